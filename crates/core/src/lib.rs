@@ -1,0 +1,1 @@
+//! Viewcast's world, interest management and frame packing, free of I/O.

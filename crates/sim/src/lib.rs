@@ -1,0 +1,1 @@
+//! Seeded workloads and a reference model for testing Viewcast.

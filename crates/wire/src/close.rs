@@ -1,0 +1,123 @@
+//! The relay's last message on a connection.
+
+use std::{fmt, time::Duration};
+
+use crate::codec::{DecodeError, Reader, put_bytes, put_varint};
+
+/// Why the relay closed a connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CloseReason {
+    /// A reason from a later version. [`Close::retry`] still says what to do.
+    Unknown = 0,
+    /// The client sent something malformed, oversized or out of order, or no hello in time.
+    ProtocolError = 1,
+    /// The relay does not speak the hello's version.
+    UnsupportedVersion = 2,
+    /// The token is malformed, forged or expired.
+    BadToken = 3,
+    /// No game server has opened the token's world.
+    WorldNotFound = 4,
+    /// The world was deleted, or had no publisher for too long.
+    WorldClosed = 5,
+    /// The world started afresh with another declaration.
+    WorldReset = 6,
+    /// The same viewer connected again.
+    Replaced = 7,
+    /// The game removed the viewer.
+    ViewerRemoved = 8,
+    /// The client acknowledged nothing for too long.
+    TooSlow = 9,
+    /// An input would have had to be dropped.
+    InputOverflow = 10,
+    /// The relay is at one of its limits.
+    Overloaded = 11,
+    /// The relay is stopping.
+    ShuttingDown = 12,
+    /// A fault in the relay.
+    Internal = 13,
+}
+
+/// In the order of their codes.
+const REASONS: [(CloseReason, &str); 14] = [
+    (CloseReason::Unknown, "unknown"),
+    (CloseReason::ProtocolError, "protocol_error"),
+    (CloseReason::UnsupportedVersion, "unsupported_version"),
+    (CloseReason::BadToken, "bad_token"),
+    (CloseReason::WorldNotFound, "world_not_found"),
+    (CloseReason::WorldClosed, "world_closed"),
+    (CloseReason::WorldReset, "world_reset"),
+    (CloseReason::Replaced, "replaced"),
+    (CloseReason::ViewerRemoved, "viewer_removed"),
+    (CloseReason::TooSlow, "too_slow"),
+    (CloseReason::InputOverflow, "input_overflow"),
+    (CloseReason::Overloaded, "overloaded"),
+    (CloseReason::ShuttingDown, "shutting_down"),
+    (CloseReason::Internal, "internal"),
+];
+
+impl CloseReason {
+    /// The reason's name in logs, metrics and `Disconnected.reason`.
+    pub fn name(self) -> &'static str {
+        REASONS[self as usize].1
+    }
+}
+
+/// Whether and when a client should connect again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    /// Trying again would end the same way, or would fight another connection.
+    Never,
+    /// After this long, in whole milliseconds.
+    After(Duration),
+    /// As soon as it has a fresh token.
+    WithNewToken,
+}
+
+/// Why a connection ends, and what the client should do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Close {
+    pub reason: CloseReason,
+    pub retry: Retry,
+    /// A sentence for a person.
+    pub detail: String,
+}
+
+impl Close {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        let (retry, delay) = match self.retry {
+            Retry::Never => (0, Duration::ZERO),
+            Retry::After(delay) => (1, delay),
+            Retry::WithNewToken => (2, Duration::ZERO),
+        };
+        out.extend([self.reason as u8, retry]);
+        put_varint(out, delay.as_millis().min(u32::MAX.into()) as u64);
+        put_bytes(out, self.detail.as_bytes());
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let known = REASONS.get(usize::from(reader.byte("close reason")?));
+        let retry = match (reader.byte("retry")?, reader.varint32("retry delay")?) {
+            (0, _) => Retry::Never,
+            (1, millis) => Retry::After(Duration::from_millis(millis.into())),
+            (2, _) => Retry::WithNewToken,
+            _ => return Err(DecodeError::OutOfRange("retry")),
+        };
+        Ok(Self {
+            reason: known.map_or(CloseReason::Unknown, |&(reason, _)| reason),
+            retry,
+            detail: reader.text("close detail")?.to_owned(),
+        })
+    }
+}
+
+impl fmt::Display for Close {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.reason.name(), self.detail)?;
+        match self.retry {
+            Retry::Never => write!(f, " (do not retry)"),
+            Retry::After(delay) => write!(f, " (retry after {} ms)", delay.as_millis()),
+            Retry::WithNewToken => write!(f, " (retry with a new token)"),
+        }
+    }
+}

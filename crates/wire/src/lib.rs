@@ -1,0 +1,30 @@
+//! The bytes between a Viewcast relay and its clients, as `docs/protocol.md` specifies them.
+//!
+//! Everything here is a pure function of its input. Decoding borrows from the message and
+//! allocates nothing that a peer can size.
+
+mod close;
+mod codec;
+mod message;
+mod motion;
+mod record;
+
+pub use close::{Close, CloseReason, Retry};
+pub use codec::DecodeError;
+pub use message::{ClientMessage, Frame, FrameHeader, RelayMessage, UpAxis, Welcome};
+pub use motion::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Rotation};
+pub use record::{LeaveReason, MAX_BLOCKS, MAX_RATE_SHIFT, Record, Records, Slot};
+
+use std::time::Duration;
+
+/// The protocol version that a hello asks for and a welcome confirms.
+pub const VERSION: u64 = 1;
+
+/// A frame is no larger than this, unless one entity's records or one message are.
+pub const FRAME_BYTES: usize = 32 * 1024;
+
+/// A client acknowledges a frame no later than this after receiving it.
+pub const ACK_INTERVAL: Duration = Duration::from_millis(200);
+
+/// A client acknowledges at once when this many bytes of frames are unacknowledged.
+pub const ACK_BYTES: usize = 4 * 1024;

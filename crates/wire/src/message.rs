@@ -1,0 +1,218 @@
+//! Whole messages, one per WebSocket or gRPC message. Bytes after the last known field of any
+//! message but a frame are ignored, so that later versions can append to it.
+
+use crate::close::Close;
+use crate::codec::{DecodeError, Reader, put_bytes, put_varint};
+use crate::motion::Precision;
+use crate::record::Records;
+
+const WELCOME: u8 = 0x01;
+const FRAME: u8 = 0x02;
+const CLOSE: u8 = 0x03;
+const HELLO: u8 = 0x11;
+const ACK: u8 = 0x12;
+const INPUT: u8 = 0x13;
+
+/// What a client sends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ClientMessage<'a> {
+    /// The first message. `capabilities` are the optional features that the client can use.
+    Hello { version: u64, capabilities: u64, token: &'a str },
+    /// Every frame up to this sequence has arrived.
+    Ack { sequence: u64 },
+    /// For the game server. Sequences count from 1 on each connection, without gaps.
+    Input { sequence: u64, render_time_micros: Option<u64>, data: &'a [u8] },
+}
+
+impl<'a> ClientMessage<'a> {
+    /// The message's bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        match *self {
+            Self::Hello { version, capabilities, token } => {
+                out.push(HELLO);
+                put_varint(&mut out, version);
+                put_varint(&mut out, capabilities);
+                put_bytes(&mut out, token.as_bytes());
+            }
+            Self::Ack { sequence } => {
+                out.push(ACK);
+                put_varint(&mut out, sequence);
+            }
+            Self::Input { sequence, render_time_micros, data } => {
+                out.push(INPUT);
+                put_varint(&mut out, sequence);
+                put_varint(&mut out, render_time_micros.map_or(0, |time| time.saturating_add(1)));
+                put_bytes(&mut out, data);
+            }
+        }
+        out
+    }
+
+    /// Reads one whole message.
+    pub fn decode(bytes: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut reader = Reader(bytes);
+        Ok(match reader.byte("kind")? {
+            HELLO => Self::Hello {
+                version: reader.varint("version")?,
+                capabilities: reader.varint("capabilities")?,
+                token: reader.text("token")?,
+            },
+            ACK => Self::Ack { sequence: reader.varint("frame sequence")? },
+            INPUT => Self::Input {
+                sequence: reader.varint("input sequence")?,
+                render_time_micros: reader.varint("render time")?.checked_sub(1),
+                data: reader.bytes("input data")?,
+            },
+            kind => return Err(DecodeError::UnknownMessage(kind)),
+        })
+    }
+}
+
+/// What the relay sends: a welcome, any number of frames, a close. A refusal is a close alone.
+#[derive(Debug, Clone, PartialEq)]
+pub enum RelayMessage<'a> {
+    Welcome(Welcome),
+    Frame(Frame<'a>),
+    Close(Close),
+}
+
+impl<'a> RelayMessage<'a> {
+    /// Reads one whole message. A frame's records are decoded as they are iterated.
+    pub fn decode(bytes: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut reader = Reader(bytes);
+        Ok(match reader.byte("kind")? {
+            WELCOME => Self::Welcome(Welcome::decode(&mut reader)?),
+            FRAME => Self::Frame(Frame {
+                header: FrameHeader::decode(&mut reader)?,
+                records: Records::new(reader.0),
+            }),
+            CLOSE => Self::Close(Close::decode(&mut reader)?),
+            kind => return Err(DecodeError::UnknownMessage(kind)),
+        })
+    }
+}
+
+impl Close {
+    /// The message's bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut out = vec![CLOSE];
+        self.encode(&mut out);
+        out
+    }
+}
+
+/// The axis that a yaw turns about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UpAxis {
+    Y = 1,
+    Z = 2,
+}
+
+/// The answer to an accepted hello: what a client needs to read frames.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Welcome {
+    pub version: u64,
+    /// Those of the hello's capabilities that the relay will use.
+    pub capabilities: u64,
+    pub viewer: u64,
+    /// The number by which the game server knows this connection.
+    pub connection: u64,
+    /// Hz.
+    pub tick_rate: f64,
+    pub precision: Precision,
+    pub up_axis: UpAxis,
+}
+
+impl Welcome {
+    /// The message's bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut out = vec![WELCOME];
+        for number in [self.version, self.capabilities, self.viewer, self.connection] {
+            put_varint(&mut out, number);
+        }
+        out.extend(self.tick_rate.to_le_bytes());
+        out.extend(self.precision.0.to_le_bytes());
+        out.push(self.up_axis as u8);
+        out
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        Ok(Self {
+            version: reader.varint("version")?,
+            capabilities: reader.varint("capabilities")?,
+            viewer: reader.varint("viewer")?,
+            connection: reader.varint("connection")?,
+            tick_rate: reader.positive_f64("tick rate")?,
+            precision: Precision(reader.positive_f64("precision")?),
+            up_axis: match reader.byte("up axis")? {
+                1 => UpAxis::Y,
+                2 => UpAxis::Z,
+                _ => return Err(DecodeError::OutOfRange("up axis")),
+            },
+        })
+    }
+}
+
+/// Changes to a replica, all true as of one tick.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Frame<'a> {
+    pub header: FrameHeader,
+    pub records: Records<'a>,
+}
+
+/// What precedes a frame's records.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct FrameHeader {
+    /// From 1 on each connection, without gaps.
+    pub sequence: u64,
+    /// Several frames may carry the same tick.
+    pub tick: u64,
+    /// The game's simulation clock at that tick.
+    pub time_micros: u64,
+    /// The next frame continues this one.
+    pub more: bool,
+    /// The connection's first view is complete, with this frame or before it.
+    pub synced: bool,
+    /// Some state is held back for later: by the byte budget, a slow link or coalescing.
+    /// Rate limiting alone does not set it. Meaningless when `more` is set.
+    pub partial: bool,
+    /// Tick numbers or time went back: the client starts its timeline again, and keeps its replica.
+    pub restart: bool,
+}
+
+const MORE: u8 = 1;
+const SYNCED: u8 = 2;
+const PARTIAL: u8 = 4;
+const RESTART: u8 = 8;
+
+impl FrameHeader {
+    /// The most bytes that [`encode`](Self::encode) appends.
+    pub const MAX_BYTES: usize = 32;
+
+    /// Appends the start of a frame message; its records go straight after.
+    #[inline]
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let flags = (u8::from(self.more) * MORE)
+            | (u8::from(self.synced) * SYNCED)
+            | (u8::from(self.partial) * PARTIAL)
+            | (u8::from(self.restart) * RESTART);
+        out.extend_from_slice(&[FRAME, flags]);
+        for number in [self.sequence, self.tick, self.time_micros] {
+            put_varint(out, number);
+        }
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let flags = reader.byte("frame flags")?;
+        Ok(Self {
+            sequence: reader.varint("frame sequence")?,
+            tick: reader.varint("tick")?,
+            time_micros: reader.varint("time")?,
+            more: flags & MORE != 0,
+            synced: flags & SYNCED != 0,
+            partial: flags & PARTIAL != 0,
+            restart: flags & RESTART != 0,
+        })
+    }
+}
