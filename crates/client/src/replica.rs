@@ -1,0 +1,281 @@
+//! The client's copy of what its viewer sees.
+
+mod held;
+
+use foldhash::HashMap;
+use viewcast_wire::{DecodeError, Frame, LeaveReason, Precision, Record, Slot, Welcome};
+
+use crate::snapshot::{Change, Entity, InputAck, Snapshot};
+use held::{Held, Log};
+
+/// Twice what a relay allows in a whole world by default.
+const MAX_ENTITIES: usize = 2_000_000;
+const MAX_BLOCK_BYTES: usize = 1 << 30;
+/// Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.
+const MAX_ANCESTORS: usize = 256;
+
+/// How a frame broke the protocol.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplicaError {
+    /// A record is malformed.
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    /// A frame was lost, repeated or reordered.
+    #[error("frame {received} came where frame {expected} was due")]
+    Sequence { expected: u64, received: u64 },
+    /// A record names a slot, as its subject, a parent or the avatar, that holds no entity.
+    #[error("slot {0} holds no entity")]
+    UnknownSlot(u32),
+    /// An enter names a slot that holds an entity.
+    #[error("slot {0} entered twice")]
+    SlotInUse(u32),
+    /// An enter names an id that is held.
+    #[error("entity {0} entered twice")]
+    IdInUse(u64),
+    /// The entity's new parent is itself or its descendant.
+    #[error("entity {0} would be its own ancestor")]
+    ParentCycle(u64),
+    /// The entity left while a child of it was held.
+    #[error("entity {0} left before its children")]
+    ParentLeftFirst(u64),
+    /// A delta came for an entity without a position.
+    #[error("entity {0} has no position to add a delta to")]
+    NoPosition(u64),
+    /// A motion took the entity beyond the largest coordinate.
+    #[error("entity {0} is beyond the largest coordinate")]
+    TooFar(u64),
+    /// The view has more of the named thing than a replica holds.
+    #[error("the view has more than {limit} {what}")]
+    OverLimit { what: &'static str, limit: usize },
+}
+
+/// The entities that one connection holds. Each connection starts with a new replica.
+#[derive(Debug, Clone)]
+pub struct Replica {
+    precision: Precision,
+    sequence: u64,
+    held: Vec<Held>,
+    // Indices into `held`. Slots number the whole world, so an array by slot would be mostly empty.
+    by_slot: HashMap<Slot, u32>,
+    by_id: HashMap<u64, u32>,
+    block_bytes: usize,
+    avatar: Option<u64>,
+    synced: bool,
+    input_ack: Option<InputAck>,
+    /// Frames are alike, so the last one's count saves growing the next one's list.
+    last_changes: usize,
+}
+
+impl Replica {
+    /// An empty replica for the connection that got this welcome.
+    pub fn new(welcome: &Welcome) -> Self {
+        Self {
+            precision: welcome.precision,
+            sequence: 0,
+            held: Vec::new(),
+            by_slot: HashMap::default(),
+            by_id: HashMap::default(),
+            block_bytes: 0,
+            avatar: None,
+            synced: false,
+            input_ack: None,
+            last_changes: 0,
+        }
+    }
+
+    /// Applies the connection's next frame. After an error, the records before the faulty one have
+    /// applied and later frames are refused: end the connection.
+    pub fn apply(&mut self, frame: Frame<'_>) -> Result<Snapshot, ReplicaError> {
+        let Frame { header, records } = frame;
+        let expected = self.sequence + 1;
+        if header.sequence != expected {
+            return Err(ReplicaError::Sequence { expected, received: header.sequence });
+        }
+        let mut log = Log { sequence: expected, changes: Vec::with_capacity(self.last_changes) };
+        for record in records {
+            self.apply_record(record?, &mut log)?;
+        }
+        self.sequence = expected;
+        self.synced |= header.synced;
+        self.last_changes = log.changes.len();
+        Ok(Snapshot { header, bytes: 0, changes: log.changes })
+    }
+
+    /// The entity with this id, if it is in view.
+    pub fn get(&self, id: u64) -> Option<&Entity> {
+        self.by_id.get(&id).map(|&index| &self.held[index as usize].entity)
+    }
+
+    /// Every entity in view, in no particular order.
+    pub fn entities(&self) -> impl Iterator<Item = &Entity> {
+        self.held.iter().map(|held| &held.entity)
+    }
+
+    /// How many entities are in view.
+    pub fn len(&self) -> usize {
+        self.held.len()
+    }
+
+    /// Whether nothing is in view.
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty()
+    }
+
+    /// The id of the viewer's avatar, while it is in view.
+    pub fn avatar(&self) -> Option<u64> {
+        self.avatar
+    }
+
+    /// Whether the first view is complete. It stays true.
+    pub fn is_synced(&self) -> bool {
+        self.synced
+    }
+
+    /// The latest input that the game has simulated.
+    pub fn input_ack(&self) -> Option<&InputAck> {
+        self.input_ack.as_ref()
+    }
+
+    #[inline]
+    fn apply_record(&mut self, record: Record<'_>, log: &mut Log) -> Result<(), ReplicaError> {
+        let precision = self.precision;
+        match record {
+            Record::Enter { slot, id, class, parent } => {
+                self.enter(slot, id, class, parent, log)?
+            }
+            Record::Traits { slot, class, parent } => {
+                self.set_parent(slot, parent, log)?;
+                self.at(slot)?.set_class(class, log);
+            }
+            Record::Motion { slot, motion } => self.at(slot)?.set_motion(motion, precision, log)?,
+            Record::Block { slot, id, data } => {
+                let freed = self.at(slot)?.set_block(id, data, log);
+                self.block_bytes = self.block_bytes - freed + data.len();
+                check_limit(self.block_bytes, MAX_BLOCK_BYTES, "bytes of blocks")?;
+            }
+            Record::ClearBlocks { slot, mask } => {
+                self.block_bytes -= self.at(slot)?.clear_blocks(mask, log);
+            }
+            Record::Wake { slot, micros_ago } => self.at(slot)?.set_rest(false, micros_ago, log),
+            Record::Rest { slot, micros_ago } => self.at(slot)?.set_rest(true, micros_ago, log),
+            Record::Rate { slot, shift } => self.at(slot)?.set_interval(1 << shift, log),
+            Record::Event { slot, kind, data } => self.at(slot)?.event(kind, data, log),
+            Record::Leave { slot, reason } => self.leave(slot, reason, log)?,
+            Record::Message { kind, data } => {
+                log.changes.push(Change::Message { kind, data: data.to_vec() });
+            }
+            Record::Missed => log.changes.push(Change::Missed),
+            Record::InputAck { sequence, state } => {
+                self.input_ack = Some(InputAck { sequence, state: state.to_vec() });
+            }
+            Record::Avatar { slot } => self.avatar = self.id_at(slot)?,
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn index(&self, slot: Slot) -> Result<usize, ReplicaError> {
+        let index = self.by_slot.get(&slot).ok_or(ReplicaError::UnknownSlot(slot.0))?;
+        Ok(*index as usize)
+    }
+
+    #[inline]
+    fn at(&mut self, slot: Slot) -> Result<&mut Held, ReplicaError> {
+        self.index(slot).map(|index| &mut self.held[index])
+    }
+
+    fn id_at(&self, slot: Option<Slot>) -> Result<Option<u64>, ReplicaError> {
+        slot.map(|slot| Ok(self.held[self.index(slot)?].entity.id)).transpose()
+    }
+
+    /// A parent is always held: it enters before its children and cannot leave before them.
+    fn parent_mut(&mut self, id: Option<u64>) -> Option<&mut Held> {
+        self.by_id.get(&id?).map(|&index| &mut self.held[index as usize])
+    }
+
+    fn enter(
+        &mut self,
+        slot: Slot,
+        id: u64,
+        class: u32,
+        parent: Option<Slot>,
+        log: &mut Log,
+    ) -> Result<(), ReplicaError> {
+        if self.by_slot.contains_key(&slot) {
+            return Err(ReplicaError::SlotInUse(slot.0));
+        }
+        if self.by_id.contains_key(&id) {
+            return Err(ReplicaError::IdInUse(id));
+        }
+        check_limit(self.held.len() + 1, MAX_ENTITIES, "entities")?;
+        let parent = self.id_at(parent)?;
+        if let Some(parent) = self.parent_mut(parent) {
+            parent.children += 1;
+        }
+        self.by_slot.insert(slot, self.held.len() as u32);
+        self.by_id.insert(id, self.held.len() as u32);
+        self.held.push(Held::enter(slot, id, class, parent, log));
+        Ok(())
+    }
+
+    fn set_parent(
+        &mut self,
+        slot: Slot,
+        parent: Option<Slot>,
+        log: &mut Log,
+    ) -> Result<(), ReplicaError> {
+        let (index, new) = (self.index(slot)?, self.id_at(parent)?);
+        let Entity { id, parent: old, .. } = self.held[index].entity;
+        if new == old {
+            return Ok(());
+        }
+        let ancestors = std::iter::successors(new, |&id| self.get(id)?.parent);
+        for (depth, ancestor) in (1..).zip(ancestors) {
+            if ancestor == id {
+                return Err(ReplicaError::ParentCycle(id));
+            }
+            check_limit(depth, MAX_ANCESTORS, "ancestors of one entity")?;
+        }
+        if let Some(old) = self.parent_mut(old) {
+            old.children -= 1;
+        }
+        let parent_entered = self.parent_mut(new).map(|new| {
+            new.children += 1;
+            new.entered
+        });
+        self.held[index].set_parent(new, parent_entered, log);
+        Ok(())
+    }
+
+    fn leave(
+        &mut self,
+        slot: Slot,
+        reason: LeaveReason,
+        log: &mut Log,
+    ) -> Result<(), ReplicaError> {
+        let index = self.index(slot)?;
+        let Entity { id, parent, .. } = self.held[index].entity;
+        if self.held[index].children > 0 {
+            return Err(ReplicaError::ParentLeftFirst(id));
+        }
+        let gone = self.held.swap_remove(index);
+        self.by_slot.remove(&slot);
+        self.by_id.remove(&id);
+        if let Some(moved) = self.held.get(index) {
+            self.by_slot.insert(moved.slot, index as u32);
+            self.by_id.insert(moved.entity.id, index as u32);
+        }
+        if let Some(parent) = self.parent_mut(parent) {
+            parent.children -= 1;
+        }
+        self.block_bytes -= gone.entity.blocks.values().map(Vec::len).sum::<usize>();
+        self.avatar.take_if(|avatar| *avatar == id);
+        log.changes.push(Change::Leave { id, reason });
+        Ok(())
+    }
+}
+
+fn check_limit(count: usize, limit: usize, what: &'static str) -> Result<(), ReplicaError> {
+    if count > limit { Err(ReplicaError::OverLimit { what, limit }) } else { Ok(()) }
+}

@@ -1,0 +1,179 @@
+//! One held entity: each record changes it, and is merged into the frame's list of changes.
+
+use std::collections::BTreeMap;
+
+use viewcast_wire::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Slot};
+
+use super::ReplicaError;
+use crate::snapshot::{Change, Entity, Update};
+
+/// The changes of the frame that is being applied.
+pub(super) struct Log {
+    pub sequence: u64,
+    pub changes: Vec<Change>,
+}
+
+/// Where a change stands among all of a connection's. It goes stale by itself with the next frame.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    sequence: u64,
+    index: usize,
+}
+
+impl Log {
+    #[inline]
+    fn push(&mut self, change: Change) -> Place {
+        let place = Place { sequence: self.sequence, index: self.changes.len() };
+        self.changes.push(change);
+        place
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Held {
+    pub entity: Entity,
+    pub slot: Slot,
+    pub children: u32,
+    pub entered: Place,
+    /// The enter or update that further records merge into. Frames count from 1, so the default
+    /// is none.
+    open: Place,
+    /// Deltas add up in whole steps, so that they cannot drift.
+    steps: [i64; 3],
+    rotation: Option<PackedRotation>,
+}
+
+impl Held {
+    pub fn enter(slot: Slot, id: u64, class: u32, parent: Option<u64>, log: &mut Log) -> Self {
+        let entity = Entity {
+            id,
+            class,
+            parent,
+            position: None,
+            rotation: None,
+            blocks: BTreeMap::new(),
+            at_rest: true,
+            interval_ticks: 1,
+        };
+        let entered = log.push(Change::Enter(entity.clone()));
+        Self { entity, slot, children: 0, entered, open: entered, steps: [0; 3], rotation: None }
+    }
+
+    /// Makes one change: `set` to the entity, and to its enter if that is open; else `note` to
+    /// its update.
+    #[inline]
+    fn change(&mut self, log: &mut Log, set: impl Fn(&mut Entity), note: impl FnOnce(&mut Update)) {
+        set(&mut self.entity);
+        if self.open.sequence != log.sequence {
+            self.open =
+                log.push(Change::Update(Update { id: self.entity.id, ..Update::default() }));
+        }
+        // The place may be another's only if a refused frame is applied again.
+        match log.changes.get_mut(self.open.index) {
+            Some(Change::Enter(entity)) => set(entity),
+            Some(Change::Update(update)) => note(update),
+            _ => {}
+        }
+    }
+
+    pub fn set_class(&mut self, class: u32, log: &mut Log) {
+        if class != self.entity.class {
+            self.change(log, |entity| entity.class = class, |update| update.class = Some(class));
+        }
+    }
+
+    pub fn set_parent(&mut self, parent: Option<u64>, entered: Option<Place>, log: &mut Log) {
+        if entered > Some(self.open) {
+            self.open = Place::default();
+        }
+        self.change(log, |entity| entity.parent = parent, |update| update.parent = Some(parent));
+    }
+
+    #[inline]
+    pub fn set_motion(
+        &mut self,
+        motion: Motion,
+        precision: Precision,
+        log: &mut Log,
+    ) -> Result<(), ReplicaError> {
+        let placed = self.entity.position.is_some();
+        let (steps, packed) = match motion.kind {
+            MotionKind::Delta if !placed => return Err(ReplicaError::NoPosition(self.entity.id)),
+            MotionKind::Delta => (
+                std::array::from_fn(|axis| self.steps[axis].saturating_add(motion.position[axis])),
+                motion.rotation.or(self.rotation),
+            ),
+            MotionKind::Absolute | MotionKind::Teleport => (motion.position, motion.rotation),
+        };
+        if steps.iter().any(|step| step.unsigned_abs() > MAX_COORDINATE as u64) {
+            return Err(ReplicaError::TooFar(self.entity.id));
+        }
+        let teleport = motion.kind == MotionKind::Teleport;
+        let moved = teleport || !placed || steps != self.steps;
+        let position = moved.then(|| precision.restore(steps));
+        let rotation = (packed != self.rotation).then(|| packed.map(PackedRotation::unpack));
+        if position.is_none() && rotation.is_none() {
+            return Ok(());
+        }
+        (self.steps, self.rotation) = (steps, packed);
+        let set = |entity: &mut Entity| {
+            entity.position = position.or(entity.position);
+            entity.rotation = rotation.unwrap_or(entity.rotation);
+        };
+        self.change(log, set, |update| {
+            update.position = position.or(update.position);
+            update.rotation = rotation.or(update.rotation);
+            update.teleport |= teleport;
+        });
+        Ok(())
+    }
+
+    /// Returns the size of the value that it replaced.
+    pub fn set_block(&mut self, id: u8, data: &[u8], log: &mut Log) -> usize {
+        let old = self.entity.blocks.get(&id);
+        let freed = old.map_or(0, Vec::len);
+        if old.is_none_or(|old| old != data) {
+            let set = |entity: &mut Entity| {
+                let block = entity.blocks.entry(id).or_default();
+                data.clone_into(block);
+                block.shrink_to_fit();
+            };
+            self.change(log, set, |update| drop(update.blocks.insert(id, Some(data.to_vec()))));
+        }
+        freed
+    }
+
+    /// Returns the size of the values that it cleared.
+    pub fn clear_blocks(&mut self, mask: u64, log: &mut Log) -> usize {
+        let mut freed = 0;
+        for id in (0..u64::BITS as u8).filter(|id| mask >> id & 1 != 0) {
+            if let Some(old) = self.entity.blocks.get(&id) {
+                freed += old.len();
+                let set = |entity: &mut Entity| drop(entity.blocks.remove(&id));
+                self.change(log, set, |update| drop(update.blocks.insert(id, None)));
+            }
+        }
+        freed
+    }
+
+    /// Reported even if `at_rest` stays the same: it may have changed twice in skipped ticks.
+    pub fn set_rest(&mut self, at_rest: bool, micros_ago: u64, log: &mut Log) {
+        let note = |update: &mut Update| match at_rest {
+            true => update.rested_micros_ago = Some(micros_ago),
+            false => update.woke_micros_ago = Some(micros_ago),
+        };
+        self.change(log, |entity| entity.at_rest = at_rest, note);
+    }
+
+    pub fn set_interval(&mut self, ticks: u32, log: &mut Log) {
+        if ticks != self.entity.interval_ticks {
+            let set = |entity: &mut Entity| entity.interval_ticks = ticks;
+            self.change(log, set, |update| update.interval_ticks = Some(ticks));
+        }
+    }
+
+    pub fn event(&mut self, kind: u32, data: &[u8], log: &mut Log) {
+        self.open = Place::default();
+        log.push(Change::Event { id: self.entity.id, kind, data: data.to_vec() });
+    }
+}

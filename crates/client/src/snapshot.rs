@@ -1,0 +1,84 @@
+//! What an application sees: entities, and how one frame changed them.
+
+use std::collections::BTreeMap;
+
+use viewcast_wire::{FrameHeader, LeaveReason, Rotation};
+
+/// An entity in view, as last received.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entity {
+    pub id: u64,
+    pub class: u32,
+    pub parent: Option<u64>,
+    /// Relative to the parent, if there is one. An entity seen from everywhere may have none.
+    pub position: Option<[f64; 3]>,
+    pub rotation: Option<Rotation>,
+    pub blocks: BTreeMap<u8, Vec<u8>>,
+    /// It stands still, so a frame without its motion does not mean that it was skipped.
+    pub at_rest: bool,
+    /// While it moves, its motion comes once in this many ticks.
+    pub interval_ticks: u32,
+}
+
+/// The last input that the game simulated.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InputAck {
+    pub sequence: u64,
+    /// The game's exact state after that input.
+    pub state: Vec<u8>,
+}
+
+/// What one frame changed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Snapshot {
+    pub header: FrameHeader,
+    /// The size of the frame's message. A connection sets it; a replica alone leaves it at 0.
+    pub bytes: usize,
+    /// In order. An entity's records merge into its latest enter or update, unless that would
+    /// take them ahead of its event or of its new parent's enter.
+    pub changes: Vec<Change>,
+}
+
+/// One thing that happened in a frame.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Change {
+    /// The entity came into view.
+    Enter(Entity),
+    Update(Update),
+    /// Something happened to an entity, once.
+    Event {
+        id: u64,
+        kind: u32,
+        data: Vec<u8>,
+    },
+    /// From the game to this viewer alone.
+    Message {
+        kind: u32,
+        data: Vec<u8>,
+    },
+    Leave {
+        id: u64,
+        reason: LeaveReason,
+    },
+    /// Events or messages were dropped here, because the client was too far behind.
+    Missed,
+}
+
+/// What changed in an entity, as whole values. An inner `None` is a value that was cleared.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Update {
+    pub id: u64,
+    pub class: Option<u32>,
+    pub parent: Option<Option<u64>>,
+    /// Always present in a teleport.
+    pub position: Option<[f64; 3]>,
+    pub rotation: Option<Option<Rotation>>,
+    /// Jump to the new position and rotation instead of interpolating.
+    pub teleport: bool,
+    pub blocks: BTreeMap<u8, Option<Vec<u8>>>,
+    /// It left rest: it last stood still this long before the frame's time.
+    pub woke_micros_ago: Option<u64>,
+    /// It came to rest: it last moved this long before the frame's time.
+    pub rested_micros_ago: Option<u64>,
+    pub interval_ticks: Option<u32>,
+}
