@@ -1,0 +1,43 @@
+//! The gRPC transport: one `ViewerService.Watch` call.
+
+use std::error::Error as _;
+
+use futures_util::StreamExt;
+use http::{Uri, uri::PathAndQuery};
+use tonic::{Code, Request, Status, client::Grpc, transport::Endpoint};
+use tonic_prost::ProstCodec;
+use viewcast_proto::{WatchRequest, WatchResponse};
+
+use super::transport::{MAX_MESSAGE_BYTES, Transport};
+use super::{Error, Outgoing, error::root_cause};
+
+const WATCH: &str = "/viewcast.v1.ViewerService/Watch";
+
+pub(super) async fn open(uri: Uri, outgoing: Outgoing) -> Result<Transport, String> {
+    // HTTP/2's windows keep their defaults: h2 ends a connection with many small unread messages,
+    // which a stalled application has, and the smaller the window the sooner.
+    let endpoint = Endpoint::from(uri).tcp_nodelay(true);
+    let channel = endpoint.connect().await.map_err(|error| root_cause(&error))?;
+    let mut client = Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    client.ready().await.map_err(|error| root_cause(&error))?;
+
+    let request = Request::new(outgoing.map(|data| WatchRequest { data: data.into() }));
+    let codec = ProstCodec::<WatchRequest, WatchResponse>::default();
+    let called = client.streaming(request, PathAndQuery::from_static(WATCH), codec).await;
+    let responses = called.map_err(|status| match status.code() {
+        Code::Unimplemented => "it has no ViewerService; is this a relay's client port?".into(),
+        _ => describe(&status),
+    })?;
+    let incoming = responses.into_inner().map(|response| {
+        response.map(|response| response.data).map_err(|status| Error::Lost(describe(&status)))
+    });
+    // The channel's own task writes the requests.
+    Ok(Transport { incoming: Box::pin(incoming), sending: Box::pin(async {}) })
+}
+
+fn describe(status: &Status) -> String {
+    match status.source() {
+        Some(source) => root_cause(source),
+        None => format!("gRPC status {:?}: {}", status.code(), status.message()),
+    }
+}

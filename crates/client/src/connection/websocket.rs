@@ -1,0 +1,47 @@
+//! The WebSocket transport: one binary message per protocol message.
+
+use std::future::ready;
+
+use futures_util::{FutureExt, StreamExt};
+use http::Uri;
+use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
+
+use super::transport::{MAX_MESSAGE_BYTES, Transport};
+use super::{Error, Outgoing, error::root_cause};
+
+/// The default of 128 KiB is zeroed before every read, and is most of a connection's memory.
+const BUFFER_BYTES: usize = 4096;
+
+pub(super) async fn open(uri: Uri, outgoing: Outgoing) -> Result<Transport, String> {
+    // A path of the caller's own is kept, for a relay behind a proxy.
+    let url = match (uri.authority(), uri.path()) {
+        (Some(authority), "/") => format!("ws://{authority}/v1/watch"),
+        _ => uri.to_string(),
+    };
+    let config = WebSocketConfig::default()
+        .read_buffer_size(BUFFER_BYTES)
+        .write_buffer_size(BUFFER_BYTES)
+        .max_message_size(Some(MAX_MESSAGE_BYTES))
+        .max_frame_size(Some(MAX_MESSAGE_BYTES));
+    let nodelay = true;
+    let connected = tokio_tungstenite::connect_async_with_config(url, Some(config), nodelay).await;
+    let (socket, _) = connected.map_err(|error| match error {
+        tungstenite::Error::Http(response) => {
+            format!("it answered HTTP {}; is this a relay's client port?", response.status())
+        }
+        other => root_cause(&other),
+    })?;
+
+    let (sink, stream) = socket.split();
+    let incoming = stream.filter_map(|message| {
+        ready(match message {
+            Ok(Message::Binary(data)) => Some(Ok(data)),
+            Ok(Message::Text(_)) => Some(Err(Error::Unexpected("a text message"))),
+            Ok(Message::Close(_)) => Some(Err(Error::Ended)),
+            Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_)) => None,
+            Err(error) => Some(Err(Error::Lost(root_cause(&error)))),
+        })
+    });
+    let sending = outgoing.map(Message::binary).map(Ok).forward(sink).map(drop);
+    Ok(Transport { incoming: Box::pin(incoming), sending: Box::pin(sending) })
+}
