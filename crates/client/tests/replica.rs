@@ -1,0 +1,200 @@
+//! The replica's rules, on real frame bytes.
+
+mod support;
+
+use support::{WELCOME, frame};
+use viewcast_client::wire::MotionKind::{Absolute, Delta, Teleport};
+use viewcast_client::wire::*;
+use viewcast_client::{Change, Entity, Replica, ReplicaError, Update};
+
+struct Client {
+    replica: Replica,
+    sequence: u64,
+}
+
+impl Client {
+    /// Holds entity 101 in slot 1 at (1, 0, 0), and its child 102 in slot 2, without a position.
+    fn new() -> Self {
+        let mut client = Self { replica: Replica::new(&WELCOME), sequence: 0 };
+        client.apply(&[enter(1, None), motion(1, Absolute, 100, None), enter(2, Some(1))]);
+        client
+    }
+
+    fn try_apply(&mut self, records: &[Record<'_>]) -> Result<Vec<Change>, ReplicaError> {
+        self.sequence += 1;
+        let bytes = frame(self.sequence, records);
+        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
+        self.replica.apply(frame).map(|snapshot| snapshot.changes)
+    }
+
+    fn apply(&mut self, records: &[Record<'_>]) -> Vec<Change> {
+        self.try_apply(records).unwrap()
+    }
+
+    fn entity(&self, id: u64) -> Entity {
+        self.replica.get(id).unwrap().clone()
+    }
+}
+
+fn enter(slot: u32, parent: Option<u32>) -> Record<'static> {
+    let id = 100 + u64::from(slot);
+    Record::Enter { slot: Slot(slot), id, class: 0, parent: parent.map(Slot) }
+}
+
+fn adopt(slot: u32, parent: Option<u32>) -> Record<'static> {
+    Record::Traits { slot: Slot(slot), class: 0, parent: parent.map(Slot) }
+}
+
+fn motion(slot: u32, kind: MotionKind, x: i64, yaw: Option<i16>) -> Record<'static> {
+    let motion = Motion { kind, position: [x, 0, 0], rotation: yaw.map(PackedRotation::Yaw) };
+    Record::Motion { slot: Slot(slot), motion }
+}
+
+fn block(slot: u32, id: u8, data: &[u8]) -> Record<'_> {
+    Record::Block { slot: Slot(slot), id, data }
+}
+
+fn leave(slot: u32) -> Record<'static> {
+    Record::Leave { slot: Slot(slot), reason: LeaveReason::Removed }
+}
+
+fn update(id: u64, fill: impl FnOnce(&mut Update)) -> Change {
+    let mut update = Update { id, ..Update::default() };
+    fill(&mut update);
+    Change::Update(update)
+}
+
+#[test]
+fn an_entitys_records_merge_into_its_enter_though_others_come_between() {
+    let mut client = Client::new();
+    let changes = client.apply(&[
+        enter(3, None),
+        enter(4, Some(3)),
+        motion(3, Absolute, 35, Some(16_384)),
+        block(3, 63, b"open"),
+        Record::Wake { slot: Slot(3), micros_ago: 0 },
+        Record::Rate { slot: Slot(3), shift: 2 },
+    ]);
+    let expected = Entity {
+        id: 103,
+        class: 0,
+        parent: None,
+        position: Some([0.35, 0.0, 0.0]),
+        rotation: Some(Rotation::Yaw(std::f32::consts::FRAC_PI_2)),
+        blocks: [(63, b"open".to_vec())].into(),
+        at_rest: false,
+        interval_ticks: 4,
+    };
+    assert_eq!(client.entity(103), expected);
+    assert_eq!(changes, [Change::Enter(expected), Change::Enter(client.entity(104))]);
+}
+
+#[test]
+fn nothing_merges_across_an_event_or_ahead_of_a_new_parent() {
+    let event = Record::Event { slot: Slot(1), kind: 4, data: b"boom" };
+    let changes = Client::new().apply(&[block(1, 0, b"a"), event, block(1, 0, b"b")]);
+    let set = |data: &[u8]| update(101, |u| u.blocks = [(0, Some(data.to_vec()))].into());
+    let event = Change::Event { id: 101, kind: 4, data: b"boom".to_vec() };
+    assert_eq!(changes, [set(b"a"), event, set(b"b")]);
+
+    let mut client = Client::new();
+    let changes = client.apply(&[block(1, 0, b"a"), enter(3, None), adopt(1, Some(3))]);
+    let adopted = update(101, |u| u.parent = Some(Some(103)));
+    assert_eq!(changes, [set(b"a"), Change::Enter(client.entity(103)), adopted]);
+}
+
+#[test]
+fn deltas_add_up_without_drift_and_keep_the_rotation() {
+    let mut client = Client::new();
+    client.apply(&[motion(1, Delta, 0, Some(-32_768))]);
+    for _ in 0..9_999 {
+        client.apply(&[motion(1, Delta, 1, None)]);
+    }
+    let changes = client.apply(&[motion(1, Delta, 1, None)]);
+    assert_eq!(changes, [update(101, |u| u.position = Some([101.0, 0.0, 0.0]))]);
+    assert_eq!(client.entity(101).rotation, Some(Rotation::Yaw(-std::f32::consts::PI)));
+    let changes = client.apply(&[motion(1, Absolute, 10_100, None)]);
+    assert_eq!(changes, [update(101, |u| u.rotation = Some(None))]);
+}
+
+#[test]
+fn records_that_change_nothing_report_nothing_but_a_teleport_does() {
+    let mut client = Client::new();
+    client.apply(&[block(1, 0, b"a")]);
+    let clear_others = Record::ClearBlocks { slot: Slot(1), mask: !1 };
+    let same_rate = Record::Rate { slot: Slot(1), shift: 0 };
+    let same = [motion(1, Absolute, 100, None), block(1, 0, b"a"), adopt(2, Some(1))];
+    assert_eq!(client.apply(&same), []);
+    assert_eq!(client.apply(&[clear_others, same_rate, motion(1, Delta, 0, None)]), []);
+    let teleported = update(101, |u| (u.position, u.teleport) = (Some([1.0, 0.0, 0.0]), true));
+    assert_eq!(client.apply(&[motion(1, Teleport, 100, None)]), [teleported]);
+    let changes = client.apply(&[Record::ClearBlocks { slot: Slot(1), mask: u64::MAX }]);
+    assert_eq!(changes, [update(101, |u| u.blocks = [(0, None)].into())]);
+}
+
+#[test]
+fn rest_and_rate_alone_are_reported() {
+    let (mut client, slot) = (Client::new(), Slot(1));
+    let changes = client.apply(&[Record::Wake { slot, micros_ago: 5 }]);
+    assert_eq!(changes, [update(101, |u| u.woke_micros_ago = Some(5))]);
+    assert!(!client.entity(101).at_rest);
+    let changes = client.apply(&[Record::Rate { slot, shift: 7 }]);
+    assert_eq!(changes, [update(101, |u| u.interval_ticks = Some(128))]);
+    let changes = client.apply(&[Record::Rest { slot, micros_ago: 9 }]);
+    assert_eq!(changes, [update(101, |u| u.rested_micros_ago = Some(9))]);
+    assert!(client.entity(101).at_rest);
+}
+
+#[test]
+fn a_reused_slot_and_id_inherit_nothing() {
+    let mut client = Client::new();
+    let fresh = client.entity(102);
+    client.apply(&[Record::Avatar { slot: Some(Slot(2)) }, motion(2, Absolute, 5, Some(1))]);
+    assert_eq!(client.replica.avatar(), Some(102));
+    let changes = client.apply(&[block(2, 0, b"old"), leave(2), enter(2, Some(1))]);
+    let left = Change::Leave { id: 102, reason: LeaveReason::Removed };
+    assert_eq!(changes[1..], [left, Change::Enter(fresh)]);
+    assert_eq!(client.replica.avatar(), None);
+}
+
+#[test]
+fn a_parent_may_leave_once_its_child_has_another() {
+    let mut client = Client::new();
+    client.apply(&[adopt(2, None), adopt(1, Some(2)), leave(1), leave(2)]);
+    assert!(client.replica.is_empty());
+}
+
+#[test]
+fn each_broken_rule_has_its_error() {
+    let same_id = Record::Enter { slot: Slot(9), id: 101, class: 0, parent: None };
+    let cases = [
+        (block(9, 0, b""), ReplicaError::UnknownSlot(9)),
+        (leave(9), ReplicaError::UnknownSlot(9)),
+        (enter(3, Some(9)), ReplicaError::UnknownSlot(9)),
+        (enter(3, Some(3)), ReplicaError::UnknownSlot(3)),
+        (adopt(1, Some(9)), ReplicaError::UnknownSlot(9)),
+        (Record::Avatar { slot: Some(Slot(9)) }, ReplicaError::UnknownSlot(9)),
+        (enter(1, None), ReplicaError::SlotInUse(1)),
+        (same_id, ReplicaError::IdInUse(101)),
+        (adopt(1, Some(1)), ReplicaError::ParentCycle(101)),
+        (adopt(1, Some(2)), ReplicaError::ParentCycle(101)),
+        (leave(1), ReplicaError::ParentLeftFirst(101)),
+        (motion(2, Delta, 1, None), ReplicaError::NoPosition(102)),
+        (motion(1, Delta, MAX_COORDINATE, None), ReplicaError::TooFar(101)),
+        (motion(1, Absolute, -MAX_COORDINATE - 1, None), ReplicaError::TooFar(101)),
+    ];
+    for (record, error) in cases {
+        let mut client = Client::new();
+        assert_eq!(client.try_apply(&[record]), Err(error), "{record:?}");
+        let refused = ReplicaError::Sequence { expected: 2, received: 3 };
+        assert_eq!(client.try_apply(&[]), Err(refused));
+    }
+}
+
+#[test]
+fn the_search_for_a_cycle_is_bounded() {
+    let mut client = Client::new();
+    client.apply(&(3..1000).map(|slot| enter(slot, Some(slot - 1))).collect::<Vec<_>>());
+    let error = client.try_apply(&[enter(1000, None), adopt(1000, Some(999))]).unwrap_err();
+    assert_eq!(error.to_string(), "the view has more than 256 ancestors of one entity");
+}
