@@ -1,0 +1,89 @@
+//! One connected viewer: its view, its schedule, and the link that its frames leave by.
+
+use std::time::Duration;
+
+use viewcast_proto as proto;
+use viewcast_wire::Slot;
+
+use crate::Stats;
+use crate::interest::{Schedule, Scope, Sight};
+use crate::pack::{Packer, Round, Stream, Workspace};
+use crate::view::{Progress, View};
+use crate::world::World;
+
+/// The core's end of one connection. It is called from compute threads, and must never block.
+pub trait Link: Send {
+    /// Whether the client is keeping up. While it is not, state is held back; events, messages
+    /// and leaves are still sent, up to [`Limits::backlog_bytes`](crate::Limits::backlog_bytes).
+    fn is_ready(&mut self, now: Duration) -> bool;
+
+    /// The highest input sequence that has come in.
+    fn inputs_received(&self) -> u64;
+
+    /// Takes one whole frame message. Frames must reach the client in order, and all of them.
+    fn send(&mut self, frame: &[u8], sequence: u64, now: Duration);
+}
+
+pub(crate) struct Connection<L> {
+    pub viewer: u64,
+    pub id: u64,
+    pub link: L,
+    pub view: View,
+    pub schedule: Schedule,
+    stream: Stream,
+}
+
+impl<L: Link> Connection<L> {
+    pub fn new(viewer: u64, id: u64, link: L, schedule: Schedule) -> Self {
+        Self { viewer, id, link, view: View::default(), schedule, stream: Stream::default() }
+    }
+
+    /// Whether it has more to get even if no tick comes.
+    pub fn is_owed(&self) -> bool {
+        self.stream.partial || self.schedule.is_waiting()
+    }
+
+    /// Ranks the viewer if that is due, then packs and sends its frames.
+    pub fn serve(
+        &mut self,
+        world: &World,
+        round: &Round<'_>,
+        stopwatch: fn() -> Duration,
+        work: &mut Workspace,
+        stats: &mut Stats,
+    ) {
+        let sight = Sight::new(world, self.viewer);
+        let due = self.schedule.take_due(&sight, round.now);
+        if let Some(scope) = due {
+            let started = stopwatch();
+            work.pass.run(&sight, &mut self.view, scope, stats);
+            stats.pass_nanos += stopwatch().saturating_sub(started).as_nanos() as u64;
+            if scope == Scope::Everything && sight.declared {
+                self.stream.first_view.get_or_insert(world.step);
+            }
+        }
+        let mail = world.news.mail.get(&self.viewer);
+        for ack in mail.iter().flat_map(|mail| &mail.input_acks) {
+            if self.is_meant_by(ack) {
+                self.stream.acknowledge_input(ack);
+            }
+        }
+        let messages = mail.map_or(&[][..], |mail| &mail.messages);
+        let packer = Packer::new(&sight, round, &mut self.view, &mut self.stream, work, stats);
+        packer.pack(&mut self.link, messages, due.is_some());
+    }
+
+    fn is_meant_by(&self, ack: &proto::InputAck) -> bool {
+        ack.connection.is_none_or(|id| id == self.id) && ack.sequence <= self.link.inputs_received()
+    }
+
+    /// The newest tick that the client's copy of the entity is known to reflect.
+    pub fn last_tick_sent(&self, slot: Slot, world: &World) -> Option<u64> {
+        let pair = self.view.pairs[self.view.find(slot)?];
+        match pair.progress {
+            Progress::Waiting => None,
+            Progress::Behind => world.tick_at(pair.cursor(world.step)),
+            Progress::InStep => world.tick_at(world.step),
+        }
+    }
+}

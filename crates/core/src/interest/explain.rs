@@ -1,0 +1,129 @@
+//! Why a viewer does or does not see an entity, from a dry run of the pass that decides it.
+
+use viewcast_proto::{ExplainResponse, Rule};
+use viewcast_wire::Slot;
+
+use super::pass::{Candidate, Pass, Scope};
+use super::rules::{Sight, Verdict};
+use crate::view::View;
+
+/// `view` is `None` for a viewer that is not connected. `last_tick_sent` is left to the caller.
+pub(crate) fn explain(sight: &Sight<'_>, view: Option<&View>, slot: Slot) -> ExplainResponse {
+    let (connected, empty) = (view.is_some(), View::default());
+    let view = view.unwrap_or(&empty);
+    let mut pass = Pass::default();
+    pass.select(sight, view, Scope::Everything);
+    let seen = pass.candidates.iter().any(|candidate| candidate.slot == slot && candidate.seen);
+    let pair = view.find(slot).map(|index| view.pairs[index]);
+    let visible = pair.is_some_and(|pair| pair.is_held());
+
+    let mut response =
+        sight.entities.root(slot).map_or_else(Default::default, |root| figures(sight, &pass, root));
+    let rule = match sight.judge(slot, visible) {
+        Verdict::Seen(rule) | Verdict::Unseen(rule) => rule,
+        Verdict::AsParent => Rule::Parent,
+        Verdict::InRange { same_party: true, .. } => Rule::Party,
+        Verdict::InRange { .. } => Rule::Budget,
+    };
+    let because = reason(sight, slot, rule, seen, visible, &response);
+    let (rule, summary) = match (seen, pair.is_some(), visible) {
+        (true, _, true) => (rule, format!("Seen: {because}.")),
+        (false, _, false) => (rule, format!("Not seen: {because}.")),
+        (true, true, false) => {
+            (rule, format!("Waiting for the byte budget or the link: {because}."))
+        }
+        (true, false, _) if connected => {
+            (Rule::NotRankedYet, format!("Enters at the next pass: {because}."))
+        }
+        (true, false, _) => {
+            (Rule::NotRankedYet, format!("Seen once the viewer connects: {because}."))
+        }
+        (false, _, true) => (Rule::NotRankedYet, format!("Leaves at the next pass: {because}.")),
+    };
+    let rate = |shift: u8| sight.world.declaration.tick_rate / f64::from(1 << shift);
+    response.rate = pair.filter(|_| visible).map(|pair| rate(pair.shift));
+    ExplainResponse { visible, rule: rule.into(), summary, ..response }
+}
+
+fn figures(sight: &Sight<'_>, pass: &Pass, root: Slot) -> ExplainResponse {
+    let placement = sight.entities.placement(root);
+    let class = &sight.world.declaration.classes[usize::from(placement.class_index)];
+    let scored = pass.candidates.iter().find(|c| c.slot == root && c.is_scored());
+    let rank = |own: &Candidate| {
+        let rival = |c: &&Candidate| c.rule == Rule::Budget && c.class_index == own.class_index;
+        pass.candidates.iter().filter(rival).filter(|c| c.key() < own.key()).count() as u32
+    };
+    let same_space = placement.space == sight.viewer.eye.space;
+    ExplainResponse {
+        distance: sight.distance_squared(placement).filter(|_| same_space).map(f64::sqrt),
+        range: (!class.everywhere).then(|| sight.range(placement)),
+        score: scored.map(|candidate| candidate.score.into()),
+        rank: scored.filter(|candidate| candidate.rule == Rule::Budget).map(rank),
+        budget: (class.budget > 0 && !class.everywhere).then_some(class.budget),
+        ..Default::default()
+    }
+}
+
+fn reason(
+    sight: &Sight<'_>,
+    slot: Slot,
+    rule: Rule,
+    seen: bool,
+    held: bool,
+    figures: &ExplainResponse,
+) -> String {
+    let (entities, policy) = (sight.entities, sight.policy);
+    let attributes = &entities[slot].attributes;
+    match rule {
+        Rule::Avatar if sight.viewer.avatar_slot == Some(slot) => {
+            "it is the viewer's avatar".into()
+        }
+        Rule::Avatar => "it is an ancestor of the viewer's avatar".into(),
+        Rule::Hidden => "it is in the viewer's hidden list".into(),
+        Rule::Audience => "its audience excludes the viewer, and it is not revealed".into(),
+        Rule::Parent => {
+            let parent = attributes.relations.parent.unwrap_or_default();
+            match (entities.root(slot), seen) {
+                (None, _) => format!("its parent {parent}, or an ancestor of that, does not exist"),
+                (_, true) => format!("its parent {parent} is in view"),
+                (_, false) => format!("its parent {parent} is not in view"),
+            }
+        }
+        Rule::Everywhere => "its class is seen from everywhere".into(),
+        Rule::Space => format!(
+            "it is in space {}, and the viewer in {}",
+            attributes.space, sight.viewer.eye.space
+        ),
+        Rule::Pinned => "it is pinned, or followed by the camera".into(),
+        Rule::Party => "it is in range and in the viewer's party".into(),
+        Rule::Range => match (figures.distance, figures.range) {
+            (Some(distance), Some(range)) => {
+                let reach = if held { range * policy.range_hysteresis } else { range };
+                format!("it is {distance:.2} away, and is seen only up to {reach:.2}")
+            }
+            _ if sight.viewer.eye.position.is_none() => "the viewer has no position".into(),
+            _ => "it has no position".into(),
+        },
+        Rule::Budget | Rule::NotRankedYet | Rule::Unspecified => {
+            let rank = figures.rank.unwrap_or_default() as usize;
+            let limit = |budget| if held { policy.stay_rank(budget) } else { budget as usize };
+            match figures.budget {
+                Some(budget) if rank >= limit(budget) => {
+                    format!("it ranks {rank} in its class, whose budget is {budget}")
+                }
+                _ if !seen => {
+                    format!("the view is full at max_visible, which is {}", policy.max_visible)
+                }
+                Some(budget) if rank >= budget as usize => {
+                    format!(
+                        "it ranks {rank} in its class, within the hysteresis of a budget of {budget}"
+                    )
+                }
+                Some(budget) => {
+                    format!("it ranks {rank} in its class, within a budget of {budget}")
+                }
+                None => "it is in range, and its class has no budget".into(),
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! When each viewer gets a pass: in its turn, and sooner when something cannot wait.
+
+use std::time::Duration;
+
+use super::pass::Scope;
+use super::rules::{Sight, Verdict};
+use crate::view::View;
+use crate::world::{Change, News, Step};
+
+pub(crate) struct Schedule {
+    /// Spreads viewers' turns over the ticks of a pass interval.
+    offset: u64,
+    last_pass: Duration,
+    declared: bool,
+    /// Since when it has wanted a pass out of turn.
+    wanted_since: Option<Step>,
+    /// The candidates that such a pass would look at.
+    work: usize,
+    /// The pass to run in this step.
+    due: Option<Scope>,
+}
+
+impl Schedule {
+    /// A join is ranked at once.
+    pub fn new(offset: u64, now: Duration) -> Self {
+        let due = Some(Scope::Everything);
+        Self { offset, last_pass: now, declared: false, wanted_since: None, work: 0, due }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.wanted_since.is_some()
+    }
+
+    pub fn force(&mut self) {
+        self.due = Some(Scope::Everything);
+    }
+
+    pub fn want(&mut self, step: Step) {
+        self.wanted_since.get_or_insert(step);
+    }
+
+    /// `ticks` counts the world's ticks; `period` is the pass interval in ticks.
+    pub fn take_turn(&mut self, ticks: u64, period: u64) {
+        if (ticks + self.offset).is_multiple_of(period) {
+            self.force();
+        }
+    }
+
+    /// Looks at what the step changed for this viewer.
+    pub fn review(&mut self, sight: &Sight<'_>, view: &View, now: Duration) {
+        if self.due == Some(Scope::Everything) {
+            return;
+        }
+        let step = sight.world.step;
+        if sight.declared != self.declared
+            || sight.viewer.changed == step
+            || is_stirred(view, sight)
+        {
+            // Taking sight away is never deferred, whatever becomes of the whole pass.
+            self.due = Some(Scope::View);
+            self.want(step);
+        }
+        // Turns count ticks, which may come far more slowly than was declared.
+        let interval =
+            sight.policy.pass_interval_seconds.max(1.0 / sight.world.declaration.tick_rate);
+        let overdue = now.saturating_sub(self.last_pass).as_secs_f64() > 2.0 * interval;
+        if !self.is_waiting() && (overdue || has_newcomer(sight)) {
+            self.want(step);
+        }
+        if self.is_waiting() {
+            self.work = 1 + view.pairs.len() + sight.entities.everywhere.len();
+            let eye = sight.viewer.eye;
+            if let Some(position) = eye.position {
+                let count = |slots: &[_]| self.work += slots.len();
+                sight.entities.grid.near(eye.space, position, sight.range_scale, count);
+            }
+        }
+    }
+
+    /// The pass to run now, if any.
+    pub fn take_due(&mut self, sight: &Sight<'_>, now: Duration) -> Option<Scope> {
+        self.declared = sight.declared;
+        if self.due == Some(Scope::Everything) {
+            (self.wanted_since, self.last_pass) = (None, now);
+        }
+        self.due.take()
+    }
+}
+
+/// Grants the passes that are wanted, oldest first and at least one, until `work_limit` is spent.
+/// Returns how many must wait.
+pub(crate) fn grant_passes<'a>(
+    schedules: impl Iterator<Item = &'a mut Schedule>,
+    work_limit: usize,
+) -> u64 {
+    let mut waiting: Vec<_> =
+        schedules.filter(|s| s.is_waiting() && s.due != Some(Scope::Everything)).collect();
+    waiting.sort_by_key(|schedule| schedule.wanted_since);
+    let (mut work, mut deferred) = (0, 0);
+    for schedule in waiting {
+        if work < work_limit.max(1) {
+            work += schedule.work;
+            schedule.force();
+        } else {
+            deferred += 1;
+        }
+    }
+    deferred
+}
+
+/// Whether something in view was stirred, or has gained a child that the viewer may see.
+fn is_stirred(view: &View, sight: &Sight<'_>) -> bool {
+    let entities = sight.entities;
+    let arrives = |child| entities.has(child, Change::STIRRED) && may_enter(child, sight);
+    let mut stirred = false;
+    view.for_each_changed(entities, News::STIRRED, &sight.world.news.stirred, |pair| {
+        stirred = stirred
+            || entities.has(pair.slot, Change::STIRRED)
+            || entities.children_of(pair.slot).any(arrives);
+    });
+    stirred
+}
+
+/// Whether a root that was stirred may now be seen. One that may not causes no pass,
+/// or the timing of other enters would give it away.
+fn has_newcomer(sight: &Sight<'_>) -> bool {
+    let (news, eye) = (&sight.world.news, sight.viewer.eye);
+    if news.stirred.is_empty() || !sight.declared {
+        return false;
+    }
+    let exempt =
+        sight.exempt_from_range().filter(|&slot| sight.entities.has(slot, Change::STIRRED));
+    let is_root = |&slot: &_| sight.entities.root(slot) == Some(slot);
+    let mut found = exempt
+        .filter(is_root)
+        .chain(news.stirred_everywhere.iter().copied())
+        .any(|slot| may_enter(slot, sight));
+    if let Some(position) = eye.position {
+        news.stirred_grid.near(eye.space, position, sight.range_scale, |slots| {
+            found = found || slots.iter().any(|&slot| may_enter(slot, sight));
+        });
+    }
+    found
+}
+
+fn may_enter(slot: viewcast_wire::Slot, sight: &Sight<'_>) -> bool {
+    !matches!(sight.judge(slot, false), Verdict::Unseen(_))
+}

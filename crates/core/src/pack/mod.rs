@@ -1,0 +1,206 @@
+//! Turns a view and a step's fragments into frames.
+//!
+//! State needs no queue: a viewer that is skipped falls behind, and later gets current values.
+//! Events, leaves and losses of access cannot be worked out later, so they are written in the
+//! step that they happen in, whether or not the link is ready.
+
+mod bucket;
+mod buffer;
+mod news;
+mod state;
+
+use std::time::Duration;
+
+use viewcast_proto as proto;
+use viewcast_wire::{FrameHeader, Record, Slot};
+
+use crate::fragments::Fragments;
+use crate::interest::{Pass, Sight};
+use crate::view::View;
+use crate::world::{Clock, Step};
+use crate::{Link, Stats};
+use bucket::{Allowance, Bucket};
+use buffer::FrameBuffer;
+
+/// What every viewer of one step is packed with.
+pub(crate) struct Round<'a> {
+    pub fragments: &'a Fragments,
+    pub clock: Clock,
+    pub now: Duration,
+    /// A newer tick is waiting, so state can wait for that.
+    pub coalesce: bool,
+    /// Send a frame even if it is empty: the client's timeline needs every tick.
+    pub always_send: bool,
+    pub backlog_bytes: usize,
+}
+
+/// Working memory, reused from viewer to viewer.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    pub pass: Pass,
+    buffer: FrameBuffer,
+    news: news::Lists,
+    queue: Vec<(u64, u32)>,
+}
+
+/// What a connection has been sent, apart from its entities.
+#[derive(Default)]
+pub(crate) struct Stream {
+    sequence: u64,
+    /// The clock's count of restarts at the last frame.
+    restarts: Option<u64>,
+    bucket: Bucket,
+    /// Sent since the link was last ready.
+    backlog_bytes: usize,
+    /// The client has been told `Missed` since the link was last ready.
+    overflowed: bool,
+    /// The step of the first whole pass.
+    pub first_view: Option<Step>,
+    synced: bool,
+    /// State was held back in the last step.
+    pub partial: bool,
+    avatar: Option<Slot>,
+    input_ack: Option<(u64, Vec<u8>)>,
+    input_ack_is_owed: bool,
+}
+
+impl Stream {
+    /// Keeps the ack for the next frame with state, unless it is older or says nothing new.
+    pub fn acknowledge_input(&mut self, ack: &proto::InputAck) {
+        let stale = |(sequence, state): &(u64, Vec<u8>)| {
+            ack.sequence < *sequence || (ack.sequence == *sequence && ack.state == *state)
+        };
+        if !self.input_ack.as_ref().is_some_and(stale) {
+            self.input_ack = Some((ack.sequence, ack.state.to_vec()));
+            self.input_ack_is_owed = true;
+        }
+    }
+}
+
+/// Packs one viewer for one step.
+pub(crate) struct Packer<'a> {
+    sight: &'a Sight<'a>,
+    round: &'a Round<'a>,
+    view: &'a mut View,
+    stream: &'a mut Stream,
+    work: &'a mut Workspace,
+    stats: &'a mut Stats,
+    allowance: Allowance,
+    /// Of the buffer's bytes, those that count against the allowance.
+    state_bytes: usize,
+    link_is_ready: bool,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(
+        sight: &'a Sight<'a>,
+        round: &'a Round<'a>,
+        view: &'a mut View,
+        stream: &'a mut Stream,
+        work: &'a mut Workspace,
+        stats: &'a mut Stats,
+    ) -> Self {
+        let rate = sight.viewer.settings.bytes_per_second.unwrap_or(sight.policy.bytes_per_second);
+        let allowance = stream.bucket.refill(rate, sight.world.declaration.tick_rate, round.now);
+        work.buffer.clear();
+        Self {
+            sight,
+            round,
+            view,
+            stream,
+            work,
+            stats,
+            allowance,
+            state_bytes: 0,
+            link_is_ready: true,
+        }
+    }
+
+    /// `ranked` says that a pass has just changed the view.
+    pub fn pack(mut self, link: &mut impl Link, messages: &[proto::ViewerMessage], ranked: bool) {
+        self.link_is_ready = link.is_ready(self.round.now);
+        if self.link_is_ready {
+            (self.stream.backlog_bytes, self.stream.overflowed) = (0, false);
+        }
+        self.stats.viewers_skipped += u64::from(!self.link_is_ready);
+        let sends_state = self.link_is_ready && !self.round.coalesce;
+
+        self.revoke_access();
+        self.collect_news();
+        let all_in_step =
+            if sends_state { self.copy_fragments() } else { self.hold_fragments_back() };
+        let may_be_behind = ranked || self.stream.partial || !all_in_step;
+        // An avatar with a reused id must wait for its predecessor's last events.
+        if sends_state && may_be_behind && self.work.news.reused_ids.is_empty() {
+            self.send_avatar();
+        }
+        self.send_events();
+        let any_left = self.send_leaves();
+        let mut partial = !sends_state;
+        if sends_state {
+            if may_be_behind || any_left {
+                self.send_avatar();
+                partial = !self.catch_up();
+            }
+            self.send_input_ack();
+        }
+        for message in messages {
+            let record = Record::Message { kind: message.kind, data: &message.data };
+            self.send_once(|out| record.encode(out));
+        }
+        self.send_frames(link, sends_state, partial);
+    }
+
+    /// After the avatar's state, so that a client never has an ack without it.
+    fn send_input_ack(&mut self) {
+        if std::mem::take(&mut self.stream.input_ack_is_owed)
+            && let Some((sequence, state)) = &self.stream.input_ack
+        {
+            self.work.buffer.record(Record::InputAck { sequence: *sequence, state });
+        }
+    }
+
+    fn send_frames(self, link: &mut impl Link, sends_state: bool, partial: bool) {
+        let Self { stream, round, stats, work, view, .. } = self;
+        let step = self.sight.world.step;
+        let was_synced = stream.synced;
+        if !was_synced && sends_state {
+            let lacks = |first| view.pairs.iter().any(|p| !p.is_held() && p.cursor(step) < first);
+            stream.synced = stream.first_view.is_some_and(|first| !lacks(first));
+        }
+        let caught_up = std::mem::replace(&mut stream.partial, partial) && !partial;
+        let worth_a_frame = round.always_send || caught_up || stream.synced != was_synced;
+        stats.pairs += view.pairs.len() as u64;
+        if work.buffer.len() == 0 && !(sends_state && worth_a_frame) {
+            return;
+        }
+
+        let Clock { tick, time_micros, restarts } = round.clock;
+        let mut restart = stream.restarts.replace(restarts).is_some_and(|seen| seen != restarts);
+        let header = |more| {
+            stream.sequence += 1;
+            let synced = if more { was_synced } else { stream.synced };
+            let restart = std::mem::take(&mut restart);
+            FrameHeader {
+                sequence: stream.sequence,
+                tick,
+                time_micros,
+                more,
+                synced,
+                partial,
+                restart,
+            }
+        };
+        let mut bytes = 0;
+        work.buffer.finish(header, |frame, header| {
+            link.send(frame, header.sequence, round.now);
+            bytes += frame.len();
+            stats.frames += 1;
+        });
+        stats.frame_bytes += bytes as u64;
+        stream.bucket.spend(self.state_bytes, bytes - self.state_bytes);
+        if !self.link_is_ready {
+            stream.backlog_bytes += bytes;
+        }
+    }
+}

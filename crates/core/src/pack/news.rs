@@ -1,0 +1,182 @@
+//! Sends what happens only once: losses of access, events, messages and leaves.
+
+use foldhash::HashMap;
+use viewcast_wire::{LeaveReason, Record, Slot};
+
+use super::Packer;
+use super::state::Urgency;
+use crate::world::{Change, Event, News};
+
+/// This step's news for one viewer.
+#[derive(Default)]
+pub(super) struct Lists {
+    /// In order; each is taken as it is sent.
+    events: Vec<Option<Event>>,
+    /// Pairs whose entities go at the end of the step.
+    ending: Vec<Slot>,
+    /// For each id that has several holders in view, the one that the client has.
+    pub reused_ids: HashMap<u64, Option<Slot>>,
+}
+
+impl Packer<'_> {
+    /// Clears every block of the lost audiences, set or not: which are set is secret by now.
+    pub(super) fn revoke_access(&mut self) {
+        for (slot, mask) in self.work.pass.revoked.drain(..).filter(|&(_, mask)| mask != 0) {
+            self.work.buffer.record(Record::ClearBlocks { slot, mask });
+        }
+    }
+
+    pub(super) fn collect_news(&mut self) {
+        let (sight, lists, leaving) = (self.sight, &mut self.work.news, &self.work.pass.leaving);
+        let (entities, news) = (sight.entities, &sight.world.news);
+        lists.reused_ids.clear();
+        self.view.for_each_changed(entities, News::EVENTFUL, &news.eventful, |pair| {
+            let (slot, leaves) = (pair.slot, leaving.binary_search(&pair.slot).is_ok());
+            if entities.has(slot, Change::ENDING) && !leaves {
+                lists.ending.push(slot);
+            }
+            if entities.is_superseded(slot) {
+                let held = lists.reused_ids.entry(entities[slot].id).or_default();
+                *held = held.or(pair.is_held().then_some(slot));
+            }
+            if entities.has(slot, Change::EVENTS) && (!leaves || sight.is_permitted(slot)) {
+                let access = sight.access(slot);
+                let heard = news.events_of(slot).filter(|event| access.is_within(event.audience));
+                lists.events.extend(heard.cloned().map(Some));
+            }
+        });
+        lists.events.sort_unstable_by_key(|event| event.as_ref().map(|event| event.record.start));
+    }
+
+    /// Each after its entity's state, so that it happens in the right place.
+    pub(super) fn send_events(&mut self) {
+        for index in 0..self.work.news.events.len() {
+            let Some(slot) = self.work.news.events[index].as_ref().map(|event| event.slot) else {
+                continue;
+            };
+            // Updating a held entity is optional, and must not hurry a predecessor's events.
+            let can_wait = self.holds(slot) && self.has_reused_lineage(slot);
+            if !can_wait && !self.is_leaving(slot) {
+                self.bring_up_to_date(slot, Urgency::Budgeted);
+            }
+            self.send_event(index);
+        }
+        self.work.news.events.clear();
+    }
+
+    fn send_event(&mut self, index: usize) {
+        let Some(event) = self.work.news.events[index].take() else { return };
+        let missed = self.backlog_is_full() && !self.is_leaving(event.slot);
+        if self.holds(event.slot) || missed {
+            let record = self.sight.world.news.record(&event);
+            self.send_once(|out| out.extend_from_slice(record));
+        }
+    }
+
+    /// Sends an event or a message, or tells the client once that it is missing some.
+    pub(super) fn send_once(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.backlog_is_full() {
+            self.stats.events_missed += 1;
+            if !std::mem::replace(&mut self.stream.overflowed, true) {
+                self.work.buffer.record(Record::Missed);
+            }
+        } else {
+            self.stats.events_sent += 1;
+            self.work.buffer.add(write);
+        }
+    }
+
+    pub(super) fn backlog_is_full(&self) -> bool {
+        !self.link_is_ready
+            && self.stream.backlog_bytes + self.work.buffer.len() >= self.round.backlog_bytes
+    }
+
+    /// Drops the pairs that are ending or no longer seen, all alike and in order of slot, so that
+    /// hiding looks like leaving range. Returns whether there were any.
+    pub(super) fn send_leaves(&mut self) -> bool {
+        let mut going = std::mem::take(&mut self.work.news.ending);
+        going.extend_from_slice(&self.work.pass.leaving);
+        let any = !going.is_empty();
+        if any {
+            going.sort_unstable();
+            going.iter().for_each(|&slot| self.leave_with_descendants(slot));
+            self.view.dismiss(&going);
+            going.clear();
+        }
+        self.work.news.ending = going;
+        self.work.news.reused_ids.clear();
+        self.work.pass.leaving.clear();
+        any
+    }
+
+    /// Makes way for an entity whose id the client may have for another. Returns whether it can enter.
+    pub(super) fn take_over_id(&mut self, slot: Slot) -> bool {
+        let entities = self.sight.entities;
+        let Some(&held) = self.work.news.reused_ids.get(&entities[slot].id) else { return true };
+        if let Some(other) = held.filter(|&other| self.holds(other)) {
+            if !entities.is_superseded(other) {
+                return false;
+            }
+            self.leave_with_descendants(other);
+        }
+        self.work.news.reused_ids.insert(entities[slot].id, Some(slot));
+        entities.parent(slot).is_none_or(|parent| self.holds(parent))
+    }
+
+    fn leave_with_descendants(&mut self, slot: Slot) {
+        let mut descendants: Vec<Slot> = self.view.children_of(slot).collect();
+        let mut next = 0;
+        while let Some(&child) = descendants.get(next) {
+            if self.move_to_new_parent(child) {
+                descendants.swap_remove(next);
+            } else {
+                descendants.extend(self.view.children_of(child));
+                next += 1;
+            }
+        }
+        descendants.into_iter().rev().chain([slot]).for_each(|slot| self.leave(slot));
+    }
+
+    /// A child that has changed parent need not go with the old one, if the client can be told now.
+    fn move_to_new_parent(&mut self, child: Slot) -> bool {
+        let stays = !self.is_leaving(child) && !self.sight.entities.has(child, Change::ENDING);
+        stays && !self.has_reused_lineage(child) && self.bring_up_to_date(child, Urgency::Budgeted)
+    }
+
+    fn leave(&mut self, slot: Slot) {
+        let Some(index) = self.view.find(slot).filter(|&at| self.view.pairs[at].is_held()) else {
+            return;
+        };
+        let entities = self.sight.entities;
+        if entities.has(slot, Change::EVENTS) {
+            for index in 0..self.work.news.events.len() {
+                if self.work.news.events[index].as_ref().is_some_and(|event| event.slot == slot) {
+                    self.send_event(index);
+                }
+            }
+        }
+        let in_sight = entities.has(slot, Change::REMOVED) && !self.is_leaving(slot);
+        let reason = if in_sight { LeaveReason::Removed } else { LeaveReason::OutOfView };
+        self.work.buffer.record(Record::Leave { slot, reason });
+        self.view.edit()[index].wait(self.sight.world.step);
+        self.view.set_parent(slot, None);
+        self.stream.avatar.take_if(|avatar| *avatar == slot);
+        self.stats.leaves += 1;
+    }
+
+    fn holds(&self, slot: Slot) -> bool {
+        self.view.find(slot).is_some_and(|index| self.view.pairs[index].is_held())
+    }
+
+    fn is_leaving(&self, slot: Slot) -> bool {
+        self.work.pass.leaving.binary_search(&slot).is_ok()
+    }
+
+    /// Whether it or an ancestor must first take its id over from another entity.
+    fn has_reused_lineage(&self, slot: Slot) -> bool {
+        let (entities, reused_ids) = (self.sight.entities, &self.work.news.reused_ids);
+        let must_take_over =
+            |slot| reused_ids.contains_key(&entities[slot].id) && !self.holds(slot);
+        !reused_ids.is_empty() && entities.lineage(slot).any(must_take_over)
+    }
+}

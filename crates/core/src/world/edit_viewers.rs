@@ -1,0 +1,131 @@
+//! Applies a tick's viewer updates. A bad value is skipped and reported.
+
+use foldhash::{HashMap, HashSet};
+use viewcast_proto::{self as proto, camera::Viewpoint};
+use viewcast_wire::{Precision, Slot};
+
+use super::World;
+use super::edit_entities::check_position;
+use super::rejections::Rejections;
+use super::viewer::{Body, Standpoint, Viewer};
+
+const RANGE_SCALES: std::ops::RangeInclusive<f64> = 1e-6..=1e6;
+
+pub(super) struct ViewerEditor<'a> {
+    world: &'a mut World,
+    rejections: &'a mut Rejections,
+    /// In a full tick, the viewers that it has named so far.
+    mentioned: Option<HashSet<u64>>,
+}
+
+impl<'a> ViewerEditor<'a> {
+    /// Begins by dropping the grants to the entities that the tick removed.
+    pub fn new(world: &'a mut World, full: bool, rejections: &'a mut Rejections) -> Self {
+        let World { entities, viewers, .. } = world;
+        if !entities.removed.is_empty() {
+            let newest_first = entities.removed.iter().rev();
+            let first_holders: HashMap<u64, Slot> =
+                newest_first.map(|&slot| (entities[slot].id, slot)).collect();
+            for grant in viewers.values_mut().flat_map(Viewer::grants_mut) {
+                grant.drop_removed(|id| first_holders.get(&id).copied());
+            }
+        }
+        Self { world, rejections, mentioned: full.then(HashSet::default) }
+    }
+
+    pub fn update(&mut self, update: &proto::ViewerUpdate) {
+        let World { viewers, news, declaration, step, .. } = &mut *self.world;
+        let afresh = self.mentioned.as_mut().is_some_and(|mentioned| mentioned.insert(update.id));
+        let viewer = viewers.entry(update.id).or_insert_with(|| Viewer::new(*step));
+        let mut edit = Edit { viewer, update, afresh, rejections: self.rejections };
+        if edit.lists() | edit.camera(declaration.precision) | edit.settings() {
+            viewer.changed = *step;
+        }
+
+        if update.input_ack.is_some() || !update.messages.is_empty() || update.remove {
+            let mail = news.mail.entry(update.id).or_default();
+            if !mail.removed {
+                mail.input_acks.extend(update.input_ack.clone());
+                mail.messages.extend_from_slice(&update.messages);
+                mail.removed = update.remove;
+            }
+        }
+        if update.remove {
+            viewers.remove(&update.id);
+        }
+    }
+
+    pub fn finish(self) {
+        if let Some(mentioned) = self.mentioned {
+            self.world.viewers.retain(|id, _| mentioned.contains(id));
+        }
+    }
+}
+
+/// One update to one viewer. Each method returns whether the view must be ranked at once.
+struct Edit<'a> {
+    viewer: &'a mut Viewer,
+    update: &'a proto::ViewerUpdate,
+    /// Absent fields take their defaults, as in a full tick's first mention.
+    afresh: bool,
+    rejections: &'a mut Rejections,
+}
+
+impl Edit<'_> {
+    fn given<T: Default>(&self, field: Option<T>) -> Option<T> {
+        field.or_else(|| self.afresh.then(T::default))
+    }
+
+    fn lists(&mut self) -> bool {
+        let sorted = |list: &Option<proto::IdList>| {
+            let mut ids = self.given(list.clone())?.ids;
+            ids.sort_unstable();
+            ids.dedup();
+            Some(ids)
+        };
+        let update = self.update;
+        let [pinned, revealed, hidden] =
+            [&update.pinned, &update.revealed, &update.hidden].map(sorted);
+        let avatar = self.given(update.avatar.map(|id| vec![id]));
+
+        let viewer = &mut *self.viewer;
+        let bodiless = self.afresh && update.avatar.is_none();
+        (bodiless && std::mem::take(&mut viewer.body) != Body::default())
+            | avatar.is_some_and(|ids| viewer.avatar.replace(ids))
+            | pinned.is_some_and(|ids| viewer.pinned.replace(ids))
+            | revealed.is_some_and(|ids| viewer.revealed.replace(ids))
+            | hidden.is_some_and(|ids| std::mem::replace(&mut viewer.hidden, ids) != viewer.hidden)
+    }
+
+    fn camera(&mut self, precision: Precision) -> bool {
+        let Some(camera) = self.given(self.update.camera) else { return false };
+        let (followed, fixed) = match camera.viewpoint {
+            None => (Vec::new(), None),
+            Some(Viewpoint::Follow(id)) => (vec![id], None),
+            Some(Viewpoint::Position(at)) => match check_position([at.x, at.y, at.z], precision) {
+                Ok(at) => {
+                    (Vec::new(), Some(Standpoint { space: camera.space, position: Some(at) }))
+                }
+                Err(reason) => {
+                    self.rejections.viewer(self.update.id, "camera.position", reason);
+                    return false;
+                }
+            },
+        };
+        self.viewer.followed.replace(followed)
+            | (std::mem::replace(&mut self.viewer.fixed_camera, fixed) != fixed)
+    }
+
+    fn settings(&mut self) -> bool {
+        let Some(mut settings) = self.given(self.update.settings) else { return false };
+        let before = self.viewer.settings;
+        if let Some(scale) = settings.range_scale.filter(|scale| !RANGE_SCALES.contains(scale)) {
+            let (least, most) = RANGE_SCALES.into_inner();
+            let reason = format_args!("{scale:?} must be from {least:e} to {most:e}");
+            self.rejections.viewer(self.update.id, "settings.range_scale", reason);
+            settings.range_scale = before.range_scale;
+        }
+        self.viewer.settings = settings;
+        (settings.team, settings.range_scale) != (before.team, before.range_scale)
+    }
+}

@@ -1,0 +1,146 @@
+//! What the world keeps about one entity.
+
+use bitflags::bitflags;
+use viewcast_proto as proto;
+use viewcast_wire::{PackedRotation, Slot};
+
+use super::Step;
+use super::blocks::Blocks;
+
+/// How close a viewer is to an entity. Each level may read what the ones before it may.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    Everyone,
+    Team,
+    Owner,
+}
+
+impl Access {
+    /// The least access within an `Audience`. `None` is nobody.
+    pub fn needed_for(audience: i32) -> Option<Self> {
+        match proto::Audience::try_from(audience).ok()? {
+            proto::Audience::Unspecified => None,
+            proto::Audience::Everyone => Some(Self::Everyone),
+            proto::Audience::Team => Some(Self::Team),
+            proto::Audience::Owner => Some(Self::Owner),
+        }
+    }
+
+    pub fn is_within(self, audience: Option<Self>) -> bool {
+        audience.is_some_and(|needed| self >= needed)
+    }
+}
+
+/// The published fields that decide who sees an entity.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Attributes {
+    pub class: u32,
+    pub audience: Option<Access>,
+    pub space: u64,
+    pub relations: proto::Relations,
+    /// Instead of the class's.
+    pub range: Option<f64>,
+    pub in_combat: bool,
+    pub priority: f32,
+}
+
+impl Default for Attributes {
+    fn default() -> Self {
+        Self {
+            class: 0,
+            audience: Some(Access::Everyone),
+            space: 0,
+            relations: proto::Relations::default(),
+            range: None,
+            in_combat: false,
+            priority: 0.0,
+        }
+    }
+}
+
+/// The part of an entity that only changes and catching up read.
+#[derive(Debug, Default)]
+pub(crate) struct Entity {
+    pub id: u64,
+    pub attributes: Attributes,
+    pub blocks: Blocks,
+    /// The holder of `attributes.relations.parent`, if there is one.
+    pub parent: Option<Slot>,
+    /// When the class or the parent last changed.
+    pub traits_changed: Step,
+    /// How much of its range the crowd around it takes, from 0 to 1.
+    pub shrink: f64,
+}
+
+/// The part of an entity that every pass reads, in one cache line.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(align(64))]
+pub(crate) struct Placement {
+    /// As published: a child's is relative to its parent.
+    pub position: [f64; 3],
+    /// After density.
+    pub range: f64,
+    pub space: u64,
+    pub priority: f32,
+    /// A stable hash of the id.
+    pub tie_breaker: u32,
+    pub class_index: u16,
+    pub nature: Nature,
+    pub rotation: Option<PackedRotation>,
+}
+
+bitflags! {
+    /// Lasting facts that spare a pass from reading the [`Entity`].
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+    pub(crate) struct Nature: u8 {
+        /// The slot is taken.
+        const EXISTS = 1;
+        const HAS_POSITION = 1 << 1;
+        /// It names a parent, which may be missing.
+        const CHILD = 1 << 2;
+        /// It has had children, and may still.
+        const PARENT = 1 << 3;
+        const EVERYWHERE = 1 << 4;
+        const IN_COMBAT = 1 << 5;
+        /// It has an owner or a group, or an audience other than everyone.
+        const RELATED = 1 << 6;
+    }
+
+    /// What happened to an entity in this step.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+    pub(crate) struct Change: u16 {
+        /// Named in the tick's `entities`.
+        const MENTIONED = 1;
+        const SPAWNED = 1 << 1;
+        /// Given a position or rotation, perhaps the same as before.
+        const POSED = 1 << 2;
+        const TELEPORTED = 1 << 3;
+        const BLOCKS = 1 << 4;
+        const EVENTS = 1 << 5;
+        /// Its class or parent changed.
+        const TRAITS = 1 << 6;
+        /// Who sees it may have changed in a way that cannot wait for the next pass.
+        const STIRRED = 1 << 7;
+        const CHILD_STIRRED = 1 << 8;
+        const REMOVED = 1 << 9;
+        /// It or an ancestor was removed.
+        const ENDING = 1 << 10;
+        /// Another entity had its id in this step too.
+        const ID_REUSED = 1 << 11;
+    }
+}
+
+impl Nature {
+    /// Whether the entity is seen by range from a position of its own.
+    pub fn is_spatial(self) -> bool {
+        self & (Self::HAS_POSITION | Self::CHILD | Self::EVERYWHERE) == Self::HAS_POSITION
+    }
+}
+
+impl Placement {
+    #[inline]
+    pub fn distance_squared(&self, from: [f64; 3]) -> f64 {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.position[axis] - from[axis]);
+        x * x + y * y + z * z
+    }
+}

@@ -1,0 +1,152 @@
+//! Finds the entities whose range may reach a point.
+//!
+//! Each space has a sparse grid per tier of range, so that one titan does not widen the search
+//! for everything else and an empty stretch costs nothing. Cells are columns: most worlds are flat.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use viewcast_wire::{Slot, UpAxis};
+
+use super::entity::Placement;
+
+pub(super) type Cell = [i64; 2];
+
+/// The two coordinates that are not up.
+#[inline]
+pub(super) fn ground([x, y, z]: [f64; 3], up_axis: UpAxis) -> [f64; 2] {
+    match up_axis {
+        UpAxis::Y => [x, z],
+        UpAxis::Z => [x, y],
+    }
+}
+
+/// Entities with ranges from `2^exponent` to twice that, in cells `2^exponent` wide.
+struct Tier {
+    exponent: i16,
+    longest_range: f64,
+    cells: HashMap<Cell, Vec<Slot>>,
+}
+
+/// Where an entity is filed.
+#[derive(Clone, Copy)]
+struct Home {
+    space: u64,
+    cell: Cell,
+    index: u32,
+    exponent: i16,
+}
+
+pub(crate) struct Grid {
+    up_axis: UpAxis,
+    spaces: HashMap<u64, Vec<Tier>>,
+    /// By slot.
+    homes: Vec<Option<Home>>,
+}
+
+/// Rounds down, to within a step at exact negative multiples, and never falls as `point` rises.
+#[inline]
+fn cell_of(point: [f64; 2], exponent: i16) -> Cell {
+    let per_unit = f64::from_bits(((1023 - exponent) as u64) << 52);
+    point.map(|at| ((at * per_unit) as i64).saturating_sub(i64::from(at < 0.0)))
+}
+
+impl Grid {
+    pub fn new(up_axis: UpAxis) -> Self {
+        Self { up_axis, spaces: HashMap::default(), homes: Vec::new() }
+    }
+
+    /// Files the entity, or files it anew. It is found from up to `range` away.
+    pub fn insert(&mut self, slot: Slot, placement: &Placement, range: f64) {
+        let exponent = ((range.to_bits() >> 52) as i16 - 1023).clamp(-30, 60);
+        let cell = cell_of(ground(placement.position, self.up_axis), exponent);
+        let wanted = (placement.space, exponent, cell);
+        let filed = self.home(slot).is_some_and(|at| (at.space, at.exponent, at.cell) == wanted);
+        if !filed {
+            self.remove(slot);
+        }
+        let tiers = self.spaces.entry(placement.space).or_default();
+        let tier = tiers.iter().position(|tier| tier.exponent == exponent).unwrap_or_else(|| {
+            tiers.push(Tier { exponent, longest_range: range, cells: HashMap::default() });
+            tiers.len() - 1
+        });
+        let tier = &mut tiers[tier];
+        tier.longest_range = tier.longest_range.max(range);
+        if !filed {
+            let slots = tier.cells.entry(cell).or_default();
+            let home = Home { space: placement.space, cell, index: slots.len() as u32, exponent };
+            slots.push(slot);
+            self.homes.resize(self.homes.len().max(slot.0 as usize + 1), None);
+            self.homes[slot.0 as usize] = Some(home);
+        }
+    }
+
+    /// Follows a change of position, if the entity is filed.
+    #[inline]
+    pub fn relocate(&mut self, slot: Slot, placement: &Placement) {
+        let Some(home) = self.home(slot) else { return };
+        if cell_of(ground(placement.position, self.up_axis), home.exponent) != home.cell {
+            let tiers = self.spaces.get(&home.space).into_iter().flatten();
+            let mut ranges = tiers.filter(|t| t.exponent == home.exponent).map(|t| t.longest_range);
+            if let Some(range) = ranges.next() {
+                self.insert(slot, placement, range);
+            }
+        }
+    }
+
+    pub fn remove(&mut self, slot: Slot) {
+        let Some(home) = self.homes.get_mut(slot.0 as usize).and_then(Option::take) else { return };
+        let Entry::Occupied(mut space) = self.spaces.entry(home.space) else { return };
+        let tiers = space.get_mut();
+        let Some(tier) = tiers.iter_mut().find(|t| t.exponent == home.exponent) else { return };
+        let Entry::Occupied(mut cell) = tier.cells.entry(home.cell) else { return };
+        cell.get_mut().swap_remove(home.index as usize);
+        if let Some(moved) = cell.get().get(home.index as usize) {
+            self.homes[moved.0 as usize] = Some(home);
+        }
+        if cell.get().is_empty() {
+            cell.remove();
+            tiers.retain(|tier| !tier.cells.is_empty());
+            if tiers.is_empty() {
+                space.remove();
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        let tiers = self.spaces.drain().flat_map(|(_, tiers)| tiers);
+        for slot in tiers.flat_map(|tier| tier.cells.into_values()).flatten() {
+            self.homes[slot.0 as usize] = None;
+        }
+    }
+
+    /// Visits, a cell at a time and in no set order, every entity whose range times `scale`
+    /// reaches `position`, along with some whose range does not.
+    #[inline]
+    pub fn near(&self, space: u64, position: [f64; 3], scale: f64, mut visit: impl FnMut(&[Slot])) {
+        let centre = ground(position, self.up_axis);
+        for tier in self.spaces.get(&space).into_iter().flatten() {
+            // The margin covers rounding in the distance that the caller then works out.
+            let reach = tier.longest_range * scale * (1.0 + 1e-9);
+            let low = cell_of(centre.map(|at| at - reach), tier.exponent);
+            let high = cell_of(centre.map(|at| at + reach), tier.exponent);
+            let [columns, rows] = [0, 1].map(|axis| low[axis]..=high[axis]);
+            let side = |axis: usize| high[axis].abs_diff(low[axis]).saturating_add(1);
+            if side(0).saturating_mul(side(1)) > tier.cells.len() as u64 {
+                let inside = |[x, y]: &Cell| columns.contains(x) && rows.contains(y);
+                tier.cells
+                    .iter()
+                    .filter(|(cell, _)| inside(cell))
+                    .for_each(|(_, slots)| visit(slots));
+            } else {
+                let cells = columns.flat_map(|x| rows.clone().map(move |y| [x, y]));
+                cells.filter_map(|cell| tier.cells.get(&cell)).for_each(|slots| visit(slots));
+            }
+        }
+    }
+
+    #[inline]
+    fn home(&self, slot: Slot) -> Option<Home> {
+        *self.homes.get(slot.0 as usize)?
+    }
+}

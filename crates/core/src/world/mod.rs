@@ -1,0 +1,169 @@
+//! The world's state: entities and declared viewers. It depends only on the ticks applied,
+//! never on who is connected.
+//!
+//! Time advances in steps. A step is a tick, a retune or a moment without ticks; it lasts until
+//! [`World::end_step`], and until then removed entities are still here, so that their last
+//! events can be routed.
+
+mod blocks;
+mod density;
+mod edit_entities;
+mod edit_viewers;
+mod entity;
+mod family;
+mod grid;
+mod nearest;
+mod news;
+mod rejections;
+mod store;
+mod validate;
+mod viewer;
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use viewcast_proto as proto;
+
+pub(crate) use entity::{Access, Change, Nature, Placement};
+pub(crate) use news::{Event, News};
+pub(crate) use store::Entities;
+pub(crate) use viewer::Viewer;
+
+use crate::{Declaration, Error, Limits, Stats};
+use density::Crowding;
+use edit_entities::EntityEditor;
+use edit_viewers::ViewerEditor;
+use rejections::Rejections;
+
+/// Counts a world's steps from 1. Tick numbers cannot serve: they have gaps, and may go back.
+pub(crate) type Step = u64;
+
+/// Half a minute at 128 Hz: as long as a client can be behind before it is closed.
+const RECENT_TICKS: usize = 4096;
+
+/// The last tick applied.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Clock {
+    pub tick: u64,
+    pub time_micros: u64,
+    /// Rises whenever tick numbers or time go back.
+    pub restarts: u64,
+}
+
+pub(crate) struct World {
+    pub declaration: Declaration,
+    pub step: Step,
+    /// `None` before the first tick.
+    pub clock: Option<Clock>,
+    pub entities: Entities,
+    pub viewers: HashMap<u64, Viewer>,
+    pub news: News,
+    crowding: Crowding,
+    /// The latest ticks with their steps, oldest first.
+    recent_ticks: VecDeque<(Step, u64)>,
+    /// The next tick is a publisher's first.
+    reopened: bool,
+}
+
+impl World {
+    pub fn new(declaration: Declaration) -> Self {
+        Self {
+            step: 0,
+            clock: None,
+            entities: Entities::new(declaration.up_axis),
+            viewers: HashMap::default(),
+            news: News::new(declaration.up_axis),
+            crowding: Crowding::default(),
+            recent_ticks: VecDeque::new(),
+            reopened: true,
+            declaration,
+        }
+    }
+
+    pub fn reopen(&mut self) {
+        self.reopened = true;
+    }
+
+    /// Begins a step that applies one tick, or changes nothing and says why.
+    pub fn apply(
+        &mut self,
+        parts: &[proto::Tick],
+        limits: &Limits,
+        stats: &mut Stats,
+    ) -> Result<Vec<proto::Rejection>, Error> {
+        let first = parts.first().ok_or_else(|| Error::Invalid("a tick has no parts".into()))?;
+        let full = first.full || self.reopened;
+        self.validate(parts, full, limits)?;
+        self.reopened = false;
+        self.begin_step();
+        self.set_clock(first);
+
+        let mut rejections = Rejections::default();
+        let mut editor = EntityEditor::new(self, full, &mut rejections, stats);
+        parts.iter().flat_map(|part| &part.entities).for_each(|update| editor.update(update));
+        editor.finish();
+        for motions in parts.iter().filter_map(|part| part.motions.as_ref()) {
+            edit_entities::apply_motions(self, motions, &mut rejections);
+        }
+        let mut editor = ViewerEditor::new(self, full, &mut rejections);
+        parts.iter().flat_map(|part| &part.viewers).for_each(|update| editor.update(update));
+        editor.finish();
+
+        stats.range_changes += self.crowding.sweep(&mut self.entities, &self.declaration);
+        self.news.collect(&mut self.entities);
+        self.locate_viewers(self.step);
+        Ok(rejections.into_vec())
+    }
+
+    /// Begins a step in which only the declaration changes. It must extend the present one.
+    pub fn redeclare(&mut self, declaration: Declaration) {
+        self.begin_step();
+        if declaration.policy.density != self.declaration.policy.density {
+            self.crowding.reset(&mut self.entities, &declaration);
+        }
+        self.declaration = declaration;
+        self.entities.place_all(&self.declaration);
+        self.viewers.values_mut().for_each(|viewer| viewer.changed = self.step);
+    }
+
+    pub fn begin_step(&mut self) {
+        self.step += 1;
+    }
+
+    /// Forgets the step's news, and lets removed entities go.
+    pub fn end_step(&mut self) {
+        self.news.clear();
+        if self.entities.end_step() {
+            self.viewers.values_mut().for_each(Viewer::forget_removed);
+            self.locate_viewers(self.step + 1);
+        }
+    }
+
+    fn set_clock(&mut self, tick: &proto::Tick) {
+        let implied = || (tick.number as f64 * 1e6 / self.declaration.tick_rate).round() as u64;
+        let time_micros = tick.time_micros.unwrap_or_else(implied);
+        let last = self.clock.unwrap_or_default();
+        let went_back = tick.number < last.tick || time_micros < last.time_micros;
+        let restarts = last.restarts + u64::from(went_back);
+        self.clock = Some(Clock { tick: tick.number, time_micros, restarts });
+        if self.recent_ticks.len() == RECENT_TICKS {
+            self.recent_ticks.pop_front();
+        }
+        self.recent_ticks.push_back((self.step, tick.number));
+    }
+
+    /// The number of the last tick up to `step`, unless that was long ago.
+    pub fn tick_at(&self, step: Step) -> Option<u64> {
+        self.recent_ticks.iter().rev().find(|&&(at, _)| at <= step).map(|&(_, tick)| tick)
+    }
+
+    /// Brings viewers to where their avatars and cameras now are. Those that need ranking
+    /// because of it get it in `step`.
+    fn locate_viewers(&mut self, step: Step) {
+        for viewer in self.viewers.values_mut() {
+            if viewer.locate(&self.entities) {
+                viewer.changed = step;
+            }
+        }
+    }
+}

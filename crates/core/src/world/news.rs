@@ -1,0 +1,117 @@
+//! What happened in this step that each viewer must be asked about, one by one.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use viewcast_proto as proto;
+use viewcast_wire::{Record, Slot, UpAxis};
+
+use super::Entities;
+use super::entity::{Access, Change, Nature};
+use super::grid::Grid;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Event {
+    pub slot: Slot,
+    pub audience: Option<Access>,
+    /// Also orders a step's events.
+    pub record: Range<usize>,
+}
+
+/// What a tick had for one viewer alone.
+#[derive(Debug, Default)]
+pub(crate) struct Mail {
+    pub input_acks: Vec<proto::InputAck>,
+    pub messages: Vec<proto::ViewerMessage>,
+    /// The viewer was removed. Whatever its id is given afterwards is for someone else.
+    pub removed: bool,
+}
+
+pub(crate) struct News {
+    /// By slot, then in order.
+    events: Vec<Event>,
+    event_records: Vec<u8>,
+    /// By viewer id.
+    pub mail: HashMap<u64, Mail>,
+    /// Entities that have events or are ending, in order of slot.
+    pub eventful: Vec<Slot>,
+    /// Entities that were stirred or have a child that was, in order of slot.
+    pub stirred: Vec<Slot>,
+    /// The stirred roots that are seen by range.
+    pub stirred_grid: Grid,
+    /// The stirred roots that are seen from everywhere.
+    pub stirred_everywhere: Vec<Slot>,
+}
+
+impl News {
+    pub const EVENTFUL: Change = Change::EVENTS.union(Change::ENDING);
+    pub const STIRRED: Change = Change::STIRRED.union(Change::CHILD_STIRRED);
+
+    pub fn new(up_axis: UpAxis) -> Self {
+        Self {
+            events: Vec::new(),
+            event_records: Vec::new(),
+            mail: HashMap::default(),
+            eventful: Vec::new(),
+            stirred: Vec::new(),
+            stirred_grid: Grid::new(up_axis),
+            stirred_everywhere: Vec::new(),
+        }
+    }
+
+    pub(super) fn add_event(
+        &mut self,
+        slot: Slot,
+        audience: Option<Access>,
+        event: &proto::GameEvent,
+    ) {
+        let start = self.event_records.len();
+        Record::Event { slot, kind: event.kind, data: &event.data }.encode(&mut self.event_records);
+        self.events.push(Event { slot, audience, record: start..self.event_records.len() });
+    }
+
+    pub fn events_of(&self, slot: Slot) -> impl Iterator<Item = &Event> {
+        let first = self.events.partition_point(|event| event.slot < slot);
+        self.events[first..].iter().take_while(move |event| event.slot == slot)
+    }
+
+    pub fn record(&self, event: &Event) -> &[u8] {
+        &self.event_records[event.record.clone()]
+    }
+
+    /// Indexes the step's changes, once the whole tick has applied.
+    pub(super) fn collect(&mut self, entities: &mut Entities) {
+        self.events.sort_by_key(|event| event.slot);
+        entities.mark_descendants_of_removed();
+        for index in 0..entities.changed.len() {
+            let slot = entities.changed[index];
+            if !entities.has(slot, Change::STIRRED) {
+                continue;
+            }
+            let placement = entities.placement(slot);
+            if placement.nature.is_spatial() {
+                self.stirred_grid.insert(slot, placement, placement.range);
+            } else if placement.nature.contains(Nature::EVERYWHERE) {
+                self.stirred_everywhere.push(slot);
+            } else if let Some(parent) = entities[slot].parent {
+                entities.mark(parent, Change::CHILD_STIRRED);
+            }
+        }
+        for (list, changes) in
+            [(&mut self.eventful, Self::EVENTFUL), (&mut self.stirred, Self::STIRRED)]
+        {
+            list.extend(entities.changed.iter().filter(|&&slot| entities.has(slot, changes)));
+            list.sort_unstable();
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.events.clear();
+        self.event_records.clear();
+        self.mail.clear();
+        self.eventful.clear();
+        self.stirred.clear();
+        self.stirred_grid.clear();
+        self.stirred_everywhere.clear();
+    }
+}

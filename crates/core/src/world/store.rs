@@ -1,0 +1,228 @@
+//! Entities in dense arrays by slot, and the indexes that find them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::ops::{Index, IndexMut};
+
+use foldhash::HashMap;
+use viewcast_proto as proto;
+use viewcast_wire::{PackedRotation, Slot, UpAxis};
+
+use super::entity::{Access, Change, Entity, Nature, Placement};
+use super::grid::Grid;
+use crate::Declaration;
+
+pub(crate) struct Entities {
+    entities: Vec<Entity>,
+    placements: Vec<Placement>,
+    changes: Vec<Change>,
+    /// Each id's newest holder, which may have been removed in this step.
+    holders: HashMap<u64, Slot>,
+    /// Lowest first, because low slots take fewer bytes.
+    free: BinaryHeap<Reverse<Slot>>,
+    /// (parent id, child). By id, because a child may come before its parent or outlive it.
+    pub(super) children: BTreeSet<(u64, Slot)>,
+    /// Slots that were given a change other than a pose in this step.
+    pub(super) changed: Vec<Slot>,
+    /// In the order of their removal.
+    pub(super) removed: Vec<Slot>,
+    /// Roots of an `everywhere` class.
+    pub everywhere: BTreeSet<Slot>,
+    /// Every other root that has a position.
+    pub grid: Grid,
+}
+
+impl Entities {
+    pub fn new(up_axis: UpAxis) -> Self {
+        Self {
+            entities: Vec::new(),
+            placements: Vec::new(),
+            changes: Vec::new(),
+            holders: HashMap::default(),
+            free: BinaryHeap::new(),
+            children: BTreeSet::new(),
+            changed: Vec::new(),
+            removed: Vec::new(),
+            everywhere: BTreeSet::new(),
+            grid: Grid::new(up_axis),
+        }
+    }
+
+    /// How many there are, between steps.
+    pub fn len(&self) -> usize {
+        self.holders.len()
+    }
+
+    /// One more than the highest slot ever used.
+    pub fn slot_count(&self) -> usize {
+        self.entities.len()
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        let slots = (0..self.entities.len() as u32).map(Slot);
+        slots.filter(|&slot| self.placement(slot).nature.contains(Nature::EXISTS))
+    }
+
+    /// The newest entity with this id, even if this step removed it.
+    #[inline]
+    pub fn holder(&self, id: u64) -> Option<Slot> {
+        self.holders.get(&id).copied()
+    }
+
+    #[inline]
+    pub fn living(&self, id: u64) -> Option<Slot> {
+        self.holder(id).filter(|&slot| !self.has(slot, Change::REMOVED))
+    }
+
+    /// Whether a newer entity has taken this one's id.
+    pub fn is_superseded(&self, slot: Slot) -> bool {
+        self.has(slot, Change::ID_REUSED) && self.holder(self[slot].id) != Some(slot)
+    }
+
+    #[inline]
+    pub fn placement(&self, slot: Slot) -> &Placement {
+        &self.placements[slot.0 as usize]
+    }
+
+    #[inline]
+    pub(super) fn placement_mut(&mut self, slot: Slot) -> &mut Placement {
+        &mut self.placements[slot.0 as usize]
+    }
+
+    /// By slot.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Whether any of `changes` happened to the entity in this step.
+    #[inline]
+    pub fn has(&self, slot: Slot, changes: Change) -> bool {
+        self.changes[slot.0 as usize].intersects(changes)
+    }
+
+    pub(super) fn mark(&mut self, slot: Slot, change: Change) {
+        if !self.has(slot, !Change::POSED) {
+            self.changed.push(slot);
+        }
+        self.changes[slot.0 as usize] |= change;
+    }
+
+    /// Gaining or losing a position stirs the entity, which must then be placed again.
+    #[inline]
+    pub(super) fn set_position(&mut self, slot: Slot, position: Option<[f64; 3]>) {
+        self.changes[slot.0 as usize] |= Change::POSED;
+        let placement = &mut self.placements[slot.0 as usize];
+        placement.position = position.unwrap_or_default();
+        self.grid.relocate(slot, placement);
+        if placement.nature.contains(Nature::HAS_POSITION) != position.is_some() {
+            placement.nature.toggle(Nature::HAS_POSITION);
+            self.mark(slot, Change::STIRRED | Change::TELEPORTED);
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_rotation(&mut self, slot: Slot, rotation: Option<PackedRotation>) {
+        self.changes[slot.0 as usize] |= Change::POSED;
+        self.placement_mut(slot).rotation = rotation;
+    }
+
+    pub(super) fn spawn(&mut self, id: u64) -> Slot {
+        let slot = self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
+            self.entities.push(Entity::default());
+            self.placements.push(Placement::default());
+            self.changes.push(Change::empty());
+            Slot(self.entities.len() as u32 - 1)
+        });
+        self[slot].id = id;
+        let placement = self.placement_mut(slot);
+        placement.nature = Nature::EXISTS;
+        placement.tie_breaker = crate::interest::stable_hash(id);
+        self.mark(slot, Change::SPAWNED | Change::STIRRED);
+        if let Some(predecessor) = self.holders.insert(id, slot) {
+            self.mark(predecessor, Change::ID_REUSED);
+            self.mark(slot, Change::ID_REUSED);
+        }
+        slot
+    }
+
+    /// The entity stays until the step ends.
+    pub(super) fn remove(&mut self, slot: Slot) {
+        self.mark(slot, Change::REMOVED | Change::ENDING);
+        self.removed.push(slot);
+    }
+
+    /// Derives the entity's placement from its attributes, and files it where passes will look.
+    pub(super) fn place(&mut self, slot: Slot, declaration: &Declaration) {
+        let Entity { attributes, shrink, .. } = &self.entities[slot.0 as usize];
+        let class_index = declaration.class_index(attributes.class).unwrap_or(0);
+        let class = &declaration.classes[class_index];
+        let base_range = attributes.range.unwrap_or(class.range);
+        let groups = proto::Relations { parent: None, ..attributes.relations };
+        let open = attributes.audience == Some(Access::Everyone);
+
+        let placement = &mut self.placements[slot.0 as usize];
+        placement.range = match declaration.policy.density.filter(|_| !attributes.in_combat) {
+            Some(density) => (base_range * (1.0 - shrink)).max(density.min_range.min(base_range)),
+            None => base_range,
+        };
+        placement.space = attributes.space;
+        placement.priority = attributes.priority;
+        placement.class_index = class_index as u16;
+        let nature = &mut placement.nature;
+        nature.set(Nature::CHILD, attributes.relations.parent.is_some());
+        nature.set(Nature::EVERYWHERE, class.everywhere && !nature.contains(Nature::CHILD));
+        nature.set(Nature::IN_COMBAT, attributes.in_combat);
+        nature.set(Nature::RELATED, !open || groups != proto::Relations::default());
+
+        if nature.contains(Nature::EVERYWHERE) {
+            self.everywhere.insert(slot);
+        } else {
+            self.everywhere.remove(&slot);
+        }
+        if nature.is_spatial() {
+            self.grid.insert(slot, placement, base_range);
+        } else {
+            self.grid.remove(slot);
+        }
+    }
+
+    pub(super) fn place_all(&mut self, declaration: &Declaration) {
+        for slot in self.slots().collect::<Vec<_>>() {
+            self.place(slot, declaration);
+        }
+    }
+
+    /// Frees the slots of removed entities, and returns whether there were any.
+    pub(super) fn end_step(&mut self) -> bool {
+        let removed = std::mem::take(&mut self.removed);
+        for &slot in &removed {
+            self.leave_family(slot);
+            let id = std::mem::take(&mut self[slot]).id;
+            if self.holder(id) == Some(slot) {
+                self.holders.remove(&id);
+            }
+            *self.placement_mut(slot) = Placement::default();
+            self.everywhere.remove(&slot);
+            self.grid.remove(slot);
+            self.free.push(Reverse(slot));
+        }
+        self.changes.fill(Change::empty());
+        self.changed.clear();
+        !removed.is_empty()
+    }
+}
+
+impl Index<Slot> for Entities {
+    type Output = Entity;
+
+    #[inline]
+    fn index(&self, slot: Slot) -> &Entity {
+        &self.entities[slot.0 as usize]
+    }
+}
+
+impl IndexMut<Slot> for Entities {
+    fn index_mut(&mut self, slot: Slot) -> &mut Entity {
+        &mut self.entities[slot.0 as usize]
+    }
+}

@@ -1,0 +1,156 @@
+//! What the game has declared about one viewer.
+
+use viewcast_proto as proto;
+use viewcast_wire::Slot;
+
+use super::entity::{Change, Nature};
+use super::{Entities, Step};
+
+/// Entity ids that a viewer has some right to. Removing an entity takes its id out.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Grant {
+    /// Sorted.
+    ids: Vec<u64>,
+    /// Entities removed in this step, which keep the grant until it ends.
+    removed: Vec<(u64, Slot)>,
+}
+
+impl Grant {
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.removed.is_empty()
+    }
+
+    #[inline]
+    pub fn covers(&self, slot: Slot, entities: &Entities) -> bool {
+        if self.is_empty() {
+            return false;
+        }
+        let id = entities[slot].id;
+        (self.ids.binary_search(&id).is_ok() && !entities.is_superseded(slot))
+            || self.removed.binary_search(&(id, slot)).is_ok()
+    }
+
+    /// Present holders first. A slot may come twice.
+    pub fn slots(&self, entities: &Entities) -> impl Iterator<Item = Slot> {
+        let holders = self.ids.iter().filter_map(|&id| entities.holder(id));
+        holders.chain(self.removed())
+    }
+
+    pub fn removed(&self) -> impl Iterator<Item = Slot> {
+        self.removed.iter().map(|&(_, slot)| slot)
+    }
+
+    /// Returns whether that changed anything. `ids` are sorted.
+    pub(super) fn replace(&mut self, ids: Vec<u64>) -> bool {
+        let removed = self.removed.len();
+        self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
+        let changed = self.ids != ids || self.removed.len() != removed;
+        self.ids = ids;
+        changed
+    }
+
+    /// `first_holder` gives, for an id removed in this step, the entity that the grant was for.
+    pub(super) fn drop_removed(&mut self, first_holder: impl Fn(u64) -> Option<Slot>) {
+        self.ids.retain(|&id| first_holder(id).map(|slot| self.removed.push((id, slot))).is_none());
+    }
+}
+
+/// A place in the world.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Standpoint {
+    pub space: u64,
+    pub position: Option<[f64; 3]>,
+}
+
+impl Standpoint {
+    /// Where the entity's root is; `None` while an ancestor is missing.
+    pub fn of(slot: Slot, entities: &Entities) -> Option<Self> {
+        let root = entities.placement(entities.root(slot)?);
+        let position = root.nature.contains(Nature::HAS_POSITION).then_some(root.position);
+        Some(Self { space: root.space, position })
+    }
+}
+
+/// What a viewer takes from its avatar, and keeps when it loses it.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Body {
+    pub standpoint: Standpoint,
+    pub team: Option<u64>,
+    pub party: Option<u64>,
+    pub guild: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Viewer {
+    pub avatar: Grant,
+    pub followed: Grant,
+    pub pinned: Grant,
+    pub revealed: Grant,
+    /// Sorted. Not a grant: it outlasts removals.
+    pub hidden: Vec<u64>,
+    pub fixed_camera: Option<Standpoint>,
+    pub settings: proto::ViewerSettings,
+    pub body: Body,
+    /// The avatar's slot, if it exists and its ancestors do.
+    pub avatar_slot: Option<Slot>,
+    /// Where the viewer looks from.
+    pub eye: Standpoint,
+    /// The entity that `eye` moves with.
+    eye_slot: Option<Slot>,
+    /// The last step in which it changed in a way that cannot wait for its next pass.
+    pub changed: Step,
+}
+
+impl Viewer {
+    pub(super) fn new(step: Step) -> Self {
+        Self { changed: step, ..Self::default() }
+    }
+
+    pub fn team(&self) -> Option<u64> {
+        self.settings.team.or(self.body.team)
+    }
+
+    pub(super) fn grants_mut(&mut self) -> [&mut Grant; 4] {
+        [&mut self.avatar, &mut self.followed, &mut self.pinned, &mut self.revealed]
+    }
+
+    pub(super) fn forget_removed(&mut self) {
+        self.grants_mut().into_iter().for_each(|grant| grant.removed.clear());
+    }
+
+    /// Follows the avatar and the camera, and returns whether the view must be ranked at once.
+    pub(super) fn locate(&mut self, entities: &Entities) -> bool {
+        let bearings = |viewer: &Self| {
+            let Body { team, party, guild, .. } = viewer.body;
+            (viewer.avatar_slot, viewer.eye_slot, viewer.eye.space, [team, party, guild])
+        };
+        let before = bearings(self);
+        let standing = |slot| Some((slot, Standpoint::of(slot, entities)?));
+
+        let avatar = self.avatar.slots(entities).next();
+        if let Some(slot) = avatar {
+            let related = entities.placement(slot).nature.contains(Nature::RELATED);
+            let groups =
+                if related { entities[slot].attributes.relations } else { Default::default() };
+            (self.body.team, self.body.party, self.body.guild) =
+                (groups.team, groups.party, groups.guild);
+        }
+        let avatar = avatar.and_then(standing);
+        self.avatar_slot = avatar.map(|(slot, _)| slot);
+        if let Some((_, standpoint)) = avatar {
+            self.body.standpoint = standpoint;
+        }
+        let followed = self.followed.slots(entities).next().and_then(standing);
+        (self.eye_slot, self.eye) = match (self.fixed_camera, followed) {
+            (Some(standpoint), _) => (None, standpoint),
+            (None, Some((slot, standpoint))) => (Some(slot), standpoint),
+            (None, None) => (self.avatar_slot, self.body.standpoint),
+        };
+
+        // A followed entity may be out of sight, where nothing else would notice it jump.
+        let jumped = followed.is_some_and(|(slot, _)| {
+            entities.lineage(slot).any(|slot| entities.has(slot, Change::TELEPORTED))
+        });
+        jumped || bearings(self) != before
+    }
+}
