@@ -1,0 +1,290 @@
+//! One client's connection, the same on every transport: its hello, then its acks and inputs.
+//!
+//! A transport gives it a stream of whole messages, and writes whatever its [`Outbox`] yields.
+
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use viewcast_proto::ViewerInput;
+use viewcast_wire::{ClientMessage, Close, CloseReason, Retry, VERSION};
+
+use crate::auth::Tokens;
+use crate::link::{Acked, Flow, Link, Outbox, close, now};
+use crate::runtime::{Member, Runtime};
+use crate::telemetry::CLIENT_LEFT;
+
+const TOKEN_BYTES: usize = 4096;
+/// Room for the fields around a token or an input's data, and for a transport's wrapping.
+const ENVELOPE_BYTES: usize = 64;
+
+/// What a transport read. Its stream ends when the client has gone.
+pub(crate) enum Inbound {
+    Message(Bytes),
+    /// Something that the transport dealt with, such as a ping.
+    Chatter,
+    /// Something that breaks the transport's rules, with a sentence on why.
+    Violation(String),
+}
+
+/// Why a connection stops reading.
+enum End {
+    ClientLeft,
+    Close(Close),
+}
+
+impl From<Close> for End {
+    fn from(close: Close) -> Self {
+        Self::Close(close)
+    }
+}
+
+fn protocol_error(detail: impl ToString) -> End {
+    close(CloseReason::ProtocolError, detail).into()
+}
+
+/// What the connections of one relay share.
+#[derive(Clone)]
+pub(crate) struct Connections {
+    runtime: Arc<Runtime>,
+    tokens: Arc<Tokens>,
+    places: Arc<Semaphore>,
+}
+
+impl Connections {
+    pub fn new(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> Self {
+        let places = runtime.limits().connections.min(Semaphore::MAX_PERMITS);
+        Self { runtime, tokens, places: Arc::new(Semaphore::new(places)) }
+    }
+
+    /// The largest message that a transport should read.
+    pub fn message_bytes(&self) -> usize {
+        self.runtime.limits().input_bytes.max(TOKEN_BYTES).saturating_add(ENVELOPE_BYTES)
+    }
+
+    /// What a transport reports when a message is larger than that.
+    pub fn oversized(&self) -> Inbound {
+        let limit = self.runtime.limits().input_bytes;
+        Inbound::Violation(format!(
+            "a message is too large: the limit is {limit} bytes for an input, \
+             and {TOKEN_BYTES} for a token"
+        ))
+    }
+
+    pub fn accept(&self) -> (Connection, Outbox) {
+        let flow = Flow::new(self.runtime.limits(), self.runtime.timeouts(), now());
+        let (link, outbox) = Link::new(flow);
+        (Connection { shared: self.clone(), link }, outbox)
+    }
+}
+
+pub(crate) struct Connection {
+    shared: Connections,
+    link: Arc<Link>,
+}
+
+impl Connection {
+    /// Serves the client until the link ends, then lingers while the transport writes the rest.
+    ///
+    /// The transport drops this future once it has finished, and gives up if it completes first.
+    pub async fn run(self, inbound: impl Stream<Item = Inbound>) {
+        let mut inbound = pin!(inbound.fuse());
+        tokio::select! {
+            // First, so that nothing more is taken from a client that has been closed.
+            biased;
+            () = self.link.ended() => {}
+            Err(end) = self.converse(&mut inbound) => if let End::ClientLeft = end {
+                self.link.end(None);
+            },
+        }
+        // Unread messages would reset the socket, and the client could lose its close.
+        let _ = timeout(self.shared.runtime.timeouts().close, async {
+            while inbound.next().await.is_some() {
+                tokio::task::coop::consume_budget().await;
+            }
+            std::future::pending::<()>().await;
+        })
+        .await;
+    }
+
+    /// Closes the link before it leaves the world, which passes the reason on to the publisher.
+    async fn converse(
+        &self,
+        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+    ) -> Result<Infallible, End> {
+        let closing = |end: &End| {
+            if let End::Close(close) = end {
+                tracing::debug!(%close, "closing a connection");
+                self.link.end(Some(close));
+            }
+        };
+        let (member, _place) = self.admit(inbound).await.inspect_err(closing)?;
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.receive(inbound, &member) => outcome,
+            close = self.stalled() => Err(close.into()),
+        };
+        outcome.inspect_err(closing)
+    }
+
+    async fn admit(
+        &self,
+        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+    ) -> Result<(Member, OwnedSemaphorePermit), End> {
+        let Connections { runtime, tokens, places } = &self.shared;
+        let deadline = runtime.timeouts().handshake;
+        let mut chatter = Allowance::new(runtime.limits().inputs_per_second);
+        let hello = tokio::select! {
+            message = next_message(inbound, &mut chatter) => message?,
+            () = sleep(deadline) => {
+                let late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
+                // The network may be to blame.
+                return Err(Close { retry: Retry::After(Duration::from_secs(1)), ..late }.into());
+            }
+            () = runtime.stopping().cancelled() => return Err(Runtime::shutting_down().into()),
+        };
+        let ClientMessage::Hello { version, token, .. } =
+            ClientMessage::decode(&hello).map_err(protocol_error)?
+        else {
+            return Err(protocol_error("the first message must be a hello"));
+        };
+        if version != VERSION {
+            let detail = format!("the relay speaks version {VERSION}, not {version}");
+            return Err(close(CloseReason::UnsupportedVersion, detail).into());
+        }
+        let grant = tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
+        let place = places.clone().try_acquire_owned().map_err(|_| {
+            let limit = runtime.limits().connections;
+            close(CloseReason::Overloaded, format!("the relay has its {limit} connections"))
+        })?;
+        Ok((runtime.join(&grant.world, grant.viewer, self.link.clone())?, place))
+    }
+
+    async fn receive(
+        &self,
+        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+        member: &Member,
+    ) -> Result<Infallible, End> {
+        let rate = self.shared.runtime.limits().inputs_per_second;
+        let (mut inputs, mut chatter) = (Allowance::new(rate), Allowance::new(rate));
+        loop {
+            let message = next_message(inbound, &mut chatter).await?;
+            match ClientMessage::decode(&message).map_err(protocol_error)? {
+                ClientMessage::Hello { .. } => return Err(protocol_error("a second hello")),
+                ClientMessage::Ack { sequence } => {
+                    match self.link.with_flow(|flow| flow.on_ack(sequence, now())) {
+                        Acked::Progress => {}
+                        Acked::NothingNew => chatter.take_chatter()?,
+                        Acked::NeverSent => {
+                            let detail = format!("an ack of frame {sequence}, which was not sent");
+                            return Err(protocol_error(detail));
+                        }
+                    }
+                }
+                ClientMessage::Input { sequence, render_time_micros, data } => {
+                    self.check_input(sequence, data, &mut inputs)?;
+                    // A slice would keep the transport's whole read buffer alive.
+                    let data = Bytes::copy_from_slice(data);
+                    member.forward(ViewerInput { sequence, render_time_micros, data })?;
+                }
+            }
+        }
+    }
+
+    fn check_input(&self, sequence: u64, data: &[u8], inputs: &mut Allowance) -> Result<(), End> {
+        let limits = self.shared.runtime.limits();
+        let due = self.link.inputs_received() + 1;
+        if sequence != due {
+            return Err(protocol_error(format!("input {sequence} came when {due} was due")));
+        }
+        if data.len() > limits.input_bytes {
+            let (len, limit) = (data.len(), limits.input_bytes);
+            return Err(protocol_error(format!("an input has {len} bytes; the limit is {limit}")));
+        }
+        if !inputs.take(now()) {
+            let detail = format!("more than {} inputs a second", limits.inputs_per_second);
+            return Err(close(CloseReason::InputOverflow, detail).into());
+        }
+        Ok(())
+    }
+
+    /// Wakes once per timeout rather than moving a timer for each frame.
+    async fn stalled(&self) -> Close {
+        let limit = self.shared.runtime.timeouts().stall;
+        loop {
+            let since = self.link.with_flow(|flow| flow.stalled_since());
+            let stalled = since.map_or(Duration::ZERO, |since| now().saturating_sub(since));
+            if stalled >= limit {
+                return close(CloseReason::TooSlow, format!("no frame was taken for {limit:?}"));
+            }
+            sleep(limit - stalled).await;
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.link.end(None);
+        let reason = self.link.close_reason().map_or(CLIENT_LEFT, CloseReason::name);
+        self.shared.runtime.telemetry().closed(reason);
+    }
+}
+
+async fn next_message(
+    inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+    chatter: &mut Allowance,
+) -> Result<Bytes, End> {
+    loop {
+        match inbound.next().await.ok_or(End::ClientLeft)? {
+            Inbound::Message(message) => return Ok(message),
+            Inbound::Chatter => chatter.take_chatter()?,
+            Inbound::Violation(detail) => return Err(protocol_error(detail)),
+        }
+    }
+}
+
+/// A token bucket, one second deep.
+struct Allowance {
+    per_second: f64,
+    left: f64,
+    at: Duration,
+}
+
+impl Allowance {
+    fn new(per_second: u32) -> Self {
+        Self { per_second: per_second.into(), left: per_second.into(), at: Duration::ZERO }
+    }
+
+    fn take(&mut self, now: Duration) -> bool {
+        let earned = now.saturating_sub(self.at).as_secs_f64() * self.per_second;
+        (self.left, self.at) = ((self.left + earned).min(self.per_second), now);
+        let allowed = self.left >= 1.0;
+        self.left -= f64::from(allowed);
+        allowed
+    }
+
+    /// Messages that achieve nothing are limited too, or they would be a free way to burn CPU.
+    fn take_chatter(&mut self) -> Result<(), End> {
+        if self.take(now()) {
+            return Ok(());
+        }
+        let limit = self.per_second;
+        Err(protocol_error(format!("more than {limit} pings or repeated acks a second")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allowance_gives_its_burst_then_its_rate_and_saves_no_more() {
+        let mut allowance = Allowance::new(256);
+        let mut taken_at = |millis| {
+            (0..1000).take_while(|_| allowance.take(Duration::from_millis(millis))).count()
+        };
+        assert_eq!([0, 0, 250, 60_000].map(&mut taken_at), [256, 0, 64, 256]);
+    }
+}

@@ -1,0 +1,168 @@
+//! Flow control: whether a client should be sent more state. It has no clock and no I/O.
+//!
+//! TCP and HTTP/2 accept minutes of frames before they push back, all stale on arrival. So the
+//! relay goes by the client's acks instead, and keeps about two horizons of data in flight. The
+//! *horizon* is the longest that a healthy link takes to acknowledge a frame.
+
+use std::{collections::VecDeque, time::Duration};
+
+use viewcast_wire::{ACK_BYTES, ACK_INTERVAL};
+
+use crate::{Limits, Timeouts};
+
+/// Assumed until an ack shows better: a geostationary satellite's. It is also the most that is
+/// believed, because on a slow link every sample includes time spent in queues.
+const WORST_ROUND_TRIP: Duration = Duration::from_millis(600);
+/// A link that was found slow gets no benefit of the doubt for this long. Otherwise it would be
+/// flooded again each time it had caught up.
+const PROBATION: Duration = Duration::from_secs(2);
+
+/// What an ack meant.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Acked {
+    Progress,
+    NothingNew,
+    NeverSent,
+}
+
+struct SentFrame {
+    at: Duration,
+    bytes: usize,
+}
+
+pub(crate) struct Flow {
+    margin: Duration,
+    max_in_flight_bytes: usize,
+    max_in_flight_frames: usize,
+    max_unwritten_bytes: usize,
+
+    /// The frames after `acked_sequence`, which count up without gaps.
+    in_flight: VecDeque<SentFrame>,
+    in_flight_bytes: usize,
+    acked_sequence: u64,
+    acked_at: Duration,
+    unwritten_bytes: usize,
+    /// While bytes are unwritten: since when none has been taken.
+    unwritten_since: Duration,
+
+    least_round_trip: Duration,
+    bytes_per_second: f64,
+    sample_start: Duration,
+    sample_bytes: usize,
+    probation_until: Duration,
+}
+
+impl Flow {
+    pub fn new(limits: &Limits, timeouts: &Timeouts, now: Duration) -> Self {
+        Self {
+            margin: timeouts.ack_margin,
+            max_in_flight_bytes: limits.in_flight_bytes,
+            max_in_flight_frames: limits.in_flight_frames,
+            max_unwritten_bytes: limits.unwritten_bytes,
+            in_flight: VecDeque::new(),
+            in_flight_bytes: 0,
+            acked_sequence: 0,
+            acked_at: now,
+            unwritten_bytes: 0,
+            unwritten_since: now,
+            least_round_trip: WORST_ROUND_TRIP,
+            bytes_per_second: 0.0,
+            sample_start: now,
+            sample_bytes: 0,
+            probation_until: Duration::ZERO,
+        }
+    }
+
+    pub fn is_ready(&mut self, now: Duration) -> bool {
+        // Acks prove nothing here: a client can acknowledge frames that it never read.
+        if self.unwritten_bytes >= self.max_unwritten_bytes {
+            return false;
+        }
+        let Some(oldest) = self.in_flight.front() else { return true };
+        if self.in_flight_bytes >= self.max_in_flight_bytes
+            || self.in_flight.len() >= self.max_in_flight_frames
+        {
+            return false;
+        }
+        // Being over the window is not enough: on a healthy link that is just a burst.
+        let slow = self.in_flight_bytes > self.window()
+            && (now < self.probation_until || now.saturating_sub(oldest.at) > self.horizon());
+        if slow {
+            self.probation_until = now + PROBATION;
+        }
+        !slow
+    }
+
+    fn horizon(&self) -> Duration {
+        self.least_round_trip + ACK_INTERVAL + self.margin
+    }
+
+    /// Twice what the acknowledged rate needs, so that the rate can grow.
+    fn window(&self) -> usize {
+        let needed = self.bytes_per_second * self.horizon().as_secs_f64();
+        ((2.0 * needed) as usize).max(2 * ACK_BYTES)
+    }
+
+    /// The next frame in sequence is on its way.
+    pub fn on_frame(&mut self, bytes: usize, now: Duration) {
+        self.in_flight.push_back(SentFrame { at: now, bytes });
+        self.in_flight_bytes += bytes;
+    }
+
+    /// A message of any kind waits for the transport.
+    pub fn on_queued(&mut self, bytes: usize, now: Duration) {
+        if self.unwritten_bytes == 0 {
+            self.unwritten_since = now;
+        }
+        self.unwritten_bytes += bytes;
+    }
+
+    /// The transport took a message. The time is asked for only when more are waiting.
+    pub fn on_written(&mut self, bytes: usize, now: impl FnOnce() -> Duration) {
+        self.unwritten_bytes -= bytes;
+        if self.unwritten_bytes > 0 {
+            self.unwritten_since = now();
+        }
+    }
+
+    pub fn on_ack(&mut self, sequence: u64, now: Duration) -> Acked {
+        let frames = sequence.saturating_sub(self.acked_sequence);
+        if frames == 0 {
+            return Acked::NothingNew;
+        }
+        if frames > self.in_flight.len() as u64 {
+            return Acked::NeverSent;
+        }
+        for frame in self.in_flight.drain(..frames as usize) {
+            self.in_flight_bytes -= frame.bytes;
+            self.sample_bytes += frame.bytes;
+            self.least_round_trip = self.least_round_trip.min(now.saturating_sub(frame.at));
+        }
+        (self.acked_sequence, self.acked_at) = (sequence, now);
+
+        let sampled = now.saturating_sub(self.sample_start);
+        if sampled >= self.horizon() {
+            self.bytes_per_second = self.sample_bytes as f64 / sampled.as_secs_f64();
+            (self.sample_start, self.sample_bytes) = (now, 0);
+        }
+        Acked::Progress
+    }
+
+    /// Since when the client has owed an ack without giving one, or its socket has taken nothing.
+    pub fn stalled_since(&self) -> Option<Duration> {
+        let unacked = self.in_flight.front().map(|oldest| oldest.at.max(self.acked_at));
+        let unwritten = (self.unwritten_bytes > 0).then_some(self.unwritten_since);
+        unacked.into_iter().chain(unwritten).min()
+    }
+
+    pub fn in_flight_bytes(&self) -> usize {
+        self.in_flight_bytes
+    }
+
+    pub fn unwritten_bytes(&self) -> usize {
+        self.unwritten_bytes
+    }
+}
+
+#[cfg(test)]
+mod tests;

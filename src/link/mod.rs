@@ -1,0 +1,166 @@
+//! The way down to one client: compute threads queue its frames here, and its transport takes them.
+
+mod flow;
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::Stream;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use viewcast_wire::{Close, CloseReason, Retry};
+
+pub(crate) use flow::{Acked, Flow};
+
+/// Every reason that the relay gives.
+pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 13] = [
+    CloseReason::ProtocolError,
+    CloseReason::UnsupportedVersion,
+    CloseReason::BadToken,
+    CloseReason::WorldNotFound,
+    CloseReason::WorldClosed,
+    CloseReason::WorldReset,
+    CloseReason::Replaced,
+    CloseReason::ViewerRemoved,
+    CloseReason::TooSlow,
+    CloseReason::InputOverflow,
+    CloseReason::Overloaded,
+    CloseReason::ShuttingDown,
+    CloseReason::Internal,
+];
+
+/// The time that the core and flow control are given.
+pub(crate) fn now() -> Duration {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed()
+}
+
+/// A close with its reason's usual advice on retrying.
+pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
+    use CloseReason::*;
+    let retry = match reason {
+        ProtocolError | UnsupportedVersion | WorldClosed | Replaced | ViewerRemoved => Retry::Never,
+        BadToken => Retry::WithNewToken,
+        WorldReset => Retry::After(Duration::ZERO),
+        Overloaded => Retry::After(Duration::from_secs(5)),
+        _ => Retry::After(Duration::from_secs(1)),
+    };
+    Close { reason, retry, detail: detail.to_string() }
+}
+
+pub(crate) struct Link {
+    state: Mutex<State>,
+    inputs_received: AtomicU64,
+    ended: CancellationToken,
+}
+
+struct State {
+    messages: VecDeque<Bytes>,
+    flow: Flow,
+    /// Set while the transport waits for a message.
+    writer: Option<Waker>,
+    /// Nothing is queued once there is one. The reason is absent when the client left first.
+    end: Option<Option<CloseReason>>,
+}
+
+impl Link {
+    pub fn new(flow: Flow) -> (Arc<Self>, Outbox) {
+        let state = State { messages: VecDeque::new(), flow, writer: None, end: None };
+        let link = Arc::new(Self {
+            state: Mutex::new(state),
+            inputs_received: AtomicU64::new(0),
+            ended: CancellationToken::new(),
+        });
+        (link.clone(), Outbox(link))
+    }
+
+    pub fn is_ready(&self, now: Duration) -> bool {
+        let mut state = self.state.lock();
+        state.end.is_none() && state.flow.is_ready(now)
+    }
+
+    pub fn send_welcome(&self, welcome: Vec<u8>) {
+        self.queue(Some(welcome.into()), now(), |_| {});
+    }
+
+    pub fn send_frame(&self, frame: &[u8], now: Duration) {
+        let message = Bytes::copy_from_slice(frame);
+        self.queue(Some(message), now, |state| state.flow.on_frame(frame.len(), now));
+    }
+
+    /// Ends the link after what is queued and then the close, if any. Only the first call counts.
+    pub fn end(&self, close: Option<&Close>) {
+        let message = close.map(|close| close.to_vec().into());
+        self.queue(message, now(), |state| state.end = Some(close.map(|close| close.reason)));
+        self.ended.cancel();
+    }
+
+    fn queue(&self, message: Option<Bytes>, now: Duration, note: impl FnOnce(&mut State)) {
+        let mut state = self.state.lock();
+        if state.end.is_some() {
+            return;
+        }
+        note(&mut state);
+        if let Some(message) = message {
+            state.flow.on_queued(message.len(), now);
+            state.messages.push_back(message);
+        }
+        let writer = state.writer.take();
+        drop(state);
+        if let Some(writer) = writer {
+            writer.wake();
+        }
+    }
+
+    pub async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
+
+    /// Absent while it is open, and when the client left first.
+    pub fn close_reason(&self) -> Option<CloseReason> {
+        self.state.lock().end.flatten()
+    }
+
+    pub fn with_flow<T>(&self, use_flow: impl FnOnce(&mut Flow) -> T) -> T {
+        use_flow(&mut self.state.lock().flow)
+    }
+
+    pub fn inputs_received(&self) -> u64 {
+        self.inputs_received.load(Ordering::Acquire)
+    }
+
+    pub fn set_inputs_received(&self, sequence: u64) {
+        self.inputs_received.store(sequence, Ordering::Release);
+    }
+}
+
+/// The messages for a transport to write, in order. Dropping it ends the link.
+pub(crate) struct Outbox(Arc<Link>);
+
+impl Stream for Outbox {
+    type Item = Bytes;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        let mut state = self.0.state.lock();
+        if let Some(message) = state.messages.pop_front() {
+            state.flow.on_written(message.len(), now);
+            return Poll::Ready(Some(message));
+        }
+        if state.end.is_some() {
+            return Poll::Ready(None);
+        }
+        state.writer = Some(cx.waker().clone());
+        Poll::Pending
+    }
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.0.end(None);
+    }
+}

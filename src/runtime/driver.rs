@@ -1,0 +1,142 @@
+//! A world's work. Everything here runs on a compute thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use viewcast_core::{Declaration, LiveWorld, Packing};
+use viewcast_proto::{Opened, Tick, TickApplied};
+use viewcast_wire::CloseReason;
+
+use super::{World, publisher::Tenure, roster::Seat};
+use crate::link::{close, now};
+
+type Call = Box<dyn FnOnce(&mut LiveWorld<Seat>, Duration) + Send>;
+
+pub(super) enum Command {
+    Open { tenure: Arc<Tenure>, declaration: Declaration, reply: oneshot::Sender<Opened> },
+    Tick(QueuedTick),
+    Call(Call),
+}
+
+pub(super) struct QueuedTick {
+    pub tenure: Arc<Tenure>,
+    pub parts: Vec<Tick>,
+    pub arrived_at: Duration,
+    /// Reserved beforehand, so that the world never waits for a publisher to read.
+    pub reply: mpsc::OwnedPermit<TickApplied>,
+    pub _memory: OwnedSemaphorePermit,
+}
+
+pub(super) struct Driver {
+    world: Arc<World>,
+    live: LiveWorld<Seat>,
+}
+
+impl Driver {
+    pub fn new(world: Arc<World>, declaration: Declaration) -> Self {
+        Self { live: empty(&world, declaration), world }
+    }
+
+    /// One job. Returns when the next is due if nothing else happens first.
+    pub fn work(&mut self, batch: Vec<Command>) -> Option<Duration> {
+        let has_tick = batch.iter().any(|command| matches!(command, Command::Tick(_)));
+        self.follow_roster();
+        let mut batch = batch.into_iter().peekable();
+        while let Some(command) = batch.next() {
+            match command {
+                Command::Open { tenure, declaration, reply } => {
+                    if let Some(opened) = self.open(&tenure, declaration) {
+                        let _ = reply.send(opened);
+                    }
+                }
+                Command::Tick(tick) => {
+                    self.apply(tick, matches!(batch.peek(), Some(Command::Tick(_))));
+                }
+                Command::Call(call) => call(&mut self.live, now()),
+            }
+            self.follow_roster();
+        }
+        // A long tick can pass the idle time while the next one is already queued.
+        if !has_tick && self.live.idle_at().is_some_and(|at| at <= now()) {
+            self.live.idle(now());
+        }
+        self.report();
+        self.live.idle_at()
+    }
+
+    /// Runs before every command, so a tick that answers a `Connected` finds its client there.
+    fn follow_roster(&mut self) {
+        let changes = self.world.roster.lock().take_changes();
+        if changes.is_empty() {
+            return;
+        }
+        for (viewer, seat) in changes {
+            if let Some(seat) = seat {
+                self.live.connect(viewer, seat.connection, seat, now());
+            } else if let Some(&mut Seat { connection, .. }) = self.live.link_mut(viewer) {
+                self.live.disconnect(viewer, connection);
+            }
+        }
+        self.report();
+    }
+
+    fn open(&mut self, tenure: &Tenure, declaration: Declaration) -> Option<Opened> {
+        let afresh = !self.live.can_reopen(&declaration);
+        let opened = self.world.roster.lock().attach(tenure, &declaration, afresh)?;
+        tracing::info!(world = self.world.name, epoch = opened.epoch, afresh, "publisher attached");
+        if afresh {
+            self.live = empty(&self.world, declaration);
+        } else {
+            self.live.reopen(declaration, now());
+        }
+        Some(opened)
+    }
+
+    fn apply(&mut self, tick: QueuedTick, has_successor: bool) {
+        if tick.tenure.error().is_some() {
+            return;
+        }
+        let started = now();
+        let waited = started.saturating_sub(tick.arrived_at);
+        let late = has_successor && waited > self.live.declaration().tick_interval();
+        let packing = if late { Packing::Coalesce } else { Packing::Now };
+        let outcome = self.live.apply(&tick.parts, started, packing);
+        let telemetry = &self.world.runtime.telemetry;
+        let applied = match outcome {
+            Ok(applied) => applied,
+            Err(error) => {
+                tracing::warn!(world = self.world.name, error = error.to_string(), "bad tick");
+                telemetry.bad_tick(&error);
+                tick.tenure.end(error.into());
+                self.world.roster.lock().detach(&tick.tenure);
+                return;
+            }
+        };
+        telemetry.tick_duration.record(now() - started);
+        telemetry.tick_wait.record(waited);
+        telemetry.ticks.increment(1);
+        telemetry.ticks_coalesced.increment(late.into());
+        telemetry.rejections.increment(applied.rejections.len() as u64);
+        for (viewer, seat) in applied.removed {
+            let removed = close(CloseReason::ViewerRemoved, "the game removed the viewer");
+            self.world.roster.lock().leave(viewer, seat.connection, Some(&removed));
+        }
+        self.report();
+        let number = tick.parts.first().map_or(0, |part| part.number);
+        tick.reply.send(TickApplied { number, rejections: applied.rejections });
+    }
+
+    fn report(&mut self) {
+        self.world.runtime.telemetry.add_stats(&self.live.take_stats());
+        self.world.entities.store(self.live.entity_count(), Ordering::Relaxed);
+        self.world.viewers.store(self.live.viewer_count(), Ordering::Relaxed);
+    }
+}
+
+fn empty(world: &World, declaration: Declaration) -> LiveWorld<Seat> {
+    let mut live = LiveWorld::new(declaration, world.runtime.limits.world);
+    live.set_stopwatch(now);
+    live
+}

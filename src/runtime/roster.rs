@@ -1,0 +1,218 @@
+//! Who is connected to a world, and who publishes it.
+//!
+//! One lock covers both, which is what keeps `Opened.connections` and the activity after it in step.
+
+use std::collections::{BTreeSet, HashMap};
+use std::{mem, sync::Arc, time::Duration};
+
+use viewcast_core::Declaration;
+use viewcast_proto::{
+    Connected, Disconnected, Opened, ViewerEvent, ViewerInput, viewer_event::Event,
+};
+use viewcast_wire::{Close, CloseReason};
+
+use super::{Error, activity::Activity, publisher::Tenure};
+use crate::Limits;
+use crate::link::{Link, close, now};
+use crate::telemetry::{CLIENT_LEFT, Census};
+
+/// One connection of a viewer, as the core holds it.
+#[derive(Clone)]
+pub(crate) struct Seat {
+    pub connection: u64,
+    pub link: Arc<Link>,
+}
+
+impl viewcast_core::Link for Seat {
+    fn is_ready(&mut self, now: Duration) -> bool {
+        self.link.is_ready(now)
+    }
+
+    fn inputs_received(&self) -> u64 {
+        self.link.inputs_received()
+    }
+
+    fn send(&mut self, frame: &[u8], _sequence: u64, _now: Duration) {
+        // The core's time is the start of its work, which a client cannot be held to.
+        self.link.send_frame(frame, now());
+    }
+}
+
+pub(super) struct Roster {
+    /// For welcomes.
+    declaration: Declaration,
+    seats: HashMap<u64, Seat>,
+    /// Viewers whose seat has changed since the driver last looked.
+    changed: BTreeSet<u64>,
+    activity: Activity,
+    publisher: Option<Arc<Tenure>>,
+    epoch: u64,
+    abandoned_at: Duration,
+    closed: Option<(Close, Error)>,
+}
+
+impl Roster {
+    pub fn new(declaration: Declaration) -> Self {
+        Self {
+            declaration,
+            seats: HashMap::new(),
+            changed: BTreeSet::new(),
+            activity: Activity::default(),
+            publisher: None,
+            epoch: 0,
+            abandoned_at: now(),
+            closed: None,
+        }
+    }
+
+    pub fn join(&mut self, viewer: u64, seat: Seat, limits: &Limits) -> Result<(), Close> {
+        if let Some((close, _)) = &self.closed {
+            return Err(close.clone());
+        }
+        if !self.activity.has_room(viewer, limits) {
+            return Err(close(
+                CloseReason::Overloaded,
+                "the game server is not reading its stream",
+            ));
+        }
+        if let Some(older) = self.seats.get(&viewer) {
+            let replaced = close(CloseReason::Replaced, "the viewer connected again");
+            self.leave(viewer, older.connection, Some(&replaced));
+        }
+        seat.link.send_welcome(self.declaration.welcome(viewer, seat.connection).to_vec());
+        self.report(viewer, seat.connection, Event::Connected(Connected {}));
+        self.seats.insert(viewer, seat);
+        self.changed.insert(viewer);
+        Ok(())
+    }
+
+    /// Does nothing if that is no longer the viewer's connection.
+    pub fn leave(&mut self, viewer: u64, connection: u64, close: Option<&Close>) {
+        let Some(seat) = self.seat(viewer, connection) else { return };
+        seat.link.end(close);
+        let reason = seat.link.close_reason().map_or(CLIENT_LEFT, CloseReason::name).to_owned();
+        self.seats.remove(&viewer);
+        self.changed.insert(viewer);
+        self.report(viewer, connection, Event::Disconnected(Disconnected { reason }));
+    }
+
+    /// False if the input was refused for lack of room, or because the connection has ended.
+    pub fn forward(
+        &mut self,
+        viewer: u64,
+        connection: u64,
+        input: ViewerInput,
+        limits: &Limits,
+    ) -> bool {
+        let Some(seat) = self.seat(viewer, connection) else { return false };
+        if !self.activity.has_room(viewer, limits) {
+            return false;
+        }
+        seat.link.set_inputs_received(input.sequence);
+        self.report(viewer, connection, Event::Input(input));
+        true
+    }
+
+    fn seat(&self, viewer: u64, connection: u64) -> Option<&Seat> {
+        self.seats.get(&viewer).filter(|seat| seat.connection == connection)
+    }
+
+    fn report(&mut self, viewer: u64, connection: u64, event: Event) {
+        self.activity.push(ViewerEvent { viewer, connection, event: Some(event) });
+        if let Some(publisher) = &self.publisher {
+            publisher.activity.notify_one();
+        }
+    }
+
+    /// Each viewer that has joined or left since the last call, with its seat now.
+    pub fn take_changes(&mut self) -> Vec<(u64, Option<Seat>)> {
+        let changed = mem::take(&mut self.changed);
+        changed.into_iter().map(|viewer| (viewer, self.seats.get(&viewer).cloned())).collect()
+    }
+
+    pub fn take_activity(&mut self, tenure: &Tenure) -> Vec<ViewerEvent> {
+        if self.is_publisher(tenure) { self.activity.take_batch() } else { Vec::new() }
+    }
+
+    fn is_publisher(&self, tenure: &Tenure) -> bool {
+        self.publisher.as_ref().is_some_and(|publisher| publisher.epoch == tenure.epoch)
+    }
+
+    /// Starts the next publisher's tenure, and ends the current one's.
+    pub fn fence(&mut self) -> Arc<Tenure> {
+        self.epoch += 1;
+        let tenure = Arc::new(Tenure::new(self.epoch));
+        if let Some(older) = self.publisher.replace(tenure.clone()) {
+            older.end(Error::Fenced);
+        }
+        tenure
+    }
+
+    /// Completes an open, unless its publisher has gone or been fenced meanwhile.
+    pub fn attach(
+        &mut self,
+        tenure: &Tenure,
+        declaration: &Declaration,
+        afresh: bool,
+    ) -> Option<Opened> {
+        if !self.is_publisher(tenure) {
+            return None;
+        }
+        if afresh {
+            self.close_seats(&close(CloseReason::WorldReset, "the world's declaration changed"));
+        }
+        self.declaration = declaration.clone();
+        let connections = self.seats.iter().map(|(&viewer, seat)| (viewer, seat.connection));
+        let opened = Opened { epoch: tenure.epoch, connections: connections.collect() };
+        self.activity.keep_inputs_of(|viewer, connection| {
+            opened.connections.get(&viewer) == Some(&connection)
+        });
+        Some(opened)
+    }
+
+    pub fn detach(&mut self, tenure: &Tenure) {
+        if self.is_publisher(tenure) {
+            (self.publisher, self.abandoned_at) = (None, now());
+        }
+    }
+
+    /// Since when the world has had no publisher.
+    pub fn abandoned_at(&self) -> Option<Duration> {
+        self.publisher.is_none().then_some(self.abandoned_at)
+    }
+
+    /// Tells clients with `close` and the publisher with `error`. Only the first call counts.
+    pub fn close(&mut self, close: Close, error: Error) {
+        if self.closed.is_none() {
+            self.close_seats(&close);
+            if let Some(publisher) = self.publisher.take() {
+                publisher.end(error.clone());
+            }
+            self.activity = Activity::default();
+            self.closed = Some((close, error));
+        }
+    }
+
+    fn close_seats(&mut self, close: &Close) {
+        for (_, seat) in self.seats.drain() {
+            seat.link.end(Some(close));
+        }
+    }
+
+    /// Why the world closed, once it has.
+    pub fn closed(&self) -> Option<Error> {
+        self.closed.as_ref().map(|(_, error)| error.clone())
+    }
+
+    pub fn count(&self, census: &mut Census) {
+        census.publishers += usize::from(self.publisher.is_some());
+        census.connections += self.seats.len();
+        census.activity_bytes += self.activity.bytes();
+        for seat in self.seats.values() {
+            seat.link.with_flow(|flow| {
+                census.unwritten_bytes += flow.unwritten_bytes();
+                census.in_flight_bytes += flow.in_flight_bytes();
+            });
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What sockets cannot arrange: a job that is held up, or that panics.
+
+use std::sync::mpsc;
+
+use futures_util::StreamExt;
+use viewcast_proto::{EntityUpdate, Tick, Vec3, publish_response::Response};
+use viewcast_wire::RelayMessage;
+
+use super::*;
+use crate::link::{Flow, Outbox, now};
+
+fn runtime() -> Arc<Runtime> {
+    let telemetry = Arc::new(Telemetry::new().unwrap());
+    Arc::new(Runtime::new(Limits::default(), Timeouts::default(), telemetry))
+}
+
+fn declaration(name: &str) -> Declaration {
+    let world = viewcast_proto::World { name: name.into(), tick_rate: 100.0, ..Default::default() };
+    Declaration::new(&world).unwrap()
+}
+
+async fn open(runtime: &Arc<Runtime>, name: &str) -> (Publisher, Responses) {
+    let (publisher, mut responses) = runtime.open(declaration(name)).await.unwrap();
+    assert!(matches!(responses.next().await, Ok(Some(Response::Opened(_)))));
+    (publisher, responses)
+}
+
+fn join(runtime: &Runtime, world: &str) -> (Member, Outbox) {
+    let (link, outbox) = Link::new(Flow::new(runtime.limits(), runtime.timeouts(), now()));
+    (runtime.join(world, 1, link).unwrap(), outbox)
+}
+
+fn spawning(number: u64) -> Vec<Tick> {
+    let entity = EntityUpdate { id: number, position: Some(Vec3::default()), ..Default::default() };
+    vec![Tick { number, entities: vec![entity], ..Default::default() }]
+}
+
+/// Keeps the world inside a job until the result is dropped.
+async fn occupy(runtime: &Runtime, name: &str) -> mpsc::Sender<()> {
+    let (release, released) = mpsc::channel();
+    let (enter, entered) = tokio::sync::oneshot::channel();
+    let world = runtime.world(name).unwrap();
+    tokio::spawn(async move { world.call(move |_, _| (enter.send(()), released.recv())).await });
+    entered.await.unwrap();
+    release
+}
+
+async fn applied(responses: &mut Responses) -> u64 {
+    loop {
+        if let Response::Applied(applied) = responses.next().await.unwrap().unwrap() {
+            return applied.number;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_fenced_publishers_queued_ticks_do_not_apply() {
+    let runtime = runtime();
+    let (older, mut responses) = open(&runtime, "w").await;
+    let busy = occupy(&runtime, "w").await;
+    older.submit(spawning(1), 0).await;
+    let newer = runtime.claim(&declaration("w")).unwrap();
+    drop((busy, older));
+
+    assert!(matches!(responses.next().await, Err(Error::Fenced)));
+    let _newer = newer.open(declaration("w")).await.unwrap();
+    let entities = runtime.world("w").unwrap().call(|live, _| live.entity_count()).await;
+    assert_eq!(entities.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn a_busy_world_holds_up_neither_another_world_nor_its_own_inputs() {
+    let runtime = runtime();
+    let (_publisher, mut responses) = open(&runtime, "busy").await;
+    let _busy = occupy(&runtime, "busy").await;
+
+    let (other, mut others_responses) = open(&runtime, "other").await;
+    other.submit(spawning(1), 0).await;
+    assert_eq!(applied(&mut others_responses).await, 1);
+
+    let (member, _outbox) = join(&runtime, "busy");
+    member.forward(viewcast_proto::ViewerInput { sequence: 1, ..Default::default() }).unwrap();
+    let Ok(Some(Response::Activity(activity))) = responses.next().await else { panic!() };
+    assert_eq!(activity.events.len(), 2, "the join and the input");
+}
+
+#[tokio::test]
+async fn late_ticks_are_coalesced_into_the_newest_and_all_are_answered() {
+    let runtime = runtime();
+    let (publisher, mut responses) = open(&runtime, "w").await;
+    let busy = occupy(&runtime, "w").await;
+    for number in 1..=5 {
+        publisher.submit(spawning(number), 0).await;
+    }
+    tokio::time::sleep(declaration("w").tick_interval() * 2).await;
+    drop(busy);
+    for number in 1..=5 {
+        assert_eq!(applied(&mut responses).await, number);
+    }
+    let metrics = runtime.telemetry().render(&runtime.census());
+    assert!(metrics.contains("\nviewcast_ticks_coalesced_total 4\n"), "{metrics}");
+}
+
+#[tokio::test]
+async fn large_ticks_wait_for_the_memory_of_those_before_them() {
+    let runtime = runtime();
+    let (publisher, mut responses) = open(&runtime, "w").await;
+    let busy = occupy(&runtime, "w").await;
+    publisher.submit(spawning(1), usize::MAX).await;
+    let mut second = std::pin::pin!(publisher.submit(spawning(2), 1));
+    assert!(futures_util::FutureExt::now_or_never(&mut second).is_none());
+    drop(busy);
+    second.await;
+    assert_eq!([applied(&mut responses).await, applied(&mut responses).await], [1, 2]);
+}
+
+#[tokio::test]
+async fn a_panic_closes_only_its_own_world() {
+    let runtime = runtime();
+    let (publisher, _responses) = open(&runtime, "faulty").await;
+    let (other, mut others_responses) = open(&runtime, "other").await;
+    let (_member, outbox) = join(&runtime, "faulty");
+
+    let outcome = runtime.world("faulty").unwrap().call::<()>(|_, _| panic!("on purpose")).await;
+    assert!(matches!(outcome, Err(Error::Internal)));
+    publisher.ended().await;
+    let messages: Vec<_> = outbox.collect().await;
+    let last = RelayMessage::decode(messages.last().unwrap()).unwrap();
+    assert!(matches!(last, RelayMessage::Close(close) if close.reason == CloseReason::Internal));
+
+    other.submit(spawning(1), 0).await;
+    assert_eq!(applied(&mut others_responses).await, 1);
+    open(&runtime, "faulty").await;
+}

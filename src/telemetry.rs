@@ -1,0 +1,196 @@
+//! One relay's metrics. No series has a label per world or viewer: series cannot be removed.
+
+use std::{sync::Arc, time::Duration};
+
+use metrics::{Counter, Histogram, Key, Label, Level, Metadata, Recorder};
+use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusRecorder};
+use viewcast_core::Stats;
+use viewcast_wire::CloseReason;
+
+use crate::link::REFUSALS_AND_CLOSES;
+
+/// From a small world's tick to a stalled one's, with edges at the usual tick intervals.
+const BUCKETS_SECONDS: [f64; 15] = [
+    0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.008, 0.016, 0.033, 0.05, 0.1,
+    0.25, 1.0, 5.0,
+];
+/// Histogram samples pile up until they are scraped or folded into their buckets.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
+const METADATA: Metadata<'static> = Metadata::new("viewcast", Level::INFO, None);
+
+/// A metric's name and help.
+type Name = (&'static str, &'static str);
+
+type Field = fn(&Stats) -> u64;
+
+#[rustfmt::skip]
+const CORE_COUNTERS: [(Name, Field); 18] = [
+    (("viewcast_blocks_encoded_total", "Block values encoded."), |s| s.blocks_encoded),
+    (("viewcast_motions_encoded_total", "Motions encoded."), |s| s.motions_encoded),
+    (("viewcast_range_changes_total", "Ranges changed by crowd density."), |s| s.range_changes),
+    (("viewcast_viewers_ranked_total", "Passes, each for one viewer."), |s| s.viewers_ranked),
+    (("viewcast_passes_deferred_total", "Passes put off by the work limit."), |s| s.passes_deferred),
+    (("viewcast_pairs_scored_total", "Viewer and entity pairs scored in passes."), |s| s.pairs_scored),
+    (("viewcast_pairs_over_budget_total", "Pairs that a budget excluded in passes."), |s| s.pairs_over_budget),
+    (("viewcast_pairs_rate_limited_total", "Pairs given a lower rate in passes."), |s| s.pairs_rate_limited),
+    (("viewcast_pairs_pinned_total", "Pinned pairs in passes."), |s| s.pairs_pinned),
+    (("viewcast_pairs_served_total", "Held pairs, summed over each serving of a viewer."), |s| s.pairs),
+    (("viewcast_enters_total", "Entities that entered a view."), |s| s.enters),
+    (("viewcast_leaves_total", "Entities that left a view."), |s| s.leaves),
+    (("viewcast_records_deferred_total", "Records put off by a byte budget."), |s| s.records_deferred),
+    (("viewcast_viewers_skipped_total", "Times a viewer's state was held back whole."), |s| s.viewers_skipped),
+    (("viewcast_events_sent_total", "Events and messages sent to clients."), |s| s.events_sent),
+    (("viewcast_events_missed_total", "Events and messages that overflowed a backlog."), |s| s.events_missed),
+    (("viewcast_frames_total", "Frames sent to clients."), |s| s.frames),
+    (("viewcast_frame_bytes_total", "Bytes of frames sent to clients."), |s| s.frame_bytes),
+];
+
+const CLOSES: Name = ("viewcast_closes_total", "Connections ended or refused, by reason.");
+const BAD_TICKS: Name = ("viewcast_bad_ticks_total", "Publishers ended for a bad request.");
+const SOCKETS_REFUSED: Name = ("viewcast_sockets_refused_total", "Sockets over a port's limit.");
+const ACCEPT_ERRORS: Name = ("viewcast_accept_errors_total", "Failures to accept a socket.");
+
+/// The reason of a connection that its client or the network ended.
+pub(crate) const CLIENT_LEFT: &str = "client_left";
+
+/// What a relay holds at one moment. It is counted for each scrape, so it cannot drift.
+#[derive(Debug, Default)]
+pub(crate) struct Census {
+    pub worlds: usize,
+    pub publishers: usize,
+    pub entities: usize,
+    pub viewers: usize,
+    pub connections: usize,
+    pub unwritten_bytes: usize,
+    pub in_flight_bytes: usize,
+    pub activity_bytes: usize,
+}
+
+pub(crate) struct Telemetry {
+    recorder: PrometheusRecorder,
+    core: [Counter; CORE_COUNTERS.len()],
+    pass_duration: Histogram,
+    pub tick_duration: Histogram,
+    pub tick_wait: Histogram,
+    pub ticks: Counter,
+    pub ticks_coalesced: Counter,
+    pub rejections: Counter,
+    pub inputs: Counter,
+    pub input_bytes: Counter,
+    pub world_panics: Counter,
+}
+
+impl Telemetry {
+    pub fn new() -> Result<Self, BuildError> {
+        let recorder = PrometheusBuilder::new().set_buckets(&BUCKETS_SECONDS)?.build_recorder();
+        let plain = |name, help| counter(&recorder, (name, help), None);
+        let histogram = |name: &'static str, help: &'static str| {
+            recorder.describe_histogram(name.into(), None, help.into());
+            recorder.register_histogram(&Key::from_static_name(name), &METADATA)
+        };
+        // A series that first appears at 1 shows no increase, so all start at 0.
+        let reasons = REFUSALS_AND_CLOSES.map(CloseReason::name);
+        for reason in reasons.into_iter().chain([CLIENT_LEFT]) {
+            counter(&recorder, CLOSES, Some(("reason", reason))).increment(0);
+        }
+        for reason in ["invalid", "over_limit"] {
+            counter(&recorder, BAD_TICKS, Some(("reason", reason))).increment(0);
+        }
+        Ok(Self {
+            core: CORE_COUNTERS.map(|(name, _)| counter(&recorder, name, None)),
+            pass_duration: histogram(
+                "viewcast_pass_duration_seconds",
+                "Time in the passes of one tick or batch of joins, summed over threads.",
+            ),
+            tick_duration: histogram(
+                "viewcast_tick_duration_seconds",
+                "Time to apply a tick, rank, and pack its frames.",
+            ),
+            tick_wait: histogram(
+                "viewcast_tick_wait_seconds",
+                "Time from a tick's arrival until work on it starts.",
+            ),
+            ticks: plain("viewcast_ticks_total", "Ticks applied."),
+            ticks_coalesced: plain(
+                "viewcast_ticks_coalesced_total",
+                "Late ticks whose state went out with a newer tick's.",
+            ),
+            rejections: plain("viewcast_rejections_total", "Rejections reported to publishers."),
+            inputs: plain("viewcast_inputs_total", "Inputs accepted from clients."),
+            input_bytes: plain("viewcast_input_bytes_total", "Bytes of accepted inputs."),
+            world_panics: plain("viewcast_world_panics_total", "Worlds closed by a relay fault."),
+            recorder,
+        })
+    }
+
+    pub fn add_stats(&self, stats: &Stats) {
+        for (counter, (_, field)) in self.core.iter().zip(CORE_COUNTERS) {
+            if field(stats) > 0 {
+                counter.increment(field(stats));
+            }
+        }
+        if stats.viewers_ranked > 0 {
+            self.pass_duration.record(Duration::from_nanos(stats.pass_nanos));
+        }
+    }
+
+    pub fn closed(&self, reason: &'static str) {
+        counter(&self.recorder, CLOSES, Some(("reason", reason))).increment(1);
+    }
+
+    pub fn bad_tick(&self, error: &viewcast_core::Error) {
+        let over_limit = matches!(error, viewcast_core::Error::OverLimit(_));
+        let reason = if over_limit { "over_limit" } else { "invalid" };
+        counter(&self.recorder, BAD_TICKS, Some(("reason", reason))).increment(1);
+    }
+
+    pub fn sockets_refused(&self, port: &'static str) -> Counter {
+        counter(&self.recorder, SOCKETS_REFUSED, Some(("port", port)))
+    }
+
+    pub fn accept_errors(&self, port: &'static str) -> Counter {
+        counter(&self.recorder, ACCEPT_ERRORS, Some(("port", port)))
+    }
+
+    /// Prometheus's text format.
+    pub fn render(&self, census: &Census) -> String {
+        let gauge = |name: &'static str, value: usize, help: &'static str| {
+            self.recorder.describe_gauge(name.into(), None, help.into());
+            self.recorder.register_gauge(&Key::from_static_name(name), &METADATA).set(value as f64);
+        };
+        gauge("viewcast_worlds", census.worlds, "Open worlds.");
+        gauge("viewcast_publishers", census.publishers, "Worlds that have a publisher.");
+        gauge("viewcast_entities", census.entities, "Entities in all worlds.");
+        gauge("viewcast_viewers", census.viewers, "Viewers in all worlds.");
+        gauge("viewcast_connections", census.connections, "Connected clients.");
+        gauge("viewcast_unwritten_bytes", census.unwritten_bytes, "Bytes queued for sockets.");
+        gauge("viewcast_in_flight_bytes", census.in_flight_bytes, "Unacknowledged frame bytes.");
+        gauge("viewcast_activity_bytes", census.activity_bytes, "Bytes queued for publishers.");
+        self.recorder.handle().render()
+    }
+
+    /// Never returns.
+    pub async fn keep_up(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(UPKEEP_INTERVAL).await;
+            self.recorder.handle().run_upkeep();
+        }
+    }
+}
+
+fn counter(recorder: &PrometheusRecorder, (name, help): Name, label: Option<Name>) -> Counter {
+    recorder.describe_counter(name.into(), None, help.into());
+    let labels: Vec<_> = label.into_iter().map(|(key, value)| Label::new(key, value)).collect();
+    recorder.register_counter(&Key::from_parts(name, labels), &METADATA)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_of_the_cores_stats_has_a_metric() {
+        let fields = size_of::<Stats>() / size_of::<u64>();
+        assert_eq!(fields, CORE_COUNTERS.len() + 1, "the one more is pass_nanos");
+    }
+}

@@ -1,0 +1,51 @@
+//! `ViewerService`: the protocol's messages, one per gRPC message.
+
+use std::{future::ready, sync::Arc};
+
+use futures_util::{StreamExt, stream::BoxStream};
+use tokio::sync::oneshot;
+use tonic::{Code, Request, Response, Status, Streaming};
+use viewcast_proto::{WatchRequest, WatchResponse};
+
+use crate::connection::{Connections, Inbound};
+use crate::listener::Socket;
+use crate::rpc::viewer_service_server::ViewerService;
+
+pub(super) struct Viewers(pub Connections);
+
+#[tonic::async_trait]
+impl ViewerService for Viewers {
+    type WatchStream = BoxStream<'static, Result<WatchResponse, Status>>;
+
+    async fn watch(
+        &self,
+        request: Request<Streaming<WatchRequest>>,
+    ) -> Result<Response<Self::WatchStream>, Status> {
+        let hold = request.extensions().get::<Arc<Socket>>().map(Socket::hold);
+        let connections = self.0.clone();
+        let inbound = request.into_inner().filter_map(move |request| {
+            ready(match request {
+                Ok(request) => Some(Inbound::Message(request.data)),
+                Err(status) if status.code() == Code::OutOfRange => Some(connections.oversized()),
+                // It has a source when the socket or the HTTP/2 stream failed. The stream ends next.
+                Err(status) if std::error::Error::source(&status).is_some() => None,
+                Err(status) => Some(Inbound::Violation(status.message().to_owned())),
+            })
+        });
+        let (connection, outbox) = self.0.accept();
+        let (writing, written) = oneshot::channel::<()>();
+        // A task of its own, because hyper stops polling a response that the client does not read.
+        tokio::spawn(async move {
+            let _hold = hold;
+            tokio::select! {
+                () = connection.run(inbound) => {}
+                _ = written => {}
+            }
+        });
+        let responses = outbox.map(move |data| {
+            let _until_dropped = &writing;
+            Ok(WatchResponse { data })
+        });
+        Ok(Response::new(responses.boxed()))
+    }
+}
