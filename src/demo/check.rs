@@ -1,0 +1,207 @@
+//! Whether what a client has is right, worked out from the town alone.
+
+use std::f32::consts::{PI, TAU};
+
+use anyhow::{Context, bail, ensure};
+use viewcast_client::{Change, Entity};
+use viewcast_sim::WorkloadEntity;
+use viewcast_wire::Rotation;
+
+/// The range decides the view at the town's edge, and the budget in its middle.
+pub(super) const RANGE: f64 = 60.0;
+pub(super) const BUDGET: u32 = 120;
+/// The defaults, which the town keeps.
+const HYSTERESIS: f64 = 1.25;
+const PRECISION: f64 = 0.01;
+const YAW_DEGREES: f32 = 0.2;
+/// Distances this close may come out in either order once positions are quantised.
+const TIE: f64 = 4.0 * PRECISION;
+
+/// How many values were compared.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Checked {
+    pub positions: u64,
+    pub blocks: u64,
+}
+
+/// Every value in a frame must be the one that the town had in that frame's tick.
+pub(super) fn changes(changes: &[Change], town: &[WorkloadEntity]) -> anyhow::Result<Checked> {
+    let mut checked = Checked::default();
+    for change in changes {
+        match change {
+            Change::Enter(entered) => {
+                entity(entered, town)?;
+                checked.positions += 1;
+                checked.blocks += 1;
+            }
+            Change::Update(update) => {
+                let truth = find(update.id, town)?;
+                if update.position.is_some() {
+                    position(update.position, truth)?;
+                    checked.positions += 1;
+                }
+                update.rotation.map_or(Ok(()), |got| rotation(got, truth))?;
+                for (&id, data) in &update.blocks {
+                    block(id, data.as_deref(), truth)?;
+                    checked.blocks += 1;
+                }
+            }
+            Change::Leave { .. } => {}
+            other => bail!("the town published nothing like {other:?}"),
+        }
+    }
+    Ok(checked)
+}
+
+/// A settled view has current values, everything that it must and nothing that it may not.
+/// Between the two lies what hysteresis keeps, which depends on the past.
+pub(super) fn view(viewer: u64, held: &[&Entity], town: &[WorkloadEntity]) -> anyhow::Result<()> {
+    held.iter().try_for_each(|held| entity(held, town))?;
+    let is_held = |id| held.iter().any(|entity| entity.id == id);
+    ensure!(is_held(viewer), "the avatar is missing");
+
+    // Nobody in the town fights or has a party, so rank goes by distance.
+    let avatar = find(viewer, town)?.position;
+    let distance = |to: [f64; 3]| (0..3).map(|i| (to[i] - avatar[i]).powi(2)).sum::<f64>().sqrt();
+    let others = town.iter().filter(|other| other.id != viewer);
+    let others: Vec<_> = others.map(|o| (o.id, distance(o.position), is_held(o.id))).collect();
+    let limit = (f64::from(BUDGET) * HYSTERESIS).ceil() as usize;
+    ensure!(held.len() <= limit + 1, "{} entities are held, over the budget", held.len());
+    for &(id, away, is_held) in &others {
+        if is_held {
+            ensure!(away < RANGE * HYSTERESIS + TIE, "entity {id} is held at distance {away:.2}");
+            let ahead =
+                others.iter().filter(|&&(_, d, held)| d + TIE < away && (held || d + TIE < RANGE));
+            let rank = ahead.count();
+            ensure!(rank < limit, "entity {id} is held at rank {rank}, over the budget");
+        } else if away + TIE < RANGE {
+            let rank =
+                others.iter().filter(|&&(other, d, _)| other != id && d < away + TIE).count();
+            ensure!(rank >= BUDGET as usize, "entity {id} is missing, at distance {away:.2}");
+        }
+    }
+    Ok(())
+}
+
+fn find(id: u64, town: &[WorkloadEntity]) -> anyhow::Result<&WorkloadEntity> {
+    let found = usize::try_from(id).ok().and_then(|index| town.get(index));
+    found.with_context(|| format!("the town has no entity {id}"))
+}
+
+fn entity(got: &Entity, town: &[WorkloadEntity]) -> anyhow::Result<()> {
+    let truth = find(got.id, town)?;
+    position(got.position, truth)?;
+    rotation(got.rotation, truth)?;
+    ensure!(!got.blocks.is_empty(), "entity {} has no block", got.id);
+    got.blocks.iter().try_for_each(|(&id, data)| block(id, Some(data), truth))
+}
+
+fn position(got: Option<[f64; 3]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
+    let WorkloadEntity { id, position, .. } = truth;
+    let is_near = |got: [f64; 3]| (0..3).all(|i| (got[i] - position[i]).abs() <= PRECISION * 0.501);
+    ensure!(got.is_some_and(is_near), "entity {id} has position {got:?}, not {position:?}");
+    Ok(())
+}
+
+fn rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> anyhow::Result<()> {
+    let WorkloadEntity { id, yaw, .. } = truth;
+    let degrees_off = |got: f32| ((got - yaw + PI).rem_euclid(TAU) - PI).abs().to_degrees();
+    let is_near = matches!(got, Some(Rotation::Yaw(got)) if degrees_off(got) < YAW_DEGREES);
+    ensure!(is_near, "entity {id} has rotation {got:?}, not yaw {yaw}");
+    Ok(())
+}
+
+fn block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
+    ensure!(id == 0 && got == Some(&truth.block), "entity {} has a wrong block {id}", truth.id);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use viewcast_client::Update;
+
+    use super::*;
+
+    /// Entity `i` stands `i × spacing` from viewer 0's avatar.
+    fn street(spacing: f64) -> Vec<WorkloadEntity> {
+        let walker = |id| WorkloadEntity {
+            id,
+            position: [id as f64 * spacing, 0.0, 0.0],
+            yaw: PI,
+            block: "hat".into(),
+        };
+        (0..200).map(walker).collect()
+    }
+
+    fn copy(truth: &WorkloadEntity) -> Entity {
+        Entity {
+            id: truth.id,
+            class: 0,
+            parent: None,
+            position: Some(truth.position),
+            rotation: Some(Rotation::Yaw(-PI)),
+            blocks: [(0, truth.block.to_vec())].into(),
+            at_rest: true,
+            interval_ticks: 1,
+        }
+    }
+
+    fn fault_of(spacing: f64, ids: impl IntoIterator<Item = usize>) -> Option<String> {
+        let town = street(spacing);
+        let held: Vec<_> = ids.into_iter().map(|id| copy(&town[id])).collect();
+        view(0, &held.iter().collect::<Vec<_>>(), &town).err().map(|fault| fault.to_string())
+    }
+
+    #[test]
+    fn a_view_may_differ_only_within_the_hysteresis_of_range() {
+        assert_eq!(fault_of(1.0, 0..=59), None);
+        assert_eq!(fault_of(1.0, 0..=75), None);
+        assert_eq!(fault_of(1.0, 0..=58).unwrap(), "entity 59 is missing, at distance 59.00");
+        assert_eq!(fault_of(1.0, 0..=76).unwrap(), "entity 76 is held at distance 76.00");
+        assert_eq!(fault_of(1.0, 1..=59).unwrap(), "the avatar is missing");
+    }
+
+    #[test]
+    fn a_view_may_differ_only_within_the_hysteresis_of_budget() {
+        assert_eq!(fault_of(0.1, 0..=120), None);
+        assert_eq!(fault_of(0.1, 0..=150), None);
+        assert_eq!(fault_of(0.1, 0..=119).unwrap(), "entity 120 is missing, at distance 12.00");
+        assert_eq!(fault_of(0.1, 0..=151).unwrap(), "152 entities are held, over the budget");
+        let straggler = fault_of(0.1, (0..=120).chain([151])).unwrap();
+        assert_eq!(straggler, "entity 151 is held at rank 150, over the budget");
+    }
+
+    #[test]
+    fn each_wrong_value_is_caught_in_an_enter_and_in_a_view() {
+        let town = &street(1.0)[..1];
+        let right = changes(&[Change::Enter(copy(&town[0]))], town).unwrap();
+        assert_eq!(right, Checked { positions: 1, blocks: 1 });
+        let faults: [fn(&mut Entity); 7] = [
+            |entity| entity.id = 1,
+            |entity| entity.position = Some([0.0, 0.0, PRECISION]),
+            |entity| entity.position = None,
+            |entity| entity.rotation = Some(Rotation::Yaw(3.13)),
+            |entity| entity.blocks.clear(),
+            |entity| entity.blocks = [(0, b"cap".to_vec())].into(),
+            |entity| drop(entity.blocks.insert(1, b"hat".to_vec())),
+        ];
+        for fault in faults {
+            let mut wrong = copy(&town[0]);
+            fault(&mut wrong);
+            assert!(view(0, &[&wrong], town).is_err(), "{wrong:?}");
+            assert!(changes(&[Change::Enter(wrong)], town).is_err());
+        }
+    }
+
+    #[test]
+    fn each_wrong_value_is_caught_in_an_update() {
+        let faults = [
+            Update { position: Some([PRECISION, 0.0, 0.0]), ..Update::default() },
+            Update { rotation: Some(None), ..Update::default() },
+            Update { blocks: [(0, None)].into(), ..Update::default() },
+        ];
+        for wrong in faults {
+            assert!(changes(&[Change::Update(wrong.clone())], &street(1.0)).is_err(), "{wrong:?}");
+        }
+    }
+}

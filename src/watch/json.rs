@@ -1,0 +1,136 @@
+//! The lines of `--json`, as `docs/protocol.md` specifies them. Tools rely on these names.
+
+use std::{collections::BTreeMap, io, ops::Not};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
+use viewcast_client::{Change, Entity, Replica, Snapshot, Update};
+use viewcast_wire::Rotation;
+
+use super::text::{leave_reason, only_pacing};
+
+#[derive(Serialize)]
+struct Line {
+    tick: u64,
+    bytes: usize,
+    synced: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_ack: Option<u64>,
+    #[serde(skip_serializing_if = "Not::not")]
+    more: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    partial: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    restart: bool,
+    records: Vec<Record>,
+}
+
+/// Ids are strings, because JSON's numbers lose the low bits of large ones.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Record {
+    Enter(Fields),
+    Update(Fields),
+    Event { id: String, kind: u32, data: String },
+    Message { kind: u32, data: String },
+    Leave { id: String, reason: &'static str },
+    Missed,
+}
+
+/// An inner `None` is a cleared value, and prints as null.
+#[derive(Default, Serialize)]
+struct Fields {
+    id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    class: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<[f64; 3]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    yaw: Option<Option<f32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    orientation: Option<Option<[f32; 4]>>,
+    #[serde(skip_serializing_if = "Not::not")]
+    teleport: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocks: Option<BTreeMap<u8, Option<String>>>,
+}
+
+pub(super) fn write_frame(
+    out: &mut Vec<u8>,
+    snapshot: &Snapshot,
+    replica: &Replica,
+) -> io::Result<()> {
+    let line = Line {
+        tick: snapshot.header.tick,
+        bytes: snapshot.bytes,
+        synced: replica.is_synced(),
+        input_ack: replica.input_ack().map(|ack| ack.sequence),
+        more: snapshot.header.more,
+        partial: snapshot.header.partial,
+        restart: snapshot.header.restart,
+        records: snapshot.changes.iter().filter_map(record).collect(),
+    };
+    serde_json::to_writer(&mut *out, &line)?;
+    out.push(b'\n');
+    Ok(())
+}
+
+fn record(change: &Change) -> Option<Record> {
+    Some(match change {
+        Change::Enter(entity) => Record::Enter(Fields::of_entity(entity)),
+        Change::Update(update) if only_pacing(update) => return None,
+        Change::Update(update) => Record::Update(Fields::of_update(update)),
+        Change::Event { id, kind, data } => {
+            Record::Event { id: id.to_string(), kind: *kind, data: base64(data) }
+        }
+        Change::Message { kind, data } => Record::Message { kind: *kind, data: base64(data) },
+        Change::Leave { id, reason } => {
+            Record::Leave { id: id.to_string(), reason: leave_reason(*reason) }
+        }
+        Change::Missed => Record::Missed,
+    })
+}
+
+impl Fields {
+    fn of_entity(entity: &Entity) -> Self {
+        Self {
+            id: entity.id.to_string(),
+            class: Some(entity.class),
+            parent: entity.parent.map(|parent| Some(parent.to_string())),
+            position: entity.position,
+            blocks: Some(
+                entity.blocks.iter().map(|(&id, data)| (id, Some(base64(data)))).collect(),
+            ),
+            ..Self::of_rotation(entity.rotation.map(Some))
+        }
+    }
+
+    fn of_update(update: &Update) -> Self {
+        let blocks = update.blocks.iter().map(|(&id, data)| (id, data.as_deref().map(base64)));
+        Self {
+            id: update.id.to_string(),
+            class: update.class,
+            parent: update.parent.map(|parent| parent.map(|id| id.to_string())),
+            position: update.position,
+            teleport: update.teleport,
+            blocks: (!update.blocks.is_empty()).then(|| blocks.collect()),
+            ..Self::of_rotation(update.rotation)
+        }
+    }
+
+    fn of_rotation(rotation: Option<Option<Rotation>>) -> Self {
+        let (yaw, orientation) = match rotation {
+            None => (None, None),
+            Some(None) => (Some(None), Some(None)),
+            Some(Some(Rotation::Yaw(yaw))) => (Some(Some(yaw)), None),
+            Some(Some(Rotation::Orientation(quaternion))) => (None, Some(Some(quaternion))),
+        };
+        Self { yaw, orientation, ..Self::default() }
+    }
+}
+
+fn base64(data: &[u8]) -> String {
+    BASE64_STANDARD.encode(data)
+}

@@ -1,0 +1,131 @@
+//! Frames as text for a person. A game's bytes are escaped, so they cannot steer the terminal.
+
+use std::io::{self, Write};
+
+use viewcast_client::{Change, Replica, Snapshot, Update};
+use viewcast_wire::{LeaveReason, Rotation, Welcome};
+
+/// `--json` has the whole of longer data.
+const SHOWN_BYTES: usize = 32;
+
+pub(super) fn write_welcome(out: &mut impl Write, welcome: &Welcome) -> io::Result<()> {
+    let Welcome { viewer, connection, tick_rate, precision, up_axis, .. } = welcome;
+    write!(out, "connected as viewer {viewer} (connection {connection}): ")?;
+    writeln!(out, "{tick_rate} Hz, precision {}, {up_axis:?} is up", precision.0)
+}
+
+/// Remembers what it has said, so that a frame with nothing new prints nothing.
+#[derive(Default)]
+pub(super) struct Printer {
+    said: Option<(bool, Option<u64>)>,
+}
+
+impl Printer {
+    pub fn write_frame(
+        &mut self,
+        out: &mut impl Write,
+        snapshot: &Snapshot,
+        replica: &Replica,
+    ) -> io::Result<()> {
+        let Snapshot { header, bytes, changes } = snapshot;
+        let is_shown = |change: &&Change| !matches!(change, Change::Update(u) if only_pacing(u));
+        let mut changes = changes.iter().filter(is_shown).peekable();
+        let (synced, acked) = (replica.is_synced(), replica.input_ack().map(|ack| ack.sequence));
+        let is_news = self.said.replace((synced, acked)) != Some((synced, acked));
+        if !is_news && !header.restart && changes.peek().is_none() {
+            return Ok(());
+        }
+        write!(out, "tick {}: {bytes} bytes, {} in view", header.tick, replica.len())?;
+        let flags = [
+            (!synced, "not synced"),
+            (header.more, "continues"),
+            (header.partial && !header.more, "partial"),
+            (header.restart, "restart"),
+        ];
+        for (_, flag) in flags.iter().filter(|(set, _)| *set) {
+            write!(out, ", {flag}")?;
+        }
+        if let Some(sequence) = acked {
+            write!(out, ", input {sequence} acknowledged")?;
+        }
+        for change in changes {
+            write!(out, "\n  ")?;
+            write_change(out, change)?;
+        }
+        writeln!(out)
+    }
+}
+
+fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
+    match change {
+        Change::Enter(entity) => {
+            let everything = Update {
+                id: entity.id,
+                class: Some(entity.class),
+                parent: entity.parent.map(Some),
+                position: entity.position,
+                rotation: entity.rotation.map(Some),
+                blocks: entity.blocks.iter().map(|(&id, data)| (id, Some(data.clone()))).collect(),
+                ..Update::default()
+            };
+            write_fields(out, "enter", &everything)
+        }
+        Change::Update(update) => write_fields(out, "update", update),
+        Change::Event { id, kind, data } => {
+            write!(out, "event   {id} kind {kind} {}", quoted(data))
+        }
+        Change::Message { kind, data } => write!(out, "message kind {kind} {}", quoted(data)),
+        Change::Leave { id, reason } => write!(out, "leave   {id} {}", leave_reason(*reason)),
+        Change::Missed => write!(out, "missed  some events or messages"),
+    }
+}
+
+fn write_fields(out: &mut impl Write, verb: &str, update: &Update) -> io::Result<()> {
+    write!(out, "{verb:<7} {}", update.id)?;
+    if let Some(class) = update.class {
+        write!(out, " class {class}")?;
+    }
+    match update.parent {
+        None => {}
+        Some(None) => write!(out, " no parent")?,
+        Some(Some(parent)) => write!(out, " parent {parent}")?,
+    }
+    if let Some([x, y, z]) = update.position {
+        write!(out, " {} ({x}, {y}, {z})", if update.teleport { "teleport to" } else { "at" })?;
+    }
+    match update.rotation {
+        None => {}
+        Some(None) => write!(out, " no rotation")?,
+        Some(Some(Rotation::Yaw(yaw))) => write!(out, " yaw {yaw:.3}")?,
+        Some(Some(Rotation::Orientation([x, y, z, w]))) => {
+            write!(out, " orientation ({x:.3}, {y:.3}, {z:.3}, {w:.3})")?;
+        }
+    }
+    for (id, data) in &update.blocks {
+        write!(out, " block {id} {}", data.as_deref().map_or("cleared".into(), quoted))?;
+    }
+    Ok(())
+}
+
+fn quoted(data: &[u8]) -> String {
+    match data.split_at_checked(SHOWN_BYTES) {
+        Some((start, [_, ..])) => format!("\"{}\"... ({} bytes)", start.escape_ascii(), data.len()),
+        _ => format!("\"{}\"", data.escape_ascii()),
+    }
+}
+
+pub(super) fn leave_reason(reason: LeaveReason) -> &'static str {
+    match reason {
+        LeaveReason::Removed => "removed",
+        LeaveReason::OutOfView => "out_of_view",
+    }
+}
+
+/// Whether an update tells only of rest or rate, which matter to a timeline and are not printed.
+pub(super) fn only_pacing(update: &Update) -> bool {
+    update.class.is_none()
+        && update.parent.is_none()
+        && update.position.is_none()
+        && update.rotation.is_none()
+        && update.blocks.is_empty()
+}
