@@ -1,0 +1,107 @@
+//! Who gets in.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn mint(algorithm: Algorithm, key: &[u8], claims: &Value) -> String {
+    jsonwebtoken::encode(&Header::new(algorithm), claims, &EncodingKey::from_secret(key).unwrap())
+        .unwrap()
+}
+
+/// Good claims, but for one.
+fn claims_with(name: &str, value: Value) -> Value {
+    let mut claims = json!({"world": WORLD, "viewer": "1", "exp": get_current_timestamp() + 600});
+    claims[name] = value;
+    claims
+}
+
+#[tokio::test]
+async fn a_backend_with_the_key_can_mint_tokens() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    let cases = [
+        (claims_with("viewer", json!(u64::MAX.to_string())), u64::MAX),
+        (claims_with("exp", json!(get_current_timestamp() as f64 + 600.5)), 1),
+        (claims_with("name", json!("a claim of the backend's own")), 1),
+    ];
+    for (claims, viewer) in cases {
+        let client = relay.connect("ws", &mint(Algorithm::HS256, KEY, &claims)).await.unwrap();
+        assert_eq!(client.welcome().viewer, viewer);
+    }
+}
+
+#[tokio::test]
+async fn a_bad_token_is_refused_with_its_cause() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    let good = claims_with("world", json!(WORLD));
+    let signed = |name, value| mint(Algorithm::HS256, KEY, &claims_with(name, value));
+    let encode = |json: Value| BASE64_URL_SAFE_NO_PAD.encode(json.to_string());
+    let cases = [
+        (String::new(), "JWT"),
+        (format!("{}.{}.", encode(json!({"alg": "none"})), encode(good.clone())), "HS256"),
+        (mint(Algorithm::HS256, &[7; 64], &good), "signed"),
+        (mint(Algorithm::HS512, KEY, &good), "HS256"),
+        (signed("exp", json!(get_current_timestamp() - 2)), "expired"),
+        (signed("exp", json!(null)), "exp"),
+        (signed("nbf", json!(get_current_timestamp() + 600)), "not valid yet"),
+        (signed("aud", json!("shop")), "aud"),
+        (signed("viewer", json!(1)), "viewer"),
+        (signed("viewer", json!("-1")), "viewer"),
+        (signed("world", json!("a\nb")), "world"),
+    ];
+    for transport in TRANSPORTS {
+        for (token, cause) in &cases {
+            let close = relay.refusal(transport, token).await;
+            assert_eq!((close.reason, close.retry), (CloseReason::BadToken, Retry::WithNewToken));
+            assert!(close.detail.contains(cause), "{cause}: {close}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_token_may_precede_its_world_and_opens_no_other() {
+    let relay = Relay::start().await;
+    let _other = relay.try_open(world("other")).await.unwrap();
+    let token = relay.token(WORLD, 1).await;
+    for transport in TRANSPORTS {
+        let close = relay.refusal(transport, &token).await;
+        assert_eq!(close.reason, CloseReason::WorldNotFound);
+        assert!(matches!(close.retry, Retry::After(_)));
+    }
+    let _game = relay.open().await;
+    relay.connect("ws", &token).await.unwrap();
+}
+
+#[tokio::test]
+async fn each_relay_without_a_key_makes_up_its_own() {
+    let one = Relay::with(|config| config.token_key = None).await;
+    let other = Relay::with(|config| config.token_key = None).await;
+    let _games = (one.open().await, other.open().await);
+    let token = one.token(WORLD, 1).await;
+    one.connect("ws", &token).await.unwrap();
+    assert_eq!(other.refusal("ws", &token).await.reason, CloseReason::BadToken);
+}
+
+#[tokio::test]
+async fn issue_token_honours_and_checks_its_request() {
+    let relay = Relay::start().await;
+    let issue = async |world: &str, lifetime_seconds| {
+        let request = IssueTokenRequest { world: world.into(), viewer: 7, lifetime_seconds };
+        relay.rpc().issue_token(request).await.map(|response| response.into_inner().token)
+    };
+    for (asked, seconds) in [(None, 3600), (Some(5), 5), (Some(u32::MAX), u32::MAX.into())] {
+        let before = get_current_timestamp();
+        let token = issue(WORLD, asked).await.unwrap();
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
+        let claims: Value = serde_json::from_slice(&claims).unwrap();
+        assert_eq!((&claims["world"], &claims["viewer"]), (&json!(WORLD), &json!("7")));
+        let issued = claims["exp"].as_u64().unwrap() - seconds;
+        assert!((before..=get_current_timestamp()).contains(&issued));
+    }
+    assert_refused(issue("", None).await, Code::InvalidArgument, &["world"]);
+    assert_refused(issue(WORLD, Some(0)).await, Code::InvalidArgument, &["lifetime_seconds"]);
+}
