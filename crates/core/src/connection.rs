@@ -6,6 +6,7 @@ use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
 use crate::Stats;
+use crate::fragments::Fragments;
 use crate::interest::{Schedule, Scope, Sight};
 use crate::pack::{Packer, Round, Stream, Workspace};
 use crate::view::{Progress, View};
@@ -31,16 +32,30 @@ pub(crate) struct Connection<L> {
     pub view: View,
     pub schedule: Schedule,
     stream: Stream,
+    viewer_hint: usize,
 }
 
 impl<L: Link> Connection<L> {
     pub fn new(viewer: u64, id: u64, link: L, schedule: Schedule) -> Self {
-        Self { viewer, id, link, view: View::default(), schedule, stream: Stream::default() }
+        Self {
+            viewer,
+            id,
+            link,
+            view: View::default(),
+            schedule,
+            stream: Stream::default(),
+            viewer_hint: 0,
+        }
     }
 
     /// Whether it has more to get even if no tick comes.
     pub fn is_owed(&self) -> bool {
         self.stream.partial || self.schedule.is_waiting()
+    }
+
+    /// Finds out whether the step calls for a pass out of turn.
+    pub fn review(&mut self, world: &World) {
+        self.schedule.review(&Sight::new(world, self.viewer, &mut self.viewer_hint), &self.view);
     }
 
     /// Ranks the viewer if that is due, then packs and sends its frames.
@@ -52,11 +67,11 @@ impl<L: Link> Connection<L> {
         work: &mut Workspace,
         stats: &mut Stats,
     ) {
-        let sight = Sight::new(world, self.viewer);
-        let due = self.schedule.take_due(&sight, round.now);
-        if let Some(scope) = due {
+        let sight = Sight::new(world, self.viewer, &mut self.viewer_hint);
+        let mut reshaped = false;
+        if let Some(scope) = self.schedule.take_due(&sight, round.now) {
             let started = stopwatch();
-            work.pass.run(&sight, &mut self.view, scope, stats);
+            reshaped = work.pass.run(&sight, &mut self.view, scope, stats);
             stats.pass_nanos += stopwatch().saturating_sub(started).as_nanos() as u64;
             if scope == Scope::Everything && sight.declared {
                 self.stream.first_view.get_or_insert(world.step);
@@ -70,7 +85,7 @@ impl<L: Link> Connection<L> {
         }
         let messages = mail.map_or(&[][..], |mail| &mail.messages);
         let packer = Packer::new(&sight, round, &mut self.view, &mut self.stream, work, stats);
-        packer.pack(&mut self.link, messages, due.is_some());
+        packer.pack(&mut self.link, messages, reshaped);
     }
 
     fn is_meant_by(&self, ack: &proto::InputAck) -> bool {
@@ -78,12 +93,13 @@ impl<L: Link> Connection<L> {
     }
 
     /// The newest tick that the client's copy of the entity is known to reflect.
-    pub fn last_tick_sent(&self, slot: Slot, world: &World) -> Option<u64> {
+    pub fn last_tick_sent(&self, slot: Slot, world: &World, fragments: &Fragments) -> Option<u64> {
         let pair = self.view.pairs[self.view.find(slot)?];
-        match pair.progress {
-            Progress::Waiting => None,
-            Progress::Behind => world.tick_at(pair.cursor(world.step)),
-            Progress::InStep => world.tick_at(world.step),
-        }
+        let (followed_to, at_least) = match pair.progress {
+            Progress::Waiting => return None,
+            Progress::Behind => (pair.cursor(world.step), 0),
+            Progress::InStep => (world.step, pair.cursor(world.step)),
+        };
+        world.tick_at(fragments.last_motion_sent(slot, followed_to, pair.sent_shift).max(at_least))
     }
 }

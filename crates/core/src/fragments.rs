@@ -16,7 +16,7 @@ pub(crate) const TEAM_LANE: usize = MAX_RATE_SHIFT as usize + 1;
 pub(crate) const OWNER_LANE: usize = TEAM_LANE + 1;
 
 /// Readable bytes after the last fragment, so that a short one can be copied at a fixed length.
-pub(crate) const PADDING: usize = 16;
+pub(crate) const PADDING: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Arena {
@@ -137,6 +137,9 @@ impl Fragments {
         let now_micros = world.clock.map_or(0, |clock| clock.time_micros);
         let one_tick_ago =
             now_micros.saturating_sub(declaration.tick_interval().as_micros() as u64);
+        if now_micros < self.time_micros {
+            self.restart_clock(one_tick_ago);
+        }
         let still_micros = std::mem::replace(&mut self.time_micros, now_micros).max(one_tick_ago);
         let rest_after = if settle { 0 } else { policy.slowest_interval().into() };
         let is_used = |&shift: &u8| policy.rate_bands.iter().any(|band| band.shift == shift);
@@ -152,6 +155,13 @@ impl Fragments {
         }
         for (index, &change) in entities.changes().iter().enumerate() {
             if change.is_empty() && !self.awake[index] {
+                continue;
+            }
+            if change.contains(Change::REMOVED)
+                && !change.intersects(Change::LAST_WORDS | Change::SPAWNED)
+            {
+                // Motion still owed would pass for a position in a tick that gave it none.
+                self.awake[index] = false;
                 continue;
             }
             let (slot, track) = (Slot(index as u32), &mut self.tracks[index]);
@@ -175,7 +185,8 @@ impl Fragments {
 
             let since = step - 1;
             track.write(slot, since, motion, now_micros, self.lanes[0].begin(slot));
-            let cannot_wait = track.woke.max(track.rested).max(track.teleported) == *step;
+            let cannot_wait = track.woke.max(track.rested).max(track.teleported) == *step
+                || change.contains(Change::REMOVED);
             for &shift in &limited {
                 let due = cannot_wait || phase(slot, *step, shift) == 0;
                 let motion =
@@ -193,6 +204,14 @@ impl Fragments {
             }
         }
         self.lanes.iter_mut().for_each(|lane| lane.finish(entities.slot_count()));
+    }
+
+    /// Times on the old clock mean nothing on the new one.
+    fn restart_clock(&mut self, micros: u64) {
+        self.time_micros = micros;
+        for track in &mut self.tracks {
+            (track.moved_micros, track.still_micros) = (micros, micros);
+        }
     }
 
     fn copy_blocks(&mut self, slot: Slot, world: &World, limited: &[u8]) {
@@ -216,6 +235,16 @@ impl Fragments {
             .into_iter()
             .chain(restricted)
             .map(move |lane| lane.fragment(slot))
+    }
+
+    /// The newest step whose motion is had by a viewer that followed a lane up to `since`.
+    pub fn last_motion_sent(&self, slot: Slot, since: Step, shift: u8) -> Step {
+        let track = &self.tracks[slot.0 as usize];
+        let turn = since.saturating_sub(phase(slot, since, shift));
+        let sent_at_once =
+            [track.woke, track.rested, track.teleported].into_iter().filter(|&at| at <= since);
+        let last = sent_at_once.fold(turn, Step::max);
+        if track.moved > last { last } else { since }
     }
 
     /// Writes the motion that follows an enter.

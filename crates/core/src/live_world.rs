@@ -130,15 +130,22 @@ impl<L: Link> LiveWorld<L> {
 
     fn schedule_passes(&mut self, occasion: Occasion, now: Duration) {
         let (world, ticks) = (&self.world, self.ticks);
-        let period = world.declaration.ticks_in(world.declaration.policy.pass_interval_seconds);
-        for_each(&mut self.connections, |Connection { viewer, view, schedule, .. }, _, _| {
+        let (declaration, is_quiet) = (&world.declaration, world.is_quiet());
+        let period = declaration.ticks_in(declaration.policy.pass_interval_seconds);
+        // Turns count ticks, which may come far more slowly than was declared.
+        let long_ago = now.saturating_sub(declaration.tick_interval().mul_f64(2.5 * period as f64));
+        for_each(&mut self.connections, |connection, _, _| {
+            let schedule = &mut connection.schedule;
             match occasion {
                 Occasion::Tick { rank_now: true, .. } => schedule.force(),
                 Occasion::Tick { .. } => schedule.take_turn(ticks, period),
                 Occasion::Settle => schedule.want(world.step),
                 Occasion::Other => {}
             }
-            schedule.review(&Sight::new(world, *viewer), view, now);
+            schedule.want_unless_ranked_since(long_ago, world.step);
+            if !is_quiet || schedule.is_waiting() {
+                connection.review(world);
+            }
         });
         let schedules = self.connections.iter_mut().map(|connection| &mut connection.schedule);
         self.stats.passes_deferred += interest::grant_passes(schedules, self.limits.rank_work);
@@ -256,6 +263,7 @@ impl<L: Link> LiveWorld<L> {
     fn redeclare(&mut self, declaration: Declaration, now: Duration) {
         if declaration != self.world.declaration {
             self.world.redeclare(declaration);
+            self.connections.iter_mut().for_each(|connection| connection.view.invalidate_runs());
             self.finish_step(Occasion::Other, now);
         }
     }
@@ -263,14 +271,15 @@ impl<L: Link> LiveWorld<L> {
     /// Why the viewer does or does not see the entity.
     pub fn explain(&self, viewer: u64, entity: u64) -> Result<proto::ExplainResponse, Error> {
         let missing = |what, id| Error::NotFound(format!("{what} {id} is not in the world"));
-        let sight = Sight::new(&self.world, viewer);
+        let sight = Sight::new(&self.world, viewer, &mut 0);
         if !sight.declared {
             return Err(missing("viewer", viewer));
         }
         let slot = self.world.entities.holder(entity).ok_or_else(|| missing("entity", entity))?;
         let connection = self.connection(viewer);
         Ok(proto::ExplainResponse {
-            last_tick_sent: connection.and_then(|c| c.last_tick_sent(slot, &self.world)),
+            last_tick_sent: connection
+                .and_then(|c| c.last_tick_sent(slot, &self.world, &self.fragments)),
             ..interest::explain(&sight, connection.map(|connection| &connection.view), slot)
         })
     }

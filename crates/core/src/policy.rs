@@ -100,10 +100,11 @@ impl Policy {
     }
 
     /// The rate of an entity at this distance that is not among the best `full_rate_cap`.
-    pub fn shift_at(&self, distance: f64) -> u8 {
-        let within_band = |band: &&RateBand| distance <= band.up_to_distance;
-        let band = self.rate_bands.iter().find(within_band).or(self.rate_bands.last());
-        band.map_or(0, |band| band.shift)
+    #[inline]
+    pub fn shift_at(&self, distance: f32) -> u8 {
+        let bounded = &self.rate_bands[..self.rate_bands.len() - 1];
+        let passed = bounded.iter().filter(|band| distance > band.up_to_distance as f32).count();
+        self.rate_bands[passed].shift
     }
 
     /// The longest interval of any band, in ticks. An entity unchanged for this long is at rest.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::hint::select_unpredictable;
+
 use viewcast_wire::Slot;
 
 use crate::fragments::{LANES, OWNER_LANE, TEAM_LANE};
@@ -43,6 +45,7 @@ impl Pair {
     }
 
     /// The last step that the client has, or the last before the pair began to wait.
+    /// In step, it is the step in which the pair caught up.
     pub fn cursor(&self, step: Step) -> Step {
         step - u64::from((step as u32).wrapping_sub(self.cursor))
     }
@@ -52,6 +55,11 @@ impl Pair {
         if self.progress == Progress::InStep {
             (self.progress, self.cursor) = (Progress::Behind, (step - 1) as u32);
         }
+    }
+
+    pub fn catch_up(&mut self, access: Access, step: Step) {
+        (self.progress, self.cursor) = (Progress::InStep, step as u32);
+        (self.access, self.sent_shift) = (access, self.shift);
     }
 
     pub fn wait(&mut self, step: Step) {
@@ -96,16 +104,15 @@ impl View {
         self.pairs.binary_search_by_key(&slot, |pair| pair.slot).ok()
     }
 
-    /// For anything that changes which pairs are in step, or in which lanes.
-    pub fn edit(&mut self) -> &mut Vec<Pair> {
+    /// Must follow any change to which pairs are in step, or in which lanes.
+    pub fn invalidate_runs(&mut self) {
         self.runs_are_current = false;
-        &mut self.pairs
     }
 
     /// Adds pairs for slots that have none.
     pub fn admit(&mut self, newcomers: &mut [Pair]) {
         newcomers.sort_unstable_by_key(|pair| pair.slot);
-        let pairs = self.edit();
+        let pairs = &mut self.pairs;
         let mut unmoved = pairs.len();
         if pairs.capacity() - unmoved < newcomers.len() {
             // Views are many and their sizes steady, so doubling would waste a lot.
@@ -119,11 +126,15 @@ impl View {
         }
     }
 
-    /// Drops the pairs of `slots`, which are sorted and all present.
+    /// Drops the pairs of `slots`, which are sorted, present and not in step.
     pub fn dismiss(&mut self, slots: &[Slot]) {
-        let mut slots = slots.iter().peekable();
-        let pairs = self.edit();
-        pairs.retain(|pair| slots.next_if_eq(&&pair.slot).is_none());
+        let (pairs, mut slots, mut kept) = (&mut self.pairs, slots, 0);
+        for index in 0..pairs.len() {
+            let goes = slots.first() == Some(&pairs[index].slot);
+            pairs[kept] = pairs[index];
+            (kept, slots) = (kept + usize::from(!goes), &slots[usize::from(goes)..]);
+        }
+        pairs.truncate(kept);
         if pairs.capacity() > 2 * pairs.len() + 64 {
             pairs.shrink_to_fit();
         }
@@ -149,40 +160,37 @@ impl View {
         }
     }
 
-    /// Each lane's runs.
-    pub fn runs(&mut self) -> impl Iterator<Item = &[Run]> {
-        if !self.runs_are_current {
-            self.rebuild_runs();
-        }
-        let (runs, mut start) = (&self.runs, 0);
-        self.lane_ends
-            .iter()
-            .map(move |&end| &runs[std::mem::replace(&mut start, end) as usize..end as usize])
+    /// Each lane's runs, as of the last `refresh_runs`.
+    pub fn runs(&self) -> impl Iterator<Item = &[Run]> {
+        let mut start = 0;
+        let span = move |&end| std::mem::replace(&mut start, end) as usize..end as usize;
+        self.lane_ends.iter().map(span).map(|span| &self.runs[span])
     }
 
-    fn rebuild_runs(&mut self) {
-        let lanes_of = |pair: &Pair| {
-            let team = u16::from(pair.access >= Access::Team) << TEAM_LANE;
-            let owner = u16::from(pair.access == Access::Owner) << OWNER_LANE;
-            (1 << pair.sent_shift | team | owner) * u16::from(pair.progress == Progress::InStep)
-        };
-        let used = self.pairs.iter().fold(0, |used, pair| used | lanes_of(pair));
-        self.runs.clear();
-        for lane in 0..LANES {
-            let mut next = None;
-            let pairs = if used >> lane & 1 != 0 { &self.pairs[..] } else { &[] };
-            for pair in pairs.iter().filter(|pair| lanes_of(pair) >> lane & 1 != 0) {
-                match self.runs.last_mut() {
-                    Some(run) if next == Some(pair.slot.0) && run.count() < Run::MAX_COUNT => {
-                        run.0 += 1
-                    }
-                    _ => self.runs.push(Run(pair.slot.0 << Run::COUNT_BITS | 1)),
-                }
-                next = Some(pair.slot.0 + 1);
-            }
-            self.lane_ends[lane] = self.runs.len() as u32;
+    /// `restricted` says whether the world has team or owner blocks. `spare` is working memory.
+    pub fn refresh_runs(&mut self, restricted: bool, spare: &mut Vec<Run>) {
+        if std::mem::replace(&mut self.runs_are_current, true) {
+            return;
         }
-        self.runs_are_current = true;
+        let shifts = self.pairs.iter().fold(0u8, |shifts, pair| shifts | 1 << pair.sent_shift);
+        spare.resize(spare.len().max(3 * self.pairs.len() + 1), Run(0));
+        let mut count = 0;
+        for (lane, end) in self.lane_ends.iter_mut().enumerate() {
+            let out = &mut spare[count..];
+            count += match lane {
+                TEAM_LANE | OWNER_LANE if !restricted => 0,
+                TEAM_LANE => find_runs(&self.pairs, out, |pair| pair.access >= Access::Team),
+                OWNER_LANE => find_runs(&self.pairs, out, |pair| pair.access == Access::Owner),
+                _ if shifts >> lane & 1 == 0 => 0,
+                _ => find_runs(&self.pairs, out, |pair| usize::from(pair.sent_shift) == lane),
+            };
+            *end = count as u32;
+        }
+        self.runs.clear();
+        if !(count..=2 * count + 64).contains(&self.runs.capacity()) {
+            self.runs = Vec::with_capacity(count + count / 8);
+        }
+        self.runs.extend_from_slice(&spare[..count]);
     }
 
     /// Notes the parent that the client now has for `child`.
@@ -200,4 +208,22 @@ impl View {
     pub fn children_of(&self, parent: Slot) -> impl Iterator<Item = Slot> {
         self.children.range((parent, Slot(0))..=(parent, Slot(u32::MAX))).map(|&(_, child)| child)
     }
+}
+
+/// Writes the runs of the pairs that are in step and in a lane, and returns their number.
+/// Whether a pair extends a run is too irregular to branch on.
+#[inline]
+fn find_runs(pairs: &[Pair], out: &mut [Run], in_lane: impl Fn(&Pair) -> bool) -> usize {
+    let (mut count, mut run, mut next_slot) = (0, 0u32, u32::MAX);
+    for pair in pairs {
+        let member = (pair.progress == Progress::InStep) & in_lane(pair);
+        let extends = (pair.slot.0 == next_slot) & (run & Run::MAX_COUNT < Run::MAX_COUNT);
+        run =
+            select_unpredictable(extends, run.wrapping_add(1), pair.slot.0 << Run::COUNT_BITS | 1);
+        next_slot = select_unpredictable(member, pair.slot.0 + 1, u32::MAX);
+        count += usize::from(member & !extends);
+        // A pair outside the lane writes past the end, where the next run will go.
+        out[count - usize::from(member)] = Run(run);
+    }
+    count
 }

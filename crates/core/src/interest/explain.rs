@@ -3,8 +3,10 @@
 use viewcast_proto::{ExplainResponse, Rule};
 use viewcast_wire::Slot;
 
-use super::pass::{Candidate, Pass, Scope};
+use super::candidate::{Candidate, Standing};
+use super::pass::{Pass, Scope};
 use super::rules::{Sight, Verdict};
+use crate::Stats;
 use crate::view::View;
 
 /// `view` is `None` for a viewer that is not connected. `last_tick_sent` is left to the caller.
@@ -12,13 +14,14 @@ pub(crate) fn explain(sight: &Sight<'_>, view: Option<&View>, slot: Slot) -> Exp
     let (connected, empty) = (view.is_some(), View::default());
     let view = view.unwrap_or(&empty);
     let mut pass = Pass::default();
-    pass.select(sight, view, Scope::Everything);
-    let seen = pass.candidates.iter().any(|candidate| candidate.slot == slot && candidate.seen);
+    pass.find_candidates(sight, view, Scope::Everything);
+    let root = sight.entities.root(slot);
+    let mut response = root.map_or_else(Default::default, |root| figures(sight, &pass, root));
+    pass.choose(sight, view, &mut Stats::default());
+    let seen = pass.candidates.iter().any(|c| c.slot == slot && c.is(Standing::SEEN));
     let pair = view.find(slot).map(|index| view.pairs[index]);
     let visible = pair.is_some_and(|pair| pair.is_held());
 
-    let mut response =
-        sight.entities.root(slot).map_or_else(Default::default, |root| figures(sight, &pass, root));
     let rule = match sight.judge(slot, visible) {
         Verdict::Seen(rule) | Verdict::Unseen(rule) => rule,
         Verdict::AsParent => Rule::Parent,
@@ -48,17 +51,18 @@ pub(crate) fn explain(sight: &Sight<'_>, view: Option<&View>, slot: Slot) -> Exp
 fn figures(sight: &Sight<'_>, pass: &Pass, root: Slot) -> ExplainResponse {
     let placement = sight.entities.placement(root);
     let class = &sight.world.declaration.classes[usize::from(placement.class_index)];
-    let scored = pass.candidates.iter().find(|c| c.slot == root && c.is_scored());
+    let scored = pass.candidates.iter().find(|c| c.slot == root && c.is(Standing::SCORED));
     let rank = |own: &Candidate| {
-        let rival = |c: &&Candidate| c.rule == Rule::Budget && c.class_index == own.class_index;
-        pass.candidates.iter().filter(rival).filter(|c| c.key() < own.key()).count() as u32
+        let rivals =
+            pass.candidates.iter().filter(|c| c.competes() && c.class_index == own.class_index);
+        rivals.filter(|c| (c.key(), c.tie(sight)) < (own.key(), own.tie(sight))).count() as u32
     };
     let same_space = placement.space == sight.viewer.eye.space;
     ExplainResponse {
         distance: sight.distance_squared(placement).filter(|_| same_space).map(f64::sqrt),
         range: (!class.everywhere).then(|| sight.range(placement)),
         score: scored.map(|candidate| candidate.score.into()),
-        rank: scored.filter(|candidate| candidate.rule == Rule::Budget).map(rank),
+        rank: scored.filter(|candidate| candidate.competes()).map(rank),
         budget: (class.budget > 0 && !class.everywhere).then_some(class.budget),
         ..Default::default()
     }

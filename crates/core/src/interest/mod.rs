@@ -1,6 +1,8 @@
 //! Who sees what: the rules for one pair, the pass that ranks a viewer's pairs against its
 //! budgets, and the schedule of passes.
 
+mod budgets;
+mod candidate;
 mod explain;
 mod pass;
 mod rules;

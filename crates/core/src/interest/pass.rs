@@ -1,71 +1,32 @@
-//! A pass: ranks one viewer's candidates, applies its budgets and rates, and updates its view.
+//! A pass: finds one viewer's candidates, applies its budgets and rates, and updates its view.
 
-use viewcast_proto::Rule;
 use viewcast_wire::Slot;
 
-use super::rising_bits;
+use super::budgets::Budgets;
+use super::candidate::{Candidate, Standing};
 use super::rules::{Sight, Verdict};
 use crate::Stats;
-use crate::view::{Pair, View};
-use crate::world::{Change, Nature};
+use crate::view::{Pair, Progress, View};
+use crate::world::{Access, Change, Nature};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
     /// Only what is in view or exempt from range: enough to take sight away, at no search.
     View,
     Everything,
 }
 
-/// Lower is better: score, then distance, then the tie breaker, then slot.
-type Key = u128;
-
-/// An entity that the rules allow, budgets aside.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Candidate {
-    pub slot: Slot,
-    /// Its index in the view.
-    pair: Option<u32>,
-    pub score: f32,
-    distance: f32,
-    tie_breaker: u32,
-    pub class_index: u16,
-    /// `Budget` for those that compete for one.
-    pub rule: Rule,
-    held: bool,
-    /// It goes at the end of this step, so it displaces no other.
-    ending: bool,
-    pub seen: bool,
-    pub shift: u8,
-}
-
-impl Candidate {
-    pub fn key(&self) -> Key {
-        let parts =
-            [!rising_bits(self.score), self.distance.to_bits(), self.tie_breaker, self.slot.0];
-        parts.into_iter().fold(0, |key, part| key << 32 | Key::from(part))
-    }
-
-    pub fn is_scored(&self) -> bool {
-        matches!(self.rule, Rule::Budget | Rule::Party)
-    }
-
-    fn competes(&self) -> bool {
-        self.rule == Rule::Budget && !self.ending
-    }
-}
-
 /// Working memory, reused from viewer to viewer.
 #[derive(Default)]
 pub(crate) struct Pass {
+    /// One for each of the view's pairs, in their order; then newcomers.
     pub(super) candidates: Vec<Candidate>,
-    /// By slot: `stamp` if this pass has considered it.
+    /// By slot: `stamp` if it is a candidate already.
     stamps: Vec<u8>,
     stamp: u8,
-    keys: Vec<Key>,
-    keys_by_class: Vec<Vec<Key>>,
-    /// By class: the keys under which an entity enters, and stays.
-    bars: Vec<[Key; 2]>,
-    kept: Vec<bool>,
+    nearby: Vec<Slot>,
+    budgets: Budgets,
+    parents: Vec<Candidate>,
     newcomers: Vec<Pair>,
     /// Pairs that are no longer seen, in order of slot. They stay in the view until packed.
     pub leaving: Vec<Slot>,
@@ -74,205 +35,158 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    pub fn run(&mut self, sight: &Sight<'_>, view: &mut View, scope: Scope, stats: &mut Stats) {
-        self.select(sight, view, scope);
-        self.update(view, sight, stats);
+    /// Returns whether it left any pair out of step.
+    pub fn run(
+        &mut self,
+        sight: &Sight<'_>,
+        view: &mut View,
+        scope: Scope,
+        stats: &mut Stats,
+    ) -> bool {
+        self.find_candidates(sight, view, scope);
+        self.choose(sight, view, stats);
         stats.viewers_ranked += 1;
+        self.update(view, sight, stats)
     }
 
-    /// Decides what is seen, and changes nothing.
-    pub(super) fn select(&mut self, sight: &Sight<'_>, view: &View, scope: Scope) {
-        self.candidates.clear();
-        if sight.declared {
-            self.find_candidates(sight, view, scope);
-            self.apply_class_budgets(sight);
-            self.apply_max_visible(sight);
-            self.choose_rates(sight);
-            self.add_children(sight, view);
-        }
-    }
-
-    fn find_candidates(&mut self, sight: &Sight<'_>, view: &View, scope: Scope) {
-        let (entities, eye) = (sight.entities, sight.viewer.eye);
+    pub(super) fn find_candidates(&mut self, sight: &Sight<'_>, view: &View, scope: Scope) {
+        let entities = sight.entities;
         self.stamps.resize(self.stamps.len().max(entities.slot_count()), 0);
         self.stamp = self.stamp.checked_add(1).unwrap_or_else(|| {
             self.stamps.fill(0);
             1
         });
-        for (index, pair) in view.pairs.iter().enumerate() {
-            self.consider(sight, pair.slot, Some(index as u32), pair.is_held());
-        }
-        for slot in sight.exempt_from_range().chain(entities.everywhere.iter().copied()) {
-            self.consider(sight, slot, None, false);
-        }
-        if let (Scope::Everything, Some(position)) = (scope, eye.position) {
-            entities.grid.near(eye.space, position, sight.range_scale, |slots| {
-                slots.iter().for_each(|&slot| self.consider(sight, slot, None, false));
-            });
-        }
-    }
-
-    #[inline]
-    fn consider(&mut self, sight: &Sight<'_>, slot: Slot, pair: Option<u32>, held: bool) {
-        if std::mem::replace(&mut self.stamps[slot.0 as usize], self.stamp) == self.stamp {
-            return;
-        }
-        let (rule, score, distance) = match sight.judge(slot, held) {
-            Verdict::Unseen(_) | Verdict::AsParent => return,
-            Verdict::Seen(rule) => (rule, f32::MAX, 0.0),
-            Verdict::InRange { distance, score, same_party } => {
-                (if same_party { Rule::Party } else { Rule::Budget }, score as f32, distance as f32)
-            }
-        };
-        let placement = sight.entities.placement(slot);
-        self.candidates.push(Candidate {
-            slot,
-            pair,
-            score,
-            distance,
-            tie_breaker: sight.tie_breaker(placement),
-            class_index: placement.class_index,
-            rule,
-            held,
-            ending: sight.entities.has(slot, Change::ENDING),
-            seen: true,
-            shift: 0,
-        });
-    }
-
-    fn apply_class_budgets(&mut self, sight: &Sight<'_>) {
-        let classes = &sight.world.declaration.classes;
-        if classes.iter().all(|class| class.budget == 0) {
-            return;
-        }
-        self.keys_by_class.resize_with(classes.len(), Vec::new);
-        self.keys_by_class.iter_mut().for_each(Vec::clear);
-        for candidate in self.candidates.iter().filter(|candidate| candidate.competes()) {
-            self.keys_by_class[usize::from(candidate.class_index)].push(candidate.key());
-        }
-        self.bars.clear();
-        self.bars.extend(classes.iter().zip(&mut self.keys_by_class).map(|(class, keys)| {
-            if class.budget == 0 {
-                return [Key::MAX; 2];
-            }
-            let stay_bar = keep_best(keys, sight.policy.stay_rank(class.budget));
-            [keep_best(keys, class.budget as usize).min(stay_bar), stay_bar]
+        let (stamps, stamp) = (self.stamps.as_mut_slice(), self.stamp);
+        self.candidates.clear();
+        self.candidates.extend(view.pairs.iter().map(|pair| {
+            stamps[pair.slot.0 as usize] = stamp;
+            Candidate::unlisted(sight, pair.slot, pair.is_held())
         }));
-        for candidate in self.candidates.iter_mut().filter(|c| c.rule == Rule::Budget) {
-            let bar = self.bars[usize::from(candidate.class_index)][usize::from(candidate.held)];
-            candidate.seen = candidate.key() < bar || (candidate.held && candidate.ending);
-        }
-    }
 
-    /// The best take most of the room. Those already held have first claim on the rest,
-    /// so that two that trade places at the limit do not flicker.
-    fn apply_max_visible(&mut self, sight: &Sight<'_>) {
-        let most = sight.policy.max_visible as usize;
-        if most == 0 || self.candidates.len() <= most {
-            return;
-        }
-        let exempt = self.candidates.iter().filter(|c| c.rule != Rule::Budget && !c.ending).count();
-        let room = most.saturating_sub(exempt);
-        let contends = |candidate: &Candidate| candidate.seen && candidate.competes();
-        let sure = (room as f64 / sight.policy.budget_hysteresis) as usize;
-        let sure_bar = self.bar(sure, contends);
-        let mut free = room - self.keys.len();
-        let bars = [true, false].map(|held| {
-            let bar = self.bar(free, |c| contends(c) && c.held == held && c.key() >= sure_bar);
-            free -= self.keys.len();
-            bar.max(sure_bar)
-        });
-        for candidate in self.candidates.iter_mut().filter(|c| c.rule == Rule::Budget) {
-            let within = candidate.key() < bars[usize::from(!candidate.held)];
-            candidate.seen &= within || (candidate.held && candidate.ending);
-        }
-    }
-
-    fn choose_rates(&mut self, sight: &Sight<'_>) {
-        let cap = sight.policy.full_rate_cap as usize;
-        if cap == 0 {
-            return;
-        }
-        let bar = self.bar(cap, |c| c.seen && c.is_scored() && !c.ending);
-        for candidate in self.candidates.iter_mut().filter(|c| c.seen && c.is_scored()) {
-            if candidate.key() >= bar {
-                candidate.shift = sight.policy.shift_at(candidate.distance.into());
+        let hidden = sight.viewer.hidden.iter().filter_map(|&id| entities.holder(id));
+        for slot in sight.exempt_from_range().chain(hidden) {
+            if let Some(index) = view.find(slot) {
+                self.candidates[index] =
+                    Candidate::judged(sight, slot, view.pairs[index].is_held());
+            } else {
+                self.add_newcomer(sight, slot);
             }
         }
+        entities.everywhere.iter().for_each(|&slot| self.add_newcomer(sight, slot));
+        if scope == Scope::Everything {
+            self.search(sight);
+        }
     }
 
-    /// The key that the best `count` of the chosen candidates are under. Leaves those in `keys`.
-    fn bar(&mut self, count: usize, chosen: impl Fn(&Candidate) -> bool) -> Key {
-        self.keys.clear();
-        self.keys.extend(self.candidates.iter().filter(|c| chosen(c)).map(Candidate::key));
-        keep_best(&mut self.keys, count)
+    fn add_newcomer(&mut self, sight: &Sight<'_>, slot: Slot) {
+        if std::mem::replace(&mut self.stamps[slot.0 as usize], self.stamp) != self.stamp {
+            self.candidates.push(Candidate::judged(sight, slot, false));
+        }
+    }
+
+    /// Adds the entities in range that are not candidates yet.
+    fn search(&mut self, sight: &Sight<'_>) {
+        let (entities, eye) = (sight.entities, sight.viewer.eye);
+        let Some(position) = eye.position else { return };
+        let (nearby, stamps, stamp) = (&mut self.nearby, self.stamps.as_slice(), self.stamp);
+        nearby.clear();
+        entities
+            .grid
+            .near(eye.space, position, sight.range_scale, |slots| nearby.extend_from_slice(slots));
+        retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
+        retain_from(nearby, 0, |&slot| sight.measure(entities.placement(slot), false).in_range);
+        self.candidates.extend(nearby.iter().map(|&slot| Candidate::unlisted(sight, slot, false)));
+    }
+
+    /// Decides what is seen, and at what rate. It changes nothing but the candidates.
+    pub(super) fn choose(&mut self, sight: &Sight<'_>, view: &View, stats: &mut Stats) {
+        let candidates = &mut self.candidates;
+        stats.pairs_scored += candidates.iter().filter(|c| c.is(Standing::SCORED)).count() as u64;
+        stats.pairs_over_budget += self.budgets.cut_by_class(candidates, sight);
+        retain_from(candidates, view.pairs.len(), |candidate| candidate.is(Standing::SEEN));
+        stats.pairs_over_budget += self.budgets.cut_to_max_visible(candidates, sight);
+        self.budgets.choose_rates(candidates, sight);
+        if sight.entities.has_children() {
+            self.add_children(sight, view);
+        }
     }
 
     /// A child shares its root's verdict, score and rate.
     fn add_children(&mut self, sight: &Sight<'_>, view: &View) {
         let entities = sight.entities;
-        let mut next = if entities.has_children() { 0 } else { self.candidates.len() };
-        while let Some(&parent) = self.candidates.get(next) {
-            next += 1;
-            if !parent.seen || !entities.placement(parent.slot).nature.contains(Nature::PARENT) {
-                continue;
-            }
+        let is_parent = |candidate: &Candidate| {
+            candidate.standing.contains(Standing::SEEN | Standing::JUDGED)
+                && entities.placement(candidate.slot).nature.contains(Nature::PARENT)
+        };
+        self.parents.extend(self.candidates.iter().filter(|candidate| is_parent(candidate)));
+        while let Some(parent) = self.parents.pop() {
             for slot in entities.children_of(parent.slot) {
-                if sight.judge(slot, false) == Verdict::AsParent {
-                    let pair = view.find(slot).map(|index| index as u32);
-                    self.candidates.push(Candidate { slot, pair, rule: Rule::Parent, ..parent });
+                if sight.judge(slot, false) != Verdict::AsParent {
+                    continue;
                 }
+                let child =
+                    Candidate { slot, standing: Standing::SEEN | Standing::JUDGED, ..parent };
+                match view.find(slot) {
+                    Some(index) => self.candidates[index] = child,
+                    None => self.candidates.push(child),
+                }
+                self.parents.extend(is_parent(&child).then_some(child));
             }
         }
     }
 
-    fn update(&mut self, view: &mut View, sight: &Sight<'_>, stats: &mut Stats) {
-        let (world, pairs) = (sight.world, view.edit());
-        self.kept.clear();
-        self.kept.resize(pairs.len(), false);
-        self.newcomers.clear();
-        for candidate in &self.candidates {
-            let &Candidate { slot, score, shift, rule, seen, .. } = candidate;
-            stats.pairs_scored += u64::from(candidate.is_scored());
-            stats.pairs_over_budget += u64::from(!seen);
-            stats.pairs_rate_limited += u64::from(shift > 0);
-            stats.pairs_pinned += u64::from(rule == Rule::Pinned);
-            if !seen {
+    fn update(&mut self, view: &mut View, sight: &Sight<'_>, stats: &mut Stats) -> bool {
+        let (world, step) = (sight.world, sight.world.step);
+        let (known, new) = self.candidates.split_at(view.pairs.len());
+        let any_stirred = !world.news.stirred.is_empty();
+        let mut any_out_of_step = false;
+        for (pair, candidate) in view.pairs.iter_mut().zip(known) {
+            let slot = pair.slot;
+            let access =
+                if candidate.is(Standing::JUDGED) { sight.access(slot) } else { Access::Everyone };
+            (pair.score, pair.shift) = (candidate.score, candidate.shift);
+            let same_terms = access == pair.access && pair.shift == pair.sent_shift;
+            let reshaped = any_stirred && world.entities.has(slot, Change::TRAITS);
+            if candidate.is(Standing::SEEN)
+                && same_terms
+                && !reshaped
+                && pair.progress == Progress::InStep
+            {
                 continue;
             }
-            let Some(index) = candidate.pair else {
-                self.newcomers.push(Pair::new(slot, score, shift, world.step));
-                continue;
-            };
-            self.kept[index as usize] = true;
-            let (pair, access) = (&mut pairs[index as usize], sight.access(slot));
-            (pair.score, pair.shift) = (score, shift);
-            if access < pair.access {
+            any_out_of_step = true;
+            pair.fall_behind(step);
+            if !candidate.is(Standing::SEEN) {
+                self.leaving.push(slot);
+            } else if access < pair.access {
                 let readable = |access| world.declaration.readable(access);
                 self.revoked.push((slot, readable(pair.access) & !readable(access)));
                 pair.access = access;
             }
-            if access > pair.access
-                || shift != pair.sent_shift
-                || world.entities.has(slot, Change::TRAITS)
-            {
-                pair.fall_behind(world.step);
-            }
         }
-        for (pair, _) in pairs.iter_mut().zip(&self.kept).filter(|(_, kept)| !**kept) {
-            pair.fall_behind(world.step);
-            self.leaving.push(pair.slot);
-        }
+        stats.pairs_rate_limited += self.candidates.iter().filter(|c| c.shift > 0).count() as u64;
+        stats.pairs_pinned +=
+            self.candidates.iter().filter(|c| c.is(Standing::PINNED)).count() as u64;
+
+        self.newcomers.clear();
+        let seen = new.iter().filter(|candidate| candidate.is(Standing::SEEN));
+        self.newcomers.extend(seen.map(|c| Pair::new(c.slot, c.score, c.shift, step)));
         view.admit(&mut self.newcomers);
+        if any_out_of_step {
+            view.invalidate_runs();
+        }
+        any_out_of_step || !self.newcomers.is_empty()
     }
 }
 
-/// Cuts `keys` to the best `count`, and returns the key that those are under.
-fn keep_best(keys: &mut Vec<Key>, count: usize) -> Key {
-    if keys.len() <= count {
-        return Key::MAX;
+/// `Vec::retain` from an index on, without a branch on `keep`, which is close to a coin toss.
+#[inline]
+fn retain_from<T: Copy>(items: &mut Vec<T>, first: usize, keep: impl Fn(&T) -> bool) {
+    let (slice, mut kept) = (items.as_mut_slice(), first);
+    for index in first..slice.len() {
+        let item = slice[index];
+        slice[kept] = item;
+        kept += usize::from(keep(&item));
     }
-    let bar = *keys.select_nth_unstable(count).1;
-    keys.truncate(count);
-    bar
+    items.truncate(kept);
 }

@@ -21,10 +21,17 @@ pub(crate) enum Verdict {
     AsParent,
     /// Seen if in the viewer's party, or if its rank is within budget.
     InRange {
-        distance: f64,
-        score: f64,
+        distance: f32,
+        score: f32,
         same_party: bool,
     },
+}
+
+/// An entity against the range rule, and its score without the terms for groups.
+pub(super) struct Measure {
+    pub in_range: bool,
+    pub distance: f32,
+    pub score: f32,
 }
 
 /// The world from one viewer's side, in the present step.
@@ -38,25 +45,39 @@ pub(crate) struct Sight<'a> {
     /// The avatar, and one removed in this step.
     avatars: [Option<Slot>; 2],
     pub range_scale: f64,
-    salt: u32,
+    /// Copies of what `measure` needs, which the compiler can keep in registers.
+    eye: [f64; 3],
+    space: u64,
+    /// What multiplies a range: for entering, and for staying.
+    reach_scales: [f64; 2],
+    proximity_weight: f32,
+    combat_weight: f32,
 }
 
 impl<'a> Sight<'a> {
-    pub fn new(world: &'a World, id: u64) -> Self {
+    /// `hint` is for [`World::viewer`].
+    #[inline]
+    pub fn new(world: &'a World, id: u64, hint: &mut usize) -> Self {
         let removed = world.news.mail.get(&id).is_some_and(|mail| mail.removed);
-        let declared = world.viewers.get(&id).filter(|_| !removed);
+        let declared = world.viewer(id, hint).filter(|_| !removed);
         let (viewer, entities) = (declared.unwrap_or_else(|| &UNDECLARED), &world.entities);
-        let former = viewer.avatar.removed().find(|&slot| entities.root(slot).is_some());
+        let policy = &world.declaration.policy;
+        let range_scale = viewer.settings.range_scale.unwrap_or(1.0);
         Self {
             world,
             entities,
-            policy: &world.declaration.policy,
+            policy,
             viewer,
             declared: declared.is_some(),
             id,
-            avatars: [viewer.avatar_slot, former],
-            range_scale: viewer.settings.range_scale.unwrap_or(1.0),
-            salt: stable_hash(!id),
+            avatars: [viewer.avatar_slot, viewer.former_avatar],
+            range_scale,
+            // Nothing is in range of NaN.
+            eye: viewer.eye.position.unwrap_or([f64::NAN; 3]),
+            space: viewer.eye.space,
+            reach_scales: [range_scale, range_scale * policy.range_hysteresis],
+            proximity_weight: policy.proximity_weight as f32,
+            combat_weight: policy.combat_weight as f32,
         }
     }
 
@@ -83,7 +104,11 @@ impl<'a> Sight<'a> {
                 .map_or(Verdict::Unseen(Rule::Parent), |_| Verdict::AsParent);
         }
         if placement.nature.contains(Nature::EVERYWHERE) {
-            return Verdict::Seen(Rule::Everywhere);
+            return if self.declared {
+                Verdict::Seen(Rule::Everywhere)
+            } else {
+                Verdict::Unseen(Rule::Hidden)
+            };
         }
         if placement.space != viewer.eye.space {
             return Verdict::Unseen(Rule::Space);
@@ -91,31 +116,40 @@ impl<'a> Sight<'a> {
         if viewer.pinned.covers(slot, entities) || viewer.followed.covers(slot, entities) {
             return Verdict::Seen(Rule::Pinned);
         }
-        let range = self.range(placement);
-        let reach = if held { range * self.policy.range_hysteresis } else { range };
-        match self.distance_squared(placement) {
-            Some(squared) if squared <= reach * reach => self.score(slot, squared.sqrt(), range),
-            _ => Verdict::Unseen(Rule::Range),
-        }
-    }
-
-    #[inline]
-    fn score(&self, slot: Slot, distance: f64, range: f64) -> Verdict {
-        let (placement, policy, body) =
-            (self.entities.placement(slot), self.policy, &self.viewer.body);
-        let mut score = policy.proximity_weight * (1.0 - (distance / range).min(1.0));
-        score += f64::from(placement.priority);
-        if placement.nature.contains(Nature::IN_COMBAT) {
-            score += policy.combat_weight;
+        let Measure { in_range, distance, mut score } = self.measure(placement, held);
+        if !in_range || !placement.nature.contains(Nature::HAS_POSITION) {
+            return Verdict::Unseen(Rule::Range);
         }
         let mut same_party = false;
         if placement.nature.contains(Nature::RELATED) {
-            let relations = &self.entities[slot].attributes.relations;
-            same_party = shared(relations.party, body.party);
-            score += f64::from(same_party) * policy.party_weight;
-            score += f64::from(shared(relations.guild, body.guild)) * policy.guild_weight;
+            let relations = &entities[slot].attributes.relations;
+            same_party = shared(relations.party, viewer.body.party);
+            let same_guild = shared(relations.guild, viewer.body.guild);
+            score += f32::from(same_party) * self.policy.party_weight as f32;
+            score += f32::from(same_guild) * self.policy.guild_weight as f32;
         }
         Verdict::InRange { distance, score, same_party }
+    }
+
+    /// Whether `measure` is all there is to judging the entity, unless the viewer's lists name it.
+    #[inline]
+    pub(super) fn is_plain(&self, placement: &Placement) -> bool {
+        let plain = Nature::EXISTS | Nature::HAS_POSITION;
+        (placement.nature - Nature::IN_COMBAT == plain) & (placement.space == self.space)
+    }
+
+    #[inline]
+    pub(super) fn measure(&self, placement: &Placement, held: bool) -> Measure {
+        let squared = placement.distance_squared(self.eye);
+        let reach = placement.range * self.reach_scales[usize::from(held)];
+        let distance = (squared as f32).sqrt();
+        let share = distance / self.range(placement) as f32;
+        let nearness = if share < 1.0 { 1.0 - share } else { 0.0 };
+        let in_combat = placement.nature.contains(Nature::IN_COMBAT);
+        let score = self.proximity_weight * nearness
+            + placement.priority
+            + self.combat_weight * f32::from(in_combat);
+        Measure { in_range: squared <= reach * reach, distance, score }
     }
 
     /// Which of the entity's blocks and events the viewer may have.
@@ -162,9 +196,9 @@ impl<'a> Sight<'a> {
     }
 
     /// Differs between viewers, or most of a crowd on one tile would be seen by no one.
-    #[inline]
-    pub fn tie_breaker(&self, placement: &Placement) -> u32 {
-        let mixed = (placement.tie_breaker ^ self.salt).wrapping_mul(0x85eb_ca6b);
+    pub fn tie_breaker(&self, slot: Slot) -> u32 {
+        let mixed = self.entities.placement(slot).tie_breaker ^ stable_hash(!self.id);
+        let mixed = mixed.wrapping_mul(0x85eb_ca6b);
         (mixed ^ mixed >> 15).wrapping_mul(0xc2b2_ae35)
     }
 

@@ -46,8 +46,14 @@ impl Schedule {
         }
     }
 
+    pub fn want_unless_ranked_since(&mut self, time: Duration, step: Step) {
+        if self.last_pass < time {
+            self.want(step);
+        }
+    }
+
     /// Looks at what the step changed for this viewer.
-    pub fn review(&mut self, sight: &Sight<'_>, view: &View, now: Duration) {
+    pub fn review(&mut self, sight: &Sight<'_>, view: &View) {
         if self.due == Some(Scope::Everything) {
             return;
         }
@@ -60,11 +66,7 @@ impl Schedule {
             self.due = Some(Scope::View);
             self.want(step);
         }
-        // Turns count ticks, which may come far more slowly than was declared.
-        let interval =
-            sight.policy.pass_interval_seconds.max(1.0 / sight.world.declaration.tick_rate);
-        let overdue = now.saturating_sub(self.last_pass).as_secs_f64() > 2.0 * interval;
-        if !self.is_waiting() && (overdue || has_newcomer(sight)) {
+        if !self.is_waiting() && has_newcomer(sight) {
             self.want(step);
         }
         if self.is_waiting() {

@@ -16,7 +16,7 @@ use viewcast_wire::{FrameHeader, Record, Slot};
 
 use crate::fragments::Fragments;
 use crate::interest::{Pass, Sight};
-use crate::view::View;
+use crate::view::{Run, View};
 use crate::world::{Clock, Step};
 use crate::{Link, Stats};
 use bucket::{Allowance, Bucket};
@@ -41,6 +41,7 @@ pub(crate) struct Workspace {
     buffer: FrameBuffer,
     news: news::Lists,
     queue: Vec<(u64, u32)>,
+    runs: Vec<Run>,
 }
 
 /// What a connection has been sent, apart from its entities.
@@ -116,8 +117,8 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// `ranked` says that a pass has just changed the view.
-    pub fn pack(mut self, link: &mut impl Link, messages: &[proto::ViewerMessage], ranked: bool) {
+    /// `reshaped` says that a pass has just left some pairs out of step.
+    pub fn pack(mut self, link: &mut impl Link, messages: &[proto::ViewerMessage], reshaped: bool) {
         self.link_is_ready = link.is_ready(self.round.now);
         if self.link_is_ready {
             (self.stream.backlog_bytes, self.stream.overflowed) = (0, false);
@@ -129,7 +130,7 @@ impl<'a> Packer<'a> {
         self.collect_news();
         let all_in_step =
             if sends_state { self.copy_fragments() } else { self.hold_fragments_back() };
-        let may_be_behind = ranked || self.stream.partial || !all_in_step;
+        let may_be_behind = reshaped || self.stream.partial || !all_in_step;
         // An avatar with a reused id must wait for its predecessor's last events.
         if sends_state && may_be_behind && self.work.news.reused_ids.is_empty() {
             self.send_avatar();
@@ -138,7 +139,7 @@ impl<'a> Packer<'a> {
         let any_left = self.send_leaves();
         let mut partial = !sends_state;
         if sends_state {
-            if may_be_behind || any_left {
+            if may_be_behind || any_left || self.stream.avatar != self.sight.viewer.avatar_slot {
                 self.send_avatar();
                 partial = !self.catch_up();
             }
@@ -147,6 +148,10 @@ impl<'a> Packer<'a> {
         for message in messages {
             let record = Record::Message { kind: message.kind, data: &message.data };
             self.send_once(|out| record.encode(out));
+        }
+        if !partial {
+            // Now, while the pairs are in the cache.
+            self.refresh_runs();
         }
         self.send_frames(link, sends_state, partial);
     }

@@ -95,6 +95,13 @@ impl Packer<'_> {
     /// hiding looks like leaving range. Returns whether there were any.
     pub(super) fn send_leaves(&mut self) -> bool {
         let mut going = std::mem::take(&mut self.work.news.ending);
+        // What is removed ends where it last was, unless that would eat into a backlog.
+        for &slot in &going {
+            let is_news = self.sight.entities.has(slot, Change::LAST_WORDS);
+            if is_news && self.link_is_ready && self.holds(slot) && !self.has_reused_lineage(slot) {
+                self.bring_up_to_date(slot, Urgency::Budgeted);
+            }
+        }
         going.extend_from_slice(&self.work.pass.leaving);
         let any = !going.is_empty();
         if any {
@@ -158,7 +165,8 @@ impl Packer<'_> {
         let in_sight = entities.has(slot, Change::REMOVED) && !self.is_leaving(slot);
         let reason = if in_sight { LeaveReason::Removed } else { LeaveReason::OutOfView };
         self.work.buffer.record(Record::Leave { slot, reason });
-        self.view.edit()[index].wait(self.sight.world.step);
+        self.view.invalidate_runs();
+        self.view.pairs[index].wait(self.sight.world.step);
         self.view.set_parent(slot, None);
         self.stream.avatar.take_if(|avatar| *avatar == slot);
         self.stats.leaves += 1;

@@ -5,7 +5,7 @@ use viewcast_wire::{Record, Slot};
 use super::Packer;
 use crate::interest::rising_bits;
 use crate::view::{Pair, Progress};
-use crate::world::Change;
+use crate::world::{Access, Change};
 
 /// Bounds on a pair's claim to bytes. They keep the longest wait within 100 times the shortest.
 const MIN_WEIGHT: f32 = 5.0;
@@ -22,6 +22,7 @@ impl Packer<'_> {
     /// Copies this step's fragments for the pairs in step. If the budget cannot take them all,
     /// it copies none, so that they compete by priority, and returns false.
     pub(super) fn copy_fragments(&mut self) -> bool {
+        self.refresh_runs();
         let (fragments, buffer) = (self.round.fragments, &mut self.work.buffer);
         let (start, allowance) = (buffer.len(), self.allowance.bytes.max(0) as usize);
         for (arena, runs) in fragments.lanes.iter().zip(self.view.runs()) {
@@ -36,6 +37,12 @@ impl Packer<'_> {
         self.hold_fragments_back()
     }
 
+    pub(super) fn refresh_runs(&mut self) {
+        let readable = |access| self.sight.world.declaration.readable(access);
+        let restricted = readable(Access::Everyone) != readable(Access::Owner);
+        self.view.refresh_runs(restricted, &mut self.work.runs);
+    }
+
     /// Fragments are smaller than catching up, so pairs in step go first whenever the budget
     /// could keep every pair in step with some to spare.
     fn would_starve_the_rest(&self, copied: usize) -> bool {
@@ -48,7 +55,8 @@ impl Packer<'_> {
     /// Takes the pairs that have a fragment out of step. Returns whether there were none.
     pub(super) fn hold_fragments_back(&mut self) -> bool {
         let mut none = true;
-        for pair in self.view.edit().iter_mut().filter(|pair| pair.progress == Progress::InStep) {
+        self.view.invalidate_runs();
+        for pair in self.view.pairs.iter_mut().filter(|pair| pair.progress == Progress::InStep) {
             if self
                 .round
                 .fragments
@@ -128,9 +136,8 @@ impl Packer<'_> {
         if urgency == Urgency::Budgeted {
             self.state_bytes += bytes;
         }
-        let pair = &mut self.view.edit()[index];
-        (pair.progress, pair.sent_shift) = (Progress::InStep, pair.shift);
-        pair.access = self.sight.access(slot);
+        self.view.invalidate_runs();
+        self.view.pairs[index].catch_up(self.sight.access(slot), self.sight.world.step);
         true
     }
 

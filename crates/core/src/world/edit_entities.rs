@@ -14,13 +14,23 @@ const BAD_ROTATION: &str = "not finite, or a quaternion of no length";
 
 /// Why frames cannot carry this position, if they cannot.
 #[inline]
-pub(super) fn check_position(position: [f64; 3], precision: Precision) -> Result<[f64; 3], String> {
+pub(super) fn check_position(
+    position: [f64; 3],
+    precision: Precision,
+) -> Result<[f64; 3], OutOfBounds> {
     // Two steps short, so that rounding cannot carry it over.
     let limit = (MAX_COORDINATE - 2) as f64 * precision.0;
     if position.iter().all(|at| at.abs() <= limit) {
         return Ok(position);
     }
-    Err(format!("{position:?} must be finite and within ±{limit:.3e}"))
+    Err(OutOfBounds { position, limit })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{position:?} must be finite and within ±{limit:.3e}")]
+pub(super) struct OutOfBounds {
+    position: [f64; 3],
+    limit: f64,
 }
 
 pub(super) struct EntityEditor<'a> {
@@ -290,8 +300,10 @@ pub(super) fn apply_motions(
     let World { entities, declaration, .. } = world;
     let (positions, orientations) =
         (motions.positions.as_chunks().0, motions.orientations.as_chunks().0);
+    // In a loop of their own, the lookups' cache misses overlap.
+    let slots: Vec<Option<Slot>> = motions.ids.iter().map(|&id| entities.holder(id)).collect();
     for (index, (&id, &position)) in motions.ids.iter().zip(positions).enumerate() {
-        let Some(slot) = entities.living(id) else {
+        let Some(slot) = slots[index].filter(|&slot| !entities.has(slot, Change::REMOVED)) else {
             rejections.entity(id, "motions.ids", "no such entity");
             continue;
         };

@@ -34,12 +34,15 @@ impl<'a> ViewerEditor<'a> {
     }
 
     pub fn update(&mut self, update: &proto::ViewerUpdate) {
-        let World { viewers, news, declaration, step, .. } = &mut *self.world;
+        let World { viewers, viewers_changed, news, declaration, step, .. } = &mut *self.world;
         let afresh = self.mentioned.as_mut().is_some_and(|mentioned| mentioned.insert(update.id));
         let viewer = viewers.entry(update.id).or_insert_with(|| Viewer::new(*step));
         let mut edit = Edit { viewer, update, afresh, rejections: self.rejections };
         if edit.lists() | edit.camera(declaration.precision) | edit.settings() {
             viewer.changed = *step;
+        }
+        if viewer.changed == *step || update.remove {
+            *viewers_changed = *step;
         }
 
         if update.input_ack.is_some() || !update.messages.is_empty() || update.remove {
@@ -51,13 +54,14 @@ impl<'a> ViewerEditor<'a> {
             }
         }
         if update.remove {
-            viewers.remove(&update.id);
+            viewers.swap_remove(&update.id);
         }
     }
 
     pub fn finish(self) {
         if let Some(mentioned) = self.mentioned {
             self.world.viewers.retain(|id, _| mentioned.contains(id));
+            self.world.viewers_changed = self.world.step;
         }
     }
 }

@@ -104,6 +104,8 @@ bitflags! {
         const IN_COMBAT = 1 << 5;
         /// It has an owner or a group, or an audience other than everyone.
         const RELATED = 1 << 6;
+        /// It goes at the end of this step.
+        const REMOVED = 1 << 7;
     }
 
     /// What happened to an entity in this step.
@@ -128,6 +130,11 @@ bitflags! {
         /// Another entity had its id in this step too.
         const ID_REUSED = 1 << 11;
     }
+}
+
+impl Change {
+    /// What earns a removed entity a last update before its leave.
+    pub const LAST_WORDS: Self = Self::POSED.union(Self::BLOCKS).union(Self::EVENTS);
 }
 
 impl Nature {

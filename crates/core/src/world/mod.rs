@@ -21,7 +21,8 @@ mod viewer;
 
 use std::collections::VecDeque;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use viewcast_proto as proto;
 
 pub(crate) use entity::{Access, Change, Nature, Placement};
@@ -56,7 +57,9 @@ pub(crate) struct World {
     /// `None` before the first tick.
     pub clock: Option<Clock>,
     pub entities: Entities,
-    pub viewers: HashMap<u64, Viewer>,
+    pub viewers: IndexMap<u64, Viewer, RandomState>,
+    /// The last step in which any viewer was changed or undeclared.
+    viewers_changed: Step,
     pub news: News,
     crowding: Crowding,
     /// The latest ticks with their steps, oldest first.
@@ -71,7 +74,8 @@ impl World {
             step: 0,
             clock: None,
             entities: Entities::new(declaration.up_axis),
-            viewers: HashMap::default(),
+            viewers: IndexMap::default(),
+            viewers_changed: 0,
             news: News::new(declaration.up_axis),
             crowding: Crowding::default(),
             recent_ticks: VecDeque::new(),
@@ -124,6 +128,7 @@ impl World {
         self.declaration = declaration;
         self.entities.place_all(&self.declaration);
         self.viewers.values_mut().for_each(|viewer| viewer.changed = self.step);
+        self.viewers_changed = self.step;
     }
 
     pub fn begin_step(&mut self) {
@@ -161,9 +166,23 @@ impl World {
     /// because of it get it in `step`.
     fn locate_viewers(&mut self, step: Step) {
         for viewer in self.viewers.values_mut() {
-            if viewer.locate(&self.entities) {
-                viewer.changed = step;
+            if viewer.locate(&self.entities, step) {
+                (viewer.changed, self.viewers_changed) = (step, step);
             }
         }
+    }
+
+    /// Whether nothing in this step calls for a pass out of turn.
+    pub fn is_quiet(&self) -> bool {
+        self.news.stirred.is_empty() && self.viewers_changed != self.step
+    }
+
+    /// `hint` is where the viewer was last found. Checking it saves a cache miss per viewer per tick.
+    #[inline]
+    pub fn viewer(&self, id: u64, hint: &mut usize) -> Option<&Viewer> {
+        if self.viewers.get_index(*hint).is_none_or(|(&found, _)| found != id) {
+            *hint = self.viewers.get_index_of(&id)?;
+        }
+        Some(&self.viewers[*hint])
     }
 }

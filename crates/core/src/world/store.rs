@@ -148,6 +148,7 @@ impl Entities {
     /// The entity stays until the step ends.
     pub(super) fn remove(&mut self, slot: Slot) {
         self.mark(slot, Change::REMOVED | Change::ENDING);
+        self.placement_mut(slot).nature |= Nature::REMOVED;
         self.removed.push(slot);
     }
 

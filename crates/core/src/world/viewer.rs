@@ -36,7 +36,7 @@ impl Grant {
         holders.chain(self.removed())
     }
 
-    pub fn removed(&self) -> impl Iterator<Item = Slot> {
+    fn removed(&self) -> impl Iterator<Item = Slot> {
         self.removed.iter().map(|&(_, slot)| slot)
     }
 
@@ -81,24 +81,29 @@ pub(crate) struct Body {
 }
 
 #[derive(Debug, Default)]
+#[repr(C)] // What every tick reads comes first, to share cache lines.
 pub(crate) struct Viewer {
+    /// The last step in which it changed in a way that cannot wait for its next pass.
+    pub changed: Step,
+    /// The avatar's slot, if it exists and its ancestors do.
+    pub avatar_slot: Option<Slot>,
+    /// Likewise, an avatar that this step removed.
+    pub former_avatar: Option<Slot>,
+    /// It looks from its avatar, which is a root with a position.
+    is_simple: bool,
+    /// Where the viewer looks from.
+    pub eye: Standpoint,
+    pub settings: proto::ViewerSettings,
+    pub body: Body,
+    /// The entity that `eye` moves with.
+    eye_slot: Option<Slot>,
+    pub fixed_camera: Option<Standpoint>,
     pub avatar: Grant,
     pub followed: Grant,
     pub pinned: Grant,
     pub revealed: Grant,
     /// Sorted. Not a grant: it outlasts removals.
     pub hidden: Vec<u64>,
-    pub fixed_camera: Option<Standpoint>,
-    pub settings: proto::ViewerSettings,
-    pub body: Body,
-    /// The avatar's slot, if it exists and its ancestors do.
-    pub avatar_slot: Option<Slot>,
-    /// Where the viewer looks from.
-    pub eye: Standpoint,
-    /// The entity that `eye` moves with.
-    eye_slot: Option<Slot>,
-    /// The last step in which it changed in a way that cannot wait for its next pass.
-    pub changed: Step,
 }
 
 impl Viewer {
@@ -119,7 +124,21 @@ impl Viewer {
     }
 
     /// Follows the avatar and the camera, and returns whether the view must be ranked at once.
-    pub(super) fn locate(&mut self, entities: &Entities) -> bool {
+    #[inline]
+    pub(super) fn locate(&mut self, entities: &Entities, step: Step) -> bool {
+        let only_moved = |&slot: &Slot| !entities.has(slot, Change::STIRRED | Change::ENDING);
+        match self.avatar_slot.filter(|_| self.is_simple && self.changed != step).filter(only_moved)
+        {
+            Some(slot) => {
+                self.eye.position = Some(entities.placement(slot).position);
+                self.body.standpoint.position = self.eye.position;
+                false
+            }
+            None => self.locate_afresh(entities),
+        }
+    }
+
+    fn locate_afresh(&mut self, entities: &Entities) -> bool {
         let bearings = |viewer: &Self| {
             let Body { team, party, guild, .. } = viewer.body;
             (viewer.avatar_slot, viewer.eye_slot, viewer.eye.space, [team, party, guild])
@@ -146,6 +165,15 @@ impl Viewer {
             (None, Some((slot, standpoint))) => (Some(slot), standpoint),
             (None, None) => (self.avatar_slot, self.body.standpoint),
         };
+
+        self.former_avatar = self.avatar.removed().find(|&slot| entities.root(slot).is_some());
+        let lasts = |slot| {
+            entities.placement(slot).nature.is_spatial() && !entities.has(slot, Change::ENDING)
+        };
+        self.is_simple = self.avatar_slot.is_some_and(lasts)
+            && self.former_avatar.is_none()
+            && self.fixed_camera.is_none()
+            && self.followed.is_empty();
 
         // A followed entity may be out of sight, where nothing else would notice it jump.
         let jumped = followed.is_some_and(|(slot, _)| {
