@@ -1,0 +1,164 @@
+"""A small game server: it replays a track file into a Viewcast relay."""
+
+import argparse
+import math
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import grpc
+from tracks import TrackError, Tracks, read_tracks
+
+# grpcio compiles the proto as it starts, and looks for it on the module path.
+sys.path.append(str(Path(__file__).resolve().parents[2] / "proto"))
+pb, rpc = grpc.protos_and_services("viewcast/v1/relay.proto")
+
+# Any other status would come again, or means that another game server took over.
+PASSING_FAULTS = {
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.INTERNAL,
+}
+RETRY_SECONDS = 1.0
+CHANNEL_OPTIONS = [
+    ("grpc.keepalive_time_ms", 10_000),  # notices a relay that vanished silently
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.enable_http_proxy", 0),
+]
+
+
+class Replay:
+    """Each frame is a tick with the same number. One last, empty tick follows."""
+
+    def __init__(self, tracks: Tracks, args: argparse.Namespace) -> None:
+        self.args, self.rate = args, tracks.rate
+        first, last = args.frames
+        self.frames = {n: f for n, f in tracks.frames.items() if first <= n <= last}
+        if not self.frames:
+            span = f"{min(tracks.frames)}:{max(tracks.frames)}"
+            raise TrackError(f"{args.file} has none of those frames; it has {span}")
+        self.next_tick, self.last_tick = min(self.frames), max(self.frames) + 1
+        self.viewers = range(1, args.viewers + 1)
+        positions = [p for frame in self.frames.values() for p in frame.values()]
+        self.centre = [statistics.median(axis) for axis in zip(*positions)]
+        self.range = max(math.dist(self.centre, p) for p in positions) + 1
+
+    def run(self) -> None:
+        while self.next_tick <= self.last_tick:
+            try:
+                with grpc.insecure_channel(self.args.relay, CHANNEL_OPTIONS) as channel:
+                    self.publish(rpc.RelayServiceStub(channel))
+            except grpc.RpcError as error:
+                problem = f"{self.args.relay}: {error.code().name}: {error.details()}"
+                if error.code() not in PASSING_FAULTS:
+                    sys.exit(problem)
+                print(f"{problem}; trying again", file=sys.stderr)
+            if self.next_tick <= self.last_tick:
+                time.sleep(RETRY_SECONDS)
+        print(f"finished with tick {self.last_tick}")
+
+    def publish(self, relay: Any) -> None:
+        """One stream. It goes on from the last tick that a relay applied."""
+        start, connected = Event(), set[int]()
+        try:
+            for response in relay.Publish(self.requests(start)):
+                if response.HasField("opened"):
+                    connected.update(response.opened.connections)
+                    self.invite(relay)
+                if response.HasField("applied"):
+                    self.next_tick = response.applied.number + 1
+                    for r in response.applied.rejections:
+                        refusal = f"entity {r.entity}: {r.field}: {r.reason}"
+                        print(f"refused {refusal}", file=sys.stderr)
+                for event in response.activity.events:
+                    self.handle(event, connected)
+                if not self.args.wait or connected.issuperset(self.viewers):
+                    start.set()
+        finally:
+            start.set()  # or the thread that runs `requests` would wait for ever
+
+    def requests(self, start: Event) -> Iterator[Any]:
+        world = pb.World(
+            name=self.args.world,
+            tick_rate=self.rate,
+            up_axis=pb.UP_AXIS_Z,
+            classes=[pb.ClassSpec(id=0, name="walker", range=self.range)],
+            policy=pb.Policy(full_rate_cap=0),  # every walker's every step
+        )
+        yield pb.PublishRequest(open=pb.Open(world=world))
+        start.wait()
+        due = time.monotonic()
+        for number in range(self.next_tick, self.last_tick + 1):
+            time.sleep(max(0.0, due - time.monotonic()))
+            due += 1 / (self.rate * self.args.speed)
+            yield pb.PublishRequest(tick=self.tick(number))
+
+    def tick(self, number: int) -> Any:
+        # A full tick is the whole world: the relay works out what came, moved and went.
+        tick = pb.Tick(number=number, full=True)
+        for walker, (x, y, z) in self.frames.get(number, {}).items():
+            tick.entities.add(id=walker, position=pb.Vec3(x=x, y=y, z=z))
+        x, y, z = self.centre
+        for viewer in self.viewers:
+            tick.viewers.add(id=viewer, camera={"position": pb.Vec3(x=x, y=y, z=z)})
+        return tick
+
+    def invite(self, relay: Any) -> None:
+        """On every stream, since a restarted relay may not know the earlier tokens."""
+        print(f"publishing {self.args.world} from tick {self.next_tick}; to watch:")
+        for viewer in self.viewers:
+            request = pb.IssueTokenRequest(world=self.args.world, viewer=viewer)
+            token = relay.IssueToken(request, timeout=10).token
+            print(f"  viewcast watch ws://{self.args.clients} --token {token}")
+        sys.stdout.flush()
+
+    def handle(self, event: Any, connected: set[int]) -> None:
+        if event.HasField("connected"):
+            connected.add(event.viewer)
+            print(f"viewer {event.viewer} connected", flush=True)
+        elif event.HasField("disconnected"):
+            connected.discard(event.viewer)
+            reason = event.disconnected.reason
+            print(f"viewer {event.viewer} disconnected: {reason}", flush=True)
+        elif event.HasField("input"):
+            print(f"viewer {event.viewer} sent {event.input.data!r}", flush=True)
+
+
+def stretch(text: str) -> tuple[float, float]:
+    first, colon, last = text.partition(":")
+    if not colon or not all(end.isdecimal() for end in (first, last) if end):
+        raise argparse.ArgumentTypeError("expected FIRST:LAST, as in 500:900 or 500:")
+    return int(first or 0), int(last) if last else math.inf
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("file", type=Path, help="the track file")
+    add("--relay", default="127.0.0.1:7400", help="control address (%(default)s)")
+    add("--clients", default="127.0.0.1:7401", help="address to watch (%(default)s)")
+    add("--world", default="tracks", help="the world's name (%(default)s)")
+    add("--frames", type=stretch, default=":", help="FIRST:LAST, both included (all)")
+    add("--speed", type=float, default=1, help="times real speed (%(default)s)")
+    add("--viewers", type=int, default=1, help="how many may watch (%(default)s)")
+    add("--wait", action="store_true", help="start once every viewer has connected")
+    args = parser.parse_args()
+    if not args.speed >= 0.001:
+        parser.error("--speed must be at least 0.001")
+    if not 1 <= args.viewers <= 1000:
+        parser.error("--viewers must be from 1 to 1000")
+    try:
+        Replay(read_tracks(args.file), args).run()
+    except TrackError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
