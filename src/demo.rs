@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_parser = parse_seconds)]
     seconds: Option<Duration>,
     /// How many clients to connect: every other one over WebSocket, the rest over gRPC
-    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..200))]
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(2..200))]
     clients: u8,
     /// Listen on ports that the system picks, even if the default ones are free
     #[arg(long)]

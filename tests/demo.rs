@@ -47,10 +47,7 @@ mod interrupted {
     async fn it_makes_the_same_check() {
         let mut demo = demo(&[]);
         let line = demo.line_with("checked.").await;
-        assert!(
-            line.contains("WebSocket: 2 clients") && line.contains("gRPC: 2 clients"),
-            "{line}"
-        );
+        assert!(line.contains("2 on WebSocket") && line.contains("2 on gRPC"), "{line}");
         assert_right(interrupt(&mut demo).await);
     }
 

@@ -66,6 +66,16 @@ impl Game {
         watch
     }
 
+    async fn wait_until_applied(&mut self) {
+        loop {
+            let message = in_time(self.responses.message()).await.unwrap().unwrap();
+            if matches!(message.response, Some(Response::Applied(tick)) if tick.number == self.ticks)
+            {
+                return;
+            }
+        }
+    }
+
     async fn inputs(&mut self, count: usize) -> Vec<Bytes> {
         let mut inputs = Vec::new();
         while inputs.len() < count {
@@ -110,6 +120,32 @@ async fn a_close_ends_it_with_the_reason_though_its_input_is_open() {
         assert!(stdout.concat().contains(r#"{"type":"message","kind":2,"data":"Ynll"}"#));
         assert!(stderr.contains("viewer_removed"), "{stderr}");
         assert_eq!(status, Some(1));
+    }
+}
+
+/// h2 ends a connection that has many small messages unread.
+#[tokio::test]
+async fn it_catches_up_after_thousands_of_small_frames_that_nobody_read() {
+    // The pipe takes some hundreds. The rest are 30 s at 128 Hz, the longest stall allowed.
+    const TICKS: u32 = 4_500;
+    for scheme in SCHEMES {
+        let mut game = Game::start().await;
+        let mut watch = game.watch(scheme).await;
+        for kind in 0..TICKS {
+            let messages = vec![ViewerMessage { kind, data: Bytes::new() }];
+            game.tick(ViewerUpdate { messages, ..Default::default() });
+        }
+        game.wait_until_applied().await;
+        let last_position = format!(r#""position":[{}.0,"#, game.ticks);
+        let mut is_current = false;
+        for kind in 0..TICKS {
+            let line = watch.line_with(r#""type":"message""#).await;
+            assert!(line.contains(&format!(r#""kind":{kind},"#)), "{kind}: {line}");
+            is_current = line.contains(&last_position);
+        }
+        if !is_current {
+            watch.line_with(&last_position).await;
+        }
     }
 }
 

@@ -116,30 +116,29 @@ impl Summary {
         format!("{ticks} ticks, {positions} positions and {blocks} blocks checked.")
     }
 
-    fn rows(&mut self) -> Vec<Row> {
+    fn rows(&mut self) -> [Row; 2] {
         let tallies = self.transports.each_ref().map(|transport| *transport.tally.lock());
         let (then, before) = std::mem::replace(&mut self.last, (Instant::now(), tallies));
-        let row = |index: usize| {
+        std::array::from_fn(|index| {
             let (now, before) = (tallies[index], before[index]);
             let client_seconds = now.clients as f64 * then.elapsed().as_secs_f64();
             let frames = (now.frames - before.frames) as f64;
             Row {
                 name: self.transports[index].name,
                 clients: now.clients,
-                in_view: now.held / now.clients,
+                in_view: now.held / now.clients.max(1),
                 frames_per_second: frames / client_seconds,
                 kib_per_second: (now.bytes - before.bytes) as f64 / 1024.0 / client_seconds,
                 delay_ms: (now.delay - before.delay).as_secs_f64() * 1000.0 / frames.max(1.0),
             }
-        };
-        (0..tallies.len()).filter(|&index| tallies[index].clients > 0).map(row).collect()
+        })
     }
 
     fn draw_line(&self, rows: &[Row]) {
         let mut line = self.progress();
         for Row { name, clients, in_view, kib_per_second, delay_ms, .. } in rows {
             line += &format!(
-                " {name}: {clients} clients, each {in_view} in view, \
+                " {clients} on {name}, each {in_view} in view, \
                  {kib_per_second:.1} KiB/s, {delay_ms:.1} ms."
             );
         }
