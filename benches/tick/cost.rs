@@ -1,0 +1,158 @@
+//! Tick cost: CPU time from a decoded tick to every viewer's frame in its own buffer.
+
+use std::slice;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use viewcast_sim::Workload;
+
+use crate::check::{Sample, Truth};
+use crate::floor::Floor;
+use crate::stage::{Stage, timed};
+use crate::{HEAP, MIB, SEED};
+
+/// Warming up and measuring each take about this many pairs, so that small loads run longer.
+const PAIRS_PER_PHASE: usize = 100_000_000;
+const MIN_INTERVALS: usize = 3;
+const MAX_INTERVALS: usize = 30;
+/// Of a workload with many worlds, one in this many is checked.
+const WORLDS_PER_SAMPLE: usize = 100;
+
+pub const HEADING: &str =
+    "workload       tick ms  floor ms   ratio  slowest      pairs  B/viewer  heap MiB";
+
+/// Means per tick, over all of a workload's worlds.
+pub struct Cost {
+    workload: &'static str,
+    tick_ms: f64,
+    floor_ms: f64,
+    /// A pass interval's slowest tick against its mean: the median of the intervals.
+    slowest: f64,
+    pairs: u64,
+    bytes_per_viewer: f64,
+    /// What the worlds hold at the end, without the viewers' buffers.
+    heap_bytes: usize,
+}
+
+impl Cost {
+    pub fn to_row(&self) -> String {
+        let Self { workload, tick_ms, floor_ms, slowest, pairs, bytes_per_viewer, .. } = self;
+        let (ratio, heap) = (tick_ms / floor_ms, self.heap_bytes as f64 / MIB);
+        format!(
+            "{workload:<12} {tick_ms:>9.3} {floor_ms:>9.3} {ratio:>6.2}× {slowest:>7.2}× \
+             {pairs:>10} {bytes_per_viewer:>9.0} {heap:>9.1}"
+        )
+    }
+
+    pub fn to_json(&self) -> String {
+        let line = json!({
+            "workload": self.workload,
+            "tick_ms": self.tick_ms,
+            "floor_ms": self.floor_ms,
+            "pairs": self.pairs,
+            "bytes_per_viewer": self.bytes_per_viewer,
+            "slowest_to_mean": self.slowest,
+            "heap_bytes": self.heap_bytes,
+        });
+        line.to_string()
+    }
+}
+
+struct Run {
+    workload: Workload,
+    stage: Stage,
+    floor: Floor,
+    sample: Option<Sample>,
+}
+
+struct Reading {
+    tick_ms: f64,
+    floor_ms: f64,
+    pairs: usize,
+    bytes: usize,
+}
+
+pub fn measure(name: &'static str) -> Result<Cost> {
+    let mut runs = start(name)?;
+    let pass_ticks = runs[0].stage.pass_ticks();
+    let viewers: u64 = runs.iter().map(|run| run.stage.viewers).sum();
+
+    // Joins stream in during the first interval, so it is not checked.
+    let mut pairs = 0;
+    for _ in 0..pass_ticks {
+        pairs = step(&mut runs, false)?.pairs;
+    }
+    let intervals = PAIRS_PER_PHASE / (pairs * pass_ticks).max(1);
+    let ticks = intervals.clamp(MIN_INTERVALS, MAX_INTERVALS) * pass_ticks;
+    let mut phase = || (0..ticks).map(|_| step(&mut runs, true)).collect::<Result<Vec<_>>>();
+    let _warm_up = phase().context(name)?;
+    let readings = phase().context(name)?;
+
+    let mut spikes: Vec<_> = readings.chunks(pass_ticks).map(slowest_to_mean).collect();
+    spikes.sort_by(f64::total_cmp);
+    Ok(Cost {
+        workload: name,
+        tick_ms: mean(&readings, |reading| reading.tick_ms),
+        floor_ms: mean(&readings, |reading| reading.floor_ms),
+        slowest: spikes[spikes.len() / 2],
+        pairs: mean(&readings, |reading| reading.pairs as f64).round() as u64,
+        bytes_per_viewer: mean(&readings, |reading| reading.bytes as f64) / viewers as f64,
+        heap_bytes: runs.into_iter().map(|run| heap_of(run.stage)).sum(),
+    })
+}
+
+fn start(name: &str) -> Result<Vec<Run>> {
+    let named = |seed| Workload::named(name, seed).context("unknown workload");
+    let start_world = |index: usize| {
+        let workload = named(SEED + index as u64)?;
+        let mut stage = Stage::new(&workload.world(), workload.viewers().end)?;
+        stage.connect_all();
+        let sample = index.is_multiple_of(WORLDS_PER_SAMPLE).then(|| Sample::new(&stage));
+        Ok(Run { workload, stage, floor: Floor::default(), sample })
+    };
+    (0..named(SEED)?.world_count()).map(start_world).collect()
+}
+
+/// One tick of every world, then the floor for that same tick.
+fn step(runs: &mut [Run], verify: bool) -> Result<Reading> {
+    let ticks: Vec<_> = runs.iter_mut().map(|run| run.workload.next_tick()).collect();
+    let (applied, tick_ms) = timed(|| {
+        let mut pairs = runs.iter_mut().zip(&ticks);
+        pairs.try_for_each(|(run, tick)| run.stage.apply(slice::from_ref(tick)))
+    });
+    applied?;
+
+    runs.iter_mut().try_for_each(|run| run.floor.follow(&mut run.stage))?;
+    let (bytes, floor_ms) = timed(|| runs.iter_mut().map(|run| run.floor.gather()).sum());
+    let sent: usize = runs.iter().map(|run| run.floor.bytes()).sum();
+    ensure!(!verify || bytes == sent, "the floor wrote {bytes} bytes and the relay {sent}");
+
+    for (run, tick) in runs.iter_mut().zip(&ticks) {
+        if let Some(sample) = &mut run.sample {
+            sample.receive(&mut run.stage)?;
+            if verify {
+                let entities = run.workload.entities();
+                sample.verify(&Truth { tick: tick.number, entities, titan: None })?;
+            }
+        }
+        run.stage.clear_buffers();
+    }
+    Ok(Reading { tick_ms, floor_ms, pairs: runs.iter().map(|run| run.floor.pairs()).sum(), bytes })
+}
+
+fn mean(readings: &[Reading], figure: impl Fn(&Reading) -> f64) -> f64 {
+    readings.iter().map(figure).sum::<f64>() / readings.len() as f64
+}
+
+fn slowest_to_mean(interval: &[Reading]) -> f64 {
+    let slowest = interval.iter().map(|reading| reading.tick_ms).fold(0.0, f64::max);
+    slowest / mean(interval, |reading| reading.tick_ms)
+}
+
+/// What dropping the world frees, while its links are kept.
+fn heap_of(stage: Stage) -> usize {
+    let mut links = Vec::with_capacity(stage.viewers as usize);
+    let before = HEAP.current_usage();
+    links.extend(stage.world.into_links());
+    before - HEAP.current_usage()
+}

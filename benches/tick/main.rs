@@ -1,0 +1,82 @@
+//! What a tick costs beside the gather floor, and how the worst cases grow.
+//!
+//! `cargo bench --bench tick -- [NAME...] [--json]`
+
+mod check;
+mod cost;
+mod floor;
+mod scaling;
+mod stage;
+
+use anyhow::Result;
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use peak_alloc::PeakAlloc;
+use viewcast_sim::Workload;
+
+use crate::scaling::Case;
+
+#[global_allocator]
+static HEAP: PeakAlloc = PeakAlloc;
+
+const SEED: u64 = 1;
+const MIB: f64 = (1 << 20) as f64;
+const ALL_CASES: &str = "scaling";
+
+/// Measures ticks on one thread, and checks what a sample of the viewers receives.
+#[derive(Parser)]
+struct Args {
+    /// Workloads and scaling cases. Default: all of them; with --json, the workloads.
+    #[arg(value_parser = names())]
+    names: Vec<String>,
+    /// Print a line of JSON for each result instead of tables.
+    #[arg(long)]
+    json: bool,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn names() -> PossibleValuesParser {
+    let cases = Case::ALL.map(Case::name);
+    PossibleValuesParser::new(Workload::NAMES.into_iter().chain(cases).chain([ALL_CASES]))
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    // `cargo test --all-targets` runs this too, unoptimised and without `--bench`.
+    if !args.bench {
+        eprintln!("skipped: run it with `cargo bench --bench tick`");
+        return Ok(());
+    }
+    rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| run(&args))
+}
+
+fn run(args: &Args) -> Result<()> {
+    let named = |name: &str| args.names.iter().any(|given| given == name);
+    let everything = args.names.is_empty();
+
+    let workloads = Workload::NAMES.into_iter().filter(|name| everything || named(name));
+    for (row, name) in workloads.enumerate() {
+        if row == 0 && !args.json {
+            println!("{}", cost::HEADING);
+        }
+        let cost = cost::measure(name)?;
+        println!("{}", if args.json { cost.to_json() } else { cost.to_row() });
+    }
+
+    let all_cases = named(ALL_CASES) || (everything && !args.json);
+    let cases = Case::ALL.into_iter().filter(|case| all_cases || named(case.name()));
+    for (row, case) in cases.enumerate() {
+        if row == 0 && !args.json {
+            println!("\n{}", scaling::HEADING);
+        }
+        let mut smaller = None;
+        for viewers in scaling::VIEWER_COUNTS {
+            let point = scaling::measure(case, viewers)?;
+            println!("{}", if args.json { point.to_json() } else { point.to_row(smaller) });
+            smaller = Some(point);
+        }
+    }
+    Ok(())
+}

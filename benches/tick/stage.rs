@@ -1,0 +1,101 @@
+//! A live world whose viewers' frames land in buffers.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use rustix::time::{ClockId, clock_gettime};
+use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_proto as proto;
+use viewcast_wire::{Frame, RelayMessage};
+
+/// Runs `work`, and says how many milliseconds of this thread's CPU time it took.
+pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let start = clock_gettime(ClockId::ThreadCPUTime);
+    let result = work();
+    let spent = clock_gettime(ClockId::ThreadCPUTime) - start;
+    (result, spent.tv_sec as f64 * 1e3 + spent.tv_nsec as f64 / 1e6)
+}
+
+/// One viewer's frames since they were last cleared.
+#[derive(Default)]
+pub struct Buffer {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Link for Buffer {
+    fn is_ready(&mut self, _: Duration) -> bool {
+        true
+    }
+
+    fn inputs_received(&self) -> u64 {
+        0
+    }
+
+    fn send(&mut self, frame: &[u8], _: u64, _: Duration) {
+        self.bytes.extend_from_slice(frame);
+        self.ends.push(self.bytes.len());
+    }
+}
+
+impl Buffer {
+    pub fn byte_count(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'_>>> {
+        let starts = [0].into_iter().chain(self.ends.iter().copied());
+        starts.zip(&self.ends).map(|(start, &end)| {
+            match RelayMessage::decode(&self.bytes[start..end])? {
+                RelayMessage::Frame(frame) => Ok(frame),
+                other => bail!("expected a frame, got {other:?}"),
+            }
+        })
+    }
+}
+
+pub struct Stage {
+    pub world: LiveWorld<Buffer>,
+    /// Their ids count from 0.
+    pub viewers: u64,
+    now: Duration,
+}
+
+impl Stage {
+    pub fn new(world: &proto::World, viewers: u64) -> Result<Self> {
+        let world = LiveWorld::new(Declaration::new(world)?, Limits::default());
+        Ok(Self { world, viewers, now: Duration::ZERO })
+    }
+
+    pub fn connect_all(&mut self) {
+        for viewer in 0..self.viewers {
+            self.world.connect(viewer, 1, Buffer::default(), self.now);
+        }
+    }
+
+    pub fn apply(&mut self, parts: &[proto::Tick]) -> Result<()> {
+        self.now += self.world.declaration().tick_interval();
+        let applied = self.world.apply(parts, self.now, Packing::Now)?;
+        ensure!(applied.rejections.is_empty(), "rejected: {:?}", applied.rejections[0]);
+        Ok(())
+    }
+
+    pub fn buffer(&mut self, viewer: u64) -> &mut Buffer {
+        self.world.link_mut(viewer).expect("viewers stay connected")
+    }
+
+    pub fn clear_buffers(&mut self) {
+        for viewer in 0..self.viewers {
+            let buffer = self.buffer(viewer);
+            buffer.bytes.clear();
+            buffer.ends.clear();
+        }
+    }
+
+    /// Ticks from one pass of a viewer to its next.
+    pub fn pass_ticks(&self) -> usize {
+        let world = self.world.declaration().to_proto();
+        let seconds = world.policy.unwrap_or_default().pass_interval_seconds();
+        ((seconds * world.tick_rate) as usize).max(1)
+    }
+}
