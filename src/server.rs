@@ -58,7 +58,8 @@ impl Server {
         listeners.serve(Port::Clients, clients, client_routes);
         admin_listener.serve(Port::Admin, admin, admin::routes(runtime.clone()));
         tokio::spawn(listeners.stopped.clone().run_until_cancelled_owned(telemetry.keep_up()));
-        tracing::info!(%config.control, %config.clients, %config.admin, "the relay is up");
+        let Config { control, clients, admin, .. } = config;
+        tracing::info!(%control, %clients, %admin, "the relay is up");
         Ok(Self { config, runtime, listeners, admin_listener })
     }
 

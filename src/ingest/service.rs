@@ -80,6 +80,9 @@ impl RelayService for Relay {
         request: Request<Bytes>,
     ) -> Reply<GetNearestViewersResponse> {
         let request: GetNearestViewersRequest = self.decode(request).await?;
+        if request.entities.is_empty() && request.within.is_some_and(|d| d.is_nan() || d < 0.0) {
+            return Err(Status::invalid_argument("within: it must be a distance of 0 or more"));
+        }
         let world = self.runtime.world(&request.world)?;
         Ok(Response::new(world.call(move |live, _| live.nearest_viewers(&request)).await?))
     }

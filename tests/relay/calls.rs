@@ -64,6 +64,14 @@ async fn nearest_viewers_need_no_connection() {
     let unknown = NearestViewer { entity: 3, ..Default::default() };
     assert_eq!(nearest(vec![2, 3]).await.unwrap().into_inner().results, [known, unknown]);
     assert_refused(nearest(vec![2; 2000]).await, Code::ResourceExhausted, &["1000 bytes"]);
+
+    let request =
+        GetNearestViewersRequest { world: WORLD.into(), entities: vec![], within: Some(f64::NAN) };
+    assert_refused(
+        relay.rpc().get_nearest_viewers(request).await,
+        Code::InvalidArgument,
+        &["within"],
+    );
 }
 
 #[tokio::test]

@@ -93,6 +93,14 @@ fn a_slow_link_stays_fresh_and_busy() {
 }
 
 #[test]
+fn a_link_that_fits_one_frame_at_a_time_is_not_flooded_whenever_it_catches_up() {
+    let path = Path { round_trip_ms: 20, bytes_per_second: |_| 5000, frame_bytes: |_| 12_000 };
+    let settled = path.run().into_iter().filter(|tick| tick.at_ms >= 40_000);
+    let oldest = settled.filter_map(|tick| tick.age_ms).max().unwrap();
+    assert!(oldest <= 2500, "a frame that takes 2,400 ms on the wire was {oldest} ms old");
+}
+
+#[test]
 fn a_link_that_recovers_gets_every_tick_again() {
     let bytes_per_second = |now| if (30_000..60_000).contains(&now) { 5000 } else { 1_000_000 };
     let ticks = Path { round_trip_ms: 100, bytes_per_second, frame_bytes: |_| 5000 }.run();
