@@ -1,0 +1,95 @@
+//! Viewcast's side. It runs first, and its frames tell the peer who sees what.
+
+use std::collections::HashMap;
+use std::slice;
+
+use anyhow::{Context, Result};
+use viewcast_client::Replica;
+use viewcast_sim::Workload;
+use viewcast_wire::{Record, Slot};
+
+use crate::check::{Sample, Truth};
+use crate::script::{Cost, Step, ViewChange};
+use crate::stage::{Stage, timed};
+
+/// Each has a real client on the peer's side too.
+const SAMPLED_VIEWERS: u64 = 8;
+
+pub struct Relay {
+    workload: Workload,
+    stage: Stage,
+    sample: Sample,
+    /// What the peer's sampled clients must match.
+    replicas: Vec<(u64, Replica)>,
+    /// The workloads remove no entity, so a slot keeps its id.
+    ids: HashMap<Slot, u64>,
+}
+
+impl Relay {
+    pub fn new(workload: Workload) -> Result<Self> {
+        let mut stage = Stage::new(&workload.world(), workload.viewers().end)?;
+        stage.connect_all();
+        let replicas = (0..SAMPLED_VIEWERS)
+            .map(|index| index * stage.viewers / SAMPLED_VIEWERS)
+            .map(|viewer| (viewer, Replica::new(&stage.world.declaration().welcome(viewer, 1))))
+            .collect();
+        Ok(Self { workload, sample: Sample::new(&stage), stage, replicas, ids: HashMap::new() })
+    }
+
+    pub fn pass_ticks(&self) -> usize {
+        self.stage.pass_ticks()
+    }
+
+    /// Runs the workload's next tick and checks the sample.
+    pub fn tick(&mut self) -> Result<(Step, Cost)> {
+        let tick = self.workload.next_tick();
+        let (applied, cpu_ms) = timed(|| self.stage.apply(slice::from_ref(&tick)));
+        applied?;
+
+        let entities = self.workload.entities().to_vec();
+        self.sample.receive(&mut self.stage)?;
+        // Joins stream in during the first interval.
+        if tick.number > self.pass_ticks() as u64 {
+            self.sample.verify(&Truth { tick: tick.number, entities: &entities, titan: None })?;
+        }
+
+        let viewers = self.workload.viewers();
+        let bytes = viewers.clone().map(|viewer| self.stage.buffer(viewer).byte_count()).sum();
+        let view_changes =
+            viewers.map(|viewer| self.view_changes(viewer)).collect::<Result<_>>()?;
+        let sampled_views = self.sampled_views()?;
+        self.stage.clear_buffers();
+        let step = Step { tick: tick.number, entities, view_changes, sampled_views };
+        Ok((step, Cost { cpu_ms, bytes }))
+    }
+
+    fn view_changes(&mut self, viewer: u64) -> Result<Vec<ViewChange>> {
+        let mut changes = Vec::new();
+        for frame in self.stage.buffer(viewer).frames() {
+            for record in frame?.records {
+                match record? {
+                    Record::Enter { slot, id, .. } => {
+                        self.ids.insert(slot, id);
+                        changes.push(ViewChange { entity: id, visible: true });
+                    }
+                    Record::Leave { slot, .. } => {
+                        let id = self.ids.get(&slot).context("a slot left that never entered")?;
+                        changes.push(ViewChange { entity: *id, visible: false });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(changes)
+    }
+
+    fn sampled_views(&mut self) -> Result<Vec<(u64, Vec<u64>)>> {
+        let view = |(viewer, replica): &mut (u64, Replica)| {
+            for frame in self.stage.buffer(*viewer).frames() {
+                replica.apply(frame?)?;
+            }
+            Ok((*viewer, replica.entities().map(|entity| entity.id).collect()))
+        };
+        self.replicas.iter_mut().map(view).collect()
+    }
+}
