@@ -73,7 +73,9 @@ impl<L: Link> Connection<L> {
             let started = stopwatch();
             reshaped = work.pass.run(&sight, &mut self.view, scope, stats);
             stats.pass_nanos += stopwatch().saturating_sub(started).as_nanos() as u64;
-            if scope == Scope::Everything && sight.declared {
+            if !sight.declared {
+                self.stream.first_view = None;
+            } else if scope == Scope::Everything {
                 self.stream.first_view.get_or_insert(world.step);
             }
         }

@@ -138,11 +138,13 @@ impl<L: Link> LiveWorld<L> {
             let schedule = &mut connection.schedule;
             match occasion {
                 Occasion::Tick { rank_now: true, .. } => schedule.force(),
-                Occasion::Tick { .. } => schedule.take_turn(ticks, period),
+                Occasion::Tick { .. } => {
+                    schedule.take_turn(ticks, period);
+                    schedule.want_unless_ranked_since(long_ago, world.step);
+                }
                 Occasion::Settle => schedule.want(world.step),
                 Occasion::Other => {}
             }
-            schedule.want_unless_ranked_since(long_ago, world.step);
             if !is_quiet || schedule.is_waiting() {
                 connection.review(world);
             }

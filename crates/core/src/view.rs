@@ -45,7 +45,7 @@ impl Pair {
     }
 
     /// The last step that the client has, or the last before the pair began to wait.
-    /// In step, it is the step in which the pair caught up.
+    /// In step, it is one whose motion the client is known to have.
     pub fn cursor(&self, step: Step) -> Step {
         step - u64::from((step as u32).wrapping_sub(self.cursor))
     }
@@ -58,7 +58,9 @@ impl Pair {
     }
 
     pub fn catch_up(&mut self, access: Access, step: Step) {
-        (self.progress, self.cursor) = (Progress::InStep, step as u32);
+        // Only an enter is sure to carry the motion: a rate's lane may be a whole interval late.
+        let known = if self.is_held() { step.saturating_sub(1 << self.shift) } else { step };
+        (self.progress, self.cursor) = (Progress::InStep, known as u32);
         (self.access, self.sent_shift) = (access, self.shift);
     }
 

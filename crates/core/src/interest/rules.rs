@@ -86,7 +86,7 @@ impl<'a> Sight<'a> {
     pub fn judge(&self, slot: Slot, held: bool) -> Verdict {
         let (viewer, entities) = (self.viewer, self.entities);
         let placement = entities.placement(slot);
-        if self.is_avatar(slot) || self.carries_avatar(slot, placement) {
+        if self.is_avatar_or_ancestor(slot) {
             return Verdict::Seen(Rule::Avatar);
         }
         if !viewer.hidden.is_empty() && viewer.hidden.binary_search(&entities[slot].id).is_ok() {
@@ -208,9 +208,10 @@ impl<'a> Sight<'a> {
     }
 
     #[inline]
-    fn carries_avatar(&self, slot: Slot, placement: &Placement) -> bool {
+    pub fn is_avatar_or_ancestor(&self, slot: Slot) -> bool {
+        let is_parent = self.entities.placement(slot).nature.contains(Nature::PARENT);
         let under = |avatar| self.entities.lineage(avatar).any(|ancestor| ancestor == slot);
-        placement.nature.contains(Nature::PARENT) && self.avatars.into_iter().flatten().any(under)
+        self.is_avatar(slot) || (is_parent && self.avatars.into_iter().flatten().any(under))
     }
 }
 

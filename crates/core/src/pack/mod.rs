@@ -90,6 +90,8 @@ pub(crate) struct Packer<'a> {
     /// Of the buffer's bytes, those that count against the allowance.
     state_bytes: usize,
     link_is_ready: bool,
+    /// The link is ready, and no newer tick is waiting.
+    sends_state: bool,
 }
 
 impl<'a> Packer<'a> {
@@ -114,6 +116,7 @@ impl<'a> Packer<'a> {
             allowance,
             state_bytes: 0,
             link_is_ready: true,
+            sends_state: true,
         }
     }
 
@@ -125,6 +128,7 @@ impl<'a> Packer<'a> {
         }
         self.stats.viewers_skipped += u64::from(!self.link_is_ready);
         let sends_state = self.link_is_ready && !self.round.coalesce;
+        self.sends_state = sends_state;
 
         self.revoke_access();
         self.collect_news();
@@ -153,7 +157,7 @@ impl<'a> Packer<'a> {
             // Now, while the pairs are in the cache.
             self.refresh_runs();
         }
-        self.send_frames(link, sends_state, partial);
+        self.send_frames(link, partial);
     }
 
     /// After the avatar's state, so that a client never has an ack without it.
@@ -165,8 +169,8 @@ impl<'a> Packer<'a> {
         }
     }
 
-    fn send_frames(self, link: &mut impl Link, sends_state: bool, partial: bool) {
-        let Self { stream, round, stats, work, view, .. } = self;
+    fn send_frames(self, link: &mut impl Link, partial: bool) {
+        let Self { sends_state, stream, round, stats, work, view, .. } = self;
         let step = self.sight.world.step;
         let was_synced = stream.synced;
         if !was_synced && sends_state {

@@ -57,7 +57,11 @@ impl Packer<'_> {
             // Updating a held entity is optional, and must not hurry a predecessor's events.
             let can_wait = self.holds(slot) && self.has_reused_lineage(slot);
             if !can_wait && !self.is_leaving(slot) {
-                self.bring_up_to_date(slot, Urgency::Budgeted);
+                let urgent = self.sends_state && self.sight.is_avatar_or_ancestor(slot);
+                self.bring_up_to_date(
+                    slot,
+                    if urgent { Urgency::Urgent } else { Urgency::Budgeted },
+                );
             }
             self.send_event(index);
         }

@@ -134,7 +134,11 @@ bitflags! {
 
 impl Change {
     /// What earns a removed entity a last update before its leave.
-    pub const LAST_WORDS: Self = Self::POSED.union(Self::BLOCKS).union(Self::EVENTS);
+    pub const LAST_WORDS: Self = Self::POSED
+        .union(Self::TELEPORTED)
+        .union(Self::TRAITS)
+        .union(Self::BLOCKS)
+        .union(Self::EVENTS);
 }
 
 impl Nature {

@@ -141,7 +141,11 @@ impl Viewer {
     fn locate_afresh(&mut self, entities: &Entities) -> bool {
         let bearings = |viewer: &Self| {
             let Body { team, party, guild, .. } = viewer.body;
-            (viewer.avatar_slot, viewer.eye_slot, viewer.eye.space, [team, party, guild])
+            (
+                [viewer.avatar_slot, viewer.former_avatar, viewer.eye_slot],
+                viewer.eye.space,
+                [team, party, guild],
+            )
         };
         let before = bearings(self);
         let standing = |slot| Some((slot, Standpoint::of(slot, entities)?));
