@@ -1,6 +1,6 @@
 """Replays a track file with the Python example through a real relay, to `viewcast watch`
-on both transports, and holds what they print against the file. Then again, with the relay
-killed and started afresh on the way."""
+on both transports, and holds what they print against the file. First at full rate; then
+under the default policy, with the relay killed and started afresh on the way."""
 
 import argparse
 import copy
@@ -21,6 +21,7 @@ Truth = dict[int, Walkers]  # by tick
 
 SCHEMES = ("ws", "http")
 TOLERANCE = 0.01 / 2 + 1e-9  # half the default precision
+RATE_LIMIT_TICKS = 4  # the default policy's longest interval at 25 Hz
 
 
 def read_truth(file: Path, stretch: str) -> Truth:
@@ -45,17 +46,14 @@ def offset(got: list[float], published: list[float]) -> float:
     return max(abs(a - b) for a, b in zip(got, published, strict=True))
 
 
-def verify(connections: list[list[Frame]], truth: Truth) -> str:
+def verify(connections: list[list[Frame]], truth: Truth, interval: int) -> str:
     """One viewer's frames, connection by connection. Returns the figures."""
     seen, errors = set[str](), list[float]()
     held: Walkers = {}
     for frames in connections:
         held = {}
         for frame in frames:
-            # A walker that the file ends with the tick before is removed in this one,
-            # and a client that was skipped may be sent its last position only now.
-            tick = frame["tick"]
-            walkers = truth.get(tick - 1, {}) | truth.get(tick, {})
+            tick, walkers = frame["tick"], truth.get(frame["tick"], {})
             for record in frame["records"]:
                 kind, walker = record["type"], record["id"]
                 where = f"tick {tick}, walker {walker}"
@@ -70,7 +68,7 @@ def verify(connections: list[list[Frame]], truth: Truth) -> str:
                 require(errors[-1] <= TOLERANCE, f"{where}: off by {errors[-1]} m")
                 seen.add(walker)
             if is_whole(frame):
-                verify_view(held, tick, truth.get(tick, {}))
+                verify_view(held, tick, truth, interval)
     require(not held, f"left at the end: {sorted(held)}")
     unseen = {walker for walkers in truth.values() for walker in walkers} - seen
     require(not unseen, f"never seen: {sorted(unseen)}")
@@ -82,11 +80,16 @@ def verify(connections: list[list[Frame]], truth: Truth) -> str:
     )
 
 
-def verify_view(held: Walkers, tick: int, walkers: Walkers) -> None:
-    wrong = held.keys() ^ walkers.keys()
+def verify_view(held: Walkers, tick: int, truth: Truth, interval: int) -> None:
+    """Every walker is held, where it was in one of the last `interval` ticks."""
+    wrong = held.keys() ^ truth.get(tick, {}).keys()
     require(not wrong, f"tick {tick}: wrongly held or missing: {sorted(wrong)}")
-    stale = [w for w in held if offset(held[w], walkers[w]) > TOLERANCE]
-    require(not stale, f"tick {tick}: stale: {stale}")
+    recent = [truth.get(tick - age, {}) for age in range(interval)]
+    for walker, got in held.items():
+        off = min(
+            offset(got, walkers[walker]) for walkers in recent if walker in walkers
+        )
+        require(off <= TOLERANCE, f"tick {tick}: walker {walker} is stale")
 
 
 def verify_can_fail(frames: list[Frame], truth: Truth) -> None:
@@ -106,7 +109,7 @@ def verify_can_fail(frames: list[Frame], truth: Truth) -> None:
         for frame in damaged:
             frame["records"] = list(filter(keep, frame["records"]))
         try:
-            verify([damaged], truth)
+            verify([damaged], truth, RATE_LIMIT_TICKS)
         except CheckError:
             continue
         raise CheckError(f"the check does not notice {name}")
@@ -121,7 +124,9 @@ def read_until(watch: Process, tick: int) -> list[Frame]:
     raise CheckError(f"{watch.name} ended before tick {tick}")
 
 
-def replay(args: argparse.Namespace, stops: list[int]) -> dict[str, list[list[Frame]]]:
+def replay(
+    args: argparse.Namespace, stops: list[int], *extra: str
+) -> dict[str, list[list[Frame]]]:
     """Each relay is killed once its clients have its tick in `stops`."""
     received: dict[str, list[list[Frame]]] = {scheme: [] for scheme in SCHEMES}
     with ExitStack() as stack:
@@ -130,7 +135,9 @@ def replay(args: argparse.Namespace, stops: list[int]) -> dict[str, list[list[Fr
             server, control, clients = stack.enter_context(
                 relay(args.viewcast, control)
             )
-            game = game or stack.enter_context(running(*game_command(args, control)))
+            game = game or stack.enter_context(
+                running(*game_command(args, control), *extra)
+            )
             watches = {}
             for scheme in SCHEMES:
                 token = game.expect(r"viewcast watch \S+ --token (\S+)")[1]
@@ -160,13 +167,14 @@ def check(args: argparse.Namespace) -> None:
     truth = read_truth(args.file, args.frames)
     require(truth, f"{args.file} has no frames in {args.frames}")
     first, end = min(truth), max(truth) + 1
-    for scheme, connections in replay(args, [end]).items():
-        print(f"{scheme}: {verify(connections, truth)}", flush=True)
+    for scheme, connections in replay(args, [end], "--full-rate").items():
+        print(f"{scheme}, full rate: {verify(connections, truth, 1)}", flush=True)
         verify_can_fail(connections[0], truth)
     for scheme, connections in replay(args, [first + (end - first) // 4, end]).items():
         resumed = connections[1][0]["tick"]
         require(first < resumed < end, f"the replay resumed at tick {resumed}")
-        print(f"{scheme}, restart at tick {resumed}: {verify(connections, truth)}")
+        figures = verify(connections, truth, RATE_LIMIT_TICKS)
+        print(f"{scheme}, default policy, restart at tick {resumed}: {figures}")
 
 
 if __name__ == "__main__":

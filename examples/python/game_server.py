@@ -88,7 +88,7 @@ class Replay:
             tick_rate=self.rate,
             up_axis=pb.UP_AXIS_Z,
             classes=[pb.ClassSpec(id=0, name="walker", range=self.range)],
-            policy=pb.Policy(full_rate_cap=0),  # every walker's every step
+            policy=pb.Policy(full_rate_cap=0) if self.args.full_rate else None,
         )
         yield pb.PublishRequest(open=pb.Open(world=world))
         start.wait()
@@ -147,6 +147,7 @@ def main() -> None:
     add("--speed", type=float, default=1, help="times real speed (%(default)s)")
     add("--viewers", type=int, default=1, help="how many may watch (%(default)s)")
     add("--wait", action="store_true", help="start once every viewer has connected")
+    add("--full-rate", action="store_true", help="turn the relay's rate limiting off")
     args = parser.parse_args()
     if not args.speed >= 0.001:
         parser.error("--speed must be at least 0.001")
