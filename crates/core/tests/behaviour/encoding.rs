@@ -1,0 +1,123 @@
+//! Each change is encoded once, and the bytes do not depend on threads.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::time::Duration;
+
+use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_proto::{Audience, World};
+
+use crate::harness::*;
+
+/// A link for crowds whose replicas would not fit in a test.
+#[derive(Default)]
+struct Digest {
+    hasher: DefaultHasher,
+    bytes: usize,
+    threads: Vec<usize>,
+}
+
+impl Link for Digest {
+    fn is_ready(&mut self, _: Duration) -> bool {
+        true
+    }
+
+    fn inputs_received(&self) -> u64 {
+        0
+    }
+
+    fn send(&mut self, frame: &[u8], _: u64, _: Duration) {
+        self.hasher.write(frame);
+        self.bytes += frame.len();
+        self.threads.extend(rayon::current_thread_index());
+    }
+}
+
+fn crowd(world: &World, viewers: u64, entities: Vec<EntityUpdate>) -> LiveWorld<Digest> {
+    let mut core = LiveWorld::new(Declaration::new(world).unwrap(), Limits::default());
+    apply(&mut core, 0, tick(entities, (0..viewers).map(player)));
+    (0..viewers).for_each(|id| drop(core.connect(id, 1, Digest::default(), Duration::ZERO)));
+    core
+}
+
+fn apply(core: &mut LiveWorld<Digest>, number: u64, tick: Tick) {
+    let now = Duration::from_millis(50 * number);
+    let applied = core.apply(&[Tick { number, ..tick }], now, Packing::Now).unwrap();
+    assert_eq!(applied.rejections, []);
+}
+
+#[test]
+fn two_thousand_blocks_are_encoded_once_for_two_thousand_viewers_and_a_late_joiner() {
+    const COUNT: u64 = 2_000;
+    let world = tuned(|_, policy| policy.bytes_per_second = Some(0));
+    let everyone = |text: &'static str| (0..COUNT).map(move |id| at(id, 0.0).block(PUBLIC, text));
+    let mut core = crowd(&world, COUNT, everyone("before").collect());
+    assert_eq!(core.take_stats().blocks_encoded, COUNT);
+
+    (0..COUNT).for_each(|id| core.link_mut(id).unwrap().bytes = 0);
+    apply(&mut core, 1, tick(everyone("changed"), []));
+    let stats = core.take_stats();
+    assert_eq!((stats.blocks_encoded, stats.pairs), (COUNT, COUNT * COUNT));
+    let all_blocks = COUNT as usize * "changed".len();
+    assert!(core.links().all(|(.., link)| link.bytes > all_blocks));
+
+    core.connect(0, 2, Digest::default(), Duration::from_millis(60));
+    let stats = core.take_stats();
+    assert_eq!((stats.blocks_encoded, stats.motions_encoded, stats.enters), (0, 0, COUNT));
+    assert!(core.link_mut(0).unwrap().bytes > all_blocks);
+}
+
+#[test]
+fn a_full_tick_that_changes_nothing_costs_what_an_empty_one_does() {
+    let cast = || [at(ME, 0.0), at(1, 1.0).yaw(1.0).block(PUBLIC, "a").block(OWNER, "b").owner(ME)];
+    let (mut restating, mut silent) = (Game::new(&world(), cast()), Game::new(&world(), cast()));
+    restating.core.take_stats();
+    for _ in 0..2 * PASS {
+        restating.publish(Tick { full: true, ..tick(cast(), [player(ME)]) });
+        silent.wait(1);
+    }
+    assert_eq!(restating.me().bytes, silent.me().bytes);
+    assert_eq!(restating.core.take_stats().blocks_encoded, 0);
+}
+
+#[test]
+fn deltas_do_not_drift() {
+    let mut game = Game::new(&world(), [at(ME, 1e9)]);
+    for step in 1..=5_000 {
+        let x = 1e9 + f64::from(step) * 0.0137;
+        game.update([at(ME, x)]);
+        assert!((game.me().x(ME) - x).abs() <= 0.005_001, "step {step}");
+    }
+}
+
+#[test]
+fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
+    const VIEWERS: u64 = 600;
+    let world = tuned(|classes, policy| {
+        (classes[0].budget, policy.bytes_per_second) = (120, Some(12_000));
+    });
+    let actor = |id: u64, tick: u64| {
+        let update =
+            entity(id).to(point((id * 7 % 200) as f64, 0.0, ((id + tick * id) % 90) as f64));
+        match (id + tick) % 40 {
+            0 => update.event(tick as u32).block(PUBLIC, &tick.to_string()),
+            1 => update.team(tick % 3).block(TEAM, "plan").only_for(Audience::Team),
+            2 => update.only_for(Audience::Everyone).teleported(),
+            3 if id >= VIEWERS => update.removed(),
+            _ => update,
+        }
+    };
+    let play = || {
+        let mut core = crowd(&world, VIEWERS, (0..1_000).map(|id| actor(id, 0)).collect());
+        for number in 1..=20 {
+            apply(&mut core, number, tick((0..1_000).map(|id| actor(id, number)), []));
+        }
+        let mut digests: Vec<_> = core.links().map(|(id, _, l)| (id, l.hasher.finish())).collect();
+        digests.sort_unstable();
+        let threads = core.links().flat_map(|(.., link)| link.threads.clone());
+        (digests, threads.collect::<std::collections::BTreeSet<_>>().len())
+    };
+    let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let ((alone, _), (shared, threads_used)) = (on(1).install(play), on(4).install(play));
+    assert!(threads_used > 1, "the world was not split");
+    assert_eq!(alone, shared);
+}

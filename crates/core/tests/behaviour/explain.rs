@@ -1,0 +1,88 @@
+//! The figures behind a verdict. The verdicts themselves are in `rules`.
+
+use viewcast_core::Error;
+use viewcast_proto::{ExplainResponse, Rule};
+
+use crate::harness::*;
+
+fn game() -> Game {
+    let world = tuned(|classes, policy| (classes[0].budget, policy.full_rate_cap) = (2, Some(1)));
+    let second = entity(2).to(point(0.0, 48.0, 36.0));
+    Game::new(&world, [at(1, 10.0), second, at(3, 70.0), at(4, 500.0), at(5, 999.0).parent(2)])
+}
+
+fn figures(game: &Game, entity: u64) -> ExplainResponse {
+    ExplainResponse { summary: String::new(), ..game.explain(entity) }
+}
+
+#[test]
+fn a_ranked_entity_has_every_figure_and_its_child_the_same() {
+    let expected = ExplainResponse {
+        visible: true,
+        rule: Rule::Budget.into(),
+        summary: String::new(),
+        distance: Some(60.0),
+        range: Some(80.0),
+        score: Some(12.5),
+        rank: Some(1),
+        budget: Some(2),
+        rate: Some(5.0),
+        last_tick_sent: Some(1),
+    };
+    assert_eq!(figures(&game(), 2), expected);
+    assert_eq!(figures(&game(), 5), ExplainResponse { rule: Rule::Parent.into(), ..expected });
+}
+
+#[test]
+fn figures_that_do_not_apply_are_absent() {
+    let mut game = game();
+    let (over_budget, far) = (game.explain(3), game.explain(4));
+    assert_eq!(
+        (over_budget.rank, over_budget.rate, over_budget.last_tick_sent),
+        (Some(2), None, None)
+    );
+    assert_eq!((far.distance, far.rank), (Some(500.0), None));
+    assert!(far.summary.contains("500") && far.summary.contains("80"), "{}", far.summary);
+
+    game.update([entity(6).class(2), at(7, 1.0).in_space(1), at(8, 1.0).class(1)]);
+    assert_eq!((game.explain(6).distance, game.explain(6).range), (None, None));
+    assert_eq!((game.explain(7).distance, game.explain(8).budget), (None, None));
+}
+
+#[test]
+fn the_range_includes_the_viewers_scale_but_not_hysteresis() {
+    let mut game = game();
+    game.tick([], [viewer(ME).zoom(1.5)]);
+    assert_eq!(game.explain(1).range, Some(120.0));
+}
+
+#[test]
+fn a_verdict_that_no_pass_has_acted_on_is_not_ranked_yet() {
+    let world = tuned(|_, policy| policy.pass_interval_seconds = Some(3_600.0));
+    let mut game = Game::new(&world, [at(1, 10.0), at(2, 500.0)]);
+    game.tick([at(1, 500.0), at(2, 10.0), at(9, 900.0)], [player(9)]);
+    let verdict = |answer: ExplainResponse| (answer.rule(), answer.visible);
+    assert_eq!(verdict(game.explain(1)), (Rule::NotRankedYet, true));
+    assert_eq!(verdict(game.explain(2)), (Rule::NotRankedYet, false));
+    assert_eq!(verdict(game.core.explain(9, 9).unwrap()), (Rule::NotRankedYet, false));
+}
+
+#[test]
+fn the_last_tick_sent_stops_while_the_client_is_behind() {
+    let mut game = game();
+    game.update([at(1, 11.0)]);
+    game.me().ready = false;
+    (12..15).for_each(|x| game.update([at(1, x.into())]));
+    assert_eq!(game.explain(1).last_tick_sent, Some(2));
+    game.me().ready = true;
+    game.wait(1);
+    assert_eq!(game.explain(1).last_tick_sent, Some(6));
+}
+
+#[test]
+fn an_unknown_viewer_or_entity_is_not_found() {
+    for (viewer, entity, named) in [(404, 1, "viewer 404"), (ME, 404, "entity 404")] {
+        let error = game().core.explain(viewer, entity).unwrap_err();
+        assert!(matches!(&error, Error::NotFound(text) if text.contains(named)), "{error:?}");
+    }
+}

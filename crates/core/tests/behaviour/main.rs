@@ -1,0 +1,20 @@
+//! What a game server and its clients can observe of the core, one module per behaviour.
+
+mod bad_ticks;
+mod bytes;
+mod declarations;
+mod density;
+mod encoding;
+mod events;
+mod explain;
+mod extremes;
+mod harness;
+mod nearest;
+mod passes;
+mod ranking;
+mod rates;
+mod rejections;
+mod retune;
+mod rules;
+mod scenarios;
+mod updates;

@@ -1,0 +1,56 @@
+//! Distances to the nearest avatar.
+
+use viewcast_proto::{Audience, GetNearestViewersRequest};
+
+use crate::harness::*;
+
+const PASSENGER: u64 = 7;
+
+/// Only `ME` is connected; the passenger rides entity 8 at x = 1,000.
+fn game() -> Game {
+    let monsters = [
+        entity(1).to(point(3.0, 4.0, 12.0)).only_for(Audience::Owner),
+        at(2, 600.0),
+        at(3, 0.0).in_space(1),
+        at(4, -600.0).parent(2),
+    ];
+    let mut game = Game::new(&tuned(|classes, _| classes[0].budget = 1), monsters);
+    let spectator = viewer(9).look_from(point(600.0, 0.0, 0.0), 0);
+    game.tick([at(8, 1_000.0), at(PASSENGER, 5.0).parent(8)], [player(PASSENGER), spectator]);
+    game
+}
+
+fn ask(game: &Game, entities: &[u64], within: Option<f64>) -> Vec<(u64, Option<f64>, Option<u64>)> {
+    let request =
+        GetNearestViewersRequest { world: "test".into(), entities: entities.into(), within };
+    let results = game.core.nearest_viewers(&request).results.into_iter();
+    results.map(|result| (result.entity, result.distance, result.viewer)).collect()
+}
+
+#[test]
+fn the_distance_is_exact_and_ignores_sight_cameras_and_connections() {
+    let to_passenger = |id| (id, Some(400.0), Some(PASSENGER));
+    let expected = [to_passenger(2), (1, Some(13.0), Some(ME)), to_passenger(4)];
+    assert_eq!(ask(&game(), &[2, 1, 4], Some(1.0)), expected);
+}
+
+#[test]
+fn an_empty_space_is_infinitely_far_and_an_unknown_entity_has_no_distance() {
+    assert_eq!(ask(&game(), &[3, 404], None), [(3, Some(f64::INFINITY), None), (404, None, None)]);
+}
+
+#[test]
+fn within_lists_every_entity_that_close_to_an_avatar() {
+    let ids = |within| Vec::from_iter(ask(&game(), &[], within).iter().map(|result| result.0));
+    assert_eq!(ids(Some(12.9)), [ME, PASSENGER, 8]);
+    assert_eq!(ids(Some(13.0)), [ME, 1, PASSENGER, 8]);
+    assert_eq!(ids(Some(f64::INFINITY)), [ME, 1, 2, 4, PASSENGER, 8]);
+    assert_eq!(ids(None), []);
+}
+
+#[test]
+fn a_removed_avatar_wakes_nothing() {
+    let mut game = game();
+    game.update([entity(PASSENGER).removed()]);
+    assert_eq!(ask(&game, &[2], None), [(2, Some(600.0), Some(ME))]);
+}

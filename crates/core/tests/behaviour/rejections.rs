@@ -1,0 +1,153 @@
+//! A bad value is skipped and reported by name, and the rest of its tick applies.
+
+use viewcast_core::Packing;
+use viewcast_proto::entity_update::Rotation;
+use viewcast_proto::{Audience, GameEvent, Motions, Quat, Rejection};
+
+use crate::harness::*;
+
+const BYSTANDER: u64 = 99;
+
+fn original() -> EntityUpdate {
+    at(1, 5.0).yaw(1.0).class(1).with_priority(3.0).with_range(50.0).block(PUBLIC, "kept")
+}
+
+fn game() -> Game {
+    Game::new(&world(), [original()])
+}
+
+/// Applies the tick with a good spawn after it, and returns its one rejection.
+#[track_caller]
+fn rejection(game: &mut Game, mut tick: Tick) -> Rejection {
+    tick.entities.push(at(BYSTANDER, 1.0));
+    let rejections = game.apply(tick, Packing::Now).unwrap();
+    let [rejection] = rejections.try_into().expect("one rejection");
+    assert!(game.me().holds(BYSTANDER) && !rejection.reason.is_empty());
+    rejection
+}
+
+/// Each spoils one field of an update.
+fn faults(update: &EntityUpdate) -> Vec<(&'static str, EntityUpdate)> {
+    let good = || update.clone();
+    let no_length = Some(Rotation::Orientation(Quat::default()));
+    vec![
+        ("position", good().to(point(0.0, f64::NAN, 0.0))),
+        ("position", good().to(point(f64::INFINITY, 0.0, 0.0))),
+        ("position", good().to(point(0.0, 0.0, -3e13))),
+        ("yaw", good().yaw(f32::NAN)),
+        ("orientation", EntityUpdate { rotation: no_length, ..good() }),
+        ("class_id", good().class(7)),
+        ("blocks", good().block(7, "undeclared")),
+        ("blocks", good().block(64, "out of range")),
+        ("cleared_blocks", EntityUpdate { cleared_blocks: vec![u32::MAX], ..good() }),
+        ("priority", good().with_priority(f32::INFINITY)),
+        ("range", good().with_range(-1.0)),
+        ("range", good().with_range(f64::NAN)),
+        ("relations.parent", good().parent(1)),
+    ]
+}
+
+#[test]
+fn a_refused_value_keeps_the_previous_one_in_a_full_tick_too() {
+    for (full, update) in [(false, entity(1)), (true, original())] {
+        for (field, update) in faults(&update.event(1)) {
+            let mut game = game();
+            let state = |game: &mut Game| {
+                let explained = game.explain(1);
+                (game.me().entity(1).clone(), explained.range, explained.score)
+            };
+            let before = state(&mut game);
+            let tick = Tick { full, ..tick([at(ME, 0.0), update], [player(ME)]) };
+            let rejection = rejection(&mut game, tick);
+            assert_eq!((rejection.entity, rejection.field.as_str()), (Some(1), field));
+            assert_eq!(state(&mut game), before, "{field}");
+            assert!(game.me().take().contains(&Got::Event(1, 1)), "{field}");
+        }
+    }
+}
+
+#[test]
+fn a_new_entity_without_a_usable_position_class_or_parent_is_not_created() {
+    let cases = [
+        ("position", entity(2)),
+        ("position", entity(2).parent(1)),
+        ("position", at(2, f64::NAN)),
+        ("class_id", at(2, 1.0).class(7)),
+        ("relations.parent", at(2, 1.0).parent(2)),
+    ];
+    for (field, update) in cases {
+        let mut game = game();
+        let rejection = rejection(&mut game, tick([update.event(1)], []));
+        assert_eq!((rejection.entity, rejection.field.as_str()), (Some(2), field));
+        assert_eq!((game.me().take(), game.core.entity_count()), (vec![Got::Enter(BYSTANDER)], 3));
+    }
+}
+
+#[test]
+fn a_bad_row_of_motions_spoils_no_other() {
+    let cases = [
+        ("motions.ids", 404, 6.0, 0.0, 5.0),
+        ("motions.positions", 1, f64::NAN, 0.0, 5.0),
+        ("motions.yaws", 1, 6.0, f32::NAN, 6.0),
+    ];
+    for (field, id, x, yaw, shown) in cases {
+        let mut game = game();
+        let positions = vec![x, 0.0, 0.0, 2.0, 0.0, 0.0];
+        let motions =
+            Motions { ids: vec![id, ME], positions, yaws: vec![yaw, 0.0], ..Motions::default() };
+        let rejection = rejection(&mut game, Tick { motions: Some(motions), ..Tick::default() });
+        assert_eq!((rejection.entity, rejection.field.as_str()), (Some(id), field));
+        assert_eq!((game.me().x(1), game.me().x(ME)), (shown, 2.0));
+    }
+}
+
+#[test]
+fn a_cycle_or_a_ninth_ancestor_is_refused_with_its_position() {
+    let chain = || (2..=9).map(|id| at(id, 0.0).parent(id - 1));
+    for (child, parent) in [(1, 5), (20, 9), (1, 20)] {
+        let mut game = Game::new(&world(), [original(), at(20, 5.0)].into_iter().chain(chain()));
+        assert!(game.me().holds(9));
+        let update = at(child, 0.5).parent(parent).owner(ME).block(OWNER, "mine");
+        assert_eq!(rejection(&mut game, tick([update], [])).field, "relations.parent");
+        assert_eq!((game.me().entity(child).parent, game.me().x(child)), (None, 5.0));
+        assert_eq!(game.me().block(child, OWNER), Some("mine"));
+    }
+}
+
+#[test]
+fn an_unknown_audience_means_nobody() {
+    for audience in [Audience::Unspecified.into(), 4, -1].map(Some) {
+        let mut game = game();
+        let event = GameEvent { audience, ..GameEvent::default() };
+        let update = EntityUpdate { events: vec![event], ..entity(1).owner(ME) };
+        assert_eq!(rejection(&mut game, tick([update], [])).field, "events.audience");
+        assert_eq!(game.me().take(), [Got::Enter(BYSTANDER)]);
+
+        let update = EntityUpdate { audience, ..entity(1) };
+        assert_eq!(rejection(&mut game, tick([update], [])).field, "audience");
+        assert_eq!(game.me().take(), [Got::OutOfView(1)]);
+    }
+}
+
+#[test]
+fn a_viewers_bad_value_names_the_viewer() {
+    let cases = [
+        ("camera.position", viewer(ME).look_from(point(f64::NAN, 0.0, 0.0), 7)),
+        ("settings.range_scale", viewer(ME).zoom(f64::NAN)),
+        ("settings.range_scale", viewer(ME).zoom(-1.0)),
+    ];
+    for (field, update) in cases {
+        let mut game = game();
+        let rejection = rejection(&mut game, tick([], [update.message(1)]));
+        assert_eq!((rejection.viewer, rejection.field.as_str()), (Some(ME), field));
+        assert_eq!(game.me().take(), [Got::Enter(BYSTANDER), Got::Message(1)]);
+    }
+}
+
+#[test]
+fn rejections_are_capped_and_the_rest_counted() {
+    let ragdoll = (100..1_600).map(|id| at(id, f64::NAN));
+    let rejections = game().apply(tick(ragdoll, []), Packing::Now).unwrap();
+    assert_eq!(rejections.len(), 1_001);
+    assert!(rejections[1_000].reason.contains("500"), "{:?}", rejections[1_000]);
+}
