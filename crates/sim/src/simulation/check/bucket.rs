@@ -1,0 +1,140 @@
+//! The byte budget: state obeys a token bucket, and yet nothing starves.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use viewcast_client::Change;
+
+use super::delivery::{Delivery, Kind};
+use super::values::Truth;
+use super::{Client, Sight};
+use crate::simulation::coverage::{Coverage, Situation};
+use crate::simulation::model::Phase;
+
+const DEPTH_SECONDS: f64 = 0.25;
+const DEBT_SECONDS: f64 = 2.0;
+/// Of the refill, what remains for state however deep the debt.
+const STATE_SHARE: f64 = 0.25;
+/// An entity starves if every other could be served this often while it waits.
+const STARVING_ROUNDS: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Bucket {
+    rate: u32,
+    filled_at: Duration,
+    /// The most that the core's bucket can hold.
+    tokens: f64,
+    debt: f64,
+    /// State's share of the refill that went unused while state was waiting.
+    unused: Option<f64>,
+    largest_delivery: usize,
+}
+
+/// A delivery's bytes, by whether the budget could have held them back.
+#[derive(Debug, Default)]
+struct Spending {
+    state: usize,
+    urgent: usize,
+    /// State that something urgent may have brought with it.
+    either: usize,
+    /// Of one entity's state.
+    largest: usize,
+}
+
+impl Client {
+    pub(super) fn is_current(&self, id: u64, sight: &Sight<'_>) -> bool {
+        let copy = self.held.get(&id).and_then(|life| self.pairs[life].copy.as_ref());
+        copy.is_some_and(|copy| copy.is_current(&Truth::of(&sight.world.entities[&id], sight)))
+    }
+
+    pub(super) fn check_bytes(
+        &mut self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        self.check_turns(sight, delivery)?;
+        let (rate, now) = (sight.bytes_per_second, sight.step.now);
+        let depth = f64::from(rate) * DEPTH_SECONDS.max(1.0 / sight.world.rules.tick_rate);
+        if rate != self.bucket.rate {
+            // What a bucket keeps over a change of rate is the core's choice.
+            let largest_delivery = self.bucket.largest_delivery;
+            self.bucket = Bucket { rate, tokens: depth, largest_delivery, ..Bucket::default() };
+            self.bucket.filled_at = now;
+        }
+        self.bucket.largest_delivery = self.bucket.largest_delivery.max(delivery.bytes);
+        if rate == 0 {
+            return Ok(());
+        }
+
+        let (spent, bucket) = (spending(sight, delivery), &mut self.bucket);
+        let refill = f64::from(rate) * (now - bucket.filled_at).as_secs_f64();
+        let repaid = bucket.debt.min(refill * (1.0 - STATE_SHARE));
+        let spilled = (bucket.tokens + refill - repaid - depth).max(0.0);
+        bucket.filled_at = now;
+        bucket.tokens += refill - repaid - spilled - spent.state as f64;
+        bucket.debt = (bucket.debt - repaid - spilled).max(0.0) + spent.urgent as f64;
+        bucket.debt = bucket.debt.min(f64::from(rate) * DEBT_SECONDS);
+        let is_within = spent.state == 0 || bucket.tokens + spent.largest as f64 >= -1.0;
+        ensure!(is_within, "budgeted: {spent:?} overdraws {bucket:?}");
+        seen.note_if(bucket.debt > depth, Situation::DeepInDebt);
+
+        let waits = sight.ready && sight.step.has_ample_work() && !self.settled;
+        let share = refill.min(depth) * STATE_SHARE - (spent.state + spent.either) as f64;
+        let unused = bucket.unused.map_or(0.0, |unused| (unused + share).max(0.0));
+        let is_served = delivery.headers.last().is_some_and(|header| header.partial);
+        bucket.unused = (waits && is_served).then_some(unused);
+        let slack = bucket.largest_delivery as f64 + depth * STATE_SHARE;
+        ensure!(bucket.unused <= Some(slack), "budgeted: state gets no share of {bucket:?}");
+        Ok(())
+    }
+
+    fn check_turns(&mut self, sight: &Sight<'_>, delivery: &Delivery) -> Result<()> {
+        let is_turn = |change: &&Change| match change {
+            Change::Enter(entity) => Some(entity.id) != self.replica.avatar(),
+            Change::Update(update) => Some(update.id) != self.replica.avatar(),
+            _ => false,
+        };
+        let turns = delivery.changes.iter().filter(is_turn).count() * usize::from(sight.ready);
+        let patience = STARVING_ROUNDS * sight.world.entities.len();
+        for entity in sight.world.entities.values() {
+            let waits = !self.settled && !self.is_current(entity.id, sight);
+            let pair = self.pairs.get_mut(&entity.life).expect("every entity has a pair");
+            pair.passed_over =
+                if waits && pair.in_view.surely { pair.passed_over + turns } else { 0 };
+            ensure!(pair.passed_over <= patience, "budgeted: starving {entity:?}\n{pair:?}");
+        }
+        Ok(())
+    }
+}
+
+fn spending(sight: &Sight<'_>, delivery: &Delivery) -> Spending {
+    let world = sight.world;
+    let avatars = world.all_entities().filter(|entity| sight.before_removals.is_avatar(entity));
+    let lines = avatars.flat_map(|avatar| {
+        let line = |phase| world.lineage(avatar, phase).map(|member| member.id);
+        line(Phase::BeforeRemovals).chain(line(Phase::Final))
+    });
+    let exempt: Vec<_> = lines.collect();
+    let is_urgent_too =
+        |id| delivery.records.iter().any(|record| record.id == id && record.kind == Kind::Urgent);
+
+    let mut spent = Spending { urgent: delivery.bytes, ..Spending::default() };
+    let mut by_entity = BTreeMap::<_, usize>::new();
+    for record in &delivery.records {
+        let Some(id) = record.id.filter(|_| record.kind != Kind::Urgent) else { continue };
+        spent.urgent -= record.bytes;
+        if exempt.contains(&id) || is_urgent_too(record.id) || record.kind == Kind::Clear {
+            spent.either += record.bytes;
+        } else {
+            spent.state += record.bytes;
+            // An entity's records include the enters of the ancestors that it needs.
+            let entity = world.find(id, Phase::Final);
+            let root = entity.and_then(|entity| world.root(entity, Phase::Final));
+            *by_entity.entry(root.map_or(id, |root| root.id)).or_default() += record.bytes;
+        }
+    }
+    spent.largest = by_entity.into_values().max().unwrap_or(0);
+    spent
+}

@@ -1,0 +1,154 @@
+//! Decodes what one call into the core sent to a client, and checks the frames' headers.
+
+use anyhow::{Result, bail, ensure};
+use viewcast_client::Change;
+use viewcast_wire::{FRAME_BYTES, FrameHeader, Record, RelayMessage};
+
+use super::{Cause, Client, Sight};
+use crate::simulation::coverage::{Coverage, Situation};
+
+/// The model and the core may round the default clock differently.
+const CLOCK_SLACK_MICROS: u64 = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Enter,
+    /// Motion, blocks, class, parent and rest.
+    Value,
+    /// Blocks that were cleared, or that the viewer lost access to.
+    Clear,
+    Rate,
+    /// What the byte budget never holds back.
+    Urgent,
+    Ack,
+}
+
+/// A record as it travelled. The replica hides those that change nothing.
+#[derive(Debug)]
+pub struct Sent {
+    pub kind: Kind,
+    pub id: Option<u64>,
+    pub bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Delivery {
+    pub headers: Vec<FrameHeader>,
+    pub changes: Vec<Change>,
+    pub records: Vec<Sent>,
+    pub bytes: usize,
+}
+
+impl Client {
+    pub(super) fn receive(&mut self, frames: Vec<(u64, Vec<u8>)>) -> Result<Delivery> {
+        let mut delivery = Delivery::default();
+        let mut scratch = Vec::new();
+        for (sequence, bytes) in frames {
+            let RelayMessage::Frame(frame) = RelayMessage::decode(&bytes)? else {
+                bail!("the link got a message that is not a frame");
+            };
+            ensure!(frame.header.sequence == sequence, "the link was told another sequence");
+            ensure!(bytes.len() <= FRAME_BYTES, "a frame has {} bytes", bytes.len());
+            for record in frame.records.clone() {
+                let record = record?;
+                scratch.clear();
+                record.encode(&mut scratch);
+                let (kind, id) = self.classify(record);
+                delivery.records.push(Sent { kind, id, bytes: scratch.len() });
+            }
+            let records = frame.records.clone();
+            let snapshot = self.replica.apply(frame).map_err(|error| {
+                let records: Vec<_> = records.flatten().collect();
+                anyhow::anyhow!("the replica refused a frame: {error}\n{records:?}")
+            })?;
+            delivery.headers.push(snapshot.header);
+            delivery.changes.extend(snapshot.changes);
+            delivery.bytes += bytes.len();
+        }
+        Ok(delivery)
+    }
+
+    fn classify(&mut self, record: Record<'_>) -> (Kind, Option<u64>) {
+        let (kind, slot) = match record {
+            Record::Enter { slot, id, .. } => {
+                self.slots.insert(slot, id);
+                (Kind::Enter, slot)
+            }
+            Record::Traits { slot, .. }
+            | Record::Motion { slot, .. }
+            | Record::Block { slot, .. }
+            | Record::Wake { slot, .. }
+            | Record::Rest { slot, .. } => (Kind::Value, slot),
+            Record::ClearBlocks { slot, .. } => (Kind::Clear, slot),
+            Record::Rate { slot, .. } => (Kind::Rate, slot),
+            Record::Event { slot, .. } | Record::Leave { slot, .. } => (Kind::Urgent, slot),
+            Record::InputAck { .. } => return (Kind::Ack, None),
+            Record::Message { .. } | Record::Missed | Record::Avatar { .. } => {
+                return (Kind::Urgent, None);
+            }
+        };
+        (kind, self.slots.get(&slot).copied())
+    }
+
+    /// Also works out whether the client is settled.
+    pub(super) fn check_headers(
+        &mut self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let (world, cause) = (sight.world, sight.step.cause);
+        for &header in &delivery.headers {
+            self.check_header(sight, header, seen)?;
+        }
+        let last = delivery.headers.last();
+        ensure!(last.is_none_or(|last| !last.more), "the last frame promises more");
+        let is_kicked = world.tick.removed_viewers.contains(&self.viewer);
+        let is_due = matches!(cause, Cause::Tick | Cause::Join) && world.step > 0 && !is_kicked;
+        ensure!(last.is_some() || !is_due || !sight.ready, "prompt: a ready link got no frame");
+
+        let unlimited = sight.bytes_per_second == 0;
+        let owes_nothing = unlimited && sight.step.has_ample_work();
+        self.settled = sight.ready
+            && world.step > 0
+            && match (last, cause) {
+                (Some(last), _) => !last.partial,
+                (None, Cause::Convergence) => true,
+                (None, Cause::Pause) => unlimited,
+                (None, _) => self.settled && unlimited,
+            };
+        let held_back = last.is_some_and(|last| last.partial);
+        ensure!(!(held_back && sight.ready && owes_nothing), "prompt: state held back for nothing");
+        seen.note_if(held_back && sight.ready, Situation::StateHeldByByteBudget);
+        seen.note_if(delivery.headers.len() > 1, Situation::SeveralFramesInATick);
+        Ok(())
+    }
+
+    fn check_header(
+        &mut self,
+        sight: &Sight<'_>,
+        header: FrameHeader,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let world = sight.world;
+        ensure!(world.step > 0, "a frame came before the first tick");
+        let on_time = header.time_micros.abs_diff(world.time_micros) <= CLOCK_SLACK_MICROS;
+        ensure!(
+            header.tick == world.number && on_time,
+            "the model's time is {}",
+            world.time_micros
+        );
+
+        let last = self.last_header.replace(header);
+        let went_back = last
+            .is_some_and(|last| header.tick < last.tick || header.time_micros < last.time_micros);
+        ensure!(header.restart || !went_back, "the clock went back without a restart");
+        let restarted = std::mem::replace(&mut self.restarts_seen, world.restarts) < world.restarts;
+        ensure!(!header.restart || restarted, "a restart without cause");
+        seen.note_if(went_back, Situation::ClockWentBack);
+
+        let was_synced = last.is_some_and(|last| last.synced);
+        ensure!(!header.synced || sight.declared || was_synced, "synced while undeclared");
+        Ok(())
+    }
+}

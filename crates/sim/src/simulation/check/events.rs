@@ -1,0 +1,202 @@
+//! Events, messages and input acks: once, in order, and only to those whom they are for.
+
+use anyhow::{Context, Result, ensure};
+use viewcast_client::Change;
+
+use super::delivery::{Delivery, Kind};
+use super::{Client, Sight};
+use crate::simulation::coverage::{Coverage, Situation};
+use crate::simulation::model::{Entity, Event, Phase, Presence};
+
+/// The most that a record adds to its payload, and an enter to its blocks.
+const RECORD_OVERHEAD: usize = 16;
+const ENTER_OVERHEAD: usize = 96;
+
+/// Since the link was last ready.
+#[derive(Default)]
+pub struct Backlog {
+    /// At least what the core can have counted against the limit.
+    offered_bytes: usize,
+    /// Of the events and messages that came.
+    payload_bytes: usize,
+    largest_payload: usize,
+    lost: bool,
+    told: bool,
+}
+
+impl Client {
+    pub(super) fn check_events(
+        &mut self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let limits = sight.step.limits;
+        if !sight.link_ready {
+            self.backlog.offered_bytes += delivery.bytes + self.offered_bytes(sight);
+        }
+        let may_overflow = self.backlog.offered_bytes > limits.backlog_bytes;
+        let may_lose = may_overflow && !sight.link_ready;
+        let lost_events = self.check_entity_events(sight, delivery, may_lose, seen)?;
+        let lost_messages = self.check_messages(sight, delivery, may_lose, seen)?;
+
+        let backlog = &mut self.backlog;
+        let told = delivery.changes.contains(&Change::Missed);
+        ensure!(!told || may_overflow, "told that it missed events, with room in its backlog");
+        seen.note_if(told, Situation::BacklogOverflowed);
+        backlog.told |= told;
+        backlog.lost |= lost_events || lost_messages;
+        if !sight.link_ready {
+            let payload = |change: &Change| match change {
+                Change::Event { data, .. } | Change::Message { data, .. } => data.len(),
+                _ => 0,
+            };
+            let payloads = delivery.changes.iter().map(payload);
+            backlog.payload_bytes += payloads.clone().sum::<usize>();
+            backlog.largest_payload = payloads.fold(backlog.largest_payload, usize::max);
+            let most = limits.backlog_bytes + backlog.largest_payload;
+            ensure!(backlog.payload_bytes <= most, "isolated: the backlog is over its limit");
+        } else if self.settled || sight.step.is_tick() || !delivery.headers.is_empty() {
+            ensure!(backlog.told || !backlog.lost, "ordered: not told that it missed events");
+            *backlog = Backlog::default();
+        }
+        Ok(())
+    }
+
+    fn offered_bytes(&self, sight: &Sight<'_>) -> usize {
+        let world = sight.world;
+        let enter = |entity: &Entity| {
+            let blocks = entity.state.blocks.values().map(|data| data.len() + RECORD_OVERHEAD);
+            ENTER_OVERHEAD + blocks.sum::<usize>()
+        };
+        let mut bytes = 0;
+        for event in &world.tick.events {
+            let entity = source(event, sight);
+            if self.pairs[&entity.life].allowed.possibly {
+                let lineage = world.lineage(entity, Phase::BeforeRemovals);
+                let waiting = lineage.filter(|member| !self.pairs[&member.life].was_held);
+                bytes += event.data.len() + RECORD_OVERHEAD + waiting.map(enter).sum::<usize>();
+            }
+        }
+        let messages = world.tick.messages.iter().filter(|(viewer, _)| *viewer == self.viewer);
+        bytes + messages.map(|(_, message)| message.data.len() + RECORD_OVERHEAD).sum::<usize>()
+    }
+
+    fn is_for_viewer(&self, event: &Event, sight: &Sight<'_>, may_lose: bool) -> Presence {
+        let (entity, pair) = (source(event, sight), &self.pairs[&event.life]);
+        let in_audience = event.audience <= sight.before_removals.access(entity);
+        let forces_enter = pair.in_view.surely && sight.bytes_per_second == 0 && !may_lose;
+        let is_kicked = sight.world.tick.removed_viewers.contains(&self.viewer);
+        let is_held = (pair.was_held || pair.entered || forces_enter) && !is_kicked;
+        pair.allowed.and(Presence { surely: in_audience && is_held, possibly: in_audience })
+    }
+
+    /// Returns whether any was lost.
+    fn check_entity_events(
+        &self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        may_lose: bool,
+        seen: &mut Coverage,
+    ) -> Result<bool> {
+        let (world, events) = (sight.world, &sight.world.tick.events);
+        let mut parents = world.all_entities().filter_map(|entity| entity.state.relations.parent);
+        let in_one_order = world.tick.removed.is_empty() || !parents.any(|id| world.is_reused(id));
+        let mut received: Vec<usize> = Vec::new();
+        for change in &delivery.changes {
+            let Change::Event { kind, data, .. } = change else { continue };
+            let index = events.iter().position(|event| event.kind == *kind && event.data == data);
+            let index = index.with_context(|| format!("{change:?} was not published"))?;
+            let event = &events[index];
+            let is_allowed = self.is_for_viewer(event, sight, may_lose).possibly;
+            ensure!(is_allowed, "no leak: {event:?} of {:?}", source(event, sight));
+            let overtook = |&earlier: &usize| {
+                earlier >= index && (in_one_order || events[earlier].life == event.life)
+            };
+            ensure!(!received.iter().any(overtook), "ordered: {event:?} is repeated or late");
+            received.push(index);
+            seen.note(if sight.ready { Situation::Event } else { Situation::EventWhileNotReady });
+            seen.note_if(source(event, sight).removed, Situation::EventOfRemovedEntity);
+        }
+
+        let mut lost = false;
+        for (_, event) in events.iter().enumerate().filter(|(index, _)| !received.contains(index)) {
+            let (due, pair) =
+                (self.is_for_viewer(event, sight, may_lose), &self.pairs[&event.life]);
+            let entity = source(event, sight);
+            ensure!(may_lose || !due.surely, "ordered: lost {event:?}\n{entity:?}\n{pair:?}");
+            lost |= due.surely;
+            seen.note_if(pair.was_held && !due.possibly, Situation::EventWithheld);
+        }
+        Ok(lost)
+    }
+
+    /// Returns whether any was lost.
+    fn check_messages(
+        &self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        may_lose: bool,
+        seen: &mut Coverage,
+    ) -> Result<bool> {
+        let all = sight.world.tick.messages.iter();
+        let mut due = all.filter(|(viewer, _)| *viewer == self.viewer).map(|(_, message)| message);
+        let (count, mut received) = (due.clone().count(), 0);
+        for change in &delivery.changes {
+            match change {
+                Change::Message { kind, data } => {
+                    let is_next = due.any(|message| message.kind == *kind && message.data == data);
+                    ensure!(is_next, "ordered: {change:?} is repeated, late or not its own");
+                    received += 1;
+                    seen.note(Situation::Message);
+                }
+                Change::Enter(_) | Change::Event { .. } => {
+                    ensure!(received == 0, "ordered: a message came before {change:?}");
+                }
+                _ => {}
+            }
+        }
+        ensure!(may_lose || received == count, "ordered: got {received} of {count} messages");
+        Ok(received < count)
+    }
+
+    pub(super) fn check_ack(
+        &mut self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        inputs: u64,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let shown = self.replica.input_ack().map(|ack| (ack.sequence, ack.state.as_slice()));
+        for (_, ack) in sight.world.tick.acks.iter().filter(|(viewer, _)| *viewer == self.viewer) {
+            // The same input with another state is a correction, not a repeat.
+            let newest = self.expected_ack.as_ref().map_or(0, |newest| newest.sequence);
+            let is_its_own = ack.connection.is_none_or(|connection| connection == self.connection);
+            if is_its_own && (newest..=inputs).contains(&ack.sequence) {
+                (self.expected_ack, self.ack_in_doubt) = (Some(ack.clone()), false);
+            } else {
+                seen.note(Situation::AckDropped);
+            }
+        }
+        self.ack_in_doubt |= !sight.declared;
+
+        let expected = self.expected_ack.as_ref().map(|ack| (ack.sequence, &ack.state[..]));
+        let came = delivery.records.iter().position(|record| record.kind == Kind::Ack);
+        let is_served = sight.ready && (self.settled || !delivery.headers.is_empty());
+        let is_due = came.is_some() || (is_served && !self.ack_in_doubt);
+        ensure!(!is_due || shown == expected, "its input ack is {shown:?}, not {expected:?}");
+
+        let (Some(came), Some(avatar)) = (came, self.replica.avatar()) else { return Ok(()) };
+        let mut later = delivery.records[came..].iter().filter(|r| r.id == Some(avatar));
+        let is_first = later.any(|record| matches!(record.kind, Kind::Enter | Kind::Value));
+        ensure!(!is_first, "its input ack came before its avatar's state");
+        ensure!(self.is_current(avatar, sight), "its input ack came without its avatar's state");
+        seen.note(Situation::AckWithAvatar);
+        Ok(())
+    }
+}
+
+fn source<'a>(event: &Event, sight: &Sight<'a>) -> &'a Entity {
+    let source = sight.world.all_entities().find(|entity| entity.life == event.life);
+    source.expect("an event's entity exists in its tick")
+}

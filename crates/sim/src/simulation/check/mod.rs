@@ -1,0 +1,195 @@
+//! The promises, checked against what one client receives.
+
+mod bucket;
+mod changes;
+mod delivery;
+mod events;
+mod explain;
+mod replies;
+mod values;
+mod view;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use viewcast_client::Replica;
+use viewcast_core::{Limits, Link};
+use viewcast_proto as proto;
+use viewcast_wire::{FrameHeader, Slot, Welcome};
+
+use super::coverage::{Coverage, Situation};
+use super::model::{Crowding, Entity, Life, Phase, Ranking, Scene, Viewer, World};
+use bucket::Bucket;
+use events::Backlog;
+use view::Pair;
+
+pub use replies::{check_nearest_viewers, check_rejections};
+
+/// A work limit above this is never reached in a simulated world.
+const AMPLE_WORK: usize = 100_000;
+
+/// The core's end of a simulated connection.
+pub struct Pipe {
+    pub ready: bool,
+    pub inputs: u64,
+    pub frames: Vec<(u64, Vec<u8>)>,
+}
+
+impl Link for Pipe {
+    fn is_ready(&mut self, _: Duration) -> bool {
+        self.ready
+    }
+
+    fn inputs_received(&self) -> u64 {
+        self.inputs
+    }
+
+    fn send(&mut self, frame: &[u8], sequence: u64, _: Duration) {
+        self.frames.push((sequence, frame.to_vec()));
+    }
+}
+
+/// What the core was just asked to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Tick,
+    /// A tick with a newer one waiting.
+    CoalescedTick,
+    Join,
+    Retune,
+    /// Anything that obliges the core to nothing new.
+    Other,
+    /// Ticks have stopped for long enough that what was owed is due.
+    Pause,
+    /// Ticks have stopped, links are healthy, and the core says that it owes nothing.
+    Convergence,
+}
+
+/// The model's side of one call into the core.
+pub struct Step<'a> {
+    pub cause: Cause,
+    pub now: Duration,
+    pub world: &'a World,
+    pub crowding: &'a Crowding,
+    pub limits: Limits,
+}
+
+impl Step<'_> {
+    fn is_tick(&self) -> bool {
+        matches!(self.cause, Cause::Tick | Cause::CoalescedTick)
+    }
+
+    /// Whether passes that are due at once cannot have been put off.
+    fn has_ample_work(&self) -> bool {
+        self.limits.rank_work >= AMPLE_WORK || self.cause == Cause::Convergence
+    }
+}
+
+/// A step as one viewer stands in it.
+struct Sight<'a> {
+    step: &'a Step<'a>,
+    world: &'a World,
+    scene: Scene<'a>,
+    before_removals: Scene<'a>,
+    declared: bool,
+    /// 0 is unlimited.
+    bytes_per_second: u32,
+    link_ready: bool,
+    /// The link is ready, and the tick is not coalesced.
+    ready: bool,
+}
+
+impl<'a> Sight<'a> {
+    fn new(step: &'a Step<'a>, id: u64, nobody: &'a Viewer, link_ready: bool) -> Self {
+        let world = step.world;
+        let declared = world.viewers.get(&id);
+        let viewer = declared.unwrap_or(nobody);
+        Self {
+            step,
+            world,
+            scene: Scene::new(world, id, viewer, Phase::Final),
+            before_removals: Scene::new(world, id, viewer, Phase::BeforeRemovals),
+            declared: declared.is_some(),
+            bytes_per_second: viewer
+                .settings
+                .bytes_per_second
+                .unwrap_or(world.rules.bytes_per_second),
+            link_ready,
+            ready: link_ready && step.cause != Cause::CoalescedTick,
+        }
+    }
+
+    fn ranking(&self, is_held: impl Fn(&Entity) -> bool) -> Ranking<'a> {
+        Ranking::new(&self.scene, &self.before_removals, self.step.crowding, is_held)
+    }
+}
+
+/// One connection: its real replica, and what the model expects of it.
+pub struct Client {
+    pub viewer: u64,
+    pub connection: u64,
+    replica: Replica,
+    slots: BTreeMap<Slot, u64>,
+    last_header: Option<FrameHeader>,
+    restarts_seen: u64,
+    was_declared: bool,
+    /// Nothing is held back, so the replica shows the whole view.
+    settled: bool,
+    held: BTreeMap<u64, Life>,
+    pairs: BTreeMap<Life, Pair>,
+    backlog: Backlog,
+    bucket: Bucket,
+    expected_ack: Option<proto::InputAck>,
+    /// The viewer has been undeclared since that ack, which may have lost it.
+    ack_in_doubt: bool,
+    /// The last step's changes, for a failure's report.
+    pub last_delivery: Option<delivery::Delivery>,
+}
+
+impl Client {
+    pub fn new(welcome: &Welcome, world: &World) -> Self {
+        Self {
+            viewer: welcome.viewer,
+            connection: welcome.connection,
+            replica: Replica::new(welcome),
+            slots: BTreeMap::new(),
+            last_header: None,
+            restarts_seen: world.restarts,
+            was_declared: false,
+            settled: false,
+            held: BTreeMap::new(),
+            pairs: BTreeMap::new(),
+            backlog: Backlog::default(),
+            bucket: Bucket::default(),
+            expected_ack: None,
+            ack_in_doubt: false,
+            last_delivery: None,
+        }
+    }
+
+    /// Takes the frames out of the pipe, and checks them and the replica against the model.
+    pub fn inspect(&mut self, step: &Step<'_>, pipe: &mut Pipe, seen: &mut Coverage) -> Result<()> {
+        let nobody = Viewer::default();
+        let sight = Sight::new(step, self.viewer, &nobody, pipe.ready);
+        let was_synced = self.replica.is_synced();
+        let delivery = self.receive(std::mem::take(&mut pipe.frames))?;
+        let checked = (|| {
+            self.check_headers(&sight, &delivery, seen)?;
+            self.foresee(&sight, seen);
+            self.check_no_repeats(&sight, &delivery, seen)?;
+            self.check_changes(&sight, &delivery, seen)?;
+            self.check_events(&sight, &delivery, seen)?;
+            if step.world.tick.removed_viewers.contains(&self.viewer) {
+                seen.note(Situation::ViewerRemoved);
+                return Ok(());
+            }
+            self.check_view(&sight, was_synced, seen)?;
+            self.check_values(&sight, seen)?;
+            self.check_ack(&sight, &delivery, pipe.inputs, seen)?;
+            self.check_bytes(&sight, &delivery, seen)
+        })();
+        self.last_delivery = Some(delivery);
+        checked
+    }
+}

@@ -1,0 +1,241 @@
+//! Values: right when they arrive, and no later than promised.
+
+use std::f32::consts::{PI, TAU};
+
+use anyhow::{Result, ensure};
+use viewcast_client::{self as client, Update};
+use viewcast_wire::Rotation;
+
+use super::delivery::{Delivery, Kind};
+use super::{Cause, Client, Sight};
+use crate::simulation::coverage::{Coverage, Situation};
+use crate::simulation::model::{Audience, Entity, Rules};
+
+const ROTATION_TOLERANCE: f32 = 0.2 * PI / 180.0;
+const CLOCK_SLACK_MICROS: u64 = 4;
+
+/// An entity as one viewer should have it.
+pub struct Truth<'a> {
+    entity: &'a Entity,
+    rules: &'a Rules,
+    pub access: Audience,
+}
+
+impl<'a> Truth<'a> {
+    pub(super) fn of(entity: &'a Entity, sight: &Sight<'a>) -> Self {
+        Self { entity, rules: &sight.world.rules, access: sight.before_removals.access(entity) }
+    }
+
+    fn block(&self, id: u8) -> Option<&[u8]> {
+        let data = self.entity.state.blocks.get(&id.into())?;
+        (self.rules.blocks[&id.into()] <= self.access).then_some(data)
+    }
+
+    pub fn has_lasting_state(&self, copy: &client::Entity) -> bool {
+        let state = &self.entity.state;
+        let ids = state.blocks.keys().map(|&id| id as u8).chain(copy.blocks.keys().copied());
+        (copy.class, copy.parent) == (state.class, state.relations.parent)
+            && ids.into_iter().all(|id| self.block(id) == copy.blocks.get(&id).map(Vec::as_slice))
+    }
+
+    pub fn has_position(&self, received: Option<[f64; 3]>) -> bool {
+        // Half a step, and the error of a float64 that is a billion units out.
+        let tolerance = self.rules.precision.0 / 2.0 + 1e-6;
+        match (self.entity.state.position, received) {
+            (Some(a), Some(b)) => a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance),
+            (a, b) => a == b,
+        }
+    }
+
+    pub fn has_motion(&self, copy: &client::Entity) -> bool {
+        let faces_right = match (self.entity.state.rotation, copy.rotation) {
+            (Some(Rotation::Yaw(a)), Some(Rotation::Yaw(b))) => {
+                ((a - b + PI).rem_euclid(TAU) - PI).abs() <= ROTATION_TOLERANCE
+            }
+            (Some(Rotation::Orientation(a)), Some(Rotation::Orientation(b))) => {
+                angle_between(a, b) <= ROTATION_TOLERANCE.into()
+            }
+            (a, b) => a == b,
+        };
+        faces_right && self.has_position(copy.position)
+    }
+}
+
+fn angle_between(a: [f32; 4], b: [f32; 4]) -> f64 {
+    let dot = |a: [f32; 4], b: [f32; 4]| -> f64 {
+        a.into_iter().zip(b).map(|(a, b)| f64::from(a) * f64::from(b)).sum()
+    };
+    2.0 * (dot(a, b).abs() / (dot(a, a) * dot(b, b)).sqrt()).min(1.0).acos()
+}
+
+/// A held entity, rebuilt from the changes alone.
+#[derive(Debug)]
+pub struct Replicated {
+    pub entity: client::Entity,
+    /// The entity's counts when its motion last arrived.
+    teleports: u64,
+    possible_teleports: u64,
+    /// Ticks for which a healthy link has gone without its latest motion.
+    stale_ticks: u32,
+    /// The longest that the client has been told to wait since then.
+    told_ticks: u32,
+    /// The access at which it was current and at rest after the last step.
+    quiet_at: Option<Audience>,
+}
+
+impl Replicated {
+    pub fn new(received: client::Entity, entity: &Entity) -> Self {
+        Self {
+            told_ticks: received.interval_ticks,
+            entity: received,
+            teleports: entity.history.teleports,
+            possible_teleports: entity.history.possible_teleports,
+            stale_ticks: 0,
+            quiet_at: None,
+        }
+    }
+
+    pub fn update(
+        &mut self,
+        update: &Update,
+        truth: &Truth<'_>,
+        micros: u64,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let (state, copy) = (&truth.entity.state, &mut self.entity);
+        copy.class = update.class.unwrap_or(copy.class);
+        copy.parent = update.parent.unwrap_or(copy.parent);
+        ensure!(update.class.is_none_or(|class| class == state.class), "wrong class");
+        ensure!(update.parent.is_none_or(|id| id == state.relations.parent), "wrong parent");
+        for (&id, data) in &update.blocks {
+            let access = truth.access;
+            ensure!(data.as_deref() == truth.block(id), "no leak: block {id} at access {access:?}");
+            match data {
+                Some(data) => copy.blocks.insert(id, data.clone()),
+                None => copy.blocks.remove(&id),
+            };
+            let withdrawn = data.is_none() && state.blocks.contains_key(&id.into());
+            seen.note_if(withdrawn, Situation::BlockAccessLost);
+        }
+        copy.interval_ticks = update.interval_ticks.unwrap_or(copy.interval_ticks);
+        self.told_ticks = self.told_ticks.max(copy.interval_ticks);
+        if update.position.is_some() || update.rotation.is_some() || update.parent.is_some() {
+            self.move_to(update, truth, seen)?;
+        }
+        self.update_rest(update, truth, micros, seen)
+    }
+
+    fn move_to(&mut self, update: &Update, truth: &Truth<'_>, seen: &mut Coverage) -> Result<()> {
+        let (history, copy) = (&truth.entity.history, &mut self.entity);
+        copy.position = update.position.or(copy.position);
+        copy.rotation = update.rotation.unwrap_or(copy.rotation);
+        ensure!(truth.has_motion(copy), "wrong motion");
+
+        let may_have_jumped = self.possible_teleports != history.possible_teleports;
+        ensure!(update.teleport || self.teleports == history.teleports, "an unflagged teleport");
+        ensure!(!update.teleport || may_have_jumped, "a teleport that did not happen");
+        let is_explained = update.woke_micros_ago.or(update.rested_micros_ago).is_some();
+        ensure!(!copy.at_rest || is_explained || may_have_jumped, "it moved while at rest");
+        seen.note_if(update.teleport && !history.jumped(), Situation::SkippedTeleportFlagged);
+
+        (self.teleports, self.possible_teleports) = (history.teleports, history.possible_teleports);
+        (self.stale_ticks, self.told_ticks) = (0, copy.interval_ticks);
+        Ok(())
+    }
+
+    fn update_rest(
+        &mut self,
+        update: &Update,
+        truth: &Truth<'_>,
+        micros: u64,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let history = &truth.entity.history;
+        let times = [
+            (update.woke_micros_ago, &history.woke_micros, false),
+            (update.rested_micros_ago, &history.moved_micros, true),
+        ];
+        for (ago, expected, at_rest) in times {
+            let Some(time) = ago.map(|ago| micros.saturating_sub(ago)) else { continue };
+            let is_right = time + CLOCK_SLACK_MICROS >= *expected.start()
+                && time.saturating_sub(CLOCK_SLACK_MICROS) <= *expected.end();
+            ensure!(is_right, "it woke or came to rest at {time}, not in {expected:?}");
+            self.entity.at_rest = at_rest;
+            seen.note(if at_rest { Situation::CameToRest } else { Situation::Woke });
+        }
+        let rests_wrongly = update.rested_micros_ago.is_some() && !truth.has_motion(&self.entity);
+        ensure!(!rests_wrongly, "it came to rest without its last motion");
+        Ok(())
+    }
+
+    pub fn is_current(&self, truth: &Truth<'_>) -> bool {
+        truth.has_lasting_state(&self.entity) && truth.has_motion(&self.entity)
+    }
+
+    /// On a link that holds nothing back.
+    fn check_prompt(&mut self, truth: &Truth<'_>, sight: &Sight<'_>, longest: u32) -> Result<()> {
+        let (history, copy) = (&truth.entity.history, &self.entity);
+        ensure!(truth.has_lasting_state(copy), "prompt: its class, parent or blocks are late");
+        ensure!(self.teleports == history.teleports, "prompt: a teleport is late");
+        let at_rest = history.at_rest(sight.world.step);
+        ensure!(at_rest != Some(!copy.at_rest), "leaving or reaching rest was skipped");
+        ensure!(copy.at_rest || copy.interval_ticks <= longest, "its rate is under 1/{longest}");
+
+        if truth.has_motion(copy) {
+            (self.stale_ticks, self.told_ticks) = (0, copy.interval_ticks);
+            return Ok(());
+        }
+        self.stale_ticks += u32::from(sight.step.is_tick());
+        let may_wait = !copy.at_rest && longest > 1 && self.stale_ticks < self.told_ticks;
+        ensure!(may_wait, "prompt: its motion is late");
+        Ok(())
+    }
+}
+
+impl Client {
+    pub(super) fn check_values(&mut self, sight: &Sight<'_>, seen: &mut Coverage) -> Result<()> {
+        for (id, life) in &self.held {
+            let (entity, pair) = (&sight.world.entities[id], self.pairs.get_mut(life));
+            let pair = pair.expect("every entity has a pair");
+            let is_avatar = sight.scene.is_avatar(entity);
+            let longest = if is_avatar { 1 } else { pair.longest_interval() };
+            let copy = pair.copy.as_mut().expect("a held entity has a copy");
+            ensure!(self.replica.get(*id) == Some(&copy.entity), "the replica differs: {copy:?}");
+
+            let truth = Truth::of(entity, sight);
+            if self.settled || (sight.ready && is_avatar) {
+                let checked = copy.check_prompt(&truth, sight, longest);
+                checked.map_err(|error| error.context(format!("{entity:?}\n{copy:?}")))?;
+                seen.note_if(copy.stale_ticks > 0, Situation::MotionRateLimited);
+                seen.note_if(sight.step.cause == Cause::Convergence, Situation::Converged);
+            } else {
+                copy.stale_ticks = 0;
+            }
+            copy.quiet_at = (self.settled && copy.entity.at_rest).then_some(truth.access);
+        }
+        Ok(())
+    }
+
+    /// Values sent again unchanged cost clients nothing.
+    pub(super) fn check_no_repeats(
+        &self,
+        sight: &Sight<'_>,
+        delivery: &Delivery,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        for (&id, life) in &self.held {
+            let Some(entity) = sight.world.entities.get(&id) else { continue };
+            let quiet_at = self.pairs[life].copy.as_ref().and_then(|copy| copy.quiet_at);
+            if entity.history.changed || quiet_at != Some(sight.scene.access(entity)) {
+                continue;
+            }
+            let mut kinds = delivery.records.iter().filter(|r| r.id == Some(id)).map(|r| r.kind);
+            let is_repeated = kinds
+                .find(|kind| matches!(kind, Kind::Enter | Kind::Value | Kind::Clear))
+                .is_some_and(|first| first != Kind::Enter);
+            ensure!(!is_repeated, "encoded once: resent {entity:?}");
+            seen.note(Situation::UnchangedCostNothing);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,306 @@
+//! Must see ⊆ holds ⊆ may see.
+//!
+//! Hysteresis makes a view depend on its past, passes come in ticks that the model does not know,
+//! and a stalled client shows only part of its view. So for each pair the model carries forward
+//! whether the entity is surely in view and whether it possibly is, and narrows both by what the
+//! client turns out to hold.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use viewcast_wire::MAX_RATE_SHIFT;
+
+use super::values::Replicated;
+use super::{Cause, Client, Sight};
+use crate::simulation::coverage::{Coverage, Situation};
+use crate::simulation::model::{
+    Candidate, Entity, Life, Phase, Presence, Ranking, Rules, Scene, Standing, Verdict,
+};
+
+#[derive(Debug, Default)]
+pub struct Pair {
+    pub in_view: Presence,
+    /// Whether the viewer may, or must, learn what happened to the entity in this step.
+    pub allowed: Presence,
+    pub may_enter: bool,
+    /// A leave now would be flicker.
+    pub must_stay: bool,
+    pub was_held: bool,
+    pub entered: bool,
+    pub copy: Option<Replicated>,
+    /// It has been in view since the first pass.
+    in_first_view: bool,
+    /// How often other entities were served while this one waited.
+    pub passed_over: usize,
+    /// Ticks in a row in which a pass would have brought it in, or taken it out.
+    due_ticks: u64,
+    barred_ticks: u64,
+    /// For each rate, the last step in which a pass could have chosen it.
+    rate_steps: [Option<u64>; MAX_RATE_SHIFT as usize + 1],
+}
+
+impl Pair {
+    /// The most ticks that may go by between two motions.
+    pub fn longest_interval(&self) -> u32 {
+        1 << self.rate_steps.iter().rposition(Option::is_some).unwrap_or(0)
+    }
+}
+
+/// When the pair is ranked.
+#[derive(Clone, Copy)]
+struct Timing {
+    /// This step changed something that is ranked in its own tick.
+    prompted: bool,
+    /// Nothing can have put that off.
+    at_once: bool,
+    step: u64,
+    /// 1 if the step is a tick, else 0.
+    ticks: u64,
+    pass_ticks: u64,
+}
+
+impl Timing {
+    fn of(entity: &Entity, sight: &Sight<'_>, phase: Phase) -> Self {
+        let (step, world) = (sight.step, sight.world);
+        let prompted = sight.scene.viewer.prompted
+            || world.lineage(entity, phase).any(|member| member.history.prompted);
+        let ranks_all =
+            matches!(step.cause, Cause::Join | Cause::Retune | Cause::Pause | Cause::Convergence);
+        Self {
+            prompted,
+            at_once: (prompted || ranks_all) && step.has_ample_work(),
+            step: world.step,
+            ticks: u64::from(step.is_tick()),
+            pass_ticks: world.rules.pass_ticks,
+        }
+    }
+
+    /// Counts the ticks for which a condition has held, and says whether a pass has seen it.
+    fn has_passed(self, condition: bool, ticks: &mut u64) -> bool {
+        *ticks = if condition { *ticks + self.ticks } else { 0 };
+        condition && (self.at_once || *ticks >= self.pass_ticks)
+    }
+}
+
+fn fixed(presence: Presence) -> Standing {
+    Standing { near: presence, seen: presence, rank: 0..=0, rate_shift: 0 }
+}
+
+impl Pair {
+    /// `lost`: sight is taken away, which is never put off.
+    fn advance(&mut self, standing: &Standing, lost: bool, timing: Timing) {
+        let brought_in = timing.has_passed(standing.seen.surely, &mut self.due_ticks);
+        let taken_out = timing.has_passed(!standing.seen.possibly, &mut self.barred_ticks);
+        self.must_stay = self.in_view.surely && standing.seen.surely;
+        self.in_view = Presence {
+            surely: self.must_stay || brought_in,
+            possibly: (self.in_view.possibly || standing.seen.possibly) && !taken_out && !lost,
+        };
+        self.may_enter |= self.in_view.possibly;
+        for at in &mut self.rate_steps {
+            at.take_if(|at| timing.at_once || *at + timing.pass_ticks <= timing.step);
+        }
+        self.rate_steps[usize::from(standing.rate_shift)] = Some(timing.step);
+    }
+}
+
+impl Client {
+    /// Passes are scheduled anew, and the ones before were by other rules.
+    pub fn note_new_rules(&mut self, step: u64) {
+        for pair in self.pairs.values_mut() {
+            (pair.due_ticks, pair.barred_ticks) = (0, 0);
+            pair.rate_steps.iter_mut().flatten().for_each(|at| *at = step);
+        }
+    }
+
+    pub(super) fn holds(&self, entity: &Entity) -> bool {
+        self.held.get(&entity.id) == Some(&entity.life)
+    }
+
+    pub(super) fn in_view(&self, life: Life) -> Presence {
+        self.pairs.get(&life).map_or(Presence::NO, |pair| pair.in_view)
+    }
+
+    /// Works out what this step may and must do to each pair, without looking at its frames.
+    pub(super) fn foresee(&mut self, sight: &Sight<'_>, seen: &mut Coverage) {
+        let world = sight.world;
+        let ranking = sight.ranking(|entity| self.holds(entity));
+        let is_root = |entity: &&Entity| entity.state.relations.parent.is_none();
+        for entity in world.all_entities() {
+            let pair = self.pairs.entry(entity.life).or_default();
+            (pair.was_held, pair.entered, pair.may_enter) = (pair.copy.is_some(), false, false);
+            pair.allowed = allowed(entity, sight, pair.was_held);
+        }
+        for root in world.all_entities().filter(is_root) {
+            self.foresee_root(root, sight, &ranking, seen);
+        }
+        for child in world.all_entities().filter(|entity| !is_root(entity)) {
+            self.foresee_child(child, sight);
+        }
+    }
+
+    fn foresee_root(
+        &mut self,
+        root: &Entity,
+        sight: &Sight<'_>,
+        ranking: &Ranking<'_>,
+        seen: &mut Coverage,
+    ) {
+        let pair = self.pairs.get_mut(&root.life).expect("every entity has a pair");
+        let timing = Timing::of(root, sight, Phase::Final);
+        let parting = sight.before_removals.judge(root).1;
+        let verdict = if root.removed { parting } else { sight.scene.judge(root).1 };
+        let mut standing = match verdict {
+            _ if !sight.declared => fixed(Presence::NO),
+            Verdict::Denied | Verdict::Unmeasurable => fixed(Presence::NO),
+            Verdict::Granted if root.removed => fixed(pair.allowed),
+            Verdict::Granted => fixed(Presence::YES),
+            Verdict::Ranged(_) => {
+                let (candidate, standing) = ranking.standing(root.life);
+                note_standing(candidate, &standing, pair, &sight.world.rules, seen);
+                standing
+            }
+        };
+        let is_ranged = matches!(verdict, Verdict::Ranged(_)) && sight.declared;
+        let mut lost = !standing.near.possibly && (timing.prompted || !is_ranged);
+        // Removals are last, so the vehicle of an avatar that is removed may see the tick out.
+        if sight.declared && matches!(parting, Verdict::Granted) {
+            (standing.seen.possibly, lost) = (true, false);
+        }
+        pair.advance(&standing, lost, timing);
+    }
+
+    fn foresee_child(&mut self, child: &Entity, sight: &Sight<'_>) {
+        let root_pair = |phase| self.pairs.get(&sight.world.root(child, phase)?.life);
+        let phase = if child.removed { Phase::BeforeRemovals } else { Phase::Final };
+        let phases = [Phase::BeforeRemovals, Phase::Final];
+        let root_may_enter = phases.into_iter().filter_map(root_pair).any(|root| root.may_enter);
+        let root = root_pair(phase).map(|root| (root.in_view, root.rate_steps));
+        let (root_in_view, root_rates) = root.unwrap_or_default();
+
+        let pair = self.pairs.get_mut(&child.life).expect("every entity has a pair");
+        let is_allowed = !sight.scene.judge(child).1.is_denied();
+        let own = Presence { surely: is_allowed, possibly: is_allowed };
+        let mut presence = root_in_view.and(if child.removed { pair.allowed } else { own });
+        // It may be on, or be, the vehicle of an avatar that is removed.
+        presence.possibly |= root_in_view.possibly && pair.allowed.possibly;
+        pair.may_enter = pair.allowed.possibly && root_may_enter;
+        pair.advance(&fixed(presence), !presence.possibly, Timing::of(child, sight, phase));
+        for (own, root) in pair.rate_steps.iter_mut().zip(root_rates) {
+            *own = root.max(*own);
+        }
+    }
+
+    /// Checks what the client holds at the end of the step, and learns from it.
+    pub(super) fn check_view(
+        &mut self,
+        sight: &Sight<'_>,
+        was_synced: bool,
+        seen: &mut Coverage,
+    ) -> Result<()> {
+        let world = sight.world;
+        for gone in &world.tick.removed {
+            let pair = self.pairs.remove(&gone.life).expect("every entity has a pair");
+            ensure!(pair.copy.is_none(), "ordered: removed entity {} is still held", gone.id);
+        }
+        ensure!(self.held.len() == self.replica.len(), "the replica is at odds with its changes");
+
+        let just_synced = self.replica.is_synced() && !was_synced;
+        let ample = sight.step.has_ample_work();
+        let is_first_view = sight.declared && !std::mem::replace(&mut self.was_declared, true);
+        for entity in world.entities.values() {
+            let pair = self.pairs.get_mut(&entity.life).expect("every entity has a pair");
+            let is_held = pair.copy.is_some();
+            pair.in_first_view |= is_first_view;
+            pair.in_first_view &= pair.in_view.surely && !is_held;
+            let describe = || format!("{entity:?}\n{pair:?}\n{:?}", sight.scene.judge(entity).0);
+            ensure!(!is_held || pair.in_view.possibly, "holds what it may not see: {}", describe());
+
+            let is_urgent = sight.ready && sight.scene.is_avatar(entity);
+            let parent_held = entity.state.relations.parent.map(|id| self.held.contains_key(&id));
+            let follows =
+                ample && parent_held == Some(true) && !sight.scene.judge(entity).1.is_denied();
+            let is_due = (self.settled || is_urgent) && (pair.in_view.surely || follows);
+            ensure!(is_held || !is_due, "lacks what it must see: {}", describe());
+            let orphaned = self.settled && is_held && parent_held == Some(false);
+            ensure!(!orphaned, "holds a child without its parent: {}", describe());
+
+            let is_early = just_synced && pair.in_first_view;
+            ensure!(!is_early, "synced before its first view was complete: {}", describe());
+
+            seen.note_if(is_held && parent_held.is_some(), Situation::ChildHeld);
+            let is_late = self.settled && !is_held && pair.due_ticks > 0 && entity.history.prompted;
+            seen.note_if(is_late, Situation::PassPutOff);
+            pair.in_view.surely |= is_held;
+            pair.in_view.possibly &= is_held || !self.settled;
+        }
+
+        let is_complete = self.settled && sight.declared && ample;
+        ensure!(!is_complete || self.replica.is_synced(), "its view is complete but not synced");
+        let avatar = sight.scene.viewer.grants.avatar.filter(|id| self.held.contains_key(id));
+        ensure!(!sight.ready || self.replica.avatar() == avatar, "its avatar is {avatar:?}");
+        self.check_budgets(sight, seen)
+    }
+
+    fn check_budgets(&self, sight: &Sight<'_>, seen: &mut Coverage) -> Result<()> {
+        let rules = &sight.world.rules;
+        let held = self.held.keys().map(|id| &sight.world.entities[id]);
+        let (mut roots, mut ranked) = (0, BTreeMap::<u32, usize>::new());
+        for root in held.filter(|entity| entity.state.relations.parent.is_none()) {
+            roots += 1;
+            let party = root.state.relations.party;
+            let in_party = party.is_some() && party == sight.scene.party;
+            let is_ranged = |scene: &&Scene<'_>| matches!(scene.judge(root).1, Verdict::Ranged(_));
+            if [&sight.scene, &sight.before_removals].iter().all(is_ranged) && !in_party {
+                *ranked.entry(root.state.class).or_default() += 1;
+            }
+        }
+        for (&class, &count) in &ranked {
+            let (budget, most) = rules.rank_limits(class);
+            ensure!(count <= most, "budgeted: holds {count} of class {class}, over {most}");
+            seen.note_if(count > budget, Situation::LingersOverBudget);
+        }
+        let over = roots > rules.max_visible && !ranked.is_empty();
+        ensure!(!over, "budgeted: holds {roots} roots, over max_visible");
+        Ok(())
+    }
+}
+
+fn allowed(entity: &Entity, sight: &Sight<'_>, was_held: bool) -> Presence {
+    let world = sight.world;
+    let finally = sight.declared && !sight.scene.judge(entity).1.is_denied();
+    if world.tick.removed.is_empty() {
+        return Presence { surely: finally, possibly: finally };
+    }
+    let before = sight.declared && !sight.before_removals.judge(entity).1.is_denied();
+    let taken_over = world.is_taken_over(entity);
+    // Which of two holders of an id carried the avatar in this tick is the core's choice.
+    let avatar = world.all_entities().find(|e| sight.before_removals.is_avatar(e));
+    let in_doubt = avatar.is_some_and(|avatar| world.is_taken_over(avatar))
+        && matches!(sight.before_removals.judge(entity).1, Verdict::Granted)
+        && !matches!(sight.scene.judge(entity).1, Verdict::Granted);
+    Presence {
+        surely: before && !taken_over && !in_doubt,
+        possibly: finally || (before && (!taken_over || was_held || entity.removed)),
+    }
+}
+
+fn note_standing(
+    candidate: &Candidate,
+    standing: &Standing,
+    pair: &Pair,
+    rules: &Rules,
+    seen: &mut Coverage,
+) {
+    let lingers = pair.was_held && candidate.in_reach.surely && !candidate.in_range.possibly;
+    seen.note_if(lingers, Situation::LingersOutOfRange);
+    if standing.near.surely && !standing.seen.possibly {
+        let is_over = *standing.rank.start() >= rules.rank_limits(candidate.class).0;
+        seen.note(if is_over {
+            Situation::LeftOutByBudget
+        } else {
+            Situation::LeftOutByMaxVisible
+        });
+    }
+    seen.note_if(pair.was_held && candidate.in_party, Situation::PartyMemberHeld);
+}

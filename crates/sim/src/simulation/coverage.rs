@@ -1,0 +1,78 @@
+//! Counts the situations that the checks are about, to show that they really occur.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use viewcast_proto::Rule;
+
+macro_rules! situations {
+    ($($name:ident)*) => {
+        #[derive(Debug, Clone, Copy)]
+        pub enum Situation { $($name),* }
+        const SITUATIONS: &[Situation] = &[$(Situation::$name),*];
+    };
+}
+
+situations! {
+    Tick SlowTick FastTick FullTick TickInParts CoalescedTick BadTick UnspecifiedTickRedrawn
+    ValueRefused ParentRefused NewPublisher ClockWentBack Retune Idle
+    Join ConnectionReplaced ViewerRemoved
+    LingersOutOfRange LingersOverBudget LeftOutByBudget LeftOutByMaxVisible PartyMemberHeld
+    RangeShrunkByDensity PassPutOff ChildHeld ChildTakenOver SightTakenAway BlockAccessLost
+    IdReusedInOneTick EnteredAndRemovedInOneTick HiddenAndRemovedInOneTick
+    Event EventWithheld EventOfRemovedEntity EventWhileNotReady EnterForcedByEvent
+    LeaveWhileNotReady BacklogOverflowed Message AckWithAvatar AckDropped
+    MotionRateLimited Woke CameToRest SkippedTeleportFlagged UnchangedCostNothing
+    StateHeldByByteBudget DeepInDebt SeveralFramesInATick NearestViewerFound Converged
+}
+
+/// Every rule but the unspecified one.
+const RULES: std::ops::RangeInclusive<i32> = 1..=Rule::NotRankedYet as i32;
+
+/// How often each situation occurred, and each rule was explained.
+#[derive(Debug, Clone)]
+pub struct Coverage {
+    situations: [u64; SITUATIONS.len()],
+    rules: [u64; *RULES.end() as usize + 1],
+}
+
+impl Default for Coverage {
+    fn default() -> Self {
+        Self { situations: [0; _], rules: [0; _] }
+    }
+}
+
+impl Coverage {
+    pub(super) fn note(&mut self, situation: Situation) {
+        self.note_if(true, situation);
+    }
+
+    pub(super) fn note_if(&mut self, occurred: bool, situation: Situation) {
+        self.situations[situation as usize] += u64::from(occurred);
+    }
+
+    pub(super) fn note_rule(&mut self, rule: Rule) {
+        self.rules[rule as usize] += 1;
+    }
+
+    /// Every situation by name, with its count.
+    pub fn counts(&self) -> impl Iterator<Item = (String, u64)> {
+        let names = SITUATIONS.iter().map(|situation| format!("{situation:?}"));
+        let rules = RULES.filter_map(|number| Rule::try_from(number).ok());
+        let rules = rules.map(|rule| (format!("Explained{rule:?}"), self.rules[rule as usize]));
+        names.zip(self.situations).chain(rules)
+    }
+}
+
+impl AddAssign<&Self> for Coverage {
+    fn add_assign(&mut self, other: &Self) {
+        let totals = self.situations.iter_mut().chain(&mut self.rules);
+        totals.zip(other.situations.iter().chain(&other.rules)).for_each(|(sum, n)| *sum += n);
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.counts().try_for_each(|(name, count)| writeln!(f, "{count:>12} {name}"))
+    }
+}

@@ -1,0 +1,361 @@
+//! Plays a random game into the real core and the model side by side.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use viewcast_core::{Declaration, Error, Limits, LiveWorld, Packing};
+use viewcast_proto as proto;
+
+use super::Trace;
+use super::check::{Cause, Client, Pipe, Step, check_nearest_viewers, check_rejections};
+use super::coverage::{Coverage, Situation};
+use super::generate::{Game, Inputs, VIEWERS};
+use super::model::{Crowding, Rules, World};
+
+/// Draws of a tick before the generator is taken to be stuck.
+const MAX_DRAWS: usize = 200;
+/// Calls of `idle` in one pause before the core is taken to be stuck.
+const MAX_IDLE_CALLS: usize = 5_000;
+const EXPLAINED_PAIRS: usize = 2;
+
+pub struct Driver<'a> {
+    game: Game,
+    core: LiveWorld<Pipe>,
+    limits: Limits,
+    model: World,
+    crowding: Crowding,
+    clients: BTreeMap<u64, Client>,
+    now: Duration,
+    last_tick_at: Duration,
+    /// After this many missing ticks, by the rules of the last one, ticks have stopped.
+    quiet_ticks: u64,
+    /// The publisher's stream has had no tick yet.
+    stream_is_new: bool,
+    connections: u64,
+    seen: &'a mut Coverage,
+    trace: &'a mut Trace,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(seed: u64, seen: &'a mut Coverage, trace: &'a mut Trace) -> Result<Self> {
+        let mut game = Game::new(seed);
+        let limits = game.limits();
+        trace.note(|| format!("{:?}\n{limits:?}\n{:?}", game.declared, game.mix));
+        Ok(Self {
+            core: LiveWorld::new(Declaration::new(&game.declared)?, limits),
+            model: World::new(&game.declared),
+            game,
+            limits,
+            crowding: Crowding::default(),
+            clients: BTreeMap::new(),
+            now: Duration::from_secs(1_000),
+            last_tick_at: Duration::ZERO,
+            quiet_ticks: 0,
+            stream_is_new: true,
+            connections: 0,
+            seen,
+            trace,
+        })
+    }
+
+    pub fn run(&mut self) -> Result<()> {
+        for viewer in VIEWERS {
+            if self.game.dice.chance(0.7) {
+                self.connect(viewer)?;
+            }
+        }
+        // Long enough at each rate for passes, ranges and byte budgets to run their course.
+        let ticks = 100 + (2.5 * self.model.rules.tick_rate) as u64;
+        while self.model.step < ticks {
+            self.disturb_links()?;
+            self.publish()?;
+            self.disturb_world()?;
+        }
+        self.converge()
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs_f64(1.0 / self.model.rules.tick_rate)
+    }
+
+    fn pipe(&mut self, viewer: u64) -> Result<&mut Pipe> {
+        self.core.link_mut(viewer).with_context(|| format!("viewer {viewer} lost its link"))
+    }
+
+    fn disturb_links(&mut self) -> Result<()> {
+        for viewer in VIEWERS {
+            let (dice, mix) = (&mut self.game.dice, &self.game.mix);
+            let Some(client) = self.clients.get(&viewer) else {
+                if dice.chance(0.15) {
+                    self.connect(viewer)?;
+                }
+                continue;
+            };
+            let pipe = self.core.link_mut(viewer).context("a link is missing")?;
+            pipe.inputs += dice.below(2);
+            if dice.chance(if pipe.ready { 0.02 * mix.stalls } else { 0.15 }) {
+                pipe.ready = !pipe.ready;
+                self.trace.note(|| format!("viewer {viewer}: ready = {}", pipe.ready));
+            }
+            if dice.chance(0.004 * mix.reconnects) {
+                self.connect(viewer)?;
+            } else if dice.chance(0.004 * mix.reconnects) {
+                self.trace.note(|| format!("viewer {viewer} disconnects"));
+                ensure!(self.core.disconnect(viewer, client.connection + 1).is_none());
+                ensure!(self.core.disconnect(viewer, client.connection).is_some());
+                self.clients.remove(&viewer);
+            }
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, viewer: u64) -> Result<()> {
+        self.connections += 1;
+        let ready = !self.game.dice.chance(0.03 * self.game.mix.stalls);
+        self.trace.note(|| format!("viewer {viewer} connects, ready = {ready}"));
+        let welcome = self.core.declaration().welcome(viewer, self.connections);
+        let pipe = Pipe { ready, inputs: 0, frames: Vec::new() };
+        let old_pipe = self.core.connect(viewer, self.connections, pipe, self.now);
+        let old_client = self.clients.insert(viewer, Client::new(&welcome, &self.model));
+        ensure!(old_pipe.is_some() == old_client.is_some(), "the replaced link is wrong");
+        self.seen.note(Situation::Join);
+        self.seen.note_if(old_pipe.is_some(), Situation::ConnectionReplaced);
+        self.inspect(viewer, Cause::Join, None)
+    }
+
+    /// One tick, or a batch that came faster than it could be packed.
+    fn publish(&mut self) -> Result<()> {
+        let is_batch = self.game.dice.chance(0.04 * self.game.mix.stalls);
+        let waiting = if is_batch { 1 + self.game.dice.below(4) } else { 0 };
+        for _ in 0..waiting {
+            self.tick(Packing::Coalesce, Cause::CoalescedTick)?;
+        }
+        self.tick(Packing::Now, Cause::Tick)?;
+        self.query()
+    }
+
+    fn draw_tick(&mut self) -> Result<(Vec<proto::Tick>, World)> {
+        let links = self.core.links();
+        let inputs: Inputs = links.map(|(id, number, pipe)| (id, (number, pipe.inputs))).collect();
+        for _ in 0..MAX_DRAWS {
+            let parts = self.game.tick(&self.model, &inputs, self.stream_is_new);
+            match self.model.after(&parts, self.stream_is_new) {
+                Ok(after) => return Ok((parts, after)),
+                Err(_) => self.seen.note(Situation::UnspecifiedTickRedrawn),
+            }
+        }
+        bail!("the generator found no tick that the rules cover")
+    }
+
+    fn tick(&mut self, packing: Packing, cause: Cause) -> Result<()> {
+        let (parts, after) = self.draw_tick()?;
+        self.trace.note(|| format!("step {} at {:?}, {cause:?}: {parts:?}", after.step, self.now));
+        let applied = self.core.apply(&parts, self.now, packing)?;
+        self.model = after;
+        self.crowding.observe(&self.model);
+        (self.stream_is_new, self.last_tick_at) = (false, self.now);
+        self.quiet_ticks = self.model.rules.rest_ticks().max(2);
+        self.game.advance();
+        self.note_tick(&parts, cause);
+
+        check_rejections(&self.model, &applied.rejections, self.seen)?;
+        for (viewer, pipe) in applied.removed {
+            ensure!(self.model.tick.removed_viewers.contains(&viewer), "{viewer} was not removed");
+            self.inspect(viewer, cause, Some(pipe))?;
+            self.clients.remove(&viewer);
+        }
+        let kept = self.model.tick.removed_viewers.iter().find(|id| self.clients.contains_key(id));
+        ensure!(kept.is_none(), "removed viewer {kept:?} is still connected");
+        self.inspect_all(cause)?;
+        self.check_counts()?;
+        self.model.end_tick();
+        Ok(())
+    }
+
+    fn note_tick(&mut self, parts: &[proto::Tick], cause: Cause) {
+        self.seen.note(Situation::Tick);
+        self.seen.note_if(self.model.rules.tick_rate < 2.0, Situation::SlowTick);
+        self.seen.note_if(self.model.rules.tick_rate > 100.0, Situation::FastTick);
+        self.seen.note_if(parts[0].full, Situation::FullTick);
+        self.seen.note_if(parts.len() > 1, Situation::TickInParts);
+        self.seen.note_if(cause == Cause::CoalescedTick, Situation::CoalescedTick);
+    }
+
+    fn check_counts(&mut self) -> Result<()> {
+        let (core, model) = (&mut self.core, &self.model);
+        let counts = [core.entity_count(), core.viewer_count(), core.connection_count()];
+        let expected = [model.entities.len(), model.viewers.len(), self.clients.len()];
+        ensure!(counts == expected, "entities, viewers, connections: {counts:?}, not {expected:?}");
+        let (encoded, changed) = (core.take_stats().blocks_encoded, model.tick.block_changes);
+        ensure!(encoded <= changed, "encoded once: {encoded} encodings for {changed} changes");
+        Ok(())
+    }
+
+    fn inspect(&mut self, viewer: u64, cause: Cause, mut removed: Option<Pipe>) -> Result<()> {
+        let (world, crowding) = (&self.model, &self.crowding);
+        let step = Step { cause, now: self.now, world, crowding, limits: self.limits };
+        let pipe = removed.as_mut().or(self.core.link_mut(viewer)).context("a link is missing")?;
+        let client = self.clients.get_mut(&viewer).context("a link has no client")?;
+        let checked = client.inspect(&step, pipe, self.seen);
+        if let Some(got) = client.last_delivery.take().filter(|got| !got.headers.is_empty()) {
+            self.trace
+                .note(|| format!("  to viewer {viewer}: {:?} {:?}", got.headers, got.changes));
+        }
+        checked.with_context(|| {
+            let state = world.viewers.get(&viewer);
+            format!("viewer {viewer} after {cause:?} in step {}\n{state:?}", world.step)
+        })
+    }
+
+    fn inspect_all(&mut self, cause: Cause) -> Result<()> {
+        let viewers: Vec<_> = self.clients.keys().copied().collect();
+        viewers.into_iter().try_for_each(|viewer| self.inspect(viewer, cause, None))
+    }
+
+    fn query(&mut self) -> Result<()> {
+        let (world, crowding) = (&self.model, &self.crowding);
+        let step =
+            Step { cause: Cause::Other, now: self.now, world, crowding, limits: self.limits };
+        for _ in 0..EXPLAINED_PAIRS {
+            let (viewer, id) = (self.game.dice.pick(&VIEWERS), self.game.any_id());
+            let answer = self.core.explain(viewer, id);
+            let entity = world.entities.get(&id).filter(|_| world.viewers.contains_key(&viewer));
+            let Some(entity) = entity else {
+                ensure!(matches!(answer, Err(Error::NotFound(_))), "{viewer}, {id}: {answer:?}");
+                continue;
+            };
+            let (answer, client) = (answer?, self.clients.get(&viewer));
+            let checked =
+                Client::check_explanation(client, &step, (viewer, entity), &answer, self.seen);
+            checked.with_context(|| {
+                let state = &world.viewers[&viewer];
+                format!("explaining viewer {viewer}: {answer:?}\n{entity:?}\n{state:?}")
+            })?;
+        }
+        if self.game.dice.chance(0.2) {
+            let request = self.game.nearest_viewers_request();
+            let results = self.core.nearest_viewers(&request).results;
+            let checked = check_nearest_viewers(world, &request, &results, self.seen);
+            checked.with_context(|| format!("{request:?} in step {}", world.step))?;
+        }
+        Ok(())
+    }
+
+    /// What happens between two ticks.
+    fn disturb_world(&mut self) -> Result<()> {
+        let odds = 0.006 * self.game.mix.upheavals;
+        if self.game.dice.chance(odds) {
+            self.retune()?;
+        }
+        let (interval, dice) = (self.interval(), &mut self.game.dice);
+        let ticks = if dice.chance(2.0 * odds) { dice.pick(&[0.0, 2.5, 5.0, 40.0]) } else { 1.0 };
+        let gap = interval.mul_f64(ticks * (1.0 + dice.within(0.3)));
+        self.wait_until(self.now + gap)?;
+
+        let is_bad = self.game.dice.chance(0.01 * self.game.mix.upheavals);
+        if is_bad {
+            self.publish_bad_tick()?;
+        }
+        if self.game.dice.chance(if is_bad { 0.5 } else { odds }) {
+            self.change_publisher()?;
+        }
+        Ok(())
+    }
+
+    fn retune(&mut self) -> Result<()> {
+        let request = self.game.retune();
+        self.trace.note(|| format!("{request:?}"));
+        let before = self.core.declaration().to_proto();
+        self.core.retune(&request, self.now)?;
+        self.seen.note(Situation::Retune);
+        self.adopt_declaration(&before)
+    }
+
+    fn adopt_declaration(&mut self, before: &proto::World) -> Result<()> {
+        let is_quiet = self.core.links().all(|(.., pipe)| pipe.frames.is_empty());
+        if self.core.declaration().to_proto() == *before {
+            ensure!(is_quiet, "a declaration that changed nothing caused frames");
+            self.model.rules = Rules::new(&self.game.declared);
+            return Ok(());
+        }
+        self.model.redeclare(&self.game.declared);
+        self.crowding.observe(&self.model);
+        self.clients.values_mut().for_each(|client| client.note_new_rules(self.model.step));
+        self.inspect_all(Cause::Retune)
+    }
+
+    fn publish_bad_tick(&mut self) -> Result<()> {
+        let (mut parts, _) = self.draw_tick()?;
+        let last_number = (!self.stream_is_new).then_some(self.model.number);
+        let expected = self.game.spoil(&mut parts, last_number, self.limits);
+        self.trace.note(|| format!("a bad tick, for {expected:?}"));
+        match (self.core.apply(&parts, self.now, Packing::Now).err(), &expected) {
+            (Some(Error::Invalid(text)), Error::Invalid(word))
+            | (Some(Error::OverLimit(text)), Error::OverLimit(word))
+                if text.contains(word) => {}
+            (error, _) => bail!("a bad tick gave {error:?}, not {expected:?}"),
+        }
+        ensure!(self.core.links().all(|(.., pipe)| pipe.frames.is_empty()), "a bad tick was sent");
+        self.seen.note(Situation::BadTick);
+        self.query()
+    }
+
+    /// The new publisher's first tick follows at once.
+    fn change_publisher(&mut self) -> Result<()> {
+        self.game.redeclare();
+        self.game.set_clocks();
+        self.trace.note(|| format!("a new publisher opens {:?}", self.game.declared));
+        let declaration = Declaration::new(&self.game.declared)?;
+        ensure!(self.core.can_reopen(&declaration), "a compatible declaration was refused");
+        let before = self.core.declaration().to_proto();
+        self.core.reopen(declaration, self.now);
+        self.adopt_declaration(&before)?;
+        self.stream_is_new = true;
+        self.seen.note(Situation::NewPublisher);
+        self.publish()?;
+        self.wait_until(self.now + self.interval())
+    }
+
+    /// Lets time pass without a tick, and calls `idle` whenever the core asks for it.
+    fn wait_until(&mut self, end: Duration) -> Result<()> {
+        let patience = self.interval() * self.model.rules.rest_ticks().max(self.quiet_ticks) as u32;
+        let due = self.last_tick_at + patience + Duration::from_micros(1);
+        if (self.now..end).contains(&due) {
+            self.idle_until(due)?;
+            self.now = due;
+            self.model.come_to_rest();
+            self.inspect_all(Cause::Pause)?;
+        }
+        self.idle_until(end)?;
+        self.now = end;
+        Ok(())
+    }
+
+    fn idle_until(&mut self, end: Duration) -> Result<()> {
+        let earliest = self.last_tick_at + self.interval().mul_f64(1.999);
+        for _ in 0..MAX_IDLE_CALLS {
+            let Some(at) = self.core.idle_at().filter(|&at| at <= end) else { return Ok(()) };
+            ensure!(at >= earliest, "prompt: idle at {at:?}, while ticks may still be coming");
+            self.now = self.now.max(at);
+            self.trace.note(|| format!("idle at {:?}", self.now));
+            self.core.idle(self.now);
+            self.model.come_to_rest();
+            self.seen.note(Situation::Idle);
+            self.inspect_all(Cause::Other)?;
+        }
+        bail!("converges: the core never stops asking for idle")
+    }
+
+    /// Heals every link and stops ticking. Every client must end up exactly right.
+    fn converge(&mut self) -> Result<()> {
+        self.trace.note(|| "ticks stop, and links heal".into());
+        for viewer in self.clients.keys().copied().collect::<Vec<_>>() {
+            self.pipe(viewer)?.ready = true;
+        }
+        self.idle_until(Duration::MAX)?;
+        self.model.come_to_rest();
+        self.inspect_all(Cause::Convergence)?;
+        self.query()
+    }
+}

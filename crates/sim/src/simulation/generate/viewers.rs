@@ -1,0 +1,121 @@
+//! Random changes to viewers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use viewcast_proto::camera::Viewpoint;
+use viewcast_proto::{self as proto, ViewerUpdate};
+
+use super::{Game, vec3};
+use crate::simulation::model::World;
+
+pub const VIEWERS: [u64; 4] = [0, 1, 7, u64::MAX];
+
+/// By viewer: its connection, and the last input that it sent.
+pub type Inputs = BTreeMap<u64, (u64, u64)>;
+
+impl Game {
+    pub(super) fn restate_viewers(&mut self, world: &World) -> Vec<ViewerUpdate> {
+        let list = |ids: &BTreeSet<u64>| Some(proto::IdList { ids: ids.iter().copied().collect() });
+        let mut updates = Vec::new();
+        for (&id, viewer) in &world.viewers {
+            let fixed =
+                viewer.camera.and_then(|place| place.position).map(vec3).map(Viewpoint::Position);
+            let mut update = ViewerUpdate {
+                id,
+                avatar: viewer.grants.avatar,
+                camera: Some(proto::Camera {
+                    viewpoint: viewer.grants.follow.map(Viewpoint::Follow).or(fixed),
+                    space: viewer.camera.map_or(0, |place| place.space),
+                }),
+                settings: Some(viewer.settings),
+                pinned: list(&viewer.grants.pinned),
+                hidden: list(&viewer.hidden),
+                revealed: list(&viewer.grants.revealed),
+                ..Default::default()
+            };
+            match self.dice.below(40) {
+                0 => continue,
+                1 => update = ViewerUpdate { id, avatar: update.avatar, ..Default::default() },
+                2 => update.avatar = None,
+                3 => update.camera = Some(self.camera()),
+                4 => update.settings = Some(self.settings()),
+                _ => {}
+            }
+            updates.push(update);
+        }
+        updates
+    }
+
+    pub(super) fn change_viewer(&mut self, world: &World) -> ViewerUpdate {
+        let id = self.dice.pick(&VIEWERS);
+        let lacks_avatar = world.viewers.get(&id).is_none_or(|v| v.grants.avatar.is_none());
+        let (lists, cameras) = (0.2 * self.mix.lists, 0.15 * self.mix.cameras);
+        let remove = self.dice.chance(0.02 * self.mix.removals);
+        ViewerUpdate {
+            id,
+            avatar: self.dice.chance(if lacks_avatar { 0.7 } else { 0.08 }).then(|| self.any_id()),
+            camera: self.dice.chance(cameras).then(|| self.camera()),
+            settings: self.dice.chance(0.1).then(|| self.settings()),
+            pinned: self.dice.chance(lists).then(|| self.list(3)),
+            hidden: self.dice.chance(lists).then(|| self.list(5)),
+            revealed: self.dice.chance(lists).then(|| self.list(12)),
+            input_ack: None,
+            messages: (remove && self.dice.chance(0.7))
+                .then(|| self.message())
+                .into_iter()
+                .collect(),
+            remove,
+        }
+    }
+
+    /// Messages and input acks, some of them stale, early or for another connection.
+    pub(super) fn address_viewers(
+        &mut self,
+        world: &World,
+        inputs: &Inputs,
+        tick: &mut proto::Tick,
+    ) {
+        for &id in world.viewers.keys() {
+            while self.dice.chance(0.15) {
+                let (connection, sent) = inputs.get(&id).copied().unwrap_or((1, 1));
+                let input_ack = self.dice.chance(0.7).then(|| proto::InputAck {
+                    sequence: (sent + 1).saturating_sub(self.dice.pick(&[0, 1, 1, 1, 2, 5])).max(1),
+                    state: self.payload(),
+                    connection: self.dice.maybe(&[connection, connection, connection - 1]),
+                });
+                let count = self.dice.pick(&[0, 0, 1, 2]);
+                let messages = (0..count).map(|_| self.message()).collect();
+                tick.viewers.push(ViewerUpdate { id, input_ack, messages, ..Default::default() });
+            }
+        }
+    }
+
+    fn message(&mut self) -> proto::ViewerMessage {
+        proto::ViewerMessage { kind: self.dice.pick(&[0, 2, u32::MAX]), data: self.payload() }
+    }
+
+    fn list(&mut self, longest: u64) -> proto::IdList {
+        proto::IdList { ids: (0..self.dice.below(longest + 1)).map(|_| self.any_id()).collect() }
+    }
+
+    fn camera(&mut self) -> proto::Camera {
+        let viewpoint = match self.dice.below(3) {
+            0 => None,
+            1 => Some(Viewpoint::Follow(self.any_id())),
+            _ => {
+                let position = self.anywhere();
+                let position = if self.dice.chance(0.1) { [f64::NAN; 3] } else { position };
+                Some(Viewpoint::Position(vec3(position)))
+            }
+        };
+        proto::Camera { viewpoint, space: self.dice.pick(&[0, 0, 0, 0, 1]) }
+    }
+
+    fn settings(&mut self) -> proto::ViewerSettings {
+        proto::ViewerSettings {
+            team: self.dice.maybe(&[0, 5]),
+            bytes_per_second: if self.dice.chance(0.5) { self.byte_rate() } else { None },
+            range_scale: self.dice.maybe(&[0.25, 0.5, 1.0, 2.0, 2.0, 10.0, -1.0, f64::NAN]),
+        }
+    }
+}

@@ -1,0 +1,337 @@
+//! What a tick does to the entities.
+
+use std::collections::BTreeSet;
+
+use viewcast_proto::{self as proto, entity_update};
+use viewcast_wire::Rotation;
+
+use super::history::Moment;
+use super::{Audience, Entity, Event, History, Phase, Refusal, Rules, State, World};
+
+const MAX_ANCESTORS: usize = 8;
+const MAX_STEPS: f64 = (1u64 << 51) as f64;
+
+/// The rules do not say what this tick does, so the simulation draws another.
+#[derive(Debug)]
+pub struct Unspecified;
+
+pub(super) fn unspecified_if(condition: bool) -> Result<(), Unspecified> {
+    if condition { Err(Unspecified) } else { Ok(()) }
+}
+
+pub(super) struct Applying<'a> {
+    pub old: &'a World,
+    pub new: World,
+    pub full: bool,
+    mentioned: BTreeSet<u64>,
+}
+
+impl World {
+    /// The world after a well-formed tick.
+    pub fn after(&self, parts: &[proto::Tick], opens_stream: bool) -> Result<Self, Unspecified> {
+        let first = &parts[0];
+        let full = first.full || opens_stream;
+        let mut tick = Applying { old: self, new: self.clone(), full, mentioned: BTreeSet::new() };
+        tick.start(first);
+        for update in parts.iter().flat_map(|part| &part.entities) {
+            tick.update_entity(update)?;
+        }
+        for motions in parts.iter().flat_map(|part| &part.motions) {
+            tick.move_entities(motions);
+        }
+        tick.conclude_entities()?;
+        tick.update_viewers(parts)?;
+        Ok(tick.new)
+    }
+}
+
+impl Applying<'_> {
+    fn start(&mut self, first: &proto::Tick) {
+        let (old, new) = (self.old, &mut self.new);
+        let by_number = (first.number as f64 / old.rules.tick_rate * 1e6).round() as u64;
+        (new.number, new.time_micros) = (first.number, first.time_micros.unwrap_or(by_number));
+        new.step += 1;
+        let went_back = new.number <= old.number || new.time_micros < old.time_micros;
+        new.restarts += u64::from(old.step > 0 && went_back);
+        if self.full {
+            new.entities.clear();
+            new.viewers.clear();
+        }
+    }
+
+    fn refuse(&mut self, id: u64, field: &'static str) {
+        let refusal = Refusal { entity: Some(id), viewer: None, field, required: true };
+        self.new.tick.refusals.push(refusal);
+    }
+
+    /// An offered value if it is usable, else the previous one if there was one.
+    fn vet<T>(&mut self, id: u64, field: &'static str, value: Option<T>, kept: T) -> T {
+        if value.is_none() {
+            self.refuse(id, field);
+        }
+        value.unwrap_or(kept)
+    }
+
+    fn update_entity(&mut self, update: &proto::EntityUpdate) -> Result<(), Unspecified> {
+        let (id, old) = (update.id, self.old);
+        let restated = self.mentioned.insert(id) && self.full;
+        let existing = if restated { old.entities.get(&id) } else { self.new.entities.get(&id) };
+        let existing = existing.cloned();
+        // After a full tick failed to restate an entity, a second try may or may not be a new one.
+        let is_lost =
+            old.entities.contains_key(&id) && self.new.find(id, Phase::BeforeRemovals).is_none();
+        unspecified_if(is_lost && !restated)?;
+        if update.remove && update.position.is_none() {
+            unspecified_if(restated && existing.is_some())?;
+            if existing.is_none() && update.events.is_empty() {
+                return Ok(());
+            }
+        }
+        let kept = existing.as_ref().map(|entity| entity.state.clone()).unwrap_or_default();
+        let mut state = if restated { State::default() } else { kept.clone() };
+
+        let refusals = self.new.tick.refusals.len();
+        let placed = self.write_values(update, &mut state, &kept)?;
+        let refused = |field| self.new.tick.refusals[refusals..].iter().any(|r| r.field == field);
+        let unplaced = state.position.is_none() && !old.rules.class(state.class).everywhere;
+        let unusable = unplaced || (existing.is_none() && (refused("class") || refused("parent")));
+        if unusable {
+            unspecified_if(existing.is_some() && !restated)?;
+            unspecified_if(existing.is_some() && kept.position.is_none())?;
+            // One report is enough for an entity that is not created, and none for removing it.
+            self.refuse(id, "");
+            let reports = &mut self.new.tick.refusals[refusals..];
+            reports.iter_mut().for_each(|r| r.required = r.field.is_empty() && !update.remove);
+            return Ok(());
+        }
+        // The wire has no rotation without a position, and cannot take a position away.
+        let had_motion = kept.position.is_some() || state.rotation.is_some();
+        unspecified_if(state.position.is_none() && had_motion)?;
+
+        let mut entity = match existing {
+            Some(entity) => Entity { state, ..entity },
+            None => self.spawn(id, state),
+        };
+        let is_new = |(block, data): &(&u32, &proto::Bytes)| kept.blocks.get(block) != Some(data);
+        let declared = update.blocks.iter().filter(|(id, _)| old.rules.blocks.contains_key(id));
+        let block_changes = declared.filter(is_new).count() as u64;
+        self.new.tick.block_changes += block_changes;
+        entity.history.changed |= block_changes > 0;
+        entity.history.rewrote_block |= block_changes > 0;
+        if update.teleport {
+            entity.history.note_teleport(placed);
+        }
+        note_write(old, &mut entity);
+        self.log_events(&entity, &update.events);
+        if update.remove {
+            self.new.entities.remove(&id);
+            self.new.tick.removed.push(Entity { removed: true, ..entity });
+        } else {
+            self.new.entities.insert(id, entity);
+        }
+        Ok(())
+    }
+
+    fn spawn(&mut self, id: u64, state: State) -> Entity {
+        self.new.lives += 1;
+        Entity { id, life: self.new.lives, state, removed: false, history: History::spawned() }
+    }
+
+    /// Returns whether the update's position was taken.
+    fn write_values(
+        &mut self,
+        update: &proto::EntityUpdate,
+        state: &mut State,
+        kept: &State,
+    ) -> Result<bool, Unspecified> {
+        let (id, rules) = (update.id, &self.old.rules);
+        if let Some(class) = update.class_id {
+            let class = rules.classes.contains_key(&class).then_some(class);
+            state.class = self.vet(id, "class", class, kept.class);
+        }
+        let mut position = update.position.map(|at| usable_position([at.x, at.y, at.z], rules));
+
+        state.relations = update.relations.unwrap_or(state.relations);
+        if update.relations.is_some() && !self.may_adopt(id, state.relations.parent)? {
+            self.refuse(id, "parent");
+            unspecified_if(!self.may_adopt(id, kept.relations.parent)?)?;
+            state.relations.parent = kept.relations.parent;
+            position = position.and(Some(None));
+        } else if position == Some(None) {
+            self.refuse(id, "position");
+        }
+        if let Some(position) = position {
+            state.position = position.or(kept.position);
+        }
+        if let Some(rotation) = update.rotation {
+            self.write_rotation(id, rotation, state, kept.rotation);
+        }
+        self.write_blocks(update, state);
+        if let Some(audience) = update.audience {
+            state.audience = self.audience(id, audience);
+        }
+        if let Some(priority) = update.priority {
+            let priority = priority.is_finite().then_some(priority);
+            state.priority = self.vet(id, "priority", priority, kept.priority);
+        }
+        if let Some(range) = update.range {
+            let usable = range.is_finite() && range >= 0.0;
+            let range = usable.then_some((range > 0.0).then_some(range));
+            state.range = self.vet(id, "range", range, kept.range);
+        }
+        state.space = update.space.unwrap_or(state.space);
+        state.in_combat = update.in_combat.unwrap_or(state.in_combat);
+        Ok(position.flatten().is_some())
+    }
+
+    fn write_rotation(
+        &mut self,
+        id: u64,
+        rotation: entity_update::Rotation,
+        state: &mut State,
+        kept: Option<Rotation>,
+    ) {
+        let (field, usable, rotation) = match rotation {
+            entity_update::Rotation::Yaw(yaw) => ("yaw", yaw.is_finite(), Rotation::Yaw(yaw)),
+            entity_update::Rotation::Orientation(proto::Quat { x, y, z, w }) => {
+                let parts = [x, y, z, w];
+                let usable = parts.iter().all(|part| part.is_finite()) && parts != [0.0; 4];
+                ("orientation", usable, Rotation::Orientation(parts))
+            }
+        };
+        state.rotation = self.vet(id, field, usable.then_some(Some(rotation)), kept);
+    }
+
+    fn write_blocks(&mut self, update: &proto::EntityUpdate, state: &mut State) {
+        let sets = update.blocks.iter().map(|(&block, data)| (block, Some(data)));
+        let clears = update.cleared_blocks.iter().map(|&block| (block, None));
+        for (block, data) in sets.chain(clears) {
+            match data {
+                _ if !self.old.rules.blocks.contains_key(&block) => self.refuse(update.id, "block"),
+                Some(data) => drop(state.blocks.insert(block, data.clone())),
+                None => drop(state.blocks.remove(&block)),
+            }
+        }
+    }
+
+    fn audience(&mut self, id: u64, number: i32) -> Audience {
+        let audience = Audience::of(number);
+        if audience == Audience::Nobody {
+            self.refuse(id, "audience");
+        }
+        audience
+    }
+
+    fn log_events(&mut self, entity: &Entity, events: &[proto::GameEvent]) {
+        for proto::GameEvent { kind, data, audience } in events.iter().cloned() {
+            let audience = audience.map(|number| self.audience(entity.id, number));
+            let audience = audience.unwrap_or_default();
+            self.new.tick.events.push(Event { life: entity.life, kind, data, audience });
+        }
+    }
+
+    /// Whether this parent makes no cycle, and gives no entity more than eight ancestors.
+    fn may_adopt(&self, id: u64, parent: Option<u64>) -> Result<bool, Unspecified> {
+        let (mut next, mut ancestors) = (parent, self.levels_below(id));
+        while let Some(ancestor) = next {
+            ancestors += 1;
+            if ancestor == id {
+                return Ok(false);
+            }
+            let Some(entity) = self.new.entities.get(&ancestor) else {
+                // Whether the ancestors of one that was only just removed still count.
+                let removed = self.new.find(ancestor, Phase::BeforeRemovals);
+                let goes_on = removed.is_some_and(|e| e.state.relations.parent.is_some());
+                unspecified_if(goes_on)?;
+                break;
+            };
+            next = entity.state.relations.parent;
+        }
+        Ok(ancestors <= MAX_ANCESTORS)
+    }
+
+    fn levels_below(&self, id: u64) -> usize {
+        let children = self.new.entities.values().filter(|e| e.state.relations.parent == Some(id));
+        children.map(|child| 1 + self.levels_below(child.id)).max().unwrap_or(0)
+    }
+
+    fn move_entities(&mut self, motions: &proto::Motions) {
+        let (positions, orientations) =
+            (motions.positions.as_chunks().0, motions.orientations.as_chunks().0);
+        for (row, &id) in motions.ids.iter().enumerate() {
+            let Some(mut entity) = self.new.entities.remove(&id) else {
+                self.refuse(id, "ids");
+                continue;
+            };
+            let state = &mut entity.state;
+            let position = usable_position(positions[row], &self.old.rules).map(Some);
+            state.position = self.vet(id, "position", position, state.position);
+            let yaw = motions.yaws.get(row).map(|&yaw| entity_update::Rotation::Yaw(yaw));
+            let orientation = orientations.get(row).map(|&[x, y, z, w]| {
+                entity_update::Rotation::Orientation(proto::Quat { x, y, z, w })
+            });
+            if let Some(rotation) = yaw.or(orientation) {
+                self.write_rotation(id, rotation, state, state.rotation);
+            }
+            note_write(self.old, &mut entity);
+            self.new.entities.insert(id, entity);
+        }
+    }
+
+    fn conclude_entities(&mut self) -> Result<(), Unspecified> {
+        let (old, new) = (self.old, &mut self.new);
+        for entity in old.entities.values() {
+            if new.find(entity.id, Phase::BeforeRemovals).is_none() {
+                new.tick.removed.push(Entity { removed: true, ..entity.clone() });
+            }
+        }
+        let restarted = new.restarts > old.restarts;
+        let moment =
+            Moment { step: new.step, previous_micros: old.time_micros, micros: new.time_micros };
+        let spawned = new.all_entities().filter(|entity| earlier_self(old, entity).is_none());
+        let adopters: BTreeSet<_> = spawned.map(|entity| entity.id).collect();
+        for entity in new.entities.values_mut().chain(&mut new.tick.removed) {
+            if entity.state.relations.parent.is_some_and(|id| adopters.contains(&id)) {
+                entity.history.note_teleport(false);
+            }
+            if let Some(before) = earlier_self(old, entity) {
+                entity.history.conclude(before, &entity.state, &old.rules, moment);
+            }
+            if restarted {
+                entity.history.forget_times();
+            }
+        }
+
+        for entity in new.all_entities() {
+            // A chain that is too long, or a cycle, only through entities that this tick removes.
+            let too_deep = |phase| new.lineage(entity, phase).nth(MAX_ANCESTORS + 1).is_some();
+            unspecified_if([Phase::BeforeRemovals, Phase::LatestHolder].into_iter().any(too_deep))?;
+            unspecified_if(entity.state.position.is_none() && entity.state.rotation.is_some())?;
+        }
+        for (index, gone) in new.tick.removed.iter().enumerate() {
+            // Which of several removed holders of an id its children were under.
+            let is_second = new.tick.removed[..index].iter().any(|first| first.id == gone.id);
+            let is_child = |entity: &Entity| entity.state.relations.parent == Some(gone.id);
+            unspecified_if(is_second && new.all_entities().any(is_child))?;
+        }
+        // The checks tell the removed holders of one id apart by their positions.
+        let steps = |e: &Entity| e.state.position.and_then(|at| old.rules.precision.quantise(at));
+        let distinct: BTreeSet<_> = new.tick.removed.iter().map(|e| (e.id, steps(e))).collect();
+        unspecified_if(distinct.len() < new.tick.removed.len())
+    }
+}
+
+fn earlier_self<'a>(old: &'a World, entity: &Entity) -> Option<&'a State> {
+    old.entities.get(&entity.id).filter(|before| before.life == entity.life).map(|e| &e.state)
+}
+
+fn note_write(old: &World, entity: &mut Entity) {
+    if let Some(before) = earlier_self(old, entity) {
+        entity.history.note_write(before, &entity.state, &old.rules);
+    }
+}
+
+pub(super) fn usable_position(position: [f64; 3], rules: &Rules) -> Option<[f64; 3]> {
+    let fits = |coordinate: &f64| coordinate.abs() < MAX_STEPS * rules.precision.0;
+    position.iter().all(fits).then_some(position)
+}

@@ -1,0 +1,148 @@
+//! What an entity's past means for its rest, its teleports and its ranking.
+
+use std::ops::RangeInclusive;
+
+use super::{Rules, State};
+
+const ANY_TIME: RangeInclusive<u64> = 0..=u64::MAX;
+
+#[derive(Debug, Clone)]
+pub struct History {
+    /// This tick changed something for which the entity is ranked at once.
+    pub prompted: bool,
+    /// This tick wrote a different value, if only for a moment.
+    pub changed: bool,
+    /// One of those values was a block.
+    pub rewrote_block: bool,
+    /// Teleports that clients must be told of.
+    pub teleports: u64,
+    /// Those, and the ones that they may be told of.
+    pub possible_teleports: u64,
+    /// When it last stood still, before it last left rest.
+    pub woke_micros: RangeInclusive<u64>,
+    pub moved_micros: RangeInclusive<u64>,
+    /// Between these two steps, it may or may not be at rest.
+    awake_until: u64,
+    rest_from: u64,
+    /// In this tick, at any moment.
+    stirred: bool,
+    jumped: bool,
+    maybe_jumped: bool,
+}
+
+/// A tick's place in time.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub step: u64,
+    pub previous_micros: u64,
+    pub micros: u64,
+}
+
+impl History {
+    pub fn spawned() -> Self {
+        Self {
+            prompted: true,
+            changed: true,
+            rewrote_block: false,
+            teleports: 0,
+            possible_teleports: 0,
+            woke_micros: ANY_TIME,
+            moved_micros: ANY_TIME,
+            awake_until: 0,
+            rest_from: 0,
+            stirred: false,
+            jumped: false,
+            maybe_jumped: false,
+        }
+    }
+
+    /// `None` where the rules allow both.
+    pub fn at_rest(&self, step: u64) -> Option<bool> {
+        (step < self.awake_until).then_some(false).or((step >= self.rest_from).then_some(true))
+    }
+
+    /// Whether this tick moved it to a place unrelated to its last.
+    pub fn jumped(&self) -> bool {
+        self.jumped
+    }
+
+    /// Whether this tick gave it a new motion or block.
+    pub fn has_news(&self) -> bool {
+        self.stirred || self.rewrote_block
+    }
+
+    /// After each write: `old` is the state before the tick.
+    pub fn note_write(&mut self, old: &State, new: &State, rules: &Rules) {
+        self.changed |= old != new;
+        self.stirred |= has_moved(old, new, rules);
+        self.maybe_jumped |= old.space != new.space
+            || old.relations.parent != new.relations.parent
+            || old.position.is_none() != new.position.is_none();
+    }
+
+    pub fn note_teleport(&mut self, with_position: bool) {
+        self.changed = true;
+        self.maybe_jumped = true;
+        self.jumped |= with_position;
+    }
+
+    /// After the tick's last write.
+    pub fn conclude(&mut self, old: &State, new: &State, rules: &Rules, moment: Moment) {
+        let is_root = new.relations.parent.is_none();
+        self.jumped |= old.relations.parent != new.relations.parent;
+        self.jumped |= is_root && old.space != new.space;
+        self.prompted |=
+            self.jumped || old.audience != new.audience || old.relations != new.relations;
+        self.teleports += u64::from(self.jumped && new.position.is_some());
+        self.possible_teleports += u64::from(self.maybe_jumped);
+
+        let was_at_rest = self.at_rest(moment.step - 1);
+        let walked = has_moved(old, new, rules) && !self.maybe_jumped;
+        let may_wake = self.stirred && !self.jumped;
+        if may_wake && was_at_rest != Some(false) {
+            let from = moment.previous_micros;
+            let earlier = if was_at_rest.is_none() { *self.woke_micros.start() } else { from };
+            self.woke_micros = earlier..=moment.micros.saturating_sub(1).max(from);
+        }
+        if walked {
+            self.awake_until = moment.step + rules.rest_ticks();
+            self.moved_micros = moment.micros..=moment.micros;
+        } else if self.stirred || self.maybe_jumped {
+            self.moved_micros = *self.moved_micros.start()..=moment.micros;
+        }
+        if may_wake || (self.maybe_jumped && was_at_rest != Some(true)) {
+            self.rest_from = moment.step + rules.rest_ticks();
+        }
+    }
+
+    pub fn end_tick(&mut self) {
+        (self.prompted, self.changed, self.rewrote_block) = (false, false, false);
+        (self.stirred, self.jumped, self.maybe_jumped) = (false, false, false);
+    }
+
+    pub fn come_to_rest(&mut self) {
+        (self.awake_until, self.rest_from) = (0, 0);
+    }
+
+    /// The rules changed while the entity was on its way to rest.
+    pub fn blur_rest(&mut self, step: u64, rest_ticks: u64) {
+        self.awake_until = 0;
+        if self.rest_from > step {
+            self.rest_from = self.rest_from.max(step + rest_ticks);
+        }
+    }
+
+    /// Times on the old clock say nothing about the new one.
+    pub fn forget_times(&mut self) {
+        (self.woke_micros, self.moved_micros) = (ANY_TIME, ANY_TIME);
+    }
+}
+
+/// A change too small to travel is no change.
+fn has_moved(old: &State, new: &State, rules: &Rules) -> bool {
+    let on_the_wire = |state: &State| {
+        let position = state.position.map(|position| rules.precision.quantise(position));
+        (position, state.rotation.map(|rotation| rotation.pack()))
+    };
+    on_the_wire(old) != on_the_wire(new)
+}

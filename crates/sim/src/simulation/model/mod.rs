@@ -1,0 +1,237 @@
+//! The reference model: the rules at their plainest, with none of the core's code or tricks.
+//!
+//! It copies the world each tick, compares every entity with every other, and caches nothing.
+//! Where the rules leave the relay a choice, it gives the bounds of that choice.
+
+mod apply;
+mod apply_viewers;
+mod crowding;
+mod history;
+mod ranking;
+mod rules;
+mod scene;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use viewcast_proto::{self as proto, Bytes};
+use viewcast_wire::Rotation;
+
+pub use crowding::Crowding;
+pub use history::History;
+pub use ranking::{Candidate, Presence, Ranking, Standing};
+pub use rules::{Audience, Rules};
+pub use scene::{Phase, Scene, Verdict};
+
+/// Tells apart the entities that have had one id.
+pub type Life = u64;
+
+/// The bounds of a figure that the rules do not fix exactly.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Span {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Span {
+    pub fn around(value: f64, slack: f64) -> Self {
+        Self { low: value - slack, high: value + slack }
+    }
+
+    pub fn contains(self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
+    }
+}
+
+/// What a publisher can set on an entity.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct State {
+    pub class: u32,
+    pub position: Option<[f64; 3]>,
+    pub rotation: Option<Rotation>,
+    pub blocks: BTreeMap<u32, Bytes>,
+    pub audience: Audience,
+    pub space: u64,
+    pub relations: proto::Relations,
+    pub in_combat: bool,
+    pub priority: f32,
+    pub range: Option<f64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entity {
+    pub id: u64,
+    pub life: Life,
+    pub state: State,
+    /// In this tick.
+    pub removed: bool,
+    pub history: History,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Place {
+    pub position: Option<[f64; 3]>,
+    pub space: u64,
+}
+
+impl Place {
+    /// `None` unless both have a position in one space.
+    pub fn distance_to(self, other: Self) -> Option<f64> {
+        let axes = self.position?.into_iter().zip(other.position?);
+        (self.space == other.space)
+            .then(|| axes.map(|(a, b)| (a - b) * (a - b)).sum::<f64>().sqrt())
+    }
+}
+
+/// What a viewer loses when the entity is removed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Grants {
+    pub avatar: Option<u64>,
+    pub follow: Option<u64>,
+    pub pinned: BTreeSet<u64>,
+    pub revealed: BTreeSet<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Viewer {
+    pub grants: Grants,
+    /// The grants as they apply to entities that this tick removes.
+    pub parting_grants: Grants,
+    pub hidden: BTreeSet<u64>,
+    pub camera: Option<Place>,
+    pub settings: proto::ViewerSettings,
+    /// Of its avatar, when it last had one.
+    pub last_place: Place,
+    pub last_groups: proto::Relations,
+    /// This tick changed something for which the viewer is ranked at once.
+    pub prompted: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub life: Life,
+    pub kind: u32,
+    pub data: Bytes,
+    pub audience: Audience,
+}
+
+/// A value that the relay must skip and report.
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    pub entity: Option<u64>,
+    pub viewer: Option<u64>,
+    /// Part of the field's name.
+    pub field: &'static str,
+    /// Not so where one report may stand for several.
+    pub required: bool,
+}
+
+/// What happened in the latest tick and does not last.
+#[derive(Debug, Clone, Default)]
+pub struct Happenings {
+    pub removed: Vec<Entity>,
+    pub removed_viewers: BTreeSet<u64>,
+    pub events: Vec<Event>,
+    pub messages: Vec<(u64, proto::ViewerMessage)>,
+    pub acks: Vec<(u64, proto::InputAck)>,
+    pub refusals: Vec<Refusal>,
+    pub block_changes: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct World {
+    pub rules: Rules,
+    pub entities: BTreeMap<u64, Entity>,
+    pub viewers: BTreeMap<u64, Viewer>,
+    pub tick: Happenings,
+    /// Ticks applied so far. Their numbers have gaps; this has none.
+    pub step: u64,
+    pub number: u64,
+    pub time_micros: u64,
+    /// How often a publisher's numbers or time failed to go forwards.
+    pub restarts: u64,
+    lives: Life,
+}
+
+impl World {
+    pub fn new(declared: &proto::World) -> Self {
+        Self {
+            rules: Rules::new(declared),
+            entities: BTreeMap::new(),
+            viewers: BTreeMap::new(),
+            tick: Happenings::default(),
+            step: 0,
+            number: 0,
+            time_micros: 0,
+            restarts: 0,
+            lives: 0,
+        }
+    }
+
+    pub fn redeclare(&mut self, declared: &proto::World) {
+        let rules = Rules::new(declared);
+        for entity in self.entities.values_mut() {
+            entity.history.blur_rest(self.step, rules.rest_ticks());
+        }
+        self.rules = rules;
+    }
+
+    /// Forgets what only held for the latest tick.
+    pub fn end_tick(&mut self) {
+        self.tick = Happenings::default();
+        self.entities.values_mut().for_each(|entity| entity.history.end_tick());
+        for viewer in self.viewers.values_mut() {
+            viewer.prompted = false;
+            viewer.parting_grants = viewer.grants.clone();
+        }
+    }
+
+    /// Ticks have stopped.
+    pub fn come_to_rest(&mut self) {
+        self.entities.values_mut().for_each(|entity| entity.history.come_to_rest());
+    }
+
+    /// Those that this tick removed too.
+    pub fn all_entities(&self) -> impl Iterator<Item = &Entity> {
+        self.tick.removed.iter().chain(self.entities.values())
+    }
+
+    pub fn find(&self, id: u64, phase: Phase) -> Option<&Entity> {
+        let mut removed = self.tick.removed.iter().filter(|entity| entity.id == id);
+        match phase {
+            Phase::BeforeRemovals => removed.next().or_else(|| self.entities.get(&id)),
+            Phase::LatestHolder => self.entities.get(&id).or_else(|| removed.next_back()),
+            Phase::Final => self.entities.get(&id),
+        }
+    }
+
+    /// Whether more than one entity has had this id in this tick.
+    pub fn is_reused(&self, id: u64) -> bool {
+        let removals = self.tick.removed.iter().filter(|entity| entity.id == id).count();
+        removals + usize::from(self.entities.contains_key(&id)) > 1
+    }
+
+    /// Whether an ancestor's id has been reused in this tick.
+    pub fn is_taken_over(&self, entity: &Entity) -> bool {
+        self.lineage(entity, Phase::BeforeRemovals).skip(1).any(|above| self.is_reused(above.id))
+    }
+
+    /// The entity, then its ancestors as far as they exist.
+    pub fn lineage<'a>(
+        &'a self,
+        entity: &'a Entity,
+        phase: Phase,
+    ) -> impl Iterator<Item = &'a Entity> {
+        let parent = move |child: &&'a Entity| self.find(child.state.relations.parent?, phase);
+        std::iter::successors(Some(entity), parent)
+    }
+
+    /// `None` if an ancestor is missing.
+    pub fn root<'a>(&'a self, entity: &'a Entity, phase: Phase) -> Option<&'a Entity> {
+        self.lineage(entity, phase).last().filter(|top| top.state.relations.parent.is_none())
+    }
+
+    pub fn place(&self, entity: &Entity, phase: Phase) -> Option<Place> {
+        let root = &self.root(entity, phase)?.state;
+        Some(Place { position: root.position, space: root.space })
+    }
+}

@@ -1,0 +1,21 @@
+//! The core keeps its promises over some hundreds of random games.
+
+const SEEDS: u64 = 400;
+/// Fewer of a situation would mean that the generator has stopped producing it.
+const LEAST_OCCURRENCES: u64 = 20;
+
+#[test]
+fn the_core_keeps_its_promises_in_every_situation() {
+    let (coverage, failures) = viewcast_sim::simulate(0..SEEDS);
+    if let Some(first) = failures.first() {
+        panic!("{} of {SEEDS} seeds failed. The first:\n{first}", failures.len());
+    }
+    let rare: Vec<_> = coverage.counts().filter(|&(_, count)| count < LEAST_OCCURRENCES).collect();
+    assert!(rare.is_empty(), "these situations hardly occurred: {rare:?}");
+}
+
+#[test]
+fn a_seed_always_plays_the_same_game() {
+    assert_eq!(viewcast_sim::trace(1).0, viewcast_sim::trace(1).0);
+    assert_ne!(viewcast_sim::trace(1).0, viewcast_sim::trace(2).0);
+}
