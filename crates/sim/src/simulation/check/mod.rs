@@ -5,6 +5,7 @@ mod changes;
 mod delivery;
 mod events;
 mod explain;
+mod holdings;
 mod replies;
 mod values;
 mod view;

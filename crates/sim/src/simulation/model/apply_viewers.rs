@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use viewcast_proto::{self as proto, camera::Viewpoint};
 
-use super::apply::{Applying, Unspecified, unspecified_if, usable_position};
+use super::apply::{Applying, Unspecified, unspecified_if};
+use super::apply_values::usable_position;
 use super::{Entity, Grants, Phase, Place, Refusal, Scene, Viewer, World};
 
 impl Grants {

@@ -4,6 +4,7 @@
 //! Where the rules leave the relay a choice, it gives the bounds of that choice.
 
 mod apply;
+mod apply_values;
 mod apply_viewers;
 mod crowding;
 mod history;

@@ -1,5 +1,7 @@
 //! Plays a random game into the real core and the model side by side.
 
+mod between_ticks;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -11,12 +13,10 @@ use super::Trace;
 use super::check::{Cause, Client, Pipe, Step, check_nearest_viewers, check_rejections};
 use super::coverage::{Coverage, Situation};
 use super::generate::{Game, Inputs, VIEWERS};
-use super::model::{Crowding, Rules, World};
+use super::model::{Crowding, World};
 
 /// Draws of a tick before the generator is taken to be stuck.
 const MAX_DRAWS: usize = 200;
-/// Calls of `idle` in one pause before the core is taken to be stuck.
-const MAX_IDLE_CALLS: usize = 5_000;
 const EXPLAINED_PAIRS: usize = 2;
 
 pub struct Driver<'a> {
@@ -240,122 +240,5 @@ impl<'a> Driver<'a> {
             checked.with_context(|| format!("{request:?} in step {}", world.step))?;
         }
         Ok(())
-    }
-
-    /// What happens between two ticks.
-    fn disturb_world(&mut self) -> Result<()> {
-        let odds = 0.006 * self.game.mix.upheavals;
-        if self.game.dice.chance(odds) {
-            self.retune()?;
-        }
-        let (interval, dice) = (self.interval(), &mut self.game.dice);
-        let ticks = if dice.chance(2.0 * odds) { dice.pick(&[0.0, 2.5, 5.0, 40.0]) } else { 1.0 };
-        let gap = interval.mul_f64(ticks * (1.0 + dice.within(0.3)));
-        self.wait_until(self.now + gap)?;
-
-        let is_bad = self.game.dice.chance(0.01 * self.game.mix.upheavals);
-        if is_bad {
-            self.publish_bad_tick()?;
-        }
-        if self.game.dice.chance(if is_bad { 0.5 } else { odds }) {
-            self.change_publisher()?;
-        }
-        Ok(())
-    }
-
-    fn retune(&mut self) -> Result<()> {
-        let request = self.game.retune();
-        self.trace.note(|| format!("{request:?}"));
-        let before = self.core.declaration().to_proto();
-        self.core.retune(&request, self.now)?;
-        self.seen.note(Situation::Retune);
-        self.adopt_declaration(&before)
-    }
-
-    fn adopt_declaration(&mut self, before: &proto::World) -> Result<()> {
-        let is_quiet = self.core.links().all(|(.., pipe)| pipe.frames.is_empty());
-        if self.core.declaration().to_proto() == *before {
-            ensure!(is_quiet, "a declaration that changed nothing caused frames");
-            self.model.rules = Rules::new(&self.game.declared);
-            return Ok(());
-        }
-        self.model.redeclare(&self.game.declared);
-        self.crowding.observe(&self.model);
-        self.clients.values_mut().for_each(|client| client.note_new_rules(self.model.step));
-        self.inspect_all(Cause::Retune)
-    }
-
-    fn publish_bad_tick(&mut self) -> Result<()> {
-        let (mut parts, _) = self.draw_tick()?;
-        let last_number = (!self.stream_is_new).then_some(self.model.number);
-        let expected = self.game.spoil(&mut parts, last_number, self.limits);
-        self.trace.note(|| format!("a bad tick, for {expected:?}"));
-        match (self.core.apply(&parts, self.now, Packing::Now).err(), &expected) {
-            (Some(Error::Invalid(text)), Error::Invalid(word))
-            | (Some(Error::OverLimit(text)), Error::OverLimit(word))
-                if text.contains(word) => {}
-            (error, _) => bail!("a bad tick gave {error:?}, not {expected:?}"),
-        }
-        ensure!(self.core.links().all(|(.., pipe)| pipe.frames.is_empty()), "a bad tick was sent");
-        self.seen.note(Situation::BadTick);
-        self.query()
-    }
-
-    /// The new publisher's first tick follows at once.
-    fn change_publisher(&mut self) -> Result<()> {
-        self.game.redeclare();
-        self.game.set_clocks();
-        self.trace.note(|| format!("a new publisher opens {:?}", self.game.declared));
-        let declaration = Declaration::new(&self.game.declared)?;
-        ensure!(self.core.can_reopen(&declaration), "a compatible declaration was refused");
-        let before = self.core.declaration().to_proto();
-        self.core.reopen(declaration, self.now);
-        self.adopt_declaration(&before)?;
-        self.stream_is_new = true;
-        self.seen.note(Situation::NewPublisher);
-        self.publish()?;
-        self.wait_until(self.now + self.interval())
-    }
-
-    /// Lets time pass without a tick, and calls `idle` whenever the core asks for it.
-    fn wait_until(&mut self, end: Duration) -> Result<()> {
-        let patience = self.interval() * self.model.rules.rest_ticks().max(self.quiet_ticks) as u32;
-        let due = self.last_tick_at + patience + Duration::from_micros(1);
-        if (self.now..end).contains(&due) {
-            self.idle_until(due)?;
-            self.now = due;
-            self.model.come_to_rest();
-            self.inspect_all(Cause::Pause)?;
-        }
-        self.idle_until(end)?;
-        self.now = end;
-        Ok(())
-    }
-
-    fn idle_until(&mut self, end: Duration) -> Result<()> {
-        let earliest = self.last_tick_at + self.interval().mul_f64(1.999);
-        for _ in 0..MAX_IDLE_CALLS {
-            let Some(at) = self.core.idle_at().filter(|&at| at <= end) else { return Ok(()) };
-            ensure!(at >= earliest, "prompt: idle at {at:?}, while ticks may still be coming");
-            self.now = self.now.max(at);
-            self.trace.note(|| format!("idle at {:?}", self.now));
-            self.core.idle(self.now);
-            self.model.come_to_rest();
-            self.seen.note(Situation::Idle);
-            self.inspect_all(Cause::Other)?;
-        }
-        bail!("converges: the core never stops asking for idle")
-    }
-
-    /// Heals every link and stops ticking. Every client must end up exactly right.
-    fn converge(&mut self) -> Result<()> {
-        self.trace.note(|| "ticks stop, and links heal".into());
-        for viewer in self.clients.keys().copied().collect::<Vec<_>>() {
-            self.pipe(viewer)?.ready = true;
-        }
-        self.idle_until(Duration::MAX)?;
-        self.model.come_to_rest();
-        self.inspect_all(Cause::Convergence)?;
-        self.query()
     }
 }
