@@ -1,5 +1,7 @@
 //! Viewer tokens: JWTs signed with HS256, so that any backend with the key can mint them.
 
+mod hs256;
+
 use std::io::Read;
 use std::{fmt, fs::File, path::Path, time::Duration};
 
@@ -93,6 +95,7 @@ pub(crate) struct Tokens {
 
 impl Tokens {
     pub fn new(key: &TokenKey, default_lifetime: Duration) -> jsonwebtoken::errors::Result<Self> {
+        hs256::provide();
         let mut validation = Validation::new(ALGORITHM);
         validation.leeway = 0;
         validation.validate_nbf = true;

@@ -1,13 +1,13 @@
 //! The command line.
 
 use std::io::{self, IsTerminal, Write};
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, thread::available_parallelism};
 
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use crate::{Config, Server, TokenKey, demo, watch};
+use crate::{Config, Server, TokenKey, demo, load, process, watch};
 
 /// A state-replication relay for multiplayer games.
 #[derive(Parser)]
@@ -25,6 +25,8 @@ enum Command {
     Demo(demo::Args),
     /// Connect as a viewer and print what it receives.
     Watch(watch::Args),
+    /// Put a standard workload through a relay, and report what it costs.
+    Load(load::Args),
 }
 
 #[derive(Args)]
@@ -57,12 +59,20 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     let serving = matches!(command, Command::Serve(_));
     log_to_stderr(if serving { LevelFilter::INFO } else { LevelFilter::WARN });
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the I/O threads")?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if let Command::Load(_) = command {
+        // The relay that it measures may need the other cores.
+        runtime.worker_threads(available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)));
+    }
+    let runtime = runtime.enable_all().build().context("cannot start the I/O threads")?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Serve(args) => serve(args).await,
             Command::Demo(args) => demo::run(args).await,
             Command::Watch(args) => watch::run(args).await,
+            Command::Load(args) => {
+                load::run(args, stop_signal().context("cannot listen for signals")?).await
+            }
         }
     });
     // Dropping it would wait for a read of standard input, or for a job past its deadline.
@@ -87,8 +97,13 @@ async fn serve(args: ServeArgs) -> anyhow::Result<()> {
     let ServeArgs { control, clients, admin, token_key_file } = args;
     let token_key = token_key_file.as_deref().map(TokenKey::from_file).transpose()?;
     let stop = stop_signal().context("cannot listen for signals")?;
-    let server =
-        Server::start(Config { control, clients, admin, token_key, ..Config::default() }).await?;
+    let config = Config { control, clients, admin, token_key, ..Config::default() };
+    if let Some(files) = process::raise_file_limit()
+        && files < config.limits.connections as u64
+    {
+        tracing::warn!("the limit on open files allows under {files} clients; see ulimit -Hn");
+    }
+    let server = Server::start(config).await?;
     let (control, clients, admin) =
         (server.control_addr(), server.clients_addr(), server.admin_addr());
     // A closed standard output is no reason not to serve.

@@ -12,7 +12,7 @@ use viewcast_proto::ViewerInput;
 use viewcast_wire::{ClientMessage, Close, CloseReason, Retry, VERSION};
 
 use crate::auth::Tokens;
-use crate::link::{Acked, Flow, Link, Outbox, close, now};
+use crate::link::{Acked, Flow, Link, Outbox, Shortcut, close, now};
 use crate::runtime::{Member, Runtime};
 use crate::telemetry::CLIENT_LEFT;
 
@@ -73,9 +73,9 @@ impl Connections {
         ))
     }
 
-    pub fn accept(&self) -> (Connection, Outbox) {
+    pub fn accept(&self, shortcut: Option<Box<dyn Shortcut>>) -> (Connection, Outbox) {
         let flow = Flow::new(self.runtime.limits(), self.runtime.timeouts(), now());
-        let (link, outbox) = Link::new(flow);
+        let (link, outbox) = Link::new(flow, shortcut);
         (Connection { shared: self.clone(), link }, outbox)
     }
 }

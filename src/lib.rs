@@ -22,6 +22,8 @@ mod demo;
 mod ingest;
 mod link;
 mod listener;
+mod load;
+mod process;
 mod runtime;
 mod server;
 mod telemetry;

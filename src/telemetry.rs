@@ -8,6 +8,7 @@ use viewcast_core::Stats;
 use viewcast_wire::CloseReason;
 
 use crate::link::REFUSALS_AND_CLOSES;
+use crate::process;
 
 /// From a small world's tick to a stalled one's, with edges at the usual tick intervals.
 const BUCKETS_SECONDS: [f64; 15] = [
@@ -104,7 +105,7 @@ impl Telemetry {
             ),
             tick_duration: histogram(
                 "viewcast_tick_duration_seconds",
-                "Time to apply a tick, rank, and pack its frames.",
+                "Time to apply a tick, rank, and pack and hand over its frames.",
             ),
             tick_wait: histogram(
                 "viewcast_tick_wait_seconds",
@@ -166,7 +167,16 @@ impl Telemetry {
         gauge("viewcast_unwritten_bytes", census.unwritten_bytes, "Bytes queued for sockets.");
         gauge("viewcast_in_flight_bytes", census.in_flight_bytes, "Unacknowledged frame bytes.");
         gauge("viewcast_activity_bytes", census.activity_bytes, "Bytes queued for publishers.");
-        self.recorder.handle().render()
+        if let Some(bytes) = process::resident_bytes() {
+            gauge("process_resident_memory_bytes", bytes as usize, "Resident memory.");
+        }
+        let mut text = self.recorder.handle().render();
+        // By hand, because the recorder's counters are whole numbers.
+        if let Some(time) = process::cpu_time() {
+            let (name, seconds) = ("process_cpu_seconds_total", time.as_secs_f64());
+            text += &format!("# HELP {name} CPU time.\n# TYPE {name} counter\n{name} {seconds}\n");
+        }
+        text
     }
 
     /// Never returns.

@@ -53,6 +53,13 @@ pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
     Close { reason, retry, detail: detail.to_string() }
 }
 
+/// A way for a compute thread to write to a socket itself. For a client that keeps up, a frame
+/// then costs no allocation and wakes no task.
+pub(crate) trait Shortcut: Send {
+    /// Takes a whole message, without blocking. False if the transport has some left to flush.
+    fn send(&self, message: &[u8]) -> bool;
+}
+
 pub(crate) struct Link {
     state: Mutex<State>,
     inputs_received: AtomicU64,
@@ -64,13 +71,22 @@ struct State {
     flow: Flow,
     /// Set while the transport waits for a message.
     writer: Option<Waker>,
+    /// Used only while the transport waits, so that it overtakes nothing.
+    shortcut: Option<Box<dyn Shortcut>>,
     /// Nothing is queued once there is one. The reason is absent when the client left first.
     end: Option<Option<CloseReason>>,
 }
 
+impl State {
+    fn queue(&mut self, message: Bytes, now: Duration) {
+        self.flow.on_queued(message.len(), now);
+        self.messages.push_back(message);
+    }
+}
+
 impl Link {
-    pub fn new(flow: Flow) -> (Arc<Self>, Outbox) {
-        let state = State { messages: VecDeque::new(), flow, writer: None, end: None };
+    pub fn new(flow: Flow, shortcut: Option<Box<dyn Shortcut>>) -> (Arc<Self>, Outbox) {
+        let state = State { messages: VecDeque::new(), flow, writer: None, shortcut, end: None };
         let link = Arc::new(Self {
             state: Mutex::new(state),
             inputs_received: AtomicU64::new(0),
@@ -85,34 +101,47 @@ impl Link {
     }
 
     pub fn send_welcome(&self, welcome: Vec<u8>) {
-        self.queue(Some(welcome.into()), now(), |_| {});
+        self.unless_ended(|state| {
+            state.queue(welcome.into(), now());
+            true
+        });
     }
 
     pub fn send_frame(&self, frame: &[u8], now: Duration) {
-        let message = Bytes::copy_from_slice(frame);
-        self.queue(Some(message), now, |state| state.flow.on_frame(frame.len(), now));
+        self.unless_ended(|state| {
+            state.flow.on_frame(frame.len(), now);
+            match &state.shortcut {
+                Some(shortcut) if state.writer.is_some() => !shortcut.send(frame),
+                _ => {
+                    state.queue(Bytes::copy_from_slice(frame), now);
+                    true
+                }
+            }
+        });
     }
 
     /// Ends the link after what is queued and then the close, if any. Only the first call counts.
     pub fn end(&self, close: Option<&Close>) {
-        let message = close.map(|close| close.to_vec().into());
-        self.queue(message, now(), |state| state.end = Some(close.map(|close| close.reason)));
+        self.unless_ended(|state| {
+            if let Some(close) = close {
+                state.queue(close.to_vec().into(), now());
+            }
+            state.end = Some(close.map(|close| close.reason));
+            // It would keep the socket open for as long as a world holds the link.
+            state.shortcut = None;
+            true
+        });
         self.ended.cancel();
     }
 
-    fn queue(&self, message: Option<Bytes>, now: Duration, note: impl FnOnce(&mut State)) {
+    /// `change` says whether it has left the transport something to do.
+    fn unless_ended(&self, change: impl FnOnce(&mut State) -> bool) {
         let mut state = self.state.lock();
-        if state.end.is_some() {
-            return;
-        }
-        note(&mut state);
-        if let Some(message) = message {
-            state.flow.on_queued(message.len(), now);
-            state.messages.push_back(message);
-        }
-        let writer = state.writer.take();
-        drop(state);
-        if let Some(writer) = writer {
+        if state.end.is_none()
+            && change(&mut state)
+            && let Some(writer) = state.writer.take()
+        {
+            drop(state);
             writer.wake();
         }
     }

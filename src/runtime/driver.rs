@@ -12,6 +12,10 @@ use viewcast_wire::CloseReason;
 use super::{World, publisher::Tenure, roster::Seat};
 use crate::link::{close, now};
 
+/// Ticks are coalesced once one has waited this many intervals. Catching every viewer up costs as
+/// much as several ticks, so coalescing any sooner would only put the relay further behind.
+pub(super) const LATE_INTERVALS: u32 = 4;
+
 type Call = Box<dyn FnOnce(&mut LiveWorld<Seat>, Duration) + Send>;
 
 pub(super) enum Command {
@@ -44,6 +48,7 @@ impl Driver {
         let has_tick = batch.iter().any(|command| matches!(command, Command::Tick(_)));
         self.follow_roster();
         let mut batch = batch.into_iter().peekable();
+        let mut is_behind = false;
         while let Some(command) = batch.next() {
             match command {
                 Command::Open { tenure, declaration, reply } => {
@@ -52,7 +57,9 @@ impl Driver {
                     }
                 }
                 Command::Tick(tick) => {
-                    self.apply(tick, matches!(batch.peek(), Some(Command::Tick(_))));
+                    let patience = self.live.declaration().tick_interval() * LATE_INTERVALS;
+                    is_behind |= now().saturating_sub(tick.arrived_at) > patience;
+                    self.apply(tick, is_behind && matches!(batch.peek(), Some(Command::Tick(_))));
                 }
                 Command::Call(call) => call(&mut self.live, now()),
             }
@@ -94,14 +101,13 @@ impl Driver {
         Some(opened)
     }
 
-    fn apply(&mut self, tick: QueuedTick, has_successor: bool) {
+    fn apply(&mut self, tick: QueuedTick, coalesce: bool) {
         if tick.tenure.error().is_some() {
             return;
         }
         let started = now();
         let waited = started.saturating_sub(tick.arrived_at);
-        let late = has_successor && waited > self.live.declaration().tick_interval();
-        let packing = if late { Packing::Coalesce } else { Packing::Now };
+        let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
         let outcome = self.live.apply(&tick.parts, started, packing);
         let telemetry = &self.world.runtime.telemetry;
         let applied = match outcome {
@@ -117,7 +123,7 @@ impl Driver {
         telemetry.tick_duration.record(now() - started);
         telemetry.tick_wait.record(waited);
         telemetry.ticks.increment(1);
-        telemetry.ticks_coalesced.increment(late.into());
+        telemetry.ticks_coalesced.increment(coalesce.into());
         telemetry.rejections.increment(applied.rejections.len() as u64);
         for (viewer, seat) in applied.removed {
             let removed = close(CloseReason::ViewerRemoved, "the game removed the viewer");

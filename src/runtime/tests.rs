@@ -26,7 +26,7 @@ async fn open(runtime: &Arc<Runtime>, name: &str) -> (Publisher, Responses) {
 }
 
 fn join(runtime: &Runtime, world: &str) -> (Member, Outbox) {
-    let (link, outbox) = Link::new(Flow::new(runtime.limits(), runtime.timeouts(), now()));
+    let (link, outbox) = Link::new(Flow::new(runtime.limits(), runtime.timeouts(), now()), None);
     (runtime.join(world, 1, link).unwrap(), outbox)
 }
 
@@ -92,7 +92,7 @@ async fn late_ticks_are_coalesced_into_the_newest_and_all_are_answered() {
     for number in 1..=5 {
         publisher.submit(spawning(number), 0).await;
     }
-    tokio::time::sleep(declaration("w").tick_interval() * 2).await;
+    tokio::time::sleep(declaration("w").tick_interval() * (driver::LATE_INTERVALS + 1)).await;
     drop(busy);
     for number in 1..=5 {
         assert_eq!(applied(&mut responses).await, number);

@@ -32,7 +32,7 @@ impl ViewerService for Viewers {
                 Err(status) => Some(Inbound::Violation(status.message().to_owned())),
             })
         });
-        let (connection, outbox) = self.0.accept();
+        let (connection, outbox) = self.0.accept(None);
         let (writing, written) = oneshot::channel::<()>();
         // A task of its own, because hyper stops polling a response that the client does not read.
         tokio::spawn(async move {

@@ -1,56 +1,78 @@
 //! `/v1/watch`: the protocol's messages, one per binary WebSocket message.
 
-use std::error::Error;
+mod output;
+
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
-use axum::{Extension, extract::State, response::Response};
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, body::Body, http::StatusCode};
 use futures_util::{SinkExt, StreamExt, future::poll_fn, stream};
+use hyper_util::{rt::TokioIo, server::conn::auto};
 use parking_lot::Mutex;
-use tungstenite::error::{Error as WebSocketError, ProtocolError};
+use tokio::io::{Join, join};
+use tokio::net::{TcpStream, tcp::OwnedReadHalf};
+use tokio_tungstenite::WebSocketStream;
+use tungstenite::error::{Error, ProtocolError};
+use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode};
+use tungstenite::{Message, handshake::server::create_response_with_body};
 
 use crate::connection::{Connections, Inbound};
-use crate::link::Outbox;
+use crate::link::{Outbox, Shortcut};
 use crate::listener::Socket;
+use output::Output;
 
-/// The default of 128 KiB is zeroed on every read, which triples the cost of a frame.
-const READ_BUFFER_BYTES: usize = 4 * 1024;
-/// Frames that are ready together share a write, up to about this.
-const WRITE_BUFFER_BYTES: usize = 16 * 1024;
+/// It is zeroed before every read, and most reads are of an ack or a small input.
+const READ_BUFFER_BYTES: usize = 512;
 
+/// Takes the TCP socket back from hyper, which axum's own upgrade would keep wrapped.
 pub(super) async fn upgrade(
     State(connections): State<Connections>,
     Extension(socket): Extension<Arc<Socket>>,
-    upgrade: WebSocketUpgrade,
+    request: Request,
 ) -> Response {
-    let hold = socket.hold();
-    upgrade
-        .read_buffer_size(READ_BUFFER_BYTES)
-        .write_buffer_size(WRITE_BUFFER_BYTES)
-        .max_message_size(connections.message_bytes())
-        .max_frame_size(connections.message_bytes())
-        .on_upgrade(async move |socket| {
-            let _hold = hold;
-            serve(socket, &connections).await;
-        })
+    let response = match create_response_with_body(&request, Body::empty) {
+        Ok(response) => response,
+        Err(error) => return (StatusCode::BAD_REQUEST, format!("{error}\n")).into_response(),
+    };
+    let (hold, upgraded) = (socket.hold(), hyper::upgrade::on(request));
+    tokio::spawn(async move {
+        let _hold = hold;
+        if let Ok(Ok(parts)) = upgraded.await.map(auto::upgrade::downcast::<TokioIo<TcpStream>>) {
+            let auto::upgrade::Parts { io, read_buf, .. } = parts;
+            let early = read_buf.to_vec();
+            // Even an empty slice keeps hyper's whole buffer alive.
+            drop(read_buf);
+            serve(io.into_inner(), early, &connections).await;
+        }
+    });
+    response
 }
 
-/// Reads and writes in one task, so that a frame costs one wake-up.
-async fn serve(socket: WebSocket, connections: &Connections) {
-    let (connection, mut outbox) = connections.accept();
+/// Reads, and writes whatever could not take the link's shortcut. `early` has been read already.
+async fn serve(stream: TcpStream, early: Vec<u8>, connections: &Connections) {
+    let (input, output) = stream.into_split();
+    let output = Output::new(output);
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .max_message_size(Some(connections.message_bytes()))
+        .max_frame_size(Some(connections.message_bytes()));
+    let io = join(input, output.clone());
+    let socket = WebSocketStream::from_partially_read(io, early, Role::Server, Some(config)).await;
+    let (connection, mut outbox) = connections.accept(Some(Box::new(output.clone())));
     // Never contended: it only lets the two halves of this task share the socket.
-    let duplex = Mutex::new(Duplex { socket, owes_pong: false, reading: Reading::Open });
+    let duplex = Mutex::new(Duplex { socket, output, owes_pong: false, reading: Reading::Open });
     let inbound = stream::poll_fn(|cx| duplex.lock().poll_read(cx, connections));
     let write = async {
         poll_fn(|cx| duplex.lock().poll_write(cx, &mut outbox)).await?;
-        let goodbye = CloseFrame { code: close_code::NORMAL, reason: "".into() };
+        let goodbye = CloseFrame { code: CloseCode::Normal, reason: "".into() };
         // It fails if the client said goodbye first. The flush then sends the answer.
         let _ = duplex.lock().socket.start_send_unpin(Message::Close(Some(goodbye)));
         poll_fn(|cx| duplex.lock().socket.poll_flush_unpin(cx)).await?;
         // The reader, which is polled first, wakes this task.
         let gone = |_: &mut Context<'_>| match duplex.lock().reading {
-            Reading::Gone => Poll::Ready(Ok::<(), axum::Error>(())),
+            Reading::Gone => Poll::Ready(Ok::<(), Error>(())),
             Reading::Open | Reading::Refused => Poll::Pending,
         };
         poll_fn(gone).await
@@ -63,7 +85,8 @@ async fn serve(socket: WebSocket, connections: &Connections) {
 }
 
 struct Duplex {
-    socket: WebSocket,
+    socket: WebSocketStream<Join<OwnedReadHalf, Output>>,
+    output: Output,
     owes_pong: bool,
     reading: Reading,
 }
@@ -95,7 +118,7 @@ impl Duplex {
                 self.owes_pong = matches!(message, Message::Ping(_));
                 Some(Inbound::Chatter)
             }
-            Some(Ok(Message::Close(_))) | None => None,
+            Some(Ok(Message::Close(_) | Message::Frame(_))) | None => None,
             Some(Err(error)) => {
                 self.reading = Reading::Refused;
                 violation(&error, shared)
@@ -107,35 +130,25 @@ impl Duplex {
         Poll::Ready(inbound)
     }
 
-    /// Ready once the outbox has ended, with room in the socket for one more message.
-    fn poll_write(
-        &mut self,
-        cx: &mut Context<'_>,
-        outbox: &mut Outbox,
-    ) -> Poll<Result<(), axum::Error>> {
+    /// Ready once the outbox has ended, and the socket has taken all of it.
+    fn poll_write(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Poll<Result<(), Error>> {
         loop {
-            ready!(self.socket.poll_ready_unpin(cx))?;
-            match outbox.poll_next_unpin(cx) {
-                Poll::Ready(Some(message)) if self.reading != Reading::Gone => {
-                    self.socket.start_send_unpin(Message::Binary(message))?;
-                }
-                Poll::Ready(_) => return Poll::Ready(Ok(())),
-                Poll::Pending => {
-                    ready!(self.socket.poll_flush_unpin(cx))?;
-                    return Poll::Pending;
-                }
-            }
+            ready!(self.output.poll_sent(cx))?;
+            match ready!(outbox.poll_next_unpin(cx)) {
+                Some(message) if self.reading != Reading::Gone => self.output.send(&message),
+                _ => return Poll::Ready(Ok(())),
+            };
         }
     }
 }
 
 /// `None` when the error only means that the client has gone.
-fn violation(error: &axum::Error, connections: &Connections) -> Option<Inbound> {
-    match error.source()?.downcast_ref()? {
-        WebSocketError::Capacity(_) => Some(connections.oversized()),
-        WebSocketError::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
-        WebSocketError::Protocol(error) => Some(Inbound::Violation(error.to_string())),
-        WebSocketError::Utf8(_) => Some(Inbound::Violation("text that is not UTF-8".into())),
+fn violation(error: &Error, connections: &Connections) -> Option<Inbound> {
+    match error {
+        Error::Capacity(_) => Some(connections.oversized()),
+        Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
+        Error::Protocol(error) => Some(Inbound::Violation(error.to_string())),
+        Error::Utf8(_) => Some(Inbound::Violation("text that is not UTF-8".into())),
         _ => None,
     }
 }

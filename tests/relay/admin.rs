@@ -1,7 +1,5 @@
 //! Probes and metrics.
 
-use std::collections::BTreeSet;
-
 use crate::harness::*;
 
 #[tokio::test]
@@ -12,12 +10,13 @@ async fn probes_answer() {
     assert_eq!(relay.get("/nothing").await.0, 404);
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_documented_metrics_are_those_of_a_scrape() {
     let relay = Relay::start().await;
     let _game = relay.open_with([]).await;
     let (_, scrape) = relay.get("/metrics").await;
-    let scraped: BTreeSet<_> = scrape
+    let scraped: std::collections::BTreeSet<_> = scrape
         .lines()
         .filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '))
         .inspect(|(name, kind)| {
@@ -27,7 +26,8 @@ async fn the_documented_metrics_are_those_of_a_scrape() {
         .collect();
     let rows = include_str!("../../docs/operating.md").lines().filter_map(|row| {
         let mut cells = row.split('|').skip(1).map(|cell| cell.trim().trim_matches('`'));
-        Some((cells.next().filter(|name| name.starts_with("viewcast_"))?, cells.next()?))
+        let is_metric = |name: &&str| name.starts_with("viewcast_") || name.starts_with("process_");
+        Some((cells.next().filter(is_metric)?, cells.next()?))
     });
     assert_eq!(scraped, rows.collect());
     assert!(!scrape.contains(WORLD), "a label names a world");

@@ -1,14 +1,28 @@
 //! Who gets in.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
+use hmac::{Hmac, KeyInit, Mac};
+use jsonwebtoken::{Algorithm, get_current_timestamp};
 use serde_json::{Value, json};
+use sha2::{Sha256, Sha512};
 
 use crate::harness::*;
 
+fn encode(json: Value) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(json.to_string())
+}
+
+/// Without the relay's own signer, as another backend would.
 fn mint(algorithm: Algorithm, key: &[u8], claims: &Value) -> String {
-    jsonwebtoken::encode(&Header::new(algorithm), claims, &EncodingKey::from_secret(key).unwrap())
-        .unwrap()
+    fn sign<M: Mac + KeyInit>(key: &[u8], text: &str) -> String {
+        let mac = M::new_from_slice(key).unwrap().chain_update(text);
+        format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(mac.finalize().into_bytes()))
+    }
+    let text = format!("{}.{}", encode(json!({"alg": algorithm})), encode(claims.clone()));
+    match algorithm {
+        Algorithm::HS256 => sign::<Hmac<Sha256>>(key, &text),
+        _ => sign::<Hmac<Sha512>>(key, &text),
+    }
 }
 
 /// Good claims, but for one.
@@ -39,11 +53,12 @@ async fn a_bad_token_is_refused_with_its_cause() {
     let _game = relay.open().await;
     let good = claims_with("world", json!(WORLD));
     let signed = |name, value| mint(Algorithm::HS256, KEY, &claims_with(name, value));
-    let encode = |json: Value| BASE64_URL_SAFE_NO_PAD.encode(json.to_string());
+    let whole = mint(Algorithm::HS256, KEY, &good);
     let cases = [
         (String::new(), "JWT"),
         (format!("{}.{}.", encode(json!({"alg": "none"})), encode(good.clone())), "HS256"),
         (mint(Algorithm::HS256, &[7; 64], &good), "signed"),
+        (whole.split_inclusive('.').take(2).collect(), "signed"),
         (mint(Algorithm::HS512, KEY, &good), "HS256"),
         (signed("exp", json!(get_current_timestamp() - 2)), "expired"),
         (signed("exp", json!(null)), "exp"),

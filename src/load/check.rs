@@ -1,0 +1,200 @@
+//! Checks what a sample of the clients received against what was published.
+//!
+//! Their messages are only recorded during a run. Afterwards each goes through a real replica, while
+//! the seeded workload makes the same ticks again, so checking takes no CPU from the relay.
+
+use std::f32::consts::{PI, TAU};
+use std::{mem, sync::Arc};
+
+use anyhow::{Context, bail, ensure};
+use rayon::prelude::*;
+use viewcast_client::{Change, Entity, Replica};
+use viewcast_sim::{Workload, WorkloadEntity};
+use viewcast_wire::{RelayMessage, Rotation};
+
+/// How many clients are checked, at most.
+pub(super) const SAMPLE: usize = 16;
+/// A client is checked up to here: about half an hour of `world`, or 10 s of `crowd`.
+const RECORDING_BYTES: usize = 32 << 20;
+/// Views lag by up to a pass interval, in which nothing closes in by the rest of its range.
+const SURELY_IN_RANGE: f64 = 0.75;
+/// Looking for missing entities reads the whole world.
+const TICKS_PER_SEARCH: u64 = 10;
+const YAW_DEGREES: f32 = 0.2;
+
+/// One client's messages, from its welcome on.
+pub(super) struct Recording {
+    workload: Arc<Workload>,
+    viewer: u64,
+    messages: Vec<Box<[u8]>>,
+    bytes: usize,
+}
+
+impl Recording {
+    pub fn new(workload: Arc<Workload>, viewer: u64) -> Self {
+        Self { workload, viewer, messages: Vec::new(), bytes: 0 }
+    }
+
+    pub fn push(&mut self, message: &[u8]) {
+        if self.bytes < RECORDING_BYTES {
+            self.bytes += message.len();
+            self.messages.push(message.into());
+        }
+    }
+
+    pub fn take(&mut self) -> Self {
+        Self { workload: self.workload.clone(), messages: mem::take(&mut self.messages), ..*self }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Verdict {
+    pub clients: usize,
+    pub frames: u64,
+    /// Frames that were wrong, or left a replica wrong.
+    pub mismatches: u64,
+    pub first_mismatch: Option<String>,
+}
+
+pub(super) fn all(recordings: Vec<Recording>) -> Verdict {
+    recordings.par_iter().map(one).reduce(Verdict::default, |a, b| Verdict {
+        clients: a.clients + b.clients,
+        frames: a.frames + b.frames,
+        mismatches: a.mismatches + b.mismatches,
+        first_mismatch: a.first_mismatch.or(b.first_mismatch),
+    })
+}
+
+fn one(recording: &Recording) -> Verdict {
+    let Recording { workload, viewer, messages, .. } = recording;
+    let class = workload.world().classes.swap_remove(0);
+    let mut replay = Replay {
+        viewer: *viewer,
+        workload: Workload::clone(workload),
+        tick: 0,
+        range: class.range.filter(|_| class.budget == 0),
+        replica: None,
+        precision: 0.0,
+    };
+    let mut verdict = Verdict { clients: 1, ..Verdict::default() };
+    for message in messages {
+        verdict.frames += u64::from(replay.replica.is_some());
+        if let Err(fault) = replay.check(message) {
+            verdict.mismatches += 1;
+            let describe = || format!("viewer {viewer}, tick {}: {fault:#}", replay.tick);
+            verdict.first_mismatch.get_or_insert_with(describe);
+        }
+    }
+    verdict
+}
+
+struct Replay {
+    viewer: u64,
+    /// As of `tick`.
+    workload: Workload,
+    tick: u64,
+    /// Absent in a workload with a budget, which may leave entities out or send them less often.
+    range: Option<f64>,
+    replica: Option<Replica>,
+    precision: f64,
+}
+
+impl Replay {
+    fn check(&mut self, message: &[u8]) -> anyhow::Result<()> {
+        /// Far more than a client can be behind, and a bound on the work that a wrong number makes.
+        const LONGEST_GAP: u64 = 100_000;
+        let frame = match RelayMessage::decode(message)? {
+            RelayMessage::Welcome(welcome) => {
+                (self.replica, self.precision) =
+                    (Some(Replica::new(&welcome)), welcome.precision.0);
+                return Ok(());
+            }
+            RelayMessage::Frame(frame) => frame,
+            RelayMessage::Close(_) => return Ok(()),
+        };
+        let header = frame.header;
+        let snapshot = self.replica.as_mut().context("a frame before the welcome")?.apply(frame)?;
+        let gap = header.tick.checked_sub(self.tick);
+        ensure!(gap.is_some_and(|gap| gap <= LONGEST_GAP), "a frame of tick {}", header.tick);
+        while self.tick < header.tick {
+            self.tick = self.workload.next_tick().number;
+        }
+        snapshot.changes.iter().try_for_each(|change| self.check_change(change))?;
+        match (&self.replica, self.range) {
+            (Some(replica), Some(range)) if header.synced && !header.more && !header.partial => {
+                self.check_view(replica, range)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_change(&self, change: &Change) -> anyhow::Result<()> {
+        match change {
+            Change::Enter(entity) => self.check_entity(entity),
+            Change::Update(update) => {
+                let truth = self.truth(update.id)?;
+                update.position.map_or(Ok(()), |got| self.check_position(Some(got), truth))?;
+                update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
+                let mut blocks = update.blocks.iter();
+                blocks.try_for_each(|(&id, data)| check_block(id, data.as_deref(), truth))
+            }
+            Change::Leave { .. } => Ok(()),
+            other => bail!("nothing like {other:?} was published"),
+        }
+    }
+
+    /// With nothing held back, every entity in the view is current and none nearby is missing.
+    fn check_view(&self, replica: &Replica, range: f64) -> anyhow::Result<()> {
+        replica.entities().try_for_each(|entity| self.check_entity(entity))?;
+        if self.tick.is_multiple_of(TICKS_PER_SEARCH) {
+            let avatar = self.truth(self.viewer)?.position;
+            for WorkloadEntity { id, position, .. } in self.workload.entities() {
+                let away = (0..3).map(|i| (position[i] - avatar[i]).powi(2)).sum::<f64>().sqrt();
+                let is_missing = away < range * SURELY_IN_RANGE && replica.get(*id).is_none();
+                ensure!(!is_missing, "entity {id} is missing, at distance {away:.2}");
+            }
+        }
+        Ok(())
+    }
+
+    fn check_entity(&self, got: &Entity) -> anyhow::Result<()> {
+        let truth = self.truth(got.id)?;
+        self.check_position(got.position, truth)?;
+        check_rotation(got.rotation, truth)?;
+        ensure!(
+            got.blocks.is_empty() == truth.block.is_empty(),
+            "entity {} has wrong blocks",
+            got.id
+        );
+        got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
+    }
+
+    fn check_position(&self, got: Option<[f64; 3]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
+        let WorkloadEntity { id, position, .. } = truth;
+        let tolerance = self.precision * 0.501;
+        let is_near = |got: [f64; 3]| (0..3).all(|i| (got[i] - position[i]).abs() <= tolerance);
+        ensure!(got.is_some_and(is_near), "entity {id} has position {got:?}, not {position:?}");
+        Ok(())
+    }
+
+    fn truth(&self, id: u64) -> anyhow::Result<&WorkloadEntity> {
+        let found = usize::try_from(id).ok().and_then(|index| self.workload.entities().get(index));
+        found.with_context(|| format!("no entity {id} was published"))
+    }
+}
+
+fn check_rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> anyhow::Result<()> {
+    let WorkloadEntity { id, yaw, .. } = truth;
+    let degrees_off = |got: f32| ((got - yaw + PI).rem_euclid(TAU) - PI).abs().to_degrees();
+    let is_near = matches!(got, Some(Rotation::Yaw(got)) if degrees_off(got) < YAW_DEGREES);
+    ensure!(is_near, "entity {id} has rotation {got:?}, not yaw {yaw}");
+    Ok(())
+}
+
+fn check_block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
+    ensure!(id == 0 && got == Some(&truth.block), "entity {} has a wrong block {id}", truth.id);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

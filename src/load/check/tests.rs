@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_proto::Tick;
+
+use super::*;
+
+const TICKS: u64 = 20;
+
+impl Link for Recording {
+    fn is_ready(&mut self, _: Duration) -> bool {
+        true
+    }
+
+    fn inputs_received(&self) -> u64 {
+        0
+    }
+
+    fn send(&mut self, frame: &[u8], _: u64, _: Duration) {
+        self.push(frame);
+    }
+}
+
+/// Viewer 0's verdict on a relay that gets `tick_5` to alter the fifth tick.
+fn verdict(name: &str, tick_5: fn(&mut Tick)) -> Verdict {
+    let mut workload = Workload::named(name, 1).unwrap().scaled_to(10);
+    let declaration = Declaration::new(&workload.world()).unwrap();
+    let mut recording = Recording::new(Arc::new(workload.clone()), 0);
+    recording.push(&declaration.welcome(0, 1).to_vec());
+    let mut world = LiveWorld::new(declaration, Limits::default());
+    world.connect(0, 1, recording, Duration::ZERO);
+    for number in 1..=TICKS {
+        let mut tick = workload.next_tick();
+        if number == 5 {
+            tick_5(&mut tick);
+        }
+        world.apply(&[tick], Duration::from_millis(50 * number), Packing::Now).unwrap();
+    }
+    all(world.into_links().map(|(_, recording)| recording).collect())
+}
+
+#[test]
+fn a_faithful_relay_has_no_mismatch_in_any_workload() {
+    for name in Workload::NAMES {
+        let Verdict { frames, mismatches, first_mismatch, .. } = verdict(name, |_| {});
+        assert_eq!((frames, mismatches, first_mismatch), (TICKS, 0, None), "{name}");
+    }
+}
+
+#[test]
+fn each_kind_of_wrong_state_is_one_mismatch() {
+    type Fault = fn(&mut Tick);
+    let faults: [(&str, &str, Fault); 5] = [
+        ("siege", "position", |tick| tick.motions.as_mut().unwrap().positions[0] += 0.02),
+        ("siege", "rotation", |tick| tick.motions.as_mut().unwrap().yaws[0] += 0.1),
+        ("crowd", "wrong block", |tick| drop(tick.entities[3].blocks.insert(0, "hat".into()))),
+        ("crowd", "wrong block", |tick| tick.entities.clear()),
+        ("crowd", "position", |tick| tick.motions = None),
+    ];
+    for (name, cause, fault) in faults {
+        let Verdict { mismatches, first_mismatch, .. } = verdict(name, fault);
+        let first = first_mismatch.unwrap();
+        assert!(mismatches == 1 && first.contains("tick 5") && first.contains(cause), "{first}");
+    }
+}

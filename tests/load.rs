@@ -1,0 +1,211 @@
+//! `viewcast load`, as a process.
+
+use std::{process::Stdio, time::Duration};
+
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStderr, Command};
+use tonic::{Code, transport::Channel};
+use viewcast::{Config, Server, rpc::relay_service_client::RelayServiceClient};
+use viewcast_proto::{ClassSpec, DeleteWorldRequest, UpdateWorldRequest};
+
+const VIEWCAST: &str = env!("CARGO_BIN_EXE_viewcast");
+
+/// Only a test that fails waits this long.
+async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(120), future).await.expect("it did not happen in time")
+}
+
+struct Load {
+    process: Child,
+    progress: Lines<BufReader<ChildStderr>>,
+}
+
+struct Ended {
+    status: Option<i32>,
+    stdout: String,
+    /// What had not been read yet.
+    stderr: String,
+}
+
+impl Load {
+    fn start(options: &str) -> Self {
+        Self::spawn(Command::new(VIEWCAST), options)
+    }
+
+    fn spawn(mut command: Command, options: &str) -> Self {
+        command.arg("load").args(options.split(' ')).kill_on_drop(true);
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { progress: BufReader::new(process.stderr.take().unwrap()).lines(), process }
+    }
+
+    fn against(relay: &Server, options: &str) -> Self {
+        let (control, clients) = (relay.control_addr(), relay.clients_addr());
+        Self::start(&format!("--control {control} --clients {clients} {options}"))
+    }
+
+    /// The last word of the next line of progress that starts so.
+    async fn progress(&mut self, start: &str) -> String {
+        loop {
+            let line = soon(self.progress.next_line()).await.unwrap().expect(start);
+            if line.starts_with(start) {
+                return line.rsplit(' ').next().unwrap().into();
+            }
+        }
+    }
+
+    async fn end(mut self) -> Ended {
+        let mut stderr = String::new();
+        while let Some(line) = soon(self.progress.next_line()).await.unwrap() {
+            stderr += &(line + "\n");
+        }
+        let output = soon(self.process.wait_with_output()).await.unwrap();
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        Ended { status: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Ended {
+    fn report(&self, status: i32) -> Value {
+        assert_eq!(
+            (self.status, self.stdout.lines().count()),
+            (Some(status), 1),
+            "{}",
+            self.stderr
+        );
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    fn assert_failed(&self, cause: &str) {
+        assert!(self.stderr.contains(cause), "{}", self.stderr);
+        assert_eq!((self.status, self.stdout.as_str()), (Some(1), ""));
+    }
+}
+
+async fn control(relay: &Server) -> RelayServiceClient<Channel> {
+    let url = format!("http://{}", relay.control_addr());
+    RelayServiceClient::new(Channel::from_shared(url).unwrap().connect().await.unwrap())
+}
+
+async fn assert_deleted(relay: &Server, world: String) {
+    let deleted = control(relay).await.delete_world(DeleteWorldRequest { world }).await;
+    assert_eq!(deleted.unwrap_err().code(), Code::NotFound);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn it_reports_every_documented_figure_on_either_transport() {
+    let manual = include_str!("../docs/operating.md").split_once("| Field | Meaning |").unwrap().1;
+    let cells = manual.lines().filter_map(|row| row.split('|').nth(1));
+    let mut fields: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    fields.sort_unstable();
+
+    for (options, worlds, expected) in [
+        ("--workload world --viewers 20 --transport ws", 1, 20 * 20 * 2),
+        ("--workload arenas --viewers 15 --transport grpc", 2, 20 * 60 * 2),
+    ] {
+        let report = Load::start(&format!("{options} --seconds 2 --json")).end().await.report(0);
+        assert_eq!(Vec::from_iter(report.as_object().unwrap().keys()), fields);
+        assert_eq!(
+            (&report["worlds"], &report["frames_expected"]),
+            (&worlds.into(), &expected.into())
+        );
+        assert!((1..=expected).contains(&report["frames_received"].as_u64().unwrap()), "{report}");
+        for &field in &fields {
+            match field {
+                "workload" | "transport" => {
+                    assert!(options.contains(report[field].as_str().unwrap()))
+                }
+                "mismatches" | "clients_lost" => assert_eq!(report[field], 0, "{field}"),
+                _ => assert!(report[field].as_f64() > Some(0.0), "{field} in {report}"),
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn on_a_running_relay_it_claims_only_what_it_knows_and_leaves_no_world() {
+    let relay = Server::start(Config::ephemeral()).await.unwrap();
+    let mut load = Load::against(&relay, "--workload town --viewers 20 --seconds 1");
+    let world = load.progress("publishing").await;
+    let Ended { status, stdout, stderr } = load.end().await;
+    assert_eq!(status, Some(0), "{stderr}");
+    for text in [" of 400 (", "Mismatches     0 in ", "only read headers", "Relay CPU      unknown"]
+    {
+        assert!(stdout.contains(text), "{text:?} is not in {stdout}");
+    }
+    assert_deleted(&relay, world).await;
+}
+
+#[tokio::test]
+async fn it_counts_mismatches_and_fails_if_the_relay_leaves_entities_out() {
+    let relay = Server::start(Config::ephemeral()).await.unwrap();
+    let mut load = Load::against(&relay, "--workload town --viewers 10 --seconds 3 --json");
+    let world = load.progress("publishing").await;
+    let classes = vec![ClassSpec { range: Some(5.0), ..Default::default() }];
+    let request = UpdateWorldRequest { world, classes, policy: None };
+    control(&relay).await.update_world(request).await.unwrap();
+    let ended = load.end().await;
+    let report = ended.report(1);
+    assert!(
+        report["mismatches"].as_u64() > Some(0) && report["relay_rss_mb"].is_null(),
+        "{report}"
+    );
+    assert!(ended.stderr.contains("is missing, at distance"), "{}", ended.stderr);
+}
+
+#[tokio::test]
+async fn frames_that_are_held_back_do_not_count() {
+    let mut config = Config::ephemeral();
+    config.limits.in_flight_frames = 1;
+    let relay = Server::start(config).await.unwrap();
+    let load = Load::against(&relay, "--workload town --viewers 4 --seconds 2 --json");
+    let report = load.end().await.report(0);
+    assert!(report["frames_received"].as_u64() < report["frames_expected"].as_u64(), "{report}");
+    assert_eq!(report["mismatches"], 0);
+}
+
+#[tokio::test]
+async fn a_refused_client_ends_the_run_with_the_cause() {
+    let mut config = Config::ephemeral();
+    config.limits.connections = 3;
+    let relay = Server::start(config).await.unwrap();
+    let mut load = Load::against(&relay, "--workload town --viewers 4");
+    let world = load.progress("publishing").await;
+    load.end().await.assert_failed("the relay has its 3 connections");
+    assert_deleted(&relay, world).await;
+}
+
+#[cfg(unix)]
+mod unix {
+    use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+
+    use super::*;
+
+    fn limited(limit: &str, options: &str) -> Load {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("ulimit {limit} && exec \"$@\""), "sh", VIEWCAST]);
+        Load::spawn(command, options)
+    }
+
+    #[tokio::test]
+    async fn it_raises_a_soft_file_limit_and_explains_a_hard_one() {
+        let options = "--workload arenas --viewers 50 --seconds 1 --json";
+        limited("-n 40", options).end().await.assert_failed("the limit is 40");
+        assert_eq!(limited("-Sn 40", options).end().await.report(0)["clients_lost"], 0);
+    }
+
+    #[tokio::test]
+    async fn its_relay_is_gone_after_a_signal() {
+        for signal in [Signal::INT, Signal::TERM] {
+            let mut load = Load::start("--workload town --viewers 4 --seconds 100");
+            let relay = Pid::from_raw(load.progress("started").await.parse().unwrap()).unwrap();
+            load.progress("joined").await;
+            assert!(test_kill_process(relay).is_ok());
+            kill_process(Pid::from_raw(load.process.id().unwrap() as i32).unwrap(), signal)
+                .unwrap();
+            load.end().await.assert_failed("interrupted");
+            assert!(test_kill_process(relay).is_err());
+        }
+    }
+}
