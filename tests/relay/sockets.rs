@@ -73,3 +73,30 @@ async fn the_client_port_offers_no_control() {
     let request = IssueTokenRequest { world: WORLD.into(), ..Default::default() };
     assert_refused(rpc.issue_token(request).await, Code::Unimplemented, &[]);
 }
+
+#[tokio::test]
+async fn an_upgrade_is_checked_and_keeps_what_was_sent_straight_after_it() {
+    let relay = Relay::start().await;
+    let answer = async |version: u8, early: &[u8]| {
+        let request = format!(
+            "GET /v1/watch HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\n\
+             Upgrade: websocket\r\nSec-WebSocket-Version: {version}\r\n\
+             Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+        );
+        let mut socket = TcpStream::connect(relay.clients).await.unwrap();
+        socket.write_all(&[request.as_bytes(), early].concat()).await.unwrap();
+        let mut answer = Vec::new();
+        // Both answers end with a sentence that names the version.
+        while !answer.to_ascii_lowercase().windows(7).any(|word| word == b"version") {
+            assert!(soon(socket.read_buf(&mut answer)).await.unwrap() > 0);
+        }
+        String::from_utf8_lossy(&answer).into_owned()
+    };
+    assert!(answer(12, b"").await.starts_with("HTTP/1.1 400"));
+
+    let hello = ClientMessage::Hello { version: 99, capabilities: 0, token: "" }.to_vec();
+    let masked_with_zeros = [&[0x82, 0x80 | hello.len() as u8, 0, 0, 0, 0], &hello[..]].concat();
+    let answer = answer(13, &masked_with_zeros).await;
+    // The accept key is RFC 6455's example.
+    assert!(answer.starts_with("HTTP/1.1 101") && answer.contains("s3pPLMBiTxaQ9kYGzzhZRbK+xOo="));
+}
