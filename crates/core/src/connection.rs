@@ -21,8 +21,8 @@ pub trait Link: Send {
     /// The highest input sequence that has come in.
     fn inputs_received(&self) -> u64;
 
-    /// Takes one whole frame message. Frames must reach the client in order, and all of them.
-    fn send(&mut self, frame: &[u8], sequence: u64, now: Duration);
+    /// Takes one frame message: the pieces, end to end. Every frame must reach the client, in order.
+    fn send(&mut self, pieces: &[&[u8]], sequence: u64, now: Duration);
 }
 
 pub(crate) struct Connection<L> {
@@ -50,7 +50,7 @@ impl<L: Link> Connection<L> {
 
     /// Whether it has more to get even if no tick comes.
     pub fn is_owed(&self) -> bool {
-        self.stream.partial || self.schedule.is_waiting()
+        self.stream.is_owed() || self.schedule.is_waiting()
     }
 
     /// Finds out whether the step calls for a pass out of turn.
@@ -71,7 +71,7 @@ impl<L: Link> Connection<L> {
         let mut reshaped = false;
         if let Some(scope) = self.schedule.take_due(&sight, round.now) {
             let started = stopwatch();
-            reshaped = work.pass.run(&sight, &mut self.view, scope, stats);
+            reshaped = work.pass.run(&sight, &mut self.view, scope, round.fragments.since, stats);
             stats.pass_nanos += stopwatch().saturating_sub(started).as_nanos() as u64;
             if !sight.declared {
                 self.stream.first_view = None;
@@ -100,8 +100,8 @@ impl<L: Link> Connection<L> {
         let (followed_to, at_least) = match pair.progress {
             Progress::Waiting => return None,
             Progress::Behind => (pair.cursor(world.step), 0),
-            Progress::InStep => (world.step, pair.cursor(world.step)),
+            Progress::InStep => (fragments.until, pair.cursor(world.step)),
         };
-        world.tick_at(fragments.last_motion_sent(slot, followed_to, pair.sent_shift).max(at_least))
+        world.tick_at(fragments.last_motion_sent(slot, pair.sent_shift, followed_to).max(at_least))
     }
 }

@@ -149,6 +149,10 @@ impl Declaration {
         self.readable[access as usize]
     }
 
+    pub(crate) fn has_restricted_blocks(&self) -> bool {
+        self.readable(Access::Everyone) != self.readable(Access::Owner)
+    }
+
     /// Whole ticks in `seconds`, and at least one.
     pub(crate) fn ticks_in(&self, seconds: f64) -> u64 {
         ((seconds * self.tick_rate + 1e-9) as u64).max(1)

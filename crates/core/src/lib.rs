@@ -3,6 +3,7 @@
 //! There are no sockets, tasks or clocks here: time comes in as an argument, frames go out through
 //! a [`Link`], and statistics come out as a value. Start reading at [`LiveWorld::apply`].
 
+mod cache;
 mod connection;
 mod declaration;
 mod error;

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use viewcast_proto as proto;
 
+use crate::cache;
 use crate::connection::{Connection, Link};
 use crate::fragments::Fragments;
 use crate::interest::{self, Schedule, Sight};
@@ -18,7 +19,8 @@ use crate::{Declaration, Error, Limits, Stats};
 const PARALLEL_PAIRS: usize = 50_000;
 /// What a connection costs with an empty view, in pairs.
 const PAIRS_PER_CONNECTION: usize = 50;
-const CONNECTIONS_PER_JOB: usize = 32;
+/// Connections whose views are loaded together, before they are served.
+const BATCH: usize = 16;
 /// How often a world without ticks sends more of what is owed.
 const IDLE_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -115,15 +117,12 @@ impl<L: Link> LiveWorld<L> {
 
     /// Encodes what the world's step changed, decides who is ranked, then ranks and packs.
     fn finish_step(&mut self, occasion: Occasion, now: Duration) {
-        self.fragments.encode(&self.world, occasion == Occasion::Settle, &mut self.stats);
+        let coalesce = matches!(occasion, Occasion::Tick { packing: Packing::Coalesce, .. });
+        self.fragments.encode(&self.world, coalesce, occasion == Occasion::Settle, &mut self.stats);
         if self.world.clock.is_some() {
             self.schedule_passes(occasion, now);
-            let (coalesce, always_send) = match occasion {
-                Occasion::Tick { packing, .. } => (packing == Packing::Coalesce, true),
-                Occasion::Settle | Occasion::Other => (false, false),
-            };
             self.resume_at = None;
-            self.serve(0, coalesce, always_send, now);
+            self.serve(0, coalesce, matches!(occasion, Occasion::Tick { .. }), now);
         }
         self.world.end_step();
     }
@@ -134,7 +133,7 @@ impl<L: Link> LiveWorld<L> {
         let period = declaration.ticks_in(declaration.policy.pass_interval_seconds);
         // Turns count ticks, which may come far more slowly than was declared.
         let long_ago = now.saturating_sub(declaration.tick_interval().mul_f64(2.5 * period as f64));
-        for_each(&mut self.connections, |connection, _, _| {
+        let review = |connection: &mut Connection<L>| {
             let schedule = &mut connection.schedule;
             match occasion {
                 Occasion::Tick { rank_now: true, .. } => schedule.force(),
@@ -148,7 +147,8 @@ impl<L: Link> LiveWorld<L> {
             if !is_quiet || schedule.is_waiting() {
                 connection.review(world);
             }
-        });
+        };
+        in_batches(&mut self.connections, |batch, _, _| batch.iter_mut().for_each(review));
         let schedules = self.connections.iter_mut().map(|connection| &mut connection.schedule);
         self.stats.passes_deferred += interest::grant_passes(schedules, self.limits.rank_work);
     }
@@ -160,8 +160,9 @@ impl<L: Link> LiveWorld<L> {
         let round = Round { fragments, clock, now, coalesce, always_send, backlog_bytes };
         let (world, stopwatch, connections) =
             (&self.world, self.stopwatch, &mut self.connections[first..]);
-        self.stats += for_each(connections, |connection, work, stats| {
-            connection.serve(world, &round, stopwatch, work, stats);
+        self.stats += in_batches(connections, |batch, work, stats| {
+            cache::warm(batch.iter().flat_map(|connection| connection.view.lines()));
+            batch.iter_mut().for_each(|each| each.serve(world, &round, stopwatch, work, stats));
         });
         if connections.iter().any(Connection::is_owed) {
             self.resume_at.get_or_insert(now + IDLE_INTERVAL);
@@ -265,7 +266,7 @@ impl<L: Link> LiveWorld<L> {
     fn redeclare(&mut self, declaration: Declaration, now: Duration) {
         if declaration != self.world.declaration {
             self.world.redeclare(declaration);
-            self.connections.iter_mut().for_each(|connection| connection.view.invalidate_runs());
+
             self.finish_step(Occasion::Other, now);
         }
     }
@@ -318,13 +319,13 @@ impl<L: Link> LiveWorld<L> {
 }
 
 /// On this thread for a small world, and split by viewer over the current rayon pool for a large one.
-fn for_each<L: Link>(
+fn in_batches<L: Link>(
     connections: &mut [Connection<L>],
-    visit: impl Fn(&mut Connection<L>, &mut Workspace, &mut Stats) + Sync,
+    visit: impl Fn(&mut [Connection<L>], &mut Workspace, &mut Stats) + Sync,
 ) -> Stats {
     let job = |connections: &mut [Connection<L>]| {
         let (mut work, mut stats) = (WORKSPACE.take().unwrap_or_default(), Stats::default());
-        connections.iter_mut().for_each(|connection| visit(connection, &mut work, &mut stats));
+        connections.chunks_mut(BATCH).for_each(|batch| visit(batch, &mut work, &mut stats));
         WORKSPACE.set(Some(work));
         stats
     };
@@ -336,11 +337,8 @@ fn for_each<L: Link>(
     if !is_large {
         return job(connections);
     }
-    connections.par_chunks_mut(CONNECTIONS_PER_JOB).map(job).reduce(
-        Stats::default,
-        |mut sum, stats| {
-            sum += stats;
-            sum
-        },
-    )
+    connections.par_chunks_mut(4 * BATCH).map(job).reduce(Stats::default, |mut sum, stats| {
+        sum += stats;
+        sum
+    })
 }

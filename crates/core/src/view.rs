@@ -6,6 +6,7 @@ use std::hint::select_unpredictable;
 
 use viewcast_wire::Slot;
 
+use crate::cache;
 use crate::fragments::{LANES, OWNER_LANE, TEAM_LANE};
 use crate::world::{Access, Change, Entities, Step};
 
@@ -50,17 +51,28 @@ impl Pair {
         step - u64::from((step as u32).wrapping_sub(self.cursor))
     }
 
-    /// Takes the pair out of step, before this step's fragment is copied.
-    pub fn fall_behind(&mut self, step: Step) {
-        if self.progress == Progress::InStep {
-            (self.progress, self.cursor) = (Progress::Behind, (step - 1) as u32);
-        }
+    /// Takes the pair out of step, before it copies the fragments that follow `since`.
+    pub fn fall_behind(&mut self, since: Step) {
+        self.fall_behind_if(true, since);
     }
 
-    pub fn catch_up(&mut self, access: Access, step: Step) {
+    /// Without a branch.
+    #[inline]
+    pub fn fall_behind_if(&mut self, condition: bool, since: Step) {
+        let falls = condition & (self.progress == Progress::InStep);
+        let (behind, same) = ((Progress::Behind, since as u32), (self.progress, self.cursor));
+        (self.progress, self.cursor) = select_unpredictable(falls, behind, same);
+    }
+
+    /// The client has been sent the entity as of `step`. It can follow the lanes from here
+    /// only if they reach that step too.
+    pub fn catch_up(&mut self, access: Access, step: Step, lanes_are_current: bool) {
         // Only an enter is sure to carry the motion: a rate's lane may be a whole interval late.
         let known = if self.is_held() { step.saturating_sub(1 << self.shift) } else { step };
-        (self.progress, self.cursor) = (Progress::InStep, known as u32);
+        (self.progress, self.cursor) = match lanes_are_current {
+            true => (Progress::InStep, known as u32),
+            false => (Progress::Behind, step as u32),
+        };
         (self.access, self.sent_shift) = (access, self.shift);
     }
 
@@ -130,13 +142,13 @@ impl View {
 
     /// Drops the pairs of `slots`, which are sorted, present and not in step.
     pub fn dismiss(&mut self, slots: &[Slot]) {
-        let (pairs, mut slots, mut kept) = (&mut self.pairs, slots, 0);
-        for index in 0..pairs.len() {
-            let goes = slots.first() == Some(&pairs[index].slot);
-            pairs[kept] = pairs[index];
-            (kept, slots) = (kept + usize::from(!goes), &slots[usize::from(goes)..]);
+        let (pairs, mut kept, mut next) = (&mut self.pairs, 0, 0);
+        for &slot in slots {
+            let gap = next + pairs[next..].iter().take_while(|pair| pair.slot < slot).count();
+            pairs.copy_within(next..gap, kept);
+            (kept, next) = (kept + gap - next, gap + 1);
         }
-        pairs.truncate(kept);
+        pairs.drain(kept..next);
         if pairs.capacity() > 2 * pairs.len() + 64 {
             pairs.shrink_to_fit();
         }
@@ -162,25 +174,33 @@ impl View {
         }
     }
 
-    /// Each lane's runs, as of the last `refresh_runs`.
-    pub fn runs(&self) -> impl Iterator<Item = &[Run]> {
-        let mut start = 0;
-        let span = move |&end| std::mem::replace(&mut start, end) as usize..end as usize;
-        self.lane_ends.iter().map(span).map(|span| &self.runs[span])
+    /// For [`warm`](crate::cache::warm): what a step without a pass reads.
+    pub fn lines(&self) -> impl Iterator<Item = u32> {
+        cache::lines(&self.runs).map(|run| run.0)
     }
 
-    /// `restricted` says whether the world has team or owner blocks. `spare` is working memory.
-    pub fn refresh_runs(&mut self, restricted: bool, spare: &mut Vec<Run>) {
+    /// The lane's runs, as of the last `refresh_runs`.
+    #[inline]
+    pub fn runs(&self, lane: usize) -> &[Run] {
+        let start = lane.checked_sub(1).map_or(0, |before| self.lane_ends[before]);
+        &self.runs[start as usize..self.lane_ends[lane] as usize]
+    }
+
+    /// `spare` is working memory.
+    pub fn refresh_runs(&mut self, spare: &mut Vec<Run>) {
         if std::mem::replace(&mut self.runs_are_current, true) {
             return;
         }
-        let shifts = self.pairs.iter().fold(0u8, |shifts, pair| shifts | 1 << pair.sent_shift);
+        let note = |(shifts, most): (u8, Access), pair: &Pair| {
+            (shifts | 1 << pair.sent_shift, most.max(pair.access))
+        };
+        let (shifts, most_access) = self.pairs.iter().fold((0, Access::Everyone), note);
         spare.resize(spare.len().max(3 * self.pairs.len() + 1), Run(0));
         let mut count = 0;
         for (lane, end) in self.lane_ends.iter_mut().enumerate() {
             let out = &mut spare[count..];
             count += match lane {
-                TEAM_LANE | OWNER_LANE if !restricted => 0,
+                TEAM_LANE | OWNER_LANE if most_access == Access::Everyone => 0,
                 TEAM_LANE => find_runs(&self.pairs, out, |pair| pair.access >= Access::Team),
                 OWNER_LANE => find_runs(&self.pairs, out, |pair| pair.access == Access::Owner),
                 _ if shifts >> lane & 1 == 0 => 0,

@@ -5,7 +5,7 @@ use viewcast_proto::Rule;
 use viewcast_wire::Slot;
 
 use super::rising_bits;
-use super::rules::{Sight, Verdict};
+use super::rules::{Measure, Sight, Verdict};
 use crate::world::Change;
 
 bitflags! {
@@ -47,23 +47,27 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    /// For an entity that none of the viewer's lists name. Most are plain, and need only the
-    /// range rule; that path has no branch to mispredict, so its cache misses overlap.
-    #[inline(always)] // The loops over candidates are most of a pass.
-    pub fn unlisted(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
+    /// Judges by range alone, which is all that a plain entity needs. Any other is only flagged
+    /// `JUDGED`, for the caller to replace: with no branch or call, a loop of these is fast.
+    #[inline(always)]
+    pub fn measured(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
         let placement = sight.entities.placement(slot);
-        if !sight.is_plain(placement) {
-            return Self::judged(sight, slot, held);
-        }
-        let measure = sight.measure(placement, held);
-        let standing =
-            (Standing::SEEN | Standing::RANKED).when(measure.in_range) | Standing::HELD.when(held);
-        let (score, distance) = (measure.score, measure.distance);
+        let Measure { in_range, distance, score } = sight.measure(placement, held);
+        let standing = (Standing::SEEN | Standing::RANKED).when(in_range)
+            | Standing::HELD.when(held)
+            | Standing::JUDGED.when(!sight.is_plain(placement));
         Self { slot, score, distance, class_index: placement.class_index, standing, shift: 0 }
     }
 
+    /// Finishes what `measured` left.
+    pub fn judge_the_rest(candidates: &mut [Self], sight: &Sight<'_>) {
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.is(Standing::JUDGED)) {
+            *candidate = Self::judged(sight, candidate.slot, candidate.is(Standing::HELD));
+        }
+    }
+
     /// A child comes out unseen, until its parent is decided.
-    #[inline(never)]
+
     pub fn judged(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
         let (standing, score, distance) = match sight.judge(slot, held) {
             Verdict::Unseen(_) | Verdict::AsParent => (Standing::empty(), 0.0, 0.0),

@@ -7,6 +7,7 @@ mod explain;
 mod pass;
 mod rules;
 mod schedule;
+mod sieve;
 
 pub(crate) use explain::explain;
 pub(crate) use pass::{Pass, Scope};

@@ -5,9 +5,11 @@ use viewcast_wire::Slot;
 use super::budgets::Budgets;
 use super::candidate::{Candidate, Standing};
 use super::rules::{Sight, Verdict};
+use super::sieve::Sieve;
 use crate::Stats;
+use crate::cache::warm;
 use crate::view::{Pair, Progress, View};
-use crate::world::{Access, Change, Nature};
+use crate::world::{Access, Change, Nature, Step};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
@@ -25,6 +27,7 @@ pub(crate) struct Pass {
     stamps: Vec<u8>,
     stamp: u8,
     nearby: Vec<Slot>,
+    sieve: Sieve,
     budgets: Budgets,
     parents: Vec<Candidate>,
     newcomers: Vec<Pair>,
@@ -35,33 +38,44 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    /// Returns whether it left any pair out of step.
+    /// `since` is the step that pairs in step have. Returns whether it left any out of step.
     pub fn run(
         &mut self,
         sight: &Sight<'_>,
         view: &mut View,
         scope: Scope,
+        since: Step,
         stats: &mut Stats,
     ) -> bool {
-        self.find_candidates(sight, view, scope);
+        self.begin(sight, view);
+        if scope == Scope::Everything {
+            let pruned = self.search(sight, true);
+            stats.pairs_scored += pruned;
+            stats.pairs_over_budget += pruned;
+        }
         self.choose(sight, view, stats);
         stats.viewers_ranked += 1;
-        self.update(view, sight, stats)
+        self.update(view, sight, since, stats)
     }
 
-    pub(super) fn find_candidates(&mut self, sight: &Sight<'_>, view: &View, scope: Scope) {
+    /// Starts with what is in view, what the viewer's lists name, and what is seen from everywhere.
+    pub(super) fn begin(&mut self, sight: &Sight<'_>, view: &View) {
         let entities = sight.entities;
         self.stamps.resize(self.stamps.len().max(entities.slot_count()), 0);
         self.stamp = self.stamp.checked_add(1).unwrap_or_else(|| {
             self.stamps.fill(0);
             1
         });
+        if entities.outgrow_cache() {
+            warm(view.pairs.iter().map(|pair| entities.placement(pair.slot).tie_breaker));
+        }
         let (stamps, stamp) = (self.stamps.as_mut_slice(), self.stamp);
         self.candidates.clear();
         self.candidates.extend(view.pairs.iter().map(|pair| {
             stamps[pair.slot.0 as usize] = stamp;
-            Candidate::unlisted(sight, pair.slot, pair.is_held())
+            Candidate::measured(sight, pair.slot, pair.is_held())
         }));
+        Candidate::judge_the_rest(&mut self.candidates, sight);
 
         let hidden = sight.viewer.hidden.iter().filter_map(|&id| entities.holder(id));
         for slot in sight.exempt_from_range().chain(hidden) {
@@ -73,9 +87,6 @@ impl Pass {
             }
         }
         entities.everywhere.iter().for_each(|&slot| self.add_newcomer(sight, slot));
-        if scope == Scope::Everything {
-            self.search(sight);
-        }
     }
 
     fn add_newcomer(&mut self, sight: &Sight<'_>, slot: Slot) {
@@ -84,18 +95,31 @@ impl Pass {
         }
     }
 
-    /// Adds the entities in range that are not candidates yet.
-    fn search(&mut self, sight: &Sight<'_>) {
+    /// Adds the entities in range that are not candidates yet. With `prune`, it leaves out those
+    /// that can neither enter nor displace anything, and returns their number.
+    pub(super) fn search(&mut self, sight: &Sight<'_>, prune: bool) -> u64 {
         let (entities, eye) = (sight.entities, sight.viewer.eye);
-        let Some(position) = eye.position else { return };
+        let Some(position) = eye.position else { return 0 };
         let (nearby, stamps, stamp) = (&mut self.nearby, self.stamps.as_slice(), self.stamp);
         nearby.clear();
         entities
             .grid
             .near(eye.space, position, sight.range_scale, |slots| nearby.extend_from_slice(slots));
         retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
-        retain_from(nearby, 0, |&slot| sight.measure(entities.placement(slot), false).in_range);
-        self.candidates.extend(nearby.iter().map(|&slot| Candidate::unlisted(sight, slot, false)));
+
+        let (first, spots, mut pruned) = (self.candidates.len(), entities.spots(), 0);
+        if entities.outgrow_cache() {
+            warm(nearby.iter().map(|slot| spots[slot.0 as usize].group));
+        }
+        self.sieve.prepare(sight, position, if prune { &self.candidates } else { &[] });
+        retain_from(nearby, 0, |slot| {
+            let (passes, over_budget) = self.sieve.sift(&spots[slot.0 as usize]);
+            pruned += u64::from(over_budget);
+            passes
+        });
+        self.candidates.extend(nearby.iter().map(|&slot| Candidate::measured(sight, slot, false)));
+        Candidate::judge_the_rest(&mut self.candidates[first..], sight);
+        pruned
     }
 
     /// Decides what is seen, and at what rate. It changes nothing but the candidates.
@@ -135,15 +159,24 @@ impl Pass {
         }
     }
 
-    fn update(&mut self, view: &mut View, sight: &Sight<'_>, stats: &mut Stats) -> bool {
+    fn update(
+        &mut self,
+        view: &mut View,
+        sight: &Sight<'_>,
+        since: Step,
+        stats: &mut Stats,
+    ) -> bool {
         let (world, step) = (sight.world, sight.world.step);
         let (known, new) = self.candidates.split_at(view.pairs.len());
         let any_stirred = !world.news.stirred.is_empty();
         let mut any_out_of_step = false;
         for (pair, candidate) in view.pairs.iter_mut().zip(known) {
             let slot = pair.slot;
-            let access =
-                if candidate.is(Standing::JUDGED) { sight.access(slot) } else { Access::Everyone };
+            let access = if candidate.is(Standing::JUDGED) {
+                sight.block_access(slot)
+            } else {
+                Access::Everyone
+            };
             (pair.score, pair.shift) = (candidate.score, candidate.shift);
             let same_terms = access == pair.access && pair.shift == pair.sent_shift;
             let reshaped = any_stirred && world.entities.has(slot, Change::TRAITS);
@@ -155,7 +188,7 @@ impl Pass {
                 continue;
             }
             any_out_of_step = true;
-            pair.fall_behind(step);
+            pair.fall_behind(since);
             if !candidate.is(Standing::SEEN) {
                 self.leaving.push(slot);
             } else if access < pair.access {
@@ -179,14 +212,18 @@ impl Pass {
     }
 }
 
-/// `Vec::retain` from an index on, without a branch on `keep`, which is close to a coin toss.
+/// `Vec::retain` from an index on. It asks about a batch before it moves any: `keep` is close to
+/// a coin toss, and neither a branch nor a store that waits for it lets the next one start.
 #[inline]
-fn retain_from<T: Copy>(items: &mut Vec<T>, first: usize, keep: impl Fn(&T) -> bool) {
+fn retain_from<T: Copy>(items: &mut Vec<T>, first: usize, mut keep: impl FnMut(&T) -> bool) {
     let (slice, mut kept) = (items.as_mut_slice(), first);
-    for index in first..slice.len() {
-        let item = slice[index];
-        slice[kept] = item;
-        kept += usize::from(keep(&item));
+    for start in (first..slice.len()).step_by(64) {
+        let batch = slice[start..slice.len().min(start + 64)].iter().rev();
+        let mut keeps = batch.fold(0u64, |keeps, item| keeps << 1 | u64::from(keep(item)));
+        while keeps != 0 {
+            slice[kept] = slice[start + keeps.trailing_zeros() as usize];
+            (kept, keeps) = (kept + 1, keeps & (keeps - 1));
+        }
     }
     items.truncate(kept);
 }

@@ -51,7 +51,6 @@ pub(crate) struct Sight<'a> {
     /// What multiplies a range: for entering, and for staying.
     reach_scales: [f64; 2],
     proximity_weight: f32,
-    combat_weight: f32,
 }
 
 impl<'a> Sight<'a> {
@@ -77,7 +76,6 @@ impl<'a> Sight<'a> {
             space: viewer.eye.space,
             reach_scales: [range_scale, range_scale * policy.range_hysteresis],
             proximity_weight: policy.proximity_weight as f32,
-            combat_weight: policy.combat_weight as f32,
         }
     }
 
@@ -134,8 +132,7 @@ impl<'a> Sight<'a> {
     /// Whether `measure` is all there is to judging the entity, unless the viewer's lists name it.
     #[inline]
     pub(super) fn is_plain(&self, placement: &Placement) -> bool {
-        let plain = Nature::EXISTS | Nature::HAS_POSITION;
-        (placement.nature - Nature::IN_COMBAT == plain) & (placement.space == self.space)
+        (placement.nature == Nature::PLAIN) & (placement.space == self.space)
     }
 
     #[inline]
@@ -145,10 +142,7 @@ impl<'a> Sight<'a> {
         let distance = (squared as f32).sqrt();
         let share = distance / self.range(placement) as f32;
         let nearness = if share < 1.0 { 1.0 - share } else { 0.0 };
-        let in_combat = placement.nature.contains(Nature::IN_COMBAT);
-        let score = self.proximity_weight * nearness
-            + placement.priority
-            + self.combat_weight * f32::from(in_combat);
+        let score = self.proximity_weight * nearness + placement.bonus;
         Measure { in_range: squared <= reach * reach, distance, score }
     }
 
@@ -165,6 +159,16 @@ impl<'a> Sight<'a> {
             relations if relations.owner == Some(self.id) => Access::Owner,
             relations if shared(relations.team, self.viewer.team()) => Access::Team,
             _ => Access::Everyone,
+        }
+    }
+
+    /// As `access`, but the least that gives the same blocks.
+    #[inline]
+    pub fn block_access(&self, slot: Slot) -> Access {
+        if self.world.declaration.has_restricted_blocks() {
+            self.access(slot)
+        } else {
+            Access::Everyone
         }
     }
 

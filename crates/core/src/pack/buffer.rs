@@ -1,5 +1,8 @@
 //! One viewer's records for one step, and where to cut them into frames.
 
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
 use viewcast_wire::{FRAME_BYTES, FrameHeader, Record, Slot};
 
 use crate::fragments::{Arena, PADDING};
@@ -8,8 +11,20 @@ use crate::view::Run;
 /// Room before the first record for its frame's header.
 const HEADROOM: usize = FrameHeader::MAX_BYTES;
 const RECORD_BYTES: usize = FRAME_BYTES - HEADROOM;
+/// What is always there to write to after the used bytes.
+const WINDOW_BYTES: usize = FRAME_BYTES + PADDING;
+/// A run this long goes to the link straight from its arena.
+const LEND_BYTES: usize = 2048;
+const MAX_PIECES: usize = 2 * (FRAME_BYTES / LEND_BYTES) + 1;
 /// Memory beyond this is given back after an unusually large step.
 const KEPT_BYTES: usize = 1 << 20;
+
+/// A stretch of the buffer that is left unwritten, and the span of a lane's arena that fills it.
+struct Loan {
+    at: usize,
+    lane: usize,
+    span: Range<usize>,
+}
 
 #[derive(Default)]
 pub(super) struct FrameBuffer {
@@ -18,6 +33,7 @@ pub(super) struct FrameBuffer {
     used: usize,
     /// Where each frame after the first starts.
     cuts: Vec<usize>,
+    loans: Vec<Loan>,
     /// Records are encoded here first, to learn their size.
     pending: Vec<u8>,
 }
@@ -29,6 +45,7 @@ impl FrameBuffer {
         }
         self.used = HEADROOM;
         self.cuts.clear();
+        self.loans.clear();
         self.reserve(RECORD_BYTES);
     }
 
@@ -41,6 +58,7 @@ impl FrameBuffer {
     pub fn truncate(&mut self, len: usize) {
         self.used = HEADROOM + len;
         self.cuts.retain(|&cut| cut < HEADROOM + len);
+        self.loans.retain(|loan| loan.at < HEADROOM + len);
     }
 
     /// Adds records that must stay in one frame, and returns their size.
@@ -59,59 +77,85 @@ impl FrameBuffer {
         self.add(|out| record.encode(out));
     }
 
+    #[inline]
     fn append(&mut self, records: &[u8]) {
-        if records.len() > self.room() {
+        let at = self.advance(records.len());
+        self.bytes[at..self.used].copy_from_slice(records);
+    }
+
+    /// Takes `len` bytes, in a new frame if they do not fit the last, and returns where they start.
+    #[inline]
+    fn advance(&mut self, len: usize) -> usize {
+        if len > self.room() {
             if self.used > self.frame_start() {
                 self.cuts.push(self.used);
             }
-            self.reserve(records.len().max(RECORD_BYTES));
+            self.reserve(len.max(RECORD_BYTES));
         }
-        self.bytes[self.used..][..records.len()].copy_from_slice(records);
-        self.used += records.len();
+        self.used += len;
+        self.used - len
     }
 
     /// Copies the runs' fragments. May stop early once there are more than `limit` bytes in all.
-    pub fn gather(&mut self, arena: &Arena, mut runs: &[Run], limit: usize) {
-        if arena.starts.is_empty() {
-            return;
-        }
+    pub fn gather(&mut self, lane: usize, arena: &Arena, mut runs: &[Run], limit: usize) {
         while !runs.is_empty() && self.len() <= limit {
-            let window = self.used..self.used + self.room() + PADDING;
-            let (copied, bytes) = copy_runs(arena, runs, &mut self.bytes[window]);
+            let room = self.room();
+            let window = self.bytes[self.used..].first_chunk_mut().expect("a frame is reserved");
+            let (copied, bytes) = copy_short_runs(arena, runs, window, room);
             self.used += bytes;
             runs = &runs[copied..];
             if let Some(&run) = runs.split_off_first() {
-                self.split_across_frames(arena, run);
+                self.copy_run(lane, arena, run);
             }
         }
     }
 
-    fn split_across_frames(&mut self, arena: &Arena, run: Run) {
+    #[inline]
+    fn copy_run(&mut self, lane: usize, arena: &Arena, run: Run) {
         let (mut first, mut left) = (run.first(), run.count());
         while left > 0 {
-            let ends = &arena.starts[first.0 as usize + 1..][..left as usize];
-            let frame_end = arena.span(first, 0).start + self.room();
-            let count = ends.partition_point(|&end| end as usize <= frame_end).max(1) as u32;
-            self.append(&arena.bytes[arena.span(first, count)]);
+            let (mut span, mut count) = (arena.span(first, left), left);
+            if span.len() > self.room() {
+                let (ends, frame_end) =
+                    (&arena.starts[first.0 as usize + 1..], span.start + self.room());
+                count = ends[..left as usize]
+                    .partition_point(|&end| end as usize <= frame_end)
+                    .max(1) as u32;
+                span = arena.span(first, count);
+            }
+            if span.len() < LEND_BYTES {
+                self.append(&arena.bytes[span]);
+            } else {
+                let at = self.advance(span.len());
+                self.loans.push(Loan { at, lane, span });
+            }
             (first, left) = (Slot(first.0 + count), left - count);
         }
     }
 
-    /// Hands over each frame. `header` is told whether more follow.
+    /// Hands over each frame, in pieces. `header` is told whether more frames follow.
     pub fn finish(
         &mut self,
+        lanes: &[Arena],
         mut header: impl FnMut(bool) -> FrameHeader,
-        mut send: impl FnMut(&[u8], &FrameHeader),
+        mut send: impl FnMut(&[&[u8]], &FrameHeader),
     ) {
-        let mut start = HEADROOM;
+        let (mut start, mut loans) = (HEADROOM, self.loans.iter().peekable());
         for end in self.cuts.iter().copied().chain([self.used]) {
             let header = header(end < self.used);
             self.pending.clear();
             header.encode(&mut self.pending);
             // Over the tail of the frame before, which has been sent.
-            let frame = &mut self.bytes[start - self.pending.len()..end];
-            frame[..self.pending.len()].copy_from_slice(&self.pending);
-            send(frame, &header);
+            start -= self.pending.len();
+            self.bytes[start..][..self.pending.len()].copy_from_slice(&self.pending);
+
+            let mut pieces = ArrayVec::<&[u8], MAX_PIECES>::new();
+            while let Some(Loan { at, lane, span }) = loans.next_if(|loan| loan.at < end) {
+                pieces.extend([&self.bytes[start..*at], &lanes[*lane].bytes[span.clone()]]);
+                start = at + span.len();
+            }
+            pieces.push(&self.bytes[start..end]);
+            send(&pieces, &header);
             start = end;
         }
     }
@@ -126,27 +170,34 @@ impl FrameBuffer {
     }
 
     fn reserve(&mut self, bytes: usize) {
-        self.bytes.resize(self.bytes.len().max(self.used + bytes + PADDING), 0);
+        self.bytes.resize(self.bytes.len().max(self.used + bytes + WINDOW_BYTES), 0);
     }
 }
 
-/// The loop that most of a tick is spent in. Copies as many whole runs as fit before `out`'s
-/// last [`PADDING`] bytes, and returns their number and size.
+/// The loop that most of a tick is spent in. Copies runs until one is longer than [`PADDING`] or
+/// does not fit in `room`, and returns their number and size.
 #[inline(never)]
-fn copy_runs(arena: &Arena, runs: &[Run], out: &mut [u8]) -> (usize, usize) {
+fn copy_short_runs(
+    arena: &Arena,
+    runs: &[Run],
+    out: &mut [u8; WINDOW_BYTES],
+    room: usize,
+) -> (usize, usize) {
     let (starts, bytes) = (arena.starts.as_slice(), arena.bytes.as_slice());
+    let runs = &runs[..runs.len().min(room / PADDING)];
     let mut used = 0;
     for (index, run) in runs.iter().enumerate() {
         let first = run.first().0 as usize;
-        let (to, from) = (starts[first + run.count() as usize] as usize, starts[first] as usize);
-        let len = to - from;
-        if used + len + PADDING > out.len() {
-            return (index, used);
-        }
-        // A fixed length is a few instructions, where a variable one is a call and branches.
-        out[used..used + PADDING].copy_from_slice(&bytes[from..from + PADDING]);
-        if len > PADDING {
-            out[used..used + len].copy_from_slice(&bytes[from..to]);
+        let Some(&to) = starts.get(first + run.count() as usize) else { return (index, used) };
+        let from = starts[first] as usize;
+        let len = to as usize - from;
+        match bytes.get(from..from + PADDING) {
+            // A fixed length is two instructions, where a variable one is a call and branches.
+            // The remainder changes nothing, and spares a bounds check.
+            Some(padded) if len <= PADDING => {
+                out[used % FRAME_BYTES..][..PADDING].copy_from_slice(padded)
+            }
+            _ => return (index, used),
         }
         used += len;
     }

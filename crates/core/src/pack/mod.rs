@@ -59,13 +59,20 @@ pub(crate) struct Stream {
     pub first_view: Option<Step>,
     synced: bool,
     /// State was held back in the last step.
-    pub partial: bool,
+    partial: bool,
+    /// Some pair may be out of step.
+    lagging: bool,
     avatar: Option<Slot>,
     input_ack: Option<(u64, Vec<u8>)>,
     input_ack_is_owed: bool,
 }
 
 impl Stream {
+    /// Whether it has more to get even if no tick comes.
+    pub fn is_owed(&self) -> bool {
+        self.partial || self.lagging
+    }
+
     /// Keeps the ack for the next frame with state, unless it is older or says nothing new.
     pub fn acknowledge_input(&mut self, ack: &proto::InputAck) {
         let stale = |(sequence, state): &(u64, Vec<u8>)| {
@@ -127,37 +134,44 @@ impl<'a> Packer<'a> {
             (self.stream.backlog_bytes, self.stream.overflowed) = (0, false);
         }
         self.stats.viewers_skipped += u64::from(!self.link_is_ready);
-        let sends_state = self.link_is_ready && !self.round.coalesce;
-        self.sends_state = sends_state;
+        self.sends_state = self.link_is_ready && !self.round.coalesce;
 
         self.revoke_access();
         self.collect_news();
-        let all_in_step =
-            if sends_state { self.copy_fragments() } else { self.hold_fragments_back() };
-        let may_be_behind = reshaped || self.stream.partial || !all_in_step;
+        let all_in_step = match (self.round.coalesce, self.link_is_ready) {
+            (true, _) => true,
+            (false, true) => self.copy_fragments(),
+            (false, false) => self.hold_fragments_back(),
+        };
+        self.stream.lagging |= reshaped || !all_in_step;
         // An avatar with a reused id must wait for its predecessor's last events.
-        if sends_state && may_be_behind && self.work.news.reused_ids.is_empty() {
+        if self.sends_state && self.stream.lagging && self.work.news.reused_ids.is_empty() {
             self.send_avatar();
         }
         self.send_events();
-        let any_left = self.send_leaves();
-        let mut partial = !sends_state;
-        if sends_state {
-            if may_be_behind || any_left || self.stream.avatar != self.sight.viewer.avatar_slot {
-                self.send_avatar();
-                partial = !self.catch_up();
-            }
-            self.send_input_ack();
-        }
+        self.stream.lagging |= self.send_leaves();
+        let partial = !(self.sends_state && self.send_the_rest());
         for message in messages {
             let record = Record::Message { kind: message.kind, data: &message.data };
             self.send_once(|out| record.encode(out));
         }
-        if !partial {
+        if !self.stream.lagging {
             // Now, while the pairs are in the cache.
-            self.refresh_runs();
+            self.view.refresh_runs(&mut self.work.runs);
         }
         self.send_frames(link, partial);
+    }
+
+    /// Sends what copying fragments did not. Returns whether nothing is held back.
+    fn send_the_rest(&mut self) -> bool {
+        let mut complete = true;
+        if self.stream.lagging || self.stream.avatar != self.sight.viewer.avatar_slot {
+            self.send_avatar();
+            complete = self.catch_up();
+            self.stream.lagging = !(complete && self.lanes_are_current());
+        }
+        self.send_input_ack();
+        complete
     }
 
     /// After the avatar's state, so that a client never has an ack without it.
@@ -201,9 +215,9 @@ impl<'a> Packer<'a> {
             }
         };
         let mut bytes = 0;
-        work.buffer.finish(header, |frame, header| {
+        work.buffer.finish(&round.fragments.lanes, header, |frame, header| {
             link.send(frame, header.sequence, round.now);
-            bytes += frame.len();
+            bytes += frame.iter().map(|piece| piece.len()).sum::<usize>();
             stats.frames += 1;
         });
         stats.frame_bytes += bytes as u64;

@@ -99,13 +99,7 @@ impl Packer<'_> {
     /// hiding looks like leaving range. Returns whether there were any.
     pub(super) fn send_leaves(&mut self) -> bool {
         let mut going = std::mem::take(&mut self.work.news.ending);
-        // What is removed ends where it last was, unless that would eat into a backlog.
-        for &slot in &going {
-            let is_news = self.sight.entities.has(slot, Change::LAST_WORDS);
-            if is_news && self.link_is_ready && self.holds(slot) && !self.has_reused_lineage(slot) {
-                self.bring_up_to_date(slot, Urgency::Budgeted);
-            }
-        }
+        going.iter().for_each(|&slot| self.send_last_state(slot));
         going.extend_from_slice(&self.work.pass.leaving);
         let any = !going.is_empty();
         if any {
@@ -120,6 +114,14 @@ impl Packer<'_> {
         any
     }
 
+    /// What is removed ends where its last tick put it, unless that would eat into a backlog.
+    fn send_last_state(&mut self, slot: Slot) {
+        let is_news = self.sight.entities.has(slot, Change::LAST_WORDS) && !self.is_leaving(slot);
+        if is_news && self.link_is_ready && self.holds(slot) && !self.has_reused_lineage(slot) {
+            self.bring_up_to_date(slot, Urgency::Budgeted);
+        }
+    }
+
     /// Makes way for an entity whose id the client may have for another. Returns whether it can enter.
     pub(super) fn take_over_id(&mut self, slot: Slot) -> bool {
         let entities = self.sight.entities;
@@ -128,6 +130,7 @@ impl Packer<'_> {
             if !entities.is_superseded(other) {
                 return false;
             }
+            self.send_last_state(other);
             self.leave_with_descendants(other);
         }
         self.work.news.reused_ids.insert(entities[slot].id, Some(slot));

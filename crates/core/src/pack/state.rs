@@ -3,6 +3,7 @@
 use viewcast_wire::{Record, Slot};
 
 use super::Packer;
+use crate::cache::warm;
 use crate::interest::rising_bits;
 use crate::view::{Pair, Progress};
 use crate::world::{Access, Change};
@@ -10,6 +11,8 @@ use crate::world::{Access, Change};
 /// Bounds on a pair's claim to bytes. They keep the longest wait within 100 times the shortest.
 const MIN_WEIGHT: f32 = 5.0;
 const MAX_WEIGHT: f32 = 500.0;
+/// Pairs whose entities are loaded together, before they catch up.
+const WARM_BATCH: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
@@ -22,14 +25,14 @@ impl Packer<'_> {
     /// Copies this step's fragments for the pairs in step. If the budget cannot take them all,
     /// it copies none, so that they compete by priority, and returns false.
     pub(super) fn copy_fragments(&mut self) -> bool {
-        self.refresh_runs();
+        self.view.refresh_runs(&mut self.work.runs);
         let (fragments, buffer) = (self.round.fragments, &mut self.work.buffer);
         let (start, allowance) = (buffer.len(), self.allowance.bytes.max(0) as usize);
-        for (arena, runs) in fragments.lanes.iter().zip(self.view.runs()) {
-            buffer.gather(arena, runs, start + allowance);
+        for (lane, arena) in fragments.lanes_in_use() {
+            buffer.gather(lane, arena, self.view.runs(lane), start + allowance);
         }
         let copied = buffer.len() - start;
-        if copied <= allowance && !(self.stream.partial && self.would_starve_the_rest(copied)) {
+        if copied <= allowance && !(self.stream.lagging && self.would_starve_the_rest(copied)) {
             self.state_bytes += copied;
             return true;
         }
@@ -37,35 +40,26 @@ impl Packer<'_> {
         self.hold_fragments_back()
     }
 
-    pub(super) fn refresh_runs(&mut self) {
-        let readable = |access| self.sight.world.declaration.readable(access);
-        let restricted = readable(Access::Everyone) != readable(Access::Owner);
-        self.view.refresh_runs(restricted, &mut self.work.runs);
-    }
-
     /// Fragments are smaller than catching up, so pairs in step go first whenever the budget
     /// could keep every pair in step with some to spare.
     fn would_starve_the_rest(&self, copied: usize) -> bool {
         let behind = self.view.pairs.iter().filter(|pair| pair.progress != Progress::InStep);
-        let of = |pair: &Pair| self.round.fragments.of(pair.slot, pair.shift, pair.access);
-        let demand = copied + behind.flat_map(of).map(<[u8]>::len).sum::<usize>();
+        let size = |pair: &Pair| self.round.fragments.size(pair.slot, pair.shift, pair.access);
+        let demand = copied + behind.map(size).sum::<usize>();
         demand as i64 > self.allowance.income / 8 * 7
     }
 
     /// Takes the pairs that have a fragment out of step. Returns whether there were none.
     pub(super) fn hold_fragments_back(&mut self) -> bool {
-        let mut none = true;
-        self.view.invalidate_runs();
-        for pair in self.view.pairs.iter_mut().filter(|pair| pair.progress == Progress::InStep) {
-            if self
-                .round
-                .fragments
-                .of(pair.slot, pair.sent_shift, pair.access)
-                .any(|f| !f.is_empty())
-            {
-                pair.fall_behind(self.sight.world.step);
-                none = false;
-            }
+        let (fragments, mut none) = (self.round.fragments, true);
+        for pair in &mut self.view.pairs {
+            let size = fragments.size(pair.slot, pair.sent_shift, pair.access);
+            let misses = (size > 0) & (pair.progress == Progress::InStep);
+            pair.fall_behind_if(misses, fragments.since);
+            none &= !misses;
+        }
+        if !none {
+            self.view.invalidate_runs();
         }
         none
     }
@@ -97,12 +91,26 @@ impl Packer<'_> {
         }
         queue.sort_unstable();
         let mut deferred = 0;
-        for &(_, index) in &queue {
-            deferred += u64::from(!self.update_pair(index as usize, Urgency::Budgeted));
+        for batch in queue.chunks(WARM_BATCH) {
+            let indexes = batch.iter().map(|&(_, index)| index as usize);
+            if self.sight.entities.outgrow_cache() && self.has_allowance() {
+                self.warm(indexes.clone());
+            }
+            deferred +=
+                indexes.filter(|&index| !self.update_pair(index, Urgency::Budgeted)).count() as u64;
         }
         self.work.queue = queue;
         self.stats.records_deferred += deferred;
         deferred == 0
+    }
+
+    fn warm(&self, indexes: impl Iterator<Item = usize> + Clone) {
+        let pairs = indexes.map(|index| &self.view.pairs[index]);
+        warm(pairs.clone().map(|pair| self.round.fragments.touch(pair.slot)));
+        let entering =
+            pairs.filter(|pair| !pair.is_held()).map(|pair| &self.sight.entities[pair.slot]);
+        warm(entering.clone().map(|entity| entity.attributes.class));
+        warm(entering.map(|entity| entity.blocks.touch()));
     }
 
     /// Returns whether the client now has the entity and its ancestors as they are in this step.
@@ -111,9 +119,9 @@ impl Packer<'_> {
     }
 
     fn update_pair(&mut self, index: usize, urgency: Urgency) -> bool {
-        let (entities, Pair { slot, progress, .. }) = (self.sight.entities, self.view.pairs[index]);
+        let (entities, slot) = (self.sight.entities, self.view.pairs[index].slot);
         let affordable = |packer: &Self| urgency == Urgency::Urgent || packer.has_allowance();
-        if progress != Progress::InStep && !affordable(self) {
+        if !self.is_up_to_date(index) && !affordable(self) {
             return false;
         }
         let parent = entities.parent(slot);
@@ -121,34 +129,52 @@ impl Packer<'_> {
             return false;
         }
         // Entering a parent may have sent the children of its predecessor away.
-        let progress = self.view.pairs[index].progress;
-        if progress == Progress::InStep {
+        if self.is_up_to_date(index) {
             return true;
         }
+        let progress = self.view.pairs[index].progress;
         let reused = progress == Progress::Waiting && entities.has(slot, Change::ID_REUSED);
         if !affordable(self) || (reused && !self.take_over_id(slot)) {
             return false;
         }
+        self.view.pairs[index].fall_behind(self.round.fragments.until);
+        let access = self.sight.block_access(slot);
         let bytes = match progress {
-            Progress::Waiting => self.write_enter(index, parent),
-            _ => self.write_update(index, parent),
+            Progress::Waiting => self.write_enter(index, parent, access),
+            _ => self.write_update(index, parent, access),
         };
         if urgency == Urgency::Budgeted {
             self.state_bytes += bytes;
         }
         self.view.invalidate_runs();
-        self.view.pairs[index].catch_up(self.sight.access(slot), self.sight.world.step);
+        let current = self.lanes_are_current();
+        self.view.pairs[index].catch_up(access, self.sight.world.step, current);
+        self.stream.lagging |= !current;
         true
+    }
+
+    fn is_up_to_date(&self, index: usize) -> bool {
+        let (pair, step) = (&self.view.pairs[index], self.sight.world.step);
+        match pair.progress {
+            Progress::Waiting => false,
+            Progress::Behind => pair.cursor(step) == step,
+            Progress::InStep => self.lanes_are_current(),
+        }
+    }
+
+    /// They are not in a coalesced step, nor for a join that follows one.
+    pub(super) fn lanes_are_current(&self) -> bool {
+        self.round.fragments.until == self.sight.world.step
     }
 
     fn has_allowance(&self) -> bool {
         (self.state_bytes as i64) < self.allowance.bytes && !self.backlog_is_full()
     }
 
-    fn write_enter(&mut self, index: usize, parent: Option<Slot>) -> usize {
+    fn write_enter(&mut self, index: usize, parent: Option<Slot>, access: Access) -> usize {
         let Pair { slot, shift, .. } = self.view.pairs[index];
         let entity = &self.sight.entities[slot];
-        let readable = self.sight.world.declaration.readable(self.sight.access(slot));
+        let readable = self.sight.world.declaration.readable(access);
         self.view.set_parent(slot, parent);
         self.stats.enters += 1;
         self.work.buffer.add(|out| {
@@ -162,29 +188,31 @@ impl Packer<'_> {
         })
     }
 
-    fn write_update(&mut self, index: usize, parent: Option<Slot>) -> usize {
+    fn write_update(&mut self, index: usize, parent: Option<Slot>, access: Access) -> usize {
         let (world, fragments, pair) =
             (self.sight.world, self.round.fragments, self.view.pairs[index]);
-        let (slot, since, access) =
-            (pair.slot, pair.cursor(world.step), self.sight.access(pair.slot));
+        let (slot, since) = (pair.slot, pair.cursor(world.step));
         let same_terms = pair.shift == pair.sent_shift && pair.access == access;
-        if same_terms && since + 1 == world.step && !world.entities.has(slot, Change::TRAITS) {
-            let shared = fragments.of(slot, pair.shift, access);
-            return self
-                .work
-                .buffer
-                .add(|out| shared.for_each(|fragment| out.extend_from_slice(fragment)));
+        let one_lane_behind =
+            (fragments.since, fragments.until) == (since, world.step) && since + 1 == world.step;
+        if same_terms && one_lane_behind && !world.entities.has(slot, Change::TRAITS) {
+            return self.work.buffer.add(|out| fragments.write(slot, pair.shift, access, out));
         }
-        let entity = &world.entities[slot];
-        let [had, has] = [pair.access, access].map(|access| world.declaration.readable(access));
+        // Mostly only motion is owed, and the entity itself need not be read.
+        let owes_more = pair.access != access || fragments.details_changed(slot) > since;
+        let entity = owes_more.then(|| &world.entities[slot]);
         self.work.buffer.add(|out| {
-            if entity.traits_changed > since {
+            if let Some(entity) = entity.filter(|entity| entity.traits_changed > since) {
                 self.view.set_parent(slot, parent);
                 Record::Traits { slot, class: entity.attributes.class, parent }.encode(out);
             }
-            fragments.write_catch_up(slot, since, pair.sent_shift, out);
-            entity.blocks.write_changes(slot, had & has, since, out);
-            entity.blocks.write_values(has & !had, out);
+            fragments.write_catch_up(slot, pair.sent_shift, since, out);
+            if let Some(entity) = entity {
+                let [had, has] =
+                    [pair.access, access].map(|access| world.declaration.readable(access));
+                entity.blocks.write_changes(slot, had & has, since, out);
+                entity.blocks.write_values(has & !had, out);
+            }
             if pair.shift != pair.sent_shift {
                 Record::Rate { slot, shift: pair.shift }.encode(out);
             }

@@ -56,6 +56,13 @@ impl Blocks {
         any
     }
 
+    /// For [`warm`](crate::cache::warm).
+    pub fn touch(&self) -> u32 {
+        self.0
+            .iter()
+            .filter_map(|block| block.record.first())
+            .fold(0, |all, &byte| all ^ u32::from(byte))
+    }
     /// Writes every value in `mask`.
     pub fn write_values(&self, mask: u64, out: &mut Vec<u8>) {
         for block in self.0.iter().filter(|block| block.is_in(mask)) {

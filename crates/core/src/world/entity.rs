@@ -33,6 +33,7 @@ impl Access {
 
 /// The published fields that decide who sees an entity.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(C)] // `class` first, for the same reason as in `Entity`.
 pub(crate) struct Attributes {
     pub class: u32,
     pub audience: Option<Access>,
@@ -60,10 +61,11 @@ impl Default for Attributes {
 
 /// The part of an entity that only changes and catching up read.
 #[derive(Debug, Default)]
+#[repr(C, align(64))] // What an enter reads comes first, in one cache line.
 pub(crate) struct Entity {
     pub id: u64,
-    pub attributes: Attributes,
     pub blocks: Blocks,
+    pub attributes: Attributes,
     /// The holder of `attributes.relations.parent`, if there is one.
     pub parent: Option<Slot>,
     /// When the class or the parent last changed.
@@ -81,12 +83,22 @@ pub(crate) struct Placement {
     /// After density.
     pub range: f64,
     pub space: u64,
-    pub priority: f32,
+    /// What combat and priority add to its score.
+    pub bonus: f32,
     /// A stable hash of the id.
     pub tie_breaker: u32,
     pub class_index: u16,
     pub nature: Nature,
     pub rotation: Option<PackedRotation>,
+}
+
+/// A coarse copy of a [`Placement`], for sifting many at once.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Spot {
+    pub position: [f32; 3],
+    pub range: f32,
+    /// One more than its class's index, if distance alone gives its score. Otherwise zero.
+    pub group: u32,
 }
 
 bitflags! {
@@ -101,12 +113,11 @@ bitflags! {
         /// It has had children, and may still.
         const PARENT = 1 << 3;
         const EVERYWHERE = 1 << 4;
-        const IN_COMBAT = 1 << 5;
+
         /// It has an owner or a group, or an audience other than everyone.
-        const RELATED = 1 << 6;
+        const RELATED = 1 << 5;
         /// It goes at the end of this step.
-        const REMOVED = 1 << 7;
-    }
+        const REMOVED = 1 << 6; }
 
     /// What happened to an entity in this step.
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -142,6 +153,9 @@ impl Change {
 }
 
 impl Nature {
+    /// That of an entity which only range and budgets keep from a viewer in its space.
+    pub const PLAIN: Self = Self::EXISTS.union(Self::HAS_POSITION);
+
     /// Whether the entity is seen by range from a position of its own.
     pub fn is_spatial(self) -> bool {
         self & (Self::HAS_POSITION | Self::CHILD | Self::EVERYWHERE) == Self::HAS_POSITION

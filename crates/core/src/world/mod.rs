@@ -25,7 +25,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use viewcast_proto as proto;
 
-pub(crate) use entity::{Access, Change, Nature, Placement};
+pub(crate) use entity::{Access, Change, Nature, Placement, Spot};
 pub(crate) use news::{Event, News};
 pub(crate) use store::Entities;
 pub(crate) use viewer::Viewer;

@@ -8,13 +8,14 @@ use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::{PackedRotation, Slot, UpAxis};
 
-use super::entity::{Access, Change, Entity, Nature, Placement};
+use super::entity::{Access, Change, Entity, Nature, Placement, Spot};
 use super::grid::Grid;
 use crate::Declaration;
 
 pub(crate) struct Entities {
     entities: Vec<Entity>,
     placements: Vec<Placement>,
+    spots: Vec<Spot>,
     changes: Vec<Change>,
     /// Each id's newest holder, which may have been removed in this step.
     holders: HashMap<u64, Slot>,
@@ -37,6 +38,7 @@ impl Entities {
         Self {
             entities: Vec::new(),
             placements: Vec::new(),
+            spots: Vec::new(),
             changes: Vec::new(),
             holders: HashMap::default(),
             free: BinaryHeap::new(),
@@ -89,6 +91,16 @@ impl Entities {
         &mut self.placements[slot.0 as usize]
     }
 
+    /// Whether there are so many that reading them at random misses the cache.
+    pub fn outgrow_cache(&self) -> bool {
+        self.slot_count() > 8192
+    }
+
+    /// By slot.
+    pub fn spots(&self) -> &[Spot] {
+        &self.spots
+    }
+
     /// By slot.
     pub fn changes(&self) -> &[Change] {
         &self.changes
@@ -113,6 +125,7 @@ impl Entities {
         self.changes[slot.0 as usize] |= Change::POSED;
         let placement = &mut self.placements[slot.0 as usize];
         placement.position = position.unwrap_or_default();
+        self.spots[slot.0 as usize].position = placement.position.map(|at| at as f32);
         self.grid.relocate(slot, placement);
         if placement.nature.contains(Nature::HAS_POSITION) != position.is_some() {
             placement.nature.toggle(Nature::HAS_POSITION);
@@ -130,6 +143,7 @@ impl Entities {
         let slot = self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
             self.entities.push(Entity::default());
             self.placements.push(Placement::default());
+            self.spots.push(Spot::default());
             self.changes.push(Change::empty());
             Slot(self.entities.len() as u32 - 1)
         });
@@ -167,13 +181,21 @@ impl Entities {
             None => base_range,
         };
         placement.space = attributes.space;
-        placement.priority = attributes.priority;
+        let combat =
+            if attributes.in_combat { declaration.policy.combat_weight as f32 } else { 0.0 };
+        placement.bonus = attributes.priority + combat;
         placement.class_index = class_index as u16;
         let nature = &mut placement.nature;
         nature.set(Nature::CHILD, attributes.relations.parent.is_some());
         nature.set(Nature::EVERYWHERE, class.everywhere && !nature.contains(Nature::CHILD));
-        nature.set(Nature::IN_COMBAT, attributes.in_combat);
+
         nature.set(Nature::RELATED, !open || groups != proto::Relations::default());
+
+        let by_distance =
+            placement.bonus == 0.0 && groups.party.is_none() && groups.guild.is_none();
+        let spot = &mut self.spots[slot.0 as usize];
+        spot.range = placement.range as f32;
+        spot.group = if by_distance && open { class_index as u32 + 1 } else { 0 };
 
         if nature.contains(Nature::EVERYWHERE) {
             self.everywhere.insert(slot);
