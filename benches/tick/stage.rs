@@ -32,8 +32,8 @@ impl Link for Buffer {
         0
     }
 
-    fn send(&mut self, frame: &[u8], _: u64, _: Duration) {
-        self.bytes.extend_from_slice(frame);
+    fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
+        pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
         self.ends.push(self.bytes.len());
     }
 }

@@ -32,9 +32,12 @@ impl viewcast_core::Link for Seat {
         self.link.inputs_received()
     }
 
-    fn send(&mut self, frame: &[u8], _sequence: u64, _now: Duration) {
+    fn send(&mut self, pieces: &[&[u8]], _sequence: u64, _now: Duration) {
         // The core's time is the start of its work, which a client cannot be held to.
-        self.link.send_frame(frame, now());
+        match pieces {
+            [frame] => self.link.send_frame(frame, now()),
+            _ => self.link.send_frame(&pieces.concat(), now()),
+        }
     }
 }
 

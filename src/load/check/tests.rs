@@ -16,8 +16,8 @@ impl Link for Recording {
         0
     }
 
-    fn send(&mut self, frame: &[u8], _: u64, _: Duration) {
-        self.push(frame);
+    fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
+        self.push(&pieces.concat());
     }
 }
 

@@ -25,8 +25,9 @@ impl Link for Digest {
         0
     }
 
-    fn send(&mut self, frame: &[u8], _: u64, _: Duration) {
-        self.hasher.write(frame);
+    fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
+        let frame = pieces.concat();
+        self.hasher.write(&frame);
         self.bytes += frame.len();
         self.threads.extend(rayon::current_thread_index());
     }
@@ -120,4 +121,18 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
     let ((alone, _), (shared, threads_used)) = (on(1).install(play), on(4).install(play));
     assert!(threads_used > 1, "the world was not split");
     assert_eq!(alone, shared);
+}
+
+#[test]
+fn an_entity_inherits_nothing_from_one_removed_before_it() {
+    let mut game = Game::new(&world(), [at(1, 5.0).yaw(1.0).block(PUBLIC, "old")]);
+    game.me().ready = false;
+    game.update([at(1, 6.0)]);
+    game.update([entity(1).removed()]);
+    game.update([at(2, 50.0)]);
+    game.me().ready = true;
+    game.wait(1);
+    assert_eq!(game.me().take(), [Got::Removed(1), Got::Enter(2)]);
+    let heir = game.me().entity(2);
+    assert!(heir.blocks.is_empty() && heir.rotation.is_none() && heir.at_rest, "{heir:?}");
 }

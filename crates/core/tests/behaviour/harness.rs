@@ -67,7 +67,8 @@ impl Link for Client {
         self.inputs
     }
 
-    fn send(&mut self, bytes: &[u8], _: u64, _: Duration) {
+    fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
+        let bytes = &pieces.concat();
         let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(bytes) else {
             panic!("not a frame: {bytes:?}");
         };

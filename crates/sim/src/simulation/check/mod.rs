@@ -46,8 +46,8 @@ impl Link for Pipe {
         self.inputs
     }
 
-    fn send(&mut self, frame: &[u8], sequence: u64, _: Duration) {
-        self.frames.push((sequence, frame.to_vec()));
+    fn send(&mut self, pieces: &[&[u8]], sequence: u64, _: Duration) {
+        self.frames.push((sequence, pieces.concat()));
     }
 }
 
