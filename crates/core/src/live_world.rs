@@ -176,9 +176,13 @@ impl<L: Link> LiveWorld<L> {
 
     /// Ticks have stopped: brings entities to rest, ranks every viewer and sends what is owed.
     pub fn idle(&mut self, now: Duration) {
-        let occasion = self.settle_at.take().map_or(Occasion::Other, |_| Occasion::Settle);
-        self.world.begin_step();
-        self.finish_step(occasion, now);
+        if self.settle_at.take().is_some() {
+            self.world.settle(&mut self.stats);
+            self.finish_step(Occasion::Settle, now);
+        } else {
+            self.world.begin_step();
+            self.finish_step(Occasion::Other, now);
+        }
     }
 
     /// Adds a connection and serves it at once. The caller has sent its welcome.

@@ -67,7 +67,6 @@ impl Candidate {
     }
 
     /// A child comes out unseen, until its parent is decided.
-
     pub fn judged(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
         let (standing, score, distance) = match sight.judge(slot, held) {
             Verdict::Unseen(_) | Verdict::AsParent => (Standing::empty(), 0.0, 0.0),

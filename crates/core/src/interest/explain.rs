@@ -15,7 +15,7 @@ pub(crate) fn explain(sight: &Sight<'_>, view: Option<&View>, slot: Slot) -> Exp
     let view = view.unwrap_or(&empty);
     let mut pass = Pass::default();
     pass.begin(sight, view);
-    pass.search(sight, false);
+    pass.search(sight, &sight.entities.grid, false);
     let root = sight.entities.root(slot);
     let mut response = root.map_or_else(Default::default, |root| figures(sight, &pass, root));
     pass.choose(sight, view, &mut Stats::default());

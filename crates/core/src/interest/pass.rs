@@ -9,11 +9,12 @@ use super::sieve::Sieve;
 use crate::Stats;
 use crate::cache::warm;
 use crate::view::{Pair, Progress, View};
-use crate::world::{Access, Change, Nature, Step};
+use crate::world::{Access, Change, Grid, Nature, Step};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
-    /// Only what is in view or exempt from range: enough to take sight away, at no search.
+    /// What is in view, exempt from range or has events: enough to take sight away and to lose
+    /// no event, while the whole pass waits.
     View,
     Everything,
 }
@@ -48,11 +49,13 @@ impl Pass {
         stats: &mut Stats,
     ) -> bool {
         self.begin(sight, view);
-        if scope == Scope::Everything {
-            let pruned = self.search(sight, true);
-            stats.pairs_scored += pruned;
-            stats.pairs_over_budget += pruned;
-        }
+        let grid = match scope {
+            Scope::View => &sight.world.news.event_grid,
+            Scope::Everything => &sight.entities.grid,
+        };
+        let pruned = self.search(sight, grid, true);
+        stats.pairs_scored += pruned;
+        stats.pairs_over_budget += pruned;
         self.choose(sight, view, stats);
         stats.viewers_ranked += 1;
         self.update(view, sight, since, stats)
@@ -97,14 +100,12 @@ impl Pass {
 
     /// Adds the entities in range that are not candidates yet. With `prune`, it leaves out those
     /// that can neither enter nor displace anything, and returns their number.
-    pub(super) fn search(&mut self, sight: &Sight<'_>, prune: bool) -> u64 {
+    pub(super) fn search(&mut self, sight: &Sight<'_>, grid: &Grid, prune: bool) -> u64 {
         let (entities, eye) = (sight.entities, sight.viewer.eye);
         let Some(position) = eye.position else { return 0 };
         let (nearby, stamps, stamp) = (&mut self.nearby, self.stamps.as_slice(), self.stamp);
         nearby.clear();
-        entities
-            .grid
-            .near(eye.space, position, sight.range_scale, |slots| nearby.extend_from_slice(slots));
+        grid.near(eye.space, position, sight.range_scale, |slots| nearby.extend_from_slice(slots));
         retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
 
         let (first, spots, mut pruned) = (self.candidates.len(), entities.spots(), 0);

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use viewcast_wire::Slot;
+
 use super::pass::Scope;
 use super::rules::{Sight, Verdict};
 use crate::view::View;
-use crate::world::{Change, News, Step};
+use crate::world::{Change, Grid, News, Step};
 
 pub(crate) struct Schedule {
     /// Spreads viewers' turns over the ticks of a pass interval.
@@ -70,6 +72,10 @@ impl Schedule {
             self.want(step);
         }
         if self.is_waiting() {
+            let unseen = |slot| view.find(slot).is_none() && may_enter(slot, sight);
+            if any_near(&sight.world.news.event_grid, sight, unseen) {
+                self.due = Some(Scope::View);
+            }
             self.work = 1 + view.pairs.len() + sight.entities.everywhere.len();
             let eye = sight.viewer.eye;
             if let Some(position) = eye.position {
@@ -126,25 +132,27 @@ fn is_stirred(view: &View, sight: &Sight<'_>) -> bool {
 /// Whether a root that was stirred may now be seen. One that may not causes no pass,
 /// or the timing of other enters would give it away.
 fn has_newcomer(sight: &Sight<'_>) -> bool {
-    let (news, eye) = (&sight.world.news, sight.viewer.eye);
+    let (news, entities) = (&sight.world.news, sight.entities);
     if news.stirred.is_empty() || !sight.declared {
         return false;
     }
-    let exempt =
-        sight.exempt_from_range().filter(|&slot| sight.entities.has(slot, Change::STIRRED));
-    let is_root = |&slot: &_| sight.entities.root(slot) == Some(slot);
-    let mut found = exempt
-        .filter(is_root)
-        .chain(news.stirred_everywhere.iter().copied())
-        .any(|slot| may_enter(slot, sight));
+    let is_stirred_root =
+        |&slot: &Slot| entities.has(slot, Change::STIRRED) && entities.root(slot) == Some(slot);
+    let exempt = sight.exempt_from_range().filter(is_stirred_root);
+    exempt.chain(news.stirred_everywhere.iter().copied()).any(|slot| may_enter(slot, sight))
+        || any_near(&news.stirred_grid, sight, |slot| may_enter(slot, sight))
+}
+
+fn any_near(grid: &Grid, sight: &Sight<'_>, matches: impl Fn(Slot) -> bool) -> bool {
+    let (eye, mut found) = (sight.viewer.eye, false);
     if let Some(position) = eye.position {
-        news.stirred_grid.near(eye.space, position, sight.range_scale, |slots| {
-            found = found || slots.iter().any(|&slot| may_enter(slot, sight));
+        grid.near(eye.space, position, sight.range_scale, |slots| {
+            found = found || slots.iter().any(|&slot| matches(slot));
         });
     }
     found
 }
 
-fn may_enter(slot: viewcast_wire::Slot, sight: &Sight<'_>) -> bool {
+fn may_enter(slot: Slot, sight: &Sight<'_>) -> bool {
     !matches!(sight.judge(slot, false), Verdict::Unseen(_))
 }

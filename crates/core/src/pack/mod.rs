@@ -62,6 +62,8 @@ pub(crate) struct Stream {
     partial: bool,
     /// Some pair may be out of step.
     lagging: bool,
+    /// The byte budget cut the last catching up short.
+    over_budget: bool,
     avatar: Option<Slot>,
     input_ack: Option<(u64, Vec<u8>)>,
     input_ack_is_owed: bool,
@@ -170,6 +172,7 @@ impl<'a> Packer<'a> {
             complete = self.catch_up();
             self.stream.lagging = !(complete && self.lanes_are_current());
         }
+        self.stream.over_budget = !complete;
         self.send_input_ack();
         complete
     }

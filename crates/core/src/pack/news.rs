@@ -10,8 +10,8 @@ use crate::world::{Change, Event, News};
 /// This step's news for one viewer.
 #[derive(Default)]
 pub(super) struct Lists {
-    /// In order; each is taken as it is sent.
-    events: Vec<Option<Event>>,
+    /// In order, each with whether it has been dealt with.
+    events: Vec<(Event, bool)>,
     /// Pairs whose entities go at the end of the step.
     ending: Vec<Slot>,
     /// For each id that has several holders in view, the one that the client has.
@@ -42,37 +42,55 @@ impl Packer<'_> {
             if entities.has(slot, Change::EVENTS) && (!leaves || sight.is_permitted(slot)) {
                 let access = sight.access(slot);
                 let heard = news.events_of(slot).filter(|event| access.is_within(event.audience));
-                lists.events.extend(heard.cloned().map(Some));
+                lists.events.extend(heard.map(|event| (event.clone(), false)));
             }
         });
-        lists.events.sort_unstable_by_key(|event| event.as_ref().map(|event| event.record.start));
+        lists.events.sort_unstable_by_key(|(event, _)| event.record.start);
     }
 
-    /// Each after its entity's state, so that it happens in the right place.
+    /// Each after its entity's enter, and if it can be, after its state.
     pub(super) fn send_events(&mut self) {
         for index in 0..self.work.news.events.len() {
-            let Some(slot) = self.work.news.events[index].as_ref().map(|event| event.slot) else {
-                continue;
-            };
-            // Updating a held entity is optional, and must not hurry a predecessor's events.
-            let can_wait = self.holds(slot) && self.has_reused_lineage(slot);
-            if !can_wait && !self.is_leaving(slot) {
-                let urgent = self.sends_state && self.sight.is_avatar_or_ancestor(slot);
-                self.bring_up_to_date(
-                    slot,
-                    if urgent { Urgency::Urgent } else { Urgency::Budgeted },
-                );
+            let (Event { slot, .. }, done) = self.work.news.events[index];
+            if !done && !self.is_leaving(slot) {
+                if self.holds(slot) {
+                    self.send_state_early(slot);
+                } else {
+                    self.bring_up_to_date(slot, Urgency::Urgent);
+                }
             }
             self.send_event(index);
         }
         self.work.news.events.clear();
     }
 
+    /// Updates a held entity ahead of its turn, so that its event or its end is in the right place.
+    fn send_state_early(&mut self, slot: Slot) {
+        let entities = self.sight.entities;
+        // That would hurry a predecessor's events.
+        if self.has_reused_lineage(slot) {
+            return;
+        }
+        if entities.has(slot, Change::REMOVED) && self.hears(slot) {
+            self.bring_up_to_date(slot, Urgency::Urgent);
+        } else if !self.stream.over_budget {
+            // Over budget, entities with an event in every tick would starve the rest.
+            self.bring_up_to_date(slot, Urgency::Budgeted);
+        }
+    }
+
+    fn hears(&self, slot: Slot) -> bool {
+        let access = self.sight.access(slot);
+        self.sight.world.news.events_of(slot).any(|event| access.is_within(event.audience))
+    }
+
     fn send_event(&mut self, index: usize) {
-        let Some(event) = self.work.news.events[index].take() else { return };
-        let missed = self.backlog_is_full() && !self.is_leaving(event.slot);
-        if self.holds(event.slot) || missed {
-            let record = self.sight.world.news.record(&event);
+        let (event, done) = &mut self.work.news.events[index];
+        if std::mem::replace(done, true) {
+            return;
+        }
+        let (slot, record) = (event.slot, self.sight.world.news.record(event));
+        if self.holds(slot) || (self.backlog_is_full() && !self.is_leaving(slot)) {
             self.send_once(|out| out.extend_from_slice(record));
         }
     }
@@ -117,8 +135,8 @@ impl Packer<'_> {
     /// What is removed ends where its last tick put it, unless that would eat into a backlog.
     fn send_last_state(&mut self, slot: Slot) {
         let is_news = self.sight.entities.has(slot, Change::LAST_WORDS) && !self.is_leaving(slot);
-        if is_news && self.link_is_ready && self.holds(slot) && !self.has_reused_lineage(slot) {
-            self.bring_up_to_date(slot, Urgency::Budgeted);
+        if is_news && self.link_is_ready && self.holds(slot) {
+            self.send_state_early(slot);
         }
     }
 
@@ -162,11 +180,12 @@ impl Packer<'_> {
             return;
         };
         let entities = self.sight.entities;
-        if entities.has(slot, Change::EVENTS) {
-            for index in 0..self.work.news.events.len() {
-                if self.work.news.events[index].as_ref().is_some_and(|event| event.slot == slot) {
-                    self.send_event(index);
-                }
+        for event in self.sight.world.news.events_of(slot) {
+            let events = &self.work.news.events;
+            if let Ok(index) =
+                events.binary_search_by_key(&event.record.start, |(e, _)| e.record.start)
+            {
+                self.send_event(index);
             }
         }
         let in_sight = entities.has(slot, Change::REMOVED) && !self.is_leaving(slot);

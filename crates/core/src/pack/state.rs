@@ -18,6 +18,7 @@ const WARM_BATCH: usize = 64;
 pub(super) enum Urgency {
     /// Sent only while the allowance lasts.
     Budgeted,
+    /// Sent on debt.
     Urgent,
 }
 
@@ -120,7 +121,9 @@ impl Packer<'_> {
 
     fn update_pair(&mut self, index: usize, urgency: Urgency) -> bool {
         let (entities, slot) = (self.sight.entities, self.view.pairs[index].slot);
-        let affordable = |packer: &Self| urgency == Urgency::Urgent || packer.has_allowance();
+        let affordable = |packer: &Self| {
+            !packer.backlog_is_full() && (urgency == Urgency::Urgent || packer.has_allowance())
+        };
         if !self.is_up_to_date(index) && !affordable(self) {
             return false;
         }
@@ -168,7 +171,7 @@ impl Packer<'_> {
     }
 
     fn has_allowance(&self) -> bool {
-        (self.state_bytes as i64) < self.allowance.bytes && !self.backlog_is_full()
+        (self.state_bytes as i64) < self.allowance.bytes
     }
 
     fn write_enter(&mut self, index: usize, parent: Option<Slot>, access: Access) -> usize {

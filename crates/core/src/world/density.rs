@@ -29,9 +29,26 @@ pub(super) struct Crowding {
 impl Crowding {
     /// Does one tick's share, and returns how many ranges changed.
     pub fn sweep(&mut self, entities: &mut Entities, declaration: &Declaration) -> u64 {
-        let Some(density) = declaration.policy.density else { return 0 };
         let period = declaration.ticks_in(SWEEP_SECONDS);
         self.ticks += 1;
+        let ramp = period as f64 / declaration.tick_rate / RAMP_SECONDS;
+        self.resize(entities, declaration, period, ramp)
+    }
+
+    /// Takes every range the whole way, since no tick is coming to do it.
+    pub fn settle(&mut self, entities: &mut Entities, declaration: &Declaration) -> u64 {
+        self.resize(entities, declaration, 1, 1.0)
+    }
+
+    /// Moves one in `period` of the ranges towards its target, by `ramp` of the whole way at most.
+    fn resize(
+        &mut self,
+        entities: &mut Entities,
+        declaration: &Declaration,
+        period: u64,
+        ramp: f64,
+    ) -> u64 {
+        let Some(density) = declaration.policy.density else { return 0 };
         self.counted.resize(entities.slot_count(), None);
         let share = (self.ticks % period) as u32..entities.slot_count() as u32;
         let share = share.step_by(period as usize).map(Slot);
@@ -49,8 +66,7 @@ impl Crowding {
             self.count(slot, place_of(entities, slot).filter(|_| public && !class.scenery));
         }
 
-        let seconds = period as f64 / declaration.tick_rate;
-        let stride = (1.0 - density.range_scale) * seconds / RAMP_SECONDS;
+        let stride = (1.0 - density.range_scale) * ramp;
         let mut changes = 0;
         for slot in share {
             let Some(place) = place_of(entities, slot) else { continue };

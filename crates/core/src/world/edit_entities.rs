@@ -1,37 +1,14 @@
 //! Applies a tick's entity updates and motions. A bad value is skipped and reported.
 
 use foldhash::HashMap;
-use viewcast_proto::{self as proto, entity_update};
-use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation, Slot};
+use viewcast_proto as proto;
+use viewcast_wire::{Rotation, Slot};
 
 use super::World;
 use super::entity::{Access, Attributes, Change};
 use super::rejections::Rejections;
+use super::values::{self, BAD_ROTATION, Checker, Values, check_position};
 use crate::Stats;
-use crate::policy::MAX_DISTANCE;
-
-const BAD_ROTATION: &str = "not finite, or a quaternion of no length";
-
-/// Why frames cannot carry this position, if they cannot.
-#[inline]
-pub(super) fn check_position(
-    position: [f64; 3],
-    precision: Precision,
-) -> Result<[f64; 3], OutOfBounds> {
-    // Two steps short, so that rounding cannot carry it over.
-    let limit = (MAX_COORDINATE - 2) as f64 * precision.0;
-    if position.iter().all(|at| at.abs() <= limit) {
-        return Ok(position);
-    }
-    Err(OutOfBounds { position, limit })
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{position:?} must be finite and within ±{limit:.3e}")]
-pub(super) struct OutOfBounds {
-    position: [f64; 3],
-    limit: f64,
-}
 
 pub(super) struct EntityEditor<'a> {
     world: &'a mut World,
@@ -51,6 +28,9 @@ impl<'a> EntityEditor<'a> {
         rejections: &'a mut Rejections,
         stats: &'a mut Stats,
     ) -> Self {
+        if full {
+            world.refused_spawns.clear();
+        }
         let given_blocks = HashMap::default();
         Self { world, full, rejections, stats, before: Vec::new(), given_blocks }
     }
@@ -60,7 +40,7 @@ impl<'a> EntityEditor<'a> {
         self.update_blocks(slot, update);
         for event in &update.events {
             let audience = event.audience.map_or(Some(Access::Everyone), |audience| {
-                self.audience(update.id, "events.audience", audience)
+                values::audience(update.id, "events.audience", audience, self.rejections)
             });
             self.world.news.add_event(slot, audience, event);
             self.world.entities.mark(slot, Change::EVENTS);
@@ -73,34 +53,26 @@ impl<'a> EntityEditor<'a> {
 
     /// Sets the attributes and the pose. `None` if the entity cannot be created.
     fn update_fields(&mut self, update: &proto::EntityUpdate) -> Option<Slot> {
-        let (id, entities) = (update.id, &self.world.entities);
-        let existing = entities.living(id);
+        let World { entities, refused_spawns, .. } = &mut *self.world;
+        let (id, existing) = (update.id, entities.living(update.id));
+        let remembered = refused_spawns.remove(&id);
         let bare_removal = update.remove && update.position.is_none();
         if existing.is_none() && bare_removal && update.events.is_empty() {
             return None;
         }
-        // From nothing, as a full tick builds each entity; but a bare removal says too little for that.
-        let afresh = existing.is_none_or(|slot| {
-            self.full && !bare_removal && !entities.has(slot, Change::MENTIONED)
-        });
-        let previous = existing.map(|slot| entities[slot].attributes);
-        let mut attributes = self.attributes(update, previous, afresh)?;
-        let parent_refused = self.refuse_parent(id, &mut attributes, previous, afresh)?;
-
-        let declaration = &self.world.declaration;
-        let everywhere = declaration.classes[declaration.class_index(attributes.class)?].everywhere;
-        let position = update.position.filter(|_| !parent_refused).and_then(|at| {
-            let checked = check_position([at.x, at.y, at.z], declaration.precision);
-            checked.map_err(|reason| self.rejections.entity(id, "position", reason)).ok()
-        });
-        if afresh && !everywhere && update.position.is_none() {
-            self.rejections.entity(id, "position", "a new entity needs one; it was not created");
-            return None;
-        }
-        if existing.is_none() && !everywhere && position.is_none() {
-            return None;
-        }
-        let rotation = update.rotation.and_then(|rotation| self.rotation(id, rotation));
+        // A full tick builds each entity from nothing, but a bare removal says too little for that.
+        let rebuilt = |slot| self.full && !bare_removal && !entities.has(slot, Change::MENTIONED);
+        let afresh = existing.is_none_or(rebuilt);
+        let checker = Checker {
+            previous: existing.map(|slot| entities[slot].attributes),
+            afresh: afresh.then(|| remembered.unwrap_or_default()),
+            world: self.world,
+            update,
+            rejections: self.rejections,
+            full: self.full,
+        };
+        let checked = checker.check().map_err(|asked| self.remember_refused(update, asked));
+        let Values { attributes, position, rotation, is_displaced } = checked.ok()?;
 
         let entities = &mut self.world.entities;
         let slot = existing.unwrap_or_else(|| entities.spawn(id));
@@ -116,6 +88,9 @@ impl<'a> EntityEditor<'a> {
         if position.is_some() || (afresh && update.position.is_none()) {
             entities.set_position(slot, position);
         }
+        if is_displaced {
+            entities.distrust_position(slot);
+        }
         if rotation.is_some() || (afresh && update.rotation.is_none()) {
             entities.set_rotation(slot, rotation);
         }
@@ -125,104 +100,11 @@ impl<'a> EntityEditor<'a> {
         Some(slot)
     }
 
-    /// An absent field keeps its value, or takes its default when `afresh`.
-    /// A refused one keeps its previous value either way.
-    fn attributes(
-        &mut self,
-        update: &proto::EntityUpdate,
-        previous: Option<Attributes>,
-        afresh: bool,
-    ) -> Option<Attributes> {
-        let (id, kept) = (update.id, previous.unwrap_or_default());
-        let base = if afresh { Attributes::default() } else { kept };
-        let class = match update.class_id {
-            Some(class) if self.world.declaration.class_index(class).is_none() => {
-                self.rejections.entity(
-                    id,
-                    "class_id",
-                    format_args!("class {class} is not declared"),
-                );
-                previous?.class
-            }
-            class => class.unwrap_or(base.class),
-        };
-        let priority = match update.priority {
-            Some(priority) if !priority.is_finite() => {
-                self.rejections.entity(id, "priority", format_args!("{priority} is not finite"));
-                kept.priority
-            }
-            priority => priority.unwrap_or(base.priority),
-        };
-        let range = match update.range {
-            Some(range) if !(0.0..=MAX_DISTANCE).contains(&range) => {
-                let reason = format_args!("{range:?} must be from 0 to {MAX_DISTANCE:e}");
-                self.rejections.entity(id, "range", reason);
-                kept.range
-            }
-            Some(range) => (range > 0.0).then_some(range),
-            None => base.range,
-        };
-        Some(Attributes {
-            class,
-            audience: update.audience.map_or(base.audience, |a| self.audience(id, "audience", a)),
-            space: update.space.unwrap_or(base.space),
-            relations: update.relations.unwrap_or(base.relations),
-            range,
-            in_combat: update.in_combat.unwrap_or(base.in_combat),
-            priority,
-        })
-    }
-
-    /// Puts the previous parent back if the new one is impossible, and says whether it did.
-    /// `None` if there is nothing to go back to: as a root, the entity would show too widely.
-    fn refuse_parent(
-        &mut self,
-        id: u64,
-        attributes: &mut Attributes,
-        previous: Option<Attributes>,
-        afresh: bool,
-    ) -> Option<bool> {
-        let entities = &self.world.entities;
-        let counts = |slot| {
-            !entities.has(slot, Change::REMOVED)
-                && (!self.full || entities.has(slot, Change::MENTIONED))
-        };
-        let check = |parent: Option<u64>| {
-            parent.map_or(Ok(()), |parent| entities.check_parent(id, parent, &counts))
-        };
-        let previous = previous.map(|previous| previous.relations.parent);
-        if !afresh && previous == Some(attributes.relations.parent) {
-            return Some(false);
+    fn remember_refused(&mut self, update: &proto::EntityUpdate, asked: Attributes) {
+        let asked = Attributes { in_combat: false, priority: 0.0, ..asked };
+        if !update.remove && asked != Attributes::default() {
+            self.world.refused_spawns.insert(update.id, asked);
         }
-        let Err(reason) = check(attributes.relations.parent) else { return Some(false) };
-        let reason = format_args!("{reason}; it and the position relative to it were skipped");
-        self.rejections.entity(id, "relations.parent", reason);
-        attributes.relations.parent = previous.filter(|&parent| check(parent).is_ok())?;
-        Some(true)
-    }
-
-    fn audience(&mut self, id: u64, field: &str, audience: i32) -> Option<Access> {
-        let needed = Access::needed_for(audience);
-        if needed.is_none() {
-            let reason =
-                format_args!("{audience} is not EVERYONE, TEAM or OWNER, so it means nobody");
-            self.rejections.entity(id, field, reason);
-        }
-        needed
-    }
-
-    fn rotation(&mut self, id: u64, rotation: entity_update::Rotation) -> Option<PackedRotation> {
-        let (field, rotation) = match rotation {
-            entity_update::Rotation::Yaw(yaw) => ("yaw", Rotation::Yaw(yaw)),
-            entity_update::Rotation::Orientation(q) => {
-                ("orientation", Rotation::Orientation([q.x, q.y, q.z, q.w]))
-            }
-        };
-        let packed = rotation.pack();
-        if packed.is_none() {
-            self.rejections.entity(id, field, BAD_ROTATION);
-        }
-        packed
     }
 
     fn update_blocks(&mut self, slot: Slot, update: &proto::EntityUpdate) {
@@ -303,7 +185,10 @@ pub(super) fn apply_motions(
     // In a loop of their own, the lookups' cache misses overlap.
     let slots: Vec<Option<Slot>> = motions.ids.iter().map(|&id| entities.holder(id)).collect();
     for (index, (&id, &position)) in motions.ids.iter().zip(positions).enumerate() {
-        let Some(slot) = slots[index].filter(|&slot| !entities.has(slot, Change::REMOVED)) else {
+        // Removals are last, so what the tick removes by name can still move.
+        let left_out =
+            |slot| entities.has(slot, Change::REMOVED) && !entities.has(slot, Change::MENTIONED);
+        let Some(slot) = slots[index].filter(|&slot| !left_out(slot)) else {
             rejections.entity(id, "motions.ids", "no such entity");
             continue;
         };

@@ -5,8 +5,8 @@ use viewcast_proto::{self as proto, camera::Viewpoint};
 use viewcast_wire::{Precision, Slot};
 
 use super::World;
-use super::edit_entities::check_position;
 use super::rejections::Rejections;
+use super::values::check_position;
 use super::viewer::{Body, Standpoint, Viewer};
 
 const RANGE_SCALES: std::ops::RangeInclusive<f64> = 1e-6..=1e6;
@@ -21,15 +21,9 @@ pub(super) struct ViewerEditor<'a> {
 impl<'a> ViewerEditor<'a> {
     /// Begins by dropping the grants to the entities that the tick removed.
     pub fn new(world: &'a mut World, full: bool, rejections: &'a mut Rejections) -> Self {
-        let World { entities, viewers, .. } = world;
-        if !entities.removed.is_empty() {
-            let newest_first = entities.removed.iter().rev();
-            let first_holders: HashMap<u64, Slot> =
-                newest_first.map(|&slot| (entities[slot].id, slot)).collect();
-            for grant in viewers.values_mut().flat_map(Viewer::grants_mut) {
-                grant.drop_removed(|id| first_holders.get(&id).copied());
-            }
-        }
+        let entities = &world.entities;
+        let first_holders = entities.removed.iter().rev().map(|&slot| (entities[slot].id, slot));
+        world.drop_grants(&first_holders.collect());
         Self { world, rejections, mentioned: full.then(HashSet::default) }
     }
 
@@ -58,10 +52,24 @@ impl<'a> ViewerEditor<'a> {
         }
     }
 
+    /// An id that ends the tick removed keeps no grant, even one that the tick gave again.
     pub fn finish(self) {
+        let entities = &self.world.entities;
+        let gone = entities.removed.iter().filter(|&&slot| !entities.is_superseded(slot));
+        self.world.drop_grants(&gone.map(|&slot| (entities[slot].id, slot)).collect());
+
         if let Some(mentioned) = self.mentioned {
             self.world.viewers.retain(|id, _| mentioned.contains(id));
             self.world.viewers_changed = self.world.step;
+        }
+    }
+}
+
+impl World {
+    fn drop_grants(&mut self, holders: &HashMap<u64, Slot>) {
+        if !holders.is_empty() {
+            let grants = self.viewers.values_mut().flat_map(Viewer::grants_mut);
+            grants.for_each(|grant| grant.drop_removed(holders));
         }
     }
 }

@@ -17,15 +17,19 @@ mod news;
 mod rejections;
 mod store;
 mod validate;
+mod values;
 mod viewer;
 
 use std::collections::VecDeque;
+use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use viewcast_proto as proto;
 
 pub(crate) use entity::{Access, Change, Nature, Placement, Spot};
+pub(crate) use grid::Grid;
 pub(crate) use news::{Event, News};
 pub(crate) use store::Entities;
 pub(crate) use viewer::Viewer;
@@ -34,6 +38,8 @@ use crate::{Declaration, Error, Limits, Stats};
 use density::Crowding;
 use edit_entities::EntityEditor;
 use edit_viewers::ViewerEditor;
+use entity::Attributes;
+use nearest::Avatars;
 use rejections::Rejections;
 
 /// Counts a world's steps from 1. Tick numbers cannot serve: they have gaps, and may go back.
@@ -61,6 +67,11 @@ pub(crate) struct World {
     /// The last step in which any viewer was changed or undeclared.
     viewers_changed: Step,
     pub news: News,
+    /// What was asked for ids whose creation was refused. An update that creates one later starts
+    /// from this, or an entity meant to be secret would come out public.
+    refused_spawns: HashMap<u64, Attributes>,
+    /// Built when first asked for after a step.
+    avatars: OnceLock<Avatars>,
     crowding: Crowding,
     /// The latest ticks with their steps, oldest first.
     recent_ticks: VecDeque<(Step, u64)>,
@@ -77,6 +88,8 @@ impl World {
             viewers: IndexMap::default(),
             viewers_changed: 0,
             news: News::new(declaration.up_axis),
+            refused_spawns: HashMap::default(),
+            avatars: OnceLock::new(),
             crowding: Crowding::default(),
             recent_ticks: VecDeque::new(),
             reopened: true,
@@ -131,8 +144,15 @@ impl World {
         self.viewers_changed = self.step;
     }
 
+    /// Begins a step in which what ticks were doing gradually is finished.
+    pub fn settle(&mut self, stats: &mut Stats) {
+        self.begin_step();
+        stats.range_changes += self.crowding.settle(&mut self.entities, &self.declaration);
+    }
+
     pub fn begin_step(&mut self) {
         self.step += 1;
+        self.avatars.take();
     }
 
     /// Forgets the step's news, and lets removed entities go.

@@ -11,12 +11,15 @@ use super::viewer::Standpoint;
 /// An avatar's position, and its viewer's id.
 type Avatar = GeomWithData<[f64; 3], u64>;
 
+/// By space.
+pub(super) type Avatars = HashMap<u64, RTree<Avatar>>;
+
 impl World {
     pub fn nearest_viewers(
         &self,
         request: &proto::GetNearestViewersRequest,
     ) -> Vec<proto::NearestViewer> {
-        let avatars = self.avatars_by_space();
+        let avatars = self.avatars.get_or_init(|| self.index_avatars());
         let nearest_to = |slot: Slot| {
             let found = Standpoint::of(slot, &self.entities).and_then(|at| {
                 let tree = avatars.get(&at.space)?;
@@ -42,7 +45,7 @@ impl World {
         request.entities.iter().map(answer).collect()
     }
 
-    fn avatars_by_space(&self) -> HashMap<u64, RTree<Avatar>> {
+    fn index_avatars(&self) -> Avatars {
         let mut spaces: HashMap<u64, Vec<Avatar>> = HashMap::default();
         for (&id, viewer) in self.viewers.iter().filter(|(_, viewer)| viewer.avatar_slot.is_some())
         {

@@ -41,6 +41,8 @@ pub(crate) struct News {
     pub stirred_grid: Grid,
     /// The stirred roots that are seen from everywhere.
     pub stirred_everywhere: Vec<Slot>,
+    /// The roots, seen by range, of the entities that have events.
+    pub event_grid: Grid,
 }
 
 impl News {
@@ -56,6 +58,7 @@ impl News {
             stirred: Vec::new(),
             stirred_grid: Grid::new(up_axis),
             stirred_everywhere: Vec::new(),
+            event_grid: Grid::new(up_axis),
         }
     }
 
@@ -82,6 +85,12 @@ impl News {
     /// Indexes the step's changes, once the whole tick has applied.
     pub(super) fn collect(&mut self, entities: &mut Entities) {
         self.events.sort_by_key(|event| event.slot);
+        for root in self.events.iter().filter_map(|event| entities.root(event.slot)) {
+            let placement = entities.placement(root);
+            if placement.nature.is_spatial() {
+                self.event_grid.insert(root, placement, placement.range);
+            }
+        }
         entities.mark_descendants_of_removed();
         for index in 0..entities.changed.len() {
             let slot = entities.changed[index];
@@ -112,6 +121,7 @@ impl News {
         self.eventful.clear();
         self.stirred.clear();
         self.stirred_grid.clear();
+        self.event_grid.clear();
         self.stirred_everywhere.clear();
     }
 }

@@ -133,6 +133,12 @@ impl Entities {
         }
     }
 
+    /// Keeps the entity from being seen by range until it is given a position.
+    pub(super) fn distrust_position(&mut self, slot: Slot) {
+        self.placement_mut(slot).nature -= Nature::HAS_POSITION;
+        self.mark(slot, Change::STIRRED);
+    }
+
     #[inline]
     pub(super) fn set_rotation(&mut self, slot: Slot, rotation: Option<PackedRotation>) {
         self.changes[slot.0 as usize] |= Change::POSED;

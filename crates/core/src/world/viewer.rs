@@ -1,5 +1,6 @@
 //! What the game has declared about one viewer.
 
+use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
@@ -49,9 +50,11 @@ impl Grant {
         changed
     }
 
-    /// `first_holder` gives, for an id removed in this step, the entity that the grant was for.
-    pub(super) fn drop_removed(&mut self, first_holder: impl Fn(u64) -> Option<Slot>) {
-        self.ids.retain(|&id| first_holder(id).map(|slot| self.removed.push((id, slot))).is_none());
+    /// `holders` has the ids to drop, each with the removed entity that keeps the grant for now.
+    pub(super) fn drop_removed(&mut self, holders: &HashMap<u64, Slot>) {
+        self.ids.retain(|id| holders.get(id).map(|&slot| self.removed.push((*id, slot))).is_none());
+        self.removed.sort_unstable();
+        self.removed.dedup();
     }
 }
 

@@ -1,0 +1,181 @@
+//! Sorts an entity update's values into those that are taken and those that are refused.
+//! A refusal is reported, and never shows anything more widely than was asked.
+
+use viewcast_proto::{self as proto, entity_update};
+use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation};
+
+use super::World;
+use super::entity::{Access, Attributes, Change};
+use super::rejections::Rejections;
+use crate::policy::MAX_DISTANCE;
+
+pub(super) const BAD_ROTATION: &str = "not finite, or a quaternion of no length";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{position:?} must be finite and within ±{limit:.3e}")]
+pub(super) struct OutOfBounds {
+    position: [f64; 3],
+    limit: f64,
+}
+
+/// Passes on a position that frames can carry.
+#[inline]
+pub(super) fn check_position(
+    position: [f64; 3],
+    precision: Precision,
+) -> Result<[f64; 3], OutOfBounds> {
+    // Two steps short, so that rounding cannot carry it over.
+    let limit = (MAX_COORDINATE - 2) as f64 * precision.0;
+    let fits = position.iter().all(|at| at.abs() <= limit);
+    fits.then_some(position).ok_or(OutOfBounds { position, limit })
+}
+
+/// `None` is nobody.
+pub(super) fn audience(
+    id: u64,
+    field: &str,
+    audience: i32,
+    rejections: &mut Rejections,
+) -> Option<Access> {
+    let needed = Access::needed_for(audience);
+    if needed.is_none() {
+        let reason = format_args!("{audience} is not EVERYONE, TEAM or OWNER, so it means nobody");
+        rejections.entity(id, field, reason);
+    }
+    needed
+}
+
+/// What an update comes to. A position or rotation that is `None` was absent or refused.
+pub(super) struct Values {
+    pub attributes: Attributes,
+    pub position: Option<[f64; 3]>,
+    pub rotation: Option<PackedRotation>,
+    /// The position was refused, and the old one belongs to another space or to a parent.
+    pub is_displaced: bool,
+}
+
+/// Checks one update.
+pub(super) struct Checker<'a> {
+    pub world: &'a World,
+    pub update: &'a proto::EntityUpdate,
+    pub rejections: &'a mut Rejections,
+    pub full: bool,
+    /// The entity's attributes, if it exists. A refused value keeps the one here.
+    pub previous: Option<Attributes>,
+    /// What absent fields take, if the entity is built from nothing.
+    pub afresh: Option<Attributes>,
+}
+
+impl Checker<'_> {
+    /// If the entity cannot be created, the error is the attributes that were asked for it.
+    pub fn check(mut self) -> Result<Values, Attributes> {
+        let (update, declaration) = (self.update, &self.world.declaration);
+        let mut attributes = self.attributes()?;
+        let parent_is_refused = self.refuse_parent(&mut attributes).ok_or(attributes)?;
+        let given = update.position.filter(|_| !parent_is_refused);
+        let position = given.and_then(|at| {
+            let checked = check_position([at.x, at.y, at.z], declaration.precision);
+            checked.map_err(|reason| self.reject("position", reason)).ok()
+        });
+
+        let class = declaration.class_index(attributes.class).unwrap_or(0);
+        if !declaration.classes[class].everywhere {
+            if self.afresh.is_some() && update.position.is_none() {
+                self.reject("position", "a new entity needs one; it was not created");
+                return Err(attributes);
+            }
+            if self.previous.is_none() && position.is_none() {
+                return Err(attributes);
+            }
+        }
+        let was_elsewhere =
+            |old: Attributes| old.space != attributes.space || old.relations.parent.is_some();
+        let is_displaced = given.is_some()
+            && position.is_none()
+            && attributes.relations.parent.is_none()
+            && self.previous.is_some_and(was_elsewhere);
+        Ok(Values { attributes, position, rotation: self.rotation(), is_displaced })
+    }
+
+    fn attributes(&mut self) -> Result<Attributes, Attributes> {
+        let update = self.update;
+        let kept = self.previous.or(self.afresh).unwrap_or_default();
+        let base = self.afresh.unwrap_or(kept);
+        let undeclared =
+            update.class_id.filter(|&id| self.world.declaration.class_index(id).is_none());
+        if let Some(class) = undeclared {
+            self.reject("class_id", format_args!("class {class} is not declared"));
+        }
+        let priority = match update.priority {
+            Some(priority) if !priority.is_finite() => {
+                self.reject("priority", format_args!("{priority} is not finite"));
+                kept.priority
+            }
+            priority => priority.unwrap_or(base.priority),
+        };
+        let range = match update.range {
+            Some(range) if !(0.0..=MAX_DISTANCE).contains(&range) => {
+                self.reject("range", format_args!("{range:?} must be from 0 to {MAX_DISTANCE:e}"));
+                kept.range
+            }
+            Some(range) => (range > 0.0).then_some(range),
+            None => base.range,
+        };
+        let checked = |value| audience(update.id, "audience", value, self.rejections);
+        let attributes = Attributes {
+            class: undeclared.map_or(update.class_id.unwrap_or(base.class), |_| kept.class),
+            audience: update.audience.map_or(base.audience, checked),
+            space: update.space.unwrap_or(base.space),
+            relations: update.relations.unwrap_or(base.relations),
+            range,
+            in_combat: update.in_combat.unwrap_or(base.in_combat),
+            priority,
+        };
+        if undeclared.is_some() && self.previous.is_none() {
+            Err(attributes)
+        } else {
+            Ok(attributes)
+        }
+    }
+
+    /// Puts the previous parent back if the new one is impossible, and says whether it did.
+    /// `None` if there is nothing to go back to: as a root, the entity would show too widely.
+    fn refuse_parent(&mut self, attributes: &mut Attributes) -> Option<bool> {
+        let (entities, id, full) = (&self.world.entities, self.update.id, self.full);
+        let counts = |slot| {
+            !entities.has(slot, Change::REMOVED) && (!full || entities.has(slot, Change::MENTIONED))
+        };
+        let check = |parent: Option<u64>| {
+            parent.map_or(Ok(()), |parent| entities.check_parent(id, parent, &counts))
+        };
+        let previous = self.previous.map(|previous| previous.relations.parent);
+        if self.afresh.is_none() && previous == Some(attributes.relations.parent) {
+            return Some(false);
+        }
+        let Err(reason) = check(attributes.relations.parent) else { return Some(false) };
+        self.reject(
+            "relations.parent",
+            format_args!("{reason}; it and the position relative to it were skipped"),
+        );
+        attributes.relations.parent = previous.filter(|&parent| check(parent).is_ok())?;
+        Some(true)
+    }
+
+    fn rotation(&mut self) -> Option<PackedRotation> {
+        let (field, rotation) = match self.update.rotation? {
+            entity_update::Rotation::Yaw(yaw) => ("yaw", Rotation::Yaw(yaw)),
+            entity_update::Rotation::Orientation(q) => {
+                ("orientation", Rotation::Orientation([q.x, q.y, q.z, q.w]))
+            }
+        };
+        let packed = rotation.pack();
+        if packed.is_none() {
+            self.reject(field, BAD_ROTATION);
+        }
+        packed
+    }
+
+    fn reject(&mut self, field: &str, reason: impl std::fmt::Display) {
+        self.rejections.entity(self.update.id, field, reason);
+    }
+}
