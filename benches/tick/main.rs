@@ -7,6 +7,7 @@ mod cost;
 mod floor;
 mod scaling;
 mod stage;
+mod threads;
 
 use anyhow::Result;
 use clap::Parser;
@@ -22,11 +23,12 @@ static HEAP: PeakAlloc = PeakAlloc;
 const SEED: u64 = 1;
 const MIB: f64 = (1 << 20) as f64;
 const ALL_CASES: &str = "scaling";
+const THREADS: &str = "threads";
 
 /// Measures ticks on one thread, and checks what a sample of the viewers receives.
 #[derive(Parser)]
 struct Args {
-    /// Workloads and scaling cases. Default: all of them; with --json, the workloads.
+    /// Workloads, scaling cases and `threads`. Default: all of them; with --json, the workloads.
     #[arg(value_parser = names())]
     names: Vec<String>,
     /// Print a line of JSON for each result instead of tables.
@@ -39,7 +41,7 @@ struct Args {
 
 fn names() -> PossibleValuesParser {
     let cases = Case::ALL.map(Case::name);
-    PossibleValuesParser::new(Workload::NAMES.into_iter().chain(cases).chain([ALL_CASES]))
+    PossibleValuesParser::new(Workload::NAMES.into_iter().chain(cases).chain([ALL_CASES, THREADS]))
 }
 
 fn main() -> Result<()> {
@@ -63,6 +65,16 @@ fn run(args: &Args) -> Result<()> {
         }
         let cost = cost::measure(name)?;
         println!("{}", if args.json { cost.to_json() } else { cost.to_row() });
+    }
+
+    if named(THREADS) || (everything && !args.json) {
+        if !args.json {
+            println!("\n{}", threads::HEADING);
+        }
+        for name in threads::WORKLOADS {
+            let speed_up = threads::measure(name)?;
+            println!("{}", if args.json { speed_up.to_json() } else { speed_up.to_row() });
+        }
     }
 
     let all_cases = named(ALL_CASES) || (everything && !args.json);
