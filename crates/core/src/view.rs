@@ -186,24 +186,20 @@ impl View {
         &self.runs[start as usize..self.lane_ends[lane] as usize]
     }
 
-    /// `spare` is working memory.
-    pub fn refresh_runs(&mut self, spare: &mut Vec<Run>) {
+    /// `lanes` has a bit for each lane that the world has. `spare` is working memory.
+    pub fn refresh_runs(&mut self, lanes: u16, spare: &mut Vec<Run>) {
         if std::mem::replace(&mut self.runs_are_current, true) {
             return;
         }
-        let note = |(shifts, most): (u8, Access), pair: &Pair| {
-            (shifts | 1 << pair.sent_shift, most.max(pair.access))
-        };
-        let (shifts, most_access) = self.pairs.iter().fold((0, Access::Everyone), note);
         spare.resize(spare.len().max(3 * self.pairs.len() + 1), Run(0));
         let mut count = 0;
         for (lane, end) in self.lane_ends.iter_mut().enumerate() {
             let out = &mut spare[count..];
             count += match lane {
-                TEAM_LANE | OWNER_LANE if most_access == Access::Everyone => 0,
+                _ if lanes >> lane & 1 == 0 => 0,
                 TEAM_LANE => find_runs(&self.pairs, out, |pair| pair.access >= Access::Team),
                 OWNER_LANE => find_runs(&self.pairs, out, |pair| pair.access == Access::Owner),
-                _ if shifts >> lane & 1 == 0 => 0,
+
                 _ => find_runs(&self.pairs, out, |pair| usize::from(pair.sent_shift) == lane),
             };
             *end = count as u32;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use viewcast_wire::Slot;
 
 /// Readable bytes after the last fragment, so that a short one can be copied at a fixed length.
-pub(crate) const PADDING: usize = 16;
+pub(crate) const PADDING: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Arena {

@@ -27,6 +27,8 @@ pub(crate) struct Fragments {
     pub since: Step,
     /// The step that they have afterwards: the present one, unless that is coalesced.
     pub until: Step,
+    /// A bit for each lane that the declaration calls for.
+    pub declared_lanes: u16,
     /// The lanes that are not empty.
     in_use: Vec<usize>,
     /// The shifts of the policy's rates, other than the full one.
@@ -78,6 +80,11 @@ impl Fragments {
         if policy.full_rate_cap > 0 {
             self.limited.extend((1..=MAX_RATE_SHIFT).filter(is_used));
         }
+
+        let restricted =
+            u16::from(declaration.has_restricted_blocks()) * (1 << TEAM_LANE | 1 << OWNER_LANE);
+        self.declared_lanes =
+            self.limited.iter().fold(1 | restricted, |lanes, shift| lanes | 1 << shift);
 
         let micros = world.clock.map_or(0, |clock| clock.time_micros);
         let one_tick_ago = micros.saturating_sub(declaration.tick_interval().as_micros() as u64);

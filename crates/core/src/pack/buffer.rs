@@ -13,6 +13,8 @@ const HEADROOM: usize = FrameHeader::MAX_BYTES;
 const RECORD_BYTES: usize = FRAME_BYTES - HEADROOM;
 /// What is always there to write to after the used bytes.
 const WINDOW_BYTES: usize = FRAME_BYTES + PADDING;
+/// Enough for a run that is only a motion or two.
+const MOTION_BYTES: usize = 16;
 /// A run this long goes to the link straight from its arena.
 const LEND_BYTES: usize = 2048;
 const MAX_PIECES: usize = 2 * (FRAME_BYTES / LEND_BYTES) + 1;
@@ -191,13 +193,16 @@ fn copy_short_runs(
         let Some(&to) = starts.get(first + run.count() as usize) else { return (index, used) };
         let from = starts[first] as usize;
         let len = to as usize - from;
-        match bytes.get(from..from + PADDING) {
-            // A fixed length is two instructions, where a variable one is a call and branches.
-            // The remainder changes nothing, and spares a bounds check.
-            Some(padded) if len <= PADDING => {
-                out[used % FRAME_BYTES..][..PADDING].copy_from_slice(padded)
+        let Some(padded) = bytes.get(from..from + PADDING) else { return (index, used) };
+        // A fixed length is a few instructions, where a variable one is a call and branches.
+        // The remainder changes nothing, and spares a bounds check.
+        let out = &mut out[used % FRAME_BYTES..][..PADDING];
+        out[..MOTION_BYTES].copy_from_slice(&padded[..MOTION_BYTES]);
+        if len > MOTION_BYTES {
+            if len > PADDING {
+                return (index, used);
             }
-            _ => return (index, used),
+            out.copy_from_slice(padded);
         }
         used += len;
     }

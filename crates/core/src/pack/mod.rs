@@ -159,7 +159,7 @@ impl<'a> Packer<'a> {
         }
         if !self.stream.lagging {
             // Now, while the pairs are in the cache.
-            self.view.refresh_runs(&mut self.work.runs);
+            self.view.refresh_runs(self.round.fragments.declared_lanes, &mut self.work.runs);
         }
         self.send_frames(link, partial);
     }

@@ -26,7 +26,7 @@ impl Packer<'_> {
     /// Copies this step's fragments for the pairs in step. If the budget cannot take them all,
     /// it copies none, so that they compete by priority, and returns false.
     pub(super) fn copy_fragments(&mut self) -> bool {
-        self.view.refresh_runs(&mut self.work.runs);
+        self.view.refresh_runs(self.round.fragments.declared_lanes, &mut self.work.runs);
         let (fragments, buffer) = (self.round.fragments, &mut self.work.buffer);
         let (start, allowance) = (buffer.len(), self.allowance.bytes.max(0) as usize);
         for (lane, arena) in fragments.lanes_in_use() {
