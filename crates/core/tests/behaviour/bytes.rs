@@ -57,3 +57,28 @@ fn a_block_larger_than_the_bucket_still_arrives() {
     game.pause();
     assert_eq!(game.me().block(1, PUBLIC), Some(mural.as_str()));
 }
+
+#[test]
+fn an_event_brings_its_enters_with_no_bytes_to_spare() {
+    let mut game = throttled();
+    game.update([entity(1).block(PUBLIC, &"x".repeat(10_000))]);
+    game.me().take();
+    game.update([at(30, 1.0), at(31, 1.0).parent(30).event(1), at(32, 1.0)]);
+    assert_eq!(game.me().take(), [Got::Enter(30), Got::Enter(31), Got::Event(31, 1)]);
+    game.update([at(2, 9.0).event(2).removed()]);
+    assert_eq!(game.me().take(), [Got::Update(2), Got::Event(2, 2), Got::Removed(2)]);
+}
+
+#[test]
+fn a_distant_brawl_does_not_starve_a_near_mover() {
+    let brawlers = |tick: u32| {
+        (10..50).map(move |id| at(id, 75.0).block(PUBLIC, &format!("{tick:>40}")).event(tick))
+    };
+    let world = tuned(|_, policy| policy.bytes_per_second = Some(20_000));
+    let mut game = Game::new(&world, brawlers(0).chain([at(1, 0.0)]));
+    for tick in 1..=200 {
+        game.update(brawlers(tick).chain([at(1, f64::from(tick) / 100.0)]));
+        let lag = f64::from(tick) - game.me().x(1) * 100.0;
+        assert!(lag < 10.0, "{lag} ticks behind in tick {tick}");
+    }
+}

@@ -87,3 +87,11 @@ fn the_range_changes_gradually_and_decides_who_sees() {
     assert!(ranges[0] < 60.0 && ranges.ends_with(&[80.0]), "{ranges:?}");
     assert!(game.me().holds(SUBJECT) && game.core.take_stats().range_changes > 1);
 }
+
+#[test]
+fn ranges_reach_their_targets_when_ticks_stop() {
+    let mut game = Game::new(&dense_world(), (1..=41).map(|id| at(id, 420.0)));
+    assert!(range(&game) > 60.0);
+    game.pause();
+    assert_eq!(range(&game), 40.0);
+}

@@ -105,3 +105,30 @@ fn an_ack_waits_for_the_avatars_motion() {
     assert_eq!(game.me().replica.input_ack().unwrap().state, b"state");
     assert_eq!(game.me().x(ME), 1.0);
 }
+
+#[test]
+fn a_removed_entity_gets_its_final_state_before_its_id_passes_on() {
+    let mut game = Game::new(&world(), [at(1, 1.0)]);
+    game.update([at(1, 2.0).class(1).removed(), at(1, 3.0).event(1)]);
+    assert_eq!(
+        game.me().take(),
+        [Got::Update(1), Got::Removed(1), Got::Enter(1), Got::Event(1, 1)]
+    );
+}
+
+#[test]
+fn thousands_of_ids_reused_in_one_tick_keep_their_events_apart() {
+    let world = tuned(|_, policy| policy.bytes_per_second = Some(0));
+    let mut game = Game::new(&world, (1..4_000).map(|id| at(id, 1.0)));
+    game.update((1..4_000).flat_map(|id| [entity(id).event(1).removed(), at(id, 2.0).event(2)]));
+    let lives = |id| [Got::Event(id, 1), Got::Removed(id), Got::Enter(id), Got::Event(id, 2)];
+    assert_eq!(game.me().take_news(), Vec::from_iter((1..4_000).flat_map(lives)));
+}
+
+#[test]
+fn a_childs_event_does_not_cost_a_fleeting_parent_its_own() {
+    let mut game = Game::new(&world(), []);
+    game.update([at(2, 0.0).parent(1).event(1), at(1, 1.0).event(2).removed(), at(1, 3.0)]);
+    let got = game.me().take();
+    assert!(got.contains(&Got::Event(2, 1)) && got.contains(&Got::Event(1, 2)), "{got:?}");
+}

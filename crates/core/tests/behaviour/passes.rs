@@ -113,3 +113,25 @@ fn a_pause_ends_under_the_work_limit_however_short_the_interval() {
     game.pause();
     assert_eq!(game.core.idle_at(), None);
 }
+
+#[test]
+fn a_grenade_that_lives_for_one_tick_reaches_viewers_whose_pass_is_put_off() {
+    let mut game = gathering(&unscheduled(), 1);
+    game.update([at(100, 5.0).event(1).removed()]);
+    assert_eq!(game.core.take_stats().passes_deferred, VIEWERS - 1);
+    for id in 0..VIEWERS {
+        assert_eq!(
+            game.client(id).take(),
+            [Got::Enter(100), Got::Event(100, 1), Got::Removed(100)]
+        );
+    }
+}
+
+#[test]
+fn an_event_that_needs_no_range_reaches_viewers_whose_pass_is_put_off() {
+    let mut game = gathering(&unscheduled(), 1);
+    game.update([entity(100).class(2).event(1)]);
+    for id in 0..VIEWERS {
+        assert_eq!(game.client(id).take(), [Got::Enter(100), Got::Event(100, 1)]);
+    }
+}

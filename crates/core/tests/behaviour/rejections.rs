@@ -151,3 +151,41 @@ fn rejections_are_capped_and_the_rest_counted() {
     assert_eq!(rejections.len(), 1_001);
     assert!(rejections[1_000].reason.contains("500"), "{:?}", rejections[1_000]);
 }
+
+#[test]
+fn a_refused_spawn_stays_secret_until_it_is_removed_or_a_tick_is_full() {
+    let full = Tick { full: true, ..tick([at(ME, 0.0)], [player(ME)]) };
+    let cases = [(Tick::default(), false), (tick([entity(2).removed()], []), true), (full, true)];
+    for (between, is_public) in cases {
+        let mut game = game();
+        rejection(&mut game, tick([at(2, f64::NAN).only_for(Audience::Owner)], []));
+        game.publish(between);
+        game.update([at(2, 1.0)]);
+        assert_eq!(game.me().holds(2), is_public);
+    }
+}
+
+#[test]
+fn an_old_position_is_not_carried_into_a_new_space_or_out_of_a_parent() {
+    let cases = [
+        (entity(2).in_space(1), entity(2).in_space(0)),
+        (entity(2).parent(3), entity(2).unrelated()),
+    ];
+    for (before, change) in cases {
+        let mut game = Game::new(&world(), [at(3, 900.0), before.to(point(1.0, 0.0, 0.0))]);
+        rejection(&mut game, tick([change.to(point(f64::NAN, 0.0, 0.0))], []));
+        game.wait(PASS);
+        assert!(!game.me().holds(2));
+        game.update([at(2, 7.0)]);
+        game.wait(PASS);
+        assert_eq!(game.me().x(2), 7.0);
+    }
+}
+
+#[test]
+fn motions_still_move_what_their_tick_removes() {
+    let mut game = game();
+    let motions = Motions { ids: vec![1], positions: vec![6.0, 0.0, 0.0], ..Motions::default() };
+    game.publish(Tick { motions: Some(motions), ..tick([entity(1).removed()], []) });
+    assert_eq!(game.me().take(), [Got::Update(1), Got::Removed(1)]);
+}

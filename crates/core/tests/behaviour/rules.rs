@@ -193,3 +193,11 @@ fn an_undeclared_viewer_sees_nothing_and_a_placeless_one_only_what_needs_no_rang
     game.tick([], [viewer(9).pin(&[3])]);
     assert_eq!((game.client(9).ids(), game.client(9).replica.is_synced()), (vec![1, 3], true));
 }
+
+#[test]
+fn a_grant_given_in_the_tick_of_a_removal_does_not_outlast_it() {
+    let mut game = Game::new(&world(), [at(1, 1.0).only_for(Audience::Owner)]);
+    game.tick([entity(1).removed()], [viewer(ME).reveal(&[1])]);
+    game.update([at(1, 1.0).only_for(Audience::Owner)]);
+    assert_verdict(&mut game, 1, Rule::Audience, false);
+}

@@ -10,14 +10,15 @@ use super::delivery::{Delivery, Kind};
 use super::values::Truth;
 use super::{Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
-use crate::simulation::model::Phase;
+use crate::simulation::model::{Entity, Phase};
 
 const DEPTH_SECONDS: f64 = 0.25;
 const DEBT_SECONDS: f64 = 2.0;
 /// Of the refill, what remains for state however deep the debt.
 const STATE_SHARE: f64 = 0.25;
-/// An entity starves if every other could be served this often while it waits.
-const STARVING_ROUNDS: usize = 32;
+/// An entity starves if every other could be served this often while it waits. The highest
+/// priority is a hundred times the lowest.
+const STARVING_ROUNDS: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Bucket {
@@ -28,7 +29,8 @@ pub struct Bucket {
     debt: f64,
     /// State's share of the refill that went unused while state was waiting.
     unused: Option<f64>,
-    largest_delivery: usize,
+    /// The most that one entity's records can have overshot the bucket by.
+    overdraft: usize,
 }
 
 /// A delivery's bytes, by whether the budget could have held them back.
@@ -59,11 +61,11 @@ impl Client {
         let depth = f64::from(rate) * DEPTH_SECONDS.max(1.0 / sight.world.rules.tick_rate);
         if rate != self.bucket.rate {
             // What a bucket keeps over a change of rate is the core's choice.
-            let largest_delivery = self.bucket.largest_delivery;
-            self.bucket = Bucket { rate, tokens: depth, largest_delivery, ..Bucket::default() };
-            self.bucket.filled_at = now;
+            let overdraft = self.bucket.overdraft;
+            self.bucket =
+                Bucket { rate, filled_at: now, tokens: depth, overdraft, ..Bucket::default() };
         }
-        self.bucket.largest_delivery = self.bucket.largest_delivery.max(delivery.bytes);
+
         if rate == 0 {
             return Ok(());
         }
@@ -85,7 +87,8 @@ impl Client {
         let unused = bucket.unused.map_or(0.0, |unused| (unused + share).max(0.0));
         let is_served = delivery.headers.last().is_some_and(|header| header.partial);
         bucket.unused = (waits && is_served).then_some(unused);
-        let slack = bucket.largest_delivery as f64 + depth * STATE_SHARE;
+        bucket.overdraft = bucket.overdraft.max(spent.largest + spent.either);
+        let slack = bucket.overdraft as f64 + refill.min(depth) + 1.0;
         ensure!(bucket.unused <= Some(slack), "budgeted: state gets no share of {bucket:?}");
         Ok(())
     }
@@ -111,21 +114,27 @@ impl Client {
 
 fn spending(sight: &Sight<'_>, delivery: &Delivery) -> Spending {
     let world = sight.world;
-    let avatars = world.all_entities().filter(|entity| sight.before_removals.is_avatar(entity));
-    let lines = avatars.flat_map(|avatar| {
-        let line = |phase| world.lineage(avatar, phase).map(|member| member.id);
+    let has = |id, kind| delivery.records.iter().any(|r| r.id == Some(id) && r.kind == kind);
+    // An event brings the enter, or the last state, of its entity and of that one's ancestors.
+    let has_events = |e: &Entity| world.tick.events.iter().any(|event| event.life == e.life);
+    let is_forced = |e: &Entity| has_events(e) && (e.removed || has(e.id, Kind::Enter));
+    let urgent =
+        world.all_entities().filter(|e| sight.before_removals.is_avatar(e) || is_forced(e));
+    let lines = urgent.flat_map(|entity| {
+        let line = |phase| world.lineage(entity, phase).map(|member| member.id);
         line(Phase::BeforeRemovals).chain(line(Phase::Final))
     });
     let exempt: Vec<_> = lines.collect();
-    let is_urgent_too =
-        |id| delivery.records.iter().any(|record| record.id == id && record.kind == Kind::Urgent);
 
     let mut spent = Spending { urgent: delivery.bytes, ..Spending::default() };
     let mut by_entity = BTreeMap::<_, usize>::new();
     for record in &delivery.records {
         let Some(id) = record.id.filter(|_| record.kind != Kind::Urgent) else { continue };
         spent.urgent -= record.bytes;
-        if exempt.contains(&id) || is_urgent_too(record.id) || record.kind == Kind::Clear {
+        let is_avatar = sight.scene.viewer.grants.avatar == Some(id);
+        if is_avatar && sight.ready && !has(id, Kind::Urgent) {
+            spent.urgent += record.bytes;
+        } else if exempt.contains(&id) || record.kind == Kind::Clear {
             spent.either += record.bytes;
         } else {
             spent.state += record.bytes;

@@ -47,7 +47,8 @@ impl Client {
         let shown_parent = |id: &u64| self.pairs[&self.held[id]].copy.as_ref()?.entity.parent;
         let is_outdated = |id: u64| {
             let parent = world.find(id, Phase::BeforeRemovals).map(|e| e.state.relations.parent);
-            !self.settled && parent != Some(shown_parent(&id))
+            let was_reused = shown_parent(&id).is_some_and(|parent| world.is_reused(parent));
+            was_reused || (!self.settled && parent != Some(shown_parent(&id)))
         };
         let under_reused = |id| world.is_taken_over(self.holder(sight, id));
         let is_misplaced = |id: u64| {
@@ -133,10 +134,12 @@ impl Client {
                 .events
                 .iter()
                 .any(|event| event.life == entity.life && event.audience <= truth.access);
-            let is_owed = unhindered
-                && !world.is_taken_over(entity)
-                && (entity.history.has_news() || has_events);
-            ensure!(is_final || !is_owed, "it left without its final state{}", describe());
+            let is_owed = (unhindered && entity.history.has_news()) || (sight.ready && has_events);
+            ensure!(
+                is_final || !is_owed || misplaced.contains(&entity.life),
+                "it left without its final state{}",
+                describe()
+            );
             seen.note_if(world.is_reused(id), Situation::IdReusedInOneTick);
         } else if entity.removed {
             let with_parent =

@@ -71,7 +71,7 @@ impl Client {
         };
         let mut bytes = 0;
         for event in &world.tick.events {
-            let entity = source(event, sight);
+            let entity = sight.world.source(event);
             if self.pairs[&entity.life].allowed.possibly {
                 let lineage = world.lineage(entity, Phase::BeforeRemovals);
                 let waiting = lineage.filter(|member| !self.pairs[&member.life].was_held);
@@ -82,12 +82,12 @@ impl Client {
         bytes + messages.map(|(_, message)| message.data.len() + RECORD_OVERHEAD).sum::<usize>()
     }
 
-    fn is_for_viewer(&self, event: &Event, sight: &Sight<'_>, may_lose: bool) -> Presence {
-        let (entity, pair) = (source(event, sight), &self.pairs[&event.life]);
+    fn is_for_viewer(&self, event: &Event, sight: &Sight<'_>) -> Presence {
+        let (entity, pair) = (sight.world.source(event), &self.pairs[&event.life]);
         let in_audience = event.audience <= sight.before_removals.access(entity);
-        let forces_enter = pair.in_view.surely && sight.bytes_per_second == 0 && !may_lose;
+
         let is_kicked = sight.world.tick.removed_viewers.contains(&self.viewer);
-        let is_held = (pair.was_held || pair.entered || forces_enter) && !is_kicked;
+        let is_held = (pair.was_held || pair.entered || pair.in_view.surely) && !is_kicked;
         pair.allowed.and(Presence { surely: in_audience && is_held, possibly: in_audience })
     }
 
@@ -99,31 +99,29 @@ impl Client {
         may_lose: bool,
         seen: &mut Coverage,
     ) -> Result<bool> {
-        let (world, events) = (sight.world, &sight.world.tick.events);
-        let mut parents = world.all_entities().filter_map(|entity| entity.state.relations.parent);
-        let in_one_order = world.tick.removed.is_empty() || !parents.any(|id| world.is_reused(id));
+        let events = &sight.world.tick.events;
+        let in_one_order = !self.parent_was_reused;
         let mut received: Vec<usize> = Vec::new();
         for change in &delivery.changes {
             let Change::Event { kind, data, .. } = change else { continue };
             let index = events.iter().position(|event| event.kind == *kind && event.data == data);
             let index = index.with_context(|| format!("{change:?} was not published"))?;
             let event = &events[index];
-            let is_allowed = self.is_for_viewer(event, sight, may_lose).possibly;
-            ensure!(is_allowed, "no leak: {event:?} of {:?}", source(event, sight));
+            let is_allowed = self.is_for_viewer(event, sight).possibly;
+            ensure!(is_allowed, "no leak: {event:?} of {:?}", sight.world.source(event));
             let overtook = |&earlier: &usize| {
                 earlier >= index && (in_one_order || events[earlier].life == event.life)
             };
             ensure!(!received.iter().any(overtook), "ordered: {event:?} is repeated or late");
             received.push(index);
             seen.note(if sight.ready { Situation::Event } else { Situation::EventWhileNotReady });
-            seen.note_if(source(event, sight).removed, Situation::EventOfRemovedEntity);
+            seen.note_if(sight.world.source(event).removed, Situation::EventOfRemovedEntity);
         }
 
         let mut lost = false;
         for (_, event) in events.iter().enumerate().filter(|(index, _)| !received.contains(index)) {
-            let (due, pair) =
-                (self.is_for_viewer(event, sight, may_lose), &self.pairs[&event.life]);
-            let entity = source(event, sight);
+            let (due, pair) = (self.is_for_viewer(event, sight), &self.pairs[&event.life]);
+            let entity = sight.world.source(event);
             ensure!(may_lose || !due.surely, "ordered: lost {event:?}\n{entity:?}\n{pair:?}");
             lost |= due.surely;
             seen.note_if(pair.was_held && !due.possibly, Situation::EventWithheld);
@@ -194,9 +192,4 @@ impl Client {
         seen.note(Situation::AckWithAvatar);
         Ok(())
     }
-}
-
-fn source<'a>(event: &Event, sight: &Sight<'a>) -> &'a Entity {
-    let source = sight.world.all_entities().find(|entity| entity.life == event.life);
-    source.expect("an event's entity exists in its tick")
 }

@@ -122,7 +122,8 @@ impl<'a> Sight<'a> {
     }
 
     fn ranking(&self, is_held: impl Fn(&Entity) -> bool) -> Ranking<'a> {
-        Ranking::new(&self.scene, &self.before_removals, self.step.crowding, is_held)
+        let (crowding, is_whole) = (self.step.crowding, self.step.has_ample_work());
+        Ranking::new(&self.scene, &self.before_removals, crowding, is_whole, is_held)
     }
 }
 
@@ -135,6 +136,8 @@ pub struct Client {
     last_header: Option<FrameHeader>,
     restarts_seen: u64,
     was_declared: bool,
+    /// In this step: the id of a parent, in the world or in the replica. That frees the order of events.
+    parent_was_reused: bool,
     /// Nothing is held back, so the replica shows the whole view.
     settled: bool,
     held: BTreeMap<u64, Life>,
@@ -158,6 +161,7 @@ impl Client {
             last_header: None,
             restarts_seen: world.restarts,
             was_declared: false,
+            parent_was_reused: false,
             settled: false,
             held: BTreeMap::new(),
             pairs: BTreeMap::new(),
@@ -174,6 +178,9 @@ impl Client {
         let nobody = Viewer::default();
         let sight = Sight::new(step, self.viewer, &nobody, pipe.ready);
         let was_synced = self.replica.is_synced();
+        let parents = step.world.all_entities().map(|entity| entity.state.relations.parent);
+        let parents = parents.chain(self.replica.entities().map(|entity| entity.parent));
+        self.parent_was_reused = parents.flatten().any(|id| step.world.is_reused(id));
         let delivery = self.receive(std::mem::take(&mut pipe.frames))?;
         let checked = (|| {
             self.check_headers(&sight, &delivery, seen)?;

@@ -43,6 +43,7 @@ impl<'a> Truth<'a> {
         let tolerance = self.rules.precision.0 / 2.0 + 1e-6;
         match (self.entity.state.position, received) {
             (Some(a), Some(b)) => a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance),
+            (Some(_), None) => self.entity.state.displaced,
             (a, b) => a == b,
         }
     }

@@ -50,6 +50,8 @@ struct Timing {
     prompted: bool,
     /// Nothing can have put that off.
     at_once: bool,
+    /// It has events, so it is admitted even while the viewer's pass is put off.
+    is_eventful: Presence,
     step: u64,
     /// 1 if the step is a tick, else 0.
     ticks: u64,
@@ -66,6 +68,7 @@ impl Timing {
         Self {
             prompted,
             at_once: (prompted || ranks_all) && step.has_ample_work(),
+            is_eventful: is_eventful(entity, sight),
             step: world.step,
             ticks: u64::from(step.is_tick()),
             pass_ticks: world.rules.pass_ticks,
@@ -79,6 +82,21 @@ impl Timing {
     }
 }
 
+/// Whether it or a descendant has an event: surely, if the viewer is to hear it.
+fn is_eventful(entity: &Entity, sight: &Sight<'_>) -> Presence {
+    let (world, mut eventful) = (sight.world, Presence::NO);
+    for event in &world.tick.events {
+        let source = world.source(event);
+        let is_under = |phase| world.lineage(source, phase).any(|above| above.life == entity.life);
+        if is_under(Phase::BeforeRemovals) || is_under(Phase::LatestHolder) {
+            let is_heard = event.audience <= sight.before_removals.access(source)
+                && allowed(source, sight, false).surely;
+            eventful = Presence { surely: eventful.surely || is_heard, possibly: true };
+        }
+    }
+    eventful
+}
+
 fn fixed(presence: Presence) -> Standing {
     Standing { near: presence, seen: presence, rank: 0..=0, rate_shift: 0 }
 }
@@ -88,9 +106,10 @@ impl Pair {
     fn advance(&mut self, standing: &Standing, lost: bool, timing: Timing) {
         let brought_in = timing.has_passed(standing.seen.surely, &mut self.due_ticks);
         let taken_out = timing.has_passed(!standing.seen.possibly, &mut self.barred_ticks);
+        let is_admitted = timing.prompted && timing.is_eventful.surely && standing.seen.surely;
         self.must_stay = self.in_view.surely && standing.seen.surely;
         self.in_view = Presence {
-            surely: self.must_stay || brought_in,
+            surely: self.must_stay || brought_in || is_admitted,
             possibly: (self.in_view.possibly || standing.seen.possibly) && !taken_out && !lost,
         };
         self.may_enter |= self.in_view.possibly;
@@ -160,6 +179,9 @@ impl Client {
         };
         let is_ranged = matches!(verdict, Verdict::Ranged(_)) && sight.declared;
         let mut lost = !standing.near.possibly && (timing.prompted || !is_ranged);
+        // Admitted ahead of its pass, it is ranked among fewer rivals.
+        standing.seen.possibly |=
+            timing.is_eventful.possibly && standing.near.possibly && !sight.step.has_ample_work();
         // Removals are last, so the vehicle of an avatar that is removed may see the tick out.
         if sight.declared && matches!(parting, Verdict::Granted) {
             (standing.seen.possibly, lost) = (true, false);
@@ -198,8 +220,8 @@ fn allowed(entity: &Entity, sight: &Sight<'_>, was_held: bool) -> Presence {
     let before = sight.declared && !sight.before_removals.judge(entity).1.is_denied();
     let taken_over = world.is_taken_over(entity);
     // Which of two holders of an id carried the avatar in this tick is the core's choice.
-    let avatar = world.all_entities().find(|e| sight.before_removals.is_avatar(e));
-    let in_doubt = avatar.is_some_and(|avatar| world.is_taken_over(avatar))
+    let mut avatars = world.all_entities().filter(|e| sight.before_removals.is_avatar(e));
+    let in_doubt = avatars.any(|avatar| world.is_taken_over(avatar))
         && matches!(sight.before_removals.judge(entity).1, Verdict::Granted)
         && !matches!(sight.scene.judge(entity).1, Verdict::Granted);
     Presence {

@@ -112,6 +112,7 @@ impl Driver<'_> {
             self.now = self.now.max(at);
             self.trace.note(|| format!("idle at {:?}", self.now));
             self.core.idle(self.now);
+            self.crowding.settle(&self.model);
             self.model.come_to_rest();
             self.seen.note(Situation::Idle);
             self.inspect_all(Cause::Other)?;

@@ -85,6 +85,12 @@ impl Game {
 
     /// Blocks and events, which change no verdict, and events of the entities that just changed.
     pub(super) fn chatter(&mut self, world: &World, tick: &mut proto::Tick) {
+        for &id in
+            world.entities.keys().filter(|&id| id % 2 == 1 && self.mix.brawl).collect::<Vec<_>>()
+        {
+            let (blocks, events) = ([(0, self.payload())].into(), vec![self.event()]);
+            tick.entities.push(EntityUpdate { blocks, events, ..mention(id) });
+        }
         while self.dice.chance(0.5) {
             let recent = tick.entities.last().filter(|last| !last.remove).map(|last| last.id);
             let id = recent.filter(|_| self.dice.chance(0.2)).unwrap_or_else(|| self.any_id());
@@ -160,8 +166,12 @@ impl Game {
     }
 
     fn spoil_values(&mut self, update: &mut EntityUpdate) {
-        match self.dice.below(9) {
+        match self.dice.below(10) {
             0 => update.class_id = Some(self.dice.pick(&[4, u32::MAX])),
+            9 => {
+                (update.position, update.space) =
+                    (Some(vec3([f64::NAN; 3])), Some(self.dice.below(2)))
+            }
             1 => update.position = Some(vec3([0.0, f64::NEG_INFINITY, 0.0])),
             2 => update.rotation = Some(Rotation::Yaw(f32::NAN)),
             3 => update.rotation = Some(Rotation::Orientation(proto::Quat::default())),

@@ -55,6 +55,8 @@ pub struct Mix {
     cameras: f64,
     faults: f64,
     byte_limits: f64,
+    /// Half of the entities change a block and have an event in every tick.
+    brawl: bool,
     pub stalls: f64,
     pub reconnects: f64,
     pub upheavals: f64,
@@ -101,6 +103,7 @@ impl Game {
             stalls: weight(),
             reconnects: weight(),
             upheavals: weight(),
+            brawl: dice.chance(0.04),
         };
         let mut game = Self {
             mix,
@@ -108,7 +111,7 @@ impl Game {
             ids: (0..dice.pick(&[6, 12, 24, 40])).chain([1 << 40, u64::MAX]).collect(),
             origin: dice.pick(&[0.0, 0.0, -3e4, 1e9]),
             extent: dice.pick(&[10.0, 40.0, 80.0, 150.0]),
-            payload_bytes: dice.pick(&[4, 12, 12, 40, 40, 3_000]),
+            payload_bytes: dice.pick(&[4, 12, 40, 40, 3_000]),
             gait_ticks: dice.pick(&[3, 15, 60]),
             calm_ticks: 0,
             serial: 0,

@@ -55,6 +55,7 @@ impl Applying<'_> {
         if self.full {
             new.entities.clear();
             new.viewers.clear();
+            new.refused_spawns.clear();
         }
     }
 
@@ -68,6 +69,7 @@ impl Applying<'_> {
         let restated = self.mentioned.insert(id) && self.full;
         let existing = if restated { old.entities.get(&id) } else { self.new.entities.get(&id) };
         let existing = existing.cloned();
+        let remembered = self.new.refused_spawns.remove(&id);
         // After a full tick failed to restate an entity, a second try may or may not be a new one.
         let is_lost =
             old.entities.contains_key(&id) && self.new.find(id, Phase::BeforeRemovals).is_none();
@@ -78,11 +80,12 @@ impl Applying<'_> {
                 return Ok(());
             }
         }
-        let kept = existing.as_ref().map(|entity| entity.state.clone()).unwrap_or_default();
+        let kept =
+            existing.as_ref().map(|entity| entity.state.clone()).or(remembered).unwrap_or_default();
         let mut state = if restated { State::default() } else { kept.clone() };
 
         let refusals = self.new.tick.refusals.len();
-        let placed = self.write_values(update, &mut state, &kept)?;
+        let placed = self.write_values(update, &mut state, &kept, existing.is_some())?;
         let refused = |field| self.new.tick.refusals[refusals..].iter().any(|r| r.field == field);
         let unplaced = state.position.is_none() && !old.rules.class(state.class).everywhere;
         let unusable = unplaced || (existing.is_none() && (refused("class") || refused("parent")));
@@ -93,6 +96,11 @@ impl Applying<'_> {
             self.refuse(id, "");
             let reports = &mut self.new.tick.refusals[refusals..];
             reports.iter_mut().for_each(|r| r.required = r.field.is_empty() && !update.remove);
+            if !update.remove {
+                let State { class, audience, space, relations, range, .. } = state;
+                let asked = State { class, audience, space, relations, range, ..State::default() };
+                self.new.refused_spawns.insert(id, asked);
+            }
             return Ok(());
         }
         // The wire has no rotation without a position, and cannot take a position away.
@@ -132,12 +140,14 @@ impl Applying<'_> {
         let (positions, orientations) =
             (motions.positions.as_chunks().0, motions.orientations.as_chunks().0);
         for (row, &id) in motions.ids.iter().enumerate() {
-            let Some(mut entity) = self.new.entities.remove(&id) else {
+            // Removals are last, so what the tick has removed by name still moves.
+            let Some(mut entity) = self.new.find(id, Phase::LatestHolder).cloned() else {
                 self.refuse(id, "ids");
                 continue;
             };
             let state = &mut entity.state;
             let position = usable_position(positions[row], &self.old.rules).map(Some);
+            state.displaced &= position.is_none();
             state.position = self.vet(id, "position", position, state.position);
             let yaw = motions.yaws.get(row).map(|&yaw| entity_update::Rotation::Yaw(yaw));
             let orientation = orientations.get(row).map(|&[x, y, z, w]| {
@@ -147,7 +157,10 @@ impl Applying<'_> {
                 self.write_rotation(id, rotation, state, state.rotation);
             }
             note_write(self.old, &mut entity);
-            self.new.entities.insert(id, entity);
+            match self.new.tick.removed.iter_mut().find(|gone| gone.life == entity.life) {
+                Some(gone) => *gone = entity,
+                None => drop(self.new.entities.insert(id, entity)),
+            }
         }
     }
 
@@ -179,6 +192,9 @@ impl Applying<'_> {
             // A chain that is too long, or a cycle, only through entities that this tick removes.
             let too_deep = |phase| new.lineage(entity, phase).nth(MAX_ANCESTORS + 1).is_some();
             unspecified_if([Phase::BeforeRemovals, Phase::LatestHolder].into_iter().any(too_deep))?;
+            // Which holder of a reused id an entity is under, as another of its ancestors goes.
+            let is_orphaned = !entity.removed && new.root(entity, Phase::Final).is_none();
+            unspecified_if(is_orphaned && new.is_taken_over(entity))?;
             unspecified_if(entity.state.position.is_none() && entity.state.rotation.is_some())?;
         }
         for (index, gone) in new.tick.removed.iter().enumerate() {

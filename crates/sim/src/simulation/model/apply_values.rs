@@ -23,6 +23,7 @@ impl Applying<'_> {
         update: &proto::EntityUpdate,
         state: &mut State,
         kept: &State,
+        exists: bool,
     ) -> Result<bool, Unspecified> {
         let (id, rules) = (update.id, &self.old.rules);
         if let Some(class) = update.class_id {
@@ -32,16 +33,23 @@ impl Applying<'_> {
         let mut position = update.position.map(|at| usable_position([at.x, at.y, at.z], rules));
 
         state.relations = update.relations.unwrap_or(state.relations);
-        if update.relations.is_some() && !self.may_adopt(id, state.relations.parent)? {
+        state.space = update.space.unwrap_or(state.space);
+        let mut displaced = kept.displaced;
+        if (update.relations.is_some() || !exists) && !self.may_adopt(id, state.relations.parent)? {
             self.refuse(id, "parent");
-            unspecified_if(!self.may_adopt(id, kept.relations.parent)?)?;
-            state.relations.parent = kept.relations.parent;
+            if exists {
+                unspecified_if(!self.may_adopt(id, kept.relations.parent)?)?;
+                state.relations.parent = kept.relations.parent;
+            }
             position = position.and(Some(None));
         } else if position == Some(None) {
             self.refuse(id, "position");
+            let was_elsewhere = kept.space != state.space || kept.relations.parent.is_some();
+            displaced |= exists && was_elsewhere && state.relations.parent.is_none();
         }
         if let Some(position) = position {
-            state.position = position.or(kept.position);
+            (state.position, state.displaced) =
+                (position.or(kept.position), displaced && position.is_none());
         }
         if let Some(rotation) = update.rotation {
             self.write_rotation(id, rotation, state, kept.rotation);
@@ -59,7 +67,6 @@ impl Applying<'_> {
             let range = usable.then_some((range > 0.0).then_some(range));
             state.range = self.vet(id, "range", range, kept.range);
         }
-        state.space = update.space.unwrap_or(state.space);
         state.in_combat = update.in_combat.unwrap_or(state.in_combat);
         Ok(position.flatten().is_some())
     }

@@ -35,6 +35,9 @@ impl Applying<'_> {
         for id in self.new.viewers.keys().copied().collect::<Vec<_>>() {
             let mut viewer = self.new.viewers[&id].clone();
             self.check_parting_grants(&viewer)?;
+            let gone =
+                self.new.tick.removed.iter().filter(|e| !self.new.entities.contains_key(&e.id));
+            gone.for_each(|entity| viewer.grants.drop_those_of(entity.id));
             self.remember_avatar(&mut viewer);
             viewer.prompted = rank_now || self.is_prompted(id, &viewer);
             self.new.viewers.insert(id, viewer);

@@ -63,6 +63,15 @@ impl Crowding {
         self.factors = world.all_entities().map(factor).collect();
     }
 
+    /// Ticks have stopped, so every range goes straight to its target.
+    pub fn settle(&mut self, world: &World) {
+        let Some(density) = self.density else { return };
+        let trail = |entity| vec![(Footprint::of(entity, world, density), world.step)];
+        self.trails = world.all_entities().map(|entity| (entity.life, trail(entity))).collect();
+        self.settled_from = 0;
+        self.observe(world);
+    }
+
     fn factor(&self, life: Life, density: proto::Density, is_settled: bool) -> Span {
         let (own, least) = (&self.footprints[&life], density.range_scale.unwrap_or(0.5));
         if !own.shrinks || !is_settled {
@@ -99,7 +108,9 @@ impl Footprint {
     fn of(entity: &Entity, world: &World, density: proto::Density) -> Self {
         let (state, rules) = (&entity.state, &world.rules);
         let class = rules.class(state.class);
-        let is_ranged = state.relations.parent.is_none() && !class.everywhere;
+        let is_ranged = state.relations.parent.is_none()
+            && !class.everywhere
+            && state.standing_position().is_some();
         let counts = is_ranged && !class.scenery && state.audience == Audience::Everyone;
         let cell = |coordinate: f64| (coordinate / density.cell_size.unwrap_or(40.0)).floor();
         let cells = rules.ground.map(|axis| {

@@ -74,10 +74,10 @@ impl History {
     /// After each write: `old` is the state before the tick.
     pub fn note_write(&mut self, old: &State, new: &State, rules: &Rules) {
         self.changed |= old != new;
-        self.stirred |= has_moved(old, new, rules);
+        self.stirred |= has_moved(old, new, rules) || old.displaced != new.displaced;
         self.maybe_jumped |= old.space != new.space
             || old.relations.parent != new.relations.parent
-            || old.position.is_none() != new.position.is_none();
+            || old.standing_position().is_none() != new.standing_position().is_none();
     }
 
     pub fn note_teleport(&mut self, with_position: bool) {
@@ -93,7 +93,7 @@ impl History {
         self.jumped |= is_root && old.space != new.space;
         self.prompted |=
             self.jumped || old.audience != new.audience || old.relations != new.relations;
-        self.teleports += u64::from(self.jumped && new.position.is_some());
+        self.teleports += u64::from(self.jumped && new.standing_position().is_some());
         self.possible_teleports += u64::from(self.maybe_jumped);
 
         let was_at_rest = self.at_rest(moment.step - 1);
@@ -101,7 +101,8 @@ impl History {
         let may_wake = self.stirred && !self.jumped;
         if may_wake && was_at_rest != Some(false) {
             let from = moment.previous_micros;
-            let earlier = if was_at_rest.is_none() { *self.woke_micros.start() } else { from };
+            let earlier =
+                if was_at_rest.is_some() && walked { from } else { *self.woke_micros.start() };
             self.woke_micros = earlier..=moment.micros.saturating_sub(1).max(from);
         }
         if walked {

@@ -48,6 +48,8 @@ impl Span {
 pub struct State {
     pub class: u32,
     pub position: Option<[f64; 3]>,
+    /// Its position belongs to a space or parent that it has left, so it stands nowhere.
+    pub displaced: bool,
     pub rotation: Option<Rotation>,
     pub blocks: BTreeMap<u32, Bytes>,
     pub audience: Audience,
@@ -56,6 +58,12 @@ pub struct State {
     pub in_combat: bool,
     pub priority: f32,
     pub range: Option<f64>,
+}
+
+impl State {
+    pub fn standing_position(&self) -> Option<[f64; 3]> {
+        self.position.filter(|_| !self.displaced)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -151,6 +159,8 @@ pub struct World {
     /// How often a publisher's numbers or time failed to go forwards.
     pub restarts: u64,
     lives: Life,
+    /// What a later spawn of an id starts from, so that a secret one cannot come out public.
+    refused_spawns: BTreeMap<u64, State>,
 }
 
 impl World {
@@ -165,6 +175,7 @@ impl World {
             time_micros: 0,
             restarts: 0,
             lives: 0,
+            refused_spawns: BTreeMap::new(),
         }
     }
 
@@ -194,6 +205,11 @@ impl World {
     /// Those that this tick removed too.
     pub fn all_entities(&self) -> impl Iterator<Item = &Entity> {
         self.tick.removed.iter().chain(self.entities.values())
+    }
+
+    pub fn source(&self, event: &Event) -> &Entity {
+        let source = self.all_entities().find(|entity| entity.life == event.life);
+        source.expect("an event's entity exists in its tick")
     }
 
     pub fn find(&self, id: u64, phase: Phase) -> Option<&Entity> {
@@ -233,6 +249,6 @@ impl World {
 
     pub fn place(&self, entity: &Entity, phase: Phase) -> Option<Place> {
         let root = &self.root(entity, phase)?.state;
-        Some(Place { position: root.position, space: root.space })
+        Some(Place { position: root.standing_position(), space: root.space })
     }
 }

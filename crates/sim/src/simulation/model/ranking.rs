@@ -109,6 +109,8 @@ pub struct Ranking<'a> {
     granted: usize,
     /// Vehicles of an avatar that this tick removes, which may still count as granted.
     parting: usize,
+    /// Under the work limit a pass may rank only some candidates, and so keep any of them.
+    is_whole: bool,
     entries: Vec<Entry>,
 }
 
@@ -129,10 +131,16 @@ impl<'a> Ranking<'a> {
         scene: &Scene<'a>,
         before_removals: &Scene<'a>,
         crowding: &Crowding,
+        is_whole: bool,
         is_held: impl Fn(&Entity) -> bool,
     ) -> Self {
-        let mut ranking =
-            Self { rules: &scene.world.rules, granted: 0, parting: 0, entries: Vec::new() };
+        let mut ranking = Self {
+            rules: &scene.world.rules,
+            granted: 0,
+            parting: 0,
+            is_whole,
+            entries: Vec::new(),
+        };
         for root in scene.world.all_entities().filter(|e| e.state.relations.parent.is_none()) {
             let verdict = if root.removed { before_removals } else { scene }.judge(root).1;
             let was_granted = matches!(before_removals.judge(root).1, Verdict::Granted);
@@ -185,6 +193,11 @@ impl<'a> Ranking<'a> {
         fewest..=most
     }
 
+    fn is_seen(&self, rival: &Entry) -> Presence {
+        let possibly = if self.is_whole { rival.chosen } else { rival.near }.possibly;
+        Presence { possibly, ..rival.chosen }
+    }
+
     fn lasting(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| !entry.removed)
     }
@@ -196,7 +209,7 @@ impl<'a> Ranking<'a> {
         let (candidate, cap) = (&entry.candidate, self.rules.full_rate_cap);
         let is_limited = entry.near.possibly
             && cap > 0
-            && *self.count_ahead(entry, |rival| rival.chosen).end() >= cap;
+            && *self.count_ahead(entry, |rival| self.is_seen(rival)).end() >= cap;
         let shift = self.rules.rate_shift(candidate.distance + self.rules.slack);
         let mut seen = entry.chosen.and(self.fits_overall(entry));
         seen.possibly |= entry.removed && entry.near.possibly;
@@ -221,8 +234,9 @@ impl<'a> Ranking<'a> {
         let least_room =
             room(self.parting + party().filter(|member| member.chosen.possibly).count());
         let most_room = room(party().filter(|member| member.chosen.surely).count());
-        let chosen =
-            |rival: &Entry| if rival.candidate.in_party { Presence::NO } else { rival.chosen };
+        let chosen = |rival: &Entry| {
+            if rival.candidate.in_party { Presence::NO } else { self.is_seen(rival) }
+        };
         let ahead = self.count_ahead(entry, chosen);
         let held_ahead =
             self.count_ahead(entry, |rival| if rival.held { chosen(rival) } else { Presence::NO });

@@ -124,7 +124,7 @@ impl<'a> Scene<'a> {
             (Rule::Space, Verdict::Denied)
         } else if followed || grants.pinned.contains(&entity.id) {
             (Rule::Pinned, Verdict::Granted)
-        } else if self.place.position.is_none() || state.position.is_none() {
+        } else if self.place.position.is_none() || state.standing_position().is_none() {
             (Rule::Range, Verdict::Unmeasurable)
         } else {
             (Rule::Range, Verdict::Ranged(entity))
