@@ -12,9 +12,9 @@ use viewcast_wire::CloseReason;
 use super::{World, publisher::Tenure, roster::Seat};
 use crate::link::{close, now};
 
-/// Ticks are coalesced once one has waited this many intervals. Catching every viewer up costs as
-/// much as several ticks, so coalescing any sooner would only put the relay further behind.
-pub(super) const LATE_INTERVALS: u32 = 4;
+/// Ticks are coalesced once one has waited this many intervals. One late tick is usually a hiccup
+/// that the relay makes up, and clients interpolate better with every tick.
+pub(super) const LATE_INTERVALS: u32 = 2;
 
 type Call = Box<dyn FnOnce(&mut LiveWorld<Seat>, Duration) + Send>;
 
