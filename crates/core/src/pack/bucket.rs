@@ -7,7 +7,7 @@ const DEPTH_SECONDS: f64 = 0.25;
 const REPAYMENT_SHARE: f64 = 0.75;
 /// Debt beyond this is forgiven, or a burst of events would slow state for minutes.
 const MAX_DEBT_SECONDS: f64 = 2.0;
-/// The most state in one step, whatever the budget. It bounds a connection's queue.
+/// The most state in one step, whatever the budget.
 const MAX_ALLOWANCE: f64 = 4.0 * 1024.0 * 1024.0;
 
 /// What a viewer may spend on state in one step.

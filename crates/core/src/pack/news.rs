@@ -7,6 +7,9 @@ use super::Packer;
 use super::state::Urgency;
 use crate::world::{Change, Event, News};
 
+/// The most that even a ready link is sent on debt in one step: it may have just stalled.
+const MAX_URGENT_BYTES: usize = 4 * 1024 * 1024;
+
 /// This step's news for one viewer.
 #[derive(Default)]
 pub(super) struct Lists {
@@ -54,7 +57,7 @@ impl Packer<'_> {
             let (Event { slot, .. }, done) = self.work.news.events[index];
             if !done && !self.is_leaving(slot) {
                 if self.holds(slot) {
-                    self.send_state_early(slot);
+                    self.send_state_early(slot, true);
                 } else {
                     self.bring_up_to_date(slot, Urgency::Urgent);
                 }
@@ -65,23 +68,17 @@ impl Packer<'_> {
     }
 
     /// Updates a held entity ahead of its turn, so that its event or its end is in the right place.
-    fn send_state_early(&mut self, slot: Slot) {
-        let entities = self.sight.entities;
+    fn send_state_early(&mut self, slot: Slot, for_event: bool) {
         // That would hurry a predecessor's events.
         if self.has_reused_lineage(slot) {
             return;
         }
-        if entities.has(slot, Change::REMOVED) && self.hears(slot) {
+        if for_event && self.sight.entities.has(slot, Change::REMOVED) {
             self.bring_up_to_date(slot, Urgency::Urgent);
         } else if !self.stream.over_budget {
             // Over budget, entities with an event in every tick would starve the rest.
             self.bring_up_to_date(slot, Urgency::Budgeted);
         }
-    }
-
-    fn hears(&self, slot: Slot) -> bool {
-        let access = self.sight.access(slot);
-        self.sight.world.news.events_of(slot).any(|event| access.is_within(event.audience))
     }
 
     fn send_event(&mut self, index: usize) {
@@ -109,8 +106,11 @@ impl Packer<'_> {
     }
 
     pub(super) fn backlog_is_full(&self) -> bool {
-        !self.link_is_ready
-            && self.stream.backlog_bytes + self.work.buffer.len() >= self.round.backlog_bytes
+        let bytes = self.work.buffer.len();
+        match self.link_is_ready {
+            true => bytes - self.state_bytes >= MAX_URGENT_BYTES,
+            false => self.stream.backlog_bytes + bytes >= self.round.backlog_bytes,
+        }
     }
 
     /// Drops the pairs that are ending or no longer seen, all alike and in order of slot, so that
@@ -136,7 +136,9 @@ impl Packer<'_> {
     fn send_last_state(&mut self, slot: Slot) {
         let is_news = self.sight.entities.has(slot, Change::LAST_WORDS) && !self.is_leaving(slot);
         if is_news && self.link_is_ready && self.holds(slot) {
-            self.send_state_early(slot);
+            let access = self.sight.access(slot);
+            let mut events = self.sight.world.news.events_of(slot);
+            self.send_state_early(slot, events.any(|event| access.is_within(event.audience)));
         }
     }
 

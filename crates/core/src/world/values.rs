@@ -90,7 +90,7 @@ impl Checker<'_> {
         }
         let was_elsewhere =
             |old: Attributes| old.space != attributes.space || old.relations.parent.is_some();
-        let is_displaced = given.is_some()
+        let is_displaced = update.position.is_some()
             && position.is_none()
             && attributes.relations.parent.is_none()
             && self.previous.is_some_and(was_elsewhere);
@@ -158,6 +158,9 @@ impl Checker<'_> {
             format_args!("{reason}; it and the position relative to it were skipped"),
         );
         attributes.relations.parent = previous.filter(|&parent| check(parent).is_ok())?;
+        // A wider audience was meant for those who see the refused parent.
+        let audiences = self.previous?.audience.zip(attributes.audience);
+        attributes.audience = audiences.map(|(old, new)| old.max(new));
         Some(true)
     }
 
