@@ -43,6 +43,9 @@ struct ServeArgs {
     /// The key that signs viewer tokens, 32 bytes or more. Without it, tokens end with the process.
     #[arg(long, value_name = "FILE")]
     token_key_file: Option<PathBuf>,
+    /// For `load`, so that its relay cannot outlive it.
+    #[arg(long, hide = true)]
+    until_stdin_ends: bool,
 }
 
 /// Runs the command that the process's arguments name.
@@ -94,7 +97,7 @@ fn log_to_stderr(default: LevelFilter) {
 }
 
 async fn serve(args: ServeArgs) -> anyhow::Result<()> {
-    let ServeArgs { control, clients, admin, token_key_file } = args;
+    let ServeArgs { control, clients, admin, token_key_file, until_stdin_ends } = args;
     let token_key = token_key_file.as_deref().map(TokenKey::from_file).transpose()?;
     let stop = stop_signal().context("cannot listen for signals")?;
     let config = Config { control, clients, admin, token_key, ..Config::default() };
@@ -108,7 +111,12 @@ async fn serve(args: ServeArgs) -> anyhow::Result<()> {
         (server.control_addr(), server.clients_addr(), server.admin_addr());
     // A closed standard output is no reason not to serve.
     let _ = writeln!(io::stdout(), "listening control={control} clients={clients} admin={admin}");
-    stop.await;
+    let stdin_ended =
+        async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
+    tokio::select! {
+      () = stop => {}
+      _ = stdin_ended, if until_stdin_ends => {}
+    }
     server.shutdown().await;
     Ok(())
 }

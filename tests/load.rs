@@ -208,4 +208,13 @@ mod unix {
             assert!(test_kill_process(relay).is_err());
         }
     }
+
+    #[tokio::test]
+    async fn its_relay_ends_by_itself_if_it_is_killed() {
+        let mut load = Load::start("--workload town --viewers 4 --seconds 100");
+        load.progress("joined").await;
+        load.process.start_kill().unwrap();
+        // The relay shares its standard error, which ends only when both have gone.
+        assert_eq!(load.end().await.status, None);
+    }
 }

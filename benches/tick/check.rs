@@ -2,9 +2,9 @@
 
 use std::f32::consts::{PI, TAU};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use viewcast_client::{Entity, Replica};
-use viewcast_sim::WorkloadEntity;
+use viewcast_sim::{WorkloadEntity, check_budgeted_view};
 use viewcast_wire::Rotation;
 
 use crate::stage::Stage;
@@ -34,7 +34,7 @@ struct Rules {
     range: f64,
     linger_range: f64,
     budget: usize,
-    linger_budget: usize,
+
     rate_limited: bool,
     precision: f64,
     /// The furthest that a mover goes in a tick.
@@ -57,7 +57,6 @@ impl Sample {
             range: class.range(),
             linger_range: class.range() * policy.range_hysteresis(),
             budget: class.budget as usize,
-            linger_budget: (f64::from(class.budget) * policy.budget_hysteresis()).ceil() as usize,
             rate_limited: policy.full_rate_cap() > 0,
             precision: world.position_precision(),
             stride,
@@ -106,8 +105,10 @@ impl Rules {
             self.verify_values(copy, entity).with_context(|| format!("{copy:?} vs {entity:?}"))?;
         }
         ensure!(held == replica.len(), "it holds an entity that does not exist");
-        let within_budget = (self.budget..=self.linger_budget).contains(&(held - 1));
-        ensure!(self.budget == 0 || within_budget, "it holds {held} entities");
+        if self.budget > 0 {
+            check_budgeted_view(viewer, replica, truth.entities, self.budget)
+                .map_err(Error::msg)?;
+        }
         Ok(())
     }
 

@@ -56,8 +56,9 @@ pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
 /// A way for a compute thread to write to a socket itself. For a client that keeps up, a frame
 /// then costs no allocation and wakes no task.
 pub(crate) trait Shortcut: Send {
-    /// Takes a whole message, without blocking. False if the transport has some left to flush.
-    fn send(&self, message: &[u8]) -> bool;
+    /// Takes a whole message, which is the pieces end to end, without blocking.
+    /// False if the transport has some left to flush.
+    fn send(&self, pieces: &[&[u8]]) -> bool;
 }
 
 pub(crate) struct Link {
@@ -107,13 +108,13 @@ impl Link {
         });
     }
 
-    pub fn send_frame(&self, frame: &[u8], now: Duration) {
+    pub fn send_frame(&self, pieces: &[&[u8]], now: Duration) {
         self.unless_ended(|state| {
-            state.flow.on_frame(frame.len(), now);
+            state.flow.on_frame(pieces.iter().map(|piece| piece.len()).sum(), now);
             match &state.shortcut {
-                Some(shortcut) if state.writer.is_some() => !shortcut.send(frame),
+                Some(shortcut) if state.writer.is_some() => !shortcut.send(pieces),
                 _ => {
-                    state.queue(Bytes::copy_from_slice(frame), now);
+                    state.queue(pieces.concat().into(), now);
                     true
                 }
             }

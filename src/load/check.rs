@@ -9,7 +9,7 @@ use std::{mem, sync::Arc};
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
 use viewcast_client::{Change, Entity, Replica};
-use viewcast_sim::{Workload, WorkloadEntity};
+use viewcast_sim::{Workload, WorkloadEntity, check_budgeted_view};
 use viewcast_wire::{RelayMessage, Rotation};
 
 /// How many clients are checked, at most.
@@ -72,7 +72,8 @@ fn one(recording: &Recording) -> Verdict {
         viewer: *viewer,
         workload: Workload::clone(workload),
         tick: 0,
-        range: class.range.filter(|_| class.budget == 0),
+        range: class.range(),
+        budget: class.budget as usize,
         replica: None,
         precision: 0.0,
     };
@@ -93,8 +94,9 @@ struct Replay {
     /// As of `tick`.
     workload: Workload,
     tick: u64,
-    /// Absent in a workload with a budget, which may leave entities out or send them less often.
-    range: Option<f64>,
+    range: f64,
+    /// A workload with one may leave entities out, or send them less often.
+    budget: usize,
     replica: Option<Replica>,
     precision: f64,
 }
@@ -120,9 +122,12 @@ impl Replay {
             self.tick = self.workload.next_tick().number;
         }
         snapshot.changes.iter().try_for_each(|change| self.check_change(change))?;
-        match (&self.replica, self.range) {
-            (Some(replica), Some(range)) if header.synced && !header.more && !header.partial => {
-                self.check_view(replica, range)
+        let is_whole = header.synced && !header.more && !header.partial;
+        match self.replica.as_ref().filter(|_| is_whole) {
+            Some(replica) if self.budget == 0 => self.check_view(replica),
+            Some(replica) if self.tick.is_multiple_of(TICKS_PER_SEARCH) => {
+                check_budgeted_view(self.viewer, replica, self.workload.entities(), self.budget)
+                    .map_err(anyhow::Error::msg)
             }
             _ => Ok(()),
         }
@@ -144,13 +149,13 @@ impl Replay {
     }
 
     /// With nothing held back, every entity in the view is current and none nearby is missing.
-    fn check_view(&self, replica: &Replica, range: f64) -> anyhow::Result<()> {
+    fn check_view(&self, replica: &Replica) -> anyhow::Result<()> {
         replica.entities().try_for_each(|entity| self.check_entity(entity))?;
         if self.tick.is_multiple_of(TICKS_PER_SEARCH) {
             let avatar = self.truth(self.viewer)?.position;
             for WorkloadEntity { id, position, .. } in self.workload.entities() {
                 let away = (0..3).map(|i| (position[i] - avatar[i]).powi(2)).sum::<f64>().sqrt();
-                let is_missing = away < range * SURELY_IN_RANGE && replica.get(*id).is_none();
+                let is_missing = away < self.range * SURELY_IN_RANGE && replica.get(*id).is_none();
                 ensure!(!is_missing, "entity {id} is missing, at distance {away:.2}");
             }
         }

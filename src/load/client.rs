@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, ClientMessage, FrameHeader, RelayMessage, VERSION};
@@ -12,6 +12,11 @@ use crate::link::now;
 
 /// As in `viewcast-client`: timers fire late, and the protocol's interval is an upper limit.
 const ACK_DELAY: Duration = ACK_INTERVAL.saturating_sub(Duration::from_millis(10));
+
+/// A message that no working relay sends. It counts as a mismatch.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Corrupt(String);
 
 pub(super) struct Client {
     socket: Socket,
@@ -81,13 +86,16 @@ impl Client {
         if let Some(recording) = &self.recording {
             recording.lock().push(&message);
         }
-        let header = match RelayMessage::decode(&message)? {
-            RelayMessage::Welcome(_) => return Ok(0),
-            RelayMessage::Frame(frame) => frame.header,
-            RelayMessage::Close(close) => bail!("the relay closed the connection: {close}"),
-        };
+        let header =
+            match RelayMessage::decode(&message).map_err(|error| Corrupt(error.to_string()))? {
+                RelayMessage::Welcome(_) => return Ok(0),
+                RelayMessage::Frame(frame) => frame.header,
+                RelayMessage::Close(close) => bail!("the relay closed the connection: {close}"),
+            };
         let due = self.last.sequence + 1;
-        ensure!(header.sequence == due, "frame {} came when {due} was due", header.sequence);
+        if header.sequence != due {
+            bail!(Corrupt(format!("frame {} came when {due} was due", header.sequence)));
+        }
         self.last = header;
         self.bytes += message.len();
         if !header.more {

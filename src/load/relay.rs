@@ -34,7 +34,9 @@ impl Relay {
     /// Runs this executable's `serve`, on loopback ports that the system picks.
     pub async fn start() -> anyhow::Result<Self> {
         let mut command = Command::new(env::current_exe().context("cannot find this executable")?);
-        command.arg("serve").stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
+        // The pipe closes however this process ends, even if it is killed.
+        command.args(["serve", "--until-stdin-ends"]).stdin(Stdio::piped());
+        command.stdout(Stdio::piped()).kill_on_drop(true);
         command.env("RUST_LOG", env::var_os("RUST_LOG").unwrap_or("error".into()));
         for port in ["--control", "--clients", "--admin"] {
             command.args([port, "127.0.0.1:0"]);

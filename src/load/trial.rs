@@ -10,10 +10,11 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use viewcast_proto::IssueTokenRequest;
 
 use super::check::{Recording, SAMPLE};
+use super::client::{Client, Corrupt};
 use super::game::{Game, Window};
 use super::relay::{Metrics, PATIENCE, Relay};
 use super::tally::{Tally, Totals};
-use super::{Args, client::Client, progress, socket::Socket};
+use super::{Args, progress, socket::Socket};
 use crate::process;
 
 const JOINS_AT_ONCE: usize = 64;
@@ -27,6 +28,8 @@ pub(super) struct Outcome {
     pub totals: Totals,
     pub recordings: Vec<Recording>,
     pub clients_lost: usize,
+    /// Why, for those of them that were sent a corrupt message.
+    pub corruptions: Vec<String>,
     pub before_joins: Metrics,
     pub at_start: Metrics,
     pub at_end: Metrics,
@@ -100,18 +103,20 @@ impl Trial<'_> {
         while self.tally.totals().frames() < expected && Instant::now() < deadline {
             sleep(self.games[0].tick_interval()).await;
         }
-        let mut clients_lost = 0;
+        let (mut clients_lost, mut corruptions) = (0, Vec::new());
         while let Some(ended) = self.clients.try_join_next() {
             let Err(error) = ended?;
             if clients_lost == 0 {
                 progress(format_args!("lost a client: {error:#}"));
             }
             clients_lost += 1;
+            corruptions.extend(error.downcast_ref::<Corrupt>().map(Corrupt::to_string));
         }
         Ok(Outcome {
             totals: self.tally.totals(),
             recordings: self.recordings.iter().map(|shared| shared.lock().take()).collect(),
             clients_lost,
+            corruptions,
             before_joins,
             at_start,
             at_end,

@@ -34,10 +34,7 @@ impl viewcast_core::Link for Seat {
 
     fn send(&mut self, pieces: &[&[u8]], _sequence: u64, _now: Duration) {
         // The core's time is the start of its work, which a client cannot be held to.
-        match pieces {
-            [frame] => self.link.send_frame(frame, now()),
-            _ => self.link.send_frame(&pieces.concat(), now()),
-        }
+        self.link.send_frame(pieces, now());
     }
 }
 

@@ -135,7 +135,7 @@ impl Duplex {
         loop {
             ready!(self.output.poll_sent(cx))?;
             match ready!(outbox.poll_next_unpin(cx)) {
-                Some(message) if self.reading != Reading::Gone => self.output.send(&message),
+                Some(message) if self.reading != Reading::Gone => self.output.send(&[&message]),
                 _ => return Poll::Ready(Ok(())),
             };
         }

@@ -1,7 +1,9 @@
 //! Seeded workloads and a reference model for testing Viewcast.
 
+mod budgeted_view;
 mod simulation;
 mod workload;
 
+pub use budgeted_view::check_budgeted_view;
 pub use simulation::{Coverage, Failure, simulate, trace};
 pub use workload::{Workload, WorkloadEntity};

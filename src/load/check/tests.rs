@@ -63,3 +63,12 @@ fn each_kind_of_wrong_state_is_one_mismatch() {
         assert!(mismatches == 1 && first.contains("tick 5") && first.contains(cause), "{first}");
     }
 }
+
+#[test]
+fn a_budgeted_view_that_is_not_full_is_a_mismatch() {
+    let verdict = verdict("siege", |tick| {
+        let hidden = Some(viewcast_proto::IdList { ids: vec![3] });
+        tick.viewers.push(viewcast_proto::ViewerUpdate { id: 0, hidden, ..Default::default() });
+    });
+    assert!(verdict.first_mismatch.unwrap().contains("it holds 8 others"));
+}

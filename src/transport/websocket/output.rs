@@ -61,12 +61,13 @@ impl Output {
 }
 
 impl Shortcut for Output {
-    fn send(&self, message: &[u8]) -> bool {
+    fn send(&self, pieces: &[&[u8]]) -> bool {
         FRAMED.with_borrow_mut(|framed| {
             let header = FrameHeader { opcode: OpCode::Data(Data::Binary), ..Default::default() };
             framed.clear();
-            header.format(message.len() as u64, framed).expect("a vector takes every write");
-            framed.extend_from_slice(message);
+            let len = pieces.iter().map(|piece| piece.len() as u64).sum();
+            header.format(len, framed).expect("a vector takes every write");
+            pieces.iter().for_each(|piece| framed.extend_from_slice(piece));
             self.write(framed)
         })
     }
