@@ -1,5 +1,7 @@
 //! The byte budget.
 
+use viewcast_proto::GameEvent;
+
 use crate::harness::*;
 
 const RATE: u32 = 2_000;
@@ -81,4 +83,17 @@ fn a_distant_brawl_does_not_starve_a_near_mover() {
         let lag = f64::from(tick) - game.me().x(1) * 100.0;
         assert!(lag < 10.0, "{lag} ticks behind in tick {tick}");
     }
+}
+
+#[test]
+fn one_tick_sends_even_a_ready_link_a_bounded_amount() {
+    const BOUND: usize = 4 << 20;
+    let mut game = Game::new(&world(), []);
+    let event = GameEvent { data: vec![0; 60_000].into(), ..GameEvent::default() };
+    game.update([EntityUpdate { events: vec![event; 200], ..entity(ME) }]);
+    let bytes = game.me().bytes.len();
+    assert!((BOUND..BOUND + 64 * 1024).contains(&bytes), "{bytes} bytes");
+    assert_eq!(game.me().take().last(), Some(&Got::Missed));
+    game.update([entity(ME).event(1)]);
+    assert_eq!(game.me().take(), [Got::Event(ME, 1)]);
 }

@@ -189,3 +189,18 @@ fn motions_still_move_what_their_tick_removes() {
     game.publish(Tick { motions: Some(motions), ..tick([entity(1).removed()], []) });
     assert_eq!(game.me().take(), [Got::Update(1), Got::Removed(1)]);
 }
+
+#[test]
+fn a_refused_parent_widens_no_audience_and_carries_no_position_into_a_new_space() {
+    let cases = [
+        (at(2, 1.0).only_for(Audience::Owner), entity(2).only_for(Audience::Everyone)),
+        (at(2, 1.0), entity(2).only_for(Audience::Owner)),
+        (at(2, 1.0).in_space(1), at(2, 0.5).in_space(0)),
+    ];
+    for (before, change) in cases {
+        let mut game = Game::new(&world(), [before]);
+        rejection(&mut game, tick([change.parent(2)], []));
+        game.wait(PASS);
+        assert!(!game.me().holds(2));
+    }
+}

@@ -8,9 +8,10 @@ use viewcast_client::Change;
 
 use super::delivery::{Delivery, Kind};
 use super::values::Truth;
+use super::view::Pair;
 use super::{Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
-use crate::simulation::model::{Entity, Phase};
+use crate::simulation::model::{Entity, Life, Phase};
 
 const DEPTH_SECONDS: f64 = 0.25;
 const DEBT_SECONDS: f64 = 2.0;
@@ -70,7 +71,7 @@ impl Client {
             return Ok(());
         }
 
-        let (spent, bucket) = (spending(sight, delivery), &mut self.bucket);
+        let (spent, bucket) = (spending(sight, delivery, &self.pairs), &mut self.bucket);
         let refill = f64::from(rate) * (now - bucket.filled_at).as_secs_f64();
         let repaid = bucket.debt.min(refill * (1.0 - STATE_SHARE));
         let spilled = (bucket.tokens + refill - repaid - depth).max(0.0);
@@ -112,12 +113,12 @@ impl Client {
     }
 }
 
-fn spending(sight: &Sight<'_>, delivery: &Delivery) -> Spending {
+fn spending(sight: &Sight<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>) -> Spending {
     let world = sight.world;
     let has = |id, kind| delivery.records.iter().any(|r| r.id == Some(id) && r.kind == kind);
     // An event brings the enter, or the last state, of its entity and of that one's ancestors.
     let has_events = |e: &Entity| world.tick.events.iter().any(|event| event.life == e.life);
-    let is_forced = |e: &Entity| has_events(e) && (e.removed || has(e.id, Kind::Enter));
+    let is_forced = |e: &Entity| has_events(e) && (e.removed || !pairs[&e.life].was_held);
     let urgent =
         world.all_entities().filter(|e| sight.before_removals.is_avatar(e) || is_forced(e));
     let lines = urgent.flat_map(|entity| {

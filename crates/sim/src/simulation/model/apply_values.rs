@@ -34,30 +34,30 @@ impl Applying<'_> {
 
         state.relations = update.relations.unwrap_or(state.relations);
         state.space = update.space.unwrap_or(state.space);
-        let mut displaced = kept.displaced;
+        if let Some(audience) = update.audience {
+            state.audience = self.audience(id, audience);
+        }
         if (update.relations.is_some() || !exists) && !self.may_adopt(id, state.relations.parent)? {
             self.refuse(id, "parent");
             if exists {
                 unspecified_if(!self.may_adopt(id, kept.relations.parent)?)?;
                 state.relations.parent = kept.relations.parent;
+                state.audience = state.audience.max(kept.audience);
             }
             position = position.and(Some(None));
         } else if position == Some(None) {
             self.refuse(id, "position");
-            let was_elsewhere = kept.space != state.space || kept.relations.parent.is_some();
-            displaced |= exists && was_elsewhere && state.relations.parent.is_none();
         }
         if let Some(position) = position {
-            (state.position, state.displaced) =
-                (position.or(kept.position), displaced && position.is_none());
+            let was_elsewhere = kept.space != state.space || kept.relations.parent.is_some();
+            let has_left = exists && was_elsewhere && state.relations.parent.is_none();
+            state.displaced = position.is_none() && (kept.displaced || has_left);
+            state.position = position.or(kept.position);
         }
         if let Some(rotation) = update.rotation {
             self.write_rotation(id, rotation, state, kept.rotation);
         }
         self.write_blocks(update, state);
-        if let Some(audience) = update.audience {
-            state.audience = self.audience(id, audience);
-        }
         if let Some(priority) = update.priority {
             let priority = priority.is_finite().then_some(priority);
             state.priority = self.vet(id, "priority", priority, kept.priority);
