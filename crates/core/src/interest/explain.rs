@@ -4,7 +4,7 @@ use viewcast_proto::{ExplainResponse, Rule};
 use viewcast_wire::Slot;
 
 use super::candidate::{Candidate, Standing};
-use super::pass::Pass;
+use super::pass::{Pass, Scope};
 use super::rules::{Sight, Verdict};
 use crate::Stats;
 use crate::view::View;
@@ -15,7 +15,7 @@ pub(crate) fn explain(sight: &Sight<'_>, view: Option<&View>, slot: Slot) -> Exp
     let view = view.unwrap_or(&empty);
     let mut pass = Pass::default();
     pass.begin(sight, view);
-    pass.search(sight, &sight.entities.grid, false);
+    pass.search(sight, Scope::Everything, false);
     let root = sight.entities.root(slot);
     let mut response = root.map_or_else(Default::default, |root| figures(sight, &pass, root));
     pass.choose(sight, view, &mut Stats::default());

@@ -9,7 +9,7 @@ use super::sieve::Sieve;
 use crate::Stats;
 use crate::cache::warm;
 use crate::view::{Pair, Progress, View};
-use crate::world::{Access, Change, Grid, Nature, Step};
+use crate::world::{Access, Change, Nature, Step};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
@@ -49,11 +49,7 @@ impl Pass {
         stats: &mut Stats,
     ) -> bool {
         self.begin(sight, view);
-        let grid = match scope {
-            Scope::View => &sight.world.news.event_grid,
-            Scope::Everything => &sight.entities.grid,
-        };
-        let pruned = self.search(sight, grid, true);
+        let pruned = self.search(sight, scope, true);
         stats.pairs_scored += pruned;
         stats.pairs_over_budget += pruned;
         self.choose(sight, view, stats);
@@ -100,10 +96,14 @@ impl Pass {
 
     /// Adds the entities in range that are not candidates yet. With `prune`, it leaves out those
     /// that can neither enter nor displace anything, and returns their number.
-    pub(super) fn search(&mut self, sight: &Sight<'_>, grid: &Grid, prune: bool) -> u64 {
+    pub(super) fn search(&mut self, sight: &Sight<'_>, scope: Scope, prune: bool) -> u64 {
         let (entities, eye) = (sight.entities, sight.viewer.eye);
         let Some(position) = eye.position else { return 0 };
         let (nearby, stamps, stamp) = (&mut self.nearby, self.stamps.as_slice(), self.stamp);
+        let grid = match scope {
+            Scope::View => &sight.world.news.event_grid,
+            Scope::Everything => &entities.grid,
+        };
         nearby.clear();
         grid.near(eye.space, position, sight.range_scale, |slots| nearby.extend_from_slice(slots));
         retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
@@ -118,6 +118,10 @@ impl Pass {
             pruned += u64::from(over_budget);
             passes
         });
+        if scope == Scope::View {
+            // An event that is not for this viewer must not show in when its entity enters.
+            nearby.retain(|&slot| sight.hears_from(slot));
+        }
         self.candidates.extend(nearby.iter().map(|&slot| Candidate::measured(sight, slot, false)));
         Candidate::judge_the_rest(&mut self.candidates[first..], sight);
         pruned

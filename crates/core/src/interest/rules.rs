@@ -181,6 +181,15 @@ impl<'a> Sight<'a> {
         }
     }
 
+    /// Whether this step has an event for the viewer from the entity or a descendant that it may see.
+    pub fn hears_from(&self, slot: Slot) -> bool {
+        let (access, mut events) = (self.access(slot), self.world.news.events_of(slot));
+        let is_heard =
+            |child| self.judge(child, false) == Verdict::AsParent && self.hears_from(child);
+        events.any(|event| access.is_within(event.audience))
+            || self.entities.children_of(slot).any(is_heard)
+    }
+
     /// The roots that may be seen whatever their distance, and the avatar's lineage.
     pub fn exempt_from_range(&self) -> impl Iterator<Item = Slot> {
         let (viewer, entities) = (self.viewer, self.entities);

@@ -73,7 +73,12 @@ impl Schedule {
         }
         if self.is_waiting() {
             let unseen = |slot| view.find(slot).is_none() && may_enter(slot, sight);
-            if any_near(&sight.world.news.event_grid, sight, unseen) {
+            let everywhere = sight.entities.everywhere.iter().copied();
+            if sight.exempt_from_range().chain(everywhere).any(unseen)
+                || any_near(&sight.world.news.event_grid, sight, |slot| {
+                    unseen(slot) && sight.hears_from(slot)
+                })
+            {
                 self.due = Some(Scope::View);
             }
             self.work = 1 + view.pairs.len() + sight.entities.everywhere.len();

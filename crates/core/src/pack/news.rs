@@ -1,5 +1,7 @@
 //! Sends what happens only once: losses of access, events, messages and leaves.
 
+use std::collections::VecDeque;
+
 use foldhash::HashMap;
 use viewcast_wire::{LeaveReason, Record, Slot};
 
@@ -19,6 +21,8 @@ pub(super) struct Lists {
     ending: Vec<Slot>,
     /// For each id that has several holders in view, the one that the client has.
     pub reused_ids: HashMap<u64, Option<Slot>>,
+    /// For each such id, the removed holders that must still enter for their events, in order.
+    unheard: HashMap<u64, VecDeque<Slot>>,
 }
 
 impl Packer<'_> {
@@ -49,6 +53,13 @@ impl Packer<'_> {
             }
         });
         lists.events.sort_unstable_by_key(|(event, _)| event.record.start);
+        lists.unheard.clear();
+        for (event, _) in lists.events.iter().filter(|(e, _)| entities.is_superseded(e.slot)) {
+            let holders = lists.unheard.entry(entities[event.slot].id).or_default();
+            if holders.back() != Some(&event.slot) {
+                holders.push_back(event.slot);
+            }
+        }
     }
 
     /// Each after its entity's enter, and if it can be, after its state.
@@ -145,6 +156,7 @@ impl Packer<'_> {
     /// Makes way for an entity whose id the client may have for another. Returns whether it can enter.
     pub(super) fn take_over_id(&mut self, slot: Slot) -> bool {
         let entities = self.sight.entities;
+        self.enter_predecessors(slot);
         let Some(&held) = self.work.news.reused_ids.get(&entities[slot].id) else { return true };
         if let Some(other) = held.filter(|&other| self.holds(other)) {
             if !entities.is_superseded(other) {
@@ -155,6 +167,18 @@ impl Packer<'_> {
         }
         self.work.news.reused_ids.insert(entities[slot].id, Some(slot));
         entities.parent(slot).is_none_or(|parent| self.holds(parent))
+    }
+
+    /// A child's event can call for an id's new holder before an earlier one has had its events.
+    fn enter_predecessors(&mut self, slot: Slot) {
+        let id = self.sight.entities[slot].id;
+        let Some(mut holders) = self.work.news.unheard.remove(&id) else { return };
+        while let Some(earlier) = holders.pop_front().filter(|&holder| holder != slot) {
+            if !self.holds(earlier) && !self.is_leaving(earlier) {
+                self.bring_up_to_date(earlier, Urgency::Urgent);
+            }
+        }
+        self.work.news.unheard.insert(id, holders);
     }
 
     fn leave_with_descendants(&mut self, slot: Slot) {
