@@ -114,6 +114,7 @@ impl<'a> Packer<'a> {
     ) -> Self {
         let rate = sight.viewer.settings.bytes_per_second.unwrap_or(sight.policy.bytes_per_second);
         let allowance = stream.bucket.refill(rate, sight.world.declaration.tick_rate, round.now);
+        stream.over_budget &= rate != 0;
         work.buffer.clear();
         Self {
             sight,

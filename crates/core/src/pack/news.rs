@@ -198,7 +198,9 @@ impl Packer<'_> {
     /// A child that has changed parent need not go with the old one, if the client can be told now.
     fn move_to_new_parent(&mut self, child: Slot) -> bool {
         let stays = !self.is_leaving(child) && !self.sight.entities.has(child, Change::ENDING);
-        stays && !self.has_reused_lineage(child) && self.bring_up_to_date(child, Urgency::Budgeted)
+        let is_own = self.sight.is_avatar_or_ancestor(child);
+        let urgency = if is_own { Urgency::Urgent } else { Urgency::Budgeted };
+        stays && !self.has_reused_lineage(child) && self.bring_up_to_date(child, urgency)
     }
 
     fn leave(&mut self, slot: Slot) {

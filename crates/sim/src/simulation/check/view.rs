@@ -224,9 +224,13 @@ fn allowed(entity: &Entity, sight: &Sight<'_>, was_held: bool) -> Presence {
     let in_doubt = avatars.any(|avatar| world.is_taken_over(avatar))
         && matches!(sight.before_removals.judge(entity).1, Verdict::Granted)
         && !matches!(sight.scene.judge(entity).1, Verdict::Granted);
+    // Until the removals, a removed avatar's ancestors are seen, and so is what the tick put under them.
+    let under_new_holder =
+        || !sight.scene.in_phase(Phase::LatestHolder).judge(entity).1.is_denied();
     Presence {
         surely: before && !taken_over && !in_doubt,
-        possibly: finally || (before && (!taken_over || was_held || entity.removed)),
+        possibly: finally
+            || (before && (!taken_over || was_held || entity.removed || under_new_holder())),
     }
 }
 

@@ -84,12 +84,16 @@ impl<'a> Scene<'a> {
         scene
     }
 
+    pub fn in_phase(&self, phase: Phase) -> Self {
+        Self::new(self.world, self.id, self.viewer, phase)
+    }
+
     fn grants_for(&self, entity: &Entity) -> &Grants {
         if entity.removed { &self.viewer.parting_grants } else { &self.viewer.grants }
     }
 
     pub fn is_avatar(&self, entity: &Entity) -> bool {
-        let exists = !entity.removed || self.phase == Phase::BeforeRemovals;
+        let exists = !entity.removed || self.phase != Phase::Final;
         exists && self.grants_for(entity).avatar == Some(entity.id)
     }
 
