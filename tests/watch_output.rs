@@ -27,7 +27,7 @@ fn example() -> Vec<Vec<u8>> {
 }
 
 /// A welcome, one frame and a close.
-fn session(records: &[Record<'_>], detail: &str) -> Vec<Vec<u8>> {
+fn conversation(records: &[Record<'_>], detail: &str) -> Vec<Vec<u8>> {
     let mut frame = Vec::new();
     FrameHeader { sequence: 1, ..FrameHeader::default() }.encode(&mut frame);
     records.iter().for_each(|record| record.encode(&mut frame));
@@ -94,7 +94,7 @@ async fn a_large_id_is_exact_and_a_cleared_parent_is_null() {
         r#"{"type":"event","id":"0","kind":0,"data":""},"#,
         r#"{"type":"update","id":"0","parent":null}]}"#,
     );
-    assert_eq!(watch(session(&records, ""), &["--json"]).await.stdout, [expected]);
+    assert_eq!(watch(conversation(&records, ""), &["--json"]).await.stdout, [expected]);
 }
 
 #[tokio::test]
@@ -103,7 +103,7 @@ async fn a_peers_bytes_cannot_steer_the_terminal() {
         Record::Message { kind: 0, data: b"\x1b[2J\n\"\xff" },
         Record::Message { kind: 0, data: &[b'a'; 100] },
     ];
-    let Ended { stdout, stderr, .. } = watch(session(&records, "\x1b[2J\nforged"), &[]).await;
+    let Ended { stdout, stderr, .. } = watch(conversation(&records, "\x1b[2J\nforged"), &[]).await;
     assert_eq!(stdout[1], r#"  message kind 0 "\x1b[2J\n\"\xff""#);
     assert_eq!(stdout[2], format!("  message kind 0 \"{}\"... (100 bytes)", "a".repeat(32)));
     assert!(stderr.contains(r"internal: \u{1b}[2J\nforged"), "{stderr}");
@@ -112,7 +112,7 @@ async fn a_peers_bytes_cannot_steer_the_terminal() {
 #[tokio::test]
 async fn a_faulty_frame_is_named() {
     let records = [Record::Rate { slot: Slot(5), shift: 0 }];
-    let Ended { status, stdout, stderr } = watch(session(&records, ""), &["--json"]).await;
+    let Ended { status, stdout, stderr } = watch(conversation(&records, ""), &["--json"]).await;
     assert_eq!((status, stdout.len()), (Some(1), 0));
     assert_eq!(stderr, "error: the relay sent a faulty frame: slot 5 holds no entity\n");
 }
