@@ -45,7 +45,7 @@ fn within_lists_every_entity_that_close_to_an_avatar() {
     assert_eq!(ids(Some(12.9)), [ME, PASSENGER, 8]);
     assert_eq!(ids(Some(13.0)), [ME, 1, PASSENGER, 8]);
     assert_eq!(ids(Some(f64::INFINITY)), [ME, 1, 2, 4, PASSENGER, 8]);
-    assert_eq!(ids(None), []);
+    assert!(ids(None).is_empty());
 }
 
 #[test]
