@@ -24,6 +24,7 @@ mod link;
 mod listener;
 mod load;
 mod process;
+mod published;
 mod runtime;
 mod server;
 mod telemetry;

@@ -1,11 +1,10 @@
 //! Whether what a client has is right, worked out from the town alone.
 
-use std::f32::consts::{PI, TAU};
-
 use anyhow::{Context, bail, ensure};
 use viewcast_client::{Change, Entity};
 use viewcast_sim::WorkloadEntity;
-use viewcast_wire::Rotation;
+
+use crate::published::{check_block, check_position, check_rotation};
 
 /// The range decides the view at the town's edge, and the budget in its middle.
 pub(super) const RANGE: f64 = 60.0;
@@ -13,7 +12,6 @@ pub(super) const BUDGET: u32 = 120;
 /// The defaults, which the town keeps.
 const HYSTERESIS: f64 = 1.25;
 const PRECISION: f64 = 0.01;
-const YAW_DEGREES: f32 = 0.2;
 /// Distances this close may come out in either order once positions are quantised.
 const TIE: f64 = 4.0 * PRECISION;
 
@@ -37,12 +35,12 @@ pub(super) fn changes(changes: &[Change], town: &[WorkloadEntity]) -> anyhow::Re
             Change::Update(update) => {
                 let truth = find(update.id, town)?;
                 if update.position.is_some() {
-                    position(update.position, truth)?;
+                    check_position(update.position, truth, PRECISION)?;
                     checked.positions += 1;
                 }
-                update.rotation.map_or(Ok(()), |got| rotation(got, truth))?;
+                update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
                 for (&id, data) in &update.blocks {
-                    block(id, data.as_deref(), truth)?;
+                    check_block(id, data.as_deref(), truth)?;
                     checked.blocks += 1;
                 }
             }
@@ -90,35 +88,18 @@ fn find(id: u64, town: &[WorkloadEntity]) -> anyhow::Result<&WorkloadEntity> {
 
 fn entity(got: &Entity, town: &[WorkloadEntity]) -> anyhow::Result<()> {
     let truth = find(got.id, town)?;
-    position(got.position, truth)?;
-    rotation(got.rotation, truth)?;
+    check_position(got.position, truth, PRECISION)?;
+    check_rotation(got.rotation, truth)?;
     ensure!(!got.blocks.is_empty(), "entity {} has no block", got.id);
-    got.blocks.iter().try_for_each(|(&id, data)| block(id, Some(data), truth))
-}
-
-fn position(got: Option<[f64; 3]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
-    let WorkloadEntity { id, position, .. } = truth;
-    let is_near = |got: [f64; 3]| (0..3).all(|i| (got[i] - position[i]).abs() <= PRECISION * 0.501);
-    ensure!(got.is_some_and(is_near), "entity {id} has position {got:?}, not {position:?}");
-    Ok(())
-}
-
-fn rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> anyhow::Result<()> {
-    let WorkloadEntity { id, yaw, .. } = truth;
-    let degrees_off = |got: f32| ((got - yaw + PI).rem_euclid(TAU) - PI).abs().to_degrees();
-    let is_near = matches!(got, Some(Rotation::Yaw(got)) if degrees_off(got) < YAW_DEGREES);
-    ensure!(is_near, "entity {id} has rotation {got:?}, not yaw {yaw}");
-    Ok(())
-}
-
-fn block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
-    ensure!(id == 0 && got == Some(&truth.block), "entity {} has a wrong block {id}", truth.id);
-    Ok(())
+    got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::f32::consts::PI;
+
     use viewcast_client::Update;
+    use viewcast_wire::Rotation;
 
     use super::*;
 

@@ -3,14 +3,15 @@
 //! Their messages are only recorded during a run. Afterwards each goes through a real replica, while
 //! the seeded workload makes the same ticks again, so checking takes no CPU from the relay.
 
-use std::f32::consts::{PI, TAU};
 use std::{mem, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
 use viewcast_client::{Change, Entity, Replica};
 use viewcast_sim::{Workload, WorkloadEntity, check_budgeted_view};
-use viewcast_wire::{RelayMessage, Rotation};
+use viewcast_wire::RelayMessage;
+
+use crate::published::{check_block, check_position, check_rotation};
 
 /// How many clients are checked, at most.
 pub(super) const SAMPLE: usize = 16;
@@ -20,7 +21,6 @@ const RECORDING_BYTES: usize = 32 << 20;
 const SURELY_IN_RANGE: f64 = 0.75;
 /// Looking for missing entities reads the whole world.
 const TICKS_PER_SEARCH: u64 = 10;
-const YAW_DEGREES: f32 = 0.2;
 
 /// One client's messages, from its welcome on.
 pub(super) struct Recording {
@@ -138,7 +138,9 @@ impl Replay {
             Change::Enter(entity) => self.check_entity(entity),
             Change::Update(update) => {
                 let truth = self.truth(update.id)?;
-                update.position.map_or(Ok(()), |got| self.check_position(Some(got), truth))?;
+                update
+                    .position
+                    .map_or(Ok(()), |got| check_position(Some(got), truth, self.precision))?;
                 update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
                 let mut blocks = update.blocks.iter();
                 blocks.try_for_each(|(&id, data)| check_block(id, data.as_deref(), truth))
@@ -164,7 +166,7 @@ impl Replay {
 
     fn check_entity(&self, got: &Entity) -> anyhow::Result<()> {
         let truth = self.truth(got.id)?;
-        self.check_position(got.position, truth)?;
+        check_position(got.position, truth, self.precision)?;
         check_rotation(got.rotation, truth)?;
         ensure!(
             got.blocks.is_empty() == truth.block.is_empty(),
@@ -174,31 +176,10 @@ impl Replay {
         got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
     }
 
-    fn check_position(&self, got: Option<[f64; 3]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
-        let WorkloadEntity { id, position, .. } = truth;
-        let tolerance = self.precision * 0.501;
-        let is_near = |got: [f64; 3]| (0..3).all(|i| (got[i] - position[i]).abs() <= tolerance);
-        ensure!(got.is_some_and(is_near), "entity {id} has position {got:?}, not {position:?}");
-        Ok(())
-    }
-
     fn truth(&self, id: u64) -> anyhow::Result<&WorkloadEntity> {
         let found = usize::try_from(id).ok().and_then(|index| self.workload.entities().get(index));
         found.with_context(|| format!("no entity {id} was published"))
     }
-}
-
-fn check_rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> anyhow::Result<()> {
-    let WorkloadEntity { id, yaw, .. } = truth;
-    let degrees_off = |got: f32| ((got - yaw + PI).rem_euclid(TAU) - PI).abs().to_degrees();
-    let is_near = matches!(got, Some(Rotation::Yaw(got)) if degrees_off(got) < YAW_DEGREES);
-    ensure!(is_near, "entity {id} has rotation {got:?}, not yaw {yaw}");
-    Ok(())
-}
-
-fn check_block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> anyhow::Result<()> {
-    ensure!(id == 0 && got == Some(&truth.block), "entity {} has a wrong block {id}", truth.id);
-    Ok(())
 }
 
 #[cfg(test)]
