@@ -270,7 +270,6 @@ impl<L: Link> LiveWorld<L> {
     fn redeclare(&mut self, declaration: Declaration, now: Duration) {
         if declaration != self.world.declaration {
             self.world.redeclare(declaration);
-
             self.finish_step(Occasion::Other, now);
         }
     }

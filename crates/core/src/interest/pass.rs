@@ -105,7 +105,7 @@ impl Pass {
             Scope::Everything => &entities.grid,
         };
         nearby.clear();
-        grid.near(eye.space, position, sight.range_scale, |slots| nearby.extend_from_slice(slots));
+        sight.near(grid, |slots| nearby.extend_from_slice(slots));
         retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
 
         let (first, spots, mut pruned) = (self.candidates.len(), entities.spots(), 0);

@@ -7,7 +7,7 @@ use viewcast_wire::Slot;
 
 use super::stable_hash;
 use crate::policy::Policy;
-use crate::world::{Access, Entities, Nature, Placement, Viewer, World};
+use crate::world::{Access, Entities, Event, Grid, Nature, Placement, Viewer, World};
 
 /// Stands in for a viewer that the game has not declared.
 static UNDECLARED: LazyLock<Viewer> = LazyLock::new(Viewer::default);
@@ -181,13 +181,25 @@ impl<'a> Sight<'a> {
         }
     }
 
+    /// The entity's events in this step whose audience includes the viewer.
+    pub fn events_of(&self, slot: Slot) -> impl Iterator<Item = &'a Event> {
+        let access = self.access(slot);
+        self.world.news.events_of(slot).filter(move |event| access.is_within(event.audience))
+    }
+
+    /// Visits the grid's entities that may be in range: none for a viewer without a position.
+    #[inline]
+    pub fn near(&self, grid: &Grid, visit: impl FnMut(&[Slot])) {
+        if let Some(position) = self.viewer.eye.position {
+            grid.near(self.space, position, self.range_scale, visit);
+        }
+    }
+
     /// Whether this step has an event for the viewer from the entity or a descendant that it may see.
     pub fn hears_from(&self, slot: Slot) -> bool {
-        let (access, mut events) = (self.access(slot), self.world.news.events_of(slot));
         let is_heard =
             |child| self.judge(child, false) == Verdict::AsParent && self.hears_from(child);
-        events.any(|event| access.is_within(event.audience))
-            || self.entities.children_of(slot).any(is_heard)
+        self.events_of(slot).next().is_some() || self.entities.children_of(slot).any(is_heard)
     }
 
     /// The roots that may be seen whatever their distance, and the avatar's lineage.

@@ -82,11 +82,7 @@ impl Schedule {
                 self.due = Some(Scope::View);
             }
             self.work = 1 + view.pairs.len() + sight.entities.everywhere.len();
-            let eye = sight.viewer.eye;
-            if let Some(position) = eye.position {
-                let count = |slots: &[_]| self.work += slots.len();
-                sight.entities.grid.near(eye.space, position, sight.range_scale, count);
-            }
+            sight.near(&sight.entities.grid, |slots| self.work += slots.len());
         }
     }
 
@@ -149,12 +145,8 @@ fn has_newcomer(sight: &Sight<'_>) -> bool {
 }
 
 fn any_near(grid: &Grid, sight: &Sight<'_>, matches: impl Fn(Slot) -> bool) -> bool {
-    let (eye, mut found) = (sight.viewer.eye, false);
-    if let Some(position) = eye.position {
-        grid.near(eye.space, position, sight.range_scale, |slots| {
-            found = found || slots.iter().any(|&slot| matches(slot));
-        });
-    }
+    let mut found = false;
+    sight.near(grid, |slots| found = found || slots.iter().any(|&slot| matches(slot)));
     found
 }
 

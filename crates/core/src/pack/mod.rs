@@ -99,8 +99,6 @@ pub(crate) struct Packer<'a> {
     /// Of the buffer's bytes, those that count against the allowance.
     state_bytes: usize,
     link_is_ready: bool,
-    /// The link is ready, and no newer tick is waiting.
-    sends_state: bool,
 }
 
 impl<'a> Packer<'a> {
@@ -126,7 +124,6 @@ impl<'a> Packer<'a> {
             allowance,
             state_bytes: 0,
             link_is_ready: true,
-            sends_state: true,
         }
     }
 
@@ -137,7 +134,6 @@ impl<'a> Packer<'a> {
             (self.stream.backlog_bytes, self.stream.overflowed) = (0, false);
         }
         self.stats.viewers_skipped += u64::from(!self.link_is_ready);
-        self.sends_state = self.link_is_ready && !self.round.coalesce;
 
         self.revoke_access();
         self.collect_news();
@@ -148,12 +144,12 @@ impl<'a> Packer<'a> {
         };
         self.stream.lagging |= reshaped || !all_in_step;
         // An avatar with a reused id must wait for its predecessor's last events.
-        if self.sends_state && self.stream.lagging && self.work.news.reused_ids.is_empty() {
+        if self.sends_state() && self.stream.lagging && self.work.news.reused_ids.is_empty() {
             self.send_avatar();
         }
         self.send_events();
         self.stream.lagging |= self.send_leaves();
-        let partial = !(self.sends_state && self.send_the_rest());
+        let partial = !(self.sends_state() && self.send_the_rest());
         for message in messages {
             let record = Record::Message { kind: message.kind, data: &message.data };
             self.send_once(|out| record.encode(out));
@@ -163,6 +159,10 @@ impl<'a> Packer<'a> {
             self.view.refresh_runs(self.round.fragments.declared_lanes, &mut self.work.runs);
         }
         self.send_frames(link, partial);
+    }
+
+    fn sends_state(&self) -> bool {
+        self.link_is_ready && !self.round.coalesce
     }
 
     /// Sends what copying fragments did not. Returns whether nothing is held back.
@@ -188,7 +188,8 @@ impl<'a> Packer<'a> {
     }
 
     fn send_frames(self, link: &mut impl Link, partial: bool) {
-        let Self { sends_state, stream, round, stats, work, view, .. } = self;
+        let sends_state = self.sends_state();
+        let Self { stream, round, stats, work, view, .. } = self;
         let step = self.sight.world.step;
         let was_synced = stream.synced;
         if !was_synced && sends_state {

@@ -36,7 +36,6 @@ impl Packer<'_> {
     pub(super) fn collect_news(&mut self) {
         let (sight, lists, leaving) = (self.sight, &mut self.work.news, &self.work.pass.leaving);
         let (entities, news) = (sight.entities, &sight.world.news);
-        lists.reused_ids.clear();
         self.view.for_each_changed(entities, News::EVENTFUL, &news.eventful, |pair| {
             let (slot, leaves) = (pair.slot, leaving.binary_search(&pair.slot).is_ok());
             if entities.has(slot, Change::ENDING) && !leaves {
@@ -47,9 +46,7 @@ impl Packer<'_> {
                 *held = held.or(pair.is_held().then_some(slot));
             }
             if entities.has(slot, Change::EVENTS) && (!leaves || sight.is_permitted(slot)) {
-                let access = sight.access(slot);
-                let heard = news.events_of(slot).filter(|event| access.is_within(event.audience));
-                lists.events.extend(heard.map(|event| (event.clone(), false)));
+                lists.events.extend(sight.events_of(slot).map(|event| (event.clone(), false)));
             }
         });
         lists.events.sort_unstable_by_key(|(event, _)| event.record.start);
@@ -147,9 +144,8 @@ impl Packer<'_> {
     fn send_last_state(&mut self, slot: Slot) {
         let is_news = self.sight.entities.has(slot, Change::LAST_WORDS) && !self.is_leaving(slot);
         if is_news && self.link_is_ready && self.holds(slot) {
-            let access = self.sight.access(slot);
-            let mut events = self.sight.world.news.events_of(slot);
-            self.send_state_early(slot, events.any(|event| access.is_within(event.audience)));
+            let has_event = self.sight.events_of(slot).next().is_some();
+            self.send_state_early(slot, has_event);
         }
     }
 
