@@ -9,7 +9,7 @@ use futures_util::{Stream, StreamExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use viewcast_proto::ViewerInput;
-use viewcast_wire::{ClientMessage, Close, CloseReason, Retry, VERSION};
+use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION};
 
 use crate::auth::Tokens;
 use crate::link::{Acked, Flow, Link, Outbox, Shortcut, close, now};
@@ -182,6 +182,10 @@ impl Connection {
                             return Err(protocol_error(detail));
                         }
                     }
+                }
+                ClientMessage::Ping { number } => {
+                    chatter.take_chatter()?;
+                    self.link.send_pong(Pong { number });
                 }
                 ClientMessage::Input { sequence, render_time_micros, data } => {
                     self.check_input(sequence, data, &mut inputs)?;

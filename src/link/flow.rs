@@ -75,7 +75,7 @@ impl Flow {
 
     pub fn is_ready(&mut self, now: Duration) -> bool {
         // Acks prove nothing here: a client can acknowledge frames that it never read.
-        if self.unwritten_bytes >= self.max_unwritten_bytes {
+        if self.socket_is_full() {
             return false;
         }
         let Some(oldest) = self.in_flight.front() else { return true };
@@ -91,6 +91,10 @@ impl Flow {
             self.probation_until = now + PROBATION;
         }
         !slow
+    }
+
+    pub fn socket_is_full(&self) -> bool {
+        self.unwritten_bytes >= self.max_unwritten_bytes
     }
 
     fn horizon(&self) -> Duration {

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use futures_util::Stream;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use viewcast_wire::{Close, CloseReason, Retry};
+use viewcast_wire::{Close, CloseReason, Pong, Retry};
 
 pub(crate) use flow::{Acked, Flow};
 
@@ -105,6 +105,17 @@ impl Link {
         self.unless_ended(|state| {
             state.queue(welcome.into(), now());
             true
+        });
+    }
+
+    /// A client that pings without reading gets no answer, or its queue would have no bound.
+    pub fn send_pong(&self, pong: Pong) {
+        self.unless_ended(|state| {
+            let has_room = !state.flow.socket_is_full();
+            if has_room {
+                state.queue(pong.to_vec().into(), now());
+            }
+            has_room
         });
     }
 

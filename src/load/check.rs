@@ -112,7 +112,7 @@ impl Replay {
                 return Ok(());
             }
             RelayMessage::Frame(frame) => frame,
-            RelayMessage::Close(_) => return Ok(()),
+            RelayMessage::Close(_) | RelayMessage::Pong(_) => return Ok(()),
         };
         let header = frame.header;
         let snapshot = self.replica.as_mut().context("a frame before the welcome")?.apply(frame)?;

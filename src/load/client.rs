@@ -88,7 +88,7 @@ impl Client {
         }
         let header =
             match RelayMessage::decode(&message).map_err(|error| Corrupt(error.to_string()))? {
-                RelayMessage::Welcome(_) => return Ok(0),
+                RelayMessage::Welcome(_) | RelayMessage::Pong(_) => return Ok(0),
                 RelayMessage::Frame(frame) => frame.header,
                 RelayMessage::Close(close) => bail!("the relay closed the connection: {close}"),
             };

@@ -1,6 +1,6 @@
 //! What a well-behaved client gets.
 
-use viewcast_wire::LeaveReason;
+use viewcast_wire::{LeaveReason, Pong};
 
 use crate::harness::*;
 
@@ -28,6 +28,17 @@ async fn a_client_follows_an_entity_from_enter_to_leave() {
         changes.retain(|change| !matches!(change, Change::Update(_)));
         let event = Change::Event { id: 2, kind: 7, data: vec![] };
         assert_eq!(changes, [event, Change::Leave { id: 2, reason: LeaveReason::Removed }]);
+    }
+}
+
+#[tokio::test]
+async fn a_ping_is_answered_in_a_world_that_does_not_tick() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    for transport in TRANSPORTS {
+        let mut client = relay.raw_joined(transport, 1).await;
+        client.send(ClientMessage::Ping { number: u64::MAX }.to_vec()).await;
+        assert_eq!(client.receive().await.unwrap(), Pong { number: u64::MAX }.to_vec());
     }
 }
 

@@ -73,6 +73,7 @@ impl Connection {
             RelayMessage::Welcome(welcome) if welcome.version == VERSION => welcome,
             RelayMessage::Welcome(_) => return Err(Error::Unexpected("another version's welcome")),
             RelayMessage::Frame(_) => return Err(Error::Unexpected("a frame before the welcome")),
+            RelayMessage::Pong(_) => return Err(Error::Unexpected("a pong before the welcome")),
             RelayMessage::Close(close) => return Err(Error::Closed(close)),
         };
         let replica = Replica::new(&welcome);
@@ -109,6 +110,7 @@ impl Connection {
                 Ok(Snapshot { bytes: message.len(), ..self.replica.apply(frame)? })
             }
             RelayMessage::Welcome(_) => Err(Error::Unexpected("a second welcome")),
+            RelayMessage::Pong(_) => Err(Error::Unexpected("a pong without a ping")),
             RelayMessage::Close(close) => Err(Error::Closed(close)),
         }
     }

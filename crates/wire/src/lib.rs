@@ -11,7 +11,7 @@ mod record;
 
 pub use close::{Close, CloseReason, Retry};
 pub use codec::DecodeError;
-pub use message::{ClientMessage, Frame, FrameHeader, RelayMessage, UpAxis, Welcome};
+pub use message::{ClientMessage, Frame, FrameHeader, Pong, RelayMessage, UpAxis, Welcome};
 pub use motion::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Rotation};
 pub use record::{LeaveReason, MAX_BLOCKS, MAX_RATE_SHIFT, Record, Records, Slot};
 

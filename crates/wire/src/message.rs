@@ -9,9 +9,11 @@ use crate::record::Records;
 const WELCOME: u8 = 0x01;
 const FRAME: u8 = 0x02;
 const CLOSE: u8 = 0x03;
+const PONG: u8 = 0x04;
 const HELLO: u8 = 0x11;
 const ACK: u8 = 0x12;
 const INPUT: u8 = 0x13;
+const PING: u8 = 0x14;
 
 /// What a client sends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +24,8 @@ pub enum ClientMessage<'a> {
     Ack { sequence: u64 },
     /// For the game server. Sequences count from 1 on each connection, without gaps.
     Input { sequence: u64, render_time_micros: Option<u64>, data: &'a [u8] },
+    /// Asks for a [`Pong`] with the same number.
+    Ping { number: u64 },
 }
 
 impl<'a> ClientMessage<'a> {
@@ -45,6 +49,10 @@ impl<'a> ClientMessage<'a> {
                 put_varint(&mut out, render_time_micros.map_or(0, |time| time.saturating_add(1)));
                 put_bytes(&mut out, data);
             }
+            Self::Ping { number } => {
+                out.push(PING);
+                put_varint(&mut out, number);
+            }
         }
         out
     }
@@ -64,17 +72,19 @@ impl<'a> ClientMessage<'a> {
                 render_time_micros: reader.varint("render time")?.checked_sub(1),
                 data: reader.bytes("input data")?,
             },
+            PING => Self::Ping { number: reader.varint("ping number")? },
             kind => return Err(DecodeError::UnknownMessage(kind)),
         })
     }
 }
 
-/// What the relay sends: a welcome, any number of frames, a close. A refusal is a close alone.
+/// What the relay sends: a welcome, frames and pongs, a close. A refusal is a close alone.
 #[derive(Debug, Clone, PartialEq)]
 pub enum RelayMessage<'a> {
     Welcome(Welcome),
     Frame(Frame<'a>),
     Close(Close),
+    Pong(Pong),
 }
 
 impl<'a> RelayMessage<'a> {
@@ -88,6 +98,7 @@ impl<'a> RelayMessage<'a> {
                 records: Records::new(reader.0),
             }),
             CLOSE => Self::Close(Close::decode(&mut reader)?),
+            PONG => Self::Pong(Pong { number: reader.varint("pong number")? }),
             kind => return Err(DecodeError::UnknownMessage(kind)),
         })
     }
@@ -98,6 +109,21 @@ impl Close {
     pub fn to_vec(&self) -> Vec<u8> {
         let mut out = vec![CLOSE];
         self.encode(&mut out);
+        out
+    }
+}
+
+/// The answer to a ping, which shows the round trip and that the relay is alive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Pong {
+    pub number: u64,
+}
+
+impl Pong {
+    /// The message's bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut out = vec![PONG];
+        put_varint(&mut out, self.number);
         out
     }
 }

@@ -83,6 +83,8 @@ fn the_worked_example_is_what_the_encoder_writes() {
         ClientMessage::Ack { sequence: 1 }.to_vec(),
         ClientMessage::Input { sequence: 1, render_time_micros: Some(300_000), data: b"w" }
             .to_vec(),
+        ClientMessage::Ping { number: 300 }.to_vec(),
+        Pong { number: 300 }.to_vec(),
         frame(header(2, 8), &step),
         frame(FrameHeader { partial: true, ..header(3, 12) }, &jump),
         frame(header(4, 16), &rest),

@@ -90,6 +90,7 @@ fn client_messages_round_trip() {
         for message in [
             ClientMessage::Hello { version: number(rng), capabilities: number(rng), token: "t.ö" },
             ClientMessage::Ack { sequence: number(rng) },
+            ClientMessage::Ping { number: number(rng) },
             ClientMessage::Input { sequence: number(rng), render_time_micros, data: data(rng) },
         ] {
             assert_only_whole_decodes!(ClientMessage, message.to_vec(), message);
@@ -110,6 +111,8 @@ fn welcomes_and_closes_round_trip() {
             up_axis: if rng.random() { UpAxis::Y } else { UpAxis::Z },
         };
         assert_only_whole_decodes!(RelayMessage, welcome.to_vec(), RelayMessage::Welcome(welcome));
+        let pong = Pong { number: number(rng) };
+        assert_only_whole_decodes!(RelayMessage, pong.to_vec(), RelayMessage::Pong(pong));
 
         let after = Retry::After(Duration::from_millis((number(rng) as u32).into()));
         let retry = [Retry::Never, after, Retry::WithNewToken][rng.random_range(0..3)];
