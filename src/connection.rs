@@ -143,7 +143,7 @@ impl Connection {
                 // The network may be to blame.
                 return Err(Close { retry: Retry::After(Duration::from_secs(1)), ..late }.into());
             }
-            () = runtime.stopping().cancelled() => return Err(Runtime::shutting_down().into()),
+            () = runtime.draining().cancelled() => return Err(Runtime::shutting_down().into()),
         };
         let ClientMessage::Hello { version, token, .. } =
             ClientMessage::decode(&hello).map_err(protocol_error)?

@@ -56,7 +56,11 @@ impl Server {
         };
         listeners.serve(Port::Control, control, control_routes);
         listeners.serve(Port::Clients, clients, client_routes);
-        admin_listener.serve(Port::Admin, admin, admin::routes(runtime.clone()));
+        admin_listener.serve(
+            Port::Admin,
+            admin,
+            admin::routes(runtime.clone(), serde_json::Value::Null),
+        );
         tokio::spawn(listeners.stopped.clone().run_until_cancelled_owned(telemetry.keep_up()));
         let Config { control, clients, admin, .. } = config;
         tracing::info!(%control, %clients, %admin, "the relay is up");

@@ -7,7 +7,7 @@ use axum::{Router, extract::State, response::IntoResponse, routing::get};
 
 use crate::runtime::Runtime;
 
-pub(crate) fn routes(runtime: Arc<Runtime>) -> Router {
+pub(crate) fn routes(runtime: Arc<Runtime>, _config: serde_json::Value) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
@@ -16,7 +16,7 @@ pub(crate) fn routes(runtime: Arc<Runtime>) -> Router {
 }
 
 async fn readiness(State(runtime): State<Arc<Runtime>>) -> impl IntoResponse {
-    if runtime.stopping().is_cancelled() {
+    if runtime.draining().is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
     } else {
         (StatusCode::OK, "ready\n")

@@ -25,7 +25,7 @@ const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors
 pub(crate) async fn routes(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
     reporter.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
-    let stopping = runtime.stopping().clone();
+    let stopping = runtime.draining().clone();
     tokio::spawn(async move {
         stopping.cancelled().await;
         for service in ["", SERVICE_NAME] {

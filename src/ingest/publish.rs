@@ -36,7 +36,7 @@ impl Requests {
 
     async fn open(mut self) -> Result<(Responses, Reader), Error> {
         let runtime = self.runtime.clone();
-        let declaration = runtime.stopping().run_until_cancelled(self.declaration()).await;
+        let declaration = runtime.draining().run_until_cancelled(self.declaration()).await;
         let declaration = declaration.ok_or(Error::ShuttingDown)?;
         let declaration = declaration.inspect_err(|error| note(&runtime, None, error))?;
         let world = declaration.name().to_owned();

@@ -61,6 +61,7 @@ pub(crate) struct Runtime {
     telemetry: Arc<Telemetry>,
     jobs: Semaphore,
     next_connection: AtomicU64,
+    draining: CancellationToken,
     stopping: CancellationToken,
 }
 
@@ -76,6 +77,7 @@ impl Runtime {
             telemetry,
             jobs: Semaphore::new(cores * JOBS_PER_CORE),
             next_connection: AtomicU64::new(started.as_micros() as u64 + 1),
+            draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         }
     }
@@ -92,7 +94,12 @@ impl Runtime {
         &self.telemetry
     }
 
-    /// Cancelled by [`shut_down`](Self::shut_down).
+    /// Cancelled once no more publishers or clients are taken: by a drain, or a shutdown.
+    pub fn draining(&self) -> &CancellationToken {
+        &self.draining
+    }
+
+    /// Cancelled by [`shut_down`](Self::shut_down) alone. A drained relay keeps its ports open.
     pub fn stopping(&self) -> &CancellationToken {
         &self.stopping
     }
@@ -108,7 +115,7 @@ impl Runtime {
 
     fn claim(self: &Arc<Self>, declaration: &Declaration) -> Result<publisher::Claim, Error> {
         let mut worlds = self.worlds.lock();
-        if self.stopping.is_cancelled() {
+        if self.draining.is_cancelled() {
             return Err(Error::ShuttingDown);
         }
         let name = declaration.name();
@@ -128,7 +135,7 @@ impl Runtime {
     pub fn world(&self, name: &str) -> Result<Arc<World>, Error> {
         viewcast_core::check_world_name("world", name)?;
         let world = self.worlds.lock().get(name).cloned();
-        world.ok_or_else(|| match self.stopping.is_cancelled() {
+        world.ok_or_else(|| match self.draining.is_cancelled() {
             true => Error::ShuttingDown,
             false => Error::NoWorld(name.to_owned()),
         })
@@ -162,9 +169,15 @@ impl Runtime {
         }
     }
 
-    /// Closes every world, and opens no more.
+    /// Drains, and tells the ports to close.
     pub fn shut_down(&self) {
+        self.drain();
         self.stopping.cancel();
+    }
+
+    /// Closes every world, telling its publisher and clients to reconnect, and opens no more.
+    pub fn drain(&self) {
+        self.draining.cancel();
         let worlds = std::mem::take(&mut *self.worlds.lock());
         for world in worlds.into_values() {
             world.close(Self::shutting_down(), Error::ShuttingDown);
