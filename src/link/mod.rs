@@ -18,7 +18,7 @@ use viewcast_wire::{Close, CloseReason, Pong, Retry};
 pub(crate) use flow::{Acked, Flow};
 
 /// Every reason that the relay gives.
-pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 13] = [
+pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 14] = [
     CloseReason::ProtocolError,
     CloseReason::UnsupportedVersion,
     CloseReason::BadToken,
@@ -32,6 +32,7 @@ pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 13] = [
     CloseReason::Overloaded,
     CloseReason::ShuttingDown,
     CloseReason::Internal,
+    CloseReason::Kicked,
 ];
 
 /// The time that the core and flow control are given.
@@ -44,7 +45,9 @@ pub(crate) fn now() -> Duration {
 pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
     use CloseReason::*;
     let retry = match reason {
-        ProtocolError | UnsupportedVersion | WorldClosed | Replaced | ViewerRemoved => Retry::Never,
+        ProtocolError | UnsupportedVersion | WorldClosed | Replaced | ViewerRemoved | Kicked => {
+            Retry::Never
+        }
         BadToken => Retry::WithNewToken,
         WorldReset => Retry::After(Duration::ZERO),
         Overloaded => Retry::After(Duration::from_secs(5)),

@@ -36,10 +36,12 @@ pub enum CloseReason {
     ShuttingDown = 12,
     /// A fault in the relay.
     Internal = 13,
+    /// An operator disconnected the viewer.
+    Kicked = 14,
 }
 
 /// In the order of their codes.
-const REASONS: [(CloseReason, &str); 14] = [
+const REASONS: [(CloseReason, &str); 15] = [
     (CloseReason::Unknown, "unknown"),
     (CloseReason::ProtocolError, "protocol_error"),
     (CloseReason::UnsupportedVersion, "unsupported_version"),
@@ -54,6 +56,7 @@ const REASONS: [(CloseReason, &str); 14] = [
     (CloseReason::Overloaded, "overloaded"),
     (CloseReason::ShuttingDown, "shutting_down"),
     (CloseReason::Internal, "internal"),
+    (CloseReason::Kicked, "kicked"),
 ];
 
 impl CloseReason {
