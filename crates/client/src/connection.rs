@@ -4,6 +4,7 @@ mod error;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod receive;
+mod socket;
 mod transport;
 #[cfg(feature = "websocket")]
 mod websocket;
@@ -23,6 +24,14 @@ use transport::Transport;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 /// As many inputs as a relay takes in one burst by default.
 const UNSENT_INPUTS: usize = 256;
+
+/// How to connect, beyond what the URL says.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ConnectOptions {
+    /// Certificates, in PEM, to trust instead of the system's: those of a private CA.
+    pub ca_pem: Option<Vec<u8>>,
+}
 
 /// A viewer's connection to a relay, and the replica that it feeds.
 ///
@@ -53,18 +62,31 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Connects to `ws://HOST:PORT` over WebSocket or `http://HOST:PORT` over gRPC, and waits up
-    /// to 10 s for the welcome. A refusal is [`Error::Closed`].
+    /// Connects to `ws://HOST:PORT` over WebSocket or `grpc://HOST:PORT` (or `http://`) over gRPC,
+    /// and waits up to 10 s for the welcome. A refusal is [`Error::Closed`].
+    ///
+    /// With the `tls` feature, `wss://` and `grpcs://` are the same over TLS.
     pub async fn connect(url: &str, token: &str) -> Result<Self, Error> {
-        let connecting = tokio::time::timeout(CONNECT_DEADLINE, Self::handshake(url, token));
+        Self::connect_with(url, token, &ConnectOptions::default()).await
+    }
+
+    /// [`connect`](Self::connect), with options.
+    pub async fn connect_with(
+        url: &str,
+        token: &str,
+        options: &ConnectOptions,
+    ) -> Result<Self, Error> {
+        let connecting =
+            tokio::time::timeout(CONNECT_DEADLINE, Self::handshake(url, token, options));
         connecting.await.map_err(|_| Error::Timeout(CONNECT_DEADLINE))?
     }
 
-    async fn handshake(url: &str, token: &str) -> Result<Self, Error> {
+    async fn handshake(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
         let hello = ClientMessage::Hello { version: VERSION, capabilities: 0, token };
         let (acks, acked) = watch::channel(0);
         let (inputs, unsent) = mpsc::channel(UNSENT_INPUTS);
-        let transport = Transport::open(url, outgoing(hello.to_vec(), acked, unsent)).await?;
+        let transport =
+            Transport::open(url, options, outgoing(hello.to_vec(), acked, unsent)).await?;
         let (sender, mut queue) = mpsc::unbounded_channel();
         tokio::spawn(receive::run(transport, sender, acks));
 

@@ -189,7 +189,7 @@ async fn a_bad_url_says_what_is_wrong() {
     let cases = [
         (url.replace("ws://", ""), "expected ws://HOST:PORT"),
         (url.replace("ws:", "ftp:"), "expected ws://HOST:PORT"),
-        (url.replace("ws:", "wss:"), "TLS is not supported"),
+        (url.replace("ws:", "https:"), "use wss://"),
         (format!("{url}00000"), "the port must be a number"),
         (String::new(), "expected ws://HOST:PORT"),
     ];

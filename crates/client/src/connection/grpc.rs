@@ -1,23 +1,35 @@
 //! The gRPC transport: one `ViewerService.Watch` call.
 
-use std::error::Error as _;
+use std::{error::Error as _, future::ready};
 
 use futures_util::StreamExt;
 use http::{Uri, uri::PathAndQuery};
+use hyper_util::rt::TokioIo;
 use tonic::{Code, Request, Status, client::Grpc, transport::Endpoint};
 use tonic_prost::ProstCodec;
 use viewcast_proto::{WatchRequest, WatchResponse};
 
 use super::transport::{MAX_MESSAGE_BYTES, Transport};
-use super::{Error, Outgoing, error::root_cause};
+use super::{ConnectOptions, Error, Outgoing, error::root_cause, socket};
 
 const WATCH: &str = "/viewcast.v1.ViewerService/Watch";
 
-pub(super) async fn open(uri: Uri, outgoing: Outgoing) -> Result<Transport, String> {
+pub(super) async fn open(
+    uri: Uri,
+    options: &ConnectOptions,
+    outgoing: Outgoing,
+) -> Result<Transport, String> {
+    let mut socket = Some(TokioIo::new(socket::dial(&uri, "h2", options).await?));
+    let connector = tower::service_fn(move |_| ready(socket.take().ok_or("the socket has closed")));
+    let scheme = if socket::is_tls(&uri) { "https" } else { "http" };
+    let authority = uri.authority().map_or("", |authority| authority.as_str());
+    let origin = format!("{scheme}://{authority}").parse().map_err(|error| root_cause(&error))?;
+    // The address is never dialled. Were it `https`, tonic would want to add TLS of its own.
     // HTTP/2's windows keep their defaults: h2 ends a connection with many small unread messages,
     // which a stalled application has, and the smaller the window the sooner.
-    let endpoint = Endpoint::from(uri).tcp_nodelay(true);
-    let channel = endpoint.connect().await.map_err(|error| root_cause(&error))?;
+    let endpoint = Endpoint::from_static("http://relay").origin(origin);
+    let channel =
+        endpoint.connect_with_connector(connector).await.map_err(|error| root_cause(&error))?;
     let mut client = Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
     client.ready().await.map_err(|error| root_cause(&error))?;
 

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::{future::BoxFuture, stream::BoxStream};
 use http::Uri;
 
-use super::{Error, Outgoing};
+use super::{ConnectOptions, Error, Outgoing};
 
 /// A frame can exceed `FRAME_BYTES` by one entity: 4 MiB of blocks at a relay's default limits.
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -18,8 +18,12 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub async fn open(url: &str, outgoing: Outgoing) -> Result<Self, Error> {
-        const EXPECTED: &str = "expected ws://HOST:PORT, or http://HOST:PORT for gRPC";
+    pub async fn open(
+        url: &str,
+        options: &ConnectOptions,
+        outgoing: Outgoing,
+    ) -> Result<Self, Error> {
+        const EXPECTED: &str = "expected ws://HOST:PORT, or wss://, grpc:// or grpcs://";
         let refuse = |problem| Error::Url { url: url.to_owned(), problem };
         let uri: Uri = url.parse().map_err(|_| refuse(EXPECTED))?;
         // `Uri` reads a port that is not a 16-bit number as none, which would mean port 80.
@@ -27,16 +31,23 @@ impl Transport {
         if uri.port().is_none() && host_and_port != uri.host() {
             return Err(refuse("the port must be a number up to 65535"));
         }
+        if super::socket::is_tls(&uri) && !cfg!(feature = "tls") {
+            return Err(refuse("viewcast-client's `tls` feature is off"));
+        }
         let opened = match uri.scheme_str() {
             #[cfg(feature = "websocket")]
-            Some("ws") => super::websocket::open(uri, outgoing).await,
+            Some("ws" | "wss") => super::websocket::open(uri, options, outgoing).await,
             #[cfg(not(feature = "websocket"))]
-            Some("ws") => return Err(refuse("viewcast-client's `websocket` feature is off")),
+            Some("ws" | "wss") => {
+                return Err(refuse("viewcast-client's `websocket` feature is off"));
+            }
             #[cfg(feature = "grpc")]
-            Some("http") => super::grpc::open(uri, outgoing).await,
+            Some("grpc" | "grpcs" | "http") => super::grpc::open(uri, options, outgoing).await,
             #[cfg(not(feature = "grpc"))]
-            Some("http") => return Err(refuse("viewcast-client's `grpc` feature is off")),
-            Some("wss" | "https") => return Err(refuse("TLS is not supported")),
+            Some("grpc" | "grpcs" | "http") => {
+                return Err(refuse("viewcast-client's `grpc` feature is off"));
+            }
+            Some("https") => return Err(refuse("for TLS use wss://, or grpcs:// for gRPC")),
             _ => return Err(refuse(EXPECTED)),
         };
         opened.map_err(|cause| Error::Connect { url: url.to_owned(), cause })

@@ -3,19 +3,23 @@
 use std::future::ready;
 
 use futures_util::{FutureExt, StreamExt};
-use http::Uri;
+use http::{StatusCode, Uri};
 use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
 
 use super::transport::{MAX_MESSAGE_BYTES, Transport};
-use super::{Error, Outgoing, error::root_cause};
+use super::{ConnectOptions, Error, Outgoing, error::root_cause, socket};
 
 /// The default of 128 KiB is zeroed before every read, and is most of a connection's memory.
 const BUFFER_BYTES: usize = 4096;
 
-pub(super) async fn open(uri: Uri, outgoing: Outgoing) -> Result<Transport, String> {
+pub(super) async fn open(
+    uri: Uri,
+    options: &ConnectOptions,
+    outgoing: Outgoing,
+) -> Result<Transport, String> {
     // A path of the caller's own is kept, for a relay behind a proxy.
-    let url = match (uri.authority(), uri.path()) {
-        (Some(authority), "/") => format!("ws://{authority}/v1/watch"),
+    let url = match (uri.scheme(), uri.authority(), uri.path()) {
+        (Some(scheme), Some(authority), "/") => format!("{scheme}://{authority}/v1/watch"),
         _ => uri.to_string(),
     };
     let config = WebSocketConfig::default()
@@ -23,9 +27,12 @@ pub(super) async fn open(uri: Uri, outgoing: Outgoing) -> Result<Transport, Stri
         .write_buffer_size(BUFFER_BYTES)
         .max_message_size(Some(MAX_MESSAGE_BYTES))
         .max_frame_size(Some(MAX_MESSAGE_BYTES));
-    let nodelay = true;
-    let connected = tokio_tungstenite::connect_async_with_config(url, Some(config), nodelay).await;
+    let socket = socket::dial(&uri, "http/1.1", options).await?;
+    let connected = tokio_tungstenite::client_async_with_config(url, socket, Some(config)).await;
     let (socket, _) = connected.map_err(|error| match error {
+        tungstenite::Error::Http(response) if response.status() == StatusCode::UPGRADE_REQUIRED => {
+            "the port speaks TLS; use wss://".into()
+        }
         tungstenite::Error::Http(response) => {
             format!("it answered HTTP {}; is this a relay's client port?", response.status())
         }
