@@ -1,0 +1,162 @@
+//! Turns frames into what a game draws: entities on the timeline, and changes at their render time.
+
+mod intake;
+mod script;
+mod stage;
+mod track;
+
+use viewcast_wire::{Frame, Welcome};
+
+use crate::{InputAck, Notice, Pose, Replica, ReplicaError, Timeline};
+use intake::Intake;
+pub use stage::SceneEntity;
+use track::Stride;
+
+/// A relay's tick rates are well within these.
+const SHORTEST_TICK: f64 = 1e-4;
+const LONGEST_TICK: f64 = 1e4;
+
+/// A connection's view as it should be drawn. It does no I/O and has no clock.
+///
+/// Give it each frame as it arrives, and advance it once for each rendered frame. Its memory is
+/// bounded even if it is never advanced.
+#[derive(Debug, Clone)]
+pub struct Scene {
+    replica: Replica,
+    timeline: Timeline<()>,
+    intake: Intake,
+    extra_delay: f64,
+    earlier_stalls: u64,
+    /// The newest frame's time.
+    time: f64,
+    /// The newest frame is continued by one that has not come yet.
+    is_mid_frame: bool,
+    input_ack: Option<InputAck>,
+    /// Set while the game has yet to hear of the ack, to the avatar's pose that came with it.
+    unheard_ack: Option<Option<Pose>>,
+}
+
+impl Scene {
+    /// An empty scene for the connection that got this welcome.
+    pub fn new(welcome: &Welcome) -> Self {
+        let tick = tick_length(welcome);
+        Self {
+            replica: Replica::new(welcome),
+            timeline: Timeline::new(tick),
+            intake: Intake::new(tick, welcome.up_axis),
+            extra_delay: 0.0,
+            earlier_stalls: 0,
+            time: 0.0,
+            is_mid_frame: false,
+            input_ack: None,
+            unheard_ack: None,
+        }
+    }
+
+    /// Starts on a new connection. The next advance plays what the old one had left waiting, and
+    /// then every entity leaves.
+    pub fn reconnect(&mut self, welcome: &Welcome) {
+        let mut old = std::mem::replace(self, Self::new(welcome));
+        self.earlier_stalls = old.stalls();
+        self.set_extra_delay(old.extra_delay);
+        old.intake.reconnect(&old.replica, old.time, tick_length(welcome), welcome.up_axis);
+        self.intake = old.intake;
+    }
+
+    /// Takes the connection's next frame, which arrived at `now` seconds on any steady clock.
+    /// After an error, end the connection.
+    pub fn receive(&mut self, frame: Frame<'_>, now: f64) -> Result<(), ReplicaError> {
+        let snapshot = self.replica.apply(frame)?;
+        let header = snapshot.header;
+        let time = header.time_micros as f64 / 1e6;
+        if header.restart || time < self.time {
+            self.timeline.restart();
+            self.intake.restart(time);
+        }
+        (self.time, self.is_mid_frame) = (time, header.more);
+        if !header.more {
+            self.timeline.insert(time, now, ());
+        }
+        self.intake.take(snapshot, time, self.timeline.oldest_time());
+
+        if self.replica.input_ack() != self.input_ack.as_ref() {
+            self.input_ack = self.replica.input_ack().cloned();
+            let avatar = self.replica.avatar().and_then(|id| self.replica.get(id));
+            self.unheard_ack = Some(avatar.map(|avatar| Pose::of(avatar, self.intake.up)));
+        }
+        Ok(())
+    }
+
+    /// Moves on by `dt` seconds of real time: tells the game what is due, then poses the entities.
+    pub fn advance(&mut self, dt: f64, mut notify: impl FnMut(Notice<'_>)) {
+        if let (Some(pose), Some(ack)) = (self.unheard_ack.take(), &self.input_ack) {
+            notify(Notice::InputAck { sequence: ack.sequence, state: &ack.state, pose });
+        }
+        let before = self.timeline.time();
+        self.timeline.step(dt);
+        let time = self.timeline.time();
+        if !self.is_mid_frame {
+            self.intake.catch_up(&self.replica, self.time);
+        }
+        let Intake { script, stage, .. } = &mut self.intake;
+        while let Some(cue) = script.next_due(time) {
+            stage.play(cue, &mut notify);
+        }
+        if let Some(time) = time {
+            let moved = time - before.unwrap_or(time);
+            let is_waiting = Some(time) == self.timeline.newest_time();
+            let stalled = if is_waiting { (dt - moved).max(0.0) } else { 0.0 };
+            stage.advance(Stride { time, moved, stalled });
+        }
+    }
+
+    /// Every entity to draw, in the order that they entered.
+    pub fn entities(&self) -> impl Iterator<Item = &SceneEntity> {
+        self.intake.stage.entities.values().filter(|entity| entity.is_shown)
+    }
+
+    /// The entity that is drawn with this id.
+    pub fn get(&self, id: u64) -> Option<&SceneEntity> {
+        self.intake.stage.get(id)
+    }
+
+    /// The viewer's avatar, at render time like any other entity.
+    pub fn avatar(&self) -> Option<&SceneEntity> {
+        self.get(self.replica.avatar()?)
+    }
+
+    /// The view as last received, which is ahead of what is drawn.
+    pub fn replica(&self) -> &Replica {
+        &self.replica
+    }
+
+    /// The game time that is being drawn, in seconds. `None` before the first frame is.
+    pub fn render_time(&self) -> Option<f64> {
+        self.timeline.time()
+    }
+
+    /// See [`Timeline::delay`].
+    pub fn delay(&self) -> f64 {
+        self.timeline.delay()
+    }
+
+    /// See [`Timeline::jitter`].
+    pub fn jitter(&self) -> f64 {
+        self.timeline.jitter()
+    }
+
+    /// How many times it has run out of frames, over all connections.
+    pub fn stalls(&self) -> u64 {
+        self.earlier_stalls + self.timeline.stalls()
+    }
+
+    /// See [`Timeline::set_extra_delay`].
+    pub fn set_extra_delay(&mut self, seconds: f64) {
+        self.extra_delay = seconds;
+        self.timeline.set_extra_delay(seconds);
+    }
+}
+
+fn tick_length(welcome: &Welcome) -> f64 {
+    (1.0 / welcome.tick_rate).clamp(SHORTEST_TICK, LONGEST_TICK)
+}

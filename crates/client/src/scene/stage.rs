@@ -1,0 +1,152 @@
+//! The entities as the game is shown them, and the changes that it is told of.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use viewcast_wire::{LeaveReason, UpAxis};
+
+use super::script::{Action, Cue};
+use super::track::{Stride, Track};
+use crate::{Entity, Notice, Pose};
+
+/// A world allows 8. The bound is for a relay that breaks that.
+pub(super) const MAX_ANCESTORS: usize = 32;
+
+/// Names an entity from its enter to its leave. Its id cannot: that may have a new holder in the
+/// replica while the old one is still drawn.
+pub(super) type Key = u64;
+
+/// An entity as it is at render time.
+#[derive(Debug, Clone)]
+pub struct SceneEntity {
+    pub id: u64,
+    pub class: u32,
+    pub parent: Option<u64>,
+    /// In the world. An entity without a position is at the origin.
+    pub pose: Pose,
+    /// Relative to the parent, if there is one.
+    pub local_pose: Pose,
+    pub blocks: BTreeMap<u8, Vec<u8>>,
+    up: UpAxis,
+    pub(super) track: Track,
+    pub(super) is_shown: bool,
+    /// Set when its leave arrives, ahead of render time.
+    pub(super) left: Option<LeaveReason>,
+}
+
+impl SceneEntity {
+    pub(super) fn new(
+        entity: &Entity,
+        blocks: BTreeMap<u8, Vec<u8>>,
+        track: Track,
+        up: UpAxis,
+    ) -> Self {
+        let &Entity { id, class, parent, .. } = entity;
+        let (pose, local_pose) = (Pose::default(), Pose::default());
+        Self { id, class, parent, pose, local_pose, blocks, up, track, is_shown: false, left: None }
+    }
+
+    /// Radians about the world's up axis, from −π to π.
+    pub fn yaw(&self) -> f64 {
+        self.pose.yaw(self.up)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Stage {
+    /// Those that are shown, and those whose enter is not due yet.
+    pub entities: BTreeMap<Key, SceneEntity>,
+    shown: HashMap<u64, Key>,
+    /// Working memory for composing.
+    placed: Vec<(Key, Pose)>,
+}
+
+impl Stage {
+    pub fn get(&self, id: u64) -> Option<&SceneEntity> {
+        self.entities.get(self.shown.get(&id)?)
+    }
+
+    /// From its parent upwards.
+    pub fn ancestors(&self, entity: &SceneEntity) -> impl Iterator<Item = &SceneEntity> {
+        let parent = |child: &SceneEntity| self.get(child.parent?);
+        std::iter::successors(parent(entity), move |child| parent(child)).take(MAX_ANCESTORS)
+    }
+
+    /// Carries out a cue that is due, and tells the game.
+    pub fn play(&mut self, cue: Cue, notify: &mut impl FnMut(Notice<'_>)) {
+        let Cue { time, action, .. } = cue;
+        match action {
+            Action::Enter { key } => {
+                let Some(entity) = self.place(key, time) else { return };
+                entity.is_shown = true;
+                notify(Notice::Enter(entity));
+                for (&block, data) in &entity.blocks {
+                    notify(Notice::Block { entity, block, data: Some(data) });
+                }
+                let id = entity.id;
+                self.shown.insert(id, key);
+            }
+            Action::Traits { key, class, parent } => {
+                if let Some(entity) = self.entities.get_mut(&key) {
+                    entity.class = class.unwrap_or(entity.class);
+                    entity.parent = parent.unwrap_or(entity.parent);
+                }
+                if let Some(entity) = self.place(key, time) {
+                    notify(Notice::Traits(entity));
+                }
+            }
+            Action::Block { key, block, data } => {
+                let Some(entity) = self.place(key, time) else { return };
+                match data {
+                    Some(data) => entity.blocks.insert(block, data),
+                    None => entity.blocks.remove(&block),
+                };
+                let data = entity.blocks.get(&block).map(Vec::as_slice);
+                notify(Notice::Block { entity, block, data });
+            }
+            Action::Event { key, kind, data } => {
+                if let Some(entity) = self.place(key, time) {
+                    notify(Notice::Event { entity, kind, data: &data, time });
+                }
+            }
+            Action::Leave { key, reason } => {
+                self.place(key, time);
+                if let Some(entity) = self.entities.remove(&key) {
+                    self.shown.remove(&entity.id);
+                    notify(Notice::Leave { entity: &entity, reason });
+                }
+            }
+            Action::Message { kind, data } => notify(Notice::Message { kind, data: &data, time }),
+            Action::Missed => notify(Notice::Missed),
+        }
+    }
+
+    /// Puts an entity where it was at a cue's time, so that an explosion is where it happened.
+    fn place(&mut self, key: Key, time: f64) -> Option<&mut SceneEntity> {
+        let entity = self.entities.get(&key)?;
+        let local_pose = entity.track.pose_at(time);
+        let parents = self.ancestors(entity).map(|parent| parent.track.pose_at(time));
+        let pose = parents.fold(local_pose, |pose, parent| parent.compose(&pose));
+        let entity = self.entities.get_mut(&key)?;
+        (entity.pose, entity.local_pose) = (pose, local_pose);
+        Some(entity)
+    }
+
+    /// Moves every entity to the timeline's time.
+    pub fn advance(&mut self, stride: Stride) {
+        for entity in self.entities.values_mut().filter(|entity| entity.is_shown) {
+            entity.local_pose = entity.track.advance(stride);
+            entity.pose = entity.local_pose;
+        }
+        let mut placed = std::mem::take(&mut self.placed);
+        let children = self.entities.iter().filter(|(_, e)| e.is_shown && e.parent.is_some());
+        placed.extend(children.map(|(&key, child)| {
+            let parents = self.ancestors(child).map(|parent| &parent.local_pose);
+            (key, parents.fold(child.local_pose, |pose, parent| parent.compose(&pose)))
+        }));
+        for (key, pose) in placed.drain(..) {
+            self.entities.entry(key).and_modify(|child| child.pose = pose);
+        }
+        self.placed = placed;
+    }
+}

@@ -1,0 +1,264 @@
+//! A game at 20 Hz with one player, whose avatar is entity 0 at the origin.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
+use serde_json::{Value, json};
+use viewcast_client::{Pose, Scene};
+use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
+
+use crate::player::Player;
+
+pub const TICK: f64 = 0.05;
+pub const LATENCY: f64 = 0.04;
+
+/// The relay's end of the link.
+pub struct Outbox {
+    pub ready: bool,
+    frames: Vec<Vec<u8>>,
+}
+
+impl Link for Outbox {
+    fn is_ready(&mut self, _: Duration) -> bool {
+        self.ready
+    }
+
+    fn inputs_received(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
+        self.frames.push(pieces.concat());
+    }
+}
+
+/// One rendered frame.
+#[derive(Debug, Clone)]
+pub struct Drawn {
+    pub now: f64,
+    pub time: f64,
+    pub poses: BTreeMap<u64, Pose>,
+    pub notices: Vec<Value>,
+}
+
+impl Drawn {
+    pub fn x(&self, id: u64) -> f64 {
+        self.poses[&id].position[0]
+    }
+}
+
+pub struct Game {
+    pub live: LiveWorld<Outbox>,
+    /// The last tick's number.
+    pub tick: u64,
+    /// The game's clock at tick 0.
+    pub epoch_micros: u64,
+    pub frame_seconds: f64,
+    /// Added to each frame's latency: up to this much, at random.
+    pub jitter: f64,
+    pub latency: f64,
+    /// A hidden tab receives but does not draw, and a suspended app does neither.
+    pub draws: bool,
+    pub receives: bool,
+    pub now: f64,
+    next_tick_at: f64,
+    drawn_at: f64,
+    on_the_way: VecDeque<(f64, Vec<u8>)>,
+    connections: u64,
+    rng: Rng,
+    player: Player,
+    /// All that the player was given.
+    pub ops: Vec<Value>,
+}
+
+pub fn world() -> proto::World {
+    let class = |id, everywhere| proto::ClassSpec { id, everywhere, ..Default::default() };
+    let audience = proto::Audience::Everyone.into();
+    let block = |id| proto::BlockSpec { id, audience, ..Default::default() };
+    proto::World {
+        name: "test".into(),
+        tick_rate: 1.0 / TICK,
+        position_precision: Some(0.001),
+        classes: vec![class(1, false), class(2, true)],
+        blocks: [0, 1, 63].map(block).into(),
+        // The nearest entity gets every tick, and the others every fourth.
+        policy: Some(proto::Policy {
+            full_rate_cap: Some(1),
+            rate_bands: vec![proto::RateBand { up_to_distance: 1.0, rate: 5.0 }],
+            bytes_per_second: Some(0),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+pub fn at(id: u64, x: f64) -> EntityUpdate {
+    EntityUpdate { position: Some(proto::Vec3 { x, y: 0.0, z: 0.0 }), ..entity(id) }
+}
+
+pub fn entity(id: u64) -> EntityUpdate {
+    EntityUpdate { id, ..Default::default() }
+}
+
+pub fn yawed(entity: EntityUpdate, degrees: f32) -> EntityUpdate {
+    let rotation = Some(proto::entity_update::Rotation::Yaw(degrees.to_radians()));
+    EntityUpdate { rotation, ..entity }
+}
+
+pub fn oriented(entity: EntityUpdate, [x, y, z, w]: [f32; 4]) -> EntityUpdate {
+    let rotation = Some(proto::entity_update::Rotation::Orientation(proto::Quat { x, y, z, w }));
+    EntityUpdate { rotation, ..entity }
+}
+
+pub fn child(entity: EntityUpdate, parent: Option<u64>) -> EntityUpdate {
+    EntityUpdate { relations: Some(proto::Relations { parent, ..Default::default() }), ..entity }
+}
+
+pub fn with_block(mut entity: EntityUpdate, block: u32, data: &[u8]) -> EntityUpdate {
+    entity.blocks.insert(block, data.to_vec().into());
+    entity
+}
+
+pub fn with_event(mut entity: EntityUpdate, kind: u32) -> EntityUpdate {
+    entity.events.push(proto::GameEvent { kind, data: "boom".into(), audience: None });
+    entity
+}
+
+pub fn removed(entity: EntityUpdate) -> EntityUpdate {
+    EntityUpdate { remove: true, ..entity }
+}
+
+pub fn tick(entities: impl IntoIterator<Item = EntityUpdate>) -> Tick {
+    Tick { entities: entities.into_iter().collect(), ..Default::default() }
+}
+
+/// Pinned entities are sent every tick.
+pub fn pinning(ids: &[u64], mut tick: Tick) -> Tick {
+    let pinned = Some(proto::IdList { ids: ids.into() });
+    tick.viewers.push(ViewerUpdate { pinned, ..Default::default() });
+    tick
+}
+
+impl Game {
+    pub fn new(world: &proto::World) -> Self {
+        let mut game = Self {
+            live: LiveWorld::new(Declaration::new(world).unwrap(), Limits::default()),
+            tick: 0,
+            epoch_micros: 0,
+            frame_seconds: 1.0 / 60.0,
+            jitter: 0.0,
+            latency: LATENCY,
+            draws: true,
+            receives: true,
+            now: 0.0,
+            next_tick_at: 0.003,
+            drawn_at: 0.0,
+            on_the_way: VecDeque::new(),
+            connections: 0,
+            rng: Rng::seed_from_u64(1),
+            player: Player::default(),
+            ops: Vec::new(),
+        };
+        game.connect();
+        game
+    }
+
+    /// Also in place of a connection, whose frames on the way are lost.
+    pub fn connect(&mut self) {
+        self.connections += 1;
+        let welcome = self.live.declaration().welcome(0, self.connections);
+        self.on_the_way.clear();
+        self.receive(&welcome.to_vec());
+        let outbox = Outbox { ready: true, frames: Vec::new() };
+        self.live.connect(0, self.connections, outbox, Duration::from_secs_f64(self.now));
+    }
+
+    /// A new publisher, whose ticks start at 1.
+    pub fn restart(&mut self) {
+        let declaration = self.live.declaration().clone();
+        self.live.reopen(declaration, Duration::from_secs_f64(self.now));
+        self.tick = 0;
+    }
+
+    pub fn link(&mut self) -> &mut Outbox {
+        self.live.link_mut(0).unwrap()
+    }
+
+    pub fn scene(&self) -> &Scene {
+        self.player.scene.as_ref().unwrap()
+    }
+
+    /// Plays for this many ticks, each made from its number. Returns what was drawn.
+    pub fn run(&mut self, ticks: u64, mut make: impl FnMut(u64) -> Tick) -> Vec<Drawn> {
+        (0..ticks).flat_map(|_| self.pass_a_tick(Some(make(self.tick + 1)))).collect()
+    }
+
+    /// Plays for as long as this many ticks would take, without any.
+    pub fn wait(&mut self, ticks: u64) -> Vec<Drawn> {
+        (0..ticks).flat_map(|_| self.pass_a_tick(None)).collect()
+    }
+
+    fn pass_a_tick(&mut self, tick: Option<Tick>) -> Vec<Drawn> {
+        let sent_at = self.next_tick_at;
+        let now = Duration::from_secs_f64(sent_at);
+        match tick {
+            Some(tick) => self.publish(tick, now),
+            None if self.live.idle_at().is_some_and(|due| due <= now) => self.live.idle(now),
+            None => {}
+        }
+        let arrival = sent_at + self.latency + self.rng.random::<f64>() * self.jitter;
+        let frames = std::mem::take(&mut self.link().frames);
+        self.on_the_way.extend(frames.into_iter().map(|frame| (arrival, frame)));
+
+        self.next_tick_at += TICK;
+        let mut drawn = Vec::new();
+        while self.now + self.frame_seconds < self.next_tick_at {
+            self.now += self.frame_seconds;
+            let has_arrived = |(at, _): &mut (f64, _)| self.receives && *at <= self.now;
+            let arrived: Vec<_> =
+                std::iter::from_fn(|| self.on_the_way.pop_front_if(has_arrived)).collect();
+            arrived.iter().for_each(|(_, frame)| self.receive(frame));
+            drawn.extend(self.draws.then(|| self.draw()).flatten());
+        }
+        drawn
+    }
+
+    fn publish(&mut self, mut tick: Tick, now: Duration) {
+        self.tick += 1;
+        tick.number = self.tick;
+        tick.time_micros = Some(self.epoch_micros + self.tick * (TICK * 1e6) as u64);
+        if self.tick == 1 {
+            tick.entities.insert(0, at(0, 0.0));
+            tick.viewers.insert(0, ViewerUpdate { avatar: Some(0), ..Default::default() });
+        }
+        assert_eq!(self.live.apply(&[tick], now, Packing::Now).unwrap().rejections, []);
+    }
+
+    fn receive(&mut self, bytes: &[u8]) {
+        let op = json!({"op": "receive", "now": tidy(self.now), "bytes": hex::encode(bytes)});
+        assert_eq!(self.play(op)["refused"], Value::Null);
+    }
+
+    fn draw(&mut self) -> Option<Drawn> {
+        let dt = self.now - std::mem::replace(&mut self.drawn_at, self.now);
+        let outcome = self.play(json!({"op": "advance", "dt": tidy(dt)}));
+        Some(Drawn {
+            now: self.now,
+            time: self.scene().render_time()?,
+            poses: self.scene().entities().map(|entity| (entity.id, entity.pose)).collect(),
+            notices: outcome["notices"].as_array()?.clone(),
+        })
+    }
+
+    fn play(&mut self, op: Value) -> Value {
+        let outcome = self.player.play(&op);
+        self.ops.push(op);
+        outcome
+    }
+}
+
+fn tidy(seconds: f64) -> f64 {
+    (seconds * 1e7).round() / 1e7
+}

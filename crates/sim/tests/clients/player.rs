@@ -1,0 +1,156 @@
+//! Carries out the operations of the conformance vectors, and describes what comes of them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use viewcast_client::{CorrectionSettings, Entity, Notice, Pose, Predicted, Predictor, Scene};
+use viewcast_wire::{LeaveReason, RelayMessage, Rotation, UpAxis};
+
+/// The game that the vectors predict: it turns, then walks forwards.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Walker {
+    pub x: f64,
+    pub z: f64,
+    pub yaw: f64,
+}
+
+impl Predicted for Walker {
+    type Input = [f64; 2];
+
+    fn step(&mut self, &[turn, distance]: &[f64; 2]) {
+        self.yaw += turn;
+        self.x += distance * self.yaw.sin();
+        self.z += distance * self.yaw.cos();
+    }
+
+    fn pose(&self) -> Pose {
+        Pose::with_yaw([self.x, 0.0, self.z], self.yaw, UpAxis::Y)
+    }
+}
+
+#[derive(Default)]
+pub struct Player {
+    pub scene: Option<Scene>,
+    predictor: Option<Predictor<Walker>>,
+}
+
+impl Player {
+    pub fn play(&mut self, op: &Value) -> Value {
+        let number = |key: &str| op[key].as_f64().unwrap();
+        let sequence = || op["sequence"].as_u64().unwrap();
+        match op["op"].as_str().unwrap() {
+            "receive" => {
+                let bytes = hex::decode(op["bytes"].as_str().unwrap()).unwrap();
+                self.receive(&bytes, number("now")).unwrap_or_else(|| json!({"refused": true}))
+            }
+            "advance" => self.advance(number("dt")),
+            "start" => {
+                let settings = CorrectionSettings::new(number("tick_rate"));
+                self.predictor = Some(Predictor::new(Walker::default(), settings));
+                json!({})
+            }
+            name => {
+                let predictor = self.predictor.as_mut().unwrap();
+                match name {
+                    "predict" => {
+                        predictor.predict(sequence(), [number("turn"), number("distance")])
+                    }
+                    "restart" => predictor.restart(),
+                    "reconcile" => {
+                        let state = Walker { x: number("x"), z: number("z"), yaw: number("yaw") };
+                        let corrected = predictor.reconcile(sequence(), state);
+                        return json!({"corrected": format!("{corrected:?}").to_lowercase()});
+                    }
+                    "draw" => {
+                        predictor.advance(number("dt"));
+                        let drawn = predictor.pose(number("alpha"));
+                        return json!({"pose": pose(&drawn), "snaps": predictor.snaps()});
+                    }
+                    _ => panic!("unknown op {name}"),
+                }
+                json!({"unacknowledged": predictor.unacknowledged()})
+            }
+        }
+    }
+
+    fn receive(&mut self, bytes: &[u8], now: f64) -> Option<Value> {
+        match (RelayMessage::decode(bytes).ok()?, &mut self.scene) {
+            (RelayMessage::Welcome(welcome), None) => self.scene = Some(Scene::new(&welcome)),
+            (RelayMessage::Welcome(welcome), Some(scene)) => scene.reconnect(&welcome),
+            (RelayMessage::Frame(frame), Some(scene)) => scene.receive(frame, now).ok()?,
+            (other, _) => panic!("the vectors have no use for {other:?}"),
+        }
+        let replica = self.scene.as_ref()?.replica();
+        let entities: BTreeMap<_, _> =
+            replica.entities().map(|e| (e.id.to_string(), held(e))).collect();
+        let avatar = replica.avatar().map(|id| id.to_string());
+        Some(json!({"replica": entities, "avatar": avatar, "synced": replica.is_synced()}))
+    }
+
+    fn advance(&mut self, dt: f64) -> Value {
+        let (scene, mut notices) = (self.scene.as_mut().unwrap(), Vec::new());
+        scene.advance(dt, |notice| notices.push(describe(notice)));
+        let poses: BTreeMap<_, _> =
+            scene.entities().map(|e| (e.id.to_string(), pose(&e.pose))).collect();
+        json!({
+            "time": scene.render_time().map(round), "notices": notices, "poses": poses,
+            "delay": round(scene.delay()), "jitter": round(scene.jitter()), "stalls": scene.stalls(),
+        })
+    }
+}
+
+/// Keeps the files small, well within their tolerance.
+fn round(number: f64) -> Value {
+    let rounded = (number * 1e6).round() / 1e6;
+    if rounded.fract() == 0.0 { json!(rounded as i64) } else { json!(rounded) }
+}
+
+fn pose(pose: &Pose) -> Value {
+    pose.position.into_iter().chain(pose.rotation).map(round).collect()
+}
+
+fn held(entity: &Entity) -> Value {
+    let blocks: BTreeMap<_, _> =
+        entity.blocks.iter().map(|(id, data)| (id, hex::encode(data))).collect();
+    let rotation = entity.rotation.map(|rotation| match rotation {
+        Rotation::Yaw(yaw) => round(yaw.into()),
+        Rotation::Orientation(parts) => parts.into_iter().map(|part| round(part.into())).collect(),
+    });
+    json!({
+        "class": entity.class, "parent": entity.parent.map(|id| id.to_string()),
+        "position": entity.position.map(|position| position.map(round)), "rotation": rotation,
+        "blocks": blocks, "at_rest": entity.at_rest, "interval_ticks": entity.interval_ticks,
+    })
+}
+
+fn describe(notice: Notice<'_>) -> Value {
+    let traits = |entity: &viewcast_client::SceneEntity| json!({"class": entity.class, "parent": entity.parent.map(|id| id.to_string())});
+    let (name, entity, mut details) = match notice {
+        Notice::Enter(entity) => ("enter", Some(entity), traits(entity)),
+        Notice::Traits(entity) => ("traits", Some(entity), traits(entity)),
+        Notice::Block { entity, block, data } => {
+            ("block", Some(entity), json!({"block": block, "data": data.map(hex::encode)}))
+        }
+        Notice::Event { entity, kind, data, time } => {
+            ("event", Some(entity), json!({"kind": kind, "data": hex::encode(data), "time": time}))
+        }
+        Notice::Leave { entity, reason } => {
+            let reason = if reason == LeaveReason::Removed { "removed" } else { "out_of_view" };
+            ("leave", Some(entity), json!({"reason": reason}))
+        }
+        Notice::Message { kind, data, time } => {
+            ("message", None, json!({"kind": kind, "data": hex::encode(data), "time": time}))
+        }
+        Notice::Missed => ("missed", None, json!({})),
+        Notice::InputAck { sequence, state, pose: at } => {
+            let (state, at) = (hex::encode(state), at.as_ref().map(pose));
+            ("input_ack", None, json!({"sequence": sequence, "state": state, "pose": at}))
+        }
+        other => panic!("a scene gave {other:?}"),
+    };
+    details["type"] = name.into();
+    if let Some(entity) = entity {
+        (details["id"], details["pose"]) = (entity.id.to_string().into(), pose(&entity.pose));
+    }
+    details
+}

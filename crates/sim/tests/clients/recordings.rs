@@ -1,0 +1,231 @@
+//! Makes the inputs of the conformance vectors.
+
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
+use serde_json::{Value, json};
+use viewcast_client::Predicted;
+use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
+
+use crate::game::*;
+use crate::player::Walker;
+
+pub fn all() -> Vec<(&'static str, Vec<Value>)> {
+    vec![
+        ("lifecycle", lifecycle()),
+        ("family", family()),
+        ("rates", rates()),
+        ("bad_link", bad_link()),
+        ("restarts", restarts()),
+        ("malformed", malformed()),
+        ("prediction", prediction()),
+    ]
+}
+
+fn game(world: &proto::World) -> Game {
+    let mut game = Game::new(world);
+    (game.frame_seconds, game.jitter) = (0.031, 0.01);
+    game
+}
+
+fn circling(id: u64, number: u64) -> EntityUpdate {
+    let (sine, cosine) = (number as f64 * 0.15).sin_cos();
+    let position = Some(proto::Vec3 { x: 20.0 + 3.0 * cosine, y: -1.5, z: 3.0 * sine });
+    yawed(EntityUpdate { position, ..entity(id) }, number as f32 * 17.0)
+}
+
+fn to_viewer(mut tick: Tick, acknowledged: u64, kind: u32) -> Tick {
+    let ack = proto::InputAck { sequence: acknowledged, state: "at".into(), connection: None };
+    let messages = vec![proto::ViewerMessage { kind, data: "gg".into() }];
+    tick.viewers.push(ViewerUpdate { input_ack: Some(ack), messages, ..Default::default() });
+    tick
+}
+
+fn lifecycle() -> Vec<Value> {
+    const BIG: u64 = u64::MAX;
+    let mut game = game(&world());
+    game.epoch_micros = 30 * 86_400 * 1_000_000;
+    game.run(34, |number| match number {
+        1 => tick([
+            with_block(with_block(at(BIG, 5.0), 63, b"shut"), 0, b""),
+            EntityUpdate { class_id: Some(2), ..entity(2) },
+        ]),
+        4 => to_viewer(tick([yawed(at(0, 0.5), 90.0)]), 3, u32::MAX),
+        6 => tick([with_event(with_block(entity(BIG), 63, b"open"), 7), at(2, -4.0)]),
+        8 => tick([EntityUpdate { cleared_blocks: vec![0], class_id: Some(1), ..entity(BIG) }]),
+        10..14 => tick([at(9, number as f64)]),
+        14 => tick([removed(with_event(at(9, 14.0), 1))]),
+        17 => tick([removed(entity(BIG)), at(BIG, 30.0)]),
+        20 => tick([removed(with_event(at(9, 3.0), 2))]),
+        22 => tick([EntityUpdate { teleport: true, ..at(BIG, -60.0) }]),
+        25 => tick([EntityUpdate { space: Some(1), ..entity(BIG) }]),
+        _ => tick([]),
+    });
+    game.ops
+}
+
+fn family() -> Vec<Value> {
+    let mut game = game(&proto::World { up_axis: proto::UpAxis::Z.into(), ..world() });
+    let tumbling = |number| {
+        let (sine, cosine) = (number as f32 * 0.21).sin_cos();
+        oriented(entity(4), [sine * 0.6, sine * -0.8, 0.0, cosine])
+    };
+    game.run(32, |number| match number {
+        1 => tick([circling(3, 1), child(at(4, 1.0), Some(3)), child(at(2, 0.5), Some(4))]),
+        14 => tick([circling(3, number), child(at(2, 22.0), None)]),
+        19 => tick([circling(3, number), child(at(2, -1.0), Some(3))]),
+        ..26 => tick([circling(3, number), tumbling(number)]),
+        26 => tick([removed(entity(3))]),
+        _ => tick([]),
+    });
+    game.ops
+}
+
+fn rates() -> Vec<Value> {
+    let mut game = game(&world());
+    let step = |number| tick([circling(5, number)]);
+    game.run(1, |number| pinning(&[5], tick([at(1, 0.1), circling(5, number)])));
+    game.run(8, step);
+    game.run(1, |number| pinning(&[], step(number)));
+    game.run(10, step);
+    game.run(8, |_| tick([]));
+    game.run(9, step);
+    game.run(1, |_| tick([EntityUpdate { teleport: true, ..at(5, 70.0) }]));
+    game.run(1, |number| tick([EntityUpdate { teleport: true, ..circling(5, number) }]));
+    game.run(7, step);
+    game.run(1, |number| pinning(&[5], step(number)));
+    game.run(10, |number| if number % 3 == 0 { tick([]) } else { step(number) });
+    game.run(1, |number| pinning(&[], step(number)));
+    game.run(2, step);
+    game.wait(14);
+    game.ops
+}
+
+fn bad_link() -> Vec<Value> {
+    let mut game = game(&world());
+    let step = |number| tick([circling(5, number)]);
+    game.jitter = 0.09;
+    game.run(40, step);
+    (game.jitter, game.latency) = (0.005, 0.45);
+    game.run(14, step);
+    game.latency = LATENCY;
+    game.run(10, step);
+    game.link().ready = false;
+    game.run(6, |number| tick([with_event(circling(5, number), 1)]));
+    game.link().ready = true;
+    game.run(6, step);
+    (game.draws, game.receives) = (false, false);
+    game.run(4, step);
+    game.link().ready = false;
+    game.run(2000, step);
+    (game.draws, game.receives, game.link().ready) = (true, true, true);
+    game.run(16, step);
+    game.ops
+}
+
+fn restarts() -> Vec<Value> {
+    let mut game = game(&world());
+    let step = |number| match number {
+        1 => tick([circling(5, 1), child(at(6, 1.0), Some(5))]),
+        _ => to_viewer(tick([circling(5, number)]), number / 4, 1),
+    };
+    game.run(12, step);
+    game.restart();
+    game.run(10, step);
+    game.connect();
+    game.run(10, step);
+    game.ops
+}
+
+/// Each case is a connection with two entities, the second a child, and then one more frame.
+fn malformed() -> Vec<Value> {
+    const WELCOME: &str = "01 01 00 07 01 0000000000003440 7b14ae47e17a843f 01";
+    const FIRST: &str = "02 02 01 01 00  01 00 0c 01 00  a1 00 02  01 03 0d 01 01";
+    let cases = [
+        ("an empty message", ""),
+        ("an unknown kind", "7f"),
+        ("a truncated header", "02 00 02 01"),
+        ("a gap in the sequence", "02 00 03 01 00"),
+        ("a varint of 11 bytes", "02 00 02 ffffffffffffffffffff01 00"),
+        ("a varint over 64 bits", "02 00 02 ffffffffffffffffff02 00"),
+        ("an unknown record", "+ 3f"),
+        ("a slot over 32 bits", "+ 08 8080808010"),
+        ("a block longer than the frame", "+ 40 00 ffffffffffffffff7f 00"),
+        ("a truncated yaw", "+ 88 00 01"),
+        ("a yaw with an orientation", "+ 98 00 00000000000000"),
+        ("a teleport that is not absolute", "+ c0 00"),
+        ("a coordinate out of range", "+ a1 00 8080808080808008"),
+        ("a delta that leaves the range", "+ 81 00 feffffffffffff07"),
+        ("a delta without a position", "+ 81 03 02"),
+        ("a rate shift of 8", "+ 06 00 08"),
+        ("a slot that is not held", "+ 07 05 00 00"),
+        ("a parent that is not held", "+ 01 04 0e 00 09"),
+        ("an avatar that is not held", "+ 0d 09"),
+        ("a slot that is held", "+ 01 00 0e 00 00"),
+        ("an id that is held", "+ 01 04 0c 00 00"),
+        ("a parent cycle", "+ 02 00 01 04"),
+        ("a parent that leaves first", "+ 08 00"),
+        ("valid: padded varints, an unknown flag, a missed", "02 80 8200 01 00  81 8000 8200  0b"),
+        (
+            "valid: the largest tick and wake",
+            "02 00 02 ffffffffffffffffff01 00  04 00 ffffffffffffffffff01",
+        ),
+    ];
+    let receive = |text: &str| {
+        let bytes = text.replace('+', "02 00 02 01 00").replace(' ', "");
+        json!({"op": "receive", "now": 0, "bytes": bytes})
+    };
+    let case = |(about, text): (&str, &str)| {
+        let mut last = receive(text);
+        last["about"] = about.into();
+        [receive(WELCOME), receive(FIRST), last]
+    };
+    let mut ops: Vec<_> = cases.into_iter().flat_map(case).collect();
+    for (about, text) in [
+        ("a tick rate of 0", WELCOME.replace("0000000000003440", "0000000000000000")),
+        (
+            "a precision that is not a number",
+            WELCOME.replace("7b14ae47e17a843f", "000000000000f87f"),
+        ),
+        ("an unknown up axis", WELCOME.replace("3f 01", "3f 03")),
+    ] {
+        ops.push(
+            json!({"op": "receive", "now": 0, "about": about, "bytes": text.replace(' ', "")}),
+        );
+    }
+    ops
+}
+
+/// A server that is three inputs behind, and disagrees in every way in turn.
+fn prediction() -> Vec<Value> {
+    let mut rng = Rng::seed_from_u64(2);
+    let mut ops = vec![json!({"op": "start", "tick_rate": 30.0})];
+    let (mut server, mut inputs) = (Walker::default(), Vec::new());
+    for frame in 0..110 {
+        if frame == 95 {
+            inputs.clear();
+            ops.push(json!({"op": "restart"}));
+        }
+        let input = [f64::from(rng.random_range(-10..10)) / 50.0, 0.125];
+        inputs.push(input);
+        ops.push(json!({"op": "predict", "sequence": inputs.len(), "turn": input[0], "distance": input[1]}));
+        if let Some(sequence) = inputs.len().checked_sub(3).filter(|&sequence| sequence > 0) {
+            server.step(&inputs[sequence - 1]);
+            match frame {
+                8 => server.x += 0.4,
+                10 => server.yaw += 0.3,
+                20..35 => server.z += 0.05,
+                45 => server.x += 10.0,
+                50..58 => server.x += 0.1 * f64::from(frame - 49),
+                68 => server.z += 1.2,
+                82 => server.yaw += 2.0,
+                _ => {}
+            }
+            let ack = |sequence, Walker { x, z, yaw }| json!({"op": "reconcile", "sequence": sequence, "x": x, "z": z, "yaw": yaw});
+            ops.push(ack(sequence, server));
+            if frame == 40 {
+                ops.push(ack(sequence - 1, Walker::default()));
+            }
+        }
+        ops.push(json!({"op": "draw", "dt": 0.0331, "alpha": f64::from(frame % 5) / 4.0}));
+    }
+    ops
+}

@@ -1,0 +1,215 @@
+//! Faults that players have met in other clients.
+
+use viewcast_proto::EntityUpdate;
+use viewcast_wire::UpAxis;
+
+use crate::game::*;
+
+const WALKER: u64 = 5;
+/// Units a second.
+const SPEED: f64 = 4.0;
+
+fn walked(ticks: u64) -> f64 {
+    ticks as f64 * TICK * SPEED
+}
+
+/// Entity 1 takes the one place at full rate.
+fn started(entities: impl IntoIterator<Item = EntityUpdate> + Clone, pinned: &[u64]) -> Game {
+    let mut game = Game::new(&world());
+    game.run(1, |_| pinning(pinned, tick(entities.clone().into_iter().chain([at(1, 0.1)]))));
+    game
+}
+
+fn idle(game: &mut Game, ticks: u64) -> Vec<Drawn> {
+    game.run(ticks, |_| tick([]))
+}
+
+fn walk(game: &mut Game, ticks: u64) -> Vec<Drawn> {
+    game.run(ticks, |number| tick([at(WALKER, 2.0 + walked(number) / 10.0)]))
+}
+
+/// As shares of [`SPEED`].
+fn speeds(drawn: &[Drawn]) -> impl Iterator<Item = f64> {
+    drawn
+        .windows(2)
+        .map(|two| (two[1].x(WALKER) - two[0].x(WALKER)) / (two[1].now - two[0].now) / SPEED)
+}
+
+fn types(drawn: &Drawn) -> Vec<&str> {
+    drawn.notices.iter().map(|notice| notice["type"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_teleport_on_a_skipped_tick_draws_no_position_in_between() {
+    for pinned in [&[WALKER][..], &[]] {
+        let mut game = started([at(WALKER, 2.0)], pinned);
+        idle(&mut game, 200);
+        game.link().ready = false;
+        let mut drawn =
+            game.run(1, |_| tick([EntityUpdate { teleport: true, ..at(WALKER, 92.0) }]));
+        drawn.extend(idle(&mut game, 2));
+        game.link().ready = true;
+        drawn.extend(idle(&mut game, 20));
+        let mut places: Vec<_> = drawn.iter().map(|frame| frame.x(WALKER)).collect();
+        places.dedup();
+        assert_eq!(places, [2.0, 92.0]);
+    }
+}
+
+#[test]
+fn an_idle_entity_starts_from_rest_when_it_did() {
+    for (pinned, lag) in [(&[WALKER][..], 0.0), (&[], 3.0 * TICK)] {
+        let mut game = started([at(WALKER, 2.0)], pinned);
+        idle(&mut game, 199);
+        for frame in game.run(40, |number| tick([at(WALKER, 2.0 + walked(number - 200))])) {
+            let expected = 2.0 + (frame.time - lag - 10.0).max(0.0) * SPEED;
+            assert!((frame.x(WALKER) - expected).abs() < 1e-3, "{frame:?} is not at {expected}");
+        }
+    }
+}
+
+#[test]
+fn a_yaw_from_359_degrees_to_1_passes_through_0() {
+    let mut game = started([yawed(at(WALKER, 2.0), 359.0)], &[WALKER]);
+    idle(&mut game, 10);
+    let drawn = game.run(10, |_| tick([yawed(entity(WALKER), 1.0)]));
+    let yaws: Vec<_> =
+        drawn.iter().map(|at| at.poses[&WALKER].yaw(UpAxis::Y).to_degrees()).collect();
+    assert!(yaws.is_sorted() && yaws.iter().all(|yaw| yaw.abs() < 1.01), "{yaws:?}");
+    assert!(yaws.iter().any(|yaw| yaw.abs() < 0.9) && yaws[yaws.len() - 1] > 0.99, "{yaws:?}");
+}
+
+#[test]
+fn an_orientation_from_q_to_minus_q_does_not_rotate() {
+    // The largest component changes, so the two travel with opposite signs.
+    let (q, nearly_minus_q) = ([0.7072, -0.7070, 0.0, 0.0], [-0.7070, 0.7072, 0.0, 0.0]);
+    let mut game = started([oriented(at(WALKER, 2.0), q)], &[WALKER]);
+    idle(&mut game, 10);
+    let first = game.scene().replica().get(WALKER).unwrap().rotation;
+    for frame in game.run(10, |_| tick([oriented(entity(WALKER), nearly_minus_q)])) {
+        let rotation = frame.poses[&WALKER].rotation;
+        let agreement: f64 = rotation.iter().zip(q).map(|(a, b)| a * f64::from(b)).sum();
+        assert!(agreement.abs() > 0.9999, "{rotation:?}");
+    }
+    assert_ne!(game.scene().replica().get(WALKER).unwrap().rotation, first);
+}
+
+#[test]
+fn a_bullet_appears_and_goes_at_its_render_times() {
+    let mut game = started([], &[]);
+    idle(&mut game, 94);
+    let drawn = game.run(20, |number| match number {
+        100..104 => tick([at(9, number as f64 - 90.0)]),
+        104 => tick([removed(with_event(at(9, 14.0), 1))]),
+        _ => tick([]),
+    });
+    for frame in &drawn {
+        assert_eq!(frame.poses.contains_key(&9), (5.0..5.2).contains(&frame.time), "{frame:?}");
+    }
+    let told: Vec<_> = drawn.iter().filter(|frame| !frame.notices.is_empty()).collect();
+    assert_eq!(
+        told.iter().map(|at| types(at)).collect::<Vec<_>>(),
+        [vec!["enter"], vec!["event", "leave"]]
+    );
+    assert_eq!(told[1].notices[0]["pose"][0], 14, "it explodes where it was then");
+}
+
+#[test]
+fn a_hidden_tab_or_a_suspended_app_is_back_to_normal_within_a_second() {
+    for (ticks, receives) in [(600, true), (2000, false)] {
+        let mut game = started([at(WALKER, 2.0)], &[WALKER]);
+        let usual = walk(&mut game, 100).pop().map(|frame| frame.now - frame.time).unwrap();
+        (game.draws, game.receives) = (false, receives);
+        walk(&mut game, 20);
+        game.link().ready = receives;
+        walk(&mut game, ticks);
+        (game.draws, game.receives, game.link().ready) = (true, true, true);
+
+        let drawn = walk(&mut game, 60);
+        let steps = drawn.windows(2).map(|two| (two[1].time - two[0].time) / game.frame_seconds);
+        assert!(steps.clone().all(|step| step <= 1.11 || step > 60.0), "it jumps, or plays");
+        for frame in drawn.iter().filter(|frame| frame.now > drawn[0].now + 1.0) {
+            assert!((frame.now - frame.time - usual).abs() < 0.02, "{frame:?}; usually {usual}");
+            assert!((frame.x(WALKER) - 2.0 - frame.time * SPEED / 10.0).abs() < 1e-3);
+        }
+    }
+}
+
+#[test]
+fn a_clock_that_starts_at_30_days_draws_the_same_path() {
+    let [young, old] = [0, 30 * 86_400 * 1_000_000].map(|epoch_micros| {
+        let mut game = Game::new(&world());
+        (game.epoch_micros, game.jitter) = (epoch_micros, 0.03);
+        let circling = |number| at(WALKER, 40.0 + 30.0 * (number as f64 * TICK).sin());
+        game.run(200, |number| tick([at(1, 0.1), circling(number)])).split_off(20)
+    });
+    assert_eq!(young.len(), old.len());
+    for (young, old) in young.iter().zip(&old) {
+        assert!((young.x(WALKER) - old.x(WALKER)).abs() < 1e-3, "{young:?} and {old:?}");
+    }
+}
+
+#[test]
+fn a_walker_keeps_its_speed_when_its_rate_changes() {
+    for phase in 0..4 {
+        let mut game = started([at(WALKER, 2.0 + walked(1))], &[WALKER]);
+        let step = |number| tick([at(WALKER, 2.0 + walked(number))]);
+        game.run(40 + phase, step);
+        let mut drawn = Vec::new();
+        for (pinned, interval, ticks) in
+            [(&[][..], 4, 60), (&[WALKER], 1, 60), (&[], 4, 7), (&[WALKER], 1, 9)]
+        {
+            drawn.extend(game.run(1, |number| pinning(pinned, step(number))));
+            drawn.extend(game.run(ticks, step));
+            assert_eq!(game.scene().replica().get(WALKER).unwrap().interval_ticks, interval);
+        }
+        for speed in speeds(&drawn) {
+            assert!((0.75..=1.25).contains(&speed), "{speed} in phase {phase}");
+        }
+        assert_eq!(game.scene().stalls(), 0);
+    }
+}
+
+#[test]
+fn an_entity_ends_at_its_true_pose_however_it_stops() {
+    for (ticks_after_slowing, ticks_go_on) in
+        (0..8).flat_map(|ticks| [(ticks, true), (ticks, false)])
+    {
+        let mut game = started([at(WALKER, 2.0)], &[WALKER]);
+        let step = |number| tick([at(WALKER, 2.0 + walked(number))]);
+        game.run(30, step);
+        let mut drawn = game.run(1, |number| pinning(&[], step(number)));
+        drawn.extend(game.run(ticks_after_slowing, step));
+        let end = 2.0 + walked(game.tick);
+        drawn.extend(if ticks_go_on { idle(&mut game, 30) } else { game.wait(30) });
+        let case = format!("{ticks_after_slowing} ticks, {ticks_go_on}");
+        assert!((drawn[drawn.len() - 1].x(WALKER) - end).abs() < 1e-9, "{case}");
+        let fastest = speeds(&drawn).map(f64::abs).fold(0.0, f64::max);
+        assert!(fastest < 4.0, "{fastest} times its speed; {case}");
+    }
+}
+
+#[test]
+fn a_child_is_drawn_on_its_turning_parent() {
+    let mut game = started([at(WALKER, 2.0), child(at(6, 1.0), Some(WALKER))], &[WALKER]);
+    let drawn =
+        game.run(30, |number| tick([yawed(at(WALKER, walked(number)), number as f32 * 20.0)]));
+    for frame in &drawn[15..] {
+        let (parent, child) = (frame.poses[&WALKER], frame.poses[&6]);
+        let yaw = parent.yaw(UpAxis::Y);
+        assert!((child.position[0] - parent.position[0] - yaw.cos()).abs() < 1e-9, "{frame:?}");
+        assert!((child.position[2] + yaw.sin()).abs() < 1e-9, "{frame:?}");
+    }
+}
+
+#[test]
+fn a_rate_limited_entity_changes_parent_and_frame_of_reference_together() {
+    let mut game = started([at(WALKER, 50.0), at(6, 51.0)], &[]);
+    idle(&mut game, 40);
+    let mut drawn = game.run(1, |_| tick([child(at(6, 1.0), Some(WALKER))]));
+    drawn.extend(idle(&mut game, 10));
+    drawn.extend(game.run(1, |_| tick([child(at(6, 51.0), None)])));
+    drawn.extend(idle(&mut game, 10));
+    assert!(drawn.iter().all(|frame| frame.x(6) == 51.0));
+    assert_eq!(drawn.iter().flat_map(types).collect::<Vec<_>>(), ["traits", "traits"]);
+}
