@@ -1,0 +1,91 @@
+import { Emitter } from "./emitter.js";
+import { type Disconnection, Reconnector, type TokenSource } from "./reconnector.js";
+import { Scene } from "./scene.js";
+import { SCENE_EVENTS, type SceneEvents } from "./scene/events.js";
+import { type WebSocketConstructor, webSocketDial } from "./transport.js";
+import type { Welcome } from "./wire/messages.js";
+
+export interface ClientOptions {
+  /** `ws://HOST:PORT` or `wss://HOST`. It gets `/v1/watch` unless it has a path. */
+  url: string | URL;
+  token: TokenSource;
+  /** Needed where there is no global one, as in Node 20. */
+  WebSocket?: WebSocketConstructor;
+}
+
+/** The scene's events come during `update`. These two come when they happen. */
+export interface ClientEvents extends SceneEvents {
+  /** A connection has begun. The last one's entities leave, and input sequences start at 1. */
+  connected: [welcome: Welcome];
+  disconnected: [disconnection: Disconnection];
+}
+
+/** Figures for a debug overlay. Times are in seconds. */
+export interface Stats {
+  /** How long after its usual arrival a frame is drawn. */
+  readonly delay: number;
+  readonly jitter: number;
+  /** Undefined until this connection has measured it. */
+  readonly roundTrip: number | undefined;
+  /** Received in the last whole second. */
+  readonly bytesPerSecond: number;
+  /** How many times the scene has run out of frames. */
+  readonly stalls: number;
+}
+
+/** A connection that comes back by itself, and the scene that it feeds. */
+export class Client extends Emitter<ClientEvents> {
+  /** Empty until the first welcome, which also replaces these settings. */
+  readonly scene = new Scene({ tickRate: 20, precision: 1, upAxis: "y" });
+  readonly #link: Reconnector;
+
+  /**
+   * Starts connecting.
+   *
+   * @throws {TypeError} If the URL is not a WebSocket's, or there is no WebSocket to use.
+   */
+  constructor({ url, token, WebSocket }: ClientOptions) {
+    super();
+    for (const name of SCENE_EVENTS) this.scene.on(name, (...args) => this.emit(name, ...args));
+    this.#link = new Reconnector(webSocketDial(url, WebSocket), token, {
+      welcomed: (welcome) => {
+        this.scene.reconnect(welcome);
+        this.emit("connected", welcome);
+      },
+      frame: (frame, now) => this.scene.receive(frame, now),
+      disconnected: (disconnection) => this.emit("disconnected", disconnection),
+    });
+  }
+
+  /** Call it once for each rendered frame, with the seconds of real time since the last. */
+  update(dt: number): void {
+    this.scene.advance(dt);
+  }
+
+  /**
+   * Sends data to the game server, with the render time. Returns its sequence, or undefined if it
+   * was not sent because there is no connection or the socket is backed up.
+   */
+  sendInput(data: Uint8Array): number | undefined {
+    // Plain JavaScript could pass a string, which would be sent as zeros.
+    if (!ArrayBuffer.isView(data) || data.BYTES_PER_ELEMENT !== 1) {
+      throw new TypeError("an input must be a Uint8Array");
+    }
+    return this.#link.connection?.sendInput(data, this.scene.renderTime);
+  }
+
+  get connected(): boolean {
+    return this.#link.connection?.welcomedAt !== undefined;
+  }
+
+  get stats(): Stats {
+    const { delay, jitter, stalls } = this.scene;
+    const { roundTrip, bytesPerSecond = 0 } = this.#link.connection ?? {};
+    return { delay, jitter, roundTrip, bytesPerSecond, stalls };
+  }
+
+  /** Disconnects for good, without a `disconnected` event. */
+  close(): void {
+    this.#link.close();
+  }
+}

@@ -1,0 +1,208 @@
+// One connection, from dialling to its end: hello, acks, pings and inputs.
+
+import type { Dial, Transport } from "./transport.js";
+import {
+  type CloseReason,
+  decodeMessage,
+  encodeAck,
+  encodeHello,
+  encodeInput,
+  encodePing,
+  type Retry,
+  type Welcome,
+} from "./wire/messages.js";
+import { ProtocolError } from "./wire/reader.js";
+
+const WELCOME_SECONDS = 10;
+/** The protocol allows 0.2 s; the rest is for a late timer. */
+const ACK_SECONDS = 0.15;
+const ACK_BYTES = 4096;
+const PING_SECONDS = 1;
+/** Counted in pings, not seconds, so that a suspended app does not wake to a false alarm. */
+const DEAD_AFTER_PINGS = 10;
+/** A pong later than this many pings is not measured. */
+const REMEMBERED_PINGS = 64;
+const MAX_UNSENT_BYTES = 256 << 10;
+
+/** Why a connection or an attempt ended: the relay's own reason, or what the client saw. */
+export type DisconnectReason =
+  CloseReason | "network" | "timeout" | "malformed" | "token_unavailable" | "unusable_url";
+
+export interface Ending {
+  reason: DisconnectReason;
+  detail: string;
+  retry: Retry;
+  /** Seconds that the relay asks to be left alone. */
+  delay: number;
+}
+
+export interface ConnectionListener {
+  welcomed(welcome: Welcome): void;
+  /** May throw a `ProtocolError`, which ends the connection. */
+  frame(frame: Uint8Array, now: number): void;
+  ended(ending: Ending): void;
+}
+
+/** Seconds on a clock that never goes back. */
+export function now(): number {
+  return performance.now() / 1000;
+}
+
+type Timer = ReturnType<typeof setTimeout>;
+
+export class Connection {
+  /** Seconds, smoothed; undefined until the first pong. */
+  roundTrip: number | undefined;
+  /** When the welcome came. */
+  welcomedAt: number | undefined;
+  readonly #transport: Transport;
+  readonly #listener: ConnectionListener;
+  #ended = false;
+  /** The deadline for the welcome, and after it the next ping. */
+  #watchdog: Timer;
+  #inputs = 0;
+
+  #frames = 0;
+  #unackedBytes = 0;
+  #ackDue = Infinity;
+  #ackTimer: Timer | undefined;
+
+  #pings = 0;
+  #silentPings = 0;
+  readonly #pingedAt = new Map<number, number>();
+
+  #second = 0;
+  #bytesThisSecond = 0;
+  #bytesLastSecond = 0;
+
+  constructor(dial: Dial, token: string, listener: ConnectionListener) {
+    this.#listener = listener;
+    this.#transport = dial({
+      opened: () => this.#send(encodeHello(token)),
+      received: (message) => this.#receive(message),
+      failed: (reason, detail) => this.#fail(reason, detail),
+    });
+    this.#watchdog = setTimeout(() => {
+      this.#fail("timeout", `no welcome within ${WELCOME_SECONDS} s`);
+    }, WELCOME_SECONDS * 1000);
+  }
+
+  /** Received in the last whole second. */
+  get bytesPerSecond(): number {
+    this.#count(0, now());
+    return this.#bytesLastSecond;
+  }
+
+  /** Returns the input's sequence, or undefined if it was not sent. */
+  sendInput(data: Uint8Array, renderTime: number | undefined): number | undefined {
+    if (this.welcomedAt === undefined || this.#transport.unsentBytes > MAX_UNSENT_BYTES) return;
+    this.#send(encodeInput(this.#inputs + 1, renderTime, data));
+    return ++this.#inputs;
+  }
+
+  /** Ends it without telling the listener. */
+  close(): void {
+    this.#ended = true;
+    clearTimeout(this.#watchdog);
+    clearTimeout(this.#ackTimer);
+    this.#transport.close();
+  }
+
+  #receive(bytes: Uint8Array): void {
+    if (this.#ended) return;
+    const time = now();
+    this.#silentPings = 0;
+    this.#count(bytes.length, time);
+    try {
+      this.#handle(bytes, time);
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      this.#fail("malformed", error.message);
+    }
+  }
+
+  #handle(bytes: Uint8Array, time: number): void {
+    const message = decodeMessage(bytes);
+    if (message.kind === "close") {
+      this.#end(message);
+    } else if (this.welcomedAt === undefined) {
+      if (message.kind !== "welcome")
+        throw new ProtocolError(`a ${message.kind} came before the welcome`);
+      this.welcomedAt = time;
+      clearTimeout(this.#watchdog);
+      this.#ping();
+      this.#listener.welcomed(message.welcome);
+    } else if (message.kind === "frame") {
+      this.#listener.frame(bytes, time);
+      this.#oweAck(bytes.length, time);
+    } else if (message.kind === "pong") {
+      this.#measure(message.number, time);
+    } else {
+      throw new ProtocolError("a second welcome came");
+    }
+  }
+
+  #oweAck(bytes: number, time: number): void {
+    if (this.#ended) return;
+    this.#frames++;
+    this.#unackedBytes += bytes;
+    // A hidden tab's timers are throttled, so each receipt looks at the clock too.
+    if (this.#unackedBytes >= ACK_BYTES || time >= this.#ackDue) {
+      this.#ack();
+    } else if (this.#ackDue === Infinity) {
+      this.#ackDue = time + ACK_SECONDS;
+      this.#ackTimer = setTimeout(() => this.#ack(), ACK_SECONDS * 1000);
+    }
+  }
+
+  #ack(): void {
+    clearTimeout(this.#ackTimer);
+    this.#ackDue = Infinity;
+    this.#unackedBytes = 0;
+    this.#send(encodeAck(this.#frames));
+  }
+
+  #ping(): void {
+    if (this.#silentPings++ === DEAD_AFTER_PINGS) {
+      this.#fail("timeout", `the relay answered none of ${DEAD_AFTER_PINGS} pings`);
+      return;
+    }
+    this.#pingedAt.set(++this.#pings, now());
+    this.#pingedAt.delete(this.#pings - REMEMBERED_PINGS);
+    this.#watchdog = setTimeout(() => this.#ping(), PING_SECONDS * 1000);
+    this.#send(encodePing(this.#pings));
+  }
+
+  #measure(ping: number, time: number): void {
+    const sentAt = this.#pingedAt.get(ping);
+    if (sentAt === undefined) return;
+    this.#pingedAt.delete(ping);
+    const sample = time - sentAt;
+    const mean = this.roundTrip ?? sample;
+    this.roundTrip = mean + (sample - mean) / 8;
+  }
+
+  #count(bytes: number, time: number): void {
+    const second = Math.floor(time);
+    if (second !== this.#second) {
+      this.#bytesLastSecond = second === this.#second + 1 ? this.#bytesThisSecond : 0;
+      this.#bytesThisSecond = 0;
+      this.#second = second;
+    }
+    this.#bytesThisSecond += bytes;
+  }
+
+  #send(message: Uint8Array): void {
+    if (!this.#ended) this.#transport.send(message);
+  }
+
+  #fail(reason: DisconnectReason, detail: string): void {
+    this.#end({ reason, detail, retry: "later", delay: 0 });
+  }
+
+  #end(ending: Ending): void {
+    if (this.#ended) return;
+    this.close();
+    this.#listener.ended(ending);
+  }
+}

@@ -1,0 +1,34 @@
+type Listeners<Events extends Record<keyof Events, unknown[]>> = {
+  [Name in keyof Events]?: readonly ((...args: Events[Name]) => void)[];
+};
+
+export type Emit<Events extends Record<keyof Events, unknown[]>> = <Name extends keyof Events>(
+  name: Name,
+  ...args: Events[Name]
+) => void;
+
+/** Calls listeners by name. `Events` maps each name to its listeners' parameters. */
+export class Emitter<Events extends Record<keyof Events, unknown[]>> {
+  readonly #listeners: Listeners<Events> = {};
+
+  /** Adds a listener, and returns a function that removes it. */
+  on<Name extends keyof Events>(name: Name, listener: (...args: Events[Name]) => void): () => void {
+    this.#listeners[name] = [...(this.#listeners[name] ?? []), listener];
+    return () => {
+      this.#listeners[name] = this.#listeners[name]?.filter((other) => other !== listener);
+    };
+  }
+
+  protected emit<Name extends keyof Events>(name: Name, ...args: Events[Name]): void {
+    for (const listener of this.#listeners[name] ?? []) {
+      try {
+        listener(...args);
+      } catch (error) {
+        // As with DOM events: it is reported as uncaught, and what else was due still happens.
+        queueMicrotask(() => {
+          throw error;
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,171 @@
+// One held entity: each record changes it, and is merged into the frame's list of changes.
+
+import type { Change, Entity, Update } from "./snapshot.js";
+import { hex, ProtocolError, type Reader } from "./wire/reader.js";
+import { readOrientation, readYaw, unpackRotation } from "./wire/rotation.js";
+
+const MAX_COORDINATE = 2 ** 51 - 1;
+
+const Motion = { X: 1, Y: 2, Z: 4, Yaw: 8, Orientation: 16, Absolute: 32, Teleport: 64 } as const;
+
+type EntityState = { -readonly [Key in keyof Entity]: Entity[Key] } & {
+  blocks: Map<number, Uint8Array>;
+};
+
+/** The changes of the frame that is being applied. */
+export interface Log {
+  readonly changes: Change[];
+  /** How many changes came before this frame. Added to an index, it gives a change's place. */
+  readonly start: number;
+}
+
+export class Held {
+  readonly entity: EntityState;
+  readonly slot: number;
+  parent: Held | undefined;
+  children = 0;
+  readonly #entered: number;
+  /** The place of the enter or update that further records merge into. */
+  #open: number;
+  // Deltas add up in whole steps, so that they cannot drift.
+  #x = 0;
+  #y = 0;
+  #z = 0;
+  #rotation: number | undefined;
+
+  constructor(slot: number, id: bigint, entityClass: number, parent: Held | undefined, log: Log) {
+    this.slot = slot;
+    this.parent = parent;
+    if (parent) parent.children++;
+    this.entity = {
+      id,
+      class: entityClass,
+      parent: parent ? parent.entity.id : null,
+      position: null,
+      rotation: null,
+      blocks: new Map<number, Uint8Array>(),
+      atRest: true,
+      intervalTicks: 1,
+    };
+    this.#entered = this.#open = log.start + log.changes.length;
+    log.changes.push({ type: "enter", entity: { ...this.entity, blocks: new Map() }, slot });
+  }
+
+  setClass(entityClass: number, log: Log): void {
+    if (entityClass === this.entity.class) return;
+    this.entity.class = this.#change(log).class = entityClass;
+  }
+
+  setParent(parent: Held | undefined, log: Log): void {
+    if (this.parent) this.parent.children--;
+    if (parent) parent.children++;
+    if (parent && parent.#entered > this.#open) this.#open = -1;
+    this.parent = parent;
+    this.entity.parent = this.#change(log).parent = parent ? parent.entity.id : null;
+  }
+
+  /** Reads what follows a motion's tag and slot, and applies it. */
+  move(tag: number, reader: Reader, stepsPerUnit: number, log: Log): void {
+    const { entity } = this;
+    const teleport = (tag & Motion.Teleport) !== 0;
+    const delta = !(tag & Motion.Absolute);
+    if ((teleport && delta) || (tag & Motion.Yaw && tag & Motion.Orientation)) {
+      throw new ProtocolError(`unknown record tag ${hex(tag)}`);
+    }
+    let x = tag & Motion.X ? reader.signed("position", 2 * MAX_COORDINATE) : 0;
+    let y = tag & Motion.Y ? reader.signed("position", 2 * MAX_COORDINATE) : 0;
+    let z = tag & Motion.Z ? reader.signed("position", 2 * MAX_COORDINATE) : 0;
+    let rotation = delta ? this.#rotation : undefined;
+    if (tag & Motion.Yaw) rotation = readYaw(reader);
+    if (tag & Motion.Orientation) rotation = readOrientation(reader);
+    if (delta) {
+      if (!entity.position) {
+        throw new ProtocolError(`entity ${entity.id} has no position to add a delta to`);
+      }
+      x += this.#x;
+      y += this.#y;
+      z += this.#z;
+    }
+    if (Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > MAX_COORDINATE) {
+      throw new ProtocolError(`entity ${entity.id} is beyond the largest coordinate`);
+    }
+
+    if (teleport || !entity.position || x !== this.#x || y !== this.#y || z !== this.#z) {
+      this.#x = x;
+      this.#y = y;
+      this.#z = z;
+      const change = this.#change(log);
+      entity.position = change.position = [x / stepsPerUnit, y / stepsPerUnit, z / stepsPerUnit];
+      if (teleport && "type" in change) change.teleport = true;
+    }
+    if (rotation !== this.#rotation) {
+      this.#rotation = rotation;
+      entity.rotation = rotation === undefined ? null : unpackRotation(rotation);
+      this.#change(log).rotation = entity.rotation;
+    }
+  }
+
+  /** Sets a block, or clears it. Returns by how many bytes the entity grew. */
+  setBlock(id: number, data: Uint8Array | null, log: Log): number {
+    const old = this.entity.blocks.get(id) ?? null;
+    if (sameBytes(old, data)) return 0;
+    store(this.entity.blocks, id, data);
+    const change = this.#change(log);
+    if ("type" in change) (change.blocks ??= new Map()).set(id, data);
+    else store(change.blocks, id, data);
+    return (data?.length ?? 0) - (old?.length ?? 0);
+  }
+
+  /** Reported even if `atRest` stays the same: it may have changed twice in skipped ticks. */
+  setRest(atRest: boolean, microsAgo: number, log: Log): void {
+    this.entity.atRest = atRest;
+    const change = this.#change(log);
+    if (!("type" in change)) change.atRest = atRest;
+    else if (atRest) change.restedMicrosAgo = microsAgo;
+    else change.wokeMicrosAgo = microsAgo;
+  }
+
+  setInterval(ticks: number, log: Log): void {
+    if (ticks === this.entity.intervalTicks) return;
+    this.entity.intervalTicks = this.#change(log).intervalTicks = ticks;
+  }
+
+  event(kind: number, data: Uint8Array, log: Log): void {
+    this.#open = -1;
+    log.changes.push({ type: "event", id: this.entity.id, kind, data, slot: this.slot });
+  }
+
+  /** Where to note a change: the entity of an open enter, or else an update. */
+  #change(log: Log): EntityState | Update {
+    const open = this.#open >= log.start ? log.changes[this.#open - log.start] : undefined;
+    if (open?.type === "update") return open;
+    if (open?.type === "enter") return open.entity as EntityState;
+    const update: Update = {
+      type: "update",
+      id: this.entity.id,
+      slot: this.slot,
+      class: undefined,
+      parent: undefined,
+      position: undefined,
+      rotation: undefined,
+      teleport: false,
+      blocks: undefined,
+      wokeMicrosAgo: undefined,
+      restedMicrosAgo: undefined,
+      intervalTicks: undefined,
+    };
+    this.#open = log.start + log.changes.length;
+    log.changes.push(update);
+    return update;
+  }
+}
+
+export function store(blocks: Map<number, Uint8Array>, id: number, data: Uint8Array | null): void {
+  if (data) blocks.set(id, data);
+  else blocks.delete(id);
+}
+
+export function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
+  if (!a || !b) return a === b;
+  return a.length === b.length && a.every((byte, index) => byte === b[index]);
+}

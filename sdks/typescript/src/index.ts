@@ -1,0 +1,29 @@
+export { Client, type ClientEvents, type ClientOptions, type Stats } from "./client.js";
+export type { DisconnectReason } from "./connection.js";
+export {
+  type Corrected,
+  Correction,
+  type CorrectionOptions,
+  type CorrectionSettings,
+} from "./correction.js";
+export type { Quat, Vec3 } from "./geometry.js";
+export { Pose, type UpAxis } from "./pose.js";
+export { Predictor, type PredictorOptions } from "./predictor.js";
+export type { Disconnection, TokenSource } from "./reconnector.js";
+export { Replica } from "./replica.js";
+export { Scene } from "./scene.js";
+export type { SceneEntity, SceneEvents } from "./scene/events.js";
+export type {
+  Change,
+  Entity,
+  InputAck,
+  LeaveReason,
+  Rotation,
+  Snapshot,
+  Update,
+} from "./snapshot.js";
+export { type Sample, Timeline } from "./timeline.js";
+export type { ClassicSettings } from "./timeline/classic.js";
+export type { WebSocketConstructor, WebSocketLike } from "./transport.js";
+export type { CloseReason, FrameHeader, Welcome } from "./wire/messages.js";
+export { ProtocolError } from "./wire/reader.js";

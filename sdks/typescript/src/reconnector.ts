@@ -1,0 +1,137 @@
+// Keeps a connection up: tokens, back-off, and when to give up.
+
+import {
+  Connection,
+  type ConnectionListener,
+  type DisconnectReason,
+  type Ending,
+  now,
+} from "./connection.js";
+import type { Dial } from "./transport.js";
+
+const TOKEN_SECONDS = 10;
+const FIRST_BACKOFF_SECONDS = 0.25;
+const MAX_BACKOFF_SECONDS = 10;
+/** A connection that lasts this long forgives the failures before it. */
+const STABLE_SECONDS = 10;
+/** A longer timer fires at once. */
+const MAX_TIMER_MILLIS = 2 ** 31 - 1;
+
+/**
+ * A token, or a function that fetches one: before the first attempt, and again whenever the relay
+ * asks for a fresh one. The signal aborts after 10 s, or when the client is closed.
+ */
+export type TokenSource = string | ((signal: AbortSignal) => string | Promise<string>);
+
+/** The end of a connection, or of an attempt at one. */
+export interface Disconnection {
+  readonly reason: DisconnectReason;
+  /** A sentence for a person. */
+  readonly detail: string;
+  /** Seconds until the next attempt; undefined if there will be none. */
+  readonly retryIn: number | undefined;
+}
+
+export interface ReconnectorListener extends Omit<ConnectionListener, "ended"> {
+  disconnected(disconnection: Disconnection): void;
+}
+
+export class Reconnector {
+  connection: Connection | undefined;
+  readonly #dial: Dial;
+  readonly #source: TokenSource;
+  readonly #listener: ReconnectorListener;
+  #token: string | undefined;
+  #fetching: AbortController | undefined;
+  #failures = 0;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #closed = false;
+
+  constructor(dial: Dial, source: TokenSource, listener: ReconnectorListener) {
+    if (typeof source !== "string" && typeof source !== "function") {
+      throw new TypeError("the token must be a string, or a function that gives one");
+    }
+    this.#dial = dial;
+    this.#source = source;
+    this.#listener = listener;
+    // Not at once, so that the game can add its listeners first.
+    queueMicrotask(() => void this.#attempt());
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    this.#fetching?.abort();
+    this.connection?.close();
+    this.connection = undefined;
+  }
+
+  async #attempt(): Promise<void> {
+    try {
+      this.#token ??= await this.#fetchToken();
+    } catch (error) {
+      this.#ended({
+        reason: "token_unavailable",
+        detail: describe(error),
+        retry: "later",
+        delay: 0,
+      });
+      return;
+    }
+    if (this.#closed) return;
+    try {
+      this.connection = new Connection(this.#dial, this.#token, {
+        ...this.#listener,
+        ended: (ending) => this.#ended(ending),
+      });
+    } catch (error) {
+      // As when a secure page asks for ws://.
+      this.#ended({ reason: "unusable_url", detail: describe(error), retry: "never", delay: 0 });
+    }
+  }
+
+  async #fetchToken(): Promise<string> {
+    if (typeof this.#source === "string") return this.#source;
+    if (this.#closed) throw new Error("the client is closed");
+    const fetching = (this.#fetching = new AbortController());
+    const { signal } = fetching;
+    const late = new Error(`no token within ${TOKEN_SECONDS} s`);
+    const timer = setTimeout(() => fetching.abort(late), TOKEN_SECONDS * 1000);
+    const aborted = new Promise<never>((_, reject) => {
+      signal.addEventListener("abort", () => reject(late));
+    });
+    try {
+      const token: unknown = await Promise.race([aborted, this.#source(signal)]);
+      if (typeof token !== "string") throw new TypeError("the token function gave no string");
+      return token;
+    } finally {
+      clearTimeout(timer);
+      this.#fetching = undefined;
+    }
+  }
+
+  #ended({ reason, detail, retry, delay }: Ending): void {
+    if (this.#closed) return;
+    if (now() - (this.connection?.welcomedAt ?? Infinity) >= STABLE_SECONDS) this.#failures = 0;
+    this.connection = undefined;
+    if (retry === "with_fresh_token") this.#token = undefined;
+    const final =
+      retry === "never" || (retry === "with_fresh_token" && typeof this.#source === "string");
+    const retryIn = final ? undefined : delay + this.#backOff();
+    if (retryIn !== undefined) {
+      const millis = Math.min(retryIn * 1000, MAX_TIMER_MILLIS);
+      this.#timer = setTimeout(() => void this.#attempt(), millis);
+    }
+    this.#listener.disconnected({ reason, detail, retryIn });
+  }
+
+  /** Random, so that the clients of a restarted relay do not all come back in the same instant. */
+  #backOff(): number {
+    const longest = Math.min(FIRST_BACKOFF_SECONDS * 2 ** this.#failures++, MAX_BACKOFF_SECONDS);
+    return longest * (0.5 + Math.random() / 2);
+  }
+}
+
+function describe(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

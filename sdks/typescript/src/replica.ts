@@ -1,0 +1,230 @@
+import { Held, type Log } from "./held.js";
+import type { Entity, InputAck, LeaveReason, Snapshot } from "./snapshot.js";
+import { readFrameHeader, type Welcome } from "./wire/messages.js";
+import { hex, outOfRange, ProtocolError, Reader } from "./wire/reader.js";
+
+/** Twice what a relay allows in a whole world by default. */
+const MAX_ENTITIES = 2_000_000;
+const MAX_BLOCK_BYTES = 2 ** 30;
+/** Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents. */
+const MAX_ANCESTORS = 256;
+/** A record of one byte becomes an object, so the size of a message is not bound enough. */
+const MAX_CHANGES = 2 ** 18;
+const MAX_RATE_SHIFT = 7;
+
+const Tag = {
+  Enter: 0x01,
+  Traits: 0x02,
+  ClearBlocks: 0x03,
+  Wake: 0x04,
+  Rest: 0x05,
+  Rate: 0x06,
+  Event: 0x07,
+  Removed: 0x08,
+  OutOfView: 0x09,
+  Message: 0x0a,
+  Missed: 0x0b,
+  InputAck: 0x0c,
+  Avatar: 0x0d,
+  FirstBlock: 0x40,
+  FirstMotion: 0x80,
+} as const;
+
+/** The entities that one connection holds, as last received. */
+export class Replica {
+  readonly #stepsPerUnit: number;
+  readonly #bySlot = new Map<number, Held>();
+  readonly #byId = new Map<bigint, Entity>();
+  #sequence = 0;
+  #changes = 0;
+  #blockBytes = 0;
+  #avatar: Held | undefined;
+  #synced = false;
+  #inputAck: InputAck | undefined;
+  #broken = false;
+
+  /** An empty replica for the connection that got this welcome. */
+  constructor(welcome: Pick<Welcome, "precision">) {
+    this.#stepsPerUnit = 1 / welcome.precision;
+  }
+
+  /** Every entity in view, by id. */
+  get entities(): ReadonlyMap<bigint, Entity> {
+    return this.#byId;
+  }
+
+  /** @internal */
+  get held(): Iterable<{ readonly slot: number; readonly entity: Entity }> {
+    return this.#bySlot.values();
+  }
+
+  /** The viewer's avatar, while it is in view. */
+  get avatar(): Entity | undefined {
+    return this.#avatar?.entity;
+  }
+
+  /** Whether the first view is complete. It stays true. */
+  get synced(): boolean {
+    return this.#synced;
+  }
+
+  /** The latest input that the game has simulated. */
+  get inputAck(): InputAck | undefined {
+    return this.#inputAck;
+  }
+
+  /**
+   * Applies the connection's next frame: a whole message, from its kind on.
+   *
+   * @throws {ProtocolError} The records before the faulty one have applied, and later frames are
+   * refused: end the connection.
+   */
+  apply(frame: Uint8Array): Snapshot {
+    if (this.#broken) throw new ProtocolError("an earlier frame was malformed");
+    this.#broken = true;
+    const reader = new Reader(frame);
+    const header = readFrameHeader(reader);
+    const due = this.#sequence + 1;
+    if (header.sequence !== due) {
+      throw new ProtocolError(`frame ${header.sequence} came where frame ${due} was due`);
+    }
+    const log: Log = { changes: [], start: this.#changes };
+    while (!reader.done) {
+      this.#applyRecord(reader, log);
+      checkLimit(log.changes.length, MAX_CHANGES, "changes in one frame");
+    }
+    this.#broken = false;
+    this.#sequence = due;
+    this.#changes += log.changes.length;
+    this.#synced ||= header.synced;
+    return { header, changes: log.changes };
+  }
+
+  #applyRecord(reader: Reader, log: Log): void {
+    const tag = reader.byte("record tag");
+    if (tag >= Tag.FirstMotion) {
+      this.#subject(reader).move(tag, reader, this.#stepsPerUnit, log);
+      return;
+    }
+    if (tag >= Tag.FirstBlock) {
+      const held = this.#subject(reader);
+      this.#blockBytes += held.setBlock(tag - Tag.FirstBlock, reader.bytes("block"), log);
+      checkLimit(this.#blockBytes, MAX_BLOCK_BYTES, "bytes of blocks");
+      return;
+    }
+    switch (tag) {
+      case Tag.Enter:
+        this.#enter(reader, log);
+        break;
+      case Tag.Traits:
+        this.#setTraits(this.#subject(reader), reader, log);
+        break;
+      case Tag.ClearBlocks:
+        this.#clearBlocks(this.#subject(reader), reader.varint64("block mask"), log);
+        break;
+      case Tag.Wake:
+      case Tag.Rest:
+        this.#subject(reader).setRest(tag === Tag.Rest, reader.varint("time ago"), log);
+        break;
+      case Tag.Rate:
+        this.#subject(reader).setInterval(readInterval(reader), log);
+        break;
+      case Tag.Event:
+        this.#subject(reader).event(reader.varint32("event kind"), reader.bytes("event data"), log);
+        break;
+      case Tag.Removed:
+      case Tag.OutOfView:
+        this.#leave(this.#subject(reader), tag === Tag.Removed ? "removed" : "out_of_view", log);
+        break;
+      case Tag.Message: {
+        const kind = reader.varint32("message kind");
+        log.changes.push({ type: "message", kind, data: reader.bytes("message data") });
+        break;
+      }
+      case Tag.Missed:
+        log.changes.push({ type: "missed" });
+        break;
+      case Tag.InputAck:
+        this.#inputAck = {
+          sequence: reader.varint("input sequence"),
+          state: reader.bytes("input state"),
+        };
+        break;
+      case Tag.Avatar:
+        this.#avatar = this.#optional(reader, "avatar");
+        break;
+      default:
+        throw new ProtocolError(`unknown record tag ${hex(tag)}`);
+    }
+  }
+
+  #subject(reader: Reader): Held {
+    return this.#at(reader.varint32("slot"));
+  }
+
+  #optional(reader: Reader, field: string): Held | undefined {
+    const slotPlusOne = reader.varint32(field);
+    return slotPlusOne === 0 ? undefined : this.#at(slotPlusOne - 1);
+  }
+
+  #at(slot: number): Held {
+    const held = this.#bySlot.get(slot);
+    if (!held) throw new ProtocolError(`slot ${slot} holds no entity`);
+    return held;
+  }
+
+  #enter(reader: Reader, log: Log): void {
+    const slot = reader.varint32("slot");
+    const id = reader.varint64("entity id");
+    const entityClass = reader.varint32("class");
+    const parent = this.#optional(reader, "parent");
+    if (this.#bySlot.has(slot)) throw new ProtocolError(`slot ${slot} entered twice`);
+    if (this.#byId.has(id)) throw new ProtocolError(`entity ${id} entered twice`);
+    checkLimit(this.#byId.size + 1, MAX_ENTITIES, "entities");
+    const held = new Held(slot, id, entityClass, parent, log);
+    this.#bySlot.set(slot, held);
+    this.#byId.set(id, held.entity);
+  }
+
+  #setTraits(held: Held, reader: Reader, log: Log): void {
+    const entityClass = reader.varint32("class");
+    const parent = this.#optional(reader, "parent");
+    if (parent !== held.parent) {
+      for (let ancestor = parent, depth = 1; ancestor; ancestor = ancestor.parent, depth++) {
+        if (ancestor === held) {
+          throw new ProtocolError(`entity ${held.entity.id} would be its own ancestor`);
+        }
+        checkLimit(depth, MAX_ANCESTORS, "ancestors of one entity");
+      }
+      held.setParent(parent, log);
+    }
+    held.setClass(entityClass, log);
+  }
+
+  #clearBlocks(held: Held, mask: bigint, log: Log): void {
+    for (const id of held.entity.blocks.keys()) {
+      if ((mask >> BigInt(id)) & 1n) this.#blockBytes += held.setBlock(id, null, log);
+    }
+  }
+
+  #leave(held: Held, reason: LeaveReason, log: Log): void {
+    const { id, blocks } = held.entity;
+    if (held.children > 0) throw new ProtocolError(`entity ${id} left before its children`);
+    this.#bySlot.delete(held.slot);
+    this.#byId.delete(id);
+    if (held.parent) held.parent.children--;
+    for (const block of blocks.values()) this.#blockBytes -= block.length;
+    if (this.#avatar === held) this.#avatar = undefined;
+    log.changes.push({ type: "leave", id, reason, slot: held.slot });
+  }
+}
+
+function readInterval(reader: Reader): number {
+  const shift = reader.byte("rate");
+  if (shift > MAX_RATE_SHIFT) throw outOfRange("rate");
+  return 1 << shift;
+}
+
+function checkLimit(count: number, limit: number, what: string): void {
+  if (count > limit) throw new ProtocolError(`the view has more than ${limit} ${what}`);
+}

@@ -1,0 +1,156 @@
+// One entity's path: its poses by time, and the delay at which they are played.
+
+import { clamp } from "../clamp.js";
+import { minus, ORIGIN, plus, same, type Vec3 } from "../geometry.js";
+import { Pose } from "../pose.js";
+
+/** How much slower or faster an entity plays while its lag changes with its rate. */
+const BLEND = 0.1;
+/** Only frames that are far closer together than their tick rate says come near this. */
+const MAX_POINTS = 512;
+
+interface Point {
+  readonly time: number;
+  readonly pose: Pose;
+  /** Nothing is drawn between the point before and this one. */
+  readonly isJump: boolean;
+}
+
+/** What a frame says of an entity's motion. Times are the game's, in seconds. */
+export interface Move {
+  readonly pose: Pose;
+  readonly frameTime: number;
+  /** When it reached the pose, if it has been at rest since. */
+  readonly restTime: number | undefined;
+  /** The latest time at which it is known to have still had its previous pose. */
+  readonly stillTime: number | undefined;
+  readonly isJump: boolean;
+}
+
+/** One step of the scene's timeline. */
+export interface Stride {
+  readonly time: number;
+  readonly moved: number;
+  /** How much of the step the timeline spent waiting for a frame. */
+  readonly stalled: number;
+}
+
+export class Track {
+  /** The lag at which its next pose always arrives in time: its interval, less a tick. */
+  neededLag: number;
+  /** In order of time. The last one follows them. */
+  #earlier: Point[] = [];
+  #last: Point;
+  /** Between the last two poses received. */
+  #velocity: Vec3 = ORIGIN;
+  /** How far behind the timeline it plays. */
+  #lag: number;
+  #drawnTime = -Infinity;
+  #drawnPose: Pose;
+
+  constructor(time: number, pose: Pose, neededLag: number) {
+    this.#last = { time, pose, isJump: false };
+    this.#lag = this.neededLag = neededLag;
+    this.#drawnPose = pose;
+  }
+
+  /** A track with only the newest pose, as of `time` on a new clock. */
+  restarted(time: number): Track {
+    return new Track(time, this.#last.pose, this.neededLag);
+  }
+
+  /** It has not moved since its last pose. */
+  rest(): void {
+    this.#velocity = ORIGIN;
+  }
+
+  /** Whether it is drawn past its last pose, on a guess. */
+  get hasOvershot(): boolean {
+    const { time, pose } = this.#last;
+    return this.#drawnTime > time && !same(this.#drawnPose.position, pose.position);
+  }
+
+  /** Extends the path so that what is being drawn does not jump. `tick` is a tick's length. */
+  push({ pose, frameTime, restTime, stillTime, isJump }: Move, tick: number): void {
+    const last = this.#last;
+    const reached = isJump ? Infinity : Math.max(last.time, this.#drawnTime);
+    const time = restTime !== undefined && restTime > reached ? restTime : frameTime;
+
+    const span = time - Math.max(stillTime ?? last.time, last.time);
+    const [x, y, z] = minus(pose.position, last.pose.position);
+    const isMoving = !isJump && restTime === undefined && span > 0;
+    this.#velocity = isMoving ? [x / span, y / span, z / span] : ORIGIN;
+
+    if (this.#drawnTime >= last.time) {
+      // It has run out of path, so the new stretch starts from where it is drawn.
+      if (this.#drawnTime >= time) {
+        // Ticks have stopped, and this is motion that was owed. It takes a tick to play.
+        this.#lag += this.#drawnTime - (time - tick);
+        this.#drawnTime = time - tick;
+      }
+      this.#earlier = [{ time: this.#drawnTime, pose: this.#drawnPose, isJump: false }];
+    } else if (last.time < time) {
+      this.#earlier.push(last);
+    } else {
+      isJump ||= last.isJump;
+    }
+    if (stillTime !== undefined && stillTime > reached && stillTime < time) {
+      this.#earlier.push({ time: stillTime, pose: last.pose, isJump: false });
+    }
+    this.#last = { time, pose, isJump };
+  }
+
+  /** Drops what will not be drawn, given that the timeline will not be before `time` again. */
+  forgetBefore(time: number): void {
+    const earlier = this.#earlier;
+    while (
+      earlier.length > 0 &&
+      (this.#point(1).time <= time - this.#lag || earlier.length >= MAX_POINTS)
+    ) {
+      earlier.shift();
+    }
+  }
+
+  /** Returns the pose to draw. */
+  advance(stride: Stride): Pose {
+    const blend = BLEND * stride.moved;
+    this.#lag += clamp(this.neededLag - this.#lag, -blend, blend);
+    // While the timeline waits, an entity plays out what it has. That also brings it to its true
+    // pose when ticks stop.
+    const unplayed = this.#last.time - (stride.time - this.#lag);
+    this.#lag = Math.max(this.#lag - clamp(unplayed, 0, stride.stalled), 0);
+
+    // A jump does not wait for the lag: it belongs with its tick's blocks, events and parent.
+    for (let index = this.#earlier.length; index > 0; index--) {
+      const point = this.#point(index);
+      if (point.isJump && point.time <= stride.time) {
+        this.#earlier.splice(0, index);
+        break;
+      }
+    }
+    this.forgetBefore(stride.time);
+
+    const time = stride.time - this.#lag;
+    let pose = this.poseAt(time);
+    // Until the lag has grown to fit a slower rate, a guess covers the difference.
+    const guess = Math.min(time - this.#last.time, this.neededLag - this.#lag);
+    if (guess > 0) pose = new Pose(plus(pose.position, this.#velocity, guess), pose.rotation);
+    this.#drawnTime = time;
+    this.#drawnPose = pose;
+    return pose;
+  }
+
+  poseAt(time: number): Pose {
+    if (time >= this.#last.time) return this.#last.pose;
+    let after = 0;
+    while (this.#point(after).time <= time) after++;
+    const from = this.#point(Math.max(after - 1, 0));
+    const to = this.#point(after);
+    if (after === 0 || to.isJump) return from.pose;
+    return from.pose.interpolate(to.pose, (time - from.time) / (to.time - from.time));
+  }
+
+  #point(index: number): Point {
+    return this.#earlier[index] ?? this.#last;
+  }
+}

@@ -1,0 +1,190 @@
+import { clamp } from "./clamp.js";
+import { Adaptive, pauseSeconds } from "./timeline/adaptive.js";
+import { Classic, type ClassicSettings } from "./timeline/classic.js";
+
+/** The buffer holds this long a stretch, which is more than the longest delay. */
+const BUFFER_SECONDS = 3;
+const FEWEST_SNAPSHOTS = 32;
+const MOST_SNAPSHOTS = 1024;
+const MAX_EXTRA_DELAY = 1;
+/** The weight of a new sample in the jitter figure, as in RTP. */
+const JITTER_GAIN = 1 / 16;
+
+interface Entry<T> {
+  readonly remoteTime: number;
+  readonly localTime: number;
+  readonly value: T;
+}
+
+/** The snapshots on either side of a timeline's time. Beyond the buffer's ends they are the same. */
+export interface Sample<T> {
+  readonly from: T;
+  readonly to: T;
+  /** The share of the way between them, from 0 to 1. */
+  readonly t: number;
+}
+
+/**
+ * Plays snapshots of any type a little behind their arrival, so that there are two to blend.
+ *
+ * All times are in seconds. Snapshots may be lost, repeated or out of order.
+ */
+export class Timeline<T> {
+  readonly #sendInterval: number;
+  /** In order of remote time. */
+  readonly #buffer: Entry<T>[] = [];
+  #capacity: number;
+  #pace: Adaptive | Classic;
+  #time: number | undefined;
+  #extraDelay = 0;
+  #jitter = 0;
+  #stalled = false;
+  #stalls = 0;
+
+  /** The default timeline, for snapshots that are sent every `sendInterval` seconds. */
+  constructor(sendInterval: number) {
+    if (!(sendInterval > 0 && Number.isFinite(sendInterval))) {
+      throw new RangeError(`the send interval must be positive, not ${sendInterval}`);
+    }
+    this.#sendInterval = sendInterval;
+    this.#capacity = clamp(
+      Math.ceil(BUFFER_SECONDS / sendInterval),
+      FEWEST_SNAPSHOTS,
+      MOST_SNAPSHOTS,
+    );
+    this.#pace = new Adaptive(sendInterval);
+  }
+
+  /** Mirror's algorithm of 2022, for games that are tuned to it. */
+  static classic<T>(settings: ClassicSettings): Timeline<T> {
+    const timeline = new Timeline<T>(settings.sendInterval);
+    timeline.#capacity = MOST_SNAPSHOTS;
+    timeline.#pace = new Classic(settings);
+    return timeline;
+  }
+
+  /**
+   * Adds a snapshot that the sender made at `remoteTime` and that arrived at `localTime`. The two
+   * clocks are unrelated. A repeated time, or one that is not finite, is ignored. A full buffer
+   * drops its oldest.
+   */
+  insert(remoteTime: number, localTime: number, value: T): void {
+    if (!(Number.isFinite(remoteTime) && Number.isFinite(localTime))) return;
+    const [buffer, pace] = [this.#buffer, this.#pace];
+    if (pace instanceof Classic) {
+      pace.adjustDelay(this.#extraDelay);
+      this.#time ??= remoteTime - pace.delay;
+    }
+    let index = buffer.length;
+    while ((buffer[index - 1]?.remoteTime ?? -Infinity) >= remoteTime) index--;
+    if (buffer[index]?.remoteTime === remoteTime) return;
+    this.#measureJitter(remoteTime, localTime);
+    buffer.splice(index, 0, { remoteTime, localTime, value });
+    if (buffer.length > this.#capacity) buffer.shift();
+    if (pace instanceof Classic && this.#time !== undefined) {
+      const [before, newest] = buffer.slice(-2);
+      pace.observe(
+        before && newest && newest.localTime - before.localTime,
+        remoteTime - this.#time,
+      );
+    }
+  }
+
+  #measureJitter(remoteTime: number, localTime: number): void {
+    const newest = this.#buffer.at(-1);
+    if (!newest) return;
+    const change = Math.abs(localTime - newest.localTime - (remoteTime - newest.remoteTime));
+    if (change < pauseSeconds(this.#sendInterval))
+      this.#jitter += (change - this.#jitter) * JITTER_GAIN;
+  }
+
+  /** Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts. */
+  step(dt: number): void {
+    const newest = this.newestTime;
+    if (newest === undefined) return;
+    dt = Number.isFinite(dt) ? Math.max(dt, 0) : 0;
+    const pace = this.#pace;
+    const wanted =
+      pace instanceof Classic
+        ? (this.#time ?? newest) + dt * pace.timeScale
+        : pace.step(this.#time, dt, newest, this.#extraDelay);
+    const time = pace instanceof Classic ? wanted : Math.min(wanted, newest);
+    this.#time = time;
+    if (dt > 0) {
+      if (wanted > newest && !this.#stalled) this.#stalls++;
+      this.#stalled = wanted > newest;
+    }
+    while ((this.#buffer[1]?.remoteTime ?? Infinity) < time) this.#buffer.shift();
+  }
+
+  /** What to draw now. There is no extrapolation. Undefined until a snapshot has been inserted. */
+  sample(): Sample<T> | undefined {
+    const [buffer, time] = [this.#buffer, this.#time ?? -Infinity];
+    let after = 0;
+    while ((buffer[after]?.remoteTime ?? Infinity) < time) after++;
+    const from = buffer[Math.max(after - 1, 0)];
+    if (!from) return undefined;
+    const to = buffer[after] ?? from;
+    const span = to.remoteTime - from.remoteTime;
+    return { from: from.value, to: to.value, t: span > 0 ? (time - from.remoteTime) / span : 0 };
+  }
+
+  /** Forgets every snapshot and estimate, for when the sender's clock has gone back. */
+  restart(): void {
+    const pace = this.#pace;
+    this.#buffer.length = 0;
+    this.#time = undefined;
+    this.#stalled = false;
+    this.#pace =
+      pace instanceof Classic ? new Classic(pace.settings) : new Adaptive(this.#sendInterval);
+  }
+
+  /** It plays this much later than the link needs, up to 1 s: fewer stalls for more delay. */
+  get extraDelay(): number {
+    return this.#extraDelay;
+  }
+
+  set extraDelay(seconds: number) {
+    this.#extraDelay = seconds > 0 ? Math.min(seconds, MAX_EXTRA_DELAY) : 0;
+  }
+
+  /** The sender's time that is being drawn. Undefined until playing starts. */
+  get time(): number | undefined {
+    return this.#time;
+  }
+
+  /** How long after its usual arrival a snapshot is meant to be drawn. */
+  get delay(): number {
+    return this.#pace instanceof Classic ? this.#pace.delay : this.#pace.margin + this.#extraDelay;
+  }
+
+  /** The mean difference between the transit times of successive snapshots. */
+  get jitter(): number {
+    return this.#jitter;
+  }
+
+  /** Its speed: over 1 while it catches up, and under 1 while it builds up delay. */
+  get timeScale(): number {
+    return this.#pace.timeScale;
+  }
+
+  /** How many times it has run out of snapshots. */
+  get stalls(): number {
+    return this.#stalls;
+  }
+
+  /** How many snapshots it holds. */
+  get buffered(): number {
+    return this.#buffer.length;
+  }
+
+  /** @internal */
+  get oldestTime(): number | undefined {
+    return this.#buffer[0]?.remoteTime;
+  }
+
+  /** @internal */
+  get newestTime(): number | undefined {
+    return this.#buffer.at(-1)?.remoteTime;
+  }
+}

@@ -1,0 +1,171 @@
+// The messages of docs/protocol.md. The records inside a frame are read by the replica.
+
+import type { UpAxis } from "../pose.js";
+import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
+
+const VERSION = 1;
+const MAX_MESSAGE_BYTES = 16 << 20;
+
+const Kind = {
+  Welcome: 0x01,
+  Frame: 0x02,
+  Close: 0x03,
+  Pong: 0x04,
+  Hello: 0x11,
+  Ack: 0x12,
+  Input: 0x13,
+  Ping: 0x14,
+} as const;
+
+/** In the order of their codes. */
+const CLOSE_REASONS = [
+  "unknown",
+  "protocol_error",
+  "unsupported_version",
+  "bad_token",
+  "world_not_found",
+  "world_closed",
+  "world_reset",
+  "replaced",
+  "viewer_removed",
+  "too_slow",
+  "input_overflow",
+  "overloaded",
+  "shutting_down",
+  "internal",
+  "kicked",
+] as const;
+
+const RETRIES = ["never", "later", "with_fresh_token"] as const;
+
+/** Why the relay closed a connection. */
+export type CloseReason = (typeof CLOSE_REASONS)[number];
+export type Retry = (typeof RETRIES)[number];
+
+/** What the relay says of the world and the viewer when it accepts a connection. */
+export interface Welcome {
+  readonly viewer: bigint;
+  /** The number by which the game server knows this connection. */
+  readonly connection: bigint;
+  /** In Hz. */
+  readonly tickRate: number;
+  /** One step of a coordinate, in world units. */
+  readonly precision: number;
+  readonly upAxis: UpAxis;
+}
+
+export interface FrameHeader {
+  readonly sequence: number;
+  readonly tick: bigint;
+  /** The game's clock at that tick. */
+  readonly timeMicros: number;
+  /** The next frame continues this one. */
+  readonly more: boolean;
+  /** The first view is complete. */
+  readonly synced: boolean;
+  /** Some state is held back for later. */
+  readonly partial: boolean;
+  /** Tick numbers or time went back. */
+  readonly restart: boolean;
+}
+
+export type RelayMessage =
+  | { kind: "welcome"; welcome: Welcome }
+  | { kind: "frame" }
+  | { kind: "close"; reason: CloseReason; retry: Retry; delay: number; detail: string }
+  | { kind: "pong"; number: number };
+
+export function decodeMessage(message: Uint8Array): RelayMessage {
+  if (message.length > MAX_MESSAGE_BYTES) {
+    throw new ProtocolError(`a message of ${message.length} bytes is over ${MAX_MESSAGE_BYTES}`);
+  }
+  const reader = new Reader(message);
+  const kind = reader.byte("kind");
+  switch (kind) {
+    case Kind.Welcome:
+      return { kind: "welcome", welcome: readWelcome(reader) };
+    case Kind.Frame:
+      return { kind: "frame" };
+    case Kind.Close:
+      return readClose(reader);
+    case Kind.Pong:
+      return { kind: "pong", number: reader.varint("ping number") };
+    default:
+      throw new ProtocolError(`unknown message kind ${hex(kind)}`);
+  }
+}
+
+function readWelcome(reader: Reader): Welcome {
+  const version = reader.varint("version");
+  if (version !== VERSION) {
+    throw new ProtocolError(`the relay answered in version ${version}, not ${VERSION}`);
+  }
+  reader.varint("capabilities");
+  const viewer = reader.varint64("viewer");
+  const connection = reader.varint64("connection");
+  const tickRate = reader.positiveFloat("tick rate");
+  const precision = reader.positiveFloat("precision");
+  const upAxis = (["y", "z"] as const)[reader.byte("up axis") - 1];
+  if (!upAxis) throw outOfRange("up axis");
+  return { viewer, connection, tickRate, precision, upAxis };
+}
+
+function readClose(reader: Reader): RelayMessage {
+  const reason = CLOSE_REASONS[reader.byte("close reason")] ?? "unknown";
+  const retry = RETRIES[reader.byte("retry")];
+  const millis = reader.varint32("retry delay");
+  if (!retry) throw outOfRange("retry");
+  const delay = retry === "later" ? millis / 1000 : 0;
+  return { kind: "close", reason, retry, delay, detail: reader.text("close detail") };
+}
+
+/** Leaves the reader at the first record. */
+export function readFrameHeader(reader: Reader): FrameHeader {
+  const kind = reader.byte("kind");
+  if (kind !== Kind.Frame) throw new ProtocolError(`message kind ${hex(kind)} is not a frame`);
+  const flags = reader.byte("frame flags");
+  return {
+    sequence: reader.varint("frame sequence"),
+    tick: reader.varint64("tick"),
+    timeMicros: Number(reader.varint64("time")),
+    more: (flags & 1) !== 0,
+    synced: (flags & 2) !== 0,
+    partial: (flags & 4) !== 0,
+    restart: (flags & 8) !== 0,
+  };
+}
+
+export function encodeHello(token: string): Uint8Array {
+  return encode(Kind.Hello, [VERSION, 0], new TextEncoder().encode(token));
+}
+
+export function encodeAck(sequence: number): Uint8Array {
+  return encode(Kind.Ack, [sequence]);
+}
+
+export function encodePing(number: number): Uint8Array {
+  return encode(Kind.Ping, [number]);
+}
+
+/** `renderTime` is in seconds. */
+export function encodeInput(
+  sequence: number,
+  renderTime: number | undefined,
+  data: Uint8Array,
+): Uint8Array {
+  // The timeline starts a little before the first tick, which may be at time 0.
+  const micros = renderTime === undefined ? -1 : Math.round(Math.max(renderTime, 0) * 1e6);
+  return encode(Kind.Input, [sequence, Math.min(micros + 1, 2 ** 63)], data);
+}
+
+function encode(kind: number, varints: number[], data?: Uint8Array): Uint8Array {
+  const head = [kind];
+  for (let value of data ? [...varints, data.length] : varints) {
+    for (; value >= 0x80; value = Math.floor(value / 128)) head.push((value % 128) | 0x80);
+    head.push(value);
+  }
+  const message = new Uint8Array(head.length + (data?.length ?? 0));
+  message.set(head);
+  if (data) message.set(data, head.length);
+  return message;
+}

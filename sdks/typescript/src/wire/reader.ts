@@ -1,0 +1,104 @@
+/** The relay sent something that the protocol does not allow. */
+export class ProtocolError extends Error {
+  override readonly name = "ProtocolError";
+}
+
+export function outOfRange(field: string): ProtocolError {
+  return new ProtocolError(`the message's ${field} is out of range`);
+}
+
+export function hex(byte: number): string {
+  return `0x${byte.toString(16).padStart(2, "0")}`;
+}
+
+const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+
+/** The unread part of a message. Each method takes the field's name for its error. */
+export class Reader {
+  readonly #bytes: Uint8Array;
+  #at = 0;
+
+  constructor(bytes: Uint8Array) {
+    // A plain view, because a Node Buffer's `slice` does not copy.
+    this.#bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  get done(): boolean {
+    return this.#at === this.#bytes.length;
+  }
+
+  byte(field: string): number {
+    const byte = this.#bytes[this.#at];
+    if (byte === undefined) throw truncated(field);
+    this.#at++;
+    return byte;
+  }
+
+  /** Exact up to 2^53, and at least that large above it. */
+  varint(field: string): number {
+    let value = 0;
+    for (let count = 1, scale = 1; ; count++, scale *= 128) {
+      const byte = this.byte(field);
+      if (count === 10 && byte > 1) throw outOfRange(field);
+      value += (byte & 0x7f) * scale;
+      if (byte < 0x80) return value;
+    }
+  }
+
+  varint32(field: string): number {
+    const value = this.varint(field);
+    if (value > 0xffff_ffff) throw outOfRange(field);
+    return value;
+  }
+
+  varint64(field: string): bigint {
+    const start = this.#at;
+    const near = this.varint(field);
+    if (Number.isSafeInteger(near)) return BigInt(near);
+    const digits = this.#bytes.subarray(start, this.#at);
+    return digits.reduceRight((value, byte) => (value << 7n) | BigInt(byte & 0x7f), 0n);
+  }
+
+  /** `limit` is the largest magnitude allowed, below 2^52. */
+  signed(field: string, limit: number): number {
+    const zigzag = this.varint(field);
+    if (zigzag > 2 * limit) throw outOfRange(field);
+    return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
+  }
+
+  /** An unsigned little-endian number of at most six bytes. */
+  fixed(field: string, size: number): number {
+    let value = 0;
+    for (let scale = 1; size > 0; size--, scale *= 256) value += this.byte(field) * scale;
+    return value;
+  }
+
+  positiveFloat(field: string): number {
+    const value = new DataView(this.#take(field, 8).buffer).getFloat64(0, true);
+    if (!(Number.isFinite(value) && value > 0)) throw outOfRange(field);
+    return value;
+  }
+
+  /** A copy, so that a small block does not keep its whole frame alive. */
+  bytes(field: string): Uint8Array {
+    return this.#take(field, this.varint(field));
+  }
+
+  text(field: string): string {
+    const bytes = this.bytes(field);
+    try {
+      return utf8.decode(bytes);
+    } catch {
+      throw outOfRange(field);
+    }
+  }
+
+  #take(field: string, length: number): Uint8Array {
+    if (length > this.#bytes.length - this.#at) throw truncated(field);
+    return this.#bytes.slice(this.#at, (this.#at += length));
+  }
+}
+
+function truncated(field: string): ProtocolError {
+  return new ProtocolError(`the message ends inside its ${field}`);
+}

@@ -1,0 +1,148 @@
+// The vectors of conformance/README.md.
+
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { test } from "node:test";
+import { type Entity, type Pose, ProtocolError, Scene, type SceneEntity } from "viewcast-client";
+import { decodeMessage } from "../src/wire/messages.js";
+import { WELCOME } from "./support/frames.js";
+import { predictWalker, type Stride, type Walker } from "./support/walker.js";
+
+const FOLDER = new URL("../../../conformance/", import.meta.url);
+const TOLERANCE = 1e-5;
+
+type Op =
+  | { op: "receive"; bytes: string; now: number }
+  | { op: "advance"; dt: number }
+  | { op: "start"; tick_rate: number }
+  | ({ op: "predict"; sequence: number } & Stride)
+  | ({ op: "reconcile"; sequence: number } & Walker)
+  | { op: "restart" }
+  | { op: "draw"; dt: number; alpha: number };
+
+const hex = (data: Uint8Array | null) => data && Buffer.from(data).toString("hex");
+const flat = ({ position, rotation }: Pose) => [...position, ...rotation];
+const about = ({ id, pose }: SceneEntity) => ({ id: String(id), pose: flat(pose) });
+const traits = (entity: Entity | SceneEntity) => ({
+  class: entity.class,
+  parent: entity.parent?.toString() ?? null,
+});
+
+function table<T>(map: ReadonlyMap<bigint | number, T>, describe: (value: T) => unknown): object {
+  return Object.fromEntries([...map].map(([key, value]) => [String(key), describe(value)]));
+}
+
+class Player {
+  readonly #scene = new Scene(WELCOME);
+  readonly #notices: object[] = [];
+  #predictor = predictWalker(1);
+
+  constructor() {
+    const scene = this.#scene;
+    const note = (type: string, ...parts: object[]) =>
+      this.#notices.push(Object.assign({ type }, ...parts) as object);
+    scene.on("enter", (entity) => note("enter", about(entity), traits(entity)));
+    scene.on("traits", (entity) => note("traits", about(entity), traits(entity)));
+    scene.on("block", (entity, block, data) =>
+      note("block", about(entity), { block, data: hex(data) }),
+    );
+    scene.on("event", (entity, kind, data, time) =>
+      note("event", about(entity), { kind, data: hex(data), time }),
+    );
+    scene.on("leave", (entity, reason) => note("leave", about(entity), { reason }));
+    scene.on("message", (kind, data, time) => note("message", { kind, data: hex(data), time }));
+    scene.on("missed", () => note("missed"));
+    scene.on("inputAck", ({ sequence, state }, pose) => {
+      note("input_ack", { sequence, state: hex(state), pose: pose ? flat(pose) : null });
+    });
+  }
+
+  play(op: Op): object {
+    const predictor = this.#predictor;
+    switch (op.op) {
+      case "receive":
+        return this.#receive(Buffer.from(op.bytes, "hex"), op.now);
+      case "advance":
+        return this.#advance(op.dt);
+      case "start":
+        this.#predictor = predictWalker(op.tick_rate);
+        return {};
+      case "predict":
+        predictor.predict(op.sequence, op);
+        return { unacknowledged: predictor.unacknowledged };
+      case "reconcile":
+        return { corrected: predictor.reconcile(op.sequence, op) };
+      case "restart":
+        predictor.restart();
+        return { unacknowledged: predictor.unacknowledged };
+      case "draw":
+        predictor.advance(op.dt);
+        return { pose: flat(predictor.pose(op.alpha)), snaps: predictor.snaps };
+    }
+  }
+
+  #receive(bytes: Uint8Array, now: number): object {
+    try {
+      const message = decodeMessage(bytes);
+      if (message.kind === "welcome") this.#scene.reconnect(message.welcome);
+      else this.#scene.receive(bytes, now);
+    } catch (error) {
+      if (error instanceof ProtocolError) return { refused: true };
+      throw error;
+    }
+    const { entities, avatar, synced } = this.#scene.replica;
+    const replica = table(entities, (entity) => ({
+      ...traits(entity),
+      position: entity.position,
+      rotation: entity.rotation,
+      blocks: table(entity.blocks, hex),
+      at_rest: entity.atRest,
+      interval_ticks: entity.intervalTicks,
+    }));
+    return { replica, avatar: avatar?.id.toString() ?? null, synced };
+  }
+
+  #advance(dt: number): object {
+    this.#scene.advance(dt);
+    const { entities, renderTime, delay, jitter, stalls } = this.#scene;
+    const poses = table(entities, ({ pose }) => flat(pose));
+    return {
+      time: renderTime ?? null,
+      notices: this.#notices.splice(0),
+      poses,
+      delay,
+      jitter,
+      stalls,
+    };
+  }
+}
+
+/** `got`, with each number that is near enough replaced by the wanted one. */
+function forgiven(got: unknown, want: unknown): unknown {
+  if (typeof got === "number")
+    return Math.abs(got - Number(want)) <= TOLERANCE && typeof want === "number" ? want : got;
+  if (typeof got !== "object" || !got || !want) return got;
+  const wanted = want as Record<string, unknown>;
+  if (Array.isArray(got)) return got.map((part, index) => forgiven(part, wanted[index]));
+  return Object.fromEntries(
+    Object.entries(got).map(([key, part]) => [key, forgiven(part, wanted[key])]),
+  );
+}
+
+const files = readdirSync(FOLDER).filter((name) => name.endsWith(".jsonl"));
+assert.notEqual(files.length, 0);
+
+for (const name of files) {
+  test(`the vectors in ${name} hold`, () => {
+    const player = new Player();
+    const lines = readFileSync(new URL(name, FOLDER), "utf8").trim().split("\n");
+    for (const [index, text] of lines.entries()) {
+      const { expect, ...op } = JSON.parse(text) as Op & { expect: object };
+      const line = index + 1;
+      assert.deepEqual(
+        { line, result: forgiven(player.play(op), expect) },
+        { line, result: expect },
+      );
+    }
+  });
+}

@@ -1,0 +1,95 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { ProtocolError, Replica, Scene } from "viewcast-client";
+import { decodeMessage } from "../src/wire/messages.js";
+import { workedExample } from "./support/example.js";
+import { frame, record, signed, varint, WELCOME } from "./support/frames.js";
+import { seeded } from "./support/random.js";
+
+const { enter, traits, leave, delta } = record;
+const FAR = 2 ** 51 - 1;
+const chain = Array.from({ length: 258 }, (_, slot) => enter(slot, BigInt(slot), slot - 1));
+
+const FAULTS: [string, number[][]][] = [
+  ["unknown record tag 0x00", [[0]]],
+  ["unknown record tag 0xc0", [enter(0, 1n), [0xc0, 0]]],
+  ["unknown record tag 0xb8", [enter(0, 1n), [0xb8, 0]]],
+  ["slot 4 holds no entity", [enter(0, 1n, 4)]],
+  ["slot 0 entered twice", [enter(0, 1n), enter(0, 2n)]],
+  ["entity 1 entered twice", [enter(0, 1n), enter(1, 1n)]],
+  ["entity 1 would be its own ancestor", [enter(0, 1n), enter(1, 2n, 0), traits(0, 1, 1)]],
+  ["entity 1 left before its children", [enter(0, 1n), enter(1, 2n, 0), leave(0)]],
+  ["entity 1 has no position to add a delta to", [enter(0, 1n), delta(0, [1, 0, 0])]],
+  ["entity 1 is beyond the largest coordinate", [enter(0, 1n), [0xa1, 0, ...signed(FAR + 1)]]],
+  ["the message's position is out of range", [enter(0, 1n), [0xa1, 0, ...signed(2 * FAR + 1)]]],
+  ["the message's rate is out of range", [enter(0, 1n), record.rate(0, 8)]],
+  ["the message's slot is out of range", [leave(2 ** 32)]],
+  ["the message's entity id is out of range", [enter(0, 2n ** 64n)]],
+  ["the message ends inside its message data", [[10, 1, ...varint(2n ** 64n - 1n)]]],
+  [
+    "the view has more than 256 ancestors of one entity",
+    [...chain, enter(300, 300n), traits(300, 1, 257)],
+  ],
+  ["the view has more than 262144 changes in one frame", [Array<number>(300_000).fill(11)]],
+];
+
+for (const [message, records] of FAULTS) {
+  test(`refuses a frame where ${message}`, () => {
+    const replica = new Replica(WELCOME);
+    assert.throws(() => replica.apply(frame(1, 1, records)), new ProtocolError(message));
+    assert.throws(() => replica.apply(frame(1, 1)), /an earlier frame was malformed/);
+  });
+}
+
+test("refuses a frame out of sequence", () => {
+  assert.throws(
+    () => new Replica(WELCOME).apply(frame(2, 1)),
+    /frame 2 came where frame 1 was due/,
+  );
+});
+
+const MESSAGES = workedExample().filter(([kind = 0]) => kind < 0x10);
+
+/** Plays the example with one message spoilt. Returns whether that was refused. */
+function refuses(index: number, spoilt: Uint8Array): boolean {
+  const scene = new Scene(WELCOME);
+  let refused = false;
+  MESSAGES.forEach((sound, at) => {
+    const bytes = at === index ? spoilt : sound;
+    try {
+      const message = decodeMessage(bytes);
+      if (message.kind === "welcome") scene.reconnect(message.welcome);
+      if (message.kind === "frame") scene.receive(bytes, at / 20);
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      refused = true;
+    }
+    scene.advance(0.05);
+  });
+  scene.advance(1);
+  return refused;
+}
+
+test("every truncation applies or gives a ProtocolError", () => {
+  assert.equal(refuses(-1, new Uint8Array()), false);
+  for (const [index, message] of MESSAGES.entries()) {
+    const refused = [...message.keys()].filter((size) => refuses(index, message.slice(0, size)));
+    assert.ok(refused.length > message.length / 2);
+  }
+});
+
+test("seeded mutations apply or give a ProtocolError", () => {
+  const random = seeded(1);
+  const below = (limit: number) => Math.floor(random() * limit);
+  let refused = 0;
+  for (let round = 0; round < 20_000; round++) {
+    const index = below(MESSAGES.length);
+    const bytes = [...(MESSAGES[index] ?? [])];
+    for (let edits = 1 + below(3); edits > 0; edits--) {
+      const added = [[], [below(256)], [below(16)], varint(2n ** BigInt(below(65)) - 1n)][below(4)];
+      bytes.splice(below(bytes.length), below(3), ...(added ?? []));
+    }
+    if (refuses(index, Uint8Array.from(bytes))) refused++;
+  }
+  assert.ok(refused > 5000 && refused < 19_500, `${refused} were refused`);
+});

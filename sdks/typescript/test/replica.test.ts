@@ -1,0 +1,83 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Replica } from "viewcast-client";
+import { workedExample } from "./support/example.js";
+import { frame, record, signed, WELCOME } from "./support/frames.js";
+
+const bytes = (text: string) => new TextEncoder().encode(text);
+
+test("the protocol page's example applies as the page says", () => {
+  const frames = workedExample().filter(([kind]) => kind === 2);
+  const replica = new Replica({ precision: 0.01 });
+  const next = () => replica.apply(frames.shift() ?? assert.fail()).changes.map(({ type }) => type);
+
+  assert.deepEqual(next(), ["enter", "enter"]);
+  assert.deepEqual(replica.avatar, {
+    id: 12n,
+    class: 1,
+    parent: null,
+    position: [1, 0, -2.5],
+    rotation: Math.fround(1.5707964),
+    blocks: new Map([[0, bytes("hi")]]),
+    atRest: true,
+    intervalTicks: 1,
+  });
+  const child = replica.entities.get(300n);
+  assert.equal(child?.parent, 12n);
+  assert.deepEqual(child.rotation, [0, 0.6000217, 0, 0.79998374].map(Math.fround));
+
+  assert.deepEqual(next(), ["update", "event", "leave"]);
+  assert.deepEqual([replica.avatar.position, replica.inputAck?.sequence], [[1.25, 0, -2.5], 1]);
+  assert.deepEqual(next(), ["update", "missed", "message"]);
+  const { position, rotation, blocks } = replica.avatar;
+  assert.deepEqual([position, rotation, blocks.size], [[90, 0, 0], null, 0]);
+  assert.deepEqual([next(), replica.avatar], [["update"], undefined]);
+  assert.deepEqual([next(), replica.entities.size], [["leave"], 0]);
+});
+
+test("ids, masks and coordinates keep every bit", () => {
+  const replica = new Replica({ precision: 1 });
+  const [id, far] = [2n ** 64n - 1n, 2 ** 51 - 1];
+  const blocks = [record.block(0, 63, "a"), record.block(0, 0, "b")];
+  replica.apply(frame(1, 1, [record.enter(0, id), [0xa1, 0, ...signed(far)], ...blocks]));
+  replica.apply(frame(2, 2, [[0x81, 0, ...signed(-2 * far)], record.clear(0, 2n ** 63n + 2n)]));
+  const entity = replica.entities.get(id);
+  assert.deepEqual([entity?.position, entity?.blocks], [[-far, 0, 0], new Map([[0, bytes("b")]])]);
+});
+
+test("a value that the client already has is no change", () => {
+  const replica = new Replica(WELCOME);
+  const state = [record.place(0, [1, 2, 3], 90), record.block(0, 1, "a"), record.traits(0, 4)];
+  replica.apply(frame(1, 1, [record.enter(0, 1n), ...state]));
+  assert.deepEqual(replica.apply(frame(2, 2, state)).changes, []);
+});
+
+test("records merge, but not ahead of an event or of a new parent's enter", () => {
+  const replica = new Replica(WELCOME);
+  const { changes } = replica.apply(
+    frame(1, 1, [
+      record.enter(0, 1n),
+      record.block(0, 0, "merged"),
+      record.event(0, 1),
+      record.block(0, 0, "after the event"),
+      record.enter(1, 2n),
+      record.traits(0, 1, 1),
+    ]),
+  );
+  assert.deepEqual(
+    changes.map(({ type }) => type),
+    ["enter", "event", "update", "enter", "update"],
+  );
+  assert.deepEqual(
+    changes[0]?.type === "enter" && changes[0].entity.blocks.get(0),
+    bytes("merged"),
+  );
+});
+
+test("a block does not share memory with the Buffer that it came in", () => {
+  const replica = new Replica(WELCOME);
+  const message = Buffer.from(frame(1, 1, [record.enter(0, 1n), record.block(0, 0, "kept")]));
+  replica.apply(message);
+  message.fill(0);
+  assert.deepEqual(replica.entities.get(1n)?.blocks.get(0), bytes("kept"));
+});

@@ -1,0 +1,122 @@
+import assert from "node:assert/strict";
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import * as grpc from "@grpc/grpc-js";
+import { loadSync, type ServiceDefinition } from "@grpc/proto-loader";
+
+const ANY_PORT = "127.0.0.1:0";
+const DEADLINE_MILLIS = 60_000;
+const fromRoot = (path: string) => fileURLToPath(new URL(`../../../../${path}`, import.meta.url));
+
+export const AVATAR = 2n ** 64n - 1n;
+export const HAT = 2n ** 53n + 1n;
+
+/** Waits for a truthy value. */
+export async function until<T>(what: string, look: () => T): Promise<NonNullable<T>> {
+  for (const start = Date.now(); Date.now() - start < DEADLINE_MILLIS;) {
+    const value = look();
+    if (value) return value;
+    await setTimeout(5);
+  }
+  assert.fail(`waited in vain for ${what}`);
+}
+
+export class Relay {
+  private constructor(
+    private readonly child: ChildProcess,
+    readonly control: string,
+    readonly clients: string,
+  ) {}
+
+  /** Runs the program in RELAY_PROGRAM, or else the debug build. */
+  static async start(t: TestContext, clients = ANY_PORT): Promise<Relay> {
+    const program = process.env.RELAY_PROGRAM ?? fromRoot("target/debug/viewcast");
+    const ports = ["--control", ANY_PORT, "--clients", clients, "--admin", ANY_PORT];
+    const child = spawn(program, ["serve", ...ports], { stdio: ["ignore", "pipe", "ignore"] });
+    t.after(() => child.kill("SIGKILL"));
+    await once(child, "spawn");
+    for await (const line of createInterface(child.stdout)) {
+      const [, control, clients] = /^listening control=(\S+) clients=(\S+)/.exec(line) ?? [];
+      if (control && clients) return new Relay(child, control, clients);
+    }
+    assert.fail("the relay ended before it was listening");
+  }
+
+  async kill(): Promise<void> {
+    this.child.kill("SIGKILL");
+    await once(this.child, "exit");
+  }
+}
+
+interface Input {
+  sequence: string;
+  renderTimeMicros?: string;
+  data: Buffer;
+}
+
+const protos = loadSync(fromRoot("proto/viewcast/v1/relay.proto"), { longs: String });
+const service = protos["viewcast.v1.RelayService"] as ServiceDefinition;
+
+function method(name: string) {
+  const { path, requestSerialize, responseDeserialize } = service[name] ?? assert.fail(name);
+  return [path, requestSerialize, responseDeserialize] as const;
+}
+
+/** One viewer, whose avatar walks and wears a hat. It acknowledges every input. */
+export class GameServer {
+  readonly inputs: Input[] = [];
+  readonly #channel: grpc.Client;
+  readonly stop: () => void;
+
+  constructor(t: TestContext, relay: Relay) {
+    const options = { "grpc.enable_http_proxy": 0 };
+    this.#channel = new grpc.Client(relay.control, grpc.credentials.createInsecure(), options);
+    const stream = this.#channel.makeBidiStreamRequest(...method("Publish"));
+    stream.on("error", () => undefined);
+    stream.on("data", ({ activity }: { activity?: { events: { input?: Input }[] } }) => {
+      for (const { input } of activity?.events ?? []) if (input) this.inputs.push(input);
+    });
+    const blocks = [{ id: 0, audience: "AUDIENCE_EVERYONE" }];
+    stream.write({ open: { world: { name: "test", tickRate: 20, blocks } } });
+    let number = 0;
+    const ticking = setInterval(() => stream.write({ tick: this.#tick(++number) }), 50);
+    this.stop = () => {
+      clearInterval(ticking);
+      stream.cancel();
+      this.#channel.close();
+    };
+    t.after(this.stop);
+  }
+
+  issueToken(): Promise<string> {
+    return new Promise((resolve, reject) => {
+      const request = { world: "test", viewer: 1 };
+      this.#channel.makeUnaryRequest(...method("IssueToken"), request, (error, response) => {
+        if (error) reject(error);
+        else resolve((response as { token: string }).token);
+      });
+    });
+  }
+
+  #tick(number: number): object {
+    const [avatar, hat, input] = [String(AVATAR), String(HAT), this.inputs.at(-1)];
+    const state = Buffer.from(`after ${input?.data.toString() ?? ""}`);
+    return {
+      number,
+      entities: [
+        { id: avatar, position: { x: number / 20 } },
+        {
+          id: hat,
+          position: { y: 2 },
+          relations: { parent: avatar },
+          blocks: { 0: Buffer.from("felt") },
+        },
+      ],
+      viewers: [{ id: 1, avatar, inputAck: input && { sequence: input.sequence, state } }],
+    };
+  }
+}

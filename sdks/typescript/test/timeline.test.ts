@@ -1,0 +1,62 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Timeline } from "viewcast-client";
+import { seeded } from "./support/random.js";
+import { assertNear } from "./support/theatre.js";
+
+test("it blends snapshots of the game's own type", () => {
+  const timeline = new Timeline<{ health: number }>(0.1);
+  assert.equal(timeline.sample(), undefined);
+  for (let frame = 0; frame < 100; frame++) {
+    if (frame % 5 === 0) timeline.insert(7 + frame / 50, frame / 50, { health: frame });
+    timeline.step(0.02);
+  }
+  const { from, to, t } = timeline.sample() ?? assert.fail();
+  assert.equal(to.health - from.health, 5);
+  assertNear(from.health + 5 * t, ((timeline.time ?? NaN) - 7) * 50, 1e-9);
+});
+
+test("99% loss, reordering and repeats cause no rewind and no unbounded buffer", () => {
+  for (const loss of [0.99, 0.5, 0]) {
+    const random = seeded(loss * 100);
+    const arrivals = Array.from({ length: 20_000 }, (_, index) => Math.floor(index / 2) / 20)
+      .filter(() => random() >= loss)
+      .map((sent) => ({ sent, at: sent + random() * 3 }))
+      .sort((a, b) => b.at - a.at);
+    const timeline = new Timeline<number>(0.05);
+    let drawn = -Infinity;
+    for (let now = 0; now < 505; now += 1 / 60) {
+      for (let next; (next = arrivals.at(-1)) && next.at <= now; arrivals.pop()) {
+        timeline.insert(next.sent, now, next.sent);
+      }
+      timeline.step(1 / 60);
+      assert.ok((timeline.time ?? -Infinity) >= drawn && timeline.buffered <= 60);
+      drawn = timeline.time ?? -Infinity;
+    }
+    assert.ok(drawn > 450);
+  }
+});
+
+test("a timeline that is never stepped keeps only the newest snapshots", () => {
+  for (const timeline of [
+    new Timeline<number>(0.05),
+    Timeline.classic<number>({ sendInterval: 0.05 }),
+  ]) {
+    for (let tick = 0; tick <= 5000; tick++) timeline.insert(tick / 20, tick / 20, tick);
+    assert.ok(timeline.buffered <= 1024);
+    timeline.step(0);
+    timeline.step(1000);
+    assert.equal(timeline.sample()?.to, 5000);
+  }
+});
+
+test("times that are not numbers are ignored, and a bad interval is refused", () => {
+  const timeline = new Timeline<string>(0.05);
+  timeline.insert(1, 0, "good");
+  timeline.insert(NaN, 0, "bad");
+  timeline.insert(2, Infinity, "bad");
+  for (const dt of [0, NaN, -1, Infinity, 1]) timeline.step(dt);
+  assert.deepEqual([timeline.time, timeline.sample()?.to], [1, "good"]);
+  for (const interval of [0, -1, NaN])
+    assert.throws(() => new Timeline(interval), /must be positive/);
+});
