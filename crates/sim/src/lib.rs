@@ -1,6 +1,7 @@
 //! Seeded workloads and a reference model for testing Viewcast.
 
 mod budgeted_view;
+pub mod published;
 mod simulation;
 mod workload;
 

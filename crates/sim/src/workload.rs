@@ -111,6 +111,18 @@ pub struct WorkloadEntity {
     pub block: Bytes,
 }
 
+impl WorkloadEntity {
+    /// The update that creates it.
+    pub fn spawn(&self) -> proto::EntityUpdate {
+        let [x, y, z] = self.position;
+        proto::EntityUpdate {
+            position: Some(proto::Vec3 { x, y, z }),
+            rotation: Some(proto::entity_update::Rotation::Yaw(self.yaw)),
+            ..block_update(self)
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 struct Mover {
     index: usize,
@@ -239,20 +251,13 @@ impl Workload {
         }
     }
 
-    fn full_tick(&self) -> proto::Tick {
-        let spawn = |entity: &WorkloadEntity| {
-            let [x, y, z] = entity.position;
-            proto::EntityUpdate {
-                position: Some(proto::Vec3 { x, y, z }),
-                rotation: Some(proto::entity_update::Rotation::Yaw(entity.yaw)),
-                ..block_update(entity)
-            }
-        };
+    /// The whole world as of the last tick made, which is how a publisher starts a stream.
+    pub fn full_tick(&self) -> proto::Tick {
         let declare = |id| proto::ViewerUpdate { id, avatar: Some(id), ..Default::default() };
         proto::Tick {
             number: self.ticks_made,
             full: true,
-            entities: self.entities.iter().map(spawn).collect(),
+            entities: self.entities.iter().map(WorkloadEntity::spawn).collect(),
             viewers: self.viewers().map(declare).collect(),
             ..Default::default()
         }
