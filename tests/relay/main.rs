@@ -9,6 +9,7 @@ mod inputs;
 mod isolation;
 mod process;
 mod publishers;
+mod sdk;
 mod sockets;
 mod ticks;
 mod tokens;

@@ -23,6 +23,8 @@ struct Settings {
     send_interval: f64,
     dynamic_adjustment: Option<bool>,
     buffer_time_multiplier: Option<f64>,
+    catchup_speed: Option<f64>,
+    slowdown_speed: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +62,8 @@ fn replay(path: &str, is_classic: bool) -> Result<(), Box<dyn Error>> {
         classic.dynamic = settings.dynamic_adjustment.unwrap_or(classic.dynamic);
         classic.buffer_multiplier =
             settings.buffer_time_multiplier.unwrap_or(classic.buffer_multiplier);
+        classic.catchup_speed = settings.catchup_speed.unwrap_or(classic.catchup_speed);
+        classic.slowdown_speed = settings.slowdown_speed.unwrap_or(classic.slowdown_speed);
         Timeline::classic(classic)
     } else {
         Timeline::new(settings.send_interval)

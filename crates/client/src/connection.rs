@@ -1,29 +1,23 @@
 //! One connection to a relay, over any transport.
 
+mod channel;
 mod error;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod pulse;
 mod receive;
 mod socket;
 mod transport;
 #[cfg(feature = "websocket")]
 mod websocket;
 
-use std::{pin::Pin, time::Duration};
-
-use futures_util::{Stream, StreamExt, stream};
-use tokio::sync::{mpsc, watch};
-use viewcast_wire::{ClientMessage, RelayMessage, VERSION, Welcome};
+use viewcast_wire::Welcome;
 
 use crate::{Replica, Snapshot};
+use channel::Outgoing;
+pub(crate) use channel::{CONNECT_DEADLINE, Channel};
 pub use error::Error;
-use receive::Queued;
-use transport::Transport;
-
-/// From the start of connecting to the welcome.
-const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
-/// As many inputs as a relay takes in one burst by default.
-const UNSENT_INPUTS: usize = 256;
+pub(crate) use receive::LINGER;
 
 /// How to connect, beyond what the URL says.
 #[derive(Debug, Clone, Default)]
@@ -33,7 +27,8 @@ pub struct ConnectOptions {
     pub ca_pem: Option<Vec<u8>>,
 }
 
-/// A viewer's connection to a relay, and the replica that it feeds.
+/// A viewer's connection to a relay, and the replica that it feeds: for bots and tools. A game
+/// that draws wants a [`Client`](crate::Client).
 ///
 /// A task of its own receives and acknowledges frames, and holds a few for [`next`](Self::next).
 /// When nobody takes them the acknowledgements stop, so the relay skips this client instead of
@@ -53,12 +48,8 @@ pub struct ConnectOptions {
 /// ```
 #[derive(Debug)]
 pub struct Connection {
-    welcome: Welcome,
+    channel: Channel,
     replica: Replica,
-    queue: mpsc::UnboundedReceiver<Result<Queued, Error>>,
-    inputs: mpsc::Sender<Vec<u8>>,
-    inputs_sent: u64,
-    ended: Option<Error>,
 }
 
 impl Connection {
@@ -76,35 +67,13 @@ impl Connection {
         token: &str,
         options: &ConnectOptions,
     ) -> Result<Self, Error> {
-        let connecting =
-            tokio::time::timeout(CONNECT_DEADLINE, Self::handshake(url, token, options));
-        connecting.await.map_err(|_| Error::Timeout(CONNECT_DEADLINE))?
-    }
-
-    async fn handshake(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
-        let hello = ClientMessage::Hello { version: VERSION, capabilities: 0, token };
-        let (acks, acked) = watch::channel(0);
-        let (inputs, unsent) = mpsc::channel(UNSENT_INPUTS);
-        let transport =
-            Transport::open(url, options, outgoing(hello.to_vec(), acked, unsent)).await?;
-        let (sender, mut queue) = mpsc::unbounded_channel();
-        tokio::spawn(receive::run(transport, sender, acks));
-
-        let first = queue.recv().await.ok_or(Error::Ended)??;
-        let welcome = match RelayMessage::decode(&first.message)? {
-            RelayMessage::Welcome(welcome) if welcome.version == VERSION => welcome,
-            RelayMessage::Welcome(_) => return Err(Error::Unexpected("another version's welcome")),
-            RelayMessage::Frame(_) => return Err(Error::Unexpected("a frame before the welcome")),
-            RelayMessage::Pong(_) => return Err(Error::Unexpected("a pong before the welcome")),
-            RelayMessage::Close(close) => return Err(Error::Closed(close)),
-        };
-        let replica = Replica::new(&welcome);
-        Ok(Self { welcome, replica, queue, inputs, inputs_sent: 0, ended: None })
+        let channel = Channel::open(url, token, options).await?;
+        Ok(Self { replica: Replica::new(&channel.welcome), channel })
     }
 
     /// What the relay said of the world and of this connection.
     pub fn welcome(&self) -> &Welcome {
-        &self.welcome
+        &self.channel.welcome
     }
 
     /// The view as of the last snapshot that [`next`](Self::next) returned.
@@ -116,25 +85,10 @@ impl Connection {
     ///
     /// Every error ends the connection, and later calls repeat it.
     pub async fn next(&mut self) -> Result<Snapshot, Error> {
-        if let Some(error) = &self.ended {
-            return Err(error.clone());
-        }
-        let queued = self.queue.recv().await.unwrap_or(Err(Error::Ended));
-        queued.and_then(|queued| self.apply(&queued.message)).inspect_err(|error| {
-            self.queue.close();
-            self.ended = Some(error.clone());
-        })
-    }
-
-    fn apply(&mut self, message: &[u8]) -> Result<Snapshot, Error> {
-        match RelayMessage::decode(message)? {
-            RelayMessage::Frame(frame) => {
-                Ok(Snapshot { bytes: message.len(), ..self.replica.apply(frame)? })
-            }
-            RelayMessage::Welcome(_) => Err(Error::Unexpected("a second welcome")),
-            RelayMessage::Pong(_) => Err(Error::Unexpected("a pong without a ping")),
-            RelayMessage::Close(close) => Err(Error::Closed(close)),
-        }
+        let applied = self.channel.next().await.and_then(|queued| {
+            Ok(Snapshot { bytes: queued.message.len(), ..self.replica.apply(queued.frame()?)? })
+        });
+        applied.inspect_err(|error| self.channel.end(error))
     }
 
     /// Queues an input for the game server, without waiting, and returns its sequence.
@@ -146,34 +100,6 @@ impl Connection {
         data: &[u8],
         render_time_micros: Option<u64>,
     ) -> Result<u64, Error> {
-        if let Some(error) = &self.ended {
-            return Err(error.clone());
-        }
-        let place = self.inputs.try_reserve().map_err(|error| match error {
-            mpsc::error::TrySendError::Full(()) => Error::InputsWaiting(UNSENT_INPUTS),
-            mpsc::error::TrySendError::Closed(()) => Error::Ended,
-        })?;
-        self.inputs_sent += 1;
-        let sequence = self.inputs_sent;
-        place.send(ClientMessage::Input { sequence, render_time_micros, data }.to_vec());
-        Ok(sequence)
+        self.channel.send_input(data, render_time_micros)
     }
-}
-
-/// Whole messages for the relay.
-type Outgoing = Pin<Box<dyn Stream<Item = Vec<u8>> + Send>>;
-
-/// The hello, then acks and inputs in turn, until both have ended. Only the newest ack waits.
-fn outgoing(
-    hello: Vec<u8>,
-    acked: watch::Receiver<u64>,
-    mut inputs: mpsc::Receiver<Vec<u8>>,
-) -> Outgoing {
-    let acks = stream::unfold(acked, async |mut acked| {
-        acked.changed().await.ok()?;
-        let sequence = *acked.borrow_and_update();
-        Some((ClientMessage::Ack { sequence }.to_vec(), acked))
-    });
-    let inputs = stream::poll_fn(move |context| inputs.poll_recv(context));
-    Box::pin(stream::iter([hello]).chain(stream::select(acks, inputs)))
 }

@@ -1,10 +1,15 @@
 //! The Rust client of a Viewcast relay.
 //!
-//! A [`Replica`] turns frames into entities and changes, and does no I/O. A `Connection` feeds one
-//! from a relay, on Tokio. Each transport is a feature: `websocket` (the default) and `grpc`.
-//! The feature `tls` adds TLS to both.
+//! A game starts with a `Client`, which keeps a [`Scene`] of smoothly moving entities, and predicts
+//! its avatar with a [`Predictor`]. A bot or a tool may prefer a `Connection`, which keeps only the
+//! [`Replica`] of what was last received. A [`Timeline`] can also be used alone.
+//!
+//! Only `Client` and `Connection` do I/O. Each transport is a feature: `websocket` (the default)
+//! and `grpc`. The feature `tls` adds TLS to both.
 
-#[cfg(any(feature = "websocket", feature = "grpc"))]
+#[cfg(feature = "_connection")]
+mod client;
+#[cfg(feature = "_connection")]
 mod connection;
 mod correction;
 mod notice;
@@ -15,7 +20,9 @@ mod scene;
 mod snapshot;
 mod timeline;
 
-#[cfg(any(feature = "websocket", feature = "grpc"))]
+#[cfg(feature = "_connection")]
+pub use client::{Client, Stats, Token};
+#[cfg(feature = "_connection")]
 pub use connection::{ConnectOptions, Connection, Error};
 pub use correction::{Corrected, Correction, CorrectionSettings};
 pub use notice::Notice;
@@ -26,3 +33,7 @@ pub use scene::{Scene, SceneEntity};
 pub use snapshot::{Change, Entity, InputAck, Snapshot, Update};
 pub use timeline::{ClassicSettings, Sample, Timeline};
 pub use viewcast_wire as wire;
+
+#[cfg(all(doctest, feature = "websocket"))]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Guide;

@@ -22,6 +22,16 @@ impl Relay {
     }
 
     async fn receive(&mut self) -> Message {
+        loop {
+            let message = self.receive_or_ping().await;
+            let data = message.clone().into_data();
+            if !matches!(ClientMessage::decode(&data), Ok(ClientMessage::Ping { .. })) {
+                return message;
+            }
+        }
+    }
+
+    async fn receive_or_ping(&mut self) -> Message {
         tokio::time::timeout(DEADLINE, self.0.next()).await.unwrap().unwrap().unwrap()
     }
 
@@ -181,6 +191,42 @@ async fn a_silent_peer_times_out() {
     let (_listener, url) = listen().await;
     let error = Connection::connect(&url, "t").await.unwrap_err();
     assert_eq!(error.to_string(), "no welcome from the relay within 10s");
+}
+
+#[tokio::test]
+async fn a_relay_that_answers_no_pings_is_given_up() {
+    let (_relay, mut connection) = connect().await;
+    tokio::time::pause();
+    assert_eq!(connection.next().await, Err(Error::Silent(10)));
+}
+
+#[tokio::test]
+async fn an_application_that_takes_no_frames_does_not_blame_the_relay() {
+    let (mut relay, mut connection) = connect().await;
+    for sequence in 1..=40 {
+        relay.send(frame(sequence, &[])).await;
+    }
+    relay.wait_for_ack(32).await;
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(100)).await;
+    tokio::time::resume();
+    for sequence in 1..=40 {
+        assert_eq!(connection.next().await.unwrap().header.sequence, sequence);
+    }
+}
+
+#[tokio::test]
+async fn a_pong_is_not_shown_to_the_application() {
+    let (mut relay, mut connection) = connect().await;
+    let ping = relay.receive_or_ping().await.into_data();
+    let Ok(ClientMessage::Ping { number }) = ClientMessage::decode(&ping) else {
+        panic!("no ping")
+    };
+    for number in [number, u64::MAX] {
+        relay.send(Pong { number }.to_vec()).await;
+    }
+    relay.send(frame(1, &[])).await;
+    assert_eq!(connection.next().await.unwrap().header.sequence, 1);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Seeded random frames: the changes always add up to the replica, and garbage never panics.
+//! Seeded random frames: changes and notices add up to the replica, and garbage never panics.
 
 mod support;
 
@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use support::{WELCOME, frame};
 use viewcast_client::wire::*;
-use viewcast_client::{Change, Entity, Replica, Snapshot};
+use viewcast_client::{Change, Entity, Notice, Replica, Scene, Snapshot};
 
 fn apply(replica: &mut Replica, bytes: &[u8]) -> Option<Snapshot> {
     let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(bytes) else { return None };
@@ -42,7 +42,7 @@ fn random_record(rng: &mut Rng) -> Record<'static> {
 }
 
 /// As many of 40 random records as the replica accepts in turn.
-fn valid_frame(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<u8> {
+fn valid_records(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<Record<'static>> {
     let mut records = Vec::new();
     for _ in 0..40 {
         records.push(random_record(rng));
@@ -50,7 +50,11 @@ fn valid_frame(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<u8> {
             records.pop();
         }
     }
-    frame(sequence, &records)
+    records
+}
+
+fn valid_frame(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<u8> {
+    frame(sequence, &valid_records(rng, replica, sequence))
 }
 
 /// What an application that reads only the changes would do.
@@ -129,4 +133,110 @@ fn damaged_frames_leave_the_replica_whole() {
         }
     }
     assert!(accepted > 200 && refused > 200, "{accepted} accepted, {refused} refused");
+}
+
+/// What a game knows of an entity from notices alone: its class, parent and blocks.
+type Known = (u32, Option<u64>, BTreeMap<u8, Vec<u8>>);
+
+#[derive(Default)]
+struct Listener {
+    known: BTreeMap<u64, Known>,
+    news: usize,
+    missed: usize,
+}
+
+impl Listener {
+    fn hear(&mut self, notice: Notice<'_>) {
+        match notice {
+            Notice::Enter(entity) => {
+                let known = (entity.class, entity.parent, BTreeMap::new());
+                assert!(self.known.insert(entity.id, known).is_none());
+            }
+            Notice::Traits(entity) => {
+                let known = self.known.get_mut(&entity.id).unwrap();
+                (known.0, known.1) = (entity.class, entity.parent);
+            }
+            Notice::Block { entity, block, data } => {
+                let blocks = &mut self.known.get_mut(&entity.id).unwrap().2;
+                blocks.remove(&block);
+                blocks.extend(data.map(|data| (block, data.to_vec())));
+            }
+            Notice::Leave { entity, .. } => assert!(self.known.remove(&entity.id).is_some()),
+            Notice::Event { entity, .. } => {
+                assert!(self.known.contains_key(&entity.id));
+                self.news += 1;
+            }
+            Notice::Missed => self.missed += 1,
+            _ => self.news += 1,
+        }
+    }
+}
+
+/// With times that repeat, leap and go back, spells without drawing, and floods that overflow.
+#[test]
+fn a_scene_ends_up_showing_the_replica() {
+    let flood = vec![0; 17 << 20];
+    for seed in 0..150 {
+        println!("seed {seed}");
+        let mut rng = Rng::seed_from_u64(seed);
+        let (mut scene, mut listener) = (Scene::new(&WELCOME), Listener::default());
+        let (mut header, mut news) = (FrameHeader::default(), 0);
+        let floods = seed % 10 == 0;
+        for left in (0..40).rev() {
+            if rng.random_bool(0.03) {
+                scene.reconnect(&WELCOME);
+                header.sequence = 0;
+            }
+            let elapsed = [50_000, 50_000, 50_000, 0, 1, 9_000_000, -70_000];
+            header = FrameHeader {
+                sequence: header.sequence + 1,
+                time_micros: header
+                    .time_micros
+                    .saturating_add_signed(elapsed[rng.random_range(0..7)]),
+                more: left > 0 && rng.random_bool(0.2),
+                partial: rng.random_bool(0.2),
+                ..header
+            };
+            let mut records = valid_records(&mut rng, scene.replica(), header.sequence);
+            for record in records.clone() {
+                let micros_ago = rng.random_range(0..200_000);
+                let Record::Motion { slot, .. } = record else { continue };
+                let place = records.iter().position(|other| *other == record).unwrap();
+                match rng.random_range(0..4) {
+                    0 => records.insert(place, Record::Wake { slot, micros_ago }),
+                    1 => records.insert(place, Record::Rest { slot, micros_ago }),
+                    _ => {}
+                }
+            }
+            if floods && left == seed / 10 {
+                records.insert(records.len() / 2, Record::Message { kind: 0, data: &flood });
+            }
+            news += records.iter().filter(|record| matches!(record, Record::Event { .. })).count();
+            let mut bytes = Vec::new();
+            header.encode(&mut bytes);
+            records.iter().for_each(|record| record.encode(&mut bytes));
+            let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
+            scene.receive(frame, 0.0).unwrap();
+            for _ in 0..rng.random_range(0..4) {
+                scene.advance(0.03, |notice| listener.hear(notice));
+                assert!(scene.entities().flat_map(|e| e.pose.position).all(f64::is_finite));
+            }
+        }
+        (0..100).for_each(|_| scene.advance(0.1, |notice| listener.hear(notice)));
+
+        let held =
+            scene.replica().entities().map(|e| (e.id, (e.class, e.parent, e.blocks.clone())));
+        assert_eq!(listener.known, held.collect());
+        assert_eq!(listener.missed, usize::from(floods));
+        assert!(floods || listener.news == news);
+        for drawn in scene.entities() {
+            let held = scene.replica().get(drawn.id).unwrap();
+            assert_eq!(drawn.blocks, held.blocks);
+            assert!(held.parent.is_some() || drawn.pose == drawn.local_pose);
+            // An entity that is still awake, just after its rate fell, is drawn on a guess.
+            if held.interval_ticks == 1 {
+                assert_eq!(drawn.local_pose.position, held.position.unwrap_or_default());
+            }
+        }
+    }
 }

@@ -25,6 +25,15 @@ pub enum Error {
     /// The transport failed.
     #[error("the connection was lost: {0}")]
     Lost(String),
+    /// The relay answered none of this many pings, a second apart.
+    #[error("the connection was lost: {0} pings in a row went unanswered")]
+    Silent(u32),
+    /// The callback for a token failed.
+    #[error("cannot get a token: {0}")]
+    Token(String),
+    /// The input was not taken, because the client is between connections.
+    #[error("the client is not connected")]
+    NotConnected,
     /// The transport ended without a close. From `send_input`: it has ended, and `next` says why.
     #[error("the connection has ended")]
     Ended,

@@ -1,14 +1,15 @@
 //! A connection's task: receives messages, queues them for the application and acknowledges them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{future, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, watch};
 use tokio::time::{self, Instant};
-use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, RelayMessage};
+use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, Frame, RelayMessage};
 
-use super::{Error, transport::Transport};
+use super::{Error, pulse::Pulse, transport::Transport};
 
 // The queue to the application is short, because what waits in it goes stale: it holds this many
 // messages or bytes, or one larger message.
@@ -17,13 +18,26 @@ const QUEUE_BYTES: usize = 256 * 1024;
 /// Timers fire late, and the protocol's interval is an upper limit.
 const ACK_DELAY: Duration = ACK_INTERVAL.saturating_sub(Duration::from_millis(10));
 /// How long the last inputs and the transport's own closing may take.
-const LINGER: Duration = Duration::from_secs(1);
+pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
 /// A message, and the room that it takes in the queue until it is dropped.
 #[derive(Debug)]
-pub(super) struct Queued {
+pub(crate) struct Queued {
     pub message: Bytes,
+    pub arrived: Instant,
     _room: OwnedSemaphorePermit,
+}
+
+impl Queued {
+    /// After the welcome, anything but a frame ends the connection.
+    pub fn frame(&self) -> Result<Frame<'_>, Error> {
+        match RelayMessage::decode(&self.message)? {
+            RelayMessage::Frame(frame) => Ok(frame),
+            RelayMessage::Welcome(_) => Err(Error::Unexpected("a second welcome")),
+            RelayMessage::Close(close) => Err(Error::Closed(close)),
+            RelayMessage::Pong(_) => Err(Error::Unexpected("a pong without a ping")),
+        }
+    }
 }
 
 /// Runs until the transport ends or the application closes the queue.
@@ -31,15 +45,16 @@ pub(super) async fn run(
     transport: Transport,
     queue: UnboundedSender<Result<Queued, Error>>,
     acks: watch::Sender<u64>,
+    mut pulse: Pulse,
 ) {
     let Transport { mut incoming, sending } = transport;
     let receiving = async {
         tokio::select! {
             biased;
             () = queue.closed() => {}
-            error = receive(&mut incoming, &queue, &acks) => drop(queue.send(Err(error))),
+            error = receive(&mut incoming, &queue, &acks, &mut pulse) => drop(queue.send(Err(error))),
         }
-        drop(acks);
+        drop((acks, pulse));
         // A socket that is closed with data unread is reset, which can lose what it was sending.
         let draining = async { while let Some(Ok(_)) = incoming.next().await {} };
         time::timeout(LINGER, draining).await.ok();
@@ -55,10 +70,12 @@ async fn receive(
     incoming: impl Stream<Item = Result<Bytes, Error>>,
     queue: &UnboundedSender<Result<Queued, Error>>,
     acks: &watch::Sender<u64>,
+    pulse: &mut Pulse,
 ) -> Error {
     let room = Arc::new(Semaphore::new(QUEUE_BYTES));
+    let is_full = AtomicBool::new(false);
     // Waiting for room inside the stream keeps the message when the timer interrupts the wait.
-    let mut admitted = pin!(incoming.then(|message| admit(message, Arc::clone(&room))));
+    let mut admitted = pin!(incoming.then(|message| admit(message, Arc::clone(&room), &is_full)));
     let mut ack_due = pin!(time::sleep(ACK_DELAY));
     let (mut newest, mut unacked_bytes) = (0, 0);
     loop {
@@ -70,7 +87,11 @@ async fn receive(
                     Ok(queued) => queued,
                     Err(error) => return error,
                 };
-                if let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&queued.message) {
+                let message = RelayMessage::decode(&queued.message);
+                if pulse.hear(message.as_ref().ok()) {
+                    continue;
+                }
+                if let Ok(RelayMessage::Frame(frame)) = message {
                     if unacked_bytes == 0 {
                         ack_due.as_mut().reset(Instant::now() + ACK_DELAY);
                     }
@@ -84,15 +105,26 @@ async fn receive(
                     continue;
                 }
             }
+            // While nothing is read, silence says nothing of the relay.
+            () = pulse.due() => match pulse.ping(!is_full.load(Ordering::Relaxed)) {
+                Ok(()) => continue,
+                Err(error) => return error,
+            },
         }
         acks.send_replace(newest);
         unacked_bytes = 0;
     }
 }
 
-async fn admit(message: Result<Bytes, Error>, room: Arc<Semaphore>) -> Result<Queued, Error> {
+async fn admit(
+    message: Result<Bytes, Error>,
+    room: Arc<Semaphore>,
+    is_full: &AtomicBool,
+) -> Result<Queued, Error> {
     let message = message?;
     let cost = message.len().clamp(QUEUE_BYTES / QUEUE_MESSAGES, QUEUE_BYTES);
+    is_full.store(true, Ordering::Relaxed);
     let room = room.acquire_many_owned(cost as u32).await.map_err(|_| Error::Ended)?;
-    Ok(Queued { message, _room: room })
+    is_full.store(false, Ordering::Relaxed);
+    Ok(Queued { message, arrived: Instant::now(), _room: room })
 }

@@ -24,15 +24,15 @@ pub struct ClassicSettings {
 }
 
 impl ClassicSettings {
-    /// Mirror's defaults.
+    /// Mirror's defaults of that time.
     pub fn new(send_interval: f64) -> Self {
         Self {
             send_interval,
             buffer_multiplier: 2.0,
             dynamic: true,
             tolerance: 1.0,
-            catchup_speed: 0.02,
-            slowdown_speed: 0.04,
+            catchup_speed: 0.01,
+            slowdown_speed: 0.01,
             catchup_threshold: 1.0,
             slowdown_threshold: 1.0,
             drift_seconds: 1.0,

@@ -1,0 +1,118 @@
+//! The application's end of a connection's task: the handshake, messages in and inputs out.
+
+use std::{pin::Pin, time::Duration};
+
+use futures_util::{Stream, StreamExt, stream};
+use tokio::sync::mpsc::error::{TryRecvError, TrySendError};
+use tokio::sync::{mpsc, watch};
+use viewcast_wire::{ClientMessage, RelayMessage, VERSION, Welcome};
+
+use super::receive::{self, Queued};
+use super::{ConnectOptions, Error, pulse::Pulse, transport::Transport};
+
+/// From the start of connecting to the welcome.
+pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+/// As many inputs as a relay takes in one burst by default.
+const UNSENT_INPUTS: usize = 256;
+
+/// Whole messages for the relay.
+pub(super) type Outgoing = Pin<Box<dyn Stream<Item = Vec<u8>> + Send>>;
+
+#[derive(Debug)]
+pub(crate) struct Channel {
+    pub welcome: Welcome,
+    queue: mpsc::UnboundedReceiver<Result<Queued, Error>>,
+    inputs: mpsc::Sender<Vec<u8>>,
+    inputs_sent: u64,
+    round_trip: watch::Receiver<Option<f64>>,
+    ended: Option<Error>,
+}
+
+impl Channel {
+    pub async fn open(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
+        let opening = tokio::time::timeout(CONNECT_DEADLINE, Self::handshake(url, token, options));
+        opening.await.map_err(|_| Error::Timeout(CONNECT_DEADLINE))?
+    }
+
+    async fn handshake(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
+        let hello = ClientMessage::Hello { version: VERSION, capabilities: 0, token }.to_vec();
+        let (acks, unsent_acks) = newest_only(|sequence| ClientMessage::Ack { sequence });
+        let (pings, unsent_pings) = newest_only(|number| ClientMessage::Ping { number });
+        let (inputs, mut unsent_inputs) = mpsc::channel(UNSENT_INPUTS);
+        let unsent_inputs = stream::poll_fn(move |context| unsent_inputs.poll_recv(context));
+        let unsent = stream::select(stream::select(unsent_acks, unsent_pings), unsent_inputs);
+        let outgoing = Box::pin(stream::iter([hello]).chain(unsent));
+
+        let transport = Transport::open(url, options, outgoing).await?;
+        let (sender, mut queue) = mpsc::unbounded_channel();
+        let (round_trips, round_trip) = watch::channel(None);
+        tokio::spawn(receive::run(transport, sender, acks, Pulse::new(pings, round_trips)));
+
+        let first = queue.recv().await.ok_or(Error::Ended)??;
+        let welcome = match RelayMessage::decode(&first.message)? {
+            RelayMessage::Welcome(welcome) if welcome.version == VERSION => welcome,
+            RelayMessage::Welcome(_) => return Err(Error::Unexpected("another version's welcome")),
+            RelayMessage::Frame(_) => return Err(Error::Unexpected("a frame before the welcome")),
+            RelayMessage::Pong(_) => return Err(Error::Unexpected("a pong before the welcome")),
+            RelayMessage::Close(close) => return Err(Error::Closed(close)),
+        };
+        Ok(Self { welcome, queue, inputs, inputs_sent: 0, round_trip, ended: None })
+    }
+
+    pub async fn next(&mut self) -> Result<Queued, Error> {
+        self.check_open()?;
+        self.queue.recv().await.unwrap_or(Err(Error::Ended))
+    }
+
+    pub fn try_next(&mut self) -> Result<Option<Queued>, Error> {
+        match self.queue.try_recv() {
+            Ok(queued) => queued.map(Some),
+            Err(TryRecvError::Empty) => Ok(None),
+            Err(TryRecvError::Disconnected) => Err(Error::Ended),
+        }
+    }
+
+    /// Closes the transport. Later calls repeat the error.
+    pub fn end(&mut self, error: &Error) {
+        self.queue.close();
+        self.ended = Some(error.clone());
+    }
+
+    fn check_open(&self) -> Result<(), Error> {
+        self.ended.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn send_input(
+        &mut self,
+        data: &[u8],
+        render_time_micros: Option<u64>,
+    ) -> Result<u64, Error> {
+        self.check_open()?;
+        let place = self.inputs.try_reserve().map_err(|error| match error {
+            TrySendError::Full(()) => Error::InputsWaiting(UNSENT_INPUTS),
+            TrySendError::Closed(()) => Error::Ended,
+        })?;
+        self.inputs_sent += 1;
+        let sequence = self.inputs_sent;
+        place.send(ClientMessage::Input { sequence, render_time_micros, data }.to_vec());
+        Ok(sequence)
+    }
+
+    /// Seconds, once a ping has been answered.
+    pub fn round_trip(&self) -> Option<f64> {
+        *self.round_trip.borrow()
+    }
+}
+
+/// Messages of which only the newest is worth waiting to send.
+fn newest_only(
+    message: fn(u64) -> ClientMessage<'static>,
+) -> (watch::Sender<u64>, impl Stream<Item = Vec<u8>> + Send) {
+    let (sender, receiver) = watch::channel(0);
+    let unsent = stream::unfold(receiver, move |mut receiver| async move {
+        receiver.changed().await.ok()?;
+        let number = *receiver.borrow_and_update();
+        Some((message(number).to_vec(), receiver))
+    });
+    (sender, unsent)
+}

@@ -1,0 +1,153 @@
+//! Prediction and correction.
+
+use viewcast_client::wire::UpAxis;
+use viewcast_client::{Corrected, Correction, CorrectionSettings, Pose, Predicted, Predictor};
+
+const RATE: f64 = 30.0;
+const BUDGET: f64 = 0.15;
+
+/// Inputs are distances along x.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct X(f64);
+
+impl Predicted for X {
+    type Input = f64;
+
+    fn step(&mut self, distance: &f64) {
+        self.0 += distance;
+    }
+
+    fn pose(&self) -> Pose {
+        Pose::at([self.0, 0.0, 0.0])
+    }
+}
+
+fn predictor() -> Predictor<X> {
+    Predictor::new(X(0.0), CorrectionSettings::new(RATE))
+}
+
+fn offset(predictor: &Predictor<X>) -> f64 {
+    predictor.pose(1.0).position[0] - predictor.state().0
+}
+
+/// One tick, in which the server finds the avatar `error` further on.
+fn mispredict(predictor: &mut Predictor<X>, error: f64) -> Corrected {
+    let drawn = predictor.pose(0.5).position[0];
+    let corrected = predictor.reconcile(0, X(predictor.state().0 + error));
+    let jumped = (predictor.pose(0.5).position[0] - drawn).abs() > 1e-9;
+    assert_eq!(jumped, corrected == Corrected::Snapped);
+    predictor.advance(1.0 / RATE);
+    corrected
+}
+
+#[test]
+fn five_centimetres_of_error_on_every_ack_never_snap() {
+    for sign in [1.0, -1.0] {
+        let (mut predictor, mut error) = (predictor(), 0.05);
+        for _ in 0..3000 {
+            error *= sign;
+            mispredict(&mut predictor, error);
+            assert!(offset(&predictor).abs() < 0.15);
+        }
+        assert_eq!(predictor.snaps(), 0);
+    }
+}
+
+#[test]
+fn an_error_that_keeps_growing_snaps_within_the_budget() {
+    let mut predictor = predictor();
+    for tick in 1..=(BUDGET * RATE).ceil() as u32 {
+        assert_ne!(mispredict(&mut predictor, 0.1 * f64::from(tick)), Corrected::Snapped);
+    }
+    assert_eq!((predictor.snaps(), offset(&predictor)), (1, 0.0));
+}
+
+#[test]
+fn one_error_of_ten_units_snaps_at_once() {
+    let mut predictor = predictor();
+    assert_eq!(predictor.reconcile(0, X(10.0)), Corrected::Snapped);
+    assert_eq!((predictor.pose(0.0).position[0], predictor.snaps()), (10.0, 1));
+}
+
+#[test]
+fn an_error_merges_into_an_active_offset_and_replaces_a_paid_one() {
+    let mut predictor = predictor();
+    assert_eq!(mispredict(&mut predictor, 0.0), Corrected::Nothing);
+    assert_eq!(mispredict(&mut predictor, 0.2), Corrected::Replaced);
+    assert_eq!(mispredict(&mut predictor, 0.1), Corrected::Merged);
+    predictor.advance(BUDGET - 2.0 / RATE + 1e-9);
+    assert_eq!(offset(&predictor), 0.0, "the merged error had only the first one's budget");
+    assert_eq!(mispredict(&mut predictor, 0.005), Corrected::Replaced);
+    assert_eq!(mispredict(&mut predictor, 0.3), Corrected::Replaced);
+    predictor.advance(BUDGET - 1.5 / RATE);
+    assert!(offset(&predictor) < -0.01, "it has a budget of its own");
+}
+
+#[test]
+fn correction_behaves_alike_at_30_60_and_240_frames_a_second() {
+    let errors = [(0, 0.3, 0.2), (2, 0.2, -0.5), (10, 1.2, 1.0), (12, 0.1, 0.3), (25, 1.9, 0.0)];
+    let [slow, usual, fast] = [1, 2, 8].map(|frames| {
+        let mut correction = Correction::new(CorrectionSettings::new(RATE));
+        let path = (0..40).map(|tick| {
+            for &(_, x, yaw) in errors.iter().filter(|error| error.0 == tick) {
+                correction.add(&Pose::with_yaw([x, 0.0, 0.0], yaw, UpAxis::Y), &Pose::default());
+            }
+            (0..frames).for_each(|_| correction.advance(1.0 / RATE / f64::from(frames)));
+            let drawn = correction.apply(&Pose::default());
+            [drawn.position[0], drawn.yaw(UpAxis::Y), correction.snaps() as f64]
+        });
+        path.collect::<Vec<_>>()
+    });
+    assert_eq!(slow[39], [0.0, 0.0, 1.0]);
+    assert!((slow[10][0] - (1.2 - 5.0 / RATE)).abs() < 1e-9, "its speed is capped");
+    for other in [usual, fast] {
+        for (a, b) in slow.as_flattened().iter().zip(other.as_flattened()) {
+            assert!((a - b).abs() < 1e-9, "{slow:?} and {other:?}");
+        }
+    }
+}
+
+/// An ack names an input's sequence, so tick numbers never reach the predictor. Each input is a
+/// power of two, so the state shows which were applied, and how often.
+#[test]
+fn no_input_is_dropped_or_replayed_twice_across_acks_and_a_reconnection() {
+    let mut predictor = predictor();
+    for (sequence, input) in [(1, 1.0), (2, 2.0), (3, 4.0), (4, 8.0)] {
+        predictor.predict(sequence, input);
+    }
+    assert_eq!(predictor.reconcile(2, X(3.0)), Corrected::Nothing);
+    assert_eq!(predictor.reconcile(2, X(3.0)), Corrected::Nothing);
+    assert_eq!(predictor.reconcile(1, X(99.0)), Corrected::Nothing, "it is older");
+    assert_eq!((*predictor.state(), predictor.unacknowledged()), (X(15.0), 2));
+
+    // Input 3 arrived before the connection broke, and input 4 did not.
+    for told in [true, false] {
+        let mut predictor = predictor.clone();
+        if told {
+            predictor.restart();
+        }
+        predictor.predict(1, 16.0);
+        predictor.predict(2, 32.0);
+        predictor.reconcile(1, X(7.0 + 16.0));
+        assert_eq!(*predictor.state(), X(7.0 + 16.0 + 32.0));
+    }
+}
+
+#[test]
+fn inputs_without_acks_are_bounded_and_an_ack_that_cannot_be_replayed_is_ignored() {
+    let mut predictor = predictor();
+    (1..=2000).for_each(|sequence| predictor.predict(sequence, 1.0));
+    assert_eq!(predictor.unacknowledged(), 1024);
+    for sequence in [975, 976, 1500] {
+        assert_eq!(predictor.reconcile(sequence, X(sequence as f64)), Corrected::Nothing);
+        assert_eq!(*predictor.state(), X(2000.0));
+    }
+}
+
+#[test]
+fn a_state_that_is_not_a_number_does_not_outlast_the_next_ack() {
+    let mut predictor = predictor();
+    predictor.reconcile(0, X(f64::NAN));
+    predictor.reconcile(0, X(1.0));
+    assert_eq!(predictor.pose(0.5), Pose::at([1.0, 0.0, 0.0]));
+}

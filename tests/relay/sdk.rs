@@ -1,0 +1,155 @@
+//! The Rust SDK's `Client`, against a relay process.
+
+use std::sync::{Arc, Mutex};
+
+use viewcast_client::{Client, Error, Notice, Token};
+
+use crate::harness::*;
+
+struct Player {
+    client: Client,
+    /// A few words for each notice.
+    heard: Vec<String>,
+}
+
+impl Player {
+    fn new(url: &str, token: impl Into<Token>) -> Self {
+        Self { client: Client::connect(url, token).unwrap(), heard: Vec::new() }
+    }
+
+    async fn play_until(&mut self, mut is_done: impl FnMut(&Self) -> bool) {
+        until(async || {
+            self.client.update(0.01, |notice| self.heard.push(describe(notice)));
+            is_done(self)
+        })
+        .await;
+    }
+
+    /// Returns what it heard before.
+    async fn hear(&mut self, wanted: &str) -> Vec<String> {
+        self.play_until(|player| player.heard.iter().any(|words| words == wanted)).await;
+        let place = self.heard.iter().position(|words| words == wanted).unwrap();
+        self.heard.drain(..=place).take(place).collect()
+    }
+
+    fn x(&self, id: u64) -> Option<f64> {
+        self.client.scene().get(id).map(|entity| entity.pose.position[0])
+    }
+}
+
+fn describe(notice: Notice<'_>) -> String {
+    match notice {
+        Notice::Connected(_) => "connected".into(),
+        Notice::Disconnected { error, retry_in } => {
+            let cause = match error {
+                Error::Closed(close) => close.reason.name(),
+                Error::Token(cause) => cause,
+                Error::Url { .. } => "bad url",
+                _ => "lost",
+            };
+            format!("{cause}, {}", if retry_in.is_some() { "retrying" } else { "giving up" })
+        }
+        Notice::Enter(entity) => format!("enter {}", entity.id),
+        Notice::Leave { entity, .. } => format!("leave {}", entity.id),
+        Notice::InputAck { sequence, state, pose } => {
+            format!("ack {sequence} {state:?} at {}", pose.unwrap().position[0])
+        }
+        other => format!("{other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn it_draws_entities_and_its_inputs_are_acknowledged() {
+    let relay = Relay::spawn(&mut Relay::command());
+    for transport in TRANSPORTS {
+        let mut game = relay.open_with([at(2, 5.0)]).await;
+        let url = format!("{transport}://{}", relay.clients);
+        let mut player = Player::new(&url, relay.token(WORLD, 1).await);
+        assert_eq!(player.client.send_input(b"early"), Err(Error::NotConnected));
+        assert_eq!(player.hear("enter 2").await, ["connected", "enter 1"]);
+
+        assert_eq!(player.client.send_input(b"jump"), Ok(1));
+        let input = loop {
+            if let Some(viewer_event::Event::Input(input)) = game.event().await.event {
+                break input;
+            }
+        };
+        assert_eq!((&input.data[..], input.render_time_micros), (&b"jump"[..], Some(50_000)));
+
+        let input_ack = Some(InputAck { sequence: 1, state: vec![7].into(), connection: None });
+        let viewers = vec![ViewerUpdate { input_ack, ..viewer(1) }];
+        game.apply(Tick { viewers, ..tick(2, [at(1, 1.0), at(2, 6.0)]) }).await;
+        player.play_until(|player| player.x(2) != Some(5.0)).await;
+        assert!(player.x(2) < Some(6.0), "it passes through the positions in between");
+        player.hear("ack 1 [7] at 1").await;
+        player.play_until(|player| player.x(2) == Some(6.0)).await;
+        player.play_until(|player| player.client.stats().round_trip > Some(0.0)).await;
+    }
+}
+
+#[tokio::test]
+async fn it_comes_back_with_a_fresh_token_after_the_relay_is_killed() {
+    let relay = Relay::spawn(&mut Relay::command());
+    let game = relay.open_with([at(2, 5.0), at(3, 5.0)]).await;
+    let tokens = Arc::new(Mutex::new(vec![relay.token(WORLD, 1).await]));
+    let backend = tokens.clone();
+    let token = Token::fetch(move || {
+        let token = backend.lock().unwrap().pop();
+        async { Ok(token.ok_or("the backend is down")?) }
+    });
+    let clients = relay.clients.to_string();
+    let mut player = Player::new(&format!("ws://{clients}"), token);
+    player.hear("enter 3").await;
+    assert_eq!(player.client.send_input(b"old"), Ok(1));
+
+    drop((relay, game));
+    player.hear("lost, retrying").await;
+    assert_eq!(player.x(2), Some(5.0), "the scene stays meanwhile");
+    assert_eq!(player.client.send_input(b"unsent"), Err(Error::NotConnected));
+
+    // It makes up another key, so the old token is refused.
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_viewcast"));
+    command.args(["serve", "--clients", &clients, "--control=127.0.0.1:0", "--admin=127.0.0.1:0"]);
+    let relay = Relay::spawn(command.env("RUST_LOG", "error"));
+    let _game = relay.open_with([at(3, 7.0), at(4, 8.0)]).await;
+    player.hear("bad_token, retrying").await;
+    player.hear("the backend is down, retrying").await;
+    let token = relay.token(WORLD, 1).await;
+    tokens.lock().unwrap().push(token);
+    player.hear("connected").await;
+    let heard = player.hear("enter 4").await;
+    assert_eq!(heard, ["leave 1", "leave 2", "leave 3", "enter 1", "enter 3"]);
+    assert_eq!([2, 3].map(|id| player.x(id)), [None, Some(7.0)]);
+    assert_eq!(player.client.send_input(b"new"), Ok(1));
+}
+
+#[tokio::test]
+async fn it_gives_up_when_trying_again_cannot_help() {
+    let relay = Relay::start().await;
+    let _game = relay.open_with([]).await;
+    let url = format!("ws://{}", relay.clients);
+    Player::new(&url, "forged").hear("bad_token, giving up").await;
+    Player::new("ftp://relay.invalid", "any").hear("bad url, giving up").await;
+    let panicking = Token::fetch(async || panic!("on purpose"));
+    Player::new(&url, panicking).hear("the callback panicked, giving up").await;
+
+    let mut player = Player::new(&url, relay.token(WORLD, 1).await);
+    player.hear("connected").await;
+    let _second = relay.join("ws", 1).await;
+    player.hear("replaced, giving up").await;
+    assert_eq!(player.client.welcome(), None);
+}
+
+#[tokio::test]
+async fn dropping_it_sends_its_last_input_and_closes() {
+    let relay = Relay::start().await;
+    let mut game = relay.open_with([]).await;
+    let mut player = Player::new(&format!("ws://{}", relay.clients), relay.token(WORLD, 1).await);
+    player.hear("connected").await;
+    let connection = player.client.welcome().unwrap().connection;
+    player.client.send_input(b"bye").unwrap();
+    drop(player);
+    for expected in ["connected", "input 1", "client_left"] {
+        assert_eq!(game.event_of(connection).await, expected);
+    }
+}
