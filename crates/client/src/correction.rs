@@ -4,7 +4,7 @@ use std::{array, f64::consts::PI};
 
 use crate::pose::{Pose, Quaternion, UNTURNED, angle, inverse, length, multiply, normalise, slerp};
 
-/// An error under this, in world units and in radians, is only rounding.
+/// Less than this, in world units, radians or seconds, is only rounding.
 const NEGLIGIBLE: f64 = 1e-9;
 
 /// The bounds on a [`Correction`]. The defaults suit a person on foot, in metres.
@@ -122,6 +122,10 @@ impl Correction {
             rotation: if turned < 1.0 { slerp(rotation, UNTURNED, turned) } else { UNTURNED },
         };
         self.seconds_left -= dt;
+        // Rounding must not decide whether a budget ends before or after the next error.
+        if self.seconds_left < NEGLIGIBLE {
+            self.seconds_left = 0.0;
+        }
     }
 
     /// The pose to draw, given the true one.

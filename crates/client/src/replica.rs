@@ -11,6 +11,8 @@ use held::{Held, Log};
 /// Twice what a relay allows in a whole world by default.
 const MAX_ENTITIES: usize = 2_000_000;
 const MAX_BLOCK_BYTES: usize = 1 << 30;
+/// Far more than a relay puts in a frame. One byte of a faulty frame can make one.
+const MAX_CHANGES: usize = 1 << 18;
 /// Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.
 const MAX_ANCESTORS: usize = 256;
 
@@ -95,6 +97,7 @@ impl Replica {
         let mut log = Log { sequence: expected, changes: Vec::with_capacity(self.last_changes) };
         for record in records {
             self.apply_record(record?, &mut log)?;
+            check_limit(log.changes.len(), MAX_CHANGES, "changes in one frame")?;
         }
         self.sequence = expected;
         self.synced |= header.synced;

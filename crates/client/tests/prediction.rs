@@ -107,6 +107,21 @@ fn correction_behaves_alike_at_30_60_and_240_frames_a_second() {
     }
 }
 
+#[test]
+fn a_budget_that_ends_on_an_ack_does_so_at_any_frame_rate() {
+    let [slow, usual, fast] = [1, 2, 8].map(|frames| {
+        let mut predictor = predictor();
+        let offsets = (0..300).map(|ack| {
+            let error = if ack % 40 < 25 { 0.02 * f64::from(ack % 40) } else { 0.0 };
+            predictor.reconcile(0, X(predictor.state().0 + error));
+            (0..frames).for_each(|_| predictor.advance(1.0 / RATE / f64::from(frames)));
+            (offset(&predictor) * 1e4 + 0.123).round()
+        });
+        offsets.collect::<Vec<_>>()
+    });
+    assert_eq!([&usual, &fast], [&slow; 2]);
+}
+
 /// An ack names an input's sequence, so tick numbers never reach the predictor. Each input is a
 /// power of two, so the state shows which were applied, and how often.
 #[test]

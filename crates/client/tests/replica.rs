@@ -198,3 +198,11 @@ fn the_search_for_a_cycle_is_bounded() {
     let error = client.try_apply(&[enter(1000, None), adopt(1000, Some(999))]).unwrap_err();
     assert_eq!(error.to_string(), "the view has more than 256 ancestors of one entity");
 }
+
+#[test]
+fn a_frame_of_countless_small_records_is_refused() {
+    let bytes = frame(1, &vec![Record::Missed; 300_000]);
+    let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
+    let error = Replica::new(&WELCOME).apply(frame).unwrap_err();
+    assert_eq!(error.to_string(), "the view has more than 262144 changes in one frame");
+}
