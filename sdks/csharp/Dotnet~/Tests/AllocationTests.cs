@@ -1,0 +1,92 @@
+namespace Viewcast.Tests;
+
+internal static class AllocationTests
+{
+    private const uint Movers = 200;
+    private const int WarmUpTicks = 400, MeasuredTicks = 1200;
+
+    private static byte[] Frame(ulong tick)
+    {
+        Wire frame = Wire.Frame(tick, tick, tick * 50_000);
+        for (uint slot = 0; slot < Movers; slot++)
+        {
+            if (tick == 1)
+            {
+                frame.Enter(slot, slot, parent: slot % 10 == 9 ? slot - 1 : null).At(slot, 0);
+                frame.Rate(slot, (byte)(slot % 3)).Avatar(0);
+            }
+            if (tick % (1ul << (int)(slot % 3)) == 0)
+            {
+                _ = slot % 2 == 0
+                    ? frame.Facing(slot, tick * 0.1, tick * 3.0)
+                    : frame.Oriented(slot, 3, 0, Math.Sin(tick) / 2, 0);
+            }
+        }
+        uint chosen = (uint)(tick % Movers);
+        return frame
+            .Block(chosen, 1, $"{tick:0000}").Block(0, 2, new string('x', (int)(tick % 50))).Clear(0, tick % 2 * 4)
+            .Traits(1, (uint)(tick % 2)).Event(chosen, 1, "boom").Message(2, "hello")
+            .InputAck(tick * 3 - 3, BitConverter.GetBytes(tick % 7 * 0.01))
+            .ToArray();
+    }
+
+    public static void ASteadyGameAllocatesNothing()
+    {
+        byte[][] frames = [.. Enumerable.Range(1, WarmUpTicks + MeasuredTicks).Select(tick => Frame((ulong)tick))];
+        byte[][] pongs = [.. Enumerable.Range(0, 200).Select(number => Wire.Pong((ulong)number).ToArray())];
+        using Rig rig = new Rig().Connect();
+        rig.Socket.Recording = false;
+        (Client client, var predictor, byte[] input) = (rig.Client, Walker.Predictor(20), new byte[8]);
+        (int blocks, int events, int corrections, double seen) = (0, 0, 0, 0);
+        client.Scene.BlockChanged += (entity, block, _) => blocks += entity.Blocks.TryGet(block, out var _) ? 1 : 0;
+        client.Scene.EventReceived += (_, _, _, _) => events++;
+        client.Scene.MessageReceived += (_, _, _) => events++;
+        client.Scene.InputAcked += (sequence, state, _) =>
+        {
+            var walker = new Walker(BitConverter.ToDouble(state), sequence * 0.1, 0);
+            corrections += predictor.Reconcile(sequence, walker) == Corrected.Nothing ? 0 : 1;
+        };
+
+        long before = 0;
+        for (int tick = 0; tick < frames.Length; tick++)
+        {
+            if (tick == WarmUpTicks)
+            {
+                (blocks, events, corrections, before) = (0, 0, 0, GC.GetAllocatedBytesForCurrentThread());
+            }
+            rig.Receive(frames[tick]);
+            rig.Receive(pongs[tick / 20]);
+            for (int frame = 0; frame < 3; frame++)
+            {
+                rig.Update(1.0 / 60);
+                predictor.Predict(client.SendInput(input)!.Value, (0, 0.1));
+                predictor.Advance(1.0 / 60);
+                seen += predictor.Pose(0.5).Position.X + client.Stats.Delay + (client.Scene.Avatar?.Yaw ?? 0);
+                foreach (SceneEntity entity in client.Scene.Entities)
+                {
+                    seen += entity.Pose.Position.X;
+                }
+            }
+        }
+        long allocated = GC.GetAllocatedBytesForCurrentThread() - before;
+
+        Equal(allocated, 0);
+        Require(blocks > MeasuredTicks && events > MeasuredTicks && corrections > MeasuredTicks / 2 && seen > 0);
+        Require(client.Scene.Entities.Count == Movers && client.Stats.RoundTrip > 0
+            && rig.Socket.SentCount > frames.Length * 3.2);
+    }
+
+    /// <summary>Prints the figures that docs/csharp.md gives.</summary>
+    public static void TheDefaultSocketAddsLittle()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var meter = new Child(
+            "dotnet", typeof(AllocationTests).Assembly.Location, SocketMeter.Flag, relay.Url, relay.IssueToken());
+        double[] bytes = [.. meter.ReadLine().Split(' ').Select(figure => double.Parse(figure, null))];
+        Console.WriteLine(
+            $"       ClientWebSocket: {bytes[0]:0} B per message received, {bytes[1]:0} B per input sent");
+        Between(bytes[0], 1, 300);
+        Equal(bytes[1], 0);
+    }
+}

@@ -1,0 +1,151 @@
+using System.Text.Json;
+using System.Text.Json.Nodes;
+
+namespace Viewcast.Tests;
+
+/// <summary>conformance/README.md has the format.</summary>
+internal static class ConformanceTests
+{
+    public static void TheVectorsHold()
+    {
+        string[] files = Directory.GetFiles(InRepository("conformance"), "*.jsonl");
+        Require(files.Length > 0);
+        foreach (string file in files)
+        {
+            var player = new Player();
+            foreach ((int index, string line) in File.ReadLines(file).Index())
+            {
+                JsonNode op = JsonNode.Parse(line)!;
+                JsonNode? got = JsonSerializer.SerializeToNode(player.Play(op));
+                Require(Agree(got, op["expect"]),
+                    $"{Path.GetFileName(file)}, line {index + 1}: {got?.ToJsonString()} fits {line}");
+            }
+        }
+    }
+
+    private static bool Agree(JsonNode? got, JsonNode? want) => (got, want) switch
+    {
+        (JsonObject a, JsonObject b) =>
+            a.Count == b.Count && a.All(pair => b.ContainsKey(pair.Key) && Agree(pair.Value, b[pair.Key])),
+        (JsonArray a, JsonArray b) => a.Count == b.Count && a.Zip(b, Agree).All(agrees => agrees),
+        (JsonValue a, JsonValue b) when a.TryGetValue(out double x) && b.TryGetValue(out double y) =>
+            Math.Abs(x - y) <= 1e-5,
+        _ => JsonNode.DeepEquals(got, want),
+    };
+
+    private sealed class Player
+    {
+        private readonly List<object> notices = [];
+        private ViewcastScene? scene;
+        private Predictor<Walker, (double, double)> predictor = null!;
+
+        public object Play(JsonNode op)
+        {
+            double Number(string key) => (double)op[key]!;
+            switch ((string)op["op"]!)
+            {
+                case "receive":
+                    return Receive(Convert.FromHexString((string)op["bytes"]!), Number("now"));
+                case "advance":
+                    notices.Clear();
+                    scene!.Advance(Number("dt"));
+                    var poses = scene.Entities.ToDictionary(entity => entity.Id, entity => Parts(entity.Pose));
+                    (double? time, double delay) = (scene.RenderTime, scene.Delay);
+                    return new { notices, poses, time, delay, jitter = scene.Jitter, stalls = scene.Stalls };
+                case "start":
+                    predictor = Walker.Predictor(Number("tick_rate"));
+                    return new { };
+                case "predict":
+                    predictor.Predict((ulong)op["sequence"]!, (Number("turn"), Number("distance")));
+                    return new { unacknowledged = predictor.Unacknowledged };
+                case "restart":
+                    predictor.Restart();
+                    return new { unacknowledged = predictor.Unacknowledged };
+                case "reconcile":
+                    var state = new Walker(Number("x"), Number("z"), Number("yaw"));
+                    return new { corrected = Name(predictor.Reconcile((ulong)op["sequence"]!, state)) };
+                case "draw":
+                    predictor.Advance(Number("dt"));
+                    return new { pose = Parts(predictor.Pose(Number("alpha"))), snaps = predictor.Snaps };
+                default:
+                    throw new CheckException($"unknown op in {op}");
+            }
+        }
+
+        private static string Name(Enum value) => JsonNamingPolicy.SnakeCaseLower.ConvertName(value.ToString());
+
+        private static string? Id(ulong? id) => id == null ? null : $"{id}";
+
+        private static double[] Parts(Vector3d v) => [v.X, v.Y, v.Z];
+
+        private static double[] Parts(Quaterniond q) => [q.X, q.Y, q.Z, q.W];
+
+        private static double[] Parts(Pose3d pose) => [.. Parts(pose.Position), .. Parts(pose.Rotation)];
+
+        private static object Held(ReplicaEntity entity) => new
+        {
+            @class = entity.Class,
+            parent = Id(entity.Parent),
+            position = entity.Position is { } position ? Parts(position) : null,
+            rotation = entity.Orientation is { } orientation ? Parts(orientation) : (object?)entity.Yaw,
+            blocks = Enumerable.Range(0, 64)
+                .Select(id => (id, Data: entity.Blocks.TryGet(id, out ArraySegment<byte> data) ? Hex(data) : null))
+                .Where(block => block.Data != null)
+                .ToDictionary(),
+            at_rest = entity.AtRest,
+            interval_ticks = entity.IntervalTicks,
+        };
+
+        private object Receive(byte[] message, double now)
+        {
+            try
+            {
+                if (message is not [0x01, ..])
+                {
+                    scene!.Receive(message, now);
+                }
+                else if (scene == null)
+                {
+                    Listen(scene = new ViewcastScene(Welcome.Decode(message)));
+                }
+                else
+                {
+                    scene.Reconnect(Welcome.Decode(message));
+                }
+            }
+            catch (ProtocolException)
+            {
+                return new { refused = true };
+            }
+            var replica = scene.Replica.Entities.ToDictionary(entity => entity.Id, Held);
+            return new { replica, avatar = Id(scene.Replica.Avatar?.Id), synced = scene.Replica.IsSynced };
+        }
+
+        private void Listen(ViewcastScene to)
+        {
+            to.Entered += entity => Note("enter", entity, new { @class = entity.Class, parent = Id(entity.Parent) });
+            to.TraitsChanged += entity =>
+                Note("traits", entity, new { @class = entity.Class, parent = Id(entity.Parent) });
+            to.BlockChanged += (entity, block, data) =>
+                Note("block", entity, new { block, data = data is { } bytes ? Hex(bytes) : null });
+            to.EventReceived += (entity, kind, data, time) =>
+                Note("event", entity, new { kind, data = Hex(data), time });
+            to.Left += (entity, reason) => Note("leave", entity, new { reason = Name(reason) });
+            to.MessageReceived += (kind, data, time) => Note("message", null, new { kind, data = Hex(data), time });
+            to.Missed += () => Note("missed", null, new { });
+            to.InputAcked += (sequence, state, pose) =>
+                Note("input_ack", null, new { sequence, state = Hex(state), pose = pose is { } at ? Parts(at) : null });
+        }
+
+        private void Note(string type, SceneEntity? entity, object details)
+        {
+            JsonNode notice = JsonSerializer.SerializeToNode(details)!;
+            notice["type"] = type;
+            if (entity != null)
+            {
+                (notice["id"], notice["pose"]) = (Id(entity.Id), JsonSerializer.SerializeToNode(Parts(entity.Pose)));
+            }
+            notices.Add(notice);
+        }
+    }
+}

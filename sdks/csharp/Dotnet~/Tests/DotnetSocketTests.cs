@@ -1,0 +1,93 @@
+using System.Net.WebSockets;
+using System.Security.Cryptography;
+using System.Security.Cryptography.X509Certificates;
+
+namespace Viewcast.Tests;
+
+/// <summary>The default socket, against a peer that does what a relay would not.</summary>
+internal static class DotnetSocketTests
+{
+    private static Disconnection EndAfter(Action<ScriptedPeer> script)
+    {
+        using var peer = new ScriptedPeer();
+        using var client = new Client($"ws://{peer.Address}", "t");
+        Disconnection? end = null;
+        client.Disconnected += cause => end ??= cause;
+        peer.Greet(client);
+        script(peer);
+        Until(() => end != null, client.Update);
+        return end!;
+    }
+
+    public static void ATextMessageIsAnError() =>
+        Mentions(EndAfter(peer => peer.Send("hello"u8.ToArray(), WebSocketMessageType.Text)).Detail, "text message");
+
+    public static void AnEndlessMessageIsAnError() =>
+        Mentions(EndAfter(peer => peer.Send(new byte[16 << 20], last: false)).Detail, "over 16 MiB");
+
+    public static void AnEmptyMessageIsAnError() =>
+        Mentions(EndAfter(peer => peer.Send([])).Detail, "ends inside its kind");
+
+    public static void AConnectionThatBreaksIsRetried() =>
+        Require(EndAfter(peer => peer.Dispose()) is { Cause: DisconnectCause.Transport, RetryIn: > 0 });
+
+    public static void AMessageInPiecesIsJoined() => Equal(EndAfter(peer =>
+    {
+        byte[] close = Wire.Close(CloseReason.WorldClosed, 0).ToArray();
+        peer.Send(close[..3], last: false);
+        peer.Send(close[3..]);
+    }).Reason, CloseReason.WorldClosed);
+
+    public static void TheTimerAcknowledgesWhileTheGameDoesNotUpdate()
+    {
+        using var peer = new ScriptedPeer();
+        using var client = new Client($"ws://{peer.Address}", "t");
+        peer.Greet(client);
+        peer.Send(Wire.Frame(1, 1, 1).ToArray());
+        peer.Send(Wire.Frame(2, 2, 2).ToArray());
+        Until(() => Hex(peer.Receive()) == "1202");
+    }
+
+    public static void InputsThatWaitedForAPeerArriveWholeAndInOrder()
+    {
+        using var peer = new ScriptedPeer();
+        using var client = new Client($"ws://{peer.Address}", "t");
+        peer.Greet(client);
+        int sent = 0;
+        while (client.SendInput(Enumerable.Repeat((byte)sent, 4000).ToArray()) != null)
+        {
+            Require(++sent < 50_000, "the socket fills up");
+        }
+        for (int got = 0; got < sent;)
+        {
+            byte[] message = peer.Receive();
+            if (message[0] == 0x13)
+            {
+                Require(message.AsSpan(message.Length - 4000).IndexOfAnyExcept((byte)got++) < 0);
+            }
+        }
+    }
+
+    public static void TlsNeedsACertificateThatIsTrusted()
+    {
+        using var key = ECDsa.Create();
+        using X509Certificate2 certificate = new CertificateRequest("CN=localhost", key, HashAlgorithmName.SHA256)
+            .CreateSelfSigned(DateTimeOffset.Now.AddDays(-1), DateTimeOffset.Now.AddDays(1));
+
+        using var stranger = new ScriptedPeer(certificate);
+        using var wary = new Client($"wss://{stranger.Address}", "t");
+        Disconnection? end = null;
+        wary.Disconnected += cause => end ??= cause;
+        Until(() => end != null, wary.Update);
+        Mentions(end!.Detail, "certificate");
+
+        using var peer = new ScriptedPeer(certificate);
+        using var client = new Client($"wss://{peer.Address}", "t", new ClientOptions
+        {
+            CreateSocket = () => new DotnetSocket(options =>
+                options.RemoteCertificateValidationCallback = (_, shown, _, _) => certificate.Equals(shown)),
+        });
+        peer.Greet(client);
+        Require(client.IsConnected);
+    }
+}

@@ -1,0 +1,127 @@
+using System.Text.Json.Nodes;
+
+namespace Viewcast.Tests;
+
+internal static class MalformedTests
+{
+    public static void EachFaultIsNamedAndThenRetried()
+    {
+        static Wire Next() => Wire.Frame(2, 2, 100_000);
+        (Wire Message, string Error)[] faults =
+        [
+            (new Wire(), "the message ends inside its kind"),
+            (new Wire().Raw(0x11), "unknown message kind 0x11"),
+            (Wire.Welcome(), "a second welcome came"),
+            (Wire.Close(CloseReason.Internal, 3), "the message's retry is out of range"),
+            (new Wire().Raw(3, 1, 0, 0, 1, 0xff), "the message's close detail is out of range"),
+            (Wire.Frame(3, 2, 0), "frame 3 came where frame 2 was due"),
+            (Next().Raw(0x0e), "unknown record tag 0x0e"),
+            (Next().Raw(0xc0, 0), "unknown record tag 0xc0"),
+            (Next().Raw(0x98, 0), "unknown record tag 0x98"),
+            (Next().Put(0x40, 0, ulong.MaxValue), "the message ends inside its block"),
+            (Next().Put(0x0a, 1, int.MaxValue), "the message ends inside its message data"),
+            (Next().Put(0x08, 1ul << 32), "the message's slot is out of range"),
+            (Next().Raw(0x0c).Raw([.. Enumerable.Repeat((byte)0x80, 11)]),
+                "the message's input sequence is out of range"),
+            (Next().Put(0x81, 0, ulong.MaxValue), "the message's position is out of range"),
+            (Next().Rate(0, 8), "the message's rate is out of range"),
+            (Next().Put(0x81, 0, 1ul << 52), "entity 10 is beyond the largest coordinate"),
+            (Next().By(1, 1), "entity 11 has no position to add a delta to"),
+            (Next().Event(9, 1, ""), "slot 9 holds no entity"),
+            (Next().Enter(0, 12), "slot 0 entered twice"),
+            (Next().Enter(2, 10), "entity 10 entered twice"),
+            (Next().Traits(0, 0, parent: 1), "entity 10 would be its own ancestor"),
+            (Next().Leave(0), "entity 10 left before its children"),
+        ];
+        foreach ((Wire message, string error) in faults)
+        {
+            using Rig rig = new Rig().Connect();
+            rig.Receive(Wire.Frame(1, 1, 50_000).Enter(0, 10).At(0, 1).Enter(1, 11, parent: 0));
+            Disconnection end = rig.EndWith(message);
+            Equal((end.Cause, end.Detail, end.RetryIn > 0), (DisconnectCause.Protocol, error, true));
+        }
+    }
+
+    public static void AFaultyWelcomeIsNamed()
+    {
+        foreach ((Wire message, string error) in new[]
+        {
+            (Wire.Welcome(tickRate: double.NaN), "tick rate is out of range"),
+            (Wire.Welcome(up: 0), "up axis is out of range"),
+            (new Wire().Put(0x01, 2), "version 2, not 1"),
+            (Wire.Frame(1, 1, 1), "before the welcome"),
+        })
+        {
+            using Rig rig = new Rig().Open();
+            Mentions(rig.EndWith(message).Detail, error);
+        }
+    }
+
+    public static void EveryTruncationAppliesOrIsRefused()
+    {
+        int refused = 0;
+        foreach (byte[][] run in Runs())
+        {
+            for (int faulty = 0; faulty < run.Length; faulty++)
+            {
+                for (int length = 0; length < run[faulty].Length; length++)
+                {
+                    refused += Survives(run, faulty, run[faulty][..length]) ? 0 : 1;
+                }
+            }
+        }
+        Require(refused > 1000);
+    }
+
+    public static void SeededMutationsApplyOrAreRefused()
+    {
+        (byte[][][] runs, Random random) = (Runs(), new Random(5));
+        int applied = 0;
+        const int Trials = 20_000;
+        for (int trial = 0; trial < Trials; trial++)
+        {
+            byte[][] run = runs[random.Next(runs.Length)];
+            int faulty = random.Next(run.Length);
+            List<byte> bytes = [.. run[faulty]];
+            for (int edits = random.Next(1, 4); edits > 0; edits--)
+            {
+                int at = random.Next(bytes.Count);
+                int[] choices = [bytes[at] ^ 1 << random.Next(8), random.Next(14), random.Next(256)];
+                bytes[at] = (byte)choices[random.Next(choices.Length)];
+                bytes.InsertRange(at, Enumerable.Repeat((byte)0xff, random.Next(4) == 0 ? random.Next(10) : 0));
+            }
+            applied += Survives(run, faulty, [.. bytes]) ? 1 : 0;
+        }
+        Between(applied, Trials * 0.02, Trials * 0.98);
+    }
+
+    /// <summary>The first messages of each recording among the conformance vectors.</summary>
+    private static byte[][][] Runs() => [.. Directory.GetFiles(InRepository("conformance"), "*.jsonl").Order()
+        .Where(file => !file.Contains("malformed"))
+        .Select(file => File.ReadLines(file).Select(line => (string?)JsonNode.Parse(line)!["bytes"]).OfType<string>())
+        .Select(run => run.Where((hex, index) => index == 0 || hex[..2] == "02"))
+        .Select(run => run.Take(20).Select(Convert.FromHexString).ToArray())
+        .Where(run => run.Length > 0)];
+
+    /// <summary>
+    /// Whether the faulty message applied. Either way nothing is thrown, and the next connection clears the scene.
+    /// </summary>
+    private static bool Survives(byte[][] run, int faulty, byte[] message)
+    {
+        long before = GC.GetAllocatedBytesForCurrentThread();
+        using Rig rig = new Rig().Open();
+        bool applied = false;
+        for (int index = 0; index < run.Length && rig.Ends.Count == 0; index++)
+        {
+            rig.Receive(index == faulty ? message : run[index]);
+            rig.Update(0.05);
+            applied |= index == faulty && rig.Ends.Count == 0;
+        }
+        Require(rig.Ends.All(end => end.Cause is DisconnectCause.Protocol or DisconnectCause.Closed), Hex(message));
+        rig.Client.Scene.Reconnect(Welcome.Decode(run[0]));
+        rig.Client.Scene.Advance(0);
+        Equal(rig.Client.Scene.Entities.Count, 0, Hex(message));
+        Between(GC.GetAllocatedBytesForCurrentThread() - before, 0, 256 << 10, Hex(message));
+        return applied;
+    }
+}

@@ -1,0 +1,156 @@
+using System.Diagnostics;
+using System.Text.Json.Nodes;
+
+namespace Viewcast.Tests;
+
+/// <summary>A relay process, a game server that publishes to it, and the default socket.</summary>
+internal static class RealRelayTests
+{
+    private static Func<CancellationToken, Task<string>> Tokens(Func<string> issue) => _ => Task.FromResult(issue());
+
+    private static List<Disconnection> Ends(Client client)
+    {
+        var ends = new List<Disconnection>();
+        client.Disconnected += ends.Add;
+        return ends;
+    }
+
+    private static double WalkerX(Client client) => client.Scene.Find(11)?.Pose.Position.X ?? double.NaN;
+
+    public static void EntitiesBlocksEventsAndMessagesArrive()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var client = new Client(relay.Url, relay.IssueToken());
+        List<string> log = Notices.Record(client.Scene, []);
+        var drawn = new SortedSet<double>();
+        Until(() => WalkerX(client) > 0, client.Update);
+        Until(() => drawn.Count(x => Math.Abs(x * 20 - Math.Round(x * 20)) > 0.01) > 50, dt =>
+        {
+            client.Update(dt);
+            Require(WalkerX(client) >= drawn.Max, "the walker never goes back");
+            drawn.Add(WalkerX(client));
+        });
+        Equal((client.Scene.Avatar?.Id, client.Welcome?.TickRate), (10ul, 20.0));
+
+        string large = new('x', 60_000), encoded = string.Concat(Enumerable.Repeat("eHh4", 20_000));
+        game.Publish(""", "blocks": {"3": "b3Blbg=="}, "events": [{"kind": 4, "data": "Ym9vbQ=="}]""");
+        game.Publish(viewer: $$""", "messages": [{"kind": 5, "data": "{{encoded}}"}]""");
+        Until(() => log.Count == 5, client.Update);
+        Same(log[2..], ["block 11 3 open", "event 11 4 boom", $"message 5 {large}"]);
+        Until(() => client.Stats is { RoundTrip: > 0, BytesPerSecond: > 0, Delay: > 0 }, client.Update);
+    }
+
+    public static void InputsCarryTheirRenderTimeAndAreAcknowledged()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var client = new Client(relay.Url, relay.IssueToken());
+        (ulong, string)? ack = null;
+        client.Scene.InputAcked += (sequence, state, _) => ack = (sequence, Text(state));
+        Until(() => client.Scene.RenderTimeMicros > 0, client.Update);
+
+        Equal(client.SendInput("jump"u8.ToArray()), 1ul);
+        ulong renderTime = client.Scene.RenderTimeMicros!.Value;
+        Until(() => game.Activity.Any(happened => happened["input"] != null), client.Update);
+        JsonNode input = game.Activity.Last()["input"]!;
+        Equal(input.ToJsonString(), $$"""{"sequence":"1","renderTimeMicros":"{{renderTime}}","data":"anVtcA=="}""");
+
+        game.Publish(viewer: """, "input_ack": {"sequence": 1, "state": "dXA="}""");
+        Until(() => ack != null, client.Update);
+        Equal(ack, (1ul, "up"));
+    }
+
+    public static void DisposingSendsTheLastInputsAndLeaves()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using (var client = new Client(relay.Url, relay.IssueToken()))
+        {
+            Until(() => client.IsConnected, client.Update);
+            for (int input = 0; input < 50; input++)
+            {
+                client.SendInput(new byte[4000]);
+            }
+        }
+        Until(() => game.Activity.Any(happened => happened["disconnected"] != null));
+        Equal(game.Activity.Count(happened => happened["input"] != null), 50);
+    }
+
+    public static void FramesKeepComingWhileTheGameDoesNotUpdate()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var client = new Client(relay.Url, relay.IssueToken());
+        List<string> log = Notices.Record(client.Scene, []);
+        Until(() => WalkerX(client) > 0, client.Update);
+
+        // Without acks, the relay drops messages after 256 KiB.
+        for (int tick = 0; tick < 40; tick++)
+        {
+            game.Publish(viewer: $$""", "messages": [{"kind": 1, "data": "{{new string('A', 16_000)}}"}]""");
+        }
+        int done = game.Applied + 45;
+        Until(() => game.Applied >= done);
+        Until(() => log.Count == 42 || log.Contains("missed"), client.Update);
+        Require(!log.Contains("missed") && client.IsConnected);
+    }
+
+    public static void ASecondConnectionReplacesTheFirstForGood()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var first = new Client(relay.Url, relay.IssueToken());
+        List<Disconnection> ends = Ends(first);
+        Until(() => first.IsConnected, first.Update);
+        using var second = new Client(relay.Url, relay.IssueToken());
+        Until(() => second.IsConnected, second.Update);
+        Until(() => ends.Count > 0, first.Update);
+        Equal((ends[0].Reason, ends[0].RetryIn), (CloseReason.Replaced, null));
+    }
+
+    public static void AClientComesBackWithAFreshTokenAfterARelayRestart()
+    {
+        RelayProcess relay = new();
+        int tokens = 0;
+        using var client = new Client(relay.Url, Tokens(() =>
+        {
+            tokens++;
+            return relay.IssueToken();
+        }));
+        List<Disconnection> ends = Ends(client);
+        List<string> log = Notices.Record(client.Scene, []);
+        using (relay)
+        using (new GameServer(relay))
+        {
+            Until(() => client.Scene.Entities.Count == 2, client.Update);
+        }
+        Until(() => ends.Count >= 2, client.Update);
+        Equal((ends[1].Cause, client.Scene.Entities.Count, tokens), (DisconnectCause.Transport, 2, 1));
+
+        // The new process makes up a new key, so it refuses the old token.
+        using (relay = new RelayProcess(relay.Clients))
+        using (new GameServer(relay))
+        {
+            Until(() => log.Count == 6, client.Update);
+            Same(log.Select(line => line.Split(' ')[0]), ["enter", "enter", "leave", "leave", "enter", "enter"]);
+            Equal((ends[^1].Reason, tokens, client.SendInput([1])), (CloseReason.BadToken, 2, 1ul));
+        }
+    }
+
+    public static void TheGuidesFirstSampleRunsFromThePackage()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var sample = new Child("dotnet", RelayProcess.Setting("GUIDE_SAMPLE"), relay.Url, relay.IssueToken());
+        var walker = new HashSet<string>();
+        for (var clock = Stopwatch.StartNew(); walker.Count < 20; Require(clock.Elapsed < Patience))
+        {
+            string line = sample.ReadLine();
+            if (line.StartsWith("11 is at", StringComparison.Ordinal))
+            {
+                walker.Add(line);
+            }
+        }
+    }
+}

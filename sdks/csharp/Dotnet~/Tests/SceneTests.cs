@@ -1,0 +1,188 @@
+namespace Viewcast.Tests;
+
+internal static class SceneTests
+{
+    /// <summary>Units a tick: 4 a second.</summary>
+    private const double Stride = 0.2;
+
+    private static Game Started(Action<Wire> place, int idleTicks)
+    {
+        var game = new Game();
+        game.Run(1, (frame, _) => place(frame.Enter(0, Game.Id)));
+        game.Run(idleTicks);
+        return game;
+    }
+
+    private static void Walk(Wire frame, ulong tick) => frame.At(0, tick * Stride);
+
+    public static void ATeleportOnASkippedTickDrawsNoPositionInBetween()
+    {
+        foreach (byte shift in new byte[] { 0, 2 })
+        {
+            Game game = Started(frame => frame.At(0, 2).Rate(0, shift), 200);
+            game.Skips = true;
+            List<Drawn> drawn = game.Run(3);
+            game.Skips = false;
+            drawn.AddRange(game.Run(1, (frame, _) => frame.Wake(0, 200_000).Teleport(0, 92).Rest(0, 150_000)));
+            drawn.AddRange(game.Run(20));
+            Same(drawn.Select(frame => frame.X).Distinct(), [2, 92]);
+        }
+    }
+
+    public static void AnIdleEntityStartsFromRestWhenItDid()
+    {
+        foreach (byte shift in new byte[] { 0, 2 })
+        {
+            ulong every = 1ul << shift;
+            Game game = Started(frame => frame.At(0, 2).Rate(0, shift), 199);
+            List<Drawn> drawn = game.Run(40, (frame, tick) =>
+            {
+                if (tick % every == 0)
+                {
+                    (tick == 200 + every ? frame.Wake(0, every * 50_000) : frame).At(0, 2 + (tick - 200) * Stride);
+                }
+            });
+            double lag = (every - 1) * Game.TickSeconds;
+            drawn.ForEach(frame => Near(frame.X, 2 + Math.Max(frame.Time - lag - 10, 0) * 4, 1e-3));
+            Require(drawn[^1].X > 8);
+        }
+    }
+
+    public static void AYawFrom359DegreesTo1PassesThrough0()
+    {
+        Game game = Started(frame => frame.Facing(0, 2, 359), 10);
+        List<Drawn> drawn = game.Run(10, (frame, _) => frame.Facing(0, 2, 1));
+        double[] yaws = [.. drawn.Select(at => at.Pose!.Value.Yaw(UpAxis.Y) * 180 / Math.PI)];
+        Same(yaws, [.. yaws.Order()]);
+        Require(yaws[0] is > -1.01 and < -0.99 && yaws.Any(yaw => Math.Abs(yaw) < 0.9));
+        Near(game.Scene.Find(Game.Id)!.Yaw * 180 / Math.PI, 1, 0.01);
+    }
+
+    public static void AnOrientationFromQToMinusQDoesNotRotate()
+    {
+        // The largest component changes, so the two travel with opposite signs.
+        Game game = Started(frame => frame.Oriented(0, 0, -0.707, 0, 0), 10);
+        List<Drawn> drawn = game.Run(10, (frame, _) => frame.Oriented(0, 1, -0.707, 0, 0));
+        foreach (Quaterniond q in drawn.Select(frame => frame.Pose!.Value.Rotation))
+        {
+            Near(Math.Abs(q.X - q.Y) / Math.Sqrt(2), 1, 1e-4);
+        }
+        Require(drawn[0].Pose!.Value.Rotation.X > 0 && drawn[^1].Pose!.Value.Rotation.X < 0);
+    }
+
+    public static void ABulletAppearsAndGoesAtItsRenderTimes()
+    {
+        var game = new Game();
+        var explosions = new List<double>();
+        game.Scene.EventReceived += (bullet, _, _, _) => explosions.Add(bullet.Pose.Position.X);
+        List<Drawn> drawn = game.Run(120, (frame, tick) => _ = tick switch
+        {
+            100 => frame.Enter(0, Game.Id).At(0, 10),
+            > 100 and < 104 => frame.By(0, 1),
+            104 => frame.By(0, 1).Event(0, 1, "boom").Leave(0),
+            _ => frame,
+        });
+        drawn.ForEach(frame => Equal(frame.Pose != null, frame.Time is >= 5 and < 5.2));
+        Same(explosions, [14]);
+    }
+
+    public static void AHiddenTabOrASuspendedAppIsBackToNormalWithinASecond()
+    {
+        foreach ((int ticks, bool receives) in new[] { (600, true), (2000, false) })
+        {
+            Game game = Started(frame => Walk(frame, 1), 0);
+            Drawn usual = game.Run(100, Walk)[^1];
+            (game.Draws, game.Receives) = (false, receives);
+            game.Run(20, Walk);
+            game.Skips = !receives;
+            game.Run(ticks, Walk);
+            (game.Draws, game.Receives, game.Skips) = (true, true, false);
+
+            List<Drawn> drawn = game.Run(60, Walk);
+            var steps = drawn.Zip(drawn.Skip(1), (a, b) => (b.Time - a.Time) / Game.FrameSeconds);
+            Require(steps.All(step => step is <= 1.11 or > 60), "it plays or jumps, and never hurries");
+            foreach (Drawn frame in drawn.Skip(60))
+            {
+                Near(frame.Now - frame.Time, usual.Now - usual.Time, 0.02);
+                Near(frame.X, frame.Time * 4, 1e-3);
+            }
+        }
+    }
+
+    public static void AClockThatStartsAt30DaysDrawsTheSamePath()
+    {
+        static List<Drawn> Path(ulong epochMicros) => new Game { EpochMicros = epochMicros, Jitter = 0.03 }
+            .Run(200, (frame, tick) =>
+                (tick == 1 ? frame.Enter(0, Game.Id) : frame).At(0, 30 * Math.Sin(tick * 0.05)))[20..];
+        (List<Drawn> young, List<Drawn> old) = (Path(0), Path(30 * 86_400_000_000));
+        Equal(old.Count, young.Count);
+        Near(young.Zip(old, (a, b) => Math.Abs(a.X - b.X)).Max(), 0, 1e-3);
+    }
+
+    public static void AWalkerKeepsItsSpeedWhenItsRateChanges()
+    {
+        for (int phase = 0; phase < 4; phase++)
+        {
+            Game game = Started(frame => Walk(frame, 1), 0);
+            game.Run(40 + phase, Walk);
+            var drawn = new List<Drawn>();
+            foreach ((byte shift, int ticks) in new (byte, int)[] { (2, 60), (0, 60), (2, 7), (0, 9) })
+            {
+                // A relay sends the motion that it owes along with a new rate.
+                drawn.AddRange(game.Run(1, (frame, tick) => Walk(frame.Rate(0, shift), tick)));
+                drawn.AddRange(game.Run(ticks, (frame, tick) =>
+                {
+                    if (tick % (1ul << shift) == 0)
+                    {
+                        Walk(frame, tick);
+                    }
+                }));
+            }
+            foreach (double speed in drawn.Zip(drawn.Skip(1), (a, b) => (b.X - a.X) / (b.Now - a.Now)))
+            {
+                Between(speed, 3, 5);
+            }
+            Equal(game.Scene.Stalls, 0);
+        }
+    }
+
+    public static void ASceneThatIsNotAdvancedStaysBoundedAndThenShowsTheDifference()
+    {
+        var game = new Game();
+        game.Run(1, (frame, _) => frame
+            .Enter(0, Game.Id).At(0, 0).Block(0, 0, "kept").Block(0, 1, "old").Block(0, 2, "goes")
+            .Enter(1, 6).At(1, 0).Enter(2, 7, parent: 1).At(2, 0));
+        game.Run(10);
+        List<string> log = Notices.Record(game.Scene, []);
+        game.Draws = false;
+
+        string news = new('x', 10_000);
+        long before = GC.GetTotalMemory(forceFullCollection: true);
+        game.Run(1, (frame, _) => frame.Leave(2).Enter(3, 8).At(3, 0).Block(3, 4, "new"));
+        game.Run(10_000, (frame, tick) => Walk(frame.Event(0, 1, news).Enter(9, 100 + tick).Leave(9), tick));
+        game.Run(1, (frame, _) => frame.Leave(1).Enter(1, 6, parent: 3).Traits(0, 2).Block(0, 1, "new").Clear(0, 4));
+        Between(GC.GetTotalMemory(forceFullCollection: true) - before, long.MinValue, 1 << 20);
+
+        game.Draws = true;
+        game.Run(10);
+        Same(log, [
+            "missed", "leave 7 Removed", "leave 6 Removed",
+            "traits 5 2", "block 5 1 new", "block 5 2 cleared", "enter 8", "block 8 4 new", "enter 6",
+        ]);
+        Equal(game.Scene.Find(Game.Id)!.Pose.Position, game.Scene.Replica.Find(Game.Id)!.Position);
+        game.Run(10, (frame, tick) => frame.Block(3, 4, "later"));
+        Equal(log[^1], "block 8 4 later");
+    }
+
+    public static void AnEntityHasItsBlocksAsItEnters()
+    {
+        var game = new Game();
+        string? name = null;
+        game.Scene.Entered += entity =>
+            name = entity.Blocks.TryGet(63, out ArraySegment<byte> data) ? Text(data) : "none";
+        game.Run(10, (frame, tick) => (tick == 1 ? frame.Enter(0, Game.Id) : frame).Block(0, 63, $"tick {tick}"));
+        Equal(name, "tick 1");
+        Blocks blocks = game.Scene.Find(Game.Id)!.Blocks;
+        Require(blocks.Mask == 1ul << 63 && !blocks.TryGet(-1, out _) && !blocks.TryGet(127, out _));
+    }
+}

@@ -1,0 +1,157 @@
+using System.Collections.Concurrent;
+using System.Diagnostics;
+using System.Text;
+using System.Text.Json.Nodes;
+using System.Text.RegularExpressions;
+
+namespace Viewcast.Tests;
+
+/// <summary>A process that ends with the test.</summary>
+internal sealed class Child(string program, params string[] arguments) : IDisposable
+{
+    private readonly Process process = Process.Start(
+        new ProcessStartInfo(program, arguments)
+        {
+            RedirectStandardInput = true,
+            RedirectStandardOutput = true,
+            Environment = { ["RUST_LOG"] = "error" },
+        })!;
+
+    public StreamWriter Input => process.StandardInput;
+
+    public StreamReader Output => process.StandardOutput;
+
+    public string ReadLine() =>
+        Output.ReadLineAsync().WaitAsync(Patience).Result ?? throw new CheckException($"{program} ended");
+
+    public void Dispose()
+    {
+        process.Kill();
+        process.WaitForExit();
+    }
+}
+
+/// <summary>A real relay, from the binary that VIEWCAST names. grpcurl must be on the path.</summary>
+internal sealed class RelayProcess : IDisposable
+{
+    private const string AnyPort = "127.0.0.1:0";
+
+    private readonly Child child;
+    private readonly string control;
+
+    public RelayProcess(string clients = AnyPort)
+    {
+        child = new Child(Setting("VIEWCAST"), "serve", "--control", AnyPort, "--clients", clients, "--admin", AnyPort);
+        Match listening;
+        do
+        {
+            listening = Regex.Match(child.ReadLine(), @"^listening control=(\S+) clients=(\S+)");
+        }
+        while (!listening.Success);
+        (control, Clients) = (listening.Groups[1].Value, listening.Groups[2].Value);
+    }
+
+    public string Clients { get; }
+
+    public string Url => $"ws://{Clients}";
+
+    public static string Setting(string name) =>
+        Environment.GetEnvironmentVariable(name) ?? throw new CheckException($"{name} is not set; .ci/csharp sets it");
+
+    public Child Call(string method, string request) =>
+        new("grpcurl", "-plaintext", "-d", request, control, $"viewcast.v1.RelayService/{method}");
+
+    public string IssueToken()
+    {
+        using Child call = Call("IssueToken", """{"world": "test", "viewer": 1}""");
+        return (string)JsonNode.Parse(call.Output.ReadToEndAsync().WaitAsync(Patience).Result)!["token"]!;
+    }
+
+    public void Dispose() => child.Dispose();
+}
+
+/// <summary>
+/// A game server at 20 Hz. Viewer 1 has avatar 10, which stands; entity 11 walks along x at 1 unit a second.
+/// </summary>
+internal sealed class GameServer : IDisposable
+{
+    private readonly Child stream;
+    private readonly Timer timer;
+    private readonly Lock gate = new();
+    private readonly Queue<(string Entity, string Viewer)> extras = [];
+    private int ticks, applied;
+    private bool stopped;
+
+    public GameServer(RelayProcess relay)
+    {
+        stream = relay.Call("Publish", "@");
+        new Thread(Listen) { IsBackground = true }.Start();
+        stream.Input.WriteLine("""
+            {"open": {"world": {"name": "test", "tick_rate": 20, "position_precision": 0.001,
+              "classes": [{"id": 0, "range": 10000}], "blocks": [{"id": 3, "audience": "AUDIENCE_EVERYONE"}]}}}
+            """);
+        timer = new Timer(_ => Tick(), null, 0, 50);
+        Until(() => Applied > 0);
+    }
+
+    public int Applied => Volatile.Read(ref applied);
+
+    /// <summary>What the relay said of the viewer: connections, inputs and disconnections.</summary>
+    public ConcurrentQueue<JsonNode> Activity { get; } = [];
+
+    /// <summary>Adds JSON fields, each with a leading comma, to the next tick's walker and viewer.</summary>
+    public void Publish(string entity = "", string viewer = "")
+    {
+        lock (gate)
+        {
+            extras.Enqueue((entity, viewer));
+        }
+    }
+
+    public void Dispose()
+    {
+        lock (gate)
+        {
+            stopped = true;
+        }
+        timer.Dispose();
+        stream.Dispose();
+    }
+
+    private void Tick()
+    {
+        lock (gate)
+        {
+            if (stopped)
+            {
+                return;
+            }
+            extras.TryDequeue(out (string Entity, string Viewer) extra);
+            ticks++;
+            stream.Input.WriteLine(FormattableString.Invariant($$"""
+                {"tick": {"number": {{ticks}}, "viewers": [{"id": 1, "avatar": 10 {{extra.Viewer}} }], "entities": [
+                  {"id": 10, "position": {} }, {"id": 11, "position": {"x": {{ticks / 20.0}} } {{extra.Entity}} }] } }
+                """));
+        }
+    }
+
+    private void Listen()
+    {
+        var text = new StringBuilder();
+        while (stream.Output.ReadLine() is string line)
+        {
+            text.Append(line);
+            if (line != "}")
+            {
+                continue;
+            }
+            JsonNode response = JsonNode.Parse(text.ToString())!;
+            text.Clear();
+            Interlocked.Add(ref applied, response["applied"] == null ? 0 : 1);
+            foreach (JsonNode? happened in response["activity"]?["events"]?.AsArray() ?? [])
+            {
+                Activity.Enqueue(happened!);
+            }
+        }
+    }
+}

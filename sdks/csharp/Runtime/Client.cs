@@ -1,0 +1,144 @@
+#nullable enable
+
+using System;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Viewcast
+{
+    /// <summary>
+    /// A connection to a relay that comes back by itself, and the scene that it feeds. Use it from one thread:
+    /// its events, its scene's events and its token callback all run inside <see cref="Update"/>.
+    /// </summary>
+    public sealed class Client : IDisposable
+    {
+        private readonly Dialer dialer;
+        private Link? link;
+        private bool isUpdating, isDisposed;
+
+        /// <summary>With a fixed token. It starts to connect in the first update.</summary>
+        /// <param name="url"><c>ws://HOST:PORT</c> or <c>wss://…</c>. The default path is <c>/v1/watch</c>.</param>
+        /// <param name="token">If the relay refuses it, the client gives up.</param>
+        /// <param name="options">Another socket, as for WebGL.</param>
+        public Client(string url, string token, ClientOptions? options = null) =>
+            dialer = new Dialer(url, token ?? throw new ArgumentNullException(nameof(token)), null, options ?? new());
+
+        /// <summary>With a source of tokens. It starts to connect in the first update.</summary>
+        /// <param name="url"><c>ws://HOST:PORT</c> or <c>wss://…</c>. The default path is <c>/v1/watch</c>.</param>
+        /// <param name="getToken">
+        /// Called before the first attempt and when the relay asks for a fresh token. It has 10 s.
+        /// </param>
+        /// <param name="options">Another socket, as for WebGL.</param>
+        public Client(string url, Func<CancellationToken, Task<string>> getToken, ClientOptions? options = null) =>
+            dialer =
+                new Dialer(url, null, getToken ?? throw new ArgumentNullException(nameof(getToken)), options ?? new());
+
+        /// <summary>
+        /// A connection has begun. The last one's entities leave next, and input sequences start at 1.
+        /// </summary>
+        public event Action<Welcome>? Connected;
+
+        /// <summary>A connection, or an attempt at one, has ended. The scene stays as it was.</summary>
+        public event Action<Disconnection>? Disconnected;
+
+        /// <summary>What to draw. It is the same object over all connections, so subscribe once.</summary>
+        public ViewcastScene Scene { get; } = new();
+
+        /// <summary>This connection's welcome. Null while there is no connection.</summary>
+        public Welcome? Welcome { get; private set; }
+
+        /// <summary>True from <see cref="Connected"/> to <see cref="Disconnected"/>.</summary>
+        public bool IsConnected => Welcome != null;
+
+        /// <summary>Figures for a debug overlay.</summary>
+        public ClientStats Stats => new(Scene, link?.Status() ?? default);
+
+        /// <summary>
+        /// Call it once for each rendered frame, with the real seconds since the last. It fires what is due, and then
+        /// poses the entities. A handler's exception passes through it, and the next update carries on from there.
+        /// After <see cref="Dispose"/> it does nothing.
+        /// </summary>
+        public void Update(double dt)
+        {
+            if (isUpdating)
+            {
+                throw new InvalidOperationException("A client cannot be updated from a handler.");
+            }
+            isUpdating = true;
+            try
+            {
+                if (link == null && !isDisposed)
+                {
+                    link = dialer.Poll(out Disconnection? failure);
+                    Report(failure, 0);
+                }
+                if (link != null)
+                {
+                    TakeFrom(link);
+                }
+                Scene.Advance(dt);
+            }
+            finally
+            {
+                isUpdating = false;
+            }
+        }
+
+        /// <summary>Sends an input to the game server, with the render time. The data is copied.</summary>
+        /// <returns>
+        /// Its sequence; null if it was not sent, as there is no connection or 256 KiB are waiting to leave.
+        /// </returns>
+        public ulong? SendInput(ArraySegment<byte> data) =>
+            IsConnected ? link?.SendInput(data, Scene.RenderTimeMicros) : null;
+
+        /// <inheritdoc cref="SendInput(ArraySegment{byte})"/>
+        public ulong? SendInput(byte[] data) => SendInput(new ArraySegment<byte>(data));
+
+        /// <summary>Sends the inputs that still wait, and leaves for good. No event fires after this one.</summary>
+        public void Dispose()
+        {
+            isDisposed = true;
+            link?.End(new Disconnection(DisconnectCause.Transport, "the client was disposed"));
+            (link, Welcome) = (null, null);
+            Scene.Stop();
+            dialer.Dispose();
+        }
+
+        private void TakeFrom(Link current)
+        {
+            LinkStatus status = current.Status();
+            if (Welcome == null && status.Welcome != null)
+            {
+                Welcome = status.Welcome;
+                Scene.Reconnect(Welcome);
+                Connected?.Invoke(Welcome);
+            }
+            Disconnection? end = status.End;
+            try
+            {
+                for (int frame = 0; frame < status.Frames && !isDisposed; frame++)
+                {
+                    Scene.Receive(current.TakeFrame(out double arrivedAt), arrivedAt);
+                }
+            }
+            catch (ProtocolException error)
+            {
+                // A relay's close says whether to come back, even after a faulty frame.
+                end = end?.Close != null ? end : new Disconnection(error);
+                current.End(end);
+            }
+            current.OnTimer();
+            Report(end, status.LastedSeconds);
+        }
+
+        private void Report(Disconnection? end, double lastedSeconds)
+        {
+            if (end != null && !isDisposed)
+            {
+                (link, Welcome) = (null, null);
+                dialer.PlanRetry(end, lastedSeconds);
+                Disconnected?.Invoke(end);
+            }
+        }
+    }
+}

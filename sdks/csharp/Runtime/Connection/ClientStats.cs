@@ -1,0 +1,37 @@
+#nullable enable
+
+using System.Globalization;
+
+namespace Viewcast
+{
+    /// <summary>Figures for a debug overlay. Times are in seconds. The predictor counts snaps.</summary>
+    public readonly struct ClientStats
+    {
+        internal ClientStats(ViewcastScene scene, in LinkStatus link)
+        {
+            (Delay, Jitter, Stalls) = (scene.Delay, scene.Jitter, scene.Stalls);
+            (RoundTrip, BytesPerSecond) = (link.RoundTrip, link.BytesPerSecond);
+        }
+
+        /// <summary>How long after its usual arrival a frame is drawn.</summary>
+        public double Delay { get; }
+
+        /// <summary>The mean difference between the transit times of successive frames.</summary>
+        public double Jitter { get; }
+
+        /// <summary>To the relay and back, as a moving average. Null until this connection's first pong.</summary>
+        public double? RoundTrip { get; }
+
+        /// <summary>The bytes of the messages that arrived in the last whole second.</summary>
+        public long BytesPerSecond { get; }
+
+        /// <summary>How many times drawing has run out of frames, over all connections.</summary>
+        public long Stalls { get; }
+
+        /// <summary>One line for an overlay.</summary>
+        public override string ToString() => string.Format(
+            CultureInfo.InvariantCulture,
+            "delay {0:0} ms, jitter {1:0} ms, round trip {2:0} ms, {3} B/s, {4} stalls",
+            Delay * 1000, Jitter * 1000, RoundTrip * 1000 ?? 0, BytesPerSecond, Stalls);
+    }
+}

@@ -1,0 +1,157 @@
+#nullable enable
+
+using System;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Viewcast
+{
+    /// <summary>Decides when to connect, and with which token. It is polled, so it needs no timer.</summary>
+    internal sealed class Dialer : IDisposable
+    {
+        private const double TokenSeconds = 10;
+        private const double FirstWaitSeconds = 0.25;
+        private const double MaxWaitSeconds = 10;
+        /// <summary>A connection that lasts this long clears the count of failures.</summary>
+        private const double SettledSeconds = 10;
+
+        private readonly Uri? url;
+        private readonly Func<CancellationToken, Task<string>>? getToken;
+        private readonly Func<IRelaySocket> createSocket;
+        private readonly Func<double> clock;
+        private readonly Random random = new(Guid.NewGuid().GetHashCode()); // Mono's default seed is the time.
+
+        private string? token;
+        private Task<string>? tokenCall;
+        private CancellationTokenSource? tokenCancellation;
+        private double tokenDeadline;
+        private double dueAt = double.NegativeInfinity;
+        private int failures;
+        private bool disposed;
+
+        public Dialer(string url, string? token, Func<CancellationToken, Task<string>>? getToken, ClientOptions options)
+        {
+            (this.url, this.token, this.getToken) = (WatchUrl(url), token, getToken);
+            (createSocket, clock) = (options.CreateSocket, options.Clock);
+        }
+
+        /// <summary>Starts an attempt if one is due, or gives the failure that kept it from starting.</summary>
+        public Link? Poll(out Disconnection? failure)
+        {
+            failure = null;
+            if (clock() < dueAt)
+            {
+                return null;
+            }
+            if (url == null)
+            {
+                // The URL is left out, as it may hold a secret by mistake.
+                failure = new Disconnection(DisconnectCause.Url, "the URL must be ws://HOST:PORT or wss://HOST:PORT");
+                return null;
+            }
+            if (token == null)
+            {
+                failure = PollToken();
+            }
+            return token == null || disposed ? null : Connect(url, token, out failure);
+        }
+
+        /// <summary>Plans the next attempt, and notes it in <paramref name="end"/>.</summary>
+        public void PlanRetry(Disconnection end, double lastedSeconds)
+        {
+            Retry retry = end.Close?.Retry ?? (url == null ? Retry.Never : Retry.AfterDelay);
+            if (retry == Retry.Never || (retry == Retry.WithFreshToken && getToken == null))
+            {
+                dueAt = double.PositiveInfinity;
+                return;
+            }
+            if (retry == Retry.WithFreshToken)
+            {
+                token = null;
+            }
+            if (lastedSeconds >= SettledSeconds)
+            {
+                failures = 0;
+            }
+            double backOff = Math.Min(FirstWaitSeconds * Math.Pow(2, failures++), MaxWaitSeconds);
+            double wait = (end.Close?.DelaySeconds ?? 0) + (0.5 + 0.5 * random.NextDouble()) * backOff;
+            end.RetryIn = wait;
+            dueAt = clock() + wait;
+        }
+
+        public void Dispose()
+        {
+            disposed = true;
+            EndTokenCall();
+        }
+
+        private static Uri? WatchUrl(string text)
+        {
+            bool usable = Uri.TryCreate(text, UriKind.Absolute, out Uri url)
+                && url.Scheme is "ws" or "wss" && url.Host.Length > 0 && url.Fragment.Length == 0;
+            return !usable ? null : url.AbsolutePath == "/" ? new Uri(url, "/v1/watch" + url.Query) : url;
+        }
+
+        private Link? Connect(Uri url, string token, out Disconnection? failure)
+        {
+            failure = null;
+            Link? link = null;
+            try
+            {
+                IRelaySocket socket = createSocket();
+                link = new Link(socket, token, clock);
+                socket.Connect(url, link);
+                return link;
+            }
+            catch (Exception error)
+            {
+                failure = new Disconnection(DisconnectCause.Transport, error.Message, error);
+                link?.End(failure);
+                return null;
+            }
+        }
+
+        private Disconnection? PollToken()
+        {
+            Disconnection? failure = null;
+            try
+            {
+                if (tokenCall == null)
+                {
+                    tokenCancellation = new CancellationTokenSource();
+                    tokenDeadline = clock() + TokenSeconds;
+                    tokenCall = getToken!(tokenCancellation.Token) ?? throw NoToken();
+                }
+                if (tokenCall.IsCompleted)
+                {
+                    token = tokenCall.GetAwaiter().GetResult() ?? throw NoToken();
+                }
+                else if (clock() < tokenDeadline)
+                {
+                    return null;
+                }
+                else
+                {
+                    failure =
+                        new Disconnection(DisconnectCause.Token, $"the token callback took over {TokenSeconds} s");
+                }
+            }
+            catch (Exception error)
+            {
+                failure =
+                    new Disconnection(DisconnectCause.Token, $"the token callback failed: {error.Message}", error);
+            }
+            EndTokenCall();
+            return failure;
+        }
+
+        private static InvalidOperationException NoToken() => new("it returned null");
+
+        private void EndTokenCall()
+        {
+            CancellationTokenSource? unfinished = tokenCall?.IsCompleted == true ? null : tokenCancellation;
+            (tokenCall, tokenCancellation) = (null, null);
+            unfinished?.Cancel();
+        }
+    }
+}

@@ -1,0 +1,256 @@
+#nullable enable
+
+using System;
+using System.Collections.Generic;
+
+namespace Viewcast
+{
+    /// <summary>
+    /// One connection's receive path. It greets, acknowledges and pings on whichever thread calls it, and keeps
+    /// frames for the game's thread. It is the only state that the two share.
+    /// </summary>
+    internal sealed class Link : IRelaySocketListener
+    {
+        /// <summary>With more waiting for the game, acks stop, so that the relay stops sending state.</summary>
+        public const int AckedBacklogBytes = 8 << 20;
+        /// <summary>Only a relay that ignores acks gets this far.</summary>
+        public const int MaxBacklogBytes = 32 << 20;
+        public const int MaxUnsentBytes = 256 << 10;
+        private const int BytesPerQueueEntry = 16;
+        private const double WelcomeSeconds = 10;
+        /// <summary>
+        /// From one ack to the next, so that slow ticks are acknowledged on arrival, without a timer. The rest of
+        /// the protocol's 0.2 s is for the next timer or update to come.
+        /// </summary>
+        private const double AckSeconds = 0.16;
+        private const int AckBytes = 4096;
+
+        private readonly object gate = new();
+        private readonly IRelaySocket socket;
+        private readonly string token;
+        private readonly Func<double> clock;
+        private readonly double startedAt;
+        private readonly MessageWriter writer = new();
+        private readonly Pings pings = new();
+        private readonly ByteRate received = new();
+        private readonly ByteQueue frameBytes = new();
+        private readonly Queue<(int Length, double ArrivedAt)> frames = new();
+
+        private Welcome? welcome;
+        private double welcomedAt;
+        private Disconnection? end;
+        private double endedAt;
+        private ulong newestFrame;
+        private int unackedBytes;
+        private double ackDueAt = double.NegativeInfinity;
+        private ulong inputsSent;
+        /// <summary>The frame that the game's thread is reading.</summary>
+        private ArraySegment<byte> taken;
+
+        public Link(IRelaySocket socket, string token, Func<double> clock)
+        {
+            (this.socket, this.token, this.clock) = (socket, token, clock);
+            startedAt = clock();
+        }
+
+        private int BacklogBytes => frameBytes.Length + frames.Count * BytesPerQueueEntry;
+
+        /// <summary>As of one moment, so that an end is never seen without what came before it.</summary>
+        public LinkStatus Status()
+        {
+            lock (gate)
+            {
+                double now = clock();
+                return new LinkStatus
+                {
+                    Welcome = welcome,
+                    Frames = frames.Count,
+                    End = end,
+                    LastedSeconds = welcome == null ? 0 : (end == null ? now : endedAt) - welcomedAt,
+                    RoundTrip = pings.RoundTrip,
+                    BytesPerSecond = received.At(now - startedAt),
+                };
+            }
+        }
+
+        /// <summary>The oldest waiting frame, valid until the next is taken.</summary>
+        public ArraySegment<byte> TakeFrame(out double arrivedAt)
+        {
+            lock (gate)
+            {
+                (int length, double time) = frames.Dequeue();
+                arrivedAt = time;
+                return taken = ByteArrays.Overwrite(taken, frameBytes.Pop(length));
+            }
+        }
+
+        public ulong? SendInput(ArraySegment<byte> data, ulong? renderTimeMicros)
+        {
+            lock (gate)
+            {
+                if (end != null || data.Count > MaxUnsentBytes - socket.UnsentBytes)
+                {
+                    return null;
+                }
+                Send(writer.Input(++inputsSent, renderTimeMicros, data));
+                return end == null ? inputsSent : (ulong?)null;
+            }
+        }
+
+        /// <summary>Closes the socket. The first cause is the one that counts.</summary>
+        public void End(Disconnection cause)
+        {
+            lock (gate)
+            {
+                if (end == null)
+                {
+                    (end, endedAt) = (cause, clock());
+                    socket.Dispose();
+                }
+            }
+        }
+
+        public void OnOpen()
+        {
+            lock (gate)
+            {
+                Send(writer.Hello(token));
+            }
+        }
+
+        public void OnMessage(ArraySegment<byte> message)
+        {
+            lock (gate)
+            {
+                if (end != null)
+                {
+                    return;
+                }
+                double now = clock();
+                received.Add(message.Count, now - startedAt);
+                pings.HeardFromRelay();
+                try
+                {
+                    Receive(message, now);
+                }
+                catch (ProtocolException error)
+                {
+                    End(new Disconnection(error));
+                }
+                SendWhatIsDue(now);
+            }
+        }
+
+        public void OnClosed(string cause) => End(new Disconnection(DisconnectCause.Transport, cause));
+
+        public void OnTimer()
+        {
+            lock (gate)
+            {
+                SendWhatIsDue(clock());
+            }
+        }
+
+        private void Receive(ArraySegment<byte> message, double now)
+        {
+            var fields = new MessageReader(message);
+            switch ((MessageKind)fields.Byte("kind"))
+            {
+                case MessageKind.Close:
+                    End(new Disconnection(new RelayClose(fields)));
+                    break;
+                case MessageKind.Welcome when welcome == null:
+                    (welcome, welcomedAt) = (Welcome.Decode(message), now);
+                    break;
+                case MessageKind.Welcome:
+                    throw new ProtocolException("a second welcome came");
+                case MessageKind.Frame or MessageKind.Pong when welcome == null:
+                    throw new ProtocolException("a frame or a pong came before the welcome");
+                case MessageKind.Frame:
+                    KeepFrame(message, new FrameHeader(ref fields), now);
+                    break;
+                case MessageKind.Pong:
+                    pings.Answered(fields.Varint("ping number"), now);
+                    break;
+                case var kind:
+                    throw new ProtocolException($"unknown message kind 0x{(byte)kind:x2}");
+            }
+        }
+
+        private void KeepFrame(ArraySegment<byte> message, FrameHeader header, double now)
+        {
+            if (message.Count > MaxBacklogBytes - BacklogBytes)
+            {
+                throw new ProtocolException($"over {MaxBacklogBytes >> 20} MiB of frames are waiting for the game");
+            }
+            frameBytes.Push(message);
+            frames.Enqueue((message.Count, now));
+            newestFrame = header.Sequence;
+            unackedBytes = Math.Min(unackedBytes + message.Count, AckBytes);
+        }
+
+        private void SendWhatIsDue(double now)
+        {
+            if (end != null)
+            {
+                return;
+            }
+            if (welcome == null)
+            {
+                if (now - startedAt >= WelcomeSeconds)
+                {
+                    End(new Disconnection(DisconnectCause.Timeout, $"no welcome came within {WelcomeSeconds} s"));
+                }
+                return;
+            }
+            bool ackDue = unackedBytes >= AckBytes || (unackedBytes > 0 && now >= ackDueAt);
+            if (ackDue && BacklogBytes <= AckedBacklogBytes && !SocketIsFull)
+            {
+                (unackedBytes, ackDueAt) = (0, now + AckSeconds);
+                Send(writer.Ack(newestFrame));
+            }
+            if (!pings.IsDue(now))
+            {
+                return;
+            }
+            if (pings.RelayIsSilent)
+            {
+                End(new Disconnection(DisconnectCause.Timeout, $"nothing answered {Pings.MaxUnanswered} pings"));
+                return;
+            }
+            ulong number = pings.Next(now);
+            if (!SocketIsFull)
+            {
+                Send(writer.Ping(number));
+            }
+        }
+
+        /// <summary>Acks and pings get more room than inputs, so that inputs cannot crowd them out.</summary>
+        private bool SocketIsFull => socket.UnsentBytes > 2 * MaxUnsentBytes;
+
+        private void Send(ArraySegment<byte> message)
+        {
+            try
+            {
+                if (end == null)
+                {
+                    socket.Send(message);
+                }
+            }
+            catch (Exception error)
+            {
+                End(new Disconnection(DisconnectCause.Transport, error.Message, error));
+            }
+        }
+    }
+
+    internal struct LinkStatus
+    {
+        public Welcome? Welcome;
+        public int Frames;
+        public Disconnection? End;
+        public double LastedSeconds;
+        public double? RoundTrip;
+        public long BytesPerSecond;
+    }
+}

@@ -1,0 +1,48 @@
+#nullable enable
+
+namespace Viewcast
+{
+    /// <summary>Measures the round trip, and notices a relay that has gone silent.</summary>
+    internal sealed class Pings
+    {
+        /// <summary>
+        /// Counted in pings and not in seconds, so that a suspended app does not wake to a false alarm.
+        /// </summary>
+        public const int MaxUnanswered = 10;
+        private const double IntervalSeconds = 1;
+        private const int Remembered = 16;
+
+        private readonly double[] sentAt = new double[Remembered];
+        private ulong sent, answered;
+        private int sentInSilence;
+        private double dueAt = double.NegativeInfinity;
+
+        public double? RoundTrip { get; private set; }
+
+        public bool RelayIsSilent => sentInSilence >= MaxUnanswered;
+
+        public bool IsDue(double now) => now >= dueAt;
+
+        public void HeardFromRelay() => sentInSilence = 0;
+
+        /// <summary>The number of a ping that leaves now.</summary>
+        public ulong Next(double now)
+        {
+            dueAt = now + IntervalSeconds;
+            sentInSilence++;
+            sentAt[++sent % Remembered] = now;
+            return sent;
+        }
+
+        public void Answered(ulong number, double now)
+        {
+            if (number <= answered || number > sent || sent - number >= Remembered)
+            {
+                return;
+            }
+            answered = number;
+            double sample = now - sentAt[number % Remembered];
+            RoundTrip = RoundTrip is double mean ? mean + (sample - mean) / 8 : sample;
+        }
+    }
+}

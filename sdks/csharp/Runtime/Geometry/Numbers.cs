@@ -1,0 +1,16 @@
+#nullable enable
+
+using System;
+
+namespace Viewcast
+{
+    internal static class Numbers
+    {
+        public static bool IsFinite(double value) => !double.IsNaN(value) && !double.IsInfinity(value);
+
+        public static double Clamp(double value, double low, double high) => Math.Min(Math.Max(value, low), high);
+
+        /// <summary>0 for what is negative or not a number.</summary>
+        public static double AtLeastZero(double value) => value > 0 ? value : 0;
+    }
+}

@@ -1,0 +1,54 @@
+#nullable enable
+
+using System;
+
+namespace Viewcast
+{
+    /// <summary>Where something is and which way it faces.</summary>
+    public readonly struct Pose3d
+    {
+        /// <summary>Without a rotation unless one is given.</summary>
+        public Pose3d(Vector3d position, Quaterniond rotation = default) => (Position, Rotation) = (position, rotation);
+
+        /// <summary>In world units.</summary>
+        public Vector3d Position { get; }
+
+        /// <summary>A unit quaternion.</summary>
+        public Quaterniond Rotation { get; }
+
+        /// <summary>Turned by <paramref name="yaw"/> radians about the up axis.</summary>
+        public static Pose3d WithYaw(Vector3d position, double yaw, UpAxis up)
+        {
+            (double sine, double cosine) = (Math.Sin(yaw / 2), Math.Cos(yaw / 2));
+            return new Pose3d(
+                position, new Quaterniond(0, up == UpAxis.Y ? sine : 0, up == UpAxis.Y ? 0 : sine, cosine));
+        }
+
+        /// <summary>Radians about the up axis, from −π to π. Of a tilted pose, the twist about that axis.</summary>
+        public double Yaw(UpAxis up)
+        {
+            Quaterniond rotation = Rotation.Shortest;
+            return 2 * Math.Atan2(up == UpAxis.Y ? rotation.Y : rotation.Z, rotation.W);
+        }
+
+        /// <summary>
+        /// The pose a share <paramref name="t"/> of the way to another, turning along the shortest arc.
+        /// </summary>
+        public Pose3d Interpolate(in Pose3d other, double t) =>
+            new(Position + (other.Position - Position) * t, Quaterniond.Slerp(Rotation, other.Rotation, t));
+
+        /// <summary>Where <paramref name="child"/> is, if it is given relative to this pose.</summary>
+        public Pose3d Compose(in Pose3d child)
+        {
+            var offset = new Quaterniond(child.Position.X, child.Position.Y, child.Position.Z, 0);
+            return new Pose3d(Position + (Rotation * offset * Rotation.Inverse).Vector, Rotation * child.Rotation);
+        }
+
+        /// <inheritdoc/>
+        public override string ToString() => $"{Position} turned {Rotation}";
+
+        internal static Pose3d Of(in EntityState state, UpAxis up) => state.Rotation.Yaw is double yaw
+            ? WithYaw(state.Position ?? default, yaw, up)
+            : new Pose3d(state.Position ?? default, state.Rotation.Orientation?.Normalised() ?? default);
+    }
+}

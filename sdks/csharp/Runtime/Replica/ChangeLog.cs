@@ -1,0 +1,122 @@
+#nullable enable
+
+using System;
+
+namespace Viewcast
+{
+    /// <summary>Why an entity left.</summary>
+    public enum LeaveReason
+    {
+        /// <summary>The game removed it, in this viewer's sight.</summary>
+        Removed,
+        /// <summary>Any other cause, hiding and a new connection included.</summary>
+        OutOfView,
+    }
+
+    internal enum ChangeKind : byte
+    {
+        Enter,
+        Update,
+        Event,
+        Message,
+        Leave,
+        Missed,
+    }
+
+    /// <summary>One thing that happened in a frame. Its bytes are parts of the frame's message.</summary>
+    internal struct Change
+    {
+        public ChangeKind Kind;
+        public ulong Id;
+        /// <summary>After an enter or an update.</summary>
+        public EntityState State;
+        public bool NewClass, NewParent, NewPosition, NewRotation, NewRate, Teleport;
+        public ulong? WokeMicrosAgo, RestedMicrosAgo;
+        /// <summary>The start of a chain through <see cref="ChangeLog.Blocks"/>, by rising id. 0 ends it.</summary>
+        public int FirstBlock;
+        public uint DataKind;
+        public ArraySegment<byte> Data;
+        public LeaveReason Reason;
+    }
+
+    internal struct BlockChange
+    {
+        public int Id, Next;
+        /// <summary>Null if the block was cleared.</summary>
+        public ArraySegment<byte>? Value;
+    }
+
+    /// <summary>
+    /// What the latest frame changed, in order. An entity's records merge into its latest enter or update, unless
+    /// that would take them ahead of its event or of its new parent's enter.
+    /// </summary>
+    internal sealed class ChangeLog
+    {
+        public Change[] Changes = new Change[16];
+        public BlockChange[] Blocks = new BlockChange[16];
+        public int Count;
+        private int lastBlock;
+        /// <summary>Places count over all frames, from 1, so that an entity's go stale by themselves.</summary>
+        private long firstPlace = 1;
+
+        public void StartFrame()
+        {
+            firstPlace += Count;
+            (Count, lastBlock) = (0, 0);
+        }
+
+        public ref Change Add(ChangeKind kind, ulong id = 0)
+        {
+            if (Count == Changes.Length)
+            {
+                Array.Resize(ref Changes, 2 * Count);
+            }
+            Changes[Count] = new Change { Kind = kind, Id = id };
+            return ref Changes[Count++];
+        }
+
+        public void AddData(ChangeKind kind, ulong id, uint dataKind, ArraySegment<byte> data)
+        {
+            ref Change change = ref Add(kind, id);
+            (change.DataKind, change.Data) = (dataKind, data);
+        }
+
+        public void Enter(ReplicaEntity entity)
+        {
+            entity.Entered = entity.Open = firstPlace + Count;
+            Add(ChangeKind.Enter, entity.Id).State = entity.State;
+        }
+
+        /// <summary>The entity's open change, brought up to its state.</summary>
+        public ref Change Update(ReplicaEntity entity)
+        {
+            if (entity.Open < firstPlace)
+            {
+                entity.Open = firstPlace + Count;
+                Add(ChangeKind.Update, entity.Id);
+            }
+            ref Change change = ref Changes[entity.Open - firstPlace];
+            change.State = entity.State;
+            return ref change;
+        }
+
+        public void UpdateBlock(ReplicaEntity entity, int id, ArraySegment<byte>? value)
+        {
+            if (lastBlock + 1 == Blocks.Length)
+            {
+                Array.Resize(ref Blocks, 2 * Blocks.Length);
+            }
+            ref int link = ref Update(entity).FirstBlock;
+            while (link != 0 && Blocks[link].Id < id)
+            {
+                link = ref Blocks[link].Next;
+            }
+            if (link == 0 || Blocks[link].Id != id)
+            {
+                Blocks[++lastBlock] = new BlockChange { Id = id, Next = link };
+                link = lastBlock;
+            }
+            Blocks[link].Value = value;
+        }
+    }
+}

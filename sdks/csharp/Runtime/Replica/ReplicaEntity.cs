@@ -1,0 +1,68 @@
+#nullable enable
+
+namespace Viewcast
+{
+    /// <summary>An entity in view, as last received.</summary>
+    public sealed class ReplicaEntity
+    {
+        internal EntityState State;
+        internal (long X, long Y, long Z) Steps;
+        internal ReplicaEntity? ParentEntity;
+        internal int Index, Children;
+        /// <summary>Where its enter stands in the log, and the change that further records merge into.</summary>
+        internal long Entered, Open;
+
+        internal ReplicaEntity(ulong id) => Id = id;
+
+        /// <summary>The game's id for it.</summary>
+        public ulong Id { get; }
+
+        /// <summary>The id of its class.</summary>
+        public uint Class => State.Class;
+
+        /// <summary>The id of its parent, which is in view too.</summary>
+        public ulong? Parent => State.Parent;
+
+        /// <summary>Relative to the parent. An entity that is seen from everywhere may have none.</summary>
+        public Vector3d? Position => State.Position;
+
+        /// <summary>Radians about the up axis, if the game publishes a yaw.</summary>
+        public double? Yaw => State.Rotation.Yaw;
+
+        /// <summary>If the game publishes an orientation.</summary>
+        public Quaterniond? Orientation => State.Rotation.Orientation;
+
+        /// <summary>Its lasting state.</summary>
+        public Blocks Blocks { get; } = new();
+
+        /// <summary>It stands still, so a frame without its motion does not mean that it was skipped.</summary>
+        public bool AtRest => !State.Moving;
+
+        /// <summary>While it moves, its motion comes once in this many ticks.</summary>
+        public int IntervalTicks => 1 << State.RateShift;
+
+        internal void AttachTo(ReplicaEntity? parent)
+        {
+            if (ParentEntity != null)
+            {
+                ParentEntity.Children--;
+            }
+            if (parent != null)
+            {
+                parent.Children++;
+            }
+            (ParentEntity, State.Parent) = (parent, parent?.Id);
+        }
+    }
+
+    /// <summary>All of an entity but its blocks. The default is that of one that has just entered.</summary>
+    internal struct EntityState
+    {
+        public uint Class;
+        public ulong? Parent;
+        public Vector3d? Position;
+        public PackedRotation Rotation;
+        public bool Moving;
+        public byte RateShift;
+    }
+}

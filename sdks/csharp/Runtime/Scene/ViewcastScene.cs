@@ -1,0 +1,235 @@
+#nullable enable
+
+using System;
+
+namespace Viewcast
+{
+    /// <summary>
+    /// A connection's view as it should be drawn. It does no I/O and has no clock, and its memory is bounded even if
+    /// it is never advanced. Events fire at their render time, in the order that things happened, with the entity
+    /// posed as it was then. A <see cref="Client"/> feeds and advances its own.
+    /// </summary>
+    public sealed class ViewcastScene
+    {
+        /// <summary>A relay's tick rates are well within these.</summary>
+        private const double ShortestTick = 1e-4, LongestTick = 1e4;
+
+        private readonly Intake intake = new();
+        /// <summary>Only its clock is used: each entity has its own track.</summary>
+        private Timeline<bool> timeline = new(ShortestTick);
+        private long earlierStalls;
+        private double newestTime;
+        /// <summary>The newest frame is continued by one that has not come yet.</summary>
+        private bool isMidFrame;
+        private ulong? ackSequence;
+        private ArraySegment<byte> ackState;
+        private Pose3d? ackPose;
+        private bool isAckUnheard, isAdvancing, isStopped;
+
+        /// <summary>An empty scene for the connection that got this welcome.</summary>
+        public ViewcastScene(Welcome welcome) : this() => Reconnect(welcome);
+
+        internal ViewcastScene() => Entities = new EntityList<SceneEntity>(intake.Stage.Shown);
+
+        /// <summary>An entity came into view. <see cref="BlockChanged"/> follows for each of its blocks.</summary>
+        public event Action<SceneEntity>? Entered;
+
+        /// <summary>An entity's class or parent changed.</summary>
+        public event Action<SceneEntity>? TraitsChanged;
+
+        /// <summary>A block has a new value, or was cleared.</summary>
+        public event BlockNotice? BlockChanged;
+
+        /// <summary>Something happened to an entity, once.</summary>
+        public event EventNotice? EventReceived;
+
+        /// <summary>The game sent something to this viewer alone.</summary>
+        public event MessageNotice? MessageReceived;
+
+        /// <summary>An entity went out of view.</summary>
+        public event Action<SceneEntity, LeaveReason>? Left;
+
+        /// <summary>Events or messages were dropped here, because the client was too far behind.</summary>
+        public event Action? Missed;
+
+        /// <summary>The game has simulated an input. This does not wait for render time.</summary>
+        public event InputAckNotice? InputAcked;
+
+        /// <summary>Every entity to draw, in the order that they entered.</summary>
+        public EntityList<SceneEntity> Entities { get; }
+
+        /// <summary>The viewer's avatar, at render time like any other entity.</summary>
+        public SceneEntity? Avatar => intake.Stage.Find(Replica.Avatar?.Id);
+
+        /// <summary>This connection's view as last received, which is ahead of what is drawn.</summary>
+        public Replica Replica { get; private set; } = new(precision: 1);
+
+        /// <summary>The game time that is being drawn, in seconds. Null before the first frame is.</summary>
+        public double? RenderTime => timeline.Time;
+
+        /// <inheritdoc cref="Timeline{TSnapshot}.Delay"/>
+        public double Delay => timeline.Delay;
+
+        /// <inheritdoc cref="Timeline{TSnapshot}.Jitter"/>
+        public double Jitter => timeline.Jitter;
+
+        /// <summary>How many times it has run out of frames, over all connections.</summary>
+        public long Stalls => earlierStalls + timeline.Stalls;
+
+        /// <inheritdoc cref="Timeline{TSnapshot}.ExtraDelay"/>
+        public double ExtraDelay
+        {
+            get => timeline.ExtraDelay;
+            set => timeline.ExtraDelay = value;
+        }
+
+        internal ulong? RenderTimeMicros =>
+            RenderTime is double time ? (ulong)Numbers.Clamp(Math.Round(time * 1e6), 0, 1.8e19) : (ulong?)null;
+
+        /// <summary>The entity that is drawn with this id.</summary>
+        public SceneEntity? Find(ulong id) => intake.Stage.Find(id);
+
+        /// <summary>
+        /// Starts on a new connection. The next advance plays what the old one had left waiting, and then every entity
+        /// leaves.
+        /// </summary>
+        public void Reconnect(Welcome welcome)
+        {
+            RefuseHandlers();
+            double tickSeconds = Numbers.Clamp(1 / welcome.TickRate, ShortestTick, LongestTick);
+            intake.Reconnect(Replica, newestTime, tickSeconds, welcome.UpAxis);
+            earlierStalls = Stalls;
+            timeline = new Timeline<bool>(tickSeconds) { ExtraDelay = ExtraDelay };
+            Replica = new Replica(welcome);
+            (newestTime, isMidFrame, ackSequence, isAckUnheard) = (0, false, null, false);
+        }
+
+        /// <summary>
+        /// Takes the connection's next frame, as a whole message that arrived at a time on any steady clock.
+        /// </summary>
+        /// <exception cref="ProtocolException">The frame is faulty: end the connection.</exception>
+        public void Receive(ArraySegment<byte> frame, double now)
+        {
+            RefuseHandlers();
+            FrameHeader header = Replica.Apply(frame);
+            double time = header.TimeMicros / 1e6;
+            if (header.Restart || time < newestTime)
+            {
+                timeline.Restart();
+                intake.Restart(time);
+            }
+            (newestTime, isMidFrame) = (time, header.More);
+            if (!header.More)
+            {
+                timeline.Insert(time, now, false);
+            }
+            intake.Take(Replica.Log, header, time, timeline.OldestTime);
+
+            if (Replica.AckedSequence != null
+                && (Replica.AckedSequence != ackSequence || !ByteArrays.Same(Replica.AckedState, ackState)))
+            {
+                (ackSequence, ackState) = (Replica.AckedSequence, ByteArrays.Overwrite(ackState, Replica.AckedState));
+                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, intake.Up);
+                isAckUnheard = true;
+            }
+        }
+
+        /// <summary>
+        /// Moves on by <paramref name="dt"/> seconds of real time: fires what is due, then poses the entities.
+        /// </summary>
+        public void Advance(double dt)
+        {
+            RefuseHandlers();
+            double? before = timeline.Time;
+            timeline.Step(dt);
+            if (intake.HasOverflowed && !isMidFrame)
+            {
+                intake.CatchUp(Replica, newestTime);
+            }
+            isAdvancing = true;
+            try
+            {
+                FireWhatIsDue();
+            }
+            finally
+            {
+                // Also after a handler's exception, so that a faulty one does not freeze the world.
+                isAdvancing = false;
+                if (timeline.Time is double time)
+                {
+                    double moved = time - (before ?? time);
+                    double stalled = time == timeline.NewestTime ? Numbers.AtLeastZero(dt - moved) : 0;
+                    intake.Stage.Advance(new Stride { Time = time, Moved = moved, Stalled = stalled });
+                }
+            }
+        }
+
+        /// <summary>No event fires from now on.</summary>
+        internal void Stop() => isStopped = true;
+
+        private void RefuseHandlers()
+        {
+            if (isAdvancing)
+            {
+                throw new InvalidOperationException("A scene cannot be fed or advanced from a handler.");
+            }
+        }
+
+        private void FireWhatIsDue()
+        {
+            if (isAckUnheard && !isStopped)
+            {
+                isAckUnheard = false;
+                InputAcked?.Invoke(ackSequence ?? 0, ackState, ackPose);
+            }
+            while (!isStopped && intake.Script.TakeDue(timeline.Time, out Cue cue, out ArraySegment<byte> data))
+            {
+                Play(cue, data);
+            }
+        }
+
+        private void Play(in Cue cue, ArraySegment<byte> data)
+        {
+            SceneEntity entity = cue.Entity;
+            if (cue.Kind == CueKind.Traits)
+            {
+                (entity.Class, entity.Parent) = (cue.Number, cue.Parent);
+            }
+            if (cue.Kind is not (CueKind.Message or CueKind.Missed))
+            {
+                intake.Stage.Place(entity, cue.Time);
+            }
+            switch (cue.Kind)
+            {
+                case CueKind.Enter:
+                    intake.Stage.ShowNext();
+                    Entered?.Invoke(entity);
+                    break;
+                case CueKind.Traits:
+                    TraitsChanged?.Invoke(entity);
+                    break;
+                case CueKind.Block:
+                    entity.Blocks.Set((int)cue.Number, data);
+                    BlockChanged?.Invoke(entity, (int)cue.Number, data);
+                    break;
+                case CueKind.ClearBlock:
+                    entity.Blocks.Clear((int)cue.Number);
+                    BlockChanged?.Invoke(entity, (int)cue.Number, null);
+                    break;
+                case CueKind.Event:
+                    EventReceived?.Invoke(entity, cue.Number, data, cue.Time);
+                    break;
+                case CueKind.Leave:
+                    intake.Stage.Remove(entity);
+                    Left?.Invoke(entity, entity.Left ?? LeaveReason.OutOfView);
+                    break;
+                case CueKind.Message:
+                    MessageReceived?.Invoke(cue.Number, data, cue.Time);
+                    break;
+                case CueKind.Missed:
+                    Missed?.Invoke();
+                    break;
+            }
+        }
+    }
+}

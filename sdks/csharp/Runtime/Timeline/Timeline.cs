@@ -1,0 +1,197 @@
+#nullable enable
+
+using System;
+
+namespace Viewcast
+{
+    /// <summary>
+    /// The snapshots on either side of a timeline's time. Beyond the buffer's ends they are the same.
+    /// </summary>
+    public readonly struct TimelineSample<TSnapshot>
+    {
+        internal TimelineSample(TSnapshot from, TSnapshot to, double t) => (From, To, T) = (from, to, t);
+
+        /// <summary>The earlier snapshot.</summary>
+        public TSnapshot From { get; }
+
+        /// <summary>The later snapshot.</summary>
+        public TSnapshot To { get; }
+
+        /// <summary>The share of the way between them, from 0 to 1.</summary>
+        public double T { get; }
+    }
+
+    /// <summary>
+    /// Plays snapshots of any type a little behind their arrival, so that there are two to blend.
+    /// All times are in seconds. Snapshots may be lost, repeated or out of order.
+    /// </summary>
+    public sealed class Timeline<TSnapshot>
+    {
+        /// <summary>The buffer holds this long a stretch, which is more than the longest delay.</summary>
+        private const double BufferSeconds = 3;
+        private const int FewestSnapshots = 32, MostSnapshots = 1024;
+        private const double MaxExtraDelay = 1;
+        /// <summary>The weight of a new sample in the jitter figure, as in RTP.</summary>
+        private const double JitterGain = 1.0 / 16;
+
+        /// <summary>In order of remote time.</summary>
+        private readonly Ring<(double Remote, double Local, TSnapshot Value)> buffer = new();
+        private readonly int capacity;
+        private readonly double sendInterval;
+        /// <summary>Exactly one of the two sets the pace.</summary>
+        private AdaptivePace? adaptive;
+        private ClassicPace? classic;
+        private double extraDelay;
+        private bool isStalled;
+
+        /// <summary>
+        /// The default timeline, for snapshots that are sent every <paramref name="sendInterval"/> seconds.
+        /// </summary>
+        public Timeline(double sendInterval)
+        {
+            this.sendInterval = Positive(sendInterval);
+            capacity = (int)Numbers.Clamp(Math.Ceiling(BufferSeconds / sendInterval), FewestSnapshots, MostSnapshots);
+            adaptive = new AdaptivePace(sendInterval);
+        }
+
+        /// <summary>Mirror's algorithm of 2022, for games that are tuned to it. The settings are copied.</summary>
+        public Timeline(ClassicSettings settings)
+        {
+            sendInterval = Positive(settings.SendInterval);
+            capacity = MostSnapshots;
+            classic = new ClassicPace(settings.Copy());
+        }
+
+        /// <summary>The sender's time that is being drawn. Null until playing starts.</summary>
+        public double? Time { get; private set; }
+
+        /// <summary>Plays this much later than the link needs, up to 1 s: fewer stalls for more delay.</summary>
+        public double ExtraDelay
+        {
+            get => extraDelay;
+            set => extraDelay = Math.Min(Numbers.AtLeastZero(value), MaxExtraDelay);
+        }
+
+        /// <summary>How long after its usual arrival a snapshot is meant to be drawn.</summary>
+        public double Delay => classic?.Delay ?? adaptive!.Margin + extraDelay;
+
+        /// <summary>The mean difference between the transit times of successive snapshots.</summary>
+        public double Jitter { get; private set; }
+
+        /// <summary>Its speed: over 1 while it catches up, and under 1 while it builds up delay.</summary>
+        public double TimeScale => classic?.TimeScale ?? adaptive!.TimeScale;
+
+        /// <summary>How many times it has run out of snapshots.</summary>
+        public long Stalls { get; private set; }
+
+        /// <summary>How many snapshots it holds.</summary>
+        public int Buffered => buffer.Count;
+
+        internal double? OldestTime => Buffered > 0 ? buffer[0].Remote : (double?)null;
+
+        internal double? NewestTime => Buffered > 0 ? buffer[Buffered - 1].Remote : (double?)null;
+
+        /// <summary>
+        /// Adds a snapshot that the sender made at <paramref name="remoteTime"/> and that arrived at
+        /// <paramref name="localTime"/>. The two clocks are unrelated. A repeated time, or one that is not finite,
+        /// is ignored. A full buffer drops its oldest.
+        /// </summary>
+        public void Insert(double remoteTime, double localTime, TSnapshot value)
+        {
+            if (!Numbers.IsFinite(remoteTime) || !Numbers.IsFinite(localTime))
+            {
+                return;
+            }
+            if (classic != null)
+            {
+                classic.AdjustDelay(extraDelay);
+                Time ??= remoteTime - classic.Delay;
+            }
+            int index = CountBefore(remoteTime);
+            if (index < Buffered && buffer[index].Remote == remoteTime)
+            {
+                return;
+            }
+            MeasureJitter(remoteTime, localTime);
+            buffer.Insert(index, (remoteTime, localTime, value));
+            buffer.DropFirst(Buffered - capacity);
+            if (classic != null && Time is double time)
+            {
+                double? gap = Buffered > 1 ? buffer[Buffered - 1].Local - buffer[Buffered - 2].Local : (double?)null;
+                classic.Observe(gap, remoteTime - time);
+            }
+        }
+
+        /// <summary>Moves on by one rendered frame of real time. Call it after the frame's inserts.</summary>
+        public void Step(double dt)
+        {
+            if (NewestTime is not double newest)
+            {
+                return;
+            }
+            dt = Numbers.IsFinite(dt) ? Math.Max(dt, 0) : 0;
+            double wanted = adaptive?.Step(Time, dt, newest, extraDelay) ?? (Time ?? newest) + dt * TimeScale;
+            double time = adaptive != null ? Math.Min(wanted, newest) : wanted;
+            Time = time;
+            if (dt > 0)
+            {
+                Stalls += wanted > newest && !isStalled ? 1 : 0;
+                isStalled = wanted > newest;
+            }
+            buffer.DropFirst(CountBefore(time) - 1);
+        }
+
+        /// <summary>What to draw now. There is no extrapolation. Null until a snapshot has been inserted.</summary>
+        public TimelineSample<TSnapshot>? Sample()
+        {
+            if (Buffered == 0)
+            {
+                return null;
+            }
+            double time = Time ?? double.NegativeInfinity;
+            int after = CountBefore(time);
+            var from = buffer[Math.Max(after - 1, 0)];
+            var to = after < Buffered ? buffer[after] : from;
+            double span = to.Remote - from.Remote;
+            return new TimelineSample<TSnapshot>(from.Value, to.Value, span > 0 ? (time - from.Remote) / span : 0);
+        }
+
+        /// <summary>Forgets every snapshot and estimate, for when the sender's clock has gone back.</summary>
+        public void Restart()
+        {
+            buffer.Clear();
+            (Time, isStalled) = (null, false);
+            adaptive = adaptive == null ? null : new AdaptivePace(sendInterval);
+            classic = classic == null ? null : new ClassicPace(classic.Settings);
+        }
+
+        private static double Positive(double sendInterval) => sendInterval > 0
+            ? sendInterval
+            : throw new ArgumentOutOfRangeException(nameof(sendInterval), sendInterval, "It must be positive.");
+
+        private int CountBefore(double time)
+        {
+            (int low, int high) = (0, Buffered);
+            while (low < high)
+            {
+                int middle = (low + high) / 2;
+                (low, high) = buffer[middle].Remote < time ? (middle + 1, high) : (low, middle);
+            }
+            return low;
+        }
+
+        private void MeasureJitter(double remoteTime, double localTime)
+        {
+            if (Buffered == 0)
+            {
+                return;
+            }
+            var newest = buffer[Buffered - 1];
+            double change = Math.Abs(localTime - newest.Local - (remoteTime - newest.Remote));
+            if (change < AdaptivePace.Pause(sendInterval))
+            {
+                Jitter += (change - Jitter) * JitterGain;
+            }
+        }
+    }
+}

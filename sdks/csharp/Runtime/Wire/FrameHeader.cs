@@ -1,0 +1,39 @@
+#nullable enable
+
+namespace Viewcast
+{
+    /// <summary>What precedes a frame's records.</summary>
+    public readonly struct FrameHeader
+    {
+        private readonly byte flags;
+
+        internal FrameHeader(ref MessageReader fields)
+        {
+            flags = fields.Byte("frame flags");
+            Sequence = fields.Varint("frame sequence");
+            Tick = fields.Varint("tick");
+            TimeMicros = fields.Varint("time");
+        }
+
+        /// <summary>From 1 on each connection, without gaps.</summary>
+        public ulong Sequence { get; }
+
+        /// <summary>Several frames may carry the same tick.</summary>
+        public ulong Tick { get; }
+
+        /// <summary>The game's clock at that tick.</summary>
+        public ulong TimeMicros { get; }
+
+        /// <summary>The next frame continues this one.</summary>
+        public bool More => (flags & 1) != 0;
+
+        /// <summary>The first view is complete, with this frame or before it.</summary>
+        public bool Synced => (flags & 2) != 0;
+
+        /// <summary>Some state is held back for later: by the byte budget, a slow link or coalescing.</summary>
+        public bool Partial => (flags & 4) != 0;
+
+        /// <summary>Tick numbers or time went back, under a new publisher.</summary>
+        public bool Restart => (flags & 8) != 0;
+    }
+}

@@ -1,0 +1,113 @@
+#nullable enable
+
+using System;
+using System.Text;
+
+namespace Viewcast
+{
+    /// <summary>The unread part of a message. Each method takes the field's name for its error.</summary>
+    internal struct MessageReader
+    {
+        private static readonly UTF8Encoding StrictUtf8 = new(false, throwOnInvalidBytes: true);
+
+        private readonly byte[] bytes;
+        private readonly int end;
+        private int next;
+
+        public MessageReader(ArraySegment<byte> message)
+        {
+            bytes = message.Array ?? Array.Empty<byte>();
+            next = message.Offset;
+            end = message.Offset + message.Count;
+        }
+
+        /// <summary>The fields of a message that must be of this kind.</summary>
+        public static MessageReader Open(ArraySegment<byte> message, MessageKind expected)
+        {
+            var reader = new MessageReader(message);
+            byte kind = reader.Byte("kind");
+            if (kind != (byte)expected)
+            {
+                throw new ProtocolException($"message kind 0x{kind:x2} came where 0x{(byte)expected:x2} was due");
+            }
+            return reader;
+        }
+
+        public readonly bool AtEnd => next == end;
+
+        public byte Byte(string field) => next < end ? bytes[next++] : throw ProtocolException.Truncated(field);
+
+        public ulong LittleEndian(int size, string field)
+        {
+            ulong value = 0;
+            for (int i = 0; i < size; i++)
+            {
+                value |= (ulong)Byte(field) << (8 * i);
+            }
+            return value;
+        }
+
+        public ulong Varint(string field)
+        {
+            ulong value = 0;
+            for (int shift = 0; shift < 64; shift += 7)
+            {
+                byte part = Byte(field);
+                if (shift == 63 && part > 1)
+                {
+                    break;
+                }
+                value |= (ulong)(part & 0x7f) << shift;
+                if (part < 0x80)
+                {
+                    return value;
+                }
+            }
+            throw ProtocolException.OutOfRange(field);
+        }
+
+        public uint Varint32(string field)
+        {
+            ulong value = Varint(field);
+            return value <= uint.MaxValue ? (uint)value : throw ProtocolException.OutOfRange(field);
+        }
+
+        public long Signed(string field)
+        {
+            ulong zigzag = Varint(field);
+            return (long)(zigzag >> 1) ^ -(long)(zigzag & 1);
+        }
+
+        public double PositiveDouble(string field)
+        {
+            double value = BitConverter.Int64BitsToDouble(unchecked((long)LittleEndian(8, field)));
+            return value > 0 && !double.IsInfinity(value) ? value : throw ProtocolException.OutOfRange(field);
+        }
+
+        /// <summary>A part of the message, not a copy.</summary>
+        public ArraySegment<byte> Bytes(string field)
+        {
+            ulong length = Varint(field);
+            if (length > (ulong)(end - next))
+            {
+                throw ProtocolException.Truncated(field);
+            }
+            var part = new ArraySegment<byte>(bytes, next, (int)length);
+            next += part.Count;
+            return part;
+        }
+
+        public string Text(string field)
+        {
+            ArraySegment<byte> part = Bytes(field);
+            try
+            {
+                return StrictUtf8.GetString(bytes, part.Offset, part.Count);
+            }
+            catch (DecoderFallbackException)
+            {
+                throw ProtocolException.OutOfRange(field);
+            }
+        }
+    }
+}

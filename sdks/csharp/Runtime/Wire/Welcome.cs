@@ -1,0 +1,60 @@
+#nullable enable
+
+using System;
+
+namespace Viewcast
+{
+    /// <summary>The axis that a yaw turns about.</summary>
+    public enum UpAxis
+    {
+        /// <summary>As in Unity and Godot.</summary>
+        Y = 1,
+        /// <summary>Also for 2D games that use x and y.</summary>
+        Z = 2,
+    }
+
+    /// <summary>What the relay says of the world and of one connection, as it accepts a client.</summary>
+    public sealed class Welcome
+    {
+        internal const ulong Version = 1;
+
+        private Welcome(MessageReader reader)
+        {
+            ulong version = reader.Varint("version");
+            if (version != Version)
+            {
+                throw new ProtocolException($"the welcome is of version {version}, not {Version}");
+            }
+            reader.Varint("capabilities");
+            Viewer = reader.Varint("viewer");
+            Connection = reader.Varint("connection");
+            TickRate = reader.PositiveDouble("tick rate");
+            Precision = reader.PositiveDouble("precision");
+            UpAxis = (UpAxis)reader.Byte("up axis");
+            if (UpAxis != UpAxis.Y && UpAxis != UpAxis.Z)
+            {
+                throw ProtocolException.OutOfRange("up axis");
+            }
+        }
+
+        /// <summary>The id of the viewer that the token names.</summary>
+        public ulong Viewer { get; }
+
+        /// <summary>The number by which the game server knows this connection.</summary>
+        public ulong Connection { get; }
+
+        /// <summary>Ticks per second.</summary>
+        public double TickRate { get; }
+
+        /// <summary>One step of a coordinate, in world units.</summary>
+        public double Precision { get; }
+
+        /// <summary>The axis that a yaw turns about.</summary>
+        public UpAxis UpAxis { get; }
+
+        /// <summary>Reads a whole welcome message.</summary>
+        /// <exception cref="ProtocolException">It is malformed, or is another message.</exception>
+        public static Welcome Decode(ArraySegment<byte> message) =>
+            new(MessageReader.Open(message, MessageKind.Welcome));
+    }
+}
