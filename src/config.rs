@@ -1,26 +1,44 @@
-//! Everything about a relay that can be set. `docs/operating.md` lists the defaults.
+//! Everything about a relay that can be set. `docs/configuration.md` lists the keys.
+
+mod file;
+mod keys;
+mod limits;
+mod secret;
+mod slot;
+mod sources;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
-use crate::TokenKey;
+pub use limits::{Limits, Timeouts};
+pub use secret::Secret;
+pub(crate) use secret::Source;
+pub(crate) use sources::Flags;
 
-const KIB: usize = 1024;
-const MIB: usize = 1024 * KIB;
-
-/// A relay's addresses, key, limits and timeouts.
+/// A relay's addresses, secrets, limits and timeouts.
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// Where game servers publish. Loopback only, because the port has no credentials.
+    /// Where game servers publish. Loopback only, unless there is a `control_credential`.
     pub control: SocketAddr,
     /// Where clients connect.
     pub clients: SocketAddr,
-    /// Where probes and metrics are served. Loopback only, because the port has no credentials.
+    /// Where probes, metrics, the API and the inspector are served. Loopback only, unless there is
+    /// an `admin_credential` or a `metrics_credential`.
     pub admin: SocketAddr,
-    /// Signs and checks viewer tokens. Without one, the relay makes one up when it starts.
-    pub token_key: Option<TokenKey>,
+    /// Lines of `KEY` or `ID:KEY`. The first signs viewer tokens, and all of them check.
+    /// Without one, the relay makes one up when it starts.
+    pub token_key: Option<Secret>,
+    /// Opens the control port.
+    pub control_credential: Option<Secret>,
+    /// Opens all of the admin port.
+    pub admin_credential: Option<Secret>,
+    /// Opens `/metrics` alone.
+    pub metrics_credential: Option<Secret>,
+    pub tls: Tls,
+    /// For `viewcast serve`. A program that embeds the relay sets up `tracing` itself.
+    pub log: Log,
     pub limits: Limits,
     pub timeouts: Timeouts,
 }
@@ -31,13 +49,35 @@ impl Config {
         Self { control: loopback(0), clients: loopback(0), admin: loopback(0), ..Self::default() }
     }
 
+    pub(crate) fn is_on_loopback(&self, port: Port) -> bool {
+        let address = match port {
+            Port::Control => self.control,
+            Port::Clients => self.clients,
+            Port::Admin => self.admin,
+        };
+        address.ip().to_canonical().is_loopback()
+    }
+
+    pub(crate) fn has_tls(&self, port: Port) -> bool {
+        self.tls.cert_file.is_some() && self.tls.ports.contains(&port)
+    }
+
     pub(crate) fn check(&self) -> anyhow::Result<()> {
-        for (port, address) in [("control", self.control), ("admin", self.admin)] {
+        let for_admin = self.admin_credential.as_ref().or(self.metrics_credential.as_ref());
+        for (port, credential) in
+            [(Port::Control, self.control_credential.as_ref()), (Port::Admin, for_admin)]
+        {
+            let name = port.name();
             ensure!(
-                address.ip().to_canonical().is_loopback(),
-                "the {port} port has no credentials, so it listens on loopback only, not on {address}"
+                credential.is_some() || self.is_on_loopback(port),
+                "the {name} port has no credentials, so it listens on loopback only; \
+                 set {name}_credential_file to open it"
             );
         }
+        ensure!(
+            self.tls.cert_file.is_some() == self.tls.key_file.is_some(),
+            "tls.cert_file and tls.key_file go together: set both, or neither"
+        );
         ensure!(self.limits.queued_ticks > 0, "limits.queued_ticks must be at least 1");
         Ok(())
     }
@@ -50,6 +90,11 @@ impl Default for Config {
             clients: loopback(7401),
             admin: loopback(7402),
             token_key: None,
+            control_credential: None,
+            admin_credential: None,
+            metrics_credential: None,
+            tls: Tls::default(),
+            log: Log::default(),
             limits: Limits::default(),
             timeouts: Timeouts::default(),
         }
@@ -60,99 +105,66 @@ fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-/// The bounds on what peers can make a relay hold.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// Those that apply inside each world.
-    pub world: viewcast_core::Limits,
-    pub worlds: usize,
-    /// TCP connections on each port, authenticated or not.
-    pub sockets: usize,
-    /// Viewers' connections, over all worlds.
-    pub connections: usize,
-    /// One message on the control port.
-    pub message_bytes: usize,
-    /// List and map entries in one message on the control port. They bound its decoded size.
-    pub message_entries: usize,
-    /// All the parts of one tick.
-    pub tick_bytes: usize,
-    pub tick_entries: usize,
-    /// A publisher's ticks that have been read but not answered.
-    pub queued_ticks: usize,
-    /// The decoded size of a publisher's ticks that wait to be applied. One tick always fits.
-    pub queued_tick_bytes: u32,
-    /// One input's data.
-    pub input_bytes: usize,
-    /// For each connection, with a burst of as many.
-    pub inputs_per_second: u32,
-    /// One viewer's inputs, joins and leaves that the publisher has not read.
-    pub viewer_activity_bytes: usize,
-    /// The same, over all the viewers of a world.
-    pub world_activity_bytes: usize,
-    /// A connection with this much unacknowledged gets no state, whatever its window.
-    pub in_flight_bytes: usize,
-    pub in_flight_frames: usize,
-    /// A connection with this much that its socket has not taken gets no state.
-    pub unwritten_bytes: usize,
+/// One of a relay's three ports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Port {
+    Control,
+    Clients,
+    Admin,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            world: viewcast_core::Limits::default(),
-            worlds: 10_000,
-            sockets: 60_000,
-            connections: 50_000,
-            message_bytes: 16 * MIB,
-            message_entries: 500_000,
-            tick_bytes: 256 * MIB,
-            tick_entries: 5_000_000,
-            queued_ticks: 32,
-            queued_tick_bytes: 32 * MIB as u32,
-            input_bytes: 4 * KIB,
-            inputs_per_second: 256,
-            // Over a whole burst of the largest inputs.
-            viewer_activity_bytes: 2 * MIB,
-            world_activity_bytes: 256 * MIB,
-            in_flight_bytes: 4 * MIB,
-            in_flight_frames: 4096,
-            unwritten_bytes: 256 * KIB,
+impl Port {
+    pub(crate) const ALL: [Self; 3] = [Self::Control, Self::Clients, Self::Admin];
+
+    pub(crate) fn named(name: &str) -> anyhow::Result<Self> {
+        let port = Self::ALL.into_iter().find(|port| port.name() == name.trim());
+        port.with_context(|| format!("{name:?} is not control, clients or admin"))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Control => "control",
+            Self::Clients => "clients",
+            Self::Admin => "admin",
         }
     }
 }
 
-/// How long a relay waits for things.
-#[derive(Debug, Clone, Copy)]
-pub struct Timeouts {
-    /// For a socket's first request, and then for a client's hello.
-    pub handshake: Duration,
-    /// Silence before a peer is probed. It has twice as long to answer.
-    pub keepalive: Duration,
-    /// How late an ack may be before the link counts as slow.
-    pub ack_margin: Duration,
-    /// For a client with frames outstanding to make any progress.
-    pub stall: Duration,
-    /// For a closed connection to take its last frames and its close.
-    pub close: Duration,
-    /// For a new publisher, before a world without one is closed.
-    pub abandoned_world: Duration,
-    /// The life of a token whose request names none.
-    pub token_lifetime: Duration,
-    /// For everything to end, once the relay is told to stop.
-    pub shutdown: Duration,
+/// TLS is on when both files are set. The relay reads them again when they change.
+#[derive(Debug, Clone)]
+pub struct Tls {
+    /// The certificate and then its chain, in PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its private key, in PEM.
+    pub key_file: Option<PathBuf>,
+    /// The ports that use it: all, by default.
+    pub ports: Vec<Port>,
 }
 
-impl Default for Timeouts {
+impl Default for Tls {
     fn default() -> Self {
-        Self {
-            handshake: Duration::from_secs(10),
-            keepalive: Duration::from_secs(15),
-            ack_margin: Duration::from_millis(100),
-            stall: Duration::from_secs(30),
-            close: Duration::from_secs(3),
-            abandoned_world: Duration::from_secs(60),
-            token_lifetime: Duration::from_secs(3600),
-            shutdown: Duration::from_secs(5),
-        }
+        Self { cert_file: None, key_file: None, ports: Port::ALL.into() }
     }
+}
+
+/// What goes to standard error.
+#[derive(Debug, Clone)]
+pub struct Log {
+    pub format: LogFormat,
+    /// A level, or directives in the syntax of `tracing_subscriber::EnvFilter`.
+    pub filter: String,
+}
+
+impl Default for Log {
+    fn default() -> Self {
+        Self { format: LogFormat::Text, filter: "info".into() }
+    }
+}
+
+/// Either way, one entry is one line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LogFormat {
+    Text,
+    Json,
 }

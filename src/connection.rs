@@ -13,8 +13,9 @@ use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION};
 
 use crate::auth::Tokens;
 use crate::link::{Acked, Flow, Link, Outbox, Shortcut, close, now};
+use crate::listener::Hold;
 use crate::runtime::{Member, Runtime};
-use crate::telemetry::CLIENT_LEFT;
+use crate::telemetry::{CLIENT_LEFT, Limit};
 
 const TOKEN_BYTES: usize = 4096;
 /// Room for the fields around a token or an input's data, and for a transport's wrapping.
@@ -69,20 +70,22 @@ impl Connections {
         let limit = self.runtime.limits().input_bytes;
         Inbound::Violation(format!(
             "a message is too large: the limit is {limit} bytes for an input, \
-             and {TOKEN_BYTES} for a token"
+             and {TOKEN_BYTES} for a token {}",
+            Limit::INPUT_BYTES
         ))
     }
 
-    pub fn accept(&self, shortcut: Option<Box<dyn Shortcut>>) -> (Connection, Outbox) {
+    pub fn accept(&self, hold: Hold, shortcut: Option<Box<dyn Shortcut>>) -> (Connection, Outbox) {
         let flow = Flow::new(self.runtime.limits(), self.runtime.timeouts(), now());
         let (link, outbox) = Link::new(flow, shortcut);
-        (Connection { shared: self.clone(), link }, outbox)
+        (Connection { shared: self.clone(), link, hold }, outbox)
     }
 }
 
 pub(crate) struct Connection {
     shared: Connections,
     link: Arc<Link>,
+    hold: Hold,
 }
 
 impl Connection {
@@ -116,7 +119,8 @@ impl Connection {
     ) -> Result<Infallible, End> {
         let closing = |end: &End| {
             if let End::Close(close) = end {
-                tracing::debug!(%close, "closing a connection");
+                tracing::debug!(peer = %self.hold.peer(), %close, "closing a connection");
+                self.shared.runtime.telemetry().refused(&close.detail);
                 self.link.end(Some(close));
             }
         };
@@ -155,11 +159,16 @@ impl Connection {
             return Err(close(CloseReason::UnsupportedVersion, detail).into());
         }
         let grant = tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
+        self.hold.authenticated();
         let place = places.clone().try_acquire_owned().map_err(|_| {
             let limit = runtime.limits().connections;
-            close(CloseReason::Overloaded, format!("the relay has its {limit} connections"))
+            close(
+                CloseReason::Overloaded,
+                format!("the relay has its {limit} connections {}", Limit::CONNECTIONS),
+            )
         })?;
-        Ok((runtime.join(&grant.world, grant.viewer, self.link.clone())?, place))
+        let joined = runtime.join(&grant.world, grant.viewer, self.link.clone());
+        Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place))
     }
 
     async fn receive(
@@ -191,9 +200,17 @@ impl Connection {
                     self.check_input(sequence, data, &mut inputs)?;
                     // A slice would keep the transport's whole read buffer alive.
                     let data = Bytes::copy_from_slice(data);
-                    member.forward(ViewerInput { sequence, render_time_micros, data })?;
+                    let input = ViewerInput { sequence, render_time_micros, data };
+                    member.forward(input).inspect_err(|close| self.count_unread_activity(close))?;
                 }
             }
+        }
+    }
+
+    /// A world gives these two reasons only when its publisher has left too much unread.
+    fn count_unread_activity(&self, close: &Close) {
+        if matches!(close.reason, CloseReason::Overloaded | CloseReason::InputOverflow) {
+            self.shared.runtime.telemetry().limit_hit(Limit::ACTIVITY_BYTES);
         }
     }
 
@@ -205,10 +222,14 @@ impl Connection {
         }
         if data.len() > limits.input_bytes {
             let (len, limit) = (data.len(), limits.input_bytes);
-            return Err(protocol_error(format!("an input has {len} bytes; the limit is {limit}")));
+            let key = Limit::INPUT_BYTES;
+            return Err(protocol_error(format!(
+                "an input has {len} bytes; the limit is {limit} {key}"
+            )));
         }
         if !inputs.take(now()) {
-            let detail = format!("more than {} inputs a second", limits.inputs_per_second);
+            let (limit, key) = (limits.inputs_per_second, Limit::INPUTS_PER_SECOND);
+            let detail = format!("more than {limit} inputs a second {key}");
             return Err(close(CloseReason::InputOverflow, detail).into());
         }
         Ok(())
@@ -274,8 +295,8 @@ impl Allowance {
         if self.take(now()) {
             return Ok(());
         }
-        let limit = self.per_second;
-        Err(protocol_error(format!("more than {limit} pings or repeated acks a second")))
+        let (limit, key) = (self.per_second, Limit::INPUTS_PER_SECOND);
+        Err(protocol_error(format!("more than {limit} pings or repeated acks a second {key}")))
     }
 }
 

@@ -23,16 +23,19 @@ mod ingest;
 mod link;
 mod listener;
 mod load;
+mod logs;
 mod process;
 mod published;
+mod reload;
 mod runtime;
 mod server;
 mod telemetry;
+mod text_file;
+mod tls;
 mod transport;
 mod watch;
 
-pub use auth::TokenKey;
-pub use config::{Config, Limits, Timeouts};
+pub use config::{Config, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};
 pub use server::Server;
 
 /// The generated gRPC clients and servers. Their messages are in `viewcast_proto`.

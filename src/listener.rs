@@ -3,45 +3,39 @@
 //! tonic's and axum's own loops keep silent sockets for ever, have no cap, and wait without a
 //! deadline when they stop.
 
-use std::sync::{Arc, OnceLock};
-use std::{io, net::SocketAddr, pin::pin, time::Duration};
+mod lobby;
+mod socket;
+
+use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::{Router, http::Request};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::{server::conn::auto, service::TowerToHyperService};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
-use tower::ServiceExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_rustls::server::TlsStream;
+use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
+use tower::{BoxError, ServiceExt};
 
-use crate::telemetry::Telemetry;
-use crate::{Limits, Timeouts};
+use crate::telemetry::{Limit, Telemetry};
+use crate::{Limits, Port, Timeouts, process, tls};
+use lobby::Lobby;
+pub(crate) use socket::{Hold, Socket};
 
 /// Everyone reconnects at once after a restart. The system may lower it.
 const BACKLOG: u32 = 4096;
 /// The pause after a failed accept. Without one, running out of descriptors spins a core.
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
+/// For an evicted socket to close, which takes one turn of its task.
+const EVICTION_WAIT: Duration = Duration::from_secs(1);
 const HEADER_BYTES: u32 = 16 * 1024;
+/// What Linux accepts.
+const KEEPALIVE_SECONDS: (u64, u64) = (1, 32_767);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Port {
-    Control,
-    Clients,
-    Admin,
-}
-
-impl Port {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Control => "control",
-            Self::Clients => "clients",
-            Self::Admin => "admin",
-        }
-    }
-}
+/// What hyper reads, and gives back after an upgrade.
+pub(crate) type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -51,38 +45,13 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// An accepted socket, found in the extensions of its requests.
-/// It is closed when nothing has held it for the handshake timeout.
-pub(crate) struct Socket {
-    holds: watch::Sender<usize>,
-    _place: OwnedSemaphorePermit,
-    _tracked: TaskTrackerToken,
-}
-
-/// Keeps a socket open and counted, also after an upgrade has taken it away from hyper.
-pub(crate) struct Hold(Arc<Socket>);
-
-impl Socket {
-    pub fn hold(self: &Arc<Self>) -> Hold {
-        self.holds.send_modify(|holds| *holds += 1);
-        Hold(self.clone())
-    }
-
-    async fn unheld_for(&self, duration: Duration) {
-        let mut holds = self.holds.subscribe();
-        loop {
-            drop(holds.wait_for(|&holds| holds == 0).await);
-            if timeout(duration, holds.changed()).await.is_err() {
-                return;
-            }
-        }
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.0.holds.send_modify(|holds| *holds -= 1);
-    }
+/// Clients get fewer sockets than the process has descriptors, so that however many come, game
+/// servers and probes still get in.
+pub(crate) fn socket_limit(port: Port, limits: &Limits) -> usize {
+    let files = process::file_limit().filter(|_| port == Port::Clients);
+    let spare = files.map(|files| files.saturating_sub((files / 16).max(32)).max(1));
+    let spare = spare.and_then(|spare| spare.try_into().ok()).unwrap_or(usize::MAX);
+    limits.sockets.min(spare).min(Semaphore::MAX_PERMITS)
 }
 
 /// What the accept loops of one relay share.
@@ -99,8 +68,23 @@ pub(crate) struct Listeners {
 }
 
 impl Listeners {
-    pub fn serve(&self, port: Port, listener: TcpListener, routes: Router) {
-        let accepting = self.clone().accept(port, listener, routes);
+    pub fn serve(
+        &self,
+        port: Port,
+        listener: TcpListener,
+        tls: Option<Arc<tls::Acceptor>>,
+        routes: Router,
+    ) {
+        let served = Served {
+            port,
+            tls,
+            http: self.http(port),
+            routes,
+            places: Arc::new(Semaphore::new(socket_limit(port, &self.limits))),
+            lobby: Lobby::new(self.limits.unauthenticated, self.telemetry.port(port)),
+            listeners: self.clone(),
+        };
+        let accepting = Arc::new(served).accept(listener);
         self.sockets.spawn(self.stopping.clone().run_until_cancelled_owned(accepting));
     }
 
@@ -109,39 +93,6 @@ impl Listeners {
         self.sockets.close();
         if timeout(self.timeouts.shutdown, self.sockets.wait()).await.is_err() {
             tracing::warn!(sockets = self.sockets.len(), "dropping sockets at the deadline");
-        }
-    }
-
-    async fn accept(self, port: Port, listener: TcpListener, routes: Router) {
-        let places = Arc::new(Semaphore::new(self.limits.sockets.min(Semaphore::MAX_PERMITS)));
-        let served = Arc::new(Served { port, http: self.http(port), routes, listeners: self });
-        let Listeners { telemetry, sockets, .. } = &served.listeners;
-        let errors = telemetry.accept_errors(port.name());
-        let refused = telemetry.sockets_refused(port.name());
-        loop {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
-                // The peer gave up while it was queued: nothing is wrong with the next one.
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
-                Err(error) => {
-                    tracing::warn!(port = port.name(), %error, "cannot accept");
-                    errors.increment(1);
-                    sleep(ACCEPT_BACK_OFF).await;
-                    continue;
-                }
-            };
-            let Ok(place) = places.clone().try_acquire_owned() else {
-                refused.increment(1);
-                continue;
-            };
-            let holds = watch::Sender::new(0);
-            let socket = Arc::new(Socket { holds, _place: place, _tracked: sockets.token() });
-            let served = served.clone();
-            tokio::spawn(async move {
-                if let Err(error) = served.socket(stream, socket).await {
-                    tracing::debug!(port = port.name(), %error, "a socket failed");
-                }
-            });
         }
     }
 
@@ -174,46 +125,125 @@ impl Listeners {
 /// One port's settings and routes.
 struct Served {
     port: Port,
+    tls: Option<Arc<tls::Acceptor>>,
     http: auto::Builder<TokioExecutor>,
     routes: Router,
+    places: Arc<Semaphore>,
+    lobby: Arc<Lobby>,
     listeners: Listeners,
 }
 
 impl Served {
-    async fn socket(&self, stream: TcpStream, socket: Arc<Socket>) -> Result<(), tower::BoxError> {
-        let Listeners { timeouts, stopping, stopped, .. } = &self.listeners;
-        stream.set_nodelay(true)?;
-        // Finds a dead WebSocket peer in a world so quiet that it is sent nothing.
-        let probe_after = timeouts.keepalive.max(Duration::from_secs(1));
-        let keepalive = TcpKeepalive::new().with_time(probe_after).with_interval(probe_after);
-        SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        let (Listeners { timeouts, sockets, .. }, port) = (&self.listeners, self.port.name());
+        let mut is_failing = false;
+        loop {
+            let (stream, peer) = match listener.accept().await {
+                Ok(accepted) => accepted,
+                // The peer gave up while it was queued: nothing is wrong with the next one.
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
+                Err(error) => {
+                    if !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!(port, %error, "cannot accept");
+                    }
+                    self.lobby.telemetry.accept_errors.increment(1);
+                    sleep(ACCEPT_BACK_OFF).await;
+                    continue;
+                }
+            };
+            is_failing = false;
+            let Some(place) = self.place().await else {
+                self.lobby.telemetry.sockets_refused.increment(1);
+                continue;
+            };
+            let socket =
+                Socket::new(peer, self.lobby.enter(), timeouts.handshake, place, sockets.token());
+            let served = self.clone();
+            tokio::spawn(async move {
+                let evicted = socket.ticket.evicted.clone();
+                let serving = evicted.run_until_cancelled(served.serve(stream, socket));
+                if let Some(Err(error)) = serving.await {
+                    tracing::debug!(port, %peer, %error, "a socket failed");
+                }
+            });
+        }
+    }
 
-        // On the client port only a viewer's connection holds the socket. Elsewhere peers are
-        // trusted, and may idle once they have made a request.
-        let trusted = (self.port != Port::Clients).then(|| Arc::new(OnceLock::new()));
+    /// At the limit, it takes the place of the oldest stranger, if there is one.
+    async fn place(&self) -> Option<OwnedSemaphorePermit> {
+        if let Ok(place) = self.places.clone().try_acquire_owned() {
+            return Some(place);
+        }
+        self.listeners.telemetry.limit_hit(Limit::SOCKETS);
+        if !self.lobby.evict_oldest() {
+            return None;
+        }
+        timeout(EVICTION_WAIT, self.places.clone().acquire_owned()).await.ok()?.ok()
+    }
+
+    async fn serve(&self, stream: TcpStream, socket: Arc<Socket>) -> Result<(), BoxError> {
+        let Listeners { timeouts, stopping, stopped, .. } = &self.listeners;
+        let accepted_at = Instant::now();
+        // Polled with every frame of a gRPC client: a child has a lock of its own.
+        let stopping = stopping.child_token();
+        tune(&stream, timeouts)?;
+        let stream: Stream = match &self.tls {
+            None => Either::Left(stream),
+            Some(tls) => {
+                // Boxed, or its kilobytes would stay in the task of every socket.
+                let handshake = timeout_at(socket.handshake_deadline, Box::pin(tls.accept(stream)));
+                let Some(outcome) = stopping.run_until_cancelled(handshake).await else {
+                    return Ok(());
+                };
+                let outcome =
+                    outcome?.inspect_err(|_| self.lobby.telemetry.tls_failures.increment(1));
+                let Some(stream) = outcome? else { return Ok(()) };
+                Either::Right(stream)
+            }
+        };
+
         let extension = socket.clone();
         let service = self.routes.clone().map_request(move |mut request: Request<_>| {
-            if let Some(hold) = &trusted {
-                hold.get_or_init(|| extension.hold());
-            }
             request.extensions_mut().insert(extension.clone());
             request
         });
         let (io, service) = (TokioIo::new(stream), TowerToHyperService::new(service));
         let mut http = pin!(self.http.serve_connection_with_upgrades(io, service));
-
-        // Polled with every frame of a gRPC client: a child has a lock of its own.
-        let stopping = stopping.child_token();
         tokio::select! {
             outcome = &mut http => return outcome,
-            () = socket.unheld_for(timeouts.handshake) => {}
+            () = socket.unheld_for(timeouts.handshake, accepted_at) => {}
             () = stopping.cancelled() => {}
         }
         http.as_mut().graceful_shutdown();
         tokio::select! {
             outcome = http => outcome,
-            () = socket.unheld_for(timeouts.close) => Ok(()),
+            () = socket.unheld_for(timeouts.close, Instant::now()) => Ok(()),
             () = stopped.cancelled() => Ok(()),
+        }
+    }
+}
+
+fn tune(stream: &TcpStream, timeouts: &Timeouts) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    // Finds a dead WebSocket peer in a world so quiet that it is sent nothing.
+    let (least, most) = KEEPALIVE_SECONDS;
+    let probe_after = Duration::from_secs(timeouts.keepalive.as_secs().clamp(least, most));
+    let keepalive = TcpKeepalive::new().with_time(probe_after).with_interval(probe_after);
+    SockRef::from(stream).set_tcp_keepalive(&keepalive)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_accepted_socket_sends_at_once_and_is_probed_whatever_the_keepalive() {
+        let listener = bind(([127, 0, 0, 1], 0).into()).unwrap();
+        for keepalive in [Duration::from_millis(1), Duration::from_secs(1_000_000)] {
+            let _peer = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let (stream, _) = listener.accept().await.unwrap();
+            tune(&stream, &Timeouts { keepalive, ..Timeouts::default() }).unwrap();
+            assert!(stream.nodelay().unwrap() && SockRef::from(&stream).keepalive().unwrap());
         }
     }
 }

@@ -8,10 +8,10 @@ mod relay;
 mod report;
 mod socket;
 mod tally;
+mod target;
 mod trial;
 
 use std::io::{self, Write};
-use std::net::SocketAddr;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
@@ -46,15 +46,8 @@ pub struct Args {
     /// Print the report as one line of JSON
     #[arg(long)]
     json: bool,
-    /// The control port of a running relay, to load instead of starting one
-    #[arg(long, value_name = "ADDR", requires = "clients")]
-    control: Option<SocketAddr>,
-    /// That relay's client port
-    #[arg(long, value_name = "ADDR", requires = "control")]
-    clients: Option<SocketAddr>,
-    /// That relay's admin port. Without it, the relay's CPU and memory are unknown
-    #[arg(long, value_name = "ADDR", requires = "control")]
-    admin: Option<SocketAddr>,
+    #[command(flatten)]
+    running: target::Running,
 }
 
 /// Fails after the report if a client received something wrong.
@@ -75,8 +68,8 @@ pub async fn run(args: Args, stop: impl Future<Output = ()>) -> anyhow::Result<(
         stop.await;
         anyhow!("interrupted")
     });
-    let relay = match args.control.zip(args.clients) {
-        Some((control, clients)) => Relay::at(control, clients, args.admin),
+    let relay = match args.running.targets()? {
+        Some(targets) => Relay::at(targets),
         None => Relay::start().await?,
     };
     let outcome = tokio::select! {

@@ -24,6 +24,18 @@ pub(crate) fn resident_bytes() -> Option<u64> {
     Some(line.strip_suffix("kB")?.trim().parse::<u64>().ok()? * 1024)
 }
 
+pub(crate) fn open_files() -> Option<usize> {
+    Some(std::fs::read_dir("/proc/self/fd").ok()?.count())
+}
+
+/// The soft limit on open files.
+pub(crate) fn file_limit() -> Option<u64> {
+    cfg_select! {
+        unix => rustix::process::getrlimit(rustix::process::Resource::Nofile).current,
+        _ => None,
+    }
+}
+
 /// Raises the soft limit on open files as far as is allowed, and returns it.
 #[cfg(unix)]
 pub(crate) fn raise_file_limit() -> Option<u64> {

@@ -6,12 +6,44 @@ use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::auth::Tokens;
+use crate::auth::{Guards, Tokens};
 use crate::connection::Connections;
-use crate::listener::{Listeners, Port};
+use crate::listener::Listeners;
+use crate::reload::Reloader;
 use crate::runtime::Runtime;
 use crate::telemetry::Telemetry;
-use crate::{Config, TokenKey, admin, ingest, transport};
+use crate::{Config, Port, admin, ingest, tls, transport};
+
+/// All that can be found wrong with a configuration without binding a port.
+pub(crate) struct Checked {
+    telemetry: Arc<Telemetry>,
+    reloader: Arc<Reloader>,
+    tokens: Arc<Tokens>,
+    guards: Arc<Guards>,
+    tls: Option<Arc<tls::Acceptor>>,
+}
+
+impl Checked {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        config.check()?;
+        let (telemetry, reloader) = (Arc::new(Telemetry::new()?), Arc::<Reloader>::default());
+        let tokens = Arc::new(Tokens::new(config, &reloader)?);
+        let guards = Guards::new(config, &reloader, telemetry.clone())?;
+        let tls = tls::Acceptor::new(&config.tls, &reloader)?.map(Arc::new);
+        if let Some(tls) = &tls {
+            telemetry.tls.get_or_init(|| tls.clone());
+        }
+        for port in Port::ALL {
+            if !config.is_on_loopback(port) && !config.has_tls(port) {
+                tracing::warn!(
+                    port = port.name(),
+                    "off loopback without TLS: its traffic can be read"
+                );
+            }
+        }
+        Ok(Self { telemetry, reloader, tokens, guards, tls })
+    }
+}
 
 /// A running relay. Several can share a process; each has its own worlds, key and metrics.
 ///
@@ -20,6 +52,7 @@ pub struct Server {
     /// With the addresses as bound.
     config: Config,
     runtime: Arc<Runtime>,
+    reloader: Arc<Reloader>,
     listeners: Listeners,
     /// Stops after the others, so that probes can see the relay stopping.
     admin_listener: Listeners,
@@ -28,15 +61,12 @@ pub struct Server {
 impl Server {
     /// Binds the three ports and serves them on the current tokio runtime.
     pub async fn start(mut config: Config) -> anyhow::Result<Self> {
-        config.check()?;
+        let Checked { telemetry, reloader, tokens, guards, tls } = Checked::new(&config)?;
         let control = bind(Port::Control, &mut config.control)?;
         let clients = bind(Port::Clients, &mut config.clients)?;
         let admin = bind(Port::Admin, &mut config.admin)?;
 
         let Config { limits, timeouts, .. } = config;
-        let key = config.token_key.take().map_or_else(TokenKey::random, Ok)?;
-        let tokens = Arc::new(Tokens::new(&key, timeouts.token_lifetime)?);
-        let telemetry = Arc::new(Telemetry::new()?);
         let runtime = Arc::new(Runtime::new(limits, timeouts, telemetry.clone()));
         let control_routes = ingest::routes(runtime.clone(), tokens.clone()).await?;
         let client_routes = transport::routes(Connections::new(runtime.clone(), tokens));
@@ -54,17 +84,20 @@ impl Server {
             sockets: TaskTracker::new(),
             ..listeners.clone()
         };
-        listeners.serve(Port::Control, control, control_routes);
-        listeners.serve(Port::Clients, clients, client_routes);
-        admin_listener.serve(
-            Port::Admin,
-            admin,
-            admin::routes(runtime.clone(), serde_json::Value::Null),
-        );
-        tokio::spawn(listeners.stopped.clone().run_until_cancelled_owned(telemetry.keep_up()));
+        let admin_routes = admin::routes(runtime.clone(), config.effective());
+        for (listeners, port, listener, routes) in [
+            (&listeners, Port::Control, control, guards.around_control(control_routes)),
+            (&listeners, Port::Clients, clients, client_routes),
+            (&admin_listener, Port::Admin, admin, guards.around_admin(admin_routes)),
+        ] {
+            listeners.serve(port, listener, tls.clone().filter(|_| config.has_tls(port)), routes);
+        }
+        let reloading = reloader.clone().run(timeouts.reload, telemetry.clone());
+        let chores = async { tokio::join!(reloading, telemetry.keep_up()) };
+        tokio::spawn(listeners.stopped.clone().run_until_cancelled_owned(chores));
         let Config { control, clients, admin, .. } = config;
         tracing::info!(%control, %clients, %admin, "the relay is up");
-        Ok(Self { config, runtime, listeners, admin_listener })
+        Ok(Self { config, runtime, reloader, listeners, admin_listener })
     }
 
     /// Where game servers publish.
@@ -77,9 +110,14 @@ impl Server {
         self.config.clients
     }
 
-    /// Where probes and metrics are served.
+    /// Where probes, metrics, the API and the inspector are served.
     pub fn admin_addr(&self) -> SocketAddr {
         self.config.admin
+    }
+
+    /// Looks at the files of secrets and TLS now, rather than at the next interval.
+    pub(crate) fn reload(&self) {
+        self.reloader.ask();
     }
 
     /// Tells clients and publishers to come back later, and waits for them to hear it, but no

@@ -1,14 +1,18 @@
 //! One relay's metrics. No series has a label per world or viewer: series cannot be removed.
 
-use std::{sync::Arc, time::Duration};
+mod limit;
 
-use metrics::{Counter, Histogram, Key, Label, Level, Metadata, Recorder};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use metrics::{Counter, Gauge, Histogram, Key, Label, Level, Metadata, Recorder};
 use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusRecorder};
 use viewcast_core::Stats;
 use viewcast_wire::CloseReason;
 
 use crate::link::REFUSALS_AND_CLOSES;
-use crate::process;
+use crate::{Port, process, tls};
+pub(crate) use limit::Limit;
 
 /// From a small world's tick to a stalled one's, with edges at the usual tick intervals.
 const BUCKETS_SECONDS: [f64; 15] = [
@@ -48,8 +52,9 @@ const CORE_COUNTERS: [(Name, Field); 18] = [
 
 const CLOSES: Name = ("viewcast_closes_total", "Connections ended or refused, by reason.");
 const BAD_TICKS: Name = ("viewcast_bad_ticks_total", "Publishers ended for a bad request.");
-const SOCKETS_REFUSED: Name = ("viewcast_sockets_refused_total", "Sockets over a port's limit.");
-const ACCEPT_ERRORS: Name = ("viewcast_accept_errors_total", "Failures to accept a socket.");
+const LIMIT_HITS: Name = ("viewcast_limit_hits_total", "Refusals at a limit, by its key.");
+const DENIED: Name = ("viewcast_requests_denied_total", "Requests without the right credential.");
+const RELOADS: Name = ("viewcast_reloads_total", "Changes to the files of secrets and TLS.");
 
 /// The reason of a connection that its client or the network ended.
 pub(crate) const CLIENT_LEFT: &str = "client_left";
@@ -67,6 +72,16 @@ pub(crate) struct Census {
     pub activity_bytes: usize,
 }
 
+/// The series of one port.
+pub(crate) struct PortTelemetry {
+    pub relay: Arc<Telemetry>,
+    pub sockets: Gauge,
+    pub unauthenticated: Gauge,
+    pub sockets_refused: Counter,
+    pub accept_errors: Counter,
+    pub tls_failures: Counter,
+}
+
 pub(crate) struct Telemetry {
     recorder: PrometheusRecorder,
     core: [Counter; CORE_COUNTERS.len()],
@@ -79,6 +94,9 @@ pub(crate) struct Telemetry {
     pub inputs: Counter,
     pub input_bytes: Counter,
     pub world_panics: Counter,
+    pub reload_failing: Gauge,
+    /// Set if the relay has a certificate.
+    pub tls: OnceLock<Arc<tls::Acceptor>>,
 }
 
 impl Telemetry {
@@ -97,6 +115,20 @@ impl Telemetry {
         for reason in ["invalid", "over_limit"] {
             counter(&recorder, BAD_TICKS, Some(("reason", reason))).increment(0);
         }
+        for limit in Limit::ALL {
+            counter(&recorder, LIMIT_HITS, Some(("limit", limit.key()))).increment(0);
+        }
+        for port in [Port::Control, Port::Admin] {
+            counter(&recorder, DENIED, Some(("port", port.name()))).increment(0);
+        }
+        for result in ["ok", "failed"] {
+            counter(&recorder, RELOADS, Some(("result", result))).increment(0);
+        }
+        let version = Some(("version", env!("CARGO_PKG_VERSION")));
+        gauge(&recorder, ("viewcast_build_info", "Always 1."), version).set(1);
+        let started = ("process_start_time_seconds", "When the relay started, in Unix time.");
+        gauge(&recorder, started, None).set(unix_seconds(SystemTime::now()));
+        let failing = ("viewcast_reload_failing", "Secrets and certificates whose files are bad.");
         Ok(Self {
             core: CORE_COUNTERS.map(|(name, _)| counter(&recorder, name, None)),
             pass_duration: histogram(
@@ -120,6 +152,8 @@ impl Telemetry {
             inputs: plain("viewcast_inputs_total", "Inputs accepted from clients."),
             input_bytes: plain("viewcast_input_bytes_total", "Bytes of accepted inputs."),
             world_panics: plain("viewcast_world_panics_total", "Worlds closed by a relay fault."),
+            reload_failing: gauge(&recorder, failing, None),
+            tls: OnceLock::new(),
             recorder,
         })
     }
@@ -143,22 +177,59 @@ impl Telemetry {
         let over_limit = matches!(error, viewcast_core::Error::OverLimit(_));
         let reason = if over_limit { "over_limit" } else { "invalid" };
         counter(&self.recorder, BAD_TICKS, Some(("reason", reason))).increment(1);
+        if let viewcast_core::Error::OverLimit(refusal) = error {
+            self.refused(refusal);
+        }
     }
 
-    pub fn sockets_refused(&self, port: &'static str) -> Counter {
-        counter(&self.recorder, SOCKETS_REFUSED, Some(("port", port)))
+    /// Counts a hit if the refusal names a limit.
+    pub fn refused(&self, refusal: &str) {
+        Limit::named_by(refusal).into_iter().for_each(|limit| self.limit_hit(limit));
     }
 
-    pub fn accept_errors(&self, port: &'static str) -> Counter {
-        counter(&self.recorder, ACCEPT_ERRORS, Some(("port", port)))
+    pub fn limit_hit(&self, limit: Limit) {
+        counter(&self.recorder, LIMIT_HITS, Some(("limit", limit.key()))).increment(1);
+    }
+
+    pub fn request_denied(&self, port: Port) {
+        counter(&self.recorder, DENIED, Some(("port", port.name()))).increment(1);
+    }
+
+    pub fn reloaded(&self, is_ok: bool) {
+        let result = if is_ok { "ok" } else { "failed" };
+        counter(&self.recorder, RELOADS, Some(("result", result))).increment(1);
+    }
+
+    pub fn port(self: &Arc<Self>, port: Port) -> PortTelemetry {
+        let label = Some(("port", port.name()));
+        let counter = |name, help| counter(&self.recorder, (name, help), label);
+        let gauge = |name, help| gauge(&self.recorder, (name, help), label);
+        PortTelemetry {
+            relay: self.clone(),
+            sockets: gauge("viewcast_sockets", "Open sockets."),
+            unauthenticated: gauge(
+                "viewcast_unauthenticated_sockets",
+                "Sockets that have shown no token or credential.",
+            ),
+            sockets_refused: counter("viewcast_sockets_refused_total", "Sockets over the limit."),
+            accept_errors: counter("viewcast_accept_errors_total", "Failures to accept a socket."),
+            tls_failures: counter(
+                "viewcast_tls_handshake_failures_total",
+                "Failed TLS handshakes.",
+            ),
+        }
     }
 
     /// Prometheus's text format.
     pub fn render(&self, census: &Census) -> String {
-        let gauge = |name: &'static str, value: usize, help: &'static str| {
-            self.recorder.describe_gauge(name.into(), None, help.into());
-            self.recorder.register_gauge(&Key::from_static_name(name), &METADATA).set(value as f64);
-        };
+        if let Some(tls) = self.tls.get() {
+            let name = "viewcast_tls_certificate_expiry_timestamp_seconds";
+            let expiry =
+                gauge(&self.recorder, (name, "The certificate's end, in Unix time."), None);
+            expiry.set(unix_seconds(tls.expires_at()));
+        }
+        let gauge =
+            |name, value: usize, help| gauge(&self.recorder, (name, help), None).set(value as f64);
         gauge("viewcast_worlds", census.worlds, "Open worlds.");
         gauge("viewcast_publishers", census.publishers, "Worlds that have a publisher.");
         gauge("viewcast_entities", census.entities, "Entities in all worlds.");
@@ -169,6 +240,12 @@ impl Telemetry {
         gauge("viewcast_activity_bytes", census.activity_bytes, "Bytes queued for publishers.");
         if let Some(bytes) = process::resident_bytes() {
             gauge("process_resident_memory_bytes", bytes as usize, "Resident memory.");
+        }
+        if let Some(files) = process::open_files() {
+            gauge("process_open_fds", files, "Open file descriptors.");
+        }
+        if let Some(files) = process::file_limit() {
+            gauge("process_max_fds", files as usize, "The limit on open file descriptors.");
         }
         let mut text = self.recorder.handle().render();
         // By hand, because the recorder's counters are whole numbers.
@@ -190,8 +267,20 @@ impl Telemetry {
 
 fn counter(recorder: &PrometheusRecorder, (name, help): Name, label: Option<Name>) -> Counter {
     recorder.describe_counter(name.into(), None, help.into());
-    let labels: Vec<_> = label.into_iter().map(|(key, value)| Label::new(key, value)).collect();
-    recorder.register_counter(&Key::from_parts(name, labels), &METADATA)
+    recorder.register_counter(&series(name, label), &METADATA)
+}
+
+fn gauge(recorder: &PrometheusRecorder, (name, help): Name, label: Option<Name>) -> Gauge {
+    recorder.describe_gauge(name.into(), None, help.into());
+    recorder.register_gauge(&series(name, label), &METADATA)
+}
+
+fn series(name: &'static str, label: Option<Name>) -> Key {
+    Key::from_parts(name, Vec::from_iter(label.map(|(key, value)| Label::new(key, value))))
+}
+
+fn unix_seconds(time: SystemTime) -> f64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0.0, |since| since.as_secs() as f64)
 }
 
 #[cfg(test)]
@@ -202,5 +291,25 @@ mod tests {
     fn every_field_of_the_cores_stats_has_a_metric() {
         let fields = size_of::<Stats>() / size_of::<u64>();
         assert_eq!(fields, CORE_COUNTERS.len() + 1, "the one more is pass_nanos");
+    }
+
+    #[global_allocator]
+    static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
+
+    #[tokio::test(start_paused = true)]
+    async fn samples_do_not_pile_up_when_nobody_scrapes() {
+        const SAMPLES: usize = 100_000;
+        const ROUNDS: usize = 20;
+        let telemetry = Arc::new(Telemetry::new().unwrap());
+        tokio::spawn(telemetry.clone().keep_up());
+        let before = HEAP.current_usage();
+        for _ in 0..ROUNDS {
+            (0..SAMPLES).for_each(|_| telemetry.tick_duration.record(0.001));
+            tokio::time::sleep(UPKEEP_INTERVAL * 2).await;
+        }
+        let grown = HEAP.current_usage().saturating_sub(before);
+        assert!(grown < ROUNDS * SAMPLES * size_of::<f64>() / 2, "it grew by {grown} bytes");
+        let count = format!("viewcast_tick_duration_seconds_count {}\n", ROUNDS * SAMPLES);
+        assert!(telemetry.render(&Census::default()).contains(&count));
     }
 }

@@ -5,10 +5,12 @@ mod stdin;
 mod text;
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow};
-use viewcast_client::{Connection, Error};
+use viewcast_client::{ConnectOptions, Connection, Error};
+
+use crate::{logs::Escaped, text_file};
 
 /// The wait before an input is offered again to a connection whose queue was full.
 const INPUT_RETRY: Duration = Duration::from_millis(2);
@@ -16,11 +18,14 @@ const INPUT_RETRY: Duration = Duration::from_millis(2);
 /// Print what one viewer receives. Each line on standard input is sent as an input.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The relay's client port: ws://HOST:PORT, or http://HOST:PORT for gRPC
+    /// The relay's client port: ws://HOST:PORT or wss://, or for gRPC grpc:// (or http://) or grpcs://
     url: String,
     /// The viewer's token, from IssueToken
-    #[arg(long)]
+    #[arg(long, env = "VIEWCAST_TOKEN", hide_env_values = true)]
     token: String,
+    /// Certificates to trust instead of the system's, in PEM
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// Print one line of JSON per frame
     #[arg(long)]
     json: bool,
@@ -28,7 +33,10 @@ pub struct Args {
 
 /// Runs until the connection ends, which is an error, or standard output is closed.
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let mut connection = Connection::connect(&args.url, &args.token).await.map_err(escaped)?;
+    let mut options = ConnectOptions::default();
+    options.ca_pem = args.ca_file.as_deref().map(text_file::read).transpose()?.map(Vec::from);
+    let connecting = Connection::connect_with(&args.url, &args.token, &options);
+    let mut connection = connecting.await.map_err(escaped)?;
     let mut lines = stdin::lines().context("cannot read standard input")?;
     let mut printer = text::Printer::default();
     let mut output = Vec::new();
@@ -71,11 +79,6 @@ fn print(output: &mut Vec<u8>) -> io::Result<()> {
 /// An error can quote the relay, whose text must not steer the terminal.
 fn escaped(error: Error) -> anyhow::Error {
     let mut text = String::new();
-    for character in error.to_string().chars() {
-        match character {
-            '"' | '\'' | '\\' => text.push(character),
-            _ => text.extend(character.escape_debug()),
-        }
-    }
+    let _ = std::fmt::write(&mut Escaped(&mut text), format_args!("{error}"));
     anyhow!(text)
 }

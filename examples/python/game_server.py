@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 import statistics
 import sys
 import time
@@ -37,6 +38,7 @@ class Replay:
 
     def __init__(self, tracks: Tracks, args: argparse.Namespace) -> None:
         self.args, self.rate = args, tracks.rate
+        self.is_tls = args.tls or args.ca_file is not None
         first, last = args.frames
         self.frames = {n: f for n, f in tracks.frames.items() if first <= n <= last}
         if not self.frames:
@@ -51,7 +53,7 @@ class Replay:
     def run(self) -> None:
         while self.next_tick <= self.last_tick:
             try:
-                with grpc.insecure_channel(self.args.relay, CHANNEL_OPTIONS) as channel:
+                with self.channel() as channel:
                     self.publish(rpc.RelayServiceStub(channel))
             except grpc.RpcError as error:
                 problem = f"{self.args.relay}: {error.code().name}: {error.details()}"
@@ -62,11 +64,30 @@ class Replay:
                 time.sleep(RETRY_SECONDS)
         print(f"finished with tick {self.last_tick}")
 
+    def channel(self) -> grpc.Channel:
+        if not self.is_tls:
+            return grpc.insecure_channel(self.args.relay, CHANNEL_OPTIONS)
+        roots = self.args.ca_file.read_bytes() if self.args.ca_file else None
+        tls = grpc.ssl_channel_credentials(roots)
+        return grpc.secure_channel(self.args.relay, tls, CHANNEL_OPTIONS)
+
+    def metadata(self) -> list[tuple[str, str]]:
+        """Read for each call, so that the credential can change while the game runs."""
+        if not self.args.credential_file:
+            return []
+        text = self.args.credential_file.read_text(encoding="utf-8-sig")
+        for line in map(str.strip, text.splitlines()):
+            if line and not line.startswith("#"):
+                return [("authorization", f"Bearer {line}")]
+        sys.exit(f"{self.args.credential_file} has no credential")
+
     def publish(self, relay: Any) -> None:
         """One stream. It goes on from the last tick that a relay applied."""
         start, connected = Event(), set[int]()
         try:
-            for response in relay.Publish(self.requests(start)):
+            for response in relay.Publish(
+                self.requests(start), metadata=self.metadata()
+            ):
                 if response.HasField("opened"):
                     connected.update(response.opened.connections)
                     self.invite(relay)
@@ -111,10 +132,14 @@ class Replay:
     def invite(self, relay: Any) -> None:
         """On every stream, since a restarted relay may not know the earlier tokens."""
         print(f"publishing {self.args.world} from tick {self.next_tick}; to watch:")
+        scheme = "wss" if self.is_tls else "ws"
+        watch = ["viewcast", "watch", f"{scheme}://{self.args.clients}"]
+        if self.args.ca_file:
+            watch += ["--ca-file", str(self.args.ca_file)]
         for viewer in self.viewers:
             request = pb.IssueTokenRequest(world=self.args.world, viewer=viewer)
-            token = relay.IssueToken(request, timeout=10).token
-            print(f"  viewcast watch ws://{self.args.clients} --token {token}")
+            issued = relay.IssueToken(request, timeout=10, metadata=self.metadata())
+            print(" ", shlex.join([*watch, "--token", issued.token]))
         sys.stdout.flush()
 
     def handle(self, event: Any, connected: set[int]) -> None:
@@ -142,6 +167,9 @@ def main() -> None:
     add("file", type=Path, help="the track file")
     add("--relay", default="127.0.0.1:7400", help="control address (%(default)s)")
     add("--clients", default="127.0.0.1:7401", help="address to watch (%(default)s)")
+    add("--credential-file", type=Path, help="holds the relay's control credential")
+    add("--tls", action="store_true", help="the relay speaks TLS")
+    add("--ca-file", type=Path, help="certificates to trust, in PEM; implies --tls")
     add("--world", default="tracks", help="the world's name (%(default)s)")
     add("--frames", type=stretch, default=":", help="FIRST:LAST, both included (all)")
     add("--speed", type=float, default=1, help="times real speed (%(default)s)")
@@ -155,7 +183,7 @@ def main() -> None:
         parser.error("--viewers must be from 1 to 1000")
     try:
         Replay(read_tracks(args.file), args).run()
-    except TrackError as error:
+    except (TrackError, OSError, UnicodeError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)

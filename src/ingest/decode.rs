@@ -14,6 +14,7 @@ use prost_types::{DescriptorProto, FileDescriptorSet};
 use viewcast_core::Error::{Invalid, OverLimit};
 
 use crate::runtime::Error;
+use crate::telemetry::Limit;
 
 /// Roughly what an entry takes in memory.
 pub(super) const ENTRY_BYTES: usize = 256;
@@ -76,7 +77,8 @@ impl Decoder {
         if entries > limit {
             return Err(OverLimit(format!(
                 "the message has {entries} list and map entries, and the limit is {limit}; \
-                 a tick can be split with tick.more"
+                 a tick can be split with tick.more {}",
+                Limit::MESSAGE_ENTRIES
             ))
             .into());
         }

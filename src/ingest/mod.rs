@@ -12,15 +12,19 @@ mod generated {
 
 use std::sync::Arc;
 
-use axum::{Router, middleware::map_response, response::Response};
+use axum::{Router, extract::Request};
 use tonic::{Code, Status, service::Routes};
 use tonic_health::ServingStatus;
+use tower::ServiceExt;
 
 use crate::auth::Tokens;
 use crate::runtime::{Error, Runtime};
+use crate::telemetry::Limit;
 use generated::relay_service_server::{RelayServiceServer, SERVICE_NAME};
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+/// For health and reflection. tonic reserves whatever length a message declares.
+const SMALL_MESSAGE_BYTES: usize = 4096;
 
 pub(crate) async fn routes(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
@@ -44,26 +48,37 @@ pub(crate) async fn routes(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> anyhow
 
     let limit = runtime.limits().message_bytes;
     let decoder = Arc::new(decode::Decoder::new(DESCRIPTORS, runtime.limits().message_entries)?);
-    let relay = RelayServiceServer::new(service::Relay { runtime, tokens, decoder });
-    let routes = Routes::new(relay.max_decoding_message_size(limit))
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?);
-    Ok(routes.into_axum_router().layer(map_response(move |response: Response| async move {
-        // tonic refuses an oversized unary request before the service sees it.
-        match Status::from_header_map(response.headers()) {
-            Some(status) if status.code() == Code::OutOfRange => {
-                Status::from(Error::from(oversized(limit))).into_http()
+    let relay =
+        RelayServiceServer::new(service::Relay { runtime: runtime.clone(), tokens, decoder });
+    let relay = ServiceExt::<Request>::map_response(
+        relay.max_decoding_message_size(limit),
+        move |response| {
+            // tonic refuses a unary request that is too long before the service sees it.
+            match Status::from_header_map(response.headers()) {
+                Some(status) if status.code() == Code::OutOfRange => {
+                    runtime.telemetry().limit_hit(Limit::MESSAGE_BYTES);
+                    Status::from(Error::from(oversized(limit))).into_http()
+                }
+                Some(status) if status.code() == Code::ResourceExhausted => {
+                    runtime.telemetry().refused(status.message());
+                    response
+                }
+                _ => response,
             }
-            _ => response,
-        }
-    })))
+        },
+    );
+    let routes = Routes::default()
+        .add_service(health.max_decoding_message_size(SMALL_MESSAGE_BYTES))
+        .add_service(reflection().build_v1()?.max_decoding_message_size(SMALL_MESSAGE_BYTES))
+        .add_service(reflection().build_v1alpha()?.max_decoding_message_size(SMALL_MESSAGE_BYTES));
+    Ok(routes.into_axum_router().route_service(&format!("/{SERVICE_NAME}/{{*method}}"), relay))
 }
 
 /// For tonic's `OUT_OF_RANGE`, where every other gRPC server says `RESOURCE_EXHAUSTED`.
 fn oversized(limit: usize) -> viewcast_core::Error {
     viewcast_core::Error::OverLimit(format!(
-        "the message is over the limit of {limit} bytes; a tick can be split with tick.more"
+        "the message is over the limit of {limit} bytes; a tick can be split with tick.more {}",
+        Limit::MESSAGE_BYTES
     ))
 }
 

@@ -12,6 +12,7 @@ use viewcast_proto::{PublishRequest, PublishResponse, Tick, publish_request::Req
 
 use super::decode::{Decoder, ENTRY_BYTES};
 use crate::runtime::{Error, Publisher, Responses, Runtime};
+use crate::telemetry::Limit;
 
 pub(super) struct Requests {
     pub runtime: Arc<Runtime>,
@@ -40,7 +41,10 @@ impl Requests {
         let declaration = declaration.ok_or(Error::ShuttingDown)?;
         let declaration = declaration.inspect_err(|error| note(&runtime, None, error))?;
         let world = declaration.name().to_owned();
-        let (publisher, responses) = runtime.open(declaration).await?;
+        let (publisher, responses) = runtime
+            .open(declaration)
+            .await
+            .inspect_err(|error| note(&runtime, Some(&world), error))?;
         // A task of its own, so that decoding the next tick overlaps with everything else.
         let reader = tokio::spawn(async move {
             tokio::select! {
@@ -92,14 +96,15 @@ impl Requests {
 
     fn check_size(&self, number: u64, total: &Size) -> Result<(), Error> {
         let limits = self.runtime.limits();
-        let (limit, unit) = if total.bytes > limits.tick_bytes {
-            (limits.tick_bytes, "bytes")
+        let (limit, unit, key) = if total.bytes > limits.tick_bytes {
+            (limits.tick_bytes, "bytes", Limit::TICK_BYTES)
         } else if total.entries > limits.tick_entries {
-            (limits.tick_entries, "entries")
+            (limits.tick_entries, "entries", Limit::TICK_ENTRIES)
         } else {
             return Ok(());
         };
-        let refusal = format!("tick: the parts of tick {number} pass the limit of {limit} {unit}");
+        let refusal =
+            format!("tick: the parts of tick {number} pass the limit of {limit} {unit} {key}");
         Err(OverLimit(refusal).into())
     }
 

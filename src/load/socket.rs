@@ -1,16 +1,15 @@
 //! A client's socket, with as little above it as each transport allows: thousands of them may
 //! share a machine with the relay that they measure.
 
-use std::net::SocketAddr;
-
 use anyhow::{Context, bail};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use futures_util::{SinkExt, StreamExt};
 use prost::Message as _;
-use tokio::net::TcpStream;
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 use tungstenite::{Message, protocol::WebSocketConfig};
 use viewcast_proto::{WatchRequest, WatchResponse};
+
+use super::target::{Stream, Target};
 
 /// It is zeroed before every read.
 const READ_BUFFER_BYTES: usize = 4096;
@@ -28,28 +27,27 @@ pub(super) enum Transport {
 }
 
 pub(super) enum Socket {
-    WebSocket(Box<WebSocketStream<TcpStream>>),
+    WebSocket(Box<WebSocketStream<Stream>>),
     Grpc { requests: h2::SendStream<Bytes>, responses: h2::RecvStream, unread: BytesMut },
 }
 
 impl Socket {
-    pub async fn connect(transport: Transport, address: SocketAddr) -> anyhow::Result<Self> {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
+    pub async fn connect(transport: Transport, target: &Target) -> anyhow::Result<Self> {
         match transport {
             Transport::Ws => {
                 let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
-                let url = format!("ws://{address}/v1/watch");
+                let url = target.url("/v1/watch").replacen("http", "ws", 1);
+                let stream = target.dial("http/1.1").await?;
                 let (socket, _) = client_async_with_config(url, stream, Some(config)).await?;
                 Ok(Self::WebSocket(Box::new(socket)))
             }
             Transport::Grpc => {
                 let mut http = h2::client::Builder::new();
                 http.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
-                let (calls, connection) = http.handshake(stream).await?;
+                let (calls, connection) = http.handshake(target.dial("h2").await?).await?;
                 // It ends with the call, which reports its errors.
                 tokio::spawn(connection);
-                let url = format!("http://{address}/viewcast.v1.ViewerService/Watch");
+                let url = target.url("/viewcast.v1.ViewerService/Watch");
                 let request = axum::http::Request::post(url)
                     .header("content-type", "application/grpc")
                     .header("te", "trailers")

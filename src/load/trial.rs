@@ -136,12 +136,12 @@ impl Trial<'_> {
                 recordings.push_mut(Arc::new(Mutex::new(recording))).clone()
             });
             let (mut control, tally) = (control.clone(), tally.clone());
-            let (transport, address) = (args.transport, relay.clients);
+            let (transport, target) = (args.transport, &relay.targets.clients);
             let join = async move {
                 let world = game.name.clone();
                 let request = IssueTokenRequest { world, viewer, lifetime_seconds: None };
                 let token = control.issue_token(request).await?.into_inner().token;
-                let socket = Socket::connect(transport, address).await?;
+                let socket = Socket::connect(transport, target).await?;
                 let mut client = Client::new(socket, game.measured.clone(), tally, recording);
                 client.join(&token).await?;
                 anyhow::Ok(client)
@@ -152,7 +152,9 @@ impl Trial<'_> {
         let mut reported_at = Instant::now();
         while let Some(client) = joins.next().await {
             let joined = clients.len();
-            let failed = || format!("cannot join at {} after {joined} clients", relay.clients);
+            let failed = || {
+                format!("cannot join at {} after {joined} clients", relay.targets.clients.address)
+            };
             clients.spawn(client.with_context(failed)?.run());
             if clients.len() == total || reported_at.elapsed() >= SECOND {
                 progress(format_args!("joined: {} of {total} clients", clients.len()));

@@ -124,7 +124,8 @@ impl Runtime {
         }
         worlds.remove(name);
         if worlds.len() >= self.limits.worlds {
-            let refusal = format!("open.world: the limit is {} worlds", self.limits.worlds);
+            let refusal =
+                format!("open.world: the limit is {} worlds (limits.worlds)", self.limits.worlds);
             return Err(viewcast_core::Error::OverLimit(refusal).into());
         }
         let (world, claim) = World::spawn(self.clone(), declaration.clone());

@@ -22,6 +22,8 @@ impl ViewerService for Viewers {
         request: Request<Streaming<WatchRequest>>,
     ) -> Result<Response<Self::WatchStream>, Status> {
         let hold = request.extensions().get::<Arc<Socket>>().map(Socket::hold);
+        let hold = hold.ok_or_else(|| Status::internal("the request came by no socket"))?;
+        let evicted = hold.evicted();
         let connections = self.0.clone();
         let inbound = request.into_inner().filter_map(move |request| {
             ready(match request {
@@ -32,15 +34,15 @@ impl ViewerService for Viewers {
                 Err(status) => Some(Inbound::Violation(status.message().to_owned())),
             })
         });
-        let (connection, outbox) = self.0.accept(None);
+        let (connection, outbox) = self.0.accept(hold, None);
         let (writing, written) = oneshot::channel::<()>();
         // A task of its own, because hyper stops polling a response that the client does not read.
         tokio::spawn(async move {
-            let _hold = hold;
             tokio::select! {
-                () = connection.run(inbound) => {}
-                _ = written => {}
-            }
+                            () = connection.run(inbound) => {}
+                            _ = written => {}
+            () = evicted => {}
+                        }
         });
         let responses = outbox.map(move |data| {
             let _until_dropped = &writing;

@@ -12,7 +12,6 @@ use futures_util::{SinkExt, StreamExt, future::poll_fn, stream};
 use hyper_util::{rt::TokioIo, server::conn::auto};
 use parking_lot::Mutex;
 use tokio::io::{Join, join};
-use tokio::net::{TcpStream, tcp::OwnedReadHalf};
 use tokio_tungstenite::WebSocketStream;
 use tungstenite::error::{Error, ProtocolError};
 use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode};
@@ -20,13 +19,13 @@ use tungstenite::{Message, handshake::server::create_response_with_body};
 
 use crate::connection::{Connections, Inbound};
 use crate::link::{Outbox, Shortcut};
-use crate::listener::Socket;
-use output::Output;
+use crate::listener::{Hold, Socket, Stream};
+use output::{Input, Output};
 
 /// It is zeroed before every read, and most reads are of an ack or a small input.
 const READ_BUFFER_BYTES: usize = 512;
 
-/// Takes the TCP socket back from hyper, which axum's own upgrade would keep wrapped.
+/// Takes the socket back from hyper, which axum's own upgrade would keep wrapped.
 pub(super) async fn upgrade(
     State(connections): State<Connections>,
     Extension(socket): Extension<Arc<Socket>>,
@@ -38,29 +37,31 @@ pub(super) async fn upgrade(
     };
     let (hold, upgraded) = (socket.hold(), hyper::upgrade::on(request));
     tokio::spawn(async move {
-        let _hold = hold;
-        if let Ok(Ok(parts)) = upgraded.await.map(auto::upgrade::downcast::<TokioIo<TcpStream>>) {
+        if let Ok(Ok(parts)) = upgraded.await.map(auto::upgrade::downcast::<TokioIo<Stream>>) {
             let auto::upgrade::Parts { io, read_buf, .. } = parts;
             let early = read_buf.to_vec();
             // Even an empty slice keeps hyper's whole buffer alive.
             drop(read_buf);
-            serve(io.into_inner(), early, &connections).await;
+            let evicted = hold.evicted();
+            tokio::select! {
+            () = serve(io.into_inner(), early, hold, &connections) => {}
+            () = evicted => {}
+            }
         }
     });
     response
 }
 
 /// Reads, and writes whatever could not take the link's shortcut. `early` has been read already.
-async fn serve(stream: TcpStream, early: Vec<u8>, connections: &Connections) {
-    let (input, output) = stream.into_split();
-    let output = Output::new(output);
+async fn serve(stream: Stream, early: Vec<u8>, hold: Hold, connections: &Connections) {
+    let (input, output) = output::split(stream);
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_message_size(Some(connections.message_bytes()))
         .max_frame_size(Some(connections.message_bytes()));
     let io = join(input, output.clone());
     let socket = WebSocketStream::from_partially_read(io, early, Role::Server, Some(config)).await;
-    let (connection, mut outbox) = connections.accept(Some(Box::new(output.clone())));
+    let (connection, mut outbox) = connections.accept(hold, Some(Box::new(output.clone())));
     // Never contended: it only lets the two halves of this task share the socket.
     let duplex = Mutex::new(Duplex { socket, output, owes_pong: false, reading: Reading::Open });
     let inbound = stream::poll_fn(|cx| duplex.lock().poll_read(cx, connections));
@@ -85,7 +86,7 @@ async fn serve(stream: TcpStream, early: Vec<u8>, connections: &Connections) {
 }
 
 struct Duplex {
-    socket: WebSocketStream<Join<OwnedReadHalf, Output>>,
+    socket: WebSocketStream<Join<Input, Output>>,
     output: Output,
     owes_pong: bool,
     reading: Reading,

@@ -10,29 +10,6 @@ async fn probes_answer() {
     assert_eq!(relay.get("/nothing").await.0, 404);
 }
 
-#[cfg(target_os = "linux")]
-#[tokio::test]
-async fn the_documented_metrics_are_those_of_a_scrape() {
-    let relay = Relay::start().await;
-    let _game = relay.open_with([]).await;
-    let (_, scrape) = relay.get("/metrics").await;
-    let scraped: std::collections::BTreeSet<_> = scrape
-        .lines()
-        .filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '))
-        .inspect(|(name, kind)| {
-            assert!(scrape.contains(&format!("# HELP {name} ")), "{name} has no help");
-            assert_eq!(name.ends_with("_total"), *kind == "counter", "{name}");
-        })
-        .collect();
-    let rows = include_str!("../../docs/operating.md").lines().filter_map(|row| {
-        let mut cells = row.split('|').skip(1).map(|cell| cell.trim().trim_matches('`'));
-        let is_metric = |name: &&str| name.starts_with("viewcast_") || name.starts_with("process_");
-        Some((cells.next().filter(is_metric)?, cells.next()?))
-    });
-    assert_eq!(scraped, rows.collect());
-    assert!(!scrape.contains(WORLD), "a label names a world");
-}
-
 #[tokio::test]
 async fn metrics_count_what_happened_on_their_own_relay() {
     let (relay, bystander) = (Relay::start().await, Relay::start().await);

@@ -55,7 +55,7 @@ impl tonic::codec::Encoder for Verbatim {
     }
 }
 
-async fn publish_bytes(relay: &Relay, messages: Vec<Vec<u8>>) -> Result<(), tonic::Status> {
+pub async fn publish_bytes(relay: &Relay, messages: Vec<Vec<u8>>) -> Result<(), tonic::Status> {
     let mut grpc = tonic::client::Grpc::new(relay.channel.clone());
     grpc.ready().await.unwrap();
     let request = tonic::Request::new(futures_util::stream::iter(messages));

@@ -15,7 +15,7 @@ fn heavy(number: u64, blocks: u32) -> EntityUpdate {
 #[cfg(target_os = "linux")]
 async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
     const LAST: u64 = 250;
-    let relay = Relay::spawn(&mut Relay::command());
+    let relay = Relay::spawn(Relay::command().args(["--timeouts-stall", "1h"]));
     let mut game = relay.open().await;
     let avatars = (2..=100).map(|id| at(id, 0.0)).chain([heavy(1, 8)]);
     game.apply(Tick { viewers: (1..=100).map(viewer).collect(), ..tick(1, avatars) }).await;

@@ -3,14 +3,24 @@
 mod admin;
 mod calls;
 mod closing;
+mod configuration;
+mod credentials;
 mod garbage;
 mod harness;
+mod http2;
 mod inputs;
 mod isolation;
+mod limits;
+mod logs;
+#[cfg(target_os = "linux")]
+mod memory;
+mod metrics;
+mod operator;
 mod process;
 mod publishers;
 mod sdk;
 mod sockets;
 mod ticks;
+mod tls;
 mod tokens;
 mod watching;

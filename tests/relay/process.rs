@@ -1,9 +1,9 @@
 //! `viewcast serve` as an operator runs it.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use crate::harness::*;
+use crate::operator::*;
 
 fn key_file(name: &str, contents: &[u8]) -> PathBuf {
     let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.key"));
@@ -41,7 +41,7 @@ async fn a_signal_stops_it_cleanly_and_its_logs_hold_no_secret() {
     // A token from another relay with the same key.
     let token = Relay::start().await.token(WORLD, 1).await;
     for (signal, transport, ending) in [("TERM", "ws", "\n"), ("INT", "http", "\r\n")] {
-        let key = key_file(signal, &[KEY, ending.as_bytes()].concat());
+        let key = key_file(signal, [KEY, ending].concat().as_bytes());
         let log = key.with_extension("log");
         let mut command = Relay::command();
         command.arg("--token-key-file").arg(key).env("RUST_LOG", "trace");
@@ -49,9 +49,8 @@ async fn a_signal_stops_it_cleanly_and_its_logs_hold_no_secret() {
         let mut game = relay.open_with([]).await;
         let mut client = relay.connect(transport, &token).await.unwrap();
 
+        relay.signal(signal);
         let process = relay.process.as_mut().unwrap();
-        let kill = format!("kill -{signal} {}", process.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         assert_eq!(closed(&mut client).await.reason, CloseReason::ShuttingDown);
         assert_refused(game.end().await, Code::Unavailable, &["shutting down"]);
         until(async || process.try_wait().unwrap().is_some()).await;
@@ -59,30 +58,75 @@ async fn a_signal_stops_it_cleanly_and_its_logs_hold_no_secret() {
 
         let log = std::fs::read_to_string(log).unwrap();
         assert!(log.contains("publisher attached"));
-        assert!(!log.contains(&token) && !log.contains(str::from_utf8(KEY).unwrap()));
+        assert!(!log.contains(&token) && !log.contains(KEY));
     }
 }
 
 #[cfg(unix)]
 #[tokio::test]
-async fn it_rides_out_a_lack_of_file_descriptors() {
-    let serve = Relay::command();
-    let mut command = Command::new("sh");
-    command.args(["-c", "ulimit -n 40 && exec \"$@\"", "sh"]).arg(serve.get_program());
-    let relay = Relay::spawn(command.args(serve.get_args()).stderr(Stdio::null()));
-    let mut game = relay.open_with([]).await;
-    let mut client = relay.join("ws", 1).await;
+async fn a_hangup_reloads_at_once() {
+    let (folder, mut command) = (Folder::new(), Relay::command());
+    command.args(["--timeouts-reload", "1h", "--token-key-file"]).arg(folder.write("keys", KEY));
+    let relay = Relay::spawn(&mut command);
+    folder.write("keys", format!("named:{KEY}"));
+    relay.signal("HUP");
+    relay.metric_becomes("reloads_total{result=\"ok\"}", 1.0).await;
+}
 
+#[cfg(unix)]
+#[tokio::test]
+async fn it_is_unready_while_it_stops_and_does_not_wait_for_a_deaf_peer() {
+    let mut command = Relay::command();
+    command.args(["--timeouts-shutdown", "4s", "--timeouts-close", "1h"]);
+    let mut relay = Relay::spawn(&mut command);
+    let _game = relay.open_with([]).await;
+    let _deaf = relay.raw_joined("ws", 1).await;
+    relay.signal("TERM");
+    until(async || relay.get("/readyz").await.0 == 503).await;
+    let process = relay.process.as_mut().unwrap();
+    until(async || process.try_wait().unwrap().is_some()).await;
+    assert!(process.wait().unwrap().success());
+}
+
+/// With 64 descriptors, and no help from the handshake timeout.
+#[cfg(unix)]
+async fn short_of_descriptors() -> (Relay, Healthy) {
+    let mut command = Relay::command();
+    let relay = Relay::spawn(&mut limited("-n 64", command.args(["--timeouts-handshake", "1h"])));
+    let healthy = Healthy::on(&relay).await;
+    (relay, healthy)
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_client_port_cannot_use_up_its_file_descriptors() {
+    let (relay, mut healthy) = short_of_descriptors().await;
+    let _game = relay.open().await;
+    let _hogs: Vec<_> =
+        (0..100).map(|_| std::net::TcpStream::connect(relay.clients).unwrap()).collect();
+    let mut players = Vec::new();
+    for viewer in 1..=30 {
+        players.push(relay.join("ws", viewer).await);
+    }
+    relay.connect("ws", &relay.token(WORLD, 31).await).await.unwrap_err();
+    assert_eq!(relay.metric("sockets_refused_total{port=\"clients\"}").await, 1.0);
+    assert_eq!(relay.metric("accept_errors_total{port=\"clients\"}").await, 0.0);
+    healthy.check().await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn it_rides_out_a_lack_of_file_descriptors() {
+    let (relay, mut healthy) = short_of_descriptors().await;
     let started = std::time::Instant::now();
     let hogs: Vec<_> =
-        (0..60).map(|_| std::net::TcpStream::connect(relay.clients).unwrap()).collect();
-    for number in 2..=50 {
-        game.apply(tick(number, [])).await;
-        reach(&mut client, number).await;
+        (0..100).map(|_| std::net::TcpStream::connect(relay.control).unwrap()).collect();
+    for _ in 0..50 {
+        healthy.check().await;
     }
     drop(hogs);
-    relay.join("ws", 2).await;
+    relay.connect("ws", &relay.token(Healthy::WORLD, 3).await).await.unwrap();
     // Without a pause after each, there would be thousands.
-    let errors = relay.metric("accept_errors_total{port=\"clients\"}").await;
+    let errors = relay.metric("accept_errors_total{port=\"control\"}").await;
     assert!((1.0..=1.0 + started.elapsed().as_secs_f64() * 10.0).contains(&errors), "{errors}");
 }

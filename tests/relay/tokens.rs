@@ -7,20 +7,25 @@ use serde_json::{Value, json};
 use sha2::{Sha256, Sha512};
 
 use crate::harness::*;
+use crate::operator::*;
 
 fn encode(json: Value) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(json.to_string())
 }
 
 /// Without the relay's own signer, as another backend would.
-fn mint(algorithm: Algorithm, key: &[u8], claims: &Value) -> String {
-    fn sign<M: Mac + KeyInit>(key: &[u8], text: &str) -> String {
-        let mac = M::new_from_slice(key).unwrap().chain_update(text);
+fn mint(algorithm: Algorithm, key: &str, claims: &Value) -> String {
+    mint_with(json!({"alg": algorithm}), key, claims)
+}
+
+fn mint_with(header: Value, key: &str, claims: &Value) -> String {
+    fn sign<M: Mac + KeyInit>(key: &str, text: &str) -> String {
+        let mac = M::new_from_slice(key.as_bytes()).unwrap().chain_update(text);
         format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(mac.finalize().into_bytes()))
     }
-    let text = format!("{}.{}", encode(json!({"alg": algorithm})), encode(claims.clone()));
-    match algorithm {
-        Algorithm::HS256 => sign::<Hmac<Sha256>>(key, &text),
+    let text = format!("{}.{}", encode(header.clone()), encode(claims.clone()));
+    match header["alg"].as_str() {
+        Some("HS256") => sign::<Hmac<Sha256>>(key, &text),
         _ => sign::<Hmac<Sha512>>(key, &text),
     }
 }
@@ -51,14 +56,21 @@ async fn a_backend_with_the_key_can_mint_tokens() {
 async fn a_bad_token_is_refused_with_its_cause() {
     let relay = Relay::start().await;
     let _game = relay.open().await;
-    let good = claims_with("world", json!(WORLD));
+    let mut healthy = Healthy::on(&relay).await;
+    let good = claims_with("world", json!(Healthy::WORLD));
     let signed = |name, value| mint(Algorithm::HS256, KEY, &claims_with(name, value));
     let whole = mint(Algorithm::HS256, KEY, &good);
     let cases = [
         (String::new(), "JWT"),
         (format!("{}.{}.", encode(json!({"alg": "none"})), encode(good.clone())), "HS256"),
-        (mint(Algorithm::HS256, &[7; 64], &good), "signed"),
+        (mint(Algorithm::HS256, &"7".repeat(64), &good), "signed"),
         (whole.split_inclusive('.').take(2).collect(), "signed"),
+        (mint_with(json!({"alg": "HS256", "kid": "other"}), KEY, &good), "kid"),
+        (mint_with(json!({"alg": "RS256"}), KEY, &good), "HS256"),
+        (
+            whole.replace(&encode(good.clone()), &encode(claims_with("viewer", json!("2")))),
+            "signed",
+        ),
         (mint(Algorithm::HS512, KEY, &good), "HS256"),
         (signed("exp", json!(get_current_timestamp() - 2)), "expired"),
         (signed("exp", json!(null)), "exp"),
@@ -73,6 +85,7 @@ async fn a_bad_token_is_refused_with_its_cause() {
             let close = relay.refusal(transport, token).await;
             assert_eq!((close.reason, close.retry), (CloseReason::BadToken, Retry::WithNewToken));
             assert!(close.detail.contains(cause), "{cause}: {close}");
+            healthy.check().await;
         }
     }
 }
@@ -80,15 +93,54 @@ async fn a_bad_token_is_refused_with_its_cause() {
 #[tokio::test]
 async fn a_token_may_precede_its_world_and_opens_no_other() {
     let relay = Relay::start().await;
-    let _other = relay.try_open(world("other")).await.unwrap();
+    let mut other = Healthy::on(&relay).await;
     let token = relay.token(WORLD, 1).await;
     for transport in TRANSPORTS {
         let close = relay.refusal(transport, &token).await;
         assert_eq!(close.reason, CloseReason::WorldNotFound);
         assert!(matches!(close.retry, Retry::After(_)));
     }
+    let _game = relay.open_with([at(7, 7.0)]).await;
+    let mut client = relay.connect("ws", &token).await.unwrap();
+    reach(&mut client, 1).await;
+    assert_eq!(view(&client), [(1, 0.0), (7, 7.0)]);
+    // Its own viewer 1 was not replaced.
+    other.check().await;
+}
+
+#[tokio::test]
+async fn a_key_is_rotated_without_dropping_anyone() {
+    const NEXT: &str = "the next key: it has a colon, and over 32 bytes";
+    let folder = Folder::new();
+    let relay = Relay::with(|config| {
+        config.token_key = Some(Secret::file(folder.write("keys", format!("old:{KEY}"))));
+        config.timeouts.reload = std::time::Duration::from_millis(10);
+    })
+    .await;
+    let mut healthy = Healthy::on(&relay).await;
     let _game = relay.open().await;
-    relay.connect("ws", &token).await.unwrap();
+    let claims = claims_with("world", json!(WORLD));
+    let tokens = [
+        relay.token(WORLD, 1).await,
+        mint_with(json!({"alg": "HS256", "kid": "new"}), NEXT, &claims),
+        mint(Algorithm::HS256, NEXT, &claims),
+        mint_with(json!({"alg": "HS256", "kid": "old"}), NEXT, &claims),
+    ];
+    let steps = [
+        (format!("old:{KEY}\nnew:{NEXT}"), "old", [true, true, true, false]),
+        (format!("new:{NEXT}\nold:{KEY}"), "new", [true, true, true, false]),
+        (format!("new:{NEXT}"), "new", [false, true, true, false]),
+    ];
+    for (count, (keys, signer, accepted)) in (1..).zip(steps) {
+        folder.write("keys", &keys);
+        relay.metric_becomes("reloads_total{result=\"ok\"}", count.into()).await;
+        let issued = jsonwebtoken::decode_header(relay.token(WORLD, 1).await).unwrap();
+        assert_eq!(issued.kid.unwrap(), signer);
+        for (token, accepted) in tokens.iter().zip(accepted) {
+            assert_eq!(relay.connect("ws", token).await.is_ok(), accepted, "{keys}: {token}");
+        }
+        healthy.check().await;
+    }
 }
 
 #[tokio::test]

@@ -7,54 +7,86 @@ use std::cell::RefCell;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, BytesMut};
 use parking_lot::Mutex;
-use tokio::{io::AsyncWrite, net::tcp::OwnedWriteHalf};
+use tokio::io::{AsyncWrite, ReadHalf, WriteHalf};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio_util::either::Either;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use crate::link::Shortcut;
+use crate::listener::Stream;
 
 thread_local! {
     /// A buffer for each thread stays in the cache, where one for each socket would not.
     static FRAMED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
+pub(super) type Input = Either<OwnedReadHalf, ReadHalf<Stream>>;
+
 #[derive(Clone)]
 pub(super) struct Output(Arc<Mutex<Sending>>);
 
 struct Sending {
-    socket: OwnedWriteHalf,
+    /// Plain halves share no lock. Those of TLS must.
+    socket: Either<OwnedWriteHalf, WriteHalf<Stream>>,
     /// What the socket has not taken. It holds no memory while there is none.
     unsent: BytesMut,
+    /// Nothing waits, in `unsent` or inside TLS.
+    is_flushed: bool,
+}
+
+pub(super) fn split(stream: Stream) -> (Input, Output) {
+    let (input, socket) = match stream {
+        Either::Left(plain) => {
+            let (input, output) = plain.into_split();
+            (Either::Left(input), Either::Left(output))
+        }
+        tls => {
+            let (input, output) = tokio::io::split(tls);
+            (Either::Right(input), Either::Right(output))
+        }
+    };
+    let sending = Sending { socket, unsent: BytesMut::new(), is_flushed: true };
+    (input, Output(Arc::new(Mutex::new(sending))))
 }
 
 impl Output {
-    pub fn new(socket: OwnedWriteHalf) -> Self {
-        Self(Arc::new(Mutex::new(Sending { socket, unsent: BytesMut::new() })))
-    }
-
-    /// Whether the socket took it all.
+    /// Whether the socket took it all. After an error the bytes are kept, and the flush meets it again.
     fn write(&self, mut frames: &[u8]) -> bool {
-        let Sending { socket, unsent } = &mut *self.0.lock();
-        if unsent.is_empty() {
-            // After an error the bytes are kept, and the flush meets it again.
-            frames.advance(socket.try_write(frames).unwrap_or(0));
+        let Sending { socket, unsent, is_flushed } = &mut *self.0.lock();
+        match socket {
+            _ if !*is_flushed => {}
+            Either::Left(plain) => frames.advance(plain.try_write(frames).unwrap_or(0)),
+            Either::Right(tls) => {
+                // This displaces no waker: the task waits on the socket only while it is not flushed.
+                let cx = &mut Context::from_waker(Waker::noop());
+                if let Poll::Ready(Ok(taken)) = Pin::new(&mut *tls).poll_write(cx, frames) {
+                    frames.advance(taken);
+                }
+                *is_flushed = matches!(Pin::new(tls).poll_flush(cx), Poll::Ready(Ok(())));
+            }
         }
         unsent.extend_from_slice(frames);
-        unsent.is_empty()
+        *is_flushed &= unsent.is_empty();
+        *is_flushed
     }
 
     pub fn poll_sent(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Sending { socket, unsent } = &mut *self.0.lock();
+        let Sending { socket, unsent, is_flushed } = &mut *self.0.lock();
         while !unsent.is_empty() {
             match ready!(Pin::new(&mut *socket).poll_write(cx, unsent))? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
                 all if all == unsent.len() => *unsent = BytesMut::new(),
                 some => unsent.advance(some),
             }
+        }
+        if !*is_flushed {
+            ready!(Pin::new(socket).poll_flush(cx))?;
+            *is_flushed = true;
         }
         Poll::Ready(Ok(()))
     }

@@ -19,7 +19,7 @@ pub struct Game {
 impl Relay {
     /// A stream on which nothing has been sent.
     pub async fn stream(&self) -> Game {
-        Game::on(self.rpc()).await
+        Game::with_credential(self.rpc(), self.credential.as_deref()).await
     }
 
     pub async fn try_open(&self, world: World) -> Result<Game, Status> {
@@ -39,9 +39,19 @@ impl Relay {
 }
 
 impl Game {
-    pub async fn on(mut rpc: RelayServiceClient<Channel>) -> Self {
+    pub async fn on(rpc: RelayServiceClient<Channel>) -> Self {
+        Self::with_credential(rpc, None).await
+    }
+
+    async fn with_credential(
+        mut rpc: RelayServiceClient<Channel>,
+        credential: Option<&str>,
+    ) -> Self {
         let (requests, receiver) = mpsc::channel(16);
-        let responses = soon(rpc.publish(receiver_stream(receiver))).await.unwrap().into_inner();
+        let responses = soon(rpc.publish(authorized(receiver_stream(receiver), credential)))
+            .await
+            .unwrap()
+            .into_inner();
         let (opened, applied, events) = Default::default();
         Self { opened, requests: Some(requests), responses, applied, events }
     }

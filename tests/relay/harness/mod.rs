@@ -17,14 +17,14 @@ pub use client::*;
 pub use game::*;
 pub use messages::*;
 pub use tonic::Code;
-pub use viewcast::{Config, Server};
+pub use viewcast::{Config, Secret, Server};
 pub use viewcast_client::{Change, Connection};
 pub use viewcast_proto::*;
 pub use viewcast_wire::{ClientMessage, CloseReason, Retry};
 
 /// The name of the world, where a test needs only one.
 pub const WORLD: &str = "town";
-pub const KEY: &[u8] = b"a key for tests, long enough to sign with HS512 as well as with HS256";
+pub const KEY: &str = "a key for tests, long enough to sign with HS512 as well as with HS256";
 /// For a timeout that the test waits out.
 pub const SHORT: Duration = Duration::from_millis(300);
 /// Only a test that fails waits this long.
@@ -57,6 +57,8 @@ pub struct Relay {
     pub clients: SocketAddr,
     pub admin: SocketAddr,
     pub channel: Channel,
+    /// For the control port, in [`stream`](Self::stream) and [`token`](Self::token).
+    pub credential: Option<String>,
     pub server: Option<Server>,
     pub process: Option<Child>,
 }
@@ -68,7 +70,7 @@ impl Relay {
 
     pub async fn with(configure: impl FnOnce(&mut Config)) -> Self {
         let mut config = Config::ephemeral();
-        config.token_key = Some(viewcast::TokenKey::new(KEY).unwrap());
+        config.token_key = Some(Secret::text(KEY));
         configure(&mut config);
         let server = Server::start(config).await.unwrap();
         let addresses = [server.control_addr(), server.clients_addr(), server.admin_addr()];
@@ -98,7 +100,15 @@ impl Relay {
 
     fn at(addresses: [SocketAddr; 3], server: Option<Server>, process: Option<Child>) -> Self {
         let [control, clients, admin] = addresses;
-        Self { control, clients, admin, channel: endpoint(control).connect_lazy(), server, process }
+        Self {
+            control,
+            clients,
+            admin,
+            channel: endpoint(control).connect_lazy(),
+            credential: None,
+            server,
+            process,
+        }
     }
 
     pub async fn shut_down(&mut self) {
@@ -111,6 +121,7 @@ impl Relay {
 
     pub async fn token(&self, world: &str, viewer: u64) -> String {
         let request = IssueTokenRequest { world: world.into(), viewer, lifetime_seconds: None };
+        let request = authorized(request, self.credential.as_deref());
         soon(self.rpc().issue_token(request)).await.unwrap().into_inner().token
     }
 
@@ -153,6 +164,16 @@ impl Drop for Relay {
             let _ = process.wait();
         }
     }
+}
+
+pub fn authorized<T>(message: T, credential: Option<&str>) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    if let Some(credential) = credential {
+        request
+            .metadata_mut()
+            .insert("authorization", format!("Bearer {credential}").parse().unwrap());
+    }
+    request
 }
 
 pub fn endpoint(address: SocketAddr) -> Endpoint {

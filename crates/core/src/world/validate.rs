@@ -81,7 +81,8 @@ fn check_columns(motions: &proto::Motions) -> Result<(), Error> {
 fn check_payloads(part: &proto::Tick, limit: usize) -> Result<(), Error> {
     let check = |field: &str, subject: &str, id: u64, payload: &[u8]| match payload.len() {
         len if len > limit => Err(Error::OverLimit(format!(
-            "{field} of {subject} {id} has a value of {len} bytes; the limit is {limit}"
+            "{field} of {subject} {id} has a value of {len} bytes; the limit is {limit} \
+             (limits.world.payload_bytes)"
         ))),
         _ => Ok(()),
     };
@@ -112,7 +113,8 @@ fn check_count(
     let removed = last_word.iter().filter(|&(&id, &remove)| remove && exists(id)).count();
     match count + added - removed {
         after if after > limit => Err(Error::OverLimit(format!(
-            "{field} would leave the world with {after}; the limit is {limit}"
+            "{field} would leave the world with {after}; the limit is {limit} \
+             (limits.world.{field})"
         ))),
         _ => Ok(()),
     }

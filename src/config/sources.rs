@@ -1,0 +1,138 @@
+//! Flags over variables over a file over the defaults.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::{Arg, ArgMatches, Command, value_parser};
+use serde_json::Value;
+
+use super::keys::{KEYS, Key};
+use super::{Config, file};
+
+/// They belong to the command line, not to a key.
+const OTHER_VARIABLES: [&str; 2] = ["VIEWCAST_CONFIG", "VIEWCAST_TOKEN"];
+
+/// One key's value, from one source.
+pub(super) struct Setting {
+    pub key: &'static Key,
+    pub text: String,
+    /// For errors: the flag, the variable, or the line and the key.
+    pub origin: String,
+}
+
+/// `--config`, and a flag for each key.
+pub(crate) struct Flags {
+    file: Option<PathBuf>,
+    settings: Vec<Setting>,
+}
+
+impl Flags {
+    /// The configuration, and warnings for once there is a log.
+    pub fn load(self) -> anyhow::Result<(Config, Vec<String>)> {
+        let mut config = Config::default();
+        if let Ok(filter) = std::env::var("RUST_LOG")
+            && !filter.is_empty()
+        {
+            config.log.filter = filter;
+        }
+        if let Some(path) = &self.file {
+            apply(&file::read(path)?, path.parent().unwrap_or(path), &mut config)?;
+        }
+        let (variables, warnings) = variables()?;
+        apply(&variables, Path::new(""), &mut config)?;
+        apply(&self.settings, Path::new(""), &mut config)?;
+        Ok((config, warnings))
+    }
+}
+
+fn apply(settings: &[Setting], folder: &Path, config: &mut Config) -> anyhow::Result<()> {
+    for Setting { key, text, origin } in settings {
+        let is_its_file = |other: &&Setting| other.key.name.strip_suffix("_file") == Some(key.name);
+        if let Some(other) = settings.iter().find(is_its_file) {
+            bail!("{origin}: set this or {}, not both", other.key.name);
+        }
+        (key.slot)(config).set(text, folder).with_context(|| origin.clone())?;
+    }
+    Ok(())
+}
+
+/// An unknown one is not an error, because the environment is shared with other programs.
+fn variables() -> anyhow::Result<(Vec<Setting>, Vec<String>)> {
+    let (mut settings, mut warnings) = (Vec::new(), Vec::new());
+    for (name, value) in std::env::vars_os() {
+        let Some(name) = name.to_str().filter(|name| name.starts_with("VIEWCAST_")) else {
+            continue;
+        };
+        if let Some(key) = KEYS.iter().find(|key| key.variable() == name) {
+            let text = value.into_string().ok().with_context(|| format!("{name} is not UTF-8"))?;
+            settings.push(Setting { key, text, origin: name.to_owned() });
+        } else if !OTHER_VARIABLES.contains(&name) && !is_from_kubernetes(name) {
+            let suggestion = nearest(name, KEYS.iter().map(Key::variable));
+            warnings.push(format!("ignoring the unknown variable {name}{suggestion}"));
+        }
+    }
+    Ok((settings, warnings))
+}
+
+/// A pod gets such variables for each service, and the relay's are likely to be named after it.
+fn is_from_kubernetes(variable: &str) -> bool {
+    variable.split('_').any(|word| word == "SERVICE" || word == "PORT")
+}
+
+/// The end of a sentence that suggests the nearest name, if any is near.
+pub(super) fn nearest(name: &str, known: impl Iterator<Item = String>) -> String {
+    let name = name.to_lowercase();
+    let nearest = known.map(|known| (strsim::osa_distance(&name, &known.to_lowercase()), known));
+    let near = nearest.min().filter(|&(distance, _)| distance <= 3);
+    near.map_or(String::new(), |(_, known)| format!("; did you mean {known}?"))
+}
+
+impl clap::Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        let file = Arg::new("config")
+            .long("config")
+            .env("VIEWCAST_CONFIG")
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf))
+            .help("A TOML file. Flags win over VIEWCAST_* variables, which win over it");
+        command.arg(file).args(KEYS.iter().filter_map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+fn flag(key: &Key) -> Option<Arg> {
+    let mut defaults = Config::default();
+    let slot = (key.slot)(&mut defaults);
+    let help = match slot.get() {
+        Value::Null => key.help.to_owned(),
+        value => {
+            format!("{} [default: {}]", key.help, value.to_string().replace(['"', '[', ']'], ""))
+        }
+    };
+    let heading = match key.name.split('.').next() {
+        Some("limits") => Some("Limits"),
+        Some("timeouts") => Some("Timeouts"),
+        _ => None,
+    };
+    let flag = Arg::new(key.name).long(key.flag()).value_name(slot.placeholder()?);
+    Some(flag.help(help).help_heading(heading))
+}
+
+impl clap::FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |key: &'static Key| {
+            let text = matches.try_get_one::<String>(key.name).ok()??.clone();
+            Some(Setting { key, text, origin: format!("--{}", key.flag()) })
+        };
+        let settings = KEYS.iter().filter_map(given).collect();
+        Ok(Self { file: matches.get_one("config").cloned(), settings })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}

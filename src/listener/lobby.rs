@@ -1,0 +1,75 @@
+//! The peers of one port that have not yet shown a token or a credential.
+//!
+//! When it is full the oldest goes, not the newest: a real client needs only a few round trips, so
+//! a crowd of silent sockets cannot keep it out.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::telemetry::{Limit, PortTelemetry};
+
+pub(super) struct Lobby {
+    capacity: usize,
+    waiting: Mutex<Waiting>,
+    pub telemetry: PortTelemetry,
+}
+
+#[derive(Default)]
+struct Waiting {
+    by_arrival: BTreeMap<u64, CancellationToken>,
+    arrivals: u64,
+}
+
+/// A place in the lobby, until it is dropped.
+pub(super) struct Ticket {
+    pub lobby: Arc<Lobby>,
+    arrival: u64,
+    pub evicted: CancellationToken,
+}
+
+impl Lobby {
+    pub fn new(capacity: usize, telemetry: PortTelemetry) -> Arc<Self> {
+        Arc::new(Self { capacity, waiting: Mutex::default(), telemetry })
+    }
+
+    pub fn enter(self: &Arc<Self>) -> Ticket {
+        let evicted = CancellationToken::new();
+        let (arrival, is_over) = self.change(|waiting| {
+            waiting.arrivals += 1;
+            waiting.by_arrival.insert(waiting.arrivals, evicted.clone());
+            (waiting.arrivals, waiting.by_arrival.len() > self.capacity)
+        });
+        if is_over && self.evict_oldest() {
+            self.telemetry.relay.limit_hit(Limit::UNAUTHENTICATED);
+        }
+        Ticket { lobby: self.clone(), arrival, evicted }
+    }
+
+    /// False if nobody is waiting.
+    pub fn evict_oldest(&self) -> bool {
+        let oldest = self.change(|waiting| waiting.by_arrival.pop_first());
+        oldest.inspect(|(_, evicted)| evicted.cancel()).is_some()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Waiting) -> T) -> T {
+        let mut waiting = self.waiting.lock();
+        let outcome = change(&mut waiting);
+        self.telemetry.unauthenticated.set(waiting.by_arrival.len() as f64);
+        outcome
+    }
+}
+
+impl Ticket {
+    /// False if it had left already, or been evicted.
+    pub fn leave(&self) -> bool {
+        self.lobby.change(|waiting| waiting.by_arrival.remove(&self.arrival)).is_some()
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
