@@ -1,0 +1,57 @@
+// The page around the canvas.
+
+import type { RoundState, Secret, TeamState } from "../shared/schema.js";
+
+function element(id: string): HTMLElement {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+function show(id: string, text: string): void {
+  if (element(id).textContent !== text) element(id).textContent = text;
+}
+
+/** Returns a function that reads the slider. */
+function slider(id: string): () => number {
+  const input = element(id) as HTMLInputElement;
+  const label = (): void => show(`${id}-shown`, input.value + (input.dataset.unit ?? ""));
+  input.addEventListener("input", label);
+  label();
+  return () => input.valueAsNumber;
+}
+
+export const canvas = element("arena") as HTMLCanvasElement;
+
+export const controls = {
+  delayMillis: slider("delay"),
+  jitterMillis: slider("jitter"),
+  errorPercent: slider("error"),
+  ghosts: (): boolean => (element("ghosts") as HTMLInputElement).checked,
+};
+
+export function showTrouble(text: string): void {
+  show("trouble", text);
+}
+
+export function showRound({ secondsLeft, result }: RoundState): void {
+  show("clock", result === null ? `${secondsLeft} s` : `Next round in ${secondsLeft}`);
+  show("result", result ?? "");
+}
+
+export function showTeam({ team, score }: TeamState, secret: Secret | undefined): void {
+  show(`score-${team}`, String(score));
+  if (!secret) return;
+  show("secret", secret.codeName);
+  element("secret").className = `team-${team}`;
+}
+
+export function showFigures(figures: Record<string, string | number>): void {
+  const cell = (tag: string, textContent: string): HTMLElement =>
+    Object.assign(document.createElement(tag), { textContent });
+  const rows = Object.entries(figures).map(([name, value]) => [
+    cell("dt", name),
+    cell("dd", String(value)),
+  ]);
+  element("figures").replaceChildren(...rows.flat());
+}

@@ -1,0 +1,132 @@
+import { Client, type SceneEntity, type Vec3 } from "viewcast-client";
+import { DASH_COOLDOWN_SECONDS, looks, type Point } from "../shared/movement.js";
+import {
+  Block,
+  Class,
+  decode,
+  EventKind,
+  type PlayerState,
+  type RoundState,
+  type Secret,
+  type TeamState,
+} from "../shared/schema.js";
+import { Avatar } from "./avatar.js";
+import { delayedWebSocket } from "./bad-network.js";
+import { GEM_COLOUR, Painter, type View } from "./draw.js";
+import { canvas, controls, showFigures, showRound, showTeam, showTrouble } from "./hud.js";
+import { heldKeys } from "./keyboard.js";
+
+/** Filled in by the server when it bundles this. */
+declare const RELAY_URL: string;
+
+// Each tab is its own player, and stays that player across a reload.
+const guestKey = sessionStorage.getItem("guest") ?? crypto.randomUUID();
+sessionStorage.setItem("guest", guestKey);
+
+async function fetchToken(signal: AbortSignal): Promise<string> {
+  const response = await fetch("/token", {
+    method: "POST",
+    headers: { authorization: guestKey },
+    signal,
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.text();
+}
+
+const client = new Client({
+  url: RELAY_URL,
+  token: fetchToken,
+  WebSocket: delayedWebSocket(
+    () => controls.delayMillis() + Math.random() * controls.jitterMillis(),
+  ),
+});
+const avatar = new Avatar(client);
+const painter = new Painter(canvas);
+/** Blocks are decoded when they change, not on every frame. */
+const playerStates = new WeakMap<SceneEntity, PlayerState>();
+let vault: View["vault"];
+let view: View | undefined;
+
+client.on("connected", () => showTrouble(""));
+client.on("disconnected", ({ detail, retryIn }) => {
+  showTrouble(`${retryIn === undefined ? "Disconnected" : "Reconnecting"}: ${detail}`);
+});
+
+// These fire at render time, so they match what is on the screen.
+client.on("block", (entity) => {
+  const state = decode(entity.blocks.get(Block.State));
+  if (entity.class === Class.Player) playerStates.set(entity, state as PlayerState);
+  if (entity.class === Class.Round) showRound(state as RoundState);
+  if (entity.class === Class.Team) {
+    // The other team's entity simply has no such block here.
+    const secret = decode(entity.blocks.get(Block.Secret)) as Secret | undefined;
+    if (secret) vault = { ...secret.vault, team: (state as TeamState).team };
+    showTeam(state as TeamState, secret);
+  }
+});
+client.on("event", (entity, kind) => {
+  const place = (entity === client.scene.avatar ? view?.me : undefined) ?? point(entity.pose);
+  if (kind === EventKind.Tackled) painter.burst(place, "#ffffff", 3.5, "Tackled!");
+  if (kind === EventKind.Banked) painter.burst(place, "#8dffb0", 4, "Banked");
+  if (kind === EventKind.Raided) painter.burst(place, "#ff6b6b", 2.5, "Robbery!");
+});
+client.on("leave", (entity, reason) => {
+  if (entity.class === Class.Gem && reason === "removed")
+    painter.burst(point(entity.pose), GEM_COLOUR, 1.3);
+});
+
+let lastMillis: number | undefined;
+requestAnimationFrame(function render(millis) {
+  requestAnimationFrame(render);
+  const dt = (millis - (lastMillis ?? millis)) / 1000;
+  lastMillis = millis;
+  client.update(dt);
+  view = look(avatar.update(dt, { keys: heldKeys(), error: controls.errorPercent() / 100 }));
+  painter.paint(view, dt);
+});
+
+function look(predicted: ReturnType<Avatar["update"]>): View {
+  const { scene } = client;
+  const view: View = { me: undefined, others: [], gems: [], ghosts: [], vault };
+  for (const entity of scene.entities.values()) {
+    if (entity.class === Class.Gem) view.gems.push(point(entity.pose));
+    const state = playerStates.get(entity);
+    if (!state) continue;
+    if (entity !== scene.avatar) {
+      // Everyone else is drawn a little in the past, between two frames.
+      view.others.push({ ...state, ...point(entity.pose), yaw: entity.yaw });
+    } else if (predicted) {
+      const { pose, body } = predicted;
+      const dashCharge = 1 - body.cooldown / DASH_COOLDOWN_SECONDS;
+      view.me = { ...state, ...point(pose), ...looks(body), yaw: pose.yaw("z"), dashCharge };
+    }
+    const position = scene.replica.entities.get(entity.id)?.position;
+    if (position && controls.ghosts()) view.ghosts.push(point({ position }));
+  }
+  return view;
+}
+
+function point({ position: [x, y] }: { position: Vec3 }): Point {
+  return { x, y };
+}
+
+setInterval(() => {
+  const { delay, jitter, roundTrip, bytesPerSecond, stalls } = client.stats;
+  const millis = (seconds?: number): string =>
+    seconds === undefined ? "–" : `${Math.round(seconds * 1000)} ms`;
+  showFigures({
+    "Round trip": millis(roundTrip),
+    "Interpolation delay": millis(delay),
+    Jitter: millis(jitter),
+    Received: `${bytesPerSecond} B/s`,
+    "Entities in view": client.scene.entities.size,
+    "Inputs in flight": avatar.unacknowledged,
+    Stalls: stalls,
+    Snaps: avatar.snaps,
+  });
+}, 250);
+
+// For looking around in the browser's console, and for the tests.
+const arena = { client, view: (): View | undefined => view };
+export type Arena = typeof arena;
+Object.assign(globalThis, { arena });

@@ -1,0 +1,85 @@
+// The people who are playing: who is connected, and the inputs that each has sent.
+
+import type { ViewerEvent__Output } from "../generated/viewcast/v1/ViewerEvent.js";
+import { STEPS_PER_TICK, TICK_RATE } from "../shared/movement.js";
+import type { Game, Player } from "./game.js";
+
+/** Long enough to come back after a reload, or a restart of the relay. */
+const KEEP_SEAT_TICKS = 15 * TICK_RATE;
+const MAX_WAITING_INPUTS = 2 * TICK_RATE * STEPS_PER_TICK;
+/** This many may wait, to even out jitter. */
+const SPARE_INPUTS = 2 * STEPS_PER_TICK;
+/** A client's clock may run this much faster than ours. Sending faster still gains nothing. */
+const CLOCK_TOLERANCE = 1.02;
+
+export interface Seat {
+  readonly viewer: string;
+  readonly player: Player;
+  connection: string | undefined;
+  waiting: { sequence: string; keys: number }[];
+  /** How many steps it may take. */
+  credit: number;
+  /** The last input simulated, until it is published. */
+  toAcknowledge: string | undefined;
+  ticksAway: number;
+}
+
+export class Seats {
+  readonly #game: Game;
+  readonly #byViewer = new Map<string, Seat>();
+  #joined = 0;
+
+  constructor(game: Game) {
+    this.#game = game;
+  }
+
+  get all(): Seat[] {
+    return [...this.#byViewer.values()];
+  }
+
+  /** A new stream to the relay starts with who is connected, by viewer. */
+  reset(connections: Record<string, string>): void {
+    for (const seat of this.all) seat.connection = undefined;
+    for (const [viewer, connection] of Object.entries(connections)) this.#seat(viewer, connection);
+  }
+
+  hear({ viewer, connection, event, input }: ViewerEvent__Output): void {
+    if (event === "connected") this.#seat(viewer, connection);
+    const seat = this.#byViewer.get(viewer);
+    if (seat?.connection !== connection) return;
+    if (event === "disconnected") seat.connection = undefined;
+    // An input can hold anything. Ours is one byte, and every value of it is harmless.
+    if (input) seat.waiting.push({ sequence: input.sequence, keys: input.data[0] ?? 0 });
+    if (seat.waiting.length > MAX_WAITING_INPUTS) seat.waiting.shift();
+  }
+
+  /** Simulates one tick's worth of each player's inputs, and more if they have piled up. */
+  play(): void {
+    for (const seat of this.all) {
+      seat.credit = Math.min(seat.credit + STEPS_PER_TICK * CLOCK_TOLERANCE, MAX_WAITING_INPUTS);
+      const extra = Math.ceil(Math.max(0, seat.waiting.length - SPARE_INPUTS) / 4);
+      for (const input of seat.waiting.splice(0, Math.min(STEPS_PER_TICK + extra, seat.credit))) {
+        this.#game.move(seat.player, input.keys);
+        seat.credit--;
+        seat.toAcknowledge = input.sequence;
+      }
+      seat.ticksAway = seat.connection === undefined ? seat.ticksAway + 1 : 0;
+      if (seat.ticksAway > KEEP_SEAT_TICKS) {
+        this.#byViewer.delete(seat.viewer);
+        this.#game.players.delete(seat.player);
+      }
+    }
+  }
+
+  #seat(viewer: string, connection: string): void {
+    const player = this.#byViewer.get(viewer)?.player ?? this.#newPlayer();
+    const fresh = { waiting: [], credit: 0, toAcknowledge: undefined, ticksAway: 0 };
+    this.#byViewer.set(viewer, { viewer, player, connection, ...fresh });
+  }
+
+  #newPlayer(): Player {
+    const cyan = this.all.filter(({ player }) => player.team === 1).length;
+    const team = cyan < this.#byViewer.size - cyan ? 1 : 0;
+    return this.#game.addPlayer(`Player ${++this.#joined}`, team);
+  }
+}

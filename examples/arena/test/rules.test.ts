@@ -1,0 +1,52 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Game } from "../server/game.js";
+import { Seats } from "../server/seats.js";
+import { Key, standingAt, TICK_RATE } from "../shared/movement.js";
+import { EventKind } from "../shared/schema.js";
+
+/** How far a player gets in a second, sending this input so many times a tick. */
+function distanceWalked(inputsPerTick: number, data: Buffer): number {
+  const seats = new Seats(new Game());
+  seats.reset({ 1: "1" });
+  for (let sent = 1; sent <= TICK_RATE * inputsPerTick; sent++) {
+    const input = { sequence: String(sent), data };
+    seats.hear({ viewer: "1", connection: "1", event: "input", input });
+    if (sent % inputsPerTick === 0) seats.play();
+  }
+  return (seats.all[0]?.player.body.x ?? NaN) + 6;
+}
+
+test("sending more inputs makes nobody faster, and an empty one does nothing", () => {
+  const fair = distanceWalked(3, Buffer.of(Key.Right));
+  assert.ok(fair > 8 && distanceWalked(12, Buffer.of(Key.Right)) < fair * 1.03);
+  assert.equal(distanceWalked(3, Buffer.of()), 0);
+});
+
+test("a dash spills a rival's gems, and not a teammate's", () => {
+  const game = new Game();
+  const [runner, friend, rival] = [
+    game.addPlayer("", 0),
+    game.addPlayer("", 0),
+    game.addPlayer("", 1),
+  ];
+  runner.body = standingAt({ x: 0, y: 0 }, 0);
+  for (const player of [friend, rival])
+    Object.assign(player, { gems: 3, body: standingAt({ x: 2, y: 0 }, 0) });
+  game.move(runner, Key.Dash);
+  assert.deepEqual([friend.gems, rival.gems, rival.events], [3, 0, [EventKind.Tackled]]);
+  assert.equal(game.gems.size + runner.gems, 3);
+});
+
+test("gems are banked and robbed, and a round ends with a winner and a fresh secret", () => {
+  const game = new Game();
+  const { secret } = game.teams[0];
+  const body = standingAt(secret.vault, 0);
+  Object.assign(game.addPlayer("", 0), { body, gems: 20 });
+  const robber = Object.assign(game.addPlayer("", 1), { body });
+  for (let tick = 0; tick < 60 * TICK_RATE; tick++) game.finishTick();
+  assert.deepEqual([game.teams[0].score, robber.gems, game.result], [12, 8, "Amber wins"]);
+  for (let tick = 0; tick < 4 * TICK_RATE; tick++) game.finishTick();
+  assert.deepEqual([game.teams[0].score, robber.gems, game.result], [0, 0, null]);
+  assert.notDeepEqual(game.teams[0].secret, secret);
+});
