@@ -1,7 +1,7 @@
 // A scene on a pretend link: 20 ticks and 60 rendered frames a second.
 
 import assert from "node:assert/strict";
-import { type Pose, Scene, type SceneEntity } from "viewcast-client";
+import { type Pose, Scene } from "viewcast-client";
 import { frame, WELCOME } from "./frames.js";
 
 export const TICK = 0.05;
@@ -27,7 +27,7 @@ export class Theatre {
 
   constructor() {
     for (const name of ["enter", "traits", "event", "leave"] as const) {
-      this.scene.on(name, (entity: SceneEntity) => this.#heard.push(`${name} ${entity.id}`));
+      this.scene.on(name, (...[entity]) => this.#heard.push(`${name} ${entity.id}`));
     }
     this.scene.on("block", ({ id }, block, data) => {
       this.#heard.push(`block ${id} ${block} ${data ? new TextDecoder().decode(data) : "cleared"}`);

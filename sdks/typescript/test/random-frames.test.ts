@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Scene, type SceneEntity } from "viewcast-client";
+import { Flag, frame, record, WELCOME } from "./support/frames.js";
+import { seeded } from "./support/random.js";
+import { assertNear } from "./support/theatre.js";
+
+const SLOTS = 6;
+
+/** Valid records, with slots and ids so few that they are reused all the time. */
+function randomRecords(
+  below: (limit: number) => number,
+  held: Map<number, { id: bigint; parent: number }>,
+): number[][] {
+  const slot = below(SLOTS);
+  const entity = held.get(slot);
+  // A parent in a lower slot cannot make a cycle.
+  const parent = [below(slot + 1) - 1].find((parent) => held.has(parent)) ?? -1;
+  const place = record.place(slot, [below(9), 0, below(9)], below(360));
+  if (!entity) {
+    const id = BigInt(below(SLOTS));
+    if ([...held.values()].some((other) => other.id === id)) return [];
+    held.set(slot, { id, parent });
+    return [record.enter(slot, id, parent), place];
+  }
+  if (below(5) === 0) {
+    if ([...held.values()].some((other) => other.parent === slot)) return [];
+    held.delete(slot);
+    return [record.leave(slot)];
+  }
+  if (below(8) === 0) return [record.traits(slot, below(3), (entity.parent = parent))];
+  const others = [
+    place,
+    record.delta(slot, [1, 0, 0]),
+    record.teleport(slot, [below(99), 0, 0]),
+    record.block(slot, below(3), String(below(3))),
+    record.clear(slot, BigInt(below(8))),
+    record.event(slot, 1),
+    record.rate(slot, below(3)),
+    record.wake(slot, below(300_000)),
+    record.rest(slot, below(300_000)),
+  ];
+  return others.splice(below(others.length), 1);
+}
+
+test("whatever the frames, events come in order and the scene ends as the replica", () => {
+  for (let seed = 0; seed < 150; seed++) {
+    const random = seeded(seed);
+    const below = (limit: number) => Math.floor(random() * limit);
+    const scene = new Scene(WELCOME);
+    const told = new Set<SceneEntity>();
+    const hasParent = ({ parent }: SceneEntity) => parent === null || scene.entities.has(parent);
+    scene.on("enter", (entity) =>
+      assert.ok(!told.has(entity) && hasParent(entity) && told.add(entity)),
+    );
+    scene.on("event", (entity) => assert.ok(told.has(entity)));
+    scene.on("leave", (entity) => assert.ok(told.delete(entity) && [...told].every(hasParent)));
+
+    const held = new Map<number, { id: bigint; parent: number }>();
+    for (let tick = 1, sequence = 1; tick <= 80; tick++) {
+      if (below(40) === 0) {
+        scene.reconnect(WELCOME);
+        held.clear();
+        sequence = 1;
+      }
+      const records = Array.from({ length: below(12) }, () => randomRecords(below, held)).flat();
+      const flags = tick < 80 ? ([Flag.More, Flag.Partial, Flag.Restart][below(20)] ?? 0) : 0;
+      scene.receive(frame(sequence++, tick, records, { flags }), tick / 20);
+      if (below(3) > 0) scene.advance(random() * 0.15);
+    }
+    for (let count = 0; count < 100; count++) scene.advance(0.05);
+
+    assert.deepEqual([told.size, scene.entities.size], [held.size, held.size], `seed ${seed}`);
+    for (const {
+      id,
+      class: entityClass,
+      parent,
+      blocks,
+      position,
+    } of scene.replica.entities.values()) {
+      const drawn = scene.entities.get(id) ?? assert.fail(`seed ${seed}`);
+      assert.deepEqual([drawn.class, drawn.parent, drawn.blocks], [entityClass, parent, blocks]);
+      assertNear(drawn.localPose.position[0], position?.[0] ?? NaN, 1e-9);
+    }
+  }
+});
