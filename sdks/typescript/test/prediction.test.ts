@@ -71,3 +71,11 @@ test("inputs that are never acknowledged take bounded memory", () => {
   predictor.reconcile(10, at(10));
   assert.equal(predictor.state.z, 5000, "an ack from before the held inputs cannot be replayed");
 });
+
+test("a state that is not a number does not outlast the next ack", () => {
+  const predictor = predictWalker(30);
+  for (const sequence of [1, 2]) predictor.predict(sequence, FORWARD);
+  predictor.reconcile(1, at(NaN));
+  predictor.reconcile(2, at(2));
+  assert.deepEqual(predictor.pose(0.5).position, [0, 0, 2]);
+});

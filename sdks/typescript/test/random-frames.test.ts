@@ -64,6 +64,8 @@ test("whatever the frames, events come in order and the scene ends as the replic
         sequence = 1;
       }
       const records = Array.from({ length: below(12) }, () => randomRecords(below, held)).flat();
+      // Until it rests, an entity whose rate has just fallen is drawn on a guess.
+      if (tick === 80) records.push(...[...held.keys()].map((slot) => record.rest(slot, 0)));
       const flags = tick < 80 ? ([Flag.More, Flag.Partial, Flag.Restart][below(20)] ?? 0) : 0;
       scene.receive(frame(sequence++, tick, records, { flags }), tick / 20);
       if (below(3) > 0) scene.advance(random() * 0.15);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Timeline } from "viewcast-client";
 import { seeded } from "./support/random.js";
-import { assertNear } from "./support/theatre.js";
+import { assertNear, pairs } from "./support/theatre.js";
 
 test("it blends snapshots of the game's own type", () => {
   const timeline = new Timeline<{ health: number }>(0.1);
@@ -59,4 +59,17 @@ test("times that are not numbers are ignored, and a bad interval is refused", ()
   assert.deepEqual([timeline.time, timeline.sample()?.to], [1, "good"]);
   for (const interval of [0, -1, NaN])
     assert.throws(() => new Timeline(interval), /must be positive/);
+});
+
+test("extra delay is blended in, without a rewind or a stall", () => {
+  const timeline = new Timeline<null>(0.05);
+  const lags = Array.from({ length: 900 }, (_, frame) => {
+    if (frame === 450) timeline.extraDelay = 0.2;
+    if (frame % 3 === 0) timeline.insert(frame / 60, frame / 60, null);
+    timeline.step(1 / 60);
+    return frame / 60 - (timeline.time ?? NaN);
+  });
+  assertNear(lags[899], (lags[449] ?? NaN) + 0.2, 0.005);
+  assert.ok(pairs(lags).every(([a, b]) => Math.abs(b - a) <= 0.151 / 60));
+  assert.equal(timeline.stalls, 0);
 });
