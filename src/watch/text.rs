@@ -27,7 +27,7 @@ impl Printer {
         snapshot: &Snapshot,
         replica: &Replica,
     ) -> io::Result<()> {
-        let Snapshot { header, bytes, changes } = snapshot;
+        let Snapshot { header, bytes, changes, .. } = snapshot;
         let is_shown = |change: &&Change| !matches!(change, Change::Update(u) if only_pacing(u));
         let mut changes = changes.iter().filter(is_shown).peekable();
         let (synced, acked) = (replica.is_synced(), replica.input_ack().map(|ack| ack.sequence));

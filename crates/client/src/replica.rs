@@ -3,10 +3,13 @@
 mod held;
 
 use foldhash::HashMap;
-use viewcast_wire::{DecodeError, Frame, LeaveReason, Precision, Record, Slot, Welcome};
+use viewcast_wire::{
+    Datagram, DecodeError, Frame, FrameHeader, LeaveReason, MotionKind, Precision, Record, Slot,
+    Welcome,
+};
 
 use crate::snapshot::{Change, Entity, InputAck, Snapshot};
-use held::{Held, Log};
+use held::{Held, Log, Order};
 
 /// Twice what a relay allows in a whole world by default.
 const MAX_ENTITIES: usize = 2_000_000;
@@ -47,6 +50,9 @@ pub enum ReplicaError {
     /// A motion took the entity beyond the largest coordinate.
     #[error("entity {0} is beyond the largest coordinate")]
     TooFar(u64),
+    /// A datagram has a record other than an absolute motion or an input ack.
+    #[error("a datagram has a record that belongs in a frame")]
+    NotForDatagrams,
     /// The view has more of the named thing than a replica holds.
     #[error("the view has more than {limit} {what}")]
     OverLimit { what: &'static str, limit: usize },
@@ -56,7 +62,12 @@ pub enum ReplicaError {
 #[derive(Debug, Clone)]
 pub struct Replica {
     precision: Precision,
-    sequence: u64,
+    /// The last frame's.
+    header: FrameHeader,
+    /// The last frame in which the clock went back.
+    restart_frame: u64,
+    /// Frames and datagrams taken so far.
+    messages: u64,
     held: Vec<Held>,
     // Indices into `held`. Slots number the whole world, so an array by slot would be mostly empty.
     by_slot: HashMap<Slot, u32>,
@@ -65,6 +76,7 @@ pub struct Replica {
     avatar: Option<u64>,
     synced: bool,
     input_ack: Option<InputAck>,
+    input_ack_order: Order,
     /// Frames are alike, so the last one's count saves growing the next one's list.
     last_changes: usize,
 }
@@ -74,7 +86,9 @@ impl Replica {
     pub fn new(welcome: &Welcome) -> Self {
         Self {
             precision: welcome.precision,
-            sequence: 0,
+            header: FrameHeader::default(),
+            restart_frame: 0,
+            messages: 0,
             held: Vec::new(),
             by_slot: HashMap::default(),
             by_id: HashMap::default(),
@@ -82,6 +96,7 @@ impl Replica {
             avatar: None,
             synced: false,
             input_ack: None,
+            input_ack_order: Order::default(),
             last_changes: 0,
         }
     }
@@ -90,19 +105,55 @@ impl Replica {
     /// applied and later frames are refused: end the connection.
     pub fn apply(&mut self, frame: Frame<'_>) -> Result<Snapshot, ReplicaError> {
         let Frame { header, records } = frame;
-        let expected = self.sequence + 1;
+        let expected = self.header.sequence + 1;
         if header.sequence != expected {
             return Err(ReplicaError::Sequence { expected, received: header.sequence });
         }
-        let mut log = Log { sequence: expected, changes: Vec::with_capacity(self.last_changes) };
+        let mut log = self.new_log(Order { frame: expected, datagram: 0 });
         for record in records {
             self.apply_record(record?, &mut log)?;
             check_limit(log.changes.len(), MAX_CHANGES, "changes in one frame")?;
         }
-        self.sequence = expected;
+        self.header = header;
+        if header.restart {
+            self.restart_frame = expected;
+        }
         self.synced |= header.synced;
         self.last_changes = log.changes.len();
-        Ok(Snapshot { header, bytes: 0, changes: log.changes })
+        Ok(Snapshot { header, datagram: false, bytes: 0, changes: log.changes })
+    }
+
+    /// Applies what is still news in a datagram, which may be late, early or repeated. `None` if
+    /// it overtook a frame that it needs, or is from before the clock went back.
+    pub fn apply_datagram(
+        &mut self,
+        datagram: Datagram<'_>,
+    ) -> Result<Option<Snapshot>, ReplicaError> {
+        let Datagram { header, records } = datagram;
+        if header.needs_frame > self.header.sequence || header.follows_frame < self.restart_frame {
+            return Ok(None);
+        }
+        let mut log = self.new_log(Order { frame: header.follows_frame, datagram: header.number });
+        for record in records {
+            match record? {
+                record @ Record::Motion { slot, motion } if motion.kind == MotionKind::Absolute => {
+                    // Its entity may have left since.
+                    if self.by_slot.contains_key(&slot) {
+                        self.apply_record(record, &mut log)?;
+                    }
+                }
+                record @ Record::InputAck { .. } => self.apply_record(record, &mut log)?,
+                _ => return Err(ReplicaError::NotForDatagrams),
+            }
+        }
+        let (tick, time_micros) = (header.tick, header.time_micros);
+        let header = FrameHeader { tick, time_micros, more: false, restart: false, ..self.header };
+        Ok(Some(Snapshot { header, datagram: true, bytes: 0, changes: log.changes }))
+    }
+
+    fn new_log(&mut self, order: Order) -> Log {
+        self.messages += 1;
+        Log { message: self.messages, order, changes: Vec::with_capacity(self.last_changes) }
     }
 
     /// The entity with this id, if it is in view.
@@ -170,7 +221,10 @@ impl Replica {
             }
             Record::Missed => log.changes.push(Change::Missed),
             Record::InputAck { sequence, state } => {
-                self.input_ack = Some(InputAck { sequence, state: state.to_vec() });
+                if log.order >= self.input_ack_order {
+                    self.input_ack = Some(InputAck { sequence, state: state.to_vec() });
+                    self.input_ack_order = log.order;
+                }
             }
             Record::Avatar { slot } => self.avatar = self.id_at(slot)?,
         }

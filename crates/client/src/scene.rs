@@ -5,16 +5,12 @@ mod script;
 mod stage;
 mod track;
 
-use viewcast_wire::{Frame, Welcome};
+use viewcast_wire::{Datagram, Frame, Welcome};
 
-use crate::{InputAck, Notice, Pose, Replica, ReplicaError, Timeline};
-use intake::Intake;
+use crate::{InputAck, Notice, Pose, Replica, ReplicaError, Snapshot, Timeline};
+use intake::{Intake, Terms, Times};
 pub use stage::SceneEntity;
 use track::Stride;
-
-/// A relay's tick rates are well within these.
-const SHORTEST_TICK: f64 = 1e-4;
-const LONGEST_TICK: f64 = 1e4;
 
 /// A connection's view as it should be drawn. It does no I/O and has no clock.
 ///
@@ -39,11 +35,10 @@ pub struct Scene {
 impl Scene {
     /// An empty scene for the connection that got this welcome.
     pub fn new(welcome: &Welcome) -> Self {
-        let tick = tick_length(welcome);
         Self {
             replica: Replica::new(welcome),
-            timeline: Timeline::new(tick),
-            intake: Intake::new(tick, welcome.up_axis),
+            timeline: Timeline::new(Terms::of(welcome).tick),
+            intake: Intake::new(Terms::of(welcome)),
             extra_delay: 0.0,
             earlier_stalls: 0,
             time: 0.0,
@@ -59,7 +54,7 @@ impl Scene {
         let mut old = std::mem::replace(self, Self::new(welcome));
         self.earlier_stalls = old.stalls();
         self.set_extra_delay(old.extra_delay);
-        old.intake.reconnect(&old.replica, old.time, tick_length(welcome), welcome.up_axis);
+        old.intake.reconnect(&old.replica, old.time, Terms::of(welcome));
         self.intake = old.intake;
     }
 
@@ -67,24 +62,44 @@ impl Scene {
     /// After an error, end the connection.
     pub fn receive(&mut self, frame: Frame<'_>, now: f64) -> Result<(), ReplicaError> {
         let snapshot = self.replica.apply(frame)?;
-        let header = snapshot.header;
-        let time = header.time_micros as f64 / 1e6;
-        if header.restart || time < self.time {
+        let (header, time) = (snapshot.header, seconds(&snapshot));
+        // Datagrams overtake frames, so beside them only the flag says that the clock went back.
+        if header.restart || (time < self.time && !self.intake.terms.has_datagrams) {
             self.timeline.restart();
             self.intake.restart(time);
+            self.time = time;
         }
-        (self.time, self.is_mid_frame) = (time, header.more);
-        if !header.more {
+        self.is_mid_frame = header.more;
+        self.take(snapshot, now);
+        Ok(())
+    }
+
+    /// Takes a datagram, as [`receive`](Self::receive) takes a frame.
+    pub fn receive_datagram(
+        &mut self,
+        datagram: Datagram<'_>,
+        now: f64,
+    ) -> Result<(), ReplicaError> {
+        if let Some(snapshot) = self.replica.apply_datagram(datagram)? {
+            self.take(snapshot, now);
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, snapshot: Snapshot, now: f64) {
+        let time = seconds(&snapshot);
+        self.time = self.time.max(time);
+        if !snapshot.header.more {
             self.timeline.insert(time, now, ());
         }
-        self.intake.take(snapshot, time, self.timeline.oldest_time());
+        let horizon = self.timeline.oldest_time();
+        self.intake.take(snapshot, Times { sent: time, newest: self.time, horizon });
 
         if self.replica.input_ack() != self.input_ack.as_ref() {
             self.input_ack = self.replica.input_ack().cloned();
             let avatar = self.replica.avatar().and_then(|id| self.replica.get(id));
-            self.unheard_ack = Some(avatar.map(|avatar| Pose::of(avatar, self.intake.up)));
+            self.unheard_ack = Some(avatar.map(|avatar| Pose::of(avatar, self.intake.terms.up)));
         }
-        Ok(())
     }
 
     /// Moves on by `dt` seconds of real time: tells the game what is due, then poses the entities.
@@ -157,6 +172,6 @@ impl Scene {
     }
 }
 
-fn tick_length(welcome: &Welcome) -> f64 {
-    (1.0 / welcome.tick_rate).clamp(SHORTEST_TICK, LONGEST_TICK)
+fn seconds(snapshot: &Snapshot) -> f64 {
+    snapshot.header.time_micros as f64 / 1e6
 }

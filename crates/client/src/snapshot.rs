@@ -28,10 +28,12 @@ pub struct InputAck {
     pub state: Vec<u8>,
 }
 
-/// What one frame changed.
+/// What one frame or datagram changed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Snapshot {
+    /// A datagram has its own tick and time, and the sequence, `synced` and `partial` of the last frame.
     pub header: FrameHeader,
+    pub datagram: bool,
     /// The size of the frame's message. A connection sets it; a replica alone leaves it at 0.
     pub bytes: usize,
     /// In order. An entity's records merge into its latest enter or update, unless that would

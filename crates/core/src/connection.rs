@@ -23,12 +23,32 @@ pub trait Link: Send {
 
     /// Takes one frame message: the pieces, end to end. Every frame must reach the client, in order.
     fn send(&mut self, pieces: &[&[u8]], sequence: u64, now: Duration);
+
+    /// Present on a link that also carries datagrams. Whether it does must never change.
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        None
+    }
+
+    /// Takes one datagram, which may be lost, repeated or reordered. It is better dropped than queued.
+    fn send_datagram(&mut self, _datagram: &[u8], _now: Duration) {}
+}
+
+/// How a link's datagrams are doing now.
+#[derive(Debug, Clone, Copy)]
+pub struct DatagramPath {
+    /// The largest that the path carries.
+    pub max_bytes: usize,
+    /// What congestion control allows, which lowers the viewer's byte budget. 0 is unlimited.
+    pub bytes_per_second: u32,
+    /// The client has acknowledged every frame up to this sequence.
+    pub frames_acked: u64,
 }
 
 pub(crate) struct Connection<L> {
     pub viewer: u64,
     pub id: u64,
     pub link: L,
+    pub has_datagrams: bool,
     pub view: View,
     pub schedule: Schedule,
     stream: Stream,
@@ -36,8 +56,9 @@ pub(crate) struct Connection<L> {
 }
 
 impl<L: Link> Connection<L> {
-    pub fn new(viewer: u64, id: u64, link: L, schedule: Schedule) -> Self {
+    pub fn new(viewer: u64, id: u64, mut link: L, schedule: Schedule) -> Self {
         Self {
+            has_datagrams: link.datagram_path().is_some(),
             viewer,
             id,
             link,
@@ -86,7 +107,9 @@ impl<L: Link> Connection<L> {
             }
         }
         let messages = mail.map_or(&[][..], |mail| &mail.messages);
-        let packer = Packer::new(&sight, round, &mut self.view, &mut self.stream, work, stats);
+        let path = if self.has_datagrams { self.link.datagram_path() } else { None };
+        let packer =
+            Packer::new(&sight, round, path, &mut self.view, &mut self.stream, work, stats);
         packer.pack(&mut self.link, messages, reshaped);
     }
 

@@ -17,7 +17,7 @@ mod stats;
 mod view;
 mod world;
 
-pub use connection::Link;
+pub use connection::{DatagramPath, Link};
 pub use declaration::{Declaration, check_world_name};
 pub use error::Error;
 pub use limits::Limits;

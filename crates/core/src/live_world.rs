@@ -118,6 +118,7 @@ impl<L: Link> LiveWorld<L> {
     /// Encodes what the world's step changed, decides who is ranked, then ranks and packs.
     fn finish_step(&mut self, occasion: Occasion, now: Duration) {
         let coalesce = matches!(occasion, Occasion::Tick { packing: Packing::Coalesce, .. });
+        self.fragments.for_datagrams = self.connections.iter().any(|each| each.has_datagrams);
         self.fragments.encode(&self.world, coalesce, occasion == Occasion::Settle, &mut self.stats);
         if self.world.clock.is_some() {
             self.schedule_passes(occasion, now);

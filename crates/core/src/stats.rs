@@ -51,5 +51,7 @@ counters! {
     /// Events and messages dropped from a full backlog.
     events_missed,
     frames,
+    datagrams,
+    /// Of frames and datagrams.
     frame_bytes,
 }

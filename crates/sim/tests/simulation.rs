@@ -1,6 +1,7 @@
 //! The core keeps its promises over some hundreds of random games.
 
-const SEEDS: u64 = 400;
+/// A quarter of them have links with datagrams.
+const SEEDS: u64 = 520;
 /// Fewer of a situation would mean that the generator has stopped producing it.
 const LEAST_OCCURRENCES: u64 = 20;
 

@@ -5,12 +5,14 @@
 
 mod close;
 mod codec;
+mod datagram;
 mod message;
 mod motion;
 mod record;
 
 pub use close::{Close, CloseReason, Retry};
 pub use codec::DecodeError;
+pub use datagram::{Datagram, DatagramHeader};
 pub use message::{ClientMessage, Frame, FrameHeader, Pong, RelayMessage, UpAxis, Welcome};
 pub use motion::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Rotation};
 pub use record::{LeaveReason, MAX_BLOCKS, MAX_RATE_SHIFT, Record, Records, Slot};
@@ -19,6 +21,9 @@ use std::time::Duration;
 
 /// The protocol version that a hello asks for and a welcome confirms.
 pub const VERSION: u64 = 1;
+
+/// The capability bit for motion in [`Datagram`]s.
+pub const DATAGRAMS: u64 = 1;
 
 /// A frame is no larger than this, unless one entity's records or one message are.
 pub const FRAME_BYTES: usize = 32 * 1024;

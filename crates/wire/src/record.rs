@@ -143,6 +143,11 @@ impl<'a> Records<'a> {
         Self(Reader(bytes))
     }
 
+    /// How many bytes follow the records taken so far.
+    pub fn bytes_left(&self) -> usize {
+        self.0.0.len()
+    }
+
     #[inline]
     fn slot(&mut self) -> Result<Slot, DecodeError> {
         self.0.varint32("slot").map(Slot)

@@ -7,23 +7,33 @@ use viewcast_wire::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precisio
 use super::ReplicaError;
 use crate::snapshot::{Change, Entity, Update};
 
-/// The changes of the frame that is being applied.
+/// Where a frame or datagram stands in the order in which the relay sent them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Order {
+    pub frame: u64,
+    /// 0 for the frame itself.
+    pub datagram: u64,
+}
+
+/// The changes of the frame or datagram that is being applied.
 pub(super) struct Log {
-    pub sequence: u64,
+    /// Counts them as they arrive, from 1.
+    pub message: u64,
+    pub order: Order,
     pub changes: Vec<Change>,
 }
 
-/// Where a change stands among all of a connection's. It goes stale by itself with the next frame.
+/// Where a change stands among all of a connection's. It goes stale by itself with the next message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
-    sequence: u64,
+    message: u64,
     index: usize,
 }
 
 impl Log {
     #[inline]
     fn push(&mut self, change: Change) -> Place {
-        let place = Place { sequence: self.sequence, index: self.changes.len() };
+        let place = Place { message: self.message, index: self.changes.len() };
         self.changes.push(change);
         place
     }
@@ -35,12 +45,13 @@ pub(super) struct Held {
     pub slot: Slot,
     pub children: u32,
     pub entered: Place,
-    /// The enter or update that further records merge into. Frames count from 1, so the default
-    /// is none.
+    /// The enter or update that further records merge into. The default is none.
     open: Place,
     /// Deltas add up in whole steps, so that they cannot drift.
     steps: [i64; 3],
     rotation: Option<PackedRotation>,
+    /// Of its enter or its latest motion. An earlier motion is stale, or another entity's.
+    moved: Order,
 }
 
 impl Held {
@@ -56,7 +67,16 @@ impl Held {
             interval_ticks: 1,
         };
         let entered = log.push(Change::Enter(entity.clone()));
-        Self { entity, slot, children: 0, entered, open: entered, steps: [0; 3], rotation: None }
+        Self {
+            entity,
+            slot,
+            children: 0,
+            entered,
+            open: entered,
+            steps: [0; 3],
+            rotation: None,
+            moved: log.order,
+        }
     }
 
     /// Makes one change: `set` to the entity, and to its enter if that is open; else `note` to
@@ -64,11 +84,10 @@ impl Held {
     #[inline]
     fn change(&mut self, log: &mut Log, set: impl Fn(&mut Entity), note: impl FnOnce(&mut Update)) {
         set(&mut self.entity);
-        if self.open.sequence != log.sequence {
+        if self.open.message != log.message {
             self.open =
                 log.push(Change::Update(Update { id: self.entity.id, ..Update::default() }));
         }
-        // The place may be another's only if a refused frame is applied again.
         match log.changes.get_mut(self.open.index) {
             Some(Change::Enter(entity)) => set(entity),
             Some(Change::Update(update)) => note(update),
@@ -96,6 +115,10 @@ impl Held {
         precision: Precision,
         log: &mut Log,
     ) -> Result<(), ReplicaError> {
+        if log.order < self.moved {
+            return Ok(());
+        }
+        self.moved = log.order;
         let placed = self.entity.position.is_some();
         let (steps, packed) = match motion.kind {
             MotionKind::Delta if !placed => return Err(ReplicaError::NoPosition(self.entity.id)),

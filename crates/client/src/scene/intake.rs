@@ -6,12 +6,45 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use viewcast_wire::{LeaveReason, UpAxis};
+use viewcast_wire::{DATAGRAMS, LeaveReason, UpAxis, Welcome};
 
 use super::script::{Action, ENTITY_BYTES, Script};
 use super::stage::{Key, MAX_ANCESTORS, SceneEntity, Stage};
 use super::track::{Move, Track};
 use crate::{Change, Entity, Pose, Replica, Snapshot, Update};
+
+/// A relay's tick rates are well within these.
+const SHORTEST_TICK: f64 = 1e-4;
+const LONGEST_TICK: f64 = 1e4;
+
+/// What the scene needs of a welcome.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Terms {
+    /// Seconds.
+    pub tick: f64,
+    pub up: UpAxis,
+    pub has_datagrams: bool,
+}
+
+impl Terms {
+    pub fn of(welcome: &Welcome) -> Self {
+        Self {
+            tick: (1.0 / welcome.tick_rate).clamp(SHORTEST_TICK, LONGEST_TICK),
+            up: welcome.up_axis,
+            has_datagrams: welcome.capabilities & DATAGRAMS != 0,
+        }
+    }
+}
+
+/// The game times that place a frame or datagram.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Times {
+    pub sent: f64,
+    /// Of any so far. It is later than `sent` only if this one was overtaken.
+    pub newest: f64,
+    /// The timeline will not be before this again.
+    pub horizon: Option<f64>,
+}
 
 /// An entity of the replica, as of the changes taken so far.
 #[derive(Debug, Clone)]
@@ -19,15 +52,15 @@ struct Holder {
     key: Key,
     /// Without its blocks.
     entity: Entity,
+    /// From a wake whose motion is to follow in a datagram.
+    still_time: Option<f64>,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Intake {
     pub stage: Stage,
     pub script: Script,
-    pub up: UpAxis,
-    /// Seconds.
-    tick: f64,
+    pub terms: Terms,
     holders: HashMap<u64, Holder>,
     next_key: Key,
     /// The time of the last frame that held nothing back.
@@ -41,20 +74,20 @@ struct Overflow {
 }
 
 impl Intake {
-    pub fn new(tick: f64, up: UpAxis) -> Self {
+    pub fn new(terms: Terms) -> Self {
         let (stage, script, holders) = Default::default();
-        Self { stage, script, up, tick, holders, next_key: 0, whole_time: None, overflow: None }
+        Self { stage, script, terms, holders, next_key: 0, whole_time: None, overflow: None }
     }
 
-    /// `horizon` is a time that the timeline will not be before again.
-    pub fn take(&mut self, snapshot: Snapshot, time: f64, horizon: Option<f64>) {
+    pub fn take(&mut self, snapshot: Snapshot, times: Times) {
+        let time = times.sent;
         for change in snapshot.changes {
             match (change, &mut self.overflow) {
                 (Change::Leave { id, reason }, _) => self.leave(id, reason, time),
                 (Change::Enter(_) | Change::Update(_), Some(_)) => {}
                 (_, Some(overflow)) => overflow.lost_news = true,
                 (Change::Enter(entity), None) => self.enter(entity, time),
-                (Change::Update(update), None) => self.update(update, time, horizon),
+                (Change::Update(update), None) => self.update(update, times),
                 (Change::Event { id, kind, data }, None) => {
                     if let Some(&Holder { key, .. }) = self.holders.get(&id) {
                         let bytes = data.len();
@@ -71,9 +104,9 @@ impl Intake {
                 self.drop_script();
             }
         }
-        if !snapshot.header.more {
+        if !(snapshot.header.more || snapshot.datagram) {
             self.script.end_frame();
-            if !snapshot.header.partial {
+            if !(snapshot.header.partial || self.terms.has_datagrams) {
                 self.whole_time = Some(time);
             }
         }
@@ -84,18 +117,22 @@ impl Intake {
         self.next_key += 1;
         let blocks = std::mem::take(&mut entity.blocks);
         let bytes = ENTITY_BYTES + blocks.values().map(Vec::len).sum::<usize>();
-        let drawn = SceneEntity::new(&entity, blocks, self.track(&entity, time), self.up);
+        let drawn = SceneEntity::new(&entity, blocks, self.track(&entity, time), self.terms.up);
         self.stage.entities.insert(key, drawn);
-        self.holders.insert(entity.id, Holder { key, entity });
+        self.holders.insert(entity.id, Holder { key, entity, still_time: None });
         self.script.push(time, Action::Enter { key }, bytes);
     }
 
     fn track(&self, entity: &Entity, time: f64) -> Track {
-        Track::new(time, Pose::of(entity, self.up), needed_lag(entity, self.tick))
+        Track::new(time, Pose::of(entity, self.terms.up), needed_lag(entity, self.terms.tick))
     }
 
-    fn update(&mut self, update: Update, time: f64, horizon: Option<f64>) {
-        let Some(Holder { key, entity }) = self.holders.get_mut(&update.id) else { return };
+    fn update(&mut self, update: Update, times: Times) {
+        let Times { sent: time, newest, horizon } = times;
+        let Some(Holder { key, entity, still_time: woken }) = self.holders.get_mut(&update.id)
+        else {
+            return;
+        };
         let (key, Update { class, parent, .. }) = (*key, &update);
         let Some(SceneEntity { track, .. }) = self.stage.entities.get_mut(&key) else { return };
 
@@ -105,7 +142,7 @@ impl Intake {
             || (entity.position.is_none() && update.position.is_some());
         // An entity that is sent every tick did not move in a whole frame that left it out.
         let unmoved_time = self.whole_time.filter(|_| entity.interval_ticks == 1);
-        let still_time = update.woke_micros_ago.map(ago).or(unmoved_time);
+        let still_time = update.woke_micros_ago.map(ago).or(unmoved_time).or(*woken);
         let rest_time = update.rested_micros_ago.map(ago);
         entity.position = update.position.or(entity.position);
         entity.rotation = update.rotation.unwrap_or(entity.rotation);
@@ -113,14 +150,25 @@ impl Intake {
 
         let moved = is_jump || update.position.is_some() || update.rotation.is_some();
         let ends_a_guess = rest_time.is_some() || update.interval_ticks.is_some();
+        *woken = still_time.filter(|_| self.terms.has_datagrams && !moved);
         if moved || (ends_a_guess && track.has_overshot()) {
-            let pose = Pose::of(entity, self.up);
-            track.push(Move { pose, frame_time: time, rest_time, still_time, is_jump }, self.tick);
+            let pose = Pose::of(entity, self.terms.up);
+            track.push(
+                Move {
+                    pose,
+                    frame_time: time,
+                    newest_time: newest,
+                    rest_time,
+                    still_time,
+                    is_jump,
+                },
+                self.terms.tick,
+            );
             track.forget_before(horizon.unwrap_or(f64::NEG_INFINITY));
         } else if ends_a_guess {
             track.rest();
         }
-        track.needed_lag = needed_lag(entity, self.tick);
+        track.needed_lag = needed_lag(entity, self.terms.tick);
 
         if class.is_some() || parent.is_some() {
             self.script.push(time, Action::Traits { key, class: *class, parent: *parent }, 0);
@@ -147,7 +195,7 @@ impl Intake {
     }
 
     /// Everything of the old connection leaves, at once.
-    pub fn reconnect(&mut self, old: &Replica, time: f64, tick: f64, up: UpAxis) {
+    pub fn reconnect(&mut self, old: &Replica, time: f64, terms: Terms) {
         // After a faulty frame the replica is ahead of the holders, so it only gives the order.
         let mut ids: Vec<_> = self.holders.keys().copied().collect();
         ids.sort_by_cached_key(|&id| (Reverse(depth(old, id)), id));
@@ -155,7 +203,7 @@ impl Intake {
             self.leave(id, LeaveReason::OutOfView, time);
         }
         self.script.hurry();
-        (self.tick, self.up, self.whole_time) = (tick, up, None);
+        (self.terms, self.whole_time) = (terms, None);
     }
 
     fn drop_script(&mut self) {
@@ -203,7 +251,7 @@ impl Intake {
             }
         }
         let entity = Entity { blocks: Default::default(), ..*entity };
-        self.holders.insert(entity.id, Holder { key, entity });
+        self.holders.insert(entity.id, Holder { key, entity, still_time: None });
     }
 }
 

@@ -22,6 +22,8 @@ struct Point {
 pub(super) struct Move {
     pub pose: Pose,
     pub frame_time: f64,
+    /// The newest frame's or datagram's.
+    pub newest_time: f64,
     /// When it reached the pose, if it has been at rest since.
     pub rest_time: Option<f64>,
     /// The latest time at which it is known to have still had its previous pose.
@@ -85,6 +87,9 @@ impl Track {
     /// Extends the path so that what is being drawn does not jump. `tick` is a tick's length.
     pub fn push(&mut self, news: Move, tick: f64) {
         let Move { pose, frame_time, is_jump, .. } = news;
+        // What was overtaken, and is too late to be played at its own time, counts as new.
+        let is_late = frame_time <= self.drawn.time;
+        let frame_time = if is_late { news.newest_time } else { frame_time.max(self.last.time) };
         let is_ahead = |time: &f64| !is_jump && *time > self.last.time.max(self.drawn.time);
         let time = news.rest_time.filter(is_ahead).unwrap_or(frame_time);
         let still_time = news.still_time.filter(|&still| is_ahead(&still) && still < time);

@@ -1,6 +1,7 @@
 //! Encodes the world's changes once, for every viewer to copy.
 //!
 //! A lane is one way of following entities: at one rate, or their team's or owner's blocks.
+//! Each rate has a twin lane for links with datagrams, whose motion depends on no earlier record.
 //! A coalesced step writes no lanes. The next step's then cover both, so that the viewers who
 //! missed it share their catching up too.
 
@@ -19,10 +20,27 @@ use track::{Moment, Track};
 pub(crate) const LANES: usize = OWNER_LANE + 1;
 pub(crate) const TEAM_LANE: usize = MAX_RATE_SHIFT as usize + 1;
 pub(crate) const OWNER_LANE: usize = TEAM_LANE + 1;
+/// The rates' twins follow the other lanes.
+const ARENAS: usize = LANES + TEAM_LANE;
+
+/// Whether a viewer is sure to get every motion that it is sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    Reliable,
+    Lossy,
+}
+
+impl Delivery {
+    fn lane(self, shift: u8) -> usize {
+        usize::from(shift) + if self == Self::Lossy { LANES } else { 0 }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Fragments {
-    pub lanes: [Arena; LANES],
+    pub lanes: [Arena; ARENAS],
+    /// Some link has datagrams, so the twin lanes are written.
+    pub for_datagrams: bool,
     /// The step that pairs in step have, before they copy from the lanes.
     pub since: Step,
     /// The step that they have afterwards: the present one, unless that is coalesced.
@@ -63,7 +81,7 @@ impl Fragments {
         self.active = active;
         self.lanes.iter_mut().for_each(Arena::finish);
         self.in_use.clear();
-        self.in_use.extend((0..LANES).filter(|&lane| !self.lanes[lane].bytes.is_empty()));
+        self.in_use.extend((0..ARENAS).filter(|&lane| !self.lanes[lane].bytes.is_empty()));
     }
 
     fn begin(&mut self, world: &World, coalesce: bool, settle: bool) -> Moment {
@@ -112,12 +130,17 @@ impl Fragments {
     /// `motion` is from the step before.
     #[inline]
     fn write_lanes(&mut self, slot: Slot, motion: Option<Motion>, removed: bool, world: &World) {
-        let Self { lanes, limited, since, time_micros, .. } = self;
+        let Self { lanes, limited, since, time_micros, for_datagrams, .. } = self;
         let (track, since, slots) =
             (&self.tracks[slot.0 as usize], *since, world.entities.slot_count());
         let mut write = |shift: u8, motion| {
             let write = |out: &mut _| track.write(slot, motion, since, *time_micros, out);
             lanes[usize::from(shift)].write(slot, slots, write);
+            if *for_datagrams {
+                let motion = track.restate(motion, since);
+                let write = |out: &mut _| track.write(slot, motion, since, *time_micros, out);
+                lanes[Delivery::Lossy.lane(shift)].write(slot, slots, write);
+            }
         };
         write(0, if since + 1 == world.step { motion } else { track.owed(slot, 0, since) });
         for &shift in limited.iter() {
@@ -132,7 +155,11 @@ impl Fragments {
     fn copy_blocks(&mut self, slot: Slot, world: &World) {
         let levels = [Access::Everyone, Access::Team, Access::Owner];
         let [public, team, owner] = levels.map(|access| world.declaration.readable(access));
-        let rates = [0].iter().chain(&self.limited).map(|&shift| (usize::from(shift), public));
+        let shifts = [0].iter().chain(&self.limited);
+        let twins = shifts.clone().filter(|_| self.for_datagrams);
+        let rates = shifts.map(|&shift| Delivery::Reliable.lane(shift));
+        let rates = rates.chain(twins.map(|&shift| Delivery::Lossy.lane(shift)));
+        let rates = rates.map(|lane| (lane, public));
         let restricted = [(TEAM_LANE, team & !public), (OWNER_LANE, owner & !team)];
         for (lane, mask) in rates.chain(restricted).filter(|&(_, mask)| mask != 0) {
             self.lanes[lane].write(slot, world.entities.slot_count(), |out| {
@@ -141,21 +168,31 @@ impl Fragments {
         }
     }
 
-    pub fn lanes_in_use(&self) -> impl Iterator<Item = (usize, &Arena)> {
-        self.in_use.iter().map(|&lane| (lane, &self.lanes[lane]))
+    /// The lanes that such a viewer copies from, each with the lane that its runs are under.
+    pub fn lanes_in_use(&self, delivery: Delivery) -> impl Iterator<Item = (usize, usize)> {
+        let followed = if delivery == Delivery::Lossy { TEAM_LANE..ARENAS } else { 0..LANES };
+        let lanes = self.in_use.iter().filter(move |lane| followed.contains(lane));
+        lanes.map(|&lane| (lane, lane % LANES))
     }
 
     /// The size of the fragments for a viewer that follows the entity at this rate and access.
     #[inline]
-    pub fn size(&self, slot: Slot, shift: u8, access: Access) -> usize {
+    pub fn size(&self, slot: Slot, shift: u8, access: Access, delivery: Delivery) -> usize {
         let size = |lane: &Arena| lane.span(slot, 1).len();
         let restricted: usize = self.restricted(access).iter().map(size).sum();
-        size(&self.lanes[usize::from(shift)]) + restricted
+        size(&self.lanes[delivery.lane(shift)]) + restricted
     }
 
     /// Writes those fragments.
-    pub fn write(&self, slot: Slot, shift: u8, access: Access, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.lanes[usize::from(shift)].fragment(slot));
+    pub fn write(
+        &self,
+        slot: Slot,
+        shift: u8,
+        access: Access,
+        delivery: Delivery,
+        out: &mut Vec<u8>,
+    ) {
+        out.extend_from_slice(self.lanes[delivery.lane(shift)].fragment(slot));
         self.restricted(access).iter().for_each(|lane| out.extend_from_slice(lane.fragment(slot)));
     }
 
@@ -169,9 +206,25 @@ impl Fragments {
     }
 
     /// Writes the motion owed to a viewer that followed the lane of `shift` up to `since`.
-    pub fn write_catch_up(&self, slot: Slot, shift: u8, since: Step, out: &mut Vec<u8>) {
+    pub fn write_catch_up(
+        &self,
+        slot: Slot,
+        shift: u8,
+        since: Step,
+        delivery: Delivery,
+        out: &mut Vec<u8>,
+    ) {
         let track = self.track(slot);
-        track.write(slot, track.owed(slot, shift, since), since, self.time_micros, out);
+        let mut motion = track.owed(slot, shift, since);
+        if delivery == Delivery::Lossy {
+            motion = track.restate(motion, since);
+        }
+        track.write(slot, motion, since, self.time_micros, out);
+    }
+
+    /// Writes where the entity is, if it is anywhere.
+    pub fn write_absolute(&self, slot: Slot, out: &mut Vec<u8>) {
+        self.track(slot).write_absolute(slot, out);
     }
 
     /// The newest step whose motion such a viewer has.

@@ -125,6 +125,20 @@ impl Track {
         })
     }
 
+    /// `motion` for a viewer that may have lost the ones before: never a delta, and never absent
+    /// when the entity has come to rest after `since`.
+    pub fn restate(&self, motion: Option<Motion>, since: Step) -> Option<Motion> {
+        let rests = self.rested > since && !self.is_awake();
+        match motion {
+            Some(Motion { kind: MotionKind::Delta, .. }) => Some(self.absolute()),
+            _ => motion.or(rests.then(|| self.absolute())),
+        }
+    }
+
+    fn absolute(&self) -> Motion {
+        Motion { kind: MotionKind::Absolute, position: self.position, rotation: self.rotation }
+    }
+
     /// The newest step whose motion such a viewer has.
     pub fn last_sent(&self, slot: Slot, shift: u8, since: Step) -> Step {
         let turn = since.saturating_sub(phase(slot, since, shift));
@@ -160,10 +174,12 @@ impl Track {
         if self.is_awake() {
             Record::Wake { slot, micros_ago: 0 }.encode(out);
         }
+        self.write_absolute(slot, out);
+    }
+
+    pub fn write_absolute(&self, slot: Slot, out: &mut Vec<u8>) {
         if self.posed {
-            let Self { position, rotation, .. } = *self;
-            let motion = Motion { kind: MotionKind::Absolute, position, rotation };
-            Record::Motion { slot, motion }.encode(out);
+            Record::Motion { slot, motion: self.absolute() }.encode(out);
         }
     }
 

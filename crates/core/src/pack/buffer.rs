@@ -162,6 +162,15 @@ impl FrameBuffer {
         }
     }
 
+    /// All the records in one piece, and where each frame's end in it.
+    pub fn whole(&mut self, lanes: &[Arena]) -> (&[u8], impl Iterator<Item = usize>) {
+        for Loan { at, lane, span } in self.loans.drain(..) {
+            self.bytes[at..][..span.len()].copy_from_slice(&lanes[lane].bytes[span]);
+        }
+        let ends = self.cuts.iter().copied().chain([self.used]).map(|end| end - HEADROOM);
+        (&self.bytes[HEADROOM..self.used], ends)
+    }
+
     fn frame_start(&self) -> usize {
         self.cuts.last().copied().unwrap_or(HEADROOM)
     }

@@ -7,6 +7,7 @@
 mod bucket;
 mod buffer;
 mod news;
+mod split;
 mod state;
 
 use std::time::Duration;
@@ -14,13 +15,14 @@ use std::time::Duration;
 use viewcast_proto as proto;
 use viewcast_wire::{FrameHeader, Record, Slot};
 
-use crate::fragments::Fragments;
+use crate::fragments::{Delivery, Fragments};
 use crate::interest::{Pass, Sight};
 use crate::view::{Run, View};
 use crate::world::{Clock, Step};
-use crate::{Link, Stats};
+use crate::{DatagramPath, Link, Stats};
 use bucket::{Allowance, Bucket};
 use buffer::FrameBuffer;
+use split::{Parcel, Splitter};
 
 /// What every viewer of one step is packed with.
 pub(crate) struct Round<'a> {
@@ -42,6 +44,7 @@ pub(crate) struct Workspace {
     news: news::Lists,
     queue: Vec<(u64, u32)>,
     runs: Vec<Run>,
+    split: split::Scratch,
 }
 
 /// What a connection has been sent, apart from its entities.
@@ -67,6 +70,10 @@ pub(crate) struct Stream {
     avatar: Option<Slot>,
     input_ack: Option<(u64, Vec<u8>)>,
     input_ack_is_owed: bool,
+    /// The ack went in a datagram. Unless a newer one replaces it, the next step repeats it in a frame.
+    input_ack_may_be_lost: bool,
+    /// Once a link with datagrams has been served.
+    splitter: Option<Box<Splitter>>,
 }
 
 impl Stream {
@@ -99,18 +106,23 @@ pub(crate) struct Packer<'a> {
     /// Of the buffer's bytes, those that count against the allowance.
     state_bytes: usize,
     link_is_ready: bool,
+    path: Option<DatagramPath>,
+    delivery: Delivery,
 }
 
 impl<'a> Packer<'a> {
     pub fn new(
         sight: &'a Sight<'a>,
         round: &'a Round<'a>,
+        path: Option<DatagramPath>,
         view: &'a mut View,
         stream: &'a mut Stream,
         work: &'a mut Workspace,
         stats: &'a mut Stats,
     ) -> Self {
         let rate = sight.viewer.settings.bytes_per_second.unwrap_or(sight.policy.bytes_per_second);
+        let limits = [rate, path.map_or(0, |path| path.bytes_per_second)];
+        let rate = limits.into_iter().filter(|&limit| limit != 0).min().unwrap_or(0);
         let allowance = stream.bucket.refill(rate, sight.world.declaration.tick_rate, round.now);
         stream.over_budget &= rate != 0;
         work.buffer.clear();
@@ -124,6 +136,8 @@ impl<'a> Packer<'a> {
             allowance,
             state_bytes: 0,
             link_is_ready: true,
+            path,
+            delivery: if path.is_some() { Delivery::Lossy } else { Delivery::Reliable },
         }
     }
 
@@ -180,11 +194,21 @@ impl<'a> Packer<'a> {
 
     /// After the avatar's state, so that a client never has an ack without it.
     fn send_input_ack(&mut self) {
-        if std::mem::take(&mut self.stream.input_ack_is_owed)
-            && let Some((sequence, state)) = &self.stream.input_ack
-        {
-            self.work.buffer.record(Record::InputAck { sequence: *sequence, state });
-        }
+        let (stream, is_lossy) = (&mut *self.stream, self.delivery == Delivery::Lossy);
+        let is_new = std::mem::take(&mut stream.input_ack_is_owed);
+        // Only a tick is sure to be followed by another step.
+        let may_be_lost = is_lossy && is_new && self.round.always_send;
+        let is_repeated = std::mem::replace(&mut stream.input_ack_may_be_lost, may_be_lost);
+        let Some((sequence, state)) = stream.input_ack.as_ref().filter(|_| is_new || is_repeated)
+        else {
+            return;
+        };
+        self.work.buffer.add(|out| {
+            if let Some(avatar) = stream.avatar.filter(|_| is_lossy) {
+                self.round.fragments.write_absolute(avatar, out);
+            }
+            Record::InputAck { sequence: *sequence, state }.encode(out);
+        });
     }
 
     fn send_frames(self, link: &mut impl Link, partial: bool) {
@@ -196,35 +220,50 @@ impl<'a> Packer<'a> {
             let lacks = |first| view.pairs.iter().any(|p| !p.is_held() && p.cursor(step) < first);
             stream.synced = stream.first_view.is_some_and(|first| !lacks(first));
         }
-        let caught_up = std::mem::replace(&mut stream.partial, partial) && !partial;
-        let worth_a_frame = round.always_send || caught_up || stream.synced != was_synced;
+        let was_partial = std::mem::replace(&mut stream.partial, partial);
+        let worth_a_frame =
+            round.always_send || (was_partial && !partial) || stream.synced != was_synced;
         stats.pairs += view.pairs.len() as u64;
         if work.buffer.len() == 0 && !(sends_state && worth_a_frame) {
             return;
         }
 
         let Clock { tick, time_micros, restarts } = round.clock;
-        let mut restart = stream.restarts.replace(restarts).is_some_and(|seen| seen != restarts);
-        let header = |more| {
-            stream.sequence += 1;
-            let synced = if more { was_synced } else { stream.synced };
-            let restart = std::mem::take(&mut restart);
-            FrameHeader {
-                sequence: stream.sequence,
-                tick,
-                time_micros,
-                more,
-                synced,
-                partial,
-                restart,
-            }
-        };
+        let restart = stream.restarts.replace(restarts).is_some_and(|seen| seen != restarts);
+        let Stream { sequence, synced, .. } = *stream;
+        let mut header =
+            FrameHeader { sequence, tick, time_micros, more: false, synced, partial, restart };
         let mut bytes = 0;
-        work.buffer.finish(&round.fragments.lanes, header, |frame, header| {
-            link.send(frame, header.sequence, round.now);
-            bytes += frame.iter().map(|piece| piece.len()).sum::<usize>();
-            stats.frames += 1;
-        });
+        if let Some(path) = self.path {
+            let (records, cuts) = work.buffer.whole(&round.fragments.lanes);
+            let parcel = Parcel {
+                records,
+                cuts,
+                header,
+                is_tick: round.always_send,
+                avatar: stream.avatar,
+                ack_may_be_lost: stream.input_ack_may_be_lost,
+            };
+            let splitter = stream.splitter.get_or_insert_default();
+            bytes = splitter.send(parcel, (link, path, round.now), &mut work.split, stats);
+        } else {
+            let next_header = |more| {
+                stream.sequence += 1;
+                let (sequence, restart) = (stream.sequence, std::mem::take(&mut header.restart));
+                FrameHeader {
+                    sequence,
+                    more,
+                    synced: if more { was_synced } else { synced },
+                    restart,
+                    ..header
+                }
+            };
+            work.buffer.finish(&round.fragments.lanes, next_header, |frame, header| {
+                link.send(frame, header.sequence, round.now);
+                bytes += frame.iter().map(|piece| piece.len()).sum::<usize>();
+                stats.frames += 1;
+            });
+        }
         stats.frame_bytes += bytes as u64;
         stream.bucket.spend(self.state_bytes, bytes - self.state_bytes);
         if !self.link_is_ready {

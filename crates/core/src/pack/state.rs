@@ -29,8 +29,8 @@ impl Packer<'_> {
         self.view.refresh_runs(self.round.fragments.declared_lanes, &mut self.work.runs);
         let (fragments, buffer) = (self.round.fragments, &mut self.work.buffer);
         let (start, allowance) = (buffer.len(), self.allowance.bytes.max(0) as usize);
-        for (lane, arena) in fragments.lanes_in_use() {
-            buffer.gather(lane, arena, self.view.runs(lane), start + allowance);
+        for (lane, runs) in fragments.lanes_in_use(self.delivery) {
+            buffer.gather(lane, &fragments.lanes[lane], self.view.runs(runs), start + allowance);
         }
         let copied = buffer.len() - start;
         if copied <= allowance && !(self.stream.lagging && self.would_starve_the_rest(copied)) {
@@ -45,7 +45,9 @@ impl Packer<'_> {
     /// could keep every pair in step with some to spare.
     fn would_starve_the_rest(&self, copied: usize) -> bool {
         let behind = self.view.pairs.iter().filter(|pair| pair.progress != Progress::InStep);
-        let size = |pair: &Pair| self.round.fragments.size(pair.slot, pair.shift, pair.access);
+        let size = |pair: &Pair| {
+            self.round.fragments.size(pair.slot, pair.shift, pair.access, self.delivery)
+        };
         let demand = copied + behind.map(size).sum::<usize>();
         demand as i64 > self.allowance.income / 8 * 7
     }
@@ -54,7 +56,7 @@ impl Packer<'_> {
     pub(super) fn hold_fragments_back(&mut self) -> bool {
         let (fragments, mut none) = (self.round.fragments, true);
         for pair in &mut self.view.pairs {
-            let size = fragments.size(pair.slot, pair.sent_shift, pair.access);
+            let size = fragments.size(pair.slot, pair.sent_shift, pair.access, self.delivery);
             let misses = (size > 0) & (pair.progress == Progress::InStep);
             pair.fall_behind_if(misses, fragments.since);
             none &= !misses;
@@ -199,7 +201,10 @@ impl Packer<'_> {
         let one_lane_behind =
             (fragments.since, fragments.until) == (since, world.step) && since + 1 == world.step;
         if same_terms && one_lane_behind && !world.entities.has(slot, Change::TRAITS) {
-            return self.work.buffer.add(|out| fragments.write(slot, pair.shift, access, out));
+            return self
+                .work
+                .buffer
+                .add(|out| fragments.write(slot, pair.shift, access, self.delivery, out));
         }
         // Mostly only motion is owed, and the entity itself need not be read.
         let owes_more = pair.access != access || fragments.details_changed(slot) > since;
@@ -209,7 +214,7 @@ impl Packer<'_> {
                 self.view.set_parent(slot, parent);
                 Record::Traits { slot, class: entity.attributes.class, parent }.encode(out);
             }
-            fragments.write_catch_up(slot, pair.sent_shift, since, out);
+            fragments.write_catch_up(slot, pair.sent_shift, since, self.delivery, out);
             if let Some(entity) = entity {
                 let [had, has] =
                     [pair.access, access].map(|access| world.declaration.readable(access));

@@ -24,6 +24,8 @@ situations! {
     LeaveWhileNotReady BacklogOverflowed Message AckWithAvatar AckDropped
     MotionRateLimited Woke CameToRest SkippedTeleportFlagged UnchangedCostNothing
     StateHeldByByteBudget DeepInDebt SeveralFramesInATick NearestViewerFound Converged
+    SeveralDatagramsInATick Blackout MotionPassedLostFrame RestBroughtLastPosition FrameBroughtInputAck
+    DatagramOvertookEnter DatagramOvertookTeleport DatagramForReusedSlot ConvergedAfterLoss
 }
 
 /// Every rule but the unspecified one.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use serde_json::{Value, json};
 use viewcast_client::{Pose, Scene};
-use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{DatagramPath, Declaration, Limits, Link, LiveWorld, Packing};
 use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
+use viewcast_wire::DATAGRAMS;
 
 use crate::player::Player;
 
@@ -17,7 +18,9 @@ pub const LATENCY: f64 = 0.04;
 /// The relay's end of the link.
 pub struct Outbox {
     pub ready: bool,
+    pub path: Option<DatagramPath>,
     frames: Vec<Vec<u8>>,
+    datagrams: Vec<Vec<u8>>,
 }
 
 impl Link for Outbox {
@@ -31,6 +34,14 @@ impl Link for Outbox {
 
     fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
         self.frames.push(pieces.concat());
+    }
+
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        self.path
+    }
+
+    fn send_datagram(&mut self, datagram: &[u8], _: Duration) {
+        self.datagrams.push(datagram.to_vec());
     }
 }
 
@@ -59,6 +70,14 @@ pub struct Game {
     /// Added to each frame's latency: up to this much, at random.
     pub jitter: f64,
     pub latency: f64,
+    /// Added to the latency of frames alone, as when they are lost and sent again.
+    pub frames_held: f64,
+    /// The same, for datagrams.
+    pub datagrams_held: f64,
+    /// The share of datagrams that are lost.
+    pub loss: f64,
+    has_datagrams: bool,
+    datagrams: Vec<(f64, Vec<u8>)>,
     /// A hidden tab receives but does not draw, and a suspended app does neither.
     pub draws: bool,
     pub receives: bool,
@@ -143,6 +162,10 @@ pub fn pinning(ids: &[u64], mut tick: Tick) -> Tick {
 
 impl Game {
     pub fn new(world: &proto::World) -> Self {
+        Self::on_link(world, false)
+    }
+
+    pub fn on_link(world: &proto::World, has_datagrams: bool) -> Self {
         let mut game = Self {
             live: LiveWorld::new(Declaration::new(world).unwrap(), Limits::default()),
             tick: 0,
@@ -150,6 +173,11 @@ impl Game {
             frame_seconds: 1.0 / 60.0,
             jitter: 0.0,
             latency: LATENCY,
+            frames_held: 0.0,
+            datagrams_held: 0.0,
+            loss: 0.0,
+            has_datagrams,
+            datagrams: Vec::new(),
             draws: true,
             receives: true,
             now: 0.0,
@@ -168,10 +196,14 @@ impl Game {
     /// Also in place of a connection, whose frames on the way are lost.
     pub fn connect(&mut self) {
         self.connections += 1;
-        let welcome = self.live.declaration().welcome(0, self.connections);
+        let mut welcome = self.live.declaration().welcome(0, self.connections);
+        welcome.capabilities = if self.has_datagrams { DATAGRAMS } else { 0 };
+        self.datagrams.clear();
         self.on_the_way.clear();
-        self.receive(&welcome.to_vec());
-        let outbox = Outbox { ready: true, frames: Vec::new() };
+        self.receive("receive", &welcome.to_vec());
+        let path = DatagramPath { max_bytes: 1150, bytes_per_second: 0, frames_acked: 0 };
+        let path = self.has_datagrams.then_some(path);
+        let outbox = Outbox { ready: true, path, frames: Vec::new(), datagrams: Vec::new() };
         self.live.connect(0, self.connections, outbox, Duration::from_secs_f64(self.now));
     }
 
@@ -210,7 +242,12 @@ impl Game {
         }
         let arrival = sent_at + self.latency + self.rng.random::<f64>() * self.jitter;
         let frames = std::mem::take(&mut self.link().frames);
-        self.on_the_way.extend(frames.into_iter().map(|frame| (arrival, frame)));
+        self.on_the_way.extend(frames.into_iter().map(|frame| (arrival + self.frames_held, frame)));
+        for datagram in std::mem::take(&mut self.link().datagrams) {
+            if !self.rng.random_bool(self.loss) {
+                self.datagrams.push((arrival + self.datagrams_held, datagram));
+            }
+        }
 
         self.next_tick_at += TICK;
         let mut drawn = Vec::new();
@@ -219,7 +256,13 @@ impl Game {
             let has_arrived = |(at, _): &mut (f64, _)| self.receives && *at <= self.now;
             let arrived: Vec<_> =
                 std::iter::from_fn(|| self.on_the_way.pop_front_if(has_arrived)).collect();
-            arrived.iter().for_each(|(_, frame)| self.receive(frame));
+            for (_, frame) in arrived {
+                self.receive("receive", &frame);
+                self.link().path.iter_mut().for_each(|path| path.frames_acked += 1);
+            }
+            let arrived: Vec<_> =
+                self.datagrams.extract_if(.., |(at, _)| *at <= self.now).collect();
+            arrived.iter().for_each(|(_, datagram)| self.receive("datagram", datagram));
             drawn.extend(self.draws.then(|| self.draw()).flatten());
         }
         drawn
@@ -236,8 +279,8 @@ impl Game {
         assert_eq!(self.live.apply(&[tick], now, Packing::Now).unwrap().rejections, []);
     }
 
-    fn receive(&mut self, bytes: &[u8]) {
-        let op = json!({"op": "receive", "now": tidy(self.now), "bytes": hex::encode(bytes)});
+    fn receive(&mut self, op: &str, bytes: &[u8]) {
+        let op = json!({"op": op, "now": tidy(self.now), "bytes": hex::encode(bytes)});
         assert_eq!(self.play(op)["refused"], Value::Null);
     }
 

@@ -1,6 +1,7 @@
 //! What a player sees: the relay's core, a simulated link and the client's scene, on a virtual clock.
 
 mod conformance;
+mod datagrams;
 mod game;
 mod player;
 mod recordings;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use viewcast_client::{CorrectionSettings, Entity, Notice, Pose, Predicted, Predictor, Scene};
-use viewcast_wire::{LeaveReason, RelayMessage, Rotation, UpAxis};
+use viewcast_wire::{Datagram, LeaveReason, RelayMessage, Rotation, UpAxis};
 
 /// The game that the vectors predict: it turns, then walks forwards.
 #[derive(Debug, Clone, Copy, Default)]
@@ -39,9 +39,13 @@ impl Player {
         let number = |key: &str| op[key].as_f64().unwrap();
         let sequence = || op["sequence"].as_u64().unwrap();
         match op["op"].as_str().unwrap() {
-            "receive" => {
+            name @ ("receive" | "datagram") => {
                 let bytes = hex::decode(op["bytes"].as_str().unwrap()).unwrap();
-                self.receive(&bytes, number("now")).unwrap_or_else(|| json!({"refused": true}))
+                let taken = match name {
+                    "receive" => self.receive(&bytes, number("now")),
+                    _ => self.receive_datagram(&bytes, number("now")),
+                };
+                taken.map_or_else(|| json!({"refused": true}), |()| self.replica())
             }
             "advance" => self.advance(number("dt")),
             "start" => {
@@ -73,18 +77,26 @@ impl Player {
         }
     }
 
-    fn receive(&mut self, bytes: &[u8], now: f64) -> Option<Value> {
+    fn receive(&mut self, bytes: &[u8], now: f64) -> Option<()> {
         match (RelayMessage::decode(bytes).ok()?, &mut self.scene) {
             (RelayMessage::Welcome(welcome), None) => self.scene = Some(Scene::new(&welcome)),
             (RelayMessage::Welcome(welcome), Some(scene)) => scene.reconnect(&welcome),
             (RelayMessage::Frame(frame), Some(scene)) => scene.receive(frame, now).ok()?,
             (other, _) => panic!("the vectors have no use for {other:?}"),
         }
-        let replica = self.scene.as_ref()?.replica();
+        Some(())
+    }
+
+    fn receive_datagram(&mut self, bytes: &[u8], now: f64) -> Option<()> {
+        self.scene.as_mut()?.receive_datagram(Datagram::decode(bytes).ok()?, now).ok()
+    }
+
+    fn replica(&self) -> Value {
+        let replica = self.scene.as_ref().unwrap().replica();
         let entities: BTreeMap<_, _> =
             replica.entities().map(|e| (e.id.to_string(), held(e))).collect();
         let avatar = replica.avatar().map(|id| id.to_string());
-        Some(json!({"replica": entities, "avatar": avatar, "synced": replica.is_synced()}))
+        json!({"replica": entities, "avatar": avatar, "synced": replica.is_synced()})
     }
 
     fn advance(&mut self, dt: f64) -> Value {

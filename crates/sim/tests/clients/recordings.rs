@@ -15,6 +15,7 @@ pub fn all() -> Vec<(&'static str, Vec<Value>)> {
         ("rates", rates()),
         ("bad_link", bad_link()),
         ("restarts", restarts()),
+        ("datagrams", datagrams()),
         ("malformed", malformed()),
         ("prediction", prediction()),
     ]
@@ -132,6 +133,51 @@ fn restarts() -> Vec<Value> {
     game.run(10, step);
     game.connect();
     game.run(10, step);
+    game.ops
+}
+
+fn datagrams() -> Vec<Value> {
+    let mut game = Game::on_link(&world(), true);
+    (game.frame_seconds, game.jitter, game.loss) = (0.031, 0.08, 0.25);
+    let step = |number| {
+        let mut tick = tick([circling(5, number), yawed(at(0, number as f64 / 10.0), 0.0)]);
+        tick.entities.extend(match number {
+            1 | 18 => vec![at(1, 0.1)],
+            12 => vec![EntityUpdate { teleport: true, ..at(1, 9.0) }],
+            22 => vec![removed(with_event(at(1, 3.0), 1))],
+            23 => vec![at(8, 50.0)],
+            24..30 => vec![at(8, 50.0 + number as f64)],
+            ..22 if number > 5 => vec![at(1, number as f64 / 4.0)],
+            _ => vec![],
+        });
+        let ack = proto::InputAck { sequence: number / 2, ..Default::default() };
+        tick.viewers.push(ViewerUpdate { input_ack: Some(ack), ..Default::default() });
+        tick
+    };
+    for (ticks, frames_held, datagrams_held) in
+        [(11, 0.0, 0.0), (8, 0.2, 0.0), (3, 0.0, 0.3), (14, 0.0, 0.0)]
+    {
+        (game.frames_held, game.datagrams_held) = (frames_held, datagrams_held);
+        game.run(ticks, step);
+    }
+    game.datagrams_held = 0.25;
+    game.run(1, step);
+    game.restart();
+    (game.frames_held, game.datagrams_held) = (0.15, 0.0);
+    game.run(10, step);
+    game.loss = 1.0;
+    game.run(2, step);
+    game.wait(16);
+    for (about, bytes) in [
+        ("a frame's kind", "02ff7f7f000100"),
+        ("a truncated header", "05ff7f7f00"),
+        ("a delta", "05ff7f7f000100810002"),
+        ("a teleport", "05ff7f7f000100e10002"),
+        ("a leave", "05ff7f7f0001000800"),
+        ("valid: a slot that is not held", "05ff7f7f000100a17f02"),
+    ] {
+        game.ops.push(json!({"op": "datagram", "now": 9, "about": about, "bytes": bytes}));
+    }
     game.ops
 }
 

@@ -1,8 +1,8 @@
 //! Decodes what one call into the core sent to a client, and checks the frames' headers.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use viewcast_client::Change;
-use viewcast_wire::{FRAME_BYTES, FrameHeader, Record, RelayMessage};
+use viewcast_wire::{Datagram, FRAME_BYTES, FrameHeader, Record, RelayMessage};
 
 use super::{Cause, Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
@@ -37,30 +37,42 @@ pub struct Delivery {
     pub changes: Vec<Change>,
     pub records: Vec<Sent>,
     pub bytes: usize,
+    pub datagrams: usize,
 }
 
 impl Client {
-    pub(super) fn receive(&mut self, frames: Vec<(u64, Vec<u8>)>) -> Result<Delivery> {
+    pub(super) fn receive(&mut self, frames: Vec<(Option<u64>, Vec<u8>)>) -> Result<Delivery> {
         let mut delivery = Delivery::default();
         let mut scratch = Vec::new();
         for (sequence, bytes) in frames {
-            let RelayMessage::Frame(frame) = RelayMessage::decode(&bytes)? else {
-                bail!("the link got a message that is not a frame");
+            let (records, applied) = if let Some(sequence) = sequence {
+                let RelayMessage::Frame(frame) = RelayMessage::decode(&bytes)? else {
+                    bail!("the link got a message that is not a frame");
+                };
+                ensure!(frame.header.sequence == sequence, "the link was told another sequence");
+                ensure!(bytes.len() <= FRAME_BYTES, "a frame has {} bytes", bytes.len());
+                (frame.records.clone(), self.replica.apply(frame).map(Some))
+            } else {
+                let datagram = Datagram::decode(&bytes)?;
+                delivery.datagrams += 1;
+                (datagram.records.clone(), self.replica.apply_datagram(datagram))
             };
-            ensure!(frame.header.sequence == sequence, "the link was told another sequence");
-            ensure!(bytes.len() <= FRAME_BYTES, "a frame has {} bytes", bytes.len());
-            for record in frame.records.clone() {
-                let record = record?;
+            let records: Vec<_> = records.collect::<Result<_, _>>()?;
+            let snapshot = applied.with_context(|| format!("the replica refused {records:?}"))?;
+            let snapshot = snapshot.context("a datagram came before a frame that it needs")?;
+            for (index, &record) in records.iter().enumerate() {
                 scratch.clear();
                 record.encode(&mut scratch);
-                let (kind, id) = self.classify(record);
+                // Beside datagrams, an ack takes its avatar's position along.
+                let is_part_of_ack = self.lossy.is_some()
+                    && matches!(
+                        records[index..],
+                        [Record::Motion { .. }, Record::InputAck { .. }, ..]
+                    );
+                let (kind, id) =
+                    if is_part_of_ack { (Kind::Ack, None) } else { self.classify(record) };
                 delivery.records.push(Sent { kind, id, bytes: scratch.len() });
             }
-            let records = frame.records.clone();
-            let snapshot = self.replica.apply(frame).map_err(|error| {
-                let records: Vec<_> = records.flatten().collect();
-                anyhow::anyhow!("the replica refused a frame: {error}\n{records:?}")
-            })?;
             delivery.headers.push(snapshot.header);
             delivery.changes.extend(snapshot.changes);
             delivery.bytes += bytes.len();
@@ -120,7 +132,11 @@ impl Client {
         let held_back = last.is_some_and(|last| last.partial);
         ensure!(!(held_back && sight.ready && owes_nothing), "prompt: state held back for nothing");
         seen.note_if(held_back && sight.ready, Situation::StateHeldByByteBudget);
-        seen.note_if(delivery.headers.len() > 1, Situation::SeveralFramesInATick);
+        seen.note_if(
+            delivery.headers.len() - delivery.datagrams > 1,
+            Situation::SeveralFramesInATick,
+        );
+        seen.note_if(delivery.datagrams > 2, Situation::SeveralDatagramsInATick);
         Ok(())
     }
 

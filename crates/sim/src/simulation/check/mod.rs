@@ -6,6 +6,7 @@ mod delivery;
 mod events;
 mod explain;
 mod holdings;
+mod lossy;
 mod replies;
 mod values;
 mod view;
@@ -15,14 +16,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use viewcast_client::Replica;
-use viewcast_core::{Limits, Link};
+use viewcast_core::{DatagramPath, Limits, Link};
 use viewcast_proto as proto;
-use viewcast_wire::{FrameHeader, Slot, Welcome};
+use viewcast_wire::{DATAGRAMS, FrameHeader, Slot, Welcome};
 
 use super::coverage::{Coverage, Situation};
 use super::model::{Crowding, Entity, Life, Phase, Ranking, Scene, Viewer, World};
 use bucket::Bucket;
 use events::Backlog;
+use lossy::Lossy;
 use view::Pair;
 
 pub use replies::{check_nearest_viewers, check_rejections};
@@ -34,7 +36,9 @@ const AMPLE_WORK: usize = 100_000;
 pub struct Pipe {
     pub ready: bool,
     pub inputs: u64,
-    pub frames: Vec<(u64, Vec<u8>)>,
+    /// Frames with their sequences, and datagrams without.
+    pub frames: Vec<(Option<u64>, Vec<u8>)>,
+    pub path: Option<DatagramPath>,
 }
 
 impl Link for Pipe {
@@ -47,7 +51,16 @@ impl Link for Pipe {
     }
 
     fn send(&mut self, pieces: &[&[u8]], sequence: u64, _: Duration) {
-        self.frames.push((sequence, pieces.concat()));
+        self.frames.push((Some(sequence), pieces.concat()));
+    }
+
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        self.path
+    }
+
+    fn send_datagram(&mut self, datagram: &[u8], _: Duration) {
+        assert!(self.path.is_some_and(|path| datagram.len() <= path.max_bytes));
+        self.frames.push((None, datagram.to_vec()));
     }
 }
 
@@ -132,6 +145,7 @@ pub struct Client {
     pub viewer: u64,
     pub connection: u64,
     replica: Replica,
+    lossy: Option<Lossy>,
     slots: BTreeMap<Slot, u64>,
     last_header: Option<FrameHeader>,
     restarts_seen: u64,
@@ -152,11 +166,12 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(welcome: &Welcome, world: &World) -> Self {
+    pub fn new(welcome: &Welcome, world: &World, seed: u64) -> Self {
         Self {
             viewer: welcome.viewer,
             connection: welcome.connection,
             replica: Replica::new(welcome),
+            lossy: (welcome.capabilities == DATAGRAMS).then(|| Lossy::new(welcome, seed)),
             slots: BTreeMap::new(),
             last_header: None,
             restarts_seen: world.restarts,
@@ -181,6 +196,13 @@ impl Client {
         let parents = step.world.all_entities().map(|entity| entity.state.relations.parent);
         let parents = parents.chain(self.replica.entities().map(|entity| entity.parent));
         self.parent_was_reused = parents.flatten().any(|id| step.world.is_reused(id));
+        if let Some((lossy, path)) = self.lossy.as_mut().zip(pipe.path.as_mut()) {
+            lossy.carry(pipe.frames.iter().map(|(_, bytes)| &bytes[..]), seen)?;
+            path.frames_acked = lossy.frames_received;
+            if step.cause == Cause::Convergence {
+                lossy.converge(seen)?;
+            }
+        }
         let delivery = self.receive(std::mem::take(&mut pipe.frames))?;
         let checked = (|| {
             self.check_headers(&sight, &delivery, seen)?;

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use viewcast_core::{Declaration, Error, Limits, LiveWorld, Packing};
+use viewcast_core::{DatagramPath, Declaration, Error, Limits, LiveWorld, Packing};
 use viewcast_proto as proto;
+use viewcast_wire::{DATAGRAMS, Welcome};
 
 use super::Trace;
 use super::check::{Cause, Client, Pipe, Step, check_nearest_viewers, check_rejections};
@@ -20,6 +21,7 @@ const MAX_DRAWS: usize = 200;
 const EXPLAINED_PAIRS: usize = 2;
 
 pub struct Driver<'a> {
+    seed: u64,
     game: Game,
     core: LiveWorld<Pipe>,
     limits: Limits,
@@ -45,6 +47,7 @@ impl<'a> Driver<'a> {
         Ok(Self {
             core: LiveWorld::new(Declaration::new(&game.declared)?, limits),
             model: World::new(&game.declared),
+            seed,
             game,
             limits,
             crowding: Crowding::default(),
@@ -115,9 +118,18 @@ impl<'a> Driver<'a> {
         let ready = !self.game.dice.chance(0.03 * self.game.mix.stalls);
         self.trace.note(|| format!("viewer {viewer} connects, ready = {ready}"));
         let welcome = self.core.declaration().welcome(viewer, self.connections);
-        let pipe = Pipe { ready, inputs: 0, frames: Vec::new() };
+        // Not by the dice, so that a seed's game is the same on any link.
+        let has_datagrams = self.seed % 4 == 3 && !self.connections.is_multiple_of(4);
+        let welcome =
+            Welcome { capabilities: if has_datagrams { DATAGRAMS } else { 0 }, ..welcome };
+        let max_bytes = [128, 1150][self.connections as usize % 2];
+        let path = DatagramPath { max_bytes, bytes_per_second: 0, frames_acked: 0 };
+        let pipe =
+            Pipe { ready, inputs: 0, frames: Vec::new(), path: has_datagrams.then_some(path) };
         let old_pipe = self.core.connect(viewer, self.connections, pipe, self.now);
-        let old_client = self.clients.insert(viewer, Client::new(&welcome, &self.model));
+        let old_client = self
+            .clients
+            .insert(viewer, Client::new(&welcome, &self.model, self.seed << 16 | self.connections));
         ensure!(old_pipe.is_some() == old_client.is_some(), "the replaced link is wrong");
         self.seen.note(Situation::Join);
         self.seen.note_if(old_pipe.is_some(), Situation::ConnectionReplaced);

@@ -1,0 +1,126 @@
+//! What a player sees when motion travels in datagrams.
+
+use viewcast_proto::{self as proto, EntityUpdate, ViewerUpdate};
+
+use crate::game::*;
+
+const WALKER: u64 = 5;
+
+/// Entity 1 takes the one place at full rate.
+fn started(pinned: &[u64]) -> Game {
+    let mut game = Game::on_link(&world(), true);
+    game.run(1, |_| pinning(pinned, tick([at(1, 0.1), at(WALKER, 2.0)])));
+    game.run(9, |_| tick([]));
+    game
+}
+
+fn walking(id: u64, from: f64, number: u64) -> EntityUpdate {
+    at(id, from + number as f64 / 10.0)
+}
+
+fn held_x(game: &Game, id: u64) -> Option<f64> {
+    Some(game.scene().replica().get(id)?.position?[0])
+}
+
+#[test]
+fn a_rate_limited_entity_whose_last_datagrams_are_lost_reaches_its_end() {
+    for ticks_go_on in [true, false] {
+        let mut game = started(&[]);
+        game.run(20, |number| tick([walking(WALKER, 1.0, number)]));
+        game.loss = 1.0;
+        game.run(1, |_| tick([at(WALKER, 10.0)]));
+        let drawn = if ticks_go_on { game.run(30, |_| tick([])) } else { game.wait(30) };
+        assert!((drawn[drawn.len() - 1].x(WALKER) - 10.0).abs() < 1e-9);
+
+        game.loss = 0.0;
+        game.ops.clear();
+        game.run(20, |_| tick([]));
+        let sizes = game.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2));
+        assert!(sizes.max().is_some_and(|size| size <= 10), "its traffic has ended");
+    }
+}
+
+#[test]
+fn a_lost_last_input_ack_still_arrives_with_its_position() {
+    let mut game = started(&[]);
+    game.loss = 1.0;
+    let input_ack = Some(proto::InputAck { sequence: 7, ..Default::default() });
+    let viewers = vec![ViewerUpdate { input_ack, ..Default::default() }];
+    game.run(1, |_| proto::Tick { viewers: viewers.clone(), ..tick([at(0, 3.0)]) });
+    let notices: Vec<_> = game.wait(20).into_iter().flat_map(|frame| frame.notices).collect();
+    assert_eq!(
+        (notices.len(), &notices[0]["sequence"], &notices[0]["pose"][0]),
+        (1, &7.into(), &3.into())
+    );
+}
+
+#[test]
+fn a_lost_frame_holds_up_only_the_entities_that_it_enters_or_teleports() {
+    let mut game = started(&[WALKER, 6]);
+    let step = |number| {
+        tick([walking(0, 0.0, number), walking(WALKER, 50.0, number), walking(6, 70.0, number)])
+    };
+    game.frames_held = 1.0;
+    let mut drawn = game.run(1, |number| {
+        let mut tick = step(number);
+        tick.entities[1].teleport = true;
+        tick
+    });
+    drawn.extend(game.run(15, step));
+    assert_eq!([WALKER, 6].map(|id| held_x(&game, id)), [Some(2.0), None]);
+    assert!(held_x(&game, 0) > Some(2.3));
+
+    game.frames_held = 0.0;
+    drawn.extend(game.run(40, step));
+    assert!(drawn.iter().all(|frame| frame.x(WALKER) == 2.0 || frame.x(WALKER) > 51.0));
+    let last = &drawn[drawn.len() - 1];
+    assert!(
+        [(0, 0.0), (WALKER, 50.0), (6, 70.0)].iter().all(|&(id, from)| (last.x(id)
+            - from
+            - last.time * 2.0)
+            .abs()
+            < 0.01),
+        "{last:?}"
+    );
+    assert_eq!(game.scene().stalls(), 0);
+}
+
+#[test]
+fn a_late_datagram_does_not_land_on_the_next_holder_of_its_slot() {
+    let mut game = started(&[WALKER]);
+    game.datagrams_held = 1.0;
+    game.run(3, |number| tick([walking(WALKER, 2.0, number)]));
+    game.datagrams_held = 0.0;
+    game.run(1, |_| tick([removed(entity(WALKER))]));
+    game.run(1, |_| tick([at(6, 70.0)]));
+    let drawn = game.run(30, |_| tick([]));
+    assert!(drawn[10..].iter().all(|frame| frame.x(6) == 70.0));
+    let enters =
+        |op: &serde_json::Value| op["bytes"].as_str().is_some_and(|hex| hex.contains("010206"));
+    assert!(game.ops.iter().any(enters), "entity 6 has slot 2, which was the walker's");
+}
+
+#[test]
+fn a_walker_stays_smooth_through_loss() {
+    let mut game = started(&[WALKER]);
+    game.loss = 0.2;
+    let drawn = game.run(600, |number| tick([walking(WALKER, 0.0, number)])).split_off(200);
+    assert!(drawn.iter().all(|frame| (frame.x(WALKER) - frame.time * 2.0).abs() < 1e-3));
+    let stalled = drawn.windows(2).filter(|two| two[1].time - two[0].time < 0.75 / 60.0).count();
+    assert!(stalled < drawn.len() / 20, "{stalled} of {} frames", drawn.len());
+}
+
+#[test]
+fn congestion_lowers_the_byte_budget() {
+    let mut game = started(&[]);
+    let ids: Vec<u64> = (10..210).collect();
+    let step = |number| tick(ids.iter().map(|&id| walking(id, 0.0, number)));
+    game.run(1, |number| pinning(&ids, step(number)));
+    game.link().path.as_mut().unwrap().bytes_per_second = 5_000;
+    game.run(20, step);
+    game.ops.clear();
+    game.run(100, step);
+    let bytes: usize = game.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2)).sum();
+    assert!((22_000..=26_000).contains(&bytes), "{bytes} bytes in 5 s");
+    assert!(ids.iter().all(|&id| held_x(&game, id) > Some(10.0)), "none starves");
+}
