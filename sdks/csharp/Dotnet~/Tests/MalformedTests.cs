@@ -32,6 +32,7 @@ internal static class MalformedTests
             (Next().Enter(2, 10), "entity 10 entered twice"),
             (Next().Traits(0, 0, parent: 1), "entity 10 would be its own ancestor"),
             (Next().Leave(0), "entity 10 left before its children"),
+            (Next().Raw([.. Enumerable.Repeat((byte)0x0b, 1 << 20)]), "a frame has more than 262144 changes"),
         ];
         foreach ((Wire message, string error) in faults)
         {

@@ -94,6 +94,15 @@ internal static class PredictionTests
         Equal((predictor.State, predictor.Unacknowledged), ("ABCDXyz", 2));
     }
 
+    public static void AStateThatIsNotANumberDoesNotOutlastTheNextAck()
+    {
+        var predictor = Walker.Predictor(30);
+        predictor.Reconcile(0, new Walker(double.NaN, 0, double.NaN));
+        predictor.Advance(double.NaN);
+        predictor.Reconcile(0, new Walker(1, 0, 0));
+        Equal(predictor.Pose(0.5).ToString(), "(1, 0, 0) turned (0, 0, 0, 1)");
+    }
+
     public static void UnacknowledgedInputsAreBounded()
     {
         var predictor = Walker.Predictor(30);

@@ -174,6 +174,18 @@ internal static class SceneTests
         Equal(log[^1], "block 8 4 later");
     }
 
+    public static void ExtraDelayIsBlendedInAndOutlastsAConnection()
+    {
+        Game game = Started(frame => Walk(frame, 1), 0);
+        Drawn usual = game.Run(100, Walk)[^1];
+        game.Scene.ExtraDelay = 0.2;
+        List<Drawn> drawn = game.Run(100, Walk);
+        Between(drawn.Zip(drawn.Skip(1), (a, b) => (b.Time - a.Time) / Game.FrameSeconds).Min(), 0.84, 0.9);
+        Near(drawn[^1].Now - drawn[^1].Time, usual.Now - usual.Time + 0.2, 0.02);
+        game.Scene.Reconnect(Welcome.Decode(Wire.Welcome()));
+        Equal(game.Scene.ExtraDelay, 0.2);
+    }
+
     public static void AnEntityHasItsBlocksAsItEnters()
     {
         var game = new Game();

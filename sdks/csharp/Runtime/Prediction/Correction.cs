@@ -70,7 +70,7 @@ namespace Viewcast
             dt = Numbers.AtLeastZero(dt);
             double afterBudget = dt - secondsLeft;
             Pay(dt);
-            if (secondsLeft > Negligible || offset.IsNone)
+            if (secondsLeft > 0 || offset.IsNone)
             {
                 return;
             }
@@ -104,7 +104,8 @@ namespace Viewcast
             Quaterniond turn =
                 turned < 1 ? Quaterniond.Slerp(offset.Turn, Quaterniond.Identity, turned) : Quaterniond.Identity;
             offset = new PoseOffset(offset.Move * (1 - moved), turn);
-            secondsLeft -= dt;
+            // Rounding must not decide whether a budget ends before or after the next error.
+            secondsLeft = secondsLeft - dt < Negligible ? 0 : secondsLeft - dt;
         }
 
         private double Share(double size, double speed, double dt) =>

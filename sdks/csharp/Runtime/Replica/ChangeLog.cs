@@ -52,6 +52,9 @@ namespace Viewcast
     /// </summary>
     internal sealed class ChangeLog
     {
+        /// <summary>Far more than a relay puts in a frame. One byte of a faulty frame can make one.</summary>
+        private const int MaxChanges = 1 << 18;
+
         public Change[] Changes = new Change[16];
         public BlockChange[] Blocks = new BlockChange[16];
         public int Count;
@@ -67,6 +70,10 @@ namespace Viewcast
 
         public ref Change Add(ChangeKind kind, ulong id = 0)
         {
+            if (Count == MaxChanges)
+            {
+                throw new ProtocolException($"a frame has more than {MaxChanges} changes");
+            }
             if (Count == Changes.Length)
             {
                 Array.Resize(ref Changes, 2 * Count);

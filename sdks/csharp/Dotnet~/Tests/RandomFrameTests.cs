@@ -1,0 +1,172 @@
+namespace Viewcast.Tests;
+
+internal static class RandomFrameTests
+{
+    /// <summary>
+    /// With reused slots and ids, times that repeat, leap and go back, new connections, floods that overflow the
+    /// script, and handlers that throw.
+    /// </summary>
+    public static void EventsAndEntitiesEndUpShowingWhatWasSent()
+    {
+        string flood = new('x', 17 << 20);
+        for (int seed = 0; seed < 300; seed++)
+        {
+            var random = new Random(seed);
+            var (scene, sent) = (new ViewcastScene(Welcome.Decode(Wire.Welcome())), new Sender(random));
+            var heard = new Listener(scene, random);
+            bool floods = seed % 25 == 0;
+            long micros = 0;
+            for (int left = 39; left >= 0; left--)
+            {
+                if (random.Next(30) == 0)
+                {
+                    scene.Reconnect(Welcome.Decode(Wire.Welcome()));
+                    sent.Reconnect();
+                }
+                micros = Math.Max(0, micros + random.GetItems([50_000, 50_000, 0, 1, 9_000_000, -70_000], 1)[0]);
+                byte flags = left == 0 ? Wire.Synced : random.GetItems<byte>([0, 0, Wire.More, Wire.Partial], 1)[0];
+                Wire frame = sent.AddRecords(Wire.Frame(++sent.Sequence, 1, (ulong)micros, flags));
+                scene.Receive(sent.AddRecords(floods && left == seed / 10 ? frame.Message(0, flood) : frame), 0);
+                heard.Play(random.Next(4), 0.03);
+            }
+            heard.Play(300, 0.1);
+
+            string[] want = [.. sent.Held.Values.Select(entity => entity.ToString()).Order()];
+            Same(heard.Known.Values.Select(entity => entity.ToString()).Order(), want, $"seed {seed}: what was heard");
+            Equal(heard.Missed, floods ? 1 : 0, $"seed {seed}: missed");
+            Require(floods || heard.Events == sent.Events, $"seed {seed}: each event is heard once");
+            Equal(scene.Entities.Count, sent.Held.Count);
+            foreach (Known entity in sent.Held.Values)
+            {
+                Equal(scene.Find(entity.Id)!.LocalPose.Position.X, entity.X, $"seed {seed}: x of {entity}");
+            }
+        }
+    }
+
+    private sealed class Known(ulong id)
+    {
+        public ulong Id => id;
+        public (uint Class, ulong? Parent) Traits { get; set; }
+        public string?[] Blocks { get; } = new string?[3];
+        public double X { get; set; }
+
+        public override string ToString() => $"{Id} {Traits} {string.Join(",", Blocks.Select(data => data ?? "none"))}";
+    }
+
+    private sealed class Sender(Random random)
+    {
+        public Dictionary<uint, Known> Held { get; } = [];
+        public ulong Sequence { get; set; }
+        public int Events { get; private set; }
+
+        public void Reconnect()
+        {
+            Held.Clear();
+            Sequence = 0;
+        }
+
+        public Wire AddRecords(Wire frame)
+        {
+            for (int records = random.Next(10); records > 0; records--)
+            {
+                AddRecord(frame, (uint)random.Next(6), (uint)random.Next(2), random.Next(3));
+            }
+            return frame;
+        }
+
+        private void AddRecord(Wire frame, uint slot, uint classId, int block)
+        {
+            // A parent in a lower slot cannot make a cycle.
+            uint? parent = Held.Keys.Where(other => other < slot && random.Next(3) == 0).Max(other => (uint?)other);
+            (uint, ulong?) traits = (classId, parent == null ? null : Held[parent.Value].Id);
+            if (!Held.TryGetValue(slot, out Known? entity))
+            {
+                ulong id = (ulong)random.Next(8);
+                if (Held.Values.All(other => other.Id != id))
+                {
+                    Held[slot] = new Known(id) { Traits = traits };
+                    frame.Enter(slot, id, classId, parent);
+                }
+                return;
+            }
+            switch (random.Next(8))
+            {
+                case 0:
+                    entity.Traits = traits;
+                    frame.Traits(slot, classId, parent);
+                    break;
+                case 1:
+                    frame.Wake(slot, (ulong)random.Next(200_000)).At(slot, entity.X = random.Next(9));
+                    break;
+                case 2:
+                    frame.At(slot, entity.X = random.Next(9)).Rest(slot, (ulong)random.Next(200_000));
+                    break;
+                case 3:
+                    frame.Teleport(slot, entity.X = random.Next(9));
+                    break;
+                case 4:
+                    frame.Block(slot, block, entity.Blocks[block] = "abc"[random.Next(4)..]);
+                    break;
+                case 5:
+                    entity.Blocks[block] = null;
+                    frame.Clear(slot, 1ul << block);
+                    break;
+                case 6:
+                    Events++;
+                    frame.Event(slot, 0, "boom");
+                    break;
+                case 7 when Held.Values.All(other => other.Traits.Parent != entity.Id):
+                    Held.Remove(slot);
+                    frame.Leave(slot);
+                    break;
+            }
+        }
+    }
+
+    /// <summary>What a game knows from the scene's events alone.</summary>
+    private sealed class Listener
+    {
+        private readonly ViewcastScene scene;
+
+        public Listener(ViewcastScene scene, Random random)
+        {
+            this.scene = scene;
+            scene.Entered += entity => Known.Add(entity.Id, new(entity.Id) { Traits = (entity.Class, entity.Parent) });
+            scene.TraitsChanged += entity => Known[entity.Id].Traits = (entity.Class, entity.Parent);
+            scene.BlockChanged += (entity, block, data) =>
+                Known[entity.Id].Blocks[block] = data is { } bytes ? Text(bytes) : null;
+            scene.EventReceived += (entity, _, _, _) => Events += Known.ContainsKey(entity.Id) ? 1 : 0;
+            scene.Left += (entity, _) => Require(Known.Remove(entity.Id));
+            scene.Missed += () => Missed++;
+            scene.Entered += _ => SometimesThrow(random);
+            scene.Left += (_, _) => SometimesThrow(random);
+        }
+
+        public Dictionary<ulong, Known> Known { get; } = [];
+        public int Events { get; private set; }
+        public int Missed { get; private set; }
+
+        public void Play(int frames, double dt)
+        {
+            for (; frames > 0; frames--)
+            {
+                try
+                {
+                    scene.Advance(dt);
+                }
+                catch (IOException)
+                {
+                    // The game's own fault, which the scene must outlive.
+                }
+            }
+        }
+
+        private static void SometimesThrow(Random random)
+        {
+            if (random.Next(20) == 0)
+            {
+                throw new IOException();
+            }
+        }
+    }
+}
