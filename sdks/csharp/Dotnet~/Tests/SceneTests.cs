@@ -56,13 +56,18 @@ internal static class SceneTests
         Same(yaws, [.. yaws.Order()]);
         Require(yaws[0] is > -1.01 and < -0.99 && yaws.Any(yaw => Math.Abs(yaw) < 0.9));
         Near(game.Scene.Find(Game.Id)!.Yaw * 180 / Math.PI, 1, 0.01);
+
+        // On the wire, the seam is at 180°.
+        game = Started(frame => frame.Facing(0, 2, 179), 10);
+        drawn = game.Run(10, (frame, _) => frame.Facing(0, 2, 181));
+        drawn.ForEach(at => Near(Math.Abs(at.Pose!.Value.Yaw(UpAxis.Y)) * 180 / Math.PI, 180, 1.01));
     }
 
     public static void AnOrientationFromQToMinusQDoesNotRotate()
     {
         // The largest component changes, so the two travel with opposite signs.
-        Game game = Started(frame => frame.Oriented(0, 0, -0.707, 0, 0), 10);
-        List<Drawn> drawn = game.Run(10, (frame, _) => frame.Oriented(0, 1, -0.707, 0, 0));
+        Game game = Started(frame => frame.Oriented(0, 0, -0.7, 0, 0), 10);
+        List<Drawn> drawn = game.Run(10, (frame, _) => frame.Oriented(0, 1, -0.7, 0, 0));
         foreach (Quaterniond q in drawn.Select(frame => frame.Pose!.Value.Rotation))
         {
             Near(Math.Abs(q.X - q.Y) / Math.Sqrt(2), 1, 1e-4);
