@@ -83,6 +83,11 @@ impl Declaration {
         Duration::from_secs_f64(1.0 / self.tick_rate)
     }
 
+    /// Every viewer has a pass once in this many ticks.
+    pub fn pass_interval_ticks(&self) -> u64 {
+        self.ticks_in(self.policy.pass_interval_seconds)
+    }
+
     /// The declaration with every default filled in.
     pub fn to_proto(&self) -> proto::World {
         let up_axis = match self.up_axis {
@@ -119,6 +124,14 @@ impl Declaration {
             == (older.tick_rate, older.precision, older.up_axis)
             && older.blocks.iter().all(|block| self.blocks.contains(block))
             && older.classes.iter().all(|class| self.class_index(class.id).is_some())
+    }
+
+    /// Whether every entity's placement is the same under both, as it is when only budgets change.
+    pub(crate) fn places_as(&self, other: &Self) -> bool {
+        let placing = |class: &Class| (class.id, class.range, class.everywhere);
+        let (policy, others) = (&self.policy, &other.policy);
+        (policy.density, policy.combat_weight) == (others.density, others.combat_weight)
+            && self.classes.iter().map(placing).eq(other.classes.iter().map(placing))
     }
 
     pub(crate) fn retuned(&self, request: &proto::UpdateWorldRequest) -> Result<Self, Error> {

@@ -20,6 +20,7 @@ mod world;
 pub use connection::{DatagramPath, Link};
 pub use declaration::{Declaration, check_world_name};
 pub use error::Error;
+pub use interest::{Sighting, Survey, Treatment};
 pub use limits::Limits;
-pub use live_world::{Applied, LiveWorld, Packing};
+pub use live_world::{Applied, LiveWorld, Packing, ViewerState, Whereabouts};
 pub use stats::Stats;

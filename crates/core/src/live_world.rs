@@ -1,5 +1,7 @@
 //! A world with its connected viewers: the way from a tick to everyone's frames.
 
+mod inspect;
+
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -10,10 +12,12 @@ use viewcast_proto as proto;
 use crate::cache;
 use crate::connection::{Connection, Link};
 use crate::fragments::Fragments;
-use crate::interest::{self, Schedule, Sight};
+use crate::interest::{self, Schedule};
 use crate::pack::{Round, Workspace};
 use crate::world::World;
 use crate::{Declaration, Error, Limits, Stats};
+
+pub use inspect::{ViewerState, Whereabouts};
 
 /// Under this many pairs, handing work to other threads costs more than it saves.
 const PARALLEL_PAIRS: usize = 50_000;
@@ -131,7 +135,7 @@ impl<L: Link> LiveWorld<L> {
     fn schedule_passes(&mut self, occasion: Occasion, now: Duration) {
         let (world, ticks) = (&self.world, self.ticks);
         let (declaration, is_quiet) = (&world.declaration, world.is_quiet());
-        let period = declaration.ticks_in(declaration.policy.pass_interval_seconds);
+        let period = declaration.pass_interval_ticks();
         // Turns count ticks, which may come far more slowly than was declared.
         let long_ago = now.saturating_sub(declaration.tick_interval().mul_f64(2.5 * period as f64));
         let review = |connection: &mut Connection<L>| {
@@ -176,14 +180,17 @@ impl<L: Link> LiveWorld<L> {
     }
 
     /// Ticks have stopped: brings entities to rest, ranks every viewer and sends what is owed.
-    pub fn idle(&mut self, now: Duration) {
-        if self.settle_at.take().is_some() {
+    /// Later calls only send more; it returns whether this was the first.
+    pub fn idle(&mut self, now: Duration) -> bool {
+        let settles = self.settle_at.take().is_some();
+        if settles {
             self.world.settle(&mut self.stats);
             self.finish_step(Occasion::Settle, now);
         } else {
             self.world.begin_step();
             self.finish_step(Occasion::Other, now);
         }
+        settles
     }
 
     /// Adds a connection and serves it at once. The caller has sent its welcome.
@@ -275,28 +282,12 @@ impl<L: Link> LiveWorld<L> {
         }
     }
 
-    /// Why the viewer does or does not see the entity.
-    pub fn explain(&self, viewer: u64, entity: u64) -> Result<proto::ExplainResponse, Error> {
-        let missing = |what, id| Error::NotFound(format!("{what} {id} is not in the world"));
-        let sight = Sight::new(&self.world, viewer, &mut 0);
-        if !sight.declared {
-            return Err(missing("viewer", viewer));
-        }
-        let slot = self.world.entities.holder(entity).ok_or_else(|| missing("entity", entity))?;
-        let connection = self.connection(viewer);
-        Ok(proto::ExplainResponse {
-            last_tick_sent: connection
-                .and_then(|c| c.last_tick_sent(slot, &self.world, &self.fragments)),
-            ..interest::explain(&sight, connection.map(|connection| &connection.view), slot)
-        })
-    }
-
-    /// Exact distances to the nearest avatar, whatever is being streamed.
-    pub fn nearest_viewers(
-        &self,
-        request: &proto::GetNearestViewersRequest,
-    ) -> proto::GetNearestViewersResponse {
-        proto::GetNearestViewersResponse { results: self.world.nearest_viewers(request) }
+    /// Gives every viewer a pass now. Those beyond the work limit follow in the next steps.
+    pub fn force_pass(&mut self, now: Duration) {
+        self.world.begin_step();
+        let step = self.world.step;
+        self.connections.iter_mut().for_each(|connection| connection.schedule.want(step));
+        self.finish_step(Occasion::Other, now);
     }
 
     pub fn entity_count(&self) -> usize {

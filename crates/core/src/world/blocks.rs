@@ -63,6 +63,12 @@ impl Blocks {
             .filter_map(|block| block.record.first())
             .fold(0, |all, &byte| all ^ u32::from(byte))
     }
+
+    /// Each block that has a value, by id.
+    pub fn values(&self) -> impl Iterator<Item = (u8, &[u8])> {
+        self.0.iter().filter_map(|block| Some((block.id, block.value()?)))
+    }
+
     /// Writes every value in `mask`.
     pub fn write_values(&self, mask: u64, out: &mut Vec<u8>) {
         for block in self.0.iter().filter(|block| block.is_in(mask)) {

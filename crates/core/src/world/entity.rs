@@ -26,6 +26,16 @@ impl Access {
         }
     }
 
+    /// The inverse of `needed_for`.
+    pub fn audience_of(needed: Option<Self>) -> proto::Audience {
+        match needed {
+            None => proto::Audience::Unspecified,
+            Some(Self::Everyone) => proto::Audience::Everyone,
+            Some(Self::Team) => proto::Audience::Team,
+            Some(Self::Owner) => proto::Audience::Owner,
+        }
+    }
+
     pub fn is_within(self, audience: Option<Self>) -> bool {
         audience.is_some_and(|needed| self >= needed)
     }

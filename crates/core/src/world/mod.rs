@@ -32,7 +32,7 @@ pub(crate) use entity::{Access, Change, Nature, Placement, Spot};
 pub(crate) use grid::Grid;
 pub(crate) use news::{Event, News};
 pub(crate) use store::Entities;
-pub(crate) use viewer::Viewer;
+pub(crate) use viewer::{Standpoint, Viewer};
 
 use crate::{Declaration, Error, Limits, Stats};
 use density::Crowding;
@@ -138,8 +138,10 @@ impl World {
         if declaration.policy.density != self.declaration.policy.density {
             self.crowding.reset(&mut self.entities, &declaration);
         }
+        if !declaration.places_as(&self.declaration) {
+            self.entities.place_all(&declaration);
+        }
         self.declaration = declaration;
-        self.entities.place_all(&self.declaration);
         self.viewers.values_mut().for_each(|viewer| viewer.changed = self.step);
         self.viewers_changed = self.step;
     }

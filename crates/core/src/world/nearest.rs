@@ -1,7 +1,7 @@
 //! Distances to the nearest avatar, whatever is being streamed.
 
 use foldhash::HashMap;
-use rstar::{RTree, primitives::GeomWithData};
+use rstar::{PointDistance, RTree, primitives::GeomWithData};
 use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
@@ -19,16 +19,18 @@ impl World {
         &self,
         request: &proto::GetNearestViewersRequest,
     ) -> Vec<proto::NearestViewer> {
-        let avatars = self.avatars.get_or_init(|| self.index_avatars());
         let nearest_to = |slot: Slot| {
             let found = Standpoint::of(slot, &self.entities).and_then(|at| {
-                let tree = avatars.get(&at.space)?;
-                tree.nearest_neighbor_iter_with_distance_2(at.position?).next()
+                match request.entities.len() {
+                    // An index would cost more to build than it saves.
+                    1 => self.scan_avatars(at),
+                    _ => self.search_avatars(at),
+                }
             });
             proto::NearestViewer {
                 entity: self.entities[slot].id,
-                distance: Some(found.map_or(f64::INFINITY, |(_, squared)| squared.sqrt())),
-                viewer: found.map(|(avatar, _)| avatar.data),
+                distance: Some(found.map_or(f64::INFINITY, |(squared, _)| squared.sqrt())),
+                viewer: found.map(|(_, viewer)| viewer),
             }
         };
         if let (Some(within), []) = (request.within, request.entities.as_slice()) {
@@ -45,13 +47,35 @@ impl World {
         request.entities.iter().map(answer).collect()
     }
 
+    /// The nearest avatar's squared distance, and its viewer.
+    fn search_avatars(&self, from: Standpoint) -> Option<(f64, u64)> {
+        let tree = self.avatars.get_or_init(|| self.index_avatars()).get(&from.space)?;
+        let (avatar, squared) =
+            tree.nearest_neighbor_iter_with_distance_2(from.position?).next()?;
+        Some((squared, avatar.data))
+    }
+
+    /// The same, without the index.
+    fn scan_avatars(&self, from: Standpoint) -> Option<(f64, u64)> {
+        let position = from.position?;
+        let in_space = self.placed_avatars().filter(|&(space, _)| space == from.space);
+        let measured = in_space.map(|(_, avatar)| (avatar.distance_2(&position), avatar.data));
+        measured.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))
+    }
+
+    /// Each with its space.
+    fn placed_avatars(&self) -> impl Iterator<Item = (u64, Avatar)> {
+        self.viewers.iter().filter_map(|(&id, viewer)| {
+            let Standpoint { space, position } =
+                viewer.avatar_slot.and(Some(viewer.body.standpoint))?;
+            Some((space, Avatar::new(position?, id)))
+        })
+    }
+
     fn index_avatars(&self) -> Avatars {
         let mut spaces: HashMap<u64, Vec<Avatar>> = HashMap::default();
-        for (&id, viewer) in self.viewers.iter().filter(|(_, viewer)| viewer.avatar_slot.is_some())
-        {
-            if let Standpoint { space, position: Some(position) } = viewer.body.standpoint {
-                spaces.entry(space).or_default().push(Avatar::new(position, id));
-            }
+        for (space, avatar) in self.placed_avatars() {
+            spaces.entry(space).or_default().push(avatar);
         }
         let tree = |mut avatars: Vec<Avatar>| {
             // One per spot, the lowest id: ties come out the same every time, and cost no search.

@@ -17,4 +17,5 @@ mod rejections;
 mod retune;
 mod rules;
 mod scenarios;
+mod survey;
 mod updates;

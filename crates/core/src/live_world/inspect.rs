@@ -1,0 +1,183 @@
+//! Looking at a world between its steps. Nothing here changes it, or reaches a link.
+
+use std::ops::Range;
+
+use viewcast_proto::{self as proto, entity_update};
+use viewcast_wire::{Rotation, Slot};
+
+use super::LiveWorld;
+use crate::interest::{self, Sight, Survey};
+use crate::world::{Access, Entities, Nature, Standpoint};
+use crate::{Error, Link};
+
+/// An entity, and where it stands: a child stands where its root does.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Whereabouts {
+    pub id: u64,
+    pub class: u32,
+    pub parent: Option<u64>,
+    pub space: u64,
+    /// `None` if its root has no position, or an ancestor is missing.
+    pub position: Option<[f64; 3]>,
+}
+
+impl Whereabouts {
+    pub(crate) fn of(slot: Slot, entities: &Entities) -> Self {
+        let attributes = &entities[slot].attributes;
+        let nowhere = Standpoint { space: attributes.space, position: None };
+        let Standpoint { space, position } = Standpoint::of(slot, entities).unwrap_or(nowhere);
+        let (id, parent) = (entities[slot].id, attributes.relations.parent);
+        Self { id, class: attributes.class, parent, space, position }
+    }
+}
+
+/// What the world knows of a viewer that is declared, connected or both.
+pub struct ViewerState<'a, L> {
+    pub id: u64,
+    pub declared: bool,
+    pub avatar: Option<u64>,
+    /// The entity that its camera follows.
+    pub follow: Option<u64>,
+    /// Where it looks from.
+    pub space: u64,
+    pub position: Option<[f64; 3]>,
+    pub team: Option<u64>,
+    pub party: Option<u64>,
+    pub guild: Option<u64>,
+    pub range_scale: f64,
+    /// Its own, or else the policy's.
+    pub bytes_per_second: u32,
+    pub link: Option<&'a L>,
+    /// Entities that its client has, or is about to be sent.
+    pub in_view: usize,
+}
+
+impl<L: Link> LiveWorld<L> {
+    /// The last tick's number and its time in microseconds.
+    pub fn last_tick(&self) -> Option<(u64, u64)> {
+        self.world.clock.map(|clock| (clock.tick, clock.time_micros))
+    }
+
+    /// An entity keeps its slot for life, so stepping through `0..slot_count()` over several
+    /// ticks meets each lasting entity exactly once.
+    pub fn slot_count(&self) -> usize {
+        self.world.entities.slot_count()
+    }
+
+    /// The entities in these slots, each with its slot.
+    pub fn entities_in(&self, slots: Range<usize>) -> impl Iterator<Item = (usize, Whereabouts)> {
+        let entities = &self.world.entities;
+        (slots.start..slots.end.min(entities.slot_count())).filter_map(move |index| {
+            let slot = Slot(index as u32);
+            let exists = entities.placement(slot).nature.contains(Nature::EXISTS);
+            exists.then(|| (index, Whereabouts::of(slot, entities)))
+        })
+    }
+
+    /// Where the entity stands, and its lasting state as the update that would create it.
+    pub fn entity(&self, id: u64) -> Result<(Whereabouts, proto::EntityUpdate), Error> {
+        let (entities, slot) = (&self.world.entities, self.slot_of(id)?);
+        let (placement, attributes) = (entities.placement(slot), entities[slot].attributes);
+        let [x, y, z] = placement.position;
+        let has_position = placement.nature.contains(Nature::HAS_POSITION);
+        let rotation = placement.rotation.map(|packed| match packed.unpack() {
+            Rotation::Yaw(yaw) => entity_update::Rotation::Yaw(yaw),
+            Rotation::Orientation([x, y, z, w]) => {
+                entity_update::Rotation::Orientation(proto::Quat { x, y, z, w })
+            }
+        });
+        let blocks = entities[slot].blocks.values();
+        let state = proto::EntityUpdate {
+            id,
+            class_id: Some(attributes.class),
+            position: has_position.then_some(proto::Vec3 { x, y, z }),
+            rotation,
+            blocks: blocks.map(|(id, value)| (id.into(), value.to_vec().into())).collect(),
+            audience: Some(Access::audience_of(attributes.audience).into()),
+            space: Some(attributes.space),
+            relations: Some(attributes.relations),
+            in_combat: Some(attributes.in_combat),
+            priority: Some(attributes.priority),
+            range: attributes.range,
+            ..Default::default()
+        };
+        Ok((Whereabouts::of(slot, entities), state))
+    }
+
+    /// Every viewer that is declared or connected, once each and in no set order.
+    pub fn viewer_ids(&self) -> impl Iterator<Item = u64> {
+        let declared = &self.world.viewers;
+        let undeclared = self.indexes.keys().filter(|&id| !declared.contains_key(id));
+        declared.keys().chain(undeclared).copied()
+    }
+
+    pub fn is_connected(&self, viewer: u64) -> bool {
+        self.indexes.contains_key(&viewer)
+    }
+
+    pub fn viewer(&self, id: u64) -> Result<ViewerState<'_, L>, Error> {
+        let (sight, connection) = (Sight::new(&self.world, id, &mut 0), self.connection(id));
+        if !sight.declared && connection.is_none() {
+            return Err(missing("viewer", id));
+        }
+        let viewer = sight.viewer;
+        let bytes_per_second = viewer.settings.bytes_per_second;
+        Ok(ViewerState {
+            id,
+            declared: sight.declared,
+            avatar: viewer.avatar.first_id(),
+            follow: viewer.followed.first_id(),
+            space: viewer.eye.space,
+            position: viewer.eye.position,
+            team: viewer.team(),
+            party: viewer.body.party,
+            guild: viewer.body.guild,
+            range_scale: sight.range_scale,
+            bytes_per_second: bytes_per_second.unwrap_or(sight.policy.bytes_per_second),
+            link: connection.map(|connection| &connection.link),
+            in_view: connection.map_or(0, |connection| connection.view.pairs.len()),
+        })
+    }
+
+    /// What the viewer sees, and what it would but for a budget or a secret. It costs about one
+    /// pass, and describes only the entries in `page`.
+    pub fn survey(&self, viewer: u64, page: Range<usize>) -> Result<Survey, Error> {
+        let sight = Sight::new(&self.world, viewer, &mut 0);
+        let view = self.connection(viewer).map(|connection| &connection.view);
+        match (sight.declared, view) {
+            (true, _) => Ok(interest::survey(&sight, view, page)),
+            (false, Some(_)) => Ok(Survey::default()),
+            (false, None) => Err(missing("viewer", viewer)),
+        }
+    }
+
+    /// Why the viewer does or does not see the entity.
+    pub fn explain(&self, viewer: u64, entity: u64) -> Result<proto::ExplainResponse, Error> {
+        let sight = Sight::new(&self.world, viewer, &mut 0);
+        if !sight.declared {
+            return Err(missing("viewer", viewer));
+        }
+        let (slot, connection) = (self.slot_of(entity)?, self.connection(viewer));
+        Ok(proto::ExplainResponse {
+            last_tick_sent: connection
+                .and_then(|c| c.last_tick_sent(slot, &self.world, &self.fragments)),
+            ..interest::explain(&sight, connection.map(|connection| &connection.view), slot)
+        })
+    }
+
+    /// Exact distances to the nearest avatar, whatever is being streamed.
+    pub fn nearest_viewers(
+        &self,
+        request: &proto::GetNearestViewersRequest,
+    ) -> proto::GetNearestViewersResponse {
+        proto::GetNearestViewersResponse { results: self.world.nearest_viewers(request) }
+    }
+
+    fn slot_of(&self, entity: u64) -> Result<Slot, Error> {
+        self.world.entities.holder(entity).ok_or_else(|| missing("entity", entity))
+    }
+}
+
+fn missing(what: &str, id: u64) -> Error {
+    Error::NotFound(format!("{what} {id} is not in the world"))
+}

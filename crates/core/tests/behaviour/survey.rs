@@ -1,0 +1,123 @@
+//! A viewer's whole reach at once, which must agree with `explain` one entity at a time.
+
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use viewcast_core::{Sighting, Treatment::*};
+use viewcast_proto::{Audience, Rule};
+
+use crate::harness::*;
+
+fn everything(game: &Game, viewer: u64) -> Vec<Sighting> {
+    game.core.survey(viewer, 0..usize::MAX).unwrap().sightings
+}
+
+fn small_town() -> Game {
+    let world = tuned(|classes, policy| {
+        (classes[0].budget, policy.full_rate_cap, policy.budget_hysteresis) =
+            (2, Some(1), Some(1.0));
+    });
+    let mut game = Game::new(
+        &world,
+        [
+            at(1, 10.0),
+            at(2, 20.0),
+            at(3, 30.0),
+            at(4, 500.0),
+            at(5, 40.0).only_for(Audience::Owner),
+            at(6, 900.0),
+            at(7, 0.0).parent(3),
+            at(8, 0.0).parent(1).only_for(Audience::Owner),
+            at(9, 0.0).parent(4),
+        ],
+    );
+    game.tick([], [viewer(ME).pin(&[4]), player(1)]);
+    game
+}
+
+#[test]
+fn each_entity_in_reach_has_its_treatment_and_a_child_its_parents() {
+    let game = small_town();
+    let mut got: Vec<_> =
+        everything(&game, ME).iter().map(|s| (s.entity.id, s.treatment)).collect();
+    got.sort();
+    let expected = [
+        (0, FullRate),
+        (1, FullRate),
+        (2, RateLimited),
+        (3, OverBudget),
+        (4, Pinned),
+        (5, Hidden),
+        (7, OverBudget),
+        (8, Hidden),
+        (9, Pinned),
+    ];
+    assert_eq!(got, expected);
+    assert_eq!(game.core.survey(ME, 0..0).unwrap().counts, [2, 2, 1, 2, 2]);
+}
+
+#[test]
+fn a_viewer_that_is_not_connected_has_the_view_that_it_would_get() {
+    let mut game = small_town();
+    let before = everything(&game, 1);
+    assert!(before.iter().all(|sighting| !sighting.visible));
+    game.connect(1);
+    let outline = |all: &[Sighting]| all.iter().map(|s| (s.entity, s.treatment, s.rank)).collect();
+    let after: Vec<_> = outline(&everything(&game, 1));
+    assert_eq!(outline(&before), after);
+}
+
+#[test]
+fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
+    for seed in 0..30 {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        // Few places, so that there are ties.
+        let place =
+            |rng: &mut Xoshiro256PlusPlus, id| at(id, f64::from(rng.random_range(0..24)) * 5.0);
+        let entities: Vec<_> = (1..120)
+            .map(|id| {
+                let entity = place(&mut rng, id).class(rng.random_range(0..21) / 10);
+                match rng.random_range(0..12) {
+                    0 | 1 => entity.parent(rng.random_range(0..id)),
+                    2 => entity.only_for(Audience::Team),
+                    3 => entity.in_space(1),
+                    4 => entity.fighting(),
+                    _ => entity,
+                }
+            })
+            .collect();
+        let world = tuned(|classes, policy| {
+            (classes[0].budget, classes[1].budget) = (5, 9);
+            (policy.full_rate_cap, policy.max_visible) = (Some(4), Some(12 + seed as u32));
+        });
+        let mut game = Game::new(&world, entities);
+        game.tick([], [viewer(ME).pin(&[3, 50]).hide(&[4, 60, 110])]);
+        // Between passes, so that the view is out of date.
+        game.update((1..40).map(|id| place(&mut rng, id)).collect::<Vec<_>>());
+
+        let all = everything(&game, ME);
+        for id in 0..120 {
+            let (explained, held) = (game.explain(id), game.me().holds(id));
+            let mut found = all.iter().filter(|sighting| sighting.entity.id == id);
+            let Some(got) = found.next() else {
+                assert!(!held && explained.rule() != Rule::Budget, "seed {seed}: {explained:?}");
+                continue;
+            };
+            assert_eq!(found.next(), None, "seed {seed}");
+            assert_eq!(
+                (got.visible, got.distance, got.score, got.rank, got.rate),
+                (held, explained.distance, explained.score, explained.rank, explained.rate),
+                "seed {seed}, entity {id}"
+            );
+        }
+        let page = |start| game.core.survey(ME, start..start + 7).unwrap().sightings;
+        assert_eq!((0..140).step_by(7).flat_map(page).collect::<Vec<_>>(), all, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_forced_pass_ranks_what_walked_into_range_without_waiting_for_a_tick() {
+    let mut game = Game::new(&world(), [at(1, 500.0)]);
+    game.update([at(1, 5.0)]);
+    assert!(!game.me().holds(1));
+    game.core.force_pass(game.now);
+    assert!(game.me().holds(1));
+}
