@@ -1,31 +1,50 @@
-//! The admin port: probes and metrics.
+//! The admin port: the API, the inspector, probes and metrics.
+
+mod document;
+mod entities;
+mod error;
+mod inspector;
+mod params;
+mod relay;
+mod viewers;
+mod worlds;
 
 use std::sync::Arc;
 
-use axum::http::{StatusCode, header::CONTENT_TYPE};
-use axum::{Router, extract::State, response::IntoResponse, routing::get};
+use axum::extract::DefaultBodyLimit;
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
+use axum::{Json, Router, middleware::map_response, response::Response, routing::get};
 
 use crate::runtime::Runtime;
 
-pub(crate) fn routes(runtime: Arc<Runtime>, _config: serde_json::Value) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
+/// Room for a patch of every class that a world may have.
+const BODY_BYTES: usize = 1024 * 1024;
+
+/// The page loads only its own files, cannot be framed, and cannot turn a string into markup.
+const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+type Shared = Arc<Runtime>;
+type Reply<T> = Result<Json<T>, error::Error>;
+
+/// `config` is shown as it is, so it must hold no secret.
+pub(crate) fn routes(runtime: Arc<Runtime>, config: serde_json::Value) -> Router {
+    let api = worlds::routes().merge(entities::routes()).merge(viewers::routes());
+    let (api, document) = api.merge(relay::routes(config)).split_for_parts();
+    let document = Arc::new(document::complete(document));
+    let headers = [
+        (CONTENT_SECURITY_POLICY, PAGE_POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    api.route("/v1/openapi.json", get(async move || Json((*document).clone())))
+        .merge(relay::probes())
+        .merge(inspector::routes())
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .layer(map_response(error::reshape))
+        .layer(map_response(move |response: Response| {
+            std::future::ready((headers.clone(), response))
+        }))
         .with_state(runtime)
-}
-
-async fn readiness(State(runtime): State<Arc<Runtime>>) -> impl IntoResponse {
-    if runtime.draining().is_cancelled() {
-        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else {
-        (StatusCode::OK, "ready\n")
-    }
-}
-
-async fn metrics(State(runtime): State<Arc<Runtime>>) -> Result<impl IntoResponse, StatusCode> {
-    // The census visits every connection.
-    let text = tokio::task::spawn_blocking(move || runtime.telemetry().render(&runtime.census()));
-    let text = text.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

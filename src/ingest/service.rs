@@ -6,9 +6,8 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 use viewcast_proto::{
-    DeleteWorldRequest, DeleteWorldResponse, ExplainRequest, ExplainResponse,
-    GetNearestViewersRequest, GetNearestViewersResponse, IssueTokenRequest, IssueTokenResponse,
-    PublishResponse, UpdateWorldRequest, UpdateWorldResponse,
+    DeleteWorldRequest, DeleteWorldResponse, ExplainResponse, GetNearestViewersResponse,
+    IssueTokenRequest, IssueTokenResponse, PublishResponse, UpdateWorldResponse,
 };
 
 use super::decode::{self, Decoder};
@@ -53,12 +52,7 @@ impl RelayService for Relay {
     }
 
     async fn update_world(&self, request: Request<Bytes>) -> Reply<UpdateWorldResponse> {
-        let request: UpdateWorldRequest = self.decode(request).await?;
-        let world = self.runtime.world(&request.world)?;
-        let retuned = world.call(move |live, now| {
-            live.retune(&request, now).map(|()| live.declaration().to_proto())
-        });
-        let world = Some(retuned.await?.map_err(Error::from)?);
+        let world = Some(self.runtime.update_world(self.decode(request).await?).await?);
         Ok(Response::new(UpdateWorldResponse { world }))
     }
 
@@ -69,21 +63,13 @@ impl RelayService for Relay {
     }
 
     async fn explain(&self, request: Request<Bytes>) -> Reply<ExplainResponse> {
-        let ExplainRequest { world, viewer, entity } = self.decode(request).await?;
-        let world = self.runtime.world(&world)?;
-        let explanation = world.call(move |live, _| live.explain(viewer, entity)).await?;
-        Ok(Response::new(explanation.map_err(Error::from)?))
+        Ok(Response::new(self.runtime.explain(self.decode(request).await?).await?))
     }
 
     async fn get_nearest_viewers(
         &self,
         request: Request<Bytes>,
     ) -> Reply<GetNearestViewersResponse> {
-        let request: GetNearestViewersRequest = self.decode(request).await?;
-        if request.entities.is_empty() && request.within.is_some_and(|d| d.is_nan() || d < 0.0) {
-            return Err(Status::invalid_argument("within: it must be a distance of 0 or more"));
-        }
-        let world = self.runtime.world(&request.world)?;
-        Ok(Response::new(world.call(move |live, _| live.nearest_viewers(&request)).await?))
+        Ok(Response::new(self.runtime.nearest_viewers(self.decode(request).await?).await?))
     }
 }

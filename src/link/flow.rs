@@ -159,6 +159,11 @@ impl Flow {
         unacked.into_iter().chain(unwritten).min()
     }
 
+    /// `None` before the first ack.
+    pub fn least_round_trip(&self) -> Option<Duration> {
+        (self.acked_sequence > 0).then_some(self.least_round_trip)
+    }
+
     pub fn in_flight_bytes(&self) -> usize {
         self.in_flight_bytes
     }

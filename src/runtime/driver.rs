@@ -1,22 +1,22 @@
 //! A world's work. Everything here runs on a compute thread.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use viewcast_core::{Declaration, LiveWorld, Packing};
-use viewcast_proto::{Opened, Tick, TickApplied};
+use viewcast_core::{Declaration, LiveWorld, Packing, Stats};
+use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
 use viewcast_wire::CloseReason;
 
-use super::{World, publisher::Tenure, roster::Seat};
+use super::meter::Work;
+use super::{Error, World, model::PassStats, publisher::Tenure, seat::Seat};
 use crate::link::{close, now};
 
 /// Ticks are coalesced once one has waited this many intervals. One late tick is usually a hiccup
 /// that the relay makes up, and clients interpolate better with every tick.
 pub(super) const LATE_INTERVALS: u32 = 2;
 
-type Call = Box<dyn FnOnce(&mut LiveWorld<Seat>, Duration) + Send>;
+type Call = Box<dyn FnOnce(&mut Driver) + Send>;
 
 pub(super) enum Command {
     Open { tenure: Arc<Tenure>, declaration: Declaration, reply: oneshot::Sender<Opened> },
@@ -35,7 +35,7 @@ pub(super) struct QueuedTick {
 
 pub(super) struct Driver {
     world: Arc<World>,
-    live: LiveWorld<Seat>,
+    pub live: LiveWorld<Seat>,
 }
 
 impl Driver {
@@ -61,16 +61,28 @@ impl Driver {
                     is_behind |= now().saturating_sub(tick.arrived_at) > patience;
                     self.apply(tick, is_behind && matches!(batch.peek(), Some(Command::Tick(_))));
                 }
-                Command::Call(call) => call(&mut self.live, now()),
+                Command::Call(call) => call(self),
             }
             self.follow_roster();
         }
         // A long tick can pass the idle time while the next one is already queued.
         if !has_tick && self.live.idle_at().is_some_and(|at| at <= now()) {
-            self.live.idle(now());
+            let settled = self.live.idle(now());
+            self.report(if settled { Work::WholePass } else { Work::Other });
         }
-        self.report();
         self.live.idle_at()
+    }
+
+    /// Returns the declaration as retuned.
+    pub fn retune(&mut self, request: &UpdateWorldRequest) -> Result<viewcast_proto::World, Error> {
+        self.live.retune(request, now())?;
+        self.report(Work::Other);
+        Ok(self.live.declaration().to_proto())
+    }
+
+    pub fn force_pass(&mut self) -> PassStats {
+        self.live.force_pass(now());
+        self.report(Work::WholePass).into()
     }
 
     /// Runs before every command, so a tick that answers a `Connected` finds its client there.
@@ -86,7 +98,7 @@ impl Driver {
                 self.live.disconnect(viewer, connection);
             }
         }
-        self.report();
+        self.report(Work::Other);
     }
 
     fn open(&mut self, tenure: &Tenure, declaration: Declaration) -> Option<Opened> {
@@ -98,6 +110,7 @@ impl Driver {
         } else {
             self.live.reopen(declaration, now());
         }
+        self.report(Work::Other);
         Some(opened)
     }
 
@@ -120,7 +133,8 @@ impl Driver {
                 return;
             }
         };
-        telemetry.tick_duration.record(now() - started);
+        let took = now() - started;
+        telemetry.tick_duration.record(took);
         telemetry.tick_wait.record(waited);
         telemetry.ticks.increment(1);
         telemetry.ticks_coalesced.increment(coalesce.into());
@@ -129,15 +143,21 @@ impl Driver {
             let removed = close(CloseReason::ViewerRemoved, "the game removed the viewer");
             self.world.roster.lock().leave(viewer, seat.connection, Some(&removed));
         }
-        self.report();
+        let pass_interval_ticks = self.live.declaration().pass_interval_ticks();
+        self.report(Work::Tick { took, pass_interval_ticks });
         let number = tick.parts.first().map_or(0, |part| part.number);
         tick.reply.send(TickApplied { number, rejections: applied.rejections });
     }
 
-    fn report(&mut self) {
-        self.world.runtime.telemetry.add_stats(&self.live.take_stats());
-        self.world.entities.store(self.live.entity_count(), Ordering::Relaxed);
-        self.world.viewers.store(self.live.viewer_count(), Ordering::Relaxed);
+    /// Must follow all work on the core. Returns that work's statistics.
+    fn report(&mut self, work: Work) -> Stats {
+        let stats = self.live.take_stats();
+        self.world.runtime.telemetry.add_stats(&stats);
+        let mut meter = self.world.meter.lock();
+        meter.record(work, stats, now());
+        meter.tick = self.live.last_tick().map(|(number, _)| number);
+        (meter.entities, meter.viewers) = (self.live.entity_count(), self.live.viewer_count());
+        stats
     }
 }
 

@@ -5,9 +5,13 @@
 //! owns the core's state, and catches up with the roster before each piece of work.
 
 mod activity;
+mod calls;
 mod driver;
+mod meter;
+pub(crate) mod model;
 mod publisher;
 mod roster;
+mod seat;
 mod world;
 
 use std::collections::HashMap;
@@ -23,7 +27,8 @@ use viewcast_core::Declaration;
 use viewcast_wire::{Close, CloseReason};
 
 pub(crate) use publisher::{Publisher, Responses};
-pub(crate) use world::{Member, World};
+pub(crate) use world::Member;
+use world::World;
 
 use crate::link::{Link, close};
 use crate::telemetry::{Census, Telemetry};
@@ -133,7 +138,7 @@ impl Runtime {
         Ok(claim)
     }
 
-    pub fn world(&self, name: &str) -> Result<Arc<World>, Error> {
+    fn world(&self, name: &str) -> Result<Arc<World>, Error> {
         viewcast_core::check_world_name("world", name)?;
         let world = self.worlds.lock().get(name).cloned();
         world.ok_or_else(|| match self.draining.is_cancelled() {

@@ -11,32 +11,10 @@ use viewcast_proto::{
 };
 use viewcast_wire::{Close, CloseReason};
 
-use super::{Error, activity::Activity, publisher::Tenure};
+use super::{Error, activity::Activity, publisher::Tenure, seat::Seat};
 use crate::Limits;
-use crate::link::{Link, close, now};
+use crate::link::{close, now};
 use crate::telemetry::{CLIENT_LEFT, Census};
-
-/// One connection of a viewer, as the core holds it.
-#[derive(Clone)]
-pub(crate) struct Seat {
-    pub connection: u64,
-    pub link: Arc<Link>,
-}
-
-impl viewcast_core::Link for Seat {
-    fn is_ready(&mut self, now: Duration) -> bool {
-        self.link.is_ready(now)
-    }
-
-    fn inputs_received(&self) -> u64 {
-        self.link.inputs_received()
-    }
-
-    fn send(&mut self, pieces: &[&[u8]], _sequence: u64, _now: Duration) {
-        // The core's time is the start of its work, which a client cannot be held to.
-        self.link.send_frame(pieces, now());
-    }
-}
 
 pub(super) struct Roster {
     /// For welcomes.
@@ -111,6 +89,14 @@ impl Roster {
         seat.link.set_inputs_received(input.sequence);
         self.report(viewer, connection, Event::Input(input));
         true
+    }
+
+    pub fn connection_of(&self, viewer: u64) -> Option<u64> {
+        self.seats.get(&viewer).map(|seat| seat.connection)
+    }
+
+    pub fn connections(&self) -> usize {
+        self.seats.len()
     }
 
     fn seat(&self, viewer: u64, connection: u64) -> Option<&Seat> {

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use viewcast_proto::{EntityUpdate, Tick, Vec3, publish_response::Response};
 use viewcast_wire::RelayMessage;
 
@@ -40,7 +40,7 @@ async fn occupy(runtime: &Runtime, name: &str) -> mpsc::Sender<()> {
     let (release, released) = mpsc::channel();
     let (enter, entered) = tokio::sync::oneshot::channel();
     let world = runtime.world(name).unwrap();
-    tokio::spawn(async move { world.call(move |_, _| (enter.send(()), released.recv())).await });
+    tokio::spawn(async move { world.call(move |_| (enter.send(()), released.recv())).await });
     entered.await.unwrap();
     release
 }
@@ -64,7 +64,7 @@ async fn a_fenced_publishers_queued_ticks_do_not_apply() {
 
     assert!(matches!(responses.next().await, Err(Error::Fenced)));
     let _newer = newer.open(declaration("w")).await.unwrap();
-    let entities = runtime.world("w").unwrap().call(|live, _| live.entity_count()).await;
+    let entities = runtime.world("w").unwrap().call(|driver| driver.live.entity_count()).await;
     assert_eq!(entities.unwrap(), 0);
 }
 
@@ -108,7 +108,7 @@ async fn large_ticks_wait_for_the_memory_of_those_before_them() {
     let busy = occupy(&runtime, "w").await;
     publisher.submit(spawning(1), usize::MAX).await;
     let mut second = std::pin::pin!(publisher.submit(spawning(2), 1));
-    assert!(futures_util::FutureExt::now_or_never(&mut second).is_none());
+    assert!((&mut second).now_or_never().is_none());
     drop(busy);
     second.await;
     assert_eq!([applied(&mut responses).await, applied(&mut responses).await], [1, 2]);
@@ -121,7 +121,7 @@ async fn a_panic_closes_only_its_own_world() {
     let (other, mut others_responses) = open(&runtime, "other").await;
     let (_member, outbox) = join(&runtime, "faulty");
 
-    let outcome = runtime.world("faulty").unwrap().call::<()>(|_, _| panic!("on purpose")).await;
+    let outcome = runtime.world("faulty").unwrap().call::<()>(|_| panic!("on purpose")).await;
     assert!(matches!(outcome, Err(Error::Internal)));
     publisher.ended().await;
     let messages: Vec<_> = outbox.collect().await;
@@ -131,4 +131,47 @@ async fn a_panic_closes_only_its_own_world() {
     other.submit(spawning(1), 0).await;
     assert_eq!(applied(&mut others_responses).await, 1);
     open(&runtime, "faulty").await;
+}
+
+#[tokio::test]
+async fn a_tick_waits_for_one_look_however_many_are_queued_or_given_up() {
+    let runtime = runtime();
+    let (publisher, _responses) = open(&runtime, "w").await;
+    let (world, busy) = (runtime.world("w").unwrap(), occupy(&runtime, "w").await);
+    let (note, notes) = mpsc::channel();
+    let look = || {
+        let note = note.clone();
+        Box::pin(world.call_in_turn(move |driver| note.send(driver.live.entity_count())))
+    };
+    assert!(look().now_or_never().is_none());
+    let mut looks = futures_util::future::join_all([look(), look(), look()]);
+    assert!((&mut looks).now_or_never().is_none());
+    publisher.submit(spawning(1), 0).await;
+    drop(busy);
+    looks.await;
+    assert_eq!(Vec::from_iter(notes.try_iter()), [0, 1, 1, 1]);
+}
+
+#[tokio::test]
+async fn a_tick_applies_in_the_middle_of_a_search_of_a_large_world() {
+    let runtime = runtime();
+    let (publisher, mut responses) = open(&runtime, "w").await;
+    let last = 2 * calls::SLOTS_PER_TURN as u64;
+    let entities = (0..=last).flat_map(|id| spawning(id).remove(0).entities).collect();
+    publisher.submit(vec![Tick { number: 1, entities, ..Default::default() }], 0).await;
+    applied(&mut responses).await;
+
+    let busy = occupy(&runtime, "w").await;
+    let filter =
+        model::EntityFilter { class: None, space: Some(7), min: [None; 3], max: [None; 3] };
+    let page = model::Page { start: 0, size: 10 };
+    let mut search = std::pin::pin!(runtime.list_entities("w", filter, page));
+    assert!((&mut search).now_or_never().is_none());
+    let moving = |id| EntityUpdate { space: Some(7), ..spawning(id).remove(0).entities.remove(0) };
+    let entities = vec![moving(0), moving(last)];
+    publisher.submit(vec![Tick { number: 2, entities, ..Default::default() }], 0).await;
+    drop(busy);
+    let found = serde_json::to_value(search.await.unwrap().entities).unwrap();
+    // It had passed the first before the tick, and came to the last after it.
+    assert_eq!((&found[0]["id"], found.get(1)), (&last.to_string().into(), None));
 }

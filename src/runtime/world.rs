@@ -1,19 +1,21 @@
 //! The handle to a world, and its task.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::task::spawn_blocking;
-use viewcast_core::{Declaration, LiveWorld};
+use viewcast_core::Declaration;
 use viewcast_proto::ViewerInput;
 use viewcast_wire::{Close, CloseReason, Retry};
 
 use super::driver::{Command, Driver};
+use super::meter::Meter;
+use super::model::{Uint64, WorldSummary};
 use super::publisher::Claim;
-use super::roster::{Roster, Seat};
+use super::roster::Roster;
+use super::seat::Seat;
 use super::{Error, Runtime};
 use crate::link::{Link, close, now};
 use crate::telemetry::Census;
@@ -22,15 +24,16 @@ const QUEUED_COMMANDS: usize = 64;
 /// After this many, a world gives up its place to the others that are waiting.
 const COMMANDS_PER_JOB: usize = 16;
 
-pub(crate) struct World {
+pub(super) struct World {
     pub(super) name: String,
     pub(super) runtime: Arc<Runtime>,
     pub(super) roster: Mutex<Roster>,
     pub(super) commands: mpsc::Sender<Command>,
     /// Tells the task that the roster has changed.
     pub(super) changed: Notify,
-    pub(super) entities: AtomicUsize,
-    pub(super) viewers: AtomicUsize,
+    pub(super) meter: Mutex<Meter>,
+    /// One permit, for [`call_in_turn`](Self::call_in_turn).
+    turn: Arc<Semaphore>,
 }
 
 impl World {
@@ -45,8 +48,8 @@ impl World {
             roster: Mutex::new(roster),
             commands,
             changed: Notify::new(),
-            entities: AtomicUsize::new(0),
-            viewers: AtomicUsize::new(0),
+            meter: Mutex::default(),
+            turn: Arc::new(Semaphore::new(1)),
         });
         tokio::spawn(world.clone().run(declaration, inbox));
         (world.clone(), Claim { world, tenure })
@@ -67,7 +70,7 @@ impl World {
         connection: u64,
         link: Arc<Link>,
     ) -> Result<Member, Close> {
-        self.roster.lock().join(viewer, Seat { connection, link }, &self.runtime.limits)?;
+        self.roster.lock().join(viewer, Seat::new(connection, link), &self.runtime.limits)?;
         self.changed.notify_one();
         Ok(Member { world: self, viewer, connection })
     }
@@ -75,13 +78,23 @@ impl World {
     /// Runs `call` on the world's state, between ticks and off the I/O threads.
     pub async fn call<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut LiveWorld<Seat>, Duration) -> T + Send + 'static,
+        call: impl FnOnce(&mut Driver) -> T + Send + 'static,
     ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
-        let command = Command::Call(Box::new(move |live, now| drop(reply.send(call(live, now)))));
+        let command = Command::Call(Box::new(move |driver| drop(reply.send(call(driver)))));
         // If it cannot be sent it is dropped, and the reply with it.
         let _ = self.commands.send(command).await;
         answer.await.map_err(|_| self.roster.lock().closed().unwrap_or(Error::Internal))
+    }
+
+    /// As [`call`](Self::call), but one at a time: however many are looking, a tick waits for one.
+    pub async fn call_in_turn<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Driver) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let turn = self.turn.clone().acquire_owned().await;
+        // The turn goes with the call, which runs even if its caller has given up.
+        self.call(move |driver| (call(driver), drop(turn)).0).await
     }
 
     pub(super) fn close(&self, close: Close, error: Error) {
@@ -90,9 +103,28 @@ impl World {
     }
 
     pub(super) fn count(&self, census: &mut Census) {
-        census.entities += self.entities.load(Ordering::Relaxed);
-        census.viewers += self.viewers.load(Ordering::Relaxed);
         self.roster.lock().count(census);
+        let meter = self.meter.lock();
+        census.entities += meter.entities;
+        census.viewers += meter.viewers;
+    }
+
+    pub(super) fn summary(&self) -> WorldSummary {
+        let (has_publisher, connections) = {
+            let roster = self.roster.lock();
+            (roster.abandoned_at().is_none(), roster.connections())
+        };
+        let mut meter = self.meter.lock();
+        WorldSummary {
+            name: self.name.clone(),
+            has_publisher,
+            tick: meter.tick.map(Uint64),
+            entities: meter.entities,
+            viewers: meter.viewers,
+            connections,
+            last_pass: meter.last_pass,
+            last_second: meter.last_second(now()),
+        }
     }
 
     async fn run(self: Arc<Self>, declaration: Declaration, mut inbox: mpsc::Receiver<Command>) {

@@ -1,4 +1,11 @@
-//! Probes and metrics.
+//! The admin port. Here are its probes and metrics.
+
+mod api;
+mod entities;
+mod errors;
+mod relay;
+mod viewers;
+mod worlds;
 
 use crate::harness::*;
 

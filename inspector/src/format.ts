@@ -1,0 +1,39 @@
+// Figures and names, as people read them.
+
+import type { Class, Vec3 } from "./types.js";
+
+export function count(value: number): string {
+  return value.toLocaleString("en");
+}
+
+/** About three significant digits, and never fewer than the whole number has. */
+export function figure(value: number): string {
+  const digits =
+    Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString("en", digits);
+}
+
+export function bytes(value: number): string {
+  if (value < 1024) return `${count(Math.round(value))} B`;
+  return value < 1024 ** 2 ? `${figure(value / 1024)} KiB` : `${figure(value / 1024 ** 2)} MiB`;
+}
+
+export function milliseconds(seconds: number): string {
+  return `${figure(seconds * 1000)} ms`;
+}
+
+export function place(position: Vec3): string {
+  return position.map((at) => at.toFixed(1)).join(", ");
+}
+
+export function className({ id, name }: Pick<Class, "id" | "name">): string {
+  return name === "" ? `class ${id}` : name;
+}
+
+/** Formats a figure that may not apply. */
+export function maybe<T>(
+  value: T | null | undefined,
+  format: (value: T) => string,
+): string | undefined {
+  return value === null || value === undefined ? undefined : format(value);
+}

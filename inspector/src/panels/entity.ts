@@ -1,0 +1,79 @@
+// The selected entity, and why the viewer does or does not see it.
+
+import { type Fact, factList, part, say, setText } from "../dom.js";
+import { bytes, className, figure, maybe, place } from "../format.js";
+import type { Moment } from "../poll.js";
+import type { Selection } from "../selection.js";
+import type { Entity, Explanation, Id, World } from "../types.js";
+
+function hintFor({ viewer, entity }: Selection, moment: Moment): string | undefined {
+  if (entity !== undefined && !moment.entity) return "It is not in the world.";
+  if (viewer === undefined) return "Pick a viewer, in the list or on the map, to see what it sees.";
+  return entity === undefined
+    ? `Click an entity to learn why viewer ${viewer} does or does not see it.`
+    : undefined;
+}
+
+function figures({ rule, distance, range, score, rank, budget, rate }: Explanation): Fact[] {
+  return [
+    ["Rule", rule.replaceAll("_", " ")],
+    ["Rank", maybe(rank, (rank) => (budget === null ? `${rank}` : `${rank} (budget ${budget})`))],
+    ["Distance", maybe(distance, figure)],
+    ["Range", maybe(range, figure)],
+    ["Score", maybe(score, figure)],
+    ["Rate", maybe(rate, (rate) => `${figure(rate)} Hz`)],
+  ];
+}
+
+function state(entity: Entity, world: World): Fact[] {
+  const blocks = world.blocks.flatMap(({ id, name }) => {
+    const data = entity.blocks[id];
+    return data === undefined ? [] : [`${name || id} (${bytes(atob(data).length)})`];
+  });
+  return [
+    [
+      "Class",
+      maybe(
+        world.classes.find(({ id }) => id === entity.class),
+        className,
+      ),
+    ],
+    ["Audience", entity.audience],
+    ["Parent", entity.parent],
+    ["Owner", entity.owner],
+    ["Team", entity.team],
+    ["Party", entity.party],
+    ["Guild", entity.guild],
+    ["In combat", entity.in_combat ? "yes" : undefined],
+    ["Space", entity.space === "0" ? undefined : entity.space],
+    ["Position", maybe(entity.position, place)],
+    ["Blocks", blocks.join(", ")],
+  ];
+}
+
+export function entityPanel(
+  onPickViewer: (id: Id) => void,
+): (selection: Selection, world: World, moment: Moment) => void {
+  const showFacts = factList(part("entity-facts"));
+  return (selection, world, moment) => {
+    const { entity, explanation, view, nearest } = moment;
+    setText(part("entity-title"), `Entity ${selection.entity ?? ""}`);
+    part("entity-close").hidden = selection.entity === undefined;
+    say(part("entity-hint"), hintFor(selection, moment));
+    say(part("explanation"), explanation?.summary);
+    const entry = view?.entities.find(({ id }) => id === selection.entity);
+    part("explanation").className = entry?.treatment ?? "out_of_range";
+    showFacts([
+      ...(explanation ? figures(explanation) : []),
+      ...(entity ? state(entity, world) : []),
+    ]);
+
+    const other = nearest?.viewer === selection.viewer ? undefined : nearest?.viewer;
+    const away = figure(nearest?.distance ?? 0);
+    say(
+      part("nearest"),
+      maybe(other, (id) => `Nearest is viewer ${id}, ${away} away →`),
+    );
+    part("nearest").onclick = other ? () => onPickViewer(other) : null;
+  };
+}

@@ -1,0 +1,131 @@
+// The parts of the admin API's responses that the page reads. /v1/openapi.json has them all.
+
+/** 64 bits, in decimal. */
+export type Id = string;
+export type Vec3 = readonly [number, number, number];
+export type UpAxis = "y" | "z";
+export type Treatment = "full_rate" | "rate_limited" | "pinned" | "over_budget" | "hidden";
+
+export interface Paged {
+  next_page_token: string | null;
+}
+
+export interface Class {
+  id: number;
+  name: string;
+  range: number;
+  budget: number;
+  everywhere: boolean;
+}
+
+export interface Pass {
+  viewers_ranked: number;
+  pairs_scored: number;
+  pairs_over_budget: number;
+  duration_seconds: number;
+}
+
+export interface World {
+  name: string;
+  has_publisher: boolean;
+  tick: Id | null;
+  tick_rate: number;
+  up_axis: UpAxis;
+  entities: number;
+  viewers: number;
+  connections: number;
+  classes: Class[];
+  blocks: { id: number; name: string }[];
+  policy: { range_hysteresis: number; bytes_per_second: number };
+  last_pass: Pass | null;
+  last_second: {
+    ticks: number;
+    tick_seconds: number;
+    longest_tick_seconds: number;
+    frames: number;
+    frame_bytes: number;
+  };
+}
+
+export interface WorldPatch {
+  classes?: { id: number; range?: number; budget?: number }[];
+  policy?: { bytes_per_second: number };
+}
+
+export interface EntitySummary {
+  id: Id;
+  class: number;
+  parent: Id | null;
+  space: Id;
+  position: Vec3 | null;
+}
+
+export interface EntityList extends Paged {
+  tick: Id | null;
+  time_micros: Id | null;
+  entities: EntitySummary[];
+}
+
+export interface Entity extends EntitySummary {
+  audience: string;
+  owner: Id | null;
+  team: Id | null;
+  party: Id | null;
+  guild: Id | null;
+  in_combat: boolean;
+  blocks: Record<string, string>;
+}
+
+export interface Nearest {
+  viewer: Id | null;
+  distance: number | null;
+}
+
+export interface Connection {
+  id: Id;
+  entities: number;
+  keeping_up: boolean;
+  bytes_sent: number;
+  in_flight_bytes: number;
+  least_round_trip_seconds: number | null;
+}
+
+export interface Viewer {
+  id: Id;
+  declared: boolean;
+  avatar: Id | null;
+  follow: Id | null;
+  space: Id;
+  position: Vec3 | null;
+  team: Id | null;
+  range_scale: number;
+  bytes_per_second: number;
+  connection: Connection | null;
+}
+
+export interface ViewerList extends Paged {
+  viewers: Viewer[];
+}
+
+export interface ViewEntry extends EntitySummary {
+  treatment: Treatment;
+  visible: boolean;
+  distance: number | null;
+}
+
+export interface View extends Paged {
+  counts: Record<Treatment, number>;
+  entities: ViewEntry[];
+}
+
+export interface Explanation {
+  visible: boolean;
+  rule: string;
+  summary: string;
+  distance: number | null;
+  range: number | null;
+  score: number | null;
+  rank: number | null;
+  budget: number | null;
+  rate: number | null;
+}

@@ -1,0 +1,1564 @@
+/* Built from inspector/ by `npm run build`. Do not edit. */
+
+// src/api.ts
+var CREDENTIAL_KEY = "viewcast-credential";
+var DEADLINE_MS = 1e4;
+var Refusal = class extends Error {
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+  code;
+};
+function setCredential(credential) {
+  sessionStorage.setItem(CREDENTIAL_KEY, credential);
+}
+function hasCredential() {
+  return sessionStorage.getItem(CREDENTIAL_KEY) !== null;
+}
+async function call(method, path, body) {
+  const headers = new Headers();
+  const credential = sessionStorage.getItem(CREDENTIAL_KEY);
+  if (credential !== null) headers.set("Authorization", `Bearer ${credential}`);
+  if (body) headers.set("Content-Type", "application/json");
+  const signal = AbortSignal.timeout(DEADLINE_MS);
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) });
+  const answer = response.status === 204 ? void 0 : await response.json();
+  if (response.ok) return answer;
+  const { error } = answer;
+  throw new Refusal(error.code, error.message);
+}
+function get(path, query = {}) {
+  const pairs = Object.entries(query).map(([key, value]) => [key, String(value)]);
+  return call("GET", pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path);
+}
+async function find(path, query) {
+  try {
+    return await get(path, query);
+  } catch (error) {
+    if (error instanceof Refusal && error.code === "not_found") return void 0;
+    throw error;
+  }
+}
+async function isReady() {
+  return (await fetch("readyz", { signal: AbortSignal.timeout(DEADLINE_MS) })).ok;
+}
+function worldPath(world) {
+  return `v1/worlds/${world}`;
+}
+
+// src/dom.ts
+function byId(id, kind) {
+  const element = document.getElementById(id);
+  if (!(element instanceof kind)) throw new Error(`the page has no ${kind.name} #${id}`);
+  return element;
+}
+function part(id) {
+  return byId(id, HTMLElement);
+}
+function create(tag2, className2 = "", ...children) {
+  const element = document.createElement(tag2);
+  element.className = className2;
+  element.append(...children);
+  return element;
+}
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+function say(element, text) {
+  element.hidden = !text;
+  setText(element, text ?? "");
+}
+var Rows = class {
+  constructor(parent, keyOf, make) {
+    this.parent = parent;
+    this.keyOf = keyOf;
+    this.make = make;
+  }
+  parent;
+  keyOf;
+  make;
+  #rows = /* @__PURE__ */ new Map();
+  show(items) {
+    const rows = /* @__PURE__ */ new Map();
+    for (const item of items) {
+      const row = this.#rows.get(this.keyOf(item)) ?? this.make(item);
+      row.update(item);
+      rows.set(this.keyOf(item), row);
+    }
+    for (const [key, row] of this.#rows) if (!rows.has(key)) row.element.remove();
+    let next = this.parent.firstChild;
+    for (const { element } of rows.values()) {
+      if (element === next) next = element.nextSibling;
+      else this.parent.insertBefore(element, next);
+    }
+    this.#rows = rows;
+  }
+};
+function factList(list) {
+  const rows = new Rows(
+    list,
+    ([name]) => name,
+    ([name]) => {
+      const value = create("dd");
+      const element = create("div", "", create("dt", "", name), value);
+      return { element, update: ([, text]) => setText(value, text ?? "") };
+    }
+  );
+  return (facts) => rows.show(facts.filter(([, value]) => value));
+}
+function optionList(select2, label) {
+  const make = (value) => ({
+    element: new Option(label(value), value),
+    update: () => void 0
+  });
+  const rows = new Rows(select2, (value) => value, make);
+  return (values, chosen) => {
+    rows.show(chosen === void 0 || values.includes(chosen) ? values : [...values, chosen]);
+    if (select2.value !== chosen) select2.value = chosen ?? "";
+  };
+}
+
+// src/format.ts
+function count(value) {
+  return value.toLocaleString("en");
+}
+function figure(value) {
+  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString("en", digits);
+}
+function bytes(value) {
+  if (value < 1024) return `${count(Math.round(value))} B`;
+  return value < 1024 ** 2 ? `${figure(value / 1024)} KiB` : `${figure(value / 1024 ** 2)} MiB`;
+}
+function milliseconds(seconds) {
+  return `${figure(seconds * 1e3)} ms`;
+}
+function place(position) {
+  return position.map((at) => at.toFixed(1)).join(", ");
+}
+function className({ id, name }) {
+  return name === "" ? `class ${id}` : name;
+}
+function maybe(value, format) {
+  return value === null || value === void 0 ? void 0 : format(value);
+}
+
+// src/map/controls.ts
+var DRAG_PIXELS = 4;
+var KEY_PAN_PIXELS = 80;
+var ZOOM_STEP = 1.4;
+function steer(map2, onPick) {
+  const { canvas, camera } = map2;
+  const pan = (right, down) => {
+    map2.aimAt(void 0);
+    camera.pan(right, down);
+  };
+  let press;
+  canvas.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    press = { at: [event.offsetX, event.offsetY], isDrag: false };
+    canvas.setPointerCapture(event.pointerId);
+  });
+  canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
+    map2.pointer = [offsetX, offsetY];
+    if (!press) return;
+    const [right, down] = [press.at[0] - offsetX, press.at[1] - offsetY];
+    if (!press.isDrag && Math.hypot(right, down) <= DRAG_PIXELS) return;
+    press = { at: map2.pointer, isDrag: true };
+    pan(right, down);
+  });
+  canvas.addEventListener("pointerup", () => {
+    if (press && !press.isDrag) onPick(map2.dotAt(press.at));
+    press = void 0;
+  });
+  canvas.addEventListener("pointerleave", () => map2.pointer = press = void 0);
+  canvas.addEventListener("wheel", (event) => {
+    event.preventDefault();
+    const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30);
+    camera.zoom(Math.exp(-pixels / 400), [event.offsetX, event.offsetY]);
+  });
+  const keys = {
+    ArrowLeft: () => pan(-KEY_PAN_PIXELS, 0),
+    ArrowRight: () => pan(KEY_PAN_PIXELS, 0),
+    ArrowUp: () => pan(0, -KEY_PAN_PIXELS),
+    ArrowDown: () => pan(0, KEY_PAN_PIXELS),
+    "+": () => camera.zoom(ZOOM_STEP),
+    "=": () => camera.zoom(ZOOM_STEP),
+    "-": () => camera.zoom(1 / ZOOM_STEP),
+    "]": () => onPick(map2.neighbour(1)),
+    "[": () => onPick(map2.neighbour(-1)),
+    f: () => map2.follow(),
+    "0": () => map2.aimAt("everything")
+  };
+  document.addEventListener("keydown", (event) => {
+    const action = keys[event.key.length === 1 ? event.key.toLowerCase() : event.key];
+    if (!action || !isShortcut(event)) return;
+    event.preventDefault();
+    action();
+  });
+  const buttons = { "zoom-in": "+", "zoom-out": "-", follow: "f", fit: "0" };
+  for (const [id, key] of Object.entries(buttons)) part(id).onclick = () => keys[key]?.();
+}
+function isShortcut(event) {
+  const isTyping = event.target instanceof Element && event.target.closest("input, select, dialog");
+  const isModified = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
+  return !isTyping && !isModified && !event.defaultPrevented;
+}
+
+// src/map/camera.ts
+var LEAST_SCALE = 1e-16;
+var MOST_SCALE = 1e9;
+var FETCH_REACH = 1.3;
+function onGround([x, y, z], up) {
+  return up === "y" ? [x, z] : [x, -y];
+}
+var Camera = class {
+  centre = [0, 0];
+  /** Pixels per world unit. */
+  scale = 4;
+  width = 1;
+  height = 1;
+  toScreen([x, y]) {
+    const { centre, scale, width, height } = this;
+    return [(x - centre[0]) * scale + width / 2, (y - centre[1]) * scale + height / 2];
+  }
+  toGround([x, y]) {
+    const { centre, scale, width, height } = this;
+    return [(x - width / 2) / scale + centre[0], (y - height / 2) / scale + centre[1]];
+  }
+  pan(right, down) {
+    this.centre = [this.centre[0] + right / this.scale, this.centre[1] + down / this.scale];
+  }
+  /** The ground under `anchor`, a point of the screen, stays there. */
+  zoom(factor, anchor = [this.width / 2, this.height / 2]) {
+    const ground = this.toGround(anchor);
+    this.#setScale(this.scale * factor);
+    const [x, y] = this.toScreen(ground);
+    this.pan(x - anchor[0], y - anchor[1]);
+  }
+  /** Shows at least this far from the centre, both ways. */
+  reach([across, down]) {
+    this.#setScale(Math.min(this.width / across, this.height / down) / 2);
+  }
+  fit(points) {
+    const extent = (axis) => {
+      const values = points.map((point) => point[axis]);
+      const [low, high] = [Math.min(...values), Math.max(...values)];
+      return [(low + high) / 2, (high - low) * 0.58];
+    };
+    const [[x, across], [y, down]] = [extent(0), extent(1)];
+    this.centre = [x, y];
+    this.reach(across + down > 0 ? [across, down] : [10, 10]);
+  }
+  /** The entity list's filters for what is on the screen. */
+  bounds(up) {
+    const [x, y] = this.centre;
+    const perPixel = FETCH_REACH / this.scale / 2;
+    const [across, down] = [this.width * perPixel, this.height * perPixel];
+    const other = up === "y" ? { min_z: y - down, max_z: y + down } : { min_y: -y - down, max_y: -y + down };
+    return { min_x: x - across, max_x: x + across, ...other };
+  }
+  #setScale(scale) {
+    this.scale = scale > LEAST_SCALE ? Math.min(scale, MOST_SCALE) : LEAST_SCALE;
+  }
+};
+
+// src/map/draw.ts
+var GRID_PIXELS = 70;
+var LABEL_CHARACTERS = 40;
+var FONT = "12px system-ui, sans-serif";
+var colours = /* @__PURE__ */ new Map();
+function colour(name) {
+  const known = colours.get(name) ?? getComputedStyle(document.body).getPropertyValue(`--${name}`);
+  colours.set(name, known);
+  return known;
+}
+function drawGrid(brush, camera, up) {
+  const least = GRID_PIXELS / camera.scale;
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((multiple) => multiple * power >= least) ?? 10);
+  const corner = camera.toGround([0, 0]);
+  brush.font = "10px system-ui, sans-serif";
+  brush.lineWidth = 1;
+  brush.strokeStyle = colour("grid");
+  brush.fillStyle = colour("faint");
+  for (const axis of [0, 1]) {
+    const length = axis === 0 ? camera.width : camera.height;
+    const [name, sign] = axis === 0 ? ["x", 1] : up === "y" ? ["z", 1] : ["y", -1];
+    for (let line = 0; line <= length / GRID_PIXELS; line++) {
+      const value = (Math.ceil(corner[axis] / step) + line) * step;
+      const at = Math.round((value - corner[axis]) * camera.scale) + 0.5;
+      const label = `${name} ${Number((sign * value).toPrecision(12))}`;
+      brush.beginPath();
+      brush.moveTo(axis === 0 ? at : 0, axis === 0 ? 0 : at);
+      brush.lineTo(axis === 0 ? at : camera.width, axis === 0 ? camera.height : at);
+      brush.stroke();
+      if (axis === 0) brush.fillText(label, at + 4, camera.height - 6);
+      else if (at < camera.height - 20) brush.fillText(label, 6, at - 4);
+    }
+  }
+}
+function drawRanges(brush, eye, at, scale) {
+  const visible = eye.ranges.filter(({ radius }) => radius * scale * eye.hysteresis < 2e4);
+  brush.lineWidth = 1;
+  brush.strokeStyle = colour("range");
+  brush.fillStyle = colour("range-fill");
+  for (const { radius } of visible) {
+    circle(brush, at, radius * scale);
+    brush.fill();
+    brush.stroke();
+    brush.setLineDash([3, 6]);
+    circle(brush, at, radius * scale * eye.hysteresis);
+    brush.stroke();
+    brush.setLineDash([]);
+  }
+}
+function drawDots(brush, marks, scale) {
+  const radius = Math.min(Math.max(scale * 0.85, 2.5), 6);
+  brush.lineWidth = 1.5;
+  for (const { dot, at } of [...marks].reverse()) {
+    const isMinor = dot.tone === "out_of_range" || dot.tone === "plain";
+    outline(brush, dot.shape, at, radius * (isMinor ? 0.7 : dot.tone === "pinned" ? 1.25 : 1));
+    brush.fillStyle = brush.strokeStyle = colour(dot.tone);
+    if (dot.hollow) brush.stroke();
+    else brush.fill();
+  }
+}
+function drawEye(brush, eye, at, scale) {
+  brush.strokeStyle = brush.fillStyle = colour("text");
+  brush.lineWidth = 2;
+  circle(brush, at, 9);
+  brush.stroke();
+  circle(brush, at, 4);
+  brush.fill();
+  for (const { radius, label } of eye.ranges.filter(({ radius: radius2 }) => radius2 * scale > 40)) {
+    tag(brush, `${shorten(label)} \xB7 ${figure(radius)}`, [at[0], at[1] - radius * scale], "muted");
+  }
+}
+function drawFocus(brush, { dot, at }, eye) {
+  brush.strokeStyle = colour("text");
+  brush.lineWidth = 1;
+  if (eye) {
+    brush.beginPath();
+    brush.moveTo(...eye);
+    brush.lineTo(...at);
+    brush.stroke();
+  }
+  brush.lineWidth = 1.5;
+  circle(brush, at, 10);
+  brush.stroke();
+  const viewer = dot.viewer === void 0 ? "" : ` \xB7 viewer ${dot.viewer}`;
+  tag(brush, shorten(dot.label) + viewer, [at[0], at[1] - 25], "text");
+}
+function shorten(text) {
+  const half = LABEL_CHARACTERS / 2;
+  return text.length > LABEL_CHARACTERS ? `${text.slice(0, half)}\u2026${text.slice(-half)}` : text;
+}
+function tag(brush, text, [x, y], ink) {
+  brush.font = FONT;
+  const width = brush.measureText(text).width;
+  brush.beginPath();
+  brush.roundRect(x - width / 2 - 7, y - 10, width + 14, 20, 5);
+  brush.fillStyle = colour("raised");
+  brush.fill();
+  brush.fillStyle = colour(ink);
+  brush.fillText(text, x - width / 2, y + 4);
+}
+function circle(brush, [x, y], radius) {
+  brush.beginPath();
+  brush.arc(x, y, radius, 0, 2 * Math.PI);
+}
+function outline(brush, shape, [x, y], radius) {
+  if (shape === 0) {
+    circle(brush, [x, y], radius);
+    return;
+  }
+  const [corners, start] = shape === 1 ? [4, Math.PI / 4] : [shape === 2 ? 3 : 4, -Math.PI / 2];
+  brush.beginPath();
+  for (let corner = 0; corner < corners; corner++) {
+    const angle = start + 2 * Math.PI * corner / corners;
+    brush.lineTo(x + 1.3 * radius * Math.cos(angle), y + 1.3 * radius * Math.sin(angle));
+  }
+  brush.closePath();
+}
+
+// ../sdks/typescript/src/clamp.ts
+function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
+
+// ../sdks/typescript/src/timeline/adaptive.ts
+var FIRST_NEED = 1.65;
+var SLACK = 0.1;
+var UNCOVERED = 0.06;
+var MEMORY_SECONDS = 4;
+var FEWEST_NEEDS = 16;
+var MOST_NEEDS = 240;
+var BASE_SECONDS = 0.3;
+var SHIFT_SECONDS = 0.1;
+var STEER_SECONDS = 0.25;
+var MAX_SLOWDOWN = 0.15;
+var MAX_CATCHUP = 0.1;
+var JUMP_SECONDS = 0.2;
+function pauseSeconds(sendInterval) {
+  return Math.max(4 * sendInterval, 1);
+}
+var Adaptive = class {
+  margin;
+  timeScale = 1;
+  #interval;
+  /** The sum of all steps. */
+  #clock = 0;
+  /** The newest snapshot's time, as of the last step. */
+  #newest = 0;
+  #base = 0;
+  /** Ages that have gone into the base since its last shift. The first few are simply averaged. */
+  #ages = 1;
+  #needs;
+  constructor(interval) {
+    this.#interval = interval;
+    this.#needs = [FIRST_NEED * interval];
+    this.margin = (FIRST_NEED + SLACK) * interval;
+  }
+  /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
+  step(time, dt, newest, extraDelay) {
+    if (time === void 0) {
+      this.#newest = newest;
+      this.#base = -newest;
+      return newest - this.margin - extraDelay;
+    }
+    const peak = this.#clock - this.#newest;
+    this.#clock += dt;
+    if (newest > this.#newest) {
+      this.#newest = newest;
+      this.#observe(peak, this.#clock - newest, dt);
+    }
+    const aim = this.#clock - this.#base - this.margin - extraDelay;
+    const behind = aim - (time + dt);
+    if (behind > Math.max(JUMP_SECONDS, 2 * this.#interval)) {
+      this.timeScale = 1;
+      return aim;
+    }
+    this.timeScale = 1 + clamp(behind / Math.max(STEER_SECONDS, dt), -MAX_SLOWDOWN, MAX_CATCHUP);
+    return time + dt * this.timeScale;
+  }
+  /** A newer snapshot has brought the age down from `peak` to `age`. */
+  #observe(peak, age, dt) {
+    const shift = Math.max(SHIFT_SECONDS, 2 * this.margin);
+    const need = Math.max(peak, age) - this.#base;
+    const isPause = need >= pauseSeconds(this.#interval);
+    if (Math.abs(age - this.#base) > shift) {
+      this.#base = age;
+      this.#ages = 1;
+      if (!isPause) this.#remember(Math.min(need, shift));
+      return;
+    }
+    this.#ages++;
+    const weight = clamp(Math.max(dt, this.#interval) / BASE_SECONDS, 1 / this.#ages, 1);
+    this.#base += (age - this.#base) * weight;
+    if (!isPause) this.#remember(need);
+  }
+  #remember(need) {
+    const needs = this.#needs;
+    const memory = Math.floor(clamp(MEMORY_SECONDS / this.#interval, FEWEST_NEEDS, MOST_NEEDS));
+    if (needs.length >= memory) needs.shift();
+    needs.push(need);
+    const uncovered = Math.floor(needs.length * UNCOVERED);
+    const covered = new Float64Array(needs).sort()[needs.length - 1 - uncovered] ?? need;
+    this.margin = Math.max(covered, this.#interval) + SLACK * this.#interval;
+  }
+};
+
+// ../sdks/typescript/src/timeline/classic.ts
+var Classic = class {
+  settings;
+  delay;
+  timeScale = 1;
+  #fixedDelay;
+  #drift;
+  #delivery;
+  constructor(settings) {
+    const { sendInterval, bufferMultiplier = 2, driftSeconds = 1, deliverySeconds = 2 } = settings;
+    this.settings = settings;
+    this.delay = this.#fixedDelay = sendInterval * bufferMultiplier;
+    this.#drift = new Average(driftSeconds / sendInterval);
+    this.#delivery = new Average(deliverySeconds / sendInterval);
+  }
+  /** Comes before each insert, so it goes by the snapshots before that one. */
+  adjustDelay(extraDelay) {
+    const { sendInterval, dynamic = true, tolerance = 1 } = this.settings;
+    const needed = sendInterval * (1 + tolerance) + Math.sqrt(this.#delivery.variance);
+    this.delay = (dynamic ? needed : this.#fixedDelay) + extraDelay;
+  }
+  /**
+   * `gap` is between the arrivals of the two newest snapshots, and `lead` is how far the one just
+   * inserted is ahead of the timeline.
+   */
+  observe(gap, lead) {
+    const { sendInterval, catchupThreshold = 1, slowdownThreshold = 1 } = this.settings;
+    const { catchupSpeed = 0.01, slowdownSpeed = 0.01 } = this.settings;
+    if (gap !== void 0) this.#delivery.add(gap);
+    const behind = this.#drift.add(lead) - this.delay;
+    if (behind > sendInterval * catchupThreshold) this.timeScale = 1 + catchupSpeed;
+    else if (behind < -sendInterval * slowdownThreshold) this.timeScale = 1 - slowdownSpeed;
+    else this.timeScale = 1;
+  }
+};
+var Average = class {
+  variance = 0;
+  #weight;
+  #mean;
+  constructor(samples) {
+    this.#weight = Math.min(2 / (samples + 1), 1);
+  }
+  /** Returns the new mean. */
+  add(sample) {
+    this.#mean ??= sample;
+    const error = sample - this.#mean;
+    this.#mean += this.#weight * error;
+    this.variance = (1 - this.#weight) * (this.variance + this.#weight * error * error);
+    return this.#mean;
+  }
+};
+
+// ../sdks/typescript/src/timeline.ts
+var BUFFER_SECONDS = 3;
+var FEWEST_SNAPSHOTS = 32;
+var MOST_SNAPSHOTS = 1024;
+var MAX_EXTRA_DELAY = 1;
+var JITTER_GAIN = 1 / 16;
+var Timeline = class _Timeline {
+  #sendInterval;
+  /** In order of remote time. */
+  #buffer = [];
+  #capacity;
+  #pace;
+  #time;
+  #extraDelay = 0;
+  #jitter = 0;
+  #stalled = false;
+  #stalls = 0;
+  /** The default timeline, for snapshots that are sent every `sendInterval` seconds. */
+  constructor(sendInterval) {
+    if (!(sendInterval > 0 && Number.isFinite(sendInterval))) {
+      throw new RangeError(`the send interval must be positive, not ${sendInterval}`);
+    }
+    this.#sendInterval = sendInterval;
+    this.#capacity = clamp(
+      Math.ceil(BUFFER_SECONDS / sendInterval),
+      FEWEST_SNAPSHOTS,
+      MOST_SNAPSHOTS
+    );
+    this.#pace = new Adaptive(sendInterval);
+  }
+  /** Mirror's algorithm of 2022, for games that are tuned to it. */
+  static classic(settings) {
+    const timeline = new _Timeline(settings.sendInterval);
+    timeline.#capacity = MOST_SNAPSHOTS;
+    timeline.#pace = new Classic(settings);
+    return timeline;
+  }
+  /**
+   * Adds a snapshot that the sender made at `remoteTime` and that arrived at `localTime`. The two
+   * clocks are unrelated. A repeated time, or one that is not finite, is ignored. A full buffer
+   * drops its oldest.
+   */
+  insert(remoteTime, localTime, value) {
+    if (!(Number.isFinite(remoteTime) && Number.isFinite(localTime))) return;
+    const [buffer, pace] = [this.#buffer, this.#pace];
+    if (pace instanceof Classic) {
+      pace.adjustDelay(this.#extraDelay);
+      this.#time ??= remoteTime - pace.delay;
+    }
+    let index = buffer.length;
+    while ((buffer[index - 1]?.remoteTime ?? -Infinity) >= remoteTime) index--;
+    if (buffer[index]?.remoteTime === remoteTime) return;
+    this.#measureJitter(remoteTime, localTime);
+    buffer.splice(index, 0, { remoteTime, localTime, value });
+    if (buffer.length > this.#capacity) buffer.shift();
+    if (pace instanceof Classic && this.#time !== void 0) {
+      const [before, newest] = buffer.slice(-2);
+      pace.observe(
+        before && newest && newest.localTime - before.localTime,
+        remoteTime - this.#time
+      );
+    }
+  }
+  #measureJitter(remoteTime, localTime) {
+    const newest = this.#buffer.at(-1);
+    if (!newest) return;
+    const change = Math.abs(localTime - newest.localTime - (remoteTime - newest.remoteTime));
+    if (change < pauseSeconds(this.#sendInterval))
+      this.#jitter += (change - this.#jitter) * JITTER_GAIN;
+  }
+  /** Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts. */
+  step(dt) {
+    const newest = this.newestTime;
+    if (newest === void 0) return;
+    dt = Number.isFinite(dt) ? Math.max(dt, 0) : 0;
+    const pace = this.#pace;
+    const wanted = pace instanceof Classic ? (this.#time ?? newest) + dt * pace.timeScale : pace.step(this.#time, dt, newest, this.#extraDelay);
+    const time = pace instanceof Classic ? wanted : Math.min(wanted, newest);
+    this.#time = time;
+    if (dt > 0) {
+      if (wanted > newest && !this.#stalled) this.#stalls++;
+      this.#stalled = wanted > newest;
+    }
+    while ((this.#buffer[1]?.remoteTime ?? Infinity) < time) this.#buffer.shift();
+  }
+  /** What to draw now. There is no extrapolation. Undefined until a snapshot has been inserted. */
+  sample() {
+    const [buffer, time] = [this.#buffer, this.#time ?? -Infinity];
+    let after = 0;
+    while ((buffer[after]?.remoteTime ?? Infinity) < time) after++;
+    const from = buffer[Math.max(after - 1, 0)];
+    if (!from) return void 0;
+    const to = buffer[after] ?? from;
+    const span = to.remoteTime - from.remoteTime;
+    return { from: from.value, to: to.value, t: span > 0 ? (time - from.remoteTime) / span : 0 };
+  }
+  /** Forgets every snapshot and estimate, for when the sender's clock has gone back. */
+  restart() {
+    const pace = this.#pace;
+    this.#buffer.length = 0;
+    this.#time = void 0;
+    this.#stalled = false;
+    this.#pace = pace instanceof Classic ? new Classic(pace.settings) : new Adaptive(this.#sendInterval);
+  }
+  /** It plays this much later than the link needs, up to 1 s: fewer stalls for more delay. */
+  get extraDelay() {
+    return this.#extraDelay;
+  }
+  set extraDelay(seconds) {
+    this.#extraDelay = seconds > 0 ? Math.min(seconds, MAX_EXTRA_DELAY) : 0;
+  }
+  /** The sender's time that is being drawn. Undefined until playing starts. */
+  get time() {
+    return this.#time;
+  }
+  /** How long after its usual arrival a snapshot is meant to be drawn. */
+  get delay() {
+    return this.#pace instanceof Classic ? this.#pace.delay : this.#pace.margin + this.#extraDelay;
+  }
+  /** The mean difference between the transit times of successive snapshots. */
+  get jitter() {
+    return this.#jitter;
+  }
+  /** Its speed: over 1 while it catches up, and under 1 while it builds up delay. */
+  get timeScale() {
+    return this.#pace.timeScale;
+  }
+  /** How many times it has run out of snapshots. */
+  get stalls() {
+    return this.#stalls;
+  }
+  /** How many snapshots it holds. */
+  get buffered() {
+    return this.#buffer.length;
+  }
+  /** @internal */
+  get oldestTime() {
+    return this.#buffer[0]?.remoteTime;
+  }
+  /** @internal */
+  get newestTime() {
+    return this.#buffer.at(-1)?.remoteTime;
+  }
+};
+
+// src/poll.ts
+var POLL_SECONDS = 0.25;
+var MOST_ENTITIES = 5e3;
+var MOST_WORLDS = 5e3;
+var MOST_VIEWERS = 250;
+async function fetchWorldNames() {
+  const list = await get("v1/worlds", { page_size: MOST_WORLDS });
+  return list.worlds.map((world) => world.name);
+}
+async function fetchOverview(name) {
+  const path = worldPath(name);
+  const viewers = (connected2) => get(`${path}/viewers`, { connected: connected2, page_size: MOST_VIEWERS });
+  const world = await get(path);
+  const [connected, others] = await Promise.all([viewers(true), viewers(false)]);
+  return { world, viewers: [...connected.viewers, ...others.viewers] };
+}
+async function fetchSpaces(name) {
+  const list = await get(`${worldPath(name)}/entities`, {
+    page_size: MOST_ENTITIES
+  });
+  return [...new Set(list.entities.filter((each) => each.position).map((each) => each.space))];
+}
+async function fetchMoment(name, selection2, area) {
+  const path = worldPath(name);
+  const viewerPath = selection2.viewer && `${path}/viewers/${selection2.viewer}`;
+  const entityPath = selection2.entity && `${path}/entities/${selection2.entity}`;
+  const page = { page_size: MOST_ENTITIES };
+  const [list, viewer, view, entity, nearest, explanation] = await Promise.all([
+    get(`${path}/entities`, { ...area, ...page }),
+    viewerPath ? find(viewerPath) : void 0,
+    viewerPath ? find(`${viewerPath}/view`, page) : void 0,
+    entityPath ? find(entityPath) : void 0,
+    entityPath ? find(`${entityPath}/nearest-viewer`) : void 0,
+    viewerPath && selection2.entity ? find(`${viewerPath}/explain/${selection2.entity}`) : void 0
+  ]);
+  return { list, viewer, view, entity, nearest, explanation };
+}
+var Poller = class {
+  #wake;
+  #hurried = false;
+  /** `round` returns the seconds from its start to the next one's. */
+  async run(round2) {
+    for (; ; ) {
+      const started = performance.now();
+      this.#hurried = false;
+      const period = 1e3 * (document.hidden ? POLL_SECONDS : await round2());
+      const took = performance.now() - started;
+      await this.#rest(Math.max(period - took, took));
+    }
+  }
+  /** Starts the next round as soon as it can. */
+  hurry() {
+    this.#hurried = true;
+    this.#wake?.();
+  }
+  #rest(milliseconds2) {
+    return new Promise((resolve) => {
+      this.#wake = resolve;
+      setTimeout(resolve, this.#hurried ? 0 : milliseconds2);
+    });
+  }
+};
+
+// src/map/motion.ts
+var LONGEST_INTERVAL_SECONDS = 1;
+var Motion = class {
+  #timeline;
+  #glides;
+  #tick = null;
+  #time = -Infinity;
+  #sample;
+  constructor(tickRate) {
+    const interval = Math.max(POLL_SECONDS, 1 / tickRate);
+    const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    this.#timeline = new Timeline(interval);
+    this.#glides = interval <= LONGEST_INTERVAL_SECONDS && !isCalm;
+  }
+  add({ tick, time_micros }, places) {
+    if (!this.#glides || tick === this.#tick) return;
+    const time = Number(time_micros) / 1e6;
+    if (time <= this.#time) this.#timeline.restart();
+    [this.#tick, this.#time] = [tick, time];
+    this.#timeline.insert(time, performance.now() / 1e3, places);
+  }
+  step(seconds) {
+    this.#timeline.step(seconds);
+    this.#sample = this.#timeline.sample();
+  }
+  /** Where to draw something now, given where the last poll had it. */
+  place(id, latest) {
+    const to = this.#sample?.to.get(id) ?? latest;
+    const from = this.#sample?.from.get(id) ?? to;
+    const t = this.#sample?.t ?? 1;
+    return [from[0] + (to[0] - from[0]) * t, from[1] + (to[1] - from[1]) * t];
+  }
+};
+
+// src/map/picture.ts
+var SHAPES = ["\u25CF", "\u25A0", "\u25B2", "\u25C6"];
+var MOST_RANGES = 6;
+var EYE = "eye";
+function compose({ world, viewers }, moment, space) {
+  const { list, view, entity } = moment;
+  const classes = new Map(world.classes.map((each, index) => [each.id, { ...each, index }]));
+  const players = new Map(viewers.map((viewer) => [viewer.avatar, viewer]));
+  const treated = new Map(view?.entities.map((entry) => [entry.id, entry]));
+  const all = [...treated.values(), ...entity ? [entity] : [], ...list.entities];
+  const dots = /* @__PURE__ */ new Map();
+  for (const { id, position, class: classId, space: own } of all) {
+    if (position === null || own !== space) continue;
+    const [entry, player, kind] = [treated.get(id), players.get(id), classes.get(classId)];
+    const untreated = player?.connection ? "avatar" : "plain";
+    dots.set(id, {
+      id,
+      place: onGround(position, world.up_axis),
+      tone: view ? entry?.treatment ?? "out_of_range" : untreated,
+      hollow: entry?.visible === false,
+      shape: (kind?.index ?? 0) % SHAPES.length,
+      label: `${className(kind ?? { id: classId, name: "" })} ${id}`,
+      viewer: player?.id
+    });
+  }
+  return { up: world.up_axis, dots: [...dots.values()], eye: eyeOf(world, moment, space, dots) };
+}
+function eyeOf(world, { viewer, view }, space, dots) {
+  if (!viewer?.position || viewer.space !== space) return void 0;
+  const anchor = view?.entities.find((entry) => entry.id === (viewer.follow ?? viewer.avatar));
+  const dot = anchor?.distance === 0 ? dots.get(anchor.id) : void 0;
+  const names = /* @__PURE__ */ new Map();
+  for (const each of world.classes.filter((each2) => !each2.everywhere)) {
+    const radius = each.range * viewer.range_scale;
+    names.set(radius, [...names.get(radius) ?? [], className(each)]);
+  }
+  const ranges = [...names].sort(([a], [b]) => b - a).slice(0, MOST_RANGES);
+  return {
+    id: dot?.id ?? EYE,
+    place: dot?.place ?? onGround(viewer.position, world.up_axis),
+    ranges: ranges.map(([radius, all]) => ({ radius, label: all.join(", ") })),
+    hysteresis: world.policy.range_hysteresis
+  };
+}
+
+// src/map/map.ts
+var PICK_PIXELS = 14;
+var BLANK = { up: "y", dots: [] };
+var LiveMap = class {
+  canvas = byId("map", HTMLCanvasElement);
+  camera = new Camera();
+  /** Tones that the legend has turned off. */
+  muted = /* @__PURE__ */ new Set();
+  space;
+  selected;
+  pointer;
+  #aim = "everything";
+  #following = false;
+  #picture = BLANK;
+  #motion;
+  #marks = [];
+  #drawnAt = 0;
+  constructor() {
+    requestAnimationFrame(this.#draw);
+  }
+  /** Forgets the world, or its space. */
+  clear(space) {
+    [this.space, this.#picture, this.#motion] = [space, BLANK, void 0];
+  }
+  aimAt(aim) {
+    this.#aim = aim;
+    this.follow(aim === "viewer");
+  }
+  follow(following = !this.#following) {
+    this.#following = following;
+    part("follow").ariaPressed = String(following);
+  }
+  /** The entity list's filters for the next poll. */
+  area() {
+    const bounds = this.#aim === "everything" ? {} : this.camera.bounds(this.#picture.up);
+    return { space: this.space ?? "0", ...bounds };
+  }
+  /** Returns whether it has turned to somewhere that this poll did not cover. */
+  show(overview2, moment, wasBounded) {
+    const { viewer, entity } = moment;
+    const target = this.#aim === "entity" ? entity : this.#following ? viewer : void 0;
+    if (target?.position && target.space !== this.space) {
+      this.clear(target.space);
+      return true;
+    }
+    this.#picture = compose(overview2, moment, this.space ?? "0");
+    const { dots, eye } = this.#picture;
+    const places = [...dots, ...eye ? [eye] : []].map(({ id, place: place2 }) => [id, place2]);
+    this.#motion ??= new Motion(overview2.world.tick_rate);
+    this.#motion.add(moment.list, new Map(places));
+    return this.#takeAim(wasBounded);
+  }
+  #takeAim(wasBounded) {
+    const { dots, eye } = this.#picture;
+    switch (this.#aim) {
+      case void 0:
+        return false;
+      case "everything":
+        if (wasBounded || dots.length === 0) return wasBounded;
+        this.camera.fit(dots.map((dot) => dot.place));
+        break;
+      case "viewer": {
+        if (!eye) {
+          this.#aim = "everything";
+          return true;
+        }
+        const reach = (eye.ranges[0]?.radius ?? 100) * eye.hysteresis * 1.15;
+        this.camera.centre = eye.place;
+        this.camera.reach([reach, reach]);
+        break;
+      }
+      case "entity":
+        this.camera.centre = dots.find((dot) => dot.id === this.selected)?.place ?? this.camera.centre;
+    }
+    this.#aim = void 0;
+    return true;
+  }
+  dotAt(point) {
+    return this.#markAt(point)?.dot;
+  }
+  /** The dot that is `step` places from the selected one, brought into sight. */
+  neighbour(step) {
+    const index = this.#marks.findIndex((mark2) => mark2.dot.id === this.selected);
+    const mark = this.#marks.at(
+      (index < 0 ? Math.min(step, 0) : index + step) % this.#marks.length
+    );
+    const [x, y] = mark?.at ?? [0, 0];
+    if (x < 0 || y < 0 || x > this.camera.width || y > this.camera.height) this.aimAt("entity");
+    return mark?.dot;
+  }
+  #markAt([x, y]) {
+    let [nearest, least] = [void 0, PICK_PIXELS];
+    for (const mark of this.#marks) {
+      const distance = Math.hypot(mark.at[0] - x, mark.at[1] - y);
+      if (distance < least) [nearest, least] = [mark, distance];
+    }
+    return nearest;
+  }
+  #draw = (now) => {
+    requestAnimationFrame(this.#draw);
+    this.#motion?.step((now - this.#drawnAt) / 1e3);
+    this.#drawnAt = now;
+    const brush = this.#blankBrush();
+    if (!brush) return;
+    const [camera, { dots, eye, up }] = [this.camera, this.#picture];
+    const placeOf = (it) => this.#motion?.place(it.id, it.place) ?? it.place;
+    if (eye && this.#following) camera.centre = placeOf(eye);
+    const eyeAt = eye && camera.toScreen(placeOf(eye));
+    const shown = dots.filter((dot) => !this.muted.has(dot.tone) || dot.id === this.selected);
+    this.#marks = shown.map((dot) => ({ dot, at: camera.toScreen(placeOf(dot)) }));
+    drawGrid(brush, camera, up);
+    if (eye && eyeAt) drawRanges(brush, eye, eyeAt, camera.scale);
+    drawDots(brush, this.#marks, camera.scale);
+    if (eye && eyeAt) drawEye(brush, eye, eyeAt, camera.scale);
+    const selected = this.#marks.find((mark) => mark.dot.id === this.selected);
+    const hovered = this.pointer && this.#markAt(this.pointer);
+    if (selected) drawFocus(brush, selected, eyeAt);
+    if (hovered && hovered !== selected) drawFocus(brush, hovered);
+    this.canvas.classList.toggle("over-dot", hovered !== void 0);
+  };
+  /** Matches the canvas to its box, and clears it. */
+  #blankBrush() {
+    const { canvas, camera } = this;
+    [camera.width, camera.height] = [canvas.clientWidth || 1, canvas.clientHeight || 1];
+    const width = Math.round(camera.width * devicePixelRatio);
+    const height = Math.round(camera.height * devicePixelRatio);
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
+    const brush = canvas.getContext("2d");
+    brush?.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    brush?.clearRect(0, 0, camera.width, camera.height);
+    return brush;
+  }
+};
+
+// src/panels/budgets.ts
+var LEAST_SLIDER_END = 100;
+function bind(input, onChange) {
+  let [isEdited, pending] = [false, 0];
+  input.oninput = () => isEdited = true;
+  input.onblur = () => isEdited = false;
+  input.onchange = async () => {
+    if (!input.reportValidity()) return;
+    [isEdited, pending] = [false, pending + 1];
+    await onChange(Number(input.value));
+    pending--;
+  };
+  return (value) => {
+    if (!isEdited && pending === 0 && input.value !== value) input.value = value;
+  };
+}
+function field(settings) {
+  return Object.assign(create("input"), { type: "number", min: "0" }, settings);
+}
+function limit(value) {
+  return value === 0 ? "" : String(value);
+}
+function budgetsPanel(retune) {
+  const make = ({ id }) => {
+    const [shape, name] = [create("i", "shape"), create("bdi")];
+    const range = field({ step: "any", required: true });
+    const budget = field({ placeholder: "no limit" });
+    const slider = field({ type: "range", min: "1", max: String(LEAST_SLIDER_END) });
+    const setBudget = (budget2) => retune({ classes: [{ id, budget: budget2 }] });
+    const showRange = bind(range, (range2) => retune({ classes: [{ id, range: range2 }] }));
+    const [showBudget, showSlider] = [bind(budget, setBudget), bind(slider, setBudget)];
+    const update = (item) => {
+      const label = className(item);
+      setText(shape, SHAPES[item.index % SHAPES.length] ?? "");
+      setText(name, label);
+      name.title = label;
+      range.ariaLabel = `Range of ${label}`;
+      budget.ariaLabel = slider.ariaLabel = `Budget of ${label}`;
+      range.disabled = budget.disabled = slider.hidden = item.everywhere;
+      if (item.budget > Number(slider.max)) slider.max = String(2 * item.budget);
+      showRange(item.everywhere ? "" : String(item.range));
+      showBudget(limit(item.budget));
+      showSlider(limit(item.budget) || slider.max);
+    };
+    return {
+      element: create("div", "tuning", create("span", "", shape, name), range, budget, slider),
+      update
+    };
+  };
+  const rows = new Rows(part("classes"), ({ world, id }) => `${world}/${id}`, make);
+  const showBytes = bind(
+    byId("byte-budget", HTMLInputElement),
+    (bytes_per_second) => retune({ policy: { bytes_per_second } })
+  );
+  return ({ name, classes, policy }) => {
+    rows.show(classes.map((each, index) => ({ ...each, world: name, index })));
+    showBytes(limit(policy.bytes_per_second));
+  };
+}
+
+// src/panels/entity.ts
+function hintFor({ viewer, entity }, moment) {
+  if (entity !== void 0 && !moment.entity) return "It is not in the world.";
+  if (viewer === void 0) return "Pick a viewer, in the list or on the map, to see what it sees.";
+  return entity === void 0 ? `Click an entity to learn why viewer ${viewer} does or does not see it.` : void 0;
+}
+function figures({ rule, distance, range, score, rank, budget, rate }) {
+  return [
+    ["Rule", rule.replaceAll("_", " ")],
+    ["Rank", maybe(rank, (rank2) => budget === null ? `${rank2}` : `${rank2} (budget ${budget})`)],
+    ["Distance", maybe(distance, figure)],
+    ["Range", maybe(range, figure)],
+    ["Score", maybe(score, figure)],
+    ["Rate", maybe(rate, (rate2) => `${figure(rate2)} Hz`)]
+  ];
+}
+function state(entity, world) {
+  const blocks = world.blocks.flatMap(({ id, name }) => {
+    const data = entity.blocks[id];
+    return data === void 0 ? [] : [`${name || id} (${bytes(atob(data).length)})`];
+  });
+  return [
+    [
+      "Class",
+      maybe(
+        world.classes.find(({ id }) => id === entity.class),
+        className
+      )
+    ],
+    ["Audience", entity.audience],
+    ["Parent", entity.parent],
+    ["Owner", entity.owner],
+    ["Team", entity.team],
+    ["Party", entity.party],
+    ["Guild", entity.guild],
+    ["In combat", entity.in_combat ? "yes" : void 0],
+    ["Space", entity.space === "0" ? void 0 : entity.space],
+    ["Position", maybe(entity.position, place)],
+    ["Blocks", blocks.join(", ")]
+  ];
+}
+function entityPanel(onPickViewer) {
+  const showFacts = factList(part("entity-facts"));
+  return (selection2, world, moment) => {
+    const { entity, explanation, view, nearest } = moment;
+    setText(part("entity-title"), `Entity ${selection2.entity ?? ""}`);
+    part("entity-close").hidden = selection2.entity === void 0;
+    say(part("entity-hint"), hintFor(selection2, moment));
+    say(part("explanation"), explanation?.summary);
+    const entry = view?.entities.find(({ id }) => id === selection2.entity);
+    part("explanation").className = entry?.treatment ?? "out_of_range";
+    showFacts([
+      ...explanation ? figures(explanation) : [],
+      ...entity ? state(entity, world) : []
+    ]);
+    const other = nearest?.viewer === selection2.viewer ? void 0 : nearest?.viewer;
+    const away = figure(nearest?.distance ?? 0);
+    say(
+      part("nearest"),
+      maybe(other, (id) => `Nearest is viewer ${id}, ${away} away \u2192`)
+    );
+    part("nearest").onclick = other ? () => onPickViewer(other) : null;
+  };
+}
+
+// src/panels/figures.ts
+var SAMPLES = 60;
+var FEWEST_STEPS = 10;
+var SVG = "http://www.w3.org/2000/svg";
+var Gauge = class {
+  #title = create("h2");
+  #value = create("b");
+  #detail = create("p", "hint");
+  #line = document.createElementNS(SVG, "polyline");
+  #area = document.createElementNS(SVG, "polygon");
+  #samples = [];
+  constructor() {
+    const chart = document.createElementNS(SVG, "svg");
+    chart.setAttribute("viewBox", "0 0 100 100");
+    chart.setAttribute("preserveAspectRatio", "none");
+    chart.ariaHidden = "true";
+    chart.append(this.#area, this.#line);
+    part("figures").append(create("section", "", this.#title, this.#value, chart, this.#detail));
+  }
+  /** A new title starts a new line. */
+  show(title, sample, format, detail) {
+    if (title !== this.#title.textContent) this.clear();
+    if (sample !== void 0) this.#samples = [...this.#samples, sample].slice(-SAMPLES);
+    setText(this.#title, title);
+    setText(this.#value, sample === void 0 ? "\u2013" : format(sample));
+    setText(this.#detail, detail);
+    const top = Math.max(...this.#samples, Number.MIN_VALUE);
+    const step = 100 / Math.max(this.#samples.length - 1, FEWEST_STEPS);
+    const first = 100 - step * (this.#samples.length - 1);
+    const points = this.#samples.map((each, n) => `${first + step * n},${98 - 90 * (each / top)}`);
+    this.#line.setAttribute("points", points.join(" "));
+    this.#area.setAttribute("points", [`${first},100`, ...points, "100,100"].join(" "));
+  }
+  clear() {
+    this.#samples = [];
+  }
+};
+function perSecond(value) {
+  return `${bytes(value)}/s`;
+}
+var Figures = class {
+  #ticks = new Gauge();
+  #pass = new Gauge();
+  #bandwidth = new Gauge();
+  #viewer = new Gauge();
+  #world;
+  #sampledAt = -Infinity;
+  #sent;
+  /** Takes a sample if a second has gone by. */
+  show(world, viewer) {
+    const seconds = (performance.now() - this.#sampledAt) / 1e3;
+    if (world.name !== this.#world) {
+      for (const gauge of [this.#ticks, this.#pass, this.#bandwidth]) gauge.clear();
+    } else if (seconds < 0.95) return;
+    [this.#world, this.#sampledAt] = [world.name, performance.now()];
+    const { last_second: second, last_pass: pass } = world;
+    const longest = `${second.ticks} ticks/s, longest ${milliseconds(second.longest_tick_seconds)}`;
+    const mean = second.ticks > 0 ? second.tick_seconds / second.ticks : void 0;
+    const idle = `no tick in the last second, of ${figure(world.tick_rate)} Hz`;
+    this.#ticks.show("Tick time", mean, milliseconds, mean === void 0 ? idle : longest);
+    const pairs = pass && `${count(pass.pairs_scored)} pairs, ${count(pass.pairs_over_budget)} over budget`;
+    this.#pass.show("Last pass", pass?.duration_seconds, milliseconds, pairs ?? "none yet");
+    const frames = `${count(second.frames)} frames/s to ${count(world.connections)} connected`;
+    this.#bandwidth.show("Bandwidth", second.frame_bytes, perSecond, frames);
+    this.#showViewer(viewer, seconds);
+  }
+  #showViewer(viewer, seconds) {
+    const [before, link] = [this.#sent, viewer?.connection];
+    this.#sent = link ? { connection: link.id, bytes: link.bytes_sent } : void 0;
+    if (!viewer) {
+      this.#viewer.show("To one viewer", void 0, perSecond, "pick one");
+      return;
+    }
+    const rate = link && before?.connection === link.id ? (link.bytes_sent - before.bytes) / seconds : void 0;
+    const budget = viewer.bytes_per_second > 0 ? `of ${perSecond(viewer.bytes_per_second)}` : "no byte budget";
+    this.#viewer.show(`To viewer ${viewer.id}`, rate, perSecond, link ? budget : "not connected");
+  }
+};
+
+// src/panels/legend.ts
+var NAMES = [
+  ["full_rate", "Full rate"],
+  ["rate_limited", "Rate limited"],
+  ["pinned", "Pinned"],
+  ["over_budget", "Over budget"],
+  ["hidden", "Hidden"],
+  ["out_of_range", "Out of range"]
+];
+function legend(muted) {
+  const rows = NAMES.map(([tone, name]) => {
+    const total = create("b");
+    const button = create("button", tone, create("i", "swatch"), name, " ", total);
+    button.ariaPressed = "true";
+    button.title = "Show or hide these";
+    button.onclick = () => {
+      if (!muted.delete(tone)) muted.add(tone);
+      button.ariaPressed = String(!muted.has(tone));
+    };
+    part("legend").append(button);
+    return { tone, total };
+  });
+  return (world, view) => {
+    part("legend").hidden = !view;
+    if (!view) return;
+    const inReach = Object.values(view.counts).reduce((sum, each) => sum + each);
+    const counts = { ...view.counts, out_of_range: Math.max(world.entities - inReach, 0) };
+    for (const { tone, total } of rows) setText(total, count(counts[tone]));
+  };
+}
+
+// src/selection.ts
+function asId(text) {
+  if (text === null || !/^\d{1,20}$/.test(text)) return void 0;
+  return BigInt(text) < 2n ** 64n ? BigInt(text).toString() : void 0;
+}
+function readSelection() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const world = /^[\w-]{1,64}$/.exec(fields.get("world") ?? "")?.[0];
+  return { world, viewer: asId(fields.get("viewer")), entity: asId(fields.get("entity")) };
+}
+function writeSelection(selection2) {
+  const fields = new URLSearchParams();
+  for (const key of ["world", "viewer", "entity"]) {
+    if (selection2[key] !== void 0) fields.set(key, selection2[key]);
+  }
+  history.replaceState(null, "", `#${fields.toString()}`);
+}
+
+// src/panels/search.ts
+var TYPING_PAUSE_MS = 150;
+async function kindsWithId(world, id) {
+  const path = worldPath(world);
+  const [entity, viewer, space] = await Promise.all([
+    find(`${path}/entities/${id}`),
+    find(`${path}/viewers/${id}`),
+    find(`${path}/entities`, { space: id, page_size: 1 })
+  ]);
+  const found = { Entity: entity, Viewer: viewer, Space: space?.entities[0] };
+  return ["Entity", "Viewer", "Space"].filter((kind) => found[kind] !== void 0);
+}
+function search(world, onPick) {
+  const [form, input, results] = [part("search"), byId("query", HTMLInputElement), part("results")];
+  const close = () => {
+    [input.value, results.hidden] = ["", true];
+    part("map").focus();
+  };
+  const choice = (kind, id) => {
+    const button = Object.assign(create("button", "", `${kind} ${id}`), { type: "button" });
+    button.onclick = () => {
+      close();
+      onPick(kind, id);
+    };
+    button.onmousedown = (event) => event.preventDefault();
+    return button;
+  };
+  const answer = async (text) => {
+    const [name, id] = [world(), asId(text.trim())];
+    const hint = (text2) => [create("p", "hint", text2)];
+    if (id === void 0) return hint("An id is a whole number.");
+    const kinds = name === void 0 ? [] : await kindsWithId(name, id).catch(() => void 0);
+    if (!kinds) return hint("The relay did not answer.");
+    return kinds.length > 0 ? kinds.map((kind) => choice(kind, id)) : hint(`Nothing has the id ${id}.`);
+  };
+  const lookUp = async () => {
+    const text = input.value;
+    const rows = await answer(text);
+    if (input.value !== text) return false;
+    results.replaceChildren(...rows);
+    results.hidden = text === "";
+    return true;
+  };
+  let timer;
+  input.oninput = () => {
+    clearTimeout(timer);
+    timer = window.setTimeout(() => void lookUp(), TYPING_PAUSE_MS);
+  };
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    clearTimeout(timer);
+    if (await lookUp()) results.querySelector("button")?.click();
+  };
+  form.onkeydown = (event) => {
+    const stops = [input, ...results.querySelectorAll("button")];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Escape") close();
+    else if (step) stops[stops.findIndex((stop) => stop === event.target) + step]?.focus();
+    else return;
+    event.preventDefault();
+  };
+}
+
+// src/panels/status.ts
+var TOAST_MS = 5e3;
+var toastTimer;
+function setStatus(style, text) {
+  part("status").className = style;
+  setText(part("status"), text);
+}
+function showLive(hasPublisher) {
+  setStatus(hasPublisher ? "good" : "warn", hasPublisher ? "Live" : "No publisher");
+  part("notice").hidden = true;
+  document.body.className = "";
+}
+function showNotice(title, text) {
+  setText(part("notice-title"), title);
+  setText(part("notice-text"), text);
+  part("notice").hidden = false;
+  if (document.body.className === "") document.body.className = "stale";
+}
+function showNoWorlds() {
+  setStatus("good", "Connected");
+  showNotice(
+    "No world is open",
+    "One will appear here as soon as a game server publishes it. To see an example, run \u201Cviewcast demo\u201D."
+  );
+}
+function showDrained() {
+  setStatus("warn", "Drained");
+  showNotice(
+    "This relay is drained",
+    "It has sent its publishers and clients elsewhere, and takes none until it is restarted."
+  );
+}
+function showFailure(error, world) {
+  const code = error instanceof Refusal ? error.code : void 0;
+  if (!(error instanceof Refusal)) {
+    setStatus("bad", "Disconnected");
+    showNotice("The relay does not answer", "Trying again every second.");
+  } else if (code === "failed_precondition") {
+    showDrained();
+  } else if (code === "not_found") {
+    setStatus("warn", "World closed");
+    showNotice(
+      `The world \u201C${world ?? ""}\u201D is not open`,
+      "It will show here if a game server opens it."
+    );
+  } else {
+    setStatus("bad", "Refused");
+    showNotice("The relay refused", error.message);
+  }
+}
+function wantsCredential(error) {
+  if (!(error instanceof Refusal)) return false;
+  return error.code === "unauthenticated" || error.code === "permission_denied" && hasCredential();
+}
+function askForCredential() {
+  const [dialog, input] = [byId("login", HTMLDialogElement), byId("credential", HTMLInputElement)];
+  setStatus("warn", "Locked");
+  const hint = hasCredential() ? "That is not its admin credential." : "It is kept until this tab closes.";
+  setText(part("login-text"), hint);
+  part("login-form").onsubmit = (event) => {
+    event.preventDefault();
+    setCredential(input.value.trim());
+    input.value = "";
+    dialog.close();
+  };
+  dialog.showModal();
+  return new Promise((resolve) => dialog.onclose = () => resolve());
+}
+function toast(error) {
+  say(part("toast"), error instanceof Refusal ? error.message : "The relay did not answer.");
+  clearTimeout(toastTimer);
+  toastTimer = window.setTimeout(() => say(part("toast"), void 0), TOAST_MS);
+}
+
+// src/panels/viewer.ts
+function hintFor2(viewer) {
+  if (!viewer) return "It is not in the world.";
+  if (!viewer.declared) return "The game has not declared this viewer, so it sees nothing.";
+  if (!viewer.position) return "It has no avatar or camera, so nothing is in its range.";
+  return viewer.connection ? void 0 : "It is not connected. The map shows what it would get.";
+}
+function viewerPanel() {
+  const showFacts = factList(part("viewer-facts"));
+  return (id, viewer) => {
+    part("viewer").hidden = id === void 0;
+    setText(part("viewer-title"), `Viewer ${id ?? ""}`);
+    say(part("viewer-hint"), hintFor2(viewer));
+    const link = viewer?.connection;
+    part("disconnect").hidden = !link;
+    showFacts([
+      ["Link", link && (link.keeping_up ? "keeping up" : "falling behind")],
+      ["Best round trip", maybe(link?.least_round_trip_seconds, milliseconds)],
+      ["In flight", maybe(link?.in_flight_bytes, bytes)],
+      ["Avatar", viewer?.avatar],
+      ["Follows", viewer?.follow],
+      ["Team", viewer?.team],
+      ["Range scale", viewer && viewer.range_scale !== 1 ? `\xD7 ${viewer.range_scale}` : void 0],
+      ["Position", maybe(viewer?.position, place)]
+    ]);
+  };
+}
+
+// src/panels/viewers.ts
+function condition({ declared, connection }) {
+  if (!connection) return ["off", "not connected"];
+  if (!declared) return ["warn", "not declared"];
+  return connection.keeping_up ? ["good", `sees ${count(connection.entities)}`] : ["warn", "falling behind"];
+}
+function viewerList(onPick) {
+  const make = ({ id }) => {
+    const state2 = create("span");
+    const element = create("button", "", create("i", "swatch"), create("b", "", id), " ", state2);
+    element.onclick = () => onPick(id);
+    element.title = `Viewer ${id}`;
+    let wasPicked = false;
+    const update = (viewer) => {
+      const [style, text] = condition(viewer);
+      element.className = style;
+      element.ariaPressed = String(viewer.isPicked);
+      element.tabIndex = viewer.takesTab ? 0 : -1;
+      setText(state2, text);
+      if (viewer.isPicked && !wasPicked)
+        queueMicrotask(() => element.scrollIntoView({ block: "nearest" }));
+      wasPicked = viewer.isPicked;
+    };
+    return { element, update };
+  };
+  const rows = new Rows(part("viewers"), (viewer) => viewer.id, make);
+  part("viewers").onkeydown = (event) => {
+    if (!(event.target instanceof Element) || !/^Arrow(Up|Down)$/.test(event.key)) return;
+    event.preventDefault();
+    const next = event.target[event.key === "ArrowUp" ? "previousElementSibling" : "nextElementSibling"];
+    if (next instanceof HTMLElement) next.focus();
+  };
+  return (overview2, picked) => {
+    const viewers = overview2?.viewers ?? [];
+    const stop = viewers.find(({ id }) => id === picked) ?? viewers[0];
+    rows.show(
+      viewers.map((each) => ({ ...each, isPicked: each.id === picked, takesTab: each === stop }))
+    );
+    const world = overview2?.world;
+    setText(part("viewer-count"), world ? `${count(world.connections)} connected` : "");
+    const more = (world?.viewers ?? 0) - viewers.length;
+    const empty = world && viewers.length === 0 ? "The game has declared no viewers." : void 0;
+    say(part("viewers-note"), more > 0 ? `${count(more)} more: search for them by id.` : empty);
+  };
+}
+
+// src/main.ts
+var RETRY_SECONDS = 1;
+var OVERVIEW_MS = 1e3;
+var LISTS_MS = 5e3;
+var poller = new Poller();
+var map = new LiveMap();
+var figures2 = new Figures();
+var [worldSelect, spaceSelect] = [
+  byId("world", HTMLSelectElement),
+  byId("space", HTMLSelectElement)
+];
+var showWorlds = optionList(worldSelect, (name) => name);
+var showSpaces = optionList(spaceSelect, (id) => `Space ${id}`);
+var showLegend = legend(map.muted);
+var showViewers = viewerList(pickViewer);
+var showViewer = viewerPanel();
+var showEntity = entityPanel(pickViewer);
+var showBudgets = budgetsPanel((patch) => act("PATCH", "", patch));
+var selection = {};
+var overview;
+var spaces;
+function select(next, aim) {
+  if (next.world !== selection.world) {
+    overview = spaces = void 0;
+    map.clear();
+    showViewers(void 0);
+    document.body.className = "blank";
+    document.title = [next.world, "Viewcast inspector"].filter(Boolean).join(" \xB7 ");
+  }
+  selection = { ...next };
+  map.selected = next.entity;
+  if (aim) map.aimAt(aim);
+  else if (next.viewer === void 0) map.follow(false);
+  writeSelection(next);
+  poller.hurry();
+}
+function selectFromAddress() {
+  const next = readSelection();
+  select(next, next.viewer === void 0 ? "everything" : "viewer");
+}
+function pickViewer(viewer) {
+  select({ ...selection, viewer }, "viewer");
+}
+function pickSpace(space) {
+  map.clear(space);
+  select(selection, "everything");
+}
+async function act(method, path, body) {
+  await call(method, worldPath(selection.world ?? "") + path, body).catch(toast);
+  overview = void 0;
+  select(selection);
+}
+async function round() {
+  const asked = selection;
+  try {
+    return await refresh(asked);
+  } catch (error) {
+    if (wantsCredential(error)) {
+      await askForCredential();
+      return 0;
+    }
+    if (asked !== selection) return 0;
+    overview = spaces = void 0;
+    showFailure(error, asked.world);
+    return RETRY_SECONDS;
+  }
+}
+async function refresh(asked) {
+  const at = performance.now();
+  const listsAreFresh = spaces && at - spaces.at < LISTS_MS;
+  const names = listsAreFresh ? [] : await fetchWorldNames();
+  if (asked !== selection) return 0;
+  if (!listsAreFresh) showWorlds(names, asked.world);
+  const world = asked.world;
+  if (world === void 0) {
+    if (names.length > 0) select({ world: names[0] }, "everything");
+    else if (await isReady()) showNoWorlds();
+    else showDrained();
+    return RETRY_SECONDS;
+  }
+  const kept = overview && at - overview.at < OVERVIEW_MS ? overview : void 0;
+  const newOverview = kept ?? { value: await fetchOverview(world), at };
+  const newSpaces = listsAreFresh && spaces || { value: await fetchSpaces(world), at };
+  if (asked !== selection) return 0;
+  [overview, spaces] = [newOverview, newSpaces];
+  map.space ??= spaces.value[0];
+  const area = map.area();
+  const moment = await fetchMoment(world, asked, area);
+  if (asked !== selection) return 0;
+  const hasTurned = map.show(newOverview.value, moment, "min_x" in area);
+  show(newOverview.value, newSpaces.value, moment);
+  return hasTurned ? 0 : POLL_SECONDS;
+}
+function show(overview2, spaces2, moment) {
+  const { world, viewers } = overview2;
+  showLive(world.has_publisher);
+  const known = /* @__PURE__ */ new Set([...spaces2, ...viewers.map((viewer) => viewer.space)]);
+  showSpaces(
+    [...known].sort((a, b) => a.length - b.length || a.localeCompare(b)),
+    map.space ?? "0"
+  );
+  showViewers(overview2, selection.viewer);
+  showViewer(selection.viewer, moment.viewer);
+  showEntity(selection, world, moment);
+  showLegend(world, moment.view);
+  showBudgets(world);
+  figures2.show(world, moment.viewer);
+  byId("follow", HTMLButtonElement).disabled = !moment.viewer?.position;
+  say(part("map-note"), noteOn(overview2, moment));
+}
+function noteOn({ world }, { list, view }) {
+  if (world.tick === null) return "The game server has not sent a tick yet.";
+  if (world.entities === 0) return "The world has no entities.";
+  if (list.next_page_token !== null)
+    return `Only ${count(list.entities.length)} of the entities here are drawn. Zoom in for the rest.`;
+  if (view?.next_page_token)
+    return `Only the first ${count(view.entities.length)} in the viewer's reach are coloured.`;
+  return list.entities.length === 0 ? "Nothing is here. Fit shows the whole space." : void 0;
+}
+steer(map, (dot) => {
+  if (dot?.viewer !== void 0 && selection.viewer === void 0) pickViewer(dot.viewer);
+  else select({ ...selection, entity: dot?.id });
+});
+search(
+  () => selection.world,
+  (kind, id) => {
+    if (kind === "Viewer") pickViewer(id);
+    else if (kind === "Space") pickSpace(id);
+    else
+      select({ ...selection, entity: id }, selection.viewer === void 0 ? "entity" : void 0);
+  }
+);
+worldSelect.onchange = () => select({ world: worldSelect.value }, "everything");
+spaceSelect.onchange = () => pickSpace(spaceSelect.value);
+part("entity-close").onclick = () => select({ ...selection, entity: void 0 });
+part("viewer-close").onclick = () => select({ ...selection, viewer: void 0 });
+part("disconnect").onclick = async () => {
+  const viewer = selection.viewer ?? "";
+  const question = `Disconnect viewer ${viewer}? Its client will be told not to reconnect.`;
+  if (confirm(question)) await act("DELETE", `/viewers/${viewer}/connection`);
+};
+document.addEventListener("keydown", (event) => {
+  if (!isShortcut(event)) return;
+  if (event.key === "Escape") {
+    const { world, viewer, entity } = selection;
+    select({ world, viewer: entity === void 0 ? void 0 : viewer });
+  } else if (event.key === "/") {
+    event.preventDefault();
+    part("query").focus();
+  }
+});
+addEventListener("hashchange", selectFromAddress);
+selectFromAddress();
+void poller.run(round);

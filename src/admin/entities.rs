@@ -1,0 +1,88 @@
+//! The routes of a world's entities.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::params::{EntityPath, PageQuery, WorldPath};
+use super::{Reply, Shared, error::Error};
+use crate::runtime::model::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
+
+pub(super) fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::default()
+        .routes(routes!(list_entities))
+        .routes(routes!(get_entity))
+        .routes(routes!(get_nearest_viewer))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct EntityQuery {
+    class: Option<u32>,
+    space: Option<Uint64>,
+    min_x: Option<f64>,
+    max_x: Option<f64>,
+    min_y: Option<f64>,
+    max_y: Option<f64>,
+    min_z: Option<f64>,
+    max_z: Option<f64>,
+    #[param(ignore)]
+    page_size: Option<usize>,
+    #[param(ignore)]
+    page_token: Option<String>,
+}
+
+/// List a world's entities.
+///
+/// Only those that meet every filter are listed. Bounds are inclusive, and leave out whatever has
+/// no position.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/entities", tag = "entities",
+    params(WorldPath, EntityQuery, PageQuery),
+    responses((status = OK, description = "One page.", body = EntityList)),
+)]
+async fn list_entities(
+    runtime: State<Shared>,
+    path: Path<WorldPath>,
+    Query(query): Query<EntityQuery>,
+) -> Reply<EntityList> {
+    let filter = EntityFilter {
+        class: query.class,
+        space: query.space.map(|space| space.0),
+        min: [query.min_x, query.min_y, query.min_z],
+        max: [query.max_x, query.max_y, query.max_z],
+    };
+    for (side, bounds) in [("min", filter.min), ("max", filter.max)] {
+        if let Some(axis) = bounds.iter().position(|bound| bound.is_some_and(|at| !at.is_finite()))
+        {
+            return Err(Error::invalid(format!("{side}_{} must be finite", ["x", "y", "z"][axis])));
+        }
+    }
+    let page = PageQuery { page_size: query.page_size, page_token: query.page_token }.page()?;
+    Ok(Json(runtime.list_entities(&path.world, filter, page).await?))
+}
+
+/// Get an entity's whole state.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/entities/{entity}", tag = "entities", params(EntityPath),
+    responses((status = OK, description = "The entity.", body = EntityDetail)),
+)]
+async fn get_entity(runtime: State<Shared>, path: Path<EntityPath>) -> Reply<EntityDetail> {
+    Ok(Json(runtime.describe_entity(&path.world, path.entity.0).await?))
+}
+
+/// Find the viewer whose avatar is nearest to an entity.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/entities/{entity}/nearest-viewer", tag = "entities",
+    params(EntityPath),
+    responses((status = OK, description = "The viewer, if any.", body = NearestViewer)),
+)]
+async fn get_nearest_viewer(
+    runtime: State<Shared>,
+    path: Path<EntityPath>,
+) -> Reply<NearestViewer> {
+    Ok(Json(runtime.nearest_viewer(&path.world, path.entity.0).await?))
+}

@@ -1,0 +1,70 @@
+//! What paths and queries may say.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::error::Error;
+use crate::runtime::model::{Page, Uint64};
+
+const DEFAULT_PAGE_SIZE: usize = 100;
+/// About a millisecond of a world's time.
+const MAX_PAGE_SIZE: usize = 5000;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct WorldPath {
+    #[param(pattern = "^[A-Za-z0-9_-]{1,64}$", example = "town")]
+    pub world: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct EntityPath {
+    #[param(pattern = "^[A-Za-z0-9_-]{1,64}$", example = "town")]
+    pub world: String,
+    pub entity: Uint64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct ViewerPath {
+    #[param(pattern = "^[A-Za-z0-9_-]{1,64}$", example = "town")]
+    pub world: String,
+    pub viewer: Uint64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct PairPath {
+    #[param(pattern = "^[A-Za-z0-9_-]{1,64}$", example = "town")]
+    pub world: String,
+    pub viewer: Uint64,
+    pub entity: Uint64,
+}
+
+/// A query with more than this repeats these two fields: serde cannot flatten numbers in a query.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PageQuery {
+    #[param(minimum = 1, maximum = 5000, default = 100)]
+    pub page_size: Option<usize>,
+    /// The `next_page_token` of the page before. The last page has none.
+    pub page_token: Option<String>,
+}
+
+impl PageQuery {
+    pub fn page<Start: FromStr + Default>(self) -> Result<Page<Start>, Error> {
+        let size = self.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
+        if !(1..=MAX_PAGE_SIZE).contains(&size) {
+            let refusal = format!("page_size is {size}; it must be from 1 to {MAX_PAGE_SIZE}");
+            return Err(Error::invalid(refusal));
+        }
+        let start = self.page_token.filter(|token| !token.is_empty()).map(|token| token.parse());
+        let start =
+            start.transpose().map_err(|_| Error::invalid("page_token is not from this list"))?;
+        Ok(Page { start: start.unwrap_or_default(), size })
+    }
+}

@@ -1,0 +1,124 @@
+//! The routes of a world's viewers.
+
+use std::time::Duration;
+
+use axum::extract::{Path, Query, State};
+use axum::{Json, http::StatusCode};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+use viewcast_proto::ExplainRequest;
+
+use super::params::{PageQuery, PairPath, ViewerPath, WorldPath};
+use super::{Reply, Shared, error::Error};
+use crate::runtime::model::{Explanation, View, Viewer, ViewerList};
+
+/// A day, which is well within what a close can say.
+const MAX_RETRY_SECONDS: u64 = 86_400;
+
+pub(super) fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::default()
+        .routes(routes!(list_viewers))
+        .routes(routes!(get_viewer))
+        .routes(routes!(get_view))
+        .routes(routes!(explain))
+        .routes(routes!(disconnect_viewer))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct ViewerQuery {
+    /// Only those that are connected, or only those that are not.
+    connected: Option<bool>,
+    #[param(ignore)]
+    page_size: Option<usize>,
+    #[param(ignore)]
+    page_token: Option<String>,
+}
+
+/// List the viewers that are declared or connected, with the health of their links.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/viewers", tag = "viewers",
+    params(WorldPath, ViewerQuery, PageQuery),
+    responses((status = OK, description = "One page.", body = ViewerList)),
+)]
+async fn list_viewers(
+    runtime: State<Shared>,
+    path: Path<WorldPath>,
+    Query(ViewerQuery { connected, page_size, page_token }): Query<ViewerQuery>,
+) -> Reply<ViewerList> {
+    let page = PageQuery { page_size, page_token }.page()?;
+    Ok(Json(runtime.list_viewers(&path.world, connected, page).await?))
+}
+
+/// Get a viewer, with the health of its link.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/viewers/{viewer}", tag = "viewers", params(ViewerPath),
+    responses((status = OK, description = "The viewer.", body = Viewer)),
+)]
+async fn get_viewer(runtime: State<Shared>, path: Path<ViewerPath>) -> Reply<Viewer> {
+    Ok(Json(runtime.describe_viewer(&path.world, path.viewer.0).await?))
+}
+
+/// List what a viewer sees and what is kept from it, with ranks and rates.
+///
+/// Each page is of the world as it is then, so an entity that changes places between two pages may
+/// be in both or neither.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/viewers/{viewer}/view", tag = "viewers",
+    params(ViewerPath, PageQuery),
+    responses((status = OK, description = "One page.", body = View)),
+)]
+async fn get_view(
+    runtime: State<Shared>,
+    path: Path<ViewerPath>,
+    Query(query): Query<PageQuery>,
+) -> Reply<View> {
+    Ok(Json(runtime.view(&path.world, path.viewer.0, query.page()?).await?))
+}
+
+/// Say why a viewer does or does not see an entity.
+#[utoipa::path(
+    get, path = "/v1/worlds/{world}/viewers/{viewer}/explain/{entity}", tag = "viewers",
+    params(PairPath),
+    responses((status = OK, description = "The rule, and its figures.", body = Explanation)),
+)]
+async fn explain(runtime: State<Shared>, Path(path): Path<PairPath>) -> Reply<Explanation> {
+    let request =
+        ExplainRequest { world: path.world, viewer: path.viewer.0, entity: path.entity.0 };
+    Ok(Json(runtime.explain(request).await?.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct DisconnectQuery {
+    /// When the client should connect again. Without it, the client is told not to.
+    #[param(maximum = 86_400)]
+    retry_after_seconds: Option<u64>,
+}
+
+/// Disconnect a viewer.
+///
+/// Its client and the publisher hear the reason `kicked`. This is no ban: its token stays valid.
+#[utoipa::path(
+    delete, path = "/v1/worlds/{world}/viewers/{viewer}/connection", tag = "viewers",
+    params(ViewerPath, DisconnectQuery),
+    responses((status = NO_CONTENT, description = "It is disconnected.")),
+)]
+async fn disconnect_viewer(
+    runtime: State<Shared>,
+    path: Path<ViewerPath>,
+    query: Query<DisconnectQuery>,
+) -> Result<StatusCode, Error> {
+    if query.retry_after_seconds > Some(MAX_RETRY_SECONDS) {
+        return Err(Error::invalid(format!(
+            "retry_after_seconds must be at most {MAX_RETRY_SECONDS}"
+        )));
+    }
+    let (viewer, retry_after) = (path.viewer.0, query.retry_after_seconds.map(Duration::from_secs));
+    runtime.disconnect(&path.world, viewer, retry_after)?;
+    tracing::info!(world = path.world, viewer, "an operator disconnected the viewer");
+    Ok(StatusCode::NO_CONTENT)
+}

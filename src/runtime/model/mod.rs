@@ -1,0 +1,47 @@
+//! The requests and responses of the [calls](super::calls), as plain values.
+//!
+//! Their JSON is the admin API's, and their doc comments are its OpenAPI document's descriptions.
+
+mod entity;
+mod tuning;
+mod view;
+mod viewer;
+mod world;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use utoipa::ToSchema;
+
+pub(crate) use entity::*;
+pub(crate) use tuning::*;
+pub(crate) use view::*;
+pub(crate) use viewer::*;
+pub(crate) use world::*;
+
+/// An unsigned 64-bit number in decimal. It is a string because many JSON parsers round large numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ToSchema)]
+#[schema(value_type = String, pattern = "^[0-9]{1,20}$", examples("1"))]
+pub(crate) struct Uint64(pub u64);
+
+impl Serialize for Uint64 {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Uint64 {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let is_plain = text.len() <= 20 && !text.starts_with('+');
+        let number = text.parse().ok().filter(|_| is_plain).map(Self);
+        number.ok_or_else(|| de::Error::custom(format!("expected a number from 0 to {}", u64::MAX)))
+    }
+}
+
+/// Which part of a list is wanted.
+#[derive(Debug, Clone)]
+pub(crate) struct Page<Start> {
+    /// Where the list resumes: an earlier response's `next_page_token`, or the default.
+    pub start: Start,
+    /// At least 1.
+    pub size: usize,
+}

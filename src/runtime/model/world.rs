@@ -1,0 +1,130 @@
+//! Worlds, and what they cost.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+use viewcast_proto as proto;
+
+use super::{Class, Policy, Uint64};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct WorldList {
+    /// In order of name.
+    pub worlds: Vec<WorldSummary>,
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct WorldSummary {
+    pub name: String,
+    pub has_publisher: bool,
+    /// The last tick's number. Null before the first.
+    pub tick: Option<Uint64>,
+    pub entities: usize,
+    /// Declared viewers, connected or not.
+    pub viewers: usize,
+    pub connections: usize,
+    /// Null until a pass interval has gone by.
+    pub last_pass: Option<PassStats>,
+    pub last_second: SecondStats,
+}
+
+/// Sums over the latest time that every connected viewer was ranked: one pass interval, with any
+/// passes out of turn, or else a forced pass or the pass that follows when ticks stop.
+#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
+pub(crate) struct PassStats {
+    pub viewers_ranked: u64,
+    /// Times that the work limit put a viewer's pass off.
+    pub passes_deferred: u64,
+    /// Viewer and entity pairs that were in range.
+    pub pairs_scored: u64,
+    pub pairs_over_budget: u64,
+    pub pairs_rate_limited: u64,
+    pub pairs_pinned: u64,
+    /// Summed over threads.
+    pub duration_seconds: f64,
+}
+
+/// Sums over the last whole second.
+#[derive(Debug, Clone, Copy, Default, Serialize, ToSchema)]
+pub(crate) struct SecondStats {
+    pub ticks: u64,
+    /// Time to apply those ticks, rank, and pack their frames.
+    pub tick_seconds: f64,
+    pub longest_tick_seconds: f64,
+    pub frames: u64,
+    pub frame_bytes: u64,
+    pub enters: u64,
+    pub leaves: u64,
+    /// Times that a byte budget held an entity back.
+    pub records_deferred: u64,
+    /// Times that a viewer got no state because its link was not keeping up.
+    pub viewers_skipped: u64,
+}
+
+/// A world's summary, and its declaration as retuned, with every default filled in.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct WorldDetail {
+    #[serde(flatten)]
+    pub summary: WorldSummary,
+    /// Hz.
+    pub tick_rate: f64,
+    pub position_precision: f64,
+    pub up_axis: UpAxis,
+    pub classes: Vec<Class>,
+    pub blocks: Vec<Block>,
+    pub policy: Policy,
+}
+
+impl WorldDetail {
+    pub(in crate::runtime) fn new(summary: WorldSummary, world: proto::World) -> Self {
+        let block = |spec: &proto::BlockSpec| Block {
+            id: spec.id,
+            name: spec.name.clone(),
+            audience: spec.audience().into(),
+        };
+        Self {
+            summary,
+            tick_rate: world.tick_rate,
+            position_precision: world.position_precision(),
+            up_axis: if world.up_axis() == proto::UpAxis::Z { UpAxis::Z } else { UpAxis::Y },
+            blocks: world.blocks.iter().map(block).collect(),
+            classes: world.classes.into_iter().map(Class::from).collect(),
+            policy: world.policy.unwrap_or_default().into(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum UpAxis {
+    Y,
+    Z,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Block {
+    id: u32,
+    name: String,
+    audience: Audience,
+}
+
+/// `nobody` is what an audience that the relay does not know becomes.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Audience {
+    Everyone,
+    Team,
+    Owner,
+    Nobody,
+}
+
+impl From<proto::Audience> for Audience {
+    fn from(audience: proto::Audience) -> Self {
+        match audience {
+            proto::Audience::Everyone => Self::Everyone,
+            proto::Audience::Team => Self::Team,
+            proto::Audience::Owner => Self::Owner,
+            proto::Audience::Unspecified => Self::Nobody,
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! One connection of a viewer, as the core holds it.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::link::{Link, now};
+
+/// The roster has a copy too, whose figures stay as they started.
+#[derive(Clone)]
+pub(super) struct Seat {
+    pub connection: u64,
+    pub link: Arc<Link>,
+    /// The link's last answer. Asking it again could change its mind.
+    pub was_ready: bool,
+    pub frames_sent: u64,
+    pub bytes_sent: u64,
+}
+
+impl Seat {
+    pub fn new(connection: u64, link: Arc<Link>) -> Self {
+        Self { connection, link, was_ready: true, frames_sent: 0, bytes_sent: 0 }
+    }
+}
+
+impl viewcast_core::Link for Seat {
+    fn is_ready(&mut self, now: Duration) -> bool {
+        self.was_ready = self.link.is_ready(now);
+        self.was_ready
+    }
+
+    fn inputs_received(&self) -> u64 {
+        self.link.inputs_received()
+    }
+
+    fn send(&mut self, pieces: &[&[u8]], sequence: u64, _now: Duration) {
+        self.frames_sent = sequence;
+        self.bytes_sent += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
+        // The core's time is the start of its work, which a client cannot be held to.
+        self.link.send_frame(pieces, now());
+    }
+}
