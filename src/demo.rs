@@ -70,7 +70,7 @@ async fn play(
 ) -> anyhow::Result<()> {
     let mut town = Town::open(server.control_addr()).await?;
     let spare_token = town.token(town.last_viewer()).await?;
-    summary::introduce(server, &town, &spare_token);
+    summary::introduce(server, &town, args.clients, &spare_token);
 
     let mut summary = Summary::new(town.history());
     let (stop, stopped) = watch::channel(false);
@@ -106,6 +106,7 @@ async fn play(
         never = summary.keep_drawing() => match never {},
     }
 
+    town.undo_retuning().await?;
     stop.send_replace(true);
     while let Some(client) = clients.join_next().await {
         client??;

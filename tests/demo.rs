@@ -31,9 +31,10 @@ async fn the_command_that_it_prints_works() {
 
 #[cfg(unix)]
 mod interrupted {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tonic::transport::Channel;
     use viewcast::rpc::relay_service_client::RelayServiceClient;
-    use viewcast_proto::{ClassSpec, UpdateWorldRequest};
+    use viewcast_proto::{Policy, UpdateWorldRequest};
 
     use super::*;
 
@@ -51,14 +52,50 @@ mod interrupted {
         assert_right(interrupt(&mut demo).await);
     }
 
+    /// The body of the admin API's answer, which must be a success.
+    async fn call(admin: &str, method_and_path: &str, body: &str) -> String {
+        let mut socket = tokio::net::TcpStream::connect(admin).await.unwrap();
+        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+        let request =
+            format!("{method_and_path} HTTP/1.0\r\nHost: {admin}\r\n{headers}\r\n\r\n{body}");
+        socket.write_all(request.as_bytes()).await.unwrap();
+        let mut response = String::new();
+        socket.read_to_string(&mut response).await.unwrap();
+        assert!(response.starts_with("HTTP/1.0 20"), "{response}");
+        response.split_once("\r\n\r\n").unwrap().1.into()
+    }
+
+    #[tokio::test]
+    async fn the_inspector_has_every_colour_to_show_and_its_buttons_fail_no_check() {
+        let mut demo = Viewcast::start(&["demo", "--ephemeral-ports"]);
+        let line = demo.line_with("/#world=town&viewer=").await;
+        let (admin, viewer) = line.trim().split_once("/#world=town&viewer=").unwrap();
+        let (admin, viewer) =
+            (&admin["http://".len()..], format!("/v1/worlds/town/viewers/{viewer}"));
+        demo.line_with("checked.").await;
+
+        let view = call(admin, &format!("GET {viewer}/view"), "").await;
+        let view: serde_json::Value = serde_json::from_str(&view).unwrap();
+        let counts = view["counts"].as_object().unwrap();
+        assert!(counts.values().all(|count| count.as_u64() > Some(0)), "{counts:?}");
+
+        let patch = r#"{"classes": [{"id": 0, "budget": 5, "range": 9}], "policy": {"bytes_per_second": 1}}"#;
+        call(admin, "PATCH /v1/worlds/town", patch).await;
+        call(admin, &format!("DELETE {viewer}/connection"), "").await;
+        demo.line_with(" 9 on ").await;
+        let Ended { status, stdout, stderr } = interrupt(&mut demo).await;
+        assert_eq!((status, stderr.as_str()), (Some(0), ""));
+        assert!(stdout.concat().contains("All 19 clients were right."), "{stdout:?}");
+    }
+
     #[tokio::test]
     async fn it_fails_if_the_relay_holds_back_what_clients_must_see() {
         let mut demo = demo(&[]);
         let line = demo.line_with("  control  ").await;
         let url = format!("http://{}", line.rsplit(' ').next().unwrap());
         let channel = Channel::from_shared(url).unwrap().connect().await.unwrap();
-        let classes = vec![ClassSpec { range: Some(10.0), ..Default::default() }];
-        let request = UpdateWorldRequest { world: "town".into(), classes, policy: None };
+        let policy = Some(Policy { max_visible: Some(10), ..Default::default() });
+        let request = UpdateWorldRequest { world: "town".into(), classes: vec![], policy };
         RelayServiceClient::new(channel).update_world(request).await.unwrap();
         let Ended { status, stdout, stderr } = interrupt(&mut demo).await;
         assert!(stderr.contains("is missing, at distance"), "{stderr}");

@@ -15,6 +15,16 @@ const PRECISION: f64 = 0.01;
 /// Distances this close may come out in either order once positions are quantised.
 const TIE: f64 = 4.0 * PRECISION;
 
+/// Nobody may see a rogue. None is an avatar.
+pub(super) fn is_rogue(id: u64) -> bool {
+    id >= 200 && id.is_multiple_of(16)
+}
+
+/// Those whom the viewer pins. Their ids are odd, so none is a rogue.
+pub(super) fn friends(viewer: u64) -> [u64; 3] {
+    [0, 1, 2].map(|friend| 201 + 2 * ((viewer + 83 * friend) % 249))
+}
+
 /// How many values were compared.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Checked {
@@ -61,10 +71,17 @@ pub(super) fn view(viewer: u64, held: &[&Entity], town: &[WorkloadEntity]) -> an
     // Nobody in the town fights or has a party, so rank goes by distance.
     let avatar = find(viewer, town)?.position;
     let distance = |to: [f64; 3]| (0..3).map(|i| (to[i] - avatar[i]).powi(2)).sum::<f64>().sqrt();
-    let others = town.iter().filter(|other| other.id != viewer);
-    let others: Vec<_> = others.map(|o| (o.id, distance(o.position), is_held(o.id))).collect();
+    let (pinned, others): (Vec<_>, Vec<_>) = (town.iter())
+        .filter(|other| other.id != viewer && !is_rogue(other.id))
+        .partition(|other| friends(viewer).contains(&other.id));
+    for friend in &pinned {
+        ensure!(is_held(friend.id), "entity {} is missing, though pinned", friend.id);
+    }
+    let others: Vec<_> =
+        others.iter().map(|o| (o.id, distance(o.position), is_held(o.id))).collect();
     let limit = (f64::from(BUDGET) * HYSTERESIS).ceil() as usize;
-    ensure!(held.len() <= limit + 1, "{} entities are held, over the budget", held.len());
+    let most = limit + 1 + pinned.len();
+    ensure!(held.len() <= most, "{} entities are held, over the budget", held.len());
     for &(id, away, is_held) in &others {
         if is_held {
             ensure!(away < RANGE * HYSTERESIS + TIE, "entity {id} is held at distance {away:.2}");
@@ -82,6 +99,7 @@ pub(super) fn view(viewer: u64, held: &[&Entity], town: &[WorkloadEntity]) -> an
 }
 
 fn find(id: u64, town: &[WorkloadEntity]) -> anyhow::Result<&WorkloadEntity> {
+    ensure!(!is_rogue(id), "entity {id} is a rogue, and was given away");
     let found = usize::try_from(id).ok().and_then(|index| town.get(index));
     found.with_context(|| format!("the town has no entity {id}"))
 }
@@ -104,14 +122,14 @@ mod tests {
     use super::*;
 
     /// Entity `i` stands `i × spacing` from viewer 0's avatar.
-    fn street(spacing: f64) -> Vec<WorkloadEntity> {
+    fn street(count: u64, spacing: f64) -> Vec<WorkloadEntity> {
         let walker = |id| WorkloadEntity {
             id,
             position: [id as f64 * spacing, 0.0, 0.0],
             yaw: PI,
             block: "hat".into(),
         };
-        (0..200).map(walker).collect()
+        (0..count).map(walker).collect()
     }
 
     fn copy(truth: &WorkloadEntity) -> Entity {
@@ -128,7 +146,7 @@ mod tests {
     }
 
     fn fault_of(spacing: f64, ids: impl IntoIterator<Item = usize>) -> Option<String> {
-        let town = street(spacing);
+        let town = street(200, spacing);
         let held: Vec<_> = ids.into_iter().map(|id| copy(&town[id])).collect();
         view(0, &held.iter().collect::<Vec<_>>(), &town).err().map(|fault| fault.to_string())
     }
@@ -153,8 +171,21 @@ mod tests {
     }
 
     #[test]
+    fn a_friend_must_be_held_and_a_rogue_never() {
+        let town = street(210, 100.0);
+        let fault_of = |ids: &[usize]| {
+            let held: Vec<_> = ids.iter().map(|&id| copy(&town[id])).collect();
+            view(0, &Vec::from_iter(&held), &town).err().map(|fault| fault.to_string())
+        };
+        assert_eq!(fault_of(&[0, 201]), None);
+        assert_eq!(fault_of(&[0]).unwrap(), "entity 201 is missing, though pinned");
+        assert_eq!(fault_of(&[0, 201, 208]).unwrap(), "entity 208 is a rogue, and was given away");
+        assert!(changes(&[Change::Enter(copy(&town[208]))], &town).is_err());
+    }
+
+    #[test]
     fn each_wrong_value_is_caught_in_an_enter_and_in_a_view() {
-        let town = &street(1.0)[..1];
+        let town = &street(1, 1.0);
         let right = changes(&[Change::Enter(copy(&town[0]))], town).unwrap();
         assert_eq!(right, Checked { positions: 1, blocks: 1 });
         let faults: [fn(&mut Entity); 7] = [
@@ -182,7 +213,10 @@ mod tests {
             Update { blocks: [(0, None)].into(), ..Update::default() },
         ];
         for wrong in faults {
-            assert!(changes(&[Change::Update(wrong.clone())], &street(1.0)).is_err(), "{wrong:?}");
+            assert!(
+                changes(&[Change::Update(wrong.clone())], &street(1, 1.0)).is_err(),
+                "{wrong:?}"
+            );
         }
     }
 }

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, ensure};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
-use viewcast_client::Connection;
+use viewcast_client::{Connection, Error};
+use viewcast_wire::CloseReason;
 
 use super::{check, summary::Transport, town::History};
 
@@ -22,7 +23,14 @@ pub(super) async fn run(
     let mut client = Client { connection, history, transport };
     loop {
         tokio::select! {
-            received = client.receive() => received?,
+            received = client.receive() => match received {
+                Err(error) if is_kick(&error) => {
+                    client.leave_tally();
+                    stopped.changed().await.ok();
+                    return Ok(());
+                }
+                received => received?,
+            },
             _ = stopped.changed() => break,
         }
     }
@@ -34,6 +42,11 @@ pub(super) async fn run(
         received?;
     }
     Ok(())
+}
+
+/// A person who tries the inspector's button has found no fault.
+fn is_kick(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Closed(close)) if close.reason == CloseReason::Kicked)
 }
 
 struct Client {
@@ -62,6 +75,12 @@ impl Client {
         tally.positions += checked.positions;
         tally.blocks += checked.blocks;
         Ok(())
+    }
+
+    fn leave_tally(&self) {
+        let mut tally = self.transport.tally.lock();
+        tally.clients -= 1;
+        tally.held -= self.connection.replica().len() as u64;
     }
 
     fn check_view(&self) -> anyhow::Result<()> {

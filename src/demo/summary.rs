@@ -37,8 +37,9 @@ pub(super) fn say(text: &str) {
     writeln!(io::stdout(), "{text}").ok();
 }
 
-pub(super) fn introduce(server: &Server, town: &Town, spare_token: &str) {
-    let (control, clients) = (server.control_addr(), server.clients_addr());
+pub(super) fn introduce(server: &Server, town: &Town, viewers: u8, spare_token: &str) {
+    let (control, clients, admin) =
+        (server.control_addr(), server.clients_addr(), server.admin_addr());
     let (world, entities) = (town.workload().world(), town.workload().entities().len());
     let program = std::env::args_os().next().unwrap_or_else(|| "viewcast".into());
     let mut program = program.to_string_lossy().into_owned();
@@ -47,15 +48,19 @@ pub(super) fn introduce(server: &Server, town: &Town, spare_token: &str) {
     }
     say(&format!(
         "A town of {entities} walkers publishes to a relay at {} Hz, as the world {:?}.\n\
-         Each client sees its nearest {BUDGET} within {RANGE} units, and checks all that it gets.\n\n  \
+         Each client sees its nearest {BUDGET} within {RANGE} units and three pinned friends, but no rogue,\n\
+         and checks all that it gets.\n\n  \
          control  {control}\n  \
          clients  {clients}\n  \
-         metrics  http://{}/metrics\n\n\
+         metrics  http://{admin}/metrics\n\n\
+         To see who sees what, and why, open the inspector:\n  \
+         http://{admin}/#world={}&viewer={}\n\n\
          To be viewer {}, in another terminal:\n  \
          {program} watch ws://{clients} --token {spare_token}\n",
         world.tick_rate,
         world.name,
-        server.admin_addr(),
+        world.name,
+        town.most_central(viewers),
         town.last_viewer(),
     ));
 }
@@ -121,7 +126,7 @@ impl Summary {
         let (then, before) = std::mem::replace(&mut self.last, (Instant::now(), tallies));
         std::array::from_fn(|index| {
             let (now, before) = (tallies[index], before[index]);
-            let client_seconds = now.clients as f64 * then.elapsed().as_secs_f64();
+            let client_seconds = now.clients.max(1) as f64 * then.elapsed().as_secs_f64();
             let frames = (now.frames - before.frames) as f64;
             Row {
                 name: self.transports[index].name,

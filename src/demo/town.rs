@@ -11,7 +11,7 @@ use tonic::{Streaming, transport::Channel};
 use viewcast_proto::{self as proto, publish_request::Request, publish_response::Response};
 use viewcast_sim::{Workload, WorkloadEntity};
 
-use super::check::{BUDGET, RANGE};
+use super::check::{BUDGET, RANGE, friends, is_rogue};
 use crate::rpc::relay_service_client::RelayServiceClient;
 
 const SEED: u64 = 1;
@@ -62,8 +62,7 @@ impl Town {
     /// Opens the world with the default policy and a class budget, and publishes its first tick.
     pub async fn open(control: SocketAddr) -> anyhow::Result<Self> {
         let workload = Workload::named("town", SEED).context("there is no town workload")?;
-        let class = proto::ClassSpec { range: Some(RANGE), budget: BUDGET, ..Default::default() };
-        let world = proto::World { classes: vec![class], policy: None, ..workload.world() };
+        let world = proto::World { classes: vec![walkers()], policy: None, ..workload.world() };
 
         let channel = Channel::from_shared(format!("http://{control}"))?.connect().await?;
         let mut control = RelayServiceClient::new(channel);
@@ -90,6 +89,25 @@ impl Town {
         self.workload.viewers().end - 1
     }
 
+    /// Of the first `viewers`, the one nearest the middle, where a budget has the most to cut.
+    pub fn most_central(&self, viewers: u8) -> u64 {
+        let off_centre =
+            |walker: &&WorkloadEntity| walker.position[0].hypot(walker.position[2]) as u64;
+        let avatars = self.workload.entities().iter().take(viewers.into());
+        avatars.min_by_key(off_centre).map_or(0, |avatar| avatar.id)
+    }
+
+    /// Puts back what the inspector lets a person change, which the last check relies on.
+    pub async fn undo_retuning(&mut self) -> anyhow::Result<()> {
+        let (world, classes) = (self.workload.world().name, vec![walkers()]);
+        let mut request = proto::UpdateWorldRequest { world, classes, policy: None };
+        let retuned = self.control.update_world(request.clone()).await?.into_inner().world;
+        let policy = retuned.and_then(|world| world.policy);
+        request.policy = policy.map(|policy| proto::Policy { bytes_per_second: None, ..policy });
+        self.control.update_world(request).await?;
+        Ok(())
+    }
+
     pub async fn token(&mut self, viewer: u64) -> anyhow::Result<String> {
         let world = self.workload.world().name;
         let request =
@@ -113,7 +131,10 @@ impl Town {
 
     /// Sends a tick and waits until it has applied.
     async fn publish_tick(&mut self) -> anyhow::Result<()> {
-        let tick = self.workload.next_tick();
+        let mut tick = self.workload.next_tick();
+        if tick.full {
+            add_rogues_and_friends(&mut tick);
+        }
         let (number, entities) = (tick.number, self.workload.entities().to_vec());
         self.history.push(Published { number, sent_at: Instant::now(), entities });
         // If the stream has ended, the responses say why.
@@ -129,5 +150,19 @@ impl Town {
             }
         }
         bail!("the relay ended the town's stream")
+    }
+}
+
+fn walkers() -> proto::ClassSpec {
+    let name = "walker".into();
+    proto::ClassSpec { name, range: Some(RANGE), budget: BUDGET, ..Default::default() }
+}
+
+fn add_rogues_and_friends(tick: &mut proto::Tick) {
+    for rogue in tick.entities.iter_mut().filter(|entity| is_rogue(entity.id)) {
+        rogue.set_audience(proto::Audience::Owner);
+    }
+    for viewer in &mut tick.viewers {
+        viewer.pinned = Some(proto::IdList { ids: friends(viewer.id).into() });
     }
 }
