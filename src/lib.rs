@@ -25,7 +25,6 @@ mod listener;
 mod load;
 mod logs;
 mod process;
-mod published;
 mod reload;
 mod runtime;
 mod server;

@@ -4,7 +4,7 @@ use anyhow::{Context, bail, ensure};
 use viewcast_client::{Change, Entity};
 use viewcast_sim::WorkloadEntity;
 
-use crate::published::{check_block, check_position, check_rotation};
+use viewcast_sim::published::{check_block, check_position, check_rotation};
 
 /// The range decides the view at the town's edge, and the budget in its middle.
 pub(super) const RANGE: f64 = 60.0;

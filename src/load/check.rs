@@ -8,17 +8,14 @@ use std::{mem, sync::Arc};
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
 use viewcast_client::{Change, Entity, Replica};
+use viewcast_sim::published::{self, check_block, check_position, check_rotation};
 use viewcast_sim::{Workload, WorkloadEntity, check_budgeted_view};
 use viewcast_wire::RelayMessage;
-
-use crate::published::{check_block, check_position, check_rotation};
 
 /// How many clients are checked, at most.
 pub(super) const SAMPLE: usize = 16;
 /// A client is checked up to here: about half an hour of `world`, or 10 s of `crowd`.
 const RECORDING_BYTES: usize = 32 << 20;
-/// Views lag by up to a pass interval, in which nothing closes in by the rest of its range.
-const SURELY_IN_RANGE: f64 = 0.75;
 /// Looking for missing entities reads the whole world.
 const TICKS_PER_SEARCH: u64 = 10;
 
@@ -154,31 +151,18 @@ impl Replay {
     fn check_view(&self, replica: &Replica) -> anyhow::Result<()> {
         replica.entities().try_for_each(|entity| self.check_entity(entity))?;
         if self.tick.is_multiple_of(TICKS_PER_SEARCH) {
-            let avatar = self.truth(self.viewer)?.position;
-            for WorkloadEntity { id, position, .. } in self.workload.entities() {
-                let away = (0..3).map(|i| (position[i] - avatar[i]).powi(2)).sum::<f64>().sqrt();
-                let is_missing = away < self.range * SURELY_IN_RANGE && replica.get(*id).is_none();
-                ensure!(!is_missing, "entity {id} is missing, at distance {away:.2}");
-            }
+            let (avatar, entities) = (self.truth(self.viewer)?, self.workload.entities());
+            published::check_none_missing(replica, avatar, entities, self.range)?;
         }
         Ok(())
     }
 
     fn check_entity(&self, got: &Entity) -> anyhow::Result<()> {
-        let truth = self.truth(got.id)?;
-        check_position(got.position, truth, self.precision)?;
-        check_rotation(got.rotation, truth)?;
-        ensure!(
-            got.blocks.is_empty() == truth.block.is_empty(),
-            "entity {} has wrong blocks",
-            got.id
-        );
-        got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
+        published::check_entity(got, self.truth(got.id)?, self.precision)
     }
 
     fn truth(&self, id: u64) -> anyhow::Result<&WorkloadEntity> {
-        let found = usize::try_from(id).ok().and_then(|index| self.workload.entities().get(index));
-        found.with_context(|| format!("no entity {id} was published"))
+        published::find_entity(self.workload.entities(), id)
     }
 }
 
