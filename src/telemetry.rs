@@ -284,32 +284,4 @@ fn unix_seconds(time: SystemTime) -> f64 {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_field_of_the_cores_stats_has_a_metric() {
-        let fields = size_of::<Stats>() / size_of::<u64>();
-        assert_eq!(fields, CORE_COUNTERS.len() + 1, "the one more is pass_nanos");
-    }
-
-    #[global_allocator]
-    static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
-
-    #[tokio::test(start_paused = true)]
-    async fn samples_do_not_pile_up_when_nobody_scrapes() {
-        const SAMPLES: usize = 100_000;
-        const ROUNDS: usize = 20;
-        let telemetry = Arc::new(Telemetry::new().unwrap());
-        tokio::spawn(telemetry.clone().keep_up());
-        let before = HEAP.current_usage();
-        for _ in 0..ROUNDS {
-            (0..SAMPLES).for_each(|_| telemetry.tick_duration.record(0.001));
-            tokio::time::sleep(UPKEEP_INTERVAL * 2).await;
-        }
-        let grown = HEAP.current_usage().saturating_sub(before);
-        assert!(grown < ROUNDS * SAMPLES * size_of::<f64>() / 2, "it grew by {grown} bytes");
-        let count = format!("viewcast_tick_duration_seconds_count {}\n", ROUNDS * SAMPLES);
-        assert!(telemetry.render(&Census::default()).contains(&count));
-    }
-}
+mod tests;

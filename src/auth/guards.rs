@@ -7,14 +7,14 @@ use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::{StatusCode, uri::Authority};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use serde_json::json;
 use tonic::Status;
 
 use super::credentials::Credentials;
 use crate::listener::Socket;
 use crate::reload::Reloader;
-use crate::telemetry::Telemetry;
+use crate::telemetry::{Limit, Telemetry};
 use crate::{Config, Port};
 
 pub(crate) struct Guards {
@@ -23,6 +23,8 @@ pub(crate) struct Guards {
     metrics: Credentials,
     telemetry: Arc<Telemetry>,
 }
+
+type Verdict = Result<Access, Denial>;
 
 /// What a request may do.
 enum Access {
@@ -53,29 +55,46 @@ impl Guards {
     }
 
     pub fn around_control(self: &Arc<Self>, routes: Router) -> Router {
-        let guard =
-            async |State(guards): State<Arc<Self>>, request: Request, next: Next| match guards
-                .record(Port::Control, guards.judge_control(&request), &request)
-            {
-                Ok(()) => next.run(request).await,
-                Err(Denial::Unauthenticated(why)) => Status::unauthenticated(why).into_http(),
-                Err(Denial::Forbidden(why)) => Status::permission_denied(why).into_http(),
-            };
-        routes.layer(from_fn_with_state(self.clone(), guard))
+        routes.layer(from_fn_with_state(self.clone(), Self::guard_control))
     }
 
     pub fn around_admin(self: &Arc<Self>, routes: Router) -> Router {
-        let guard =
-            async |State(guards): State<Arc<Self>>, request: Request, next: Next| match guards
-                .record(Port::Admin, guards.judge_admin(&request), &request)
-            {
-                Ok(()) => next.run(request).await,
-                Err(denial) => denial.into_response(),
-            };
-        routes.layer(from_fn_with_state(self.clone(), guard))
+        routes.layer(from_fn_with_state(self.clone(), Self::guard_admin))
     }
 
-    fn judge_control(&self, request: &Request) -> Result<Access, Denial> {
+    async fn guard_control(
+        State(guards): State<Arc<Self>>,
+        Extension(socket): Extension<Arc<Socket>>,
+        request: Request,
+        next: Next,
+    ) -> Response {
+        let status = match guards.record(Port::Control, guards.judge_control(&request), &socket) {
+            Ok(Access::Trusted) => return next.run(request).await,
+            // A call waits for its message, and one socket may have a thousand calls.
+            Ok(Access::Public) => match socket.as_stranger(next.run(request)).await {
+                Some(response) => return response,
+                None => Status::resource_exhausted(format!(
+                    "too many calls are waiting {}",
+                    Limit::UNAUTHENTICATED
+                )),
+            },
+            Err(Denial::Unauthenticated(why)) => Status::unauthenticated(why),
+            Err(Denial::Forbidden(why)) => Status::permission_denied(why),
+        };
+        status.into_http()
+    }
+
+    async fn guard_admin(
+        State(guards): State<Arc<Self>>,
+        Extension(socket): Extension<Arc<Socket>>,
+        request: Request,
+        next: Next,
+    ) -> Result<Response, Denial> {
+        guards.record(Port::Admin, guards.judge_admin(&request), &socket)?;
+        Ok(next.run(request).await)
+    }
+
+    fn judge_control(&self, request: &Request) -> Verdict {
         if !self.control.are_set() {
             // tonic would take a form's POST for a call. Browsers give every POST an origin.
             return match request.headers().contains_key(ORIGIN) {
@@ -85,14 +104,14 @@ impl Guards {
         }
         if self.control.accept(request.headers()) {
             Ok(Access::Trusted)
-        } else if request.uri().path().starts_with("/grpc.health.v1.Health/") {
+        } else if request.uri().path() == "/grpc.health.v1.Health/Check" {
             Ok(Access::Public)
         } else {
             Err(unauthenticated(request))
         }
     }
 
-    fn judge_admin(&self, request: &Request) -> Result<Access, Denial> {
+    fn judge_admin(&self, request: &Request) -> Verdict {
         let (path, headers) = (request.uri().path(), request.headers());
         if matches!(path, "/healthz" | "/readyz") {
             Ok(Access::Public)
@@ -111,23 +130,16 @@ impl Guards {
         }
     }
 
-    fn record(
-        &self,
-        port: Port,
-        verdict: Result<Access, Denial>,
-        request: &Request,
-    ) -> Result<(), Denial> {
-        let socket = request.extensions().get::<Arc<Socket>>();
-        match (&verdict, socket) {
-            (Ok(Access::Trusted), Some(socket)) => socket.trust(),
-            (Ok(_), _) => {}
-            (Err(Denial::Unauthenticated(why) | Denial::Forbidden(why)), _) => {
-                let peer = socket.map(|socket| tracing::field::display(socket.peer));
-                tracing::debug!(port = port.name(), peer, why, "denied a request");
+    fn record(&self, port: Port, verdict: Verdict, socket: &Socket) -> Verdict {
+        match verdict {
+            Ok(Access::Trusted) => socket.trust(),
+            Ok(Access::Public) => {}
+            Err(Denial::Unauthenticated(why) | Denial::Forbidden(why)) => {
+                tracing::debug!(port = port.name(), peer = %socket.peer, why, "denied a request");
                 self.telemetry.request_denied(port);
             }
         }
-        verdict.map(drop)
+        verdict
     }
 }
 

@@ -62,7 +62,7 @@ impl Slot<'_> {
                 *slot = text.split([',', '\n']).map(Port::named).collect::<Result<_, _>>()?;
             }
             Self::Format(slot) => {
-                *slot = match text {
+                *slot = match text.to_lowercase().as_str() {
                     "text" => LogFormat::Text,
                     "json" => LogFormat::Json,
                     _ => bail!(not("text or json")),

@@ -57,6 +57,12 @@ impl Socket {
         });
     }
 
+    /// Gives a request that anyone may make a place in the lobby. `None` if it is evicted.
+    pub async fn as_stranger<T>(&self, request: impl Future<Output = T>) -> Option<T> {
+        let ticket = self.ticket.lobby.enter();
+        ticket.evicted.run_until_cancelled(request).await
+    }
+
     /// Counts from `since` at first, and then from the end of each last hold.
     pub(super) async fn unheld_for(&self, duration: Duration, since: Instant) {
         let mut holds = self.holds.subscribe();

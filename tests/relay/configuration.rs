@@ -69,11 +69,11 @@ fn flags_win_over_variables_which_win_over_the_file() {
     let file = "limits = { worlds = 1, sockets = 1, connections = 1 }\ntoken_key_file = 'none'";
     let key = format!("VIEWCAST_TOKEN_KEY={KEY}");
     let variables = ["VIEWCAST_LIMITS_SOCKETS=2\r", "VIEWCAST_LIMITS_CONNECTIONS=2", &key];
-    let logs = ["RUST_LOG=trace", "VIEWCAST_LOG_FILTER=warn"];
+    let logs = ["RUST_LOG=trace", "VIEWCAST_LOG_FILTER=warn", "VIEWCAST_LOG_FORMAT=JSON"];
     let config = effective(file, &[&variables[..], &logs, &["--limits-connections=3"]].concat());
     let limits = ["worlds", "sockets", "connections"].map(|key| config["limits"][key].clone());
     assert_eq!(limits, [1, 2, 3]);
-    assert_eq!(config["log"]["filter"], "warn");
+    assert_eq!(config["log"], json!({"filter": "warn", "format": "json"}));
     assert_eq!(
         (&config["token_key"], &config["token_key_file"]),
         (&json!("(hidden)"), &json!(null))

@@ -47,9 +47,11 @@ async fn the_control_port_takes_its_own_credential_and_not_a_viewers_token() {
 }
 
 #[tokio::test]
-async fn health_needs_no_credential_and_reflection_does() {
+async fn a_health_check_needs_no_credential_but_watching_and_reflection_do() {
     let relay = guarded(|_| {}).await;
-    HealthClient::new(relay.channel.clone()).check(HealthCheckRequest::default()).await.unwrap();
+    let mut health = HealthClient::new(relay.channel.clone());
+    health.check(HealthCheckRequest::default()).await.unwrap();
+    assert_refused(health.watch(HealthCheckRequest::default()).await, Code::Unauthenticated, &[]);
     let mut reflection = ServerReflectionClient::new(relay.channel.clone());
     let mut reflect = async |credential| {
         let request = authorized(futures_util::stream::empty(), credential);

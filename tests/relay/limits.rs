@@ -142,3 +142,27 @@ async fn streams_without_a_hello_count_although_they_share_a_socket() {
     assert_eq!(relay.metric("connections").await, 3.0);
     healthy.check().await;
 }
+
+#[tokio::test]
+async fn health_checks_that_never_send_their_request_count_too() {
+    let mut relay = Relay::with(|config| {
+        (config.limits.unauthenticated, config.timeouts.handshake) = (10, SHORT * 1000);
+        config.control_credential = Some(Secret::text(CONTROL));
+    })
+    .await;
+    relay.credential = Some(CONTROL.into());
+    let mut healthy = Healthy::on(&relay).await;
+    let socket = TcpStream::connect(relay.control).await.unwrap();
+    let (mut calls, connection) = h2::client::handshake(socket).await.unwrap();
+    let connection = tokio::spawn(connection);
+    let mut open = Vec::new();
+    for _ in 0..10 {
+        let request = axum::http::Request::post("http://relay/grpc.health.v1.Health/Check");
+        calls = calls.ready().await.unwrap();
+        open.push(calls.send_request(request.body(()).unwrap(), false).unwrap());
+    }
+    // The socket itself was the oldest of the eleven.
+    let _ = soon(connection).await;
+    relay.metric_becomes("limit_hits_total{limit=\"unauthenticated\"}", 1.0).await;
+    healthy.check().await;
+}
