@@ -133,7 +133,8 @@ const files = readdirSync(FOLDER).filter((name) => name.endsWith(".jsonl"));
 assert.notEqual(files.length, 0);
 
 for (const name of files) {
-  test(`the vectors in ${name} hold`, () => {
+  const skip = name === "datagrams.jsonl" && "this SDK does not ask for datagrams";
+  test(`the vectors in ${name} hold`, { skip }, () => {
     const player = new Player();
     const lines = readFileSync(new URL(name, FOLDER), "utf8").trim().split("\n");
     for (const [index, text] of lines.entries()) {
