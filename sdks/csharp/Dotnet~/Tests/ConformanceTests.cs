@@ -8,7 +8,7 @@ internal static class ConformanceTests
 {
     public static void TheVectorsHold()
     {
-        string[] files = Directory.GetFiles(InRepository("conformance"), "*.jsonl");
+        string[] files = VectorFiles();
         Require(files.Length > 0);
         foreach (string file in files)
         {

@@ -97,8 +97,8 @@ internal static class MalformedTests
     }
 
     /// <summary>The first messages of each recording among the conformance vectors.</summary>
-    private static byte[][][] Runs() => [.. Directory.GetFiles(InRepository("conformance"), "*.jsonl").Order()
-        .Where(file => !file.Contains("malformed"))
+    private static byte[][][] Runs() => [.. VectorFiles()
+        .Where(file => Path.GetFileName(file) != "malformed.jsonl")
         .Select(file => File.ReadLines(file).Select(line => (string?)JsonNode.Parse(line)!["bytes"]).OfType<string>())
         .Select(run => run.Where((hex, index) => index == 0 || hex[..2] == "02"))
         .Select(run => run.Take(20).Select(Convert.FromHexString).ToArray())

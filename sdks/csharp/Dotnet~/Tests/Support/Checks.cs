@@ -77,7 +77,12 @@ internal static class Checks
 
     public static string Text(ArraySegment<byte> bytes) => System.Text.Encoding.UTF8.GetString(bytes);
 
+    /// <summary>The conformance vectors, but for those of WebTransport, which this SDK does not speak.</summary>
+    public static string[] VectorFiles() => [.. Directory.GetFiles(InRepository("conformance"), "*.jsonl")
+        .Where(file => Path.GetFileName(file) != "datagrams.jsonl")
+        .Order()];
+
     /// <summary>A path from the repository's root.</summary>
-    public static string InRepository(string path, [CallerFilePath] string caller = "") =>
+    private static string InRepository(string path, [CallerFilePath] string caller = "") =>
         Path.Combine(caller[..caller.LastIndexOf(Path.Combine("sdks", "csharp"), StringComparison.Ordinal)], path);
 }
