@@ -124,3 +124,52 @@ impl AsyncWrite for Output {
         self.poll_sent(cx)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{future::poll_fn, time::Duration};
+
+    use rustls::{ClientConfig, RootCertStore, ServerConfig};
+    use tokio::io::AsyncReadExt;
+    use tokio::net::{TcpListener, TcpStream};
+    use tokio_rustls::{TlsAcceptor, TlsConnector, client};
+
+    use super::*;
+    use crate::tls::provider;
+
+    async fn tls_pair() -> anyhow::Result<(Stream, client::TlsStream<TcpStream>)> {
+        let own = rcgen::generate_simple_self_signed(["relay".to_owned()])?;
+        let mut roots = RootCertStore::empty();
+        roots.add(own.cert.der().clone())?;
+        let server = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![own.cert.into()], own.signing_key.into())?;
+        let client = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let dialled = TcpStream::connect(listener.local_addr()?).await?;
+        let (server, client) = tokio::try_join!(
+            TlsAcceptor::from(Arc::new(server)).accept(listener.accept().await?.0),
+            TlsConnector::from(Arc::new(client)).connect("relay".try_into()?, dialled),
+        )?;
+        Ok((Either::Right(Box::new(server)), client))
+    }
+
+    #[tokio::test]
+    async fn what_tls_took_but_could_not_send_goes_out_with_no_further_write() {
+        let (stream, mut client) = tls_pair().await.unwrap();
+        let (_input, output) = split(stream);
+        let taken = (0..100_000).take_while(|_| output.write(&[7; 1000])).count();
+        assert!(output.0.lock().unsent.is_empty(), "TLS should have taken the last write");
+
+        let mut received = vec![0; (taken + 1) * 1000];
+        let both = async {
+            tokio::try_join!(poll_fn(|cx| output.poll_sent(cx)), client.read_exact(&mut received))
+        };
+        tokio::time::timeout(Duration::from_secs(60), both).await.unwrap().unwrap();
+        assert!(received.iter().all(|&byte| byte == 7));
+    }
+}
