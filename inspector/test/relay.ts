@@ -14,7 +14,7 @@ const ANY_PORT = "127.0.0.1:0";
 
 const service = loadSync("../proto/viewcast/v1/relay.proto", { keepCase: true, longs: String })[
   "viewcast.v1.RelayService"
-] as grpc.ServiceDefinition;
+] as Record<string, grpc.MethodDefinition<object, object>>;
 
 function method(name: string): grpc.MethodDefinition<object, object> {
   return service[name] ?? assert.fail(`there is no method ${name}`);
