@@ -67,8 +67,9 @@ impl Driver {
         }
         // A long tick can pass the idle time while the next one is already queued.
         if !has_tick && self.live.idle_at().is_some_and(|at| at <= now()) {
-            let settled = self.live.idle(now());
-            self.report(if settled { Work::WholePass } else { Work::Other });
+            let work = if self.live.is_settled() { Work::Other } else { Work::WholePass };
+            self.live.idle(now());
+            self.report(work);
         }
         self.live.idle_at()
     }

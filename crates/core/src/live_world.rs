@@ -180,17 +180,19 @@ impl<L: Link> LiveWorld<L> {
     }
 
     /// Ticks have stopped: brings entities to rest, ranks every viewer and sends what is owed.
-    /// Later calls only send more; it returns whether this was the first.
-    pub fn idle(&mut self, now: Duration) -> bool {
-        let settles = self.settle_at.take().is_some();
-        if settles {
+    pub fn idle(&mut self, now: Duration) {
+        if self.settle_at.take().is_some() {
             self.world.settle(&mut self.stats);
             self.finish_step(Occasion::Settle, now);
         } else {
             self.world.begin_step();
             self.finish_step(Occasion::Other, now);
         }
-        settles
+    }
+
+    /// Whether [`idle`](Self::idle) has ranked every viewer since the last tick.
+    pub fn is_settled(&self) -> bool {
+        self.settle_at.is_none()
     }
 
     /// Adds a connection and serves it at once. The caller has sent its welcome.
