@@ -40,6 +40,7 @@ async fn log_in(format: &str) -> String {
     for credential in [ADMIN, METRICS] {
         let socket = authority.dial(relay.admin, "http/1.1").await.unwrap();
         let answer = ask_on(socket, "GET /v1/config", &[&bearer(credential)]).await.text;
+        assert_eq!(answer.contains("(hidden)"), credential == ADMIN, "{answer}");
         assert!(!answer.contains("credential-for") && !answer.contains(KEY), "{answer}");
     }
     folder.write("control", format!("{CONTROL} with spaces"));
