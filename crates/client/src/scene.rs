@@ -1,6 +1,8 @@
 //! Turns frames into what a game draws: entities on the timeline, and changes at their render time.
 
+mod holder;
 mod intake;
+mod loss;
 mod script;
 mod stage;
 mod track;
@@ -8,7 +10,8 @@ mod track;
 use viewcast_wire::{Datagram, Frame, Welcome};
 
 use crate::{InputAck, Notice, Pose, Replica, ReplicaError, Snapshot, Timeline};
-use intake::{Intake, Terms, Times};
+use intake::{Intake, Terms};
+use loss::Loss;
 pub use stage::SceneEntity;
 use track::Stride;
 
@@ -21,6 +24,7 @@ pub struct Scene {
     replica: Replica,
     timeline: Timeline<()>,
     intake: Intake,
+    loss: Loss,
     extra_delay: f64,
     earlier_stalls: u64,
     /// The newest frame's time.
@@ -39,6 +43,7 @@ impl Scene {
             replica: Replica::new(welcome),
             timeline: Timeline::new(Terms::of(welcome).tick),
             intake: Intake::new(Terms::of(welcome)),
+            loss: Loss::default(),
             extra_delay: 0.0,
             earlier_stalls: 0,
             time: 0.0,
@@ -80,6 +85,8 @@ impl Scene {
         datagram: Datagram<'_>,
         now: f64,
     ) -> Result<(), ReplicaError> {
+        self.loss.count(datagram.header.number);
+        self.timeline.set_spare_intervals(self.loss.spare_ticks());
         if let Some(snapshot) = self.replica.apply_datagram(datagram)? {
             self.take(snapshot, now);
         }
@@ -93,7 +100,8 @@ impl Scene {
             self.timeline.insert(time, now, ());
         }
         let horizon = self.timeline.oldest_time();
-        self.intake.take(snapshot, Times { sent: time, newest: self.time, horizon });
+        self.intake.take(snapshot, time, self.time, horizon);
+        self.intake.follow_avatar(&self.replica);
 
         if self.replica.input_ack() != self.input_ack.as_ref() {
             self.input_ack = self.replica.input_ack().cloned();
@@ -137,7 +145,7 @@ impl Scene {
 
     /// The viewer's avatar, at render time like any other entity.
     pub fn avatar(&self) -> Option<&SceneEntity> {
-        self.get(self.replica.avatar()?)
+        self.intake.stage.avatar()
     }
 
     /// The view as last received, which is ahead of what is drawn.

@@ -221,6 +221,13 @@ impl<T> Timeline<T> {
         self.buffer.len()
     }
 
+    /// Keeps enough delay to bridge this many missing snapshots, even if none is seen to be missing.
+    pub(crate) fn set_spare_intervals(&mut self, intervals: u32) {
+        if let Pace::Adaptive(adaptive) = &mut self.pace {
+            adaptive.spare_intervals = intervals.into();
+        }
+    }
+
     pub(crate) fn oldest_time(&self) -> Option<f64> {
         self.buffer.front().map(|entry| entry.remote_time)
     }

@@ -208,6 +208,14 @@ fn a_scene_ends_up_showing_the_replica() {
                     _ => {}
                 }
             }
+            // A relay brings everything to rest when its ticks stop.
+            for slot in (0..6).map(Slot).filter(|_| left == 0) {
+                records.push(Record::Rest { slot, micros_ago: 0 });
+                if apply(&mut scene.replica().clone(), &frame(header.sequence, &records)).is_none()
+                {
+                    records.pop();
+                }
+            }
             if floods && left == seed / 10 {
                 records.insert(records.len() / 2, Record::Message { kind: 0, data: &flood });
             }
@@ -233,10 +241,36 @@ fn a_scene_ends_up_showing_the_replica() {
             let held = scene.replica().get(drawn.id).unwrap();
             assert_eq!(drawn.blocks, held.blocks);
             assert!(held.parent.is_some() || drawn.pose == drawn.local_pose);
-            // An entity that is still awake, just after its rate fell, is drawn on a guess.
-            if held.interval_ticks == 1 {
-                assert_eq!(drawn.local_pose.position, held.position.unwrap_or_default());
-            }
+            assert_eq!(drawn.local_pose.position, held.position.unwrap_or_default());
+            assert_eq!(drawn.is_avatar, scene.replica().avatar() == Some(drawn.id));
         }
+        assert_eq!(scene.avatar().map(|avatar| avatar.id), scene.replica().avatar());
     }
+}
+
+#[test]
+fn the_paths_of_entities_that_have_gone_count_towards_a_scenes_bound() {
+    let mut scene = Scene::new(&WELCOME);
+    let slots = (0..100).map(Slot);
+    // 2,000 shots, each of which flies for 3 s.
+    for sequence in 1..=1200 {
+        let motion =
+            Motion { kind: MotionKind::Absolute, position: [sequence as i64; 3], rotation: None };
+        let mut bytes = Vec::new();
+        FrameHeader { sequence, time_micros: sequence * 50_000, ..Default::default() }
+            .encode(&mut bytes);
+        for slot in slots.clone() {
+            let enter = Record::Enter { slot, id: slot.0.into(), class: 0, parent: None };
+            let leave = Record::Leave { slot, reason: LeaveReason::Removed };
+            let (first, last) =
+                ((sequence % 60 == 1).then_some(enter), (sequence % 60 == 0).then_some(leave));
+            let records = [first, Some(Record::Motion { slot, motion }), last];
+            records.iter().flatten().for_each(|record| record.encode(&mut bytes));
+        }
+        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
+        scene.receive(frame, 0.0).unwrap();
+    }
+    let mut notices = 0;
+    (0..10).for_each(|_| scene.advance(1.0, |_| notices += 1));
+    assert_eq!(notices, 0, "they were dropped, and none is left to show");
 }

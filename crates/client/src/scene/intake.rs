@@ -8,10 +8,10 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use viewcast_wire::{DATAGRAMS, LeaveReason, UpAxis, Welcome};
 
-use super::script::{Action, ENTITY_BYTES, Script};
+use super::holder::{Holder, Times};
+use super::script::{Action, ENTITY_BYTES, POINT_BYTES, Script};
 use super::stage::{Key, MAX_ANCESTORS, SceneEntity, Stage};
-use super::track::{Move, Track};
-use crate::{Change, Entity, Pose, Replica, Snapshot, Update};
+use crate::{Change, Entity, Replica, Snapshot, Update};
 
 /// A relay's tick rates are well within these.
 const SHORTEST_TICK: f64 = 1e-4;
@@ -36,26 +36,6 @@ impl Terms {
     }
 }
 
-/// The game times that place a frame or datagram.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Times {
-    pub sent: f64,
-    /// Of any so far. It is later than `sent` only if this one was overtaken.
-    pub newest: f64,
-    /// The timeline will not be before this again.
-    pub horizon: Option<f64>,
-}
-
-/// An entity of the replica, as of the changes taken so far.
-#[derive(Debug, Clone)]
-struct Holder {
-    key: Key,
-    /// Without its blocks.
-    entity: Entity,
-    /// From a wake whose motion is to follow in a datagram.
-    still_time: Option<f64>,
-}
-
 #[derive(Debug, Clone)]
 pub(super) struct Intake {
     pub stage: Stage,
@@ -63,8 +43,9 @@ pub(super) struct Intake {
     pub terms: Terms,
     holders: HashMap<u64, Holder>,
     next_key: Key,
-    /// The time of the last frame that held nothing back.
+    /// The times of the last frame that held nothing back, and of the last that did.
     whole_time: Option<f64>,
+    partial_time: Option<f64>,
     overflow: Option<Overflow>,
 }
 
@@ -76,11 +57,22 @@ struct Overflow {
 impl Intake {
     pub fn new(terms: Terms) -> Self {
         let (stage, script, holders) = Default::default();
-        Self { stage, script, terms, holders, next_key: 0, whole_time: None, overflow: None }
+        Self {
+            stage,
+            script,
+            terms,
+            holders,
+            next_key: 0,
+            whole_time: None,
+            partial_time: None,
+            overflow: None,
+        }
     }
 
-    pub fn take(&mut self, snapshot: Snapshot, times: Times) {
-        let time = times.sent;
+    /// `time` is the snapshot's; see [`Times`] for the others.
+    pub fn take(&mut self, snapshot: Snapshot, time: f64, newest: f64, horizon: Option<f64>) {
+        let (whole, partial) = (self.whole_time, self.partial_time);
+        let times = Times { sent: time, newest, horizon, whole, partial };
         for change in snapshot.changes {
             match (change, &mut self.overflow) {
                 (Change::Leave { id, reason }, _) => self.leave(id, reason, time),
@@ -110,66 +102,34 @@ impl Intake {
                 self.whole_time = Some(time);
             }
         }
+        if snapshot.header.partial && !snapshot.header.more {
+            self.partial_time = Some(time);
+        }
+    }
+
+    /// Marks the replica's avatar, if it is one that the stage has.
+    pub fn follow_avatar(&mut self, replica: &Replica) {
+        let holder = replica.avatar().and_then(|id| self.holders.get(&id));
+        self.stage.set_avatar(holder.map(|holder| holder.key));
     }
 
     fn enter(&mut self, mut entity: Entity, time: f64) {
-        let key = self.next_key;
+        let (key, holder) = (self.next_key, Holder::new(self.next_key, &entity));
         self.next_key += 1;
         let blocks = std::mem::take(&mut entity.blocks);
         let bytes = ENTITY_BYTES + blocks.values().map(Vec::len).sum::<usize>();
-        let drawn = SceneEntity::new(&entity, blocks, self.track(&entity, time), self.terms.up);
-        self.stage.entities.insert(key, drawn);
-        self.holders.insert(entity.id, Holder { key, entity, still_time: None });
+        let track = holder.start_track(time, self.terms);
+        self.stage.entities.insert(key, SceneEntity::new(&entity, blocks, track, self.terms.up));
+        self.holders.insert(entity.id, holder);
         self.script.push(time, Action::Enter { key }, bytes);
     }
 
-    fn track(&self, entity: &Entity, time: f64) -> Track {
-        Track::new(time, Pose::of(entity, self.terms.up), needed_lag(entity, self.terms.tick))
-    }
-
     fn update(&mut self, update: Update, times: Times) {
-        let Times { sent: time, newest, horizon } = times;
-        let Some(Holder { key, entity, still_time: woken }) = self.holders.get_mut(&update.id)
-        else {
-            return;
-        };
-        let (key, Update { class, parent, .. }) = (*key, &update);
-        let Some(SceneEntity { track, .. }) = self.stage.entities.get_mut(&key) else { return };
+        let Some(holder) = self.holders.get_mut(&update.id) else { return };
+        let Some(drawn) = self.stage.entities.get_mut(&holder.key) else { return };
+        holder.follow(&update, &mut drawn.track, times, self.terms);
 
-        let ago = |micros: u64| time - micros as f64 / 1e6;
-        let is_jump = update.teleport
-            || parent.is_some()
-            || (entity.position.is_none() && update.position.is_some());
-        // An entity that is sent every tick did not move in a whole frame that left it out.
-        let unmoved_time = self.whole_time.filter(|_| entity.interval_ticks == 1);
-        let still_time = update.woke_micros_ago.map(ago).or(unmoved_time).or(*woken);
-        let rest_time = update.rested_micros_ago.map(ago);
-        entity.position = update.position.or(entity.position);
-        entity.rotation = update.rotation.unwrap_or(entity.rotation);
-        entity.interval_ticks = update.interval_ticks.unwrap_or(entity.interval_ticks);
-
-        let moved = is_jump || update.position.is_some() || update.rotation.is_some();
-        let ends_a_guess = rest_time.is_some() || update.interval_ticks.is_some();
-        *woken = still_time.filter(|_| self.terms.has_datagrams && !moved);
-        if moved || (ends_a_guess && track.has_overshot()) {
-            let pose = Pose::of(entity, self.terms.up);
-            track.push(
-                Move {
-                    pose,
-                    frame_time: time,
-                    newest_time: newest,
-                    rest_time,
-                    still_time,
-                    is_jump,
-                },
-                self.terms.tick,
-            );
-            track.forget_before(horizon.unwrap_or(f64::NEG_INFINITY));
-        } else if ends_a_guess {
-            track.rest();
-        }
-        track.needed_lag = needed_lag(entity, self.terms.tick);
-
+        let (key, time, Update { class, parent, .. }) = (holder.key, times.sent, &update);
         if class.is_some() || parent.is_some() {
             self.script.push(time, Action::Traits { key, class: *class, parent: *parent }, 0);
         }
@@ -181,16 +141,24 @@ impl Intake {
 
     fn leave(&mut self, id: u64, reason: LeaveReason, time: f64) {
         let Some(Holder { key, .. }) = self.holders.remove(&id) else { return };
-        self.stage.entities.entry(key).and_modify(|entity| entity.left = Some(reason));
+        let Some(drawn) = self.stage.entities.get_mut(&key) else { return };
+        drawn.left = Some(reason);
+        if reason == LeaveReason::Removed {
+            drawn.track.end_time = Some(time);
+        }
         if self.overflow.is_none() {
-            self.script.push(time, Action::Leave { key, reason }, 0);
+            self.script.push(
+                time,
+                Action::Leave { key, reason },
+                drawn.track.points() * POINT_BYTES,
+            );
         }
     }
 
     /// The game's clock has gone back to `time`, so the old one's times mean nothing.
     pub fn restart(&mut self, time: f64) {
         self.script.hurry();
-        self.whole_time = None;
+        (self.whole_time, self.partial_time) = (None, None);
         self.stage.entities.values_mut().for_each(|entity| entity.track.restart(time));
     }
 
@@ -203,7 +171,7 @@ impl Intake {
             self.leave(id, LeaveReason::OutOfView, time);
         }
         self.script.hurry();
-        (self.terms, self.whole_time) = (terms, None);
+        (self.terms, self.whole_time, self.partial_time) = (terms, None, None);
     }
 
     fn drop_script(&mut self) {
@@ -233,13 +201,14 @@ impl Intake {
                 None => self.enter(entity.clone(), time),
             }
         }
+        self.follow_avatar(replica);
         self.script.hurry();
     }
 
     fn refresh(&mut self, key: Key, entity: &Entity, time: f64) {
-        let track = self.track(entity, time);
+        let holder = Holder::new(key, entity);
         let Some(drawn) = self.stage.entities.get_mut(&key) else { return };
-        drawn.track = track;
+        drawn.track = holder.start_track(time, self.terms);
         if (drawn.class, drawn.parent) != (entity.class, entity.parent) {
             let (class, parent) = (Some(entity.class), Some(entity.parent));
             self.script.push(time, Action::Traits { key, class, parent }, 0);
@@ -250,13 +219,8 @@ impl Intake {
                 self.script.push(time, Action::Block { key, block, data: data.cloned() }, 0);
             }
         }
-        let entity = Entity { blocks: Default::default(), ..*entity };
-        self.holders.insert(entity.id, Holder { key, entity, still_time: None });
+        self.holders.insert(entity.id, holder);
     }
-}
-
-fn needed_lag(entity: &Entity, tick: f64) -> f64 {
-    f64::from(entity.interval_ticks - 1) * tick
 }
 
 fn depth(replica: &Replica, id: u64) -> usize {

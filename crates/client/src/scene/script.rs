@@ -8,9 +8,10 @@ use super::stage::Key;
 
 /// Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end.
 const MAX_BYTES: usize = 16 << 20;
-/// What a cue and an entity count for, beside their data.
+/// What a cue, an entity, and a point on the track of one that has left count for, beside their data.
 const CUE_BYTES: usize = 64;
 pub(super) const ENTITY_BYTES: usize = 512;
+pub(super) const POINT_BYTES: usize = 256;
 
 #[derive(Debug, Clone)]
 pub(super) enum Action {

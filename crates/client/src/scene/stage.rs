@@ -27,6 +27,8 @@ pub struct SceneEntity {
     /// Relative to the parent, if there is one.
     pub local_pose: Pose,
     pub blocks: BTreeMap<u8, Vec<u8>>,
+    /// It is the viewer's avatar, or was when it left.
+    pub is_avatar: bool,
     up: UpAxis,
     pub(super) track: Track,
     pub(super) is_shown: bool,
@@ -43,7 +45,19 @@ impl SceneEntity {
     ) -> Self {
         let &Entity { id, class, parent, .. } = entity;
         let (pose, local_pose) = (Pose::default(), Pose::default());
-        Self { id, class, parent, pose, local_pose, blocks, up, track, is_shown: false, left: None }
+        Self {
+            id,
+            class,
+            parent,
+            pose,
+            local_pose,
+            blocks,
+            is_avatar: false,
+            up,
+            track,
+            is_shown: false,
+            left: None,
+        }
     }
 
     /// Radians about the world's up axis, from −π to π.
@@ -57,6 +71,9 @@ pub(super) struct Stage {
     /// Those that are shown, and those whose enter is not due yet.
     pub entities: BTreeMap<Key, SceneEntity>,
     shown: HashMap<u64, Key>,
+    /// The replica's avatar, and the one that is drawn, which may have left the replica.
+    avatar: Option<Key>,
+    shown_avatar: Option<Key>,
     /// Working memory for composing.
     placed: Vec<(Key, Pose)>,
 }
@@ -64,6 +81,24 @@ pub(super) struct Stage {
 impl Stage {
     pub fn get(&self, id: u64) -> Option<&SceneEntity> {
         self.entities.get(self.shown.get(&id)?)
+    }
+
+    pub fn avatar(&self) -> Option<&SceneEntity> {
+        self.entities.get(&self.shown_avatar?).filter(|entity| entity.is_avatar)
+    }
+
+    /// One that has left stays the avatar while it is drawn, so that a player sees their own end.
+    pub fn set_avatar(&mut self, key: Option<Key>) {
+        let old = std::mem::replace(&mut self.avatar, key);
+        if let Some(old) = old.and_then(|old| self.entities.get_mut(&old)) {
+            old.is_avatar = old.left.is_some();
+        }
+        if let Some(new) = key.and_then(|key| self.entities.get_mut(&key)) {
+            new.is_avatar = true;
+            if new.is_shown {
+                self.shown_avatar = key;
+            }
+        }
     }
 
     /// From its parent upwards.
@@ -83,8 +118,11 @@ impl Stage {
                 for (&block, data) in &entity.blocks {
                     notify(Notice::Block { entity, block, data: Some(data) });
                 }
-                let id = entity.id;
+                let (id, is_avatar) = (entity.id, entity.is_avatar);
                 self.shown.insert(id, key);
+                if is_avatar {
+                    self.shown_avatar = Some(key);
+                }
             }
             Action::Traits { key, class, parent } => {
                 if let Some(entity) = self.entities.get_mut(&key) {

@@ -51,19 +51,22 @@ pub(super) struct Track {
     lag: f64,
     /// The lag at which its next pose always arrives in time: its interval, less a tick.
     pub needed_lag: f64,
+    /// When it is removed, once that is known.
+    pub end_time: Option<f64>,
     /// Its time and its pose as of the last step.
     drawn: Point,
 }
 
 impl Track {
-    pub fn new(time: f64, pose: Pose, needed_lag: f64) -> Self {
+    pub fn new(time: f64, pose: Pose, lag: f64, needed_lag: f64) -> Self {
         let last = Point { time, pose, is_jump: false };
         let drawn = Point { time: f64::NEG_INFINITY, ..last };
         Self {
             earlier: VecDeque::new(),
             last,
             velocity: [0.0; 3],
-            lag: needed_lag,
+            lag,
+            end_time: None,
             needed_lag,
             drawn,
         }
@@ -71,7 +74,15 @@ impl Track {
 
     /// Keeps only the newest pose, as of `time` on a new clock.
     pub fn restart(&mut self, time: f64) {
-        *self = Self::new(time, self.last.pose, self.needed_lag);
+        *self = Self::new(time, self.last.pose, self.needed_lag, self.needed_lag);
+    }
+
+    pub fn last_time(&self) -> f64 {
+        self.last.time
+    }
+
+    pub fn points(&self) -> usize {
+        self.earlier.len() + 1
     }
 
     /// It has not moved since its last pose.
@@ -87,8 +98,15 @@ impl Track {
     /// Extends the path so that what is being drawn does not jump. `tick` is a tick's length.
     pub fn push(&mut self, news: Move, tick: f64) {
         let Move { pose, frame_time, is_jump, .. } = news;
-        // What was overtaken, and is too late to be played at its own time, counts as new.
         let is_late = frame_time <= self.drawn.time;
+        if is_late && is_jump {
+            // At once, as its tick's notices are.
+            self.earlier.clear();
+            self.last = Point { time: frame_time, pose, is_jump };
+            (self.drawn.pose, self.velocity) = (pose, [0.0; 3]);
+            return;
+        }
+        // What was overtaken, and is too late to be played at its own time, counts as new.
         let frame_time = if is_late { news.newest_time } else { frame_time.max(self.last.time) };
         let is_ahead = |time: &f64| !is_jump && *time > self.last.time.max(self.drawn.time);
         let time = news.rest_time.filter(is_ahead).unwrap_or(frame_time);
@@ -131,8 +149,14 @@ impl Track {
 
     /// Returns the pose to draw.
     pub fn advance(&mut self, stride: Stride) -> Pose {
-        let blend = BLEND * stride.moved;
-        self.lag += (self.needed_lag - self.lag).max(-blend).min(blend);
+        if let Some(end_time) = self.end_time {
+            // It must be at the end of its path when it goes.
+            let left = end_time - stride.time;
+            self.lag *= if left > 0.0 { left / (left + stride.moved) } else { 0.0 };
+        } else {
+            let blend = BLEND * stride.moved;
+            self.lag += (self.needed_lag - self.lag).max(-blend).min(blend);
+        }
         // While the timeline waits, an entity plays out what it has. That also brings it to its
         // true pose when ticks stop.
         let unplayed = self.last.time - (stride.time - self.lag);

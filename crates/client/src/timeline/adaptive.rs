@@ -48,6 +48,7 @@ pub(super) struct Adaptive {
     ages: f64,
     needs: VecDeque<f64>,
     sorted_needs: Vec<f64>,
+    pub spare_intervals: f64,
     pub margin: f64,
     pub time_scale: f64,
 }
@@ -62,6 +63,7 @@ impl Adaptive {
             ages: 1.0,
             needs: VecDeque::from([FIRST_NEED * interval]),
             sorted_needs: Vec::new(),
+            spare_intervals: 0.0,
             margin: (FIRST_NEED + SLACK) * interval,
             time_scale: 1.0,
         }
@@ -122,6 +124,7 @@ impl Adaptive {
         let index = self.needs.len() - 1 - uncovered;
         let (_, covered, _) = self.sorted_needs.select_nth_unstable_by(index, f64::total_cmp);
         // Frames in step with the snapshots hide part of the need, until their phase slips.
-        self.margin = covered.max(self.interval) + SLACK * self.interval;
+        let least = (1.0 + self.spare_intervals) * self.interval;
+        self.margin = covered.max(least) + SLACK * self.interval;
     }
 }

@@ -111,6 +111,45 @@ fn a_walker_stays_smooth_through_loss() {
 }
 
 #[test]
+fn walkers_stay_smooth_when_a_tick_has_many_datagrams() {
+    for (loss, most_hitches) in [(0.05, 0.01), (0.2, 0.03)] {
+        let mut game = started(&[]);
+        let ids: Vec<u64> = (10..70).collect();
+        let step = |number| tick(ids.iter().map(|&id| walking(id, 0.0, number)));
+        game.link().path.as_mut().unwrap().max_bytes = 128;
+        game.run(1, |number| pinning(&ids, step(number)));
+        game.loss = loss;
+        let drawn = game.run(300, step).split_off(200);
+        let is_hitch = |two: &[Drawn], id| two[1].x(id) - two[0].x(id) < 0.75 * 2.0 / 60.0;
+        let hitches = drawn.windows(2).flat_map(|two| ids.iter().filter(|&&id| is_hitch(two, id)));
+        let share = hitches.count() as f64 / (drawn.len() * ids.len()) as f64;
+        assert!(share < most_hitches, "{share} of frames at a loss of {loss}");
+    }
+}
+
+#[test]
+fn a_late_change_of_parent_is_drawn_in_one_place() {
+    let mut game = started(&[WALKER, 6]);
+    game.run(10, |_| tick([at(6, 3.0)]));
+    game.frames_held = 0.15;
+    let mut drawn = game.run(1, |_| tick([child(at(6, 1.0), Some(WALKER))]));
+    drawn.extend(game.run(15, |_| tick([])));
+    assert!(drawn.iter().all(|frame| frame.x(6) == 3.0));
+    assert_eq!(game.scene().get(6).unwrap().parent, Some(WALKER));
+}
+
+#[test]
+fn an_entity_whose_wake_is_late_starts_from_rest_when_it_did() {
+    let mut game = started(&[]);
+    game.run(40, |_| tick([]));
+    game.frames_held = 0.3;
+    for frame in game.run(20, |number| tick([walking(WALKER, 2.0, number - 50)])) {
+        let expected = 2.0 + (frame.time - 3.0 * TICK - 2.5).max(0.0) * 2.0;
+        assert!((frame.x(WALKER) - expected).abs() < 1e-3, "{frame:?} is not at {expected}");
+    }
+}
+
+#[test]
 fn congestion_lowers_the_byte_budget() {
     let mut game = started(&[]);
     let ids: Vec<u64> = (10..210).collect();

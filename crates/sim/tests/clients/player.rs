@@ -106,6 +106,7 @@ impl Player {
             scene.entities().map(|e| (e.id.to_string(), pose(&e.pose))).collect();
         json!({
             "time": scene.render_time().map(round), "notices": notices, "poses": poses,
+            "avatar": scene.avatar().map(|avatar| avatar.id.to_string()),
             "delay": round(scene.delay()), "jitter": round(scene.jitter()), "stalls": scene.stalls(),
         })
     }
@@ -163,6 +164,7 @@ fn describe(notice: Notice<'_>) -> Value {
     details["type"] = name.into();
     if let Some(entity) = entity {
         (details["id"], details["pose"]) = (entity.id.to_string().into(), pose(&entity.pose));
+        details["is_avatar"] = entity.is_avatar.into();
     }
     details
 }

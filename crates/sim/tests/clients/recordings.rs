@@ -13,6 +13,7 @@ pub fn all() -> Vec<(&'static str, Vec<Value>)> {
         ("lifecycle", lifecycle()),
         ("family", family()),
         ("rates", rates()),
+        ("budget", budget()),
         ("bad_link", bad_link()),
         ("restarts", restarts()),
         ("datagrams", datagrams()),
@@ -40,11 +41,35 @@ fn to_viewer(mut tick: Tick, acknowledged: u64, kind: u32) -> Tick {
     tick
 }
 
+fn becoming(avatar: u64, mut tick: Tick) -> Tick {
+    tick.viewers.push(ViewerUpdate { avatar: Some(avatar), ..Default::default() });
+    tick
+}
+
+/// Three movers take turns, and then a rate-limited rocket flies.
+fn budget() -> Vec<Value> {
+    let mut game = game(&world());
+    let limit = |bytes_per_second, mut tick: Tick| {
+        let settings = Some(proto::ViewerSettings { bytes_per_second, ..Default::default() });
+        tick.viewers.push(ViewerUpdate { settings, ..Default::default() });
+        tick
+    };
+    let step = |number| tick([3, 4, 5].map(|id| circling(id, number)));
+    game.run(1, |number| limit(Some(350), pinning(&[3, 4, 5], step(number))));
+    game.run(30, step);
+    game.run(1, |number| limit(None, step(number)));
+    game.run(1, |_| tick([3, 4, 5].map(|id| removed(entity(id))).into_iter().chain([at(1, 0.1)])));
+    game.run(12, |number| tick([at(9, number as f64)]));
+    game.run(1, |number| tick([removed(at(9, number as f64))]));
+    game.wait(4);
+    game.ops
+}
+
 fn lifecycle() -> Vec<Value> {
     const BIG: u64 = u64::MAX;
     let mut game = game(&world());
     game.epoch_micros = 30 * 86_400 * 1_000_000;
-    game.run(34, |number| match number {
+    game.run(36, |number| match number {
         1 => tick([
             with_block(with_block(at(BIG, 5.0), 63, b"shut"), 0, b""),
             EntityUpdate { class_id: Some(2), ..entity(2) },
@@ -58,6 +83,9 @@ fn lifecycle() -> Vec<Value> {
         20 => tick([removed(with_event(at(9, 3.0), 2))]),
         22 => tick([EntityUpdate { teleport: true, ..at(BIG, -60.0) }]),
         25 => tick([EntityUpdate { space: Some(1), ..entity(BIG) }]),
+        27 => becoming(7, tick([at(7, 1.0)])),
+        29 => becoming(0, tick([])),
+        31 => tick([removed(with_event(entity(0), 3))]),
         _ => tick([]),
     });
     game.ops

@@ -115,6 +115,57 @@ fn a_bullet_appears_and_goes_at_its_render_times() {
 }
 
 #[test]
+fn a_rate_limited_shot_is_drawn_along_its_whole_path() {
+    for (ticks, start) in
+        [4, 20, 60].into_iter().flat_map(|ticks| (20..24).map(move |start| (ticks, start)))
+    {
+        let mut game = started([], &[]);
+        idle(&mut game, start - 2);
+        let flying = |number| at(WALKER, 20.0 + walked(number - start));
+        let mut drawn = game.run(ticks, |number| tick([flying(number)]));
+        assert_eq!(game.scene().replica().get(WALKER).unwrap().interval_ticks, 4);
+        drawn.extend(game.run(1, |number| tick([removed(flying(number))])));
+        drawn.extend(idle(&mut game, 5));
+        drawn.retain(|frame| frame.poses.contains_key(&WALKER));
+        assert!(speeds(&drawn).all(|speed| speed > 0.75), "it hangs in {ticks} ticks from {start}");
+        let short = 20.0 + walked(ticks) - drawn[drawn.len() - 1].x(WALKER);
+        assert!(
+            (0.0..walked(1) * 1.5).contains(&short),
+            "{short} short, in {ticks} ticks from {start}"
+        );
+    }
+}
+
+#[test]
+fn an_entity_that_the_byte_budget_holds_back_is_drawn_smoothly() {
+    let mut world = world();
+    world.policy = Some(viewcast_proto::Policy {
+        bytes_per_second: Some(1_500),
+        full_rate_cap: Some(0),
+        ..Default::default()
+    });
+    let mut game = Game::new(&world);
+    let step = |number| tick((1..=50).map(|id| at(id, walked(number))));
+    let drawn = game.run(300, step).split_off(450);
+    let moves = game.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2)).skip(100);
+    assert!(moves.max() < Some(100), "most must wait in each tick");
+    assert!(speeds(&drawn).all(|speed| (0.75..=1.25).contains(&speed)));
+}
+
+#[test]
+fn an_avatar_stays_the_avatar_until_it_is_seen_to_go() {
+    let mut game = started([], &[]);
+    idle(&mut game, 10);
+    game.run(1, |_| tick([removed(with_event(entity(0), 1))]));
+    let mut notices = Vec::new();
+    for _ in 0..5 {
+        notices.extend(idle(&mut game, 1).into_iter().flat_map(|frame| frame.notices));
+        assert_eq!(game.scene().avatar().is_some(), game.scene().get(0).is_some());
+    }
+    assert_eq!(notices.iter().map(|notice| &notice["is_avatar"]).collect::<Vec<_>>(), [true, true]);
+}
+
+#[test]
 fn a_hidden_tab_or_a_suspended_app_is_back_to_normal_within_a_second() {
     for (ticks, receives) in [(600, true), (2000, false)] {
         let mut game = started([at(WALKER, 2.0)], &[WALKER]);
