@@ -1,22 +1,31 @@
 // One held entity: each record changes it, and is merged into the frame's list of changes.
 
 import type { Change, Entity, Update } from "./snapshot.js";
-import { hex, ProtocolError, type Reader } from "./wire/reader.js";
-import { readOrientation, readYaw, unpackRotation } from "./wire/rotation.js";
-
-const MAX_COORDINATE = 2 ** 51 - 1;
-
-const Motion = { X: 1, Y: 2, Z: 4, Yaw: 8, Orientation: 16, Absolute: 32, Teleport: 64 } as const;
+import { MAX_COORDINATE, type Motion } from "./wire/motion.js";
+import { ProtocolError } from "./wire/reader.js";
+import { unpackRotation } from "./wire/rotation.js";
 
 type EntityState = { -readonly [Key in keyof Entity]: Entity[Key] } & {
   blocks: Map<number, Uint8Array>;
 };
 
-/** The changes of the frame that is being applied. */
+/** Where a frame or datagram stands in the order in which the relay sent them. */
+export interface Order {
+  readonly frame: number;
+  /** 0 for the frame itself. */
+  readonly datagram: number;
+}
+
+export function isBefore(a: Order, b: Order): boolean {
+  return a.frame < b.frame || (a.frame === b.frame && a.datagram < b.datagram);
+}
+
+/** The changes of the frame or datagram that is being applied. */
 export interface Log {
   readonly changes: Change[];
-  /** How many changes came before this frame. Added to an index, it gives a change's place. */
+  /** How many changes came before these. Added to an index, it gives a change's place. */
   readonly start: number;
+  readonly order: Order;
 }
 
 export class Held {
@@ -32,9 +41,12 @@ export class Held {
   #y = 0;
   #z = 0;
   #rotation: number | undefined;
+  /** Of its enter or its latest motion. An earlier motion is stale, or another entity's. */
+  #moved: Order;
 
   constructor(slot: number, id: bigint, entityClass: number, parent: Held | undefined, log: Log) {
     this.slot = slot;
+    this.#moved = log.order;
     this.parent = parent;
     if (parent) parent.children++;
     this.entity = {
@@ -64,27 +76,20 @@ export class Held {
     this.entity.parent = this.#change(log).parent = parent ? parent.entity.id : null;
   }
 
-  /** Reads what follows a motion's tag and slot, and applies it. */
-  move(tag: number, reader: Reader, stepsPerUnit: number, log: Log): void {
+  move(motion: Motion, stepsPerUnit: number, log: Log): void {
+    if (isBefore(log.order, this.#moved)) return;
+    this.#moved = log.order;
     const { entity } = this;
-    const teleport = (tag & Motion.Teleport) !== 0;
-    const delta = !(tag & Motion.Absolute);
-    if ((teleport && delta) || (tag & Motion.Yaw && tag & Motion.Orientation)) {
-      throw new ProtocolError(`unknown record tag ${hex(tag)}`);
-    }
-    let x = tag & Motion.X ? reader.signed("position", 2 * MAX_COORDINATE) : 0;
-    let y = tag & Motion.Y ? reader.signed("position", 2 * MAX_COORDINATE) : 0;
-    let z = tag & Motion.Z ? reader.signed("position", 2 * MAX_COORDINATE) : 0;
-    let rotation = delta ? this.#rotation : undefined;
-    if (tag & Motion.Yaw) rotation = readYaw(reader);
-    if (tag & Motion.Orientation) rotation = readOrientation(reader);
-    if (delta) {
+    const teleport = motion.kind === "teleport";
+    let { x, y, z, rotation } = motion;
+    if (motion.kind === "delta") {
       if (!entity.position) {
         throw new ProtocolError(`entity ${entity.id} has no position to add a delta to`);
       }
       x += this.#x;
       y += this.#y;
       z += this.#z;
+      rotation ??= this.#rotation;
     }
     if (Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > MAX_COORDINATE) {
       throw new ProtocolError(`entity ${entity.id} is beyond the largest coordinate`);

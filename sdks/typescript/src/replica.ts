@@ -1,6 +1,12 @@
-import { Held, type Log } from "./held.js";
+import { Held, isBefore, type Log, type Order } from "./held.js";
 import type { Entity, InputAck, LeaveReason, Snapshot } from "./snapshot.js";
-import { readFrameHeader, type Welcome } from "./wire/messages.js";
+import {
+  type FrameHeader,
+  readDatagramHeader,
+  readFrameHeader,
+  type Welcome,
+} from "./wire/messages.js";
+import { readMotion } from "./wire/motion.js";
 import { hex, outOfRange, ProtocolError, Reader } from "./wire/reader.js";
 
 /** Twice what a relay allows in a whole world by default. */
@@ -30,17 +36,30 @@ const Tag = {
   FirstMotion: 0x80,
 } as const;
 
+const NO_FRAME: FrameHeader = {
+  sequence: 0,
+  tick: 0n,
+  timeMicros: 0,
+  more: false,
+  synced: false,
+  partial: false,
+  restart: false,
+};
+
 /** The entities that one connection holds, as last received. */
 export class Replica {
   readonly #stepsPerUnit: number;
   readonly #bySlot = new Map<number, Held>();
   readonly #byId = new Map<bigint, Entity>();
-  #sequence = 0;
-  #changes = 0;
+  #lastFrame = NO_FRAME;
+  /** The last frame in which the clock went back. */
+  #restartFrame = 0;
+  #log: Log = { changes: [], start: 0, order: { frame: 0, datagram: 0 } };
   #blockBytes = 0;
   #avatar: Held | undefined;
   #synced = false;
   #inputAck: InputAck | undefined;
+  #inputAckOrder = this.#log.order;
   #broken = false;
 
   /** An empty replica for the connection that got this welcome. */
@@ -84,26 +103,60 @@ export class Replica {
     this.#broken = true;
     const reader = new Reader(frame);
     const header = readFrameHeader(reader);
-    const due = this.#sequence + 1;
+    const due = this.#lastFrame.sequence + 1;
     if (header.sequence !== due) {
       throw new ProtocolError(`frame ${header.sequence} came where frame ${due} was due`);
     }
-    const log: Log = { changes: [], start: this.#changes };
+    const log = this.#newLog({ frame: due, datagram: 0 });
     while (!reader.done) {
       this.#applyRecord(reader, log);
       checkLimit(log.changes.length, MAX_CHANGES, "changes in one frame");
     }
     this.#broken = false;
-    this.#sequence = due;
-    this.#changes += log.changes.length;
+    this.#lastFrame = header;
+    if (header.restart) this.#restartFrame = due;
     this.#synced ||= header.synced;
-    return { header, changes: log.changes };
+    return { header, datagram: false, changes: log.changes };
+  }
+
+  /**
+   * Applies what is still news in a datagram, which may be late, early or repeated. Returns
+   * undefined if it overtook a frame that it needs, or is from before the clock went back.
+   *
+   * @throws {ProtocolError} End the connection.
+   */
+  applyDatagram(datagram: Uint8Array): Snapshot | undefined {
+    if (this.#broken) throw new ProtocolError("an earlier frame was malformed");
+    const reader = new Reader(datagram);
+    const { number, followsFrame, needsFrame, tick, timeMicros } = readDatagramHeader(reader);
+    if (needsFrame > this.#lastFrame.sequence || followsFrame < this.#restartFrame) return;
+    const log = this.#newLog({ frame: followsFrame, datagram: number });
+    while (!reader.done) this.#applyDatagramRecord(reader, log);
+    const header = { ...this.#lastFrame, tick, timeMicros, more: false, restart: false };
+    return { header, datagram: true, changes: log.changes };
+  }
+
+  #newLog(order: Order): Log {
+    const { start, changes } = this.#log;
+    return (this.#log = { changes: [], start: start + changes.length, order });
+  }
+
+  #applyDatagramRecord(reader: Reader, log: Log): void {
+    const tag = reader.byte("record tag");
+    if (tag === Tag.InputAck) return this.#setInputAck(reader, log);
+    if (tag >= Tag.FirstMotion) {
+      // Its entity may have left since.
+      const held = this.#bySlot.get(reader.varint32("slot"));
+      const motion = readMotion(tag, reader);
+      if (motion.kind === "absolute") return held?.move(motion, this.#stepsPerUnit, log);
+    }
+    throw new ProtocolError(`record tag ${hex(tag)} does not belong in a datagram`);
   }
 
   #applyRecord(reader: Reader, log: Log): void {
     const tag = reader.byte("record tag");
     if (tag >= Tag.FirstMotion) {
-      this.#subject(reader).move(tag, reader, this.#stepsPerUnit, log);
+      this.#subject(reader).move(readMotion(tag, reader), this.#stepsPerUnit, log);
       return;
     }
     if (tag >= Tag.FirstBlock) {
@@ -145,10 +198,7 @@ export class Replica {
         log.changes.push({ type: "missed" });
         break;
       case Tag.InputAck:
-        this.#inputAck = {
-          sequence: reader.varint("input sequence"),
-          state: reader.bytes("input state"),
-        };
+        this.#setInputAck(reader, log);
         break;
       case Tag.Avatar:
         this.#avatar = this.#optional(reader, "avatar");
@@ -199,6 +249,13 @@ export class Replica {
       held.setParent(parent, log);
     }
     held.setClass(entityClass, log);
+  }
+
+  #setInputAck(reader: Reader, { order }: Log): void {
+    const ack = { sequence: reader.varint("input sequence"), state: reader.bytes("input state") };
+    if (isBefore(order, this.#inputAckOrder)) return;
+    this.#inputAck = ack;
+    this.#inputAckOrder = order;
   }
 
   #clearBlocks(held: Held, mask: bigint, log: Log): void {

@@ -4,8 +4,8 @@ import { sameBytes } from "./held.js";
 import { poseOf } from "./pose.js";
 import { Replica } from "./replica.js";
 import type { SceneEntity, SceneEvents } from "./scene/events.js";
-import { Intake } from "./scene/intake.js";
-import type { InputAck } from "./snapshot.js";
+import { Intake, type Terms } from "./scene/intake.js";
+import type { InputAck, Snapshot } from "./snapshot.js";
 import { Timeline } from "./timeline.js";
 import type { Welcome } from "./wire/messages.js";
 
@@ -13,7 +13,8 @@ import type { Welcome } from "./wire/messages.js";
 const SHORTEST_TICK = 1e-4;
 const LONGEST_TICK = 1e4;
 
-type World = Pick<Welcome, "tickRate" | "precision" | "upAxis">;
+type World = Pick<Welcome, "tickRate" | "precision" | "upAxis"> &
+  Partial<Pick<Welcome, "datagrams">>;
 
 /**
  * A connection's view as it should be drawn. It does no I/O and has no clock.
@@ -27,7 +28,7 @@ export class Scene extends Emitter<SceneEvents> {
   #replica: Replica;
   #timeline: Timeline<null>;
   #earlierStalls = 0;
-  /** The newest frame's time. */
+  /** The newest frame's or datagram's time. */
   #time = 0;
   /** The newest frame is continued by one that has not come yet. */
   #isMidFrame = false;
@@ -38,8 +39,8 @@ export class Scene extends Emitter<SceneEvents> {
   constructor(welcome: World) {
     super();
     this.#replica = new Replica(welcome);
-    this.#timeline = new Timeline(tickLength(welcome));
-    this.#intake = new Intake(tickLength(welcome), welcome.upAxis);
+    this.#intake = new Intake(termsOf(welcome));
+    this.#timeline = new Timeline(this.#intake.terms.tick);
   }
 
   /**
@@ -48,9 +49,9 @@ export class Scene extends Emitter<SceneEvents> {
    */
   reconnect(welcome: World): void {
     const { extraDelay, stalls } = this;
-    this.#intake.reconnect(this.#replica, this.#time, tickLength(welcome), welcome.upAxis);
+    this.#intake.reconnect(this.#replica, this.#time, termsOf(welcome));
     this.#replica = new Replica(welcome);
-    this.#timeline = new Timeline(tickLength(welcome));
+    this.#timeline = new Timeline(this.#intake.terms.tick);
     this.#timeline.extraDelay = extraDelay;
     this.#earlierStalls = stalls;
     this.#time = 0;
@@ -67,20 +68,38 @@ export class Scene extends Emitter<SceneEvents> {
     const snapshot = this.#replica.apply(frame);
     const { timeMicros, restart, more } = snapshot.header;
     const time = timeMicros / 1e6;
-    if (restart || time < this.#time) {
+    // Datagrams overtake frames, so beside them only the flag says that the clock went back.
+    if (restart || (time < this.#time && !this.#intake.terms.hasDatagrams)) {
       this.#timeline.restart();
       this.#intake.restart(time);
+      this.#time = time;
     }
-    this.#time = time;
     this.#isMidFrame = more;
-    if (!more) this.#timeline.insert(time, now, null);
-    this.#intake.take(snapshot, time, this.#timeline.oldestTime ?? -Infinity);
+    this.#take(snapshot, now);
+  }
+
+  /**
+   * Takes a datagram, as {@link receive} takes a frame.
+   *
+   * @throws {ProtocolError} End the connection.
+   */
+  receiveDatagram(datagram: Uint8Array, now: number): void {
+    const snapshot = this.#replica.applyDatagram(datagram);
+    if (snapshot) this.#take(snapshot, now);
+  }
+
+  #take(snapshot: Snapshot, now: number): void {
+    const sent = snapshot.header.timeMicros / 1e6;
+    this.#time = Math.max(this.#time, sent);
+    if (!snapshot.header.more) this.#timeline.insert(sent, now, null);
+    const horizon = this.#timeline.oldestTime ?? -Infinity;
+    this.#intake.take(snapshot, { sent, newest: this.#time, horizon });
 
     const { inputAck: ack, avatar } = this.#replica;
     const old = this.#inputAck;
     if (ack && !(ack.sequence === old?.sequence && sameBytes(ack.state, old.state))) {
       this.#inputAck = ack;
-      this.#unheardAck = [ack, avatar && poseOf(avatar, this.#intake.up)];
+      this.#unheardAck = [ack, avatar && poseOf(avatar, this.#intake.terms.up)];
     }
   }
 
@@ -113,7 +132,7 @@ export class Scene extends Emitter<SceneEvents> {
   }
 
   /** The view as last received, which is ahead of what is drawn. */
-  get replica(): Omit<Replica, "apply"> {
+  get replica(): Omit<Replica, "apply" | "applyDatagram"> {
     return this.#replica;
   }
 
@@ -147,6 +166,7 @@ export class Scene extends Emitter<SceneEvents> {
   }
 }
 
-function tickLength({ tickRate }: World): number {
-  return clamp(1 / tickRate, SHORTEST_TICK, LONGEST_TICK);
+function termsOf({ tickRate, upAxis, datagrams = false }: World): Terms {
+  const tick = clamp(1 / tickRate, SHORTEST_TICK, LONGEST_TICK);
+  return { tick, up: upAxis, hasDatagrams: datagrams };
 }

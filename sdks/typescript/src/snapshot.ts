@@ -59,9 +59,11 @@ export type Change =
   | { type: "message"; kind: number; data: Uint8Array }
   | { type: "missed" };
 
-/** What one frame changed. */
+/** What one frame or datagram changed. */
 export interface Snapshot {
+  /** A datagram has its own tick and time, and the last frame's sequence, `synced` and `partial`. */
   readonly header: FrameHeader;
+  readonly datagram: boolean;
   /**
    * In order. An entity's records merge into its latest enter or update, unless that would take
    * them ahead of its event or of its new parent's enter.

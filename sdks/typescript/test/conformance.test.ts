@@ -12,7 +12,7 @@ const FOLDER = new URL("../../../conformance/", import.meta.url);
 const TOLERANCE = 1e-5;
 
 type Op =
-  | { op: "receive"; bytes: string; now: number }
+  | { op: "receive" | "datagram"; bytes: string; now: number }
   | { op: "advance"; dt: number }
   | { op: "start"; tick_rate: number }
   | ({ op: "predict"; sequence: number } & Stride)
@@ -61,7 +61,8 @@ class Player {
     const predictor = this.#predictor;
     switch (op.op) {
       case "receive":
-        return this.#receive(Buffer.from(op.bytes, "hex"), op.now);
+      case "datagram":
+        return this.#receive(op.op, Buffer.from(op.bytes, "hex"), op.now);
       case "advance":
         return this.#advance(op.dt);
       case "start":
@@ -81,10 +82,11 @@ class Player {
     }
   }
 
-  #receive(bytes: Uint8Array, now: number): object {
+  #receive(op: "receive" | "datagram", bytes: Uint8Array, now: number): object {
     try {
-      const message = decodeMessage(bytes);
-      if (message.kind === "welcome") this.#scene.reconnect(message.welcome);
+      const message = op === "receive" ? decodeMessage(bytes) : undefined;
+      if (!message) this.#scene.receiveDatagram(bytes, now);
+      else if (message.kind === "welcome") this.#scene.reconnect(message.welcome);
       else this.#scene.receive(bytes, now);
     } catch (error) {
       if (error instanceof ProtocolError) return { refused: true };
@@ -133,8 +135,7 @@ const files = readdirSync(FOLDER).filter((name) => name.endsWith(".jsonl"));
 assert.notEqual(files.length, 0);
 
 for (const name of files) {
-  const skip = name === "datagrams.jsonl" && "this SDK does not ask for datagrams";
-  test(`the vectors in ${name} hold`, { skip }, () => {
+  test(`the vectors in ${name} hold`, () => {
     const player = new Player();
     const lines = readFileSync(new URL(name, FOLDER), "utf8").trim().split("\n");
     for (const [index, text] of lines.entries()) {

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { ProtocolError, Replica, Scene } from "viewcast-client";
 import { decodeMessage } from "../src/wire/messages.js";
 import { workedExample } from "./support/example.js";
-import { frame, record, signed, varint, WELCOME } from "./support/frames.js";
+import { datagram, frame, record, signed, varint, welcome, WELCOME } from "./support/frames.js";
 import { seeded } from "./support/random.js";
 
 const { enter, traits, leave, delta } = record;
@@ -48,7 +48,41 @@ test("refuses a frame out of sequence", () => {
   );
 });
 
-const MESSAGES = workedExample().filter(([kind = 0]) => kind < 0x10);
+const DATAGRAM_FAULTS: [string, Uint8Array][] = [
+  ["the message ends inside its kind", new Uint8Array()],
+  ["message kind 0x02 is not a datagram", frame(2, 2)],
+  ["the message ends inside its needed frame", Uint8Array.of(5, 1, 1)],
+  ["record tag 0x87 does not belong in a datagram", datagram(2, [delta(0, [1, 0, 0])])],
+  ["record tag 0xe7 does not belong in a datagram", datagram(2, [record.teleport(9, [1, 0, 0])])],
+  ["record tag 0x01 does not belong in a datagram", datagram(2, [enter(1, 2n)])],
+  ["unknown record tag 0xb8", datagram(2, [[0xb8, 9]])],
+  ["entity 1 is beyond the largest coordinate", datagram(2, [[0xa1, 0, ...signed(FAR + 1)]])],
+  ["the message ends inside its input state", datagram(2, [[12, 1, ...varint(2 ** 40)]])],
+];
+
+for (const [message, bytes] of DATAGRAM_FAULTS) {
+  test(`refuses a datagram where ${message}`, () => {
+    const replica = new Replica(WELCOME);
+    replica.apply(frame(1, 1, [enter(0, 1n)]));
+    assert.throws(() => replica.applyDatagram(bytes), new ProtocolError(message));
+  });
+}
+
+const EXAMPLE = workedExample().filter(([kind = 0]) => kind < 0x10 && kind !== 5);
+const MOTIONS = [
+  record.place(0, [1, 2, 3], 90),
+  record.place(3, [0, 1, 0]),
+  record.inputAck(1, "s"),
+];
+/** The example, and the same with a datagram after each frame. */
+const MESSAGES = [
+  ...EXAMPLE,
+  welcome({ ...WELCOME, datagrams: true }),
+  ...EXAMPLE.filter(([kind]) => kind === 2).flatMap((bytes, index) => [
+    bytes,
+    datagram(9 + 3 * index, MOTIONS, { follows: index + 1 }),
+  ]),
+];
 
 /** Plays the example with one message spoilt. Returns whether that was refused. */
 function refuses(index: number, spoilt: Uint8Array): boolean {
@@ -57,9 +91,10 @@ function refuses(index: number, spoilt: Uint8Array): boolean {
   MESSAGES.forEach((sound, at) => {
     const bytes = at === index ? spoilt : sound;
     try {
-      const message = decodeMessage(bytes);
-      if (message.kind === "welcome") scene.reconnect(message.welcome);
-      if (message.kind === "frame") scene.receive(bytes, at / 20);
+      const message = sound[0] === 5 ? undefined : decodeMessage(bytes);
+      if (!message) scene.receiveDatagram(bytes, at / 20);
+      if (message?.kind === "welcome") scene.reconnect(message.welcome);
+      if (message?.kind === "frame") scene.receive(bytes, at / 20);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       refused = true;

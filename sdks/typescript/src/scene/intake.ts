@@ -13,50 +13,67 @@ import { Track } from "./track.js";
 
 const MAX_BLOCKS = 64;
 
+/** What the scene needs of a welcome. */
+export interface Terms {
+  /** Seconds. */
+  readonly tick: number;
+  readonly up: UpAxis;
+  readonly hasDatagrams: boolean;
+}
+
+/** The game times that place a frame or datagram. */
+interface Times {
+  readonly sent: number;
+  /** Of any so far. It is later than `sent` only if this one was overtaken. */
+  readonly newest: number;
+  /** The timeline will not be before this again. */
+  readonly horizon: number;
+}
+
 /** An entity of the replica, as of the changes taken so far. */
 interface Holder {
   readonly actor: Actor;
   position: Entity["position"];
   rotation: Entity["rotation"];
   intervalTicks: number;
+  /** From a wake whose motion is to follow in a datagram. */
+  stillTime: number | undefined;
 }
 
 export class Intake {
   readonly stage = new Stage();
   script = new Script();
-  up: UpAxis;
-  /** Seconds. */
-  #tick: number;
+  terms: Terms;
   /** By slot. */
   readonly #holders = new Map<number, Holder>();
   /** The time of the last frame that held nothing back. */
   #wholeTime: number | undefined;
   #overflow: { lostNews: boolean } | undefined;
 
-  constructor(tick: number, up: UpAxis) {
-    this.#tick = tick;
-    this.up = up;
+  constructor(terms: Terms) {
+    this.terms = terms;
   }
 
-  /** `horizon` is a time that the timeline will not be before again. */
-  take({ header, changes }: Snapshot, time: number, horizon: number): void {
+  take({ header, datagram, changes }: Snapshot, times: Times): void {
+    const time = times.sent;
     for (const change of changes) {
       if (change.type === "leave") this.#leave(change.slot, change.reason, time);
-      else if (!this.#overflow) this.#sort(change, time, horizon);
+      else if (!this.#overflow) this.#sort(change, times);
       else if (change.type !== "enter" && change.type !== "update") this.#overflow.lostNews = true;
       if (this.script.isOverfull) this.#dropScript();
     }
-    if (header.more) return;
+    if (header.more || datagram) return;
     this.script.endFrame();
-    if (!header.partial) this.#wholeTime = time;
+    if (!header.partial && !this.terms.hasDatagrams) this.#wholeTime = time;
   }
 
-  #sort(change: Exclude<Change, { type: "leave" }>, time: number, horizon: number): void {
+  #sort(change: Exclude<Change, { type: "leave" }>, times: Times): void {
+    const time = times.sent;
     switch (change.type) {
       case "enter":
         return this.#enter(change.slot, change.entity, time);
       case "update":
-        return this.#update(change, time, horizon);
+        return this.#update(change, times);
       case "event": {
         const { slot, kind, data } = change;
         const actor = this.#holders.get(slot)?.actor;
@@ -71,7 +88,7 @@ export class Intake {
   }
 
   #enter(slot: number, entity: Entity, time: number): void {
-    const actor = new Actor(entity, this.#track(entity, time), this.up);
+    const actor = new Actor(entity, this.#track(entity, time), this.terms.up);
     let bytes = ENTITY_BYTES;
     for (const block of entity.blocks.values()) bytes += block.length;
     this.stage.waiting.add(actor);
@@ -80,17 +97,22 @@ export class Intake {
   }
 
   #hold(slot: number, actor: Actor, { position, rotation, intervalTicks }: Entity): void {
-    this.#holders.set(slot, { actor, position, rotation, intervalTicks });
+    this.#holders.set(slot, { actor, position, rotation, intervalTicks, stillTime: undefined });
   }
 
   #track(entity: Entity, time: number): Track {
-    return new Track(time, poseOf(entity, this.up), (entity.intervalTicks - 1) * this.#tick);
+    return new Track(
+      time,
+      poseOf(entity, this.terms.up),
+      (entity.intervalTicks - 1) * this.terms.tick,
+    );
   }
 
-  #update(update: Update, time: number, horizon: number): void {
+  #update(update: Update, times: Times): void {
+    const time = times.sent;
     const holder = this.#holders.get(update.slot);
     if (!holder) return;
-    this.#move(holder, update, time, horizon);
+    this.#move(holder, update, times);
     const { actor } = holder;
     if (update.class !== undefined || update.parent !== undefined) {
       this.script.push(time, { type: "traits", actor, class: update.class, parent: update.parent });
@@ -101,14 +123,15 @@ export class Intake {
     }
   }
 
-  #move(holder: Holder, update: Update, time: number, horizon: number): void {
+  #move(holder: Holder, update: Update, { sent: time, newest, horizon }: Times): void {
     const { track } = holder.actor;
     const { position, rotation, intervalTicks, wokeMicrosAgo, restedMicrosAgo } = update;
     const isJump =
       update.teleport || update.parent !== undefined || (!holder.position && !!position);
     // An entity that is sent every tick did not move in a whole frame that left it out.
     const unmovedTime = holder.intervalTicks === 1 ? this.#wholeTime : undefined;
-    const stillTime = wokeMicrosAgo === undefined ? unmovedTime : time - wokeMicrosAgo / 1e6;
+    const stillTime =
+      wokeMicrosAgo === undefined ? (unmovedTime ?? holder.stillTime) : time - wokeMicrosAgo / 1e6;
     const restTime = restedMicrosAgo === undefined ? undefined : time - restedMicrosAgo / 1e6;
     holder.position = position ?? holder.position;
     if (rotation !== undefined) holder.rotation = rotation;
@@ -116,14 +139,16 @@ export class Intake {
 
     const moved = isJump || position !== undefined || rotation !== undefined;
     const endsAGuess = restTime !== undefined || intervalTicks !== undefined;
+    holder.stillTime = this.terms.hasDatagrams && !moved ? stillTime : undefined;
     if (moved || (endsAGuess && track.hasOvershot)) {
-      const pose = poseOf(holder, this.up);
-      track.push({ pose, frameTime: time, restTime, stillTime, isJump }, this.#tick);
+      const pose = poseOf(holder, this.terms.up);
+      const move = { pose, frameTime: time, newestTime: newest, restTime, stillTime, isJump };
+      track.push(move, this.terms.tick);
       track.forgetBefore(horizon);
     } else if (endsAGuess) {
       track.rest();
     }
-    track.neededLag = (holder.intervalTicks - 1) * this.#tick;
+    track.neededLag = (holder.intervalTicks - 1) * this.terms.tick;
   }
 
   #leave(slot: number, reason: LeaveReason, time: number): void {
@@ -144,15 +169,14 @@ export class Intake {
   }
 
   /** Everything of the old connection leaves, at once. */
-  reconnect(old: Replica, time: number, tick: number, up: UpAxis): void {
+  reconnect(old: Replica, time: number, terms: Terms): void {
     // After a faulty frame the replica is ahead of the holders, so it only gives the order.
     const held = [...this.#holders].map(([slot, { actor }]) => ({ slot, id: actor.id }));
     for (const { slot } of sorted(held, ({ id }) => -depth(old, id))) {
       this.#leave(slot, "out_of_view", time);
     }
     this.script.hurry();
-    this.#tick = tick;
-    this.up = up;
+    this.terms = terms;
     this.#wholeTime = undefined;
   }
 

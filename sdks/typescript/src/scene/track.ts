@@ -20,6 +20,8 @@ interface Point {
 export interface Move {
   readonly pose: Pose;
   readonly frameTime: number;
+  /** The newest frame's or datagram's. */
+  readonly newestTime: number;
   /** When it reached the pose, if it has been at rest since. */
   readonly restTime: number | undefined;
   /** The latest time at which it is known to have still had its previous pose. */
@@ -71,10 +73,12 @@ export class Track {
   }
 
   /** Extends the path so that what is being drawn does not jump. `tick` is a tick's length. */
-  push({ pose, frameTime, restTime, stillTime, isJump }: Move, tick: number): void {
+  push({ pose, frameTime, newestTime, restTime, stillTime, isJump }: Move, tick: number): void {
     const last = this.#last;
+    // What was overtaken, and is too late to be played at its own time, counts as new.
+    const due = frameTime <= this.#drawnTime ? newestTime : Math.max(frameTime, last.time);
     const reached = isJump ? Infinity : Math.max(last.time, this.#drawnTime);
-    const time = restTime !== undefined && restTime > reached ? restTime : frameTime;
+    const time = restTime !== undefined && restTime > reached ? restTime : due;
 
     const span = time - Math.max(stillTime ?? last.time, last.time);
     const [x, y, z] = minus(pose.position, last.pose.position);

@@ -5,12 +5,15 @@ import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
 
 const VERSION = 1;
 const MAX_MESSAGE_BYTES = 16 << 20;
+/** A capability bit. */
+const DATAGRAMS = 1n;
 
 const Kind = {
   Welcome: 0x01,
   Frame: 0x02,
   Close: 0x03,
   Pong: 0x04,
+  Datagram: 0x05,
   Hello: 0x11,
   Ack: 0x12,
   Input: 0x13,
@@ -52,6 +55,8 @@ export interface Welcome {
   /** One step of a coordinate, in world units. */
   readonly precision: number;
   readonly upAxis: UpAxis;
+  /** Motion comes in datagrams, beside the frames. */
+  readonly datagrams: boolean;
 }
 
 export interface FrameHeader {
@@ -67,6 +72,16 @@ export interface FrameHeader {
   readonly partial: boolean;
   /** Tick numbers or time went back. */
   readonly restart: boolean;
+}
+
+export interface DatagramHeader {
+  readonly number: number;
+  /** The last frame that was sent before it. */
+  readonly followsFrame: number;
+  /** It is dropped unless this frame has been applied. */
+  readonly needsFrame: number;
+  readonly tick: bigint;
+  readonly timeMicros: number;
 }
 
 export type RelayMessage =
@@ -100,14 +115,14 @@ function readWelcome(reader: Reader): Welcome {
   if (version !== VERSION) {
     throw new ProtocolError(`the relay answered in version ${version}, not ${VERSION}`);
   }
-  reader.varint("capabilities");
+  const datagrams = (reader.varint64("capabilities") & DATAGRAMS) !== 0n;
   const viewer = reader.varint64("viewer");
   const connection = reader.varint64("connection");
   const tickRate = reader.positiveFloat("tick rate");
   const precision = reader.positiveFloat("precision");
   const upAxis = (["y", "z"] as const)[reader.byte("up axis") - 1];
   if (!upAxis) throw outOfRange("up axis");
-  return { viewer, connection, tickRate, precision, upAxis };
+  return { viewer, connection, tickRate, precision, upAxis, datagrams };
 }
 
 function readClose(reader: Reader): RelayMessage {
@@ -132,6 +147,20 @@ export function readFrameHeader(reader: Reader): FrameHeader {
     synced: (flags & 2) !== 0,
     partial: (flags & 4) !== 0,
     restart: (flags & 8) !== 0,
+  };
+}
+
+/** Leaves the reader at the first record. */
+export function readDatagramHeader(reader: Reader): DatagramHeader {
+  const kind = reader.byte("kind");
+  if (kind !== Kind.Datagram)
+    throw new ProtocolError(`message kind ${hex(kind)} is not a datagram`);
+  return {
+    number: reader.varint("datagram number"),
+    followsFrame: reader.varint("followed frame"),
+    needsFrame: reader.varint("needed frame"),
+    tick: reader.varint64("tick"),
+    timeMicros: Number(reader.varint64("time")),
   };
 }
 

@@ -8,6 +8,7 @@ export const WELCOME: Welcome = {
   tickRate: 20,
   precision: 0.001,
   upAxis: "y",
+  datagrams: false,
 };
 
 export const Flag = { More: 1, Synced: 2, Partial: 4, Restart: 8 } as const;
@@ -21,8 +22,8 @@ export const signed = (value: number): number[] => varint(value < 0 ? -2 * value
 const text = (data: string): number[] => [...varint(Buffer.byteLength(data)), ...Buffer.from(data)];
 const float = (value: number): number[] => [...new Uint8Array(Float64Array.of(value).buffer)];
 
-export function welcome({ tickRate, precision } = WELCOME): Uint8Array {
-  return Uint8Array.of(1, 1, 0, 7, 1, ...float(tickRate), ...float(precision), 1);
+export function welcome({ tickRate, precision, datagrams } = WELCOME): Uint8Array {
+  return Uint8Array.of(1, 1, Number(datagrams), 7, 1, ...float(tickRate), ...float(precision), 1);
 }
 
 export function close(reason: number, retry: number, millis = 0): Uint8Array {
@@ -41,6 +42,16 @@ export function frame(
   { flags = Flag.Synced, micros = tick * 50_000 }: { flags?: number; micros?: number } = {},
 ): Uint8Array {
   const header = [2, flags, ...varint(sequence), ...varint(tick), ...varint(micros)];
+  return new Uint8Array(header.concat(...records));
+}
+
+/** It is numbered as its tick. */
+export function datagram(
+  tick: number,
+  records: number[][] = [],
+  { follows = 1, needs = 1 } = {},
+): Uint8Array {
+  const header = [5, ...[tick, follows, needs, tick, tick * 50_000].flatMap(varint)];
   return new Uint8Array(header.concat(...records));
 }
 
