@@ -2,15 +2,12 @@ import { Emitter } from "./emitter.js";
 import { type Disconnection, Reconnector, type TokenSource } from "./reconnector.js";
 import { Scene } from "./scene.js";
 import { SCENE_EVENTS, type SceneEvents } from "./scene/events.js";
-import { type WebSocketConstructor, webSocketDial } from "./transport.js";
+import type { TransportName } from "./transport.js";
+import { chooseDial, type TransportOptions } from "./transport/choice.js";
 import type { Welcome } from "./wire/messages.js";
 
-export interface ClientOptions {
-  /** `ws://HOST:PORT` or `wss://HOST`. It gets `/v1/watch` unless it has a path. */
-  url: string | URL;
+export interface ClientOptions extends TransportOptions {
   token: TokenSource;
-  /** Needed where there is no global one, as in Node 20. */
-  WebSocket?: WebSocketConstructor;
 }
 
 /** The scene's events come during `update`. These two come when they happen. */
@@ -42,17 +39,18 @@ export class Client extends Emitter<ClientEvents> {
   /**
    * Starts connecting.
    *
-   * @throws {TypeError} If the URL is not a WebSocket's, or there is no WebSocket to use.
+   * @throws {TypeError} If a URL is not a relay's, or the platform has no transport for it.
    */
-  constructor({ url, token, WebSocket }: ClientOptions) {
+  constructor(options: ClientOptions) {
     super();
     for (const name of SCENE_EVENTS) this.scene.on(name, (...args) => this.emit(name, ...args));
-    this.#link = new Reconnector(webSocketDial(url, WebSocket), token, {
+    this.#link = new Reconnector(chooseDial(options), options.token, {
       welcomed: (welcome) => {
         this.scene.reconnect(welcome);
         this.emit("connected", welcome);
       },
       frame: (frame, now) => this.scene.receive(frame, now),
+      datagram: (datagram, now) => this.scene.receiveDatagram(datagram, now),
       disconnected: (disconnection) => this.emit("disconnected", disconnection),
     });
   }
@@ -76,6 +74,11 @@ export class Client extends Emitter<ClientEvents> {
 
   get connected(): boolean {
     return this.#link.connection?.welcomedAt !== undefined;
+  }
+
+  /** What carries the connection, while there is one. */
+  get transport(): TransportName | undefined {
+    return this.#link.connection?.transport;
   }
 
   get stats(): Stats {

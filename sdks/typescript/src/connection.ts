@@ -1,6 +1,7 @@
 // One connection, from dialling to its end: hello, acks, pings and inputs.
 
-import type { Dial, Transport } from "./transport.js";
+import { pinsOf } from "./token.js";
+import type { Dial, Transport, TransportName } from "./transport.js";
 import {
   type CloseReason,
   decodeMessage,
@@ -34,12 +35,15 @@ export interface Ending {
   retry: Retry;
   /** Seconds that the relay asks to be left alone. */
   delay: number;
+  /** Another token might do better, though the relay has not said so. */
+  doubtsToken?: boolean;
 }
 
 export interface ConnectionListener {
   welcomed(welcome: Welcome): void;
-  /** May throw a `ProtocolError`, which ends the connection. */
+  /** These two may throw a `ProtocolError`, which ends the connection. */
   frame(frame: Uint8Array, now: number): void;
+  datagram(datagram: Uint8Array, now: number): void;
   ended(ending: Ending): void;
 }
 
@@ -61,6 +65,7 @@ export class Connection {
   /** The deadline for the welcome, and after it the next ping. */
   #watchdog: Timer;
   #inputs = 0;
+  #hasDatagrams = false;
 
   #frames = 0;
   #unackedBytes = 0;
@@ -77,14 +82,27 @@ export class Connection {
 
   constructor(dial: Dial, token: string, listener: ConnectionListener) {
     this.#listener = listener;
-    this.#transport = dial({
-      opened: () => this.#send(encodeHello(token)),
-      received: (message) => this.#receive(message),
-      failed: (reason, detail) => this.#fail(reason, detail),
-    });
+    this.#transport = dial(
+      {
+        opened: () => this.#send(encodeHello(token, !!this.#transport.repeatInput)),
+        received: (message) => this.#receive(message, (time) => this.#handle(message, time)),
+        receivedDatagram: (datagram) =>
+          this.#receive(datagram, (time) => {
+            // One may overtake the welcome.
+            if (this.#hasDatagrams) listener.datagram(datagram, time);
+          }),
+        failed: (reason, detail, doubtsToken) => this.#fail(reason, detail, doubtsToken),
+      },
+      pinsOf(token),
+    );
     this.#watchdog = setTimeout(() => {
       this.#fail("timeout", `no welcome within ${WELCOME_SECONDS} s`);
     }, WELCOME_SECONDS * 1000);
+  }
+
+  /** Undefined until the welcome. */
+  get transport(): TransportName | undefined {
+    return this.welcomedAt === undefined ? undefined : this.#transport.name;
   }
 
   /** Received in the last whole second. */
@@ -96,7 +114,9 @@ export class Connection {
   /** Returns the input's sequence, or undefined if it was not sent. */
   sendInput(data: Uint8Array, renderTime: number | undefined): number | undefined {
     if (this.welcomedAt === undefined || this.#transport.unsentBytes > MAX_UNSENT_BYTES) return;
-    this.#send(encodeInput(this.#inputs + 1, renderTime, data));
+    const input = encodeInput(this.#inputs + 1, renderTime, data);
+    this.#send(input);
+    if (this.#hasDatagrams) this.#transport.repeatInput?.(input);
     return ++this.#inputs;
   }
 
@@ -108,13 +128,13 @@ export class Connection {
     this.#transport.close();
   }
 
-  #receive(bytes: Uint8Array): void {
+  #receive(bytes: Uint8Array, handle: (time: number) => void): void {
     if (this.#ended) return;
     const time = now();
     this.#silentPings = 0;
     this.#count(bytes.length, time);
     try {
-      this.#handle(bytes, time);
+      handle(time);
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.#fail("malformed", error.message);
@@ -129,6 +149,7 @@ export class Connection {
       if (message.kind !== "welcome")
         throw new ProtocolError(`a ${message.kind} came before the welcome`);
       this.welcomedAt = time;
+      this.#hasDatagrams = message.welcome.datagrams;
       clearTimeout(this.#watchdog);
       this.#ping();
       this.#listener.welcomed(message.welcome);
@@ -196,8 +217,8 @@ export class Connection {
     if (!this.#ended) this.#transport.send(message);
   }
 
-  #fail(reason: DisconnectReason, detail: string): void {
-    this.#end({ reason, detail, retry: "later", delay: 0 });
+  #fail(reason: DisconnectReason, detail: string, doubtsToken = false): void {
+    this.#end({ reason, detail, retry: "later", delay: 0, doubtsToken });
   }
 
   #end(ending: Ending): void {

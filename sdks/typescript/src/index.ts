@@ -24,6 +24,8 @@ export type {
 } from "./snapshot.js";
 export { type Sample, Timeline } from "./timeline.js";
 export type { ClassicSettings } from "./timeline/classic.js";
-export type { WebSocketConstructor, WebSocketLike } from "./transport.js";
+export type { TransportName } from "./transport.js";
+export type { WebSocketConstructor, WebSocketLike } from "./transport/websocket.js";
+export type { WebTransportConstructor, WebTransportLike } from "./transport/webtransport.js";
 export type { CloseReason, FrameHeader, Welcome } from "./wire/messages.js";
 export { ProtocolError } from "./wire/reader.js";

@@ -7,6 +7,7 @@ import {
   type Ending,
   now,
 } from "./connection.js";
+import { describe } from "./describe.js";
 import type { Dial } from "./transport.js";
 
 const TOKEN_SECONDS = 10;
@@ -110,11 +111,11 @@ export class Reconnector {
     }
   }
 
-  #ended({ reason, detail, retry, delay }: Ending): void {
+  #ended({ reason, detail, retry, delay, doubtsToken }: Ending): void {
     if (this.#closed) return;
     if (now() - (this.connection?.welcomedAt ?? Infinity) >= STABLE_SECONDS) this.#failures = 0;
     this.connection = undefined;
-    if (retry === "with_fresh_token") this.#token = undefined;
+    if (retry === "with_fresh_token" || doubtsToken) this.#token = undefined;
     const final =
       retry === "never" || (retry === "with_fresh_token" && typeof this.#source === "string");
     const retryIn = final ? undefined : delay + this.#backOff();
@@ -130,8 +131,4 @@ export class Reconnector {
     const longest = Math.min(FIRST_BACKOFF_SECONDS * 2 ** this.#failures++, MAX_BACKOFF_SECONDS);
     return longest * (0.5 + Math.random() / 2);
   }
-}
-
-function describe(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }

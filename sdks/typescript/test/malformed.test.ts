@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ProtocolError, Replica, Scene } from "viewcast-client";
+import { Splitter } from "../src/wire/lengths.js";
 import { decodeMessage } from "../src/wire/messages.js";
 import { workedExample } from "./support/example.js";
 import { datagram, frame, record, signed, varint, welcome, WELCOME } from "./support/frames.js";
 import { seeded } from "./support/random.js";
+import { prefixed } from "./support/session.js";
 
 const { enter, traits, leave, delta } = record;
 const FAR = 2 ** 51 - 1;
@@ -127,4 +129,61 @@ test("seeded mutations apply or give a ProtocolError", () => {
     if (refuses(index, Uint8Array.from(bytes))) refused++;
   }
   assert.ok(refused > 5000 && refused < 19_500, `${refused} were refused`);
+});
+
+/** The messages of a stream that comes in random chunks, and then its fault. */
+function split(stream: number[], below: (limit: number) => number): (number[] | string)[] {
+  const [splitter, found] = [new Splitter(), [] as (number[] | string)[]];
+  try {
+    for (let at = 0; at < stream.length;) {
+      const chunk = Uint8Array.from(stream.slice(at, (at += below(below(300) + 2))));
+      for (const message of splitter.split(chunk)) found.push([...message]);
+    }
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    return [...found, error.message];
+  }
+  return splitter.isMidMessage ? [...found, "unfinished"] : found;
+}
+
+test("a stream gives the same messages or fault however it is cut or spoilt", () => {
+  const random = seeded(2);
+  const below = (limit: number) => Math.floor(random() * limit);
+  const messages = [[], ...EXAMPLE, frame(1, 1, [record.message(1, "x".repeat(300))]), []];
+  const outcomes = new Set<string>();
+  for (let round = 0; round < 500; round++) {
+    const stream = prefixed(...messages);
+    assert.deepEqual(
+      split(stream, below),
+      messages.map((message) => [...message]),
+    );
+    stream.splice(below(100), below(3), ...varint(2n ** BigInt(below(72)) - 1n));
+    const found = split(stream, below);
+    assert.deepEqual(
+      found,
+      split(stream, () => stream.length),
+    );
+    const last = found.at(-1);
+    outcomes.add(typeof last === "string" ? last.replace(/\d+/, "N") : "sound");
+  }
+  assert.deepEqual([...outcomes].sort(), [
+    "a message of N bytes is over 16777216",
+    "sound",
+    "the message's length is out of range",
+    "unfinished",
+  ]);
+});
+
+test("a length alone takes no memory, and may be padded", () => {
+  const before = process.memoryUsage().arrayBuffers;
+  const splitters = Array.from({ length: 20 }, () => new Splitter());
+  for (const splitter of splitters) {
+    assert.deepEqual([...splitter.split(Uint8Array.of(...varint(16 << 20), 2))], []);
+  }
+  assert.ok(process.memoryUsage().arrayBuffers - before < 1 << 20);
+  assert.ok(splitters.every(({ isMidMessage }) => isMidMessage));
+  assert.deepEqual(
+    split([0x81, 0x80, 0, 7], () => 1),
+    [[7]],
+  );
 });

@@ -1,13 +1,22 @@
 // Against a real relay process, and a game server on real gRPC.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test, type TestContext } from "node:test";
-import { Client, type Disconnection, type TokenSource } from "viewcast-client";
+import { Client, type ClientOptions, type Disconnection, type TokenSource } from "viewcast-client";
 import { WebSocket } from "ws";
 import { AVATAR, GameServer, HAT, Relay, until } from "./support/relay.js";
 
-function play(t: TestContext, relay: Relay, token: TokenSource) {
-  const client = new Client({ url: `ws://${relay.clients}`, token, WebSocket });
+function play(
+  t: TestContext,
+  relay: Relay,
+  token: TokenSource,
+  options: Partial<ClientOptions> = {},
+) {
+  const client = new Client({ url: `ws://${relay.clients}`, token, WebSocket, ...options });
   const disconnections: Disconnection[] = [];
   client.on("disconnected", (disconnection) => disconnections.push(disconnection));
   let last = performance.now();
@@ -80,4 +89,36 @@ test("a restarted relay refuses the old token, and the client returns with a fre
   assert.ok(disconnections.some(({ reason }) => reason === "bad_token"));
   assert.equal(client.sendInput(Buffer.from("after")), 1);
   assert.equal((await until("the input", () => game.inputs[0])).data.toString(), "after");
+});
+
+test("over TLS, wss:// and the fallback from https:// connect, but not to a stranger", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "viewcast-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const [cert, key] = [join(folder, "tls.crt"), join(folder, "tls.key")];
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -subj /CN=relay -addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", key], { stdio: "pipe" });
+  const tls = ["--tls-cert-file", cert, "--tls-key-file", key, "--tls-ports", "clients"];
+  const relay = await Relay.start(t, undefined, ...tls);
+  const game = new GameServer(t, relay);
+  const token = await game.issueToken();
+
+  const { disconnections } = play(t, relay, token, { url: `wss://${relay.clients}` });
+  assert.match((await until("the refusal", () => disconnections[0])).detail, /self.signed/);
+
+  class Trusting extends WebSocket {
+    constructor(url: string) {
+      super(url, { ca: readFileSync(cert) });
+    }
+  }
+  for (const scheme of ["wss", "https"]) {
+    const { client } = play(t, relay, token, {
+      url: `${scheme}://${relay.clients}`,
+      WebSocket: Trusting,
+    });
+    await until("the avatar", () => client.scene.avatar);
+    client.sendInput(Buffer.from(scheme));
+    await until("the input", () => game.inputs.at(-1)?.data.toString() === scheme);
+    assert.equal(client.transport, "websocket");
+  }
 });

@@ -1,10 +1,10 @@
 // The messages of docs/protocol.md. The records inside a frame are read by the replica.
 
 import type { UpAxis } from "../pose.js";
+import { checkLength, pushVarint } from "./lengths.js";
 import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
 
 const VERSION = 1;
-const MAX_MESSAGE_BYTES = 16 << 20;
 /** A capability bit. */
 const DATAGRAMS = 1n;
 
@@ -91,9 +91,7 @@ export type RelayMessage =
   | { kind: "pong"; number: number };
 
 export function decodeMessage(message: Uint8Array): RelayMessage {
-  if (message.length > MAX_MESSAGE_BYTES) {
-    throw new ProtocolError(`a message of ${message.length} bytes is over ${MAX_MESSAGE_BYTES}`);
-  }
+  checkLength(message.length);
   const reader = new Reader(message);
   const kind = reader.byte("kind");
   switch (kind) {
@@ -164,8 +162,12 @@ export function readDatagramHeader(reader: Reader): DatagramHeader {
   };
 }
 
-export function encodeHello(token: string): Uint8Array {
-  return encode(Kind.Hello, [VERSION, 0], new TextEncoder().encode(token));
+export function encodeHello(token: string, datagrams: boolean): Uint8Array {
+  return encode(
+    Kind.Hello,
+    [VERSION, datagrams ? Number(DATAGRAMS) : 0],
+    new TextEncoder().encode(token),
+  );
 }
 
 export function encodeAck(sequence: number): Uint8Array {
@@ -189,10 +191,7 @@ export function encodeInput(
 
 function encode(kind: number, varints: number[], data?: Uint8Array): Uint8Array {
   const head = [kind];
-  for (let value of data ? [...varints, data.length] : varints) {
-    for (; value >= 0x80; value = Math.floor(value / 128)) head.push((value % 128) | 0x80);
-    head.push(value);
-  }
+  for (const value of data ? [...varints, data.length] : varints) pushVarint(head, value);
   const message = new Uint8Array(head.length + (data?.length ?? 0));
   message.set(head);
   if (data) message.set(data, head.length);

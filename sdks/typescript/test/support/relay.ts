@@ -33,10 +33,12 @@ export class Relay {
   ) {}
 
   /** Runs the program in RELAY_PROGRAM, or else the debug build. */
-  static async start(t: TestContext, clients = ANY_PORT): Promise<Relay> {
+  static async start(t: TestContext, clients = ANY_PORT, ...options: string[]): Promise<Relay> {
     const program = process.env.RELAY_PROGRAM ?? fromRoot("target/debug/viewcast");
     const ports = ["--control", ANY_PORT, "--clients", clients, "--admin", ANY_PORT];
-    const child = spawn(program, ["serve", ...ports], { stdio: ["ignore", "pipe", "ignore"] });
+    const child = spawn(program, ["serve", ...ports, ...options], {
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     t.after(() => child.kill("SIGKILL"));
     await once(child, "spawn");
     for await (const line of createInterface(child.stdout)) {

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
 import { setImmediate } from "node:timers/promises";
-import { Client, type Disconnection, type TokenSource } from "viewcast-client";
-import { welcome } from "./frames.js";
+import { Client, type ClientOptions, type Disconnection, type TokenSource } from "viewcast-client";
+import { welcome, WELCOME } from "./frames.js";
+import { FakeSession } from "./session.js";
 
 export class FakeSocket extends EventTarget {
   binaryType = "";
@@ -40,18 +41,24 @@ export class FakeSocket extends EventTarget {
 export class Rig {
   readonly client: Client;
   readonly sockets: FakeSocket[] = [];
+  readonly sessions: FakeSession[] = [];
   readonly disconnections: Disconnection[] = [];
   /** Setting it moves the clock without running timers, as in a hidden tab. */
   millis = 0;
   readonly #test: TestContext;
 
-  constructor(test: TestContext, token: TokenSource = "a.b.c", url = "ws://relay.test:7401") {
+  constructor(
+    test: TestContext,
+    token: TokenSource = "a.b.c",
+    url = "ws://relay.test:7401",
+    options: Partial<ClientOptions> = {},
+  ) {
     this.#test = test;
     test.mock.timers.reset();
     test.mock.timers.enable({ apis: ["setTimeout"] });
     performance.now = () => this.millis;
     test.after(() => Reflect.deleteProperty(performance, "now"));
-    const { sockets } = this;
+    const { sockets, sessions } = this;
     class WebSocket extends FakeSocket {
       constructor(url: string) {
         super();
@@ -59,12 +66,22 @@ export class Rig {
         sockets.push(this);
       }
     }
-    this.client = new Client({ url, token, WebSocket });
+    class WebTransport extends FakeSession {
+      constructor(...parameters: ConstructorParameters<typeof FakeSession>) {
+        super(...parameters);
+        sessions.push(this);
+      }
+    }
+    this.client = new Client({ url, token, WebSocket, WebTransport, ...options });
     this.client.on("disconnected", (disconnection) => this.disconnections.push(disconnection));
   }
 
   get socket(): FakeSocket {
     return this.sockets.at(-1) ?? assert.fail("the client has not dialled");
+  }
+
+  get session(): FakeSession {
+    return this.sessions.at(-1) ?? assert.fail("the client has not tried WebTransport");
   }
 
   get last(): Disconnection {
@@ -86,5 +103,13 @@ export class Rig {
     this.socket.fire("open");
     this.socket.receive(welcome());
     return this.socket;
+  }
+
+  /** The same over WebTransport. */
+  async acceptSession(datagrams = true): Promise<FakeSession> {
+    await this.pass(this.disconnections.at(-1)?.retryIn ?? 0);
+    await this.session.open();
+    await this.session.receive(welcome({ ...WELCOME, datagrams }));
+    return this.session;
   }
 }

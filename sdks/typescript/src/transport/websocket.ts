@@ -1,0 +1,40 @@
+import type { Dial } from "../transport.js";
+
+/** The part of the standard WebSocket that the client uses. The `ws` package has it too. */
+export interface WebSocketLike {
+  binaryType: string;
+  readonly bufferedAmount: number;
+  send(data: Uint8Array): void;
+  close(): void;
+  addEventListener(
+    type: "open" | "message" | "error" | "close",
+    listener: (event: object) => void,
+  ): void;
+}
+
+export type WebSocketConstructor = new (url: string) => WebSocketLike;
+
+export function webSocketDial(Socket: WebSocketConstructor, url: string): Dial {
+  return (listener) => {
+    const socket = new Socket(url);
+    socket.binaryType = "arraybuffer";
+    socket.addEventListener("open", () => listener.opened());
+    socket.addEventListener("message", ({ data }: { data?: unknown }) => {
+      if (typeof data === "string") listener.failed("malformed", "the relay sent a text message");
+      else listener.received(new Uint8Array(data as ArrayBuffer));
+    });
+    socket.addEventListener("error", ({ message }: { message?: string }) => {
+      // Browsers do not tell a page why.
+      listener.failed("network", message || "the WebSocket failed");
+    });
+    socket.addEventListener("close", () => listener.failed("network", "the WebSocket closed"));
+    return {
+      name: "websocket",
+      get unsentBytes() {
+        return socket.bufferedAmount;
+      },
+      send: (message) => socket.send(message),
+      close: () => socket.close(),
+    };
+  };
+}

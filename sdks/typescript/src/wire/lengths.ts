@@ -1,0 +1,86 @@
+// Where a transport does not keep messages apart, each goes after its length.
+
+import { ProtocolError, Reader } from "./reader.js";
+
+const MAX_MESSAGE_BYTES = 16 << 20;
+const MAX_VARINT_BYTES = 10;
+
+export function checkLength(length: number): void {
+  if (length > MAX_MESSAGE_BYTES) {
+    throw new ProtocolError(`a message of ${length} bytes is over ${MAX_MESSAGE_BYTES}`);
+  }
+}
+
+export function pushVarint(bytes: number[], value: number): void {
+  for (; value >= 0x80; value = Math.floor(value / 128)) bytes.push((value % 128) | 0x80);
+  bytes.push(value);
+}
+
+export function withLength(message: Uint8Array): Uint8Array {
+  const prefix: number[] = [];
+  pushVarint(prefix, message.length);
+  return join([prefix, message]);
+}
+
+export function join(parts: ArrayLike<number>[]): Uint8Array {
+  const joined = new Uint8Array(parts.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const part of parts) {
+    joined.set(part, at);
+    at += part.length;
+  }
+  return joined;
+}
+
+/** Finds the messages in a stream, however it is cut into chunks. */
+export class Splitter {
+  /** The bytes so far of the next message's length. */
+  #prefix: number[] = [];
+  #length: number | undefined;
+  /** The start of a message. It grows with what comes, not with what the length promises. */
+  #begun = new Uint8Array();
+  #filled = 0;
+
+  get isMidMessage(): boolean {
+    return this.#prefix.length > 0;
+  }
+
+  /** @throws {ProtocolError} After yielding the messages before the fault. */
+  *split(chunk: Uint8Array): Generator<Uint8Array> {
+    for (let at = 0; at < chunk.length;) {
+      this.#length ??= this.#readLength(chunk[at++] ?? 0);
+      if (this.#length === undefined) continue;
+      const part = chunk.subarray(at, at + this.#length - this.#filled);
+      at += part.length;
+      const message = part.length === this.#length ? part : this.#gather(part, this.#length);
+      if (!message) return;
+      this.#prefix = [];
+      this.#length = undefined;
+      yield message;
+    }
+  }
+
+  #readLength(byte: number): number | undefined {
+    if (this.#prefix.push(byte) < MAX_VARINT_BYTES && byte >= 0x80) return undefined;
+    const length = new Reader(Uint8Array.from(this.#prefix)).varint("length");
+    checkLength(length);
+    return length;
+  }
+
+  /** Returns the message once it is whole. */
+  #gather(part: Uint8Array, length: number): Uint8Array | undefined {
+    const filled = this.#filled + part.length;
+    if (filled > this.#begun.length) {
+      const grown = new Uint8Array(Math.min(2 * filled, length));
+      grown.set(this.#begun);
+      this.#begun = grown;
+    }
+    const message = this.#begun;
+    message.set(part, this.#filled);
+    this.#filled = filled;
+    if (filled < length) return undefined;
+    this.#begun = new Uint8Array();
+    this.#filled = 0;
+    return message;
+  }
+}

@@ -1,0 +1,155 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Client, type ClientOptions } from "viewcast-client";
+import { FakeSocket, Rig } from "./support/rig.js";
+import { FakeSession, tokenWith } from "./support/session.js";
+
+const URL = "https://relay.test:7401";
+const TOKEN = "a.b.c";
+const PINNING = tokenWith({ certificates: ["0f".repeat(32)] });
+
+class RefusedSession extends FakeSession {
+  constructor() {
+    super("", {});
+    throw new Error("not supported");
+  }
+}
+
+class RefusedSocket extends FakeSocket {
+  constructor() {
+    super();
+    throw new Error("insecure");
+  }
+}
+
+test("no WebSocket is opened when WebTransport works", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await rig.pass(1.9);
+  const session = await rig.acceptSession();
+  rig.client.sendInput(new Uint8Array());
+  await rig.pass(5);
+  assert.deepEqual([rig.client.transport, rig.sockets], ["webtransport", []]);
+  assert.equal(session.datagrams.sent.length, 1);
+  await session.fail("Connection lost.");
+  assert.deepEqual(
+    [rig.last.detail, rig.client.transport, rig.sockets],
+    ["Connection lost.", undefined, []],
+  );
+});
+
+test("a failure falls back at once and unheard, and the next attempt tries WebTransport again", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await rig.pass(0);
+  await rig.session.fail("refused");
+  const socket = await rig.accept();
+  await rig.pass(5);
+  assert.deepEqual(socket.sentOf("hello"), [[1, 0, 5, ...Buffer.from(TOKEN)]]);
+  assert.deepEqual(
+    [rig.client.transport, rig.disconnections, rig.sockets],
+    ["websocket", [], [socket]],
+  );
+  socket.bufferedAmount = 1 << 20;
+  assert.equal(rig.client.sendInput(new Uint8Array()), undefined);
+  socket.fire("close");
+  await rig.acceptSession();
+  assert.equal(rig.client.transport, "webtransport");
+});
+
+test("after 2 s of silence both race, and only the winner gets the hello", async (t) => {
+  for (const winner of ["websocket", "webtransport"]) {
+    const rig = new Rig(t, TOKEN, URL);
+    await rig.pass(2);
+    const { socket, session } = rig;
+    if (winner === "websocket") await rig.accept();
+    else await rig.acceptSession();
+    // The loser's last events are late.
+    if (winner === "websocket") await session.open();
+    else for (const type of ["open", "close"] as const) socket.fire(type);
+    await rig.pass(1);
+    assert.deepEqual([rig.client.transport, rig.disconnections], [winner, []]);
+    const lost = [winner !== "websocket", winner !== "webtransport"];
+    assert.deepEqual([socket.closed, session.wasClosed], lost);
+    assert.deepEqual([socket.sent.length === 0, session.stream.sent.length === 0], lost);
+  }
+});
+
+test("a slow WebTransport still wins after the fallback has failed or been refused", async (t) => {
+  for (const options of [{}, { WebSocket: RefusedSocket }]) {
+    const rig = new Rig(t, TOKEN, URL, options);
+    await rig.pass(3);
+    rig.sockets[0]?.fire("close");
+    await rig.acceptSession();
+    assert.deepEqual([rig.client.transport, rig.disconnections], ["webtransport", []]);
+  }
+});
+
+test("when both fail the game hears both causes, once", async (t) => {
+  let calls = 0;
+  const rig = new Rig(t, () => (calls++, PINNING), URL);
+  await rig.pass(0);
+  await rig.session.fail("refused");
+  rig.socket.fire("close");
+  rig.socket.fire("close");
+  assert.deepEqual(
+    rig.disconnections.map(({ detail }) => detail),
+    ["webtransport: refused; websocket: the WebSocket closed"],
+  );
+  await rig.acceptSession();
+  assert.equal(calls, 2, "the pinned certificate may have been the cause");
+});
+
+test("when both stay silent the attempt times out, and both are closed", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await rig.pass(10);
+  assert.deepEqual(
+    [rig.last.reason, rig.session.wasClosed, rig.socket.closed],
+    ["timeout", true, true],
+  );
+});
+
+test("closing during the head start opens nothing more", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await rig.pass(1);
+  rig.client.close();
+  await rig.pass(20);
+  assert.deepEqual([rig.session.wasClosed, rig.sockets, rig.disconnections], [true, [], []]);
+});
+
+test("the fallback is plain only for a development token, unless it is named", async (t) => {
+  const cases: [string, string, Partial<ClientOptions>, string][] = [
+    [URL, TOKEN, {}, "wss://relay.test:7401/v1/watch"],
+    [URL, PINNING, {}, "ws://relay.test:7401/v1/watch"],
+    ["https://relay.test/eu?a=1", TOKEN, {}, "wss://relay.test/eu?a=1"],
+    ["https://[::1]", PINNING, {}, "ws://[::1]:443/v1/watch"],
+    ["https://relay.test:80", PINNING, {}, "ws://relay.test/v1/watch"],
+    [URL, PINNING, { fallback: "wss://edge.test" }, "wss://edge.test/v1/watch"],
+  ];
+  for (const [url, token, options, dialled] of cases) {
+    // Where WebTransport is missing, and where it refuses the options.
+    for (const WebTransport of [undefined, RefusedSession]) {
+      assert.equal(
+        (await new Rig(t, token, url, { ...options, WebTransport }).accept()).url,
+        dialled,
+      );
+    }
+  }
+});
+
+test("with the fallback off no WebSocket is opened", async (t) => {
+  const rig = new Rig(t, TOKEN, URL, { fallback: false });
+  await rig.pass(3);
+  await rig.session.fail("refused");
+  assert.deepEqual([rig.last.detail, rig.sockets], ["refused", []]);
+});
+
+test("what no retry can mend is refused or final", async (t) => {
+  const make = (options: Partial<ClientOptions>) => () =>
+    new Client({ url: URL, token: "", ...options });
+  Reflect.deleteProperty(globalThis, "WebSocket");
+  assert.throws(make({}), /the WebSocket option/);
+  assert.throws(make({ fallback: false, WebSocket: FakeSocket }), /the WebTransport option/);
+  assert.throws(make({ fallback: URL }), /such as ws:\/\/HOST:PORT or wss:\/\/HOST:PORT$/);
+  const rig = new Rig(t, TOKEN, URL, { WebTransport: RefusedSession, WebSocket: RefusedSocket });
+  await rig.pass(0);
+  assert.deepEqual(rig.last, { reason: "unusable_url", detail: "insecure", retryIn: undefined });
+});
