@@ -24,6 +24,8 @@ pub struct Config {
     pub control: SocketAddr,
     /// Where clients connect.
     pub clients: SocketAddr,
+    /// Whether the client port also takes WebTransport, on UDP.
+    pub webtransport: bool,
     /// Where probes, metrics, the API and the inspector are served. Loopback only, unless there is
     /// an `admin_credential` or a `metrics_credential`.
     pub admin: SocketAddr,
@@ -88,6 +90,7 @@ impl Default for Config {
         Self {
             control: loopback(7400),
             clients: loopback(7401),
+            webtransport: true,
             admin: loopback(7402),
             token_key: None,
             control_credential: None,

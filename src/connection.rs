@@ -9,10 +9,10 @@ use futures_util::{Stream, StreamExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use viewcast_proto::ViewerInput;
-use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION};
+use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION, framing};
 
 use crate::auth::Tokens;
-use crate::link::{Acked, Flow, Link, Outbox, Shortcut, close, now};
+use crate::link::{Acked, DatagramLane, Flow, Link, Outbox, Shortcut, close, now};
 use crate::listener::Hold;
 use crate::runtime::{Member, Runtime};
 use crate::telemetry::{CLIENT_LEFT, Limit};
@@ -24,6 +24,8 @@ const ENVELOPE_BYTES: usize = 64;
 /// What a transport read. Its stream ends when the client has gone.
 pub(crate) enum Inbound {
     Message(Bytes),
+    /// Copies of the newest inputs, which may have come already, or be early.
+    Datagram(Bytes),
     /// Something that the transport dealt with, such as a ping.
     Chatter,
     /// Something that breaks the transport's rules, with a sentence on why.
@@ -89,6 +91,11 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    /// Before it runs. The hello decides whether they are used.
+    pub fn offer_datagrams(&self, lane: Box<dyn DatagramLane>) {
+        self.link.offer_datagrams(lane);
+    }
+
     /// Serves the client until the link ends, then lingers while the transport writes the rest.
     ///
     /// The transport drops this future once it has finished, and gives up if it completes first.
@@ -141,7 +148,7 @@ impl Connection {
         let deadline = runtime.timeouts().handshake;
         let mut chatter = Allowance::new(runtime.limits().inputs_per_second);
         let hello = tokio::select! {
-            message = next_message(inbound, &mut chatter) => message?,
+            message = next_message(inbound, &mut chatter, |_, chatter| chatter.take_chatter()) => message?,
             () = sleep(deadline) => {
                 let late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
                 // The network may be to blame.
@@ -149,7 +156,7 @@ impl Connection {
             }
             () = runtime.draining().cancelled() => return Err(Runtime::shutting_down().into()),
         };
-        let ClientMessage::Hello { version, token, .. } =
+        let ClientMessage::Hello { version, capabilities, token } =
             ClientMessage::decode(&hello).map_err(protocol_error)?
         else {
             return Err(protocol_error("the first message must be a hello"));
@@ -167,6 +174,7 @@ impl Connection {
                 format!("the relay has its {limit} connections {}", Limit::CONNECTIONS),
             )
         })?;
+        self.link.agree(capabilities);
         let joined = runtime.join(&grant.world, grant.viewer, self.link.clone());
         Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place))
     }
@@ -178,8 +186,15 @@ impl Connection {
     ) -> Result<Infallible, End> {
         let rate = self.shared.runtime.limits().inputs_per_second;
         let (mut inputs, mut chatter) = (Allowance::new(rate), Allowance::new(rate));
+        // A client sends one with each input, so the limit on inputs is met first.
+        let mut datagrams = Allowance::new(rate.saturating_mul(2));
+        let mut due_in_order = 1;
         loop {
-            let message = next_message(inbound, &mut chatter).await?;
+            let take_datagram = |datagram: &[u8], _: &mut Allowance| {
+                datagrams.take_chatter()?;
+                self.take_datagram(datagram, member, &mut inputs)
+            };
+            let message = next_message(inbound, &mut chatter, take_datagram).await?;
             match ClientMessage::decode(&message).map_err(protocol_error)? {
                 ClientMessage::Hello { .. } => return Err(protocol_error("a second hello")),
                 ClientMessage::Ack { sequence } => {
@@ -197,14 +212,54 @@ impl Connection {
                     self.link.send_pong(Pong { number });
                 }
                 ClientMessage::Input { sequence, render_time_micros, data } => {
-                    self.check_input(sequence, data, &mut inputs)?;
-                    // A slice would keep the transport's whole read buffer alive.
-                    let data = Bytes::copy_from_slice(data);
-                    let input = ViewerInput { sequence, render_time_micros, data };
-                    member.forward(input).inspect_err(|close| self.count_unread_activity(close))?;
+                    if sequence != due_in_order {
+                        let detail = format!("input {sequence} came when {due_in_order} was due");
+                        return Err(protocol_error(detail));
+                    }
+                    due_in_order += 1;
+                    self.take_input(sequence, render_time_micros, data, member, &mut inputs)?;
                 }
             }
         }
+    }
+
+    fn take_datagram(
+        &self,
+        mut datagram: &[u8],
+        member: &Member,
+        inputs: &mut Allowance,
+    ) -> Result<(), End> {
+        while !datagram.is_empty() {
+            let found = framing::first_message(datagram, datagram.len()).ok().flatten();
+            let found = found.ok_or_else(|| protocol_error("a datagram ends inside a message"))?;
+            let ClientMessage::Input { sequence, render_time_micros, data } =
+                ClientMessage::decode(&datagram[found.clone()]).map_err(protocol_error)?
+            else {
+                return Err(protocol_error("a datagram has a message that is not an input"));
+            };
+            self.take_input(sequence, render_time_micros, data, member, inputs)?;
+            datagram = &datagram[found.end..];
+        }
+        Ok(())
+    }
+
+    /// Forwards it if it is the next. With datagrams, it may also be a repeat, or early.
+    fn take_input(
+        &self,
+        sequence: u64,
+        render_time_micros: Option<u64>,
+        data: &[u8],
+        member: &Member,
+        inputs: &mut Allowance,
+    ) -> Result<(), End> {
+        if sequence != self.link.inputs_received() + 1 {
+            return Ok(());
+        }
+        self.check_input(data, inputs)?;
+        // A slice would keep the transport's whole read buffer alive.
+        let input =
+            ViewerInput { sequence, render_time_micros, data: Bytes::copy_from_slice(data) };
+        Ok(member.forward(input).inspect_err(|close| self.count_unread_activity(close))?)
     }
 
     /// A world gives these two reasons only when its publisher has left too much unread.
@@ -214,12 +269,8 @@ impl Connection {
         }
     }
 
-    fn check_input(&self, sequence: u64, data: &[u8], inputs: &mut Allowance) -> Result<(), End> {
+    fn check_input(&self, data: &[u8], inputs: &mut Allowance) -> Result<(), End> {
         let limits = self.shared.runtime.limits();
-        let due = self.link.inputs_received() + 1;
-        if sequence != due {
-            return Err(protocol_error(format!("input {sequence} came when {due} was due")));
-        }
         if data.len() > limits.input_bytes {
             let (len, limit) = (data.len(), limits.input_bytes);
             let key = Limit::INPUT_BYTES;
@@ -260,10 +311,12 @@ impl Drop for Connection {
 async fn next_message(
     inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     chatter: &mut Allowance,
+    mut take_datagram: impl FnMut(&[u8], &mut Allowance) -> Result<(), End>,
 ) -> Result<Bytes, End> {
     loop {
         match inbound.next().await.ok_or(End::ClientLeft)? {
             Inbound::Message(message) => return Ok(message),
+            Inbound::Datagram(datagram) => take_datagram(&datagram, chatter)?,
             Inbound::Chatter => chatter.take_chatter()?,
             Inbound::Violation(detail) => return Err(protocol_error(detail)),
         }
@@ -296,7 +349,7 @@ impl Allowance {
             return Ok(());
         }
         let (limit, key) = (self.per_second, Limit::INPUTS_PER_SECOND);
-        Err(protocol_error(format!("more than {limit} pings or repeated acks a second {key}")))
+        Err(protocol_error(format!("more than {limit} pings, repeated acks or datagrams a second {key}")))
     }
 }
 

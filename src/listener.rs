@@ -3,6 +3,7 @@
 //! tonic's and axum's own loops keep silent sockets for ever, have no cap, and wait without a
 //! deadline when they stop.
 
+mod door;
 mod lobby;
 mod socket;
 
@@ -13,23 +14,21 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::{server::conn::auto, service::TowerToHyperService};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_rustls::server::TlsStream;
 use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 use tower::{BoxError, ServiceExt};
 
-use crate::telemetry::{Limit, Telemetry};
+use crate::telemetry::Telemetry;
 use crate::{Limits, Port, Timeouts, process, tls};
-use lobby::Lobby;
+pub(crate) use door::Door;
 pub(crate) use socket::{Hold, Socket};
 
 /// Everyone reconnects at once after a restart. The system may lower it.
 const BACKLOG: u32 = 4096;
 /// The pause after a failed accept. Without one, running out of descriptors spins a core.
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
-/// For an evicted socket to close, which takes one turn of its task.
-const EVICTION_WAIT: Duration = Duration::from_secs(1);
 const HEADER_BYTES: u32 = 16 * 1024;
 /// What Linux accepts.
 const KEEPALIVE_SECONDS: (u64, u64) = (1, 32_767);
@@ -74,18 +73,12 @@ impl Listeners {
         listener: TcpListener,
         tls: Option<Arc<tls::Acceptor>>,
         routes: Router,
-    ) {
-        let served = Served {
-            port,
-            tls,
-            http: self.http(port),
-            routes,
-            places: Arc::new(Semaphore::new(socket_limit(port, &self.limits))),
-            lobby: Lobby::new(self.limits.unauthenticated, self.telemetry.port(port)),
-            listeners: self.clone(),
-        };
+    ) -> Arc<Door> {
+        let door = Door::new(port, self.clone());
+        let served = Served { port, tls, http: self.http(port), routes, door: door.clone() };
         let accepting = Arc::new(served).accept(listener);
         self.sockets.spawn(self.stopping.clone().run_until_cancelled_owned(accepting));
+        door
     }
 
     /// Waits for the sockets to close, once `stopping` is cancelled.
@@ -128,14 +121,12 @@ struct Served {
     tls: Option<Arc<tls::Acceptor>>,
     http: auto::Builder<TokioExecutor>,
     routes: Router,
-    places: Arc<Semaphore>,
-    lobby: Arc<Lobby>,
-    listeners: Listeners,
+    door: Arc<Door>,
 }
 
 impl Served {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let (Listeners { timeouts, sockets, .. }, port) = (&self.listeners, self.port.name());
+        let port = self.port.name();
         let mut is_failing = false;
         loop {
             let (stream, peer) = match listener.accept().await {
@@ -146,18 +137,13 @@ impl Served {
                     if !std::mem::replace(&mut is_failing, true) {
                         tracing::warn!(port, %error, "cannot accept");
                     }
-                    self.lobby.telemetry.accept_errors.increment(1);
+                    self.door.telemetry().accept_errors.increment(1);
                     sleep(ACCEPT_BACK_OFF).await;
                     continue;
                 }
             };
             is_failing = false;
-            let Some(place) = self.place().await else {
-                self.lobby.telemetry.sockets_refused.increment(1);
-                continue;
-            };
-            let socket =
-                Socket::new(peer, self.lobby.enter(), timeouts.handshake, place, sockets.token());
+            let Some(socket) = self.door.admit(peer).await else { continue };
             let served = self.clone();
             tokio::spawn(async move {
                 let evicted = socket.ticket.evicted.clone();
@@ -169,20 +155,8 @@ impl Served {
         }
     }
 
-    /// At the limit, it takes the place of the oldest stranger, if there is one.
-    async fn place(&self) -> Option<OwnedSemaphorePermit> {
-        if let Ok(place) = self.places.clone().try_acquire_owned() {
-            return Some(place);
-        }
-        self.listeners.telemetry.limit_hit(Limit::SOCKETS);
-        if !self.lobby.evict_oldest() {
-            return None;
-        }
-        timeout(EVICTION_WAIT, self.places.clone().acquire_owned()).await.ok()?.ok()
-    }
-
     async fn serve(&self, stream: TcpStream, socket: Arc<Socket>) -> Result<(), BoxError> {
-        let Listeners { timeouts, stopping, stopped, .. } = &self.listeners;
+        let Listeners { timeouts, stopping, stopped, .. } = &self.door.listeners;
         let accepted_at = Instant::now();
         // Polled with every frame of a gRPC client: a child has a lock of its own.
         let stopping = stopping.child_token();
@@ -196,7 +170,7 @@ impl Served {
                     return Ok(());
                 };
                 let outcome =
-                    outcome?.inspect_err(|_| self.lobby.telemetry.tls_failures.increment(1));
+                    outcome?.inspect_err(|_| self.door.telemetry().tls_failures.increment(1));
                 let Some(stream) = outcome? else { return Ok(()) };
                 Either::Right(stream)
             }

@@ -1,8 +1,10 @@
 //! Wires a relay together, and stops it.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
 
 use anyhow::Context;
+use rustls::server::ResolvesServerCert;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -13,6 +15,9 @@ use crate::reload::Reloader;
 use crate::runtime::Runtime;
 use crate::telemetry::Telemetry;
 use crate::{Config, Port, admin, ingest, tls, transport};
+
+/// For a port that the system finds free on TCP to be free on UDP too.
+const BIND_ATTEMPTS: usize = 32;
 
 /// All that can be found wrong with a configuration without binding a port.
 pub(crate) struct Checked {
@@ -63,13 +68,21 @@ impl Server {
     pub async fn start(mut config: Config) -> anyhow::Result<Self> {
         let Checked { telemetry, reloader, tokens, guards, tls } = Checked::new(&config)?;
         let control = bind(Port::Control, &mut config.control)?;
-        let clients = bind(Port::Clients, &mut config.clients)?;
+        let (clients, udp) = bind_clients(&mut config)?;
         let admin = bind(Port::Admin, &mut config.admin)?;
 
         let Config { limits, timeouts, .. } = config;
         let runtime = Arc::new(Runtime::new(limits, timeouts, telemetry.clone()));
         let control_routes = ingest::routes(runtime.clone(), tokens.clone()).await?;
-        let client_routes = transport::routes(Connections::new(runtime.clone(), tokens));
+        let certificate: Option<Arc<dyn ResolvesServerCert>> = match &tokens.certificates {
+            Some(development) => Some(development.clone()),
+            None => tls.clone().map(|tls| tls as _),
+        };
+        let endpoint = udp
+            .zip(certificate)
+            .map(|(udp, certificate)| transport::Endpoint::new(udp, certificate, &timeouts))
+            .transpose()?;
+        let connections = Connections::new(runtime.clone(), tokens);
 
         let listeners = Listeners {
             limits,
@@ -85,12 +98,18 @@ impl Server {
             ..listeners.clone()
         };
         let admin_routes = admin::routes(runtime.clone(), config.effective());
-        for (listeners, port, listener, routes) in [
+        let tls = |port| tls.clone().filter(|_| config.has_tls(port));
+        let [_, client_door, _] = [
             (&listeners, Port::Control, control, guards.around_control(control_routes)),
-            (&listeners, Port::Clients, clients, client_routes),
+            (&listeners, Port::Clients, clients, transport::routes(connections.clone())),
             (&admin_listener, Port::Admin, admin, guards.around_admin(admin_routes)),
-        ] {
-            listeners.serve(port, listener, tls.clone().filter(|_| config.has_tls(port)), routes);
+        ]
+        .map(|(listeners, port, listener, routes)| {
+            listeners.serve(port, listener, tls(port), routes)
+        });
+        if let Some(endpoint) = endpoint {
+            // It carries the closes, so it too stops last.
+            admin_listener.sockets.spawn(endpoint.serve(client_door, connections));
         }
         let reloading = reloader.clone().run(timeouts.reload, telemetry.clone());
         let chores = async { tokio::join!(reloading, telemetry.keep_up()) };
@@ -144,4 +163,21 @@ fn bind(port: Port, address: &mut SocketAddr) -> anyhow::Result<TcpListener> {
         .with_context(|| format!("cannot bind the {} port to {address}", port.name()))?;
     *address = listener.local_addr()?;
     Ok(listener)
+}
+
+/// The client port, and its UDP side if WebTransport is on.
+fn bind_clients(config: &mut Config) -> anyhow::Result<(TcpListener, Option<UdpSocket>)> {
+    let wanted = config.clients;
+    let mut attempts_left = if wanted.port() == 0 { BIND_ATTEMPTS } else { 1 };
+    loop {
+        config.clients = wanted;
+        let tcp = bind(Port::Clients, &mut config.clients)?;
+        attempts_left -= 1;
+        let udp = config.webtransport.then(|| UdpSocket::bind(config.clients)).transpose();
+        if udp.is_ok() || attempts_left == 0 {
+            let refusal =
+                || format!("cannot bind the clients port to {wanted} on UDP, for WebTransport");
+            return Ok((tcp, udp.with_context(refusal)?));
+        }
+    }
 }

@@ -29,7 +29,7 @@ type Name = (&'static str, &'static str);
 type Field = fn(&Stats) -> u64;
 
 #[rustfmt::skip]
-const CORE_COUNTERS: [(Name, Field); 18] = [
+const CORE_COUNTERS: [(Name, Field); 19] = [
     (("viewcast_blocks_encoded_total", "Block values encoded."), |s| s.blocks_encoded),
     (("viewcast_motions_encoded_total", "Motions encoded."), |s| s.motions_encoded),
     (("viewcast_range_changes_total", "Ranges changed by crowd density."), |s| s.range_changes),
@@ -47,7 +47,8 @@ const CORE_COUNTERS: [(Name, Field); 18] = [
     (("viewcast_events_sent_total", "Events and messages sent to clients."), |s| s.events_sent),
     (("viewcast_events_missed_total", "Events and messages that overflowed a backlog."), |s| s.events_missed),
     (("viewcast_frames_total", "Frames sent to clients."), |s| s.frames),
-    (("viewcast_frame_bytes_total", "Bytes of frames sent to clients."), |s| s.frame_bytes),
+    (("viewcast_datagrams_total", "Datagrams sent to clients."), |s| s.datagrams),
+    (("viewcast_frame_bytes_total", "Bytes of frames and datagrams sent to clients."), |s| s.frame_bytes),
 ];
 
 const CLOSES: Name = ("viewcast_closes_total", "Connections ended or refused, by reason.");
@@ -94,6 +95,8 @@ pub(crate) struct Telemetry {
     pub inputs: Counter,
     pub input_bytes: Counter,
     pub world_panics: Counter,
+    pub webtransport_sessions: Counter,
+    pub address_validations: Counter,
     pub reload_failing: Gauge,
     /// Set if the relay has a certificate.
     pub tls: OnceLock<Arc<tls::Acceptor>>,
@@ -152,6 +155,14 @@ impl Telemetry {
             inputs: plain("viewcast_inputs_total", "Inputs accepted from clients."),
             input_bytes: plain("viewcast_input_bytes_total", "Bytes of accepted inputs."),
             world_panics: plain("viewcast_world_panics_total", "Worlds closed by a relay fault."),
+            webtransport_sessions: plain(
+                "viewcast_webtransport_sessions_total",
+                "WebTransport sessions opened.",
+            ),
+            address_validations: plain(
+                "viewcast_address_validations_total",
+                "QUIC peers that had to prove their address first.",
+            ),
             reload_failing: gauge(&recorder, failing, None),
             tls: OnceLock::new(),
             recorder,

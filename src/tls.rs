@@ -1,9 +1,13 @@
 //! The relay's side of TLS.
 
-use std::{io, sync::Arc, time::SystemTime};
+mod development;
+
+use std::{fmt, io, sync::Arc, time::SystemTime};
 
 use anyhow::{Context, anyhow, ensure};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 use rustls::{Error, InconsistentKeys, ServerConfig, crypto::CryptoProvider};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -12,6 +16,7 @@ use x509_cert::{Certificate, der::Decode};
 
 use crate::config::Source;
 use crate::reload::{Current, Reloader};
+pub(crate) use development::Development;
 
 /// The first byte of every TLS handshake.
 const HANDSHAKE_RECORD: u8 = 0x16;
@@ -56,6 +61,19 @@ impl Acceptor {
             return Err(io::Error::other("the peer does not speak TLS"));
         }
         Ok(Some(Box::new(self.0.get().acceptor.accept(stream).await?)))
+    }
+}
+
+/// For WebTransport.
+impl ResolvesServerCert for Acceptor {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.get().acceptor.config().cert_resolver.resolve(hello)
+    }
+}
+
+impl fmt::Debug for Acceptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Acceptor").finish_non_exhaustive()
     }
 }
 

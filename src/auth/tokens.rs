@@ -1,6 +1,6 @@
 //! Viewer tokens: JWTs signed with HS256, so that any backend with the key can mint them.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,7 +9,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 
 use crate::reload::{Current, Reloader};
-use crate::{Config, Secret};
+use crate::{Config, Port, Secret, tls::Development};
 
 /// The only one accepted, whatever a token's header asks for.
 const ALGORITHM: Algorithm = Algorithm::HS256;
@@ -73,6 +73,9 @@ struct Claims {
     viewer: String,
     /// Seconds since the Unix epoch. Some libraries write a fraction.
     exp: serde_json::Number,
+    /// For clients, which pin them.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    certificates: Option<Vec<String>>,
 }
 
 /// What a good token lets its bearer be.
@@ -106,6 +109,8 @@ pub(crate) struct Tokens {
     keys: Current<Vec<Key>>,
     validation: Validation,
     default_lifetime: Duration,
+    /// Present if the client port has no certificate configured.
+    pub certificates: Option<Arc<Development>>,
 }
 
 impl Tokens {
@@ -116,7 +121,9 @@ impl Tokens {
         validation.validate_nbf = true;
         let secret = config.token_key.clone().map_or_else(random_key, Ok)?;
         let keys = reloader.watch("token_key", vec![secret.0], |texts| keys(&texts[0]))?;
-        Ok(Self { keys, validation, default_lifetime: config.timeouts.token_lifetime })
+        let certificates = (!config.has_tls(Port::Clients)).then(Development::new).transpose()?;
+        let default_lifetime = config.timeouts.token_lifetime;
+        Ok(Self { keys, validation, default_lifetime, certificates: certificates.map(Arc::new) })
     }
 
     pub fn issue(
@@ -126,7 +133,9 @@ impl Tokens {
     ) -> jsonwebtoken::errors::Result<String> {
         let seconds = lifetime.unwrap_or(self.default_lifetime).as_secs();
         let exp = jsonwebtoken::get_current_timestamp().saturating_add(seconds).into();
-        let claims = Claims { world: grant.world, viewer: grant.viewer.to_string(), exp };
+        let certificates = self.certificates.as_deref().map(Development::hashes);
+        let claims =
+            Claims { world: grant.world, viewer: grant.viewer.to_string(), exp, certificates };
         let Key { id, signing, .. } = &self.keys.get()[0];
         jsonwebtoken::encode(
             &Header { kid: id.clone(), ..Header::new(ALGORITHM) },

@@ -69,6 +69,7 @@ impl File<'_> {
 fn as_text(value: &DeValue<'_>, is_list: bool) -> anyhow::Result<String> {
     match value {
         DeValue::String(text) => Ok(text.to_string()),
+        DeValue::Boolean(is_on) => Ok(is_on.to_string()),
         DeValue::Integer(number) => {
             let number = i128::from_str_radix(number.as_str(), number.radix());
             Ok(number.ok().context("the number is too large")?.to_string())
@@ -78,7 +79,7 @@ fn as_text(value: &DeValue<'_>, is_list: bool) -> anyhow::Result<String> {
             Ok(items.collect::<anyhow::Result<Vec<_>>>()?.join("\n"))
         }
         other => {
-            bail!("it must be a string or a whole number; this is a TOML {}", other.type_str())
+            bail!("it must be a string, a whole number or a boolean; this is a TOML {}", other.type_str())
         }
     }
 }

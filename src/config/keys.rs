@@ -20,7 +20,8 @@ const fn key(name: &'static str, slot: fn(&mut Config) -> Slot<'_>, help: &'stat
 #[rustfmt::skip]
 pub(super) const KEYS: &[Key] = &[
     key("control", |c| Address(&mut c.control), "Where game servers publish, over gRPC"),
-    key("clients", |c| Address(&mut c.clients), "Where clients connect, over WebSocket or gRPC"),
+    key("clients", |c| Address(&mut c.clients), "Where clients connect, over WebSocket, gRPC or WebTransport"),
+    key("webtransport", |c| Switch(&mut c.webtransport), "Whether the client port also takes WebTransport, on UDP"),
     key("admin", |c| Address(&mut c.admin), "Where probes, metrics, the API and the inspector are served"),
 
     key("token_key", |c| SecretText(&mut c.token_key, check_token_keys), ""),
@@ -40,7 +41,7 @@ pub(super) const KEYS: &[Key] = &[
     key("log.filter", |c| Filter(&mut c.log.filter), "A level, or directives such as warn,viewcast=debug"),
 
     key("limits.worlds", |c| Count(&mut c.limits.worlds), "Open worlds"),
-    key("limits.sockets", |c| Count(&mut c.limits.sockets), "TCP connections on each port"),
+    key("limits.sockets", |c| Count(&mut c.limits.sockets), "TCP and QUIC connections on each port"),
     key("limits.unauthenticated", |c| Count(&mut c.limits.unauthenticated), "Those that have shown no token or credential yet"),
     key("limits.connections", |c| Count(&mut c.limits.connections), "Connected clients"),
     key("limits.message_bytes", |c| Size(&mut c.limits.message_bytes), "One message on the control port"),

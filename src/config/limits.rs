@@ -11,7 +11,7 @@ pub struct Limits {
     /// Those that apply inside each world.
     pub world: viewcast_core::Limits,
     pub worlds: usize,
-    /// TCP connections on each port, authenticated or not.
+    /// TCP and QUIC connections on each port, authenticated or not.
     pub sockets: usize,
     /// Those on each port that have shown no token or credential yet. The oldest makes way.
     pub unauthenticated: usize,

@@ -16,6 +16,7 @@ const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A field of the configuration.
 pub(super) enum Slot<'a> {
     Address(&'a mut SocketAddr),
+    Switch(&'a mut bool),
     Count(&'a mut usize),
     Count32(&'a mut u32),
     Size(&'a mut usize),
@@ -41,6 +42,9 @@ impl Slot<'_> {
             Self::Address(slot) => {
                 let what = "an IP address and port, such as 0.0.0.0:7401";
                 *slot = text.parse().ok().with_context(|| not(what))?;
+            }
+            Self::Switch(slot) => {
+                *slot = text.parse().ok().with_context(|| not("true or false"))?
             }
             Self::Count(slot) => *slot = count(text)?,
             Self::Count32(slot) => *slot = count(text)?,
@@ -86,6 +90,7 @@ impl Slot<'_> {
     pub fn get(&self) -> Value {
         match self {
             Self::Address(address) => json!(address),
+            Self::Switch(is_on) => json!(is_on),
             Self::Count(number) | Self::Size(number) => json!(number),
             Self::Count32(number) | Self::Size32(number) => json!(number),
             Self::Time(time) => json!(humantime::format_duration(**time).to_string()),
@@ -105,6 +110,7 @@ impl Slot<'_> {
     pub fn placeholder(&self) -> Option<&'static str> {
         Some(match self {
             Self::Address(_) => "ADDR",
+            Self::Switch(_) => "BOOL",
             Self::Count(_) | Self::Count32(_) => "N",
             Self::Size(_) | Self::Size32(_) => "SIZE",
             Self::Time(_) => "TIME",

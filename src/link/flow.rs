@@ -164,6 +164,10 @@ impl Flow {
         (self.acked_sequence > 0).then_some(self.least_round_trip)
     }
 
+    pub fn acked_sequence(&self) -> u64 {
+        self.acked_sequence
+    }
+
     pub fn in_flight_bytes(&self) -> usize {
         self.in_flight_bytes
     }

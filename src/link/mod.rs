@@ -13,7 +13,8 @@ use bytes::Bytes;
 use futures_util::Stream;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use viewcast_wire::{Close, CloseReason, Pong, Retry};
+use viewcast_core::DatagramPath;
+use viewcast_wire::{Close, CloseReason, DATAGRAMS, Pong, Retry, Welcome};
 
 pub(crate) use flow::{Acked, Flow};
 
@@ -64,6 +65,16 @@ pub(crate) trait Shortcut: Send {
     fn send(&self, pieces: &[&[u8]]) -> bool;
 }
 
+/// A transport's unreliable lane, beside its messages. Nothing here blocks.
+pub(crate) trait DatagramLane: Send {
+    /// False while earlier datagrams wait for a path that is full.
+    fn is_ready(&mut self, now: Duration) -> bool;
+    fn max_bytes(&self) -> usize;
+    /// What congestion control allows.
+    fn bytes_per_second(&self) -> u32;
+    fn send(&mut self, datagram: &[u8], now: Duration);
+}
+
 pub(crate) struct Link {
     state: Mutex<State>,
     inputs_received: AtomicU64,
@@ -77,6 +88,10 @@ struct State {
     writer: Option<Waker>,
     /// Used only while the transport waits, so that it overtakes nothing.
     shortcut: Option<Box<dyn Shortcut>>,
+    /// Until the link ends, or the hello turns it down.
+    datagrams: Option<Box<dyn DatagramLane>>,
+    /// Fixed by the hello.
+    uses_datagrams: bool,
     /// Nothing is queued once there is one. The reason is absent when the client left first.
     end: Option<Option<CloseReason>>,
 }
@@ -90,7 +105,15 @@ impl State {
 
 impl Link {
     pub fn new(flow: Flow, shortcut: Option<Box<dyn Shortcut>>) -> (Arc<Self>, Outbox) {
-        let state = State { messages: VecDeque::new(), flow, writer: None, shortcut, end: None };
+        let state = State {
+            messages: VecDeque::new(),
+            flow,
+            writer: None,
+            shortcut,
+            datagrams: None,
+            uses_datagrams: false,
+            end: None,
+        };
         let link = Arc::new(Self {
             state: Mutex::new(state),
             inputs_received: AtomicU64::new(0),
@@ -101,12 +124,42 @@ impl Link {
 
     pub fn is_ready(&self, now: Duration) -> bool {
         let mut state = self.state.lock();
-        state.end.is_none() && state.flow.is_ready(now)
+        state.end.is_none()
+            && state.flow.is_ready(now)
+            && state.datagrams.as_mut().is_none_or(|lane| lane.is_ready(now))
     }
 
-    pub fn send_welcome(&self, welcome: Vec<u8>) {
+    pub fn offer_datagrams(&self, lane: Box<dyn DatagramLane>) {
+        self.state.lock().datagrams = Some(lane);
+    }
+
+    /// Settles which of a hello's capabilities are used.
+    pub fn agree(&self, capabilities: u64) {
+        let mut state = self.state.lock();
+        state.datagrams.take_if(|_| capabilities & DATAGRAMS == 0);
+        state.uses_datagrams = state.datagrams.is_some();
+    }
+
+    pub fn datagram_path(&self) -> Option<DatagramPath> {
+        let state = self.state.lock();
+        let lane = state.datagrams.as_deref();
+        state.uses_datagrams.then(|| DatagramPath {
+            max_bytes: lane.map_or(0, DatagramLane::max_bytes),
+            bytes_per_second: lane.map_or(0, DatagramLane::bytes_per_second),
+            frames_acked: state.flow.acked_sequence(),
+        })
+    }
+
+    pub fn send_datagram(&self, datagram: &[u8], now: Duration) {
+        if let Some(lane) = &mut self.state.lock().datagrams {
+            lane.send(datagram, now);
+        }
+    }
+
+    pub fn send_welcome(&self, welcome: Welcome) {
         self.unless_ended(|state| {
-            state.queue(welcome.into(), now());
+            let capabilities = if state.uses_datagrams { DATAGRAMS } else { 0 };
+            state.queue(Welcome { capabilities, ..welcome }.to_vec().into(), now());
             true
         });
     }
@@ -142,8 +195,8 @@ impl Link {
                 state.queue(close.to_vec().into(), now());
             }
             state.end = Some(close.map(|close| close.reason));
-            // It would keep the socket open for as long as a world holds the link.
-            state.shortcut = None;
+            // They would keep the socket open for as long as a world holds the link.
+            (state.shortcut, state.datagrams) = (None, None);
             true
         });
         self.ended.cancel();

@@ -47,6 +47,10 @@ impl Lobby {
         Ticket { lobby: self.clone(), arrival, evicted }
     }
 
+    pub fn len(&self) -> usize {
+        self.waiting.lock().by_arrival.len()
+    }
+
     /// False if nobody is waiting.
     pub fn evict_oldest(&self) -> bool {
         let oldest = self.change(|waiting| waiting.by_arrival.pop_first());

@@ -15,7 +15,7 @@ use crate::telemetry::Limit;
 pub(crate) struct Socket {
     pub peer: SocketAddr,
     pub(super) ticket: Ticket,
-    pub(super) handshake_deadline: Instant,
+    pub handshake_deadline: Instant,
     holds: watch::Sender<usize>,
     trusted: Once,
     _place: OwnedSemaphorePermit,

@@ -57,7 +57,7 @@ impl Roster {
             let replaced = close(CloseReason::Replaced, "the viewer connected again");
             self.leave(viewer, older.connection, Some(&replaced));
         }
-        seat.link.send_welcome(self.declaration.welcome(viewer, seat.connection).to_vec());
+        seat.link.send_welcome(self.declaration.welcome(viewer, seat.connection));
         self.report(viewer, seat.connection, Event::Connected(Connected {}));
         self.seats.insert(viewer, seat);
         self.changed.insert(viewer);

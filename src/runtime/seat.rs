@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use viewcast_core::DatagramPath;
+
 use crate::link::{Link, now};
 
 /// The roster has a copy too, whose figures stay as they started.
@@ -36,5 +38,14 @@ impl viewcast_core::Link for Seat {
         self.bytes_sent += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
         // The core's time is the start of its work, which a client cannot be held to.
         self.link.send_frame(pieces, now());
+    }
+
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        self.link.datagram_path()
+    }
+
+    fn send_datagram(&mut self, datagram: &[u8], now: Duration) {
+        self.bytes_sent += datagram.len() as u64;
+        self.link.send_datagram(datagram, now);
     }
 }

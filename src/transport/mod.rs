@@ -2,19 +2,23 @@
 
 mod grpc;
 mod websocket;
+mod webtransport;
 
 use axum::{Router, routing::get};
 use tonic::server::NamedService;
 
 use crate::connection::Connections;
 use crate::rpc::viewer_service_server::ViewerServiceServer;
+pub(crate) use webtransport::Endpoint;
+
+const WATCH_PATH: &str = "/v1/watch";
 
 pub(crate) fn routes(connections: Connections) -> Router {
     let service = ViewerServiceServer::new(grpc::Viewers(connections.clone()))
         .max_decoding_message_size(connections.message_bytes());
     let name = ViewerServiceServer::<grpc::Viewers>::NAME;
     Router::new()
-        .route("/v1/watch", get(websocket::upgrade))
+        .route(WATCH_PATH, get(websocket::upgrade))
         .route_service(&format!("/{name}/{{*method}}"), service)
         .with_state(connections)
 }

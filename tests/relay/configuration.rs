@@ -114,7 +114,7 @@ fn a_fault_in_the_file_is_named_with_its_key_and_line() {
         ("clients = 7401", "line 2: clients: \"7401\" is not an IP address and port"),
         ("limits.worlds = 0", "line 2: limits.worlds: \"0\" is not a whole number of 1 or more"),
         ("limits.worlds = -1", "line 2: limits.worlds: \"-1\" is not"),
-        ("limits.worlds = 1.5", "line 2: limits.worlds: it must be a string or a whole number"),
+        ("limits.worlds = 1.5", "line 2: limits.worlds: it must be a string, a whole number or"),
         ("limits.worlds = [1]", "line 2: limits.worlds: it must be"),
         ("limits.input_bytes = '4 KiBs'", "line 2: limits.input_bytes: \"4 KiBs\" is not a size"),
         (

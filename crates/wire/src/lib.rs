@@ -6,6 +6,7 @@
 mod close;
 mod codec;
 mod datagram;
+pub mod framing;
 mod message;
 mod motion;
 mod record;

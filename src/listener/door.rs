@@ -1,0 +1,61 @@
+//! Who gets in at one port, over TCP and UDP alike.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use super::{Listeners, Socket, lobby::Lobby, socket_limit};
+use crate::Port;
+use crate::telemetry::{Limit, PortTelemetry};
+
+/// For an evicted socket to close, which takes one turn of its task.
+const EVICTION_WAIT: Duration = Duration::from_secs(1);
+/// This many strangers at once are a rush, or a flood.
+const CROWD: usize = 64;
+
+pub(crate) struct Door {
+    pub listeners: Listeners,
+    places: Arc<Semaphore>,
+    lobby: Arc<Lobby>,
+}
+
+impl Door {
+    pub(super) fn new(port: Port, listeners: Listeners) -> Arc<Self> {
+        let places = Arc::new(Semaphore::new(socket_limit(port, &listeners.limits)));
+        let lobby = Lobby::new(listeners.limits.unauthenticated, listeners.telemetry.port(port));
+        Arc::new(Self { listeners, places, lobby })
+    }
+
+    pub fn telemetry(&self) -> &PortTelemetry {
+        &self.lobby.telemetry
+    }
+
+    /// Whether many strangers are waiting, or one more would evict somebody.
+    pub fn is_crowded(&self) -> bool {
+        self.lobby.len() >= CROWD.min(self.listeners.limits.unauthenticated)
+            || self.places.available_permits() == 0
+    }
+
+    /// `None` if the port is full of peers that have shown a token or a credential.
+    pub async fn admit(&self, peer: SocketAddr) -> Option<Arc<Socket>> {
+        let Listeners { timeouts, sockets, .. } = &self.listeners;
+        let Some(place) = self.place().await else {
+            self.telemetry().sockets_refused.increment(1);
+            return None;
+        };
+        Some(Socket::new(peer, self.lobby.enter(), timeouts.handshake, place, sockets.token()))
+    }
+
+    /// At the limit, it takes the place of the oldest stranger, if there is one.
+    async fn place(&self) -> Option<OwnedSemaphorePermit> {
+        if let Ok(place) = self.places.clone().try_acquire_owned() {
+            return Some(place);
+        }
+        self.listeners.telemetry.limit_hit(Limit::SOCKETS);
+        if !self.lobby.evict_oldest() {
+            return None;
+        }
+        timeout(EVICTION_WAIT, self.places.clone().acquire_owned()).await.ok()?.ok()
+    }
+}
