@@ -146,6 +146,8 @@ function show(overview: poll.Overview, spaces: Id[], moment: poll.Moment): void 
 function noteOn({ world }: poll.Overview, { list, view }: poll.Moment): string | undefined {
   if (world.tick === null) return "The game server has not sent a tick yet.";
   if (world.entities === 0) return "The world has no entities.";
+  if (view?.partial)
+    return "Too many entities are near the viewer to judge them all. Only its view is coloured.";
   if (list.next_page_token !== null)
     return `Only ${count(list.entities.length)} of the entities here are drawn. Zoom in for the rest.`;
   if (view?.next_page_token)

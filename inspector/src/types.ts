@@ -114,6 +114,7 @@ export interface ViewEntry extends EntitySummary {
 }
 
 export interface View extends Paged {
+  partial: boolean;
   counts: Record<Treatment, number>;
   entities: ViewEntry[];
 }

@@ -9,7 +9,7 @@ use super::error::Error;
 use crate::runtime::model::{Page, Uint64};
 
 const DEFAULT_PAGE_SIZE: usize = 100;
-/// About a millisecond of a world's time.
+/// A page is put together while its world waits.
 const MAX_PAGE_SIZE: usize = 5000;
 
 #[derive(Deserialize, IntoParams)]

@@ -112,7 +112,7 @@ impl Runtime {
         Ok(known.ok_or_else(|| not_found(format!("entity {entity} is not in the world")))?.into())
     }
 
-    /// The page starts at an id. It reads each viewer's id once, which is less than a tick does.
+    /// The page starts at an id. It reads each viewer's id once, as a tick does.
     pub async fn list_viewers(
         &self,
         world: &str,

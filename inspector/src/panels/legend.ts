@@ -32,6 +32,8 @@ export function legend(muted: Set<Tone>): (world: World, view: View | undefined)
     if (!view) return;
     const inReach = Object.values(view.counts).reduce((sum, each) => sum + each);
     const counts = { ...view.counts, out_of_range: Math.max(world.entities - inReach, 0) };
-    for (const { tone, total } of rows) setText(total, count(counts[tone]));
+    const unknown = view.partial ? ["over_budget", "hidden", "out_of_range"] : [];
+    for (const { tone, total } of rows)
+      setText(total, unknown.includes(tone) ? "?" : count(counts[tone]));
   };
 }

@@ -1175,7 +1175,9 @@ function legend(muted) {
     if (!view) return;
     const inReach = Object.values(view.counts).reduce((sum, each) => sum + each);
     const counts = { ...view.counts, out_of_range: Math.max(world.entities - inReach, 0) };
-    for (const { tone, total } of rows) setText(total, count(counts[tone]));
+    const unknown = view.partial ? ["over_budget", "hidden", "out_of_range"] : [];
+    for (const { tone, total } of rows)
+      setText(total, unknown.includes(tone) ? "?" : count(counts[tone]));
   };
 }
 
@@ -1521,6 +1523,8 @@ function show(overview2, spaces2, moment) {
 function noteOn({ world }, { list, view }) {
   if (world.tick === null) return "The game server has not sent a tick yet.";
   if (world.entities === 0) return "The world has no entities.";
+  if (view?.partial)
+    return "Too many entities are near the viewer to judge them all. Only its view is coloured.";
   if (list.next_page_token !== null)
     return `Only ${count(list.entities.length)} of the entities here are drawn. Zoom in for the rest.`;
   if (view?.next_page_token)

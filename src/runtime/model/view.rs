@@ -11,6 +11,9 @@ use super::{EntitySummary, Uint64};
 /// or in the viewer's hidden list.
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct View {
+    /// Over 100,000 entities are near the viewer, which is too many to judge between two ticks. Only
+    /// those in its view, in its lists or seen from everywhere are listed, and without ranks.
+    partial: bool,
     /// Over all pages.
     counts: TreatmentCounts,
     /// In order of treatment, then best first.
@@ -24,6 +27,7 @@ impl View {
         let [pinned, full_rate, rate_limited, over_budget, hidden] = survey.counts;
         let next = start.saturating_add(survey.sightings.len());
         Self {
+            partial: survey.partial,
             counts: TreatmentCounts { pinned, full_rate, rate_limited, over_budget, hidden },
             entities: survey.sightings.into_iter().map(ViewEntry::from).collect(),
             next_page_token: (next < survey.counts.iter().sum()).then(|| next.to_string()),

@@ -13,6 +13,9 @@ use crate::view::{Pair, View};
 use crate::world::Nature;
 use crate::{Stats, Whereabouts};
 
+/// Judging more entities than this would hold the world up.
+const MOST_NEARBY: usize = 100_000;
+
 /// What a viewer gets of an entity within its reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Treatment {
@@ -40,6 +43,9 @@ pub struct Sighting {
 
 #[derive(Debug, Default)]
 pub struct Survey {
+    /// Too many entities are near to judge them. It has only the view, what the viewer's lists
+    /// name and what is seen from everywhere, and no ranks.
+    pub partial: bool,
     /// Of the whole, by [`Treatment`].
     pub counts: [usize; 5],
     /// The page that was asked for. The whole is in order of treatment, then best first.
@@ -57,9 +63,12 @@ struct Row {
 pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>) -> Survey {
     let empty = View::default();
     let view = view.unwrap_or(&empty);
+    let mut nearby = 0;
+    sight.near(&sight.entities.grid, |slots| nearby += slots.len());
+    let partial = nearby > MOST_NEARBY;
     let mut pass = Pass::default();
     pass.begin(sight, view);
-    pass.search(sight, Scope::Everything, false);
+    pass.search(sight, if partial { Scope::View } else { Scope::Everything }, false);
     let in_reach = pass.candidates.clone();
     pass.choose(sight, view, &mut Stats::default());
 
@@ -85,11 +94,11 @@ pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>)
             visible: held(row.slot).is_some(),
             distance: placement.and_then(|at| sight.distance_squared(at)).map(f64::sqrt),
             score: root.filter(|root| root.is(Standing::SCORED)).map(|root| root.score.into()),
-            rank,
+            rank: rank.filter(|_| !partial),
             rate: held(row.slot).map(rate),
         }
     };
-    Survey { counts, sightings: page.iter().zip(roots).zip(ranks).map(sighting).collect() }
+    Survey { partial, counts, sightings: page.iter().zip(roots).zip(ranks).map(sighting).collect() }
 }
 
 /// What is in the view is reported as it is being sent, and the rest as the next pass would have it.

@@ -114,6 +114,19 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
 }
 
 #[test]
+fn in_a_vast_crowd_it_keeps_to_the_view_and_says_so() {
+    let world = tuned(|classes, _| classes[0].budget = 3);
+    let mut game = Game::new(&world, (1..100_000).map(|id| at(id, id as f64 / 2000.0)));
+    let outline = |game: &Game| {
+        let survey = game.core.survey(ME, 0..4).unwrap();
+        (survey.partial, survey.counts, survey.sightings[3].entity.id, survey.sightings[3].rank)
+    };
+    assert_eq!(outline(&game), (false, [0, 4, 0, 99_996, 0], 3, Some(2)));
+    game.update([at(100_000, 60.0)]);
+    assert_eq!(outline(&game), (true, [0, 4, 0, 0, 0], 3, None));
+}
+
+#[test]
 fn a_forced_pass_ranks_what_walked_into_range_without_waiting_for_a_tick() {
     let mut game = Game::new(&world(), [at(1, 500.0)]);
     game.update([at(1, 5.0)]);
