@@ -82,6 +82,11 @@ export class Replica {
     return this.#avatar?.entity;
   }
 
+  /** @internal */
+  get avatarSlot(): number | undefined {
+    return this.#avatar?.slot;
+  }
+
   /** Whether the first view is complete. It stays true. */
   get synced(): boolean {
     return this.#synced;

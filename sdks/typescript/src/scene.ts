@@ -4,10 +4,13 @@ import { sameBytes } from "./held.js";
 import { poseOf } from "./pose.js";
 import { Replica } from "./replica.js";
 import type { SceneEntity, SceneEvents } from "./scene/events.js";
-import { Intake, type Terms } from "./scene/intake.js";
+import type { Terms } from "./scene/holder.js";
+import { Intake } from "./scene/intake.js";
+import { Loss } from "./scene/loss.js";
 import type { InputAck, Snapshot } from "./snapshot.js";
 import { Timeline } from "./timeline.js";
-import type { Welcome } from "./wire/messages.js";
+import { readDatagramHeader, type Welcome } from "./wire/messages.js";
+import { Reader } from "./wire/reader.js";
 
 /** A relay's tick rates are well within these. */
 const SHORTEST_TICK = 1e-4;
@@ -27,6 +30,7 @@ export class Scene extends Emitter<SceneEvents> {
   readonly #emit: Emit<SceneEvents> = (name, ...args) => this.emit(name, ...args);
   #replica: Replica;
   #timeline: Timeline<null>;
+  #loss = new Loss();
   #earlierStalls = 0;
   /** The newest frame's or datagram's time. */
   #time = 0;
@@ -53,6 +57,7 @@ export class Scene extends Emitter<SceneEvents> {
     this.#replica = new Replica(welcome);
     this.#timeline = new Timeline(this.#intake.terms.tick);
     this.#timeline.extraDelay = extraDelay;
+    this.#loss = new Loss();
     this.#earlierStalls = stalls;
     this.#time = 0;
     this.#isMidFrame = false;
@@ -84,6 +89,8 @@ export class Scene extends Emitter<SceneEvents> {
    * @throws {ProtocolError} End the connection.
    */
   receiveDatagram(datagram: Uint8Array, now: number): void {
+    this.#loss.count(readDatagramHeader(new Reader(datagram)).number);
+    this.#timeline.setSpareIntervals(this.#loss.spareTicks);
     const snapshot = this.#replica.applyDatagram(datagram);
     if (snapshot) this.#take(snapshot, now);
   }
@@ -93,7 +100,8 @@ export class Scene extends Emitter<SceneEvents> {
     this.#time = Math.max(this.#time, sent);
     if (!snapshot.header.more) this.#timeline.insert(sent, now, null);
     const horizon = this.#timeline.oldestTime ?? -Infinity;
-    this.#intake.take(snapshot, { sent, newest: this.#time, horizon });
+    this.#intake.take(snapshot, sent, this.#time, horizon);
+    this.#intake.followAvatar(this.#replica);
 
     const { inputAck: ack, avatar } = this.#replica;
     const old = this.#inputAck;
@@ -127,8 +135,7 @@ export class Scene extends Emitter<SceneEvents> {
 
   /** The viewer's avatar, at render time like any other entity. */
   get avatar(): SceneEntity | undefined {
-    const { avatar } = this.#replica;
-    return avatar && this.entities.get(avatar.id);
+    return this.#intake.stage.avatar;
   }
 
   /** The view as last received, which is ahead of what is drawn. */

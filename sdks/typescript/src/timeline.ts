@@ -178,6 +178,11 @@ export class Timeline<T> {
     return this.#buffer.length;
   }
 
+  /** @internal Keeps enough delay to bridge this many missing snapshots, seen to be missing or not. */
+  setSpareIntervals(intervals: number): void {
+    if (this.#pace instanceof Adaptive) this.#pace.spareIntervals = intervals;
+  }
+
   /** @internal */
   get oldestTime(): number | undefined {
     return this.#buffer[0]?.remoteTime;

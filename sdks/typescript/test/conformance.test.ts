@@ -22,7 +22,11 @@ type Op =
 
 const hex = (data: Uint8Array | null) => data && Buffer.from(data).toString("hex");
 const flat = ({ position, rotation }: Pose) => [...position, ...rotation];
-const about = ({ id, pose }: SceneEntity) => ({ id: String(id), pose: flat(pose) });
+const about = ({ id, pose, isAvatar }: SceneEntity) => ({
+  id: String(id),
+  pose: flat(pose),
+  is_avatar: isAvatar,
+});
 const traits = (entity: Entity | SceneEntity) => ({
   class: entity.class,
   parent: entity.parent?.toString() ?? null,
@@ -112,6 +116,7 @@ class Player {
       time: renderTime ?? null,
       notices: this.#notices.splice(0),
       poses,
+      avatar: this.#scene.avatar?.id.toString() ?? null,
       delay,
       jitter,
       stalls,

@@ -36,6 +36,7 @@ function randomRecords(
     record.block(slot, below(3), String(below(3))),
     record.clear(slot, BigInt(below(8))),
     record.event(slot, 1),
+    record.avatar(below(4) === 0 ? -1 : slot),
     record.rate(slot, below(3)),
     record.wake(slot, below(300_000)),
     record.rest(slot, below(300_000)),
@@ -83,6 +84,8 @@ test("whatever the frames, events come in order and the scene ends as the replic
       const drawn = scene.entities.get(id) ?? assert.fail(`seed ${seed}`);
       assert.deepEqual([drawn.class, drawn.parent, drawn.blocks], [entityClass, parent, blocks]);
       assertNear(drawn.localPose.position[0], position?.[0] ?? NaN, 1e-9);
+      assert.equal(drawn.isAvatar, id === scene.replica.avatar?.id);
     }
+    assert.equal(scene.avatar?.id, scene.replica.avatar?.id, `seed ${seed}`);
   }
 });

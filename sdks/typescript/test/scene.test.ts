@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { record } from "./support/frames.js";
+import { Flag, record } from "./support/frames.js";
 import { assertNear, FRAME, pairs, Theatre, TICK } from "./support/theatre.js";
 
 const { enter, place, teleport, wake, rate, block, event, leave } = record;
@@ -87,6 +87,51 @@ test("a bullet appears and goes at its render times", () => {
   assert.deepEqual(heard, [["enter 1"], ["event 1", "leave 1"]]);
 });
 
+test("a rate-limited shot is drawn along its whole path", () => {
+  for (const ticks of [4, 20, 60]) {
+    for (let start = 20; start < 24; start++) {
+      const theatre = new Theatre();
+      const drawn = theatre.run(start + ticks + 6, (tick) => {
+        const age = tick - start;
+        if (age < 0 || age > ticks) return [];
+        if (age === 0) return [enter(0, 1n), ...walking(0), rate(0, 2)];
+        if (age === ticks) return [...walking(age), leave(0)];
+        // A relay sends the first motion after a rest at once.
+        if (age === 1) return [wake(0, 50_000), ...walking(1)];
+        return tick % 4 === 0 ? walking(age) : [];
+      });
+      const path = drawn.filter(({ pose }) => pose).map(({ x }) => x);
+      const about = `${ticks} ticks from ${start}`;
+      assert.ok(
+        pairs(path).every(([a, b]) => b - a > 0.75 * SPEED * FRAME),
+        `it hangs in ${about}`,
+      );
+      const ticksShort = ticks - Math.max(...path) / SPEED / TICK;
+      assert.ok(ticksShort >= 0 && ticksShort < 1.5, `${ticksShort} short in ${about}`);
+    }
+  }
+});
+
+test("an entity that the byte budget holds back is drawn smoothly", () => {
+  const theatre = started(...walking(1));
+  theatre.flags |= Flag.Partial;
+  const drawn = theatre.run(300, (tick) => (tick % 5 === 0 ? walking(tick) : [])).slice(450);
+  for (const [a, b] of pairs(drawn)) assertNear((b.x - a.x) / FRAME / SPEED, 1, 0.25);
+});
+
+test("an avatar stays the avatar until it is seen to go", () => {
+  const theatre = started(record.avatar(0));
+  const { scene } = theatre;
+  const heard: boolean[] = [];
+  for (const name of ["event", "leave"] as const)
+    scene.on(name, (...[entity]) => heard.push(entity.isAvatar));
+  for (const records of [[event(0, 1), leave(0)], [], [], [], []]) {
+    theatre.run(1, () => records);
+    assert.equal(scene.avatar, scene.entities.get(1n));
+  }
+  assert.deepEqual(heard, [true, true]);
+});
+
 test("a hidden tab or a suspended app is back to normal within a second", () => {
   for (const [seconds, receives] of [
     [30, true],
@@ -149,6 +194,21 @@ test("a scene that is not advanced keeps bounded memory", () => {
   ]);
   assert.ok(memoryInUse() - before < 25e6);
   assert.equal(theatre.scene.entities.size, 1);
+});
+
+test("the paths of entities that have gone count towards the bound", () => {
+  const theatre = Object.assign(new Theatre(), { draws: false });
+  const slots = [...Array(100).keys()];
+  // 2,000 shots, each of which flies for 3 s.
+  theatre.run(1200, (tick) =>
+    slots.flatMap((slot) => [
+      tick % 60 === 1 ? enter(slot, BigInt(slot)) : [],
+      place(slot, [tick / 1000, 0, 0]),
+      tick % 60 === 0 ? leave(slot) : [],
+    ]),
+  );
+  theatre.draws = true;
+  assert.equal(theatre.run(10).flatMap(({ heard }) => heard).length, 0);
 });
 
 test("after an overflow the game is told the difference, and that it missed events", () => {

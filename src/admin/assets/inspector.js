@@ -407,6 +407,7 @@ function pauseSeconds(sendInterval) {
 var Adaptive = class {
   margin;
   timeScale = 1;
+  spareIntervals = 0;
   #interval;
   /** The sum of all steps. */
   #clock = 0;
@@ -466,7 +467,8 @@ var Adaptive = class {
     needs.push(need);
     const uncovered = Math.floor(needs.length * UNCOVERED);
     const covered = new Float64Array(needs).sort()[needs.length - 1 - uncovered] ?? need;
-    this.margin = Math.max(covered, this.#interval) + SLACK * this.#interval;
+    const least = (1 + this.spareIntervals) * this.#interval;
+    this.margin = Math.max(covered, least) + SLACK * this.#interval;
   }
 };
 
@@ -656,6 +658,10 @@ var Timeline = class _Timeline {
   /** How many snapshots it holds. */
   get buffered() {
     return this.#buffer.length;
+  }
+  /** @internal Keeps enough delay to bridge this many missing snapshots, seen to be missing or not. */
+  setSpareIntervals(intervals) {
+    if (this.#pace instanceof Adaptive) this.#pace.spareIntervals = intervals;
   }
   /** @internal */
   get oldestTime() {

@@ -13,6 +13,8 @@ export interface SceneEntity {
   /** Radians about the world's up axis, from −π to π. */
   readonly yaw: number;
   readonly blocks: ReadonlyMap<number, Uint8Array>;
+  /** It is the viewer's avatar, or was when it left. */
+  readonly isAvatar: boolean;
 }
 
 /**

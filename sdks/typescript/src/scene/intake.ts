@@ -4,41 +4,13 @@
 // next is then worked out from the replica.
 
 import { sameBytes } from "../held.js";
-import { poseOf, type UpAxis } from "../pose.js";
 import type { Replica } from "../replica.js";
 import type { Change, Entity, LeaveReason, Snapshot, Update } from "../snapshot.js";
-import { ENTITY_BYTES, Script } from "./script.js";
+import { Holder, startTrack, type Terms, type Times } from "./holder.js";
+import { ENTITY_BYTES, POINT_BYTES, Script } from "./script.js";
 import { Actor, ancestors, inOrder, Stage } from "./stage.js";
-import { Track } from "./track.js";
 
 const MAX_BLOCKS = 64;
-
-/** What the scene needs of a welcome. */
-export interface Terms {
-  /** Seconds. */
-  readonly tick: number;
-  readonly up: UpAxis;
-  readonly hasDatagrams: boolean;
-}
-
-/** The game times that place a frame or datagram. */
-interface Times {
-  readonly sent: number;
-  /** Of any so far. It is later than `sent` only if this one was overtaken. */
-  readonly newest: number;
-  /** The timeline will not be before this again. */
-  readonly horizon: number;
-}
-
-/** An entity of the replica, as of the changes taken so far. */
-interface Holder {
-  readonly actor: Actor;
-  position: Entity["position"];
-  rotation: Entity["rotation"];
-  intervalTicks: number;
-  /** From a wake whose motion is to follow in a datagram. */
-  stillTime: number | undefined;
-}
 
 export class Intake {
   readonly stage = new Stage();
@@ -46,25 +18,44 @@ export class Intake {
   terms: Terms;
   /** By slot. */
   readonly #holders = new Map<number, Holder>();
-  /** The time of the last frame that held nothing back. */
+  /** The times of the last frame that held nothing back, and of the last that did. */
   #wholeTime: number | undefined;
+  #partialTime: number | undefined;
   #overflow: { lostNews: boolean } | undefined;
 
   constructor(terms: Terms) {
     this.terms = terms;
   }
 
-  take({ header, datagram, changes }: Snapshot, times: Times): void {
-    const time = times.sent;
+  /** `time` is the snapshot's; see {@link Times} for the others. */
+  take(
+    { header, datagram, changes }: Snapshot,
+    time: number,
+    newest: number,
+    horizon: number,
+  ): void {
+    const times = {
+      sent: time,
+      newest,
+      horizon,
+      whole: this.#wholeTime,
+      partial: this.#partialTime,
+    };
     for (const change of changes) {
       if (change.type === "leave") this.#leave(change.slot, change.reason, time);
       else if (!this.#overflow) this.#sort(change, times);
       else if (change.type !== "enter" && change.type !== "update") this.#overflow.lostNews = true;
       if (this.script.isOverfull) this.#dropScript();
     }
+    if (header.partial && !header.more) this.#partialTime = time;
     if (header.more || datagram) return;
     this.script.endFrame();
     if (!header.partial && !this.terms.hasDatagrams) this.#wholeTime = time;
+  }
+
+  /** Marks the replica's avatar, if it is one that the stage has. */
+  followAvatar({ avatarSlot = -1 }: Replica): void {
+    this.stage.setAvatar(this.#holders.get(avatarSlot)?.actor);
   }
 
   #sort(change: Exclude<Change, { type: "leave" }>, times: Times): void {
@@ -88,31 +79,19 @@ export class Intake {
   }
 
   #enter(slot: number, entity: Entity, time: number): void {
-    const actor = new Actor(entity, this.#track(entity, time), this.terms.up);
+    const actor = new Actor(entity, startTrack(entity, time, this.terms), this.terms.up);
     let bytes = ENTITY_BYTES;
     for (const block of entity.blocks.values()) bytes += block.length;
     this.stage.waiting.add(actor);
-    this.#hold(slot, actor, entity);
+    this.#holders.set(slot, new Holder(actor, entity));
     this.script.push(time, { type: "enter", actor }, bytes);
-  }
-
-  #hold(slot: number, actor: Actor, { position, rotation, intervalTicks }: Entity): void {
-    this.#holders.set(slot, { actor, position, rotation, intervalTicks, stillTime: undefined });
-  }
-
-  #track(entity: Entity, time: number): Track {
-    return new Track(
-      time,
-      poseOf(entity, this.terms.up),
-      (entity.intervalTicks - 1) * this.terms.tick,
-    );
   }
 
   #update(update: Update, times: Times): void {
     const time = times.sent;
     const holder = this.#holders.get(update.slot);
     if (!holder) return;
-    this.#move(holder, update, times);
+    holder.follow(update, times, this.terms);
     const { actor } = holder;
     if (update.class !== undefined || update.parent !== undefined) {
       this.script.push(time, { type: "traits", actor, class: update.class, parent: update.parent });
@@ -123,46 +102,20 @@ export class Intake {
     }
   }
 
-  #move(holder: Holder, update: Update, { sent: time, newest, horizon }: Times): void {
-    const { track } = holder.actor;
-    const { position, rotation, intervalTicks, wokeMicrosAgo, restedMicrosAgo } = update;
-    const isJump =
-      update.teleport || update.parent !== undefined || (!holder.position && !!position);
-    // An entity that is sent every tick did not move in a whole frame that left it out.
-    const unmovedTime = holder.intervalTicks === 1 ? this.#wholeTime : undefined;
-    const stillTime =
-      wokeMicrosAgo === undefined ? (unmovedTime ?? holder.stillTime) : time - wokeMicrosAgo / 1e6;
-    const restTime = restedMicrosAgo === undefined ? undefined : time - restedMicrosAgo / 1e6;
-    holder.position = position ?? holder.position;
-    if (rotation !== undefined) holder.rotation = rotation;
-    holder.intervalTicks = intervalTicks ?? holder.intervalTicks;
-
-    const moved = isJump || position !== undefined || rotation !== undefined;
-    const endsAGuess = restTime !== undefined || intervalTicks !== undefined;
-    holder.stillTime = this.terms.hasDatagrams && !moved ? stillTime : undefined;
-    if (moved || (endsAGuess && track.hasOvershot)) {
-      const pose = poseOf(holder, this.terms.up);
-      const move = { pose, frameTime: time, newestTime: newest, restTime, stillTime, isJump };
-      track.push(move, this.terms.tick);
-      track.forgetBefore(horizon);
-    } else if (endsAGuess) {
-      track.rest();
-    }
-    track.neededLag = (holder.intervalTicks - 1) * this.terms.tick;
-  }
-
   #leave(slot: number, reason: LeaveReason, time: number): void {
     const actor = this.#holders.get(slot)?.actor;
     if (!actor) return;
     this.#holders.delete(slot);
     actor.left = reason;
-    if (!this.#overflow) this.script.push(time, { type: "leave", actor, reason });
+    if (reason === "removed") actor.track.endTime = time;
+    if (this.#overflow) return;
+    this.script.push(time, { type: "leave", actor, reason }, actor.track.points * POINT_BYTES);
   }
 
   /** The game's clock has gone back to `time`, so the old one's times mean nothing. */
   restart(time: number): void {
     this.script.hurry();
-    this.#wholeTime = undefined;
+    this.#wholeTime = this.#partialTime = undefined;
     for (const actor of [...this.stage.shown.values(), ...this.stage.waiting]) {
       actor.track = actor.track.restarted(time);
     }
@@ -177,7 +130,7 @@ export class Intake {
     }
     this.script.hurry();
     this.terms = terms;
-    this.#wholeTime = undefined;
+    this.#wholeTime = this.#partialTime = undefined;
   }
 
   #dropScript(): void {
@@ -204,11 +157,12 @@ export class Intake {
       if (actor) this.#refresh(slot, actor, entity, time);
       else this.#enter(slot, entity, time);
     }
+    this.followAvatar(replica);
     this.script.hurry();
   }
 
   #refresh(slot: number, actor: Actor, entity: Entity, time: number): void {
-    actor.track = this.#track(entity, time);
+    actor.track = startTrack(entity, time, this.terms);
     if (actor.class !== entity.class || actor.parent !== entity.parent) {
       this.script.push(time, { type: "traits", actor, class: entity.class, parent: entity.parent });
     }
@@ -217,7 +171,7 @@ export class Intake {
       if (sameBytes(data, actor.blocks.get(block) ?? null)) continue;
       this.script.push(time, { type: "block", actor, block, data });
     }
-    this.#hold(slot, actor, entity);
+    this.#holders.set(slot, new Holder(actor, entity));
   }
 }
 

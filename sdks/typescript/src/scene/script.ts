@@ -5,9 +5,10 @@ import type { Actor } from "./stage.js";
 
 /** Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end. */
 const MAX_BYTES = 16 << 20;
-/** What a cue and an entity count for, beside their data. */
+/** What a cue, an entity, and a point on the track of one that has left count for, beside their data. */
 const CUE_BYTES = 64;
 export const ENTITY_BYTES = 512;
+export const POINT_BYTES = 256;
 
 export type Action =
   | { type: "enter"; actor: Actor }

@@ -32,6 +32,7 @@ export class Actor implements SceneEntity {
   pose = new Pose();
   localPose = this.pose;
   readonly blocks: Map<number, Uint8Array>;
+  isAvatar = false;
   track: Track;
   /** Set when its leave arrives, ahead of render time. */
   left: LeaveReason | undefined;
@@ -59,6 +60,27 @@ export class Stage {
   readonly shown = new Map<bigint, Actor>();
   /** Those whose enter is not due yet. */
   readonly waiting = new Set<Actor>();
+  /** The replica's avatar, and the one that is drawn, which may have left the replica. */
+  #avatar: Actor | undefined;
+  #shownAvatar: Actor | undefined;
+
+  get avatar(): Actor | undefined {
+    const actor = this.#shownAvatar;
+    return actor?.isAvatar && this.#isShown(actor) ? actor : undefined;
+  }
+
+  /** One that has left stays the avatar while it is drawn, so that a player sees their own end. */
+  setAvatar(actor: Actor | undefined): void {
+    if (this.#avatar) this.#avatar.isAvatar = this.#avatar.left !== undefined;
+    this.#avatar = actor;
+    if (!actor) return;
+    actor.isAvatar = true;
+    if (this.#isShown(actor)) this.#shownAvatar = actor;
+  }
+
+  #isShown(actor: Actor): boolean {
+    return this.shown.get(actor.id) === actor;
+  }
 
   /** Carries out a cue that is due, and tells the game. */
   play({ time, action }: Cue, emit: Emit<SceneEvents>): void {
@@ -77,6 +99,7 @@ export class Stage {
       case "enter":
         this.waiting.delete(actor);
         this.shown.set(actor.id, actor);
+        if (actor.isAvatar) this.#shownAvatar = actor;
         emit("enter", actor);
         for (const [block, data] of actor.blocks) emit("block", actor, block, data);
         break;

@@ -40,6 +40,8 @@ export interface Stride {
 export class Track {
   /** The lag at which its next pose always arrives in time: its interval, less a tick. */
   neededLag: number;
+  /** When it is removed, once that is known. */
+  endTime: number | undefined;
   /** In order of time. The last one follows them. */
   #earlier: Point[] = [];
   #last: Point;
@@ -50,15 +52,24 @@ export class Track {
   #drawnTime = -Infinity;
   #drawnPose: Pose;
 
-  constructor(time: number, pose: Pose, neededLag: number) {
+  constructor(time: number, pose: Pose, lag: number, neededLag: number) {
     this.#last = { time, pose, isJump: false };
-    this.#lag = this.neededLag = neededLag;
+    this.#lag = lag;
+    this.neededLag = neededLag;
     this.#drawnPose = pose;
   }
 
   /** A track with only the newest pose, as of `time` on a new clock. */
   restarted(time: number): Track {
-    return new Track(time, this.#last.pose, this.neededLag);
+    return new Track(time, this.#last.pose, this.neededLag, this.neededLag);
+  }
+
+  get lastTime(): number {
+    return this.#last.time;
+  }
+
+  get points(): number {
+    return this.#earlier.length + 1;
   }
 
   /** It has not moved since its last pose. */
@@ -75,8 +86,17 @@ export class Track {
   /** Extends the path so that what is being drawn does not jump. `tick` is a tick's length. */
   push({ pose, frameTime, newestTime, restTime, stillTime, isJump }: Move, tick: number): void {
     const last = this.#last;
+    const isLate = frameTime <= this.#drawnTime;
+    if (isLate && isJump) {
+      // At once, as its tick's notices are.
+      this.#earlier = [];
+      this.#last = { time: frameTime, pose, isJump };
+      this.#drawnPose = pose;
+      this.#velocity = ORIGIN;
+      return;
+    }
     // What was overtaken, and is too late to be played at its own time, counts as new.
-    const due = frameTime <= this.#drawnTime ? newestTime : Math.max(frameTime, last.time);
+    const due = isLate ? newestTime : Math.max(frameTime, last.time);
     const reached = isJump ? Infinity : Math.max(last.time, this.#drawnTime);
     const time = restTime !== undefined && restTime > reached ? restTime : due;
 
@@ -117,8 +137,14 @@ export class Track {
 
   /** Returns the pose to draw. */
   advance(stride: Stride): Pose {
-    const blend = BLEND * stride.moved;
-    this.#lag += clamp(this.neededLag - this.#lag, -blend, blend);
+    if (this.endTime === undefined) {
+      const blend = BLEND * stride.moved;
+      this.#lag += clamp(this.neededLag - this.#lag, -blend, blend);
+    } else {
+      // It must be at the end of its path when it goes.
+      const left = this.endTime - stride.time;
+      this.#lag *= left > 0 ? left / (left + stride.moved) : 0;
+    }
     // While the timeline waits, an entity plays out what it has. That also brings it to its true
     // pose when ticks stop.
     const unplayed = this.#last.time - (stride.time - this.#lag);

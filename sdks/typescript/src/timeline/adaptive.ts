@@ -36,6 +36,7 @@ export function pauseSeconds(sendInterval: number): number {
 export class Adaptive {
   margin: number;
   timeScale = 1;
+  spareIntervals = 0;
   readonly #interval: number;
   /** The sum of all steps. */
   #clock = 0;
@@ -101,6 +102,7 @@ export class Adaptive {
     const uncovered = Math.floor(needs.length * UNCOVERED);
     const covered = new Float64Array(needs).sort()[needs.length - 1 - uncovered] ?? need;
     // Frames in step with the snapshots hide part of the need, until their phase slips.
-    this.margin = Math.max(covered, this.#interval) + SLACK * this.#interval;
+    const least = (1 + this.spareIntervals) * this.#interval;
+    this.margin = Math.max(covered, least) + SLACK * this.#interval;
   }
 }

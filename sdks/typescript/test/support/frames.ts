@@ -45,13 +45,12 @@ export function frame(
   return new Uint8Array(header.concat(...records));
 }
 
-/** It is numbered as its tick. */
 export function datagram(
   tick: number,
   records: number[][] = [],
-  { follows = 1, needs = 1 } = {},
+  { follows = 1, needs = 1, number = tick } = {},
 ): Uint8Array {
-  const header = [5, ...[tick, follows, needs, tick, tick * 50_000].flatMap(varint)];
+  const header = [5, ...[number, follows, needs, tick, tick * 50_000].flatMap(varint)];
   return new Uint8Array(header.concat(...records));
 }
 

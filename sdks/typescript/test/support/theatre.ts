@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { type Pose, Scene } from "viewcast-client";
-import { frame, WELCOME } from "./frames.js";
+import { Flag, frame, WELCOME } from "./frames.js";
 
 export const TICK = 0.05;
 export const FRAME = TICK / 3;
@@ -21,6 +21,7 @@ export class Theatre {
   tick = 0;
   epochMicros = 0;
   draws = true;
+  flags: number = Flag.Synced;
   #sequence = 0;
   #drawnAt = 0;
   readonly #heard: string[] = [];
@@ -43,7 +44,11 @@ export class Theatre {
       const records = recordsOf(++this.tick);
       const micros = this.epochMicros + this.tick * 50_000;
       const now = this.tick * TICK;
-      if (records) this.scene.receive(frame(++this.#sequence, this.tick, records, { micros }), now);
+      if (records)
+        this.scene.receive(
+          frame(++this.#sequence, this.tick, records, { micros, flags: this.flags }),
+          now,
+        );
       if (this.draws) drawn.push(...[0, 1, 2].map((index) => this.#draw(now + index * FRAME)));
     }
     return drawn;
