@@ -51,7 +51,8 @@ internal static class ConformanceTests
                     scene!.Advance(Number("dt"));
                     var poses = scene.Entities.ToDictionary(entity => entity.Id, entity => Parts(entity.Pose));
                     (double? time, double delay) = (scene.RenderTime, scene.Delay);
-                    return new { notices, poses, time, delay, jitter = scene.Jitter, stalls = scene.Stalls };
+                    string? avatar = Id(scene.Avatar?.Id);
+                    return new { notices, poses, avatar, time, delay, jitter = scene.Jitter, stalls = scene.Stalls };
                 case "start":
                     predictor = Walker.Predictor(Number("tick_rate"));
                     return new { };
@@ -144,6 +145,7 @@ internal static class ConformanceTests
             if (entity != null)
             {
                 (notice["id"], notice["pose"]) = (Id(entity.Id), JsonSerializer.SerializeToNode(Parts(entity.Pose)));
+                notice["is_avatar"] = entity.IsAvatar;
             }
             notices.Add(notice);
         }

@@ -82,6 +82,19 @@ internal static class LinkTests
         Near(rig.Client.Stats.RoundTrip!.Value, 0.09, 1e-9);
     }
 
+    public static void APongThatSpansASuspensionStaysOutOfTheRoundTrip()
+    {
+        using Rig rig = new Rig().Connect();
+        rig.Now += 10;
+        rig.Receive(Wire.Pong(1));
+        rig.Update();
+        Equal(rig.Client.Stats.RoundTrip, null);
+        rig.Now += 9.9;
+        rig.Receive(Wire.Pong(2));
+        rig.Update();
+        Near(rig.Client.Stats.RoundTrip!.Value, 9.9, 1e-9);
+    }
+
     public static void TenUnansweredPingsEndTheConnectionButASuspensionDoesNot()
     {
         using Rig rig = new Rig().Connect();

@@ -26,7 +26,9 @@ internal static class RandomFrameTests
                 micros = Math.Max(0, micros + random.GetItems([50_000, 50_000, 0, 1, 9_000_000, -70_000], 1)[0]);
                 byte flags = left == 0 ? Wire.Synced : random.GetItems<byte>([0, 0, Wire.More, Wire.Partial], 1)[0];
                 Wire frame = sent.AddRecords(Wire.Frame(++sent.Sequence, 1, (ulong)micros, flags));
-                scene.Receive(sent.AddRecords(floods && left == seed / 10 ? frame.Message(0, flood) : frame), 0);
+                sent.AddRecords(floods && left == seed / 10 ? frame.Message(0, flood) : frame);
+                // A relay brings everything to rest when its ticks stop.
+                scene.Receive(left == 0 ? sent.Held.Keys.Aggregate(frame, (to, slot) => to.Rest(slot, 0)) : frame, 0);
                 heard.Play(random.Next(4), 0.03);
             }
             heard.Play(300, 0.1);
@@ -39,7 +41,9 @@ internal static class RandomFrameTests
             foreach (Known entity in sent.Held.Values)
             {
                 Equal(scene.Find(entity.Id)!.LocalPose.Position.X, entity.X, $"seed {seed}: x of {entity}");
+                Equal(scene.Find(entity.Id)!.IsAvatar, scene.Replica.Avatar?.Id == entity.Id, $"seed {seed}: {entity}");
             }
+            Equal(scene.Avatar?.Id, scene.Replica.Avatar?.Id, $"seed {seed}: the avatar");
         }
     }
 
@@ -89,7 +93,7 @@ internal static class RandomFrameTests
                 }
                 return;
             }
-            switch (random.Next(8))
+            switch (random.Next(9))
             {
                 case 0:
                     entity.Traits = traits;
@@ -118,6 +122,9 @@ internal static class RandomFrameTests
                 case 7 when Held.Values.All(other => other.Traits.Parent != entity.Id):
                     Held.Remove(slot);
                     frame.Leave(slot);
+                    break;
+                case 8:
+                    frame.Avatar(slot);
                     break;
             }
         }

@@ -15,6 +15,12 @@ internal static class SceneTests
 
     private static void Walk(Wire frame, ulong tick) => frame.At(0, tick * Stride);
 
+    private static Action<Wire, ulong> WalkEvery(ulong ticks) =>
+        (frame, tick) => _ = tick % ticks == 0 ? frame.At(0, tick * Stride) : frame;
+
+    private static List<double> Speeds(List<Drawn> drawn) =>
+        [.. drawn.Zip(drawn.Skip(1), (a, b) => (b.X - a.X) / (b.Now - a.Now))];
+
     public static void ATeleportOnASkippedTickDrawsNoPositionInBetween()
     {
         foreach (byte shift in new byte[] { 0, 2 })
@@ -91,6 +97,87 @@ internal static class SceneTests
         Same(explosions, [14]);
     }
 
+    public static void ARateLimitedShotIsDrawnAlongItsWholePath()
+    {
+        foreach (ulong ticks in new ulong[] { 4, 20, 60 })
+        {
+            for (ulong start = 20; start < 24; start++)
+            {
+                var game = new Game();
+                game.Run((int)start - 1);
+                List<Drawn> drawn = game.Run(1, (frame, tick) => Walk(frame.Enter(0, Game.Id).Rate(0, 2), tick));
+                drawn.AddRange(game.Run(1, (frame, tick) => Walk(frame.Wake(0, 50_000), tick)));
+                drawn.AddRange(game.Run((int)ticks - 2, WalkEvery(4)));
+                drawn.AddRange(game.Run(1, (frame, tick) => frame.At(0, tick * Stride).Leave(0)));
+                drawn.AddRange(game.Run(5));
+                drawn.RemoveAll(frame => frame.Pose == null);
+
+                string shot = $"a shot of {ticks} ticks from {start}";
+                Between(Speeds(drawn).Min(), 3, 5, $"the least speed of {shot}");
+                Between((start + ticks) * Stride - drawn[^1].X, 0, 1.5 * Stride, $"the undrawn end of {shot}");
+            }
+        }
+    }
+
+    public static void AnEntityThatTheByteBudgetHoldsBackIsDrawnSmoothly()
+    {
+        foreach (ulong wait in new ulong[] { 2, 5, 10 })
+        {
+            Game game = Started(frame => Walk(frame, 1), 0);
+            game.Flags |= Wire.Partial;
+            game.Run(1, (frame, tick) => Walk(frame.Wake(0, 50_000), tick));
+            game.Run(150, WalkEvery(wait));
+            Speeds(game.Run(150, WalkEvery(wait))).ForEach(speed => Between(speed, 3, 5));
+        }
+    }
+
+    public static void AnAvatarStaysTheAvatarUntilItIsSeenToGo()
+    {
+        Game game = Started(frame => frame.At(0, 2).Avatar(0), 10);
+        var wasAvatar = new List<bool>();
+        game.Scene.EventReceived += (entity, _, _, _) => wasAvatar.Add(entity.IsAvatar && game.Scene.Avatar == entity);
+        game.Scene.Left += (entity, _) => wasAvatar.Add(entity.IsAvatar);
+        game.Run(1, (frame, _) => frame.Event(0, 1, "boom").Leave(0));
+        for (int tick = 0; tick < 5; tick++)
+        {
+            game.Run(1);
+            Equal(game.Scene.Avatar, game.Scene.Find(Game.Id));
+        }
+        Same(wasAvatar, [true, true]);
+    }
+
+    public static void AnAvatarThatCameAndWentGivesWayToTheOneAfterIt()
+    {
+        Game game = Started(frame => frame.At(0, 2), 10);
+        game.Draws = false;
+        game.Run(1, (frame, _) => frame.Enter(1, 6).Avatar(1));
+        game.Run(1, (frame, _) => frame.Leave(1).Avatar(0));
+        game.Skips = true;
+        game.Run(2);
+        game.Draws = true;
+        game.Run(10);
+        Equal(game.Scene.Avatar?.Id, Game.Id);
+    }
+
+    public static void ThePathsOfEntitiesThatHaveGoneCountTowardsTheBound()
+    {
+        var game = new Game { Draws = false };
+        List<string> log = Notices.Record(game.Scene, []);
+        // 2,000 shots, each of which flies for 3 s.
+        game.Run(1200, (frame, tick) =>
+        {
+            for (uint slot = 0; slot < 100; slot++)
+            {
+                (tick % 60 == 1 ? frame.Enter(slot, slot) : frame).At(slot, tick);
+                _ = tick % 60 == 0 ? frame.Leave(slot) : frame;
+            }
+        });
+        game.Run(1);
+        game.Draws = true;
+        Require(game.Run(200).Count > 0);
+        Equal(log.Count, 0, "the number of events of shots that should have been dropped");
+    }
+
     public static void AHiddenTabOrASuspendedAppIsBackToNormalWithinASecond()
     {
         foreach ((int ticks, bool receives) in new[] { (600, true), (2000, false) })
@@ -135,18 +222,9 @@ internal static class SceneTests
             {
                 // A relay sends the motion that it owes along with a new rate.
                 drawn.AddRange(game.Run(1, (frame, tick) => Walk(frame.Rate(0, shift), tick)));
-                drawn.AddRange(game.Run(ticks, (frame, tick) =>
-                {
-                    if (tick % (1ul << shift) == 0)
-                    {
-                        Walk(frame, tick);
-                    }
-                }));
+                drawn.AddRange(game.Run(ticks, WalkEvery(1ul << shift)));
             }
-            foreach (double speed in drawn.Zip(drawn.Skip(1), (a, b) => (b.X - a.X) / (b.Now - a.Now)))
-            {
-                Between(speed, 3, 5);
-            }
+            Speeds(drawn).ForEach(speed => Between(speed, 3, 5));
             Equal(game.Scene.Stalls, 0);
         }
     }

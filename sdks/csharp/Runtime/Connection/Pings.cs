@@ -42,7 +42,11 @@ namespace Viewcast
             }
             answered = number;
             double sample = now - sentAt[number % Remembered];
-            RoundTrip = RoundTrip is double mean ? mean + (sample - mean) / 8 : sample;
+            // A longer one spans a suspension of the app, and says nothing of the link.
+            if (sample < MaxUnanswered * IntervalSeconds)
+            {
+                RoundTrip = RoundTrip is double mean ? mean + (sample - mean) / 8 : sample;
+            }
         }
     }
 }

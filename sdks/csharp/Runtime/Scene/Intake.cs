@@ -14,11 +14,11 @@ namespace Viewcast
     internal sealed class Intake
     {
         /// <summary>The replica's entities, as of the changes taken so far.</summary>
-        private readonly Dictionary<ulong, SceneEntity> holders = new();
+        private readonly Dictionary<ulong, Holder> holders = new();
         private double tickSeconds;
         private long entered;
-        /// <summary>The time of the last frame that held nothing back.</summary>
-        private double? wholeTime;
+        /// <summary>The times of the last frame that held nothing back, and of the last that did.</summary>
+        private double? wholeTime, partialTime;
         private bool lostNews;
 
         public Stage Stage { get; } = new();
@@ -32,6 +32,7 @@ namespace Viewcast
         /// <summary>The horizon is a time that the timeline will not be before again.</summary>
         public void Take(ChangeLog log, FrameHeader header, double time, double? horizon)
         {
+            var times = new Times { Sent = time, Horizon = horizon, Whole = wholeTime, Partial = partialTime };
             for (int i = 0; i < log.Count; i++)
             {
                 ref Change change = ref log.Changes[i];
@@ -45,7 +46,7 @@ namespace Viewcast
                 }
                 else
                 {
-                    Take(log, change, time, horizon);
+                    Take(log, change, times);
                 }
                 if (Script.IsOverfull)
                 {
@@ -55,15 +56,19 @@ namespace Viewcast
             if (!header.More)
             {
                 Script.EndFrame();
-                wholeTime = header.Partial ? wholeTime : time;
+                (header.Partial ? ref partialTime : ref wholeTime) = time;
             }
         }
+
+        /// <summary>Marks the replica's avatar, if it is one that the stage has.</summary>
+        public void FollowAvatar(Replica replica) => Stage.SetAvatar(
+            replica.Avatar != null && holders.TryGetValue(replica.Avatar.Id, out Holder holder) ? holder.Entity : null);
 
         /// <summary>The game's clock has gone back to this time, so the old one's times mean nothing.</summary>
         public void Restart(double time)
         {
             Script.Hurry();
-            wholeTime = null;
+            wholeTime = partialTime = null;
             foreach (SceneEntity entity in Stage.Shown.Concat(Stage.Waiting))
             {
                 entity.Track.Restart(time);
@@ -79,7 +84,7 @@ namespace Viewcast
                 Leave(id, LeaveReason.OutOfView, time);
             }
             Script.Hurry();
-            (this.tickSeconds, Up, wholeTime) = (tickSeconds, up, null);
+            (this.tickSeconds, Up, wholeTime, partialTime) = (tickSeconds, up, null, null);
         }
 
         /// <summary>
@@ -101,6 +106,7 @@ namespace Viewcast
             {
                 Refresh(held, time);
             }
+            FollowAvatar(replica);
             Script.Hurry();
         }
 
@@ -114,8 +120,9 @@ namespace Viewcast
             return depth;
         }
 
-        private void Take(ChangeLog log, in Change change, double time, double? horizon)
+        private void Take(ChangeLog log, in Change change, in Times times)
         {
+            double time = times.Sent;
             switch (change.Kind)
             {
                 case ChangeKind.Enter:
@@ -125,15 +132,19 @@ namespace Viewcast
                         PushFirstBlock(entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
                     }
                     break;
-                case ChangeKind.Update when holders.TryGetValue(change.Id, out entity):
-                    Update(entity, change, time, horizon);
+                case ChangeKind.Update when holders.TryGetValue(change.Id, out Holder holder):
+                    holder.Follow(change, times);
+                    if (change.NewClass || change.NewParent)
+                    {
+                        PushTraits(holder.Entity, change.State, time);
+                    }
                     for (int i = change.FirstBlock; i != 0; i = log.Blocks[i].Next)
                     {
-                        PushBlock(entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
+                        PushBlock(holder.Entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
                     }
                     break;
-                case ChangeKind.Event when holders.TryGetValue(change.Id, out entity):
-                    Push(CueKind.Event, time, entity, change.DataKind, change.Data);
+                case ChangeKind.Event when holders.TryGetValue(change.Id, out Holder holder):
+                    Push(CueKind.Event, time, holder.Entity, change.DataKind, change.Data);
                     break;
                 case ChangeKind.Message:
                     Push(CueKind.Message, time, null, change.DataKind, change.Data);
@@ -147,58 +158,29 @@ namespace Viewcast
         private SceneEntity Enter(ulong id, in EntityState state, double time)
         {
             var entity = new SceneEntity(id, state, entered++, Up);
-            entity.Track.Start(time, Pose3d.Of(state, Up), NeededLag(state));
             Stage.Waiting.Enqueue(entity);
-            holders[id] = entity;
+            holders[id] = new Holder(entity, state, time, tickSeconds, Up);
             Script.Push(new Cue { Kind = CueKind.Enter, Time = time, Entity = entity, Cost = Script.EntityBytes });
             return entity;
         }
 
-        private void Update(SceneEntity entity, in Change update, double time, double? horizon)
-        {
-            bool isJump = update.Teleport || update.NewParent || (entity.Latest.Position == null && update.NewPosition);
-            // An entity that is sent every tick did not move in a whole frame that left it out.
-            double? unmovedTime = entity.Latest.RateShift == 0 ? wholeTime : null;
-            double? stillTime = time - update.WokeMicrosAgo / 1e6 ?? unmovedTime;
-            double? restTime = time - update.RestedMicrosAgo / 1e6;
-            entity.Latest = update.State;
-
-            Track track = entity.Track;
-            bool endsAGuess = restTime != null || update.NewRate;
-            if (isJump || update.NewPosition || update.NewRotation || (endsAGuess && track.HasOvershot))
-            {
-                var move = new Move
-                {
-                    Pose = Pose3d.Of(update.State, Up),
-                    FrameTime = time,
-                    RestTime = restTime,
-                    StillTime = stillTime,
-                    IsJump = isJump,
-                };
-                track.Push(move, tickSeconds);
-                track.ForgetBefore(horizon ?? double.NegativeInfinity);
-            }
-            else if (endsAGuess)
-            {
-                track.Rest();
-            }
-            track.NeededLag = NeededLag(update.State);
-            if (update.NewClass || update.NewParent)
-            {
-                PushTraits(entity, time);
-            }
-        }
-
         private void Leave(ulong id, LeaveReason reason, double time)
         {
-            if (holders.TryGetValue(id, out SceneEntity entity))
+            if (!holders.TryGetValue(id, out Holder holder))
             {
-                holders.Remove(id);
-                entity.Left = reason;
-                if (!HasOverflowed)
-                {
-                    Push(CueKind.Leave, time, entity);
-                }
+                return;
+            }
+            holders.Remove(id);
+            SceneEntity entity = holder.Entity;
+            entity.Left = reason;
+            if (reason == LeaveReason.Removed)
+            {
+                entity.Track.EndTime = time;
+            }
+            if (!HasOverflowed)
+            {
+                int cost = entity.Track.Points * Script.PointBytes;
+                Script.Push(new Cue { Kind = CueKind.Leave, Time = time, Entity = entity, Cost = cost });
             }
         }
 
@@ -214,13 +196,15 @@ namespace Viewcast
 
         private void Refresh(ReplicaEntity held, double time)
         {
-            bool isShown = holders.TryGetValue(held.Id, out SceneEntity entity);
-            entity = isShown ? entity : Enter(held.Id, held.State, time);
-            entity.Latest = held.State;
-            entity.Track.Start(time, Pose3d.Of(held.State, Up), NeededLag(held.State));
+            bool isShown = holders.TryGetValue(held.Id, out Holder holder);
+            SceneEntity entity = isShown ? holder.Entity : Enter(held.Id, held.State, time);
+            if (isShown)
+            {
+                holders[held.Id] = new Holder(entity, held.State, time, tickSeconds, Up);
+            }
             if (entity.Class != held.Class || entity.Parent != held.Parent)
             {
-                PushTraits(entity, time);
+                PushTraits(entity, held.State, time);
             }
             for (int id = 0; id < Blocks.MaxCount; id++)
             {
@@ -237,15 +221,13 @@ namespace Viewcast
             }
         }
 
-        private double NeededLag(in EntityState state) => ((1 << state.RateShift) - 1) * tickSeconds;
-
-        private void PushTraits(SceneEntity entity, double time) => Script.Push(new Cue
+        private void PushTraits(SceneEntity entity, in EntityState state, double time) => Script.Push(new Cue
         {
             Kind = CueKind.Traits,
             Time = time,
             Entity = entity,
-            Number = entity.Latest.Class,
-            Parent = entity.Latest.Parent,
+            Number = state.Class,
+            Parent = state.Parent,
         });
 
         /// <summary>The entity has it as it enters, and the game hears of it straight after.</summary>

@@ -11,14 +11,12 @@ namespace Viewcast
         internal readonly Track Track = new();
         /// <summary>Rises with each enter.</summary>
         internal readonly long Order;
-        /// <summary>As last received, ahead of render time.</summary>
-        internal EntityState Latest;
         /// <summary>Set when its leave arrives, ahead of render time.</summary>
         internal LeaveReason? Left;
         private readonly UpAxis up;
 
         internal SceneEntity(ulong id, in EntityState state, long order, UpAxis up) =>
-            (Id, Class, Parent, Latest, Order, this.up) = (id, state.Class, state.Parent, state, order, up);
+            (Id, Class, Parent, Order, this.up) = (id, state.Class, state.Parent, order, up);
 
         /// <summary>The game's id for it.</summary>
         public ulong Id { get; }
@@ -28,6 +26,9 @@ namespace Viewcast
 
         /// <summary>The id of its parent.</summary>
         public ulong? Parent { get; internal set; }
+
+        /// <summary>It is the viewer's avatar, or was when it left.</summary>
+        public bool IsAvatar { get; internal set; }
 
         /// <summary>In the world. An entity without a position is at the origin.</summary>
         public Pose3d Pose { get; internal set; }

@@ -33,8 +33,10 @@ namespace Viewcast
     /// <summary>The changes that have arrived, waiting in order for their render time.</summary>
     internal sealed class Script
     {
-        /// <summary>What a cue and an entity count for, beside their data.</summary>
-        public const int CueBytes = 64, EntityBytes = 512;
+        /// <summary>
+        /// What a cue, an entity, and a point on the track of one that has left count for, beside their data.
+        /// </summary>
+        public const int CueBytes = 64, EntityBytes = 512, PointBytes = 256;
         /// <summary>
         /// Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end.
         /// </summary>

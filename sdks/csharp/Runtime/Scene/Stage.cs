@@ -14,6 +14,8 @@ namespace Viewcast
             Comparer<SceneEntity>.Create((a, b) => a.Order.CompareTo(b.Order));
 
         private readonly Dictionary<ulong, SceneEntity> byId = new();
+        /// <summary>The replica's avatar, and the one that is drawn, which may have left the replica.</summary>
+        private SceneEntity? avatar, shownAvatar;
 
         /// <summary>In the order that they entered.</summary>
         public List<SceneEntity> Shown { get; } = new();
@@ -21,20 +23,42 @@ namespace Viewcast
         /// <summary>Those whose enter is not due yet, in order.</summary>
         public Queue<SceneEntity> Waiting { get; } = new();
 
+        public SceneEntity? Avatar => shownAvatar is { IsAvatar: true } ? shownAvatar : null;
+
         public SceneEntity? Find(ulong? id) =>
             id is ulong key && byId.TryGetValue(key, out SceneEntity entity) ? entity : null;
+
+        /// <summary>One that has left stays the avatar while it is drawn, so that a player sees their end.</summary>
+        public void SetAvatar(SceneEntity? entity)
+        {
+            if (avatar != null)
+            {
+                avatar.IsAvatar = avatar.Left != null;
+            }
+            avatar = entity;
+            if (entity != null)
+            {
+                entity.IsAvatar = true;
+                shownAvatar = Find(entity.Id) == entity ? entity : shownAvatar;
+            }
+        }
 
         public void ShowNext()
         {
             SceneEntity entity = Waiting.Dequeue();
             Shown.Add(entity);
             byId[entity.Id] = entity;
+            shownAvatar = entity.IsAvatar ? entity : shownAvatar;
         }
 
         public void Remove(SceneEntity entity)
         {
             Shown.RemoveAt(Shown.BinarySearch(entity, ByOrder));
             byId.Remove(entity.Id);
+            if (shownAvatar == entity)
+            {
+                shownAvatar = Find(avatar?.Id) == avatar ? avatar : null;
+            }
         }
 
         public int Depth(SceneEntity entity)

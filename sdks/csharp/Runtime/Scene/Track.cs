@@ -45,18 +45,25 @@ namespace Viewcast
         /// <summary>The lag at which its next pose always arrives in time: its interval, less a tick.</summary>
         public double NeededLag { get; set; }
 
+        /// <summary>When it is removed, once that is known.</summary>
+        public double? EndTime { get; set; }
+
+        public double LastTime => last.Time;
+
+        public int Points => earlier.Count + 1;
+
         /// <summary>Whether it is drawn past its last pose, on a guess.</summary>
         public bool HasOvershot => drawn.Time > last.Time && drawn.Pose.Position != last.Pose.Position;
 
-        public void Start(double time, in Pose3d pose, double neededLag)
+        public void Start(double time, in Pose3d pose, double lag, double neededLag)
         {
             earlier.Clear();
             (last, drawn) = (new Point(time, pose), new Point(double.NegativeInfinity, pose));
-            (velocity, lag, NeededLag) = (default, neededLag, neededLag);
+            (velocity, this.lag, NeededLag, EndTime) = (default, lag, neededLag, null);
         }
 
         /// <summary>Keeps only the newest pose, as of a time on a new clock.</summary>
-        public void Restart(double time) => Start(time, last.Pose, NeededLag);
+        public void Restart(double time) => Start(time, last.Pose, NeededLag, NeededLag);
 
         /// <summary>It has not moved since its last pose.</summary>
         public void Rest() => velocity = default;
@@ -64,6 +71,14 @@ namespace Viewcast
         /// <summary>Extends the path so that what is being drawn does not jump.</summary>
         public void Push(in Move move, double tickSeconds)
         {
+            if (move.IsJump && move.FrameTime <= drawn.Time)
+            {
+                // Its time is drawn already, so it happens at once, as its tick's events do.
+                earlier.Clear();
+                last = new Point(move.FrameTime, move.Pose) { IsJump = true };
+                (drawn.Pose, velocity) = (move.Pose, default);
+                return;
+            }
             double reached = move.IsJump ? double.PositiveInfinity : Math.Max(last.Time, drawn.Time);
             double time = move.RestTime > reached ? move.RestTime.Value : move.FrameTime;
 
@@ -111,8 +126,17 @@ namespace Viewcast
         /// <summary>Returns the pose to draw.</summary>
         public Pose3d Advance(in Stride stride)
         {
-            double blend = Blend * stride.Moved;
-            lag += Numbers.Clamp(NeededLag - lag, -blend, blend);
+            if (EndTime is double endTime)
+            {
+                // It must be at the end of its path when it goes.
+                double left = endTime - stride.Time;
+                lag *= left > 0 ? left / (left + stride.Moved) : 0;
+            }
+            else
+            {
+                double blend = Blend * stride.Moved;
+                lag += Numbers.Clamp(NeededLag - lag, -blend, blend);
+            }
             // While the timeline waits, an entity plays out what it has. That also brings it to its true pose when
             // ticks stop.
             double unplayed = last.Time - (stride.Time - lag);

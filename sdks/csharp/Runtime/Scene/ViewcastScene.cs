@@ -59,7 +59,7 @@ namespace Viewcast
         public EntityList<SceneEntity> Entities { get; }
 
         /// <summary>The viewer's avatar, at render time like any other entity.</summary>
-        public SceneEntity? Avatar => intake.Stage.Find(Replica.Avatar?.Id);
+        public SceneEntity? Avatar => intake.Stage.Avatar;
 
         /// <summary>This connection's view as last received, which is ahead of what is drawn.</summary>
         public Replica Replica { get; private set; } = new(precision: 1);
@@ -124,6 +124,7 @@ namespace Viewcast
                 timeline.Insert(time, now, false);
             }
             intake.Take(Replica.Log, header, time, timeline.OldestTime);
+            intake.FollowAvatar(Replica);
 
             if (Replica.AckedSequence != null
                 && (Replica.AckedSequence != ackSequence || !ByteArrays.Same(Replica.AckedState, ackState)))

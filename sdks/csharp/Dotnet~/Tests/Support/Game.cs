@@ -43,6 +43,7 @@ internal sealed class Game
     public bool Receives { get; set; } = true;
     /// <summary>The relay sends nothing.</summary>
     public bool Skips { get; set; }
+    public byte Flags { get; set; } = Wire.Synced;
 
     /// <summary>Plays this many ticks, whose records are written from the tick's number.</summary>
     public List<Drawn> Run(int ticks, Action<Wire, ulong>? write = null)
@@ -53,7 +54,7 @@ internal sealed class Game
             double sentAt = 0.003 + Tick++ * TickSeconds;
             if (!Skips)
             {
-                Wire frame = Wire.Frame(++sequence, Tick, EpochMicros + Tick * 50_000);
+                Wire frame = Wire.Frame(++sequence, Tick, EpochMicros + Tick * 50_000, Flags);
                 write?.Invoke(frame, Tick);
                 onTheWay.Enqueue((sentAt + 0.04 + random.NextDouble() * Jitter, frame));
             }
