@@ -349,7 +349,9 @@ impl Allowance {
             return Ok(());
         }
         let (limit, key) = (self.per_second, Limit::INPUTS_PER_SECOND);
-        Err(protocol_error(format!("more than {limit} pings, repeated acks or datagrams a second {key}")))
+        Err(protocol_error(format!(
+            "more than {limit} pings, repeated acks or datagrams a second {key}"
+        )))
     }
 }
 

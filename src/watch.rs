@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow};
-use viewcast_client::{ConnectOptions, Connection, Error};
+use viewcast_client::{ConnectOptions, Connection, Error, Transport};
 
 use crate::{logs::Escaped, text_file};
 
@@ -18,7 +18,7 @@ const INPUT_RETRY: Duration = Duration::from_millis(2);
 /// Print what one viewer receives. Each line on standard input is sent as an input.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The relay's client port: ws://HOST:PORT or wss://, or for gRPC grpc:// (or http://) or grpcs://
+    /// The relay's client port: ws://HOST:PORT or wss://, https:// for WebTransport, or for gRPC grpc:// (or http://) or grpcs://
     url: String,
     /// The viewer's token, from IssueToken
     #[arg(long, env = "VIEWCAST_TOKEN", hide_env_values = true)]
@@ -26,7 +26,7 @@ pub struct Args {
     /// Certificates to trust instead of the system's, in PEM
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// Print one line of JSON per frame
+    /// Print one line of JSON per frame or datagram
     #[arg(long)]
     json: bool,
 }
@@ -42,6 +42,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut output = Vec::new();
     if !args.json {
         text::write_welcome(&mut output, connection.welcome())?;
+    }
+    if args.url.starts_with("https:") && connection.transport() != Transport::WebTransport {
+        let _ = writeln!(io::stderr(), "WebTransport did not get through; using WebSocket");
     }
     let mut unsent: Option<Vec<u8>> = None;
     loop {

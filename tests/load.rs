@@ -94,7 +94,7 @@ async fn assert_deleted(relay: &Server, world: String) {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn it_reports_every_documented_figure_on_either_transport() {
+async fn it_reports_every_documented_figure_on_every_transport() {
     let manual = include_str!("../docs/operating.md").split_once("| Field | Meaning |").unwrap().1;
     let cells = manual.lines().filter_map(|row| row.split('|').nth(1));
     let mut fields: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
@@ -103,6 +103,7 @@ async fn it_reports_every_documented_figure_on_either_transport() {
     for (options, worlds, expected) in [
         ("--workload world --viewers 20 --transport ws", 1, 20 * 20 * 2),
         ("--workload arenas --viewers 15 --transport grpc", 2, 20 * 60 * 2),
+        ("--workload world --viewers 20 --transport webtransport", 1, 20 * 20 * 2),
     ] {
         let report = Load::start(&format!("{options} --seconds 2 --json")).end().await.report(0);
         assert_eq!(Vec::from_iter(report.as_object().unwrap().keys()), fields);

@@ -1,4 +1,4 @@
-//! `viewcast watch` against a real relay, on both transports.
+//! `viewcast watch` against a real relay, on every transport.
 
 mod watch_support;
 
@@ -10,7 +10,7 @@ use viewcast::{Config, Server, rpc::relay_service_client::RelayServiceClient};
 use viewcast_proto::{publish_request::Request, publish_response::Response, *};
 use watch_support::{Ended, Viewcast, in_time};
 
-const SCHEMES: [&str; 2] = ["ws", "http"];
+const SCHEMES: [&str; 3] = ["ws", "http", "https"];
 
 /// A relay, and a game server with one viewer.
 struct Game {
@@ -106,6 +106,7 @@ async fn every_line_of_input_reaches_the_game_and_their_end_does_not_end_it() {
         game.tick(ViewerUpdate { input_ack, ..Default::default() });
         let line = watch.line_with(r#""input_ack":1000"#).await;
         assert!(line.contains(r#"{"type":"update","id":"9","position":[2.0,0.0,0.0]}"#), "{line}");
+        assert_eq!(line.contains(r#""datagram":true"#), scheme == "https", "{line}");
     }
 }
 
@@ -182,8 +183,10 @@ async fn a_failure_to_connect_names_its_cause() {
         (game.server.control_addr(), "is this a relay's client port?"),
         (unused.local_addr().unwrap(), "refused"),
     ];
+    // A forged token names no certificate, so `https` gets no further than TLS.
+    let over_tls = [(cases[0].0, "UnknownIssuer"), (cases[1].0, "does not speak TLS"), cases[2]];
     for scheme in SCHEMES {
-        for (address, cause) in cases {
+        for (address, cause) in if scheme == "https" { over_tls } else { cases } {
             let url = format!("{scheme}://{address}");
             let ended = Viewcast::start(&["watch", &url, "--token", "forged"]).end().await;
             assert!(ended.stderr.contains(cause), "{url}: {}", ended.stderr);

@@ -79,7 +79,10 @@ fn as_text(value: &DeValue<'_>, is_list: bool) -> anyhow::Result<String> {
             Ok(items.collect::<anyhow::Result<Vec<_>>>()?.join("\n"))
         }
         other => {
-            bail!("it must be a string, a whole number or a boolean; this is a TOML {}", other.type_str())
+            bail!(
+                "it must be a string, a whole number or a boolean; this is a TOML {}",
+                other.type_str()
+            )
         }
     }
 }

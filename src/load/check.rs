@@ -3,14 +3,18 @@
 //! Their messages are only recorded during a run. Afterwards each goes through a real replica, while
 //! the seeded workload makes the same ticks again, so checking takes no CPU from the relay.
 
+mod order;
+
 use std::{mem, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use rayon::prelude::*;
-use viewcast_client::{Change, Entity, Replica};
+use viewcast_client::{Change, Entity, Replica, Snapshot};
 use viewcast_sim::published::{self, check_block, check_position, check_rotation};
 use viewcast_sim::{Workload, WorkloadEntity, check_budgeted_view};
-use viewcast_wire::RelayMessage;
+use viewcast_wire::{Datagram, RelayMessage};
+
+use order::Sent;
 
 /// How many clients are checked, at most.
 pub(super) const SAMPLE: usize = 16;
@@ -19,7 +23,7 @@ const RECORDING_BYTES: usize = 32 << 20;
 /// Looking for missing entities reads the whole world.
 const TICKS_PER_SEARCH: u64 = 10;
 
-/// One client's messages, from its welcome on.
+/// One client's messages and datagrams, as they came.
 pub(super) struct Recording {
     workload: Arc<Workload>,
     viewer: u64,
@@ -75,9 +79,9 @@ fn one(recording: &Recording) -> Verdict {
         precision: 0.0,
     };
     let mut verdict = Verdict { clients: 1, ..Verdict::default() };
-    for message in messages {
+    for sent in order::as_sent(messages) {
         verdict.frames += u64::from(replay.replica.is_some());
-        if let Err(fault) = replay.check(message) {
+        if let Err(fault) = replay.check(sent) {
             verdict.mismatches += 1;
             let describe = || format!("viewer {viewer}, tick {}: {fault:#}", replay.tick);
             verdict.first_mismatch.get_or_insert_with(describe);
@@ -99,27 +103,18 @@ struct Replay {
 }
 
 impl Replay {
-    fn check(&mut self, message: &[u8]) -> anyhow::Result<()> {
+    fn check(&mut self, Sent { message, completes_view }: Sent<'_>) -> anyhow::Result<()> {
         /// Far more than a client can be behind, and a bound on the work that a wrong number makes.
         const LONGEST_GAP: u64 = 100_000;
-        let frame = match RelayMessage::decode(message)? {
-            RelayMessage::Welcome(welcome) => {
-                (self.replica, self.precision) =
-                    (Some(Replica::new(&welcome)), welcome.precision.0);
-                return Ok(());
-            }
-            RelayMessage::Frame(frame) => frame,
-            RelayMessage::Close(_) | RelayMessage::Pong(_) => return Ok(()),
-        };
-        let header = frame.header;
-        let snapshot = self.replica.as_mut().context("a frame before the welcome")?.apply(frame)?;
+        let Some(snapshot) = self.apply(message)? else { return Ok(()) };
+        let header = snapshot.header;
         let gap = header.tick.checked_sub(self.tick);
         ensure!(gap.is_some_and(|gap| gap <= LONGEST_GAP), "a frame of tick {}", header.tick);
         while self.tick < header.tick {
             self.tick = self.workload.next_tick().number;
         }
         snapshot.changes.iter().try_for_each(|change| self.check_change(change))?;
-        let is_whole = header.synced && !header.more && !header.partial;
+        let is_whole = completes_view && header.synced && !header.more && !header.partial;
         match self.replica.as_ref().filter(|_| is_whole) {
             Some(replica) if self.budget == 0 => self.check_view(replica),
             Some(replica) if self.tick.is_multiple_of(TICKS_PER_SEARCH) => {
@@ -127,6 +122,23 @@ impl Replay {
                     .map_err(anyhow::Error::msg)
             }
             _ => Ok(()),
+        }
+    }
+
+    fn apply(&mut self, message: &[u8]) -> anyhow::Result<Option<Snapshot>> {
+        let replica = self.replica.as_mut().context("state before the welcome");
+        if let Ok(datagram) = Datagram::decode(message) {
+            let snapshot = replica?.apply_datagram(datagram)?;
+            return snapshot.context("a datagram needs a frame that was sent after it").map(Some);
+        }
+        match RelayMessage::decode(message)? {
+            RelayMessage::Welcome(welcome) => {
+                (self.replica, self.precision) =
+                    (Some(Replica::new(&welcome)), welcome.precision.0);
+                Ok(None)
+            }
+            RelayMessage::Frame(frame) => Ok(Some(replica?.apply(frame)?)),
+            RelayMessage::Close(_) | RelayMessage::Pong(_) => Ok(None),
         }
     }
 

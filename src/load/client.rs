@@ -5,7 +5,10 @@ use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 use anyhow::bail;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
-use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, ClientMessage, FrameHeader, RelayMessage, VERSION};
+use viewcast_wire::{
+    ACK_BYTES, ACK_INTERVAL, ClientMessage, DATAGRAMS, Datagram, DatagramHeader, FrameHeader,
+    RelayMessage, VERSION,
+};
 
 use super::{check::Recording, game::MeasuredTicks, socket::Socket, tally::Tally};
 use crate::link::now;
@@ -27,8 +30,17 @@ pub(super) struct Client {
     last: FrameHeader,
     /// The newest tick that has arrived whole.
     whole_tick: u64,
-    /// Of the frames so far that the next one continues.
+    /// Of the tick so far.
     bytes: usize,
+    has_datagrams: bool,
+    /// The tick whose datagrams are coming in.
+    open: Option<OpenTick>,
+}
+
+struct OpenTick {
+    newest: DatagramHeader,
+    arrived: Duration,
+    has_gap: bool,
 }
 
 impl Client {
@@ -39,12 +51,22 @@ impl Client {
         recording: Option<Arc<Mutex<Recording>>>,
     ) -> Self {
         let last = FrameHeader::default();
-        Self { socket, measured, tally, recording, last, whole_tick: 0, bytes: 0 }
+        Self {
+            socket,
+            measured,
+            tally,
+            recording,
+            last,
+            whole_tick: 0,
+            bytes: 0,
+            has_datagrams: false,
+            open: None,
+        }
     }
 
     /// Says hello, and reads until the first view is complete.
     pub async fn join(&mut self, token: &str) -> anyhow::Result<()> {
-        let hello = ClientMessage::Hello { version: VERSION, capabilities: 0, token };
+        let hello = ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token };
         self.socket.send(hello.to_vec()).await?;
         while !self.last.synced {
             if self.receive().await? > 0 {
@@ -86,9 +108,17 @@ impl Client {
         if let Some(recording) = &self.recording {
             recording.lock().push(&message);
         }
+        if let Ok(Datagram { header, .. }) = Datagram::decode(&message) {
+            self.take_datagram(header, message.len());
+            return Ok(0);
+        }
         let header =
             match RelayMessage::decode(&message).map_err(|error| Corrupt(error.to_string()))? {
-                RelayMessage::Welcome(_) | RelayMessage::Pong(_) => return Ok(0),
+                RelayMessage::Welcome(welcome) => {
+                    self.has_datagrams = welcome.capabilities & DATAGRAMS != 0;
+                    return Ok(0);
+                }
+                RelayMessage::Pong(_) => return Ok(0),
                 RelayMessage::Frame(frame) => frame.header,
                 RelayMessage::Close(close) => bail!("the relay closed the connection: {close}"),
             };
@@ -98,16 +128,39 @@ impl Client {
         }
         self.last = header;
         self.bytes += message.len();
-        if !header.more {
-            let bytes = std::mem::take(&mut self.bytes);
-            if !header.partial && header.tick > self.whole_tick {
-                self.whole_tick = header.tick;
-                if self.measured.contains(header.tick) {
-                    let sent = Duration::from_micros(header.time_micros);
-                    self.tally.add(bytes, now().saturating_sub(sent));
-                }
-            }
+        if !header.more && !self.has_datagrams {
+            self.end_tick(header.tick, header.time_micros, now(), !header.partial);
         }
         Ok(message.len())
+    }
+
+    /// No datagram says that it is its tick's last, so a tick is judged when the next begins.
+    fn take_datagram(&mut self, header: DatagramHeader, bytes: usize) {
+        let mut has_gap = false;
+        if let Some(OpenTick { newest, arrived, has_gap: had_gap }) = self.open {
+            if header.number <= newest.number {
+                return;
+            }
+            // Each tick between the two had at least one.
+            let ticks_between = header.tick.saturating_sub(newest.tick).saturating_sub(1);
+            has_gap = had_gap || header.number - newest.number - 1 > ticks_between;
+            if header.tick != newest.tick {
+                let has_frames = self.last.sequence >= newest.follows_frame && !self.last.partial;
+                let is_whole = !std::mem::take(&mut has_gap) && has_frames;
+                self.end_tick(newest.tick, newest.time_micros, arrived, is_whole);
+            }
+        }
+        self.bytes += bytes;
+        self.open = Some(OpenTick { newest: header, arrived: now(), has_gap });
+    }
+
+    fn end_tick(&mut self, tick: u64, sent_micros: u64, arrived: Duration, is_whole: bool) {
+        let bytes = std::mem::take(&mut self.bytes);
+        if is_whole && tick > self.whole_tick {
+            self.whole_tick = tick;
+            if self.measured.contains(tick) {
+                self.tally.add(bytes, arrived.saturating_sub(Duration::from_micros(sent_micros)));
+            }
+        }
     }
 }

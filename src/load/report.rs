@@ -103,6 +103,7 @@ impl fmt::Display for Report {
         let transport = match self.transport {
             Transport::Ws => "WebSocket",
             Transport::Grpc => "gRPC",
+            Transport::Webtransport => "WebTransport",
         };
         writeln!(
             f,

@@ -8,6 +8,8 @@ use prost::Message as _;
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 use tungstenite::{Message, protocol::WebSocketConfig};
 use viewcast_proto::{WatchRequest, WatchResponse};
+use viewcast_webtransport::{Pins, Session, Trust};
+use viewcast_wire::framing;
 
 use super::target::{Stream, Target};
 
@@ -24,15 +26,21 @@ const MESSAGE_BYTES: usize = 16 << 20;
 pub(super) enum Transport {
     Ws,
     Grpc,
+    Webtransport,
 }
 
 pub(super) enum Socket {
     WebSocket(Box<WebSocketStream<Stream>>),
     Grpc { requests: h2::SendStream<Bytes>, responses: h2::RecvStream, unread: BytesMut },
+    WebTransport(Box<Session>),
 }
 
 impl Socket {
-    pub async fn connect(transport: Transport, target: &Target) -> anyhow::Result<Self> {
+    pub async fn connect(
+        transport: Transport,
+        target: &Target,
+        token: &str,
+    ) -> anyhow::Result<Self> {
         match transport {
             Transport::Ws => {
                 let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
@@ -56,6 +64,15 @@ impl Socket {
                 let responses = response.await?.into_body();
                 Ok(Self::Grpc { requests, responses, unread: BytesMut::new() })
             }
+            Transport::Webtransport => {
+                let pins = Pins::of_token(token).map(Trust::Pins);
+                let trust = pins.or_else(|| target.roots.clone().map(Trust::Roots));
+                let trust = trust.context("the client port has TLS: give --tls or --ca-file")?;
+                let url = format!("https://{}/v1/watch", target.address);
+                let session =
+                    Session::dial(&url, trust).await.map_err(anyhow::Error::from_boxed)?;
+                Ok(Self::WebTransport(Box::new(session)))
+            }
         }
     }
 
@@ -70,11 +87,16 @@ impl Socket {
                 request.encode(&mut framed)?;
                 requests.send_data(framed.freeze(), false)?;
             }
+            Self::WebTransport(session) => {
+                let mut framed = Vec::new();
+                framing::put_message(&mut framed, &[&message]);
+                session.send.write_all(&framed).await?;
+            }
         }
         Ok(())
     }
 
-    /// Cancel safe.
+    /// A message or a datagram, which its first byte tells apart. Cancel safe.
     pub async fn receive(&mut self) -> anyhow::Result<Bytes> {
         const ENDED: &str = "the connection ended";
         loop {
@@ -99,6 +121,13 @@ impl Socket {
                     responses.flow_control().release_capacity(data.len())?;
                     unread.extend_from_slice(&data);
                 }
+                Self::WebTransport(session) => tokio::select! {
+                    biased;
+                    message = session.messages.next(MESSAGE_BYTES) => return message?.context(ENDED),
+                    datagram = session.datagrams.receive() => {
+                        return datagram?.context("a datagram of another session");
+                    }
+                },
             }
         }
     }

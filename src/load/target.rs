@@ -53,6 +53,8 @@ pub(super) struct Target {
     /// The value of the header.
     pub authorization: Option<String>,
     tls: Option<TlsConnector>,
+    /// What `tls` trusts.
+    pub roots: Option<Arc<RootCertStore>>,
 }
 
 impl Running {
@@ -65,10 +67,12 @@ impl Running {
             None => self.ca_file.is_some(),
         };
         let target = |port, address: &Authority, credentials: &Option<PathBuf>| {
+            let roots = is_tls(port).then(|| roots(self.ca_file.as_deref())).transpose()?;
             anyhow::Ok(Target {
                 address: address.clone(),
                 authorization: credentials.as_deref().map(authorization).transpose()?,
-                tls: is_tls(port).then(|| connector(self.ca_file.as_deref())).transpose()?,
+                tls: roots.clone().map(connector).transpose()?,
+                roots,
             })
         };
         let admin = |address| target(Port::Admin, address, &self.metrics_credential_file);
@@ -82,7 +86,7 @@ impl Running {
 
 impl Target {
     pub fn plain(address: Authority) -> Self {
-        Self { address, authorization: None, tls: None }
+        Self { address, authorization: None, tls: None, roots: None }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -112,13 +116,17 @@ fn authorization(file: &Path) -> anyhow::Result<String> {
     Ok(Secret::entries(&text, |line| Ok(format!("Bearer {line}")))?.swap_remove(0))
 }
 
-fn connector(ca_file: Option<&Path>) -> anyhow::Result<TlsConnector> {
+fn roots(ca_file: Option<&Path>) -> anyhow::Result<Arc<RootCertStore>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(match ca_file.map(text_file::read).transpose()? {
         Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
         None => rustls_native_certs::load_native_certs().certs,
     });
     ensure!(!roots.is_empty(), "there is no certificate to trust; --ca-file takes them in PEM");
+    Ok(Arc::new(roots))
+}
+
+fn connector(roots: Arc<RootCertStore>) -> anyhow::Result<TlsConnector> {
     let config = ClientConfig::builder_with_provider(crate::tls::provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)

@@ -141,7 +141,7 @@ impl Trial<'_> {
                 let world = game.name.clone();
                 let request = IssueTokenRequest { world, viewer, lifetime_seconds: None };
                 let token = control.issue_token(request).await?.into_inner().token;
-                let socket = Socket::connect(transport, target).await?;
+                let socket = Socket::connect(transport, target, &token).await?;
                 let mut client = Client::new(socket, game.measured.clone(), tally, recording);
                 client.join(&token).await?;
                 anyhow::Ok(client)

@@ -9,7 +9,7 @@ use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use sha2::{Digest, Sha256};
+use viewcast_webtransport::Pins;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// How long each is served. Tokens name the next too, so theirs is good for at least this long.
@@ -34,7 +34,7 @@ impl Certificate {
         (params.not_before, params.not_after) = (start - MARGIN, start + TURN + MARGIN);
         let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let der = params.self_signed(&key)?.der().clone();
-        let hash = Sha256::digest(&der).iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = Pins::hash(&der);
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
         let key = Arc::new(CertifiedKey::from_der(vec![der], key, &super::provider())?);
         Ok(Self { turn_starts, key, hash })

@@ -22,6 +22,8 @@ struct Line {
     partial: bool,
     #[serde(skip_serializing_if = "Not::not")]
     restart: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    datagram: bool,
     records: Vec<Record>,
 }
 
@@ -70,6 +72,7 @@ pub(super) fn write_frame(
         more: snapshot.header.more,
         partial: snapshot.header.partial,
         restart: snapshot.header.restart,
+        datagram: snapshot.datagram,
         records: snapshot.changes.iter().filter_map(record).collect(),
     };
     serde_json::to_writer(&mut *out, &line)?;

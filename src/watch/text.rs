@@ -41,6 +41,7 @@ impl Printer {
             (header.more, "continues"),
             (header.partial && !header.more, "partial"),
             (header.restart, "restart"),
+            (snapshot.datagram, "datagram"),
         ];
         for (_, flag) in flags.iter().filter(|(set, _)| *set) {
             write!(out, ", {flag}")?;

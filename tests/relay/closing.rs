@@ -24,7 +24,7 @@ async fn a_breach_of_the_protocol_is_named() {
         (after_hello(vec![input(1, &[0; 4097])]), "4096"),
         (after_hello(vec![input(1, &[0; 20_000])]), "4096"),
     ];
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         for (messages, cause) in &cases {
             let mut client = relay.raw(transport).await;
             for message in messages {
@@ -60,7 +60,7 @@ async fn a_websocket_may_ping_but_not_flood_or_send_text() {
 #[tokio::test]
 async fn another_version_is_refused() {
     let relay = Relay::start().await;
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let mut client = relay.raw(transport).await;
         client
             .send(ClientMessage::Hello { version: 99, capabilities: 0, token: "" }.to_vec())
@@ -72,7 +72,7 @@ async fn another_version_is_refused() {
 
 #[tokio::test]
 async fn a_removed_viewer_gets_its_last_message_and_then_the_close() {
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let relay = Relay::start().await;
         let mut game = relay.open_with([]).await;
         let mut client = relay.join(transport, 1).await;
@@ -91,7 +91,7 @@ async fn a_removed_viewer_gets_its_last_message_and_then_the_close() {
 
 #[tokio::test]
 async fn a_client_is_too_slow_only_when_it_owes_an_ack() {
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let relay = Relay::with(|config| config.timeouts.stall = SHORT).await;
         let _quiet = relay.try_open(world("quiet")).await.unwrap();
         let _idle = relay.connect(transport, &relay.token("quiet", 1).await).await.unwrap();
@@ -109,7 +109,7 @@ async fn connections_are_limited() {
     let _game = relay.open().await;
     let first = relay.join("ws", 1).await;
     let token = relay.token(WORLD, 2).await;
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let close = relay.refusal(transport, &token).await;
         assert_eq!(close.reason, CloseReason::Overloaded);
         assert!(matches!(close.retry, Retry::After(_)));
@@ -126,8 +126,10 @@ async fn a_shutdown_tells_everyone_and_frees_the_ports() {
     })
     .await;
     let (mut game, mut unopened) = (relay.open_with([]).await, relay.stream().await);
-    let clients = [relay.join("ws", 1).await, relay.join("http", 2).await];
-    let unannounced = [relay.raw("ws").await, relay.raw("http").await];
+    let clients =
+        [relay.join("ws", 1).await, relay.join("http", 2).await, relay.join("https", 3).await];
+    let unannounced = [relay.raw("ws").await, relay.raw("http").await, relay.raw("https").await];
+    relay.metric_becomes("webtransport_sessions_total", 2.0).await;
     tokio::join!(relay.shut_down(), async {
         for mut client in clients {
             let close = closed(&mut client).await;

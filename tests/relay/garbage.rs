@@ -92,7 +92,7 @@ async fn from_clients() {
         let mut messages = [hello, input(1, b"left"), ack(0), input(2, b"right")];
         let victim = &mut messages[rng.random_range(0..4)];
         *victim = mangle(rng, victim.clone());
-        let mut client = relay.raw(TRANSPORTS[rng.random_range(0..2)]).await;
+        let mut client = relay.raw(ALL_TRANSPORTS[rng.random_range(0..3)]).await;
         // The last is never valid, so that there is always a close to wait for.
         for message in messages.into_iter().chain([vec![]]) {
             client.send(message).await;

@@ -8,7 +8,7 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn inputs_arrive_in_order_without_any_tick() {
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let relay = Relay::start().await;
         let mut game = relay.open().await;
         let mut client = relay.join(transport, 7).await;
@@ -83,7 +83,7 @@ async fn a_second_connection_replaces_the_first() {
 
 #[tokio::test]
 async fn a_flood_closes_only_its_sender_and_leaves_no_gap() {
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let relay = Relay::with(|config| config.limits.inputs_per_second = 5).await;
         let mut game = relay.open().await;
         let mut calm = relay.join(transport, 1).await;

@@ -52,7 +52,7 @@ async fn those_of_publishers() {
 
 #[tokio::test]
 async fn those_of_clients() {
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let relay = Relay::with(|Config { limits, .. }| {
             (limits.connections, limits.inputs_per_second) = (3, 20);
             (limits.input_bytes, limits.viewer_activity_bytes) = (1000, 3000);

@@ -27,7 +27,7 @@ async fn log_in(format: &str) -> String {
     Healthy::on(&relay).await.check().await;
 
     let token = relay.token("absent", 1).await;
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         relay.refusal(transport, &token).await;
         relay.refusal(transport, &format!("{token}x")).await;
     }

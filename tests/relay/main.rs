@@ -24,3 +24,4 @@ mod ticks;
 mod tls;
 mod tokens;
 mod watching;
+mod webtransport;

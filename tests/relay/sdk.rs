@@ -61,7 +61,7 @@ fn describe(notice: Notice<'_>) -> String {
 #[tokio::test]
 async fn it_draws_entities_and_its_inputs_are_acknowledged() {
     let relay = Relay::spawn(&mut Relay::command());
-    for transport in TRANSPORTS {
+    for transport in ALL_TRANSPORTS {
         let mut game = relay.open_with([at(2, 5.0)]).await;
         let url = format!("{transport}://{}", relay.clients);
         let mut player = Player::new(&url, relay.token(WORLD, 1).await);

@@ -28,7 +28,7 @@ async fn a_socket_that_gets_nowhere_is_dropped_and_one_in_use_is_not() {
     let greetings = [b"", b"GET /v1/wat".as_slice(), b"GET / HTTP/1.1\r\nHost: a\r\n\r\n", HTTP2];
     let ports = [relay.control, relay.clients, relay.admin];
     let silent = ports.iter().flat_map(|&port| greetings.map(|text| is_dropped_after(port, text)));
-    let no_hello = TRANSPORTS.map(async |transport| {
+    let no_hello = ALL_TRANSPORTS.map(async |transport| {
         let close = relay.raw(transport).await.closed().await;
         assert_eq!(close.reason, CloseReason::ProtocolError);
         assert!(close.detail.contains("no hello") && matches!(close.retry, Retry::After(_)));

@@ -9,8 +9,8 @@ use tokio::sync::oneshot::error::TryRecvError;
 use tokio::time::Instant;
 use viewcast_wire::{Precision, UpAxis, VERSION, Welcome};
 
-use crate::connection::Channel;
-use crate::{ConnectOptions, Error, Notice, Scene};
+use crate::connection::{self, Channel};
+use crate::{ConnectOptions, Error, Notice, Scene, Transport};
 use backoff::Backoff;
 pub use dialer::Token;
 use dialer::{Dialed, Dialer};
@@ -60,7 +60,7 @@ pub struct Stats {
     pub jitter: f64,
     /// To the relay and back. `None` until this connection has measured it.
     pub round_trip: Option<f64>,
-    /// Of frames, over the last whole second.
+    /// Of frames and datagrams, over the last whole second.
     pub bytes_per_second: f64,
     /// How many times the scene has run out of frames.
     pub stalls: u64,
@@ -122,7 +122,13 @@ impl Client {
         for _ in 0..FRAMES_PER_UPDATE {
             let Some(queued) = channel.try_next()? else { break };
             self.meter.bytes += queued.message.len();
-            self.scene.receive(queued.frame()?, (queued.arrived - self.started).as_secs_f64())?;
+            let arrived = (queued.arrived - self.started).as_secs_f64();
+            match queued.state()? {
+                connection::State::Frame(frame) => self.scene.receive(frame, arrived)?,
+                connection::State::Datagram(datagram) => {
+                    self.scene.receive_datagram(datagram, arrived)?
+                }
+            }
         }
         Ok(())
     }
@@ -155,6 +161,11 @@ impl Client {
     /// What the relay said of the world and of this connection, while there is one.
     pub fn welcome(&self) -> Option<&Welcome> {
         self.channel().map(|channel| &channel.welcome)
+    }
+
+    /// Which one this connection has: for an `https://` URL, that may be the fallback.
+    pub fn transport(&self) -> Option<Transport> {
+        self.channel().map(|channel| channel.transport)
     }
 
     pub fn stats(&self) -> Stats {

@@ -4,12 +4,15 @@ mod channel;
 mod error;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod inbox;
 mod pulse;
 mod receive;
 mod socket;
 mod transport;
 #[cfg(feature = "websocket")]
 mod websocket;
+#[cfg(feature = "webtransport")]
+mod webtransport;
 
 use viewcast_wire::Welcome;
 
@@ -17,7 +20,9 @@ use crate::{Replica, Snapshot};
 use channel::Outgoing;
 pub(crate) use channel::{CONNECT_DEADLINE, Channel};
 pub use error::Error;
+pub(crate) use inbox::State;
 pub(crate) use receive::LINGER;
+pub use transport::Transport;
 
 /// How to connect, beyond what the URL says.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +30,21 @@ pub(crate) use receive::LINGER;
 pub struct ConnectOptions {
     /// Certificates, in PEM, to trust instead of the system's: those of a private CA.
     pub ca_pem: Option<Vec<u8>>,
+    /// For an `https://` URL.
+    pub fallback: Fallback,
+}
+
+/// Where to connect when WebTransport fails, or is not ready after 2 s.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// WebSocket at the same host and port: `ws://` if the token names the relay's own
+    /// certificates, and otherwise `wss://`.
+    #[default]
+    SamePort,
+    /// Another `ws://` or `wss://` URL.
+    Url(String),
+    Off,
 }
 
 /// A viewer's connection to a relay, and the replica that it feeds: for bots and tools. A game
@@ -56,7 +76,8 @@ impl Connection {
     /// Connects to `ws://HOST:PORT` over WebSocket or `grpc://HOST:PORT` (or `http://`) over gRPC,
     /// and waits up to 10 s for the welcome. A refusal is [`Error::Closed`].
     ///
-    /// With the `tls` feature, `wss://` and `grpcs://` are the same over TLS.
+    /// With the `tls` feature, `wss://` and `grpcs://` are the same over TLS. With `webtransport`,
+    /// `https://` is WebTransport, with a [`Fallback`].
     pub async fn connect(url: &str, token: &str) -> Result<Self, Error> {
         Self::connect_with(url, token, &ConnectOptions::default()).await
     }
@@ -76,19 +97,34 @@ impl Connection {
         &self.channel.welcome
     }
 
+    /// Which one it has: for an `https://` URL, that may be the fallback.
+    pub fn transport(&self) -> Transport {
+        self.channel.transport
+    }
+
     /// The view as of the last snapshot that [`next`](Self::next) returned.
     pub fn replica(&self) -> &Replica {
         &self.replica
     }
 
-    /// Waits for a frame and applies it to the replica. Cancel safe.
+    /// Waits for a frame or a datagram, and applies it to the replica. Cancel safe.
     ///
     /// Every error ends the connection, and later calls repeat it.
     pub async fn next(&mut self) -> Result<Snapshot, Error> {
-        let applied = self.channel.next().await.and_then(|queued| {
-            Ok(Snapshot { bytes: queued.message.len(), ..self.replica.apply(queued.frame()?)? })
-        });
-        applied.inspect_err(|error| self.channel.end(error))
+        self.apply_next().await.inspect_err(|error| self.channel.end(error))
+    }
+
+    async fn apply_next(&mut self) -> Result<Snapshot, Error> {
+        loop {
+            let queued = self.channel.next().await?;
+            let snapshot = match queued.state()? {
+                State::Frame(frame) => Some(self.replica.apply(frame)?),
+                State::Datagram(datagram) => self.replica.apply_datagram(datagram)?,
+            };
+            if let Some(snapshot) = snapshot {
+                return Ok(Snapshot { bytes: queued.message.len(), ..snapshot });
+            }
+        }
     }
 
     /// Queues an input for the game server, without waiting, and returns its sequence.

@@ -4,8 +4,8 @@
 //! its avatar with a [`Predictor`]. A bot or a tool may prefer a `Connection`, which keeps only the
 //! [`Replica`] of what was last received. A [`Timeline`] can also be used alone.
 //!
-//! Only `Client` and `Connection` do I/O. Each transport is a feature: `websocket` (the default)
-//! and `grpc`. The feature `tls` adds TLS to both.
+//! Only `Client` and `Connection` do I/O. Each transport is a feature: `websocket` (the default),
+//! `grpc` and `webtransport`. The feature `tls` adds TLS to the first two.
 
 #[cfg(feature = "_connection")]
 mod client;
@@ -23,7 +23,7 @@ mod timeline;
 #[cfg(feature = "_connection")]
 pub use client::{Client, Stats, Token};
 #[cfg(feature = "_connection")]
-pub use connection::{ConnectOptions, Connection, Error};
+pub use connection::{ConnectOptions, Connection, Error, Fallback, Transport};
 pub use correction::{Corrected, Correction, CorrectionSettings};
 pub use notice::Notice;
 pub use pose::Pose;

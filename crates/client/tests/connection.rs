@@ -60,7 +60,9 @@ async fn answer_hello(answer: Vec<u8>) -> (Relay, Result<Connection, Error>) {
     let accepting = async {
         let (socket, _) = listener.accept().await.unwrap();
         let mut relay = Relay(tokio_tungstenite::accept_async(socket).await.unwrap());
-        relay.expect(ClientMessage::Hello { version: VERSION, capabilities: 0, token: "t" }).await;
+        relay
+            .expect(ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token: "t" })
+            .await;
         relay.send(answer).await;
         relay
     };
@@ -235,7 +237,6 @@ async fn a_bad_url_says_what_is_wrong() {
     let cases = [
         (url.replace("ws://", ""), "expected ws://HOST:PORT"),
         (url.replace("ws:", "ftp:"), "expected ws://HOST:PORT"),
-        (url.replace("ws:", "https:"), "use wss://"),
         (format!("{url}00000"), "the port must be a number"),
         (String::new(), "expected ws://HOST:PORT"),
     ];

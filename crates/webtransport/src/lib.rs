@@ -4,7 +4,9 @@
 
 mod congestion;
 mod datagrams;
+mod dial;
 mod messages;
+mod pins;
 mod session;
 
 use std::{sync::Arc, time::Duration};
@@ -12,7 +14,9 @@ use std::{sync::Arc, time::Duration};
 use quinn::{AckFrequencyConfig, TransportConfig};
 
 pub use datagrams::Datagrams;
+pub use dial::Trust;
 pub use messages::{Messages, ReadError};
+pub use pins::Pins;
 pub use session::{Error, Lifeline, Session};
 
 /// The protocol that TLS negotiates.

@@ -55,10 +55,10 @@ impl Session {
     }
 
     /// The client's side.
-    pub async fn open(quic: Connection, url: &str) -> Result<Self, Error> {
+    pub(crate) async fn open(quic: Connection, url: url::Url) -> Result<Self, Error> {
         let _control = exchange_settings(&quic).await?;
         let (mut request, mut response) = quic.open_bi().await?;
-        ConnectRequest::new(url::Url::parse(url)?).write(&mut request).await?;
+        ConnectRequest::new(url).write(&mut request).await?;
         ConnectResponse::read(&mut response).await?;
         let lifeline = Lifeline { quic, _control, request: (request, response) };
         let (mut send, receive) = lifeline.quic.open_bi().await?;

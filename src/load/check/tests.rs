@@ -1,13 +1,20 @@
 use std::time::Duration;
 
-use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{DatagramPath, Declaration, Limits, Link, LiveWorld, Packing};
 use viewcast_proto::Tick;
 
 use super::*;
 
 const TICKS: u64 = 20;
 
-impl Link for Recording {
+/// Its datagrams, if it has a filter for them, arrive after all its frames and in reverse.
+struct Tap {
+    recording: Recording,
+    keeps_datagram: Option<fn(u64) -> bool>,
+    datagrams: Vec<Vec<u8>>,
+}
+
+impl Link for Tap {
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
@@ -17,18 +24,40 @@ impl Link for Recording {
     }
 
     fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
-        self.push(&pieces.concat());
+        self.recording.push(&pieces.concat());
+    }
+
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        self.keeps_datagram.map(|_| DatagramPath {
+            max_bytes: 128,
+            bytes_per_second: 0,
+            frames_acked: 0,
+        })
+    }
+
+    fn send_datagram(&mut self, datagram: &[u8], _: Duration) {
+        if self.keeps_datagram.unwrap()(Datagram::decode(datagram).unwrap().header.number) {
+            self.datagrams.push(datagram.into());
+        }
     }
 }
 
 /// Viewer 0's verdict on a relay that gets `tick_5` to alter the fifth tick.
 fn verdict(name: &str, tick_5: fn(&mut Tick)) -> Verdict {
+    verdict_with(name, None, tick_5)
+}
+
+fn verdict_with(
+    name: &str,
+    keeps_datagram: Option<fn(u64) -> bool>,
+    tick_5: fn(&mut Tick),
+) -> Verdict {
     let mut workload = Workload::named(name, 1).unwrap().scaled_to(10);
     let declaration = Declaration::new(&workload.world()).unwrap();
     let mut recording = Recording::new(Arc::new(workload.clone()), 0);
     recording.push(&declaration.welcome(0, 1).to_vec());
     let mut world = LiveWorld::new(declaration, Limits::default());
-    world.connect(0, 1, recording, Duration::ZERO);
+    world.connect(0, 1, Tap { recording, keeps_datagram, datagrams: Vec::new() }, Duration::ZERO);
     for number in 1..=TICKS {
         let mut tick = workload.next_tick();
         if number == 5 {
@@ -36,7 +65,9 @@ fn verdict(name: &str, tick_5: fn(&mut Tick)) -> Verdict {
         }
         world.apply(&[tick], Duration::from_millis(50 * number), Packing::Now).unwrap();
     }
-    all(world.into_links().map(|(_, recording)| recording).collect())
+    let (_, Tap { mut recording, datagrams, .. }) = world.into_links().next().unwrap();
+    datagrams.iter().rev().for_each(|datagram| recording.push(datagram));
+    all(vec![recording])
 }
 
 #[test]
@@ -71,4 +102,18 @@ fn a_budgeted_view_that_is_not_full_is_a_mismatch() {
         tick.viewers.push(viewcast_proto::ViewerUpdate { id: 0, hidden, ..Default::default() });
     });
     assert!(verdict.first_mismatch.unwrap().contains("it holds 8 others"));
+}
+
+#[test]
+fn late_and_lost_datagrams_are_no_mismatch_and_wrong_or_missing_state_still_is() {
+    for name in Workload::NAMES {
+        for keeps in [|_| true, |number| number % 7 != 0] {
+            assert_eq!(verdict_with(name, Some(keeps), |_| {}).first_mismatch, None, "{name}");
+        }
+    }
+    let wrong = |tick: &mut Tick| tick.motions.as_mut().unwrap().positions[0] += 0.02;
+    for fault in [wrong, |tick: &mut Tick| tick.motions = None] {
+        let first = verdict_with("crowd", Some(|_| true), fault).first_mismatch.unwrap();
+        assert!(first.contains("tick 5") && first.contains("position"), "{first}");
+    }
 }

@@ -3,17 +3,27 @@ use std::pin::Pin;
 use futures_util::{Sink, SinkExt, StreamExt, sink, stream::BoxStream};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
 use viewcast::rpc::viewer_service_client::ViewerServiceClient;
-use viewcast_client::Error;
-use viewcast_wire::{Close, RelayMessage, VERSION};
+use viewcast_client::{ConnectOptions, Error, Fallback};
+use viewcast_webtransport::{Pins, Session, Trust};
+use viewcast_wire::{Close, RelayMessage, VERSION, framing};
 
 use super::*;
 
 /// A transport is named by its URL scheme.
 pub const TRANSPORTS: [&str; 2] = ["ws", "http"];
+/// With WebTransport, for tests that do not expect a tick's motion to be in its frame.
+pub const ALL_TRANSPORTS: [&str; 3] = ["ws", "http", "https"];
+
+pub fn no_fallback() -> ConnectOptions {
+    let mut options = ConnectOptions::default();
+    options.fallback = Fallback::Off;
+    options
+}
 
 impl Relay {
     pub async fn connect(&self, transport: &str, token: &str) -> Result<Connection, Error> {
-        Connection::connect(&format!("{transport}://{}", self.clients), token).await
+        let url = format!("{transport}://{}", self.clients);
+        Connection::connect_with(&url, token, &no_fallback()).await
     }
 
     pub async fn join(&self, transport: &str, viewer: u64) -> Connection {
@@ -32,10 +42,19 @@ impl Relay {
         soon(tokio_tungstenite::connect_async(url)).await.unwrap().0
     }
 
+    pub async fn session(&self) -> Session {
+        let pins = Pins::of_token(&self.token(WORLD, 0).await).unwrap();
+        let url = format!("https://{}/v1/watch", self.clients);
+        soon(Session::dial(&url, Trust::Pins(pins))).await.unwrap()
+    }
+
     /// A transport on which nothing has been sent.
     pub async fn raw(&self, transport: &str) -> Raw {
         if transport == "ws" {
             return Raw::from(self.websocket().await);
+        }
+        if transport == "https" {
+            return Raw::from(self.session().await);
         }
         let mut rpc = ViewerServiceClient::new(endpoint(self.clients).connect_lazy());
         let (sender, receiver) = tokio::sync::mpsc::channel(16);
@@ -118,6 +137,22 @@ impl From<WebSocketStream<MaybeTlsStream<TcpStream>>> for Raw {
             message.ok().filter(Message::is_binary).map(Message::into_data)
         });
         Self { up: Box::pin(up), down: down.boxed() }
+    }
+}
+
+impl From<Session> for Raw {
+    fn from(Session { send, messages, lifeline, .. }: Session) -> Self {
+        let up = sink::unfold(send, async |mut send, data: Bytes| {
+            let mut framed = Vec::new();
+            framing::put_message(&mut framed, &[&data]);
+            let _ = send.write_all(&framed).await;
+            Ok(send)
+        });
+        let down =
+            futures_util::stream::unfold((messages, lifeline), async |(mut messages, lifeline)| {
+                Some((messages.next(usize::MAX).await.ok()??, (messages, lifeline)))
+            });
+        Self { up: Box::pin(up), down: down.fuse().boxed() }
     }
 }
 

@@ -1,14 +1,15 @@
 //! The application's end of a connection's task: the handshake, messages in and inputs out.
 
-use std::{pin::Pin, time::Duration};
+use std::{fmt, pin::Pin, time::Duration};
 
 use futures_util::{Stream, StreamExt, stream};
-use tokio::sync::mpsc::error::{TryRecvError, TrySendError};
+use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, watch};
-use viewcast_wire::{ClientMessage, RelayMessage, VERSION, Welcome};
+use viewcast_wire::{ClientMessage, DATAGRAMS, RelayMessage, VERSION, Welcome};
 
-use super::receive::{self, Queued};
-use super::{ConnectOptions, Error, pulse::Pulse, transport::Transport};
+use super::inbox::{Inbox, Queued};
+use super::transport::{CopyInput, Opened, Transport};
+use super::{ConnectOptions, Error, pulse::Pulse, receive};
 
 /// From the start of connecting to the welcome.
 pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -18,10 +19,11 @@ const UNSENT_INPUTS: usize = 256;
 /// Whole messages for the relay.
 pub(super) type Outgoing = Pin<Box<dyn Stream<Item = Vec<u8>> + Send>>;
 
-#[derive(Debug)]
 pub(crate) struct Channel {
     pub welcome: Welcome,
-    queue: mpsc::UnboundedReceiver<Result<Queued, Error>>,
+    pub transport: Transport,
+    inbox: Inbox,
+    copy_input: Option<CopyInput>,
     inputs: mpsc::Sender<Vec<u8>>,
     inputs_sent: u64,
     round_trip: watch::Receiver<Option<f64>>,
@@ -35,7 +37,9 @@ impl Channel {
     }
 
     async fn handshake(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
-        let hello = ClientMessage::Hello { version: VERSION, capabilities: 0, token }.to_vec();
+        // A relay turns them down on a transport that has none.
+        let hello =
+            ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token }.to_vec();
         let (acks, unsent_acks) = newest_only(|sequence| ClientMessage::Ack { sequence });
         let (pings, unsent_pings) = newest_only(|number| ClientMessage::Ping { number });
         let (inputs, mut unsent_inputs) = mpsc::channel(UNSENT_INPUTS);
@@ -43,12 +47,13 @@ impl Channel {
         let unsent = stream::select(stream::select(unsent_acks, unsent_pings), unsent_inputs);
         let outgoing = Box::pin(stream::iter([hello]).chain(unsent));
 
-        let transport = Transport::open(url, options, outgoing).await?;
-        let (sender, mut queue) = mpsc::unbounded_channel();
+        let mut opened = Opened::at(url, token, options, outgoing).await?;
+        let (transport, copy_input) = (opened.transport, opened.copy_input.take());
+        let (post, mut inbox) = Inbox::new(transport == Transport::WebTransport);
         let (round_trips, round_trip) = watch::channel(None);
-        tokio::spawn(receive::run(transport, sender, acks, Pulse::new(pings, round_trips)));
+        tokio::spawn(receive::run(opened, post, acks, Pulse::new(pings, round_trips)));
 
-        let first = queue.recv().await.ok_or(Error::Ended)??;
+        let first = inbox.next().await?;
         let welcome = match RelayMessage::decode(&first.message)? {
             RelayMessage::Welcome(welcome) if welcome.version == VERSION => welcome,
             RelayMessage::Welcome(_) => return Err(Error::Unexpected("another version's welcome")),
@@ -56,25 +61,31 @@ impl Channel {
             RelayMessage::Pong(_) => return Err(Error::Unexpected("a pong before the welcome")),
             RelayMessage::Close(close) => return Err(Error::Closed(close)),
         };
-        Ok(Self { welcome, queue, inputs, inputs_sent: 0, round_trip, ended: None })
+        let copy_input = copy_input.filter(|_| welcome.capabilities & DATAGRAMS != 0);
+        Ok(Self {
+            welcome,
+            transport,
+            inbox,
+            copy_input,
+            inputs,
+            inputs_sent: 0,
+            round_trip,
+            ended: None,
+        })
     }
 
     pub async fn next(&mut self) -> Result<Queued, Error> {
         self.check_open()?;
-        self.queue.recv().await.unwrap_or(Err(Error::Ended))
+        self.inbox.next().await
     }
 
     pub fn try_next(&mut self) -> Result<Option<Queued>, Error> {
-        match self.queue.try_recv() {
-            Ok(queued) => queued.map(Some),
-            Err(TryRecvError::Empty) => Ok(None),
-            Err(TryRecvError::Disconnected) => Err(Error::Ended),
-        }
+        self.inbox.try_next().transpose()
     }
 
     /// Closes the transport. Later calls repeat the error.
     pub fn end(&mut self, error: &Error) {
-        self.queue.close();
+        self.inbox.close();
         self.ended = Some(error.clone());
     }
 
@@ -94,13 +105,24 @@ impl Channel {
         })?;
         self.inputs_sent += 1;
         let sequence = self.inputs_sent;
-        place.send(ClientMessage::Input { sequence, render_time_micros, data }.to_vec());
+        let input = ClientMessage::Input { sequence, render_time_micros, data }.to_vec();
+        if let Some(copy) = &mut self.copy_input {
+            copy(&input);
+        }
+        place.send(input);
         Ok(sequence)
     }
 
     /// Seconds, once a ping has been answered.
     pub fn round_trip(&self) -> Option<f64> {
         *self.round_trip.borrow()
+    }
+}
+
+impl fmt::Debug for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { welcome, transport, ended, .. } = self;
+        f.debug_tuple("Channel").field(welcome).field(transport).field(ended).finish()
     }
 }
 

@@ -9,7 +9,7 @@ use tonic::{Code, Request, Status, client::Grpc, transport::Endpoint};
 use tonic_prost::ProstCodec;
 use viewcast_proto::{WatchRequest, WatchResponse};
 
-use super::transport::{MAX_MESSAGE_BYTES, Transport};
+use super::transport::{MAX_MESSAGE_BYTES, Opened, Transport};
 use super::{ConnectOptions, Error, Outgoing, error::root_cause, socket};
 
 const WATCH: &str = "/viewcast.v1.ViewerService/Watch";
@@ -18,7 +18,7 @@ pub(super) async fn open(
     uri: Uri,
     options: &ConnectOptions,
     outgoing: Outgoing,
-) -> Result<Transport, String> {
+) -> Result<Opened, String> {
     let mut socket = Some(TokioIo::new(socket::dial(&uri, "h2", options).await?));
     let connector = tower::service_fn(move |_| ready(socket.take().ok_or("the socket has closed")));
     let scheme = if socket::is_tls(&uri) { "https" } else { "http" };
@@ -44,7 +44,7 @@ pub(super) async fn open(
         response.map(|response| response.data).map_err(|status| Error::Lost(describe(&status)))
     });
     // The channel's own task writes the requests.
-    Ok(Transport { incoming: Box::pin(incoming), sending: Box::pin(async {}) })
+    Ok(Opened::new(Transport::Grpc, Box::pin(incoming), Box::pin(async {})))
 }
 
 fn describe(status: &Status) -> String {

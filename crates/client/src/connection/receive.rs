@@ -5,11 +5,12 @@ use std::{future, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc::UnboundedSender, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{self, Instant};
-use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, Frame, RelayMessage};
+use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, RelayMessage};
 
-use super::{Error, pulse::Pulse, transport::Transport};
+use super::inbox::{Post, Queued};
+use super::{Error, pulse::Pulse, transport::Opened};
 
 // The queue to the application is short, because what waits in it goes stale: it holds this many
 // messages or bytes, or one larger message.
@@ -20,39 +21,16 @@ const ACK_DELAY: Duration = ACK_INTERVAL.saturating_sub(Duration::from_millis(10
 /// How long the last inputs and the transport's own closing may take.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
-/// A message, and the room that it takes in the queue until it is dropped.
-#[derive(Debug)]
-pub(crate) struct Queued {
-    pub message: Bytes,
-    pub arrived: Instant,
-    _room: OwnedSemaphorePermit,
-}
-
-impl Queued {
-    /// After the welcome, anything but a frame ends the connection.
-    pub fn frame(&self) -> Result<Frame<'_>, Error> {
-        match RelayMessage::decode(&self.message)? {
-            RelayMessage::Frame(frame) => Ok(frame),
-            RelayMessage::Welcome(_) => Err(Error::Unexpected("a second welcome")),
-            RelayMessage::Close(close) => Err(Error::Closed(close)),
-            RelayMessage::Pong(_) => Err(Error::Unexpected("a pong without a ping")),
-        }
-    }
-}
-
 /// Runs until the transport ends or the application closes the queue.
-pub(super) async fn run(
-    transport: Transport,
-    queue: UnboundedSender<Result<Queued, Error>>,
-    acks: watch::Sender<u64>,
-    mut pulse: Pulse,
-) {
-    let Transport { mut incoming, sending } = transport;
+pub(super) async fn run(opened: Opened, post: Post, acks: watch::Sender<u64>, mut pulse: Pulse) {
+    let Opened { mut incoming, datagrams, sending, .. } = opened;
     let receiving = async {
         tokio::select! {
             biased;
-            () = queue.closed() => {}
-            error = receive(&mut incoming, &queue, &acks, &mut pulse) => drop(queue.send(Err(error))),
+            () = post.messages.closed() => {}
+            error = receive(&mut incoming, datagrams, &post, &acks, &mut pulse) => {
+                drop(post.messages.send(Err(error)));
+            }
         }
         drop((acks, pulse));
         // A socket that is closed with data unread is reset, which can lose what it was sending.
@@ -68,7 +46,8 @@ pub(super) async fn run(
 
 async fn receive(
     incoming: impl Stream<Item = Result<Bytes, Error>>,
-    queue: &UnboundedSender<Result<Queued, Error>>,
+    datagrams: impl Stream<Item = Bytes>,
+    post: &Post,
     acks: &watch::Sender<u64>,
     pulse: &mut Pulse,
 ) -> Error {
@@ -76,6 +55,8 @@ async fn receive(
     let is_full = AtomicBool::new(false);
     // Waiting for room inside the stream keeps the message when the timer interrupts the wait.
     let mut admitted = pin!(incoming.then(|message| admit(message, Arc::clone(&room), &is_full)));
+    let mut datagrams = pin!(datagrams.fuse());
+    let mut is_welcomed = false;
     let mut ack_due = pin!(time::sleep(ACK_DELAY));
     let (mut newest, mut unacked_bytes) = (0, 0);
     loop {
@@ -98,12 +79,20 @@ async fn receive(
                     newest = frame.header.sequence;
                     unacked_bytes += queued.message.len();
                 }
-                if queue.send(Ok(queued)).is_err() {
+                is_welcomed = true;
+                if post.messages.send(Ok(queued)).is_err() {
                     return Error::Ended;
                 }
                 if unacked_bytes < ACK_BYTES {
                     continue;
                 }
+            }
+            Some(datagram) = datagrams.next() => {
+                if is_welcomed {
+                    pulse.hear(None);
+                    drop(post.datagrams.send((datagram, Instant::now())));
+                }
+                continue;
             }
             // While nothing is read, silence says nothing of the relay.
             () = pulse.due() => match pulse.ping(!is_full.load(Ordering::Relaxed)) {
@@ -126,5 +115,5 @@ async fn admit(
     is_full.store(true, Ordering::Relaxed);
     let room = room.acquire_many_owned(cost as u32).await.map_err(|_| Error::Ended)?;
     is_full.store(false, Ordering::Relaxed);
-    Ok(Queued { message, arrived: Instant::now(), _room: room })
+    Ok(Queued { message, arrived: Instant::now(), room: Some(room) })
 }

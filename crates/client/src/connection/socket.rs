@@ -5,6 +5,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::ConnectOptions;
+#[cfg(feature = "webtransport")]
+pub(super) use tls::roots;
 
 pub(super) trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -56,7 +58,7 @@ mod tls {
         protocol: &str,
         options: &ConnectOptions,
     ) -> Result<Socket, String> {
-        let roots = options.ca_pem.as_deref().map_or_else(|| Ok(SYSTEM_ROOTS.clone()), roots)?;
+        let roots = roots(options)?;
         // Named, so that a program with a provider of its own, or two, is not affected.
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -76,7 +78,8 @@ mod tls {
         }
     }
 
-    fn roots(pem: &[u8]) -> Result<Arc<RootCertStore>, String> {
+    pub fn roots(options: &ConnectOptions) -> Result<Arc<RootCertStore>, String> {
+        let Some(pem) = &options.ca_pem else { return Ok(SYSTEM_ROOTS.clone()) };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
         if roots.is_empty() {

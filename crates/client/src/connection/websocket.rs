@@ -4,30 +4,25 @@ use std::future::ready;
 
 use futures_util::{FutureExt, StreamExt};
 use http::{StatusCode, Uri};
+use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
 
-use super::transport::{MAX_MESSAGE_BYTES, Transport};
+use super::transport::{MAX_MESSAGE_BYTES, Opened, Transport, watch_url};
 use super::{ConnectOptions, Error, Outgoing, error::root_cause, socket};
 
 /// The default of 128 KiB is zeroed before every read, and is most of a connection's memory.
 const BUFFER_BYTES: usize = 4096;
 
-pub(super) async fn open(
-    uri: Uri,
-    options: &ConnectOptions,
-    outgoing: Outgoing,
-) -> Result<Transport, String> {
-    // A path of the caller's own is kept, for a relay behind a proxy.
-    let url = match (uri.scheme(), uri.authority(), uri.path()) {
-        (Some(scheme), Some(authority), "/") => format!("{scheme}://{authority}/v1/watch"),
-        _ => uri.to_string(),
-    };
+type WebSocket = WebSocketStream<socket::Socket>;
+
+pub(super) async fn dial(uri: &Uri, options: &ConnectOptions) -> Result<WebSocket, String> {
+    let url = watch_url(uri);
     let config = WebSocketConfig::default()
         .read_buffer_size(BUFFER_BYTES)
         .write_buffer_size(BUFFER_BYTES)
         .max_message_size(Some(MAX_MESSAGE_BYTES))
         .max_frame_size(Some(MAX_MESSAGE_BYTES));
-    let socket = socket::dial(&uri, "http/1.1", options).await?;
+    let socket = socket::dial(uri, "http/1.1", options).await?;
     let connected = tokio_tungstenite::client_async_with_config(url, socket, Some(config)).await;
     let (socket, _) = connected.map_err(|error| match error {
         tungstenite::Error::Http(response) if response.status() == StatusCode::UPGRADE_REQUIRED => {
@@ -38,7 +33,10 @@ pub(super) async fn open(
         }
         other => root_cause(&other),
     })?;
+    Ok(socket)
+}
 
+pub(super) fn attach(socket: WebSocket, outgoing: Outgoing) -> Opened {
     let (sink, stream) = socket.split();
     let incoming = stream.filter_map(|message| {
         ready(match message {
@@ -50,5 +48,5 @@ pub(super) async fn open(
         })
     });
     let sending = outgoing.map(Message::binary).map(Ok).forward(sink).map(drop);
-    Ok(Transport { incoming: Box::pin(incoming), sending: Box::pin(sending) })
+    Opened::new(Transport::WebSocket, Box::pin(incoming), Box::pin(sending))
 }

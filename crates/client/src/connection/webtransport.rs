@@ -1,0 +1,136 @@
+//! The WebTransport transport: one stream and datagrams, or WebSocket if UDP does not get through.
+
+use std::{collections::VecDeque, pin::pin, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use http::Uri;
+use viewcast_webtransport::{Datagrams, Pins, ReadError, Session, Trust};
+use viewcast_wire::framing;
+
+use super::transport::{self, MAX_MESSAGE_BYTES, Opened, Transport};
+use super::{ConnectOptions, Error, Fallback, Outgoing, error::root_cause, socket, websocket};
+
+/// WebTransport has this long to itself, and then races the fallback.
+const HEAD_START: Duration = Duration::from_secs(2);
+/// An input is in this many datagrams, so it is late only if all are lost.
+const INPUT_COPIES: usize = 8;
+
+pub(super) async fn open(
+    uri: Uri,
+    token: &str,
+    options: &ConnectOptions,
+    outgoing: Outgoing,
+) -> Result<Opened, Error> {
+    let pins = Pins::of_token(token);
+    let fallback = fallback(&uri, pins.is_some(), &options.fallback)?;
+    let failed = |cause| Error::Connect { url: uri.to_string(), cause };
+    let mut dialing = pin!(dial(&uri, pins, options));
+    let Some(fallback) = fallback else {
+        return dialing.await.map(|session| attach(session, outgoing)).map_err(failed);
+    };
+    let mut first_cause = match tokio::time::timeout(HEAD_START, &mut dialing).await {
+        Ok(Ok(session)) => return Ok(attach(session, outgoing)),
+        Ok(Err(cause)) => Some(cause),
+        Err(_) => None,
+    };
+    // Only the winner gets the hello: a second would replace the first.
+    let mut falling_back = pin!(websocket::dial(&fallback, options));
+    loop {
+        tokio::select! {
+            biased;
+            dialed = &mut dialing, if first_cause.is_none() => match dialed {
+                Ok(session) => return Ok(attach(session, outgoing)),
+                Err(cause) => first_cause = Some(cause),
+            },
+            dialed = &mut falling_back => match dialed {
+                Ok(socket) => return Ok(websocket::attach(socket, outgoing)),
+                Err(cause) => {
+                    let first_cause = first_cause.as_deref().unwrap_or("no answer over UDP");
+                    return Err(failed(format!("{first_cause}; and at {fallback}: {cause}")));
+                }
+            },
+        }
+    }
+}
+
+/// A token with pins is from a relay whose client port has no TLS.
+fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>, Error> {
+    let url = match choice {
+        Fallback::Off => return Ok(None),
+        Fallback::Url(url) => url.clone(),
+        Fallback::SamePort => {
+            let (host, port) = (uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
+            let path = uri.path_and_query().map_or("", |path| path.as_str());
+            format!("{}://{host}:{port}{path}", if has_pins { "ws" } else { "wss" })
+        }
+    };
+    let fallback = transport::parse(&url)?;
+    if !matches!(fallback.scheme_str(), Some("ws" | "wss")) {
+        return Err(Error::Url { url, problem: "a fallback must be ws:// or wss://" });
+    }
+    Ok(Some(fallback))
+}
+
+async fn dial(uri: &Uri, pins: Option<Pins>, options: &ConnectOptions) -> Result<Session, String> {
+    let trust = match pins {
+        Some(pins) => Trust::Pins(pins),
+        None => Trust::Roots(socket::roots(options)?),
+    };
+    Session::dial(&transport::watch_url(uri), trust).await.map_err(|error| root_cause(&*error))
+}
+
+fn attach(session: Session, mut outgoing: Outgoing) -> Opened {
+    let Session { mut send, messages, datagrams, lifeline } = session;
+    let incoming = stream::unfold((messages, lifeline), |(mut messages, lifeline)| async move {
+        let message = match messages.next(MAX_MESSAGE_BYTES).await {
+            Ok(message) => message.ok_or(Error::Ended),
+            Err(ReadError::TooLarge) => Err(Error::Unexpected("a message that is too large")),
+            Err(ReadError::Lost(error)) => Err(Error::Lost(root_cause(&error))),
+        };
+        Some((message, (messages, lifeline)))
+    });
+    let received = stream::unfold(datagrams.clone(), |datagrams| async move {
+        Some((stream::iter(datagrams.receive().await.ok()?), datagrams))
+    });
+    // Dropping the stream finishes it, which tells the relay that the client has left.
+    let sending = async move {
+        let mut framed = Vec::new();
+        while let Some(message) = outgoing.next().await {
+            framed.clear();
+            framing::put_message(&mut framed, &[&message]);
+            if send.write_all(&framed).await.is_err() {
+                return;
+            }
+        }
+    };
+    let mut copies = InputCopies { datagrams, newest: VecDeque::new() };
+    Opened {
+        datagrams: Box::pin(received.flatten()),
+        copy_input: Some(Box::new(move |input| copies.send(input))),
+        ..Opened::new(Transport::WebTransport, Box::pin(incoming), Box::pin(sending))
+    }
+}
+
+/// Sends each input ahead of the stream, with the ones before it.
+struct InputCopies {
+    datagrams: Datagrams,
+    /// Oldest first, each after its length.
+    newest: VecDeque<Vec<u8>>,
+}
+
+impl InputCopies {
+    fn send(&mut self, input: &[u8]) {
+        let mut framed = Vec::new();
+        framing::put_message(&mut framed, &[input]);
+        self.newest.push_back(framed);
+        let room = self.datagrams.max_bytes().unwrap_or(0);
+        while self.newest.len() > INPUT_COPIES
+            || self.newest.iter().map(Vec::len).sum::<usize>() > room
+        {
+            self.newest.pop_front();
+        }
+        if !self.newest.is_empty() {
+            self.datagrams.send(&self.newest.make_contiguous().concat());
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Certificates, and what the SDK does when WebTransport does not get through.
+
+use std::time::Duration;
+
+use viewcast::Port;
+use viewcast_client::{ConnectOptions, Fallback, Transport};
+use viewcast_webtransport::Pins;
+
+use super::path::{Conditions, Path};
+use crate::harness::*;
+use crate::operator::{Authority, Folder};
+
+async fn transport(url: &str, token: &str, options: &ConnectOptions) -> Result<Transport, String> {
+    let connection = Connection::connect_with(url, token, options).await;
+    connection.map(|connection| connection.transport()).map_err(|error| error.to_string())
+}
+
+#[tokio::test]
+async fn with_the_setting_off_clients_use_websocket() {
+    let relay = Relay::with(|config| config.webtransport = false).await;
+    let _game = relay.open().await;
+    let (url, token) = (format!("https://{}", relay.clients), relay.token(WORLD, 1).await);
+    assert_eq!(transport(&url, &token, &Default::default()).await, Ok(Transport::WebSocket));
+    assert_eq!(relay.metric("webtransport_sessions_total").await, 0.0);
+}
+
+#[tokio::test]
+async fn blocked_udp_leads_to_the_named_fallback_or_to_both_causes() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    let blocked = Path::to(relay.clients, Conditions { loss: 1.0, ..Default::default() }).await;
+    let (url, token) = (format!("https://{}", blocked.address), relay.token(WORLD, 1).await);
+    let outcome = async |fallback: String| {
+        let mut options = ConnectOptions::default();
+        options.fallback = Fallback::Url(fallback);
+        transport(&url, &token, &options).await
+    };
+    let (good, wrong_port, not_websocket) = tokio::join!(
+        outcome(format!("ws://{}", relay.clients)),
+        outcome(format!("ws://{}", relay.admin)),
+        outcome(format!("grpc://{}", relay.clients)),
+    );
+    assert_eq!(good, Ok(Transport::WebSocket));
+    let error = wrong_port.unwrap_err();
+    assert!(error.contains("no answer over UDP") && error.contains("HTTP 404"), "{error}");
+    assert!(not_websocket.unwrap_err().contains("must be ws://"));
+}
+
+#[tokio::test]
+async fn a_relays_own_certificate_is_taken_only_from_the_token_that_names_it() {
+    let (relay, same_key) = (Relay::start().await, Relay::start().await);
+    let _game = relay.open().await;
+    let (url, token) = (format!("https://{}", relay.clients), same_key.token(WORLD, 1).await);
+    let error = transport(&url, &token, &no_fallback()).await.unwrap_err();
+    assert!(error.contains("not one that the token names"), "{error}");
+    relay.metric_becomes("tls_handshake_failures_total{port=\"clients\"}", 1.0).await;
+    assert_eq!(transport(&url, &token, &Default::default()).await, Ok(Transport::WebSocket));
+
+    let by_name = format!("https://localhost:{}", relay.clients.port());
+    let own = relay.token(WORLD, 1).await;
+    assert_eq!(transport(&by_name, &own, &no_fallback()).await, Ok(Transport::WebTransport));
+    let error = transport(&format!("{url}/other"), &own, &no_fallback()).await.unwrap_err();
+    assert!(error.contains("404"), "{error}");
+}
+
+#[tokio::test]
+async fn a_configured_certificate_is_used_and_followed_and_the_fallback_has_tls() {
+    let (old, new, folder) = (Authority::new("old"), Authority::new("new"), Folder::new());
+    let install = |authority: &Authority| {
+        let [certificate, key] = authority.issue(2100);
+        (Some(folder.write("cert", certificate)), Some(folder.write("key", key)))
+    };
+    let relay = Relay::with(|config| {
+        (config.tls.cert_file, config.tls.key_file) = install(&old);
+        (config.tls.ports, config.timeouts.reload) =
+            (vec![Port::Clients], Duration::from_millis(10));
+    })
+    .await;
+    let _game = relay.open().await;
+    let (url, token) = (format!("https://{}", relay.clients), relay.token(WORLD, 1).await);
+    assert!(Pins::of_token(&token).is_none());
+    let trusting = async |authority: &Authority| {
+        let mut options = authority.options();
+        options.fallback = Fallback::Off;
+        transport(&url, &token, &options).await
+    };
+    assert_eq!(trusting(&old).await, Ok(Transport::WebTransport));
+    assert!(trusting(&new).await.unwrap_err().contains("UnknownIssuer"));
+    install(&new);
+    until(async || trusting(&new).await.is_ok()).await;
+
+    let tcp_only = Relay::with(|config| {
+        (config.tls.cert_file, config.tls.key_file) = install(&new);
+        (config.tls.ports, config.webtransport) = (vec![Port::Clients], false);
+    })
+    .await;
+    let _game = tcp_only.open().await;
+    let url = format!("https://{}", tcp_only.clients);
+    assert_eq!(transport(&url, &token, &new.options()).await, Ok(Transport::WebSocket));
+}
