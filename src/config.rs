@@ -80,6 +80,19 @@ impl Config {
             self.tls.cert_file.is_some() == self.tls.key_file.is_some(),
             "tls.cert_file and tls.key_file go together: set both, or neither"
         );
+        let ports = [("control", self.control), ("clients", self.clients), ("admin", self.admin)];
+        for [(one, address), (other, same)] in
+            [[0, 1], [0, 2], [1, 2]].map(|two| two.map(|i| ports[i]))
+        {
+            ensure!(address != same || address.port() == 0, "{one} and {other} are both {address}");
+        }
+        // The transports set aside whatever length a message declares, before they have a token.
+        ensure!(self.limits.input_bytes <= 1 << 20, "limits.input_bytes must be at most 1MiB");
+        ensure!(self.limits.message_bytes <= 1 << 30, "limits.message_bytes must be at most 1GiB");
+        ensure!(
+            self.timeouts.token_lifetime.as_secs() > 0,
+            "timeouts.token_lifetime must be at least 1s"
+        );
         ensure!(self.limits.queued_ticks > 0, "limits.queued_ticks must be at least 1");
         Ok(())
     }

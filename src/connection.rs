@@ -13,7 +13,7 @@ use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION, fra
 
 use crate::auth::Tokens;
 use crate::link::{Acked, DatagramLane, Flow, Link, Outbox, Shortcut, close, now};
-use crate::listener::Hold;
+use crate::listener::{Hold, Player};
 use crate::runtime::{Member, Runtime};
 use crate::telemetry::{CLIENT_LEFT, Limit};
 
@@ -131,7 +131,7 @@ impl Connection {
                 self.link.end(Some(close));
             }
         };
-        let (member, _place) = self.admit(inbound).await.inspect_err(closing)?;
+        let (member, _place, _player) = self.admit(inbound).await.inspect_err(closing)?;
         let outcome = tokio::select! {
             biased;
             outcome = self.receive(inbound, &member) => outcome,
@@ -143,7 +143,7 @@ impl Connection {
     async fn admit(
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-    ) -> Result<(Member, OwnedSemaphorePermit), End> {
+    ) -> Result<(Member, OwnedSemaphorePermit, Player), End> {
         let Connections { runtime, tokens, places } = &self.shared;
         let deadline = runtime.timeouts().handshake;
         let mut chatter = Allowance::new(runtime.limits().inputs_per_second);
@@ -166,7 +166,7 @@ impl Connection {
             return Err(close(CloseReason::UnsupportedVersion, detail).into());
         }
         let grant = tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
-        self.hold.authenticated();
+        let player = self.hold.authenticated();
         let place = places.clone().try_acquire_owned().map_err(|_| {
             let limit = runtime.limits().connections;
             close(
@@ -176,7 +176,7 @@ impl Connection {
         })?;
         self.link.agree(capabilities);
         let joined = runtime.join(&grant.world, grant.viewer, self.link.clone());
-        Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place))
+        Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place, player))
     }
 
     async fn receive(

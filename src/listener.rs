@@ -23,7 +23,7 @@ use tower::{BoxError, ServiceExt};
 use crate::telemetry::Telemetry;
 use crate::{Limits, Port, Timeouts, process, tls};
 pub(crate) use door::Door;
-pub(crate) use socket::{Hold, Socket};
+pub(crate) use socket::{Hold, Player, Socket};
 
 /// Everyone reconnects at once after a restart. The system may lower it.
 const BACKLOG: u32 = 4096;
@@ -48,9 +48,20 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// servers and probes still get in.
 pub(crate) fn socket_limit(port: Port, limits: &Limits) -> usize {
     let files = process::file_limit().filter(|_| port == Port::Clients);
-    let spare = files.map(|files| files.saturating_sub((files / 16).max(32)).max(1));
+    let spare = files.map(|files| files.saturating_sub(reserved(files)).max(1));
     let spare = spare.and_then(|spare| spare.try_into().ok()).unwrap_or(usize::MAX);
     limits.sockets.min(spare).min(Semaphore::MAX_PERMITS)
+}
+
+/// Strangers on the other two ports get a quarter each of the descriptors that clients leave.
+fn stranger_limit(port: Port, limits: &Limits) -> usize {
+    let files = process::file_limit().filter(|_| port != Port::Clients);
+    let share = files.and_then(|files| (reserved(files) / 4).try_into().ok());
+    limits.unauthenticated.min(share.unwrap_or(usize::MAX))
+}
+
+fn reserved(files: u64) -> u64 {
+    (files / 16).max(32)
 }
 
 /// What the accept loops of one relay share.

@@ -4,17 +4,18 @@ use std::fmt::{self, Write};
 use std::io::{self, IsTerminal};
 
 use tracing::subscriber::set_global_default;
+use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use crate::{Log, LogFormat};
 
 /// Does nothing if the embedding program has a subscriber already.
 pub(crate) fn start(log: &Log) {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    // A filter without a level of its own, or with a misspelt name, must not hide warnings.
+    let filter = EnvFilter::builder().parse_lossy(format!("warn,{}", log.filter));
     let builder = tracing_subscriber::fmt()
-        .with_env_filter(filter.parse_lossy(&log.filter))
+        .with_env_filter(filter)
         .with_ansi(io::stderr().is_terminal())
         .with_writer(io::stderr)
         .log_internal_errors(false);

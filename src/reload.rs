@@ -3,7 +3,7 @@
 //! Files are polled and compared whole: Kubernetes swaps a mounted secret through symbolic links,
 //! which watchers and modification times both miss.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use parking_lot::{Mutex, RwLock};
@@ -105,9 +105,18 @@ impl Reloader {
 fn read(sources: &[Source]) -> anyhow::Result<Vec<String>> {
     let read = |source: &Source| match source {
         Source::Text(text) => Ok(text.clone()),
+        Source::File(path) if may_be_a_secret(path) => {
+            anyhow::bail!("there is no such file; its name is not shown, as it looks like a secret")
+        }
         Source::File(path) => text_file::read(path),
     };
     sources.iter().map(read).collect()
+}
+
+/// A secret that was given where its file's name was due.
+fn may_be_a_secret(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.len() >= 16 && path.extension().is_none() && !path.exists()
 }
 
 fn describe(name: &str, sources: &[Source]) -> String {

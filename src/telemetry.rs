@@ -63,6 +63,7 @@ pub(crate) const CLIENT_LEFT: &str = "client_left";
 /// What a relay holds at one moment. It is counted for each scrape, so it cannot drift.
 #[derive(Debug, Default)]
 pub(crate) struct Census {
+    pub is_ready: bool,
     pub worlds: usize,
     pub publishers: usize,
     pub entities: usize,
@@ -241,6 +242,7 @@ impl Telemetry {
         }
         let gauge =
             |name, value: usize, help| gauge(&self.recorder, (name, help), None).set(value as f64);
+        gauge("viewcast_ready", census.is_ready.into(), "1, or 0 once drained or stopping.");
         gauge("viewcast_worlds", census.worlds, "Open worlds.");
         gauge("viewcast_publishers", census.publishers, "Worlds that have a publisher.");
         gauge("viewcast_entities", census.entities, "Entities in all worlds.");

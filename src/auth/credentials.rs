@@ -32,6 +32,11 @@ impl Credentials {
         self.0.is_some()
     }
 
+    pub fn overlap(&self, other: &Self) -> bool {
+        let both = self.0.as_ref().zip(other.0.as_ref());
+        both.is_some_and(|(these, those)| these.get().iter().any(|one| those.get().contains(one)))
+    }
+
     pub fn accept(&self, headers: &HeaderMap) -> bool {
         let (Some(known), Some(offered)) = (&self.0, bearer(headers)) else { return false };
         let offered = Sha256::digest(offered);

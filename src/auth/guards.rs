@@ -46,12 +46,17 @@ impl Guards {
         telemetry: Arc<Telemetry>,
     ) -> anyhow::Result<Arc<Self>> {
         let watch = |name, secret: &Option<_>| Credentials::new(name, secret.as_ref(), reloader);
-        Ok(Arc::new(Self {
+        let guards = Self {
             control: watch("control_credential", &config.control_credential)?,
             admin: watch("admin_credential", &config.admin_credential)?,
             metrics: watch("metrics_credential", &config.metrics_credential)?,
             telemetry,
-        }))
+        };
+        anyhow::ensure!(
+            !guards.metrics.overlap(&guards.admin) && !guards.metrics.overlap(&guards.control),
+            "metrics_credential is for reading only, so it must differ from the other credentials"
+        );
+        Ok(Arc::new(guards))
     }
 
     pub fn around_control(self: &Arc<Self>, routes: Router) -> Router {

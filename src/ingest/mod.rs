@@ -29,11 +29,14 @@ const SMALL_MESSAGE_BYTES: usize = 4096;
 pub(crate) async fn routes(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
     reporter.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
-    let stopping = runtime.draining().clone();
+    let (draining, stopping) = (runtime.draining().clone(), runtime.stopping().clone());
     tokio::spawn(async move {
-        stopping.cancelled().await;
+        draining.cancelled().await;
         for service in ["", SERVICE_NAME] {
             reporter.set_service_status(service, ServingStatus::NotServing).await;
+        }
+        stopping.cancelled().await;
+        for service in ["", SERVICE_NAME] {
             // Ends the streams that watch it, which would otherwise hold up the shutdown.
             reporter.clear_service_status(service).await;
         }

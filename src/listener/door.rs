@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::{Listeners, Socket, lobby::Lobby, socket_limit};
+use super::{Listeners, Socket, lobby::Lobby, socket_limit, stranger_limit};
 use crate::Port;
 use crate::telemetry::{Limit, PortTelemetry};
 
@@ -23,7 +23,8 @@ pub(crate) struct Door {
 impl Door {
     pub(super) fn new(port: Port, listeners: Listeners) -> Arc<Self> {
         let places = Arc::new(Semaphore::new(socket_limit(port, &listeners.limits)));
-        let lobby = Lobby::new(listeners.limits.unauthenticated, listeners.telemetry.port(port));
+        let lobby =
+            Lobby::new(stranger_limit(port, &listeners.limits), listeners.telemetry.port(port));
         Arc::new(Self { listeners, places, lobby })
     }
 
@@ -47,13 +48,13 @@ impl Door {
         Some(Socket::new(peer, self.lobby.enter(), timeouts.handshake, place, sockets.token()))
     }
 
-    /// At the limit, it takes the place of the oldest stranger, if there is one.
+    /// At the limit, it takes the place of a socket without a player, if there is one.
     async fn place(&self) -> Option<OwnedSemaphorePermit> {
         if let Ok(place) = self.places.clone().try_acquire_owned() {
             return Some(place);
         }
         self.listeners.telemetry.limit_hit(Limit::SOCKETS);
-        if !self.lobby.evict_oldest() {
+        if !self.lobby.make_room() {
             return None;
         }
         timeout(EVICTION_WAIT, self.places.clone().acquire_owned()).await.ok()?.ok()

@@ -19,6 +19,9 @@ pub(super) struct Lobby {
 #[derive(Default)]
 struct Waiting {
     by_arrival: BTreeMap<u64, CancellationToken>,
+    /// Sockets whose players have all gone. They may still be taking a close, so they go only when
+    /// the port is full, but then before anyone else.
+    vacated: BTreeMap<u64, CancellationToken>,
     arrivals: u64,
 }
 
@@ -52,9 +55,15 @@ impl Lobby {
     }
 
     /// False if nobody is waiting.
-    pub fn evict_oldest(&self) -> bool {
+    fn evict_oldest(&self) -> bool {
         let oldest = self.change(|waiting| waiting.by_arrival.pop_first());
         oldest.inspect(|(_, evicted)| evicted.cancel()).is_some()
+    }
+
+    /// For a port that is full. False if nobody can be made to go.
+    pub fn make_room(&self) -> bool {
+        let vacated = self.change(|waiting| waiting.vacated.pop_first());
+        vacated.inspect(|(_, evicted)| evicted.cancel()).is_some() || self.evict_oldest()
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Waiting) -> T) -> T {
@@ -68,7 +77,14 @@ impl Lobby {
 impl Ticket {
     /// False if it had left already, or been evicted.
     pub fn leave(&self) -> bool {
-        self.lobby.change(|waiting| waiting.by_arrival.remove(&self.arrival)).is_some()
+        self.lobby.change(|waiting| {
+            waiting.vacated.remove(&self.arrival);
+            waiting.by_arrival.remove(&self.arrival).is_some()
+        })
+    }
+
+    pub fn vacate(&self) {
+        self.lobby.change(|waiting| waiting.vacated.insert(self.arrival, self.evicted.clone()));
     }
 }
 

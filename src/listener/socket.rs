@@ -3,6 +3,7 @@
 use std::sync::{Arc, Once};
 use std::{net::SocketAddr, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -18,6 +19,7 @@ pub(crate) struct Socket {
     pub handshake_deadline: Instant,
     holds: watch::Sender<usize>,
     trusted: Once,
+    players: Mutex<usize>,
     _place: OwnedSemaphorePermit,
     _tracked: TaskTrackerToken,
 }
@@ -40,7 +42,16 @@ impl Socket {
         ticket.lobby.telemetry.sockets.increment(1);
         let (holds, trusted) = (watch::Sender::new(0), Once::new());
         let handshake_deadline = Instant::now() + handshake;
-        Arc::new(Self { peer, ticket, handshake_deadline, holds, trusted, _place, _tracked })
+        Arc::new(Self {
+            peer,
+            ticket,
+            handshake_deadline,
+            holds,
+            trusted,
+            players: Mutex::new(0),
+            _place,
+            _tracked,
+        })
     }
 
     pub fn hold(self: &Arc<Self>) -> Hold {
@@ -93,15 +104,32 @@ impl Hold {
     }
 
     /// The client has shown a good token.
-    pub fn authenticated(&self) {
+    pub fn authenticated(&self) -> Player {
+        let mut players = self.socket.players.lock();
+        *players += 1;
         for ticket in self.ticket.iter().chain([&self.socket.ticket]) {
             ticket.leave();
         }
+        Player(self.socket.clone())
     }
 
     /// Completes if the lobby gives its place away. The client must then be dropped at once.
     pub fn evicted(&self) -> impl Future<Output = ()> + use<> {
         self.ticket.as_ref().unwrap_or(&self.socket.ticket).evicted.clone().cancelled_owned()
+    }
+}
+
+/// Keeps a socket from being evicted. A token does so only while its connection lasts, or one token
+/// could fill the port.
+pub(crate) struct Player(Arc<Socket>);
+
+impl Drop for Player {
+    fn drop(&mut self) {
+        let mut players = self.0.players.lock();
+        *players -= 1;
+        if *players == 0 {
+            self.0.ticket.vacate();
+        }
     }
 }
 

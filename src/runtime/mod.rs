@@ -196,7 +196,8 @@ impl Runtime {
 
     pub fn census(&self) -> Census {
         let worlds: Vec<_> = self.worlds.lock().values().cloned().collect();
-        let mut census = Census { worlds: worlds.len(), ..Census::default() };
+        let is_ready = !self.draining().is_cancelled();
+        let mut census = Census { is_ready, worlds: worlds.len(), ..Census::default() };
         for world in worlds {
             world.count(&mut census);
         }

@@ -143,6 +143,39 @@ fn a_fault_in_the_file_is_named_with_its_key_and_line() {
 }
 
 #[test]
+fn settings_that_cannot_work_are_refused() {
+    let same = "metrics_credential = '0123456789abcdef'\nadmin_credential = '0123456789abcdef'";
+    let cases = [
+        ("limits.input_bytes = '1000TB'", "limits.input_bytes must be at most"),
+        ("limits.message_bytes = '99999999PB'", "limits.message_bytes must be at most"),
+        ("timeouts.token_lifetime = '500ms'", "timeouts.token_lifetime must be at least"),
+        ("admin = '127.0.0.1:7400'", "control and admin are both 127.0.0.1:7400"),
+        (same, "metrics_credential is for reading only"),
+        ("token_key_file = 'k1:0123456789abcdef'", "token_key: there is no such file"),
+    ];
+    for (text, expected) in cases {
+        let refusal = refusal(text, &[]);
+        assert!(refusal.contains(expected) && !refusal.contains("0123456789"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_filter_hides_warnings_only_if_it_says_so() {
+    for (filter, warns) in [
+        ("RUST_LOG=warning", true),
+        ("--log-filter=Viewcast=debug", true),
+        ("RUST_LOG=error", false),
+    ] {
+        let (output, _) = run("", &[filter, "VIEWCAST_UNKNOWN=1"]);
+        assert_eq!(
+            String::from_utf8_lossy(&output.stderr).contains("VIEWCAST_UNKNOWN"),
+            warns,
+            "{filter}"
+        );
+    }
+}
+
+#[test]
 fn a_fault_elsewhere_is_named_too() {
     let folder = Folder::new();
     let authority = Authority::new("any");

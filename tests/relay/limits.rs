@@ -166,3 +166,27 @@ async fn health_checks_that_never_send_their_request_count_too() {
     relay.metric_becomes("limit_hits_total{limit=\"unauthenticated\"}", 1.0).await;
     healthy.check().await;
 }
+
+#[tokio::test]
+async fn a_token_keeps_a_socket_its_place_only_while_its_connection_lasts() {
+    let relay = Relay::with(|config| {
+        (config.limits.sockets, config.timeouts.handshake) = (4, SHORT * 1000);
+    })
+    .await;
+    let _game = relay.open_with([]).await;
+    let token = relay.token("nowhere", 1).await;
+    let mut kept = Vec::new();
+    for _ in 0..4 {
+        let mut rpc = ViewerServiceClient::new(endpoint(relay.clients).connect().await.unwrap());
+        let hello = WatchRequest { data: hello(&token).into() };
+        let requests = futures_util::StreamExt::chain(
+            futures_util::stream::iter([hello]),
+            futures_util::stream::pending(),
+        );
+        let mut responses = rpc.watch(requests).await.unwrap().into_inner();
+        soon(responses.message()).await.unwrap().expect("a close");
+        kept.push((rpc, responses));
+    }
+    assert_eq!(relay.metric("sockets{port=\"clients\"}").await, 4.0);
+    reach(&mut relay.join("ws", 1).await, 1).await;
+}

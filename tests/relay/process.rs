@@ -116,17 +116,38 @@ async fn the_client_port_cannot_use_up_its_file_descriptors() {
 
 #[cfg(unix)]
 #[tokio::test]
+async fn strangers_on_the_other_ports_cannot_use_them_up_either() {
+    let (relay, mut healthy) = short_of_descriptors().await;
+    let hog = |port| std::net::TcpStream::connect(port).unwrap();
+    let _hogs: Vec<_> = (0..100).flat_map(|_| [relay.control, relay.admin].map(hog)).collect();
+    relay.connect("ws", &relay.token(Healthy::WORLD, 3).await).await.unwrap();
+    assert_eq!(relay.get("/healthz").await.0, 200);
+    healthy.check().await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
 async fn it_rides_out_a_lack_of_file_descriptors() {
     let (relay, mut healthy) = short_of_descriptors().await;
     let started = std::time::Instant::now();
-    let hogs: Vec<_> =
-        (0..100).map(|_| std::net::TcpStream::connect(relay.control).unwrap()).collect();
+    // An operator's sockets may idle, and have no share.
+    let mut hogs = Vec::new();
+    for _ in 0..64 {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+        let mut hog = tokio::net::TcpStream::connect(relay.admin).await.unwrap();
+        hog.write_all(b"GET /v1/worlds HTTP/1.1\r\nHost: localhost\r\n\r\n").await.unwrap();
+        let is_answered = tokio::time::timeout(SHORT * 10, hog.read_u8()).await.is_ok();
+        hogs.push(hog);
+        if !is_answered {
+            break;
+        }
+    }
     for _ in 0..50 {
         healthy.check().await;
     }
     drop(hogs);
     relay.connect("ws", &relay.token(Healthy::WORLD, 3).await).await.unwrap();
     // Without a pause after each, there would be thousands.
-    let errors = relay.metric("accept_errors_total{port=\"control\"}").await;
+    let errors = relay.metric("accept_errors_total{port=\"admin\"}").await;
     assert!((1.0..=1.0 + started.elapsed().as_secs_f64() * 10.0).contains(&errors), "{errors}");
 }

@@ -18,6 +18,7 @@ async fn a_drain_sends_everyone_away_and_leaves_the_relay_up() {
     let mut relay = Relay::start().await;
     let mut game = town(&relay).await;
     let mut clients = [player(&relay, "ws").await, relay.join("http", 2).await];
+    assert_eq!(relay.metric("ready").await, 1.0);
     for _ in 0..2 {
         assert_eq!(call(&relay, "POST", "/v1/drain").await.status, 204);
     }
@@ -33,7 +34,10 @@ async fn a_drain_sends_everyone_away_and_leaves_the_relay_up() {
     }
     assert_eq!(relay.get("/readyz").await, (503, "drained\n".into()));
     assert_eq!(relay.get("/healthz").await.0, 200);
-    assert_eq!(relay.metric("connections").await, 0.0);
+    assert_eq!([relay.metric("ready").await, relay.metric("connections").await], [0.0; 2]);
+    let mut health = tonic_health::pb::health_client::HealthClient::new(relay.channel.clone());
+    let status = health.check(tonic_health::pb::HealthCheckRequest::default()).await.unwrap();
+    assert_eq!(status.into_inner().status(), tonic_health::ServingStatus::NotServing.into());
     assert_eq!(get(&relay, "/v1/worlds").await["worlds"], json!([]));
 
     let of_worlds = routes(&relay).await.into_iter().filter(|(_, path)| path.contains("{world}"));
