@@ -244,7 +244,7 @@ fn every_key_sets_its_own_value_and_no_other() {
     for (number, (key, value)) in (1..).zip(&mut expected) {
         match key.split('.').next() {
             Some("limits") => *value = json!(number),
-            Some("timeouts") => *value = json!(format!("{number}ms")),
+            Some("timeouts") => *value = json!(format!("1s {number}ms")),
             _ => continue,
         }
         flags.push(format!("--{}={}", key.replace(['.', '_'], "-"), value).replace('"', ""));

@@ -120,7 +120,8 @@ async fn strangers_on_the_other_ports_cannot_use_them_up_either() {
     let (relay, mut healthy) = short_of_descriptors().await;
     let hog = |port| std::net::TcpStream::connect(port).unwrap();
     let _hogs: Vec<_> = (0..100).flat_map(|_| [relay.control, relay.admin].map(hog)).collect();
-    relay.connect("ws", &relay.token(Healthy::WORLD, 3).await).await.unwrap();
+    let _game = relay.open().await;
+    relay.join("ws", 1).await;
     assert_eq!(relay.get("/healthz").await.0, 200);
     healthy.check().await;
 }

@@ -249,6 +249,24 @@ fn a_scene_ends_up_showing_the_replica() {
 }
 
 #[test]
+fn an_avatar_that_came_and_went_gives_way_to_the_one_after_it() {
+    let (mut scene, [stays, goes]) = (Scene::new(&WELCOME), [0, 1].map(Slot));
+    let enter = |slot: Slot| Record::Enter { slot, id: slot.0.into(), class: 0, parent: None };
+    let avatar = |slot| Record::Avatar { slot: Some(slot) };
+    let leave = Record::Leave { slot: goes, reason: LeaveReason::Removed };
+    let frames = [vec![enter(stays)], vec![enter(goes), avatar(goes)], vec![leave, avatar(stays)]];
+    for (sequence, records) in (1..).zip(frames) {
+        let bytes = frame(sequence, &records);
+        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
+        scene.receive(frame, 0.0).unwrap();
+        if sequence != 2 {
+            (0..5).for_each(|_| scene.advance(0.1, |_| {}));
+        }
+    }
+    assert_eq!(scene.avatar().map(|avatar| avatar.id), Some(0));
+}
+
+#[test]
 fn the_paths_of_entities_that_have_gone_count_towards_a_scenes_bound() {
     let mut scene = Scene::new(&WELCOME);
     let slots = (0..100).map(Slot);

@@ -84,7 +84,7 @@ impl Stage {
     }
 
     pub fn avatar(&self) -> Option<&SceneEntity> {
-        self.entities.get(&self.shown_avatar?).filter(|entity| entity.is_avatar)
+        self.entities.get(&self.shown_avatar?).filter(|entity| entity.is_avatar && entity.is_shown)
     }
 
     /// One that has left stays the avatar while it is drawn, so that a player sees their own end.
@@ -151,6 +151,9 @@ impl Stage {
                 self.place(key, time);
                 if let Some(entity) = self.entities.remove(&key) {
                     self.shown.remove(&entity.id);
+                    if self.shown_avatar == Some(key) {
+                        self.shown_avatar = self.avatar;
+                    }
                     notify(Notice::Leave { entity: &entity, reason });
                 }
             }
