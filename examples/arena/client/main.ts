@@ -11,13 +11,13 @@ import {
   type TeamState,
 } from "../shared/schema.js";
 import { Avatar } from "./avatar.js";
-import { delayedWebSocket } from "./bad-network.js";
+import { delayedWebSocket, delayedWebTransport } from "./bad-network.js";
 import { GEM_COLOUR, Painter, type View } from "./draw.js";
 import { canvas, controls, showFigures, showRound, showTeam, showTrouble } from "./hud.js";
 import { heldKeys } from "./keyboard.js";
 
 /** Filled in by the server when it bundles this. */
-declare const RELAY_URL: string;
+declare const RELAY_ADDRESS: string;
 
 // Each tab is its own player, and stays that player across a reload.
 const guestKey = sessionStorage.getItem("guest") ?? crypto.randomUUID();
@@ -33,12 +33,14 @@ async function fetchToken(signal: AbortSignal): Promise<string> {
   return response.text();
 }
 
+// With https:// the client uses WebTransport where it can, and otherwise a WebSocket.
+const scheme = new URLSearchParams(location.search).has("websocket") ? "ws" : "https";
+const delayMillis = (): number => controls.delayMillis() + Math.random() * controls.jitterMillis();
 const client = new Client({
-  url: RELAY_URL,
+  url: `${scheme}://${RELAY_ADDRESS}`,
   token: fetchToken,
-  WebSocket: delayedWebSocket(
-    () => controls.delayMillis() + Math.random() * controls.jitterMillis(),
-  ),
+  WebSocket: delayedWebSocket(delayMillis),
+  WebTransport: delayedWebTransport(delayMillis),
 });
 const avatar = new Avatar(client);
 const painter = new Painter(canvas);
@@ -65,7 +67,7 @@ client.on("block", (entity) => {
   }
 });
 client.on("event", (entity, kind) => {
-  const place = (entity === client.scene.avatar ? view?.me : undefined) ?? point(entity.pose);
+  const place = (entity.isAvatar ? view?.me : undefined) ?? point(entity.pose);
   if (kind === EventKind.Tackled) painter.burst(place, "#ffffff", 3.5, "Tackled!");
   if (kind === EventKind.Banked) painter.burst(place, "#8dffb0", 4, "Banked");
   if (kind === EventKind.Raided) painter.burst(place, "#ff6b6b", 2.5, "Robbery!");
@@ -92,7 +94,7 @@ function look(predicted: ReturnType<Avatar["update"]>): View {
     if (entity.class === Class.Gem) view.gems.push(point(entity.pose));
     const state = playerStates.get(entity);
     if (!state) continue;
-    if (entity !== scene.avatar) {
+    if (!entity.isAvatar) {
       // Everyone else is drawn a little in the past, between two frames.
       view.others.push({ ...state, ...point(entity.pose), yaw: entity.yaw });
     } else if (predicted) {
@@ -110,11 +112,14 @@ function point({ position: [x, y] }: { position: Vec3 }): Point {
   return { x, y };
 }
 
+const TRANSPORT_NAMES = { webtransport: "WebTransport", websocket: "WebSocket" };
+
 setInterval(() => {
   const { delay, jitter, roundTrip, bytesPerSecond, stalls } = client.stats;
   const millis = (seconds?: number): string =>
     seconds === undefined ? "–" : `${Math.round(seconds * 1000)} ms`;
   showFigures({
+    Transport: client.transport ? TRANSPORT_NAMES[client.transport] : "–",
     "Round trip": millis(roundTrip),
     "Interpolation delay": millis(delay),
     Jitter: millis(jitter),

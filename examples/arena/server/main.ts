@@ -38,7 +38,7 @@ const bots = Array.from({ length: botCount }, (_, index) =>
   game.addPlayer(`Bot ${index + 1}`, index % 2 ? 0 : 1),
 );
 const publisher = new Publisher(relay.control, seats);
-console.log(`Play at ${await servePage(port, `ws://${relay.clients}`, publisher)}`);
+console.log(`Play at ${await servePage(port, relay.clients, publisher)}`);
 
 const start = performance.now();
 let number = 0;

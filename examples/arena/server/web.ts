@@ -14,7 +14,7 @@ type Reply = [status: number, type: string, body: string];
 /** Returns the page's address. */
 export async function servePage(
   port: number,
-  relayUrl: string,
+  relayAddress: string,
   publisher: Publisher,
 ): Promise<string> {
   const file = (name: string): string =>
@@ -22,7 +22,7 @@ export async function servePage(
   const bundle = await build({
     entryPoints: [file("main.ts")],
     tsconfig: file("../tsconfig.json"),
-    define: { RELAY_URL: JSON.stringify(relayUrl) },
+    define: { RELAY_ADDRESS: JSON.stringify(relayAddress) },
     bundle: true,
     format: "esm",
     sourcemap: "inline",
@@ -30,10 +30,11 @@ export async function servePage(
   });
 
   async function reply({ method, url, headers }: IncomingMessage): Promise<Reply> {
-    if (url === "/") return [200, "text/html", await readFile(file("index.html"), "utf8")];
-    if (url === "/style.css") return [200, "text/css", await readFile(file("style.css"), "utf8")];
-    if (url === "/main.js") return [200, "text/javascript", bundle.outputFiles[0]?.text ?? ""];
-    if (url !== "/token" || method !== "POST") return [404, "text/plain", "Not found"];
+    const path = url?.split("?")[0];
+    if (path === "/") return [200, "text/html", await readFile(file("index.html"), "utf8")];
+    if (path === "/style.css") return [200, "text/css", await readFile(file("style.css"), "utf8")];
+    if (path === "/main.js") return [200, "text/javascript", bundle.outputFiles[0]?.text ?? ""];
+    if (path !== "/token" || method !== "POST") return [404, "text/plain", "Not found"];
     if (!headers.authorization) return [401, "text/plain", "The Authorization header is missing"];
     // A real game checks a login here. Any guest key will do for us, and names a viewer for good.
     const viewer = createHash("sha256").update(headers.authorization).digest().readBigUInt64LE();

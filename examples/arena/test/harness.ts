@@ -9,6 +9,7 @@ import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { type Browser, chromium, type Page } from "playwright-core";
 import type { Arena } from "../client/main.js";
+import { type Arrival, tap } from "./tap.js";
 
 declare global {
   /** Only inside the page. */
@@ -55,26 +56,38 @@ export function launchChromium(): Promise<Browser> {
     .map((folder) => join(folder, "chromium"));
   const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
   assert.ok(executablePath, "put chromium on the PATH, or its path in CHROMIUM");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ executablePath, args: ["--disable-gpu"] });
 }
 
 export interface Player {
   page: Page;
-  /** Every WebSocket message that reached the browser. */
-  received: Buffer[];
+  /** Everything from the relay that has reached the browser. */
+  received: () => Promise<Arrival[]>;
 }
 
-export async function joinGame(t: TestContext, browser: Browser, url: string): Promise<Player> {
+export type Transport = "WebTransport" | "WebSocket";
+
+export function untilOverlayShows(page: Page, transport: Transport): Promise<void> {
+  return page.locator("#figures dd", { hasText: transport }).waitFor();
+}
+
+/** Without a `transport` the page chooses. */
+export async function joinGame(
+  t: TestContext,
+  browser: Browser,
+  url: string,
+  transport?: Transport,
+): Promise<Player> {
   // Small, because it is painted in software.
   const page = await browser.newPage({ viewport: { width: 800, height: 300 } });
   page.setDefaultTimeout(DEADLINE_MILLIS);
-  const received: Buffer[] = [];
+  const received = await tap(page);
   page.on("pageerror", (error) => assert.fail(error));
-  page.on("websocket", (socket) => {
-    socket.on("framereceived", ({ payload }) => received.push(Buffer.from(payload)));
-  });
   t.after(() => page.close());
-  await page.goto(url);
+  // On a busy machine the fallback could win the race.
+  if (transport === "WebTransport") await page.addInitScript("delete globalThis.WebSocket");
+  await page.goto(transport === "WebSocket" ? `${url}?websocket` : url);
   await page.waitForFunction(() => arena.view()?.me);
+  if (transport) await untilOverlayShows(page, transport);
   return { page, received };
 }

@@ -2,25 +2,29 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { after, test, type TestContext } from "node:test";
 import type { Page } from "playwright-core";
-import { Replica } from "viewcast-client";
+import { type Disconnection, Replica } from "viewcast-client";
 import { startRelay } from "../server/relay.js";
 import { Class } from "../shared/schema.js";
+import { startFirewall } from "./firewall.js";
 import {
   joinGame,
   launchChromium,
   type Player,
   RELAY_PROGRAM,
   startArena,
+  type Transport,
   until,
+  untilOverlayShows,
 } from "./harness.js";
+import type { Arrival } from "./tap.js";
 
 const browser = await launchChromium();
 after(() => browser.close());
 
 /** Without bots, nothing moves a player but its own keys. The first starts at x = -6, the second at 6. */
-async function emptyArena(t: TestContext): Promise<() => Promise<Player>> {
+async function emptyArena(t: TestContext, transport: Transport): Promise<() => Promise<Player>> {
   const { url } = await startArena(t, "--viewcast", RELAY_PROGRAM, "--bots", "0");
-  return () => joinGame(t, browser, url);
+  return () => joinGame(t, browser, url, transport);
 }
 
 /** Where the page draws its avatar, and where the relay last said that it is. */
@@ -39,91 +43,130 @@ async function untilAgreedBeyond(page: Page, x: number): Promise<number> {
   return (await positions(page)).judged;
 }
 
-/** Each position along x that a player's frames gave for the other player. */
-function positionsSent({ received }: Player): number[] {
+/** Each new position along x that a player was sent for the other player. */
+function positionsSent(received: Arrival[]): { inFrames: number[]; inDatagrams: number[] } {
   const replica = new Replica({ precision: 0.01 });
-  return received
-    .filter(([kind]) => kind === 2)
-    .flatMap((frame) => {
-      replica.apply(frame);
-      const players = [...replica.entities.values()].filter(
-        (entity) => entity.class === Class.Player,
-      );
-      return players.find((entity) => entity !== replica.avatar)?.position?.[0] ?? [];
-    });
+  const [inFrames, inDatagrams] = [[] as number[], [] as number[]];
+  let last: number | undefined;
+  for (const { bytes, isDatagram } of received) {
+    if (isDatagram) replica.applyDatagram(bytes);
+    else if (bytes[0] === 2) replica.apply(bytes);
+    const x = [...replica.entities.values()].find(
+      (entity) => entity.class === Class.Player && entity !== replica.avatar,
+    )?.position?.[0];
+    if (x !== undefined && x !== last) (isDatagram ? inDatagrams : inFrames).push((last = x));
+  }
+  return { inFrames, inDatagrams };
 }
 
-test("a key moves the avatar before the server can know of it", async (t) => {
-  const join = await emptyArena(t);
-  const { page } = await join();
-  // Far past the slider's end, so that no busy machine lets an ack back in time.
-  await page.locator("#delay").evaluate((slider) => slider.setAttribute("max", "600000"));
-  await page.locator("#delay").fill("600000");
-  await page.keyboard.down("ArrowRight");
-  await page.waitForFunction(() => (arena.view()?.me?.x ?? NaN) > -5);
-  assert.equal((await positions(page)).judged, -6);
-});
-
-test("a second player sees it move smoothly", async (t) => {
-  const join = await emptyArena(t);
-  const [walker, watcher] = [await join(), await join()];
-  await watcher.page.waitForFunction(() => arena.view()?.others.length === 1);
-  const path = await watcher.page.evaluateHandle(() => [] as number[]);
-  const watching = watcher.page.waitForFunction((path) => {
-    const x = arena.view()?.others[0]?.x ?? Infinity;
-    if (x < 21) path.push(x);
-    return x >= 21;
-  }, path);
-  await walker.page.keyboard.down("KeyD");
-  await watching;
-
-  const drawn = await path.jsonValue();
-  assert.deepEqual(
-    drawn,
-    [...drawn].sort((a, b) => a - b),
-    "it never goes backwards",
-  );
-  const [places, sent] = [[...new Set(drawn)], positionsSent(watcher)];
-  assert.ok(places.every((x) => x >= Math.min(...sent) && x <= Math.max(...sent)));
-  // A busy machine draws few frames, and stalls on some. Without interpolation there would be none.
-  const between = places.filter((x) => !sent.includes(x));
-  t.diagnostic(
-    `${places.length} places drawn, ${between.length} between the ${new Set(sent).size} sent`,
-  );
-  assert.ok(between.length > places.length / 2, "it is drawn between ticks");
-});
-
-test("a team's secret reaches its own player, and never the other team's", async (t) => {
-  const join = await emptyArena(t);
-  const players = [await join(), await join()];
-  const shown: string[] = [];
-  for (const { page } of players) {
-    await page.waitForFunction(() => arena.view()?.others.length === 1);
-    shown.push(await page.locator("#secret").innerText());
-  }
-  const holders = (text: string) =>
-    players.flatMap(({ received }, team) => (Buffer.concat(received).includes(text) ? team : []));
-  assert.deepEqual(shown.map(holders), [[0], [1]]);
-  // Every round's code name starts with its team's animal.
-  assert.deepEqual(["jackal-", "heron-"].map(holders), [[0], [1]]);
-  assert.deepEqual(holders('{"team":1,"score"'), [0, 1], "both hold the entity itself");
-});
-
-test("on a bad link, a forced misprediction overshoots and is put right", async (t) => {
-  const join = await emptyArena(t);
-  const { page } = await join();
-  for (const [slider, value] of Object.entries({ delay: "300", jitter: "50", error: "200" })) {
-    await page.locator(`#${slider}`).fill(value);
-  }
-  // The page lets go by itself: by the time that we could, it might be at the wall.
-  const running = page.waitForFunction(() => {
-    const x = arena.view()?.me?.x ?? NaN;
-    return x > 4 && dispatchEvent(new KeyboardEvent("keyup", { code: "KeyD" })) && x;
+for (const transport of ["WebTransport", "WebSocket"] as const) {
+  test(`${transport}: a key moves the avatar before the server can know of it`, async (t) => {
+    const join = await emptyArena(t, transport);
+    const { page } = await join();
+    // Far past the slider's end, so that no busy machine lets an ack back in time.
+    await page.locator("#delay").evaluate((slider) => slider.setAttribute("max", "600000"));
+    await page.locator("#delay").fill("600000");
+    await page.keyboard.down("ArrowRight");
+    await page.waitForFunction(() => (arena.view()?.me?.x ?? NaN) > -5);
+    assert.equal((await positions(page)).judged, -6);
   });
-  await page.keyboard.down("KeyD");
-  const furthest = Number(await (await running).jsonValue());
-  assert.ok((await untilAgreedBeyond(page, -5)) < furthest - 1);
-});
+
+  test(`${transport}: a second player sees it move smoothly`, async (t) => {
+    const join = await emptyArena(t, transport);
+    const [walker, watcher] = [await join(), await join()];
+    await watcher.page.waitForFunction(() => arena.view()?.others.length === 1);
+    const path = await watcher.page.evaluateHandle(() => [] as number[]);
+    const watching = watcher.page.waitForFunction((path) => {
+      const x = arena.view()?.others[0]?.x ?? Infinity;
+      if (x < 21) path.push(x);
+      return x >= 21;
+    }, path);
+    await walker.page.keyboard.down("KeyD");
+    await watching;
+
+    const drawn = await path.jsonValue();
+    assert.deepEqual(
+      drawn,
+      [...drawn].sort((a, b) => a - b),
+      "it never goes backwards",
+    );
+    const { inFrames, inDatagrams } = positionsSent(await watcher.received());
+    assert.equal(inDatagrams.length > inFrames.length, transport === "WebTransport");
+    const [places, sent] = [[...new Set(drawn)], [...inFrames, ...inDatagrams]];
+    assert.ok(places.every((x) => x >= Math.min(...sent) && x <= Math.max(...sent)));
+    // A busy machine draws few frames, and stalls on some. Without interpolation there would be none.
+    const between = places.filter((x) => !sent.includes(x));
+    t.diagnostic(
+      `${places.length} places drawn, ${between.length} between the ${new Set(sent).size} sent`,
+    );
+    assert.ok(between.length > places.length / 2, "it is drawn between ticks");
+  });
+
+  test(`${transport}: a team's secret reaches its own player, and never the other team's`, async (t) => {
+    const join = await emptyArena(t, transport);
+    const players = [await join(), await join()];
+    const shown: string[] = [];
+    for (const { page } of players) {
+      await page.waitForFunction(() => arena.view()?.others.length === 1);
+      shown.push(await page.locator("#secret").innerText());
+    }
+    const received = await Promise.all(players.map((player) => player.received()));
+    for (const arrivals of received) {
+      assert.equal(
+        arrivals.some(({ isDatagram }) => isDatagram),
+        transport === "WebTransport",
+      );
+    }
+    const holders = (text: string) =>
+      received.flatMap((arrivals, team) =>
+        arrivals.some(({ bytes }) => bytes.includes(text)) ? team : [],
+      );
+    assert.deepEqual(shown.map(holders), [[0], [1]]);
+    // Every round's code name starts with its team's animal.
+    assert.deepEqual(["jackal-", "heron-"].map(holders), [[0], [1]]);
+    assert.deepEqual(holders('{"team":1,"score"'), [0, 1], "both hold the entity itself");
+  });
+
+  test(`${transport}: on a bad link, a forced misprediction overshoots and is put right`, async (t) => {
+    const join = await emptyArena(t, transport);
+    const { page } = await join();
+    for (const [slider, value] of Object.entries({ delay: "300", jitter: "50", error: "200" })) {
+      await page.locator(`#${slider}`).fill(value);
+    }
+    // The page lets go by itself: by the time that we could, it might be at the wall.
+    const running = page.waitForFunction(() => {
+      const x = arena.view()?.me?.x ?? NaN;
+      return x > 4 && dispatchEvent(new KeyboardEvent("keyup", { code: "KeyD" })) && x;
+    });
+    await page.keyboard.down("KeyD");
+    const furthest = Number(await (await running).jsonValue());
+    assert.ok((await untilAgreedBeyond(page, -5)) < furthest - 1);
+  });
+}
+
+for (const udp of ["closed", "silent"] as const) {
+  test(`the page falls back to a WebSocket when UDP is ${udp}`, async (t) => {
+    const relay = await startRelay(RELAY_PROGRAM);
+    t.after(() => relay.process.kill());
+    const firewall = await startFirewall(t, relay.clients, udp);
+    const { url } = await startArena(
+      t,
+      "--control",
+      relay.control,
+      "--clients",
+      firewall.address,
+      "--bots",
+      "0",
+    );
+    const { page } = await joinGame(t, browser, url);
+    await untilOverlayShows(page, "WebSocket");
+    if (udp === "silent") assert.ok(firewall.dropped() > 0, "WebTransport was tried");
+    await page.keyboard.down("KeyD");
+    await page.waitForFunction(
+      () => (arena.client.scene.replica.avatar?.position?.[0] ?? NaN) > -5,
+    );
+  });
+}
 
 test("the game goes on after the relay is killed and started again", async (t) => {
   let relay = await startRelay(RELAY_PROGRAM);
@@ -137,7 +180,7 @@ test("the game goes on after the relay is killed and started again", async (t) =
     "--bots",
     "0",
   );
-  const { page } = await joinGame(t, browser, url);
+  const { page } = await joinGame(t, browser, url, "WebTransport");
   relay.process.kill("SIGKILL");
   await once(relay.process, "exit");
   await page.locator("#trouble", { hasText: "Reconnecting" }).waitFor();
@@ -145,6 +188,23 @@ test("the game goes on after the relay is killed and started again", async (t) =
   await page.locator("#trouble").waitFor({ state: "hidden" });
   await page.keyboard.down("KeyD");
   await untilAgreedBeyond(page, 0);
+});
+
+test("the relay's reason for closing a WebTransport session reaches the page", async (t) => {
+  const { url } = await startArena(t, "--viewcast", RELAY_PROGRAM, "--bots", "0");
+  const { page } = await joinGame(t, browser, url, "WebTransport");
+  const endings = await page.evaluateHandle(() => {
+    const endings: Disconnection[] = [];
+    arena.client.on("disconnected", (ending) => endings.push(ending));
+    // A frame shares the tab's guest key, so it is the same viewer.
+    document.body.append(Object.assign(document.createElement("iframe"), { src: "/" }));
+    return endings;
+  });
+  await page.locator("#trouble", { hasText: "Disconnected" }).waitFor();
+  assert.deepEqual(
+    (await endings.jsonValue()).map(({ reason }) => reason),
+    ["replaced"],
+  );
 });
 
 test("bots score, and stopping the server stops its relay", async (t) => {
