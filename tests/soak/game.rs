@@ -1,0 +1,178 @@
+//! A game server: a standard workload, plus visitors whose ids are never used again.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::stream;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Interval, interval};
+use viewcast_proto::{publish_request::Request, publish_response::Response, *};
+use viewcast_sim::{Workload, WorkloadEntity};
+
+use crate::run::{PLAYERS, TICK_RATE};
+use crate::{relay::Life, tally::Tally};
+
+/// One visitor, an entity and its viewer, arrives in every tick and stays for this many.
+const VISIT_TICKS: usize = 40;
+const FIRST_VISITOR: u64 = 1 << 32;
+/// Twice the longest stall.
+const HISTORY_TICKS: usize = 80 * TICK_RATE as usize;
+
+/// A fault put in on purpose, to show that the soak finds it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sabotage {
+    None,
+    /// An avatar is published two steps of the precision from where it is, in one tick of ten.
+    Misplace,
+    /// The relay is given more to keep in every tick, out of everyone's sight.
+    Hoard,
+}
+
+/// What the game's clients are held against.
+pub struct Truth {
+    pub world: World,
+    history: Mutex<BTreeMap<u64, Arc<[WorkloadEntity]>>>,
+}
+
+impl Truth {
+    /// In order of id.
+    pub fn at(&self, tick: u64) -> Result<Arc<[WorkloadEntity]>> {
+        let entities = self.history.lock().get(&tick).cloned();
+        entities.with_context(|| format!("tick {tick} is not a recent one"))
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.history.lock().last_key_value().map_or(0, |(&tick, _)| tick)
+    }
+
+    /// A recent one that no other player gets.
+    pub fn visitor_for(&self, player: u64) -> u64 {
+        let newest = FIRST_VISITOR + self.tick();
+        newest - (newest - player) % PLAYERS as u64
+    }
+}
+
+pub struct Game {
+    pub truth: Arc<Truth>,
+    workload: Workload,
+    visitors: VecDeque<WorkloadEntity>,
+    clock: Interval,
+    sabotage: Sabotage,
+}
+
+impl Game {
+    pub fn new(name: String, workload: Workload, sabotage: Sabotage) -> Self {
+        let mut world = World { name, ..workload.world() };
+        // The workload's has no room for visitors.
+        world.policy.get_or_insert_default().max_visible = None;
+        let truth = Arc::new(Truth { world, history: Mutex::default() });
+        let clock = interval(Duration::from_secs(1) / TICK_RATE as u32);
+        Self { truth, workload, visitors: VecDeque::new(), clock, sabotage }
+    }
+
+    /// Publishes for ever, and starts again after each `stream_ticks` and each kill of the relay.
+    pub async fn run(
+        mut self,
+        lives: watch::Receiver<Life>,
+        stream_ticks: u64,
+        tally: Arc<Tally>,
+    ) -> Result<Infallible> {
+        for restarts in 0.. {
+            let life = lives.borrow().clone();
+            match self.publish(&life, stream_ticks, &tally).await {
+                Ok(()) => tally.publisher_restarts.add(),
+                Err(_) if life.over.is_cancelled() => {}
+                Err(error) => return Err(error.context("the publisher")),
+            }
+            // The game goes on unpublished, so the next full tick differs from the relay's state.
+            for _ in 0..=restarts % 4 * 10 {
+                self.step().await;
+            }
+        }
+        bail!("the publisher ran out of restarts")
+    }
+
+    /// One stream, which is dropped without a goodbye.
+    pub async fn publish(&mut self, life: &Life, ticks: u64, tally: &Tally) -> Result<()> {
+        let (requests, mut unsent) = mpsc::channel(4);
+        let send = async |request| requests.send(PublishRequest { request: Some(request) }).await;
+        send(Request::Open(Open { world: Some(self.truth.world.clone()) })).await?;
+        let mut control = life.control.clone();
+        let stream = control.publish(stream::poll_fn(move |cx| unsent.poll_recv(cx))).await?;
+        let mut responses = stream.into_inner();
+        for count in 0..ticks {
+            let changes = self.step().await;
+            send(Request::Tick(if count == 0 { self.full_tick() } else { changes })).await?;
+            loop {
+                match responses.message().await?.and_then(|message| message.response) {
+                    Some(Response::Applied(TickApplied { rejections, .. })) => {
+                        ensure!(rejections.is_empty(), "the relay refused {rejections:?}");
+                        break;
+                    }
+                    Some(Response::Activity(ViewerActivity { events })) => {
+                        let is_input = |it: &_| matches!(it, viewer_event::Event::Input(_));
+                        let events = events.into_iter().filter_map(|it| it.event);
+                        events.filter(is_input).for_each(|_| tally.inputs.add());
+                    }
+                    Some(Response::Opened(_)) => {}
+                    None => bail!("the relay ended the stream"),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn full_tick(&self) -> Tick {
+        let mut tick = Tick { rank_now: true, ..self.workload.full_tick() };
+        self.visitors.iter().for_each(|visitor| arrive(visitor, &mut tick));
+        tick
+    }
+
+    /// Waits for the next tick's time, and gives its changes.
+    async fn step(&mut self) -> Tick {
+        self.clock.tick().await;
+        let mut tick = self.workload.next_tick();
+        let residents = self.workload.entities();
+        let host = &residents[tick.number as usize % residents.len()];
+        let visitor = WorkloadEntity { id: FIRST_VISITOR + tick.number, ..host.clone() };
+        arrive(&visitor, &mut tick);
+        self.visitors.push_back(visitor);
+        if self.visitors.len() > VISIT_TICKS
+            && let Some(WorkloadEntity { id, .. }) = self.visitors.pop_front()
+        {
+            let events = vec![GameEvent { data: vec![0; 100].into(), ..Default::default() }];
+            tick.entities.push(EntityUpdate { id, events, remove: true, ..Default::default() });
+            tick.viewers.push(ViewerUpdate { id, remove: true, ..Default::default() });
+        }
+
+        let mut history = self.truth.history.lock();
+        history.insert(tick.number, residents.iter().chain(&self.visitors).cloned().collect());
+        if history.len() > HISTORY_TICKS {
+            history.pop_first();
+        }
+        self.spoil(&mut tick);
+        tick
+    }
+
+    fn spoil(&self, tick: &mut Tick) {
+        match (self.sabotage, &mut tick.motions) {
+            (Sabotage::Misplace, Some(motions)) if tick.number.is_multiple_of(10) => {
+                motions.positions[0] += 0.02;
+            }
+            (Sabotage::Hoard, _) => {
+                let (id, block) = (u64::MAX - tick.number, vec![1; 64 * 1024].into());
+                let hoard = WorkloadEntity { id, position: [1e6; 3], yaw: 0.0, block };
+                tick.entities.push(hoard.spawn());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn arrive(visitor: &WorkloadEntity, tick: &mut Tick) {
+    let id = visitor.id;
+    tick.entities.push(visitor.spawn());
+    tick.viewers.push(ViewerUpdate { id, avatar: Some(id), ..Default::default() });
+}

@@ -1,0 +1,166 @@
+//! Clients that come, go and stall, and check each whole frame against what was published.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use tokio::{sync::watch, time::sleep};
+use viewcast_client::{Connection, Error};
+use viewcast_proto::IssueTokenRequest;
+use viewcast_sim::published::{check_entity, check_none_missing, find_entity};
+use viewcast_wire::CloseReason;
+
+use crate::{game::Truth, relay::Life, tally::Tally};
+
+const RETRY: Duration = Duration::from_millis(100);
+/// Past the relay's 30 s.
+const LONGEST_STALL: Duration = Duration::from_secs(40);
+
+/// What a player does between spells of play.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Habit {
+    Stays,
+    Reconnects,
+    /// Connects again before it lets go.
+    Replaces,
+    /// Plays as a recent visitor, until the game removes that.
+    Visits,
+    /// Stops reading, each time for twice as long, until the relay closes it.
+    Stalls,
+}
+
+pub struct Player {
+    pub viewer: u64,
+    pub habit: Habit,
+    pub truth: Arc<Truth>,
+    pub tally: Arc<Tally>,
+    /// The last tick at which its whole view was right.
+    pub right_at: watch::Sender<u64>,
+}
+
+impl Player {
+    pub async fn run(self, lives: watch::Receiver<Life>) -> Result<Infallible> {
+        let mut token = None;
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.viewer);
+        loop {
+            let life = lives.borrow().clone();
+            let Err(error) = self.live(&life, &mut token, &mut rng).await;
+            if !self.expects(&error, &life) {
+                let world = &self.truth.world.name;
+                return Err(error.context(format!("player {} of {world}", self.viewer)));
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    fn expects(&self, error: &anyhow::Error, life: &Life) -> bool {
+        match error.downcast_ref() {
+            Some(Error::Closed(close)) => match (close.reason, self.habit) {
+                (CloseReason::ViewerRemoved, Habit::Visits) => self.tally.visitors.add(),
+                (CloseReason::TooSlow, Habit::Stalls) => self.tally.too_slow.add(),
+                // Its game has not opened it yet, in this life.
+                (CloseReason::WorldNotFound, _) => {}
+                _ => return false,
+            },
+            Some(Error::Connect { .. } | Error::Lost(_) | Error::Ended) => {
+                return life.over.is_cancelled();
+            }
+            _ => return error.is::<tonic::Status>() && life.over.is_cancelled(),
+        }
+        true
+    }
+
+    async fn live(
+        &self,
+        life: &Life,
+        token: &mut Option<String>,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> Result<Infallible> {
+        let mut connection = self.connect(life, token).await?;
+        let mut stall = Duration::from_millis(625);
+        loop {
+            self.play(&mut connection, rng.random_range(10..60)).await?;
+            match self.habit {
+                Habit::Stays => {}
+                // Its viewer was removed before it came.
+                Habit::Visits if connection.replica().avatar().is_none() => {
+                    connection = self.connect(life, token).await?;
+                }
+                Habit::Visits => {}
+                Habit::Reconnects => {
+                    drop(connection);
+                    sleep(RETRY).await;
+                    connection = self.connect(life, token).await?;
+                }
+                Habit::Replaces => {
+                    connection = self.connect(life, token).await?;
+                    self.tally.replacements.add();
+                }
+                Habit::Stalls => {
+                    let _ = life.over.run_until_cancelled(sleep(stall)).await;
+                    stall = LONGEST_STALL.min(2 * stall);
+                    self.tally.stalls.add();
+                    // What has queued up meanwhile is old, and would be older after the next stall.
+                    let now = self.truth.tick();
+                    while *self.right_at.borrow() < now {
+                        self.play(&mut connection, 1).await?;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn connect(&self, life: &Life, kept: &mut Option<String>) -> Result<Connection> {
+        let is_visitor = self.habit == Habit::Visits;
+        let token = match kept {
+            Some(token) if !is_visitor => token,
+            _ => {
+                let request = IssueTokenRequest {
+                    world: self.truth.world.name.clone(),
+                    viewer: if is_visitor {
+                        self.truth.visitor_for(self.viewer)
+                    } else {
+                        self.viewer
+                    },
+                    lifetime_seconds: Some(30 * 86_400),
+                };
+                kept.insert(life.control.clone().issue_token(request).await?.into_inner().token)
+            }
+        };
+        let scheme = if self.viewer.is_multiple_of(2) { "ws" } else { "http" };
+        let connection =
+            Connection::connect(&format!("{scheme}://{}", life.clients), token).await?;
+        self.tally.connections.add();
+        Ok(connection)
+    }
+
+    async fn play(&self, connection: &mut Connection, frames: u32) -> Result<()> {
+        for _ in 0..frames {
+            let header = connection.next().await?.header;
+            if header.synced && !header.more && !header.partial {
+                let checked = self.check(connection, header.tick);
+                checked.with_context(|| format!("in tick {}", header.tick))?;
+            }
+            if header.sequence.is_multiple_of(4) {
+                // If the connection has ended, the next frame says why.
+                let _ = connection.send_input(b"a step forwards", Some(header.time_micros));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self, connection: &Connection, tick: u64) -> Result<()> {
+        let (replica, welcome) = (connection.replica(), connection.welcome());
+        let entities = self.truth.at(tick)?;
+        for got in replica.entities() {
+            check_entity(got, find_entity(&entities, got.id)?, welcome.precision.0)?;
+        }
+        // A visitor's last frame is of the tick that removes its avatar.
+        if let Ok(avatar) = find_entity(&entities, welcome.viewer) {
+            check_none_missing(replica, avatar, &entities, self.truth.world.classes[0].range())?;
+            self.tally.views_checked.add();
+            self.right_at.send_replace(tick);
+        }
+        Ok(())
+    }
+}
