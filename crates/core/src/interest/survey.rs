@@ -115,7 +115,10 @@ fn rows(sight: &Sight<'_>, view: &View, in_reach: &[Candidate], chosen: &[Candid
         let root = entities.root(candidate.slot);
         let is_pinned =
             root.is_some_and(|root| sight.judge(root, true) == Verdict::Seen(Rule::Pinned));
+        // Those that `max_visible` cuts are still among the chosen.
+        let is_cut = index >= view.pairs.len() && !candidate.is(Standing::SEEN);
         rows.push(match shift {
+            _ if is_cut => row(Treatment::OverBudget, candidate),
             _ if is_pinned => row(Treatment::Pinned, candidate),
             0 => row(Treatment::FullRate, candidate),
             _ => row(Treatment::RateLimited, candidate),

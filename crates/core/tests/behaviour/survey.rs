@@ -110,6 +110,26 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
         }
         let page = |start| game.core.survey(ME, start..start + 7).unwrap().sightings;
         assert_eq!((0..140).step_by(7).flat_map(page).collect::<Vec<_>>(), all, "seed {seed}");
+
+        // What leaves in one pass can make room in the next.
+        (0..3).for_each(|_| game.core.force_pass(game.now));
+        for got in everything(&game, ME) {
+            let is_sent = matches!(got.treatment, Pinned | FullRate | RateLimited);
+            assert_eq!(is_sent, game.me().holds(got.entity.id), "seed {seed}: {got:?}");
+        }
+    }
+}
+
+#[test]
+fn what_either_budget_cuts_is_over_budget_with_its_children() {
+    for (budget, max_visible) in [(4, 0), (0, 5), (9, 5), (4, 9)] {
+        let world = tuned(|classes, policy| {
+            (classes[0].budget, policy.max_visible) = (budget, Some(max_visible));
+        });
+        let walkers = (1..=20).map(|id| at(id, id as f64));
+        let mut game = Game::new(&world, walkers.chain([at(21, 0.0).parent(6)]));
+        assert_eq!(game.me().ids(), [0, 1, 2, 3, 4]);
+        assert_eq!(game.core.survey(ME, 0..0).unwrap().counts, [0, 5, 0, 17, 0]);
     }
 }
 
