@@ -132,6 +132,16 @@ test("an avatar stays the avatar until it is seen to go", () => {
   assert.deepEqual(heard, [true, true]);
 });
 
+test("an avatar that came and went gives way to the one after it", () => {
+  const theatre = started();
+  theatre.draws = false;
+  theatre.run(1, () => [enter(1, 2n), record.avatar(1)]);
+  theatre.run(1, () => [leave(1), record.avatar(0)]);
+  theatre.draws = true;
+  theatre.run(10, () => null);
+  assert.equal(theatre.scene.avatar?.id, 1n);
+});
+
 test("a hidden tab or a suspended app is back to normal within a second", () => {
   for (const [seconds, receives] of [
     [30, true],

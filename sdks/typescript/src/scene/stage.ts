@@ -115,6 +115,7 @@ export class Stage {
         break;
       case "leave":
         this.shown.delete(actor.id);
+        if (this.#shownAvatar === actor) this.#shownAvatar = this.#avatar;
         emit("leave", actor, action.reason);
     }
   }
