@@ -92,20 +92,28 @@ def play(settings: Json, ops: list[Json]) -> list[Json]:
     return steps
 
 
-def arrivals(link: Json, rate: float, seconds: float, rng: random.Random) -> list[list[float]]:
+def arrivals(
+    link: Json, rate: float, seconds: float, rng: random.Random
+) -> list[list[float]]:
     """When each snapshot arrives, and its remote time, the last first."""
     spike, found, latest = link.get("spike"), [], 0.0
     phase = rng.random()
     for number in range(int(seconds * rate)):
         remote = (number + phase) / rate
         sent = remote / link["remote_clock_rate"]
-        copies = 0 if rng.random() < link["loss"] else 1 + (rng.random() < link["duplicates"])
+        copies = (
+            0
+            if rng.random() < link["loss"]
+            else 1 + (rng.random() < link["duplicates"])
+        )
         for _ in range(copies):
             at = sent + link["base_latency"] + rng.uniform(0, link["jitter"])
             if spike and 0 <= sent - spike["start"] < spike["length"]:
                 at += spike["extra"]
             latest = max(latest, at)
-            found.append([latest if link["ordered"] else at, link["remote_start"] + remote])
+            found.append(
+                [latest if link["ordered"] else at, link["remote_start"] + remote]
+            )
     return sorted(found, reverse=True)
 
 
@@ -128,7 +136,14 @@ def make_ops(link: Json, rate: float, rng: random.Random) -> list[Json]:
         for remote in arrived[kept]:
             value = 10 * math.sin(1.3 * remote) + 3 * math.cos(3.7 * remote)
             local = link["local_start"] + now
-            ops.append({"op": "insert", "remote_time": remote, "local_time": local, "value": value})
+            ops.append(
+                {
+                    "op": "insert",
+                    "remote_time": remote,
+                    "local_time": local,
+                    "value": value,
+                }
+            )
         ops.append({"op": "step", "dt": dt})
     return ops
 
@@ -146,16 +161,22 @@ def vary(reference: Json, seed: int, rate: int, frame_rate: int) -> Json:
         "delivery_ema_alpha": 2 / (rate * settings["delivery_ema_duration"] + 1),
     }
     ops = make_ops(link, rate, random.Random(f"{seed} {link['name']}"))
-    for op, step in zip((op for op in ops if op["op"] == "step"), play(settings, ops), strict=True):
+    for op, step in zip(
+        (op for op in ops if op["op"] == "step"), play(settings, ops), strict=True
+    ):
         op["expect"] = step
     return {"variant": "current", "scenario": link, "settings": settings, "ops": ops}
 
 
 def check_model(reference: Json) -> None:
     recorded = (op["expect"] for op in reference["ops"] if op["op"] == "step")
-    for got, want in zip(play(reference["settings"], reference["ops"]), recorded, strict=True):
+    for got, want in zip(
+        play(reference["settings"], reference["ops"]), recorded, strict=True
+    ):
         if abs(got["timeline"] - want["timeline"]) > 1e-6:
-            sys.exit(f"{reference['scenario']['name']}: the model has {got}, Mirror had {want}")
+            sys.exit(
+                f"{reference['scenario']['name']}: the model has {got}, Mirror had {want}"
+            )
 
 
 def main(references: Path, output: Path, seed: int, rate: int, frame_rate: int) -> None:
