@@ -2,20 +2,24 @@
 //!
 //! A transport gives it a stream of whole messages, and writes whatever its [`Outbox`] yields.
 
+mod allowance;
+mod inputs;
+
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
-use viewcast_proto::ViewerInput;
-use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION, framing};
+use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION};
 
 use crate::auth::Tokens;
 use crate::link::{Acked, DatagramLane, Flow, Link, Outbox, Shortcut, close, now};
 use crate::listener::{Hold, Player};
 use crate::runtime::{Member, Runtime};
 use crate::telemetry::{CLIENT_LEFT, Limit};
+use allowance::Allowance;
+use inputs::{Input, Inputs};
 
 const TOKEN_BYTES: usize = 4096;
 /// Room for the fields around a token or an input's data, and for a transport's wrapping.
@@ -148,7 +152,7 @@ impl Connection {
         let deadline = runtime.timeouts().handshake;
         let mut chatter = Allowance::new(runtime.limits().inputs_per_second);
         let hello = tokio::select! {
-            message = next_message(inbound, &mut chatter, |_, chatter| chatter.take_chatter()) => message?,
+            message = next_message(inbound, &mut chatter, None) => message?,
             () = sleep(deadline) => {
                 let late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
                 // The network may be to blame.
@@ -184,17 +188,10 @@ impl Connection {
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
         member: &Member,
     ) -> Result<Infallible, End> {
-        let rate = self.shared.runtime.limits().inputs_per_second;
-        let (mut inputs, mut chatter) = (Allowance::new(rate), Allowance::new(rate));
-        // A client sends one with each input, so the limit on inputs is met first.
-        let mut datagrams = Allowance::new(rate.saturating_mul(2));
-        let mut due_in_order = 1;
+        let mut chatter = Allowance::new(self.shared.runtime.limits().inputs_per_second);
+        let mut inputs = Inputs::new(self, member);
         loop {
-            let take_datagram = |datagram: &[u8], _: &mut Allowance| {
-                datagrams.take_chatter()?;
-                self.take_datagram(datagram, member, &mut inputs)
-            };
-            let message = next_message(inbound, &mut chatter, take_datagram).await?;
+            let message = next_message(inbound, &mut chatter, Some(&mut inputs)).await?;
             match ClientMessage::decode(&message).map_err(protocol_error)? {
                 ClientMessage::Hello { .. } => return Err(protocol_error("a second hello")),
                 ClientMessage::Ack { sequence } => {
@@ -212,54 +209,10 @@ impl Connection {
                     self.link.send_pong(Pong { number });
                 }
                 ClientMessage::Input { sequence, render_time_micros, data } => {
-                    if sequence != due_in_order {
-                        let detail = format!("input {sequence} came when {due_in_order} was due");
-                        return Err(protocol_error(detail));
-                    }
-                    due_in_order += 1;
-                    self.take_input(sequence, render_time_micros, data, member, &mut inputs)?;
+                    inputs.take_in_order(Input { sequence, render_time_micros, data })?;
                 }
             }
         }
-    }
-
-    fn take_datagram(
-        &self,
-        mut datagram: &[u8],
-        member: &Member,
-        inputs: &mut Allowance,
-    ) -> Result<(), End> {
-        while !datagram.is_empty() {
-            let found = framing::first_message(datagram, datagram.len()).ok().flatten();
-            let found = found.ok_or_else(|| protocol_error("a datagram ends inside a message"))?;
-            let ClientMessage::Input { sequence, render_time_micros, data } =
-                ClientMessage::decode(&datagram[found.clone()]).map_err(protocol_error)?
-            else {
-                return Err(protocol_error("a datagram has a message that is not an input"));
-            };
-            self.take_input(sequence, render_time_micros, data, member, inputs)?;
-            datagram = &datagram[found.end..];
-        }
-        Ok(())
-    }
-
-    /// Forwards it if it is the next. With datagrams, it may also be a repeat, or early.
-    fn take_input(
-        &self,
-        sequence: u64,
-        render_time_micros: Option<u64>,
-        data: &[u8],
-        member: &Member,
-        inputs: &mut Allowance,
-    ) -> Result<(), End> {
-        if sequence != self.link.inputs_received() + 1 {
-            return Ok(());
-        }
-        self.check_input(data, inputs)?;
-        // A slice would keep the transport's whole read buffer alive.
-        let input =
-            ViewerInput { sequence, render_time_micros, data: Bytes::copy_from_slice(data) };
-        Ok(member.forward(input).inspect_err(|close| self.count_unread_activity(close))?)
     }
 
     /// A world gives these two reasons only when its publisher has left too much unread.
@@ -267,23 +220,6 @@ impl Connection {
         if matches!(close.reason, CloseReason::Overloaded | CloseReason::InputOverflow) {
             self.shared.runtime.telemetry().limit_hit(Limit::ACTIVITY_BYTES);
         }
-    }
-
-    fn check_input(&self, data: &[u8], inputs: &mut Allowance) -> Result<(), End> {
-        let limits = self.shared.runtime.limits();
-        if data.len() > limits.input_bytes {
-            let (len, limit) = (data.len(), limits.input_bytes);
-            let key = Limit::INPUT_BYTES;
-            return Err(protocol_error(format!(
-                "an input has {len} bytes; the limit is {limit} {key}"
-            )));
-        }
-        if !inputs.take(now()) {
-            let (limit, key) = (limits.inputs_per_second, Limit::INPUTS_PER_SECOND);
-            let detail = format!("more than {limit} inputs a second {key}");
-            return Err(close(CloseReason::InputOverflow, detail).into());
-        }
-        Ok(())
     }
 
     /// Wakes once per timeout rather than moving a timer for each frame.
@@ -311,60 +247,17 @@ impl Drop for Connection {
 async fn next_message(
     inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     chatter: &mut Allowance,
-    mut take_datagram: impl FnMut(&[u8], &mut Allowance) -> Result<(), End>,
+    mut inputs: Option<&mut Inputs<'_>>,
 ) -> Result<Bytes, End> {
     loop {
         match inbound.next().await.ok_or(End::ClientLeft)? {
             Inbound::Message(message) => return Ok(message),
-            Inbound::Datagram(datagram) => take_datagram(&datagram, chatter)?,
+            Inbound::Datagram(datagram) => match &mut inputs {
+                Some(inputs) => inputs.take_datagram(&datagram)?,
+                None => chatter.take_chatter()?,
+            },
             Inbound::Chatter => chatter.take_chatter()?,
             Inbound::Violation(detail) => return Err(protocol_error(detail)),
         }
-    }
-}
-
-/// A token bucket, one second deep.
-struct Allowance {
-    per_second: f64,
-    left: f64,
-    at: Duration,
-}
-
-impl Allowance {
-    fn new(per_second: u32) -> Self {
-        Self { per_second: per_second.into(), left: per_second.into(), at: Duration::ZERO }
-    }
-
-    fn take(&mut self, now: Duration) -> bool {
-        let earned = now.saturating_sub(self.at).as_secs_f64() * self.per_second;
-        (self.left, self.at) = ((self.left + earned).min(self.per_second), now);
-        let allowed = self.left >= 1.0;
-        self.left -= f64::from(allowed);
-        allowed
-    }
-
-    /// Messages that achieve nothing are limited too, or they would be a free way to burn CPU.
-    fn take_chatter(&mut self) -> Result<(), End> {
-        if self.take(now()) {
-            return Ok(());
-        }
-        let (limit, key) = (self.per_second, Limit::INPUTS_PER_SECOND);
-        Err(protocol_error(format!(
-            "more than {limit} pings, repeated acks or datagrams a second {key}"
-        )))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_allowance_gives_its_burst_then_its_rate_and_saves_no_more() {
-        let mut allowance = Allowance::new(256);
-        let mut taken_at = |millis| {
-            (0..1000).take_while(|_| allowance.take(Duration::from_millis(millis))).count()
-        };
-        assert_eq!([0, 0, 250, 60_000].map(&mut taken_at), [256, 0, 64, 256]);
     }
 }

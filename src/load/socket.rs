@@ -30,7 +30,7 @@ pub(super) enum Transport {
 }
 
 pub(super) enum Socket {
-    WebSocket(Box<WebSocketStream<Stream>>),
+    Ws(Box<WebSocketStream<Stream>>),
     Grpc { requests: h2::SendStream<Bytes>, responses: h2::RecvStream, unread: BytesMut },
     WebTransport(Box<Session>),
 }
@@ -47,7 +47,7 @@ impl Socket {
                 let url = target.url("/v1/watch").replacen("http", "ws", 1);
                 let stream = target.dial("http/1.1").await?;
                 let (socket, _) = client_async_with_config(url, stream, Some(config)).await?;
-                Ok(Self::WebSocket(Box::new(socket)))
+                Ok(Self::Ws(Box::new(socket)))
             }
             Transport::Grpc => {
                 let mut http = h2::client::Builder::new();
@@ -78,7 +78,7 @@ impl Socket {
 
     pub async fn send(&mut self, message: Vec<u8>) -> anyhow::Result<()> {
         match self {
-            Self::WebSocket(socket) => socket.send(Message::binary(message)).await?,
+            Self::Ws(socket) => socket.send(Message::binary(message)).await?,
             Self::Grpc { requests, .. } => {
                 let request = WatchRequest { data: message.into() };
                 let mut framed = BytesMut::with_capacity(PREFIX_BYTES + request.encoded_len());
@@ -101,7 +101,7 @@ impl Socket {
         const ENDED: &str = "the connection ended";
         loop {
             match self {
-                Self::WebSocket(socket) => {
+                Self::Ws(socket) => {
                     if let Message::Binary(message) = socket.next().await.context(ENDED)?? {
                         return Ok(message);
                     }

@@ -1,4 +1,4 @@
-//! What is particular to WebTransport. The other files run their tests over it too.
+//! What is particular to WebTransport. Tests that use `ALL_TRANSPORTS` cover it too.
 
 mod fallback;
 mod limits;

@@ -46,7 +46,7 @@ pub struct Client {
 #[derive(Debug)]
 enum State {
     Connecting(Dialed),
-    Connected { channel: Channel, since: Instant },
+    Connected { channel: Box<Channel>, since: Instant },
     GivenUp,
 }
 
@@ -112,7 +112,7 @@ impl Client {
         };
         let welcome = channel.welcome;
         self.scene.reconnect(&welcome);
-        self.state = State::Connected { channel, since: Instant::now() };
+        self.state = State::Connected { channel: Box::new(channel), since: Instant::now() };
         notify(Notice::Connected(&welcome));
         Ok(())
     }

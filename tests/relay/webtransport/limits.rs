@@ -95,8 +95,8 @@ async fn packets_of_garbage_disturb_nobody() {
 
 #[tokio::test]
 async fn a_udp_port_that_is_taken_is_named() {
-    let relay = Relay::with(|config| config.webtransport = false).await;
-    let (clients, mut relay) = (relay.clients, relay);
+    let mut relay = Relay::with(|config| config.webtransport = false).await;
+    let clients = relay.clients;
     // If that fails, another test has it, which does as well.
     let _taken = UdpSocket::bind(clients);
     relay.shut_down().await;

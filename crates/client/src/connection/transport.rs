@@ -81,7 +81,8 @@ impl Opened {
             // Boxed, or its kilobytes would be in the future of every other transport.
             #[cfg(feature = "webtransport")]
             Some("https") => {
-                return Box::pin(super::webtransport::open(uri, token, options, outgoing)).await;
+                return Box::pin(super::webtransport::open(url, uri, token, options, outgoing))
+                    .await;
             }
             #[cfg(not(feature = "webtransport"))]
             Some("https") => {

@@ -16,6 +16,7 @@ const HEAD_START: Duration = Duration::from_secs(2);
 const INPUT_COPIES: usize = 8;
 
 pub(super) async fn open(
+    url: &str,
     uri: Uri,
     token: &str,
     options: &ConnectOptions,
@@ -23,7 +24,7 @@ pub(super) async fn open(
 ) -> Result<Opened, Error> {
     let pins = Pins::of_token(token);
     let fallback = fallback(&uri, pins.is_some(), &options.fallback)?;
-    let failed = |cause| Error::Connect { url: uri.to_string(), cause };
+    let failed = |cause| Error::Connect { url: url.to_owned(), cause };
     let mut dialing = pin!(dial(&uri, pins, options));
     let Some(fallback) = fallback else {
         return dialing.await.map(|session| attach(session, outgoing)).map_err(failed);
