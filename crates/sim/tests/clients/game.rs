@@ -237,7 +237,7 @@ impl Game {
         let now = Duration::from_secs_f64(sent_at);
         match tick {
             Some(tick) => self.publish(tick, now),
-            None if self.live.idle_at().is_some_and(|due| due <= now) => _ = self.live.idle(now),
+            None if self.live.idle_at().is_some_and(|due| due <= now) => self.live.idle(now),
             None => {}
         }
         let arrival = sent_at + self.latency + self.rng.random::<f64>() * self.jitter;
