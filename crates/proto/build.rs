@@ -7,7 +7,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let linked = Path::new("proto").is_dir();
     let root = if linked { "proto" } else { "../../proto" };
     println!("cargo::rerun-if-changed={root}/viewcast");
-    let files = ["viewcast/v1/relay.proto", "viewcast/v1/viewer.proto"];
+    let files = [
+        "viewcast/v1/viewer.proto",
+        "viewcast/v1/relay.proto",
+        "viewcast/cluster/v1/cluster.proto",
+    ];
     prost_build::Config::new()
         .btree_map(["."])
         .bytes(["."])

@@ -1,5 +1,20 @@
 //! The protobuf messages of Viewcast's gRPC services.
 
 pub use prost::bytes::Bytes;
+pub use viewcast::v1::*;
 
-include!(concat!(env!("OUT_DIR"), "/viewcast.v1.rs"));
+/// What the nodes of a cluster say to one another. It is not for other programs.
+#[doc(hidden)]
+pub use viewcast::cluster::v1 as cluster;
+
+mod viewcast {
+    pub mod v1 {
+        include!(concat!(env!("OUT_DIR"), "/viewcast.v1.rs"));
+    }
+
+    pub mod cluster {
+        pub mod v1 {
+            include!(concat!(env!("OUT_DIR"), "/viewcast.cluster.v1.rs"));
+        }
+    }
+}
