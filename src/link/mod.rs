@@ -19,7 +19,7 @@ use viewcast_wire::{Close, CloseReason, DATAGRAMS, Pong, Retry, Welcome};
 pub(crate) use flow::{Acked, Flow};
 
 /// Every reason that the relay gives.
-pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 14] = [
+pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 15] = [
     CloseReason::ProtocolError,
     CloseReason::UnsupportedVersion,
     CloseReason::BadToken,
@@ -34,6 +34,7 @@ pub(crate) const REFUSALS_AND_CLOSES: [CloseReason; 14] = [
     CloseReason::ShuttingDown,
     CloseReason::Internal,
     CloseReason::Kicked,
+    CloseReason::CutOff,
 ];
 
 /// The time that the core and flow control are given.

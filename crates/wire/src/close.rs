@@ -38,10 +38,12 @@ pub enum CloseReason {
     Internal = 13,
     /// An operator disconnected the viewer.
     Kicked = 14,
+    /// The relay lost touch with the node that has the world's publisher.
+    CutOff = 15,
 }
 
 /// In the order of their codes.
-const REASONS: [(CloseReason, &str); 15] = [
+const REASONS: [(CloseReason, &str); 16] = [
     (CloseReason::Unknown, "unknown"),
     (CloseReason::ProtocolError, "protocol_error"),
     (CloseReason::UnsupportedVersion, "unsupported_version"),
@@ -57,6 +59,7 @@ const REASONS: [(CloseReason, &str); 15] = [
     (CloseReason::ShuttingDown, "shutting_down"),
     (CloseReason::Internal, "internal"),
     (CloseReason::Kicked, "kicked"),
+    (CloseReason::CutOff, "cut_off"),
 ];
 
 impl CloseReason {

@@ -38,6 +38,7 @@ test("a close's delay is kept, and its reason reported once", async (t) => {
 test("a close that says never, or refuses a fixed token, is final", async (t) => {
   for (const [message, reason] of [
     [close(7, NEVER), "replaced"],
+    [close(15, NEVER), "cut_off"],
     [close(200, NEVER), "unknown"],
     [close(3, FRESH_TOKEN), "bad_token"],
   ] as const) {

@@ -57,6 +57,13 @@ internal static class ReconnectionTests
         Equal((end.Cause, rig.Sockets.Count, rig.Ends.Count), (DisconnectCause.Closed, 1, 1));
     }
 
+    public static void TheNewestReasonIsKnown()
+    {
+        using Rig rig = new Rig().Connect();
+        CloseReason newest = Enum.GetValues<CloseReason>().Max();
+        Equal(rig.EndWith(Wire.Close(newest, AfterDelay, 1000)).Reason, newest);
+    }
+
     public static void AnUnknownReasonIsRetriedAsItSays()
     {
         using Rig rig = new Rig().Connect();

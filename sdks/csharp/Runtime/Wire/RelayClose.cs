@@ -35,6 +35,8 @@ namespace Viewcast
         Internal = 13,
         /// <summary>An operator disconnected the viewer.</summary>
         Kicked = 14,
+        /// <summary>The relay lost touch with the node that has the world's publisher.</summary>
+        CutOff = 15,
     }
 
     internal enum Retry
@@ -50,7 +52,7 @@ namespace Viewcast
         public RelayClose(MessageReader fields)
         {
             var reason = (CloseReason)fields.Byte("close reason");
-            Reason = reason <= CloseReason.Kicked ? reason : CloseReason.Unknown;
+            Reason = reason <= CloseReason.CutOff ? reason : CloseReason.Unknown;
             Retry = (Retry)fields.Byte("retry");
             uint delayMillis = fields.Varint32("retry delay");
             if (Retry > Retry.WithFreshToken)

@@ -37,6 +37,7 @@ const CLOSE_REASONS = [
   "shutting_down",
   "internal",
   "kicked",
+  "cut_off",
 ] as const;
 
 const RETRIES = ["never", "later", "with_fresh_token"] as const;
