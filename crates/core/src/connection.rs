@@ -51,7 +51,7 @@ pub(crate) struct Connection<L> {
     pub has_datagrams: bool,
     pub view: View,
     pub schedule: Schedule,
-    stream: Stream,
+    pub stream: Stream,
     viewer_hint: usize,
 }
 

@@ -24,3 +24,4 @@ pub use interest::{Sighting, Survey, Treatment};
 pub use limits::Limits;
 pub use live_world::{Applied, LiveWorld, Packing, ViewerState, Whereabouts};
 pub use stats::Stats;
+pub use world::History;

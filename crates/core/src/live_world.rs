@@ -1,6 +1,7 @@
 //! A world with its connected viewers: the way from a tick to everyone's frames.
 
 mod inspect;
+mod transfer;
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -112,11 +113,16 @@ impl<L: Link> LiveWorld<L> {
         let rank_now = parts.iter().any(|part| part.rank_now);
         self.ticks += 1;
         self.finish_step(Occasion::Tick { packing, rank_now }, now);
+        self.expect_tick(now);
 
-        let quiet_ticks = self.world.declaration.policy.slowest_interval().max(2);
-        self.settle_at = Some(now + self.world.declaration.tick_interval() * quiet_ticks);
         let removed = removed.into_iter().filter_map(|viewer| Some((viewer, self.take(viewer)?)));
         Ok(Applied { rejections, removed: removed.collect() })
+    }
+
+    /// The world settles unless another tick comes soon.
+    fn expect_tick(&mut self, now: Duration) {
+        let quiet_ticks = self.world.declaration.policy.slowest_interval().max(2);
+        self.settle_at = Some(now + self.world.declaration.tick_interval() * quiet_ticks);
     }
 
     /// Encodes what the world's step changed, decides who is ranked, then ranks and packs.

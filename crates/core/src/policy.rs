@@ -112,6 +112,11 @@ impl Policy {
         1 << self.rate_bands.iter().map(|band| band.shift).max().unwrap_or(0)
     }
 
+    /// The largest share of a range that a crowd can take.
+    pub fn most_shrink(&self) -> f64 {
+        self.density.map_or(0.0, |density| 1.0 - density.range_scale)
+    }
+
     /// The rank under which an entity that is already seen stays seen.
     pub fn stay_rank(&self, budget: u32) -> usize {
         // 10 × 1.1 is a hair over 11 in binary.

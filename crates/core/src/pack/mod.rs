@@ -58,6 +58,8 @@ pub(crate) struct Stream {
     backlog_bytes: usize,
     /// The client has been told `Missed` since the link was last ready.
     overflowed: bool,
+    /// The world itself may have missed events, and the client has not been told.
+    pub missed_is_owed: bool,
     /// The step of the first whole pass.
     pub first_view: Option<Step>,
     synced: bool,
@@ -80,6 +82,13 @@ impl Stream {
     /// Whether it has more to get even if no tick comes.
     pub fn is_owed(&self) -> bool {
         self.partial || self.lagging
+    }
+
+    /// The clock's count of restarts jumps from `old` to `new`, which alone is no restart.
+    pub fn recount_restarts(&mut self, old: u64, new: u64, restarted: bool) {
+        if let Some(seen) = &mut self.restarts {
+            *seen = new.wrapping_sub(u64::from(restarted || *seen != old));
+        }
     }
 
     /// Keeps the ack for the next frame with state, unless it is older or says nothing new.
@@ -149,6 +158,10 @@ impl<'a> Packer<'a> {
         }
         self.stats.viewers_skipped += u64::from(!self.link_is_ready);
 
+        if self.stream.missed_is_owed {
+            self.stream.missed_is_owed = false;
+            self.work.buffer.record(Record::Missed);
+        }
         self.revoke_access();
         self.collect_news();
         let all_in_step = match (self.round.coalesce, self.link_is_ready) {

@@ -52,24 +52,12 @@ impl Crowding {
         self.counted.resize(entities.slot_count(), None);
         let share = (self.ticks % period) as u32..entities.slot_count() as u32;
         let share = share.step_by(period as usize).map(Slot);
-        let place_of = |entities: &Entities, slot| {
-            let placement = entities.placement(slot);
-            let point = ground(placement.position, declaration.up_axis);
-            let cell = point.map(|at| (at / density.cell_size).floor() as i64);
-            placement.nature.is_spatial().then_some((placement.space, cell))
-        };
-
-        for slot in share.clone() {
-            // Counting what is hidden would let a client infer it from the ranges of the rest.
-            let public = entities[slot].attributes.audience == Some(Access::Everyone);
-            let class = &declaration.classes[usize::from(entities.placement(slot).class_index)];
-            self.count(slot, place_of(entities, slot).filter(|_| public && !class.scenery));
-        }
+        self.count_all(share.clone(), entities, declaration, &density);
 
         let stride = (1.0 - density.range_scale) * ramp;
         let mut changes = 0;
         for slot in share {
-            let Some(place) = place_of(entities, slot) else { continue };
+            let Some(place) = place_of(slot, entities, declaration, &density) else { continue };
             let (shrink, range) = (entities[slot].shrink, entities.placement(slot).range);
             let target = self.target_shrink(slot, place, &density);
             if target != shrink {
@@ -84,9 +72,34 @@ impl Crowding {
     /// Starts counting afresh under new settings.
     pub fn reset(&mut self, entities: &mut Entities, declaration: &Declaration) {
         *self = Self::default();
-        let most = declaration.policy.density.map_or(0.0, |density| 1.0 - density.range_scale);
+        let most = declaration.policy.most_shrink();
         for slot in (0..entities.slot_count() as u32).map(Slot) {
             entities[slot].shrink = entities[slot].shrink.min(most);
+        }
+    }
+
+    /// Counts every entity where it now is, and leaves the ranges as they are.
+    pub fn recount(&mut self, entities: &Entities, declaration: &Declaration) {
+        *self = Self::default();
+        if let Some(density) = &declaration.policy.density {
+            self.counted.resize(entities.slot_count(), None);
+            self.count_all(entities.slots(), entities, declaration, density);
+        }
+    }
+
+    fn count_all(
+        &mut self,
+        slots: impl Iterator<Item = Slot>,
+        entities: &Entities,
+        declaration: &Declaration,
+        density: &Density,
+    ) {
+        for slot in slots {
+            // Counting what is hidden would let a client infer it from the ranges of the rest.
+            let public = entities[slot].attributes.audience == Some(Access::Everyone);
+            let class = &declaration.classes[usize::from(entities.placement(slot).class_index)];
+            let place = place_of(slot, entities, declaration, density);
+            self.count(slot, place.filter(|_| public && !class.scenery));
         }
     }
 
@@ -115,4 +128,17 @@ impl Crowding {
             f64::from(others.saturating_sub(density.low)) / f64::from(density.high - density.low);
         fullness.min(1.0) * (1.0 - density.range_scale)
     }
+}
+
+#[inline]
+fn place_of(
+    slot: Slot,
+    entities: &Entities,
+    declaration: &Declaration,
+    density: &Density,
+) -> Option<Place> {
+    let placement = entities.placement(slot);
+    let point = ground(placement.position, declaration.up_axis);
+    let cell = point.map(|at| (at / density.cell_size).floor() as i64);
+    placement.nature.is_spatial().then_some((placement.space, cell))
 }

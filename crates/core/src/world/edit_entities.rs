@@ -4,11 +4,11 @@ use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::{Rotation, Slot};
 
-use super::World;
 use super::entity::{Access, Attributes, Change};
 use super::rejections::Rejections;
 use super::values::{self, BAD_ROTATION, Checker, Values, check_position};
-use crate::Stats;
+use super::{Entities, Step, World};
+use crate::{Declaration, Stats};
 
 pub(super) struct EntityEditor<'a> {
     world: &'a mut World,
@@ -149,27 +149,40 @@ impl<'a> EntityEditor<'a> {
             if given.is_some_and(|given| entities[slot].blocks.clear(!given, *step)) {
                 entities.mark(slot, Change::BLOCKS);
             }
-            let after = entities[slot].attributes;
-            if after.class != before.class {
-                entities[slot].traits_changed = *step;
-                entities.mark(slot, Change::TRAITS);
-            }
-            if after.space != before.space || after.relations.parent != before.relations.parent {
-                entities.mark(slot, Change::TELEPORTED);
-            }
-            // Combat and priority only reorder, so they can wait for the next pass.
-            if after
-                != (Attributes { in_combat: after.in_combat, priority: after.priority, ..before })
-            {
-                entities.mark(slot, Change::STIRRED);
-            }
-            if after != before || entities.has(slot, Change::STIRRED) {
-                entities.place(slot, declaration);
-                entities.relink(slot, *step);
-            }
-            if entities.has(slot, Change::SPAWNED) && !entities.is_superseded(slot) {
-                entities.adopt(slot, *step);
-            }
+            entities.follow_attributes(slot, before, declaration, *step);
+        }
+    }
+}
+
+impl Entities {
+    /// Acts on how the entity's attributes differ from `before`, once all have their new ones.
+    #[inline]
+    pub(super) fn follow_attributes(
+        &mut self,
+        slot: Slot,
+        before: Attributes,
+        declaration: &Declaration,
+        step: Step,
+    ) {
+        let after = self[slot].attributes;
+        if after.class != before.class {
+            self[slot].traits_changed = step;
+            self.mark(slot, Change::TRAITS);
+        }
+        if after.space != before.space || after.relations.parent != before.relations.parent {
+            self.mark(slot, Change::TELEPORTED);
+        }
+        // Combat and priority only reorder, so they can wait for the next pass.
+        if after != (Attributes { in_combat: after.in_combat, priority: after.priority, ..before })
+        {
+            self.mark(slot, Change::STIRRED);
+        }
+        if after != before || self.has(slot, Change::STIRRED) {
+            self.place(slot, declaration);
+            self.relink(slot, step);
+        }
+        if self.has(slot, Change::SPAWNED) && !self.is_superseded(slot) {
+            self.adopt(slot, step);
         }
     }
 }

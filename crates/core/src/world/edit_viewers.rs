@@ -32,7 +32,7 @@ impl<'a> ViewerEditor<'a> {
         let afresh = self.mentioned.as_mut().is_some_and(|mentioned| mentioned.insert(update.id));
         let viewer = viewers.entry(update.id).or_insert_with(|| Viewer::new(*step));
         let mut edit = Edit { viewer, update, afresh, rejections: self.rejections };
-        if edit.lists() | edit.camera(declaration.precision) | edit.settings() {
+        if edit.all(declaration.precision) {
             viewer.changed = *step;
         }
         if viewer.changed == *step || update.remove {
@@ -65,6 +65,16 @@ impl<'a> ViewerEditor<'a> {
     }
 }
 
+/// The viewer that `update` makes from nothing, or the first value that it would skip.
+pub(super) fn declare_viewer(
+    update: &proto::ViewerUpdate,
+    precision: Precision,
+) -> Result<Viewer, proto::Rejection> {
+    let (mut viewer, mut rejections) = (Viewer::default(), Rejections::default());
+    Edit { viewer: &mut viewer, update, afresh: true, rejections: &mut rejections }.all(precision);
+    rejections.into_vec().into_iter().next().map_or(Ok(viewer), Err)
+}
+
 impl World {
     fn drop_grants(&mut self, holders: &HashMap<u64, Slot>) {
         if !holders.is_empty() {
@@ -84,6 +94,11 @@ struct Edit<'a> {
 }
 
 impl Edit<'_> {
+    #[inline]
+    fn all(&mut self, precision: Precision) -> bool {
+        self.lists() | self.camera(precision) | self.settings()
+    }
+
     fn given<T: Default>(&self, field: Option<T>) -> Option<T> {
         field.or_else(|| self.afresh.then(T::default))
     }

@@ -82,6 +82,8 @@ pub(crate) struct Entity {
     pub traits_changed: Step,
     /// How much of its range the crowd around it takes, from 0 to 1.
     pub shrink: f64,
+    /// The world's count of spawns before its own. Unlike a slot, it is the same on every node.
+    pub birth: u64,
 }
 
 /// The part of an entity that every pass reads, in one cache line.

@@ -10,8 +10,11 @@ mod density;
 mod edit_entities;
 mod edit_viewers;
 mod entity;
+mod export;
 mod family;
 mod grid;
+mod import;
+mod incoming;
 mod nearest;
 mod news;
 mod rejections;
@@ -30,6 +33,8 @@ use viewcast_proto as proto;
 
 pub(crate) use entity::{Access, Change, Nature, Placement, Spot};
 pub(crate) use grid::Grid;
+pub use import::History;
+pub(crate) use incoming::Incoming;
 pub(crate) use news::{Event, News};
 pub(crate) use store::Entities;
 pub(crate) use viewer::{Standpoint, Viewer};
@@ -57,13 +62,22 @@ pub(crate) struct Clock {
     pub restarts: u64,
 }
 
+impl Clock {
+    /// In tick number or in time.
+    pub fn is_before(self, other: Self) -> bool {
+        self.tick < other.tick || self.time_micros < other.time_micros
+    }
+}
+
+type Viewers = IndexMap<u64, Viewer, RandomState>;
+
 pub(crate) struct World {
     pub declaration: Declaration,
     pub step: Step,
     /// `None` before the first tick.
     pub clock: Option<Clock>,
     pub entities: Entities,
-    pub viewers: IndexMap<u64, Viewer, RandomState>,
+    pub viewers: Viewers,
     /// The last step in which any viewer was changed or undeclared.
     viewers_changed: Step,
     pub news: News,
@@ -108,12 +122,11 @@ impl World {
         limits: &Limits,
         stats: &mut Stats,
     ) -> Result<Vec<proto::Rejection>, Error> {
-        let first = parts.first().ok_or_else(|| Error::Invalid("a tick has no parts".into()))?;
-        let full = first.full || self.reopened;
-        self.validate(parts, full, limits)?;
+        self.validate(parts, limits)?;
+        let full = self.is_full(&parts[0]);
         self.reopened = false;
         self.begin_step();
-        self.set_clock(first);
+        self.advance_clock(&parts[0]);
 
         let mut rejections = Rejections::default();
         let mut editor = EntityEditor::new(self, full, &mut rejections, stats);
@@ -166,17 +179,26 @@ impl World {
         }
     }
 
-    fn set_clock(&mut self, tick: &proto::Tick) {
+    /// Whether the tick that begins with this part replaces the whole world.
+    fn is_full(&self, first: &proto::Tick) -> bool {
+        first.full || self.reopened
+    }
+
+    fn advance_clock(&mut self, tick: &proto::Tick) {
         let implied = || (tick.number as f64 * 1e6 / self.declaration.tick_rate).round() as u64;
         let time_micros = tick.time_micros.unwrap_or_else(implied);
         let last = self.clock.unwrap_or_default();
-        let went_back = tick.number < last.tick || time_micros < last.time_micros;
-        let restarts = last.restarts + u64::from(went_back);
-        self.clock = Some(Clock { tick: tick.number, time_micros, restarts });
+        let mut clock = Clock { tick: tick.number, time_micros, ..last };
+        clock.restarts += u64::from(clock.is_before(last));
+        self.set_clock(Some(clock));
+    }
+
+    pub fn set_clock(&mut self, clock: Option<Clock>) {
+        self.clock = clock;
         if self.recent_ticks.len() == RECENT_TICKS {
             self.recent_ticks.pop_front();
         }
-        self.recent_ticks.push_back((self.step, tick.number));
+        self.recent_ticks.extend(clock.map(|clock| (self.step, clock.tick)));
     }
 
     /// The number of the last tick up to `step`, unless that was long ago.

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::{PackedRotation, Slot, UpAxis};
 
+use super::Step;
 use super::entity::{Access, Change, Entity, Nature, Placement, Spot};
 use super::grid::Grid;
 use crate::Declaration;
@@ -27,6 +28,8 @@ pub(crate) struct Entities {
     pub(super) changed: Vec<Slot>,
     /// In the order of their removal.
     pub(super) removed: Vec<Slot>,
+    /// How many entities there have ever been.
+    pub(super) spawns: u64,
     /// Roots of an `everywhere` class.
     pub everywhere: BTreeSet<Slot>,
     /// Every other root that has a position.
@@ -45,6 +48,7 @@ impl Entities {
             children: BTreeSet::new(),
             changed: Vec::new(),
             removed: Vec::new(),
+            spawns: 0,
             everywhere: BTreeSet::new(),
             grid: Grid::new(up_axis),
         }
@@ -76,7 +80,7 @@ impl Entities {
         self.holder(id).filter(|&slot| !self.has(slot, Change::REMOVED))
     }
 
-    /// Whether a newer entity has taken this one's id.
+    /// Whether a newer entity has taken this one's id, or it was withdrawn.
     pub fn is_superseded(&self, slot: Slot) -> bool {
         self.has(slot, Change::ID_REUSED) && self.holder(self[slot].id) != Some(slot)
     }
@@ -153,7 +157,8 @@ impl Entities {
             self.changes.push(Change::empty());
             Slot(self.entities.len() as u32 - 1)
         });
-        self[slot].id = id;
+        (self[slot].id, self[slot].birth) = (id, self.spawns);
+        self.spawns += 1;
         let placement = self.placement_mut(slot);
         placement.nature = Nature::EXISTS;
         placement.tie_breaker = crate::interest::stable_hash(id);
@@ -170,6 +175,20 @@ impl Entities {
         self.mark(slot, Change::REMOVED | Change::ENDING);
         self.placement_mut(slot).nature |= Nature::REMOVED;
         self.removed.push(slot);
+    }
+
+    /// Removes an entity whose end is not known, and may have been secret. Nobody sees it go:
+    /// it loses its audience, and at once its id, and with that every grant and child.
+    pub(super) fn withdraw(&mut self, slot: Slot, declaration: &Declaration, step: Step) {
+        self.remove(slot);
+        self.mark(slot, Change::STIRRED | Change::ID_REUSED);
+        self[slot].attributes.audience = None;
+        self.place(slot, declaration);
+        let id = self[slot].id;
+        if self.holder(id) == Some(slot) {
+            self.holders.remove(&id);
+        }
+        self.adopt(slot, step);
     }
 
     /// Derives the entity's placement from its attributes, and files it where passes will look.

@@ -8,12 +8,9 @@ use crate::view::Run;
 use crate::{Error, Limits};
 
 impl World {
-    pub(super) fn validate(
-        &self,
-        parts: &[proto::Tick],
-        full: bool,
-        limits: &Limits,
-    ) -> Result<(), Error> {
+    pub fn validate(&self, parts: &[proto::Tick], limits: &Limits) -> Result<(), Error> {
+        let first = parts.first().ok_or_else(|| Error::Invalid("a tick has no parts".into()))?;
+        let full = self.is_full(first);
         self.check_order(parts)?;
         for part in parts {
             part.motions.as_ref().map_or(Ok(()), check_columns)?;
@@ -78,14 +75,26 @@ fn check_columns(motions: &proto::Motions) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_payloads(part: &proto::Tick, limit: usize) -> Result<(), Error> {
-    let check = |field: &str, subject: &str, id: u64, payload: &[u8]| match payload.len() {
+#[inline]
+pub(super) fn check_payload(
+    field: &str,
+    subject: &str,
+    id: u64,
+    payload: &[u8],
+    limit: usize,
+) -> Result<(), Error> {
+    match payload.len() {
         len if len > limit => Err(Error::OverLimit(format!(
             "{field} of {subject} {id} has a value of {len} bytes; the limit is {limit} \
              (limits.world.payload_bytes)"
         ))),
         _ => Ok(()),
-    };
+    }
+}
+
+fn check_payloads(part: &proto::Tick, limit: usize) -> Result<(), Error> {
+    let check =
+        |field, subject, id, payload: &[u8]| check_payload(field, subject, id, payload, limit);
     for proto::EntityUpdate { id, blocks, events, .. } in &part.entities {
         blocks.values().try_for_each(|data| check("blocks", "entity", *id, data))?;
         events.iter().try_for_each(|event| check("events", "entity", *id, &event.data))?;

@@ -21,6 +21,10 @@ impl Grant {
         self.ids.is_empty() && self.removed.is_empty()
     }
 
+    pub fn ids(&self) -> &[u64] {
+        &self.ids
+    }
+
     pub fn first_id(&self) -> Option<u64> {
         self.ids.first().copied()
     }

@@ -9,6 +9,7 @@ mod events;
 mod explain;
 mod extremes;
 mod harness;
+mod import;
 mod nearest;
 mod passes;
 mod ranking;

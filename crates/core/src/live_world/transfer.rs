@@ -1,0 +1,69 @@
+//! Carrying a world from one node of a cluster to another.
+
+use std::time::Duration;
+
+use viewcast_proto::{self as proto, cluster};
+
+use super::{LiveWorld, Occasion, Packing};
+use crate::world::{Clock, Incoming};
+use crate::{Error, History, Link};
+
+impl<L: Link> LiveWorld<L> {
+    /// The refusal that [`apply`](Self::apply) would give.
+    pub fn check(&self, parts: &[proto::Tick]) -> Result<(), Error> {
+        self.world.validate(parts, &self.limits)
+    }
+
+    /// All of the world's state, and nothing of its connections.
+    pub fn export(&self) -> cluster::WorldState {
+        self.world.export()
+    }
+
+    /// Makes this world equal to an exported one, ranks every viewer, and sends each what differs.
+    /// Whatever has moved teleports, and whatever is gone leaves as out of view. A viewer that
+    /// the state does not declare stays connected.
+    ///
+    /// A state that is malformed, is over a limit or fails [`can_reopen`](Self::can_reopen)
+    /// changes nothing.
+    pub fn import(
+        &mut self,
+        state: &cluster::WorldState,
+        history: History,
+        now: Duration,
+    ) -> Result<(), Error> {
+        let incoming = Incoming::new(state, &self.world, &self.limits)?;
+        let clock = incoming.clock;
+        self.world.import(incoming, history, &mut self.stats);
+        let occasion = Occasion::Tick { packing: Packing::Now, rank_now: true };
+        if clock.is_some() {
+            self.adopt_clock(clock, history);
+            self.finish_step(occasion, now);
+            self.expect_tick(now);
+        } else {
+            // Frames need a clock, so the leaves go out on the old one.
+            self.finish_step(occasion, now);
+            self.adopt_clock(None, history);
+            (self.settle_at, self.resume_at) = (None, None);
+        }
+        Ok(())
+    }
+
+    fn adopt_clock(&mut self, clock: Option<Clock>, history: History) {
+        let (old, new) = (self.world.clock.unwrap_or_default(), clock.unwrap_or_default());
+        let restarted =
+            new.is_before(old) || (history == History::Same && new.restarts != old.restarts);
+        for connection in &mut self.connections {
+            connection.stream.recount_restarts(old.restarts, new.restarts, restarted);
+        }
+        self.world.set_clock(clock);
+    }
+
+    /// Tells every present connection, in its next frame, that it may have missed events.
+    /// If no tick brings that frame, [`idle`](Self::idle) does.
+    pub fn miss_events(&mut self) {
+        self.connections.iter_mut().for_each(|connection| connection.stream.missed_is_owed = true);
+        if self.world.clock.is_some() && !self.connections.is_empty() {
+            self.resume_at.get_or_insert(Duration::ZERO);
+        }
+    }
+}

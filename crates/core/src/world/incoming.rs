@@ -1,0 +1,242 @@
+//! Reads another node's state, and finds what is wrong with it before anything changes.
+
+use std::fmt::Display;
+use std::iter;
+
+use foldhash::{HashMap, HashMapExt};
+use viewcast_proto as proto;
+use viewcast_proto::cluster::{self, entity_state};
+use viewcast_wire::{PackedRotation, Precision};
+
+use super::edit_viewers::declare_viewer;
+use super::entity::{Access, Attributes};
+use super::family::MAX_ANCESTORS;
+use super::validate::check_payload;
+use super::values::check_position;
+use super::viewer::{Body, Standpoint};
+use super::{Clock, Viewers, World};
+use crate::error::within;
+use crate::policy::MAX_DISTANCE;
+use crate::view::Run;
+use crate::{Declaration, Error, Limits};
+
+/// No world counts this far, and from here none can count to an overflow.
+const MAX_COUNT: u64 = u64::MAX / 2;
+/// Three components of 12 bits, and the index of the fourth.
+const ORIENTATION_BITS: u32 = 38;
+
+/// A state that ticks could have built, and that the world can take.
+pub(crate) struct Incoming<'a> {
+    pub clock: Option<Clock>,
+    pub(super) state: &'a cluster::WorldState,
+    pub(super) declaration: Declaration,
+    /// One for each of the state's entities.
+    pub(super) entities: Vec<Checked>,
+    pub(super) refused_spawns: HashMap<u64, Attributes>,
+    pub(super) viewers: Viewers,
+}
+
+/// The fields of an entity that have another type here than in the state.
+pub(super) struct Checked {
+    pub attributes: Attributes,
+    pub position: [f64; 3],
+    pub rotation: Option<PackedRotation>,
+}
+
+impl<'a> Incoming<'a> {
+    pub fn new(
+        state: &'a cluster::WorldState,
+        world: &World,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        let declared = state.declaration.as_ref().ok_or_else(|| missing("declaration"))?;
+        let declaration = Declaration::new(declared)?;
+        if !declaration.extends(&world.declaration) {
+            return Err(invalid("the declaration does not extend the world's"));
+        }
+        check_counts(state, world, limits)?;
+        let reader = Reader { declaration: &declaration, limits, spawns: state.spawns };
+
+        let mut entities = Vec::with_capacity(state.entities.len());
+        let mut parents = HashMap::with_capacity(state.entities.len());
+        for entity @ cluster::EntityState { id, .. } in &state.entities {
+            let checked = reader.entity(entity).map_err(about("entity", *id))?;
+            if parents.insert(*id, checked.attributes.relations.parent).is_some() {
+                return Err(invalid(format_args!("entities has id {id} twice")));
+            }
+            entities.push(checked);
+        }
+        check_families(&parents)?;
+
+        let mut refused_spawns = HashMap::default();
+        for &cluster::RefusedSpawn { id, attributes } in &state.refused_spawns {
+            let asked = reader.attributes(attributes).map_err(about("refused spawn", id))?;
+            if parents.contains_key(&id) || refused_spawns.insert(id, asked).is_some() {
+                return Err(invalid(format_args!("refused_spawns has id {id}, which is taken")));
+            }
+        }
+
+        let mut viewers = Viewers::default();
+        for cluster::ViewerState { update, body } in &state.viewers {
+            let update = update.as_ref().ok_or_else(|| missing("a viewer's update"))?;
+            let viewer = reader.viewer(update, *body).map_err(about("viewer", update.id))?;
+            if viewers.insert(update.id, viewer).is_some() {
+                return Err(invalid(format_args!("viewers has id {} twice", update.id)));
+            }
+        }
+        let clock =
+            |cluster::Clock { tick, time_micros, restarts }| Clock { tick, time_micros, restarts };
+        let clock = state.clock.map(clock);
+        Ok(Self { clock, state, declaration, entities, refused_spawns, viewers })
+    }
+}
+
+fn check_counts(state: &cluster::WorldState, world: &World, limits: &Limits) -> Result<(), Error> {
+    let (entities, viewers) =
+        (state.entities.len() + state.refused_spawns.len(), state.viewers.len());
+    // What the import removes keeps its slot until the step ends.
+    let free_slots = Run::SLOTS.saturating_sub(world.entities.len());
+    let sizes = [
+        ("entities", entities, limits.entities.min(free_slots)),
+        ("viewers", viewers, limits.viewers),
+    ];
+    if let Some((field, count, limit)) = sizes.into_iter().find(|(_, count, limit)| count > limit) {
+        return Err(Error::OverLimit(format!(
+            "{field} has {count}; the limit is {limit} (limits.world.{field})"
+        )));
+    }
+    let restarts = state.clock.map_or(0, |clock| clock.restarts);
+    for (field, count) in [("spawns", state.spawns), ("clock.restarts", restarts)] {
+        if count > MAX_COUNT {
+            return Err(invalid(format_args!("{field} is {count}; the most is {MAX_COUNT}")));
+        }
+    }
+    if state.clock.is_none() && (entities + viewers > 0 || !state.reopened) {
+        return Err(invalid("clock is missing from a state that has had a tick"));
+    }
+    Ok(())
+}
+
+/// A cycle has ancestors without end. One that does not exist counts, as in a tick.
+fn check_families(parents: &HashMap<u64, Option<u64>>) -> Result<(), Error> {
+    let ancestors = |parent| iter::successors(parent, |id| *parents.get(id)?);
+    match parents.iter().find(|&(_, &parent)| ancestors(parent).nth(MAX_ANCESTORS).is_some()) {
+        Some((id, _)) => Err(invalid(format_args!(
+            "entity {id}: relations.parent makes a cycle, or more than {MAX_ANCESTORS} levels"
+        ))),
+        None => Ok(()),
+    }
+}
+
+struct Reader<'a> {
+    declaration: &'a Declaration,
+    limits: &'a Limits,
+    spawns: u64,
+}
+
+impl Reader<'_> {
+    fn entity(&self, entity: &cluster::EntityState) -> Result<Checked, Error> {
+        let (birth, spawns) = (entity.birth, self.spawns);
+        if birth >= spawns {
+            return Err(invalid(format_args!("birth is {birth}, after {spawns} spawns")));
+        }
+        within("shrink", entity.shrink, 0.0..=self.declaration.policy.most_shrink())?;
+        if !entity.blocks.is_sorted_by(|block, next| block.id < next.id) {
+            return Err(invalid("blocks must be in order of id, each once"));
+        }
+        for cluster::BlockValue { id, data } in &entity.blocks {
+            if self.declaration.block_id(*id).is_none() {
+                return Err(invalid(format_args!("block {id} is not declared")));
+            }
+            check_payload("blocks", "entity", entity.id, data, self.limits.payload_bytes)?;
+        }
+        let at = entity.position.ok_or_else(|| missing("position"))?;
+        Ok(Checked {
+            attributes: self.attributes(entity.attributes)?,
+            position: position("position", at, self.declaration.precision)?,
+            rotation: entity.rotation.map(rotation).transpose()?,
+        })
+    }
+
+    fn attributes(&self, attributes: Option<cluster::Attributes>) -> Result<Attributes, Error> {
+        let cluster::Attributes {
+            class_id,
+            audience,
+            space,
+            relations,
+            range,
+            in_combat,
+            priority,
+        } = attributes.ok_or_else(|| missing("attributes"))?;
+        if self.declaration.class_index(class_id).is_none() {
+            return Err(invalid(format_args!("class {class_id} is not declared")));
+        }
+        if proto::Audience::try_from(audience).is_err() {
+            return Err(invalid(format_args!("audience {audience} is unknown")));
+        }
+        if !priority.is_finite() {
+            return Err(invalid(format_args!("priority {priority} is not finite")));
+        }
+        let check_range = |range| within("range", range, 0f64.next_up()..=MAX_DISTANCE);
+        Ok(Attributes {
+            class: class_id,
+            audience: Access::needed_for(audience),
+            space,
+            relations: relations.unwrap_or_default(),
+            range: range.map(check_range).transpose()?,
+            in_combat,
+            priority,
+        })
+    }
+
+    fn viewer(
+        &self,
+        update: &proto::ViewerUpdate,
+        body: Option<cluster::Body>,
+    ) -> Result<super::Viewer, Error> {
+        if update.remove || !update.messages.is_empty() {
+            return Err(invalid("a state has no messages or removals"));
+        }
+        if let Some(ack) = &update.input_ack {
+            check_payload("input_ack", "viewer", update.id, &ack.state, self.limits.payload_bytes)?;
+        }
+        let precision = self.declaration.precision;
+        let mut viewer = declare_viewer(update, precision)
+            .map_err(|refused| invalid(format_args!("{}: {}", refused.field, refused.reason)))?;
+        let cluster::Body { space, position: at, team, party, guild } = body.unwrap_or_default();
+        let position = at.map(|at| position("body.position", at, precision)).transpose()?;
+        viewer.body = Body { standpoint: Standpoint { space, position }, team, party, guild };
+        Ok(viewer)
+    }
+}
+
+fn position(field: &str, at: proto::Vec3, precision: Precision) -> Result<[f64; 3], Error> {
+    check_position([at.x, at.y, at.z], precision)
+        .map_err(|reason| invalid(format_args!("{field} {reason}")))
+}
+
+fn rotation(rotation: entity_state::Rotation) -> Result<PackedRotation, Error> {
+    let packed = match rotation {
+        entity_state::Rotation::Yaw(steps) => steps.try_into().ok().map(PackedRotation::Yaw),
+        entity_state::Rotation::Orientation(bits) => {
+            let [bytes @ .., _, _, _] = bits.to_le_bytes();
+            (bits >> ORIENTATION_BITS == 0).then_some(PackedRotation::Orientation(bytes))
+        }
+    };
+    packed.ok_or_else(|| invalid("rotation has more bits than a frame carries"))
+}
+
+fn invalid(problem: impl Display) -> Error {
+    Error::Invalid(problem.to_string())
+}
+
+fn missing(field: &str) -> Error {
+    invalid(format_args!("{field} is missing"))
+}
+
+fn about(subject: &str, id: u64) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Invalid(problem) => invalid(format_args!("{subject} {id}: {problem}")),
+        named => named,
+    }
+}
