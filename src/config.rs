@@ -39,6 +39,11 @@ pub struct Config {
     /// Opens `/metrics` alone.
     pub metrics_credential: Option<Secret>,
     pub tls: Tls,
+    /// NATS servers. With any, the relay is a node of a cluster, and needs a `token_key`.
+    pub nats: Vec<String>,
+    /// A `.creds` file's text, an nkey seed, `USER:PASSWORD` or a token. It is read at the start.
+    pub nats_credential: Option<Secret>,
+    pub cluster: Cluster,
     /// For `viewcast serve`. A program that embeds the relay sets up `tracing` itself.
     pub log: Log,
     pub limits: Limits,
@@ -94,6 +99,17 @@ impl Config {
             "timeouts.token_lifetime must be at least 1s"
         );
         ensure!(self.limits.queued_ticks > 0, "limits.queued_ticks must be at least 1");
+        ensure!(
+            self.nats.is_empty() || self.token_key.is_some(),
+            "the nodes of a cluster must take one another's tokens: give each the same token_key_file"
+        );
+        viewcast_core::check_world_name("cluster.name", &self.cluster.name)?;
+        ensure!((1..=5).contains(&self.cluster.replicas), "cluster.replicas must be from 1 to 5");
+        ensure!(
+            self.cluster.cert_file.is_some() == self.cluster.key_file.is_some(),
+            "cluster.cert_file and cluster.key_file go together: set both, or neither"
+        );
+        ensure!(self.timeouts.lease.as_secs() > 0, "timeouts.lease must be at least 1s");
         Ok(())
     }
 }
@@ -110,6 +126,9 @@ impl Default for Config {
             admin_credential: None,
             metrics_credential: None,
             tls: Tls::default(),
+            nats: Vec::new(),
+            nats_credential: None,
+            cluster: Cluster::default(),
             log: Log::default(),
             limits: Limits::default(),
             timeouts: Timeouts::default(),
@@ -160,6 +179,33 @@ pub struct Tls {
 impl Default for Tls {
     fn default() -> Self {
         Self { cert_file: None, key_file: None, ports: Port::ALL.into() }
+    }
+}
+
+/// How the relay uses NATS. Any of the files makes TLS to it a requirement.
+#[derive(Debug, Clone)]
+pub struct Cluster {
+    /// Starts every subject and names the bucket of leases, so that clusters can share NATS.
+    pub name: String,
+    /// How many NATS servers keep the bucket, if this node is the one to create it.
+    pub replicas: usize,
+    /// The authorities that sign NATS's certificate, in PEM, instead of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// A certificate to show to NATS, in PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its private key, in PEM.
+    pub key_file: Option<PathBuf>,
+}
+
+impl Default for Cluster {
+    fn default() -> Self {
+        Self {
+            name: "viewcast".into(),
+            replicas: 1,
+            ca_file: None,
+            cert_file: None,
+            key_file: None,
+        }
     }
 }
 

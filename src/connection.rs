@@ -16,7 +16,7 @@ use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION};
 use crate::auth::Tokens;
 use crate::link::{Acked, DatagramLane, Flow, Link, Outbox, Shortcut, close, now};
 use crate::listener::{Hold, Player};
-use crate::runtime::{Member, Runtime};
+use crate::runtime::{Error, Member, Runtime};
 use crate::telemetry::{CLIENT_LEFT, Limit};
 use allowance::Allowance;
 use inputs::{Input, Inputs};
@@ -158,7 +158,7 @@ impl Connection {
                 // The network may be to blame.
                 return Err(Close { retry: Retry::After(Duration::from_secs(1)), ..late }.into());
             }
-            () = runtime.draining().cancelled() => return Err(Runtime::shutting_down().into()),
+            () = runtime.draining().cancelled() => return Err(Close::from(&Error::ShuttingDown).into()),
         };
         let ClientMessage::Hello { version, capabilities, token } =
             ClientMessage::decode(&hello).map_err(protocol_error)?
@@ -179,7 +179,7 @@ impl Connection {
             )
         })?;
         self.link.agree(capabilities);
-        let joined = runtime.join(&grant.world, grant.viewer, self.link.clone());
+        let joined = runtime.join(&grant.world, grant.viewer, self.link.clone()).await;
         Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place, player))
     }
 
@@ -215,9 +215,11 @@ impl Connection {
         }
     }
 
-    /// A world gives these two reasons only when its publisher has left too much unread.
+    /// Unless it names another limit, a world gives these two reasons only when its publisher has
+    /// left too much unread.
     fn count_unread_activity(&self, close: &Close) {
-        if matches!(close.reason, CloseReason::Overloaded | CloseReason::InputOverflow) {
+        let is_full = matches!(close.reason, CloseReason::Overloaded | CloseReason::InputOverflow);
+        if is_full && Limit::named_by(&close.detail).is_none() {
             self.shared.runtime.telemetry().limit_hit(Limit::ACTIVITY_BYTES);
         }
     }

@@ -34,7 +34,7 @@ mod tls;
 mod transport;
 mod watch;
 
-pub use config::{Config, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};
+pub use config::{Cluster, Config, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};
 pub use server::Server;
 
 /// The generated gRPC clients and servers. Their messages are in `viewcast_proto`.

@@ -12,7 +12,7 @@ use crate::auth::{Guards, Tokens};
 use crate::connection::Connections;
 use crate::listener::Listeners;
 use crate::reload::Reloader;
-use crate::runtime::Runtime;
+use crate::runtime::{Cluster, ClusterSettings, Runtime};
 use crate::telemetry::Telemetry;
 use crate::{Config, Port, admin, ingest, tls, transport};
 
@@ -26,6 +26,7 @@ pub(crate) struct Checked {
     tokens: Arc<Tokens>,
     guards: Arc<Guards>,
     tls: Option<Arc<tls::Acceptor>>,
+    cluster: Option<ClusterSettings>,
 }
 
 impl Checked {
@@ -46,7 +47,14 @@ impl Checked {
                 );
             }
         }
-        Ok(Self { telemetry, reloader, tokens, guards, tls })
+        Ok(Self {
+            telemetry,
+            reloader,
+            tokens,
+            guards,
+            tls,
+            cluster: ClusterSettings::new(config)?,
+        })
     }
 }
 
@@ -66,13 +74,17 @@ pub struct Server {
 impl Server {
     /// Binds the three ports and serves them on the current tokio runtime.
     pub async fn start(mut config: Config) -> anyhow::Result<Self> {
-        let Checked { telemetry, reloader, tokens, guards, tls } = Checked::new(&config)?;
+        let Checked { telemetry, reloader, tokens, guards, tls, cluster } = Checked::new(&config)?;
         let control = bind(Port::Control, &mut config.control)?;
         let (clients, udp) = bind_clients(&mut config)?;
         let admin = bind(Port::Admin, &mut config.admin)?;
 
         let Config { limits, timeouts, .. } = config;
-        let runtime = Arc::new(Runtime::new(limits, timeouts, telemetry.clone()));
+        let mut runtime = Runtime::new(limits, timeouts, telemetry.clone());
+        if let Some(settings) = cluster {
+            runtime = runtime.in_cluster(Cluster::connect(settings, &telemetry).await?);
+        }
+        let runtime = Arc::new(runtime);
         let control_routes = ingest::routes(runtime.clone(), tokens.clone()).await?;
         let certificate: Option<Arc<dyn ResolvesServerCert>> = match &tokens.certificates {
             Some(development) => Some(development.clone()),
@@ -97,6 +109,7 @@ impl Server {
             sockets: TaskTracker::new(),
             ..listeners.clone()
         };
+        runtime.serve_cluster(listeners.stopped.clone()).await?;
         let admin_routes = admin::routes(runtime.clone(), config.effective());
         let tls = |port| tls.clone().filter(|_| config.has_tls(port));
         let [_, client_door, _] = [
@@ -144,7 +157,7 @@ impl Server {
     pub async fn shutdown(self) {
         tracing::info!("the relay is stopping");
         self.runtime.shut_down();
-        self.listeners.closed().await;
+        tokio::join!(self.listeners.closed(), self.runtime.leave_cluster());
         self.listeners.stopped.cancel();
         self.admin_listener.closed().await;
     }

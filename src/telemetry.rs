@@ -1,5 +1,6 @@
 //! One relay's metrics. No series has a label per world or viewer: series cannot be removed.
 
+mod cluster;
 mod limit;
 
 use std::sync::{Arc, OnceLock};
@@ -12,6 +13,7 @@ use viewcast_wire::CloseReason;
 
 use crate::link::REFUSALS_AND_CLOSES;
 use crate::{Port, process, tls};
+use cluster::ClusterTelemetry;
 pub(crate) use limit::Limit;
 
 /// From a small world's tick to a stalled one's, with edges at the usual tick intervals.
@@ -65,6 +67,7 @@ pub(crate) const CLIENT_LEFT: &str = "client_left";
 pub(crate) struct Census {
     pub is_ready: bool,
     pub worlds: usize,
+    pub followed_worlds: usize,
     pub publishers: usize,
     pub entities: usize,
     pub viewers: usize,
@@ -99,6 +102,7 @@ pub(crate) struct Telemetry {
     pub webtransport_sessions: Counter,
     pub address_validations: Counter,
     pub reload_failing: Gauge,
+    pub cluster: ClusterTelemetry,
     /// Set if the relay has a certificate.
     pub tls: OnceLock<Arc<tls::Acceptor>>,
 }
@@ -107,10 +111,7 @@ impl Telemetry {
     pub fn new() -> Result<Self, BuildError> {
         let recorder = PrometheusBuilder::new().set_buckets(&BUCKETS_SECONDS)?.build_recorder();
         let plain = |name, help| counter(&recorder, (name, help), None);
-        let histogram = |name: &'static str, help: &'static str| {
-            recorder.describe_histogram(name.into(), None, help.into());
-            recorder.register_histogram(&Key::from_static_name(name), &METADATA)
-        };
+        let histogram = |name, help| histogram(&recorder, (name, help));
         // A series that first appears at 1 shows no increase, so all start at 0.
         let reasons = REFUSALS_AND_CLOSES.map(CloseReason::name);
         for reason in reasons.into_iter().chain([CLIENT_LEFT]) {
@@ -165,6 +166,7 @@ impl Telemetry {
                 "QUIC peers that had to prove their address first.",
             ),
             reload_failing: gauge(&recorder, failing, None),
+            cluster: ClusterTelemetry::new(&recorder),
             tls: OnceLock::new(),
             recorder,
         })
@@ -244,6 +246,11 @@ impl Telemetry {
             |name, value: usize, help| gauge(&self.recorder, (name, help), None).set(value as f64);
         gauge("viewcast_ready", census.is_ready.into(), "1, or 0 once drained or stopping.");
         gauge("viewcast_worlds", census.worlds, "Open worlds.");
+        gauge(
+            "viewcast_cluster_followed_worlds",
+            census.followed_worlds,
+            "Open worlds that another node owns.",
+        );
         gauge("viewcast_publishers", census.publishers, "Worlds that have a publisher.");
         gauge("viewcast_entities", census.entities, "Entities in all worlds.");
         gauge("viewcast_viewers", census.viewers, "Viewers in all worlds.");
@@ -286,6 +293,11 @@ fn counter(recorder: &PrometheusRecorder, (name, help): Name, label: Option<Name
 fn gauge(recorder: &PrometheusRecorder, (name, help): Name, label: Option<Name>) -> Gauge {
     recorder.describe_gauge(name.into(), None, help.into());
     recorder.register_gauge(&series(name, label), &METADATA)
+}
+
+fn histogram(recorder: &PrometheusRecorder, (name, help): Name) -> Histogram {
+    recorder.describe_histogram(name.into(), None, help.into());
+    recorder.register_histogram(&series(name, None), &METADATA)
 }
 
 fn series(name: &'static str, label: Option<Name>) -> Key {

@@ -8,6 +8,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::params::{EntityPath, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
+use crate::runtime::calls::{DescribeEntity, FindNearestViewer, ListEntities};
 use crate::runtime::model::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
@@ -62,7 +63,7 @@ async fn list_entities(
         }
     }
     let page = PageQuery { page_size: query.page_size, page_token: query.page_token }.page()?;
-    Ok(Json(runtime.list_entities(&path.world, filter, page).await?))
+    Ok(Json(runtime.ask(&path.world, ListEntities { filter, page }).await?))
 }
 
 /// Get an entity's whole state.
@@ -71,7 +72,7 @@ async fn list_entities(
     responses((status = OK, description = "The entity.", body = EntityDetail)),
 )]
 async fn get_entity(runtime: State<Shared>, path: Path<EntityPath>) -> Reply<EntityDetail> {
-    Ok(Json(runtime.describe_entity(&path.world, path.entity.0).await?))
+    Ok(Json(runtime.ask(&path.world, DescribeEntity(path.entity.0)).await?))
 }
 
 /// Find the viewer whose avatar is nearest to an entity.
@@ -84,5 +85,5 @@ async fn get_nearest_viewer(
     runtime: State<Shared>,
     path: Path<EntityPath>,
 ) -> Reply<NearestViewer> {
-    Ok(Json(runtime.nearest_viewer(&path.world, path.entity.0).await?))
+    Ok(Json(runtime.ask(&path.world, FindNearestViewer(path.entity.0)).await?))
 }

@@ -35,6 +35,7 @@ impl Error {
             StatusCode::METHOD_NOT_ALLOWED => "unimplemented",
             StatusCode::CONFLICT => "failed_precondition",
             StatusCode::PAYLOAD_TOO_LARGE => "resource_exhausted",
+            StatusCode::SERVICE_UNAVAILABLE => "unavailable",
             _ if status.is_client_error() => "invalid_argument",
             _ => "internal",
         };
@@ -52,6 +53,7 @@ impl From<runtime::Error> for Error {
             tonic::Code::InvalidArgument => StatusCode::BAD_REQUEST,
             tonic::Code::NotFound => StatusCode::NOT_FOUND,
             tonic::Code::ResourceExhausted => StatusCode::PAYLOAD_TOO_LARGE,
+            _ if matches!(error, runtime::Error::Unreachable(_)) => StatusCode::SERVICE_UNAVAILABLE,
             // Not 503: the operator asked for this, and trying this relay again will not help.
             // Nor 404: the world may well be open on another relay.
             tonic::Code::Unavailable => {

@@ -7,10 +7,10 @@ use axum::{Json, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
-use viewcast_proto::ExplainRequest;
 
 use super::params::{PageQuery, PairPath, ViewerPath, WorldPath};
 use super::{Reply, Shared, error::Error};
+use crate::runtime::calls::{DescribeViewer, Disconnect, Explain, ListViewers, Survey};
 use crate::runtime::model::{Explanation, View, Viewer, ViewerList};
 
 /// A day, which is well within what a close can say.
@@ -49,7 +49,7 @@ async fn list_viewers(
     Query(ViewerQuery { connected, page_size, page_token }): Query<ViewerQuery>,
 ) -> Reply<ViewerList> {
     let page = PageQuery { page_size, page_token }.page()?;
-    Ok(Json(runtime.list_viewers(&path.world, connected, page).await?))
+    Ok(Json(runtime.ask(&path.world, ListViewers { connected, page }).await?))
 }
 
 /// Get a viewer, with the health of its link.
@@ -58,7 +58,7 @@ async fn list_viewers(
     responses((status = OK, description = "The viewer.", body = Viewer)),
 )]
 async fn get_viewer(runtime: State<Shared>, path: Path<ViewerPath>) -> Reply<Viewer> {
-    Ok(Json(runtime.describe_viewer(&path.world, path.viewer.0).await?))
+    Ok(Json(runtime.ask(&path.world, DescribeViewer(path.viewer.0)).await?))
 }
 
 /// List what a viewer sees and what is kept from it, with ranks and rates.
@@ -75,7 +75,7 @@ async fn get_view(
     path: Path<ViewerPath>,
     Query(query): Query<PageQuery>,
 ) -> Reply<View> {
-    Ok(Json(runtime.view(&path.world, path.viewer.0, query.page()?).await?))
+    Ok(Json(runtime.ask(&path.world, Survey { viewer: path.viewer.0, page: query.page()? }).await?))
 }
 
 /// Say why a viewer does or does not see an entity.
@@ -85,9 +85,8 @@ async fn get_view(
     responses((status = OK, description = "The rule, and its figures.", body = Explanation)),
 )]
 async fn explain(runtime: State<Shared>, Path(path): Path<PairPath>) -> Reply<Explanation> {
-    let request =
-        ExplainRequest { world: path.world, viewer: path.viewer.0, entity: path.entity.0 };
-    Ok(Json(runtime.explain(request).await?.into()))
+    let explain = Explain { viewer: path.viewer.0, entity: path.entity.0 };
+    Ok(Json(runtime.ask(&path.world, explain).await?.0.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -118,7 +117,7 @@ async fn disconnect_viewer(
         )));
     }
     let (viewer, retry_after) = (path.viewer.0, query.retry_after_seconds.map(Duration::from_secs));
-    runtime.disconnect(&path.world, viewer, retry_after)?;
+    runtime.ask(&path.world, Disconnect { viewer, retry_after }).await?;
     tracing::info!(world = path.world, viewer, "an operator disconnected the viewer");
     Ok(StatusCode::NO_CONTENT)
 }

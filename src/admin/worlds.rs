@@ -6,6 +6,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::params::{PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
+use crate::runtime::calls::{DescribeWorld, ForcePass, PatchWorld};
 use crate::runtime::model::{PassStats, WorldDetail, WorldList, WorldPatch};
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
@@ -21,7 +22,7 @@ pub(super) fn routes() -> OpenApiRouter<Shared> {
     responses((status = OK, description = "One page.", body = WorldList)),
 )]
 async fn list_worlds(runtime: State<Shared>, Query(query): Query<PageQuery>) -> Reply<WorldList> {
-    Ok(Json(runtime.list_worlds(&query.page()?)))
+    Ok(Json(runtime.list_worlds(&query.page()?).await?))
 }
 
 /// Get a world's statistics and declaration.
@@ -30,7 +31,7 @@ async fn list_worlds(runtime: State<Shared>, Query(query): Query<PageQuery>) -> 
     responses((status = OK, description = "The world.", body = WorldDetail)),
 )]
 async fn get_world(runtime: State<Shared>, path: Path<WorldPath>) -> Reply<WorldDetail> {
-    Ok(Json(runtime.describe_world(&path.world).await?))
+    Ok(Json(runtime.ask(&path.world, DescribeWorld).await?))
 }
 
 /// Retune a world.
@@ -45,7 +46,7 @@ async fn retune_world(
     path: Path<WorldPath>,
     Json(patch): Json<WorldPatch>,
 ) -> Reply<WorldDetail> {
-    let world = runtime.patch_world(&path.world, patch).await?;
+    let world = runtime.ask(&path.world, PatchWorld(patch)).await?;
     tracing::info!(world = path.world, "an operator retuned the world");
     Ok(Json(world))
 }
@@ -58,7 +59,7 @@ async fn retune_world(
     responses((status = NO_CONTENT, description = "It is gone.")),
 )]
 async fn delete_world(runtime: State<Shared>, path: Path<WorldPath>) -> Result<StatusCode, Error> {
-    runtime.delete(&path.world)?;
+    runtime.delete(&path.world).await?;
     tracing::info!(world = path.world, "an operator deleted the world");
     Ok(StatusCode::NO_CONTENT)
 }
@@ -71,5 +72,5 @@ async fn delete_world(runtime: State<Shared>, path: Path<WorldPath>) -> Result<S
     responses((status = OK, description = "What was done at once.", body = PassStats)),
 )]
 async fn force_pass(runtime: State<Shared>, path: Path<WorldPath>) -> Reply<PassStats> {
-    Ok(Json(runtime.force_pass(&path.world).await?))
+    Ok(Json(runtime.ask(&path.world, ForcePass).await?))
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Config;
 use super::slot::Slot::{self, *};
 use crate::auth::{check_credentials, check_token_keys};
+use crate::runtime::check_nats_credential;
 
 pub(super) struct Key {
     /// As in the file, with a dot after each table.
@@ -36,6 +37,15 @@ pub(super) const KEYS: &[Key] = &[
     key("tls.cert_file", |c| File(&mut c.tls.cert_file), "The certificate and then its chain, in PEM"),
     key("tls.key_file", |c| File(&mut c.tls.key_file), "Its private key, in PEM"),
     key("tls.ports", |c| Ports(&mut c.tls.ports), "The ports that use it"),
+
+    key("nats", |c| NatsUrls(&mut c.nats), "NATS servers, which make this relay a node of a cluster"),
+    key("nats_credential", |c| SecretText(&mut c.nats_credential, check_nats_credential), ""),
+    key("nats_credential_file", |c| SecretFile(&mut c.nats_credential), "A .creds file, an nkey seed, USER:PASSWORD or a token"),
+    key("cluster.name", |c| Name(&mut c.cluster.name), "Starts every subject, and names the bucket of leases"),
+    key("cluster.replicas", |c| Count(&mut c.cluster.replicas), "NATS servers that keep that bucket"),
+    key("cluster.ca_file", |c| File(&mut c.cluster.ca_file), "The authorities that sign NATS's certificate, in PEM"),
+    key("cluster.cert_file", |c| File(&mut c.cluster.cert_file), "A certificate to show to NATS, in PEM"),
+    key("cluster.key_file", |c| File(&mut c.cluster.key_file), "Its private key, in PEM"),
 
     key("log.format", |c| Format(&mut c.log.format), "text or json"),
     key("log.filter", |c| Filter(&mut c.log.filter), "A level, or directives such as warn,viewcast=debug"),
@@ -69,6 +79,7 @@ pub(super) const KEYS: &[Key] = &[
     key("timeouts.stall", |c| Time(&mut c.timeouts.stall), "For a client that is behind to make progress"),
     key("timeouts.close", |c| Time(&mut c.timeouts.close), "For a closed client to take its last frames"),
     key("timeouts.abandoned_world", |c| Time(&mut c.timeouts.abandoned_world), "For a new publisher, before a world is closed"),
+    key("timeouts.lease", |c| Time(&mut c.timeouts.lease), "For a silent node of a cluster to count as gone"),
     key("timeouts.token_lifetime", |c| Time(&mut c.timeouts.token_lifetime), "Of a token whose request names none"),
     key("timeouts.reload", |c| Time(&mut c.timeouts.reload), "Between looks at the files of secrets and TLS"),
     key("timeouts.shutdown", |c| Time(&mut c.timeouts.shutdown), "For everything to end, once told to stop"),

@@ -84,6 +84,8 @@ pub struct Timeouts {
     pub close: Duration,
     /// For a new publisher, before a world without one is closed.
     pub abandoned_world: Duration,
+    /// In a cluster, for a silent node to count as gone. Every node needs the same.
+    pub lease: Duration,
     /// The life of a token whose request names none.
     pub token_lifetime: Duration,
     /// Between looks at the files of keys, credentials and TLS.
@@ -101,6 +103,7 @@ impl Default for Timeouts {
             stall: Duration::from_secs(30),
             close: Duration::from_secs(3),
             abandoned_world: Duration::from_secs(60),
+            lease: Duration::from_secs(10),
             token_lifetime: Duration::from_secs(3600),
             reload: Duration::from_secs(2),
             shutdown: Duration::from_secs(5),

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use super::{LogFormat, Port, Secret, Source};
+use crate::runtime::check_nats_url;
 
 /// Longer than anyone means, and short enough for the clock's arithmetic.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -27,6 +28,8 @@ pub(super) enum Slot<'a> {
     SecretText(&'a mut Option<Secret>, fn(&str) -> anyhow::Result<()>),
     SecretFile(&'a mut Option<Secret>),
     Ports(&'a mut Vec<Port>),
+    NatsUrls(&'a mut Vec<String>),
+    Name(&'a mut String),
     Format(&'a mut LogFormat),
     Filter(&'a mut String),
 }
@@ -65,6 +68,14 @@ impl Slot<'_> {
             Self::Ports(slot) => {
                 *slot = text.split([',', '\n']).map(Port::named).collect::<Result<_, _>>()?;
             }
+            Self::NatsUrls(slot) => {
+                *slot = text.split([',', '\n']).map(|url| url.trim().to_owned()).collect();
+                slot.iter().try_for_each(|url| check_nats_url(url))?;
+            }
+            Self::Name(slot) => {
+                viewcast_core::check_world_name("it", text)?;
+                *slot = text.to_owned();
+            }
             Self::Format(slot) => {
                 *slot = match text.to_lowercase().as_str() {
                     "text" => LogFormat::Text,
@@ -100,9 +111,10 @@ impl Slot<'_> {
             Self::SecretText(Some(Secret(Source::Text(_))), _) => json!("(hidden)"),
             Self::File(_) | Self::SecretFile(_) | Self::SecretText(..) => Value::Null,
             Self::Ports(ports) => ports.iter().map(|port| port.name()).collect(),
+            Self::NatsUrls(urls) => json!(urls),
             Self::Format(LogFormat::Text) => json!("text"),
             Self::Format(LogFormat::Json) => json!("json"),
-            Self::Filter(filter) => json!(filter),
+            Self::Filter(text) | Self::Name(text) => json!(text),
         }
     }
 
@@ -116,6 +128,8 @@ impl Slot<'_> {
             Self::Time(_) => "TIME",
             Self::File(_) | Self::SecretFile(_) => "FILE",
             Self::Ports(_) => "PORTS",
+            Self::NatsUrls(_) => "URL",
+            Self::Name(_) => "NAME",
             Self::Format(_) => "FORMAT",
             Self::Filter(_) => "FILTER",
             Self::SecretText(..) => return None,
@@ -123,7 +137,7 @@ impl Slot<'_> {
     }
 
     pub fn takes_a_list(&self) -> bool {
-        matches!(self, Self::Ports(_) | Self::SecretText(..))
+        matches!(self, Self::Ports(_) | Self::NatsUrls(_) | Self::SecretText(..))
     }
 }
 

@@ -94,7 +94,7 @@ impl From<Error> for Status {
             Error::Refused(NotFound(_)) | Error::NoWorld(_) => Code::NotFound,
             Error::Deleted | Error::Abandoned => Code::NotFound,
             Error::Fenced => Code::Aborted,
-            Error::ShuttingDown => Code::Unavailable,
+            Error::ShuttingDown | Error::Unreachable(_) => Code::Unavailable,
             Error::Internal => Code::Internal,
         };
         Self::new(code, error.to_string())

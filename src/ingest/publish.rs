@@ -20,9 +20,10 @@ pub(super) struct Requests {
     pub stream: Streaming<Bytes>,
 }
 
-/// The size of a message, or of a tick so far.
+/// The messages of a tick so far, and their size.
 #[derive(Default)]
-struct Size {
+struct Source {
+    messages: Vec<Bytes>,
     bytes: usize,
     entries: usize,
 }
@@ -59,7 +60,7 @@ impl Requests {
     }
 
     async fn declaration(&mut self) -> Result<Declaration, Error> {
-        let Some((Request::Open(open), _)) = self.next().await? else {
+        let Some((Request::Open(open), ..)) = self.next().await? else {
             return Err(Invalid("open: a stream's first message must be an open".into()).into());
         };
         let world = open.world.ok_or_else(|| Invalid("open.world: it is required".into()))?;
@@ -67,21 +68,22 @@ impl Requests {
     }
 
     async fn read_ticks(&mut self, publisher: &Publisher) -> Result<(), Error> {
-        while let Some((parts, size)) = self.next_tick().await? {
-            publisher.submit(parts, size.bytes + size.entries * ENTRY_BYTES).await;
+        while let Some((parts, Source { messages, bytes, entries })) = self.next_tick().await? {
+            publisher.submit(parts, messages, bytes + entries * ENTRY_BYTES).await;
         }
         Ok(())
     }
 
-    async fn next_tick(&mut self) -> Result<Option<(Vec<Tick>, Size)>, Error> {
-        let (mut parts, mut total) = (Vec::<Tick>::new(), Size::default());
-        while let Some((request, size)) = self.next().await? {
+    async fn next_tick(&mut self) -> Result<Option<(Vec<Tick>, Source)>, Error> {
+        let (mut parts, mut total) = (Vec::<Tick>::new(), Source::default());
+        while let Some((request, message, entries)) = self.next().await? {
             let Request::Tick(part) = request else {
                 return Err(Invalid("open: a stream has only one".into()).into());
             };
-            total.bytes += size.bytes;
+            total.bytes += message.len();
+            total.messages.push(message);
             // An empty part takes room too.
-            total.entries += size.entries + 1;
+            total.entries += entries + 1;
             self.check_size(part.number, &total)?;
             let more = part.more;
             parts.push(part);
@@ -94,7 +96,7 @@ impl Requests {
         })
     }
 
-    fn check_size(&self, number: u64, total: &Size) -> Result<(), Error> {
+    fn check_size(&self, number: u64, total: &Source) -> Result<(), Error> {
         let limits = self.runtime.limits();
         let (limit, unit, key) = if total.bytes > limits.tick_bytes {
             (limits.tick_bytes, "bytes", Limit::TICK_BYTES)
@@ -108,8 +110,8 @@ impl Requests {
         Err(OverLimit(refusal).into())
     }
 
-    /// `None` once the publisher has finished sending, or has gone.
-    async fn next(&mut self) -> Result<Option<(Request, Size)>, Error> {
+    /// A request, its message and its count of entries. `None` once the publisher has finished sending, or has gone.
+    async fn next(&mut self) -> Result<Option<(Request, Bytes, usize)>, Error> {
         let message = match self.stream.message().await {
             Ok(Some(message)) => message,
             Ok(None) => return Ok(None),
@@ -120,10 +122,9 @@ impl Requests {
             Err(status) if std::error::Error::source(&status).is_some() => return Ok(None),
             Err(status) => return Err(Invalid(status.message().to_owned()).into()),
         };
-        let bytes = message.len();
-        let (PublishRequest { request }, entries) = self.decoder.decode(message).await?;
+        let (PublishRequest { request }, entries) = self.decoder.decode(message.clone()).await?;
         let request = request.ok_or_else(|| Invalid("request: set open or tick".into()))?;
-        Ok(Some((request, Size { bytes, entries })))
+        Ok(Some((request, message, entries)))
     }
 }
 

@@ -6,14 +6,16 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 use viewcast_proto::{
-    DeleteWorldRequest, DeleteWorldResponse, ExplainResponse, GetNearestViewersResponse,
-    IssueTokenRequest, IssueTokenResponse, PublishResponse, UpdateWorldResponse,
+    DeleteWorldRequest, DeleteWorldResponse, ExplainRequest, ExplainResponse,
+    GetNearestViewersRequest, GetNearestViewersResponse, IssueTokenRequest, IssueTokenResponse,
+    PublishResponse, UpdateWorldRequest, UpdateWorldResponse,
 };
 
 use super::decode::{self, Decoder};
 use super::generated::relay_service_server::RelayService;
 use super::publish::Requests;
 use crate::auth::{Grant, Tokens};
+use crate::runtime::calls::{Explain, NearestViewers, Proto, UpdateWorld};
 use crate::runtime::{Error, Runtime};
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -52,24 +54,32 @@ impl RelayService for Relay {
     }
 
     async fn update_world(&self, request: Request<Bytes>) -> Reply<UpdateWorldResponse> {
-        let world = Some(self.runtime.update_world(self.decode(request).await?).await?);
-        Ok(Response::new(UpdateWorldResponse { world }))
+        let request: UpdateWorldRequest = self.decode(request).await?;
+        let Proto(world) =
+            self.runtime.ask(&request.world.clone(), UpdateWorld(Proto(request))).await?;
+        Ok(Response::new(UpdateWorldResponse { world: Some(world) }))
     }
 
     async fn delete_world(&self, request: Request<Bytes>) -> Reply<DeleteWorldResponse> {
         let DeleteWorldRequest { world } = self.decode(request).await?;
-        self.runtime.delete(&world)?;
+        self.runtime.delete(&world).await?;
         Ok(Response::new(DeleteWorldResponse {}))
     }
 
     async fn explain(&self, request: Request<Bytes>) -> Reply<ExplainResponse> {
-        Ok(Response::new(self.runtime.explain(self.decode(request).await?).await?))
+        let ExplainRequest { world, viewer, entity } = self.decode(request).await?;
+        Ok(Response::new(self.runtime.ask(&world, Explain { viewer, entity }).await?.0))
     }
 
     async fn get_nearest_viewers(
         &self,
         request: Request<Bytes>,
     ) -> Reply<GetNearestViewersResponse> {
-        Ok(Response::new(self.runtime.nearest_viewers(self.decode(request).await?).await?))
+        let request: GetNearestViewersRequest = self.decode(request).await?;
+        if request.entities.is_empty() && request.within.is_some_and(|d| d.is_nan() || d < 0.0) {
+            return Err(Status::invalid_argument("within: it must be a distance of 0 or more"));
+        }
+        let world = request.world.clone();
+        Ok(Response::new(self.runtime.ask(&world, NearestViewers(Proto(request))).await?.0))
     }
 }

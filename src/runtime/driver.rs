@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use viewcast_core::{Declaration, LiveWorld, Packing, Stats};
+use viewcast_core::{Declaration, History, LiveWorld, Packing, Stats};
+use viewcast_proto::cluster::{
+    Empty, EncodedTick, Untouched, WorldState, entry::Change, snapshot::Content,
+};
 use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
-use viewcast_wire::CloseReason;
+use viewcast_wire::{Close, CloseReason};
 
 use super::meter::Work;
-use super::{Error, World, model::PassStats, publisher::Tenure, seat::Seat};
+use super::{Error, World, cluster::Log, model::PassStats, publisher::Tenure, seat::Seat};
 use crate::link::{close, now};
 
 /// Ticks are coalesced once one has waited this many intervals. One late tick is usually a hiccup
@@ -27,20 +31,27 @@ pub(super) enum Command {
 pub(super) struct QueuedTick {
     pub tenure: Arc<Tenure>,
     pub parts: Vec<Tick>,
+    pub encoded: Vec<Bytes>,
     pub arrived_at: Duration,
     /// Reserved beforehand, so that the world never waits for a publisher to read.
-    pub reply: mpsc::OwnedPermit<TickApplied>,
+    pub reply: Option<mpsc::OwnedPermit<TickApplied>>,
     pub _memory: OwnedSemaphorePermit,
+}
+
+pub(super) fn viewer_removed() -> Close {
+    close(CloseReason::ViewerRemoved, "the game removed the viewer")
 }
 
 pub(super) struct Driver {
     world: Arc<World>,
     pub live: LiveWorld<Seat>,
+    /// While this node owns the world in a cluster, every change goes here too.
+    log: Option<Arc<Log>>,
 }
 
 impl Driver {
     pub fn new(world: Arc<World>, declaration: Declaration) -> Self {
-        Self { live: empty(&world, declaration), world }
+        Self { live: empty(&world, declaration), world, log: None }
     }
 
     /// One job. Returns when the next is due if nothing else happens first.
@@ -75,15 +86,60 @@ impl Driver {
     }
 
     /// Returns the declaration as retuned.
-    pub fn retune(&mut self, request: &UpdateWorldRequest) -> Result<viewcast_proto::World, Error> {
-        self.live.retune(request, now())?;
+    pub fn retune(&mut self, request: UpdateWorldRequest) -> Result<viewcast_proto::World, Error> {
+        self.live.retune(&request, now())?;
+        self.append(Change::Retuned(request));
         self.report(Work::Other);
         Ok(self.live.declaration().to_proto())
     }
 
     pub fn force_pass(&mut self) -> PassStats {
+        self.append(Change::Pass(Empty {}));
         self.live.force_pass(now());
         self.report(Work::WholePass).into()
+    }
+
+    fn append(&self, change: Change) {
+        if let Some(log) = &self.log {
+            log.append(change);
+        }
+    }
+
+    /// The state for a follower, and how much of the log it includes. `None` until the term's
+    /// first publisher has attached.
+    pub fn export(&self, term: u64) -> Option<(u64, Content)> {
+        let (sequence, has_tick) = self.log.as_ref().filter(|log| log.term == term)?.progress();
+        let content = if has_tick {
+            Content::State(self.live.export())
+        } else {
+            let declaration = Some(self.live.declaration().to_proto());
+            Content::Untouched(Untouched { declaration, is_empty: self.live.last_tick().is_none() })
+        };
+        Some((sequence, content))
+    }
+
+    /// Takes the owner's state, in place of some of its log.
+    pub fn import(&mut self, state: &WorldState, history: History) -> Result<(), Error> {
+        let declaration = Declaration::new(&state.declaration.clone().unwrap_or_default())?;
+        let afresh = !self.live.can_reopen(&declaration);
+        self.log = None;
+        self.world.roster.lock().redeclare(&declaration, afresh);
+        if afresh {
+            self.live = empty(&self.world, declaration);
+        }
+        self.live.miss_events();
+        self.live.import(state, history, now())?;
+        self.report(Work::Other);
+        self.world.declared.cancel();
+        Ok(())
+    }
+
+    /// A publisher has opened the world on its owner.
+    pub fn follow_open(&mut self, declaration: Declaration) {
+        let afresh = !self.live.can_reopen(&declaration);
+        self.log = None;
+        self.world.roster.lock().redeclare(&declaration, afresh);
+        self.reopen(declaration, afresh);
     }
 
     /// Runs before every command, so a tick that answers a `Connected` finds its client there.
@@ -106,13 +162,24 @@ impl Driver {
         let afresh = !self.live.can_reopen(&declaration);
         let opened = self.world.roster.lock().attach(tenure, &declaration, afresh)?;
         tracing::info!(world = self.world.name, epoch = opened.epoch, afresh, "publisher attached");
+        if self.log.as_ref().map(|log| log.term) != tenure.log.as_ref().map(|log| log.term) {
+            // The last owner's last ticks may not have come.
+            self.live.miss_events();
+            self.log = tenure.log.clone();
+        }
+        self.append(Change::Opened(declaration.to_proto()));
+        self.reopen(declaration, afresh);
+        Some(opened)
+    }
+
+    fn reopen(&mut self, declaration: Declaration, afresh: bool) {
         if afresh {
             self.live = empty(&self.world, declaration);
         } else {
             self.live.reopen(declaration, now());
         }
         self.report(Work::Other);
-        Some(opened)
+        self.world.declared.cancel();
     }
 
     fn apply(&mut self, tick: QueuedTick, coalesce: bool) {
@@ -122,6 +189,13 @@ impl Driver {
         let started = now();
         let waited = started.saturating_sub(tick.arrived_at);
         let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
+        // First, so that the followers work on it while this node does.
+        if let Some(log) = &tick.tenure.log
+            && self.live.check(&tick.parts).is_ok()
+        {
+            log.append(Change::Tick(EncodedTick { parts: tick.encoded }));
+            self.world.roster.lock().note_last_words(&tick.parts);
+        }
         let outcome = self.live.apply(&tick.parts, started, packing);
         let telemetry = &self.world.runtime.telemetry;
         let applied = match outcome {
@@ -141,13 +215,14 @@ impl Driver {
         telemetry.ticks_coalesced.increment(coalesce.into());
         telemetry.rejections.increment(applied.rejections.len() as u64);
         for (viewer, seat) in applied.removed {
-            let removed = close(CloseReason::ViewerRemoved, "the game removed the viewer");
-            self.world.roster.lock().leave(viewer, seat.connection, Some(&removed));
+            self.world.roster.lock().leave(viewer, seat.connection, Some(&viewer_removed()));
         }
         let pass_interval_ticks = self.live.declaration().pass_interval_ticks();
         self.report(Work::Tick { took, pass_interval_ticks });
         let number = tick.parts.first().map_or(0, |part| part.number);
-        tick.reply.send(TickApplied { number, rejections: applied.rejections });
+        if let Some(reply) = tick.reply {
+            reply.send(TickApplied { number, rejections: applied.rejections });
+        }
     }
 
     /// Must follow all work on the core. Returns that work's statistics.

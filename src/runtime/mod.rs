@@ -5,7 +5,8 @@
 //! owns the core's state, and catches up with the roster before each piece of work.
 
 mod activity;
-mod calls;
+pub(crate) mod calls;
+mod cluster;
 mod driver;
 mod meter;
 pub(crate) mod model;
@@ -21,14 +22,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
-use viewcast_wire::{Close, CloseReason};
+use viewcast_wire::{Close, CloseReason, Retry};
 
+pub(crate) use cluster::{
+    Cluster, Settings as ClusterSettings, check_nats_credential, check_nats_url,
+};
 pub(crate) use publisher::{Publisher, Responses};
-pub(crate) use world::Member;
-use world::World;
+pub(crate) use world::{Member, World};
 
 use crate::link::{Link, close};
 use crate::telemetry::{Census, Telemetry};
@@ -55,6 +58,35 @@ pub(crate) enum Error {
     ShuttingDown,
     #[error("a fault in the relay closed the world")]
     Internal,
+    /// NATS, or another node of the cluster.
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+/// What a world's clients are told when this closes it, or keeps them from it.
+impl From<&Error> for Close {
+    fn from(error: &Error) -> Self {
+        match error {
+            Error::NoWorld(name) => close(
+                CloseReason::WorldNotFound,
+                format!("no game server has opened the world {name:?}"),
+            ),
+            Error::Deleted => close(CloseReason::WorldClosed, error),
+            // Unlike a deleted world, it may well come back.
+            Error::Abandoned => Self {
+                retry: Retry::After(Duration::from_secs(5)),
+                ..close(CloseReason::WorldClosed, "the world's game server has gone")
+            },
+            Error::ShuttingDown => close(CloseReason::ShuttingDown, error),
+            Error::Unreachable(_) => close(CloseReason::CutOff, error),
+            Error::Refused(viewcast_core::Error::OverLimit(_)) => {
+                close(CloseReason::Overloaded, error)
+            }
+            Error::Refused(_) | Error::Fenced | Error::Internal => {
+                close(CloseReason::Internal, error)
+            }
+        }
+    }
 }
 
 /// The worlds of one relay.
@@ -64,6 +96,7 @@ pub(crate) struct Runtime {
     limits: Limits,
     timeouts: Timeouts,
     telemetry: Arc<Telemetry>,
+    cluster: Option<Arc<Cluster>>,
     jobs: Semaphore,
     next_connection: AtomicU64,
     draining: CancellationToken,
@@ -80,11 +113,18 @@ impl Runtime {
             limits,
             timeouts,
             telemetry,
+            cluster: None,
             jobs: Semaphore::new(cores * JOBS_PER_CORE),
             next_connection: AtomicU64::new(started.as_micros() as u64 + 1),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         }
+    }
+
+    pub fn in_cluster(self, cluster: Cluster) -> Self {
+        // Nodes may start at one moment. This many bits still fit a double.
+        let next_connection = AtomicU64::new((cluster::random_id() >> 12) + 1);
+        Self { cluster: Some(Arc::new(cluster)), next_connection, ..self }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -114,18 +154,31 @@ impl Runtime {
         self: &Arc<Self>,
         declaration: Declaration,
     ) -> Result<(Publisher, Responses), Error> {
-        let claim = self.claim(&declaration)?;
+        let claim = match &self.cluster {
+            Some(cluster) => cluster.claim(self, &declaration).await?,
+            None => self.claim(&declaration)?,
+        };
         claim.open(declaration).await
     }
 
     fn claim(self: &Arc<Self>, declaration: &Declaration) -> Result<publisher::Claim, Error> {
+        // A world can expire between the two, but then the next is new.
+        let claim = || self.hold(declaration)?.0.claim(None);
+        claim().or_else(|_| claim())
+    }
+
+    /// The open world of this name. If it had to be made, it comes with its queue of claimants.
+    fn hold(
+        self: &Arc<Self>,
+        declaration: &Declaration,
+    ) -> Result<(Arc<World>, Option<mpsc::Receiver<cluster::Claimant>>), Error> {
         let mut worlds = self.worlds.lock();
         if self.draining.is_cancelled() {
             return Err(Error::ShuttingDown);
         }
         let name = declaration.name();
-        if let Some(claim) = worlds.get(name).and_then(|world| world.claim().ok()) {
-            return Ok(claim);
+        if let Some(world) = worlds.get(name).filter(|world| world.roster.lock().want()) {
+            return Ok((world.clone(), None));
         }
         worlds.remove(name);
         if worlds.len() >= self.limits.worlds {
@@ -133,9 +186,9 @@ impl Runtime {
                 format!("open.world: the limit is {} worlds (limits.worlds)", self.limits.worlds);
             return Err(viewcast_core::Error::OverLimit(refusal).into());
         }
-        let (world, claim) = World::spawn(self.clone(), declaration.clone());
-        worlds.insert(name.to_owned(), world);
-        Ok(claim)
+        let (world, claimants) = World::spawn(self.clone(), declaration.clone());
+        worlds.insert(name.to_owned(), world.clone());
+        Ok((world, Some(claimants)))
     }
 
     fn world(&self, name: &str) -> Result<Arc<World>, Error> {
@@ -148,23 +201,18 @@ impl Runtime {
     }
 
     /// Connects a viewer and sends it its welcome.
-    pub fn join(&self, world: &str, viewer: u64, link: Arc<Link>) -> Result<Member, Close> {
+    pub async fn join(
+        self: &Arc<Self>,
+        world: &str,
+        viewer: u64,
+        link: Arc<Link>,
+    ) -> Result<Member, Close> {
+        let world = match &self.cluster {
+            Some(cluster) => cluster.copy_of(self, world).await,
+            None => self.world(world),
+        };
         let connection = self.next_connection.fetch_add(1, Ordering::Relaxed);
-        match self.world(world) {
-            Ok(world) => world.join(viewer, connection, link),
-            Err(Error::ShuttingDown) => Err(Self::shutting_down()),
-            Err(_) => {
-                let detail = format!("no game server has opened the world {world:?}");
-                Err(close(CloseReason::WorldNotFound, detail))
-            }
-        }
-    }
-
-    pub fn delete(&self, name: &str) -> Result<(), Error> {
-        let world = self.world(name)?;
-        self.forget(&world);
-        world.close(close(CloseReason::WorldClosed, Error::Deleted), Error::Deleted);
-        Ok(())
+        world.map_err(|error| Close::from(&error))?.join(viewer, connection, link)
     }
 
     /// Leaves alone a newer world of the same name.
@@ -186,12 +234,8 @@ impl Runtime {
         self.draining.cancel();
         let worlds = std::mem::take(&mut *self.worlds.lock());
         for world in worlds.into_values() {
-            world.close(Self::shutting_down(), Error::ShuttingDown);
+            world.close(Error::ShuttingDown);
         }
-    }
-
-    pub fn shutting_down() -> Close {
-        close(CloseReason::ShuttingDown, Error::ShuttingDown)
     }
 
     pub fn census(&self) -> Census {

@@ -2,18 +2,23 @@
 
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
 use viewcast_proto::{Opened, Tick, TickApplied, ViewerActivity, publish_response::Response};
 
 use super::driver::{Command, QueuedTick};
-use super::{Error, World};
+use super::{Error, World, cluster::Log};
 use crate::link::now;
 
 /// One publisher's time in charge of a world.
 pub(super) struct Tenure {
     pub epoch: u64,
+    /// In a cluster, where its ticks go on to.
+    pub log: Option<Arc<Log>>,
+    /// It stands for a publisher on another node.
+    pub is_stand_in: bool,
     /// Tells its responses that the roster has activity for them.
     pub activity: Notify,
     error: OnceLock<Error>,
@@ -21,9 +26,9 @@ pub(super) struct Tenure {
 }
 
 impl Tenure {
-    pub fn new(epoch: u64) -> Self {
+    pub fn new(epoch: u64, log: Option<Arc<Log>>, is_stand_in: bool) -> Self {
         let (error, ended) = (OnceLock::new(), CancellationToken::new());
-        Self { epoch, activity: Notify::new(), error, ended }
+        Self { epoch, log, is_stand_in, activity: Notify::new(), error, ended }
     }
 
     /// None of its ticks applies from now on. Only the first call counts.
@@ -34,6 +39,11 @@ impl Tenure {
 
     pub fn error(&self) -> Option<&Error> {
         self.error.get()
+    }
+
+    pub async fn ended(&self) -> Error {
+        self.ended.cancelled().await;
+        self.error().cloned().unwrap_or(Error::Internal)
     }
 }
 
@@ -77,24 +87,26 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    /// Queues all the parts of one tick, which take about `bytes` of memory.
+    /// Queues all the parts of one tick, which take about `bytes` of memory. `encoded` are the
+    /// messages that they came in, for other nodes.
     ///
     /// Waits while too much is queued or unanswered. Does nothing once the stream has [`ended`].
     ///
     /// [`ended`]: Self::ended
-    pub async fn submit(&self, parts: Vec<Tick>, bytes: usize) {
+    pub async fn submit(&self, parts: Vec<Tick>, encoded: Vec<Bytes>, bytes: usize) {
         let arrived_at = now();
         let bytes = bytes.min(self.world.runtime.limits.queued_tick_bytes as usize) as u32;
         let Ok(reply) = self.replies.clone().reserve_owned().await else { return };
         let Ok(_memory) = self.memory.clone().acquire_many_owned(bytes).await else { return };
-        let tick = QueuedTick { tenure: self.tenure.clone(), parts, arrived_at, reply, _memory };
+        let (tenure, reply) = (self.tenure.clone(), Some(reply));
+        let tick = QueuedTick { tenure, parts, encoded, arrived_at, reply, _memory };
         let _ = self.world.commands.send(Command::Tick(tick)).await;
     }
 
     /// Completes when no more ticks are wanted. The responses say why.
     pub async fn ended(&self) {
         tokio::select! {
-            () = self.tenure.ended.cancelled() => {}
+            _ = self.tenure.ended() => {}
             () = self.replies.closed() => {}
         }
     }
@@ -124,6 +136,7 @@ impl Responses {
                 },
                 () = tenure.activity.notified() => {
                     let events = world.roster.lock().take_activity(tenure);
+                    world.activity_taken.notify_waiters();
                     if !events.is_empty() {
                         // One batch may not have been all of it.
                         tenure.activity.notify_one();

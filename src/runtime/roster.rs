@@ -2,6 +2,9 @@
 //!
 //! One lock covers both, which is what keeps `Opened.connections` and the activity after it in step.
 
+mod followers;
+mod following;
+
 use std::collections::{BTreeSet, HashMap};
 use std::{mem, sync::Arc, time::Duration};
 
@@ -15,6 +18,15 @@ use super::{Error, activity::Activity, publisher::Tenure, seat::Seat};
 use crate::Limits;
 use crate::link::{close, now};
 use crate::telemetry::{CLIENT_LEFT, Census};
+use followers::Followers;
+
+pub(super) fn replaced() -> Close {
+    close(CloseReason::Replaced, "the viewer connected again")
+}
+
+fn world_reset() -> Close {
+    close(CloseReason::WorldReset, "the world's declaration changed")
+}
 
 pub(super) struct Roster {
     /// For welcomes.
@@ -26,7 +38,13 @@ pub(super) struct Roster {
     publisher: Option<Arc<Tenure>>,
     epoch: u64,
     abandoned_at: Duration,
-    closed: Option<(Close, Error)>,
+    /// When it last had a client, or was asked for.
+    wanted_at: Duration,
+    closed: Option<Error>,
+    /// Present on a world's owner in a cluster.
+    followers: Option<Followers>,
+    /// On a follower: this many of the oldest events may have reached the owner.
+    in_doubt: usize,
 }
 
 impl Roster {
@@ -39,13 +57,22 @@ impl Roster {
             publisher: None,
             epoch: 0,
             abandoned_at: now(),
+            wanted_at: now(),
             closed: None,
+            followers: None,
+            in_doubt: 0,
         }
     }
 
+    /// Someone is about to open or join the world. False if it has closed.
+    pub fn want(&mut self) -> bool {
+        self.wanted_at = now();
+        self.closed.is_none()
+    }
+
     pub fn join(&mut self, viewer: u64, seat: Seat, limits: &Limits) -> Result<(), Close> {
-        if let Some((close, _)) = &self.closed {
-            return Err(close.clone());
+        if let Some(error) = &self.closed {
+            return Err(error.into());
         }
         if !self.activity.has_room(viewer, limits) {
             return Err(close(
@@ -53,10 +80,7 @@ impl Roster {
                 "the game server is not reading its stream",
             ));
         }
-        if let Some(older) = self.seats.get(&viewer) {
-            let replaced = close(CloseReason::Replaced, "the viewer connected again");
-            self.leave(viewer, older.connection, Some(&replaced));
-        }
+        self.replace(viewer);
         seat.link.send_welcome(self.declaration.welcome(viewer, seat.connection));
         self.report(viewer, seat.connection, Event::Connected(Connected {}));
         self.seats.insert(viewer, seat);
@@ -70,6 +94,7 @@ impl Roster {
         seat.link.end(close);
         let reason = seat.link.close_reason().map_or(CLIENT_LEFT, CloseReason::name).to_owned();
         self.seats.remove(&viewer);
+        self.wanted_at = now();
         self.changed.insert(viewer);
         self.report(viewer, connection, Event::Disconnected(Disconnected { reason }));
     }
@@ -95,8 +120,11 @@ impl Roster {
         self.seats.get(&viewer).map(|seat| seat.connection)
     }
 
-    pub fn connections(&self) -> usize {
-        self.seats.len()
+    /// Each viewer that is connected, with its connection. An owner knows every node's.
+    pub fn connections(&self) -> impl Iterator<Item = (u64, u64)> {
+        let elsewhere = self.followers.iter().flat_map(|all| &all.seats);
+        let here = self.seats.iter().map(|(&viewer, seat)| (viewer, seat.connection));
+        here.chain(elsewhere.map(|(&viewer, seat)| (viewer, seat.connection)))
     }
 
     fn seat(&self, viewer: u64, connection: u64) -> Option<&Seat> {
@@ -110,6 +138,10 @@ impl Roster {
         }
     }
 
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
     /// Each viewer that has joined or left since the last call, with its seat now.
     pub fn take_changes(&mut self) -> Vec<(u64, Option<Seat>)> {
         let changed = mem::take(&mut self.changed);
@@ -121,13 +153,14 @@ impl Roster {
     }
 
     fn is_publisher(&self, tenure: &Tenure) -> bool {
-        self.publisher.as_ref().is_some_and(|publisher| publisher.epoch == tenure.epoch)
+        self.publisher.as_ref().is_some_and(|publisher| std::ptr::eq(&**publisher, tenure))
     }
 
     /// Starts the next publisher's tenure, and ends the current one's.
-    pub fn fence(&mut self) -> Arc<Tenure> {
-        self.epoch += 1;
-        let tenure = Arc::new(Tenure::new(self.epoch));
+    pub fn fence(&mut self, epoch: Option<u64>, is_stand_in: bool) -> Arc<Tenure> {
+        self.epoch = epoch.unwrap_or(self.epoch.saturating_add(1));
+        let log = self.followers.as_ref().map(|all| all.log.clone());
+        let tenure = Arc::new(Tenure::new(self.epoch, log, is_stand_in));
         if let Some(older) = self.publisher.replace(tenure.clone()) {
             older.end(Error::Fenced);
         }
@@ -145,11 +178,10 @@ impl Roster {
             return None;
         }
         if afresh {
-            self.close_seats(&close(CloseReason::WorldReset, "the world's declaration changed"));
+            self.close_seats(&world_reset());
         }
         self.declaration = declaration.clone();
-        let connections = self.seats.iter().map(|(&viewer, seat)| (viewer, seat.connection));
-        let opened = Opened { epoch: tenure.epoch, connections: connections.collect() };
+        let opened = Opened { epoch: tenure.epoch, connections: self.connections().collect() };
         self.activity.keep_inputs_of(|viewer, connection| {
             opened.connections.get(&viewer) == Some(&connection)
         });
@@ -167,15 +199,15 @@ impl Roster {
         self.publisher.is_none().then_some(self.abandoned_at)
     }
 
-    /// Tells clients with `close` and the publisher with `error`. Only the first call counts.
-    pub fn close(&mut self, close: Close, error: Error) {
+    /// Tells the clients and the publisher. Only the first call counts.
+    pub fn close(&mut self, error: Error) {
         if self.closed.is_none() {
-            self.close_seats(&close);
+            self.close_seats(&Close::from(&error));
             if let Some(publisher) = self.publisher.take() {
                 publisher.end(error.clone());
             }
-            self.activity = Activity::default();
-            self.closed = Some((close, error));
+            (self.activity, self.followers) = (Activity::default(), None);
+            self.closed = Some(error);
         }
     }
 
@@ -187,11 +219,14 @@ impl Roster {
 
     /// Why the world closed, once it has.
     pub fn closed(&self) -> Option<Error> {
-        self.closed.as_ref().map(|(_, error)| error.clone())
+        self.closed.clone()
     }
 
     pub fn count(&self, census: &mut Census) {
-        census.publishers += usize::from(self.publisher.is_some());
+        match &self.publisher {
+            Some(tenure) if tenure.is_stand_in => census.followed_worlds += 1,
+            publisher => census.publishers += usize::from(publisher.is_some()),
+        }
         census.connections += self.seats.len();
         census.activity_bytes += self.activity.bytes();
         for seat in self.seats.values() {

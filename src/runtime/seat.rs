@@ -11,6 +11,7 @@ use crate::link::{Link, now};
 pub(super) struct Seat {
     pub connection: u64,
     pub link: Arc<Link>,
+    pub since: Duration,
     /// The link's last answer. Asking it again could change its mind.
     pub was_ready: bool,
     pub frames_sent: u64,
@@ -19,7 +20,7 @@ pub(super) struct Seat {
 
 impl Seat {
     pub fn new(connection: u64, link: Arc<Link>) -> Self {
-        Self { connection, link, was_ready: true, frames_sent: 0, bytes_sent: 0 }
+        Self { connection, link, since: now(), was_ready: true, frames_sent: 0, bytes_sent: 0 }
     }
 }
 

@@ -25,9 +25,9 @@ async fn open(runtime: &Arc<Runtime>, name: &str) -> (Publisher, Responses) {
     (publisher, responses)
 }
 
-fn join(runtime: &Runtime, world: &str) -> (Member, Outbox) {
+async fn join(runtime: &Arc<Runtime>, world: &str) -> (Member, Outbox) {
     let (link, outbox) = Link::new(Flow::new(runtime.limits(), runtime.timeouts(), now()), None);
-    (runtime.join(world, 1, link).unwrap(), outbox)
+    (runtime.join(world, 1, link).await.unwrap(), outbox)
 }
 
 fn spawning(number: u64) -> Vec<Tick> {
@@ -58,7 +58,7 @@ async fn a_fenced_publishers_queued_ticks_do_not_apply() {
     let runtime = runtime();
     let (older, mut responses) = open(&runtime, "w").await;
     let busy = occupy(&runtime, "w").await;
-    older.submit(spawning(1), 0).await;
+    older.submit(spawning(1), Vec::new(), 0).await;
     let newer = runtime.claim(&declaration("w")).unwrap();
     drop((busy, older));
 
@@ -75,10 +75,10 @@ async fn a_busy_world_holds_up_neither_another_world_nor_its_own_inputs() {
     let _busy = occupy(&runtime, "busy").await;
 
     let (other, mut others_responses) = open(&runtime, "other").await;
-    other.submit(spawning(1), 0).await;
+    other.submit(spawning(1), Vec::new(), 0).await;
     assert_eq!(applied(&mut others_responses).await, 1);
 
-    let (member, _outbox) = join(&runtime, "busy");
+    let (member, _outbox) = join(&runtime, "busy").await;
     member.forward(viewcast_proto::ViewerInput { sequence: 1, ..Default::default() }).unwrap();
     let Ok(Some(Response::Activity(activity))) = responses.next().await else { panic!() };
     assert_eq!(activity.events.len(), 2, "the join and the input");
@@ -90,7 +90,7 @@ async fn late_ticks_are_coalesced_into_the_newest_and_all_are_answered() {
     let (publisher, mut responses) = open(&runtime, "w").await;
     let busy = occupy(&runtime, "w").await;
     for number in 1..=5 {
-        publisher.submit(spawning(number), 0).await;
+        publisher.submit(spawning(number), Vec::new(), 0).await;
     }
     tokio::time::sleep(declaration("w").tick_interval() * (driver::LATE_INTERVALS + 1)).await;
     drop(busy);
@@ -106,8 +106,8 @@ async fn large_ticks_wait_for_the_memory_of_those_before_them() {
     let runtime = runtime();
     let (publisher, mut responses) = open(&runtime, "w").await;
     let busy = occupy(&runtime, "w").await;
-    publisher.submit(spawning(1), usize::MAX).await;
-    let mut second = std::pin::pin!(publisher.submit(spawning(2), 1));
+    publisher.submit(spawning(1), Vec::new(), usize::MAX).await;
+    let mut second = std::pin::pin!(publisher.submit(spawning(2), Vec::new(), 1));
     assert!((&mut second).now_or_never().is_none());
     drop(busy);
     second.await;
@@ -119,7 +119,7 @@ async fn a_panic_closes_only_its_own_world() {
     let runtime = runtime();
     let (publisher, _responses) = open(&runtime, "faulty").await;
     let (other, mut others_responses) = open(&runtime, "other").await;
-    let (_member, outbox) = join(&runtime, "faulty");
+    let (_member, outbox) = join(&runtime, "faulty").await;
 
     let outcome = runtime.world("faulty").unwrap().call::<()>(|_| panic!("on purpose")).await;
     assert!(matches!(outcome, Err(Error::Internal)));
@@ -128,7 +128,7 @@ async fn a_panic_closes_only_its_own_world() {
     let last = RelayMessage::decode(messages.last().unwrap()).unwrap();
     assert!(matches!(last, RelayMessage::Close(close) if close.reason == CloseReason::Internal));
 
-    other.submit(spawning(1), 0).await;
+    other.submit(spawning(1), Vec::new(), 0).await;
     assert_eq!(applied(&mut others_responses).await, 1);
     open(&runtime, "faulty").await;
 }
@@ -146,7 +146,7 @@ async fn a_tick_waits_for_one_look_however_many_are_queued_or_given_up() {
     assert!(look().now_or_never().is_none());
     let mut looks = futures_util::future::join_all([look(), look(), look()]);
     assert!((&mut looks).now_or_never().is_none());
-    publisher.submit(spawning(1), 0).await;
+    publisher.submit(spawning(1), Vec::new(), 0).await;
     drop(busy);
     looks.await;
     assert_eq!(Vec::from_iter(notes.try_iter()), [0, 1, 1, 1]);
@@ -158,18 +158,18 @@ async fn a_tick_applies_in_the_middle_of_a_search_of_a_large_world() {
     let (publisher, mut responses) = open(&runtime, "w").await;
     let last = 2 * calls::SLOTS_PER_TURN as u64;
     let entities = (0..=last).flat_map(|id| spawning(id).remove(0).entities).collect();
-    publisher.submit(vec![Tick { number: 1, entities, ..Default::default() }], 0).await;
+    publisher.submit(vec![Tick { number: 1, entities, ..Default::default() }], Vec::new(), 0).await;
     applied(&mut responses).await;
 
     let busy = occupy(&runtime, "w").await;
     let filter =
         model::EntityFilter { class: None, space: Some(7), min: [None; 3], max: [None; 3] };
     let page = model::Page { start: 0, size: 10 };
-    let mut search = std::pin::pin!(runtime.list_entities("w", filter, page));
+    let mut search = std::pin::pin!(runtime.ask("w", calls::ListEntities { filter, page }));
     assert!((&mut search).now_or_never().is_none());
     let moving = |id| EntityUpdate { space: Some(7), ..spawning(id).remove(0).entities.remove(0) };
     let entities = vec![moving(0), moving(last)];
-    publisher.submit(vec![Tick { number: 2, entities, ..Default::default() }], 0).await;
+    publisher.submit(vec![Tick { number: 2, entities, ..Default::default() }], Vec::new(), 0).await;
     drop(busy);
     let found = serde_json::to_value(search.await.unwrap().entities).unwrap();
     // It had passed the first before the tick, and came to the last after it.

@@ -6,10 +6,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
 use viewcast_proto::ViewerInput;
-use viewcast_wire::{Close, CloseReason, Retry};
+use viewcast_wire::{Close, CloseReason};
 
+use super::cluster::{Claimant, Place};
 use super::driver::{Command, Driver};
 use super::meter::Meter;
 use super::model::{Uint64, WorldSummary};
@@ -23,8 +25,9 @@ use crate::telemetry::Census;
 const QUEUED_COMMANDS: usize = 64;
 /// After this many, a world gives up its place to the others that are waiting.
 const COMMANDS_PER_JOB: usize = 16;
+const QUEUED_CLAIMANTS: usize = 16;
 
-pub(super) struct World {
+pub(crate) struct World {
     pub(super) name: String,
     pub(super) runtime: Arc<Runtime>,
     pub(super) roster: Mutex<Roster>,
@@ -32,35 +35,49 @@ pub(super) struct World {
     /// Tells the task that the roster has changed.
     pub(super) changed: Notify,
     pub(super) meter: Mutex<Meter>,
+    /// Wakes those who wait for the publisher to read.
+    pub(super) activity_taken: Notify,
+    /// In a cluster, the way to the world's agent.
+    pub(super) claimants: mpsc::Sender<Claimant>,
+    /// Cancelled once a publisher's or an owner's declaration is in force.
+    pub(super) declared: CancellationToken,
+    /// Cancelled once it has closed, and its last job has ended.
+    pub(super) closed: CancellationToken,
     /// One permit, for [`call_in_turn`](Self::call_in_turn).
     turn: Arc<Semaphore>,
 }
 
 impl World {
-    /// Starts a world, claimed by its first publisher.
-    pub(super) fn spawn(runtime: Arc<Runtime>, declaration: Declaration) -> (Arc<Self>, Claim) {
+    pub(super) fn spawn(
+        runtime: Arc<Runtime>,
+        declaration: Declaration,
+    ) -> (Arc<Self>, mpsc::Receiver<Claimant>) {
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
-        let mut roster = Roster::new(declaration.clone());
-        let tenure = roster.fence();
+        let (claimants, claims) = mpsc::channel(QUEUED_CLAIMANTS);
         let world = Arc::new(Self {
             name: declaration.name().to_owned(),
             runtime,
-            roster: Mutex::new(roster),
+            roster: Mutex::new(Roster::new(declaration.clone())),
             commands,
             changed: Notify::new(),
             meter: Mutex::default(),
+            activity_taken: Notify::new(),
+            claimants,
+            declared: CancellationToken::new(),
+            closed: CancellationToken::new(),
             turn: Arc::new(Semaphore::new(1)),
         });
         tokio::spawn(world.clone().run(declaration, inbox));
-        (world.clone(), Claim { world, tenure })
+        (world, claims)
     }
 
     /// Fences the current publisher at once: none of its queued ticks will apply.
-    pub(super) fn claim(self: &Arc<Self>) -> Result<Claim, Error> {
+    /// The epoch is a lease's, or else the next.
+    pub(super) fn claim(self: &Arc<Self>, epoch: Option<u64>) -> Result<Claim, Error> {
         let mut roster = self.roster.lock();
         match roster.closed() {
             Some(error) => Err(error),
-            None => Ok(Claim { world: self.clone(), tenure: roster.fence() }),
+            None => Ok(Claim { world: self.clone(), tenure: roster.fence(epoch, false) }),
         }
     }
 
@@ -76,7 +93,7 @@ impl World {
     }
 
     /// Runs `call` on the world's state, between ticks and off the I/O threads.
-    pub async fn call<T: Send + 'static>(
+    pub(super) async fn call<T: Send + 'static>(
         &self,
         call: impl FnOnce(&mut Driver) -> T + Send + 'static,
     ) -> Result<T, Error> {
@@ -88,7 +105,7 @@ impl World {
     }
 
     /// As [`call`](Self::call), but one at a time: however many are looking, a tick waits for one.
-    pub async fn call_in_turn<T: Send + 'static>(
+    pub(super) async fn call_in_turn<T: Send + 'static>(
         &self,
         call: impl FnOnce(&mut Driver) -> T + Send + 'static,
     ) -> Result<T, Error> {
@@ -97,9 +114,19 @@ impl World {
         self.call(move |driver| (call(driver), drop(turn)).0).await
     }
 
-    pub(super) fn close(&self, close: Close, error: Error) {
-        self.roster.lock().close(close, error);
+    /// Does nothing if that is no longer the viewer's connection.
+    pub(super) fn disconnect(&self, viewer: u64, connection: u64, close: &Close) {
+        self.roster.lock().leave(viewer, connection, Some(close));
         self.changed.notify_one();
+    }
+
+    pub(super) fn close(&self, error: Error) {
+        self.roster.lock().close(error);
+        self.changed.notify_one();
+    }
+
+    pub(super) fn place_of(&self, viewer: Option<u64>) -> Place {
+        self.roster.lock().place_of(viewer)
     }
 
     pub(super) fn count(&self, census: &mut Census) {
@@ -110,12 +137,18 @@ impl World {
     }
 
     pub(super) fn summary(&self) -> WorldSummary {
-        let (has_publisher, connections) = {
+        let (has_publisher, connections, followers) = {
             let roster = self.roster.lock();
-            (roster.abandoned_at().is_none(), roster.connections())
+            (
+                roster.abandoned_at().is_none(),
+                roster.connections().count(),
+                roster.followers_summaries(),
+            )
         };
+        let followers =
+            Vec::from_iter(followers.iter().filter_map(|json| serde_json::from_slice(json).ok()));
         let mut meter = self.meter.lock();
-        WorldSummary {
+        let own = WorldSummary {
             name: self.name.clone(),
             has_publisher,
             tick: meter.tick.map(Uint64),
@@ -124,7 +157,8 @@ impl World {
             connections,
             last_pass: meter.last_pass,
             last_second: meter.last_second(now()),
-        }
+        };
+        followers.into_iter().fold(own, WorldSummary::with_follower)
     }
 
     async fn run(self: Arc<Self>, declaration: Declaration, mut inbox: mpsc::Receiver<Command>) {
@@ -154,12 +188,13 @@ impl World {
                 Err(error) => {
                     tracing::error!(world = self.name, %error, "a fault closed the world");
                     self.runtime.telemetry.world_panics.increment(1);
-                    self.close(close(CloseReason::Internal, Error::Internal), Error::Internal);
+                    self.close(Error::Internal);
                     break Error::Internal;
                 }
             }
         };
         self.runtime.forget(&self);
+        self.closed.cancel();
         tracing::info!(world = self.name, %reason, "world closed");
     }
 
@@ -171,10 +206,7 @@ impl World {
     fn closed_or_expired(&self) -> Option<Error> {
         let mut roster = self.roster.lock();
         if self.expires_at(&roster).is_some_and(|at| at <= now()) {
-            let closed = close(CloseReason::WorldClosed, "the world's game server has gone");
-            // Unlike a deleted world, it may well come back.
-            let retry = Retry::After(Duration::from_secs(5));
-            roster.close(Close { retry, ..closed }, Error::Abandoned);
+            roster.close(Error::Abandoned);
         }
         roster.closed()
     }

@@ -44,7 +44,7 @@ impl Limit {
         self.0
     }
 
-    pub(super) fn named_by(refusal: &str) -> Option<Self> {
+    pub fn named_by(refusal: &str) -> Option<Self> {
         let (_, key) = refusal.strip_suffix(')')?.rsplit_once("(limits.")?;
         Self::ALL.into_iter().find(|limit| limit.0 == key)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use viewcast_core::Whereabouts;
 use viewcast_proto::{self as proto, entity_update::Rotation};
@@ -11,7 +11,7 @@ use viewcast_proto::{self as proto, entity_update::Rotation};
 use super::{Audience, Uint64};
 
 /// An entity is listed if it meets every condition that is set.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct EntityFilter {
     pub class: Option<u32>,
     pub space: Option<u64>,
@@ -33,7 +33,7 @@ impl EntityFilter {
     }
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct EntityList {
     /// The last tick when the page was finished. Null before the first.
     pub tick: Option<Uint64>,
@@ -44,7 +44,7 @@ pub(crate) struct EntityList {
     pub next_page_token: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct EntitySummary {
     id: Uint64,
     class: u32,
@@ -62,7 +62,7 @@ impl From<Whereabouts> for EntitySummary {
 }
 
 /// An entity's summary, and all its lasting state.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct EntityDetail {
     #[serde(flatten)]
     summary: EntitySummary,
@@ -116,7 +116,7 @@ impl EntityDetail {
 }
 
 /// The nearest avatar in an entity's space, whatever is being streamed. Both are null without one.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct NearestViewer {
     viewer: Option<Uint64>,
     distance: Option<f64>,

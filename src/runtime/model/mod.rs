@@ -38,10 +38,22 @@ impl<'de> Deserialize<'de> for Uint64 {
 }
 
 /// Which part of a list is wanted.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Page<Start> {
     /// Where the list resumes: an earlier response's `next_page_token`, or the default.
     pub start: Start,
     /// At least 1.
     pub size: usize,
+}
+
+impl Page<String> {
+    /// The names after `start`, in order, and the token of the next page.
+    pub fn of_names(&self, mut names: Vec<String>) -> (Vec<String>, Option<String>) {
+        names.retain(|name| *name > self.start);
+        names.sort_unstable();
+        names.dedup();
+        let next_page_token = names.get(self.size).map(|_| names[self.size - 1].clone());
+        names.truncate(self.size);
+        (names, next_page_token)
+    }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use viewcast_proto as proto;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Class {
     id: u32,
     name: String,
@@ -23,7 +23,7 @@ impl From<proto::ClassSpec> for Class {
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Policy {
     pass_interval_seconds: f64,
     combat_weight: f64,
@@ -93,7 +93,7 @@ pub(crate) struct Density {
 }
 
 /// Changes to a world's tuning. Whatever is left out keeps its value.
-#[derive(Debug, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(examples(json!({"classes": [{"id": 0, "budget": 50}], "policy": {"full_rate_cap": 32}})))]
 pub(crate) struct WorldPatch {
@@ -102,7 +102,7 @@ pub(crate) struct WorldPatch {
     policy: Option<PolicyPatch>,
 }
 
-#[derive(Debug, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ClassPatch {
     /// Of a class that the world declares.
@@ -114,7 +114,7 @@ pub(crate) struct ClassPatch {
     scenery: Option<bool>,
 }
 
-#[derive(Debug, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PolicyPatch {
     pass_interval_seconds: Option<f64>,
@@ -128,7 +128,7 @@ pub(crate) struct PolicyPatch {
     /// Replaces all the bands. An empty list is the default ones.
     rate_bands: Option<Vec<RateBand>>,
     /// Null turns it off.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Density>)]
     density: Option<Option<Density>>,
     bytes_per_second: Option<u32>,

@@ -1,6 +1,6 @@
 //! What one viewer gets of each entity, and why.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use viewcast_core as core;
 use viewcast_proto as proto;
@@ -9,7 +9,7 @@ use super::{EntitySummary, Uint64};
 
 /// All that is within a viewer's reach. Whatever is out of range is not listed, unless it is pinned
 /// or in the viewer's hidden list.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct View {
     /// Over 100,000 entities are near the viewer, which is too many to judge between two ticks. Only
     /// those in its view, in its lists or seen from everywhere are listed, and without ranks.
@@ -35,7 +35,7 @@ impl View {
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct TreatmentCounts {
     pinned: usize,
     full_rate: usize,
@@ -45,7 +45,7 @@ pub(crate) struct TreatmentCounts {
 }
 
 /// What the viewer gets of an entity: as it is being sent, or else as the next pass would have it.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Treatment {
     Pinned,
@@ -56,7 +56,7 @@ pub(crate) enum Treatment {
 }
 
 /// Its figures are those of an explanation.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ViewEntry {
     #[serde(flatten)]
     entity: EntitySummary,
@@ -84,7 +84,7 @@ impl From<core::Sighting> for ViewEntry {
 
 /// Why a viewer does or does not see an entity. A figure that does not apply is null, and a child
 /// has its root's.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Explanation {
     /// The client has been sent its enter, and no leave since.
     visible: bool,
@@ -106,7 +106,7 @@ pub(crate) struct Explanation {
 }
 
 /// The rule that decided.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Rule {
     Avatar,

@@ -2,23 +2,23 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use viewcast_core::ViewerState;
 
 use super::Uint64;
 use crate::runtime::seat::Seat;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ViewerList {
     /// In order of id.
     pub viewers: Vec<Viewer>,
     pub next_page_token: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Viewer {
-    id: Uint64,
+    pub id: Uint64,
     /// False for a client whose viewer the game has not declared. It sees nothing.
     declared: bool,
     avatar: Option<Uint64>,
@@ -37,7 +37,7 @@ pub(crate) struct Viewer {
     connection: Option<Connection>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Connection {
     id: Uint64,
     /// Entities that the client has, or is about to be sent.

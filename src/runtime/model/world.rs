@@ -1,19 +1,19 @@
 //! Worlds, and what they cost.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use viewcast_proto as proto;
 
 use super::{Class, Policy, Uint64};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct WorldList {
     /// In order of name.
     pub worlds: Vec<WorldSummary>,
     pub next_page_token: Option<String>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct WorldSummary {
     pub name: String,
     pub has_publisher: bool,
@@ -28,9 +28,28 @@ pub(crate) struct WorldSummary {
     pub last_second: SecondStats,
 }
 
+impl WorldSummary {
+    /// Adds the work that another node does for its own clients. Tick times stay the owner's.
+    pub(in crate::runtime) fn with_follower(mut self, follower: Self) -> Self {
+        macro_rules! add {
+            ($sum:expr, $more:expr; $($field:ident),*) => {
+                $($sum.$field = $sum.$field.saturating_add($more.$field);)*
+            };
+        }
+        add!(self.last_second, follower.last_second;
+            frames, frame_bytes, enters, leaves, records_deferred, viewers_skipped);
+        if let (Some(sum), Some(more)) = (&mut self.last_pass, follower.last_pass) {
+            add!(sum, more; viewers_ranked, passes_deferred, pairs_scored, pairs_over_budget,
+                pairs_rate_limited, pairs_pinned);
+            sum.duration_seconds += more.duration_seconds;
+        }
+        self
+    }
+}
+
 /// Sums over the latest time that every connected viewer was ranked: one pass interval, with any
 /// passes out of turn, or else a forced pass or the pass that follows when ticks stop.
-#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
 pub(crate) struct PassStats {
     pub viewers_ranked: u64,
     /// Times that the work limit put a viewer's pass off.
@@ -45,7 +64,7 @@ pub(crate) struct PassStats {
 }
 
 /// Sums over the last whole second.
-#[derive(Debug, Clone, Copy, Default, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct SecondStats {
     pub ticks: u64,
     /// Time to apply those ticks, rank, and pack their frames.
@@ -62,7 +81,7 @@ pub(crate) struct SecondStats {
 }
 
 /// A world's summary, and its declaration as retuned, with every default filled in.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct WorldDetail {
     #[serde(flatten)]
     pub summary: WorldSummary,
@@ -94,14 +113,14 @@ impl WorldDetail {
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum UpAxis {
     Y,
     Z,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Block {
     id: u32,
     name: String,
@@ -109,7 +128,7 @@ pub(crate) struct Block {
 }
 
 /// `nobody` is what an audience that the relay does not know becomes.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Audience {
     Everyone,

@@ -1,0 +1,112 @@
+//! The calls on whole worlds.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use viewcast_proto as proto;
+
+use super::{Call, Proto};
+use crate::runtime::model::{Page, PassStats, WorldDetail, WorldList, WorldPatch, WorldSummary};
+use crate::runtime::{Error, Runtime, World, driver::Driver};
+
+impl Runtime {
+    /// The page starts after a name.
+    pub async fn list_worlds(&self, page: &Page<String>) -> Result<WorldList, Error> {
+        if let Some(cluster) = self.cluster.as_ref().filter(|_| !self.draining.is_cancelled()) {
+            return cluster.list_worlds(self, page).await;
+        }
+        let (names, next_page_token) = page.of_names(self.worlds.lock().keys().cloned().collect());
+        let worlds = names.iter().filter_map(|name| Some(self.world(name).ok()?.summary()));
+        Ok(WorldList { worlds: worlds.collect(), next_page_token })
+    }
+
+    pub async fn delete(&self, name: &str) -> Result<(), Error> {
+        match (self.ask(name, DeleteWorld).await, &self.cluster) {
+            (Err(Error::NoWorld(_) | Error::Unreachable(_)), Some(cluster)) => {
+                cluster.delete_without_owner(self, name).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Summarise;
+
+impl Call for Summarise {
+    const NAME: &str = "summarise";
+    type Answer = WorldSummary;
+
+    async fn run(self, world: Arc<World>) -> Result<WorldSummary, Error> {
+        Ok(world.summary())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DescribeWorld;
+
+impl Call for DescribeWorld {
+    const NAME: &str = "describe_world";
+    type Answer = WorldDetail;
+
+    async fn run(self, world: Arc<World>) -> Result<WorldDetail, Error> {
+        let declared = world.call_in_turn(|driver| driver.live.declaration().to_proto()).await?;
+        Ok(WorldDetail::new(world.summary(), declared))
+    }
+}
+
+/// Replaces whole classes and the policy.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct UpdateWorld(pub Proto<proto::UpdateWorldRequest>);
+
+impl Call for UpdateWorld {
+    const NAME: &str = "update_world";
+    type Answer = Proto<proto::World>;
+
+    async fn run(self, world: Arc<World>) -> Result<Self::Answer, Error> {
+        let Self(Proto(request)) = self;
+        world.call_in_turn(|driver| driver.retune(request)).await?.map(Proto)
+    }
+}
+
+/// Changes single values. Two patches at once cannot undo one another.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PatchWorld(pub WorldPatch);
+
+impl Call for PatchWorld {
+    const NAME: &str = "patch_world";
+    type Answer = WorldDetail;
+
+    async fn run(self, world: Arc<World>) -> Result<WorldDetail, Error> {
+        let retune =
+            |driver: &mut Driver| driver.retune(self.0.onto(driver.live.declaration().to_proto()));
+        let declared = world.call_in_turn(retune).await??;
+        Ok(WorldDetail::new(world.summary(), declared))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ForcePass;
+
+impl Call for ForcePass {
+    const NAME: &str = "force_pass";
+    type Answer = PassStats;
+
+    async fn run(self, world: Arc<World>) -> Result<PassStats, Error> {
+        world.call_in_turn(Driver::force_pass).await
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::runtime) struct DeleteWorld;
+
+impl Call for DeleteWorld {
+    const NAME: &str = "delete_world";
+    type Answer = ();
+
+    async fn run(self, world: Arc<World>) -> Result<(), Error> {
+        world.runtime.forget(&world);
+        world.close(Error::Deleted);
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! A world's task in a cluster. It follows the world until a publisher opens it here, and owns it
+//! until one opens it elsewhere.
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use viewcast_core::Declaration;
+
+use super::lease::{Lease, Standing};
+use super::{Cluster, bus::nats_is_away, follower, log::Reader, owner, random_id};
+use crate::runtime::publisher::Claim;
+use crate::runtime::{Error, Runtime, World};
+
+/// A world may close just as a publisher asks for it. The next one is then made for the publisher.
+const CLAIM_ATTEMPTS: usize = 3;
+
+/// A publisher that waits for the lease.
+pub(in crate::runtime) type Claimant = oneshot::Sender<Result<Claim, Error>>;
+
+pub(super) struct Agent {
+    pub cluster: Arc<Cluster>,
+    pub world: Arc<World>,
+    pub claimants: mpsc::Receiver<Claimant>,
+    pub log: Reader,
+}
+
+impl Cluster {
+    /// Takes the world for a publisher on this node, and fences any other in the cluster.
+    pub(in crate::runtime) async fn claim(
+        self: &Arc<Self>,
+        runtime: &Arc<Runtime>,
+        declaration: &Declaration,
+    ) -> Result<Claim, Error> {
+        for _ in 0..CLAIM_ATTEMPTS {
+            let (claimant, claim) = oneshot::channel();
+            let world = self.hold(runtime, declaration, true)?;
+            let _ = world.claimants.send(claimant).await;
+            match claim.await {
+                Err(_) | Ok(Err(Error::Abandoned | Error::Deleted | Error::NoWorld(_))) => {}
+                Ok(claim) => return claim,
+            }
+        }
+        Err(Error::Unreachable("the world closed each time that it was opened".into()))
+    }
+
+    /// The world for a client to join, once this node has a copy of it.
+    pub(in crate::runtime) async fn copy_of(
+        self: &Arc<Self>,
+        runtime: &Arc<Runtime>,
+        name: &str,
+    ) -> Result<Arc<World>, Error> {
+        let is_absent = matches!(runtime.world(name), Err(Error::NoWorld(_)));
+        if is_absent && !matches!(self.leases.read(name).await?, Standing::Held(_)) {
+            return Err(Error::NoWorld(name.to_owned()));
+        }
+        // It stands in until the owner's comes.
+        let blank =
+            viewcast_proto::World { name: name.into(), tick_rate: 1.0, ..Default::default() };
+        let world = self.hold(runtime, &Declaration::new(&blank)?, false)?;
+        world.closed.run_until_cancelled(world.declared.cancelled()).await;
+        Ok(world)
+    }
+
+    fn hold(
+        self: &Arc<Self>,
+        runtime: &Arc<Runtime>,
+        declaration: &Declaration,
+        is_claimed: bool,
+    ) -> Result<Arc<World>, Error> {
+        let (world, claimants) = runtime.hold(declaration)?;
+        if let Some(claimants) = claimants {
+            self.agents.spawn(run(self.clone(), world.clone(), claimants, is_claimed));
+        }
+        Ok(world)
+    }
+}
+
+async fn run(
+    cluster: Arc<Cluster>,
+    world: Arc<World>,
+    claimants: mpsc::Receiver<Claimant>,
+    is_claimed: bool,
+) {
+    // Even if this task panics.
+    struct Closer(Arc<World>);
+    impl Drop for Closer {
+        fn drop(&mut self) {
+            self.0.close(Error::Internal);
+        }
+    }
+    let _closer = Closer(world.clone());
+
+    let subscribing = cluster.bus.subscribe(cluster.bus.log_subject(&world.name));
+    let subscribed = tokio::time::timeout(cluster.pace.patience, subscribing).await;
+    let Ok(Ok(messages)) = subscribed else { return world.close(nats_is_away()) };
+    let Runtime { limits, telemetry, .. } = &*world.runtime;
+    let log =
+        Reader::new(messages, limits.tick_bytes, telemetry.cluster.log_received_bytes.clone());
+    let mut agent = Agent { cluster, world, claimants, log };
+
+    let mut taken = None;
+    if is_claimed {
+        let first = agent.world.closed.run_until_cancelled(agent.claimants.recv()).await;
+        taken = match first.flatten() {
+            Some(claimant) => take(&agent.cluster, &agent.world, claimant, random_id()).await,
+            None => None,
+        };
+        if taken.is_none() {
+            return agent.world.close(nats_is_away());
+        }
+    }
+    loop {
+        if let Some((lease, claimant)) = taken {
+            owner::own(&mut agent, lease, claimant).await;
+        }
+        taken = follower::follow(&mut agent).await;
+        if taken.is_none() {
+            return;
+        }
+    }
+}
+
+/// Takes the lease, or else tells the claimant why not.
+pub(super) async fn take(
+    cluster: &Cluster,
+    world: &World,
+    claimant: Claimant,
+    term: u64,
+) -> Option<(Lease, Claimant)> {
+    if claimant.is_closed() {
+        return None;
+    }
+    match cluster.leases.take(&world.name, cluster.bus.node, term).await {
+        Ok(lease) => Some((lease, claimant)),
+        Err(error) => {
+            tracing::warn!(world = world.name, %error, "cannot take the world for a publisher");
+            let _ = claimant.send(Err(error));
+            None
+        }
+    }
+}

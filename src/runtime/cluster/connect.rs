@@ -1,0 +1,114 @@
+//! From the configuration to a connection with NATS.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+
+use super::Pace;
+use crate::reload::Reloader;
+use crate::telemetry::Telemetry;
+use crate::{Config, Secret, text_file};
+
+/// Messages that may wait to be written to NATS, and to be taken from one subscription.
+const OUTGOING_MESSAGES: usize = 256;
+const INCOMING_MESSAGES: usize = 8192;
+const NKEY_SEED_CHARACTERS: usize = 58;
+
+/// All that can be checked without reaching NATS.
+pub(crate) struct Settings {
+    pub(super) name: String,
+    pub(super) replicas: usize,
+    pub(super) lease: Duration,
+    urls: Vec<String>,
+    options: ConnectOptions,
+}
+
+impl Settings {
+    /// `None` if the relay stands alone.
+    pub fn new(config: &Config) -> anyhow::Result<Option<Self>> {
+        if config.nats.is_empty() {
+            return Ok(None);
+        }
+        config.nats.iter().try_for_each(|url| check_nats_url(url)).context("nats")?;
+        let mut options = ConnectOptions::new();
+        if let Some(Secret(source)) = config.nats_credential.clone() {
+            let read_once = Reloader::default();
+            let credential = read_once
+                .watch("nats_credential", vec![source], |texts| with_credential(&texts[0]))?;
+            options = (*credential.get()).clone();
+        }
+        let crate::Cluster { name, replicas, ca_file, cert_file, key_file } =
+            config.cluster.clone();
+        for file in [&ca_file, &cert_file, &key_file].into_iter().flatten() {
+            text_file::read(file).context("cluster")?;
+            options = options.require_tls(true);
+        }
+        if let Some(file) = ca_file {
+            options = options.add_root_certificates(file);
+        }
+        if let Some((certificate, key)) = cert_file.zip(key_file) {
+            options = options.add_client_certificate(certificate, key);
+        }
+        let (urls, lease) = (config.nats.clone(), config.timeouts.lease);
+        Ok(Some(Self { name, replicas, lease, urls, options }))
+    }
+
+    /// The client reconnects by itself from here on.
+    pub(super) async fn connect(self, pace: Pace, telemetry: &Telemetry) -> anyhow::Result<Client> {
+        let cut_off = telemetry.cluster.cut_off.clone();
+        let options = (self.options.name("viewcast").no_echo())
+            .client_capacity(OUTGOING_MESSAGES)
+            .subscription_capacity(INCOMING_MESSAGES)
+            .request_timeout(None)
+            .ping_interval(pace.patience)
+            .reconnect_delay_callback(move |attempt| {
+                pace.retry * attempt.saturating_sub(1).min(5) as u32
+            })
+            .event_callback(move |event| {
+                match event {
+                    Event::Connected => cut_off.set(0),
+                    Event::Disconnected => {
+                        tracing::warn!("lost the connection to NATS");
+                        cut_off.set(1);
+                    }
+                    _ => {}
+                }
+                std::future::ready(())
+            });
+        let connected = options.connect(&self.urls).await;
+        connected
+            .map_err(|error| anyhow!("cannot connect to NATS at {}: {error}", self.urls.join(", ")))
+    }
+}
+
+pub(crate) fn check_nats_url(url: &str) -> anyhow::Result<()> {
+    // Before anything quotes it.
+    ensure!(!url.contains('@'), "a URL's user and password belong in nats_credential_file");
+    let scheme = url.split_once("://").map_or("nats", |(scheme, _)| scheme);
+    let is_valid = matches!(scheme, "nats" | "tls") && url.parse::<ServerAddr>().is_ok();
+    ensure!(is_valid, "{url:?} is not a URL such as nats://HOST:4222 or tls://HOST:4222");
+    Ok(())
+}
+
+pub(crate) fn check_nats_credential(text: &str) -> anyhow::Result<()> {
+    with_credential(text).map(drop)
+}
+
+fn with_credential(text: &str) -> anyhow::Result<ConnectOptions> {
+    if text.contains("BEGIN NATS USER JWT") {
+        let options = ConnectOptions::with_credentials(text).ok();
+        return options.context("it looks like a .creds file, but lacks a JWT or a valid seed");
+    }
+    let lines = Secret::entries(text, |line| Ok(line.to_owned()))?;
+    let [line] = <[String; 1]>::try_from(lines).ok().context("it has more than one credential")?;
+    Ok(match line.split_once(':') {
+        Some((user, password)) => {
+            ConnectOptions::with_user_and_password(user.to_owned(), password.to_owned())
+        }
+        None if line.starts_with("SU") && line.len() == NKEY_SEED_CHARACTERS => {
+            ConnectOptions::with_nkey(line)
+        }
+        None => ConnectOptions::with_token(line),
+    })
+}

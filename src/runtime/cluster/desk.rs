@@ -1,0 +1,118 @@
+//! Answers the other nodes' requests.
+
+use std::{pin::pin, sync::Arc};
+
+use async_nats::Subscriber;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use prost::Message;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, interval, timeout_at};
+use viewcast_proto::cluster::{Fetch, Receipt, Report, Snapshot, Verdict, snapshot::Content};
+
+use super::{Cluster, bus::topic, compute, decode, malformed};
+use crate::runtime::{Error, Runtime, World};
+
+/// More than this are dropped, and their senders try again.
+const REQUESTS: usize = 16_384;
+
+pub(super) async fn serve(runtime: Arc<Runtime>, cluster: Arc<Cluster>, mut requests: Subscriber) {
+    let (places, mut chores) = (Arc::new(Semaphore::new(REQUESTS)), interval(cluster.pace.lease));
+    loop {
+        let request = tokio::select! {
+            Some(request) = requests.next() => request,
+            _ = chores.tick() => {
+                cluster.bus.drop_stale_parcels();
+                continue;
+            }
+        };
+        let (Some(reply), Ok(place)) = (request.reply, places.clone().try_acquire_owned()) else {
+            continue;
+        };
+        let (runtime, cluster) = (runtime.clone(), cluster.clone());
+        tokio::spawn(async move {
+            let topic = request.subject.rsplit('.').next().unwrap_or_default();
+            let answer = answer(&runtime, &cluster, topic, request.payload).await;
+            cluster.bus.publish(reply, &cluster.bus.wrap(answer)).await;
+            drop(place);
+        });
+    }
+}
+
+async fn answer(
+    runtime: &Runtime,
+    cluster: &Cluster,
+    topic: &str,
+    request: Bytes,
+) -> Result<Bytes, Error> {
+    let request = cluster.bus.unwrap(request, cluster.pace.patience).await?;
+    match topic {
+        topic::PULL => cluster.bus.piece(decode(request).await?),
+        topic::REPORT => encode(take_report(runtime, cluster, decode(request).await?).await?).await,
+        topic::FETCH => encode(snapshot(runtime, cluster, decode(request).await?).await?).await,
+        topic::CALL => cluster.answer(runtime, decode(request).await?).await,
+        _ => Err(malformed("its subject is unknown")),
+    }
+}
+
+async fn encode(message: impl Message + 'static) -> Result<Bytes, Error> {
+    compute(message.encoded_len(), move || message.encode_to_vec().into()).await
+}
+
+/// To another node, a world that has been drained away is one that is not here.
+pub(super) fn world(runtime: &Runtime, name: &str) -> Result<Arc<World>, Error> {
+    runtime.world(name).map_err(|error| match error {
+        Error::ShuttingDown => Error::NoWorld(name.to_owned()),
+        error => error,
+    })
+}
+
+/// Answers when the report's inputs have left for the publisher, so that none is lost unnoticed.
+async fn take_report(
+    runtime: &Runtime,
+    cluster: &Cluster,
+    report: Report,
+) -> Result<Receipt, Error> {
+    let (world, term) = (world(runtime, &report.world)?, report.term);
+    let (follower, number) = (report.follower.unwrap_or_default().id, report.number);
+    {
+        let mut roster = world.roster.lock();
+        roster
+            .log_of(term)
+            .ok_or(Error::NoWorld(report.world.clone()))?
+            .want_for(cluster.pace.lease);
+        roster.take_report(report, &runtime.limits);
+    }
+    // It may have replaced one of this node's connections.
+    if world.roster.lock().has_changes() {
+        world.changed.notify_one();
+    }
+    let deadline = Instant::now() + cluster.pace.heartbeat;
+    loop {
+        let taken = pin!(world.activity_taken.notified());
+        let receipt = world.roster.lock().receipt(term, follower, number);
+        if receipt.verdict() != Verdict::Pending || timeout_at(deadline, taken).await.is_err() {
+            return Ok(receipt);
+        }
+    }
+}
+
+async fn snapshot(runtime: &Runtime, cluster: &Cluster, fetch: Fetch) -> Result<Snapshot, Error> {
+    let (world, absent) = (world(runtime, &fetch.world)?, || Error::NoWorld(fetch.world.clone()));
+    let log = world.roster.lock().log_of(fetch.term).ok_or_else(absent)?;
+    log.want_for(cluster.pace.lease);
+    let follower = fetch.follower.unwrap_or_default().id;
+    let owned = world.clone();
+    let snapshot = world.call_in_turn(move |driver| {
+        let (sequence, mut content) = driver.export(log.term)?;
+        // What the ticks said to the follower's connections is no part of the world's state.
+        let (removed, mut acks) = owned.roster.lock().last_words_for(follower);
+        if let Content::State(state) = &mut content {
+            for update in state.viewers.iter_mut().filter_map(|viewer| viewer.update.as_mut()) {
+                update.input_ack = acks.remove(&update.id);
+            }
+        }
+        Some(Snapshot { sequence, content: Some(content), removed })
+    });
+    snapshot.await.ok().flatten().ok_or_else(absent)
+}

@@ -1,0 +1,118 @@
+//! A relay as one node of a cluster on NATS. `docs/cluster.md` says what users see.
+//!
+//! The node with a world's publisher is its [`owner`]: it holds the [`lease`] and writes the
+//! [`log`]. Any other node with a client of the world is a [`follower`]: it applies that log to a
+//! copy of its own, and sends its clients' activity back in [`reports`]. Each world's [`agent`]
+//! plays one part or the other. Requests between nodes go over the [`bus`], to the [`desk`].
+
+mod agent;
+mod bus;
+mod connect;
+mod desk;
+mod follower;
+mod lease;
+mod log;
+mod owner;
+mod reports;
+mod routing;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub(super) use agent::Claimant;
+pub(crate) use connect::{Settings, check_nats_credential, check_nats_url};
+pub(super) use log::Log;
+pub(super) use routing::Place;
+
+use super::{Error, Runtime};
+use crate::telemetry::Telemetry;
+use bus::Bus;
+use lease::Leases;
+
+/// Work on more than this would hold up an I/O thread for over a millisecond.
+const LARGE_BYTES: usize = 128 * 1024;
+
+pub(crate) struct Cluster {
+    bus: Bus,
+    leases: Leases,
+    pace: Pace,
+    agents: TaskTracker,
+}
+
+/// Every wait in a cluster, as a share of `timeouts.lease`.
+#[derive(Clone, Copy)]
+struct Pace {
+    lease: Duration,
+    /// How long a copy of a world outlives its last client.
+    linger: Duration,
+    /// For an answer from NATS or another node. A lease is renewed this often.
+    patience: Duration,
+    /// The longest between two messages of a log, or two reports.
+    heartbeat: Duration,
+    /// Before trying again.
+    retry: Duration,
+}
+
+impl Pace {
+    fn new(lease: Duration) -> Self {
+        let [linger, patience, heartbeat, retry] = [2, 4, 20, 100].map(|share| lease / share);
+        Self { lease, linger, patience, heartbeat, retry }
+    }
+}
+
+impl Cluster {
+    pub async fn connect(settings: Settings, telemetry: &Telemetry) -> anyhow::Result<Self> {
+        let pace = Pace::new(settings.lease);
+        let (name, replicas) = (settings.name.clone(), settings.replicas);
+        let client = settings.connect(pace, telemetry).await?;
+        let leases = Leases::open(client.clone(), &name, replicas, pace).await?;
+        Ok(Self { bus: Bus::new(client, name), leases, pace, agents: TaskTracker::new() })
+    }
+}
+
+impl Runtime {
+    /// Answers the other nodes until `stopped`. Does nothing without a cluster.
+    pub async fn serve_cluster(self: &Arc<Self>, stopped: CancellationToken) -> anyhow::Result<()> {
+        if let Some(cluster) = &self.cluster {
+            let requests = cluster.bus.requests().await?;
+            tracing::info!(node = %format_args!("{:016x}", cluster.bus.node), "joined the cluster");
+            let desk = desk::serve(self.clone(), cluster.clone(), requests);
+            tokio::spawn(stopped.run_until_cancelled_owned(desk));
+        }
+        Ok(())
+    }
+
+    /// After a drain, waits until the other nodes have been told.
+    pub async fn leave_cluster(&self) {
+        if let Some(cluster) = &self.cluster {
+            cluster.agents.close();
+            let _ = tokio::time::timeout(self.timeouts.shutdown, cluster.agents.wait()).await;
+        }
+    }
+}
+
+/// For nodes, terms and followers, which must differ without anyone handing them out.
+pub(super) fn random_id() -> u64 {
+    getrandom::u64().expect("the system has random numbers")
+}
+
+/// Runs `work` off the I/O threads if it is about many `bytes`.
+async fn compute<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    match bytes {
+        ..LARGE_BYTES => Ok(work()),
+        _ => tokio::task::spawn_blocking(work).await.map_err(|_| Error::Internal),
+    }
+}
+
+async fn decode<M: prost::Message + Default + 'static>(data: bytes::Bytes) -> Result<M, Error> {
+    compute(data.len(), || M::decode(data)).await?.map_err(malformed)
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Error {
+    Error::Unreachable(format!("another node sent a malformed message: {cause}"))
+}

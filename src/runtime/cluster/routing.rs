@@ -1,0 +1,167 @@
+//! Takes each unary and admin call to the node that can answer it.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+use viewcast_proto::cluster::{self as proto, LogMessage};
+
+use super::bus::topic;
+use super::{Cluster, desk, lease::Standing, malformed};
+use crate::runtime::calls::{self, Call};
+use crate::runtime::model::{Page, WorldList};
+use crate::runtime::{Error, Runtime};
+
+/// How many owners a listing asks at a time.
+const OWNERS_AT_ONCE: usize = 64;
+
+/// Where a call on a world belongs, as far as one node knows.
+pub(in crate::runtime) enum Place {
+    Here,
+    /// The node that has the viewer's connection.
+    Holder(u64),
+    Owner,
+}
+
+impl Cluster {
+    pub(in crate::runtime) async fn ask<C: Call>(
+        &self,
+        runtime: &Runtime,
+        name: &str,
+        call: C,
+    ) -> Result<C::Answer, Error> {
+        match runtime.world(name) {
+            Ok(world) if !matches!(world.place_of(call.viewer()), Place::Owner) => {
+                return self.run(runtime, name, call, false).await;
+            }
+            Ok(_) | Err(Error::NoWorld(_)) => {}
+            Err(error) => return Err(error),
+        }
+        match self.leases.read(name).await? {
+            Standing::Held(lease) if lease.node != self.bus.node => {
+                self.send(lease.node, name, &call, false).await
+            }
+            _ => Err(Error::NoWorld(name.to_owned())),
+        }
+    }
+
+    /// On the owner, or on the node that it chose.
+    async fn run<C: Call>(
+        &self,
+        runtime: &Runtime,
+        name: &str,
+        call: C,
+        is_routed: bool,
+    ) -> Result<C::Answer, Error> {
+        let world = desk::world(runtime, name)?;
+        match world.place_of(call.viewer()) {
+            _ if is_routed => {}
+            Place::Here => {}
+            Place::Owner => return Err(Error::NoWorld(name.to_owned())),
+            Place::Holder(node) => match self.send(node, name, &call, true).await {
+                // The connection has just ended.
+                Err(Error::NoWorld(_)) => {}
+                answer => return answer,
+            },
+        }
+        call.run(world).await
+    }
+
+    /// With `is_routed`, that node answers from its own copy.
+    pub(in crate::runtime) async fn send<C: Call>(
+        &self,
+        node: u64,
+        world: &str,
+        call: &C,
+        is_routed: bool,
+    ) -> Result<C::Answer, Error> {
+        let arguments = serde_json::to_vec(call).map_err(|_| Error::Internal)?.into();
+        let call =
+            proto::Call { world: world.to_owned(), name: C::NAME.to_owned(), arguments, is_routed };
+        let answer =
+            self.bus.request((node, topic::CALL), call.encode_to_vec().into(), self.pace.patience);
+        serde_json::from_slice(&answer.await?).map_err(malformed)
+    }
+
+    pub(super) async fn answer(
+        &self,
+        runtime: &Runtime,
+        call: proto::Call,
+    ) -> Result<Bytes, Error> {
+        macro_rules! one_of {
+            ($($name:ident),*) => {
+                match call.name.as_str() {
+                    $(calls::$name::NAME => self.answer_as::<calls::$name>(runtime, call).await,)*
+                    _ => Err(Error::Unreachable("the node that has the world is too old for this call".into())),
+                }
+            };
+        }
+        one_of!(
+            Summarise,
+            DescribeWorld,
+            UpdateWorld,
+            PatchWorld,
+            DeleteWorld,
+            ForcePass,
+            ListEntities,
+            DescribeEntity,
+            NearestViewers,
+            FindNearestViewer,
+            ListViewers,
+            DescribeViewers,
+            DescribeViewer,
+            Survey,
+            Explain,
+            Disconnect
+        )
+    }
+
+    async fn answer_as<C: Call>(
+        &self,
+        runtime: &Runtime,
+        call: proto::Call,
+    ) -> Result<Bytes, Error> {
+        let arguments: C = serde_json::from_slice(&call.arguments).map_err(malformed)?;
+        let answer = self.run(runtime, &call.world, arguments, call.is_routed).await?;
+        Ok(serde_json::to_vec(&answer).map_err(|_| Error::Internal)?.into())
+    }
+
+    /// A world whose owner has gone is left out, so a page may be short.
+    pub(in crate::runtime) async fn list_worlds(
+        &self,
+        runtime: &Runtime,
+        page: &Page<String>,
+    ) -> Result<WorldList, Error> {
+        let (names, next_page_token) = page.of_names(self.leases.worlds().await?);
+        let summary = |name: String| async move {
+            match self.ask(runtime, &name, calls::Summarise).await {
+                Err(error) if !self.bus.is_connected() => Err(error),
+                outcome => Ok(outcome.ok()),
+            }
+        };
+        let worlds: Vec<_> =
+            stream::iter(names).map(summary).buffered(OWNERS_AT_ONCE).try_collect().await?;
+        Ok(WorldList { worlds: worlds.into_iter().flatten().collect(), next_page_token })
+    }
+
+    /// For a world whose owner has gone, or does not answer. Whoever still has it finds the mark
+    /// when it next asks the bucket.
+    pub(in crate::runtime) async fn delete_without_owner(
+        &self,
+        runtime: &Runtime,
+        name: &str,
+    ) -> Result<(), Error> {
+        let is_held = match self.leases.read(name).await? {
+            Standing::Deleted => false,
+            _ if runtime.world(name).is_ok() => true,
+            _ => {
+                self.bus
+                    .probe(self.bus.log_subject(name), &LogMessage::default(), self.pace.heartbeat)
+                    .await
+            }
+        };
+        match is_held {
+            true => self.leases.mark_deleted(name).await,
+            false => Err(Error::NoWorld(name.to_owned())),
+        }
+    }
+}
