@@ -6,5 +6,5 @@ mod simulation;
 mod workload;
 
 pub use budgeted_view::check_budgeted_view;
-pub use simulation::{Coverage, Failure, simulate, trace};
+pub use simulation::{Coverage, Failure, reference, simulate, trace};
 pub use workload::{Workload, WorkloadEntity};

@@ -10,6 +10,7 @@ mod coverage;
 mod driver;
 mod generate;
 mod model;
+pub mod reference;
 
 use std::fmt;
 use std::ops::Range;

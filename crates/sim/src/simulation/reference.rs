@@ -1,0 +1,108 @@
+//! The reference model, for tests that reach a relay only through its sockets.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, ensure};
+use viewcast_client::Change;
+use viewcast_proto as proto;
+
+use super::model::{Crowding, Entity, Phase, Presence, Ranking, Scene, Verdict, World};
+
+/// A world as of one tick. It has no budgets and no density, which depend on a view's past.
+#[derive(Clone)]
+pub struct Reference(World);
+
+/// All that one viewer is allowed to learn in one tick.
+#[derive(Debug, Default)]
+pub struct Outlook {
+    /// Those that the tick removed come first.
+    pub sights: Vec<Sight>,
+    /// Events and then messages, in order, each event with its entity's life.
+    pub news: Vec<(Change, Option<u64>)>,
+}
+
+/// An entity that the rules do not keep from the viewer.
+#[derive(Debug)]
+pub struct Sight {
+    pub id: u64,
+    /// Tells apart the entities that have had this id.
+    pub life: u64,
+    /// Once the viewer has had a pass.
+    pub must_see: bool,
+    /// The same, with hysteresis.
+    pub may_see: bool,
+    pub class: u32,
+    pub parent: Option<u64>,
+    pub position: Option<[f64; 3]>,
+    /// Only those that the viewer has access to.
+    pub blocks: BTreeMap<u8, Vec<u8>>,
+}
+
+impl Reference {
+    /// Before the first tick.
+    pub fn new(declared: &proto::World) -> Result<Self> {
+        let world = World::new(declared);
+        let has_budgets = world.rules.classes.values().any(|class| class.budget > 0);
+        ensure!(!has_budgets && world.rules.density.is_none(), "it has budgets or density");
+        Ok(Self(world))
+    }
+
+    /// The world after a tick in which the relay should refuse nothing.
+    pub fn after(&self, tick: &proto::Tick) -> Result<Self> {
+        let mut world = self.0.clone();
+        world.end_tick();
+        let world = world.after(std::slice::from_ref(tick), false);
+        let world = world.map_err(|_| anyhow!("the rules do not say what the tick does"))?;
+        ensure!(world.tick.refusals.is_empty(), "the tick has {:?}", world.tick.refusals);
+        Ok(Self(world))
+    }
+
+    pub fn outlook(&self, id: u64) -> Outlook {
+        let world = &self.0;
+        let Some(viewer) = world.viewers.get(&id) else { return Outlook::default() };
+        let scene = Scene::new(world, id, viewer, Phase::Final);
+        let before_removals = scene.in_phase(Phase::BeforeRemovals);
+        let [entering, staying] = [false, true].map(|is_held| {
+            Ranking::new(&scene, &before_removals, &Crowding::default(), true, |_| is_held)
+        });
+
+        let sight = |entity: &Entity| {
+            let scene = if entity.removed { &before_removals } else { &scene };
+            let seen = match scene.judge(entity).1 {
+                Verdict::Denied => return None,
+                Verdict::Unmeasurable => Presence::NO,
+                _ if entity.removed => Presence::NO,
+                Verdict::Granted => Presence::YES,
+                Verdict::Ranged(root) => Presence {
+                    surely: entering.standing(root.life).1.seen.surely,
+                    possibly: staying.standing(root.life).1.seen.possibly,
+                },
+            };
+            let (state, access) = (&entity.state, scene.access(entity));
+            let blocks = state.blocks.iter().filter(|(id, _)| world.rules.blocks[id] <= access);
+            Some(Sight {
+                id: entity.id,
+                life: entity.life,
+                must_see: seen.surely,
+                may_see: seen.possibly,
+                class: state.class,
+                parent: state.relations.parent,
+                position: state.position,
+                blocks: blocks.map(|(&id, data)| (id as u8, data.to_vec())).collect(),
+            })
+        };
+        let sights: Vec<_> = world.all_entities().filter_map(sight).collect();
+
+        let events = world.tick.events.iter().filter_map(|event| {
+            let Sight { id, life, .. } = *sights.iter().find(|sight| sight.life == event.life)?;
+            let change = Change::Event { id, kind: event.kind, data: event.data.to_vec() };
+            let access = before_removals.access(world.source(event));
+            (event.audience <= access).then_some((change, Some(life)))
+        });
+        let messages =
+            world.tick.messages.iter().filter(|(to, _)| *to == id).map(|(_, sent)| {
+                (Change::Message { kind: sent.kind, data: sent.data.to_vec() }, None)
+            });
+        Outlook { news: events.chain(messages).collect(), sights }
+    }
+}

@@ -1,0 +1,46 @@
+//! The checks of a [`Play`] pass on one relay, and fail when it is sent something else.
+
+use crate::{harness::*, play::Play};
+
+#[tokio::test]
+async fn one_relay_passes_them_through_a_change_of_publisher() {
+    let relay = Relay::start().await;
+    let mut play = Play::start([&relay; 3]).await;
+    play.publish_on(&relay).await;
+    play.finish().await;
+    play.assert_undisturbed(&[1, 2, 3, 4, 5, 6]);
+}
+
+async fn fault_after(sabotage: fn(&mut Tick)) -> String {
+    let relay = Relay::start().await;
+    let mut play = Play::start([&relay; 3]).await;
+    play.stage().sabotage = sabotage;
+    format!("{:#}", play.try_until("a check fails", |_| false).await.unwrap_err())
+}
+
+#[tokio::test]
+async fn an_event_for_the_wrong_audience_fails_them() {
+    let fault = fault_after(|tick| {
+        let events = tick.entities.iter_mut().flat_map(|entity| &mut entity.events);
+        events.for_each(|event| event.audience = None);
+    });
+    let fault = fault.await;
+    assert!(fault.contains("a leak") || fault.contains("was not told of"), "{fault}");
+}
+
+#[tokio::test]
+async fn a_secret_in_a_public_block_fails_them() {
+    let fault = fault_after(|tick| {
+        for entity in tick.entities.iter_mut().filter(|entity| !entity.remove) {
+            entity.blocks.insert(0, entity.blocks[&2].clone());
+        }
+    });
+    let fault = fault.await;
+    assert!(fault.contains("a leak: the model has"), "{fault}");
+}
+
+#[tokio::test]
+async fn a_message_lost_in_silence_fails_them() {
+    let fault = fault_after(|tick| tick.viewers[0].messages.clear()).await;
+    assert!(fault.contains("was not told of Message"), "{fault}");
+}

@@ -1,0 +1,135 @@
+//! How a relay reaches NATS: credentials, TLS, and what it says when it cannot.
+
+use std::process::Command;
+
+use crate::rig::*;
+
+const RIGHT: &str = "open-sesame-5c1f0b";
+const WRONG: &str = "open-barley-9e27aa";
+
+/// Two nodes serve one world, and tell nobody the secret.
+async fn assert_works(command: impl Fn() -> Command, secret: &str) {
+    let talkative = || {
+        let mut command = command();
+        command.env("RUST_LOG", "trace");
+        Node::spawn(command)
+    };
+    let (owner, follower) = tokio::join!(talkative(), talkative());
+    let mut game = owner.open_with([at(2, 2.0)]).await;
+    let mut client = follower.watch(1, 1).await;
+    assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
+    assert_eq!(game.event_of(id(&client)).await, "connected");
+    assert_heard(&mut client, &mut game).await;
+    assert!(!follower.log().contains(secret), "it is in the log");
+    assert!(!follower.get("/v1/config").await.1.contains(secret), "it is in /v1/config");
+}
+
+/// The relay exits with one of these words for the cause, and without any secret.
+async fn assert_fails(command: Command, causes: &[&str], secret: &str) {
+    let mut command = tokio::process::Command::from(command);
+    let output = soon(command.kill_on_drop(true).output()).await.unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{said}");
+    let cause = said.lines().last().unwrap().to_lowercase();
+    assert!(cause.contains("nats") && causes.iter().any(|it| cause.contains(it)), "{said}");
+    assert!(!said.contains(secret) && !said.contains(KEY), "{said}");
+}
+
+fn with_credential(nats: &Nats, credential: &str) -> Command {
+    let mut command = Node::command(&nats.url("nats"));
+    command.env("VIEWCAST_NATS_CREDENTIAL", credential);
+    command
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_user_and_password() {
+    let nats =
+        Nats::start(&format!("authorization {{ user: relay, password: \"a:{RIGHT}\" }}")).await;
+    assert_works(|| with_credential(&nats, &format!("relay:a:{RIGHT}")), RIGHT).await;
+    assert_fails(with_credential(&nats, &format!("relay:{WRONG}")), &["authoriz"], WRONG).await;
+    assert_fails(Node::command(&nats.url("nats")), &["authoriz"], RIGHT).await;
+    let in_url = nats.url("nats").replace("//", &format!("//relay:{RIGHT}@"));
+    assert_fails(Node::command(&in_url), &["nats_credential"], RIGHT).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_token_from_a_file() {
+    let nats = Nats::start(&format!("authorization {{ token: \"{RIGHT}\" }}")).await;
+    let folder = Folder::new();
+    let with_file = |token: &str| {
+        let mut command = Node::command(&nats.url("nats"));
+        command.arg("--nats-credential-file").arg(folder.write(&token[..7], format!("{token}\n")));
+        command
+    };
+    assert_works(|| with_file(RIGHT), RIGHT).await;
+    assert_fails(with_file(WRONG), &["authoriz"], WRONG).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_nkey() {
+    let keys = [(); 2].map(|()| nkeys::KeyPair::new_user());
+    let users = format!("authorization {{ users: [{{ nkey: {} }}] }}", keys[0].public_key());
+    let (nats, [right, wrong]) = (Nats::start(&users).await, keys.map(|key| key.seed().unwrap()));
+    assert_works(|| with_credential(&nats, &right), &right).await;
+    assert_fails(with_credential(&nats, &wrong), &["authoriz"], &wrong).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn tls_with_a_private_authority_and_a_client_certificate() {
+    let (folder, authority) = (Folder::new(), Authority::new("ours"));
+    let ca = folder.write("ca.pem", authority.pem());
+    let other_ca = folder.write("other.pem", Authority::new("theirs").pem());
+    let [cert, key] = authority.issue(2100);
+    let secret = key.lines().nth(1).unwrap();
+    let (cert_file, key_file) = (folder.write("cert.pem", &cert), folder.write("key.pem", &key));
+    let tls = format!("cert_file: {cert_file:?}, key_file: {key_file:?}, ca_file: {ca:?}");
+    let command = |url: String, ca, has_certificate| {
+        let mut command = Node::command(&url);
+        command.arg("--cluster-ca-file").arg(ca);
+        if has_certificate {
+            command.arg("--cluster-cert-file").arg(&cert_file);
+            command.arg("--cluster-key-file").arg(&key_file);
+        }
+        command
+    };
+
+    let nats = Nats::start(&format!("tls {{ {tls}, timeout: 30 }}")).await;
+    assert_works(|| command(nats.url("tls"), &ca, false), secret).await;
+    assert_fails(command(nats.url("tls"), &other_ca, false), &["certificate"], secret).await;
+    assert_fails(Node::command(&nats.url("tls")), &["certificate"], secret).await;
+
+    let nats = Nats::start(&format!("tls {{ {tls}, timeout: 30, verify: true }}")).await;
+    assert_works(|| command(nats.url("nats"), &ca, true), secret).await;
+    assert_fails(command(nats.url("tls"), &ca, false), &["certificate", "tls"], secret).await;
+
+    // It does not fall back to plain text.
+    let nats = Nats::start("").await;
+    assert_fails(command(nats.url("nats"), &ca, false), &["tls", "corrupt message"], secret).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_relay_that_cannot_join_says_why() {
+    let nats = Nats::without_jetstream().await;
+    assert_fails(Node::command(&nats.url("nats")), &["jetstream"], KEY).await;
+
+    let nats = Nats::start("").await;
+    let mut keyless = Node::command(&nats.url("nats"));
+    keyless.env_remove("VIEWCAST_TOKEN_KEY");
+    assert_fails(keyless, &["token_key"], KEY).await;
+    let mut replicated = Node::command(&nats.url("nats"));
+    replicated.args(["--cluster-replicas", "3"]);
+    assert_fails(replicated, &["replicas"], KEY).await;
+
+    // It is bound, so that no other test can have it, but it does not listen.
+    let deaf = tokio::net::TcpSocket::new_v4().unwrap();
+    deaf.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let refusing = format!("nats://{}", deaf.local_addr().unwrap());
+    assert_fails(Node::command(&refusing), &["refused"], KEY).await;
+    // One of a list is enough.
+    assert_works(|| Node::command(&format!("{refusing},{}", nats.url("nats"))), KEY).await;
+}

@@ -1,0 +1,160 @@
+//! What a follower's clients get when NATS drops part of the log.
+
+use viewcast_wire::LeaveReason;
+
+use crate::rig::*;
+
+const MARKER: &[u8] = b"this tick is lost";
+
+/// The second node never gets the tick. It has an event.
+async fn lose(cluster: &Cluster, game: &mut Game, mut tick: Tick) {
+    let events = vec![GameEvent { data: MARKER.into(), ..Default::default() }];
+    tick.entities.push(EntityUpdate { id: 1, events, ..Default::default() });
+    cluster.links[1].drop_messages(Link::LOG, MARKER);
+    game.apply(tick).await;
+    cluster.links[1].until_dropped(1).await;
+}
+
+fn event(kind: u32) -> Change {
+    Change::Event { id: 2, kind, data: Vec::new() }
+}
+
+fn news(mut changes: Vec<Change>) -> Vec<Change> {
+    changes.retain(|change| matches!(change, Change::Event { .. } | Change::Missed));
+    changes
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn missed_is_said_after_a_gap_and_only_then() {
+    let cluster = Cluster::start().await;
+    let mut game = cluster.nodes[0].open_with([with_event(at(2, 2.0), 1)]).await;
+    let mut client = cluster.nodes[1].join("ws", 1).await;
+    assert_eq!(news(reach(&mut client, 1).await), []);
+    game.apply(tick(2, [with_event(at(2, 2.0), 2)])).await;
+    assert_eq!(news(reach(&mut client, 2).await), [event(2)]);
+
+    // Neither a pause in the numbers nor a new publisher on the same node is a gap.
+    let mut game = cluster.nodes[0].open().await;
+    game.apply(scene(50, [with_event(at(2, 2.0), 50)])).await;
+    assert_eq!(news(reach(&mut client, 50).await), [event(50)]);
+    let counts =
+        async || [cluster.nodes[1].count("gaps").await, cluster.nodes[1].count("resyncs").await];
+    assert_eq!(counts().await, [0.0, 1.0]);
+
+    lose(&cluster, &mut game, tick(51, [])).await;
+    game.apply(tick(52, [])).await;
+    assert_eq!(news(reach(&mut client, 52).await), [Change::Missed]);
+    game.apply(tick(53, [with_event(at(2, 2.0), 53)])).await;
+    assert_eq!(news(reach(&mut client, 53).await), [event(53)]);
+    assert_eq!(counts().await, [1.0, 2.0]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_gap_over_the_last_tick_is_made_good_as_a_difference() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut client) = cluster.followed().await;
+    game.apply(tick(2, [at(3, 3.0), at(4, 4.0), at(5, 5.0)])).await;
+    reach(&mut client, 2).await;
+
+    let last = [at(2, 20.0), removal(3), removal(4), at(4, 4.0), at(6, 6.0)];
+    lose(&cluster, &mut game, tick(3, last)).await;
+    let changes = reach(&mut client, 3).await;
+    assert_eq!(view(&client), [(1, 0.0), (2, 20.0), (4, 4.0), (5, 5.0), (6, 6.0)]);
+    let (mut entered, mut left, mut teleported) = (Vec::new(), Vec::new(), Vec::new());
+    for change in &changes {
+        match change {
+            Change::Enter(entity) => entered.push(entity.id),
+            Change::Leave { id, reason: LeaveReason::OutOfView } => left.push(*id),
+            Change::Update(update) if update.teleport => teleported.push(update.id),
+            Change::Update(update) => assert_eq!(update.position, None),
+            other => assert_eq!(*other, Change::Missed),
+        }
+    }
+    entered.sort_unstable();
+    left.sort_unstable();
+    assert_eq!((entered, left, teleported), (vec![4, 6], vec![3, 4], vec![2]));
+    assert_eq!(news(changes), [Change::Missed]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn the_last_input_ack_survives_a_gap() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut client) = cluster.followed().await;
+    assert_heard(&mut client, &mut game).await;
+    let ack = InputAck { sequence: 1, state: "after it".into(), connection: Some(id(&client)) };
+    let viewers = vec![ViewerUpdate { input_ack: Some(ack), ..viewer(1) }];
+    lose(&cluster, &mut game, Tick { viewers, ..tick(2, []) }).await;
+    game.apply(tick(3, [])).await;
+    reach(&mut client, 3).await;
+    let ack = viewcast_client::InputAck { sequence: 1, state: "after it".into() };
+    assert_eq!(client.replica().input_ack(), Some(&ack));
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_viewers_removal_survives_a_gap_although_it_is_declared_again() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut client) = cluster.followed().await;
+    cluster.links[1].drop_messages(Link::LOG, b"");
+    let viewers = vec![ViewerUpdate { remove: true, ..viewer(1) }];
+    game.apply(Tick { viewers, ..tick(2, []) }).await;
+    game.apply(scene(3, [with_block(at(2, 2.0), 0, MARKER)])).await;
+    // More than heartbeats alone could be, in so short a time.
+    cluster.links[1].until_dropped(3).await;
+    cluster.links[1].mend();
+
+    let close = closed(&mut client).await;
+    assert_eq!((close.reason, close.retry), (CloseReason::ViewerRemoved, Retry::Never));
+    assert_eq!(game.event_of(id(&client)).await, "viewer_removed");
+    let mut client = cluster.nodes[1].watch(1, 3).await;
+    assert_eq!(game.event_of(id(&client)).await, "connected");
+    assert_heard(&mut client, &mut game).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_retune_a_reset_and_a_deletion_each_survive_a_gap() {
+    let cluster = Cluster::start().await;
+    let ([owner, follower, _], link) = (&cluster.nodes, &cluster.links[1]);
+    let unheard = async |change: &mut (dyn Future<Output = ()> + Unpin)| {
+        link.drop_messages(Link::LOG, b"");
+        change.await;
+        link.until_dropped(1).await;
+        link.mend();
+    };
+    let (_game, mut client) = cluster.followed().await;
+    let narrow = json!({"classes": [{"id": 0, "range": 1}]});
+    unheard(&mut Box::pin(async { drop(patch(owner, narrow).await.json(200)) })).await;
+    until_view(&mut client, &[(1, 0.0)]).await;
+
+    let mut game = None;
+    unheard(&mut Box::pin(async {
+        let opened = owner.try_open(World { tick_rate: 30.0, ..world(WORLD) }).await;
+        game.insert(opened.unwrap()).apply(scene(2, [])).await;
+    }))
+    .await;
+    assert_eq!(closed(&mut client).await.reason, CloseReason::WorldReset);
+    let mut client = follower.watch(1, 2).await;
+    assert_eq!(client.welcome().tick_rate, 30.0);
+
+    unheard(&mut Box::pin(async { assert_eq!(call(owner, "DELETE", TOWN).await.status, 204) }))
+        .await;
+    let close = closed(&mut client).await;
+    assert_eq!((close.reason, close.retry), (CloseReason::WorldClosed, Retry::Never));
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_fetch_that_is_lost_is_tried_again() {
+    let cluster = Cluster::with_short_lease().await;
+    let (mut game, mut client) = cluster.followed().await;
+    cluster.links[0].drop_messages(".fetch", b"");
+    lose(&cluster, &mut game, tick(2, [at(2, 9.0)])).await;
+    cluster.links[0].until_dropped(1).await;
+    cluster.links[0].mend();
+    until_view(&mut client, &[(1, 0.0), (2, 9.0)]).await;
+    assert_heard(&mut client, &mut game).await;
+}

@@ -1,0 +1,135 @@
+//! Inputs, joins and leaves on their way from any node to the publisher.
+
+use crate::rig::*;
+
+async fn assert_inputs(game: &mut Game, client: &Connection, sequences: std::ops::Range<u64>) {
+    for sequence in sequences {
+        assert_eq!(game.event_of(id(client)).await, format!("input {sequence}"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_viewer_that_connects_twice_keeps_the_newer_connection_on_whichever_node() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut older) = cluster.followed().await;
+    // From a follower to another, to the same, to the owner, and back to a follower.
+    for node in [2, 2, 0, 1] {
+        let mut newer = cluster.nodes[node].watch(1, 1).await;
+        assert_ne!(id(&newer), id(&older));
+        assert_eq!(game.event_of(id(&older)).await, "replaced");
+        assert_eq!(game.event_of(id(&newer)).await, "connected");
+        // Its node may not know yet, but the game must hear no more of it.
+        let _ = older.send_input(b"too late", None);
+        let close = closed(&mut older).await;
+        assert_eq!((close.reason, close.retry), (CloseReason::Replaced, Retry::Never));
+        assert_heard(&mut newer, &mut game).await;
+        older = newer;
+    }
+    let last = id(&older);
+    drop(older);
+    assert_eq!(game.event_of(last).await, "client_left");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_older_connection_that_the_owner_hears_of_late_does_not_win() {
+    let cluster = Cluster::start().await;
+    let (mut game, _client) = cluster.followed().await;
+    cluster.links[0].drop_messages(".report", b"");
+    let mut older = cluster.nodes[1].join("ws", 7).await;
+    cluster.links[0].until_dropped(1).await;
+    let mut newer = cluster.nodes[0].join("ws", 7).await;
+    assert_eq!(game.event_of(id(&newer)).await, "connected");
+    cluster.links[0].mend();
+    assert_eq!(closed(&mut older).await.reason, CloseReason::Replaced);
+    assert_heard(&mut newer, &mut game).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn inputs_arrive_once_although_a_report_or_its_receipt_is_lost() {
+    let cluster = Cluster::with_short_lease().await;
+    let (mut game, mut client) = cluster.followed().await;
+    let repeats = async || cluster.nodes[1].count("reports_repeated").await;
+
+    cluster.links[0].drop_messages(".report", b"lost on the way");
+    client.send_input(b"lost on the way", None).unwrap();
+    cluster.links[0].until_dropped(1).await;
+    cluster.links[0].mend();
+    client.send_input(b"behind it", None).unwrap();
+    assert_inputs(&mut game, &client, 1..3).await;
+    let before = repeats().await;
+    assert!(before >= 1.0);
+
+    cluster.links[1].drop_messages(Link::REPLIES, b"");
+    client.send_input(b"taken, but not confirmed", None).unwrap();
+    cluster.links[1].until_dropped(1).await;
+    cluster.links[1].mend();
+    client.send_input(b"behind it", None).unwrap();
+    assert_inputs(&mut game, &client, 3..5).await;
+    assert_heard(&mut client, &mut game).await;
+    assert!(repeats().await > before);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn inputs_wait_for_the_next_publisher_on_whichever_node() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut client) = cluster.followed().await;
+    // The same owner, another one, the client's own node, and away from that.
+    for (round, node) in (0..).zip([0, 2, 1, 0]) {
+        game.half_close().await.unwrap();
+        for _ in 0..5 {
+            client.send_input(b"to nobody yet", None).unwrap();
+            tokio::time::sleep(SHORT / 10).await;
+        }
+        game = cluster.nodes[node].open().await;
+        assert_eq!(game.opened.connections, [(1, id(&client))].into(), "round {round}");
+        assert_inputs(&mut game, &client, round * 6 + 1..round * 6 + 6).await;
+        game.apply(scene(round + 2, [])).await;
+        assert_heard(&mut client, &mut game).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn inputs_that_a_dead_owner_never_confirmed_close_their_connection_and_no_other() {
+    let mut cluster = Cluster::start().await;
+    let (mut game, mut sender) = cluster.followed().await;
+    let mut silent = cluster.nodes[1].join("ws", 2).await;
+    assert_eq!(game.event_of(id(&silent)).await, "connected");
+    cluster.links[0].drop_messages(".report", b"in doubt");
+    sender.send_input(b"in doubt", None).unwrap();
+    cluster.links[0].until_dropped(1).await;
+    cluster.nodes[0].kill();
+
+    let mut game = cluster.nodes[2].open_with([]).await;
+    let close = closed(&mut sender).await;
+    assert_eq!(close.reason, CloseReason::InputOverflow);
+    assert!(matches!(close.retry, Retry::After(_)));
+    silent.send_input(b"still here", None).unwrap();
+    loop {
+        let event = game.event().await;
+        if matches!(event.event, Some(viewer_event::Event::Input(_))) {
+            break assert_eq!(event.connection, id(&silent));
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_follower_that_the_owner_has_forgotten_closes_its_clients() {
+    let cluster = Cluster::with_short_lease().await;
+    let (mut game, mut client) = cluster.followed().await;
+    cluster.links[0].drop_messages(Link::REQUESTS, b"");
+    assert_eq!(game.event_of(id(&client)).await, "cut_off");
+    cluster.links[0].mend();
+    let close = closed(&mut client).await;
+    let second = std::time::Duration::from_secs(1);
+    assert_eq!((close.reason, close.retry), (CloseReason::CutOff, Retry::After(second)));
+
+    let mut client = cluster.nodes[1].watch(1, 1).await;
+    assert_eq!(game.event_of(id(&client)).await, "connected");
+    assert_heard(&mut client, &mut game).await;
+}

@@ -1,0 +1,69 @@
+//! Holds what the game hears of its players to the promises about joins, inputs and leaves.
+
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use anyhow::{Result, ensure};
+use viewcast_proto::{Opened, ViewerEvent, viewer_event::Event};
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    /// For each stream, the connection of each viewer.
+    streams: Vec<BTreeMap<u64, u64>>,
+    /// The sequences that each connection delivered, by stream.
+    inputs: BTreeMap<u64, BTreeMap<usize, RangeInclusive<u64>>>,
+    /// Each viewer that was disconnected, with the reason.
+    pub leaves: Vec<(u64, String)>,
+}
+
+/// `streams` is how many the game had opened before the connection began.
+pub fn input(viewer: u64, sequence: u64, streams: usize) -> Vec<u8> {
+    [viewer, sequence, streams as u64].map(u64::to_le_bytes).concat()
+}
+
+impl Ledger {
+    /// Streams count from 1.
+    pub fn streams(&self) -> usize {
+        self.streams.len()
+    }
+
+    pub fn open(&mut self, opened: &Opened) {
+        self.streams.push(opened.connections.clone().into_iter().collect());
+    }
+
+    /// The viewer's connection and its last input, as the newest stream has them.
+    pub fn latest(&self, viewer: u64) -> Option<(u64, u64)> {
+        let connection = *self.streams.last()?.get(&viewer)?;
+        let runs = self.inputs.get(&connection).and_then(|runs| runs.values().last());
+        Some((connection, runs.map_or(0, |run| *run.end())))
+    }
+
+    pub fn note(&mut self, stream: usize, event: &ViewerEvent) -> Result<()> {
+        let ViewerEvent { viewer, connection, .. } = *event;
+        let connections = &mut self.streams[stream - 1];
+        let known = connections.get(&viewer).copied();
+        let expected = (!matches!(event.event, Some(Event::Connected(_)))).then_some(connection);
+        ensure!(known == expected, "the viewer's connection was {known:?}");
+        match event.event.as_ref().unwrap() {
+            Event::Connected(_) => drop(connections.insert(viewer, connection)),
+            Event::Disconnected(gone) => {
+                connections.remove(&viewer);
+                self.leaves.push((viewer, gone.reason.clone()));
+            }
+            Event::Input(got) => {
+                let sequence = got.sequence;
+                let began = (1..=stream).find(|&it| got.data == input(viewer, sequence, it));
+                ensure!(began.is_some(), "it is not what was sent");
+                let runs = self.inputs.entry(connection).or_default();
+                // An earlier stream may have taken inputs that the game never read.
+                let due = runs.get(&stream).map(|run| run.end() + 1);
+                let due = due.or((began == Some(stream)).then_some(1));
+                ensure!(due.is_none_or(|due| due == sequence), "input {due:?} was due");
+                let first = runs.get(&stream).map_or(sequence, |run| *run.start());
+                runs.insert(stream, first..=sequence);
+                let is_ordered = runs.values().is_sorted_by(|a, b| a.end() < b.start());
+                ensure!(is_ordered, "inputs came twice or out of order: by stream, {runs:?}");
+            }
+        }
+        Ok(())
+    }
+}

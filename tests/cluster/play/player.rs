@@ -1,0 +1,130 @@
+//! A client that checks every frame, and connects again whenever it may.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::time::{MissedTickBehavior, interval, sleep};
+use viewcast_client::{Error, Snapshot};
+
+use super::witness::{Seen, Witness};
+use super::{Shared, ZOMBIE_TICKS, ledger};
+use crate::harness::*;
+
+const INPUT_INTERVAL: Duration = Duration::from_millis(30);
+const RETRY: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone)]
+pub struct Player {
+    pub viewer: u64,
+    /// Where it connects next.
+    pub relay: SocketAddr,
+    pub sends_inputs: bool,
+    /// Its node may apply ticks of a publisher that has been replaced.
+    pub may_meet_zombies: bool,
+    pub connection: Option<u64>,
+    pub inputs_sent: u64,
+    pub input_acked: u64,
+    /// How each connection ended: a close reason, or `lost`.
+    pub ends: Vec<&'static str>,
+    pub seen: Seen,
+}
+
+impl Player {
+    /// Of each pair, one sends inputs. The other never has one unconfirmed, so it has no excuse to be closed.
+    pub fn new(viewer: u64, relay: SocketAddr) -> Self {
+        Self {
+            viewer,
+            relay,
+            sends_inputs: viewer % 2 == 1,
+            may_meet_zombies: false,
+            connection: None,
+            inputs_sent: 0,
+            input_acked: 0,
+            ends: Vec::new(),
+            seen: Seen::default(),
+        }
+    }
+}
+
+pub async fn run(shared: Shared, viewer: u64, token: String) -> Result<()> {
+    let (index, transport) = (viewer as usize - 1, TRANSPORTS[viewer as usize / 2 % 2]);
+    loop {
+        let (relay, streams) = {
+            let stage = shared.lock();
+            (stage.players[index].relay, stage.ledger.streams())
+        };
+        match Connection::connect(&format!("{transport}://{relay}"), &token).await {
+            Ok(connection) => {
+                let end = play(&shared, index, connection, streams).await;
+                let end = end.and_then(name).with_context(|| format!("viewer {viewer}"))?;
+                let player = &mut shared.lock().players[index];
+                player.connection = None;
+                player.ends.push(end);
+            }
+            Err(refusal) => drop(name(refusal).with_context(|| format!("viewer {viewer}"))?),
+        }
+        sleep(RETRY).await;
+    }
+}
+
+/// Fails for an end after which a real client would give up.
+fn name(end: Error) -> Result<&'static str> {
+    match end {
+        Error::Closed(close) if close.retry != Retry::Never => Ok(close.reason.name()),
+        Error::Connect { .. } | Error::Timeout(_) => Ok("lost"),
+        Error::Lost(_) | Error::Silent(_) | Error::Ended => Ok("lost"),
+        _ => bail!(end),
+    }
+}
+
+/// Gives what ended the connection.
+async fn play(
+    shared: &Shared,
+    index: usize,
+    mut connection: Connection,
+    streams: usize,
+) -> Result<Error> {
+    let (viewer, id) = (connection.welcome().viewer, connection.welcome().connection);
+    {
+        let player = &mut shared.lock().players[index];
+        (player.connection, player.inputs_sent, player.input_acked) = (Some(id), 0, 0);
+    }
+    let (mut witness, mut changes) = (Witness::new(viewer), Vec::new());
+    let mut clock = interval(INPUT_INTERVAL);
+    clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let frame = tokio::select! {
+            frame = connection.next() => Some(frame),
+            _ = clock.tick() => None,
+        };
+        let stage = &mut *shared.lock();
+        let player = &mut stage.players[index];
+        let frame = match frame {
+            Some(Ok(frame)) => frame,
+            Some(Err(end)) => return Ok(end),
+            None if player.sends_inputs => {
+                let input = ledger::input(viewer, player.inputs_sent + 1, streams);
+                // If the connection has ended, `next` says why.
+                player.inputs_sent += u64::from(connection.send_input(&input, None).is_ok());
+                continue;
+            }
+            None => continue,
+        };
+        changes.extend(frame.changes);
+        if frame.header.more {
+            continue;
+        }
+        let frame = Snapshot { changes: std::mem::take(&mut changes), ..frame };
+        if frame.header.tick >= ZOMBIE_TICKS && player.may_meet_zombies {
+            witness.overlook(&frame);
+            continue;
+        }
+        let checked = witness.check(&frame, connection.replica(), &stage.history, &mut player.seen);
+        checked.with_context(|| format!("{:?}", frame.header))?;
+        if let Some(ack) = connection.replica().input_ack() {
+            ensure!(ack.state == id.to_le_bytes(), "{ack:?} is another connection's");
+            ensure!(ack.sequence >= player.input_acked, "{ack:?} is older than the last");
+            player.input_acked = ack.sequence;
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Holds every record of one connection against the reference model at its frame's tick.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use viewcast_client::{Change, Entity, Replica, Snapshot};
+use viewcast_sim::reference::{Outlook, Reference, Sight};
+
+/// By tick number.
+pub type History = BTreeMap<u64, Moment>;
+
+pub struct Moment {
+    pub world: Reference,
+    /// How many streams the game had opened.
+    pub stream: usize,
+    /// A relay has answered it, so its events are owed.
+    pub is_applied: bool,
+}
+
+/// What a player's connections have been through, so that a test can tell that it tested something.
+#[derive(Debug, Clone, Default)]
+pub struct Seen {
+    /// The last tick at which its whole view was right.
+    pub right_at: u64,
+    pub missed: usize,
+    pub events: usize,
+    pub secrets_gained: usize,
+    pub secrets_lost: usize,
+    pub reused_ids: usize,
+    pub hidings: usize,
+}
+
+pub struct Witness {
+    viewer: u64,
+    /// Each held id's life, and the stream in which it was last known to be that.
+    lives: BTreeMap<u64, (u64, usize)>,
+    /// The last frame's, once the first view is complete.
+    tick: Option<u64>,
+    /// Told `missed`, in this frame or since the last new tick.
+    is_excused: bool,
+}
+
+impl Witness {
+    pub fn new(viewer: u64) -> Self {
+        Self { viewer, lives: BTreeMap::new(), tick: None, is_excused: false }
+    }
+
+    /// `frame` has the changes of those before it that said `more`.
+    pub fn check(
+        &mut self,
+        frame: &Snapshot,
+        replica: &Replica,
+        history: &History,
+        seen: &mut Seen,
+    ) -> Result<()> {
+        let header = frame.header;
+        let moment = history.get(&header.tick).context("the game published no such tick")?;
+        let outlook = moment.world.outlook(self.viewer);
+        self.is_excused |= frame.changes.contains(&Change::Missed);
+        self.check_news(frame, &outlook, history)?;
+        for change in &frame.changes {
+            self.check_change(change, &outlook, moment.stream, seen)
+                .with_context(|| format!("{change:?}"))?;
+        }
+        if header.synced && !header.partial {
+            self.check_view(replica, &outlook, moment.stream)?;
+            seen.right_at = header.tick;
+        }
+        self.is_excused &= self.tick == Some(header.tick);
+        self.tick = header.synced.then_some(header.tick);
+        Ok(())
+    }
+
+    /// For a frame that the model knows nothing of.
+    pub fn overlook(&mut self, frame: &Snapshot) {
+        for change in &frame.changes {
+            if let Change::Enter(entity) = change {
+                self.lives.insert(entity.id, (0, 0));
+            }
+        }
+    }
+
+    /// Events and messages come once and in order, unless the client is told `missed`.
+    fn check_news(&self, frame: &Snapshot, outlook: &Outlook, history: &History) -> Result<()> {
+        let (tick, changes) = (frame.header.tick, frame.changes.iter());
+        let is_news = |it: &&Change| matches!(it, Change::Event { .. } | Change::Message { .. });
+        let mut heard = changes.filter(is_news).peekable();
+        if self.tick == Some(tick) {
+            ensure!(heard.peek().is_none(), "news came twice or late: {:?}", heard.peek());
+            return Ok(());
+        }
+        let owed_since = self.tick.filter(|_| !self.is_excused);
+        if let Some(last) = owed_since {
+            ensure!(last < tick, "it went back from tick {last}");
+            // Every tick has a message for every viewer, unless it is a stream's first.
+            for (number, moment) in history.range(last + 1..tick) {
+                let is_owed =
+                    moment.is_applied && !moment.world.outlook(self.viewer).news.is_empty();
+                ensure!(!is_owed, "it was not told that it missed tick {number}");
+            }
+        }
+        for (news, life) in &outlook.news {
+            let is_owed = life.is_none_or(|life| {
+                let is_due = |sight: &Sight| sight.life == life && sight.must_see;
+                self.lives.values().any(|held| held.0 == life)
+                    || (!frame.header.partial && outlook.sights.iter().any(is_due))
+            });
+            let is_heard = heard.next_if_eq(&news).is_some();
+            ensure!(is_heard || !is_owed || owed_since.is_none(), "it was not told of {news:?}");
+        }
+        ensure!(heard.peek().is_none(), "a leak, or out of order: {:?}", heard.peek());
+        Ok(())
+    }
+
+    fn check_change(
+        &mut self,
+        change: &Change,
+        outlook: &Outlook,
+        stream: usize,
+        seen: &mut Seen,
+    ) -> Result<()> {
+        let holders = |id: u64| outlook.sights.iter().filter(move |sight| sight.id == id);
+        match change {
+            Change::Enter(entity) => {
+                let Some(sight) = holders(entity.id).rfind(|sight| is_current(entity, sight))
+                else {
+                    bail!("a leak: the model has {:?}", Vec::from_iter(holders(entity.id)));
+                };
+                self.lives.insert(entity.id, (sight.life, stream));
+            }
+            Change::Update(update) => {
+                let fits = |sight: &Sight| {
+                    update.position.is_none_or(|at| is_at(Some(at), sight))
+                        && update
+                            .blocks
+                            .iter()
+                            .all(|(id, got)| sight.blocks.get(id) == got.as_ref())
+                };
+                let is_allowed = holders(update.id).any(fits);
+                ensure!(
+                    is_allowed,
+                    "a leak: the model has {:?}",
+                    Vec::from_iter(holders(update.id))
+                );
+                let secrets = || update.blocks.range(1..).map(|(_, data)| data);
+                seen.secrets_gained += secrets().flatten().count();
+                seen.secrets_lost += secrets().filter(|data| data.is_none()).count();
+            }
+            Change::Leave { id, reason } => {
+                let (life, _) = self.lives.remove(id).context("it was not held")?;
+                let stays = holders(*id).any(|sight| sight.life == life && sight.must_see);
+                ensure!(!stays, "churn: it is still in view");
+                seen.reused_ids +=
+                    usize::from(holders(*id).filter(|it| it.life >= life).count() > 1);
+                let is_out_of_view = *reason == viewcast_wire::LeaveReason::OutOfView;
+                seen.hidings += usize::from(is_out_of_view && holders(*id).next().is_none());
+            }
+            Change::Event { .. } => seen.events += 1,
+            Change::Message { .. } => {}
+            Change::Missed => seen.missed += 1,
+        }
+        Ok(())
+    }
+
+    /// Must see ⊆ holds ⊆ may see, with current values.
+    fn check_view(&mut self, replica: &Replica, outlook: &Outlook, stream: usize) -> Result<()> {
+        for sight in outlook.sights.iter().filter(|sight| sight.must_see) {
+            ensure!(replica.get(sight.id).is_some(), "it lacks {sight:?}");
+        }
+        for entity in replica.entities() {
+            let sight = outlook.sights.iter().find(|sight| sight.id == entity.id && sight.may_see);
+            let sight = sight.with_context(|| format!("it may not see {entity:?}"))?;
+            ensure!(is_current(entity, sight), "it holds {entity:?}, not {sight:?}");
+            // A stream's first tick does not say which ids were used again before it.
+            let (life, since) = self.lives.insert(entity.id, (sight.life, stream)).unwrap();
+            ensure!(
+                life == sight.life || since != stream,
+                "no leave before the reuse of {sight:?}"
+            );
+        }
+        ensure!(replica.avatar() == Some(self.viewer), "its avatar is {:?}", replica.avatar());
+        Ok(())
+    }
+}
+
+fn is_current(entity: &Entity, sight: &Sight) -> bool {
+    (entity.class, entity.parent, &entity.blocks) == (sight.class, sight.parent, &sight.blocks)
+        && is_at(entity.position, sight)
+}
+
+/// The game stays on whole units.
+fn is_at(position: Option<[f64; 3]>, sight: &Sight) -> bool {
+    position.map(|at| at.map(|axis| (axis * 100.0).round() / 100.0)) == sight.position
+}
