@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use anyhow::anyhow;
 use async_nats::jetstream::kv::{self, Operation, UpdateErrorKind};
+use async_nats::jetstream::stream;
 use async_nats::{Client, connection::State, jetstream};
 use futures_util::TryStreamExt;
 use prost::Message;
@@ -13,10 +14,12 @@ use viewcast_proto::cluster::{self as proto, LeaseState};
 use super::{Pace, bus::nats_is_away};
 use crate::runtime::Error;
 
+const STREAM_PREFIX: &str = "KV_";
+
 pub(super) struct Leases {
     client: Client,
     context: jetstream::Context,
-    config: kv::Config,
+    config: stream::Config,
     store: kv::Store,
     pace: Pace,
 }
@@ -44,15 +47,22 @@ impl Leases {
         pace: Pace,
     ) -> anyhow::Result<Self> {
         let context = jetstream::new(client.clone());
-        let config = kv::Config {
-            bucket: name.to_owned(),
-            description: "The node that owns each Viewcast world".into(),
+        // The stream behind a bucket. The client's own way to make one fails on NATS 2.9, and lets
+        // a replica that is behind answer reads.
+        let config = stream::Config {
+            name: format!("{STREAM_PREFIX}{name}"),
+            description: Some("The node that owns each Viewcast world".into()),
+            subjects: vec![format!("$KV.{name}.>")],
+            max_messages_per_subject: 1,
             max_age: pace.lease,
             num_replicas: replicas,
+            discard: stream::DiscardPolicy::New,
+            allow_rollup: true,
+            deny_delete: true,
             ..Default::default()
         };
         let store = timeout(pace.lease, open_or_create(&context, &config)).await;
-        let store = store.unwrap_or_else(|_| Err("no answer".into())).map_err(|cause| {
+        let store = store.unwrap_or_else(|_| Err(anyhow!("no answer"))).map_err(|cause| {
             anyhow!("cannot open the bucket {name:?} on NATS, which needs JetStream (nats-server -js): {cause}")
         })?;
         let life = store.status().await?.max_age();
@@ -170,12 +180,10 @@ impl Leases {
 
 async fn open_or_create(
     context: &jetstream::Context,
-    config: &kv::Config,
-) -> Result<kv::Store, String> {
-    match context.get_key_value(&config.bucket).await {
-        Ok(store) => Ok(store),
-        Err(_) => context.create_key_value(config.clone()).await.map_err(|error| error.to_string()),
-    }
+    config: &stream::Config,
+) -> anyhow::Result<kv::Store> {
+    context.get_or_create_stream(config.clone()).await?;
+    Ok(context.get_key_value(&config.name[STREAM_PREFIX.len()..]).await?)
 }
 
 fn encode(node: u64, term: u64, epoch: Option<u64>, state: LeaseState) -> bytes::Bytes {

@@ -1,8 +1,8 @@
 //! A relay as one node of a cluster on NATS. `docs/cluster.md` says what users see.
 //!
 //! The node with a world's publisher is its [`owner`]: it holds the [`lease`] and writes the
-//! [`log`]. Any other node with a client of the world is a [`follower`]: it applies that log to a
-//! copy of its own, and sends its clients' activity back in [`reports`]. Each world's [`agent`]
+//! [`log`]. Any other node with a client of the world is a [`follower`]: its [`mirror`] applies that
+//! log to a copy, and sends its clients' activity back in [`reports`]. Each world's [`agent`]
 //! plays one part or the other. Requests between nodes go over the [`bus`], to the [`desk`].
 
 mod agent;
@@ -12,6 +12,7 @@ mod desk;
 mod follower;
 mod lease;
 mod log;
+mod mirror;
 mod owner;
 mod reports;
 mod routing;

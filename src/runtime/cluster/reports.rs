@@ -15,7 +15,8 @@ use viewcast_wire::{Close, CloseReason};
 use super::bus::{Unanswered, topic};
 use super::{Cluster, decode, lease::Lease};
 use crate::link::{close, now};
-use crate::runtime::{World, publisher::Tenure, roster::replaced};
+use crate::runtime::{Error, World, publisher::Tenure, roster::replaced};
+use crate::telemetry::CLIENT_LEFT;
 
 /// When the owner changes, the old one has this long to settle the report that is under way.
 const GRACE: Duration = Duration::from_millis(100);
@@ -27,12 +28,14 @@ pub(super) struct Reporter<'a> {
     name: Follower,
     owner: Option<Lease>,
     number: u64,
+    report_due: Duration,
     summary_due: Duration,
 }
 
 impl<'a> Reporter<'a> {
     pub fn new(cluster: &'a Cluster, world: &'a World, tenure: &'a Tenure, name: Follower) -> Self {
-        Self { cluster, world, tenure, name, owner: None, number: 0, summary_due: Duration::ZERO }
+        let (report_due, summary_due) = (now(), now());
+        Self { cluster, world, tenure, name, owner: None, number: 0, report_due, summary_due }
     }
 
     /// Reports to each owner in turn, until `owners` has no sender.
@@ -59,13 +62,16 @@ impl<'a> Reporter<'a> {
             } else {
                 let events = roster.lock().call_roll();
                 self.world.changed.notify_one();
-                self.next_report(events, Some(CloseReason::CutOff))
+                self.next_report(events, Some(CloseReason::CutOff.name()))
             };
             match self.settle(&mut report, is_current).await {
                 Verdict::Taken => {
                     is_known = true;
                     if !roster.lock().confirm_activity() {
                         let _ = timeout(pace.heartbeat, self.tenure.activity.notified()).await;
+                    }
+                    if let Some(pause) = self.report_due.checked_sub(now()) {
+                        sleep(pause.min(pace.heartbeat)).await;
                     }
                 }
                 Verdict::Forgotten => {
@@ -83,7 +89,7 @@ impl<'a> Reporter<'a> {
     }
 
     /// Repeats the report for as long as the owner may have taken it without saying so.
-    async fn settle(&self, report: &mut Report, is_current: impl Fn() -> bool) -> Verdict {
+    async fn settle(&mut self, report: &mut Report, is_current: impl Fn() -> bool) -> Verdict {
         let mut is_in_doubt = false;
         while is_current() {
             if is_in_doubt {
@@ -105,12 +111,15 @@ impl<'a> Reporter<'a> {
 
     /// Tells the owner why this node's connections have all ended. If it is lost, silence will.
     pub async fn say_farewell(&mut self) {
-        let reason = self.world.roster.lock().closed().map(|error| Close::from(&error).reason);
-        let mut report = self.next_report(Vec::new(), reason.or(Some(CloseReason::CutOff)));
+        let reason = match self.world.roster.lock().closed() {
+            None | Some(Error::NoWorld(_)) => CLIENT_LEFT,
+            Some(error) => Close::from(&error).reason.name(),
+        };
+        let mut report = self.next_report(Vec::new(), Some(reason));
         let _ = self.send(&mut report).await;
     }
 
-    fn next_report(&mut self, events: Vec<ViewerEvent>, roll_call: Option<CloseReason>) -> Report {
+    fn next_report(&mut self, events: Vec<ViewerEvent>, roll_call: Option<&str>) -> Report {
         self.number += 1;
         let mut summary = Vec::new();
         if now() >= self.summary_due {
@@ -124,18 +133,19 @@ impl<'a> Reporter<'a> {
             number: self.number,
             events,
             age_micros: Default::default(),
-            roll_call: roll_call.map(|reason| reason.name().to_owned()),
+            roll_call: roll_call.map(str::to_owned),
             summary: summary.into(),
         }
     }
 
-    async fn send(&self, report: &mut Report) -> Result<Verdict, Unanswered> {
+    async fn send(&mut self, report: &mut Report) -> Result<Verdict, Unanswered> {
         let Some(owner) = self.owner else { return Ok(Verdict::Refused) };
         report.age_micros = self.world.roster.lock().ages(&report.events);
-        let (bus, patience) = (&self.cluster.bus, self.cluster.pace.patience);
+        let (bus, patience, sent_at) = (&self.cluster.bus, self.cluster.pace.patience, now());
         let reply =
             bus.request((owner.node, topic::REPORT), report.encode_to_vec().into(), patience);
         let receipt: Receipt = decode(reply.await?).await?;
+        self.report_due = sent_at + Duration::from_micros(receipt.pause_micros.into());
         for (&connection, &viewer) in &receipt.replaced {
             self.world.disconnect(viewer, connection, &replaced());
         }

@@ -14,6 +14,9 @@ use crate::{Limits, link::now};
 
 /// Far more nodes than one world can use.
 const FOLLOWERS: usize = 4096;
+/// Each follower's share of the pause between reports. However many inputs there are, a world's
+/// owner then gets about 4,000 reports a second at most.
+const PAUSE_MICROS: u32 = 250;
 
 pub(super) struct Followers {
     pub log: Arc<Log>,
@@ -194,7 +197,8 @@ impl Roster {
             true if self.activity.has_passed(follower.last_input) => Verdict::Taken,
             true => Verdict::Pending,
         };
-        Receipt { verdict: verdict.into(), replaced: follower.replaced.clone() }
+        let pause_micros = all.by_id.len() as u32 * PAUSE_MICROS;
+        Receipt { verdict: verdict.into(), replaced: follower.replaced.clone(), pause_micros }
     }
 
     /// Returns how many of them had connections.

@@ -1,0 +1,261 @@
+//! Keeps a follower's copy of a world equal to its owner's: by the log, or else by fetching the state.
+
+use std::{sync::Arc, time::Duration};
+
+use prost::Message;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{sleep, timeout};
+use viewcast_core::{Declaration, History};
+use viewcast_proto::cluster::{
+    self as proto, Entry, Fetch, Snapshot, entry::Change, snapshot::Content,
+};
+use viewcast_proto::{PublishRequest, Tick, publish_request::Request};
+
+use super::lease::{Lease, Standing};
+use super::log::{Reader, Received, unix_micros};
+use super::{Cluster, bus::topic, compute, decode, malformed};
+use crate::link::now;
+use crate::runtime::driver::{Command, Driver, QueuedTick, viewer_removed};
+use crate::runtime::{Error, World, publisher::Tenure};
+
+/// A decoded tick takes about this many times its encoded bytes.
+const DECODED_SIZE: usize = 8;
+/// A log that has missed this many heartbeats may have another owner.
+const SILENT_HEARTBEATS: u32 = 4;
+
+pub(super) struct Mirror<'a> {
+    cluster: &'a Cluster,
+    world: &'a World,
+    /// It stands where a publisher would.
+    tenure: &'a Arc<Tenure>,
+    name: proto::Follower,
+    /// Tells the reporter where to report.
+    owner: watch::Sender<Option<Lease>>,
+    log: &'a mut Reader,
+    memory: Arc<Semaphore>,
+    /// `None` until the first fetch.
+    position: Option<Position>,
+    /// The newest that the bucket has been asked about.
+    newest_epoch: u64,
+    /// When an owner was last heard from, and NATS.
+    heard_at: Duration,
+    reached_at: Duration,
+}
+
+/// How far the copy has come in a log.
+#[derive(Clone, Copy)]
+struct Position {
+    term: u64,
+    sequence: u64,
+    /// The copy was the owner's state at `sequence`. If not, only its declaration was.
+    is_exact: bool,
+    /// The log cannot be applied until the state is fetched.
+    is_broken: bool,
+}
+
+impl<'a> Mirror<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        world: &'a World,
+        tenure: &'a Arc<Tenure>,
+        name: proto::Follower,
+        owner: watch::Sender<Option<Lease>>,
+        log: &'a mut Reader,
+    ) -> Self {
+        let memory = Arc::new(Semaphore::new(world.runtime.limits.queued_tick_bytes as usize));
+        let (position, newest_epoch, heard_at, reached_at) = (None, 0, now(), now());
+        Self {
+            cluster,
+            world,
+            tenure,
+            name,
+            owner,
+            log,
+            memory,
+            position,
+            newest_epoch,
+            heard_at,
+            reached_at,
+        }
+    }
+
+    /// The error is why the copy must close.
+    pub async fn run(mut self) -> Result<std::convert::Infallible, Error> {
+        let Self { cluster, world, .. } = self;
+        loop {
+            match self.find_owner().await {
+                Ok(Standing::Deleted) => return Err(Error::Deleted),
+                Ok(_) => {}
+                Err(error @ Error::Refused(_)) => return Err(error),
+                // Clients are waiting for their welcome, or had better try another node.
+                Err(error) if !world.declared.is_cancelled() => return Err(error),
+                Err(error) if now() > self.reached_at + cluster.pace.lease => return Err(error),
+                Err(_) => {}
+            }
+            if !world.declared.is_cancelled() {
+                return Err(Error::NoWorld(world.name.clone()));
+            }
+            if now()
+                > self.heard_at + world.runtime.timeouts.abandoned_world.max(cluster.pace.lease)
+            {
+                return Err(Error::Abandoned);
+            }
+            let term = self.owner.borrow().map(|owner| owner.term);
+            match self
+                .position
+                .filter(|position| !position.is_broken && Some(position.term) == term)
+            {
+                Some(position) => self.read(position).await?,
+                None => sleep(cluster.pace.retry).await,
+            }
+        }
+    }
+
+    /// Asks the bucket who owns the world, and fetches the state if the log cannot bring it.
+    async fn find_owner(&mut self) -> Result<Standing, Error> {
+        let standing = self.cluster.leases.read(&self.world.name).await?;
+        self.reached_at = now();
+        // This node's own lease is one that it has just taken, or has given up.
+        if let Standing::Held(lease) = standing
+            && lease.node != self.cluster.bus.node
+        {
+            self.newest_epoch = lease.epoch;
+            self.owner.send_if_modified(|owner| {
+                owner.replace(lease).is_none_or(|old| old.term != lease.term)
+            });
+            if self
+                .position
+                .is_none_or(|position| position.is_broken || position.term != lease.term)
+            {
+                let fetched = self.fetch(lease).await;
+                // Time spent waiting for the owner is not time without NATS.
+                self.reached_at = now();
+                fetched?;
+            }
+        }
+        Ok(standing)
+    }
+
+    async fn fetch(&mut self, Lease { node, term, .. }: Lease) -> Result<(), Error> {
+        let Self { cluster, world, .. } = *self;
+        let fetch = Fetch { world: world.name.clone(), term, follower: Some(self.name) };
+        let fetching = cluster.bus.request(
+            (node, topic::FETCH),
+            fetch.encode_to_vec().into(),
+            cluster.pace.lease,
+        );
+        let Snapshot { sequence, content, removed } = decode(fetching.await?).await?;
+        let is_same =
+            self.position.is_some_and(|position| position.term == term && position.is_exact);
+        let is_exact = match content.ok_or_else(|| malformed("a snapshot is empty"))? {
+            Content::State(state) => {
+                let history = if is_same { History::Same } else { History::Other };
+                self.change(move |driver| driver.import(&state, history)).await.map(|()| true)?
+            }
+            Content::Untouched(untouched) => {
+                let declaration = Declaration::new(&untouched.declaration.unwrap_or_default())?;
+                let is_empty = self.change(move |driver| {
+                    driver.follow_open(declaration);
+                    Ok(driver.live.last_tick().is_none())
+                });
+                is_empty.await? && untouched.is_empty
+            }
+        };
+        for (viewer, connection) in removed {
+            world.disconnect(viewer, connection, &viewer_removed());
+        }
+        world.runtime.telemetry.cluster.resyncs.increment(1);
+        self.position = Some(Position { term, sequence, is_exact, is_broken: false });
+        self.heard_at = now();
+        Ok(())
+    }
+
+    /// Applies the log until it has a gap, falls silent, or has a rival.
+    async fn read(&mut self, mut position: Position) -> Result<(), Error> {
+        let silence = self.cluster.pace.heartbeat * SILENT_HEARTBEATS;
+        let mut deadline = now() + silence;
+        while !position.is_broken
+            && let Ok(received) = timeout(deadline.saturating_sub(now()), self.log.next()).await
+        {
+            let is_newer = received.epoch > self.newest_epoch;
+            self.newest_epoch = self.newest_epoch.max(received.epoch);
+            if received.term != position.term {
+                if is_newer || now() > deadline {
+                    break;
+                }
+                continue;
+            }
+            (self.heard_at, self.reached_at) = (now(), now());
+            match received.sequence.saturating_sub(position.sequence) {
+                0 => {}
+                1 if received.entry.is_some() => {
+                    position.sequence += 1;
+                    position.is_broken = !self.apply(received, position.is_exact).await?;
+                }
+                _ => {
+                    self.world.runtime.telemetry.cluster.gaps.increment(1);
+                    position.is_broken = true;
+                }
+            }
+            deadline = now() + silence;
+        }
+        self.position = Some(position);
+        Ok(())
+    }
+
+    /// False if the entry is of no use without the owner's state.
+    async fn apply(&mut self, received: Received, is_exact: bool) -> Result<bool, Error> {
+        let data = received.entry.unwrap_or_default();
+        let len = data.len();
+        let Ok(Entry { written_unix_micros, change: Some(change) }) = Entry::decode(data) else {
+            return Ok(false);
+        };
+        match change {
+            Change::Tick(tick) => {
+                let decoded =
+                    compute(len, || tick.parts.into_iter().map(decode_part).collect()).await?;
+                let (Some(parts), true) = (decoded, is_exact) else { return Ok(false) };
+                self.submit(parts, len, received.arrived_at).await;
+            }
+            Change::Opened(declared) => {
+                let declaration = Declaration::new(&declared)?;
+                self.world.call(move |driver| driver.follow_open(declaration)).await?;
+            }
+            Change::Retuned(request) => {
+                self.change(move |driver| driver.retune(request).map(drop)).await?
+            }
+            Change::Pass(_) => self.world.call(Driver::force_pass).await.map(drop)?,
+            Change::Deleted(_) => return Err(Error::Deleted),
+            Change::Abandoned(_) => return Err(Error::Abandoned),
+        }
+        let lag = Duration::from_micros(unix_micros().saturating_sub(written_unix_micros));
+        self.world.runtime.telemetry.cluster.lag.record(lag);
+        Ok(true)
+    }
+
+    async fn submit(&self, parts: Vec<Tick>, len: usize, arrived_at: Duration) {
+        let bytes = len
+            .saturating_mul(DECODED_SIZE)
+            .min(self.world.runtime.limits.queued_tick_bytes as usize);
+        let Ok(_memory) = self.memory.clone().acquire_many_owned(bytes as u32).await else {
+            return;
+        };
+        let (tenure, encoded) = (self.tenure.clone(), Vec::new());
+        let tick = QueuedTick { tenure, parts, encoded, arrived_at, reply: None, _memory };
+        let _ = self.world.commands.send(Command::Tick(tick)).await;
+    }
+
+    async fn change<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut Driver) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.world.call(change).await?
+    }
+}
+
+fn decode_part(part: bytes::Bytes) -> Option<Tick> {
+    match PublishRequest::decode(part).ok()?.request? {
+        Request::Tick(tick) => Some(tick),
+        Request::Open(_) => None,
+    }
+}
