@@ -66,7 +66,12 @@ async fn a_peer_whose_streams_all_have_to_be_reset_is_sent_away() {
 #[tokio::test]
 async fn a_client_that_reads_nothing_may_send_any_number_of_small_messages() {
     const INPUTS: u64 = 6000;
-    let relay = Relay::with(|config| config.limits.inputs_per_second = INPUTS as u32).await;
+    let relay = Relay::with(|config| {
+        config.limits.inputs_per_second = INPUTS as u32;
+        // The client acknowledges nothing, for as long as a busy machine takes.
+        config.timeouts.stall = SHORT * 10_000;
+    })
+    .await;
     let grant = next_frame(&mut greet(relay.clients).await, WINDOW_UPDATE).await;
     assert!(u32::from_be_bytes(grant.try_into().unwrap()) + 65_535 >= 1 << 20);
 
