@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use viewcast_core::{Declaration, History, LiveWorld, Packing, Stats};
 use viewcast_proto::cluster::{
-    Empty, EncodedTick, Untouched, WorldState, entry::Change, snapshot::Content,
+    EncodedTick, Untouched, WorldState, entry::Change, snapshot::Content,
 };
 use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
 use viewcast_wire::{Close, CloseReason};
@@ -94,7 +94,6 @@ impl Driver {
     }
 
     pub fn force_pass(&mut self) -> PassStats {
-        self.append(Change::Pass(Empty {}));
         self.live.force_pass(now());
         self.report(Work::WholePass).into()
     }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use viewcast_core::LiveWorld;
 use viewcast_proto as proto;
@@ -45,16 +44,9 @@ impl Call for ListViewers {
         };
         let (mut viewers, by_node, next) = world.call_in_turn(list).await?;
         // Only the node that has a connection knows the health of its link.
-        if let Some(cluster) = &world.runtime.cluster {
-            let ask = async |(node, ids)| match cluster
-                .send(node, &world.name, &DescribeViewers(ids), true)
-                .await
-            {
-                Err(Error::NoWorld(_)) => Ok(Vec::new()),
-                outcome => outcome,
-            };
-            viewers.extend(try_join_all(by_node.into_iter().map(ask)).await?.into_iter().flatten());
-        }
+        let calls =
+            Vec::from_iter(by_node.into_iter().map(|(node, ids)| (node, DescribeViewers(ids))));
+        viewers.extend(world.ask_followers(calls).await?.into_iter().flatten());
         let viewers = BTreeMap::from_iter(viewers.into_iter().map(|viewer| (viewer.id.0, viewer)));
         Ok(ViewerList {
             viewers: viewers.into_values().collect(),

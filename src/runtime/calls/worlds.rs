@@ -1,6 +1,6 @@
 //! The calls on whole worlds.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use viewcast_proto as proto;
@@ -93,7 +93,10 @@ impl Call for ForcePass {
     type Answer = PassStats;
 
     async fn run(self, world: Arc<World>) -> Result<PassStats, Error> {
-        world.call_in_turn(Driver::force_pass).await
+        let nodes: HashSet<u64> = world.roster.lock().holders().into_values().collect();
+        let others = world.ask_followers(nodes.into_iter().map(|node| (node, Self)).collect());
+        let (own, others) = tokio::try_join!(world.call_in_turn(Driver::force_pass), others)?;
+        Ok(others.into_iter().fold(own, PassStats::plus))
     }
 }
 

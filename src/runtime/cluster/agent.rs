@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 use viewcast_core::Declaration;
 
 use super::lease::{Lease, Standing};
-use super::{Cluster, bus::nats_is_away, follower, log::Reader, owner, random_id};
+use super::{Cluster, bus::nats_is_away, follower, log::Reader, owner};
 use crate::runtime::publisher::Claim;
 use crate::runtime::{Error, Runtime, World};
 
@@ -16,6 +16,9 @@ const CLAIM_ATTEMPTS: usize = 3;
 
 /// A publisher that waits for the lease.
 pub(in crate::runtime) type Claimant = oneshot::Sender<Result<Claim, Error>>;
+
+/// A lease, with the publisher that it was taken for.
+pub(super) type Taken = (Lease, Claimant);
 
 pub(super) struct Agent {
     pub cluster: Arc<Cluster>,
@@ -57,7 +60,9 @@ impl Cluster {
         let blank =
             viewcast_proto::World { name: name.into(), tick_rate: 1.0, ..Default::default() };
         let world = self.hold(runtime, &Declaration::new(&blank)?, false)?;
-        world.closed.run_until_cancelled(world.declared.cancelled()).await;
+        let ready = world.closed.run_until_cancelled(world.declared.cancelled());
+        let late = |_| Error::Unreachable("the world's state has not come yet".into());
+        tokio::time::timeout(self.pace.lease * 2, ready).await.map_err(late)?;
         Ok(world)
     }
 
@@ -102,7 +107,7 @@ async fn run(
     if is_claimed {
         let first = agent.world.closed.run_until_cancelled(agent.claimants.recv()).await;
         taken = match first.flatten() {
-            Some(claimant) => take(&agent.cluster, &agent.world, claimant, random_id()).await,
+            Some(claimant) => take(&agent.cluster, &agent.world, claimant, None).await,
             None => None,
         };
         if taken.is_none() {
@@ -110,8 +115,8 @@ async fn run(
         }
     }
     loop {
-        if let Some((lease, claimant)) = taken {
-            owner::own(&mut agent, lease, claimant).await;
+        while let Some(term) = taken {
+            taken = owner::own(&mut agent, term).await;
         }
         taken = follower::follow(&mut agent).await;
         if taken.is_none() {
@@ -125,12 +130,12 @@ pub(super) async fn take(
     cluster: &Cluster,
     world: &World,
     claimant: Claimant,
-    term: u64,
-) -> Option<(Lease, Claimant)> {
+    own_term: Option<u64>,
+) -> Option<Taken> {
     if claimant.is_closed() {
         return None;
     }
-    match cluster.leases.take(&world.name, cluster.bus.node, term).await {
+    match cluster.leases.take(&world.name, cluster.bus.node, own_term).await {
         Ok(lease) => Some((lease, claimant)),
         Err(error) => {
             tracing::warn!(world = world.name, %error, "cannot take the world for a publisher");

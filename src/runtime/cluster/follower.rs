@@ -3,12 +3,12 @@
 use tokio::{sync::watch, time::sleep};
 use viewcast_proto::cluster::Follower;
 
-use super::agent::{self, Agent, Claimant};
-use super::{lease::Lease, mirror::Mirror, random_id, reports::Reporter};
+use super::agent::{self, Agent, Taken};
+use super::{mirror::Mirror, random_id, reports::Reporter};
 use crate::runtime::Error;
 
 /// Returns the lease once a publisher has opened the world here, or `None` once the world has closed.
-pub(super) async fn follow(agent: &mut Agent) -> Option<(Lease, Claimant)> {
+pub(super) async fn follow(agent: &mut Agent) -> Option<Taken> {
     let Agent { cluster, world, claimants, log } = agent;
     let tenure = world.roster.lock().follow()?;
     let name = Follower { node: cluster.bus.node, id: random_id() };
@@ -18,13 +18,14 @@ pub(super) async fn follow(agent: &mut Agent) -> Option<(Lease, Claimant)> {
 
     let claimed = async {
         while let Some(claimant) = claimants.recv().await {
-            if let taken @ Some(_) = agent::take(cluster, world, claimant, random_id()).await {
+            if let taken @ Some(_) = agent::take(cluster, world, claimant, None).await {
                 return taken;
             }
         }
         None
     };
     let unwanted = async {
+        world.declared.cancelled().await;
         while !world.roster.lock().close_if_unwanted(cluster.pace.linger) {
             sleep(cluster.pace.heartbeat).await;
         }

@@ -1,6 +1,9 @@
-//! Who owns each world: a key-value bucket whose entries expire unless they are renewed.
+//! Who owns each world: a key-value bucket.
+//!
+//! Every write names the revision that it replaces, so one that was held up on its way cannot undo
+//! a later one.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::SystemTime};
 
 use anyhow::anyhow;
 use async_nats::jetstream::kv::{self, Operation, UpdateErrorKind};
@@ -9,12 +12,16 @@ use async_nats::{Client, connection::State, jetstream};
 use futures_util::TryStreamExt;
 use prost::Message;
 use tokio::time::timeout;
-use viewcast_proto::cluster::{self as proto, LeaseState};
+use viewcast_proto::cluster as proto;
 
-use super::{Pace, bus::nats_is_away};
+use super::{Pace, bus::nats_is_away, random_id};
 use crate::runtime::Error;
 
 const STREAM_PREFIX: &str = "KV_";
+/// An entry outlives its lease, so that an owner which was away finds out what happened meanwhile.
+const LEASES_KEPT: u32 = 60;
+/// A write may lose a race with a renewal, or with another publisher.
+const WRITE_ATTEMPTS: usize = 8;
 
 pub(super) struct Leases {
     client: Client,
@@ -24,12 +31,30 @@ pub(super) struct Leases {
     pace: Pace,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Lease {
     pub node: u64,
     pub term: u64,
     pub epoch: u64,
     revision: u64,
+    /// By NATS's clock against this node's, so it only ever tells why an owner does not answer.
+    pub has_run_out: bool,
+}
+
+impl Lease {
+    /// What it means that the holder did not answer.
+    pub fn explain(&self, world: &str, error: Error) -> Error {
+        match error {
+            Error::Unreachable(_) if self.has_run_out => Error::NoWorld(world.to_owned()),
+            error => error,
+        }
+    }
+}
+
+enum Write {
+    Hold(proto::Lease),
+    Release,
+    Delete,
 }
 
 /// What the bucket says of a world.
@@ -37,6 +62,12 @@ pub(super) enum Standing {
     Held(Lease),
     Vacant,
     Deleted,
+}
+
+impl Standing {
+    pub fn term(&self) -> Option<u64> {
+        if let Self::Held(lease) = self { Some(lease.term) } else { None }
+    }
 }
 
 impl Leases {
@@ -54,7 +85,7 @@ impl Leases {
             description: Some("The node that owns each Viewcast world".into()),
             subjects: vec![format!("$KV.{name}.>")],
             max_messages_per_subject: 1,
-            max_age: pace.lease,
+            max_age: pace.lease * LEASES_KEPT,
             num_replicas: replicas,
             discard: stream::DiscardPolicy::New,
             allow_rollup: true,
@@ -65,13 +96,6 @@ impl Leases {
         let store = store.unwrap_or_else(|_| Err(anyhow!("no answer"))).map_err(|cause| {
             anyhow!("cannot open the bucket {name:?} on NATS, which needs JetStream (nats-server -js): {cause}")
         })?;
-        let life = store.status().await?.max_age();
-        anyhow::ensure!(
-            life == pace.lease,
-            "timeouts.lease is {:?}, but the bucket {name:?} on NATS keeps a lease for {life:?}; \
-             give every node the same, and delete the bucket to change it",
-            pace.lease
-        );
         Ok(Self { client, context, config, store, pace })
     }
 
@@ -84,75 +108,120 @@ impl Leases {
         let Some(entry) = self.attempt(self.store.entry(world)).await? else {
             return Ok((Standing::Vacant, 0));
         };
-        let value =
-            proto::Lease::decode(entry.value).ok().filter(|_| entry.operation == Operation::Put);
-        let (value, revision) = (value.unwrap_or_default(), entry.revision);
-        let proto::Lease { node, term, epoch, .. } = value;
-        let standing = match value.state() {
-            LeaseState::Held => {
-                Standing::Held(Lease { node, term, epoch: epoch.unwrap_or(revision), revision })
+        let (revision, age) = (entry.revision, SystemTime::from(entry.created).elapsed());
+        let standing = match (entry.operation, proto::Lease::decode(entry.value)) {
+            (Operation::Put, Ok(proto::Lease { node, term, epoch })) => {
+                let has_run_out = age.is_ok_and(|age| age > self.pace.lease);
+                Standing::Held(Lease {
+                    node,
+                    term,
+                    epoch: epoch.unwrap_or(revision),
+                    revision,
+                    has_run_out,
+                })
             }
-            LeaseState::Deleted => Standing::Deleted,
-            LeaseState::Released | LeaseState::Unspecified => Standing::Vacant,
+            (Operation::Delete, _) => Standing::Deleted,
+            _ => Standing::Vacant,
         };
         Ok((standing, revision))
     }
 
-    /// Whoever holds it: the newest publisher wins.
-    pub async fn take(&self, world: &str, node: u64, term: u64) -> Result<Lease, Error> {
-        let value = encode(node, term, None, LeaseState::Held);
-        let revision = self.attempt(self.store.put(world, value)).await?;
-        Ok(Lease { node, term, epoch: revision, revision })
+    /// Whoever holds it: the newest publisher wins. The term is new, unless it is `own_term` and
+    /// nobody else has had the world since.
+    pub async fn take(
+        &self,
+        world: &str,
+        node: u64,
+        own_term: Option<u64>,
+    ) -> Result<Lease, Error> {
+        for _ in 0..WRITE_ATTEMPTS {
+            let (standing, revision) = self.read_with_revision(world).await?;
+            let is_unbroken = |&term: &u64| revision == 0 || standing.term() == Some(term);
+            let term = own_term.filter(is_unbroken).unwrap_or_else(random_id);
+            if let Some(lease) =
+                self.hold(world, proto::Lease { node, term, epoch: None }, revision).await?
+            {
+                return Ok(lease);
+            }
+        }
+        Err(contended())
     }
 
-    /// Returns how the world stands afterwards. A lease that ran out unclaimed is taken again,
+    /// Returns how the world stands afterwards. If the bucket has lost the lease, it is taken again
     /// under a new epoch.
     pub async fn renew(&self, world: &str, lease: Lease) -> Result<Standing, Error> {
-        let Lease { node, term, epoch, revision } = lease;
-        let value = encode(node, term, Some(epoch), LeaseState::Held);
-        if let Some(revision) = self.swap(world, value, revision).await? {
-            return Ok(Standing::Held(Lease { revision, ..lease }));
+        let Lease { node, term, epoch, revision, .. } = lease;
+        if let Some(lease) =
+            self.hold(world, proto::Lease { node, term, epoch: Some(epoch) }, revision).await?
+        {
+            return Ok(Standing::Held(lease));
         }
         // It may yet be this term's, if the answer to a renewal was lost.
-        let (standing, revision) = self.read_with_revision(world).await?;
-        if revision != 0 {
+        if let (standing, 1..) = self.read_with_revision(world).await? {
             return Ok(standing);
         }
-        match self.swap(world, encode(node, term, None, LeaseState::Held), 0).await? {
-            Some(revision) => Ok(Standing::Held(Lease { epoch: revision, revision, ..lease })),
-            None => self.read(world).await,
-        }
+        let taken = self.hold(world, proto::Lease { node, term, epoch: None }, 0).await?;
+        taken.map(Standing::Held).ok_or_else(contended)
     }
 
     /// Does nothing if another term has the world by now.
-    pub async fn give_up(&self, world: &str, term: u64, state: LeaseState) -> Result<(), Error> {
-        match self.read(world).await? {
-            Standing::Held(lease) if lease.term == term => {
-                self.swap(world, encode(0, 0, None, state), lease.revision).await.map(drop)
-            }
-            _ => Ok(()),
+    pub async fn give_up(&self, world: &str, term: u64, is_deleted: bool) -> Result<(), Error> {
+        let (standing, revision) = self.read_with_revision(world).await?;
+        if standing.term() == Some(term) {
+            self.write(world, if is_deleted { Write::Delete } else { Write::Release }, revision)
+                .await?;
         }
+        Ok(())
     }
 
     pub async fn mark_deleted(&self, world: &str) -> Result<(), Error> {
-        self.attempt(self.store.put(world, encode(0, 0, None, LeaseState::Deleted))).await.map(drop)
+        for _ in 0..WRITE_ATTEMPTS {
+            let (_, revision) = self.read_with_revision(world).await?;
+            if self.write(world, Write::Delete, revision).await?.is_some() {
+                return Ok(());
+            }
+        }
+        Err(contended())
     }
 
-    /// In no set order, and with some that have just closed.
+    /// In no set order, and with those whose owner died.
     pub async fn worlds(&self) -> Result<Vec<String>, Error> {
         let keys = self.attempt(self.store.keys()).await?;
         self.attempt(keys.try_collect()).await
     }
 
-    /// `None` if the entry is no longer at `revision`.
-    async fn swap(
+    async fn hold(
         &self,
         world: &str,
-        value: bytes::Bytes,
+        lease: proto::Lease,
         revision: u64,
-    ) -> Result<Option<u64>, Error> {
+    ) -> Result<Option<Lease>, Error> {
+        let proto::Lease { node, term, epoch } = lease;
+        let written = self.write(world, Write::Hold(lease), revision).await?;
+        Ok(written.map(|revision| Lease {
+            node,
+            term,
+            epoch: epoch.unwrap_or(revision),
+            revision,
+            has_run_out: false,
+        }))
+    }
+
+    /// `None` if the entry is no longer at `revision`. Only a hold learns its new one.
+    async fn write(&self, world: &str, write: Write, revision: u64) -> Result<Option<u64>, Error> {
         self.attempt(async {
-            match self.store.update(world, value, revision).await {
+            let outcome = match write {
+                Write::Hold(lease) => {
+                    self.store.update(world, lease.encode_to_vec().into(), revision).await
+                }
+                Write::Release => {
+                    self.store.purge_expect_revision(world, Some(revision)).await.map(|()| 0)
+                }
+                Write::Delete => {
+                    self.store.delete_expect_revision(world, Some(revision)).await.map(|()| 0)
+                }
+            };
+            match outcome {
                 Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(None),
                 outcome => outcome.map(Some),
             }
@@ -186,6 +255,6 @@ async fn open_or_create(
     Ok(context.get_key_value(&config.name[STREAM_PREFIX.len()..]).await?)
 }
 
-fn encode(node: u64, term: u64, epoch: Option<u64>, state: LeaseState) -> bytes::Bytes {
-    proto::Lease { node, term, epoch, state: state.into() }.encode_to_vec().into()
+fn contended() -> Error {
+    Error::Unreachable("other nodes keep changing the world's lease".into())
 }

@@ -234,7 +234,7 @@ mod tests {
     fn a_log_that_nobody_takes_from_stays_bounded_and_its_heartbeat_shows_the_gap() {
         let log = Log::new(1, 10 * OVERHEAD_BYTES);
         log.want_for(Duration::from_secs(3600));
-        (0..100).for_each(|_| log.append(Change::Pass(Default::default())));
+        (0..100).for_each(|_| log.append(Change::Deleted(Default::default())));
         assert_eq!(log.heartbeat().sequence, 0);
         assert_eq!(std::iter::from_fn(|| log.pop()).count(), 10);
         assert_eq!(log.heartbeat().sequence, 100);

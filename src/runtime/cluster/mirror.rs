@@ -40,6 +40,8 @@ pub(super) struct Mirror<'a> {
     /// When an owner was last heard from, and NATS.
     heard_at: Duration,
     reached_at: Duration,
+    /// For each answer to a fetch.
+    patience: Duration,
 }
 
 /// How far the copy has come in a log.
@@ -51,6 +53,7 @@ struct Position {
     is_exact: bool,
     /// The log cannot be applied until the state is fetched.
     is_broken: bool,
+    fetched_at: Duration,
 }
 
 impl<'a> Mirror<'a> {
@@ -76,6 +79,7 @@ impl<'a> Mirror<'a> {
             newest_epoch,
             heard_at,
             reached_at,
+            patience: cluster.pace.patience,
         }
     }
 
@@ -83,68 +87,102 @@ impl<'a> Mirror<'a> {
     pub async fn run(mut self) -> Result<std::convert::Infallible, Error> {
         let Self { cluster, world, .. } = self;
         loop {
-            match self.find_owner().await {
-                Ok(Standing::Deleted) => return Err(Error::Deleted),
-                Ok(_) => {}
-                Err(error @ Error::Refused(_)) => return Err(error),
-                // Clients are waiting for their welcome, or had better try another node.
-                Err(error) if !world.declared.is_cancelled() => return Err(error),
-                Err(error) if now() > self.reached_at + cluster.pace.lease => return Err(error),
+            let standing = cluster.leases.read(&world.name).await;
+            let is_new = !world.declared.is_cancelled();
+            let mut failure = Error::NoWorld(world.name.clone());
+            match standing {
+                // Its clients had better try another node.
+                Err(error) if is_new || now() > self.reached_at + cluster.pace.lease => {
+                    return Err(error);
+                }
                 Err(_) => {}
+                // This node's own lease is one that it has just taken, or has given up.
+                Ok(Standing::Held(lease)) if lease.node != cluster.bus.node => {
+                    match self.catch_up(lease).await {
+                        Ok(()) => {}
+                        Err(error @ Error::Refused(_)) => return Err(error),
+                        Err(error) if is_new && lease.has_run_out => {
+                            return Err(lease.explain(&world.name, error));
+                        }
+                        Err(error) => failure = error,
+                    }
+                    self.reached_at = now();
+                }
+                Ok(_) if is_new => return Err(failure),
+                Ok(Standing::Deleted) => return Err(Error::Deleted),
+                Ok(_) => self.reached_at = now(),
             }
-            if !world.declared.is_cancelled() {
-                return Err(Error::NoWorld(world.name.clone()));
+            let unheard = now().saturating_sub(self.heard_at);
+            if unheard > cluster.pace.lease && is_new {
+                return Err(failure);
             }
-            if now()
-                > self.heard_at + world.runtime.timeouts.abandoned_world.max(cluster.pace.lease)
-            {
+            if unheard > cluster.pace.lease.max(world.runtime.timeouts.abandoned_world) {
                 return Err(Error::Abandoned);
             }
-            let term = self.owner.borrow().map(|owner| owner.term);
-            match self
-                .position
-                .filter(|position| !position.is_broken && Some(position.term) == term)
-            {
+            match self.position_in_log() {
                 Some(position) => self.read(position).await?,
                 None => sleep(cluster.pace.retry).await,
             }
         }
     }
 
-    /// Asks the bucket who owns the world, and fetches the state if the log cannot bring it.
-    async fn find_owner(&mut self) -> Result<Standing, Error> {
-        let standing = self.cluster.leases.read(&self.world.name).await?;
-        self.reached_at = now();
-        // This node's own lease is one that it has just taken, or has given up.
-        if let Standing::Held(lease) = standing
-            && lease.node != self.cluster.bus.node
-        {
-            self.newest_epoch = lease.epoch;
-            self.owner.send_if_modified(|owner| {
-                owner.replace(lease).is_none_or(|old| old.term != lease.term)
-            });
-            if self
-                .position
-                .is_none_or(|position| position.is_broken || position.term != lease.term)
-            {
-                let fetched = self.fetch(lease).await;
-                // Time spent waiting for the owner is not time without NATS.
-                self.reached_at = now();
-                fetched?;
-            }
-        }
-        Ok(standing)
+    /// `None` if the present owner's log cannot carry the copy on.
+    fn position_in_log(&self) -> Option<Position> {
+        let term = self.owner.borrow().map(|owner| owner.term);
+        self.position.filter(|position| !position.is_broken && Some(position.term) == term)
     }
 
-    async fn fetch(&mut self, Lease { node, term, .. }: Lease) -> Result<(), Error> {
+    /// Turns to this owner, and fetches its state if need be.
+    async fn catch_up(&mut self, lease: Lease) -> Result<(), Error> {
+        self.newest_epoch = lease.epoch;
+        let is_other = |owner: &mut Option<Lease>| {
+            owner.replace(lease).is_none_or(|old| old.term != lease.term)
+        };
+        if self.owner.send_if_modified(is_other) {
+            self.patience = self.cluster.pace.patience;
+        } else if self.position_in_log().is_some() {
+            return Ok(());
+        } else if let Some(position) = self.position.filter(|position| position.term == lease.term)
+        {
+            // An export holds up the owner's ticks, so a log full of gaps must not cause a run of them.
+            sleep((position.fetched_at + self.cluster.pace.heartbeat).saturating_sub(now())).await;
+        }
+        let snapshot = self.fetch(lease).await?;
+        self.adopt(lease.term, snapshot).await
+    }
+
+    async fn fetch(&mut self, Lease { node, term, .. }: Lease) -> Result<Snapshot, Error> {
         let Self { cluster, world, .. } = *self;
         let fetch = Fetch { world: world.name.clone(), term, follower: Some(self.name) };
-        let fetching = cluster.bus.request(
-            (node, topic::FETCH),
-            fetch.encode_to_vec().into(),
-            cluster.pace.lease,
-        );
-        let Snapshot { sequence, content, removed } = decode(fetching.await?).await?;
+        let fetching =
+            cluster.bus.request((node, topic::FETCH), fetch.encode_to_vec().into(), self.patience);
+        let superseded = async {
+            loop {
+                sleep(cluster.pace.heartbeat).await;
+                if cluster.leases.read(&world.name).await.is_ok_and(|now| now.term() != Some(term))
+                {
+                    break Error::NoWorld(world.name.clone());
+                }
+            }
+        };
+        let started = now();
+        let fetched = tokio::select! {
+            fetched = fetching => fetched.map_err(Error::from),
+            error = superseded => Err(error),
+        };
+        // The request may have been lost, or the world may take this long to export.
+        if fetched.is_err() && now() >= started + self.patience {
+            self.patience = (self.patience * 2).min(cluster.pace.lease * 2);
+        }
+        decode(fetched?).await
+    }
+
+    async fn adopt(&mut self, term: u64, snapshot: Snapshot) -> Result<(), Error> {
+        let (world, Snapshot { sequence, content, removed }) = (self.world, snapshot);
+        // First, since their viewers' ids may be other players' by now.
+        for (viewer, connection) in removed {
+            world.disconnect(viewer, connection, &viewer_removed());
+        }
         let is_same =
             self.position.is_some_and(|position| position.term == term && position.is_exact);
         let is_exact = match content.ok_or_else(|| malformed("a snapshot is empty"))? {
@@ -161,11 +199,9 @@ impl<'a> Mirror<'a> {
                 is_empty.await? && untouched.is_empty
             }
         };
-        for (viewer, connection) in removed {
-            world.disconnect(viewer, connection, &viewer_removed());
-        }
         world.runtime.telemetry.cluster.resyncs.increment(1);
-        self.position = Some(Position { term, sequence, is_exact, is_broken: false });
+        self.position =
+            Some(Position { term, sequence, is_exact, is_broken: false, fetched_at: now() });
         self.heard_at = now();
         Ok(())
     }
@@ -186,9 +222,12 @@ impl<'a> Mirror<'a> {
                 continue;
             }
             (self.heard_at, self.reached_at) = (now(), now());
+            // A copy that has fallen this far behind is better off skipping to the present.
+            let is_stale =
+                now() > received.arrived_at.max(position.fetched_at) + self.cluster.pace.patience;
             match received.sequence.saturating_sub(position.sequence) {
                 0 => {}
-                1 if received.entry.is_some() => {
+                1 if received.entry.is_some() && !is_stale => {
                     position.sequence += 1;
                     position.is_broken = !self.apply(received, position.is_exact).await?;
                 }
@@ -224,7 +263,6 @@ impl<'a> Mirror<'a> {
             Change::Retuned(request) => {
                 self.change(move |driver| driver.retune(request).map(drop)).await?
             }
-            Change::Pass(_) => self.world.call(Driver::force_pass).await.map(drop)?,
             Change::Deleted(_) => return Err(Error::Deleted),
             Change::Abandoned(_) => return Err(Error::Abandoned),
         }

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use viewcast_proto::cluster::{Empty, LeaseState, entry::Change};
+use viewcast_proto::cluster::{Empty, entry::Change};
 
-use super::agent::{self, Agent, Claimant};
+use super::agent::{self, Agent, Taken};
 use super::lease::{Lease, Standing};
 use super::{Cluster, Log};
 use crate::runtime::{Error, World};
@@ -15,8 +15,8 @@ use crate::runtime::{Error, World};
 /// does not take their players for gone.
 const ROLL_CALL: Duration = Duration::from_millis(250);
 
-/// Returns once the world has closed, or has another owner.
-pub(super) async fn own(agent: &mut Agent, lease: Lease, claimant: Claimant) {
+/// Returns once the term is over, with the next one's lease if that is this node's too.
+pub(super) async fn own(agent: &mut Agent, (lease, claimant): Taken) -> Option<Taken> {
     let (cluster, world) = (agent.cluster.clone(), agent.world.clone());
     let log = Arc::new(Log::new(lease.term, world.runtime.limits.queued_tick_bytes as usize));
     log.set_epoch(lease.epoch);
@@ -34,7 +34,7 @@ pub(super) async fn own(agent: &mut Agent, lease: Lease, claimant: Claimant) {
             let _ = claimant.send(claim);
             hold(agent, &log, lease).await
         };
-        world.closed.run_until_cancelled(holding).await;
+        let next = world.closed.run_until_cancelled(holding).await.flatten();
         let closed = world.roster.lock().closed();
         match closed {
             Some(Error::Deleted) => log.append(Change::Deleted(Empty {})),
@@ -42,7 +42,7 @@ pub(super) async fn own(agent: &mut Agent, lease: Lease, claimant: Claimant) {
             _ => {}
         }
         over.cancel();
-        closed
+        (next, closed)
     };
     // NATS may be taking nothing, and the log's last entries cannot wait for it for ever.
     let writing = async {
@@ -51,15 +51,16 @@ pub(super) async fn own(agent: &mut Agent, lease: Lease, claimant: Claimant) {
             () = async { over.cancelled().await; sleep(cluster.pace.patience).await } => {}
         }
     };
-    if let (Some(error), ()) = tokio::join!(holding, writing) {
-        let state =
-            if let Error::Deleted = error { LeaseState::Deleted } else { LeaseState::Released };
-        let _ = cluster.leases.give_up(&world.name, log.term, state).await;
+    let ((next, closed), ()) = tokio::join!(holding, writing);
+    if let Some(error) = closed {
+        let is_deleted = matches!(error, Error::Deleted);
+        let _ = cluster.leases.give_up(&world.name, log.term, is_deleted).await;
     }
+    next
 }
 
 /// Keeps the lease, and takes it anew for each publisher that opens the world here.
-async fn hold(agent: &mut Agent, log: &Log, mut lease: Lease) {
+async fn hold(agent: &mut Agent, log: &Log, mut lease: Lease) -> Option<Taken> {
     let Agent { cluster, world, claimants, log: others } = agent;
     let (mut wait, mut newest_seen) = (cluster.pace.patience, 0);
     loop {
@@ -70,7 +71,11 @@ async fn hold(agent: &mut Agent, log: &Log, mut lease: Lease) {
         };
         tokio::select! {
             Some(claimant) = claimants.recv() => {
-                if let Some((newer, claimant)) = agent::take(cluster, world, claimant, log.term).await {
+                if let Some((newer, claimant)) = agent::take(cluster, world, claimant, Some(log.term)).await {
+                    if newer.term != log.term {
+                        step_down(world);
+                        return Some((newer, claimant));
+                    }
                     lease = newer;
                     log.set_epoch(lease.epoch);
                     let _ = claimant.send(world.claim(Some(lease.epoch)));
@@ -85,16 +90,19 @@ async fn hold(agent: &mut Agent, log: &Log, mut lease: Lease) {
                 (lease, wait) = (renewed, cluster.pace.patience);
                 log.set_epoch(lease.epoch);
             }
-            Ok(Standing::Deleted) => return world.close(Error::Deleted),
-            Ok(_) => {
-                tracing::info!(world = world.name, "another node has taken the world");
-                world.runtime.telemetry.cluster.leases_lost.increment(1);
-                return world.roster.lock().step_down();
-            }
+            Ok(Standing::Deleted) => break world.close(Error::Deleted),
+            Ok(_) => break step_down(world),
             // This node's clients play on.
             Err(_) => wait = cluster.pace.heartbeat,
         }
     }
+    None
+}
+
+fn step_down(world: &World) {
+    tracing::info!(world = world.name, "another node has taken the world");
+    world.runtime.telemetry.cluster.leases_lost.increment(1);
+    world.roster.lock().step_down();
 }
 
 /// Sends the log, and heartbeats when it is quiet. Returns when all is sent after `over`.

@@ -131,8 +131,9 @@ impl<'a> Reporter<'a> {
             term: self.owner.map_or(0, |owner| owner.term),
             follower: Some(self.name),
             number: self.number,
+            since_micros: self.world.roster.lock().since_micros(&events),
+            sent_micros: 0,
             events,
-            age_micros: Default::default(),
             roll_call: roll_call.map(str::to_owned),
             summary: summary.into(),
         }
@@ -140,7 +141,7 @@ impl<'a> Reporter<'a> {
 
     async fn send(&mut self, report: &mut Report) -> Result<Verdict, Unanswered> {
         let Some(owner) = self.owner else { return Ok(Verdict::Refused) };
-        report.age_micros = self.world.roster.lock().ages(&report.events);
+        report.sent_micros = now().as_micros() as u64;
         let (bus, patience, sent_at) = (&self.cluster.bus, self.cluster.pace.patience, now());
         let reply =
             bus.request((owner.node, topic::REPORT), report.encode_to_vec().into(), patience);

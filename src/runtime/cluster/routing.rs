@@ -1,7 +1,7 @@
 //! Takes each unary and admin call to the node that can answer it.
 
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use prost::Message;
 use viewcast_proto::cluster::{self as proto, LogMessage};
 
@@ -9,7 +9,7 @@ use super::bus::topic;
 use super::{Cluster, desk, lease::Standing, malformed};
 use crate::runtime::calls::{self, Call};
 use crate::runtime::model::{Page, WorldList};
-use crate::runtime::{Error, Runtime};
+use crate::runtime::{Error, Runtime, World};
 
 /// How many owners a listing asks at a time.
 const OWNERS_AT_ONCE: usize = 64;
@@ -37,9 +37,10 @@ impl Cluster {
             Err(error) => return Err(error),
         }
         match self.leases.read(name).await? {
-            Standing::Held(lease) if lease.node != self.bus.node => {
-                self.send(lease.node, name, &call, false).await
-            }
+            Standing::Held(lease) if lease.node != self.bus.node => self
+                .send(lease.node, name, &call, false)
+                .await
+                .map_err(|error| lease.explain(name, error)),
             _ => Err(Error::NoWorld(name.to_owned())),
         }
     }
@@ -67,7 +68,7 @@ impl Cluster {
     }
 
     /// With `is_routed`, that node answers from its own copy.
-    pub(in crate::runtime) async fn send<C: Call>(
+    async fn send<C: Call>(
         &self,
         node: u64,
         world: &str,
@@ -150,18 +151,37 @@ impl Cluster {
         runtime: &Runtime,
         name: &str,
     ) -> Result<(), Error> {
-        let is_held = match self.leases.read(name).await? {
-            Standing::Deleted => false,
-            _ if runtime.world(name).is_ok() => true,
-            _ => {
-                self.bus
-                    .probe(self.bus.log_subject(name), &LogMessage::default(), self.pace.heartbeat)
-                    .await
+        let is_known = match self.leases.read(name).await? {
+            Standing::Deleted => return Err(Error::NoWorld(name.to_owned())),
+            // Its owner may only be cut off, and must not bring the world back.
+            Standing::Held(_) => true,
+            Standing::Vacant => {
+                let (subject, nothing) = (self.bus.log_subject(name), LogMessage::default());
+                runtime.world(name).is_ok()
+                    || self.bus.probe(subject, &nothing, self.pace.heartbeat).await
             }
         };
-        match is_held {
+        match is_known {
             true => self.leases.mark_deleted(name).await,
             false => Err(Error::NoWorld(name.to_owned())),
         }
+    }
+}
+
+impl World {
+    /// Runs each call on its node's own copy. A node that has just dropped its copy is left out.
+    pub(in crate::runtime) async fn ask_followers<C: Call>(
+        &self,
+        calls: Vec<(u64, C)>,
+    ) -> Result<Vec<C::Answer>, Error> {
+        let Some(cluster) = &self.runtime.cluster else { return Ok(Vec::new()) };
+        let ask = async |(node, call): (u64, C)| match cluster
+            .send(node, &self.name, &call, true)
+            .await
+        {
+            Err(Error::NoWorld(_)) => Ok(None),
+            outcome => outcome.map(Some),
+        };
+        Ok(try_join_all(calls.into_iter().map(ask)).await?.into_iter().flatten().collect())
     }
 }

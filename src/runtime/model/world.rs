@@ -28,21 +28,28 @@ pub(crate) struct WorldSummary {
     pub last_second: SecondStats,
 }
 
+macro_rules! add {
+    ($sum:expr, $more:expr; $($field:ident),*) => {
+        $($sum.$field = $sum.$field.saturating_add($more.$field);)*
+    };
+}
+
 impl WorldSummary {
     /// Adds the work that another node does for its own clients. Tick times stay the owner's.
     pub(in crate::runtime) fn with_follower(mut self, follower: Self) -> Self {
-        macro_rules! add {
-            ($sum:expr, $more:expr; $($field:ident),*) => {
-                $($sum.$field = $sum.$field.saturating_add($more.$field);)*
-            };
-        }
         add!(self.last_second, follower.last_second;
             frames, frame_bytes, enters, leaves, records_deferred, viewers_skipped);
-        if let (Some(sum), Some(more)) = (&mut self.last_pass, follower.last_pass) {
-            add!(sum, more; viewers_ranked, passes_deferred, pairs_scored, pairs_over_budget,
-                pairs_rate_limited, pairs_pinned);
-            sum.duration_seconds += more.duration_seconds;
-        }
+        self.last_pass =
+            self.last_pass.into_iter().chain(follower.last_pass).reduce(PassStats::plus);
+        self
+    }
+}
+
+impl PassStats {
+    pub(in crate::runtime) fn plus(mut self, more: Self) -> Self {
+        add!(self, more; viewers_ranked, passes_deferred, pairs_scored, pairs_over_budget,
+            pairs_rate_limited, pairs_pinned);
+        self.duration_seconds += more.duration_seconds;
         self
     }
 }

@@ -17,6 +17,8 @@ const FOLLOWERS: usize = 4096;
 /// Each follower's share of the pause between reports. However many inputs there are, a world's
 /// owner then gets about 4,000 reports a second at most.
 const PAUSE_MICROS: u32 = 250;
+/// More than two clocks drift apart.
+const CLOCK_DRIFT: f64 = 0.001;
 
 pub(super) struct Followers {
     pub log: Arc<Log>,
@@ -28,6 +30,8 @@ pub(super) struct Followers {
 struct Follower {
     node: u64,
     heard_at: Duration,
+    /// Seconds from its clock to this node's.
+    offset: Option<f64>,
     /// Its last report, and whether that was taken.
     number: u64,
     is_taken: bool,
@@ -36,6 +40,19 @@ struct Follower {
     /// Connections that it must close, each with its viewer, until it says that it has.
     replaced: BTreeMap<u64, u64>,
     summary: Bytes,
+}
+
+impl Follower {
+    /// Returns the offset. The quickest report gives the best, so one that was held up cannot make
+    /// an old connection look new.
+    fn hear(&mut self, sent_micros: u64) -> f64 {
+        let heard_before = std::mem::replace(&mut self.heard_at, now());
+        let sample = now().as_secs_f64() - sent_micros as f64 / 1e6;
+        let drifted = self
+            .offset
+            .map(|offset| offset + (self.heard_at - heard_before).as_secs_f64() * CLOCK_DRIFT);
+        *self.offset.insert(drifted.map_or(sample, |offset| offset.min(sample)))
+    }
 }
 
 pub(super) struct RemoteSeat {
@@ -85,7 +102,9 @@ impl Roster {
 
     /// Takes all of a report or none of it, and nothing of one that it has seen.
     pub fn take_report(&mut self, report: Report, limits: &Limits) {
-        let Report { follower, number, events, age_micros, roll_call, summary, .. } = report;
+        let Report {
+            follower, number, events, since_micros, sent_micros, roll_call, summary, ..
+        } = report;
         let name = follower.unwrap_or_default();
         // Without a publisher, inputs are safer where they are: the next may open on another node.
         let has_inputs = events.iter().any(|event| matches!(event.event, Some(Event::Input(_))));
@@ -97,7 +116,8 @@ impl Roster {
             all.by_id.entry(name.id).or_default();
         }
         let Some(follower) = all.by_id.get_mut(&name.id) else { return };
-        (follower.node, follower.heard_at) = (name.node, now());
+        follower.node = name.node;
+        let offset = follower.hear(sent_micros);
         if !summary.is_empty() {
             follower.summary = Bytes::copy_from_slice(&summary);
         }
@@ -116,10 +136,9 @@ impl Roster {
             });
         }
         for event in events {
-            // A connection without an age has ended already, and gives way to any other.
-            let age =
-                age_micros.get(&event.connection).map_or(f64::INFINITY, |&age| age as f64 / 1e6);
-            self.take_event(name.id, event, now().as_secs_f64() - age);
+            // One without a time has ended already, and gives way to any other.
+            let since = since_micros.get(&event.connection).map(|&at| at as f64 / 1e6 + offset);
+            self.take_event(name.id, event, since.unwrap_or(f64::NEG_INFINITY));
         }
     }
 

@@ -46,7 +46,8 @@ impl Roster {
 
     /// Under one lock, so that a client either joins in time or finds it closed.
     pub fn close_if_unwanted(&mut self, linger: Duration) -> bool {
-        let is_unwanted = self.seats.is_empty() && now() > self.wanted_at + linger;
+        let is_unwanted =
+            self.seats.is_empty() && self.activity.bytes() == 0 && now() > self.wanted_at + linger;
         if is_unwanted {
             self.close(Error::NoWorld(self.declaration.name().to_owned()));
         }
@@ -99,12 +100,10 @@ impl Roster {
         }
     }
 
-    /// By connection, for each join that is still connected.
-    pub fn ages(&self, events: &[ViewerEvent]) -> BTreeMap<u64, u64> {
+    /// By connection, when each join that is still connected began.
+    pub fn since_micros(&self, events: &[ViewerEvent]) -> BTreeMap<u64, u64> {
         let joins = events.iter().filter(|event| matches!(event.event, Some(Event::Connected(_))));
         let seats = joins.filter_map(|join| self.seat(join.viewer, join.connection));
-        seats
-            .map(|seat| (seat.connection, now().saturating_sub(seat.since).as_micros() as u64))
-            .collect()
+        seats.map(|seat| (seat.connection, seat.since.as_micros() as u64)).collect()
     }
 }
