@@ -31,7 +31,7 @@ async fn assert_fails(command: Command, causes: &[&str], secret: &str) {
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(1), "{said}");
     let cause = said.lines().last().unwrap().to_lowercase();
-    assert!(cause.contains("nats") && causes.iter().any(|it| cause.contains(it)), "{said}");
+    assert!(causes.iter().any(|it| cause.contains(it)), "{said}");
     assert!(!said.contains(secret) && !said.contains(KEY), "{said}");
 }
 

@@ -10,11 +10,13 @@ async fn a_node_with_no_viewer_of_a_world_receives_none_of_it() {
     let (mut game, mut client) = cluster.followed().await;
     // Nor do calls make it follow.
     assert_eq!(get(bystander, TOWN).await["entities"], 2);
-    let mut numbers = 2..;
+    let mut number = 1;
     let mut publish = async |ticks| {
-        for number in numbers.by_ref().take(ticks) {
+        for _ in 0..ticks {
+            number += 1;
             game.apply(tick(number, [with_block(at(2, 2.0), 0, &[number as u8; 1000])])).await;
         }
+        number
     };
     publish(20).await;
     reach(&mut client, 21).await;
@@ -29,21 +31,27 @@ async fn a_node_with_no_viewer_of_a_world_receives_none_of_it() {
         assert_eq!(worlds, expected);
     }
 
+    assert_eq!([0, 2].map(|node| cluster.links[node].delivered(Link::LOG)), [0, 0]);
+    assert_eq!(bystander.count("log_received_bytes").await, 0.0);
+
     drop(client);
     follower.metric_becomes("cluster_followed_worlds", 0.0).await;
     follower.metric_becomes("worlds", 0.0).await;
-    // A call goes through NATS both ways, behind whatever was sent before it.
-    get(follower, TOWN).await;
-    let before = cluster.links[1].delivered(Link::LOG);
-    publish(20).await;
-    assert_eq!(get(follower, TOWN).await["tick"], "41");
-    assert_eq!(get(bystander, TOWN).await["tick"], "41");
-    assert!(before >= 20);
-    assert_eq!(cluster.links.each_ref().map(|link| link.delivered(Link::LOG)), [0, before, 0]);
-    assert_eq!(bystander.count("log_received_bytes").await, 0.0);
+    assert!(cluster.links[1].delivered(Link::LOG) >= 20);
+    // The owner goes on sending, for a viewer elsewhere.
+    let mut client = bystander.join("ws", 1).await;
+    until(async || {
+        let before = cluster.links[1].delivered(Link::LOG);
+        let last = publish(5).await;
+        reach(&mut client, last).await;
+        // A call's answer comes through NATS behind whatever was sent before it.
+        assert_eq!(get(follower, TOWN).await["tick"], last.to_string());
+        cluster.links[1].delivered(Link::LOG) == before
+    })
+    .await;
     assert_eq!(owner.count("followers_lost").await, 0.0);
 
-    follower.watch(1, 41).await;
+    follower.watch(1, publish(1).await).await;
 }
 
 #[tokio::test]

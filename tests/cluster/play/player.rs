@@ -89,7 +89,8 @@ async fn play(
         let player = &mut shared.lock().players[index];
         (player.connection, player.inputs_sent, player.input_acked) = (Some(id), 0, 0);
     }
-    let (mut witness, mut changes) = (Witness::new(viewer), Vec::new());
+    let (mut witness, mut changes) = (Witness::new(viewer, shared.lock().tick()), Vec::new());
+    let mut last = None;
     let mut clock = interval(INPUT_INTERVAL);
     clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -120,7 +121,8 @@ async fn play(
             continue;
         }
         let checked = witness.check(&frame, connection.replica(), &stage.history, &mut player.seen);
-        checked.with_context(|| format!("{:?}", frame.header))?;
+        checked.with_context(|| format!("after {last:?}\ncame {frame:?}\n"))?;
+        last = Some(frame);
         if let Some(ack) = connection.replica().input_ack() {
             ensure!(ack.state == id.to_le_bytes(), "{ack:?} is another connection's");
             ensure!(ack.sequence >= player.input_acked, "{ack:?} is older than the last");

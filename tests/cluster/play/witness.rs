@@ -32,6 +32,8 @@ pub struct Seen {
 
 pub struct Witness {
     viewer: u64,
+    /// The game's tick when the connection began. A node may start it from an older one.
+    joined_at: u64,
     /// Each held id's life, and the stream in which it was last known to be that.
     lives: BTreeMap<u64, (u64, usize)>,
     /// The last frame's, once the first view is complete.
@@ -41,8 +43,8 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub fn new(viewer: u64) -> Self {
-        Self { viewer, lives: BTreeMap::new(), tick: None, is_excused: false }
+    pub fn new(viewer: u64, joined_at: u64) -> Self {
+        Self { viewer, joined_at, lives: BTreeMap::new(), tick: None, is_excused: false }
     }
 
     /// `frame` has the changes of those before it that said `more`.
@@ -93,7 +95,9 @@ impl Witness {
         if let Some(last) = owed_since {
             ensure!(last < tick, "it went back from tick {last}");
             // Every tick has a message for every viewer, unless it is a stream's first.
-            for (number, moment) in history.range(last + 1..tick) {
+            for (number, moment) in
+                history.range(last + 1..tick).filter(|it| *it.0 > self.joined_at)
+            {
                 let is_owed =
                     moment.is_applied && !moment.world.outlook(self.viewer).news.is_empty();
                 ensure!(!is_owed, "it was not told that it missed tick {number}");
