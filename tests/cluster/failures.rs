@@ -169,7 +169,7 @@ async fn a_frozen_owner_wakes_after_losing_its_lease() {
     let mut play = play_on(&cluster).await;
     play.stage().players[..2].iter_mut().for_each(|player| player.may_meet_zombies = true);
     frozen.signal("STOP");
-    let _zombie = play.haunt_stream();
+    play.haunt_stream();
     let lease = tokio::time::sleep(SHORT_LEASE * 5 / 4);
     play.publish_on(heir).await;
     tokio::join!(play.play(&[3, 4, 5, 6], 10), lease);
@@ -193,7 +193,7 @@ async fn an_owner_that_is_cut_off_loses_the_world_and_keeps_its_clients() {
     let mut play = play_on(&cluster).await;
     play.stage().players[..2].iter_mut().for_each(|player| player.may_meet_zombies = true);
     cluster.links[0].cut();
-    let _zombie = play.haunt_stream();
+    play.haunt_stream();
     play.publish_on(&cluster.nodes[1]).await;
     play.play(&[3, 4, 5, 6], 10).await;
     cluster.links[0].mend();
@@ -240,6 +240,8 @@ async fn the_publisher_moves_between_live_nodes() {
         play.all_play(5).await;
     }
     play.finish().await;
+    let codes = Vec::from_iter(play.stage().stream_ends.iter().flatten().map(|end| end.code()));
+    assert_eq!(codes, [Code::Aborted; 5]);
     assert!(epochs.is_sorted_by(|a, b| a < b), "{epochs:?}");
     for pair in [[1, 2], [3, 4], [5, 6]] {
         assert_stayed(&play, pair);

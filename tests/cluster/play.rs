@@ -97,21 +97,24 @@ impl Play {
         let mut stage = self.shared.lock();
         stage.ledger.open(&opened);
         stage.stream_ends.push(None);
-        stage.requests = Some(requests);
+        stage.requests = Some(requests.clone());
         let (shared, stream) = (self.shared.clone(), stage.ledger.streams());
-        self.tasks.spawn(async move { listen(&shared, stream, &mut responses).await });
+        self.tasks.spawn(async move {
+            // Only the relay ends a stream.
+            let _requests = requests;
+            listen(&shared, stream, &mut responses).await
+        });
         opened.epoch
     }
 
     /// The game leaves its stream open, with ticks in it that are no part of its history.
-    pub fn haunt_stream(&self) -> mpsc::Sender<PublishRequest> {
+    pub fn haunt_stream(&self) {
         let requests = self.stage().requests.take().unwrap();
         for number in ZOMBIE_TICKS..ZOMBIE_TICKS + 20 {
             let zombies =
                 (0..4).map(|place| with_event(at(number + place, place as f64 * 25.0), 9));
             requests.try_send(tick_request(tick(number, zombies))).unwrap();
         }
-        requests
     }
 
     /// Those who play on `from` go to `to` when they next connect.
