@@ -51,7 +51,12 @@ impl Heist {
     /// The world as the last step left it, without that step's events.
     pub fn full_tick(&self) -> Tick {
         let whole = tick(self.number, self.entities.values().cloned());
-        Tick { full: true, viewers: self.viewers.clone(), ..whole }
+        let mut viewers = self.viewers.clone();
+        // A grant to an absent id would last or not by whether the relay still had that entity.
+        for list in viewers.iter_mut().flat_map(|it| [&mut it.revealed, &mut it.pinned]).flatten() {
+            list.ids.retain(|id| self.entities.contains_key(id));
+        }
+        Tick { full: true, viewers, ..whole }
     }
 
     pub fn step(&mut self) -> Tick {
