@@ -1,7 +1,7 @@
 //! The core keeps its promises over some hundreds of random games.
 
-/// A quarter of them have links with datagrams.
-const SEEDS: u64 = 520;
+/// A quarter of them have links with datagrams, and a fifth have gaps in their ticks.
+const SEEDS: u64 = 650;
 /// Fewer of a situation would mean that the generator has stopped producing it.
 const LEAST_OCCURRENCES: u64 = 20;
 

@@ -1,5 +1,6 @@
 //! What a game server and its clients can observe of the core, one module per behaviour.
 
+mod bad_states;
 mod bad_ticks;
 mod bytes;
 mod declarations;

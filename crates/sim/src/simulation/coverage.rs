@@ -16,6 +16,7 @@ macro_rules! situations {
 situations! {
     Tick SlowTick FastTick FullTick TickInParts CoalescedTick BadTick UnspecifiedTickRedrawn
     ValueRefused ParentRefused NewPublisher ClockWentBack Retune Idle
+    Gap OwnerChanged RetunedInGap IdReusedInGap
     Join ConnectionReplaced ViewerRemoved
     LingersOutOfRange LingersOverBudget LeftOutByBudget LeftOutByMaxVisible PartyMemberHeld
     RangeShrunkByDensity PassPutOff ChildHeld ChildTakenOver SightTakenAway BlockAccessLost

@@ -1,16 +1,19 @@
 //! A seeded simulation that holds the real core to its promises.
 //!
 //! A random game (`generate`) is played into the real core and into a naive model (`model`) by the
-//! `driver`, which also stalls, coalesces, reconnects and changes publisher. After every call into
-//! the core, each client's frames go through the real replica and are compared with the model
-//! (`check`).
+//! `driver`, which also stalls, coalesces, reconnects, changes publisher and misses ticks. After
+//! every call into the core, each client's frames go through the real replica and are compared with
+//! the model (`check`).
 
 mod check;
 mod coverage;
 mod driver;
 mod generate;
+mod log;
 mod model;
 pub mod reference;
+#[cfg(test)]
+mod transfer;
 
 use std::fmt;
 use std::ops::Range;

@@ -42,8 +42,12 @@ impl Client {
 
         let backlog = &mut self.backlog;
         let told = delivery.changes.contains(&Change::Missed);
-        ensure!(!told || may_overflow, "told that it missed events, with room in its backlog");
-        seen.note_if(told, Situation::BacklogOverflowed);
+        if sight.world.tick.follows_gap {
+            ensure!(told, "ordered: not told of a gap");
+        } else {
+            ensure!(!told || may_overflow, "told that it missed events, with room in its backlog");
+            seen.note_if(told, Situation::BacklogOverflowed);
+        }
         backlog.told |= told;
         backlog.lost |= lost_events || lost_messages;
         if !sight.link_ready {

@@ -9,6 +9,7 @@ use viewcast_proto as proto;
 use super::Driver;
 use crate::simulation::check::Cause;
 use crate::simulation::coverage::Situation;
+use crate::simulation::log::Entry;
 use crate::simulation::model::Rules;
 
 /// Calls of `idle` in one pause before the core is taken to be stuck.
@@ -40,6 +41,7 @@ impl Driver<'_> {
         self.trace.note(|| format!("{request:?}"));
         let before = self.core.declaration().to_proto();
         self.core.retune(&request, self.now)?;
+        self.log.push(Entry::Retuned(request));
         self.seen.note(Situation::Retune);
         self.adopt_declaration(&before)
     }
@@ -82,6 +84,7 @@ impl Driver<'_> {
         ensure!(self.core.can_reopen(&declaration), "a compatible declaration was refused");
         let before = self.core.declaration().to_proto();
         self.core.reopen(declaration, self.now);
+        self.log.push(Entry::Opened(self.game.declared.clone()));
         self.adopt_declaration(&before)?;
         self.stream_is_new = true;
         self.seen.note(Situation::NewPublisher);
@@ -90,7 +93,7 @@ impl Driver<'_> {
     }
 
     /// Lets time pass without a tick, and calls `idle` whenever the core asks for it.
-    fn wait_until(&mut self, end: Duration) -> Result<()> {
+    pub(super) fn wait_until(&mut self, end: Duration) -> Result<()> {
         let patience = self.interval() * self.model.rules.rest_ticks().max(self.quiet_ticks) as u32;
         let due = self.last_tick_at + patience + Duration::from_micros(1);
         if (self.now..end).contains(&due) {

@@ -1,6 +1,7 @@
 //! Plays a random game into the real core and the model side by side.
 
 mod between_ticks;
+mod gap;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use super::Trace;
 use super::check::{Cause, Client, Pipe, Step, check_nearest_viewers, check_rejections};
 use super::coverage::{Coverage, Situation};
 use super::generate::{Game, Inputs, VIEWERS};
+use super::log::Entry;
 use super::model::{Crowding, World};
 
 /// Draws of a tick before the generator is taken to be stuck.
@@ -34,6 +36,8 @@ pub struct Driver<'a> {
     quiet_ticks: u64,
     /// The publisher's stream has had no tick yet.
     stream_is_new: bool,
+    /// All that the world's owner has had.
+    log: Vec<Entry>,
     connections: u64,
     seen: &'a mut Coverage,
     trace: &'a mut Trace,
@@ -47,6 +51,7 @@ impl<'a> Driver<'a> {
         Ok(Self {
             core: LiveWorld::new(Declaration::new(&game.declared)?, limits),
             model: World::new(&game.declared),
+            log: vec![Entry::Opened(game.declared.clone())],
             seed,
             game,
             limits,
@@ -74,6 +79,7 @@ impl<'a> Driver<'a> {
             self.disturb_links()?;
             self.publish()?;
             self.disturb_world()?;
+            self.maybe_miss_entries()?;
         }
         self.converge()
     }
@@ -147,9 +153,12 @@ impl<'a> Driver<'a> {
         self.query()
     }
 
+    fn inputs(&self) -> Inputs {
+        self.core.links().map(|(id, number, pipe)| (id, (number, pipe.inputs))).collect()
+    }
+
     fn draw_tick(&mut self) -> Result<(Vec<proto::Tick>, World)> {
-        let links = self.core.links();
-        let inputs: Inputs = links.map(|(id, number, pipe)| (id, (number, pipe.inputs))).collect();
+        let inputs = self.inputs();
         for _ in 0..MAX_DRAWS {
             let parts = self.game.tick(&self.model, &inputs, self.stream_is_new);
             match self.model.after(&parts, self.stream_is_new) {
@@ -170,6 +179,7 @@ impl<'a> Driver<'a> {
         self.quiet_ticks = self.model.rules.rest_ticks().max(2);
         self.game.advance();
         self.note_tick(&parts, cause);
+        self.log.push(Entry::Tick(parts));
 
         check_rejections(&self.model, &applied.rejections, self.seen)?;
         for (viewer, pipe) in applied.removed {

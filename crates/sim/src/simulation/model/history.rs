@@ -140,7 +140,7 @@ impl History {
 }
 
 /// A change too small to travel is no change.
-fn has_moved(old: &State, new: &State, rules: &Rules) -> bool {
+pub(super) fn has_moved(old: &State, new: &State, rules: &Rules) -> bool {
     let on_the_wire = |state: &State| {
         let position = state.position.map(|position| rules.precision.quantise(position));
         (position, state.rotation.map(|rotation| rotation.pack()))

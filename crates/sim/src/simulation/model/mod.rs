@@ -11,6 +11,7 @@ mod history;
 mod ranking;
 mod rules;
 mod scene;
+mod skip;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -144,6 +145,8 @@ pub struct Happenings {
     pub acks: Vec<(u64, proto::InputAck)>,
     pub refusals: Vec<Refusal>,
     pub block_changes: u64,
+    /// It stands for ticks that the node missed.
+    pub follows_gap: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -215,6 +218,8 @@ impl World {
     pub fn find(&self, id: u64, phase: Phase) -> Option<&Entity> {
         let mut removed = self.tick.removed.iter().filter(|entity| entity.id == id);
         match phase {
+            // What went in a gap has no last tick.
+            _ if self.tick.follows_gap => self.entities.get(&id),
             Phase::BeforeRemovals => removed.next().or_else(|| self.entities.get(&id)),
             Phase::LatestHolder => self.entities.get(&id).or_else(|| removed.next_back()),
             Phase::Final => self.entities.get(&id),

@@ -1,0 +1,134 @@
+//! The core is one node of a cluster: it misses part of the log, then imports the owner's state.
+
+use anyhow::{Context, Result};
+use viewcast_core::{Declaration, History, LiveWorld};
+use viewcast_proto::{self as proto, cluster::WorldState};
+
+use super::{Driver, MAX_DRAWS};
+use crate::simulation::check::Cause;
+use crate::simulation::coverage::Situation;
+use crate::simulation::log::Entry;
+use crate::simulation::model::{Crowding, World};
+
+/// The world's owner as the model has it, and what it would tell a follower.
+struct Owner {
+    model: World,
+    log: Vec<Entry>,
+    stream_is_new: bool,
+    /// Oldest first.
+    acks: Vec<(u64, proto::InputAck)>,
+}
+
+impl Driver<'_> {
+    pub(super) fn maybe_miss_entries(&mut self) -> Result<()> {
+        // Not by the dice, so that the other seeds' games have no part in this.
+        if self.seed % 5 != 4 || !self.game.dice.chance(0.08) {
+            return Ok(());
+        }
+        let ticks = self.game.dice.pick(&[0, 1, 2, 5, 12, 40]);
+        self.wait_until(self.now + self.interval() * ticks)?;
+        self.disturb_links()?;
+        let history = if self.game.dice.chance(0.25) { History::Other } else { History::Same };
+        for _ in 0..MAX_DRAWS {
+            let owner = self.play_unseen(ticks, history)?;
+            if let Ok(model) = self.model.skip_to(&owner.model, history == History::Same) {
+                return self.import(owner, model, history);
+            }
+        }
+        anyhow::bail!("the generator found no gap that the rules cover")
+    }
+
+    /// Draws what the core misses. Another owner starts empty, from a new publisher.
+    fn play_unseen(&mut self, ticks: u32, history: History) -> Result<Owner> {
+        let mut owner = Owner {
+            model: self.model.clone(),
+            log: self.log.clone(),
+            stream_is_new: self.stream_is_new,
+            acks: Vec::new(),
+        };
+        if history == History::Other {
+            self.reopen_unseen(&mut owner);
+            owner.log.drain(..owner.log.len() - 1);
+            self.tick_unseen(&mut owner, &World::new(&self.game.declared))?;
+        }
+        for remaining in (0..=ticks).rev() {
+            if self.game.dice.chance(0.04) {
+                owner.log.push(Entry::Retuned(self.game.retune()));
+                owner.model.redeclare(&self.game.declared);
+            }
+            if self.game.dice.chance(0.03) {
+                self.reopen_unseen(&mut owner);
+            }
+            if remaining > 0 {
+                let before = owner.model.clone();
+                self.tick_unseen(&mut owner, &before)?;
+            }
+        }
+        Ok(owner)
+    }
+
+    fn reopen_unseen(&mut self, owner: &mut Owner) {
+        self.game.redeclare();
+        self.game.set_clocks();
+        owner.log.push(Entry::Opened(self.game.declared.clone()));
+        owner.model.redeclare(&self.game.declared);
+        owner.stream_is_new = true;
+    }
+
+    /// The tick follows from the owner's model, and is applied to `onto`.
+    fn tick_unseen(&mut self, owner: &mut Owner, onto: &World) -> Result<()> {
+        let inputs = self.inputs();
+        let mut draws = (0..MAX_DRAWS).filter_map(|_| {
+            let parts = self.game.tick(&owner.model, &inputs, owner.stream_is_new);
+            Some((onto.after(&parts, owner.stream_is_new).ok()?, parts))
+        });
+        let (model, parts) = draws.next().context("the generator found no tick for the gap")?;
+        (owner.model, owner.stream_is_new) = (model, false);
+        owner.acks.append(&mut owner.model.tick.acks);
+        owner.model.end_tick();
+        owner.log.push(Entry::Tick(parts));
+        self.game.advance();
+        Ok(())
+    }
+
+    fn import(&mut self, owner: Owner, mut model: World, history: History) -> Result<()> {
+        let mut state = self.export_after(&owner.log)?;
+        for update in state.viewers.iter_mut().filter_map(|viewer| viewer.update.as_mut()) {
+            let newest = owner.acks.iter().rfind(|(viewer, _)| *viewer == update.id);
+            update.input_ack = newest.map(|(_, ack)| ack.clone());
+            model.tick.acks.extend(newest.cloned());
+        }
+        self.trace.note(|| format!("step {} imports {history:?} {state:?}", model.step));
+        let is_retuned = state.declaration != Some(self.core.declaration().to_proto());
+        self.core.miss_events();
+        self.core.import(&state, history, self.now)?;
+
+        let is_reused = |id| model.is_reused(id);
+        self.seen.note(Situation::Gap);
+        self.seen.note_if(history == History::Other, Situation::OwnerChanged);
+        self.seen.note_if(is_retuned, Situation::RetunedInGap);
+        self.seen.note_if(model.entities.keys().copied().any(is_reused), Situation::IdReusedInGap);
+        (self.model, self.log, self.stream_is_new) = (model, owner.log, owner.stream_is_new);
+        // The ranges are the owner's, on their way from crowds that this node never saw.
+        self.crowding = Crowding::default();
+        self.crowding.observe(&self.model);
+        (self.last_tick_at, self.quiet_ticks) = (self.now, self.model.rules.rest_ticks().max(2));
+        self.clients.values_mut().for_each(|client| client.note_new_rules(self.model.step));
+        self.inspect_all(Cause::Tick)?;
+        self.core.take_stats();
+        self.check_counts()?;
+        self.model.end_tick();
+        self.query()?;
+        self.wait_until(self.now + self.interval())
+    }
+
+    /// From a node that has had the whole log, and never an import.
+    fn export_after(&self, log: &[Entry]) -> Result<WorldState> {
+        let Some(Entry::Opened(first)) = log.first() else { unreachable!("a log opens its world") };
+        let mut node = LiveWorld::new(Declaration::new(first)?, self.limits);
+        for entry in log {
+            entry.play(&mut node)?;
+        }
+        Ok(node.export())
+    }
+}
