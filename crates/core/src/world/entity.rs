@@ -86,6 +86,8 @@ pub(crate) struct Entity {
     pub birth: u64,
 }
 
+const _: () = assert!(size_of::<Entity>() <= 3 * 64);
+
 /// The part of an entity that every pass reads, in one cache line.
 #[derive(Debug, Clone, Copy, Default)]
 #[repr(align(64))]

@@ -12,7 +12,8 @@ use super::{Entities, Step};
 pub(crate) struct Grant {
     /// Sorted.
     ids: Vec<u64>,
-    /// Entities removed in this step, which keep the grant until it ends.
+    /// Entities removed in this step, which keep the grant until it ends. By id, then oldest
+    /// first: an order by slot would give a viewer different bodies on different nodes.
     removed: Vec<(u64, Slot)>,
 }
 
@@ -36,7 +37,7 @@ impl Grant {
         }
         let id = entities[slot].id;
         (self.ids.binary_search(&id).is_ok() && !entities.is_superseded(slot))
-            || self.removed.binary_search(&(id, slot)).is_ok()
+            || self.removed_holders(id).any(|holder| holder == slot)
     }
 
     /// Present holders first. A slot may come twice.
@@ -47,6 +48,12 @@ impl Grant {
 
     fn removed(&self) -> impl Iterator<Item = Slot> {
         self.removed.iter().map(|&(_, slot)| slot)
+    }
+
+    #[inline]
+    fn removed_holders(&self, id: u64) -> impl Iterator<Item = Slot> {
+        let from = &self.removed[self.removed.partition_point(|&(other, _)| other < id)..];
+        from.iter().take_while(move |&&(other, _)| other == id).map(|&(_, slot)| slot)
     }
 
     /// Returns whether that changed anything. `ids` are sorted.
@@ -61,7 +68,7 @@ impl Grant {
     /// `holders` has the ids to drop, each with the removed entity that keeps the grant for now.
     pub(super) fn drop_removed(&mut self, holders: &HashMap<u64, Slot>) {
         self.ids.retain(|id| holders.get(id).map(|&slot| self.removed.push((*id, slot))).is_none());
-        self.removed.sort_unstable();
+        self.removed.sort_by_key(|&(id, _)| id);
         self.removed.dedup();
     }
 }

@@ -112,6 +112,18 @@ fn a_viewer_keeps_the_body_that_its_avatar_had_last() {
 }
 
 #[test]
+fn the_body_that_a_viewer_keeps_does_not_depend_on_slots() {
+    let bodies = [[ME, 1], [1, ME]].map(|ids| {
+        let mut game = Game::empty(&world(), Limits::default());
+        game.tick(ids.map(|id| at(id, 0.0)), [player(ME)]);
+        game.update([entity(1).removed()]);
+        game.tick([at(ME, 1.0).removed(), at(ME, 2.0).removed()], [player(ME)]);
+        game.core.export().viewers[0].body
+    });
+    assert_eq!(bodies[0], bodies[1]);
+}
+
+#[test]
 fn a_refused_spawn_is_still_secret_when_it_is_created() {
     let [mut owner, mut follower] = nodes(&world(), &[]);
     let secret = tick([at(1, f64::NAN).only_for(Audience::Owner)], []);

@@ -13,6 +13,7 @@ use super::generate::{Game, Inputs, VIEWERS};
 use super::log::Entry;
 use super::model::World;
 
+/// The variable `SEEDS` gives another number.
 const SEEDS: u64 = 200;
 const ENTRIES: u64 = 80;
 
