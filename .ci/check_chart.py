@@ -1,29 +1,28 @@
 """A real API server takes the chart, and the relay runs as the pod that it then holds."""
 
-import base64
-import json
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from deployed import (
     DEPLOY,
     effective_configuration,
-    get,
-    image,
     is_open,
     make_certificate,
     output,
+    play,
     serving,
-    try_relay,
+    until,
 )
-from kubernetes_api import api_server, create, define_service_monitor, find
-from processes import CheckError, require
+from helm_release import POD_ADDRESS, Release, selects
+from kubernetes_api import api_server, define_service_monitor, find
+from processes import CheckError, require, running
 
-# Not 127.0.0.1, so as to miss a port that is bound to that alone.
-POD_ADDRESS = "127.0.0.2"
+NATS_PORT = 4222
+NATS = {"url": f"tls://127.0.0.1:{NATS_PORT}"}
 EVERY_OPTION = {
     "image": {"tag": "1", "pullSecrets": [{"name": "registry"}]},
     "config": {
@@ -32,7 +31,13 @@ EVERY_OPTION = {
     },
     "existingSecret": "mine",
     "tls": {"secretName": "certificate"},
-    "clientService": {"type": "LoadBalancer", "port": 443, "annotations": {"a": "b"}},
+    "clientService": {
+        "type": "LoadBalancer",
+        "port": 443,
+        "sessionAffinity": "ClientIP",
+        "externalTrafficPolicy": "Local",
+        "annotations": {"a": "b"},
+    },
     "disruptionBudget": {"maxUnavailable": 0},
     "serviceMonitor": {
         "enabled": True,
@@ -45,101 +50,19 @@ EVERY_OPTION = {
     "nodeSelector": {"pool": "games"},
     "tolerations": [{"operator": "Exists"}],
 }
-
-
-def selects(selector: dict[str, str], metadata: Any) -> bool:
-    return bool(selector) and selector.items() <= metadata["labels"].items()
-
-
-class Release:
-    """Alone in a namespace that admits only restricted pods."""
-
-    def __init__(self, name: str, folder: Path) -> None:
-        self.name, self.folder, self.scope = name, folder / name, f"--namespace={name}"
-        output("kubectl", "create", "namespace", name)
-        restricted = "pod-security.kubernetes.io/enforce=restricted"
-        output("kubectl", "label", "namespace", name, restricted)
-        output("kubectl", "create", "serviceaccount", "default", self.scope)
-
-    def install(self, values: Any) -> None:
-        chart = [self.name, str(DEPLOY / "helm/viewcast"), self.scope, "--values=-"]
-        chart.append("--set=image.repository=example.test/viewcast")
-        manifests = output("helm", "template", *chart, stdin=json.dumps(values))
-        strictly = ["--dry-run=server", "--validate=strict", self.scope]
-        output("kubectl", "apply", "-f-", *strictly, stdin=manifests)
-        output("helm", "upgrade", "--install", *chart, stdin=json.dumps(values))
-        [deployment] = find("deployments", self.scope)
-        self.pod = deployment["spec"]["template"]
-        [self.container] = self.pod["spec"]["containers"]
-        metadata = self.pod["metadata"] | {"name": "relay"}
-        create(
-            self.pod | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata},
-            *strictly,
-        )
-
-    def secret(self, name: str) -> Path:
-        """As the kubelet would mount it."""
-        [secret] = find("secrets", self.scope, f"--field-selector=metadata.name={name}")
-        (self.folder / name).mkdir(parents=True, exist_ok=True)
-        for key, value in secret["data"].items():
-            (self.folder / name / key).write_bytes(base64.b64decode(value))
-        return self.folder / name
-
-    def port(self, name: str) -> int:
-        [port] = [it for it in self.container["ports"] if it["name"] == name]
-        return int(port["containerPort"])
-
-    def run(self, viewcast: Path, secret: str, ca: Path | None = None) -> Any:
-        """Returns the relay's effective configuration."""
-        relay = image(viewcast, self.container["args"])
-        volumes = {it["name"]: it["secret"] for it in self.pod["spec"]["volumes"]}
-        for mount in self.container["volumeMounts"]:
-            name = volumes[mount["name"]]["secretName"]
-            relay.mounts[mount["mountPath"]] = self.secret(name)
-        with serving(relay):
-            for kind in ["readinessProbe", "livenessProbe"]:
-                probe = self.container[kind]["httpGet"]
-                url = f"{probe['scheme']}://{POD_ADDRESS}:{self.port(probe['port'])}"
-                require(get(url + probe["path"], ca=ca)[0] == 200, f"{kind} fails")
-            self.check_routes()
-            for monitor in find("servicemonitors", self.scope):
-                self.scrape(monitor["spec"], ca)
-            try_relay(viewcast, self.secret(secret), POD_ADDRESS, ca)
-        return effective_configuration(relay)
-
-    def check_routes(self) -> None:
-        [budget] = find("poddisruptionbudgets", self.scope)
-        covered = selects(
-            budget["spec"]["selector"]["matchLabels"], self.pod["metadata"]
-        )
-        require(covered, "the disruption budget misses the pod")
-        for service in (it["spec"] for it in find("services", self.scope)):
-            require(
-                selects(service["selector"], self.pod["metadata"]), "no pod selected"
-            )
-            for port in service["ports"]:
-                name = port["targetPort"]
-                is_served = is_open(self.port(name), POD_ADDRESS, port["protocol"])
-                require(is_served, f"{name} is not served")
-                is_inside = service["type"] == "ClusterIP"
-                require(is_inside or name.startswith("clients"), f"{name} is exposed")
-
-    def scrape(self, monitor: Any, ca: Path | None) -> None:
-        """As the Prometheus Operator would."""
-        selector, [endpoint] = monitor["selector"]["matchLabels"], monitor["endpoints"]
-        services = find("services", self.scope)
-        [service] = [it for it in services if selects(selector, it["metadata"])]
-        job = service["metadata"]["labels"][monitor["jobLabel"]]
-        require(job == "viewcast", f"the alerts would miss the job {job}")
-        [port] = [
-            it for it in service["spec"]["ports"] if it["name"] == endpoint["port"]
-        ]
-        source = endpoint["authorization"]["credentials"]
-        credential = (self.secret(source["name"]) / source["key"]).read_text()
-        url = f"{endpoint['scheme']}://{POD_ADDRESS}:{self.port(port['targetPort'])}"
-        require(
-            get(f"{url}/metrics", credential, ca)[0] == 200, "the scrape is refused"
-        )
+REFUSED = [
+    ("existingSecret", {"config": {"admin_credential": "it would be an argument"}}),
+    ("nats.credentialSecret", {"config": {"nats_credential": "so would this"}}),
+    ("nats.credentialSecret", {"nats": {"url": "nats://and:this@nats:4222"}}),
+    ("set nats.url", {"config": {"nats": NATS["url"]}}),
+    ("replicas over 1 needs nats.url", {"replicas": 2}),
+    ("autoscaler.enabled needs nats.url", {"autoscaler": {"enabled": True}}),
+    ("needs nats.url", {"nats": {"caSecret": "ca"}}),
+    (
+        "resources.requests.cpu",
+        {"nats": NATS, "autoscaler": {"enabled": True}, "resources": None},
+    ),
+]
 
 
 def require_refusal(word: str, attempt: Callable[[], object]) -> None:
@@ -155,23 +78,26 @@ def check_defaults(viewcast: Path, folder: Path) -> None:
     release = Release("viewcast", folder)
     release.install({})
     release.run(viewcast, "viewcast")
+    lingers = (
+        "lifecycle" in release.container or "minReadySeconds" in release.deployment
+    )
+    require(not lingers, "an upgrade would leave two lone relays behind one Service")
 
     key = (release.secret("viewcast") / "token-key").read_text()
     release.install({"config": {"limits": {"wolrds": 1}}})
     kept = (release.secret("viewcast") / "token-key").read_text()
     require(kept == key, "an upgrade changed the token key")
     require_refusal("wolrds", lambda: release.run(viewcast, "viewcast"))
-    exposed = {"config": {"admin_credential": "it would be an argument"}}
-    require_refusal("existingSecret", lambda: release.install(exposed))
+    for message, values in REFUSED:
+        require_refusal(message, partial(release.install, values))
 
 
 def check_every_option(viewcast: Path, folder: Path) -> None:
     release = Release("eu", folder)
     certificate, key = make_certificate(folder)
     output(DEPLOY / "make-secrets", folder / "mine")
-    new_secret = ["kubectl", "create", "secret", release.scope]
-    output(*new_secret, "generic", "mine", f"--from-file={folder / 'mine'}")
-    output(*new_secret, "tls", "certificate", f"--cert={certificate}", f"--key={key}")
+    release.add_secret("generic", "mine", f"--from-file={folder / 'mine'}")
+    release.add_secret("tls", "certificate", f"--cert={certificate}", f"--key={key}")
     release.install(EVERY_OPTION)
     require(find("servicemonitors", release.scope), "there is no ServiceMonitor")
     limits = release.run(viewcast, "mine", certificate)["limits"]
@@ -179,8 +105,86 @@ def check_every_option(viewcast: Path, folder: Path) -> None:
     require(got == (8 << 20, 2_000_000), f"the limits arrived as {got}")
 
 
+@contextmanager
+def strict_nats(release: Release) -> Iterator[dict[str, str]]:
+    """It wants TLS, a client certificate and a password. Gives the values that have them."""
+    server, client = release.folder / "server", release.folder / "client"
+    for folder in server, client:
+        folder.mkdir(parents=True)
+    certificate, key = make_certificate(server)
+    client_certificate, client_key = make_certificate(client)
+    release.add_secret("generic", "login", "--from-literal=credential=relay:password")
+    release.add_secret("generic", "ca", f"--from-file=ca.crt={certificate}")
+    release.add_secret(
+        "tls", "client", f"--cert={client_certificate}", f"--key={client_key}"
+    )
+    with running(
+        *["nats-server", "--addr=127.0.0.1", f"--port={NATS_PORT}"],
+        *["--jetstream", f"--store_dir={server}", f"--log={server / 'log'}"],
+        *["--user=relay", "--pass=password"],
+        *["--tlsverify", f"--tlscacert={client_certificate}"],
+        *[f"--tlscert={certificate}", f"--tlskey={key}"],
+    ):
+        until("NATS", lambda: is_open(NATS_PORT))
+        yield NATS | {
+            "credentialSecret": "login",
+            "caSecret": "ca",
+            "certificateSecret": "client",
+        }
+
+
+def check_cluster(viewcast: Path, folder: Path) -> None:
+    release, other_pod = Release("us", folder), "127.0.0.3"
+    with strict_nats(release) as nats:
+        release.install({"replicas": 3, "nats": nats})
+        name = release.run(viewcast, "us-viewcast")["cluster"]["name"]
+        require(name == "us_us", f"another release might share the name {name}")
+        with (
+            serving(release.relay(viewcast, POD_ADDRESS)),
+            serving(release.relay(viewcast, other_pod)),
+        ):
+            play(viewcast, release.secret("us-viewcast"), POD_ADDRESS, other_pod)
+    require(release.deployment["replicas"] == 3, "the replicas did not arrive")
+    [spread] = release.pod["spec"]["topologySpreadConstraints"]
+    is_spread = selects(spread["labelSelector"]["matchLabels"], release.pod["metadata"])
+    require(is_spread, "the spread misses the pods")
+    delay = release.container["lifecycle"]["preStop"]["sleep"]["seconds"]
+    left = release.pod["spec"]["terminationGracePeriodSeconds"] - delay
+    require(left == 15, f"the delay leaves the relay {left} s to stop in")
+
+
+def check_autoscaler(viewcast: Path, folder: Path) -> None:
+    # Twice this is too long for a cluster's name.
+    release = Release("asia" * 10, folder)
+    target = {"type": "AverageValue", "averageValue": "1k"}
+    pods = {"metric": {"name": "viewcast_connections"}, "target": target}
+    autoscaler = {"enabled": True, "metrics": [{"type": "Pods", "pods": pods}]}
+    values = {"nats": NATS, "autoscaler": autoscaler}
+    release.install(values)
+    effective_configuration(release.relay(viewcast))
+    [scaler] = (it["spec"] for it in find("horizontalpodautoscalers", release.scope))
+    measured = scaler["metrics"][0]["containerResource"]["container"]
+    require(measured == release.container["name"], f"no container is named {measured}")
+    [step] = scaler["behavior"]["scaleDown"]["policies"]
+    require((step["type"], step["value"]) == ("Pods", 1), f"it scales down by {step}")
+
+    # As the autoscaler would.
+    scaled = "{kind}/{name}".format(**scaler["scaleTargetRef"])
+    output("kubectl", "scale", scaled, "--replicas=7", release.scope)
+    release.install(values | {"config": {"cluster": {"name": "mine", "replicas": 3}}})
+    require(release.deployment["replicas"] == 7, "an upgrade undid the scaling")
+    cluster = effective_configuration(release.relay(viewcast))["cluster"]
+    got = (cluster["name"], cluster["replicas"])
+    require(got == ("mine", 3), f"the cluster's settings arrived as {got}")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary, api_server(Path(temporary, "k8s")):
         define_service_monitor()
-        check_defaults(Path(sys.argv[1]), Path(temporary))
-        check_every_option(Path(sys.argv[1]), Path(temporary))
+        for check in (
+            check_defaults,
+            check_every_option,
+            check_cluster,
+            check_autoscaler,
+        ):
+            check(Path(sys.argv[1]), Path(temporary))

@@ -150,10 +150,17 @@ def try_relay(viewcast: Path, secrets: Path, host: str, ca: Path | None = None) 
         credential = (secrets / name).read_text() if name else ""
         status, _ = get(admin + path, credential, ca)
         require(status == expected, f"{path} with {name} gave {status}")
+    play(viewcast, secrets, host, host, ca)
+
+
+def play(
+    viewcast: Path, secrets: Path, control: str, clients: str, ca: Path | None = None
+) -> None:
+    """Publishes a world to one host, and checks what clients get from the other."""
     report = output(
         viewcast,
         *["load", "--workload=town", "--viewers=2", "--seconds=1", "--json"],
-        *[f"--control={host}:{CONTROL}", f"--clients={host}:{CLIENTS}"],
+        *[f"--control={control}:{CONTROL}", f"--clients={clients}:{CLIENTS}"],
         f"--control-credential-file={secrets / 'control-credential'}",
         *([f"--ca-file={ca}"] if ca else []),
     )

@@ -204,3 +204,83 @@ tests:
           - exp_labels: { severity: warning, job: viewcast, instance: ill }
             exp_annotations:
               summary: The relay's TLS certificate has under a week left.
+
+  - name: a restart of NATS, or an outage
+    interval: 1m
+    input_series:
+      - series: viewcast_cluster_cut_off{job="viewcast", instance="well"}
+        values: 0 0 0 1 0
+      - series: viewcast_cluster_cut_off{job="viewcast", instance="ill"}
+        values: 0 0 1 1 1
+    alert_rule_test:
+      - { alertname: ViewcastCutOff, eval_time: 2m, exp_alerts: [] }
+      - alertname: ViewcastCutOff
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: viewcast, instance: ill }
+            exp_annotations:
+              summary: The relay cannot reach NATS, so it serves only the worlds that are published to it.
+
+  - name: 0.5% of entries are late, or 2%
+    interval: 1m
+    input_series:
+      - series: viewcast_cluster_lag_seconds_bucket{job="viewcast", instance="well", le="0.25"}
+        values: 0+995x20
+      - series: viewcast_cluster_lag_seconds_bucket{job="viewcast", instance="well", le="1"}
+        values: 0+1000x20
+      - series: viewcast_cluster_lag_seconds_bucket{job="viewcast", instance="well", le="+Inf"}
+        values: 0+1000x20
+      - series: viewcast_cluster_lag_seconds_bucket{job="viewcast", instance="ill", le="0.25"}
+        values: 0+980x20
+      - series: viewcast_cluster_lag_seconds_bucket{job="viewcast", instance="ill", le="1"}
+        values: 0+1000x20
+      - series: viewcast_cluster_lag_seconds_bucket{job="viewcast", instance="ill", le="+Inf"}
+        values: 0+1000x20
+    alert_rule_test:
+      - { alertname: ViewcastLogLagging, eval_time: 4m, exp_alerts: [] }
+      - alertname: ViewcastLogLagging
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: viewcast, instance: ill }
+            exp_annotations:
+              summary: Over 1% of other relays' ticks take 250 ms to get here. Check NATS, the CPU and the clocks.
+
+  - name: one gap in each of 50 worlds, or four in one
+    interval: 1m
+    input_series:
+      - series: viewcast_cluster_followed_worlds{job="viewcast", instance="well"}
+        values: 50x20
+      - series: viewcast_cluster_followed_worlds{job="viewcast", instance="ill"}
+        values: 1x20
+      - series: viewcast_cluster_gaps_total{job="viewcast", instance="well"}
+        values: 0x10 50x9
+      - series: viewcast_cluster_gaps_total{job="viewcast", instance="ill"}
+        values: 0x10 1 2 3 4x6
+    alert_rule_test:
+      - { alertname: ViewcastLogGaps, eval_time: 12m, exp_alerts: [] }
+      - alertname: ViewcastLogGaps
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: viewcast, instance: ill }
+            exp_annotations:
+              summary: The relay keeps missing ticks, and its players events. Check NATS's log for slow consumers.
+
+  - name: ten worlds that each last half a minute, or one that is fetched every 15 s
+    interval: 1m
+    input_series:
+      - series: viewcast_cluster_followed_worlds{job="viewcast", instance="well"}
+        values: 10x20
+      - series: viewcast_cluster_followed_worlds{job="viewcast", instance="ill"}
+        values: 1x20
+      - series: viewcast_cluster_resyncs_total{job="viewcast", instance="well"}
+        values: 0+20x20
+      - series: viewcast_cluster_resyncs_total{job="viewcast", instance="ill"}
+        values: 0+4x20
+    alert_rule_test:
+      - { alertname: ViewcastResyncing, eval_time: 5m, exp_alerts: [] }
+      - alertname: ViewcastResyncing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: viewcast, instance: ill }
+            exp_annotations:
+              summary: The relay keeps fetching whole worlds. Check for gaps, and for two game servers with one world.

@@ -80,3 +80,36 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The relay's TLS certificate has under a week left.
+
+      - alert: ViewcastCutOff
+        expr: viewcast_cluster_cut_off{job="viewcast"} > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The relay cannot reach NATS, so it serves only the worlds that are published to it.
+
+      - alert: ViewcastLogLagging
+        expr: |
+          histogram_quantile(0.99, rate(viewcast_cluster_lag_seconds_bucket{job="viewcast"}[5m])) > 0.25
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Over 1% of other relays' ticks take 250 ms to get here. Check NATS, the CPU and the clocks.
+
+      # A restart of NATS is one gap in each followed world.
+      - alert: ViewcastLogGaps
+        expr: |
+          increase(viewcast_cluster_gaps_total{job="viewcast"}[10m])
+            > 3 * clamp_min(max_over_time(viewcast_cluster_followed_worlds{job="viewcast"}[10m]), 1)
+        labels: { severity: warning }
+        annotations:
+          summary: The relay keeps missing ticks, and its players events. Check NATS's log for slow consumers.
+
+      # A world's first client is a resync too, so short matches make some all the time.
+      - alert: ViewcastResyncing
+        expr: |
+          increase(viewcast_cluster_resyncs_total{job="viewcast"}[10m])
+            > 30 * clamp_min(max_over_time(viewcast_cluster_followed_worlds{job="viewcast"}[10m]), 1)
+        labels: { severity: warning }
+        annotations:
+          summary: The relay keeps fetching whole worlds. Check for gaps, and for two game servers with one world.

@@ -1,16 +1,30 @@
+{{- include "viewcast.checkNats" . }}
+{{- $nats := .Values.nats }}
+{{- $secrets := include "viewcast.mountedSecrets" . | fromYaml }}
+{{- /* A lone relay that lingered would keep its worlds from clients that reach its successor. */}}
+{{- $stopDelay := 0 }}
+{{- if and $nats.url (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- $stopDelay = int .Values.rollout.stopDelaySeconds }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ include "viewcast.name" . }}
   labels: {{- include "viewcast.labels" . | nindent 4 }}
 spec:
-  # A world lives on one relay: a second would get clients whose game server publishes to the first.
-  replicas: 1
-  # The old relay is stopped as soon as the new one is ready, and not at all if that cannot start.
-  # It has no preStop delay, which would keep its worlds from clients that reach the new one.
+  {{- /* Otherwise each upgrade would undo the autoscaler's work. */}}
+  {{- if not .Values.autoscaler.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  {{- if $nats.url }}
+  minReadySeconds: {{ .Values.rollout.minReadySeconds }}
+  {{- end }}
+  # An old relay is stopped only once a new one is ready, and not at all if that cannot start.
   strategy:
     type: RollingUpdate
-    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+    rollingUpdate:
+      maxSurge: {{ empty $nats.url | ternary 1 .Values.rollout.maxSurge | toJson }}
+      maxUnavailable: 0
   selector:
     matchLabels: {{- include "viewcast.selector" . | nindent 6 }}
   template:
@@ -23,12 +37,24 @@ spec:
       automountServiceAccountToken: false
       # They would arrive as VIEWCAST_* variables.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ add .Values.terminationGracePeriodSeconds $stopDelay }}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       priorityClassName: {{ quote .Values.priorityClassName }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       affinity: {{ toJson .Values.affinity }}
+      {{- if and $nats.url .Values.spreadOver }}
+      topologySpreadConstraints:
+        {{- range .Values.spreadOver }}
+        - topologyKey: {{ quote . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "viewcast.selector" $ | nindent 14 }}
+          # The pods that a rollout is about to stop do not count.
+          matchLabelKeys: [pod-template-hash]
+        {{- end }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -52,6 +78,23 @@ spec:
             - --tls-key-file=/etc/viewcast/tls/tls.key
             - --tls-ports={{ join "," .Values.tls.ports }}
             {{- end }}
+            {{- with $nats.url }}
+            - {{ print "--nats=" . | quote }}
+            {{- if not (($.Values.config).cluster).name }}
+            # Two releases on one NATS would otherwise take each other's worlds.
+            - --cluster-name={{ include "viewcast.clusterName" $ }}
+            {{- end }}
+            {{- end }}
+            {{- if $nats.credentialSecret }}
+            - --nats-credential-file=/etc/viewcast/nats-credential/credential
+            {{- end }}
+            {{- if $nats.caSecret }}
+            - --cluster-ca-file=/etc/viewcast/nats-ca/ca.crt
+            {{- end }}
+            {{- if $nats.certificateSecret }}
+            - --cluster-cert-file=/etc/viewcast/nats-tls/tls.crt
+            - --cluster-key-file=/etc/viewcast/nats-tls/tls.key
+            {{- end }}
             {{- include "viewcast.flags" (list "-" .Values.config) | trim | nindent 12 }}
           ports:
             - { name: control, containerPort: 7400 }
@@ -59,7 +102,7 @@ spec:
             - { name: clients-udp, containerPort: 7401, protocol: UDP }
             - { name: admin, containerPort: 7402 }
           {{- $scheme := include "viewcast.adminScheme" . | upper }}
-          # Both are patient with a busy relay, as there is no other to take its place.
+          # Both are patient with a busy relay, as giving up on it would disconnect its players.
           readinessProbe:
             httpGet: { path: /readyz, port: admin, scheme: {{ $scheme }} }
             periodSeconds: 2
@@ -70,6 +113,10 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
+          {{- with $stopDelay }}
+          lifecycle:
+            preStop: { sleep: { seconds: {{ . }} } }
+          {{- end }}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -77,14 +124,11 @@ spec:
             capabilities: { drop: [ALL] }
           # Whole folders, so that a changed Secret reaches the running relay.
           volumeMounts:
-            - { name: secrets, mountPath: /etc/viewcast/secrets, readOnly: true }
-            {{- if .Values.tls.secretName }}
-            - { name: tls, mountPath: /etc/viewcast/tls, readOnly: true }
+            {{- range $folder, $_ := $secrets }}
+            - { name: {{ $folder }}, mountPath: /etc/viewcast/{{ $folder }}, readOnly: true }
             {{- end }}
       volumes:
-        - name: secrets
-          secret: { secretName: {{ include "viewcast.secret" . | quote }} }
-        {{- with .Values.tls.secretName }}
-        - name: tls
-          secret: { secretName: {{ quote . }} }
+        {{- range $folder, $name := $secrets }}
+        - name: {{ $folder }}
+          secret: { secretName: {{ quote $name }} }
         {{- end }}

@@ -20,6 +20,10 @@ metadata:
   annotations: {{ toJson .Values.clientService.annotations }}
 spec:
   type: {{ .Values.clientService.type }}
+  sessionAffinity: {{ .Values.clientService.sessionAffinity }}
+  {{- if ne .Values.clientService.type "ClusterIP" }}
+  externalTrafficPolicy: {{ .Values.clientService.externalTrafficPolicy }}
+  {{- end }}
   selector: {{- include "viewcast.selector" . | nindent 4 }}
   ports:
     - { name: clients, port: {{ .Values.clientService.port }}, targetPort: clients }
