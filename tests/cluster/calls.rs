@@ -183,6 +183,30 @@ async fn any_node_kicks_a_client_of_any_node() {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn worlds_are_listed_while_others_open_and_close() {
+    let cluster = Cluster::start().await;
+    let [first, second, third] = &cluster.nodes;
+    let _game = first.open().await;
+    let churn = async {
+        for _ in 0..30 {
+            let _game = second.try_open(world("annex")).await.unwrap();
+            assert_eq!(call(second, "DELETE", "/v1/worlds/annex").await.status, 204);
+        }
+    };
+    let list = async {
+        loop {
+            let names = column(&get(third, "/v1/worlds").await["worlds"], "name");
+            assert!(names == json!([WORLD]) || names == json!(["annex", WORLD]), "{names}");
+        }
+    };
+    tokio::select! {
+        () = churn => {}
+        () = list => {}
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn frames_are_summed_over_nodes() {
     let cluster = Cluster::start().await;
     let (mut game, mut client) = cluster.followed().await;

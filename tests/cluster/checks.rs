@@ -1,6 +1,9 @@
 //! The checks of a [`Play`] pass on one relay, and fail when it is sent something else.
 
-use crate::{harness::*, play::Play};
+use crate::{
+    harness::*,
+    play::{ALL, Play},
+};
 
 #[tokio::test]
 async fn one_relay_passes_them_through_a_change_of_publisher() {
@@ -8,7 +11,7 @@ async fn one_relay_passes_them_through_a_change_of_publisher() {
     let mut play = Play::start([&relay; 3]).await;
     play.publish_on(&relay).await;
     play.finish().await;
-    play.assert_undisturbed(&[1, 2, 3, 4, 5, 6]);
+    play.assert_undisturbed(&ALL);
 }
 
 async fn fault_after(sabotage: fn(&mut Tick)) -> String {

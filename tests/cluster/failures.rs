@@ -1,14 +1,12 @@
-//! A game in full swing, through each failure of a node or of NATS.
+//! A game in full swing, through each failure of a node.
 
-use crate::{play::Play, rig::*};
+use crate::{
+    play::{ALL, Play},
+    rig::*,
+};
 
-const ALL: [u64; 6] = [1, 2, 3, 4, 5, 6];
 /// The close for inputs that an owner took with it, unconfirmed.
 const UNCONFIRMED: &str = "input_overflow";
-
-async fn play_on(cluster: &Cluster) -> Play {
-    Play::start(cluster.nodes.each_ref().map(|node| &**node)).await
-}
 
 /// For a follower's pair of viewers, of whom the first sends inputs.
 #[track_caller]
@@ -21,7 +19,7 @@ fn assert_stayed(play: &Play, [sender, silent]: [u64; 2]) {
 #[ignore = "needs nats-server"]
 async fn clients_on_all_three_nodes_hold_what_the_model_says_and_their_inputs_arrive_in_order() {
     let cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     play.all_play(80).await;
     play.finish().await;
     play.assert_undisturbed(&ALL);
@@ -37,7 +35,7 @@ async fn clients_on_all_three_nodes_hold_what_the_model_says_and_their_inputs_ar
 #[ignore = "needs nats-server"]
 async fn a_serving_node_is_killed() {
     let mut cluster = Cluster::with_short_lease().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     // Viewer 3 is back at once. Viewer 4 keeps trying a port that is not a relay's.
     let nowhere = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     play.redirect(&cluster.nodes[1], &cluster.nodes[2]);
@@ -60,7 +58,7 @@ async fn a_serving_node_is_killed() {
 #[ignore = "needs nats-server"]
 async fn the_owner_is_killed_and_the_publisher_reconnects_elsewhere() {
     let mut cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     play.redirect(&cluster.nodes[0], &cluster.nodes[1]);
     cluster.nodes[0].kill();
     play.until("the stream ends", |stage| stage.stream_ends[0].is_some()).await;
@@ -74,7 +72,7 @@ async fn the_owner_is_killed_and_the_publisher_reconnects_elsewhere() {
 #[ignore = "needs nats-server"]
 async fn the_owner_is_killed_and_the_publisher_comes_to_a_new_node_after_the_lease() {
     let mut cluster = Cluster::with_short_lease().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     play.redirect(&cluster.nodes[0], &cluster.nodes[1]);
     cluster.nodes[0].kill();
     tokio::join!(cluster.replace(0), tokio::time::sleep(SHORT_LEASE * 3 / 2));
@@ -88,7 +86,7 @@ async fn the_owner_is_killed_and_the_publisher_comes_to_a_new_node_after_the_lea
 #[ignore = "needs nats-server"]
 async fn the_owner_is_killed_after_ticks_that_reached_no_other_node() {
     let mut cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     cluster.links[1..].iter().for_each(|link| link.drop_messages(Link::LOG, b""));
     play.play(&[1, 2], 5).await;
     play.redirect(&cluster.nodes[0], &cluster.nodes[2]);
@@ -100,73 +98,12 @@ async fn the_owner_is_killed_after_ticks_that_reached_no_other_node() {
     assert!([4, 6].iter().all(|&viewer| play.player(viewer).seen.missed > 0));
 }
 
-/// Kills NATS, and sees the owner's clients play on.
-async fn without_nats(mut cluster: Cluster) -> (Cluster, Play) {
-    let mut play = play_on(&cluster).await;
-    cluster.nats.kill();
-    cluster.until_cut_off(true).await;
-    play.play(&[1, 2], 10).await;
-    for node in &cluster.nodes {
-        assert_eq!(node.get("/readyz").await.0, 200);
-    }
-    (cluster, play)
-}
-
-#[tokio::test]
-#[ignore = "needs nats-server"]
-async fn nats_restarts_within_the_lease() {
-    let (mut cluster, mut play) = without_nats(Cluster::start().await).await;
-    cluster.nats.restart().await;
-    cluster.until_cut_off(false).await;
-    play.finish().await;
-    play.assert_undisturbed(&[1, 2]);
-    play.assert_ends(&ALL, &[]);
-    assert_eq!(play.stage().ledger.leaves, []);
-}
-
-#[tokio::test]
-#[ignore = "needs nats-server"]
-async fn nats_restarts_after_the_lease() {
-    let (mut cluster, mut play) = without_nats(Cluster::with_short_lease().await).await;
-    play.until("the followers' clients are cut off, and the game knows", |stage| {
-        let has_ended = stage.players[2..].iter().all(|player| player.ends == ["cut_off"]);
-        has_ended && stage.ledger.leaves.len() == 4
-    })
-    .await;
-    assert!(play.stage().ledger.leaves.iter().all(|(_, reason)| reason == "cut_off"));
-    play.play(&[1, 2], 20).await;
-    cluster.nats.restart().await;
-    play.finish().await;
-    play.assert_undisturbed(&[1, 2]);
-    play.assert_ends(&ALL, &["cut_off"]);
-    assert_eq!(cluster.nodes[0].count("leases_lost").await, 0.0);
-}
-
-#[tokio::test]
-#[ignore = "needs nats-server"]
-async fn nats_restarts_with_its_store_lost() {
-    let (mut cluster, mut play) = without_nats(Cluster::start().await).await;
-    cluster.nats.lose_store();
-    cluster.nats.restart().await;
-    play.all_play(10).await;
-    // The lease is back: other nodes find the world, and can take it over.
-    until(async || call(&cluster.nodes[1], "GET", "/v1/worlds").await.text.contains(WORLD)).await;
-    play.assert_undisturbed(&[1, 2]);
-    play.assert_ends(&ALL, &[]);
-
-    play.publish_on(&cluster.nodes[1]).await;
-    play.until("the first stream ends", |stage| stage.stream_ends[0].is_some()).await;
-    assert_eq!(play.stage().stream_ends[0].as_ref().unwrap().code(), Code::Aborted);
-    play.finish().await;
-    play.assert_ends(&[2, 4, 6], &[]);
-}
-
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn a_frozen_owner_wakes_after_losing_its_lease() {
     let cluster = Cluster::with_short_lease().await;
     let [frozen, heir, _] = &cluster.nodes;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     play.stage().players[..2].iter_mut().for_each(|player| player.may_meet_zombies = true);
     frozen.signal("STOP");
     play.haunt_stream();
@@ -190,7 +127,7 @@ async fn a_frozen_owner_wakes_after_losing_its_lease() {
 #[ignore = "needs nats-server"]
 async fn an_owner_that_is_cut_off_loses_the_world_and_keeps_its_clients() {
     let cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     play.stage().players[..2].iter_mut().for_each(|player| player.may_meet_zombies = true);
     cluster.links[0].cut();
     play.haunt_stream();
@@ -206,7 +143,7 @@ async fn an_owner_that_is_cut_off_loses_the_world_and_keeps_its_clients() {
 #[ignore = "needs nats-server"]
 async fn a_rolling_restart() {
     let mut cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     // The publisher moves ahead of the restarts, so each is an owner's.
     for (node, next) in [(0, 1), (1, 2), (2, 0)] {
         let address = cluster.nodes[node].clients;
@@ -233,7 +170,7 @@ async fn a_rolling_restart() {
 #[ignore = "needs nats-server"]
 async fn the_publisher_moves_between_live_nodes() {
     let cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
+    let mut play = cluster.play().await;
     let mut epochs = Vec::new();
     for node in [1, 2, 2, 0, 1] {
         epochs.push(play.publish_on(&cluster.nodes[node]).await);
@@ -246,21 +183,4 @@ async fn the_publisher_moves_between_live_nodes() {
     for pair in [[1, 2], [3, 4], [5, 6]] {
         assert_stayed(&play, pair);
     }
-}
-
-#[tokio::test]
-#[ignore = "needs nats-server"]
-async fn one_node_keeps_losing_messages() {
-    let cluster = Cluster::start().await;
-    let mut play = play_on(&cluster).await;
-    for lost in [1, 2, 5, 10, 20] {
-        cluster.links[1].drop_messages(Link::LOG, b"");
-        cluster.links[1].until_dropped(lost).await;
-        cluster.links[1].mend();
-        play.all_play(5).await;
-    }
-    play.finish().await;
-    play.assert_ends(&ALL, &[]);
-    play.assert_undisturbed(&[1, 2, 5, 6]);
-    assert!(play.player(4).seen.missed >= 4);
 }

@@ -101,12 +101,14 @@ async fn a_viewers_removal_survives_a_gap_although_it_is_declared_again() {
     cluster.links[1].drop_messages(Link::LOG, b"");
     let viewers = vec![ViewerUpdate { remove: true, ..viewer(1) }];
     game.apply(Tick { viewers, ..tick(2, []) }).await;
-    game.apply(scene(3, [with_block(at(2, 2.0), 0, MARKER)])).await;
-    // More than heartbeats alone could be, in so short a time.
-    cluster.links[1].until_dropped(3).await;
+    // The id goes to another player, who sees other things.
+    game.apply(scene(3, [at(3, 3.0)])).await;
+    // A call's answer comes through NATS behind those ticks.
+    get(&cluster.nodes[1], TOWN).await;
     cluster.links[1].mend();
 
     let close = closed(&mut client).await;
+    assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
     assert_eq!((close.reason, close.retry), (CloseReason::ViewerRemoved, Retry::Never));
     assert_eq!(game.event_of(id(&client)).await, "viewer_removed");
     let mut client = cluster.nodes[1].watch(1, 3).await;
@@ -122,7 +124,8 @@ async fn a_retune_a_reset_and_a_deletion_each_survive_a_gap() {
     let unheard = async |change: &mut (dyn Future<Output = ()> + Unpin)| {
         link.drop_messages(Link::LOG, b"");
         change.await;
-        link.until_dropped(1).await;
+        // A call's answer comes through NATS behind the change.
+        call(follower, "GET", TOWN).await;
         link.mend();
     };
     let (_game, mut client) = cluster.followed().await;

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use futures_util::{FutureExt, StreamExt};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::{play::Play, rig::*};
+use crate::{
+    play::{ALL, Play},
+    rig::*,
+};
 
 /// A game in play, a client of NATS, and what the nodes have said so far, by subject.
 async fn overhear(cluster: &Cluster) -> (Play, async_nats::Client, BTreeMap<String, Vec<Bytes>>) {
@@ -13,7 +16,7 @@ async fn overhear(cluster: &Cluster) -> (Play, async_nats::Client, BTreeMap<Stri
     let subjects = ["viewcast.>", "$KV.viewcast.>"].map(|subjects| nats.subscribe(subjects));
     let subscriptions = futures_util::future::try_join_all(subjects).await.unwrap();
     nats.flush().await.unwrap();
-    let play = Play::start(cluster.nodes.each_ref().map(|node| &**node)).await;
+    let play = cluster.play().await;
     for viewer in [1, 3, 5] {
         get(&cluster.nodes[1], &format!("{TOWN}/viewers/{viewer}/view")).await;
     }
@@ -48,7 +51,7 @@ async fn random_bytes_disturb_no_client() {
     }
     nats.flush().await.unwrap();
     play.finish().await;
-    play.assert_ends(&[1, 2, 3, 4, 5, 6], &[]);
+    play.assert_ends(&ALL, &[]);
 }
 
 /// Whoever may publish there is trusted, so such a message may spoil its world, but only that.

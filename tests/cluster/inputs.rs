@@ -36,12 +36,15 @@ async fn a_viewer_that_connects_twice_keeps_the_newer_connection_on_whichever_no
 async fn an_older_connection_that_the_owner_hears_of_late_does_not_win() {
     let cluster = Cluster::start().await;
     let (mut game, _client) = cluster.followed().await;
-    cluster.links[0].drop_messages(".report", b"");
-    let mut older = cluster.nodes[1].join("ws", 7).await;
-    cluster.links[0].until_dropped(1).await;
-    let mut newer = cluster.nodes[0].join("ws", 7).await;
+    // The bytes of the viewer's id, in the report of its join.
+    cluster.links[1].stall_at(&[0xff; 9]);
+    let mut older = cluster.nodes[1].join("ws", u64::MAX).await;
+    cluster.links[1].until_stalled().await;
+    // The owner knows another node's clock only to within a trip through NATS.
+    tokio::time::sleep(SHORT).await;
+    let mut newer = cluster.nodes[0].join("ws", u64::MAX).await;
     assert_eq!(game.event_of(id(&newer)).await, "connected");
-    cluster.links[0].mend();
+    cluster.links[1].mend();
     assert_eq!(closed(&mut older).await.reason, CloseReason::Replaced);
     assert_heard(&mut newer, &mut game).await;
 }
@@ -70,6 +73,22 @@ async fn inputs_arrive_once_although_a_report_or_its_receipt_is_lost() {
     assert_inputs(&mut game, &client, 3..5).await;
     assert_heard(&mut client, &mut game).await;
     assert!(repeats().await > before);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn the_last_inputs_of_a_nodes_last_client_arrive_although_they_take_long() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut client) = cluster.followed().await;
+    let connection = id(&client);
+    cluster.links[0].drop_messages(".report", b"goodbye");
+    client.send_input(b"goodbye", None).unwrap();
+    drop(client);
+    // Each try waits a quarter of the lease, and a copy without clients is kept for half of it.
+    cluster.links[0].until_dropped(3).await;
+    cluster.links[0].mend();
+    assert_eq!(game.event_of(connection).await, "input 1");
+    assert_eq!(game.event_of(connection).await, "client_left");
 }
 
 #[tokio::test]

@@ -3,45 +3,26 @@
 mod heist;
 mod ledger;
 mod player;
+mod stage;
 mod witness;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
-use tonic::{Status, Streaming};
-use viewcast_sim::reference::Reference;
+use tokio::time::{Instant, sleep};
 
-use crate::harness::{publish_response::Response, *};
-use heist::{Heist, VIEWERS, declaration};
-use ledger::Ledger;
-pub use player::Player;
-use witness::{History, Moment};
+use crate::harness::*;
+use heist::VIEWERS;
+use player::Player;
+use stage::{Shared, Stage, keep_ticking, listen, open};
 
+pub const ALL: [u64; VIEWERS as usize] = [1, 2, 3, 4, 5, 6];
 /// Ticks from this number on are not the game's.
 const ZOMBIE_TICKS: u64 = 1 << 30;
 /// Only a test that fails waits this long.
 const DEADLINE: Duration = Duration::from_secs(45);
-/// More than the game makes before the deadline.
-const UNSENT_TICKS: usize = 4096;
-
-type Shared = Arc<Mutex<Stage>>;
-
-pub struct Stage {
-    pub players: Vec<Player>,
-    pub ledger: Ledger,
-    /// How each stream has ended.
-    pub stream_ends: Vec<Option<Status>>,
-    heist: Heist,
-    history: History,
-    requests: Option<mpsc::Sender<PublishRequest>>,
-    is_ticking: bool,
-    /// Changes what the relay is sent, behind the model's back.
-    pub sabotage: fn(&mut Tick),
-}
 
 pub struct Play {
     shared: Shared,
@@ -51,18 +32,8 @@ pub struct Play {
 impl Play {
     /// The first relay gets the publisher. Viewers 1 and 2 play on it, 3 and 4 on the next, and so on.
     pub async fn start(relays: [&Relay; 3]) -> Self {
-        let world = Reference::new(&declaration()).unwrap();
         let player = |viewer| Player::new(viewer, relays[(viewer as usize - 1) / 2].clients);
-        let stage = Stage {
-            players: (1..=VIEWERS).map(player).collect(),
-            ledger: Ledger::default(),
-            stream_ends: Vec::new(),
-            heist: Heist::new(),
-            history: [(0, Moment { world, stream: 0, is_applied: false })].into(),
-            requests: None,
-            is_ticking: true,
-            sabotage: |_| {},
-        };
+        let stage = Stage::new((1..=VIEWERS).map(player).collect());
         let mut play = Self { shared: Arc::new(Mutex::new(stage)), tasks: JoinSet::new() };
         play.publish_on(relays[0]).await;
         play.tasks.spawn(keep_ticking(play.shared.clone()));
@@ -159,7 +130,7 @@ impl Play {
     }
 
     pub async fn all_play(&mut self, ticks: u64) {
-        self.play(&Vec::from_iter(1..=VIEWERS), ticks).await;
+        self.play(&ALL, ticks).await;
     }
 
     /// Every input arrives and is acknowledged, the game knows who is there, and every view is right.
@@ -198,92 +169,6 @@ impl Play {
     pub fn assert_undisturbed(&self, viewers: &[u64]) {
         for player in viewers.iter().map(|&viewer| self.player(viewer)) {
             assert!(player.ends.is_empty() && player.seen.missed == 0, "{player:?}");
-        }
-    }
-}
-
-impl Stage {
-    fn tick(&self) -> u64 {
-        *self.history.last_key_value().unwrap().0
-    }
-
-    /// The game goes on whether or not it has a stream.
-    fn step(&mut self) -> Result<()> {
-        let (last, stream) = (self.history.last_key_value().unwrap().1, self.ledger.streams());
-        let mut tick = self.heist.step();
-        if last.stream != stream {
-            tick = self.heist.full_tick();
-        }
-        for update in &mut tick.viewers {
-            let latest = self.ledger.latest(update.id).filter(|&(_, sequence)| sequence > 0);
-            update.input_ack = latest.map(|(connection, sequence)| InputAck {
-                sequence,
-                state: connection.to_le_bytes().to_vec().into(),
-                connection: Some(connection),
-            });
-        }
-        let world = last.world.after(&tick)?;
-        self.history.insert(tick.number, Moment { world, stream, is_applied: false });
-        (self.sabotage)(&mut tick);
-        // If the stream has ended, `listen` notes why.
-        let _ = self.requests.as_ref().map(|requests| requests.try_send(tick_request(tick)));
-        Ok(())
-    }
-}
-
-impl std::fmt::Display for Stage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        writeln!(f, "tick {}, streams {:?}\n{:?}", self.tick(), self.stream_ends, self.ledger)?;
-        self.players.iter().try_for_each(|player| writeln!(f, "{player:?}"))
-    }
-}
-
-type Stream = (mpsc::Sender<PublishRequest>, Streaming<PublishResponse>, Opened);
-
-async fn open(relay: &Relay) -> Result<Stream, Status> {
-    let (requests, unsent) = mpsc::channel(UNSENT_TICKS);
-    requests.try_send(open_request(declaration())).unwrap();
-    let mut responses = relay.rpc().publish(receiver_stream(unsent)).await?.into_inner();
-    match responses.message().await?.and_then(|message| message.response) {
-        Some(Response::Opened(opened)) => Ok((requests, responses, opened)),
-        other => panic!("{other:?} came before Opened"),
-    }
-}
-
-async fn keep_ticking(shared: Shared) -> Result<()> {
-    let mut clock = interval(Duration::from_secs(1).div_f64(declaration().tick_rate));
-    clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    while shared.lock().is_ticking {
-        shared.lock().step()?;
-        clock.tick().await;
-    }
-    Ok(())
-}
-
-async fn listen(
-    shared: &Shared,
-    stream: usize,
-    responses: &mut Streaming<PublishResponse>,
-) -> Result<()> {
-    loop {
-        let message = responses.message().await;
-        let mut stage = shared.lock();
-        match message.map(|message| message.and_then(|it| it.response)) {
-            Ok(Some(Response::Applied(TickApplied { number, rejections }))) => {
-                ensure!(rejections.is_empty(), "the relay refused {rejections:?}");
-                stage.history.entry(number).and_modify(|moment| moment.is_applied = true);
-            }
-            Ok(Some(Response::Activity(activity))) => {
-                for event in &activity.events {
-                    let noted = stage.ledger.note(stream, event);
-                    noted.with_context(|| format!("on stream {stream}, {event:?}"))?;
-                }
-            }
-            Ok(Some(Response::Opened(_))) => return Err(anyhow!("a second Opened")),
-            end => {
-                stage.stream_ends[stream - 1] = Some(end.err().unwrap_or(Status::ok("")));
-                return Ok(());
-            }
         }
     }
 }

@@ -6,6 +6,7 @@ mod nats;
 use std::process::{Command, Stdio};
 use std::{fs, thread, time::Duration};
 
+use crate::play::Play;
 pub use crate::relay::admin::api::*;
 pub use crate::relay::operator::{Authority, Folder};
 pub use link::Link;
@@ -125,6 +126,10 @@ impl Cluster {
     /// Puts a new process in the place of one that has ended.
     pub async fn replace(&mut self, node: usize) {
         self.nodes[node] = node_behind(&self.links[node], &self.flags).await;
+    }
+
+    pub async fn play(&self) -> Play {
+        Play::start(self.nodes.each_ref().map(|node| &**node)).await
     }
 
     /// The first node owns a world whose tick 1 has viewer 1 at the origin and entity 2 at 2, and

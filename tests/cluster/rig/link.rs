@@ -1,4 +1,4 @@
-//! A proxy between one node and NATS, which can be cut, and can drop messages on their way to the node.
+//! A proxy between one node and NATS, which can be cut, stall what the node sends, and drop what it is sent.
 
 use std::{io, net::SocketAddr, sync::Arc};
 
@@ -8,7 +8,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Nats, until};
+use super::{Nats, SHORT, until};
 
 pub struct Link {
     pub url: String,
@@ -22,6 +22,9 @@ struct Filter {
     /// Part of the subjects to drop, and bytes that their payload must have.
     dropping: Option<(&'static str, &'static [u8])>,
     dropped: usize,
+    /// What the node sends waits, from these bytes on.
+    stalling_at: Option<&'static [u8]>,
+    is_stalled: bool,
     /// The subject of each message that the node was sent.
     delivered: Vec<String>,
 }
@@ -55,9 +58,18 @@ impl Link {
         until(async || self.filter.lock().dropped >= messages).await;
     }
 
+    pub fn stall_at(&self, marker: &'static [u8]) {
+        self.filter.lock().stalling_at = Some(marker);
+    }
+
+    pub async fn until_stalled(&self) {
+        until(async || self.filter.lock().is_stalled).await;
+    }
+
     pub fn mend(&self) {
         self.is_cut.send_replace(false);
-        self.filter.lock().dropping = None;
+        let mut filter = self.filter.lock();
+        (filter.dropping, filter.stalling_at, filter.is_stalled) = (None, None, false);
     }
 
     /// How many messages the node has been sent whose subject starts so.
@@ -68,10 +80,9 @@ impl Link {
 
 impl Filter {
     fn passes(&mut self, subject: &str, payload: &[u8]) -> bool {
-        let is_dropped = self.dropping.is_some_and(|(subjects, marker)| {
-            subject.contains(subjects)
-                && (marker.is_empty() || payload.windows(marker.len()).any(|it| it == marker))
-        });
+        let is_dropped = self
+            .dropping
+            .is_some_and(|(subjects, marker)| subject.contains(subjects) && has(payload, marker));
         if is_dropped {
             self.dropped += 1;
         } else {
@@ -79,6 +90,10 @@ impl Filter {
         }
         !is_dropped
     }
+}
+
+fn has(bytes: &[u8], marker: &[u8]) -> bool {
+    marker.is_empty() || bytes.windows(marker.len()).any(|window| window == marker)
 }
 
 async fn accept(
@@ -94,15 +109,34 @@ async fn accept(
             let mut nats = TcpStream::connect(address).await?;
             nats.set_nodelay(true)?;
             node.set_nodelay(true)?;
-            let ((mut from_node, to_node), (from_nats, mut to_nats)) = (node.split(), nats.split());
+            let ((from_node, to_node), (from_nats, to_nats)) = (node.split(), nats.split());
             tokio::select! {
-                _ = tokio::io::copy(&mut from_node, &mut to_nats) => {}
+                _ = forward(from_node, to_nats, &filter) => {}
                 _ = deliver(from_nats, to_node, &filter) => {}
                 _ = is_cut.wait_for(|&is_cut| is_cut) => {}
             }
             io::Result::Ok(())
         });
     }
+}
+
+async fn forward(
+    mut node: impl AsyncRead + Unpin,
+    mut nats: impl AsyncWrite + Unpin,
+    filter: &Mutex<Filter>,
+) -> io::Result<()> {
+    let mut bytes = Vec::with_capacity(64 * 1024);
+    while node.read_buf(&mut bytes).await? > 0 {
+        if filter.lock().stalling_at.is_some_and(|marker| has(&bytes, marker)) {
+            filter.lock().is_stalled = true;
+            while filter.lock().is_stalled {
+                tokio::time::sleep(SHORT / 30).await;
+            }
+        }
+        nats.write_all(&bytes).await?;
+        bytes.clear();
+    }
+    Ok(())
 }
 
 /// The protocol is lines. `MSG SUBJECT … SIZE` and `HMSG` have a payload and a line end after them.
