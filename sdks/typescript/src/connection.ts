@@ -82,6 +82,7 @@ export class Connection {
 
   constructor(dial: Dial, token: string, listener: ConnectionListener) {
     this.#listener = listener;
+    const pins = pinsOf(token);
     this.#transport = dial(
       {
         opened: () => this.#send(encodeHello(token, !!this.#transport.repeatInput)),
@@ -93,10 +94,11 @@ export class Connection {
           }),
         failed: (reason, detail, doubtsToken) => this.#fail(reason, detail, doubtsToken),
       },
-      pinsOf(token),
+      pins,
     );
     this.#watchdog = setTimeout(() => {
-      this.#fail("timeout", `no welcome within ${WELCOME_SECONDS} s`);
+      const reliesOnPins = pins.length > 0 && this.#transport.name === "webtransport";
+      this.#fail("timeout", `no welcome within ${WELCOME_SECONDS} s`, reliesOnPins);
     }, WELCOME_SECONDS * 1000);
   }
 

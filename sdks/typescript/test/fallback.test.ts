@@ -107,6 +107,13 @@ test("when both stay silent the attempt times out, and both are closed", async (
   );
 });
 
+test("silence also replaces a token that pins a certificate, and no other", async (t) => {
+  let calls = 0;
+  const rig = new Rig(t, () => (calls++ === 0 ? PINNING : TOKEN), URL);
+  await rig.pass(25);
+  assert.deepEqual([rig.disconnections.length, calls], [2, 2]);
+});
+
 test("closing during the head start opens nothing more", async (t) => {
   const rig = new Rig(t, TOKEN, URL);
   await rig.pass(1);
