@@ -18,11 +18,14 @@ pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
 pub struct Pins(Vec<String>);
 
 impl Pins {
-    /// `None` unless the token has the claim `certificates`.
+    /// `None` unless the token's claim `certificates` has a hash.
     pub fn of_token(token: &str) -> Option<Self> {
         let payload = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-        let mut claims: serde_json::Value = serde_json::from_slice(&payload).ok()?;
-        serde_json::from_value(claims.get_mut("certificates")?.take()).ok().map(Self)
+        let claims: serde_json::Value = serde_json::from_slice(&payload).ok()?;
+        let listed = claims.get("certificates")?.as_array()?.iter().filter_map(|it| it.as_str());
+        let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+        let hashes = listed.filter(|hash| hash.len() == 64 && hash.bytes().all(is_digit));
+        Some(Self(hashes.map(str::to_owned).collect())).filter(|pins| !pins.0.is_empty())
     }
 
     /// A certificate's SHA-256, as the claim has it.
@@ -76,5 +79,24 @@ impl ServerCertVerifier for Pins {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         PROVIDER.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Pins also choose a fallback without TLS, so a claim that pins nothing must not count.
+    #[test]
+    fn only_a_claim_with_a_hash_gives_pins() {
+        let pins = |claim: &str| {
+            let payload = BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"certificates":{claim}}}"#));
+            Pins::of_token(&format!("head.{payload}.signature")).map(|pins| pins.0)
+        };
+        for claim in ["[]", "null", "7", r#"["gold"]"#] {
+            assert_eq!(pins(claim), None, "{claim}");
+        }
+        let hash = Pins::hash(b"certificate");
+        assert_eq!(pins(&format!(r#"[7, "{hash}"]"#)), Some(vec![hash]));
     }
 }
