@@ -23,6 +23,7 @@ pub use error::Error;
 pub(crate) use inbox::State;
 pub(crate) use receive::LINGER;
 pub use transport::Transport;
+pub(crate) use transport::relies_on_pins;
 
 /// How to connect, beyond what the URL says.
 #[derive(Debug, Clone, Default)]

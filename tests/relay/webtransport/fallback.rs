@@ -1,9 +1,9 @@
 //! Certificates, and what the SDK does when WebTransport does not get through.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
 use viewcast::Port;
-use viewcast_client::{ConnectOptions, Fallback, Transport};
+use viewcast_client::{Client, ConnectOptions, Fallback, Notice, Token, Transport};
 use viewcast_webtransport::Pins;
 
 use super::path::{Conditions, Path};
@@ -44,6 +44,48 @@ async fn blocked_udp_leads_to_the_named_fallback_or_to_both_causes() {
     let error = wrong_port.unwrap_err();
     assert!(error.contains("no answer over UDP") && error.contains("HTTP 404"), "{error}");
     assert!(not_websocket.unwrap_err().contains("must be ws://"));
+}
+
+#[tokio::test]
+async fn a_slow_handshake_still_wins_when_the_fallback_fails() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    // Two round trips outlast the head start.
+    let far = Conditions { delay: Duration::from_millis(550), ..Default::default() };
+    let path = Path::to(relay.clients, far).await;
+    let (url, token) = (format!("https://{}", path.address), relay.token(WORLD, 1).await);
+    let mut options = ConnectOptions::default();
+    options.fallback = Fallback::Url(format!("ws://{}", relay.admin));
+    assert_eq!(transport(&url, &token, &options).await, Ok(Transport::WebTransport));
+}
+
+#[tokio::test]
+async fn a_token_that_pins_another_certificate_is_replaced_if_it_can_be() {
+    let (relay, before_restart) = (Relay::start().await, Relay::start().await);
+    let _game = relay.open().await;
+    let (fresh, stale) = (relay.token(WORLD, 1).await, before_restart.token(WORLD, 1).await);
+    let start = |token: Token| {
+        Client::connect_with(&format!("https://{}", relay.clients), token, &no_fallback()).unwrap()
+    };
+    let mut tokens = vec![fresh, stale.clone()];
+    let mut renewing = start(Token::fetch(move || ready(Ok(tokens.pop().unwrap()))));
+    until(async || {
+        renewing.update(0.01, |_| {});
+        renewing.transport() == Some(Transport::WebTransport)
+    })
+    .await;
+
+    let (mut fixed, mut causes) = (start(stale.into()), Vec::new());
+    until(async || {
+        fixed.update(0.01, |notice| {
+            if let Notice::Disconnected { error, retry_in: Some(_) } = notice {
+                causes.push(error.to_string());
+            }
+        });
+        causes.len() >= 2
+    })
+    .await;
+    assert!(causes.iter().all(|cause| cause.contains("that the token names")), "{causes:?}");
 }
 
 #[tokio::test]

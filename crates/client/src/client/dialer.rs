@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use crate::connection::{CONNECT_DEADLINE, Channel, LINGER};
+use crate::connection::{CONNECT_DEADLINE, Channel, LINGER, relies_on_pins};
 use crate::{ConnectOptions, Error};
 
 type Fetch = Box<dyn FnMut() -> BoxFuture<'static, Result<String, String>> + Send>;
@@ -18,7 +18,8 @@ pub struct Token {
 }
 
 impl Token {
-    /// Calls `fetch` before the first connection, and whenever the relay asks for a fresh token.
+    /// Calls `fetch` before the first connection, whenever the relay asks for a fresh token, and
+    /// when one that pins a relay's own certificate reaches nothing at an `https://` URL.
     ///
     /// It runs on the client's own Tokio thread, so it should not block. If it fails or takes over
     /// 10 s, the client backs off and calls it again.
@@ -32,6 +33,17 @@ impl Token {
 
     pub(super) fn is_renewable(&self) -> bool {
         self.fetch.is_some()
+    }
+
+    async fn open(&mut self, url: &str, options: &ConnectOptions) -> Result<Channel, Error> {
+        let token = self.get().await?;
+        let opened = Channel::open(url, token, options).await;
+        // A relay that has restarted has another certificate, and cannot be reached to say so.
+        let reached_nothing = matches!(opened, Err(Error::Connect { .. } | Error::Timeout(_)));
+        if reached_nothing && relies_on_pins(url, token) && self.is_renewable() {
+            self.current = None;
+        }
+        opened
     }
 
     async fn get(&mut self) -> Result<&str, Error> {
@@ -82,7 +94,7 @@ impl Dialer {
                 token.current.take_if(|_| with_new_token);
                 let dial = async {
                     sleep(after).await;
-                    Channel::open(&url, token.get().await?, &options).await
+                    token.open(&url, &options).await
                 };
                 tokio::select! {
                     dialed = dial => drop(outcome.send(dialed)),

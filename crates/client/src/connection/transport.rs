@@ -94,6 +94,18 @@ impl Opened {
     }
 }
 
+/// Whether the token decides which certificates are trusted at this URL.
+#[cfg(feature = "webtransport")]
+pub(crate) fn relies_on_pins(url: &str, token: &str) -> bool {
+    parse(url).is_ok_and(|uri| uri.scheme_str() == Some("https"))
+        && viewcast_webtransport::Pins::of_token(token).is_some()
+}
+
+#[cfg(not(feature = "webtransport"))]
+pub(crate) fn relies_on_pins(_url: &str, _token: &str) -> bool {
+    false
+}
+
 pub(super) fn parse(url: &str) -> Result<Uri, Error> {
     let refuse = |problem| Error::Url { url: url.to_owned(), problem };
     let uri: Uri = url.parse().map_err(|_| refuse(EXPECTED))?;

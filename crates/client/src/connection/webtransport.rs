@@ -4,6 +4,7 @@ use std::{collections::VecDeque, pin::pin, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use http::Uri;
+use tokio::time::{Instant, timeout_at};
 use viewcast_webtransport::{Datagrams, Pins, ReadError, Session, Trust};
 use viewcast_wire::framing;
 
@@ -12,6 +13,8 @@ use super::{ConnectOptions, Error, Fallback, Outgoing, error::root_cause, socket
 
 /// WebTransport has this long to itself, and then races the fallback.
 const HEAD_START: Duration = Duration::from_secs(2);
+/// It has this long in all if the fallback fails, which leaves time to report both causes.
+const PATIENCE: Duration = Duration::from_secs(6);
 /// An input is in this many datagrams, so it is late only if all are lost.
 const INPUT_COPIES: usize = 8;
 
@@ -29,14 +32,15 @@ pub(super) async fn open(
     let Some(fallback) = fallback else {
         return dialing.await.map(|session| attach(session, outgoing)).map_err(failed);
     };
-    let mut first_cause = match tokio::time::timeout(HEAD_START, &mut dialing).await {
+    let started = Instant::now();
+    let mut first_cause = match timeout_at(started + HEAD_START, &mut dialing).await {
         Ok(Ok(session)) => return Ok(attach(session, outgoing)),
         Ok(Err(cause)) => Some(cause),
         Err(_) => None,
     };
     // Only the winner gets the hello: a second would replace the first.
     let mut falling_back = pin!(websocket::dial(&fallback, options));
-    loop {
+    let second_cause = loop {
         tokio::select! {
             biased;
             dialed = &mut dialing, if first_cause.is_none() => match dialed {
@@ -45,13 +49,19 @@ pub(super) async fn open(
             },
             dialed = &mut falling_back => match dialed {
                 Ok(socket) => return Ok(websocket::attach(socket, outgoing)),
-                Err(cause) => {
-                    let first_cause = first_cause.as_deref().unwrap_or("no answer over UDP");
-                    return Err(failed(format!("{first_cause}; and at {fallback}: {cause}")));
-                }
+                Err(cause) => break cause,
             },
         }
-    }
+    };
+    let first_cause = match first_cause {
+        Some(cause) => cause,
+        None => match timeout_at(started + PATIENCE, dialing).await {
+            Ok(Ok(session)) => return Ok(attach(session, outgoing)),
+            Ok(Err(cause)) => cause,
+            Err(_) => "no answer over UDP".into(),
+        },
+    };
+    Err(failed(format!("{first_cause}; and at {fallback}: {second_cause}")))
 }
 
 /// A token with pins is from a relay whose client port has no TLS.
