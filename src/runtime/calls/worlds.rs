@@ -15,9 +15,9 @@ impl Runtime {
         if let Some(cluster) = self.cluster.as_ref().filter(|_| !self.draining.is_cancelled()) {
             return cluster.list_worlds(self, page).await;
         }
-        let (names, next_page_token) = page.of_names(self.worlds.lock().keys().cloned().collect());
+        let names = page.names_from(self.worlds.lock().keys().cloned().collect());
         let worlds = names.iter().filter_map(|name| Some(self.world(name).ok()?.summary()));
-        Ok(WorldList { worlds: worlds.collect(), next_page_token })
+        Ok(WorldList::new(worlds.take(page.size + 1).collect(), page.size))
     }
 
     pub async fn delete(&self, name: &str) -> Result<(), Error> {

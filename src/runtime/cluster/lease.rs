@@ -184,10 +184,14 @@ impl Leases {
         Err(contended())
     }
 
-    /// In no set order, and with those whose owner died.
+    /// In no set order, and with those that have closed lately.
     pub async fn worlds(&self) -> Result<Vec<String>, Error> {
-        let keys = self.attempt(self.store.keys()).await?;
-        self.attempt(keys.try_collect()).await
+        // The bucket's own list of keys stalls when one is renewed meanwhile.
+        let subjects =
+            self.attempt(self.store.stream.info_with_subjects(&self.config.subjects[0])).await?;
+        let key =
+            |(subject, _): (String, _)| subject.rsplit('.').next().unwrap_or_default().to_owned();
+        self.attempt(subjects.map_ok(key).try_collect()).await
     }
 
     async fn hold(

@@ -126,22 +126,22 @@ impl Cluster {
         Ok(serde_json::to_vec(&answer).map_err(|_| Error::Internal)?.into())
     }
 
-    /// A world whose owner has gone is left out, so a page may be short.
+    /// A world whose owner has gone is left out.
     pub(in crate::runtime) async fn list_worlds(
         &self,
         runtime: &Runtime,
         page: &Page<String>,
     ) -> Result<WorldList, Error> {
-        let (names, next_page_token) = page.of_names(self.leases.worlds().await?);
+        let names = self.leases.worlds().await?;
         let summary = |name: String| async move {
             match self.ask(runtime, &name, calls::Summarise).await {
                 Err(error) if !self.bus.is_connected() => Err(error),
                 outcome => Ok(outcome.ok()),
             }
         };
-        let worlds: Vec<_> =
-            stream::iter(names).map(summary).buffered(OWNERS_AT_ONCE).try_collect().await?;
-        Ok(WorldList { worlds: worlds.into_iter().flatten().collect(), next_page_token })
+        let summaries = stream::iter(page.names_from(names)).map(summary).buffered(OWNERS_AT_ONCE);
+        let open = summaries.try_filter_map(|summary| std::future::ready(Ok(summary)));
+        Ok(WorldList::new(open.take(page.size + 1).try_collect().await?, page.size))
     }
 
     /// For a world whose owner has gone, or does not answer. Whoever still has it finds the mark

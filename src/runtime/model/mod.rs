@@ -47,13 +47,10 @@ pub(crate) struct Page<Start> {
 }
 
 impl Page<String> {
-    /// The names after `start`, in order, and the token of the next page.
-    pub fn of_names(&self, mut names: Vec<String>) -> (Vec<String>, Option<String>) {
+    /// The names after `start`, in order.
+    pub fn names_from(&self, mut names: Vec<String>) -> Vec<String> {
         names.retain(|name| *name > self.start);
         names.sort_unstable();
-        names.dedup();
-        let next_page_token = names.get(self.size).map(|_| names[self.size - 1].clone());
-        names.truncate(self.size);
-        (names, next_page_token)
+        names
     }
 }

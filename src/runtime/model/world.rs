@@ -13,6 +13,15 @@ pub(crate) struct WorldList {
     pub next_page_token: Option<String>,
 }
 
+impl WorldList {
+    /// One more world than fits shows that there is another page.
+    pub(in crate::runtime) fn new(mut worlds: Vec<WorldSummary>, size: usize) -> Self {
+        let next_page_token = worlds.get(size).map(|_| worlds[size - 1].name.clone());
+        worlds.truncate(size);
+        Self { worlds, next_page_token }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct WorldSummary {
     pub name: String,
