@@ -67,3 +67,22 @@ impl Ledger {
         Ok(())
     }
 }
+
+#[test]
+fn a_gap_within_a_stream_or_a_repeat_on_any_fails_it() {
+    // Each input of one connection, as its stream and its sequence.
+    let passes = |inputs: &[(usize, u64)]| {
+        let mut ledger = Ledger::default();
+        (0..2).for_each(|_| ledger.open(&Opened { epoch: 0, connections: [(1, 7)].into() }));
+        inputs.iter().all(|&(stream, sequence)| {
+            let data = input(1, sequence, 1).into();
+            let got = viewcast_proto::ViewerInput { sequence, data, ..Default::default() };
+            let event = ViewerEvent { viewer: 1, connection: 7, event: Some(Event::Input(got)) };
+            ledger.note(stream, &event).is_ok()
+        })
+    };
+    assert!(passes(&[(1, 1), (1, 2), (2, 5), (2, 6)]));
+    for inputs in [&[(1, 2)][..], &[(1, 1), (1, 3)], &[(1, 1), (1, 1)], &[(1, 1), (2, 1)]] {
+        assert!(!passes(inputs), "{inputs:?}");
+    }
+}
