@@ -52,7 +52,8 @@ fn without_ids(answer: &Value, clients: &[Connection]) -> Value {
     };
     for viewer in viewers {
         if let Some(got) = viewer.pointer_mut("/connection/id") {
-            *got = clients.iter().position(|client| *got == id(client).to_string()).unwrap().into();
+            let connection: u64 = got.as_str().unwrap().parse().unwrap();
+            *got = clients.iter().position(|client| id(client) == connection).unwrap().into();
         }
     }
     answer

@@ -70,7 +70,9 @@ impl Stage {
         self.history.insert(tick.number, Moment { world, stream, is_applied: false });
         (self.sabotage)(&mut tick);
         // If the stream has ended, `listen` notes why.
-        let _ = self.requests.as_ref().map(|requests| requests.try_send(tick_request(tick)));
+        if let Some(requests) = &self.requests {
+            let _ = requests.try_send(tick_request(tick));
+        }
         Ok(())
     }
 }
