@@ -104,7 +104,11 @@ async fn inputs_wait_for_the_next_publisher_on_whichever_node() {
             tokio::time::sleep(SHORT / 10).await;
         }
         game = cluster.nodes[node].open().await;
-        assert_eq!(game.opened.connections, [(1, id(&client))].into(), "round {round}");
+        // A node that is slow to answer is not waited for.
+        match game.opened.connections.get(&1) {
+            Some(&connection) => assert_eq!(connection, id(&client)),
+            None => assert_eq!(game.event_of(id(&client)).await, "connected"),
+        }
         assert_inputs(&mut game, &client, round * 6 + 1..round * 6 + 6).await;
         game.apply(scene(round + 2, [])).await;
         assert_heard(&mut client, &mut game).await;

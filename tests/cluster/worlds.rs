@@ -85,6 +85,7 @@ async fn a_token_from_any_node_admits_to_every_node_on_every_transport() {
 async fn a_takeover_lists_every_connection_raises_the_epoch_and_churns_nobody() {
     let cluster = Cluster::start().await;
     let (mut older, mut clients) = in_play(&cluster).await;
+    let mut was_ever_whole = false;
     let everyone: BTreeMap<_, _> = (1..).zip(clients.iter().map(id)).collect();
     // Each publisher's numbers are below the last one's.
     for (node, number) in [(1, 40), (2, 30), (2, 20), (0, 10)] {
@@ -94,6 +95,7 @@ async fn a_takeover_lists_every_connection_raises_the_epoch_and_churns_nobody() 
         // A node that is slow to answer is not waited for.
         let mut known = BTreeMap::from_iter(newer.opened.connections.clone());
         assert!(known.contains_key(&(node as u64 + 1)), "{known:?}");
+        was_ever_whole |= node != 2 && known == everyone;
         while known != everyone {
             let event = newer.event().await;
             assert!(matches!(event.event, Some(viewer_event::Event::Connected(_))), "{event:?}");
@@ -113,6 +115,7 @@ async fn a_takeover_lists_every_connection_raises_the_epoch_and_churns_nobody() 
         }
         older = newer;
     }
+    assert!(was_ever_whole, "no new owner waited for the other nodes' connections");
     for client in &mut clients {
         assert_heard(client, &mut older).await;
     }
