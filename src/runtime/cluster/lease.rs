@@ -184,7 +184,7 @@ impl Leases {
         Err(contended())
     }
 
-    /// In no set order, and with those that have closed lately.
+    /// In no set order, perhaps repeated, and with those that have closed lately.
     pub async fn worlds(&self) -> Result<Vec<String>, Error> {
         // The bucket's own list of keys stalls when one is renewed meanwhile.
         let subjects =
@@ -255,8 +255,10 @@ async fn open_or_create(
     context: &jetstream::Context,
     config: &stream::Config,
 ) -> anyhow::Result<kv::Store> {
-    context.get_or_create_stream(config.clone()).await?;
-    Ok(context.get_key_value(&config.name[STREAM_PREFIX.len()..]).await?)
+    // Creating it fails if another node is doing the same.
+    let created = context.get_or_create_stream(config.clone()).await;
+    let opened = context.get_key_value(&config.name[STREAM_PREFIX.len()..]).await;
+    opened.map_err(|error| created.map_or_else(Into::into, |_| error.into()))
 }
 
 fn contended() -> Error {

@@ -47,10 +47,11 @@ pub(crate) struct Page<Start> {
 }
 
 impl Page<String> {
-    /// The names after `start`, in order.
+    /// The names after `start`, in order and once each.
     pub fn names_from(&self, mut names: Vec<String>) -> Vec<String> {
         names.retain(|name| *name > self.start);
         names.sort_unstable();
+        names.dedup();
         names
     }
 }
