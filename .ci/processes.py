@@ -22,6 +22,14 @@ def require(condition: object, problem: str) -> None:
         raise CheckError(problem)
 
 
+def code_blocks(page: str, language: str) -> list[str]:
+    """The samples in one language on a page, of which there must be some."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    require(blocks, f"{page} has no {language} block")
+    return blocks
+
+
 class Process:
     """Its output is drained all the time, so that a slow check does not slow it."""
 
