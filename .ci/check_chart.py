@@ -30,7 +30,7 @@ EVERY_OPTION = {
         "timeouts": {"shutdown": "9s"},
     },
     "existingSecret": "mine",
-    "tls": {"secretName": "certificate"},
+    "tls": {"certSecret": "certificate"},
     "clientService": {
         "type": "LoadBalancer",
         "port": 443,
@@ -55,6 +55,8 @@ REFUSED = [
     ("nats.credentialSecret", {"config": {"nats_credential": "so would this"}}),
     ("nats.credentialSecret", {"nats": {"url": "nats://and:this@nats:4222"}}),
     ("set nats.url", {"config": {"nats": NATS["url"]}}),
+    ("set tls.certSecret", {"config": {"tls": {"ports": ["clients"]}}}),
+    ("set listenAddress", {"config": {"clients": "0.0.0.0:443"}}),
     ("replicas over 1 needs nats.url", {"replicas": 2}),
     ("autoscaler.enabled needs nats.url", {"autoscaler": {"enabled": True}}),
     ("needs nats.url", {"nats": {"caSecret": "ca"}}),
@@ -129,7 +131,7 @@ def strict_nats(release: Release) -> Iterator[dict[str, str]]:
         yield NATS | {
             "credentialSecret": "login",
             "caSecret": "ca",
-            "certificateSecret": "client",
+            "certSecret": "client",
         }
 
 
@@ -171,10 +173,10 @@ def check_autoscaler(viewcast: Path, folder: Path) -> None:
     # As the autoscaler would.
     scaled = "{kind}/{name}".format(**scaler["scaleTargetRef"])
     output("kubectl", "scale", scaled, "--replicas=7", release.scope)
-    release.install(values | {"config": {"cluster": {"name": "mine", "replicas": 3}}})
+    release.install(values | {"config": {"cluster": {"name": "mine", "lease_replicas": 3}}})
     require(release.deployment["replicas"] == 7, "an upgrade undid the scaling")
     cluster = effective_configuration(release.relay(viewcast))["cluster"]
-    got = (cluster["name"], cluster["replicas"])
+    got = (cluster["name"], cluster["lease_replicas"])
     require(got == ("mine", 3), f"the cluster's settings arrived as {got}")
 
 

@@ -93,7 +93,7 @@ def main(viewcast: Path, folder: Path) -> None:
     }
     (folder / "prometheus.yml").write_text(json.dumps(settings))
     with (
-        running(viewcast, "demo", "--clients=2"),
+        running(viewcast, "demo", "--viewers=2"),
         running(viewcast, "serve", *second, "--tls-ports=clients"),
         running(
             *["prometheus", "--log.level=warn", f"--web.listen-address={PROMETHEUS}"],

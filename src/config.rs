@@ -8,7 +8,7 @@ mod slot;
 mod sources;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 
@@ -32,6 +32,8 @@ pub struct Config {
     /// Lines of `KEY` or `ID:KEY`. The first signs viewer tokens, and all of them check.
     /// Without one, the relay makes one up when it starts.
     pub token_key: Option<Secret>,
+    /// The life of a token whose request names none.
+    pub token_lifetime: Duration,
     /// Opens the control port.
     pub control_credential: Option<Secret>,
     /// Opens all of the admin port.
@@ -43,6 +45,12 @@ pub struct Config {
     pub nats: Vec<String>,
     /// A `.creds` file's text, an nkey seed, `USER:PASSWORD` or a token. It is read at the start.
     pub nats_credential: Option<Secret>,
+    /// The authorities that sign NATS's certificate, instead of the system's. Any of these three
+    /// files, all in PEM, makes TLS to NATS a requirement.
+    pub nats_ca_file: Option<PathBuf>,
+    /// A certificate to show to NATS.
+    pub nats_cert_file: Option<PathBuf>,
+    pub nats_key_file: Option<PathBuf>,
     pub cluster: Cluster,
     /// For `viewcast serve`. A program that embeds the relay sets up `tracing` itself.
     pub log: Log,
@@ -94,20 +102,20 @@ impl Config {
         // The transports set aside whatever length a message declares, before they have a token.
         ensure!(self.limits.input_bytes <= 1 << 20, "limits.input_bytes must be at most 1MiB");
         ensure!(self.limits.message_bytes <= 1 << 30, "limits.message_bytes must be at most 1GiB");
-        ensure!(
-            self.timeouts.token_lifetime.as_secs() > 0,
-            "timeouts.token_lifetime must be at least 1s"
-        );
+        ensure!(self.token_lifetime.as_secs() > 0, "token_lifetime must be at least 1s");
         ensure!(self.limits.queued_ticks > 0, "limits.queued_ticks must be at least 1");
         ensure!(
             self.nats.is_empty() || self.token_key.is_some(),
             "the nodes of a cluster must take one another's tokens: give each the same token_key_file"
         );
         viewcast_core::check_world_name("cluster.name", &self.cluster.name)?;
-        ensure!((1..=5).contains(&self.cluster.replicas), "cluster.replicas must be from 1 to 5");
         ensure!(
-            self.cluster.cert_file.is_some() == self.cluster.key_file.is_some(),
-            "cluster.cert_file and cluster.key_file go together: set both, or neither"
+            (1..=5).contains(&self.cluster.lease_replicas),
+            "cluster.lease_replicas must be from 1 to 5"
+        );
+        ensure!(
+            self.nats_cert_file.is_some() == self.nats_key_file.is_some(),
+            "nats_cert_file and nats_key_file go together: set both, or neither"
         );
         ensure!(self.timeouts.lease.as_secs() > 0, "timeouts.lease must be at least 1s");
         Ok(())
@@ -122,12 +130,16 @@ impl Default for Config {
             webtransport: true,
             admin: loopback(7402),
             token_key: None,
+            token_lifetime: Duration::from_secs(3600),
             control_credential: None,
             admin_credential: None,
             metrics_credential: None,
             tls: Tls::default(),
             nats: Vec::new(),
             nats_credential: None,
+            nats_ca_file: None,
+            nats_cert_file: None,
+            nats_key_file: None,
             cluster: Cluster::default(),
             log: Log::default(),
             limits: Limits::default(),
@@ -182,30 +194,18 @@ impl Default for Tls {
     }
 }
 
-/// How the relay uses NATS. Any of the files makes TLS to it a requirement.
+/// What the nodes keep in NATS.
 #[derive(Debug, Clone)]
 pub struct Cluster {
     /// Starts every subject and names the bucket of leases, so that clusters can share NATS.
     pub name: String,
     /// How many NATS servers keep the bucket, if this node is the one to create it.
-    pub replicas: usize,
-    /// The authorities that sign NATS's certificate, in PEM, instead of the system's.
-    pub ca_file: Option<PathBuf>,
-    /// A certificate to show to NATS, in PEM.
-    pub cert_file: Option<PathBuf>,
-    /// Its private key, in PEM.
-    pub key_file: Option<PathBuf>,
+    pub lease_replicas: usize,
 }
 
 impl Default for Cluster {
     fn default() -> Self {
-        Self {
-            name: "viewcast".into(),
-            replicas: 1,
-            ca_file: None,
-            cert_file: None,
-            key_file: None,
-        }
+        Self { name: "viewcast".into(), lease_replicas: 1 }
     }
 }
 

@@ -20,13 +20,13 @@ use town::Town;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Stop after this many seconds instead of at Ctrl-C
-    #[arg(long, value_parser = parse_seconds)]
+    #[arg(long, value_name = "N", value_parser = parse_seconds)]
     seconds: Option<Duration>,
-    /// How many clients to connect: every other one over WebSocket, the rest over gRPC
-    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(2..200))]
-    clients: u8,
+    /// How many viewers get a client: every other one over WebSocket, the rest over gRPC
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u8).range(2..200))]
+    viewers: u8,
     /// Listen on ports that the system picks, even if the default ones are free
-    #[arg(long)]
+    #[arg(long, hide = true)]
     ephemeral_ports: bool,
 }
 
@@ -70,13 +70,13 @@ async fn play(
 ) -> anyhow::Result<()> {
     let mut town = Town::open(server.control_addr()).await?;
     let spare_token = town.token(town.last_viewer()).await?;
-    summary::introduce(server, &town, args.clients, &spare_token);
+    summary::introduce(server, &town, args.viewers, &spare_token);
 
     let mut summary = Summary::new(town.history());
     let (stop, stopped) = watch::channel(false);
     let mut clients = JoinSet::new();
     for (viewer, transport) in
-        (0..args.clients.into()).zip(summary.transports().into_iter().cycle())
+        (0..args.viewers.into()).zip(summary.transports().into_iter().cycle())
     {
         let url = format!("{}://{}", transport.scheme, server.clients_addr());
         let connection = Connection::connect(&url, &town.token(viewer).await?).await?;

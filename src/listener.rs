@@ -57,7 +57,7 @@ pub(crate) fn socket_limit(port: Port, limits: &Limits) -> usize {
 fn stranger_limit(port: Port, limits: &Limits) -> usize {
     let files = process::file_limit().filter(|_| port != Port::Clients);
     let share = files.and_then(|files| (reserved(files) / 4).try_into().ok());
-    limits.unauthenticated.min(share.unwrap_or(usize::MAX))
+    limits.unauthenticated_sockets.min(share.unwrap_or(usize::MAX))
 }
 
 fn reserved(files: u64) -> u64 {

@@ -5,7 +5,7 @@ mod watch_support;
 use watch_support::{Ended, Viewcast};
 
 fn demo(options: &[&str]) -> Viewcast {
-    Viewcast::start(&[&["demo", "--ephemeral-ports", "--clients", "4"], options].concat())
+    Viewcast::start(&[&["demo", "--ephemeral-ports", "--viewers", "4"], options].concat())
 }
 
 fn assert_right(Ended { status, stdout, stderr }: Ended) {

@@ -85,7 +85,7 @@ export interface Connection {
   id: Id;
   entities: number;
   keeping_up: boolean;
-  bytes_sent: number;
+  frame_bytes: number;
   in_flight_bytes: number;
   least_round_trip_seconds: number | null;
 }

@@ -80,7 +80,7 @@ impl Guards {
                 Some(response) => return response,
                 None => Status::resource_exhausted(format!(
                     "too many calls are waiting {}",
-                    Limit::UNAUTHENTICATED
+                    Limit::UNAUTHENTICATED_SOCKETS
                 )),
             },
             Err(Denial::Unauthenticated(why)) => Status::unauthenticated(why),

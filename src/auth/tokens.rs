@@ -122,7 +122,7 @@ impl Tokens {
         let secret = config.token_key.clone().map_or_else(random_key, Ok)?;
         let keys = reloader.watch("token_key", vec![secret.0], |texts| keys(&texts[0]))?;
         let certificates = (!config.has_tls(Port::Clients)).then(Development::new).transpose()?;
-        let default_lifetime = config.timeouts.token_lifetime;
+        let default_lifetime = config.token_lifetime;
         Ok(Self { keys, validation, default_lifetime, certificates: certificates.map(Arc::new) })
     }
 

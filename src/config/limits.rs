@@ -14,7 +14,7 @@ pub struct Limits {
     /// TCP and QUIC connections on each port, authenticated or not.
     pub sockets: usize,
     /// Those on each port that have shown no token or credential yet. The oldest makes way.
-    pub unauthenticated: usize,
+    pub unauthenticated_sockets: usize,
     /// Viewers' connections, over all worlds.
     pub connections: usize,
     /// One message on the control port.
@@ -38,6 +38,7 @@ pub struct Limits {
     pub world_activity_bytes: usize,
     /// A connection with this much unacknowledged gets no state, whatever its window.
     pub in_flight_bytes: usize,
+    /// It bounds the relay's record of them, and has no key.
     pub in_flight_frames: usize,
     /// A connection with this much that its socket has not taken gets no state.
     pub unwritten_bytes: usize,
@@ -49,7 +50,7 @@ impl Default for Limits {
             world: viewcast_core::Limits::default(),
             worlds: 10_000,
             sockets: 60_000,
-            unauthenticated: 10_000,
+            unauthenticated_sockets: 10_000,
             connections: 50_000,
             message_bytes: 16 * MIB,
             message_entries: 500_000,
@@ -86,8 +87,6 @@ pub struct Timeouts {
     pub abandoned_world: Duration,
     /// In a cluster, for a silent node to count as gone. Every node needs the same.
     pub lease: Duration,
-    /// The life of a token whose request names none.
-    pub token_lifetime: Duration,
     /// Between looks at the files of keys, credentials and TLS.
     pub reload: Duration,
     /// For everything to end, once the relay is told to stop.
@@ -104,7 +103,6 @@ impl Default for Timeouts {
             close: Duration::from_secs(3),
             abandoned_world: Duration::from_secs(60),
             lease: Duration::from_secs(10),
-            token_lifetime: Duration::from_secs(3600),
             reload: Duration::from_secs(2),
             shutdown: Duration::from_secs(5),
         }

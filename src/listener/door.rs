@@ -34,7 +34,7 @@ impl Door {
 
     /// Whether many strangers are waiting, or one more would evict somebody.
     pub fn is_crowded(&self) -> bool {
-        self.lobby.len() >= CROWD.min(self.listeners.limits.unauthenticated)
+        self.lobby.len() >= CROWD.min(self.listeners.limits.unauthenticated_sockets)
             || self.places.available_permits() == 0
     }
 

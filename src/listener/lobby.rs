@@ -45,7 +45,7 @@ impl Lobby {
             (waiting.arrivals, waiting.by_arrival.len() > self.capacity)
         });
         if is_over && self.evict_oldest() {
-            self.telemetry.relay.limit_hit(Limit::UNAUTHENTICATED);
+            self.telemetry.relay.limit_hit(Limit::UNAUTHENTICATED_SOCKETS);
         }
         Ticket { lobby: self.clone(), arrival, evicted }
     }

@@ -9,7 +9,7 @@ pub(crate) struct Limit(&'static str);
 
 impl Limit {
     pub const SOCKETS: Self = Self("sockets");
-    pub const UNAUTHENTICATED: Self = Self("unauthenticated");
+    pub const UNAUTHENTICATED_SOCKETS: Self = Self("unauthenticated_sockets");
     pub const CONNECTIONS: Self = Self("connections");
     pub const MESSAGE_BYTES: Self = Self("message_bytes");
     pub const MESSAGE_ENTRIES: Self = Self("message_entries");
@@ -26,9 +26,9 @@ impl Limit {
         Self("worlds"),
         Self("world.entities"),
         Self("world.viewers"),
-        Self("world.payload_bytes"),
+        Self("payload_bytes"),
         Self::SOCKETS,
-        Self::UNAUTHENTICATED,
+        Self::UNAUTHENTICATED_SOCKETS,
         Self::CONNECTIONS,
         Self::MESSAGE_BYTES,
         Self::MESSAGE_ENTRIES,

@@ -20,8 +20,7 @@ fn outcome<T>(result: Result<tonic::Response<T>, tonic::Status>) -> Result<T, (C
 fn steady(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
-            let passing =
-                ["last_pass", "last_second", "duration_seconds", "frames_sent", "bytes_sent"];
+            let passing = ["last_pass", "last_second", "duration_seconds", "frames", "frame_bytes"];
             fields.retain(|name, _| !passing.contains(&name.as_str()));
             let of_link = ["in_flight_bytes", "waiting_seconds", "least_round_trip_seconds"];
             fields.retain(|name, _| !of_link.contains(&name.as_str()));

@@ -89,10 +89,10 @@ async fn tls_with_a_private_authority_and_a_client_certificate() {
     let tls = format!("cert_file: {cert_file:?}, key_file: {key_file:?}, ca_file: {ca:?}");
     let command = |url: String, ca, has_certificate| {
         let mut command = Node::command(&url);
-        command.arg("--cluster-ca-file").arg(ca);
+        command.arg("--nats-ca-file").arg(ca);
         if has_certificate {
-            command.arg("--cluster-cert-file").arg(&cert_file);
-            command.arg("--cluster-key-file").arg(&key_file);
+            command.arg("--nats-cert-file").arg(&cert_file);
+            command.arg("--nats-key-file").arg(&key_file);
         }
         command
     };
@@ -122,7 +122,7 @@ async fn a_relay_that_cannot_join_says_why() {
     keyless.env_remove("VIEWCAST_TOKEN_KEY");
     assert_fails(keyless, &["token_key"], KEY).await;
     let mut replicated = Node::command(&nats.url("nats"));
-    replicated.args(["--cluster-replicas", "3"]);
+    replicated.args(["--cluster-lease-replicas", "3"]);
     assert_fails(replicated, &["replicas"], KEY).await;
 
     // It is bound, so that no other test can have it, but it does not listen.

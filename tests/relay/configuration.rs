@@ -148,7 +148,7 @@ fn settings_that_cannot_work_are_refused() {
     let cases = [
         ("limits.input_bytes = '1000TB'", "limits.input_bytes must be at most"),
         ("limits.message_bytes = '99999999PB'", "limits.message_bytes must be at most"),
-        ("timeouts.token_lifetime = '500ms'", "timeouts.token_lifetime must be at least"),
+        ("token_lifetime = '500ms'", "token_lifetime must be at least"),
         ("admin = '127.0.0.1:7400'", "control and admin are both 127.0.0.1:7400"),
         (same, "metrics_credential is for reading only"),
         ("token_key_file = 'k1:0123456789abcdef'", "token_key: there is no such file"),

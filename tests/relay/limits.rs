@@ -22,7 +22,7 @@ async fn those_of_publishers() {
     let cases = [
         ("world.entities", vec![tick(1, (1..=11).map(|id| at(id, 0.0)))]),
         ("world.viewers", vec![Tick { viewers: (1..=6).map(viewer).collect(), ..moves(0) }]),
-        ("world.payload_bytes", vec![blocks(1, 1001)]),
+        ("payload_bytes", vec![blocks(1, 1001)]),
         ("message_bytes", vec![blocks(6, 1000)]),
         ("message_entries", vec![moves(101)]),
         ("tick_bytes", vec![Tick { more: true, ..blocks(4, 1000) }; 3]),
@@ -92,10 +92,11 @@ async fn those_of_clients() {
 
 #[tokio::test]
 async fn silent_sockets_make_way_for_a_client_at_either_limit() {
-    for (limit, sockets, unauthenticated) in [("unauthenticated", 1000, 10), ("sockets", 12, 1000)]
+    for (limit, sockets, unauthenticated) in
+        [("unauthenticated_sockets", 1000, 10), ("sockets", 12, 1000)]
     {
         let relay = Relay::with(|Config { limits, timeouts, .. }| {
-            (limits.sockets, limits.unauthenticated) = (sockets, unauthenticated);
+            (limits.sockets, limits.unauthenticated_sockets) = (sockets, unauthenticated);
             timeouts.handshake = SHORT * 1000;
         })
         .await;
@@ -121,7 +122,7 @@ async fn silent_sockets_make_way_for_a_client_at_either_limit() {
 #[tokio::test]
 async fn streams_without_a_hello_count_although_they_share_a_socket() {
     let relay = Relay::with(|Config { limits, timeouts, .. }| {
-        (limits.unauthenticated, timeouts.handshake) = (10, SHORT * 1000);
+        (limits.unauthenticated_sockets, timeouts.handshake) = (10, SHORT * 1000);
     })
     .await;
     let mut healthy = Healthy::on(&relay).await;
@@ -137,7 +138,7 @@ async fn streams_without_a_hello_count_although_they_share_a_socket() {
     for _ in 0..30 {
         silent.push(rpc.watch(futures_util::stream::pending()).await.unwrap().into_inner());
     }
-    assert_eq!(relay.limit_hits("unauthenticated").await, 20.0);
+    assert_eq!(relay.limit_hits("unauthenticated_sockets").await, 20.0);
     assert_eq!(soon(silent[0].message()).await.unwrap(), None);
     assert_eq!(relay.metric("connections").await, 3.0);
     healthy.check().await;
@@ -146,7 +147,7 @@ async fn streams_without_a_hello_count_although_they_share_a_socket() {
 #[tokio::test]
 async fn health_checks_that_never_send_their_request_count_too() {
     let mut relay = Relay::with(|config| {
-        (config.limits.unauthenticated, config.timeouts.handshake) = (10, SHORT * 1000);
+        (config.limits.unauthenticated_sockets, config.timeouts.handshake) = (10, SHORT * 1000);
         config.control_credential = Some(Secret::text(CONTROL));
     })
     .await;
@@ -163,7 +164,7 @@ async fn health_checks_that_never_send_their_request_count_too() {
     }
     // The socket itself was the oldest of the eleven.
     let _ = soon(connection).await;
-    relay.metric_becomes("limit_hits_total{limit=\"unauthenticated\"}", 1.0).await;
+    relay.metric_becomes("limit_hits_total{limit=\"unauthenticated_sockets\"}", 1.0).await;
     healthy.check().await;
 }
 

@@ -18,7 +18,7 @@ nats:
   # A Secret whose key "ca.crt" is what to trust instead of the system's roots.
   caSecret: ""
   # A kubernetes.io/tls Secret, if NATS asks for a client certificate.
-  certificateSecret: ""
+  certSecret: ""
 
 # Needs nats.url, and the metrics server.
 autoscaler:
@@ -56,7 +56,7 @@ config:
   #   connections: 5000
   # cluster:
   #   name: NAMESPACE_RELEASE, unless you set it
-  #   replicas: 3
+  #   lease_replicas: 3
 
 # "[::]" in a cluster without IPv4.
 listenAddress: 0.0.0.0
@@ -67,7 +67,7 @@ existingSecret: ""
 
 tls:
   # A kubernetes.io/tls Secret. If empty, no port has TLS.
-  secretName: ""
+  certSecret: ""
   ports: [control, clients, admin]
 
 # The Service for players. The control and admin ports have their own, inside the cluster.

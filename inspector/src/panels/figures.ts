@@ -88,14 +88,14 @@ export class Figures {
 
   #showViewer(viewer: Viewer | undefined, seconds: number): void {
     const [before, link] = [this.#sent, viewer?.connection];
-    this.#sent = link ? { connection: link.id, bytes: link.bytes_sent } : undefined;
+    this.#sent = link ? { connection: link.id, bytes: link.frame_bytes } : undefined;
     if (!viewer) {
       this.#viewer.show("To one viewer", undefined, perSecond, "pick one");
       return;
     }
     const rate =
       link && before?.connection === link.id
-        ? (link.bytes_sent - before.bytes) / seconds
+        ? (link.frame_bytes - before.bytes) / seconds
         : undefined;
     const budget =
       viewer.bytes_per_second > 0 ? `of ${perSecond(viewer.bytes_per_second)}` : "no byte budget";

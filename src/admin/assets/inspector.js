@@ -1143,12 +1143,12 @@ var Figures = class {
   }
   #showViewer(viewer, seconds) {
     const [before, link] = [this.#sent, viewer?.connection];
-    this.#sent = link ? { connection: link.id, bytes: link.bytes_sent } : void 0;
+    this.#sent = link ? { connection: link.id, bytes: link.frame_bytes } : void 0;
     if (!viewer) {
       this.#viewer.show("To one viewer", void 0, perSecond, "pick one");
       return;
     }
-    const rate = link && before?.connection === link.id ? (link.bytes_sent - before.bytes) / seconds : void 0;
+    const rate = link && before?.connection === link.id ? (link.frame_bytes - before.bytes) / seconds : void 0;
     const budget = viewer.bytes_per_second > 0 ? `of ${perSecond(viewer.bytes_per_second)}` : "no byte budget";
     this.#viewer.show(`To viewer ${viewer.id}`, rate, perSecond, link ? budget : "not connected");
   }

@@ -38,16 +38,16 @@ impl Settings {
                 .watch("nats_credential", vec![source], |texts| with_credential(&texts[0]))?;
             options = (*credential.get()).clone();
         }
-        let crate::Cluster { name, replicas, ca_file, cert_file, key_file } =
-            config.cluster.clone();
-        for file in [&ca_file, &cert_file, &key_file].into_iter().flatten() {
-            text_file::read(file).context("cluster")?;
+        let crate::Cluster { name, lease_replicas: replicas } = config.cluster.clone();
+        let Config { nats_ca_file, nats_cert_file, nats_key_file, .. } = config.clone();
+        for file in [&nats_ca_file, &nats_cert_file, &nats_key_file].into_iter().flatten() {
+            text_file::read(file).context("TLS to NATS")?;
             options = options.require_tls(true);
         }
-        if let Some(file) = ca_file {
+        if let Some(file) = nats_ca_file {
             options = options.add_root_certificates(file);
         }
-        if let Some((certificate, key)) = cert_file.zip(key_file) {
+        if let Some((certificate, key)) = nats_cert_file.zip(nats_key_file) {
             options = options.add_client_certificate(certificate, key);
         }
         let (urls, lease) = (config.nats.clone(), config.timeouts.lease);

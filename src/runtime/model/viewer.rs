@@ -44,8 +44,8 @@ pub(crate) struct Connection {
     entities: usize,
     /// False while state is held back because the client acknowledges too little.
     keeping_up: bool,
-    frames_sent: u64,
-    bytes_sent: u64,
+    frames: u64,
+    frame_bytes: u64,
     /// Sent, and not yet acknowledged.
     in_flight_bytes: usize,
     /// Not yet taken by the socket.
@@ -63,8 +63,8 @@ impl Viewer {
                 id: Uint64(seat.connection),
                 entities: state.in_view,
                 keeping_up: seat.was_ready,
-                frames_sent: seat.frames_sent,
-                bytes_sent: seat.bytes_sent,
+                frames: seat.frames_sent,
+                frame_bytes: seat.bytes_sent,
                 in_flight_bytes: flow.in_flight_bytes(),
                 unwritten_bytes: flow.unwritten_bytes(),
                 waiting_seconds: (flow.stalled_since())

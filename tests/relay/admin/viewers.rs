@@ -52,7 +52,7 @@ async fn link_health_shows_a_client_fall_behind_and_recover() {
     let behind = link().await;
     let expected = json!({
         "id": game.event().await.connection.to_string(), "entities": 4, "keeping_up": false,
-        "frames_sent": 2, "bytes_sent": bytes, "in_flight_bytes": bytes, "unwritten_bytes": 0,
+        "frames": 2, "frame_bytes": bytes, "in_flight_bytes": bytes, "unwritten_bytes": 0,
         "waiting_seconds": behind["waiting_seconds"], "least_round_trip_seconds": null,
     });
     assert_eq!(behind, expected);

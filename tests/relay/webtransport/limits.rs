@@ -27,7 +27,7 @@ async fn they_share_the_limit_on_sockets_with_tcp() {
 #[tokio::test]
 async fn in_a_full_lobby_a_newcomer_proves_its_address_and_then_the_oldest_goes() {
     let relay = Relay::with(|Config { limits, timeouts, .. }| {
-        (limits.unauthenticated, timeouts.handshake) = (2, SHORT * 1000);
+        (limits.unauthenticated_sockets, timeouts.handshake) = (2, SHORT * 1000);
     })
     .await;
     let (_game, token) = (relay.open().await, relay.token(WORLD, 1).await);
@@ -36,7 +36,7 @@ async fn in_a_full_lobby_a_newcomer_proves_its_address_and_then_the_oldest_goes(
     relay.connect("https", &token).await.unwrap();
     assert!(relay.metric("address_validations_total").await >= 1.0);
     assert!(!matches!(soon(strangers[0].messages.next(100)).await, Ok(Some(_))));
-    assert_eq!(relay.metric("limit_hits_total{limit=\"unauthenticated\"}").await, 1.0);
+    assert_eq!(relay.metric("limit_hits_total{limit=\"unauthenticated_sockets\"}").await, 1.0);
 }
 
 #[tokio::test]

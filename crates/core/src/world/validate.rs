@@ -86,7 +86,7 @@ pub(super) fn check_payload(
     match payload.len() {
         len if len > limit => Err(Error::OverLimit(format!(
             "{field} of {subject} {id} has a value of {len} bytes; the limit is {limit} \
-             (limits.world.payload_bytes)"
+             (limits.payload_bytes)"
         ))),
         _ => Ok(()),
     }

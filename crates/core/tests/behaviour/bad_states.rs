@@ -105,8 +105,8 @@ fn a_state_over_a_limit_changes_nothing_and_its_error_names_the_limit() {
     let cases: &[(&str, Spoil)] = &[
         ("limits.world.entities", |s| (20..23).for_each(|id| refuse(s, id, 0))),
         ("limits.world.viewers", |s| s.viewers.resize(3, s.viewers[0].clone())),
-        ("limits.world.payload_bytes", |s| set_blocks(s, &[0], 5)),
-        ("limits.world.payload_bytes", |s| set_viewer(s, player(ME).ack(1, None))),
+        ("limits.payload_bytes", |s| set_blocks(s, &[0], 5)),
+        ("limits.payload_bytes", |s| set_viewer(s, player(ME).ack(1, None))),
     ];
     for &(limit, spoil) in cases {
         let outcome = outcome(spoil);

@@ -24,7 +24,7 @@ token-key control-credential admin-credential metrics-credential
 {{- end }}
 
 {{- define "viewcast.adminScheme" -}}
-{{- if and .Values.tls.secretName (has "admin" .Values.tls.ports) }}https{{ else }}http{{ end -}}
+{{- if and .Values.tls.certSecret (has "admin" .Values.tls.ports) }}https{{ else }}http{{ end -}}
 {{- end }}
 
 {{/* Unique to the release, in the 64 characters that the relay takes. */}}
@@ -44,7 +44,7 @@ token-key control-credential admin-credential metrics-credential
 {{- fail (print "autoscaler.enabled needs nats.url: " $why) }}
 {{- else if gt (int .Values.replicas) 1 }}
 {{- fail (print "replicas over 1 needs nats.url: " $why) }}
-{{- else if or $nats.credentialSecret $nats.caSecret $nats.certificateSecret }}
+{{- else if or $nats.credentialSecret $nats.caSecret $nats.certSecret }}
 {{- fail "a Secret under nats needs nats.url" }}
 {{- end }}
 {{- end }}
@@ -53,7 +53,7 @@ token-key control-credential admin-credential metrics-credential
 {{- define "viewcast.mountedSecrets" -}}
 secrets: {{ include "viewcast.secret" . | quote }}
 {{- $nats := .Values.nats }}
-{{- $optional := dict "tls" .Values.tls.secretName "nats-credential" $nats.credentialSecret "nats-ca" $nats.caSecret "nats-tls" $nats.certificateSecret }}
+{{- $optional := dict "tls" .Values.tls.certSecret "nats-credential" $nats.credentialSecret "nats-ca" $nats.caSecret "nats-tls" $nats.certSecret }}
 {{- range $folder, $name := $optional }}
 {{- if $name }}
 {{ $folder }}: {{ quote $name }}
@@ -73,7 +73,11 @@ because Helm would print a large one as 1e+06.
 {{- if has (trimPrefix "--" $flag) (include "viewcast.secretKeys" . | splitList " ") }}
 {{- fail (print "config." $key " would show in the pod's arguments; put it in existingSecret") }}
 {{- else if hasPrefix "--nats" $flag }}
-{{- fail (print "instead of config." $key ", set nats.url and nats.credentialSecret") }}
+{{- fail (print "instead of config." $key ", set nats.url, nats.credentialSecret, nats.caSecret or nats.certSecret") }}
+{{- else if eq $flag "--tls" }}
+{{- fail "instead of config.tls, set tls.certSecret and tls.ports" }}
+{{- else if has $flag (list "--control" "--clients" "--admin") }}
+{{- fail (print "instead of config." $key ", set listenAddress or clientService.port") }}
 {{- else if kindIs "map" $value }}
 {{- include "viewcast.flags" (list $flag $value) }}
 {{- else if or (kindIs "slice" $value) (kindIs "string" $value) }}

@@ -73,7 +73,7 @@ spec:
             {{- range include "viewcast.secretKeys" . | splitList " " }}
             - --{{ . }}-file=/etc/viewcast/secrets/{{ . }}
             {{- end }}
-            {{- if .Values.tls.secretName }}
+            {{- if .Values.tls.certSecret }}
             - --tls-cert-file=/etc/viewcast/tls/tls.crt
             - --tls-key-file=/etc/viewcast/tls/tls.key
             - --tls-ports={{ join "," .Values.tls.ports }}
@@ -89,11 +89,11 @@ spec:
             - --nats-credential-file=/etc/viewcast/nats-credential/credential
             {{- end }}
             {{- if $nats.caSecret }}
-            - --cluster-ca-file=/etc/viewcast/nats-ca/ca.crt
+            - --nats-ca-file=/etc/viewcast/nats-ca/ca.crt
             {{- end }}
-            {{- if $nats.certificateSecret }}
-            - --cluster-cert-file=/etc/viewcast/nats-tls/tls.crt
-            - --cluster-key-file=/etc/viewcast/nats-tls/tls.key
+            {{- if $nats.certSecret }}
+            - --nats-cert-file=/etc/viewcast/nats-tls/tls.crt
+            - --nats-key-file=/etc/viewcast/nats-tls/tls.key
             {{- end }}
             {{- include "viewcast.flags" (list "-" .Values.config) | trim | nindent 12 }}
           ports:
