@@ -3,6 +3,7 @@
 mod credentials;
 mod guards;
 mod hs256;
+mod site;
 mod tokens;
 
 pub(crate) use credentials::check_credentials;

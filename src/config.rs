@@ -1,8 +1,11 @@
 //! Everything about a relay that can be set. `docs/configuration.md` lists the keys.
 
+mod check;
 mod file;
+mod flags;
 mod keys;
 mod limits;
+mod port;
 mod secret;
 mod slot;
 mod sources;
@@ -10,12 +13,11 @@ mod sources;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, ensure};
-
+pub(crate) use flags::Flags;
 pub use limits::{Limits, Timeouts};
+pub use port::Port;
 pub use secret::Secret;
 pub(crate) use secret::Source;
-pub(crate) use sources::Flags;
 
 /// A relay's addresses, secrets, limits and timeouts.
 #[derive(Debug, Clone)]
@@ -52,7 +54,7 @@ pub struct Config {
     pub nats_cert_file: Option<PathBuf>,
     pub nats_key_file: Option<PathBuf>,
     pub cluster: Cluster,
-    /// For `viewcast serve`. A program that embeds the relay sets up `tracing` itself.
+    /// For `viewcast serve` alone.
     pub log: Log,
     pub limits: Limits,
     pub timeouts: Timeouts,
@@ -64,61 +66,20 @@ impl Config {
         Self { control: loopback(0), clients: loopback(0), admin: loopback(0), ..Self::default() }
     }
 
-    pub(crate) fn is_on_loopback(&self, port: Port) -> bool {
-        let address = match port {
+    fn address(&self, port: Port) -> SocketAddr {
+        match port {
             Port::Control => self.control,
             Port::Clients => self.clients,
             Port::Admin => self.admin,
-        };
-        address.ip().to_canonical().is_loopback()
+        }
+    }
+
+    pub(crate) fn is_on_loopback(&self, port: Port) -> bool {
+        self.address(port).ip().to_canonical().is_loopback()
     }
 
     pub(crate) fn has_tls(&self, port: Port) -> bool {
         self.tls.cert_file.is_some() && self.tls.ports.contains(&port)
-    }
-
-    pub(crate) fn check(&self) -> anyhow::Result<()> {
-        let for_admin = self.admin_credential.as_ref().or(self.metrics_credential.as_ref());
-        for (port, credential) in
-            [(Port::Control, self.control_credential.as_ref()), (Port::Admin, for_admin)]
-        {
-            let name = port.name();
-            ensure!(
-                credential.is_some() || self.is_on_loopback(port),
-                "the {name} port has no credentials, so it listens on loopback only; \
-                 set {name}_credential_file to open it"
-            );
-        }
-        ensure!(
-            self.tls.cert_file.is_some() == self.tls.key_file.is_some(),
-            "tls.cert_file and tls.key_file go together: set both, or neither"
-        );
-        let ports = [("control", self.control), ("clients", self.clients), ("admin", self.admin)];
-        for [(one, address), (other, same)] in
-            [[0, 1], [0, 2], [1, 2]].map(|two| two.map(|i| ports[i]))
-        {
-            ensure!(address != same || address.port() == 0, "{one} and {other} are both {address}");
-        }
-        // The transports set aside whatever length a message declares, before they have a token.
-        ensure!(self.limits.input_bytes <= 1 << 20, "limits.input_bytes must be at most 1MiB");
-        ensure!(self.limits.message_bytes <= 1 << 30, "limits.message_bytes must be at most 1GiB");
-        ensure!(self.token_lifetime.as_secs() > 0, "token_lifetime must be at least 1s");
-        ensure!(self.limits.queued_ticks > 0, "limits.queued_ticks must be at least 1");
-        ensure!(
-            self.nats.is_empty() || self.token_key.is_some(),
-            "the nodes of a cluster must take one another's tokens: give each the same token_key_file"
-        );
-        viewcast_core::check_world_name("cluster.name", &self.cluster.name)?;
-        ensure!(
-            (1..=5).contains(&self.cluster.lease_replicas),
-            "cluster.lease_replicas must be from 1 to 5"
-        );
-        ensure!(
-            self.nats_cert_file.is_some() == self.nats_key_file.is_some(),
-            "nats_cert_file and nats_key_file go together: set both, or neither"
-        );
-        ensure!(self.timeouts.lease.as_secs() > 0, "timeouts.lease must be at least 1s");
-        Ok(())
     }
 }
 
@@ -150,31 +111,6 @@ impl Default for Config {
 
 fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
-}
-
-/// One of a relay's three ports.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Port {
-    Control,
-    Clients,
-    Admin,
-}
-
-impl Port {
-    pub(crate) const ALL: [Self; 3] = [Self::Control, Self::Clients, Self::Admin];
-
-    pub(crate) fn named(name: &str) -> anyhow::Result<Self> {
-        let port = Self::ALL.into_iter().find(|port| port.name().eq_ignore_ascii_case(name.trim()));
-        port.with_context(|| format!("{name:?} is not control, clients or admin"))
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Control => "control",
-            Self::Clients => "clients",
-            Self::Admin => "admin",
-        }
-    }
 }
 
 /// TLS is on when both files are set. The relay reads them again when they change.

@@ -18,7 +18,8 @@ const INPUT_RETRY: Duration = Duration::from_millis(2);
 /// Print what one viewer receives. Each line on standard input is sent as an input.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The relay's client port: ws://HOST:PORT or wss://, https:// for WebTransport, or for gRPC grpc:// (or http://) or grpcs://
+    /// The relay's client port, such as ws://127.0.0.1:7401. WebSocket is ws:// or wss://,
+    /// WebTransport https://, and gRPC http://, grpc:// or grpcs://
     url: String,
     /// The viewer's token, from IssueToken
     #[arg(long, env = "VIEWCAST_TOKEN", hide_env_values = true)]

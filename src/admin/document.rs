@@ -14,9 +14,6 @@ use super::error::Error;
 )]
 struct Head;
 
-/// The schemas that are read from requests, where a field that may be null may also be left out.
-const INPUTS: [&str; 5] = ["WorldPatch", "ClassPatch", "PolicyPatch", "RateBand", "Density"];
-
 pub(super) fn complete(routes: OpenApi) -> OpenApi {
     let mut document = <Head as utoipa::OpenApi>::openapi().merge_from(routes);
     let error = Content::new(Some(Ref::from_schema_name("Error")));
@@ -32,8 +29,7 @@ pub(super) fn complete(routes: OpenApi) -> OpenApi {
     let components = document.components.get_or_insert_default();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     components.add_security_scheme("credential", bearer);
-    let outputs =
-        components.schemas.iter_mut().filter(|(name, _)| !INPUTS.contains(&name.as_str()));
+    let outputs = components.schemas.iter_mut().filter(|(name, _)| !name.ends_with("Patch"));
     outputs.for_each(|(_, schema)| require_every_field(schema));
     document
 }

@@ -12,7 +12,7 @@ use crate::runtime;
 const EXPLANATION_BYTES: usize = 4096;
 
 #[derive(Debug, Serialize, ToSchema)]
-pub(super) struct Error {
+pub(crate) struct Error {
     #[serde(skip)]
     status: StatusCode,
     #[schema(inline)]
@@ -29,8 +29,10 @@ struct Detail {
 }
 
 impl Error {
-    fn new(status: StatusCode, message: impl ToString) -> Self {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
         let code = match status {
+            StatusCode::UNAUTHORIZED => "unauthenticated",
+            StatusCode::FORBIDDEN => "permission_denied",
             StatusCode::NOT_FOUND => "not_found",
             StatusCode::METHOD_NOT_ALLOWED => "unimplemented",
             StatusCode::CONFLICT => "failed_precondition",

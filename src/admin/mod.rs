@@ -16,6 +16,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_
 use axum::{Json, Router, middleware::map_response, response::Response, routing::get};
 
 use crate::runtime::Runtime;
+pub(crate) use error::Error;
 
 /// Room for a patch of every class that a world may have.
 const BODY_BYTES: usize = 1024 * 1024;
@@ -26,7 +27,7 @@ const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'sel
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 type Shared = Arc<Runtime>;
-type Reply<T> = Result<Json<T>, error::Error>;
+type Reply<T> = Result<Json<T>, Error>;
 
 /// `config` is shown as it is, so it must hold no secret.
 pub(crate) fn routes(runtime: Arc<Runtime>, config: serde_json::Value) -> Router {

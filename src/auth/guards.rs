@@ -1,21 +1,20 @@
 //! The layers in front of the control and admin ports. Whatever they do not name is closed.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
-use axum::http::{StatusCode, uri::Authority};
+use axum::http::StatusCode;
+use axum::http::header::{AUTHORIZATION, ORIGIN, WWW_AUTHENTICATE};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json, Router};
-use serde_json::json;
+use axum::{Extension, Router};
 use tonic::Status;
 
-use super::credentials::Credentials;
+use super::{credentials::Credentials, site::check_site};
 use crate::listener::Socket;
 use crate::reload::Reloader;
 use crate::telemetry::{Limit, Telemetry};
-use crate::{Config, Port};
+use crate::{Config, Port, admin};
 
 pub(crate) struct Guards {
     control: Credentials,
@@ -121,7 +120,7 @@ impl Guards {
         if matches!(path, "/healthz" | "/readyz") {
             Ok(Access::Public)
         } else if !self.admin.are_set() && !self.metrics.are_set() {
-            check_site(request).map(|()| Access::Trusted)
+            check_site(request).map(|()| Access::Trusted).map_err(Denial::Forbidden)
         } else if self.admin.accept(headers) {
             Ok(Access::Trusted)
         } else if path == "/" || path.starts_with("/assets/") {
@@ -155,45 +154,14 @@ fn unauthenticated(request: &Request) -> Denial {
     })
 }
 
-/// Without credentials, the port trusts this machine, but not the pages that its browser shows.
-fn check_site(request: &Request) -> Result<(), Denial> {
-    let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or(""));
-    let host = request.uri().authority().map(Authority::as_str).or(header(HOST));
-    // A page can point a name of its own at this machine (DNS rebinding), but not an address.
-    if host.is_some_and(|host| !is_localhost_or_address(host)) {
-        return Err(Denial::Forbidden(
-            "without admin_credential, the host must be localhost or an IP address",
-        ));
-    }
-    let is_own = |origin: &str| {
-        let site = origin.strip_prefix("http://").or(origin.strip_prefix("https://"));
-        site.zip(host).is_some_and(|(site, host)| site.eq_ignore_ascii_case(host))
-    };
-    match header(ORIGIN).is_none_or(is_own) {
-        true => Ok(()),
-        false => Err(Denial::Forbidden("a page from another origin may not use the admin port")),
-    }
-}
-
-fn is_localhost_or_address(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
-    })
-}
-
-/// In the admin API's shape.
 impl IntoResponse for Denial {
     fn into_response(self) -> Response {
-        let error = |code, why| Json(json!({"error": {"code": code, "message": why}}));
         match self {
             Self::Unauthenticated(why) => {
-                let challenge = [(WWW_AUTHENTICATE, "Bearer")];
-                (StatusCode::UNAUTHORIZED, challenge, error("unauthenticated", why)).into_response()
+                let error = admin::Error::new(StatusCode::UNAUTHORIZED, why);
+                ([(WWW_AUTHENTICATE, "Bearer")], error).into_response()
             }
-            Self::Forbidden(why) => {
-                (StatusCode::FORBIDDEN, error("permission_denied", why)).into_response()
-            }
+            Self::Forbidden(why) => admin::Error::new(StatusCode::FORBIDDEN, why).into_response(),
         }
     }
 }

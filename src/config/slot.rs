@@ -118,6 +118,18 @@ impl Slot<'_> {
         }
     }
 
+    /// As a person would write it in a flag, or `None` if it is not set.
+    pub fn shown(&self) -> Option<String> {
+        let size = |bytes| format!("{:.0}", ByteSize(bytes).display().iec()).replace(' ', "");
+        let text = match self {
+            Self::Size(bytes) => size(**bytes as u64),
+            Self::Size32(bytes) => size(u64::from(**bytes)),
+            _ if self.get().is_null() => String::new(),
+            _ => self.get().to_string().replace(['"', '[', ']'], ""),
+        };
+        Some(text).filter(|text| !text.is_empty())
+    }
+
     /// What `--help` calls its value. A secret has no flag, since other users can see arguments.
     pub fn placeholder(&self) -> Option<&'static str> {
         Some(match self {

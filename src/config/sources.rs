@@ -1,13 +1,11 @@
 //! Flags over variables over a file over the defaults.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, bail};
-use clap::{Arg, ArgMatches, Command, value_parser};
-use serde_json::Value;
 
 use super::keys::{KEYS, Key};
-use super::{Config, file};
+use super::{Config, Flags, file};
 
 /// They belong to the command line, not to a key.
 const OTHER_VARIABLES: [&str; 2] = ["VIEWCAST_CONFIG", "VIEWCAST_TOKEN"];
@@ -18,12 +16,6 @@ pub(super) struct Setting {
     pub text: String,
     /// For errors: the flag, the variable, or the line and the key.
     pub origin: String,
-}
-
-/// `--config`, and a flag for each key.
-pub(crate) struct Flags {
-    file: Option<PathBuf>,
-    settings: Vec<Setting>,
 }
 
 impl Flags {
@@ -85,54 +77,4 @@ pub(super) fn nearest(name: &str, known: impl Iterator<Item = String>) -> String
     let nearest = known.map(|known| (strsim::osa_distance(&name, &known.to_lowercase()), known));
     let near = nearest.min().filter(|&(distance, _)| distance <= 3);
     near.map_or(String::new(), |(_, known)| format!("; did you mean {known}?"))
-}
-
-impl clap::Args for Flags {
-    fn augment_args(command: Command) -> Command {
-        let file = Arg::new("config")
-            .long("config")
-            .env("VIEWCAST_CONFIG")
-            .value_name("FILE")
-            .value_parser(value_parser!(PathBuf))
-            .help("A TOML file. Flags win over VIEWCAST_* variables, which win over it");
-        command.arg(file).args(KEYS.iter().filter_map(flag))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-fn flag(key: &Key) -> Option<Arg> {
-    let mut defaults = Config::default();
-    let slot = (key.slot)(&mut defaults);
-    let help = match slot.get() {
-        Value::Null => key.help.to_owned(),
-        value => {
-            format!("{} [default: {}]", key.help, value.to_string().replace(['"', '[', ']'], ""))
-        }
-    };
-    let heading = match key.name.split('.').next() {
-        Some("limits") => Some("Limits"),
-        Some("timeouts") => Some("Timeouts"),
-        _ => None,
-    };
-    let flag = Arg::new(key.name).long(key.flag()).value_name(slot.placeholder()?);
-    Some(flag.help(help).help_heading(heading))
-}
-
-impl clap::FromArgMatches for Flags {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |key: &'static Key| {
-            let text = matches.try_get_one::<String>(key.name).ok()??.clone();
-            Some(Setting { key, text, origin: format!("--{}", key.flag()) })
-        };
-        let settings = KEYS.iter().filter_map(given).collect();
-        Ok(Self { file: matches.get_one("config").cloned(), settings })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
 }

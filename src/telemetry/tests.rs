@@ -1,11 +1,5 @@
 use super::*;
 
-#[test]
-fn every_field_of_the_cores_stats_has_a_metric() {
-    let fields = size_of::<Stats>() / size_of::<u64>();
-    assert_eq!(fields, CORE_COUNTERS.len() + 1, "the one more is pass_nanos");
-}
-
 #[global_allocator]
 static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
 

@@ -150,6 +150,9 @@ fn settings_that_cannot_work_are_refused() {
         ("limits.message_bytes = '99999999PB'", "limits.message_bytes must be at most"),
         ("token_lifetime = '500ms'", "token_lifetime must be at least"),
         ("admin = '127.0.0.1:7400'", "control and admin are both 127.0.0.1:7400"),
+        ("nats_credential = 'a:0123456789'", "nats_credential is set, so set nats"),
+        ("nats_ca_file = 'ca.crt'", "nats_ca_file is set, so set nats"),
+        ("nats_key_file = 'nats.key'", "nats_cert_file and nats_key_file go together"),
         (same, "metrics_credential is for reading only"),
         ("token_key_file = 'k1:0123456789abcdef'", "token_key: there is no such file"),
     ];

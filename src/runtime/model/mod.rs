@@ -3,6 +3,7 @@
 //! Their JSON is the admin API's, and their doc comments are its OpenAPI document's descriptions.
 
 mod entity;
+mod patch;
 mod tuning;
 mod view;
 mod viewer;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
 pub(crate) use entity::*;
+pub(crate) use patch::*;
 pub(crate) use tuning::*;
 pub(crate) use view::*;
 pub(crate) use viewer::*;

@@ -68,6 +68,17 @@ async fn the_documented_routes_are_those_of_the_openapi_document() {
     assert_eq!(routes(&Relay::start().await).await, rows.collect());
 }
 
+/// A client that is generated from a closed schema would refuse a later release's answer.
+#[tokio::test]
+async fn requests_refuse_unknown_fields_and_responses_leave_room_for_them() {
+    let document = get(&Relay::start().await, "/v1/openapi.json").await;
+    for (name, schema) in document["components"]["schemas"].as_object().unwrap() {
+        let is_request = name.ends_with("Patch");
+        assert_eq!(schema["additionalProperties"] == false, is_request, "{name}");
+        assert!(is_request || !schema.to_string().contains("Patch\""), "{name}");
+    }
+}
+
 #[tokio::test]
 async fn the_inspector_and_its_files_are_served_under_a_strict_policy() {
     let relay = Relay::start().await;

@@ -1,0 +1,73 @@
+//! The series that are read when Prometheus asks.
+
+use std::time::SystemTime;
+
+use super::Telemetry;
+use crate::process;
+
+/// What a relay holds at one moment. It is counted for each scrape, so it cannot drift.
+#[derive(Debug, Default)]
+pub(crate) struct Census {
+    pub is_ready: bool,
+    pub worlds: usize,
+    pub followed_worlds: usize,
+    pub publishers: usize,
+    pub entities: usize,
+    pub viewers: usize,
+    pub connections: usize,
+    pub unwritten_bytes: usize,
+    pub in_flight_bytes: usize,
+    pub activity_bytes: usize,
+}
+
+impl Telemetry {
+    /// Prometheus's text format.
+    pub fn render(&self, census: &Census) -> String {
+        self.set_census(census);
+        self.set_process();
+        if let Some(tls) = self.tls.get() {
+            let name = "viewcast_tls_certificate_expiry_timestamp_seconds";
+            let expiry = self.registry.gauge(name, "The certificate's end, in Unix time.");
+            expiry.set(unix_seconds(tls.expires_at()));
+        }
+        let mut text = self.registry.handle().render();
+        // By hand, because the recorder's counters are whole numbers.
+        if let Some(time) = process::cpu_time() {
+            let (name, seconds) = ("process_cpu_seconds_total", time.as_secs_f64());
+            text += &format!("# HELP {name} CPU time.\n# TYPE {name} counter\n{name} {seconds}\n");
+        }
+        text
+    }
+
+    #[rustfmt::skip]
+    fn set_census(&self, census: &Census) {
+        let set = |name: &'static str, value: usize, help| self.registry.gauge(name, help).set(value as f64);
+        set("viewcast_ready", census.is_ready.into(), "1, or 0 once drained or stopping.");
+        set("viewcast_worlds", census.worlds, "Open worlds.");
+        set("viewcast_cluster_followed_worlds", census.followed_worlds, "Open worlds that another node owns.");
+        set("viewcast_publishers", census.publishers, "Worlds that have a publisher.");
+        set("viewcast_entities", census.entities, "Entities in all worlds.");
+        set("viewcast_viewers", census.viewers, "Viewers in all worlds.");
+        set("viewcast_connections", census.connections, "Connected clients.");
+        set("viewcast_unwritten_bytes", census.unwritten_bytes, "Bytes queued for sockets.");
+        set("viewcast_in_flight_bytes", census.in_flight_bytes, "Unacknowledged frame bytes.");
+        set("viewcast_activity_bytes", census.activity_bytes, "Bytes queued for publishers.");
+    }
+
+    fn set_process(&self) {
+        let open_files = process::open_files().map(|files| files as u64);
+        for (name, value, help) in [
+            ("process_resident_memory_bytes", process::resident_bytes(), "Resident memory."),
+            ("process_open_fds", open_files, "Open file descriptors."),
+            ("process_max_fds", process::file_limit(), "The limit on open file descriptors."),
+        ] {
+            if let Some(value) = value {
+                self.registry.gauge(name, help).set(value as f64);
+            }
+        }
+    }
+}
+
+pub(super) fn unix_seconds(time: SystemTime) -> f64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0.0, |since| since.as_secs() as f64)
+}
