@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, type Locator, type Page, type Request } from "playwright-core";
 import { DEADLINE_MS, type Relay, until } from "./relay.js";
 
 export async function shows(locator: Locator, text: string | RegExp): Promise<void> {
@@ -46,6 +46,25 @@ export async function inspect(
     await page.close();
     assert.deepEqual(faults, []);
   }
+}
+
+/**
+ * Starts the page again with its clock stopped. The function returned moves that on, and waits for
+ * the relay's answers, which so take none of the page's time.
+ */
+export async function stopClock(page: Page): Promise<(milliseconds: number) => Promise<void>> {
+  const address = page.url();
+  await page.goto("about:blank");
+  const unanswered = new Set<Request>();
+  page.on("request", (request) => unanswered.add(request));
+  page.on("requestfinished", (request) => unanswered.delete(request));
+  page.on("requestfailed", (request) => unanswered.delete(request));
+  await page.clock.pauseAt(Date.now() + DEADLINE_MS);
+  await page.goto(address);
+  return async (milliseconds) => {
+    await page.clock.runFor(milliseconds);
+    await until("the page has its answers", () => unanswered.size === 0);
+  };
 }
 
 export interface Spot {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import type { Page } from "playwright-core";
-import { drawn, inspect, launch, onPage, shows, spotOf } from "./browser.js";
-import { Relay, until } from "./relay.js";
+import { drawn, inspect, launch, onPage, shows, spotOf, stopClock } from "./browser.js";
+import { Relay, TICK_MS, until } from "./relay.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -169,7 +169,7 @@ test("a world with z up, several spaces and 64-bit ids", async (t) => {
 
 test("a dot glides between the places that polls found it in", async (t) => {
   const relay = await Relay.start(t);
-  await relay.publish({ name: "blink" }, (seconds) => ({
+  const game = relay.open({ name: "blink" }, (seconds) => ({
     entities: [
       { id: 1, position: {} },
       { id: 2, position: { x: seconds % 1 < 0.5 ? -100 : 100, z: 40 } },
@@ -177,8 +177,16 @@ test("a dot glides between the places that polls found it in", async (t) => {
     viewers: [{ id: 1, avatar: 1, pinned: { ids: [2] } }],
   }));
   await inspect(browser, relay, "#world=blink&viewer=1", async (page) => {
-    // It is only ever published further to the side than it is down.
-    await drawn(page, "pinned", ({ x, y }) => Math.abs(x) < y);
+    // Nothing glides between slow polls, so the game and the page keep step, whatever the load.
+    const runFor = await stopClock(page);
+    await until("the dot is between its two places", async () => {
+      const tick = game.send();
+      await until("the tick applies", () => game.tick === tick);
+      await runFor(TICK_MS);
+      const spot = await spotOf(page, "pinned");
+      // It is only ever published further to the side than it is down.
+      return spot !== undefined && Math.abs(spot.x) < spot.y;
+    });
   });
 });
 

@@ -10,6 +10,7 @@ import { loadSync } from "@grpc/proto-loader";
 
 /** Only a test that fails waits this long. */
 export const DEADLINE_MS = 60_000;
+export const TICK_MS = 50;
 const ANY_PORT = "127.0.0.1:0";
 
 const service = loadSync("../proto/viewcast/v1/relay.proto", { keepCase: true, longs: String })[
@@ -61,24 +62,32 @@ export class Relay {
   }
 
   /** Publishes `scene` at 20 Hz, and returns once its first tick has applied. */
-  async publish(world: object, scene: (seconds: number) => object): Promise<Game> {
+  async publish(world: object, scene: Scene): Promise<Game> {
+    const game = this.open(world, scene);
+    const timer = setInterval(game.send, TICK_MS);
+    this.t.after(() => clearInterval(timer));
+    await until("the first tick", () => game.tick > 0);
+    return game;
+  }
+
+  /** Opens a world of 20 Hz, whose ticks the caller sends. */
+  open(world: object, scene: Scene): Game {
     const { path, requestSerialize, responseDeserialize } = method("Publish");
     const stream = this.control.makeBidiStreamRequest(path, requestSerialize, responseDeserialize);
-    const game: Game = { tick: 0, activity: [] };
+    let number = 0;
+    const send = () => {
+      stream.write({ tick: { number: ++number, ...scene((number * TICK_MS) / 1000) } });
+      return number;
+    };
+    const game: Game = { tick: 0, activity: [], send };
     stream.on("data", ({ applied, activity }: PublishResponse) => {
       if (applied) game.tick = Number(applied.number);
       for (const event of activity?.events ?? [])
         game.activity.push(event.disconnected?.reason ?? "connected");
     });
-    stream.write({ open: { world: { tick_rate: 20, ...world } } });
-    let number = 0;
-    const timer = setInterval(
-      () => stream.write({ tick: { number: ++number, ...scene(number / 20) } }),
-      50,
-    );
     // Every stream ends with an error, when its relay is killed or drained.
-    stream.on("error", () => clearInterval(timer));
-    await until("the first tick", () => game.tick > 0);
+    stream.on("error", () => undefined);
+    stream.write({ open: { world: { tick_rate: 1000 / TICK_MS, ...world } } });
     return game;
   }
 
@@ -122,7 +131,13 @@ interface Frame {
   records: { type: string; id: string }[];
 }
 
+/** A tick's fields, from its time. */
+type Scene = (seconds: number) => object;
+
 export interface Game {
+  /** Sends the next tick, and returns its number. */
+  send: () => number;
+  /** The last that has applied. */
   tick: number;
   /** "connected", or the reason for a disconnection, for each that it has been told of. */
   activity: string[];
