@@ -106,17 +106,21 @@ fn read(sources: &[Source]) -> anyhow::Result<Vec<String>> {
     let read = |source: &Source| match source {
         Source::Text(text) => Ok(text.clone()),
         Source::File(path) if may_be_a_secret(path) => {
-            anyhow::bail!("there is no such file; its name is not shown, as it looks like a secret")
+            anyhow::bail!(
+                "there is no such file; its name is not shown, as it looks like a secret. \
+                 Put the secret in a file, and give that file's name"
+            )
         }
         Source::File(path) => text_file::read(path),
     };
     sources.iter().map(read).collect()
 }
 
-/// A secret that was given where its file's name was due.
+/// A secret that was given where its file's name was due. `admin-credential` is plainly a name.
 fn may_be_a_secret(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.len() >= 16 && path.extension().is_none() && !path.exists()
+    let is_named = name.ends_with("credential") || name.ends_with("key");
+    name.len() >= 16 && !is_named && path.extension().is_none() && !path.exists()
 }
 
 fn describe(name: &str, sources: &[Source]) -> String {

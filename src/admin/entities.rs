@@ -6,7 +6,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::params::{EntityPath, PageQuery, WorldPath};
+use super::params::{EntityPath, NoQuery, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
 use crate::runtime::calls::{DescribeEntity, FindNearestViewer, ListEntities};
 use crate::runtime::model::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
@@ -71,7 +71,11 @@ async fn list_entities(
     get, path = "/v1/worlds/{world}/entities/{entity}", tag = "entities", params(EntityPath),
     responses((status = OK, description = "The entity.", body = EntityDetail)),
 )]
-async fn get_entity(runtime: State<Shared>, path: Path<EntityPath>) -> Reply<EntityDetail> {
+async fn get_entity(
+    runtime: State<Shared>,
+    path: Path<EntityPath>,
+    _: NoQuery,
+) -> Reply<EntityDetail> {
     Ok(Json(runtime.ask(&path.world, DescribeEntity(path.entity.0)).await?))
 }
 
@@ -84,6 +88,7 @@ async fn get_entity(runtime: State<Shared>, path: Path<EntityPath>) -> Reply<Ent
 async fn get_nearest_viewer(
     runtime: State<Shared>,
     path: Path<EntityPath>,
+    _: NoQuery,
 ) -> Reply<NearestViewer> {
     Ok(Json(runtime.ask(&path.world, FindNearestViewer(path.entity.0)).await?))
 }

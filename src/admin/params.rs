@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use axum::extract::Query;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -43,6 +44,13 @@ pub(super) struct PairPath {
     pub viewer: Uint64,
     pub entity: Uint64,
 }
+
+/// For a route without parameters, so that `DELETE …?dry_run=true` is refused and not carried out.
+pub(super) type NoQuery = Query<Nothing>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
 
 /// A query with more than this repeats these two fields: serde cannot flatten numbers in a query.
 #[derive(Deserialize, IntoParams)]

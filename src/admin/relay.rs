@@ -6,7 +6,7 @@ use axum::{Extension, Json, Router, extract::State, routing::get};
 use serde_json::Value;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::Shared;
+use super::{Shared, params::NoQuery};
 
 pub(super) fn routes(config: Value) -> OpenApiRouter<Shared> {
     OpenApiRouter::default()
@@ -28,7 +28,7 @@ pub(super) fn probes() -> Router<Shared> {
     get, path = "/v1/config", tag = "relay",
     responses((status = OK, description = "Nested like the configuration file.", body = Object)),
 )]
-async fn get_config(Extension(config): Extension<Value>) -> Json<Value> {
+async fn get_config(Extension(config): Extension<Value>, _: NoQuery) -> Json<Value> {
     Json(config)
 }
 
@@ -40,7 +40,7 @@ async fn get_config(Extension(config): Extension<Value>) -> Json<Value> {
     post, path = "/v1/drain", tag = "relay",
     responses((status = NO_CONTENT, description = "It is drained, or already was.")),
 )]
-async fn drain(runtime: State<Shared>) -> StatusCode {
+async fn drain(runtime: State<Shared>, _: NoQuery) -> StatusCode {
     tracing::info!("an operator drained the relay");
     runtime.drain();
     StatusCode::NO_CONTENT

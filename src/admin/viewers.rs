@@ -8,7 +8,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::params::{PageQuery, PairPath, ViewerPath, WorldPath};
+use super::params::{NoQuery, PageQuery, PairPath, ViewerPath, WorldPath};
 use super::{Reply, Shared, error::Error};
 use crate::runtime::calls::{DescribeViewer, Disconnect, Explain, ListViewers, Survey};
 use crate::runtime::model::{Explanation, View, Viewer, ViewerList};
@@ -57,7 +57,7 @@ async fn list_viewers(
     get, path = "/v1/worlds/{world}/viewers/{viewer}", tag = "viewers", params(ViewerPath),
     responses((status = OK, description = "The viewer.", body = Viewer)),
 )]
-async fn get_viewer(runtime: State<Shared>, path: Path<ViewerPath>) -> Reply<Viewer> {
+async fn get_viewer(runtime: State<Shared>, path: Path<ViewerPath>, _: NoQuery) -> Reply<Viewer> {
     Ok(Json(runtime.ask(&path.world, DescribeViewer(path.viewer.0)).await?))
 }
 
@@ -84,7 +84,11 @@ async fn get_view(
     params(PairPath),
     responses((status = OK, description = "The rule, and its figures.", body = Explanation)),
 )]
-async fn explain(runtime: State<Shared>, Path(path): Path<PairPath>) -> Reply<Explanation> {
+async fn explain(
+    runtime: State<Shared>,
+    Path(path): Path<PairPath>,
+    _: NoQuery,
+) -> Reply<Explanation> {
     let explain = Explain { viewer: path.viewer.0, entity: path.entity.0 };
     Ok(Json(runtime.ask(&path.world, explain).await?.0.into()))
 }

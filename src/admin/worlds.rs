@@ -4,7 +4,7 @@ use axum::extract::{Path, Query, State};
 use axum::{Json, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::params::{PageQuery, WorldPath};
+use super::params::{NoQuery, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
 use crate::runtime::calls::{DescribeWorld, ForcePass, PatchWorld};
 use crate::runtime::model::{PassStats, WorldDetail, WorldList, WorldPatch};
@@ -30,7 +30,11 @@ async fn list_worlds(runtime: State<Shared>, Query(query): Query<PageQuery>) -> 
     get, path = "/v1/worlds/{world}", tag = "worlds", params(WorldPath),
     responses((status = OK, description = "The world.", body = WorldDetail)),
 )]
-async fn get_world(runtime: State<Shared>, path: Path<WorldPath>) -> Reply<WorldDetail> {
+async fn get_world(
+    runtime: State<Shared>,
+    path: Path<WorldPath>,
+    _: NoQuery,
+) -> Reply<WorldDetail> {
     Ok(Json(runtime.ask(&path.world, DescribeWorld).await?))
 }
 
@@ -44,6 +48,7 @@ async fn get_world(runtime: State<Shared>, path: Path<WorldPath>) -> Reply<World
 async fn retune_world(
     runtime: State<Shared>,
     path: Path<WorldPath>,
+    _: NoQuery,
     Json(patch): Json<WorldPatch>,
 ) -> Reply<WorldDetail> {
     let world = runtime.ask(&path.world, PatchWorld(patch)).await?;
@@ -58,7 +63,11 @@ async fn retune_world(
     delete, path = "/v1/worlds/{world}", tag = "worlds", params(WorldPath),
     responses((status = NO_CONTENT, description = "It is gone.")),
 )]
-async fn delete_world(runtime: State<Shared>, path: Path<WorldPath>) -> Result<StatusCode, Error> {
+async fn delete_world(
+    runtime: State<Shared>,
+    path: Path<WorldPath>,
+    _: NoQuery,
+) -> Result<StatusCode, Error> {
     runtime.delete(&path.world).await?;
     tracing::info!(world = path.world, "an operator deleted the world");
     Ok(StatusCode::NO_CONTENT)
@@ -71,6 +80,6 @@ async fn delete_world(runtime: State<Shared>, path: Path<WorldPath>) -> Result<S
     post, path = "/v1/worlds/{world}/pass", tag = "worlds", params(WorldPath),
     responses((status = OK, description = "What was done at once.", body = PassStats)),
 )]
-async fn force_pass(runtime: State<Shared>, path: Path<WorldPath>) -> Reply<PassStats> {
+async fn force_pass(runtime: State<Shared>, path: Path<WorldPath>, _: NoQuery) -> Reply<PassStats> {
     Ok(Json(runtime.ask(&path.world, ForcePass).await?))
 }

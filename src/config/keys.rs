@@ -39,7 +39,7 @@ pub(super) const KEYS: &[Key] = &[
     key("tls.key_file", |c| File(&mut c.tls.key_file), "Its private key, in PEM"),
     key("tls.ports", |c| Ports(&mut c.tls.ports), "The ports that use TLS"),
 
-    key("nats", |c| NatsUrls(&mut c.nats), "NATS servers, which make this relay a node of a cluster"),
+    key("nats", |c| NatsUrls(&mut c.nats), "NATS servers, with commas between them. They make this relay a node of a cluster"),
     key("nats_credential", |c| SecretText(&mut c.nats_credential, check_nats_credential), ""),
     key("nats_credential_file", |c| SecretFile(&mut c.nats_credential), "A .creds file, an nkey seed, USER:PASSWORD or a token"),
     key("nats_ca_file", |c| File(&mut c.nats_ca_file), "The authorities that sign NATS's certificate, in PEM"),
@@ -57,7 +57,7 @@ pub(super) const KEYS: &[Key] = &[
     key("limits.world.activity_bytes", |c| Size(&mut c.limits.world_activity_bytes), "A world's inputs, joins and leaves that its publisher has not read"),
     key("limits.world.rank_work", |c| Count(&mut c.limits.world.rank_work), "Candidates per tick in passes ahead of schedule"),
     key("limits.sockets", |c| Count(&mut c.limits.sockets), "TCP and QUIC connections on each port"),
-    key("limits.unauthenticated_sockets", |c| Count(&mut c.limits.unauthenticated_sockets), "Those that have shown no token or credential yet"),
+    key("limits.unauthenticated_sockets", |c| Count(&mut c.limits.unauthenticated_sockets), "Those of them that have shown no token or credential yet"),
     key("limits.connections", |c| Count(&mut c.limits.connections), "Connected clients"),
     key("limits.message_bytes", |c| Size(&mut c.limits.message_bytes), "One message on the control port"),
     key("limits.message_entries", |c| Count(&mut c.limits.message_entries), "Its list and map entries"),

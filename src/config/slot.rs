@@ -43,7 +43,7 @@ impl Slot<'_> {
         let not = |what: &str| format!("{text:?} is not {what}");
         match self {
             Self::Address(slot) => {
-                let what = "an IP address and port, such as 0.0.0.0:7401";
+                let what = "an IP address and port, such as 127.0.0.1:7400";
                 *slot = text.parse().ok().with_context(|| not(what))?;
             }
             Self::Switch(slot) => {
@@ -54,8 +54,10 @@ impl Slot<'_> {
             Self::Size(slot) => *slot = size(text)?,
             Self::Size32(slot) => *slot = size(text)?,
             Self::Time(slot) => {
-                let time = humantime::parse_duration(text).ok();
-                *slot = time.with_context(|| not("a time with its unit, such as 10s or 250ms"))?;
+                // Whoever writes 5M means minutes, and would get months.
+                let time = humantime::parse_duration(text).ok().filter(|_| !text.contains('M'));
+                *slot =
+                    time.with_context(|| not("a time with its unit, such as 250ms, 10s or 5m"))?;
                 let range = Duration::from_millis(1)..=LONGEST;
                 ensure!(range.contains(slot), not("from 1ms to 365 days"));
             }

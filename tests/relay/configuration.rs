@@ -55,7 +55,7 @@ fn refusal(file: impl AsRef<[u8]>, words: &[&str]) -> String {
 }
 
 /// Each key with its value.
-fn leaves(prefix: &str, table: &Value) -> Vec<(String, Value)> {
+pub fn leaves(prefix: &str, table: &Value) -> Vec<(String, Value)> {
     let entries = table.as_object().unwrap().iter();
     let leaves = entries.flat_map(|(name, value)| match value {
         Value::Object(_) => leaves(&format!("{prefix}{name}."), value),
@@ -122,6 +122,7 @@ fn a_fault_in_the_file_is_named_with_its_key_and_line() {
             "line 2: limits.queued_tick_bytes: \"4GiB\" is too large",
         ),
         ("timeouts.stall = 30", "line 2: timeouts.stall: \"30\" is not a time with its unit"),
+        ("timeouts.stall = '5M'", "line 2: timeouts.stall: \"5M\" is not a time with its unit"),
         ("timeouts.stall = '0s'", "line 2: timeouts.stall: \"0s\" is not from 1ms"),
         ("timeouts.stall = '999years'", "line 2: timeouts.stall: \"999years\" is not from"),
         ("[timeouts]\nstall = 30s", "line 3: stall: not valid TOML"),
@@ -155,6 +156,7 @@ fn settings_that_cannot_work_are_refused() {
         ("nats_key_file = 'nats.key'", "nats_cert_file and nats_key_file go together"),
         (same, "metrics_credential is for reading only"),
         ("token_key_file = 'k1:0123456789abcdef'", "token_key: there is no such file"),
+        ("admin_credential_file = 'admin-credential'", "admin-credential: "),
     ];
     for (text, expected) in cases {
         let refusal = refusal(text, &[]);
@@ -270,4 +272,17 @@ fn the_page_has_every_key_with_its_default() {
     let with_default = rows.iter().filter(|row| row[1].starts_with('`'));
     let file: String = with_default.map(|row| format!("{} = {}\n", row[0], row[1])).collect();
     assert_eq!(effective(file.replace('`', ""), &[]), defaults);
+}
+
+#[test]
+fn the_sample_on_the_page_loads() {
+    let folder = Folder::new();
+    let mut sample = PAGE.split("```toml").nth(1).unwrap().split("```").next().unwrap().to_owned();
+    for (name, text) in ["tls.crt", "tls.key"].into_iter().zip(Authority::new("any").issue(2100)) {
+        let here = format!("'{}'", folder.write(name, text).display());
+        sample = sample.replace(&format!("\"/etc/viewcast/{name}\""), &here);
+    }
+    let config = effective(sample, &[]);
+    assert_eq!(config["limits"]["world"]["entities"], 2_000_000);
+    assert_eq!(config["tls"]["ports"], json!(["clients"]));
 }

@@ -23,5 +23,7 @@ mod sockets;
 mod ticks;
 mod tls;
 mod tokens;
+#[cfg(target_os = "linux")]
+mod version_1;
 mod watching;
 mod webtransport;

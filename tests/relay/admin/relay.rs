@@ -13,6 +13,10 @@ async fn routes(relay: &Relay) -> BTreeSet<(String, String)> {
         .collect()
 }
 
+fn in_town(path: &str) -> String {
+    path.replace("{world}", WORLD).replace("{viewer}", "1").replace("{entity}", "1")
+}
+
 #[tokio::test]
 async fn a_drain_sends_everyone_away_and_leaves_the_relay_up() {
     let mut relay = Relay::start().await;
@@ -42,11 +46,22 @@ async fn a_drain_sends_everyone_away_and_leaves_the_relay_up() {
 
     let of_worlds = routes(&relay).await.into_iter().filter(|(_, path)| path.contains("{world}"));
     for (method, path) in of_worlds {
-        let path = path.replace("{world}", WORLD).replace("{viewer}", "1").replace("{entity}", "1");
-        let reply = send(&relay, &method, &path, "application/json", "{}").await;
+        let reply = send(&relay, &method, &in_town(&path), "application/json", "{}").await;
         reply.assert_error(409, "failed_precondition", "drained");
     }
     relay.shut_down().await;
+}
+
+#[tokio::test]
+async fn every_route_refuses_a_parameter_that_it_does_not_know() {
+    let relay = Relay::start().await;
+    let _game = town(&relay).await;
+    for (method, path) in routes(&relay).await {
+        let path = format!("{}?dry_run=true", in_town(&path));
+        let reply = send(&relay, &method, &path, "application/json", "{}").await;
+        reply.assert_error(400, "invalid_argument", "dry_run");
+    }
+    assert_eq!(get(&relay, TOWN).await["has_publisher"], true);
 }
 
 #[tokio::test]
