@@ -10,11 +10,13 @@ from pathlib import Path
 from deployed import (
     DEPLOY,
     effective_configuration,
+    instructions,
     is_open,
     make_certificate,
     output,
     play,
     serving,
+    shell,
     until,
 )
 from helm_release import POD_ADDRESS, Release, selects
@@ -74,6 +76,17 @@ def require_refusal(word: str, attempt: Callable[[], object]) -> None:
         require(word in str(error), str(error))
     else:
         raise CheckError(f"nothing was refused with {word!r}")
+
+
+def check_manual(_: Path, folder: Path) -> None:
+    (folder / "deploy").symlink_to(DEPLOY)
+    (folder / "viewcast.creds").write_text("relay:password")
+    for word, replicas in ("REGISTRY/viewcast\n", 1), ("nats-login", 3):
+        shell(f"cd {folder}", instructions(word))
+        [deployment] = find("deployments")
+        require(deployment["spec"]["replicas"] == replicas, "the wrong replicas")
+        output("kubectl", "rollout", "restart", "deployment/viewcast")
+        output("helm", "uninstall", "viewcast")
 
 
 def check_defaults(viewcast: Path, folder: Path) -> None:
@@ -173,7 +186,9 @@ def check_autoscaler(viewcast: Path, folder: Path) -> None:
     # As the autoscaler would.
     scaled = "{kind}/{name}".format(**scaler["scaleTargetRef"])
     output("kubectl", "scale", scaled, "--replicas=7", release.scope)
-    release.install(values | {"config": {"cluster": {"name": "mine", "lease_replicas": 3}}})
+    release.install(
+        values | {"config": {"cluster": {"name": "mine", "lease_replicas": 3}}}
+    )
     require(release.deployment["replicas"] == 7, "an upgrade undid the scaling")
     cluster = effective_configuration(release.relay(viewcast))["cluster"]
     got = (cluster["name"], cluster["lease_replicas"])
@@ -184,6 +199,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary, api_server(Path(temporary, "k8s")):
         define_service_monitor()
         for check in (
+            check_manual,
             check_defaults,
             check_every_option,
             check_cluster,

@@ -12,9 +12,11 @@ from deployed import (
     Container,
     get,
     image,
+    instructions,
     is_open,
     output,
     serving,
+    shell,
     try_relay,
     until,
 )
@@ -68,7 +70,7 @@ def main(viewcast: Path, folder: Path) -> None:
     without_secrets = shutil.ignore_patterns("secrets")
     deploy = shutil.copytree(DEPLOY, folder / "deploy", ignore=without_secrets)
     secrets = deploy / "compose/secrets"
-    output(deploy / "make-secrets", secrets, "grafana-password")
+    shell(f"cd {folder}", "docker() { :; }", instructions("docker compose"))
     key = (secrets / "token-key").read_text()
     output(deploy / "make-secrets", secrets)
     require((secrets / "token-key").read_text() == key, "a secret was made again")

@@ -17,9 +17,17 @@ from pathlib import Path
 from typing import Any
 
 import jwt
-from processes import ANY_PORT, DEADLINE_SECONDS, ROOT, CheckError, require, running
+from processes import (
+    ANY_PORT,
+    DEADLINE_SECONDS,
+    ROOT,
+    CheckError,
+    code_blocks,
+    require,
+    running,
+)
 
-PAGE = (ROOT / "docs/security.md").read_text(encoding="utf-8")
+PAGE = "docs/security.md"
 WORLD = "tracks"
 # A root, an intermediate, and an RSA certificate that is served with the intermediate.
 CERTIFICATES = """
@@ -30,11 +38,6 @@ issue tls -newkey rsa:2048 -CA middle.crt -CAkey middle.key \
     -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
 cat middle.crt >> tls.crt
 """
-
-
-def block(language: str) -> str:
-    """The page's first block of code in that language."""
-    return PAGE.split(f"```{language}\n")[1].split("```")[0]
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -50,7 +53,7 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
 
 def check_tokens(viewcast: Path, clients: str, issued: str) -> None:
     page: dict[str, Any] = {}
-    exec(block("python"), page)  # noqa: S102
+    exec(code_blocks(PAGE, "python")[0], page)  # noqa: S102
     mint: Callable[[str, str, str, int], str] = page["mint"]
     key_id, key = Path("token.key").read_text().strip().split(":")
 
@@ -95,8 +98,18 @@ def check_scrape(admin: str) -> None:
     print("OpenSSL: scraped over TLS 1.2 and 1.3")
 
 
+def check_calls(calls: str, control: str, admin: str) -> None:
+    calls = calls.replace("HOST:7400", control).replace("HOST:7402", admin)
+    require("HOST" not in calls, f"an unknown address in {calls}")
+    done = run("bash", "-euc", calls)
+    for answer in "viewcast.v1.RelayService", f'"name":"{WORLD}"':
+        require(answer in done.stdout, f"no {answer} in {done}")
+    print("grpcurl and curl: each was let in with its credential")
+
+
 def check(viewcast: Path) -> None:
-    secrets, serve = block("sh").replace("\\\n", "").split("viewcast serve")
+    setup, calls = code_blocks(PAGE, "sh")
+    secrets, serve = setup.replace("\\\n", "").split("viewcast serve")
     made = run("bash", "-euc", secrets + CERTIFICATES)
     require(made.returncode == 0, made.stderr)
     # One walker, who stands still for longer than the check takes.
@@ -121,6 +134,7 @@ def check(viewcast: Path) -> None:
             print("grpcio: published over TLS, with the control credential only")
             check_tokens(viewcast, clients, issued=printed[-1])
             check_scrape(admin)
+            check_calls(calls, control, admin)
 
 
 if __name__ == "__main__":

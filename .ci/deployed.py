@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from processes import DEADLINE_SECONDS, ROOT, CheckError, require, running
+from processes import DEADLINE_SECONDS, ROOT, CheckError, code_blocks, require, running
 
 DEPLOY = ROOT / "deploy"
 CONTROL, CLIENTS, ADMIN = 7400, 7401, 7402
@@ -30,6 +30,16 @@ def output(*command: str | Path, stdin: str = "") -> str:
     )
     require(done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def shell(*lines: str) -> str:
+    return output("bash", "-euo", "pipefail", "-c", "\n".join(lines))
+
+
+def instructions(word: str) -> str:
+    """The one block of commands in docs/deploying.md that has this word."""
+    [block] = [it for it in code_blocks("docs/deploying.md", "sh") if word in it]
+    return block
 
 
 def until(what: str, condition: Callable[[], object]) -> None:

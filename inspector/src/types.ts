@@ -19,7 +19,6 @@ export interface Class {
 }
 
 export interface Pass {
-  viewers_ranked: number;
   pairs_scored: number;
   pairs_over_budget: number;
   duration_seconds: number;
