@@ -13,9 +13,9 @@ fn series(scrape: &str) -> BTreeSet<&str> {
     samples.filter_map(|line| Some(line.rsplit_once(' ')?.0)).collect()
 }
 
+/// One of them is there only with TLS. The folder has its files.
 #[cfg(target_os = "linux")]
-#[tokio::test]
-async fn the_documented_metrics_and_labels_are_those_of_a_scrape() {
+pub async fn relay_with_every_metric() -> (Relay, Folder) {
     let (folder, [certificate, key]) = (Folder::new(), Authority::new("any").issue(2100));
     let relay = Relay::with(|Config { tls, .. }| {
         tls.cert_file = Some(folder.write("cert", certificate));
@@ -23,6 +23,13 @@ async fn the_documented_metrics_and_labels_are_those_of_a_scrape() {
         tls.ports = vec![viewcast::Port::Clients];
     })
     .await;
+    (relay, folder)
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_documented_metrics_and_labels_are_those_of_a_scrape() {
+    let (relay, _folder) = relay_with_every_metric().await;
     let (_, scrape) = relay.get("/metrics").await;
     let scraped: BTreeSet<_> = scrape
         .lines()

@@ -10,20 +10,13 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 
 use crate::harness::*;
-use crate::operator::*;
+use crate::metrics::relay_with_every_metric;
 
 const NAMES: &str = include_str!("version_1/names.txt");
 
 #[tokio::test]
 async fn no_name_has_been_removed_or_changed() {
-    let (folder, [certificate, key]) = (Folder::new(), Authority::new("any").issue(2100));
-    // Only a relay with TLS has every metric.
-    let relay = Relay::with(|Config { tls, .. }| {
-        tls.cert_file = Some(folder.write("cert", certificate));
-        tls.key_file = Some(folder.write("key", key));
-        tls.ports = vec![viewcast::Port::Clients];
-    })
-    .await;
+    let (relay, _folder) = relay_with_every_metric().await;
     let today = [
         settings::flags(),
         settings::keys_and_variables(),
