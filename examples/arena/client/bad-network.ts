@@ -32,7 +32,7 @@ export function delayedWebSocket(delayMillis: () => number): WebSocketConstructo
     }
 
     close(): void {
-      this.#socket.close();
+      this.#outbound(() => this.#socket.close());
     }
   };
 }
@@ -84,6 +84,7 @@ function delayWrites(sink: WritableStream, hold: Hold): WritableStream {
   const writer = sink.getWriter();
   return new WritableStream({
     write: (chunk) => hold(() => void writer.write(chunk).catch(leaveToSession)),
+    close: () => hold(() => void writer.close().catch(leaveToSession)),
   });
 }
 

@@ -4,6 +4,7 @@ import { after, test, type TestContext } from "node:test";
 import type { Page } from "playwright-core";
 import { type Disconnection, Replica } from "viewcast-client";
 import { startRelay } from "../server/relay.js";
+import { Key } from "../shared/movement.js";
 import { Class } from "../shared/schema.js";
 import { startFirewall } from "./firewall.js";
 import {
@@ -125,6 +126,19 @@ for (const transport of ["WebTransport", "WebSocket"] as const) {
     // Every round's code name starts with its team's animal.
     assert.deepEqual(["jackal-", "heron-"].map(holders), [[0], [1]]);
     assert.deepEqual(holders('{"team":1,"score"'), [0, 1], "both hold the entity itself");
+  });
+
+  test(`${transport}: the last input before closing reaches the game`, async (t) => {
+    const join = await emptyArena(t, transport);
+    const [leaver, watcher] = [await join(), await join()];
+    await watcher.page.waitForFunction(() => arena.view()?.others.length === 1);
+    await leaver.page.evaluate((right) => {
+      // These press no key and fit no datagram, so the last has to wait its turn on the stream.
+      for (let count = 0; count < 10; count++) arena.client.sendInput(new Uint8Array(4000));
+      arena.client.sendInput(Uint8Array.of(right));
+      arena.client.close();
+    }, Key.Right);
+    await watcher.page.waitForFunction(() => (arena.view()?.others[0]?.x ?? NaN) > -6);
   });
 
   test(`${transport}: on a bad link, a forced misprediction overshoots and is put right`, async (t) => {

@@ -87,7 +87,7 @@ export class Client extends Emitter<ClientEvents> {
     return { delay, jitter, roundTrip, bytesPerSecond, stalls };
   }
 
-  /** Disconnects for good, without a `disconnected` event. */
+  /** Sends the inputs that still wait, and disconnects for good, without a `disconnected` event. */
   close(): void {
     this.#link.close();
   }

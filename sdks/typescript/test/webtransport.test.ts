@@ -151,6 +151,31 @@ test("what cannot leave is bounded, and sending resumes afterwards", async (t) =
   assert.equal(datagrams.sent.length, 9);
 });
 
+test("closing keeps the session until the relay has read the last inputs", async (t) => {
+  const rig = alone(t);
+  const session = await rig.acceptSession();
+  const release = session.stream.block();
+  for (let count = 0; count < 3; count++) rig.client.sendInput(new Uint8Array());
+  rig.client.close();
+  await session.receive(entered);
+  await rig.pass(2);
+  assert.deepEqual([session.wasClosed, heldX(rig)], [false, undefined]);
+  await release();
+  assert.deepEqual(session.stream.sent.slice(2).flat(), prefixed(input(1), input(2), input(3)));
+  assert.deepEqual([session.wasClosed, rig.disconnections], [true, []]);
+});
+
+test("closing gives up on a relay that does not answer", async (t) => {
+  const rig = alone(t);
+  const session = await rig.acceptSession();
+  session.stream.onFinished = undefined;
+  rig.client.close();
+  await rig.pass(2.9);
+  assert.equal(session.wasClosed, false);
+  await rig.pass(0.1);
+  assert.deepEqual([session.wasClosed, rig.disconnections], [true, []]);
+});
+
 test("a Close is heard though writing has failed and the stream ends behind it", async (t) => {
   const rig = alone(t);
   const { stream, datagrams } = await rig.acceptSession();

@@ -10,6 +10,8 @@ const REPEATED_INPUTS = 8;
 const MAX_UNSENT_DATAGRAMS = 8;
 /** A browser may keep as few as one while the page is busy, and a tick can have dozens. */
 const MAX_WAITING_DATAGRAMS = 256;
+/** How long the last inputs have to reach the relay after `close`. */
+const LINGER_SECONDS = 3;
 
 interface Source {
   getReader(): { read(): Promise<{ done: boolean; value?: Uint8Array | undefined }> };
@@ -17,6 +19,7 @@ interface Source {
 
 interface Writer {
   write(bytes: Uint8Array): Promise<void>;
+  close(): Promise<void>;
 }
 
 interface Sink {
@@ -66,13 +69,16 @@ class SessionTransport implements Transport {
   /** Each with its length, oldest first. */
   readonly #inputs: Uint8Array[] = [];
   #closed = false;
+  #linger: ReturnType<typeof setTimeout> | undefined;
 
   constructor(session: WebTransportLike, listener: TransportListener, isPinned: boolean) {
     this.#session = session;
     this.#listener = listener;
     this.#isPinned = isPinned;
     const fail = (error: unknown): void => this.#fail(error);
-    session.closed.then(() => fail("the WebTransport session closed"), fail);
+    void session.closed
+      .then(() => fail("the WebTransport session closed"), fail)
+      .then(() => this.#abort());
     this.#run().catch(fail);
   }
 
@@ -96,9 +102,21 @@ class SessionTransport implements Transport {
       .then(() => this.#unsentDatagrams--);
   };
 
+  /**
+   * Closing the session would discard what the relay has not read yet. So this finishes the stream,
+   * and the relay closes the session when it has read to the end.
+   */
   close(): void {
     if (this.#closed) return;
+    if (!this.#stream) return this.#abort();
     this.#closed = true;
+    this.#linger = setTimeout(() => this.#abort(), LINGER_SECONDS * 1000);
+    this.#stream.close().catch(() => this.#abort());
+  }
+
+  #abort(): void {
+    this.#closed = true;
+    clearTimeout(this.#linger);
     try {
       this.#session.close();
     } catch {
@@ -144,7 +162,7 @@ class SessionTransport implements Transport {
 
   #fail(error: unknown): void {
     if (this.#closed) return;
-    this.close();
+    this.#abort();
     const reason = error instanceof ProtocolError ? "malformed" : "network";
     // A relay that has restarted has another certificate, and cannot be reached to say so.
     this.#listener.failed(reason, describe(error), this.#isPinned && !this.#stream);

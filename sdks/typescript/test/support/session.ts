@@ -16,6 +16,8 @@ export class Lane {
   readonly sent: number[][] = [];
   /** Writes wait for it. */
   drained: Promise<void> | undefined;
+  /** Called when the client's end of it has come through, behind all that it wrote. */
+  onFinished: (() => void) | undefined;
   relay!: ReadableStreamDefaultController<Uint8Array>;
   readonly readable = new ReadableStream<Uint8Array>({
     start: (relay) => void (this.relay = relay),
@@ -25,6 +27,7 @@ export class Lane {
       this.sent.push([...bytes]);
       return this.drained;
     },
+    close: () => this.onFinished?.(),
   });
 
   async receive(...chunks: ArrayLike<number>[]): Promise<void> {
@@ -64,7 +67,10 @@ export class FakeSession {
   constructor(
     readonly url: string,
     readonly options: ConstructorParameters<WebTransportConstructor>[1],
-  ) {}
+  ) {
+    // As the relay does.
+    this.stream.onFinished = this.#closed.resolve;
+  }
 
   createBidirectionalStream(): Promise<Lane> {
     return Promise.resolve(this.stream);
