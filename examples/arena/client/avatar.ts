@@ -38,7 +38,7 @@ export class Avatar {
       if (sequence !== undefined) predictor.predict(sequence, input);
     }
     predictor.advance(dt);
-    const alpha = this.#client.connected ? this.#seconds / STEP_SECONDS : 1;
+    const alpha = this.#client.isConnected ? this.#seconds / STEP_SECONDS : 1;
     return { pose: predictor.pose(alpha), body: predictor.state };
   }
 

@@ -72,8 +72,13 @@ export class Client extends Emitter<ClientEvents> {
     return this.#link.connection?.sendInput(data, this.scene.renderTime);
   }
 
-  get connected(): boolean {
-    return this.#link.connection?.welcomedAt !== undefined;
+  /** What the relay said of the world and the viewer, while there is a connection. */
+  get welcome(): Welcome | undefined {
+    return this.#link.connection?.welcome;
+  }
+
+  get isConnected(): boolean {
+    return this.welcome !== undefined;
   }
 
   /** What carries the connection, while there is one. */

@@ -1,5 +1,7 @@
 // One connection, from dialling to its end: hello, acks, pings and inputs.
 
+import { ByteRate } from "./connection/byte-rate.js";
+import { MAX_UNANSWERED, Pings } from "./connection/pings.js";
 import { pinsOf } from "./token.js";
 import type { Dial, Transport, TransportName } from "./transport.js";
 import {
@@ -19,13 +21,12 @@ const WELCOME_SECONDS = 10;
 const ACK_SECONDS = 0.15;
 const ACK_BYTES = 4096;
 const PING_SECONDS = 1;
-/** Counted in pings, not seconds, so that a suspended app does not wake to a false alarm. */
-const DEAD_AFTER_PINGS = 10;
-/** A pong later than this many pings is not measured. */
-const REMEMBERED_PINGS = 64;
 const MAX_UNSENT_BYTES = 256 << 10;
 
-/** Why a connection or an attempt ended: the relay's own reason, or what the client saw. */
+/**
+ * Why a connection or an attempt ended: the relay's own reason, or what the client saw. Later
+ * versions may add reasons.
+ */
 export type DisconnectReason =
   CloseReason | "network" | "timeout" | "malformed" | "token_unavailable" | "unusable_url";
 
@@ -55,30 +56,21 @@ export function now(): number {
 type Timer = ReturnType<typeof setTimeout>;
 
 export class Connection {
-  /** Seconds, smoothed; undefined until the first pong. */
-  roundTrip: number | undefined;
-  /** When the welcome came. */
+  welcome: Welcome | undefined;
   welcomedAt: number | undefined;
   readonly #transport: Transport;
   readonly #listener: ConnectionListener;
+  readonly #pings = new Pings();
+  readonly #received = new ByteRate();
   #ended = false;
   /** The deadline for the welcome, and after it the next ping. */
   #watchdog: Timer;
   #inputs = 0;
-  #hasDatagrams = false;
 
   #frames = 0;
   #unackedBytes = 0;
   #ackDue = Infinity;
   #ackTimer: Timer | undefined;
-
-  #pings = 0;
-  #silentPings = 0;
-  readonly #pingedAt = new Map<number, number>();
-
-  #second = 0;
-  #bytesThisSecond = 0;
-  #bytesLastSecond = 0;
 
   constructor(dial: Dial, token: string, listener: ConnectionListener) {
     this.#listener = listener;
@@ -90,7 +82,7 @@ export class Connection {
         receivedDatagram: (datagram) =>
           this.#receive(datagram, (time) => {
             // One may overtake the welcome.
-            if (this.#hasDatagrams) listener.datagram(datagram, time);
+            if (this.welcome?.datagrams) listener.datagram(datagram, time);
           }),
         failed: (reason, detail, doubtsToken) => this.#fail(reason, detail, doubtsToken),
       },
@@ -104,21 +96,23 @@ export class Connection {
 
   /** Undefined until the welcome. */
   get transport(): TransportName | undefined {
-    return this.welcomedAt === undefined ? undefined : this.#transport.name;
+    return this.welcome && this.#transport.name;
   }
 
-  /** Received in the last whole second. */
+  get roundTrip(): number | undefined {
+    return this.#pings.roundTrip;
+  }
+
   get bytesPerSecond(): number {
-    this.#count(0, now());
-    return this.#bytesLastSecond;
+    return this.#received.at(now());
   }
 
   /** Returns the input's sequence, or undefined if it was not sent. */
   sendInput(data: Uint8Array, renderTime: number | undefined): number | undefined {
-    if (this.welcomedAt === undefined || this.#transport.unsentBytes > MAX_UNSENT_BYTES) return;
+    if (!this.welcome || this.#transport.unsentBytes > MAX_UNSENT_BYTES) return;
     const input = encodeInput(this.#inputs + 1, renderTime, data);
     this.#send(input);
-    if (this.#hasDatagrams) this.#transport.repeatInput?.(input);
+    if (this.welcome.datagrams) this.#transport.repeatInput?.(input);
     return ++this.#inputs;
   }
 
@@ -133,8 +127,8 @@ export class Connection {
   #receive(bytes: Uint8Array, handle: (time: number) => void): void {
     if (this.#ended) return;
     const time = now();
-    this.#silentPings = 0;
-    this.#count(bytes.length, time);
+    this.#pings.heardFromRelay();
+    this.#received.add(bytes.length, time);
     try {
       handle(time);
     } catch (error) {
@@ -147,11 +141,11 @@ export class Connection {
     const message = decodeMessage(bytes);
     if (message.kind === "close") {
       this.#end(message);
-    } else if (this.welcomedAt === undefined) {
+    } else if (!this.welcome) {
       if (message.kind !== "welcome")
         throw new ProtocolError(`a ${message.kind} came before the welcome`);
+      this.welcome = message.welcome;
       this.welcomedAt = time;
-      this.#hasDatagrams = message.welcome.datagrams;
       clearTimeout(this.#watchdog);
       this.#ping();
       this.#listener.welcomed(message.welcome);
@@ -159,7 +153,7 @@ export class Connection {
       this.#listener.frame(bytes, time);
       this.#oweAck(bytes.length, time);
     } else if (message.kind === "pong") {
-      this.#measure(message.number, time);
+      this.#pings.answered(message.number, time);
     } else {
       throw new ProtocolError("a second welcome came");
     }
@@ -186,33 +180,12 @@ export class Connection {
   }
 
   #ping(): void {
-    if (this.#silentPings++ === DEAD_AFTER_PINGS) {
-      this.#fail("timeout", `the relay answered none of ${DEAD_AFTER_PINGS} pings`);
+    if (this.#pings.relayIsSilent) {
+      this.#fail("timeout", `the relay answered none of ${MAX_UNANSWERED} pings`);
       return;
     }
-    this.#pingedAt.set(++this.#pings, now());
-    this.#pingedAt.delete(this.#pings - REMEMBERED_PINGS);
     this.#watchdog = setTimeout(() => this.#ping(), PING_SECONDS * 1000);
-    this.#send(encodePing(this.#pings));
-  }
-
-  #measure(ping: number, time: number): void {
-    const sentAt = this.#pingedAt.get(ping);
-    if (sentAt === undefined) return;
-    this.#pingedAt.delete(ping);
-    const sample = time - sentAt;
-    const mean = this.roundTrip ?? sample;
-    this.roundTrip = mean + (sample - mean) / 8;
-  }
-
-  #count(bytes: number, time: number): void {
-    const second = Math.floor(time);
-    if (second !== this.#second) {
-      this.#bytesLastSecond = second === this.#second + 1 ? this.#bytesThisSecond : 0;
-      this.#bytesThisSecond = 0;
-      this.#second = second;
-    }
-    this.#bytesThisSecond += bytes;
+    this.#send(encodePing(this.#pings.next(now())));
   }
 
   #send(message: Uint8Array): void {

@@ -17,31 +17,31 @@ import { Pose } from "./pose.js";
 const NEGLIGIBLE = 1e-9;
 const NO_OFFSET = new Pose();
 
-/** The bounds on a correction. */
+/** The bounds on a correction. The defaults suit a person on foot, in metres. */
 export interface CorrectionSettings {
-  /** The seconds in which an offset is to be paid down. */
-  budget: number;
-  /** The fastest that an offset shrinks, in units a second. */
-  maxSpeed: number;
-  /** The same, in radians a second. */
-  maxTurnSpeed: number;
-  /** A longer offset snaps at once. */
-  snapDistance: number;
-  snapAngle: number;
-  /** A shorter offset counts as paid, so the next error gets a fresh budget. */
-  distanceTolerance: number;
-  angleTolerance: number;
-}
-
-/** The world's tick rate in Hz, and any setting to change. The defaults suit a person, in metres. */
-export interface CorrectionOptions extends Partial<CorrectionSettings> {
+  /** The world's, in Hz. It only sets the default budget. */
   tickRate: number;
+  /** The seconds in which an offset is to be paid down. Default three ticks, within 0.15 to 0.5. */
+  budget?: number;
+  /** The fastest that an offset shrinks, in units a second. Default 5. */
+  maxSpeed?: number;
+  /** The same, in radians a second. Default 2π. */
+  maxTurnSpeed?: number;
+  /** A longer offset snaps at once. Default 2. */
+  snapDistance?: number;
+  /** The same, in radians. Default π/2. */
+  snapAngle?: number;
+  /** A shorter offset counts as paid, so the next error gets a fresh budget. Default 0.01. */
+  distanceTolerance?: number;
+  /** The same, in radians. Default one degree. */
+  angleTolerance?: number;
 }
 
 /**
  * What a correction did with an error: there was `nothing` to do; it was `merged` into the offset
  * being paid, within that one's budget; it `replaced` one as good as paid, with a fresh budget; or
- * it was too large to hide, and the drawn pose `snapped` to the true one.
+ * it was too large to hide, and the drawn pose `snapped` to the true one. Later versions may add
+ * outcomes.
  */
 export type Corrected = "nothing" | "merged" | "replaced" | "snapped";
 
@@ -51,24 +51,24 @@ export type Corrected = "nothing" | "merged" | "replaced" | "snapped";
  * Steady small errors never snap, and a lasting divergence always does.
  */
 export class Correction {
-  readonly settings: CorrectionSettings;
+  readonly settings: Required<Omit<CorrectionSettings, "tickRate">>;
   #offset = NO_OFFSET;
   /** What is left of the budget. */
   #secondsLeft = 0;
   #snaps = 0;
 
-  constructor(options: CorrectionOptions) {
-    if (!(options.tickRate > 0)) {
-      throw new RangeError(`the tick rate must be positive, not ${options.tickRate}`);
+  constructor(settings: CorrectionSettings) {
+    if (!(settings.tickRate > 0)) {
+      throw new RangeError(`the tick rate must be positive, not ${settings.tickRate}`);
     }
     this.settings = {
-      budget: options.budget ?? clamp(3 / options.tickRate, 0.15, 0.5),
-      maxSpeed: options.maxSpeed ?? 5,
-      maxTurnSpeed: options.maxTurnSpeed ?? 2 * Math.PI,
-      snapDistance: options.snapDistance ?? 2,
-      snapAngle: options.snapAngle ?? Math.PI / 2,
-      distanceTolerance: options.distanceTolerance ?? 0.01,
-      angleTolerance: options.angleTolerance ?? Math.PI / 180,
+      budget: settings.budget ?? clamp(3 / settings.tickRate, 0.15, 0.5),
+      maxSpeed: settings.maxSpeed ?? 5,
+      maxTurnSpeed: settings.maxTurnSpeed ?? 2 * Math.PI,
+      snapDistance: settings.snapDistance ?? 2,
+      snapAngle: settings.snapAngle ?? Math.PI / 2,
+      distanceTolerance: settings.distanceTolerance ?? 0.01,
+      angleTolerance: settings.angleTolerance ?? Math.PI / 180,
     };
   }
 

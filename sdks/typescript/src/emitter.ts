@@ -19,6 +19,7 @@ export class Emitter<Events extends Record<keyof Events, unknown[]>> {
     };
   }
 
+  /** @internal */
   protected emit<Name extends keyof Events>(name: Name, ...args: Events[Name]): void {
     for (const listener of this.#listeners[name] ?? []) {
       try {

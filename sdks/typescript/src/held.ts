@@ -1,12 +1,15 @@
 // One held entity: each record changes it, and is merged into the frame's list of changes.
 
+import { sameBytes } from "./bytes.js";
 import type { Change, Entity, Update } from "./snapshot.js";
 import { MAX_COORDINATE, type Motion } from "./wire/motion.js";
 import { ProtocolError } from "./wire/reader.js";
 import { unpackRotation } from "./wire/rotation.js";
 
-type EntityState = { -readonly [Key in keyof Entity]: Entity[Key] } & {
-  blocks: Map<number, Uint8Array>;
+type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+type EntityState = Mutable<Entity> & { blocks: Map<number, Uint8Array> };
+type OpenUpdate = Mutable<Omit<Update, "blocks">> & {
+  blocks: Map<number, Uint8Array | null> | undefined;
 };
 
 /** Where a frame or datagram stands in the order in which the relay sent them. */
@@ -141,11 +144,11 @@ export class Held {
   }
 
   /** Where to note a change: the entity of an open enter, or else an update. */
-  #change(log: Log): EntityState | Update {
+  #change(log: Log): EntityState | OpenUpdate {
     const open = this.#open >= log.start ? log.changes[this.#open - log.start] : undefined;
-    if (open?.type === "update") return open;
+    if (open?.type === "update") return open as OpenUpdate;
     if (open?.type === "enter") return open.entity as EntityState;
-    const update: Update = {
+    const update: OpenUpdate = {
       type: "update",
       id: this.entity.id,
       slot: this.slot,
@@ -168,9 +171,4 @@ export class Held {
 export function store(blocks: Map<number, Uint8Array>, id: number, data: Uint8Array | null): void {
   if (data) blocks.set(id, data);
   else blocks.delete(id);
-}
-
-export function sameBytes(a: Uint8Array | null, b: Uint8Array | null): boolean {
-  if (!a || !b) return a === b;
-  return a.length === b.length && a.every((byte, index) => byte === b[index]);
 }

@@ -1,11 +1,6 @@
 export { Client, type ClientEvents, type ClientOptions, type Stats } from "./client.js";
 export type { DisconnectReason } from "./connection.js";
-export {
-  type Corrected,
-  Correction,
-  type CorrectionOptions,
-  type CorrectionSettings,
-} from "./correction.js";
+export { type Corrected, Correction, type CorrectionSettings } from "./correction.js";
 export type { Quat, Vec3 } from "./geometry.js";
 export { Pose, type UpAxis } from "./pose.js";
 export { Predictor, type PredictorOptions } from "./predictor.js";
@@ -25,7 +20,7 @@ export type {
 export { type Sample, Timeline } from "./timeline.js";
 export type { ClassicSettings } from "./timeline/classic.js";
 export type { TransportName } from "./transport.js";
-export type { WebSocketConstructor, WebSocketLike } from "./transport/websocket.js";
-export type { WebTransportConstructor, WebTransportLike } from "./transport/webtransport.js";
-export type { CloseReason, FrameHeader, Welcome } from "./wire/messages.js";
+export type { WebSocketConstructor } from "./transport/websocket.js";
+export type { WebTransportConstructor } from "./transport/webtransport.js";
+export type { FrameHeader, Welcome } from "./wire/messages.js";
 export { ProtocolError } from "./wire/reader.js";

@@ -2,7 +2,7 @@ import {
   applyOffset,
   type Corrected,
   Correction,
-  type CorrectionOptions,
+  type CorrectionSettings,
   offsetBetween,
 } from "./correction.js";
 import type { Pose } from "./pose.js";
@@ -10,7 +10,7 @@ import type { Pose } from "./pose.js";
 /** Four seconds of inputs at the highest rate that a relay takes by default. */
 const MAX_UNACKNOWLEDGED = 1024;
 
-export interface PredictorOptions<State, Input> extends CorrectionOptions {
+export interface PredictorOptions<State, Input> extends CorrectionSettings {
   /** Where to start, until the first ack. */
   state: State;
   /** Simulates one input, exactly as the game server does. It may change `state` and return it. */

@@ -88,7 +88,7 @@ export class Replica {
   }
 
   /** Whether the first view is complete. It stays true. */
-  get synced(): boolean {
+  get isSynced(): boolean {
     return this.#synced;
   }
 

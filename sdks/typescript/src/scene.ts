@@ -1,6 +1,6 @@
+import { sameBytes } from "./bytes.js";
 import { clamp } from "./clamp.js";
 import { type Emit, Emitter } from "./emitter.js";
-import { sameBytes } from "./held.js";
 import { poseOf } from "./pose.js";
 import { Replica } from "./replica.js";
 import type { SceneEntity, SceneEvents } from "./scene/events.js";
@@ -16,6 +16,7 @@ import { Reader } from "./wire/reader.js";
 const SHORTEST_TICK = 1e-4;
 const LONGEST_TICK = 1e4;
 
+/** What a scene needs of a welcome. */
 type World = Pick<Welcome, "tickRate" | "precision" | "upAxis"> &
   Partial<Pick<Welcome, "datagrams">>;
 

@@ -5,6 +5,7 @@ import type { FrameHeader } from "./wire/messages.js";
 
 /** A yaw in radians about the up axis, or an orientation. */
 export type Rotation = number | Quat;
+/** Later versions may add reasons. */
 export type LeaveReason = "removed" | "out_of_view";
 
 /** An entity in view, as last received. */
@@ -29,35 +30,38 @@ export interface InputAck {
   readonly state: Uint8Array;
 }
 
-/** What changed in an entity, as whole values: `undefined` did not change, `null` was cleared. */
-export interface Update {
-  type: "update";
-  id: bigint;
+interface OfEntity {
   /** @internal A key that is cheaper to look up than the id. */
-  slot: number;
-  class: number | undefined;
-  parent: bigint | null | undefined;
-  /** Always present in a teleport. */
-  position: Vec3 | undefined;
-  rotation: Rotation | null | undefined;
-  /** Jump to the new position and rotation instead of interpolating. */
-  teleport: boolean;
-  blocks: Map<number, Uint8Array | null> | undefined;
-  /** It left rest: it last stood still this long before the frame's time. */
-  wokeMicrosAgo: number | undefined;
-  /** It came to rest: it last moved this long before the frame's time. */
-  restedMicrosAgo: number | undefined;
-  intervalTicks: number | undefined;
+  readonly slot: number;
 }
 
-/** One thing that happened in a frame. */
+/** What changed in an entity, as whole values: `undefined` did not change, `null` was cleared. */
+export interface Update extends OfEntity {
+  readonly type: "update";
+  readonly id: bigint;
+  readonly class: number | undefined;
+  readonly parent: bigint | null | undefined;
+  /** Always present in a teleport. */
+  readonly position: Vec3 | undefined;
+  readonly rotation: Rotation | null | undefined;
+  /** Jump to the new position and rotation instead of interpolating. */
+  readonly teleport: boolean;
+  readonly blocks: ReadonlyMap<number, Uint8Array | null> | undefined;
+  /** It left rest: it last stood still this long before the frame's time. */
+  readonly wokeMicrosAgo: number | undefined;
+  /** It came to rest: it last moved this long before the frame's time. */
+  readonly restedMicrosAgo: number | undefined;
+  readonly intervalTicks: number | undefined;
+}
+
+/** One thing that happened in a frame. Later versions may add types. */
 export type Change =
   | Update
-  | { type: "enter"; entity: Entity; /** @internal */ slot: number }
-  | { type: "event"; id: bigint; kind: number; data: Uint8Array; /** @internal */ slot: number }
-  | { type: "leave"; id: bigint; reason: LeaveReason; /** @internal */ slot: number }
-  | { type: "message"; kind: number; data: Uint8Array }
-  | { type: "missed" };
+  | (OfEntity & Readonly<{ type: "enter"; entity: Entity }>)
+  | (OfEntity & Readonly<{ type: "event"; id: bigint; kind: number; data: Uint8Array }>)
+  | (OfEntity & Readonly<{ type: "leave"; id: bigint; reason: LeaveReason }>)
+  | Readonly<{ type: "message"; kind: number; data: Uint8Array }>
+  | Readonly<{ type: "missed" }>;
 
 /** What one frame or datagram changed. */
 export interface Snapshot {

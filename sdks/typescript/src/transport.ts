@@ -1,5 +1,6 @@
 // Whole messages to and from the relay. The connection does not know what carries them.
 
+/** What carries a connection. Later versions may add transports. */
 export type TransportName = "webtransport" | "websocket";
 
 export interface Transport {

@@ -96,7 +96,7 @@ class Player {
       if (error instanceof ProtocolError) return { refused: true };
       throw error;
     }
-    const { entities, avatar, synced } = this.#scene.replica;
+    const { entities, avatar, isSynced: synced } = this.#scene.replica;
     const replica = table(entities, (entity) => ({
       ...traits(entity),
       position: entity.position,

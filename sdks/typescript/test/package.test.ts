@@ -40,6 +40,13 @@ test("the packed package installs, and the guide's samples compile and run on it
     readdirSync(modules).filter((name) => name[0] !== "."),
     ["viewcast-client"],
   );
+  assert.deepEqual(readdirSync(join(modules, "viewcast-client")).sort(), [
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+    "README.md",
+    "dist",
+    "package.json",
+  ]);
 
   const guide = readFileSync(join(SDK, "../../docs/typescript.md"), "utf8");
   const samples = [...guide.matchAll(/```ts\n(.*?)```/gs)].map(([, code = ""], index) => {

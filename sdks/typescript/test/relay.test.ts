@@ -44,7 +44,7 @@ test("entities are drawn, inputs carry their render time, and acks come back", a
   const x = () => client.scene.avatar?.pose.position[0] ?? NaN;
   const first = await until("the avatar", x);
   await until("the avatar to walk", () => x() > first + 0.5);
-  assert.equal(client.scene.avatar?.id, AVATAR);
+  assert.deepEqual([client.scene.avatar?.id, client.welcome?.tickRate], [AVATAR, 20]);
   const hat = client.scene.entities.get(HAT);
   assert.deepEqual(hat?.pose.position, [x(), 2, 0]);
   assert.deepEqual(hat.blocks.get(0), new TextEncoder().encode("felt"));
@@ -67,7 +67,7 @@ test("a second connection of the viewer replaces the first for good", async (t) 
   const ending = await until("the close", () =>
     first.disconnections.find(({ reason }) => reason === "replaced"),
   );
-  assert.equal(ending.retryIn, undefined);
+  assert.deepEqual([ending.retryIn, first.client.welcome], [undefined, undefined]);
 });
 
 test("a restarted relay refuses the old token, and the client returns with a fresh one", async (t) => {

@@ -63,7 +63,7 @@ test("a pinned certificate that fails brings a fresh token, and other failures d
     await rig.session.fail("Opening handshake failed.");
     await (await rig.acceptSession()).fail("Connection lost.");
     await rig.acceptSession();
-    assert.deepEqual([calls, rig.client.connected], [expected, true]);
+    assert.deepEqual([calls, rig.client.isConnected], [expected, true]);
   }
 });
 
@@ -73,7 +73,7 @@ test("a datagram that overtakes the welcome is dropped", async (t) => {
   await rig.session.open();
   await rig.session.datagrams.receive(datagram(2, [record.inputAck(1)], { needs: 0 }), [0xff]);
   await rig.session.receive(welcome({ ...WELCOME, datagrams: true }));
-  assert.deepEqual([rig.client.connected, rig.client.scene.replica.inputAck], [true, undefined]);
+  assert.deepEqual([rig.client.isConnected, rig.client.scene.replica.inputAck], [true, undefined]);
 });
 
 test("datagrams alone keep a connection alive, and count in its bytes", async (t) => {
@@ -217,6 +217,6 @@ test("each way that a session can end is reported once, and retried", async (t) 
     assert.match(rig.last.detail, detail);
     assert.deepEqual([rig.last.reason, session.wasClosed], [reason, true]);
     await rig.acceptSession();
-    assert.deepEqual([rig.disconnections.length, rig.client.connected], [1, true]);
+    assert.deepEqual([rig.disconnections.length, rig.client.isConnected], [1, true]);
   }
 });

@@ -3,7 +3,7 @@
 // When the script overflows because the game is not drawing, it is dropped. What the game is shown
 // next is then worked out from the replica.
 
-import { sameBytes } from "../held.js";
+import { sameBytes } from "../bytes.js";
 import type { Replica } from "../replica.js";
 import type { Change, Entity, LeaveReason, Snapshot, Update } from "../snapshot.js";
 import { Holder, startTrack, type Terms, type Times } from "./holder.js";

@@ -1,7 +1,7 @@
 import type { Dial } from "../transport.js";
 
 /** The part of the standard WebSocket that the client uses. The `ws` package has it too. */
-export interface WebSocketLike {
+interface WebSocketLike {
   binaryType: string;
   readonly bufferedAmount: number;
   send(data: Uint8Array): void;
@@ -12,6 +12,7 @@ export interface WebSocketLike {
   ): void;
 }
 
+/** Supply the whole standard: later versions may use more of it. */
 export type WebSocketConstructor = new (url: string) => WebSocketLike;
 
 export function webSocketDial(Socket: WebSocketConstructor, url: string): Dial {

@@ -1,8 +1,9 @@
 // One stream for the messages, and datagrams beside it.
 
+import { join } from "../bytes.js";
 import { describe } from "../describe.js";
 import type { Dial, Transport, TransportListener } from "../transport.js";
-import { join, Splitter, withLength } from "../wire/lengths.js";
+import { Splitter, withLength } from "../wire/lengths.js";
 import { ProtocolError } from "../wire/reader.js";
 
 const REPEATED_INPUTS = 8;
@@ -27,7 +28,7 @@ interface Sink {
 }
 
 /** The part of the standard WebTransport that the client uses. */
-export interface WebTransportLike {
+interface WebTransportLike {
   readonly ready: Promise<unknown>;
   readonly closed: Promise<unknown>;
   readonly datagrams: {
@@ -43,6 +44,7 @@ export interface WebTransportLike {
   close(): void;
 }
 
+/** Supply the whole standard: later versions may use more of it. */
 export type WebTransportConstructor = new (
   url: string,
   options: { serverCertificateHashes?: { algorithm: string; value: Uint8Array<ArrayBuffer> }[] },

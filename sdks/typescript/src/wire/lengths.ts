@@ -1,5 +1,6 @@
 // Where a transport does not keep messages apart, each goes after its length.
 
+import { join } from "../bytes.js";
 import { ProtocolError, Reader } from "./reader.js";
 
 const MAX_MESSAGE_BYTES = 16 << 20;
@@ -20,16 +21,6 @@ export function withLength(message: Uint8Array): Uint8Array {
   const prefix: number[] = [];
   pushVarint(prefix, message.length);
   return join([prefix, message]);
-}
-
-export function join(parts: ArrayLike<number>[]): Uint8Array {
-  const joined = new Uint8Array(parts.reduce((sum, { length }) => sum + length, 0));
-  let at = 0;
-  for (const part of parts) {
-    joined.set(part, at);
-    at += part.length;
-  }
-  return joined;
 }
 
 /** Finds the messages in a stream, however it is cut into chunks. */

@@ -1,5 +1,6 @@
 // The messages of docs/protocol.md. The records inside a frame are read by the replica.
 
+import { join } from "../bytes.js";
 import type { UpAxis } from "../pose.js";
 import { checkLength, pushVarint } from "./lengths.js";
 import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
@@ -60,7 +61,9 @@ export interface Welcome {
   readonly datagrams: boolean;
 }
 
+/** What precedes a frame's records. */
 export interface FrameHeader {
+  /** From 1 on each connection, without gaps. */
   readonly sequence: number;
   readonly tick: bigint;
   /** The game's clock at that tick. */
@@ -193,8 +196,5 @@ export function encodeInput(
 function encode(kind: number, varints: number[], data?: Uint8Array): Uint8Array {
   const head = [kind];
   for (const value of data ? [...varints, data.length] : varints) pushVarint(head, value);
-  const message = new Uint8Array(head.length + (data?.length ?? 0));
-  message.set(head);
-  if (data) message.set(data, head.length);
-  return message;
+  return join([head, data ?? []]);
 }
