@@ -98,7 +98,7 @@ namespace Viewcast
         public void Dispose()
         {
             isDisposed = true;
-            link?.End(new Disconnection(DisconnectCause.Transport, "the client was disposed"));
+            link?.End(new Disconnection(DisconnectReason.Network, "the client was disposed"));
             (link, Welcome) = (null, null);
             Scene.Stop();
             dialer.Dispose();

@@ -38,13 +38,13 @@ internal static class AllocationTests
         rig.Socket.Recording = false;
         (Client client, var predictor, byte[] input) = (rig.Client, Walker.Predictor(20), new byte[8]);
         (int blocks, int events, int corrections, double seen) = (0, 0, 0, 0);
-        client.Scene.BlockChanged += (entity, block, _) => blocks += entity.Blocks.TryGet(block, out var _) ? 1 : 0;
-        client.Scene.EventReceived += (_, _, _, _) => events++;
-        client.Scene.MessageReceived += (_, _, _) => events++;
-        client.Scene.InputAcked += (sequence, state, _) =>
+        client.Scene.BlockChanged += it => blocks += it.Entity.Blocks.TryGet(it.Block, out _) ? 1 : 0;
+        client.Scene.EventReceived += _ => events++;
+        client.Scene.MessageReceived += _ => events++;
+        client.Scene.InputAcked += ack =>
         {
-            var walker = new Walker(BitConverter.ToDouble(state), sequence * 0.1, 0);
-            corrections += predictor.Reconcile(sequence, walker) == Corrected.Nothing ? 0 : 1;
+            var walker = new Walker(BitConverter.ToDouble(ack.State), ack.Sequence * 0.1, 0);
+            corrections += predictor.Reconcile(ack.Sequence, walker) == Corrected.Nothing ? 0 : 1;
         };
 
         long before = 0;

@@ -127,15 +127,16 @@ internal static class ConformanceTests
             to.Entered += entity => Note("enter", entity, new { @class = entity.Class, parent = Id(entity.Parent) });
             to.TraitsChanged += entity =>
                 Note("traits", entity, new { @class = entity.Class, parent = Id(entity.Parent) });
-            to.BlockChanged += (entity, block, data) =>
-                Note("block", entity, new { block, data = data is { } bytes ? Hex(bytes) : null });
-            to.EventReceived += (entity, kind, data, time) =>
-                Note("event", entity, new { kind, data = Hex(data), time });
-            to.Left += (entity, reason) => Note("leave", entity, new { reason = Name(reason) });
-            to.MessageReceived += (kind, data, time) => Note("message", null, new { kind, data = Hex(data), time });
+            to.BlockChanged += it =>
+                Note("block", it.Entity, new { block = it.Block, data = it.Data is { } bytes ? Hex(bytes) : null });
+            to.EventReceived += it =>
+                Note("event", it.Entity, new { kind = it.Kind, data = Hex(it.Data), time = it.Time });
+            to.Left += it => Note("leave", it.Entity, new { reason = Name(it.Reason) });
+            to.MessageReceived += it =>
+                Note("message", null, new { kind = it.Kind, data = Hex(it.Data), time = it.Time });
             to.Missed += () => Note("missed", null, new { });
-            to.InputAcked += (sequence, state, pose) =>
-                Note("input_ack", null, new { sequence, state = Hex(state), pose = pose is { } at ? Parts(at) : null });
+            to.InputAcked += it => Note("input_ack", null,
+                new { sequence = it.Sequence, state = Hex(it.State), pose = it.Pose is { } at ? Parts(at) : null });
         }
 
         private void Note(string type, SceneEntity? entity, object details)

@@ -29,14 +29,14 @@ internal static class DotnetSocketTests
         Mentions(EndAfter(peer => peer.Send([])).Detail, "ends inside its kind");
 
     public static void AConnectionThatBreaksIsRetried() =>
-        Require(EndAfter(peer => peer.Dispose()) is { Cause: DisconnectCause.Transport, RetryIn: > 0 });
+        Require(EndAfter(peer => peer.Dispose()) is { Reason: DisconnectReason.Network, RetryIn: > 0 });
 
     public static void AMessageInPiecesIsJoined() => Equal(EndAfter(peer =>
     {
-        byte[] close = Wire.Close(CloseReason.WorldClosed, 0).ToArray();
+        byte[] close = Wire.Close(DisconnectReason.WorldClosed, 0).ToArray();
         peer.Send(close[..3], last: false);
         peer.Send(close[3..]);
-    }).Reason, CloseReason.WorldClosed);
+    }).Reason, DisconnectReason.WorldClosed);
 
     public static void TheTimerAcknowledgesWhileTheGameDoesNotUpdate()
     {

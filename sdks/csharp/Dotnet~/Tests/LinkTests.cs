@@ -103,7 +103,7 @@ internal static class LinkTests
         rig.Play(10.5);
         Equal(rig.Ends.Count, 0);
         rig.Play(1);
-        Equal((rig.Ends.Single().Cause, rig.Sockets[0].Pings.Count()), (DisconnectCause.Timeout, 12));
+        Equal((rig.Ends.Single().Reason, rig.Sockets[0].Pings.Count()), (DisconnectReason.Timeout, 12));
     }
 
     public static void BytesPerSecondAreThoseOfTheLastWholeSecond()
@@ -156,7 +156,7 @@ internal static class LinkTests
         using Rig rig = new Rig().Open();
         var threads = new List<int>();
         rig.Client.Connected += _ => threads.Add(Environment.CurrentManagedThreadId);
-        rig.Client.Scene.InputAcked += (_, _, _) => threads.Add(Environment.CurrentManagedThreadId);
+        rig.Client.Scene.InputAcked += _ => threads.Add(Environment.CurrentManagedThreadId);
         var network = new Thread(() =>
         {
             rig.Receive(Wire.Welcome());

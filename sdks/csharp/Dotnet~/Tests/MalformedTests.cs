@@ -12,7 +12,7 @@ internal static class MalformedTests
             (new Wire(), "the message ends inside its kind"),
             (new Wire().Raw(0x11), "unknown message kind 0x11"),
             (Wire.Welcome(), "a second welcome came"),
-            (Wire.Close(CloseReason.Internal, 3), "the message's retry is out of range"),
+            (Wire.Close(DisconnectReason.Internal, 3), "the message's retry is out of range"),
             (new Wire().Raw(3, 1, 0, 0, 1, 0xff), "the message's close detail is out of range"),
             (Wire.Frame(3, 2, 0), "frame 3 came where frame 2 was due"),
             (Next().Raw(0x0e), "unknown record tag 0x0e"),
@@ -39,7 +39,7 @@ internal static class MalformedTests
             using Rig rig = new Rig().Connect();
             rig.Receive(Wire.Frame(1, 1, 50_000).Enter(0, 10).At(0, 1).Enter(1, 11, parent: 0));
             Disconnection end = rig.EndWith(message);
-            Equal((end.Cause, end.Detail, end.RetryIn > 0), (DisconnectCause.Protocol, error, true));
+            Equal((end.Reason, end.Detail, end.RetryIn > 0), (DisconnectReason.Malformed, error, true));
         }
     }
 
@@ -118,7 +118,7 @@ internal static class MalformedTests
             rig.Update(0.05);
             applied |= index == faulty && rig.Ends.Count == 0;
         }
-        Require(rig.Ends.All(end => end.Cause is DisconnectCause.Protocol or DisconnectCause.Closed), Hex(message));
+        Require(rig.Ends.All(end => end.Reason == DisconnectReason.Malformed || end.Close != null), Hex(message));
         rig.Client.Scene.Reconnect(Welcome.Decode(run[0]));
         rig.Client.Scene.Advance(0);
         Equal(rig.Client.Scene.Entities.Count, 0, Hex(message));

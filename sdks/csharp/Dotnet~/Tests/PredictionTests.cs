@@ -71,7 +71,7 @@ internal static class PredictionTests
         using var rig = new Rig();
         var predictor = new Predictor<string, char>("", (state, input) => state + input, _ => default, new(20));
         rig.Client.Connected += _ => predictor.Restart();
-        rig.Client.Scene.InputAcked += (sequence, state, _) => predictor.Reconcile(sequence, Text(state));
+        rig.Client.Scene.InputAcked += ack => predictor.Reconcile(ack.Sequence, Text(ack.State));
         void Press(string keys) =>
             Array.ForEach(keys.ToCharArray(), key => predictor.Predict(rig.Client.SendInput([1])!.Value, key));
         void Ack(ulong frame, ulong input, byte[] state)
@@ -87,7 +87,7 @@ internal static class PredictionTests
         Ack(2, 1, "A"u8.ToArray());
         Equal(predictor.State, "ABcde");
 
-        rig.EndWith(Wire.Close(CloseReason.ShuttingDown, 1));
+        rig.EndWith(Wire.Close(DisconnectReason.ShuttingDown, 1));
         rig.Connect();
         Press("xyz");
         Ack(1, 1, "ABCDX"u8.ToArray());

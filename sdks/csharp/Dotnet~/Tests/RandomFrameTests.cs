@@ -140,13 +140,12 @@ internal static class RandomFrameTests
             this.scene = scene;
             scene.Entered += entity => Known.Add(entity.Id, new(entity.Id) { Traits = (entity.Class, entity.Parent) });
             scene.TraitsChanged += entity => Known[entity.Id].Traits = (entity.Class, entity.Parent);
-            scene.BlockChanged += (entity, block, data) =>
-                Known[entity.Id].Blocks[block] = data is { } bytes ? Text(bytes) : null;
-            scene.EventReceived += (entity, _, _, _) => Events += Known.ContainsKey(entity.Id) ? 1 : 0;
-            scene.Left += (entity, _) => Require(Known.Remove(entity.Id));
+            scene.BlockChanged += it => Known[it.Entity.Id].Blocks[it.Block] = it.Data is { } data ? Text(data) : null;
+            scene.EventReceived += it => Events += Known.ContainsKey(it.Entity.Id) ? 1 : 0;
+            scene.Left += it => Require(Known.Remove(it.Entity.Id));
             scene.Missed += () => Missed++;
             scene.Entered += _ => SometimesThrow(random);
-            scene.Left += (_, _) => SometimesThrow(random);
+            scene.Left += _ => SometimesThrow(random);
         }
 
         public Dictionary<ulong, Known> Known { get; } = [];

@@ -47,7 +47,7 @@ internal static class RealRelayTests
         using var game = new GameServer(relay);
         using var client = new Client(relay.Url, relay.IssueToken());
         (ulong, string)? ack = null;
-        client.Scene.InputAcked += (sequence, state, _) => ack = (sequence, Text(state));
+        client.Scene.InputAcked += acked => ack = (acked.Sequence, Text(acked.State));
         Until(() => client.Scene.RenderTimeMicros > 0, client.Update);
 
         Equal(client.SendInput("jump"u8.ToArray()), 1ul);
@@ -59,6 +59,7 @@ internal static class RealRelayTests
         game.Publish(viewer: """, "input_ack": {"sequence": 1, "state": "dXA="}""");
         Until(() => ack != null, client.Update);
         Equal(ack, (1ul, "up"));
+        Equal(client.Scene.Replica.InputAck?.Sequence, 1ul);
     }
 
     public static void DisposingSendsTheLastInputsAndLeaves()
@@ -106,7 +107,7 @@ internal static class RealRelayTests
         using var second = new Client(relay.Url, relay.IssueToken());
         Until(() => second.IsConnected, second.Update);
         Until(() => ends.Count > 0, first.Update);
-        Equal((ends[0].Reason, ends[0].RetryIn), (CloseReason.Replaced, null));
+        Equal((ends[0].Reason, ends[0].RetryIn), (DisconnectReason.Replaced, null));
     }
 
     public static void AClientComesBackWithAFreshTokenAfterARelayRestart()
@@ -126,7 +127,7 @@ internal static class RealRelayTests
             Until(() => client.Scene.Entities.Count == 2, client.Update);
         }
         Until(() => ends.Count >= 2, client.Update);
-        Equal((ends[1].Cause, client.Scene.Entities.Count, tokens), (DisconnectCause.Transport, 2, 1));
+        Equal((ends[1].Reason, client.Scene.Entities.Count, tokens), (DisconnectReason.Network, 2, 1));
 
         // The new process makes up a new key, so it refuses the old token.
         using (relay = new RelayProcess(relay.Clients))
@@ -134,7 +135,7 @@ internal static class RealRelayTests
         {
             Until(() => log.Count == 6, client.Update);
             Same(log.Select(line => line.Split(' ')[0]), ["enter", "enter", "leave", "leave", "enter", "enter"]);
-            Equal((ends[^1].Reason, tokens, client.SendInput([1])), (CloseReason.BadToken, 2, 1ul));
+            Equal((ends[^1].Reason, tokens, client.SendInput([1])), (DisconnectReason.BadToken, 2, 1ul));
         }
     }
 

@@ -25,7 +25,8 @@ internal static class ReconnectionTests
         {
             using var rig = new Rig(url);
             rig.Play(30);
-            Equal((rig.Ends.Single().Cause, rig.Ends[0].RetryIn, rig.Sockets.Count), (DisconnectCause.Url, null, 0));
+            Equal((rig.Ends.Single().Reason, rig.Ends[0].RetryIn, rig.Sockets.Count),
+                (DisconnectReason.UnusableUrl, null, 0));
         }
     }
 
@@ -45,45 +46,45 @@ internal static class ReconnectionTests
         }
         Require(shares.Count > 1, "the waits are random");
         rig.Now += 10.5;
-        Between(rig.EndWith(Wire.Close(CloseReason.Overloaded, AfterDelay, 5000)).RetryIn!.Value, 5.125, 5.25);
+        Between(rig.EndWith(Wire.Close(DisconnectReason.Overloaded, AfterDelay, 5000)).RetryIn!.Value, 5.125, 5.25);
     }
 
     public static void ACloseThatSaysNeverIsFinal()
     {
         using Rig rig = new Rig().Connect();
-        Disconnection end = rig.EndWith(Wire.Close(CloseReason.Replaced, Never));
+        Disconnection end = rig.EndWith(Wire.Close(DisconnectReason.Replaced, Never));
         rig.Play(60);
         Equal(end.ToString(), "Replaced: because (final)");
-        Equal((end.Cause, rig.Sockets.Count, rig.Ends.Count), (DisconnectCause.Closed, 1, 1));
+        Equal((end.Reason, rig.Sockets.Count, rig.Ends.Count), (DisconnectReason.Replaced, 1, 1));
     }
 
     public static void TheNewestReasonIsKnown()
     {
         using Rig rig = new Rig().Connect();
-        CloseReason newest = Enum.GetValues<CloseReason>().Max();
+        DisconnectReason newest = Enum.GetValues<DisconnectReason>().Last(reason => reason < DisconnectReason.Network);
         Equal(rig.EndWith(Wire.Close(newest, AfterDelay, 1000)).Reason, newest);
     }
 
     public static void AnUnknownReasonIsRetriedAsItSays()
     {
         using Rig rig = new Rig().Connect();
-        Disconnection end = rig.EndWith(Wire.Close((CloseReason)99, AfterDelay, 1000).Raw(1, 2, 3));
-        Equal(end.Reason, CloseReason.Unknown);
+        Disconnection end = rig.EndWith(Wire.Close((DisconnectReason)99, AfterDelay, 1000).Raw(1, 2, 3));
+        Equal(end.Reason, DisconnectReason.Unknown);
         Between(end.RetryIn!.Value, 1.125, 1.25);
     }
 
     public static void AFixedTokenThatIsRefusedIsFinal()
     {
         using Rig rig = new Rig().Open();
-        Equal(rig.EndWith(Wire.Close(CloseReason.BadToken, WithFreshToken)).RetryIn, null);
+        Equal(rig.EndWith(Wire.Close(DisconnectReason.BadToken, WithFreshToken)).RetryIn, null);
     }
 
     public static void TheCallbackIsAskedAgainOnlyForAFreshToken()
     {
         int calls = 0;
         using Rig rig = new Rig(getToken: _ => Task.FromResult($"{++calls}")).Connect();
-        rig.EndWith(Wire.Close(CloseReason.ShuttingDown, AfterDelay));
-        rig.Open().EndWith(Wire.Close(CloseReason.BadToken, WithFreshToken));
+        rig.EndWith(Wire.Close(DisconnectReason.ShuttingDown, AfterDelay));
+        rig.Open().EndWith(Wire.Close(DisconnectReason.BadToken, WithFreshToken));
         rig.Open();
         Same(rig.Sockets.Select(socket => socket.Sent[0]), ["1101000131", "1101000131", "1101000132"]);
     }
@@ -110,7 +111,8 @@ internal static class ReconnectionTests
             "the token callback took over 10 s",
             "the token callback failed: it returned null",
         ]);
-        Require(rig.Ends.All(end => end.Cause == DisconnectCause.Token) && cancellations[2].IsCancellationRequested);
+        Require(rig.Ends.All(end => end.Reason == DisconnectReason.TokenUnavailable));
+        Require(cancellations[2].IsCancellationRequested);
         Require(rig.Client.IsConnected);
     }
 
@@ -120,7 +122,8 @@ internal static class ReconnectionTests
         rig.Play(9.9);
         Equal(rig.Ends.Count, 0);
         rig.Play(0.2);
-        Require(rig.Ends.Single() is { Cause: DisconnectCause.Timeout, RetryIn: not null } && rig.Sockets[0].Disposed);
+        Require(rig.Ends.Single() is { Reason: DisconnectReason.Timeout, RetryIn: not null });
+        Require(rig.Sockets[0].Disposed);
     }
 
     public static void ASocketThatThrowsIsAFailedAttempt()
@@ -130,7 +133,7 @@ internal static class ReconnectionTests
         Disconnection? end = null;
         client.Disconnected += cause => end = cause;
         client.Update(0);
-        Require(end is { Cause: DisconnectCause.Transport, Detail: "no sockets", RetryIn: not null });
+        Require(end is { Reason: DisconnectReason.Network, Detail: "no sockets", RetryIn: not null });
     }
 
     public static void TheSceneStaysWhileDisconnectedAndEmptiesAtTheNextWelcome()
@@ -142,7 +145,7 @@ internal static class ReconnectionTests
         Equal(rig.Client.SendInput([1]), 1ul);
         Equal(rig.Client.SendInput([2]), 2ul);
         FakeSocket first = rig.Socket;
-        rig.EndWith(Wire.Close(CloseReason.ShuttingDown, AfterDelay, 1000));
+        rig.EndWith(Wire.Close(DisconnectReason.ShuttingDown, AfterDelay, 1000));
         rig.Open();
         Equal((rig.Client.SendInput([3]), rig.Client.IsConnected, rig.Client.Scene.Entities.Count), (null, false, 2));
 
@@ -163,7 +166,7 @@ internal static class ReconnectionTests
         using Rig rig = new Rig().Connect();
         Notices.Record(rig.Client.Scene, rig.Log);
         rig.Receive(Wire.Frame(1, 1, 50_000).Message(1, "banned"));
-        rig.EndWith(Wire.Close(CloseReason.ViewerRemoved, Never));
+        rig.EndWith(Wire.Close(DisconnectReason.ViewerRemoved, Never));
         rig.Play(1);
         Require(rig.Log.Contains("message 1 banned"));
     }

@@ -85,7 +85,7 @@ internal static class SceneTests
     {
         var game = new Game();
         var explosions = new List<double>();
-        game.Scene.EventReceived += (bullet, _, _, _) => explosions.Add(bullet.Pose.Position.X);
+        game.Scene.EventReceived += it => explosions.Add(it.Entity.Pose.Position.X);
         List<Drawn> drawn = game.Run(120, (frame, tick) => _ = tick switch
         {
             100 => frame.Enter(0, Game.Id).At(0, 10),
@@ -135,8 +135,8 @@ internal static class SceneTests
     {
         Game game = Started(frame => frame.At(0, 2).Avatar(0), 10);
         var wasAvatar = new List<bool>();
-        game.Scene.EventReceived += (entity, _, _, _) => wasAvatar.Add(entity.IsAvatar && game.Scene.Avatar == entity);
-        game.Scene.Left += (entity, _) => wasAvatar.Add(entity.IsAvatar);
+        game.Scene.EventReceived += it => wasAvatar.Add(it.Entity.IsAvatar && game.Scene.Avatar == it.Entity);
+        game.Scene.Left += it => wasAvatar.Add(it.Entity.IsAvatar);
         game.Run(1, (frame, _) => frame.Event(0, 1, "boom").Leave(0));
         for (int tick = 0; tick < 5; tick++)
         {

@@ -46,7 +46,7 @@ namespace Viewcast
             if (url == null)
             {
                 // The URL is left out, as it may hold a secret by mistake.
-                failure = new Disconnection(DisconnectCause.Url, "the URL must be ws://HOST:PORT or wss://HOST:PORT");
+                failure = new(DisconnectReason.UnusableUrl, "the URL must be ws://HOST:PORT or wss://HOST:PORT");
                 return null;
             }
             if (token == null)
@@ -105,7 +105,7 @@ namespace Viewcast
             }
             catch (Exception error)
             {
-                failure = new Disconnection(DisconnectCause.Transport, error.Message, error);
+                failure = new Disconnection(DisconnectReason.Network, error.Message, error);
                 link?.End(failure);
                 return null;
             }
@@ -132,18 +132,19 @@ namespace Viewcast
                 }
                 else
                 {
-                    failure =
-                        new Disconnection(DisconnectCause.Token, $"the token callback took over {TokenSeconds} s");
+                    failure = TokenFailure($"took over {TokenSeconds} s");
                 }
             }
             catch (Exception error)
             {
-                failure =
-                    new Disconnection(DisconnectCause.Token, $"the token callback failed: {error.Message}", error);
+                failure = TokenFailure($"failed: {error.Message}", error);
             }
             EndTokenCall();
             return failure;
         }
+
+        private static Disconnection TokenFailure(string what, Exception? error = null) =>
+            new(DisconnectReason.TokenUnavailable, $"the token callback {what}", error);
 
         private static InvalidOperationException NoToken() => new("it returned null");
 

@@ -23,7 +23,8 @@ namespace Viewcast
 
     /// <summary>
     /// What a socket tells its client. Call it from any thread as things happen, without waiting for the game's
-    /// next frame, and without holding a lock that the socket's own members take.
+    /// next frame, and without holding a lock that the socket's own members take. Only the SDK implements it,
+    /// and later versions may add methods.
     /// </summary>
     public interface IRelaySocketListener
     {
@@ -33,8 +34,8 @@ namespace Viewcast
         /// <summary>One whole binary message arrived. The listener copies what it keeps.</summary>
         void OnMessage(ArraySegment<byte> message);
 
-        /// <summary>The socket could not connect, or has ended. The cause is a sentence for a person.</summary>
-        void OnClosed(string cause);
+        /// <summary>The socket could not connect, or has ended. The detail is a sentence for a person.</summary>
+        void OnClosed(string detail);
 
         /// <summary>
         /// Optional, about every 40 ms. Without it, acks and pings leave when a message arrives and in

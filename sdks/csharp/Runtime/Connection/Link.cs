@@ -141,7 +141,7 @@ namespace Viewcast
             }
         }
 
-        public void OnClosed(string cause) => End(new Disconnection(DisconnectCause.Transport, cause));
+        public void OnClosed(string detail) => End(new Disconnection(DisconnectReason.Network, detail));
 
         public void OnTimer()
         {
@@ -199,7 +199,7 @@ namespace Viewcast
             {
                 if (now - startedAt >= WelcomeSeconds)
                 {
-                    End(new Disconnection(DisconnectCause.Timeout, $"no welcome came within {WelcomeSeconds} s"));
+                    End(new Disconnection(DisconnectReason.Timeout, $"no welcome came within {WelcomeSeconds} s"));
                 }
                 return;
             }
@@ -215,7 +215,7 @@ namespace Viewcast
             }
             if (pings.RelayIsSilent)
             {
-                End(new Disconnection(DisconnectCause.Timeout, $"nothing answered {Pings.MaxUnanswered} pings"));
+                End(new Disconnection(DisconnectReason.Timeout, $"nothing answered {Pings.MaxUnanswered} pings"));
                 return;
             }
             ulong number = pings.Next(now);
@@ -239,7 +239,7 @@ namespace Viewcast
             }
             catch (Exception error)
             {
-                End(new Disconnection(DisconnectCause.Transport, error.Message, error));
+                End(new Disconnection(DisconnectReason.Network, error.Message, error));
             }
         }
     }

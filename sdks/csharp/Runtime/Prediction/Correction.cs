@@ -5,6 +5,7 @@ using System;
 namespace Viewcast
 {
     /// <summary>What a <see cref="Correction"/> did with an error.</summary>
+    /// <remarks>Later versions may add outcomes.</remarks>
     public enum Corrected
     {
         /// <summary>There was no error.</summary>

@@ -4,15 +4,6 @@ using System;
 
 namespace Viewcast
 {
-    /// <summary>Why an entity left.</summary>
-    public enum LeaveReason
-    {
-        /// <summary>The game removed it, in this viewer's sight.</summary>
-        Removed,
-        /// <summary>Any other cause, hiding and a new connection included.</summary>
-        OutOfView,
-    }
-
     internal enum ChangeKind : byte
     {
         Enter,

@@ -60,11 +60,8 @@ namespace Viewcast
         /// <summary>Whether the first view is complete. It stays true.</summary>
         public bool IsSynced { get; private set; }
 
-        /// <summary>The sequence of the last input that the game simulated.</summary>
-        public ulong? AckedSequence { get; private set; }
-
-        /// <summary>The game's state after that input. The next ack overwrites it.</summary>
-        public ArraySegment<byte> AckedState { get; private set; } = ByteArrays.Empty;
+        /// <summary>The last input that the game simulated.</summary>
+        public InputAck? InputAck { get; private set; }
 
         internal ChangeLog Log { get; } = new();
 
@@ -293,7 +290,7 @@ namespace Viewcast
         }
 
         private void SetInputAck(ulong inputSequence, ArraySegment<byte> state) =>
-            (AckedSequence, AckedState) = (inputSequence, ByteArrays.Overwrite(AckedState, state));
+            InputAck = Viewcast.InputAck.Overwrite(InputAck, inputSequence, state);
 
         private void Leave(uint slot, LeaveReason reason)
         {

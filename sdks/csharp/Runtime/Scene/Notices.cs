@@ -4,19 +4,84 @@ using System;
 
 namespace Viewcast
 {
-    // Bytes are lent to a handler until it returns. A time is the game's, in seconds, and may be long past.
+    // Structs, because a delegate could never gain a parameter, and a class would be allocated.
 
-    /// <summary>A block has a new value; null if it was cleared.</summary>
-    public delegate void BlockNotice(SceneEntity entity, int block, ArraySegment<byte>? data);
+    /// <summary>A block has a new value, or was cleared.</summary>
+    public readonly struct BlockNotice
+    {
+        internal BlockNotice(SceneEntity entity, int block, ArraySegment<byte>? data) =>
+            (Entity, Block, Data) = (entity, block, data);
 
-    /// <summary>Something happened to an entity, once. Copy the data to keep it.</summary>
-    public delegate void EventNotice(SceneEntity entity, uint kind, ArraySegment<byte> data, double time);
+        /// <summary>Whose block it is.</summary>
+        public SceneEntity Entity { get; }
 
-    /// <summary>From the game to this viewer alone. Copy the data to keep it.</summary>
-    public delegate void MessageNotice(uint kind, ArraySegment<byte> data, double time);
+        /// <summary>The block's id.</summary>
+        public int Block { get; }
 
-    /// <summary>
-    /// The last input that the game has simulated, with its state and the avatar's local pose after it.
-    /// </summary>
-    public delegate void InputAckNotice(ulong sequence, ArraySegment<byte> state, Pose3d? pose);
+        /// <summary>Null if it was cleared. Copy it to keep it.</summary>
+        public ArraySegment<byte>? Data { get; }
+    }
+
+    /// <summary>Something happened to an entity, once.</summary>
+    public readonly struct EventNotice
+    {
+        internal EventNotice(SceneEntity entity, uint kind, ArraySegment<byte> data, double time) =>
+            (Entity, Kind, Data, Time) = (entity, kind, data, time);
+
+        /// <summary>To which it happened.</summary>
+        public SceneEntity Entity { get; }
+
+        /// <summary>The game's number for this kind of event.</summary>
+        public uint Kind { get; }
+
+        /// <summary>Copy it to keep it.</summary>
+        public ArraySegment<byte> Data { get; }
+
+        /// <summary>The game's time, in seconds. After a pause it may be long past.</summary>
+        public double Time { get; }
+    }
+
+    /// <summary>From the game to this viewer alone.</summary>
+    public readonly struct MessageNotice
+    {
+        internal MessageNotice(uint kind, ArraySegment<byte> data, double time) =>
+            (Kind, Data, Time) = (kind, data, time);
+
+        /// <summary>The game's number for this kind of message.</summary>
+        public uint Kind { get; }
+
+        /// <summary>Copy it to keep it.</summary>
+        public ArraySegment<byte> Data { get; }
+
+        /// <summary>The game's time, in seconds. After a pause it may be long past.</summary>
+        public double Time { get; }
+    }
+
+    /// <summary>An entity went out of view.</summary>
+    public readonly struct LeaveNotice
+    {
+        internal LeaveNotice(SceneEntity entity, LeaveReason reason) => (Entity, Reason) = (entity, reason);
+
+        /// <summary>As it was last drawn.</summary>
+        public SceneEntity Entity { get; }
+
+        /// <summary>Why it left.</summary>
+        public LeaveReason Reason { get; }
+    }
+
+    /// <summary>The game has simulated an input.</summary>
+    public readonly struct InputAckNotice
+    {
+        internal InputAckNotice(InputAck ack, Pose3d? pose) =>
+            (Sequence, State, Pose) = (ack.Sequence, ack.State, pose);
+
+        /// <inheritdoc cref="InputAck.Sequence"/>
+        public ulong Sequence { get; }
+
+        /// <inheritdoc cref="InputAck.State"/>
+        public ArraySegment<byte> State { get; }
+
+        /// <summary>The avatar's local pose after that input, if there is an avatar.</summary>
+        public Pose3d? Pose { get; }
+    }
 }

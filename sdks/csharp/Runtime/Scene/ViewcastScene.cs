@@ -21,8 +21,7 @@ namespace Viewcast
         private double newestTime;
         /// <summary>The newest frame is continued by one that has not come yet.</summary>
         private bool isMidFrame;
-        private ulong? ackSequence;
-        private ArraySegment<byte> ackState;
+        private InputAck? ack;
         private Pose3d? ackPose;
         private bool isAckUnheard, isAdvancing, isStopped;
 
@@ -38,22 +37,22 @@ namespace Viewcast
         public event Action<SceneEntity>? TraitsChanged;
 
         /// <summary>A block has a new value, or was cleared.</summary>
-        public event BlockNotice? BlockChanged;
+        public event Action<BlockNotice>? BlockChanged;
 
         /// <summary>Something happened to an entity, once.</summary>
-        public event EventNotice? EventReceived;
+        public event Action<EventNotice>? EventReceived;
 
         /// <summary>The game sent something to this viewer alone.</summary>
-        public event MessageNotice? MessageReceived;
+        public event Action<MessageNotice>? MessageReceived;
 
         /// <summary>An entity went out of view.</summary>
-        public event Action<SceneEntity, LeaveReason>? Left;
+        public event Action<LeaveNotice>? Left;
 
         /// <summary>Events or messages were dropped here, because the client was too far behind.</summary>
         public event Action? Missed;
 
         /// <summary>The game has simulated an input. This does not wait for render time.</summary>
-        public event InputAckNotice? InputAcked;
+        public event Action<InputAckNotice>? InputAcked;
 
         /// <summary>Every entity to draw, in the order that they entered.</summary>
         public EntityList<SceneEntity> Entities { get; }
@@ -101,7 +100,7 @@ namespace Viewcast
             earlierStalls = Stalls;
             timeline = new Timeline<bool>(tickSeconds) { ExtraDelay = ExtraDelay };
             Replica = new Replica(welcome);
-            (newestTime, isMidFrame, ackSequence, isAckUnheard) = (0, false, null, false);
+            (newestTime, isMidFrame, ack, isAckUnheard) = (0, false, null, false);
         }
 
         /// <summary>
@@ -126,10 +125,9 @@ namespace Viewcast
             intake.Take(Replica.Log, header, time, timeline.OldestTime);
             intake.FollowAvatar(Replica);
 
-            if (Replica.AckedSequence != null
-                && (Replica.AckedSequence != ackSequence || !ByteArrays.Same(Replica.AckedState, ackState)))
+            if (Replica.InputAck is InputAck newest && !newest.Is(ack))
             {
-                (ackSequence, ackState) = (Replica.AckedSequence, ByteArrays.Overwrite(ackState, Replica.AckedState));
+                ack = InputAck.Overwrite(ack, newest.Sequence, newest.State);
                 ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, intake.Up);
                 isAckUnheard = true;
             }
@@ -178,10 +176,10 @@ namespace Viewcast
 
         private void FireWhatIsDue()
         {
-            if (isAckUnheard && !isStopped)
+            if (isAckUnheard && !isStopped && ack is InputAck unheard)
             {
                 isAckUnheard = false;
-                InputAcked?.Invoke(ackSequence ?? 0, ackState, ackPose);
+                InputAcked?.Invoke(new InputAckNotice(unheard, ackPose));
             }
             while (!isStopped && intake.Script.TakeDue(timeline.Time, out Cue cue, out ArraySegment<byte> data))
             {
@@ -211,21 +209,21 @@ namespace Viewcast
                     break;
                 case CueKind.Block:
                     entity.Blocks.Set((int)cue.Number, data);
-                    BlockChanged?.Invoke(entity, (int)cue.Number, data);
+                    BlockChanged?.Invoke(new BlockNotice(entity, (int)cue.Number, data));
                     break;
                 case CueKind.ClearBlock:
                     entity.Blocks.Clear((int)cue.Number);
-                    BlockChanged?.Invoke(entity, (int)cue.Number, null);
+                    BlockChanged?.Invoke(new BlockNotice(entity, (int)cue.Number, null));
                     break;
                 case CueKind.Event:
-                    EventReceived?.Invoke(entity, cue.Number, data, cue.Time);
+                    EventReceived?.Invoke(new EventNotice(entity, cue.Number, data, cue.Time));
                     break;
                 case CueKind.Leave:
                     intake.Stage.Remove(entity);
-                    Left?.Invoke(entity, entity.Left ?? LeaveReason.OutOfView);
+                    Left?.Invoke(new LeaveNotice(entity, entity.Left ?? LeaveReason.OutOfView));
                     break;
                 case CueKind.Message:
-                    MessageReceived?.Invoke(cue.Number, data, cue.Time);
+                    MessageReceived?.Invoke(new MessageNotice(cue.Number, data, cue.Time));
                     break;
                 case CueKind.Missed:
                     Missed?.Invoke();

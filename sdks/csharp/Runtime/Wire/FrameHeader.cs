@@ -33,7 +33,7 @@ namespace Viewcast
         /// <summary>Some state is held back for later: by the byte budget, a slow link or coalescing.</summary>
         public bool Partial => (flags & 4) != 0;
 
-        /// <summary>Tick numbers or time went back, under a new publisher.</summary>
+        /// <summary>Tick numbers or time went back.</summary>
         public bool Restart => (flags & 8) != 0;
     }
 }

@@ -19,10 +19,10 @@ public sealed class ShowEntities : MonoBehaviour
         client = new Client(url, token);
         client.Disconnected += end => Debug.LogWarning(end);
         client.Scene.Entered += entity => shown.Add(entity.Id, Instantiate(prefab, transform));
-        client.Scene.Left += (entity, reason) =>
+        client.Scene.Left += left =>
         {
-            Destroy(shown[entity.Id]);
-            shown.Remove(entity.Id);
+            Destroy(shown[left.Entity.Id]);
+            shown.Remove(left.Entity.Id);
         };
     }
 

@@ -83,6 +83,6 @@ internal static class Checks
         .Order()];
 
     /// <summary>A path from the repository's root.</summary>
-    private static string InRepository(string path, [CallerFilePath] string caller = "") =>
+    public static string InRepository(string path, [CallerFilePath] string caller = "") =>
         Path.Combine(caller[..caller.LastIndexOf(Path.Combine("sdks", "csharp"), StringComparison.Ordinal)], path);
 }

@@ -7,11 +7,11 @@ internal static class Notices
     {
         scene.Entered += entity => log.Add($"enter {entity.Id}");
         scene.TraitsChanged += entity => log.Add($"traits {entity.Id} {entity.Class}");
-        scene.BlockChanged += (entity, block, data) =>
-            log.Add($"block {entity.Id} {block} {(data is { } bytes ? Text(bytes) : "cleared")}");
-        scene.EventReceived += (entity, kind, data, _) => log.Add($"event {entity.Id} {kind} {Text(data)}");
-        scene.MessageReceived += (kind, data, _) => log.Add($"message {kind} {Text(data)}");
-        scene.Left += (entity, reason) => log.Add($"leave {entity.Id} {reason}");
+        scene.BlockChanged += it =>
+            log.Add($"block {it.Entity.Id} {it.Block} {(it.Data is { } bytes ? Text(bytes) : "cleared")}");
+        scene.EventReceived += it => log.Add($"event {it.Entity.Id} {it.Kind} {Text(it.Data)}");
+        scene.MessageReceived += it => log.Add($"message {it.Kind} {Text(it.Data)}");
+        scene.Left += it => log.Add($"leave {it.Entity.Id} {it.Reason}");
         scene.Missed += () => log.Add("missed");
         return log;
     }

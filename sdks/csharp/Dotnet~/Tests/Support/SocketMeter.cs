@@ -58,7 +58,7 @@ internal sealed class SocketMeter : IRelaySocket, IRelaySocketListener
 
     public void OnOpen() => listener.OnOpen();
 
-    public void OnClosed(string cause) => listener.OnClosed(cause);
+    public void OnClosed(string detail) => listener.OnClosed(detail);
 
     public void OnTimer() => listener.OnTimer();
 }

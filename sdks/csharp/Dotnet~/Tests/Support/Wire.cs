@@ -18,7 +18,7 @@ internal sealed class Wire
     public static Wire Frame(ulong sequence, ulong tick, ulong micros, byte flags = Synced) =>
         new Wire().Put(0x02, flags, sequence, tick, micros);
 
-    public static Wire Close(CloseReason reason, byte retry, ulong delayMillis = 0) =>
+    public static Wire Close(DisconnectReason reason, byte retry, ulong delayMillis = 0) =>
         new Wire().Put(0x03, (ulong)reason, retry, delayMillis).Data("because");
 
     public static Wire Pong(ulong number) => new Wire().Put(0x04, number);
