@@ -31,7 +31,7 @@ function run(cwd: string, program: string, ...words: string[]): void {
 test("the packed package installs, and the guide's samples compile and run on it", async (t) => {
   const project = mkdtempSync(join(tmpdir(), "viewcast-"));
   t.after(() => rmSync(project, { recursive: true }));
-  run(SDK, "npm", "pack", "--pack-destination", project);
+  run(project, "npm", "pack", SDK);
   const [archive = ""] = readdirSync(project);
   writeFileSync(join(project, "package.json"), '{ "type": "module" }');
   run(project, "npm", "install", "--offline", "--no-audit", `./${archive}`);
