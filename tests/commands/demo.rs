@@ -1,8 +1,6 @@
 //! `viewcast demo`, as a process.
 
-mod watch_support;
-
-use watch_support::{Ended, Viewcast};
+use crate::process::{Ended, Viewcast};
 
 fn demo(options: &[&str]) -> Viewcast {
     Viewcast::start(&[&["demo", "--ephemeral-ports", "--viewers", "4"], options].concat())

@@ -1,14 +1,13 @@
 //! `viewcast watch` against a real relay, on every transport.
 
-mod watch_support;
-
 use futures_util::stream;
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, sync::mpsc};
 use tonic::{Streaming, transport::Channel};
 use viewcast::{Config, Server, rpc::relay_service_client::RelayServiceClient};
 use viewcast_proto::{publish_request::Request, publish_response::Response, *};
-use watch_support::{Ended, Viewcast, in_time};
+
+use crate::process::{Ended, Viewcast, in_time};
 
 const SCHEMES: [&str; 3] = ["ws", "http", "https"];
 

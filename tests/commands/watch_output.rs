@@ -1,14 +1,13 @@
 //! What `viewcast watch` prints for given bytes, which a scripted relay sends.
 
-mod watch_support;
-
 use futures_util::SinkExt;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
 use viewcast_wire::{Close, CloseReason, FrameHeader, Record, RelayMessage, Retry, Slot};
-use watch_support::{Ended, Viewcast, in_time};
 
-const PAGE: &str = include_str!("../docs/protocol.md");
+use crate::process::{Ended, Viewcast, in_time};
+
+const PAGE: &str = include_str!("../../docs/protocol.md");
 
 fn block_on_the_page(fence: &str) -> Vec<&'static str> {
     let block = PAGE.lines().skip_while(|&line| line != fence).skip(1);
