@@ -2,19 +2,14 @@
 //!
 //! A game server publishes its world once per tick; the relay streams each client its own view.
 //!
-//! ```
-//! # #[tokio::main]
-//! # async fn main() -> anyhow::Result<()> {
-//! let server = viewcast::Server::start(viewcast::Config::ephemeral()).await?;
-//! println!("publish to {}, watch at {}", server.control_addr(), server.clients_addr());
-//! server.shutdown().await;
-//! # Ok(())
-//! # }
-//! ```
+//! This package is the `viewcast` program. **Its library is internal**: it serves the project's own
+//! tests and benchmarks, and may change in any release. Clients use `viewcast-client`, and game
+//! servers generate their gRPC client from `relay.proto`.
 
 // The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `runtime`.
 mod admin;
 mod auth;
+#[doc(hidden)]
 pub mod cli;
 mod config;
 mod connection;
@@ -34,10 +29,13 @@ mod tls;
 mod transport;
 mod watch;
 
+#[doc(hidden)]
 pub use config::{Cluster, Config, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};
+#[doc(hidden)]
 pub use server::Server;
 
 /// The generated gRPC clients and servers. Their messages are in `viewcast_proto`.
+#[doc(hidden)]
 pub mod rpc {
     tonic::include_proto!("viewcast.v1");
 }

@@ -95,7 +95,8 @@ async fn assert_deleted(relay: &Server, world: String) {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn it_reports_every_documented_figure_on_every_transport() {
-    let manual = include_str!("../../docs/operating.md").split_once("| Field | Meaning |").unwrap().1;
+    let manual =
+        include_str!("../../docs/operating.md").split_once("| Field | Meaning |").unwrap().1;
     let cells = manual.lines().filter_map(|row| row.split('|').nth(1));
     let mut fields: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
     fields.sort_unstable();
