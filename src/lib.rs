@@ -9,6 +9,7 @@
 // The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `runtime`.
 mod admin;
 mod auth;
+mod child;
 #[doc(hidden)]
 pub mod cli;
 mod config;
@@ -29,6 +30,8 @@ mod tls;
 mod transport;
 mod watch;
 
+#[doc(hidden)]
+pub use child::ChildRelay;
 #[doc(hidden)]
 pub use config::{Cluster, Config, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};
 #[doc(hidden)]

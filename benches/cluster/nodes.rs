@@ -1,6 +1,6 @@
 //! The processes: NATS, a cluster of three relays, and a relay on its own.
 
-use std::{env, fs, process::Stdio};
+use std::{fs, process::Stdio};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::{net::TcpStream, time::timeout};
 use tonic::transport::Channel;
-use viewcast::rpc::relay_service_client::RelayServiceClient;
+use viewcast::{ChildRelay, rpc::relay_service_client::RelayServiceClient};
 
 use crate::PATIENCE;
 
@@ -69,40 +69,26 @@ impl Nats {
 pub struct Relay {
     pub control: RelayServiceClient<Channel>,
     pub clients_url: String,
-    admin: String,
-    _process: Child,
+    child: ChildRelay,
 }
 
 impl Relay {
     async fn start(nats: Option<&str>) -> Result<Self> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_viewcast"));
-        // No variable of the caller's may join it to another cluster.
-        command.env_clear().env("RUST_LOG", env::var_os("RUST_LOG").unwrap_or("error".into()));
-        command.env("VIEWCAST_TOKEN_KEY", "a key for the benchmark, of 32 bytes or more");
-        command.args(["serve", "--until-stdin-ends"]).args(nats.map(|url| format!("--nats={url}")));
-        for port in ["--control", "--clients", "--admin"] {
-            command.args([port, "127.0.0.1:0"]);
-        }
-        let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let mut lines = BufReader::new(process.stdout.take().context("no output")?).lines();
-        let line = lines.next_line().await?.context("a relay did not start")?;
-        let address = |port| {
-            let word = line.split(' ').find_map(|word| word.strip_prefix(port));
-            word.with_context(|| format!("no {port} in {line:?}"))
-        };
-        let control = Channel::from_shared(format!("http://{}", address("control=")?))?;
+        let mut settings =
+            vec![("VIEWCAST_TOKEN_KEY", "a key for the benchmark, of 32 bytes or more")];
+        settings.extend(nats.map(|url| ("VIEWCAST_NATS", url)));
+        let child = ChildRelay::start(env!("CARGO_BIN_EXE_viewcast"), &settings).await?;
+        let control = Channel::from_shared(format!("http://{}", child.control))?;
         Ok(Self {
             control: RelayServiceClient::new(control.connect_lazy()),
-            clients_url: format!("ws://{}", address("clients=")?),
-            admin: address("admin=")?.into(),
-            _process: process,
+            clients_url: format!("ws://{}", child.clients),
+            child,
         })
     }
 
     /// The values of these series, from one scrape.
     pub async fn metrics<const N: usize>(&self, names: [&str; N]) -> Result<[f64; N]> {
-        let (mut socket, mut text) = (TcpStream::connect(&self.admin).await?, String::new());
+        let (mut socket, mut text) = (TcpStream::connect(self.child.admin).await?, String::new());
         socket.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
         timeout(PATIENCE, socket.read_to_string(&mut text)).await??;
         let mut values = [0.0; N];

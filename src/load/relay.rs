@@ -1,11 +1,11 @@
 //! The relay under load: a process of our own, or one that is running already.
 
-use std::{env, process::Stdio, time::Duration};
+use std::{env, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, ensure};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Child;
 use tokio::time::{Instant, timeout};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::{Interceptor, interceptor::InterceptedService};
@@ -14,7 +14,7 @@ use viewcast_proto::DeleteWorldRequest;
 
 use super::target::{Target, Targets};
 use super::{game::Game, progress};
-use crate::rpc::relay_service_client::RelayServiceClient;
+use crate::{ChildRelay, rpc::relay_service_client::RelayServiceClient};
 
 /// For any one answer, from a relay that may be overloaded.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
@@ -44,35 +44,19 @@ impl Relay {
         Self { targets, process: None }
     }
 
-    /// Runs this executable's `serve`, on loopback ports that the system picks.
+    /// Runs this executable's `serve`.
     pub async fn start() -> anyhow::Result<Self> {
-        let mut command = Command::new(env::current_exe().context("cannot find this executable")?);
-        // The pipe closes however this process ends, even if it is killed.
-        command.args(["serve", "--until-stdin-ends"]).stdin(Stdio::piped());
-        command.stdout(Stdio::piped()).kill_on_drop(true);
-        command.env("RUST_LOG", env::var_os("RUST_LOG").unwrap_or("error".into()));
-        // Another relay's credentials or certificate would lock this run out of its own.
-        for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-            let is_tuning = ["VIEWCAST_LIMITS_", "VIEWCAST_TIMEOUTS_"]
-                .iter()
-                .any(|start| name.starts_with(start));
-            if name.starts_with("VIEWCAST_") && !is_tuning {
-                command.env_remove(name);
-            }
-        }
-        for port in ["--control", "--clients", "--admin"] {
-            command.args([port, "127.0.0.1:0"]);
-        }
-        let mut process = command.spawn().context("cannot start a relay")?;
-        let Some([control, clients, admin]) = addresses(&mut process).await else {
-            process.kill().await?;
-            anyhow::bail!("the relay did not start");
-        };
+        let program = env::current_exe().context("cannot find this executable")?;
+        let ChildRelay { process, control, clients, admin } =
+            ChildRelay::start(program, &[]).await?;
         progress(format_args!("started a relay, process {}", process.id().unwrap_or(0)));
-        Ok(Self {
-            targets: Targets { control, clients, admin: Some(admin) },
-            process: Some(process),
-        })
+        let plain = |address: SocketAddr| address.to_string().parse().map(Target::plain);
+        let targets = Targets {
+            control: plain(control)?,
+            clients: plain(clients)?,
+            admin: Some(plain(admin)?),
+        };
+        Ok(Self { targets, process: Some(process) })
     }
 
     /// A connection of its own each time, as each game server would have.
@@ -136,14 +120,6 @@ impl Relay {
         }
         Ok(())
     }
-}
-
-/// From the line `listening control=ADDR clients=ADDR admin=ADDR`.
-async fn addresses(process: &mut Child) -> Option<[Target; 3]> {
-    let mut lines = BufReader::new(process.stdout.take()?).lines();
-    let line = timeout(PATIENCE, lines.next_line()).await.ok()?.ok()??;
-    let addresses = line.split(' ').filter_map(|word| word.split_once('=')?.1.parse().ok());
-    addresses.map(Target::plain).collect::<Vec<_>>().try_into().ok()
 }
 
 /// One scrape.

@@ -1,13 +1,12 @@
 //! The relay's process, through its lives.
 
-use std::{fs, net::SocketAddr, path::PathBuf, process::Stdio};
+use std::{fs, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
-use viewcast::rpc::relay_service_client::RelayServiceClient;
+use viewcast::{ChildRelay, rpc::relay_service_client::RelayServiceClient};
 
 use crate::memory::Sample;
 
@@ -28,23 +27,12 @@ pub struct Relay {
 impl Relay {
     /// Every life has the same key, so that tokens outlast a kill.
     pub async fn start() -> Result<Self> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_viewcast"));
-        command.args(["serve", "--until-stdin-ends"]).env("RUST_LOG", "error");
-        command.env("VIEWCAST_TOKEN_KEY", "a key for the soak, of 32 bytes or more");
-        for port in ["--control", "--clients", "--admin"] {
-            command.args([port, "127.0.0.1:0"]);
-        }
-        let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let mut lines = BufReader::new(process.stdout.take().context("no output")?).lines();
-        let line = lines.next_line().await?.context("the relay did not start")?;
-        let address = |port| {
-            let word = line.split(' ').find_map(|word| word.strip_prefix(port));
-            word.with_context(|| format!("no {port} in {line:?}"))
-        };
-        let control = Channel::from_shared(format!("http://{}", address("control=")?))?;
+        let key = ("VIEWCAST_TOKEN_KEY", "a key for the soak, of 32 bytes or more");
+        let ChildRelay { process, control, clients, .. } =
+            ChildRelay::start(env!("CARGO_BIN_EXE_viewcast"), &[key]).await?;
+        let control = Channel::from_shared(format!("http://{control}"))?;
         let control = RelayServiceClient::new(control.connect_lazy());
-        let life = Life { control, clients: address("clients=")?.parse()?, over: <_>::default() };
+        let life = Life { control, clients, over: <_>::default() };
         Ok(Self { process, life })
     }
 

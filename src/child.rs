@@ -1,0 +1,59 @@
+//! `viewcast serve` as a child process, for what measures a relay apart from its peers.
+
+use std::{env, ffi::OsStr, net::SocketAddr, process::Stdio, time::Duration};
+
+use anyhow::Context;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
+
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// The settings that it inherits. Another relay's credentials or cluster must not become its own.
+const INHERITED: [&str; 2] = ["VIEWCAST_LIMITS_", "VIEWCAST_TIMEOUTS_"];
+
+/// It ends when it is dropped, or when this process does.
+pub struct ChildRelay {
+    pub process: Child,
+    pub control: SocketAddr,
+    pub clients: SocketAddr,
+    pub admin: SocketAddr,
+}
+
+impl ChildRelay {
+    /// On loopback ports that the system picks. `settings` are environment variables.
+    pub async fn start(
+        program: impl AsRef<OsStr>,
+        settings: &[(&str, &str)],
+    ) -> anyhow::Result<Self> {
+        let mut command = Command::new(program);
+        // The pipe closes however this process ends, even if it is killed.
+        command.args(["serve", "--until-stdin-ends"]).stdin(Stdio::piped());
+        command.stdout(Stdio::piped()).kill_on_drop(true);
+        for port in ["--control", "--clients", "--admin"] {
+            command.args([port, "127.0.0.1:0"]);
+        }
+        for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            let is_inherited = INHERITED.iter().any(|start| name.starts_with(start));
+            if name.starts_with("VIEWCAST_") && !is_inherited {
+                command.env_remove(name);
+            }
+        }
+        command.env("RUST_LOG", env::var_os("RUST_LOG").unwrap_or("error".into()));
+        command.envs(settings.iter().copied());
+
+        let mut process = command.spawn().context("cannot start a relay")?;
+        let Some([control, clients, admin]) = addresses(&mut process).await else {
+            process.kill().await?;
+            anyhow::bail!("the relay did not start");
+        };
+        Ok(Self { process, control, clients, admin })
+    }
+}
+
+/// From the line `listening control=ADDR clients=ADDR admin=ADDR`.
+async fn addresses(process: &mut Child) -> Option<[SocketAddr; 3]> {
+    let mut lines = BufReader::new(process.stdout.take()?).lines();
+    let line = timeout(START_TIMEOUT, lines.next_line()).await.ok()?.ok()??;
+    let addresses = line.split(' ').filter_map(|word| word.split_once('=')?.1.parse().ok());
+    addresses.collect::<Vec<_>>().try_into().ok()
+}
