@@ -1,14 +1,14 @@
 //! A world's work. Everything here runs on a compute thread.
 
+mod transfer;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use viewcast_core::{Declaration, History, LiveWorld, Packing, Stats};
-use viewcast_proto::cluster::{
-    EncodedTick, Untouched, WorldState, entry::Change, snapshot::Content,
-};
+use viewcast_core::{Declaration, LiveWorld, Packing, Stats};
+use viewcast_proto::cluster::{EncodedTick, entry::Change};
 use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
 use viewcast_wire::{Close, CloseReason};
 
@@ -31,6 +31,7 @@ pub(super) enum Command {
 pub(super) struct QueuedTick {
     pub tenure: Arc<Tenure>,
     pub parts: Vec<Tick>,
+    /// The messages that the parts came in, for the log.
     pub encoded: Vec<Bytes>,
     pub arrived_at: Duration,
     /// Reserved beforehand, so that the world never waits for a publisher to read.
@@ -85,60 +86,47 @@ impl Driver {
         self.live.idle_at()
     }
 
-    /// Returns the declaration as retuned.
-    pub fn retune(&mut self, request: UpdateWorldRequest) -> Result<viewcast_proto::World, Error> {
-        self.live.retune(&request, now())?;
-        self.append(Change::Retuned(request));
-        self.report(Work::Other);
-        Ok(self.live.declaration().to_proto())
-    }
-
-    pub fn force_pass(&mut self) -> PassStats {
-        self.live.force_pass(now());
-        self.report(Work::WholePass).into()
-    }
-
-    fn append(&self, change: Change) {
-        if let Some(log) = &self.log {
-            log.append(change);
+    fn apply(&mut self, tick: QueuedTick, coalesce: bool) {
+        if tick.tenure.error().is_some() {
+            return;
         }
-    }
-
-    /// The state for a follower, and how much of the log it includes. `None` until the term's
-    /// first publisher has attached.
-    pub fn export(&self, term: u64) -> Option<(u64, Content)> {
-        let (sequence, has_tick) = self.log.as_ref().filter(|log| log.term == term)?.progress();
-        let content = if has_tick {
-            Content::State(self.live.export())
-        } else {
-            let declaration = Some(self.live.declaration().to_proto());
-            Content::Untouched(Untouched { declaration, is_empty: self.live.last_tick().is_none() })
+        let started = now();
+        let waited = started.saturating_sub(tick.arrived_at);
+        let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
+        // First, so that the followers work on it while this node does. That is worth checking twice.
+        if let Some(log) = &tick.tenure.log
+            && self.live.check(&tick.parts).is_ok()
+        {
+            log.append(Change::Tick(EncodedTick { parts: tick.encoded }));
+            self.world.roster.lock().note_last_words(&tick.parts);
+        }
+        let outcome = self.live.apply(&tick.parts, started, packing);
+        let telemetry = &self.world.runtime.telemetry;
+        let applied = match outcome {
+            Ok(applied) => applied,
+            Err(error) => {
+                tracing::warn!(world = self.world.name, error = error.to_string(), "bad tick");
+                telemetry.bad_tick(&error);
+                tick.tenure.end(error.into());
+                self.world.roster.lock().detach(&tick.tenure);
+                return;
+            }
         };
-        Some((sequence, content))
-    }
-
-    /// Takes the owner's state, in place of some of its log.
-    pub fn import(&mut self, state: &WorldState, history: History) -> Result<(), Error> {
-        let declaration = Declaration::new(&state.declaration.clone().unwrap_or_default())?;
-        let afresh = !self.live.can_reopen(&declaration);
-        self.log = None;
-        self.world.roster.lock().redeclare(&declaration, afresh);
-        if afresh {
-            self.live = empty(&self.world, declaration);
+        let took = now() - started;
+        telemetry.tick_duration.record(took);
+        telemetry.tick_wait.record(waited);
+        telemetry.ticks.increment(1);
+        telemetry.ticks_coalesced.increment(coalesce.into());
+        telemetry.rejections.increment(applied.rejections.len() as u64);
+        for (viewer, seat) in applied.removed {
+            self.world.roster.lock().leave(viewer, seat.connection, Some(&viewer_removed()));
         }
-        self.live.miss_events();
-        self.live.import(state, history, now())?;
-        self.report(Work::Other);
-        self.world.declared.cancel();
-        Ok(())
-    }
-
-    /// A publisher has opened the world on its owner.
-    pub fn follow_open(&mut self, declaration: Declaration) {
-        let afresh = !self.live.can_reopen(&declaration);
-        self.log = None;
-        self.world.roster.lock().redeclare(&declaration, afresh);
-        self.reopen(declaration, afresh);
+        let pass_interval_ticks = self.live.declaration().pass_interval_ticks();
+        self.report(Work::Tick { took, pass_interval_ticks });
+        let number = tick.parts.first().map_or(0, |part| part.number);
+        if let Some(reply) = tick.reply {
+            reply.send(TickApplied { number, rejections: applied.rejections });
+        }
     }
 
     /// Runs before every command, so a tick that answers a `Connected` finds its client there.
@@ -181,46 +169,22 @@ impl Driver {
         self.world.declared.cancel();
     }
 
-    fn apply(&mut self, tick: QueuedTick, coalesce: bool) {
-        if tick.tenure.error().is_some() {
-            return;
-        }
-        let started = now();
-        let waited = started.saturating_sub(tick.arrived_at);
-        let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
-        // First, so that the followers work on it while this node does.
-        if let Some(log) = &tick.tenure.log
-            && self.live.check(&tick.parts).is_ok()
-        {
-            log.append(Change::Tick(EncodedTick { parts: tick.encoded }));
-            self.world.roster.lock().note_last_words(&tick.parts);
-        }
-        let outcome = self.live.apply(&tick.parts, started, packing);
-        let telemetry = &self.world.runtime.telemetry;
-        let applied = match outcome {
-            Ok(applied) => applied,
-            Err(error) => {
-                tracing::warn!(world = self.world.name, error = error.to_string(), "bad tick");
-                telemetry.bad_tick(&error);
-                tick.tenure.end(error.into());
-                self.world.roster.lock().detach(&tick.tenure);
-                return;
-            }
-        };
-        let took = now() - started;
-        telemetry.tick_duration.record(took);
-        telemetry.tick_wait.record(waited);
-        telemetry.ticks.increment(1);
-        telemetry.ticks_coalesced.increment(coalesce.into());
-        telemetry.rejections.increment(applied.rejections.len() as u64);
-        for (viewer, seat) in applied.removed {
-            self.world.roster.lock().leave(viewer, seat.connection, Some(&viewer_removed()));
-        }
-        let pass_interval_ticks = self.live.declaration().pass_interval_ticks();
-        self.report(Work::Tick { took, pass_interval_ticks });
-        let number = tick.parts.first().map_or(0, |part| part.number);
-        if let Some(reply) = tick.reply {
-            reply.send(TickApplied { number, rejections: applied.rejections });
+    /// Returns the declaration as retuned.
+    pub fn retune(&mut self, request: UpdateWorldRequest) -> Result<viewcast_proto::World, Error> {
+        self.live.retune(&request, now())?;
+        self.append(Change::Retuned(request));
+        self.report(Work::Other);
+        Ok(self.live.declaration().to_proto())
+    }
+
+    pub fn force_pass(&mut self) -> PassStats {
+        self.live.force_pass(now());
+        self.report(Work::WholePass).into()
+    }
+
+    fn append(&self, change: Change) {
+        if let Some(log) = &self.log {
+            log.append(change);
         }
     }
 

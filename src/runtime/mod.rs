@@ -3,16 +3,24 @@
 //! A world has two halves. Its [`roster`] says who is connected and who publishes. It sits behind
 //! a lock that is held briefly, so joins, inputs and fencing never wait for a tick. Its [`driver`]
 //! owns the core's state, and catches up with the roster before each piece of work.
+//!
+//! A tick comes in at [`Publisher::submit`] and is queued. The world's [`task`] hands what is queued
+//! to the driver, which applies it to the core. The core gives each frame to a [`seat`], and so to
+//! that client's link. Inputs go the other way: from a [`Member`], through the roster's
+//! [`activity`], to the publisher's [`Responses`].
 
 mod activity;
 pub(crate) mod calls;
 mod cluster;
 mod driver;
+mod error;
+mod member;
 mod meter;
 pub(crate) mod model;
 mod publisher;
 mod roster;
 mod seat;
+mod task;
 mod world;
 
 use std::collections::HashMap;
@@ -22,72 +30,25 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
-use viewcast_wire::{Close, CloseReason, Retry};
+use viewcast_wire::Close;
 
 pub(crate) use cluster::{
     Cluster, Settings as ClusterSettings, check_nats_credential, check_nats_url,
 };
+pub(crate) use error::Error;
+pub(crate) use member::Member;
 pub(crate) use publisher::{Publisher, Responses};
-pub(crate) use world::{Member, World};
+pub(crate) use world::World;
 
-use crate::link::{Link, close};
+use crate::link::Link;
 use crate::telemetry::{Census, Telemetry};
 use crate::{Limits, Timeouts};
 
 /// More jobs than cores may run, so that a small world's turn does not wait for a busy one's end.
 const JOBS_PER_CORE: usize = 4;
-
-/// Why a call failed, or a publisher's stream ended.
-#[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum Error {
-    /// The request was at fault.
-    #[error(transparent)]
-    Refused(#[from] viewcast_core::Error),
-    #[error("world: no world named {0:?} is open")]
-    NoWorld(String),
-    #[error("a newer publisher has opened the world")]
-    Fenced,
-    #[error("the world was deleted")]
-    Deleted,
-    #[error("the world had no publisher for too long")]
-    Abandoned,
-    #[error("the relay is shutting down")]
-    ShuttingDown,
-    #[error("a fault in the relay closed the world")]
-    Internal,
-    /// NATS, or another node of the cluster.
-    #[error("{0}")]
-    Unreachable(String),
-}
-
-/// What a world's clients are told when this closes it, or keeps them from it.
-impl From<&Error> for Close {
-    fn from(error: &Error) -> Self {
-        match error {
-            Error::NoWorld(name) => close(
-                CloseReason::WorldNotFound,
-                format!("no game server has opened the world {name:?}"),
-            ),
-            Error::Deleted => close(CloseReason::WorldClosed, error),
-            // Unlike a deleted world, it may well come back.
-            Error::Abandoned => Self {
-                retry: Retry::After(Duration::from_secs(5)),
-                ..close(CloseReason::WorldClosed, "the world's game server has gone")
-            },
-            Error::ShuttingDown => close(CloseReason::ShuttingDown, error),
-            Error::Unreachable(_) => close(CloseReason::CutOff, error),
-            Error::Refused(viewcast_core::Error::OverLimit(_)) => {
-                close(CloseReason::Overloaded, error)
-            }
-            Error::Refused(_) | Error::Fenced | Error::Internal => {
-                close(CloseReason::Internal, error)
-            }
-        }
-    }
-}
 
 /// The worlds of one relay.
 pub(crate) struct Runtime {
@@ -163,22 +124,18 @@ impl Runtime {
 
     fn claim(self: &Arc<Self>, declaration: &Declaration) -> Result<publisher::Claim, Error> {
         // A world can expire between the two, but then the next is new.
-        let claim = || self.hold(declaration)?.0.claim(None);
-        claim().or_else(|_| claim())
+        self.hold(declaration)?.claim(None).or_else(|_closed| self.hold(declaration)?.claim(None))
     }
 
-    /// The open world of this name. If it had to be made, it comes with its queue of claimants.
-    fn hold(
-        self: &Arc<Self>,
-        declaration: &Declaration,
-    ) -> Result<(Arc<World>, Option<mpsc::Receiver<cluster::Claimant>>), Error> {
+    /// The open world of this name, which is made if there is none.
+    fn hold(self: &Arc<Self>, declaration: &Declaration) -> Result<Arc<World>, Error> {
         let mut worlds = self.worlds.lock();
         if self.draining.is_cancelled() {
             return Err(Error::ShuttingDown);
         }
         let name = declaration.name();
         if let Some(world) = worlds.get(name).filter(|world| world.roster.lock().want()) {
-            return Ok((world.clone(), None));
+            return Ok(world.clone());
         }
         worlds.remove(name);
         if worlds.len() >= self.limits.worlds {
@@ -186,9 +143,9 @@ impl Runtime {
                 format!("open.world: the limit is {} worlds (limits.worlds)", self.limits.worlds);
             return Err(viewcast_core::Error::OverLimit(refusal).into());
         }
-        let (world, claimants) = World::spawn(self.clone(), declaration.clone());
+        let world = World::spawn(self.clone(), declaration.clone());
         worlds.insert(name.to_owned(), world.clone());
-        Ok((world, Some(claimants)))
+        Ok(world)
     }
 
     fn world(&self, name: &str) -> Result<Arc<World>, Error> {
@@ -212,7 +169,7 @@ impl Runtime {
             None => self.world(world),
         };
         let connection = self.next_connection.fetch_add(1, Ordering::Relaxed);
-        world.map_err(|error| Close::from(&error))?.join(viewer, connection, link)
+        Member::join(world.map_err(|error| Close::from(&error))?, viewer, connection, link)
     }
 
     /// Leaves alone a newer world of the same name.

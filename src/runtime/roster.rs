@@ -1,9 +1,10 @@
 //! Who is connected to a world, and who publishes it.
 //!
 //! One lock covers both, which is what keeps `Opened.connections` and the activity after it in step.
+//! In a cluster, [`owner`] and [`follower`] add what each part needs.
 
-mod followers;
-mod following;
+mod follower;
+mod owner;
 
 use std::collections::{BTreeSet, HashMap};
 use std::{mem, sync::Arc, time::Duration};
@@ -18,14 +19,10 @@ use super::{Error, activity::Activity, publisher::Tenure, seat::Seat};
 use crate::Limits;
 use crate::link::{close, now};
 use crate::telemetry::{CLIENT_LEFT, Census};
-use followers::Followers;
+use owner::Followers;
 
 pub(super) fn replaced() -> Close {
     close(CloseReason::Replaced, "the viewer connected again")
-}
-
-fn world_reset() -> Close {
-    close(CloseReason::WorldReset, "the world's declaration changed")
 }
 
 pub(super) struct Roster {
@@ -97,6 +94,14 @@ impl Roster {
         self.wanted_at = now();
         self.changed.insert(viewer);
         self.report(viewer, connection, Event::Disconnected(Disconnected { reason }));
+    }
+
+    pub fn leave_all(&mut self, close: &Close) {
+        let seats =
+            Vec::from_iter(self.seats.iter().map(|(&viewer, seat)| (viewer, seat.connection)));
+        for (viewer, connection) in seats {
+            self.leave(viewer, connection, Some(close));
+        }
     }
 
     /// False if the input was refused for lack of room, or because the connection has ended.
@@ -177,15 +182,20 @@ impl Roster {
         if !self.is_publisher(tenure) {
             return None;
         }
-        if afresh {
-            self.close_seats(&world_reset());
-        }
-        self.declaration = declaration.clone();
+        self.redeclare(declaration, afresh);
         let opened = Opened { epoch: tenure.epoch, connections: self.connections().collect() };
         self.activity.keep_inputs_of(|viewer, connection| {
             opened.connections.get(&viewer) == Some(&connection)
         });
         Some(opened)
+    }
+
+    /// Welcomes carry it from now on. If the world starts afresh, this node's clients must too.
+    pub fn redeclare(&mut self, declaration: &Declaration, afresh: bool) {
+        if afresh {
+            self.leave_all(&close(CloseReason::WorldReset, "the world's declaration changed"));
+        }
+        (self.declaration, self.wanted_at) = (declaration.clone(), now());
     }
 
     pub fn detach(&mut self, tenure: &Tenure) {
@@ -202,18 +212,15 @@ impl Roster {
     /// Tells the clients and the publisher. Only the first call counts.
     pub fn close(&mut self, error: Error) {
         if self.closed.is_none() {
-            self.close_seats(&Close::from(&error));
+            let close = Close::from(&error);
+            for (_, seat) in self.seats.drain() {
+                seat.link.end(Some(&close));
+            }
             if let Some(publisher) = self.publisher.take() {
                 publisher.end(error.clone());
             }
             (self.activity, self.followers) = (Activity::default(), None);
             self.closed = Some(error);
-        }
-    }
-
-    fn close_seats(&mut self, close: &Close) {
-        for (_, seat) in self.seats.drain() {
-            seat.link.end(Some(close));
         }
     }
 

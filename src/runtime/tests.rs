@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use futures_util::{FutureExt, StreamExt};
 use viewcast_proto::{EntityUpdate, Tick, Vec3, publish_response::Response};
-use viewcast_wire::RelayMessage;
+use viewcast_wire::{CloseReason, RelayMessage};
 
 use super::*;
 use crate::link::{Flow, Outbox, now};

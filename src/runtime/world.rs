@@ -1,15 +1,12 @@
-//! The handle to a world, and its task.
+//! The handle to a world: what its task shares with its publisher, its connections and calls.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
-use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
-use viewcast_proto::ViewerInput;
-use viewcast_wire::{Close, CloseReason};
+use viewcast_wire::Close;
 
 use super::cluster::{Claimant, Place};
 use super::driver::{Command, Driver};
@@ -17,15 +14,11 @@ use super::meter::Meter;
 use super::model::{Uint64, WorldSummary};
 use super::publisher::Claim;
 use super::roster::Roster;
-use super::seat::Seat;
-use super::{Error, Runtime};
-use crate::link::{Link, close, now};
+use super::{Error, Runtime, task};
+use crate::link::now;
 use crate::telemetry::Census;
 
 const QUEUED_COMMANDS: usize = 64;
-/// After this many, a world gives up its place to the others that are waiting.
-const COMMANDS_PER_JOB: usize = 16;
-const QUEUED_CLAIMANTS: usize = 16;
 
 pub(crate) struct World {
     pub(super) name: String,
@@ -37,8 +30,8 @@ pub(crate) struct World {
     pub(super) meter: Mutex<Meter>,
     /// Wakes those who wait for the publisher to read.
     pub(super) activity_taken: Notify,
-    /// In a cluster, the way to the world's agent.
-    pub(super) claimants: mpsc::Sender<Claimant>,
+    /// In a cluster, the way to the world's agent, once that has started.
+    pub(super) agent: OnceLock<mpsc::Sender<Claimant>>,
     /// Cancelled once a publisher's or an owner's declaration is in force.
     pub(super) declared: CancellationToken,
     /// Cancelled once it has closed, and its last job has ended.
@@ -48,12 +41,8 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub(super) fn spawn(
-        runtime: Arc<Runtime>,
-        declaration: Declaration,
-    ) -> (Arc<Self>, mpsc::Receiver<Claimant>) {
+    pub(super) fn spawn(runtime: Arc<Runtime>, declaration: Declaration) -> Arc<Self> {
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
-        let (claimants, claims) = mpsc::channel(QUEUED_CLAIMANTS);
         let world = Arc::new(Self {
             name: declaration.name().to_owned(),
             runtime,
@@ -62,13 +51,13 @@ impl World {
             changed: Notify::new(),
             meter: Mutex::default(),
             activity_taken: Notify::new(),
-            claimants,
+            agent: OnceLock::new(),
             declared: CancellationToken::new(),
             closed: CancellationToken::new(),
             turn: Arc::new(Semaphore::new(1)),
         });
-        tokio::spawn(world.clone().run(declaration, inbox));
-        (world, claims)
+        tokio::spawn(task::run(world.clone(), declaration, inbox));
+        world
     }
 
     /// Fences the current publisher at once: none of its queued ticks will apply.
@@ -79,17 +68,6 @@ impl World {
             Some(error) => Err(error),
             None => Ok(Claim { world: self.clone(), tenure: roster.fence(epoch, false) }),
         }
-    }
-
-    pub(super) fn join(
-        self: Arc<Self>,
-        viewer: u64,
-        connection: u64,
-        link: Arc<Link>,
-    ) -> Result<Member, Close> {
-        self.roster.lock().join(viewer, Seat::new(connection, link), &self.runtime.limits)?;
-        self.changed.notify_one();
-        Ok(Member { world: self, viewer, connection })
     }
 
     /// Runs `call` on the world's state, between ticks and off the I/O threads.
@@ -137,16 +115,11 @@ impl World {
     }
 
     pub(super) fn summary(&self) -> WorldSummary {
-        let (has_publisher, connections, followers) = {
-            let roster = self.roster.lock();
-            (
-                roster.abandoned_at().is_none(),
-                roster.connections().count(),
-                roster.followers_summaries(),
-            )
-        };
-        let followers =
-            Vec::from_iter(followers.iter().filter_map(|json| serde_json::from_slice(json).ok()));
+        let roster = self.roster.lock();
+        let (has_publisher, connections) =
+            (roster.abandoned_at().is_none(), roster.connections().count());
+        let followers = roster.followers_summaries();
+        drop(roster);
         let mut meter = self.meter.lock();
         let own = WorldSummary {
             name: self.name.clone(),
@@ -158,91 +131,8 @@ impl World {
             last_pass: meter.last_pass,
             last_second: meter.last_second(now()),
         };
-        followers.into_iter().fold(own, WorldSummary::with_follower)
-    }
-
-    async fn run(self: Arc<Self>, declaration: Declaration, mut inbox: mpsc::Receiver<Command>) {
-        tracing::info!(world = self.name, "world opened");
-        let mut driver = Box::new(Driver::new(self.clone(), declaration));
-        let mut idle_at = None;
-        let reason = loop {
-            let mut batch = Vec::new();
-            let expires_at = self.expires_at(&self.roster.lock());
-            tokio::select! {
-                biased;
-                _ = inbox.recv_many(&mut batch, COMMANDS_PER_JOB) => {}
-                () = self.changed.notified() => {}
-                () = sleep_until(idle_at.into_iter().chain(expires_at).min()) => {}
-            }
-            let _place = self.runtime.jobs.acquire().await;
-            if let Some(reason) = self.closed_or_expired() {
-                // Freeing a large world takes a while.
-                spawn_blocking(move || drop(driver));
-                break reason;
-            }
-            // More may have come during the wait for a place.
-            let room = COMMANDS_PER_JOB - batch.len();
-            batch.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(room));
-            match spawn_blocking(move || (driver.work(batch), driver)).await {
-                Ok(outcome) => (idle_at, driver) = outcome,
-                Err(error) => {
-                    tracing::error!(world = self.name, %error, "a fault closed the world");
-                    self.runtime.telemetry.world_panics.increment(1);
-                    self.close(Error::Internal);
-                    break Error::Internal;
-                }
-            }
-        };
-        self.runtime.forget(&self);
-        self.closed.cancel();
-        tracing::info!(world = self.name, %reason, "world closed");
-    }
-
-    fn expires_at(&self, roster: &Roster) -> Option<Duration> {
-        roster.abandoned_at()?.checked_add(self.runtime.timeouts.abandoned_world)
-    }
-
-    /// Under one lock, so that a publisher either claims the world in time or finds it closed.
-    fn closed_or_expired(&self) -> Option<Error> {
-        let mut roster = self.roster.lock();
-        if self.expires_at(&roster).is_some_and(|at| at <= now()) {
-            roster.close(Error::Abandoned);
-        }
-        roster.closed()
-    }
-}
-
-async fn sleep_until(at: Option<Duration>) {
-    match at {
-        Some(at) => tokio::time::sleep(at.saturating_sub(now())).await,
-        None => std::future::pending().await,
-    }
-}
-
-/// A connection's place in a world. Dropping it leaves.
-pub(crate) struct Member {
-    world: Arc<World>,
-    viewer: u64,
-    connection: u64,
-}
-
-impl Member {
-    /// Queues an input for the publisher, or for the next one if there is none.
-    pub fn forward(&self, input: ViewerInput) -> Result<(), Close> {
-        let Runtime { limits, telemetry, .. } = &*self.world.runtime;
-        let bytes = input.data.len() as u64;
-        if !self.world.roster.lock().forward(self.viewer, self.connection, input, limits) {
-            return Err(close(CloseReason::InputOverflow, "the game server is not reading inputs"));
-        }
-        telemetry.inputs.increment(1);
-        telemetry.input_bytes.increment(bytes);
-        Ok(())
-    }
-}
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        self.world.roster.lock().leave(self.viewer, self.connection, None);
-        self.world.changed.notify_one();
+        drop(meter);
+        let followers = followers.iter().filter_map(|json| serde_json::from_slice(json).ok());
+        followers.fold(own, WorldSummary::with_follower)
     }
 }

@@ -13,12 +13,19 @@ use crate::runtime::{Error, Runtime, World};
 
 /// A world may close just as a publisher asks for it. The next one is then made for the publisher.
 const CLAIM_ATTEMPTS: usize = 3;
+const QUEUED_CLAIMANTS: usize = 16;
 
 /// A publisher that waits for the lease.
 pub(in crate::runtime) type Claimant = oneshot::Sender<Result<Claim, Error>>;
 
 /// A lease, with the publisher that it was taken for.
 pub(super) type Taken = (Lease, Claimant);
+
+/// Whether a publisher or a client brought the world to this node.
+enum FirstPart {
+    Owner,
+    Follower,
+}
 
 pub(super) struct Agent {
     pub cluster: Arc<Cluster>,
@@ -36,8 +43,8 @@ impl Cluster {
     ) -> Result<Claim, Error> {
         for _ in 0..CLAIM_ATTEMPTS {
             let (claimant, claim) = oneshot::channel();
-            let world = self.hold(runtime, declaration, true)?;
-            let _ = world.claimants.send(claimant).await;
+            let world = runtime.hold(declaration)?;
+            let _ = self.agent_of(&world, FirstPart::Owner).send(claimant).await;
             match claim.await {
                 Err(_) | Ok(Err(Error::Abandoned | Error::Deleted | Error::NoWorld(_))) => {}
                 Ok(claim) => return claim,
@@ -59,24 +66,25 @@ impl Cluster {
         // It stands in until the owner's comes.
         let blank =
             viewcast_proto::World { name: name.into(), tick_rate: 1.0, ..Default::default() };
-        let world = self.hold(runtime, &Declaration::new(&blank)?, false)?;
+        let world = runtime.hold(&Declaration::new(&blank)?)?;
+        self.agent_of(&world, FirstPart::Follower);
         let ready = world.closed.run_until_cancelled(world.declared.cancelled());
         let late = |_| Error::Unreachable("the world's state has not come yet".into());
         tokio::time::timeout(self.pace.lease * 2, ready).await.map_err(late)?;
         Ok(world)
     }
 
-    fn hold(
+    /// Starts the world's agent, unless it has one.
+    fn agent_of<'a>(
         self: &Arc<Self>,
-        runtime: &Arc<Runtime>,
-        declaration: &Declaration,
-        is_claimed: bool,
-    ) -> Result<Arc<World>, Error> {
-        let (world, claimants) = runtime.hold(declaration)?;
-        if let Some(claimants) = claimants {
-            self.agents.spawn(run(self.clone(), world.clone(), claimants, is_claimed));
-        }
-        Ok(world)
+        world: &'a Arc<World>,
+        first_part: FirstPart,
+    ) -> &'a mpsc::Sender<Claimant> {
+        world.agent.get_or_init(|| {
+            let (agent, claimants) = mpsc::channel(QUEUED_CLAIMANTS);
+            self.agents.spawn(run(self.clone(), world.clone(), claimants, first_part));
+            agent
+        })
     }
 }
 
@@ -84,7 +92,7 @@ async fn run(
     cluster: Arc<Cluster>,
     world: Arc<World>,
     claimants: mpsc::Receiver<Claimant>,
-    is_claimed: bool,
+    first_part: FirstPart,
 ) {
     // Even if this task panics.
     struct Closer(Arc<World>);
@@ -104,7 +112,7 @@ async fn run(
     let mut agent = Agent { cluster, world, claimants, log };
 
     let mut taken = None;
-    if is_claimed {
+    if let FirstPart::Owner = first_part {
         let first = agent.world.closed.run_until_cancelled(agent.claimants.recv()).await;
         taken = match first.flatten() {
             Some(claimant) => take(&agent.cluster, &agent.world, claimant, None).await,

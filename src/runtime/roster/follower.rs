@@ -5,11 +5,10 @@
 use std::collections::BTreeMap;
 use std::{sync::Arc, time::Duration};
 
-use viewcast_core::Declaration;
 use viewcast_proto::{Connected, ViewerEvent, viewer_event::Event};
-use viewcast_wire::{Close, CloseReason};
+use viewcast_wire::CloseReason;
 
-use super::{Roster, world_reset};
+use super::Roster;
 use crate::link::{close, now};
 use crate::runtime::{Error, publisher::Tenure};
 
@@ -26,22 +25,6 @@ impl Roster {
     /// The tenure stands for the owner's publisher. `None` if the world has closed.
     pub fn follow(&mut self) -> Option<Arc<Tenure>> {
         self.closed.is_none().then(|| self.fence(None, true))
-    }
-
-    /// The owner's declaration, for welcomes.
-    pub fn redeclare(&mut self, declaration: &Declaration, afresh: bool) {
-        if afresh {
-            self.leave_all(&world_reset());
-        }
-        (self.declaration, self.wanted_at) = (declaration.clone(), now());
-    }
-
-    pub fn leave_all(&mut self, close: &Close) {
-        let seats: Vec<_> =
-            self.seats.iter().map(|(&viewer, seat)| (viewer, seat.connection)).collect();
-        seats
-            .into_iter()
-            .for_each(|(viewer, connection)| self.leave(viewer, connection, Some(close)));
     }
 
     /// Under one lock, so that a client either joins in time or finds it closed.
