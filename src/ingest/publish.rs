@@ -20,10 +20,18 @@ pub(super) struct Requests {
     pub stream: Streaming<Bytes>,
 }
 
-/// The messages of a tick so far, and their size.
+/// One request, with the message that it came in and its count of entries.
+struct Received {
+    request: Request,
+    message: Bytes,
+    entries: usize,
+}
+
+/// The parts of one tick, the messages that they came in, and their size.
 #[derive(Default)]
-struct Source {
-    messages: Vec<Bytes>,
+struct Parts {
+    decoded: Vec<Tick>,
+    encoded: Vec<Bytes>,
     bytes: usize,
     entries: usize,
 }
@@ -60,7 +68,7 @@ impl Requests {
     }
 
     async fn declaration(&mut self) -> Result<Declaration, Error> {
-        let Some((Request::Open(open), ..)) = self.next().await? else {
+        let Some(Received { request: Request::Open(open), .. }) = self.next().await? else {
             return Err(Invalid("open: a stream's first message must be an open".into()).into());
         };
         let world = open.world.ok_or_else(|| Invalid("open.world: it is required".into()))?;
@@ -68,39 +76,39 @@ impl Requests {
     }
 
     async fn read_ticks(&mut self, publisher: &Publisher) -> Result<(), Error> {
-        while let Some((parts, Source { messages, bytes, entries })) = self.next_tick().await? {
-            publisher.submit(parts, messages, bytes + entries * ENTRY_BYTES).await;
+        while let Some(Parts { decoded, encoded, bytes, entries }) = self.next_tick().await? {
+            publisher.submit(decoded, encoded, bytes + entries * ENTRY_BYTES).await;
         }
         Ok(())
     }
 
-    async fn next_tick(&mut self) -> Result<Option<(Vec<Tick>, Source)>, Error> {
-        let (mut parts, mut total) = (Vec::<Tick>::new(), Source::default());
-        while let Some((request, message, entries)) = self.next().await? {
+    async fn next_tick(&mut self) -> Result<Option<Parts>, Error> {
+        let mut parts = Parts::default();
+        while let Some(Received { request, message, entries }) = self.next().await? {
             let Request::Tick(part) = request else {
                 return Err(Invalid("open: a stream has only one".into()).into());
             };
-            total.bytes += message.len();
-            total.messages.push(message);
+            parts.bytes += message.len();
             // An empty part takes room too.
-            total.entries += entries + 1;
-            self.check_size(part.number, &total)?;
+            parts.entries += entries + 1;
+            self.check_size(part.number, &parts)?;
             let more = part.more;
-            parts.push(part);
+            parts.decoded.push(part);
+            parts.encoded.push(message);
             if !more {
-                return Ok(Some((parts, total)));
+                return Ok(Some(parts));
             }
         }
-        parts.first().map_or(Ok(None), |Tick { number, .. }| {
+        parts.decoded.first().map_or(Ok(None), |Tick { number, .. }| {
             Err(Invalid(format!("tick.more: the stream ended inside tick {number}")).into())
         })
     }
 
-    fn check_size(&self, number: u64, total: &Source) -> Result<(), Error> {
+    fn check_size(&self, number: u64, parts: &Parts) -> Result<(), Error> {
         let limits = self.runtime.limits();
-        let (limit, unit, key) = if total.bytes > limits.tick_bytes {
+        let (limit, unit, key) = if parts.bytes > limits.tick_bytes {
             (limits.tick_bytes, "bytes", Limit::TICK_BYTES)
-        } else if total.entries > limits.tick_entries {
+        } else if parts.entries > limits.tick_entries {
             (limits.tick_entries, "entries", Limit::TICK_ENTRIES)
         } else {
             return Ok(());
@@ -110,8 +118,8 @@ impl Requests {
         Err(OverLimit(refusal).into())
     }
 
-    /// A request, its message and its count of entries. `None` once the publisher has finished sending, or has gone.
-    async fn next(&mut self) -> Result<Option<(Request, Bytes, usize)>, Error> {
+    /// `None` once the publisher has finished sending, or has gone.
+    async fn next(&mut self) -> Result<Option<Received>, Error> {
         let message = match self.stream.message().await {
             Ok(Some(message)) => message,
             Ok(None) => return Ok(None),
@@ -124,7 +132,7 @@ impl Requests {
         };
         let (PublishRequest { request }, entries) = self.decoder.decode(message.clone()).await?;
         let request = request.ok_or_else(|| Invalid("request: set open or tick".into()))?;
-        Ok(Some((request, message, entries)))
+        Ok(Some(Received { request, message, entries }))
     }
 }
 

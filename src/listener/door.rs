@@ -5,9 +5,9 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::{Listeners, Socket, lobby::Lobby, socket_limit, stranger_limit};
-use crate::Port;
+use super::{Listeners, Socket, lobby::Lobby};
 use crate::telemetry::{Limit, PortTelemetry};
+use crate::{Limits, Port, process};
 
 /// For an evicted socket to close, which takes one turn of its task.
 const EVICTION_WAIT: Duration = Duration::from_secs(1);
@@ -59,4 +59,24 @@ impl Door {
         }
         timeout(EVICTION_WAIT, self.places.clone().acquire_owned()).await.ok()?.ok()
     }
+}
+
+/// Clients get fewer sockets than the process has descriptors, so that however many come, game
+/// servers and probes still get in.
+pub(crate) fn socket_limit(port: Port, limits: &Limits) -> usize {
+    let files = process::file_limit().filter(|_| port == Port::Clients);
+    let spare = files.map(|files| files.saturating_sub(reserved(files)).max(1));
+    let spare = spare.and_then(|spare| spare.try_into().ok()).unwrap_or(usize::MAX);
+    limits.sockets.min(spare).min(Semaphore::MAX_PERMITS)
+}
+
+/// Strangers on the other two ports get a quarter each of the descriptors that clients leave.
+fn stranger_limit(port: Port, limits: &Limits) -> usize {
+    let files = process::file_limit().filter(|_| port != Port::Clients);
+    let share = files.and_then(|files| (reserved(files) / 4).try_into().ok());
+    limits.unauthenticated_sockets.min(share.unwrap_or(usize::MAX))
+}
+
+fn reserved(files: u64) -> u64 {
+    (files / 16).max(32)
 }
