@@ -19,8 +19,10 @@ pub(crate) use worlds::*;
 use super::{Error, Runtime, World};
 
 /// A new one also goes in `Cluster::answer`.
+///
+/// It and its answer travel as JSON between nodes, which may be of different releases. So no field
+/// is renamed, and one that is added is an `Option` or has `#[serde(default)]`.
 pub(crate) trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
-    /// Between nodes, which may be of different releases.
     const NAME: &str;
     type Answer: Serialize + DeserializeOwned + Send;
 

@@ -26,6 +26,7 @@ mod leases;
 mod log;
 mod outages;
 mod play;
+mod releases;
 mod rig;
 mod worlds;
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use viewcast_core::Error::{Invalid, NotFound, OverLimit};
 use viewcast_proto::cluster::{Envelope, Failure, FailureKind, Parcel, Pull, envelope::Content};
 
-use super::{malformed, random_id};
+use super::{malformed, random_id, unknown};
 use crate::{link::now, runtime::Error};
 
 /// Room in a NATS message for the fields around a piece.
@@ -211,7 +211,7 @@ fn open(envelope: Bytes) -> Result<Result<Bytes, Parcel>, Error> {
         Some(Content::Data(data)) => Ok(Ok(data)),
         Some(Content::Parcel(parcel)) => Ok(Err(parcel)),
         Some(Content::Failure(failure)) => Err(failure.into()),
-        None => Err(malformed("its envelope is empty")),
+        None => Err(unknown("what an envelope holds")),
     }
 }
 

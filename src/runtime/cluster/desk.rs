@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, interval, timeout_at};
 use viewcast_proto::cluster::{Fetch, Receipt, Report, Snapshot, Verdict, snapshot::Content};
 
-use super::{Cluster, bus::topic, compute, decode, malformed};
+use super::{Cluster, bus::topic, compute, decode, unknown};
 use crate::runtime::{Error, Runtime, World};
 
 /// More than this are dropped, and their senders try again.
@@ -51,7 +51,7 @@ async fn answer(
         topic::REPORT => encode(take_report(runtime, cluster, decode(request).await?).await?).await,
         topic::FETCH => encode(snapshot(runtime, cluster, decode(request).await?).await?).await,
         topic::CALL => cluster.answer(runtime, decode(request).await?).await,
-        _ => Err(malformed("its subject is unknown")),
+        _ => Err(unknown(format_args!("the request {topic:?}"))),
     }
 }
 

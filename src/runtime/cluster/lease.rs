@@ -17,6 +17,8 @@ use viewcast_proto::cluster as proto;
 use super::{Pace, bus::nats_is_away, random_id};
 use crate::runtime::Error;
 
+/// Of all that nodes say to one another. `Lease.version` in `cluster.proto` says when it rises.
+const VERSION: u32 = 1;
 const STREAM_PREFIX: &str = "KV_";
 /// An entry outlives its lease, so that an owner which was away finds out what happened meanwhile.
 const LEASES_KEPT: u32 = 60;
@@ -36,12 +38,26 @@ pub(super) struct Lease {
     pub node: u64,
     pub term: u64,
     pub epoch: u64,
+    version: u32,
     revision: u64,
     /// By NATS's clock against this node's, so it only ever tells why an owner does not answer.
     pub has_run_out: bool,
 }
 
 impl Lease {
+    /// Comes before anything else is said to the holder, or taken from it.
+    pub fn check_version(&self, world: &str) -> Result<(), Error> {
+        let Self { node, version, .. } = *self;
+        if version == VERSION {
+            return Ok(());
+        }
+        let mismatch = format!(
+            "the world's owner, node {node:016x}, speaks cluster version {version} and this node \
+             speaks {VERSION}: run the same release on both"
+        );
+        Err(self.explain(world, Error::Unreachable(mismatch)))
+    }
+
     /// What it means that the holder did not answer.
     pub fn explain(&self, world: &str, error: Error) -> Error {
         match error {
@@ -110,12 +126,13 @@ impl Leases {
         };
         let (revision, age) = (entry.revision, SystemTime::from(entry.created).elapsed());
         let standing = match (entry.operation, proto::Lease::decode(entry.value)) {
-            (Operation::Put, Ok(proto::Lease { node, term, epoch })) => {
+            (Operation::Put, Ok(proto::Lease { node, term, epoch, version })) => {
                 let has_run_out = age.is_ok_and(|age| age > self.pace.lease);
                 Standing::Held(Lease {
                     node,
                     term,
                     epoch: epoch.unwrap_or(revision),
+                    version,
                     revision,
                     has_run_out,
                 })
@@ -138,9 +155,7 @@ impl Leases {
             let (standing, revision) = self.read_with_revision(world).await?;
             let is_unbroken = |&term: &u64| revision == 0 || standing.term() == Some(term);
             let term = own_term.filter(is_unbroken).unwrap_or_else(random_id);
-            if let Some(lease) =
-                self.hold(world, proto::Lease { node, term, epoch: None }, revision).await?
-            {
+            if let Some(lease) = self.hold(world, own_lease(node, term, None), revision).await? {
                 return Ok(lease);
             }
         }
@@ -151,16 +166,14 @@ impl Leases {
     /// under a new epoch.
     pub async fn renew(&self, world: &str, lease: Lease) -> Result<Standing, Error> {
         let Lease { node, term, epoch, revision, .. } = lease;
-        if let Some(lease) =
-            self.hold(world, proto::Lease { node, term, epoch: Some(epoch) }, revision).await?
-        {
+        if let Some(lease) = self.hold(world, own_lease(node, term, Some(epoch)), revision).await? {
             return Ok(Standing::Held(lease));
         }
         // It may yet be this term's, if the answer to a renewal was lost.
         if let (standing, 1..) = self.read_with_revision(world).await? {
             return Ok(standing);
         }
-        let taken = self.hold(world, proto::Lease { node, term, epoch: None }, 0).await?;
+        let taken = self.hold(world, own_lease(node, term, None), 0).await?;
         taken.map(Standing::Held).ok_or_else(contended)
     }
 
@@ -200,12 +213,13 @@ impl Leases {
         lease: proto::Lease,
         revision: u64,
     ) -> Result<Option<Lease>, Error> {
-        let proto::Lease { node, term, epoch } = lease;
+        let proto::Lease { node, term, epoch, version } = lease;
         let written = self.write(world, Write::Hold(lease), revision).await?;
         Ok(written.map(|revision| Lease {
             node,
             term,
             epoch: epoch.unwrap_or(revision),
+            version,
             revision,
             has_run_out: false,
         }))
@@ -259,6 +273,10 @@ async fn open_or_create(
     let created = context.get_or_create_stream(config.clone()).await;
     let opened = context.get_key_value(&config.name[STREAM_PREFIX.len()..]).await;
     opened.map_err(|error| created.map_or_else(Into::into, |_| error.into()))
+}
+
+fn own_lease(node: u64, term: u64, epoch: Option<u64>) -> proto::Lease {
+    proto::Lease { node, term, epoch, version: VERSION }
 }
 
 fn contended() -> Error {

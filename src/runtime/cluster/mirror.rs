@@ -13,7 +13,7 @@ use viewcast_proto::{PublishRequest, Tick, publish_request::Request};
 
 use super::lease::{Lease, Standing};
 use super::log::{Reader, Received, unix_micros};
-use super::{Cluster, bus::topic, compute, decode, malformed};
+use super::{Cluster, bus::topic, compute, decode, unknown};
 use crate::link::now;
 use crate::runtime::driver::{Command, Driver, QueuedTick, viewer_removed};
 use crate::runtime::{Error, World, publisher::Tenure};
@@ -98,6 +98,7 @@ impl<'a> Mirror<'a> {
                 Err(_) => {}
                 // This node's own lease is one that it has just taken, or has given up.
                 Ok(Standing::Held(lease)) if lease.node != cluster.bus.node => {
+                    lease.check_version(&world.name)?;
                     match self.catch_up(lease).await {
                         Ok(()) => {}
                         Err(error @ Error::Refused(_)) => return Err(error),
@@ -185,7 +186,7 @@ impl<'a> Mirror<'a> {
         }
         let is_same =
             self.position.is_some_and(|position| position.term == term && position.is_exact);
-        let is_exact = match content.ok_or_else(|| malformed("a snapshot is empty"))? {
+        let is_exact = match content.ok_or_else(|| unknown("what a snapshot holds"))? {
             Content::State(state) => {
                 let history = if is_same { History::Same } else { History::Other };
                 self.change(move |driver| driver.import(&state, history)).await.map(|()| true)?
@@ -247,6 +248,8 @@ impl<'a> Mirror<'a> {
         let data = received.entry.unwrap_or_default();
         let len = data.len();
         let Ok(Entry { written_unix_micros, change: Some(change) }) = Entry::decode(data) else {
+            let error = unknown("an entry of the log");
+            tracing::warn!(world = self.world.name, %error, "fetching the state instead");
             return Ok(false);
         };
         match change {

@@ -117,3 +117,8 @@ async fn decode<M: prost::Message + Default + 'static>(data: bytes::Bytes) -> Re
 fn malformed(cause: impl std::fmt::Display) -> Error {
     Error::Unreachable(format!("another node sent a malformed message: {cause}"))
 }
+
+/// For a message that is sound, but of a kind that this release does not have.
+fn unknown(what: impl std::fmt::Display) -> Error {
+    Error::Unreachable(format!("a node does not know {what}: run the same release on every node"))
+}

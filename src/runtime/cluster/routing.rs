@@ -6,7 +6,7 @@ use prost::Message;
 use viewcast_proto::cluster::{self as proto, LogMessage};
 
 use super::bus::topic;
-use super::{Cluster, desk, lease::Standing, malformed};
+use super::{Cluster, desk, lease::Standing, malformed, unknown};
 use crate::runtime::calls::{self, Call};
 use crate::runtime::model::{Page, WorldList};
 use crate::runtime::{Error, Runtime, World};
@@ -37,10 +37,11 @@ impl Cluster {
             Err(error) => return Err(error),
         }
         match self.leases.read(name).await? {
-            Standing::Held(lease) if lease.node != self.bus.node => self
-                .send(lease.node, name, &call, false)
-                .await
-                .map_err(|error| lease.explain(name, error)),
+            Standing::Held(lease) if lease.node != self.bus.node => {
+                lease.check_version(name)?;
+                let answer = self.send(lease.node, name, &call, false).await;
+                answer.map_err(|error| lease.explain(name, error))
+            }
             _ => Err(Error::NoWorld(name.to_owned())),
         }
     }
@@ -92,7 +93,7 @@ impl Cluster {
             ($($name:ident),*) => {
                 match call.name.as_str() {
                     $(calls::$name::NAME => self.answer_as::<calls::$name>(runtime, call).await,)*
-                    _ => Err(Error::Unreachable("the node that has the world is too old for this call".into())),
+                    name => Err(unknown(format_args!("the call {name:?}"))),
                 }
             };
         }

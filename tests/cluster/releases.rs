@@ -1,0 +1,139 @@
+//! Nodes of two releases, as in a rolling upgrade. The test plays the later one.
+
+use futures_util::StreamExt;
+use prost::Message;
+use viewcast_proto::cluster::{Call, Envelope, Lease, LogMessage, envelope::Content};
+
+use crate::rig::*;
+
+/// A client of NATS, which can say whatever a node could.
+struct Later(async_nats::Client);
+
+impl Later {
+    async fn join(cluster: &Cluster) -> Self {
+        Self(async_nats::connect(cluster.nats.url("nats")).await.unwrap())
+    }
+
+    async fn bucket(&self) -> async_nats::jetstream::kv::Store {
+        async_nats::jetstream::new(self.0.clone()).get_key_value("viewcast").await.unwrap()
+    }
+
+    async fn lease(&self) -> Lease {
+        Lease::decode(self.bucket().await.get(WORLD).await.unwrap().unwrap()).unwrap()
+    }
+
+    /// The owner's answer, or its failure.
+    async fn request(&self, topic: &str, request: Option<Content>) -> Result<Bytes, String> {
+        let subject = format!("{}{:016x}.{topic}", Link::REQUESTS, self.lease().await.node);
+        let request = Envelope { content: request }.encode_to_vec();
+        let reply = soon(self.0.request(subject, request.into())).await.unwrap();
+        match Envelope::decode(reply.payload).unwrap().content.unwrap() {
+            Content::Data(data) => Ok(data),
+            Content::Failure(failure) => Err(failure.message),
+            Content::Parcel(parcel) => panic!("{parcel:?}"),
+        }
+    }
+
+    async fn call(&self, name: &str, arguments: &'static str) -> Result<Bytes, String> {
+        let (world, name) = (WORLD.into(), name.into());
+        let call = Call { world, name, arguments: arguments.into(), is_routed: false };
+        self.request("call", Some(Content::Data(call.encode_to_vec().into()))).await
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_owner_of_another_version_is_named_and_not_followed_but_can_be_replaced() {
+    const CAUSE: &str = "speaks cluster version 2 and this node speaks 1";
+    // The later owner never renews its lease, which must not run out.
+    let cluster = Cluster::with(&["--timeouts-lease", "30s"]).await;
+    let (mut game, mut client) = cluster.followed().await;
+    let later = Later::join(&cluster).await;
+    assert_eq!(later.lease().await.version, 1);
+
+    let lease = Lease { node: 7, term: 7, epoch: None, version: 2 }.encode_to_vec();
+    let epoch = later.bucket().await.put(WORLD, lease.into()).await.unwrap();
+    let heartbeat = LogMessage { term: 7, epoch, ..Default::default() }.encode_to_vec();
+    later.0.publish(format!("{}{WORLD}", Link::LOG), heartbeat.into()).await.unwrap();
+    assert_refused(game.end().await, Code::Aborted, &["newer publisher"]);
+    let third = &cluster.nodes[2];
+    for close in
+        [closed(&mut client).await, third.refusal("ws", &third.token(WORLD, 1).await).await]
+    {
+        assert!(close.reason == CloseReason::CutOff && close.detail.contains(CAUSE), "{close}");
+    }
+    call(third, "GET", TOWN).await.assert_error(503, "unavailable", CAUSE);
+    assert!(cluster.nodes[1].log().contains(CAUSE));
+
+    let _game = third.open_with([at(2, 7.0)]).await;
+    until_view(&mut cluster.nodes[1].join("ws", 1).await, &[(1, 0.0), (2, 7.0)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_unknown_request_is_refused_by_name() {
+    let cluster = Cluster::start().await;
+    let _game = cluster.nodes[0].open_with([]).await;
+    let later = Later::join(&cluster).await;
+    for (outcome, cause) in [
+        (later.call("rewind", "null").await, r#"the call "rewind""#),
+        (later.request("vote", Some(Content::Data(Bytes::new()))).await, r#"the request "vote""#),
+        (later.request("call", None).await, "what an envelope holds"),
+    ] {
+        let failure = outcome.unwrap_err();
+        assert!(failure.contains(cause) && failure.contains("the same release"), "{failure}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_unknown_entry_of_the_log_is_not_skipped_but_made_up_for_by_the_state() {
+    let cluster = Cluster::start().await;
+    let (mut game, mut client) = cluster.followed().await;
+    let (later, subject) = (Later::join(&cluster).await, format!("{}{WORLD}", Link::LOG));
+    let mut log = later.0.subscribe(subject.clone()).await.unwrap();
+    let last = LogMessage::decode(soon(log.next()).await.unwrap().payload).unwrap();
+
+    // Field 15, an empty message.
+    let data = Bytes::from_static(&[15 << 3 | 2, 0]);
+    let entry = LogMessage { sequence: last.sequence + 1, piece: 0, pieces: 1, data, ..last };
+    let resyncs = cluster.nodes[1].count("resyncs").await;
+    later.0.publish(subject, entry.encode_to_vec().into()).await.unwrap();
+    until(async || cluster.nodes[1].count("resyncs").await > resyncs).await;
+    assert!(cluster.nodes[1].log().contains("does not know an entry of the log"));
+    game.apply(tick(2, [at(2, 8.0)])).await;
+    until_view(&mut client, &[(1, 0.0), (2, 8.0)]).await;
+}
+
+/// The calls are JSON, which no check of the protos covers. Add to this list; change nothing in it.
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn every_call_of_version_1_is_answered() {
+    let cluster = Cluster::start().await;
+    let _game = cluster.nodes[0].open_with([at(2, 2.0)]).await;
+    let _client = cluster.nodes[0].watch(1, 1).await;
+    let later = Later::join(&cluster).await;
+    for (name, arguments) in [
+        ("summarise", "null"),
+        ("describe_world", "null"),
+        ("update_world", r#""""#),
+        ("patch_world", r#"{"classes": [], "policy": {}}"#),
+        ("force_pass", "null"),
+        (
+            "list_entities",
+            r#"{"filter": {"min": [0, null, null], "max": [9, null, null]}, "page": {"start": 0, "size": 1}}"#,
+        ),
+        ("describe_entity", "2"),
+        ("nearest_viewers", r#""""#),
+        ("find_nearest_viewer", "2"),
+        ("list_viewers", r#"{"connected": true, "page": {"start": 0, "size": 1}}"#),
+        ("describe_viewers", "[1]"),
+        ("describe_viewer", "1"),
+        ("survey", r#"{"viewer": 1, "page": {"start": 0, "size": 1}}"#),
+        ("explain", r#"{"viewer": 1, "entity": 2}"#),
+        ("disconnect", r#"{"viewer": 1, "retry_after": {"secs": 1, "nanos": 0}}"#),
+        ("delete_world", "null"),
+    ] {
+        later.call(name, arguments).await.unwrap_or_else(|failure| panic!("{name}: {failure}"));
+    }
+}
