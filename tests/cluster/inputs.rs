@@ -156,3 +156,23 @@ async fn a_follower_that_the_owner_has_forgotten_closes_its_clients() {
     assert_eq!(game.event_of(id(&client)).await, "connected");
     assert_heard(&mut client, &mut game).await;
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_input_that_comes_during_a_report_costs_one_more_report_and_not_two() {
+    // No heartbeat comes during the test.
+    let cluster = Cluster::with(&["--timeouts-lease", "20m"]).await;
+    let (mut game, mut client) = cluster.followed().await;
+    cluster.links[1].stall_at(b"first");
+    client.send_input(b"first", None).unwrap();
+    cluster.links[1].until_stalled().await;
+    client.send_input(b"second", None).unwrap();
+    cluster.nodes[1].metric_becomes("inputs_total", 2.0).await;
+
+    let before = cluster.links[0].delivered(Link::REQUESTS);
+    cluster.links[1].mend();
+    assert_inputs(&mut game, &client, 1..3).await;
+    // Nothing shows that a report will not come.
+    tokio::time::sleep(SHORT).await;
+    assert_eq!(cluster.links[0].delivered(Link::REQUESTS) - before, 2);
+}

@@ -67,9 +67,8 @@ impl<'a> Reporter<'a> {
             match self.settle(&mut report, is_current).await {
                 Verdict::Taken => {
                     is_known = true;
-                    if !roster.lock().confirm_activity() {
-                        let _ = timeout(pace.heartbeat, self.tenure.activity.notified()).await;
-                    }
+                    roster.lock().confirm_activity();
+                    let _ = timeout(pace.heartbeat, self.activity()).await;
                     if let Some(pause) = self.report_due.checked_sub(now()) {
                         sleep(pause.min(pace.heartbeat)).await;
                     }
@@ -85,6 +84,13 @@ impl<'a> Reporter<'a> {
                 }
                 Verdict::Pending | Verdict::Unspecified => {}
             }
+        }
+    }
+
+    /// Completes when there is some. A wake-up may be for what the last report has carried.
+    async fn activity(&self) {
+        while !self.world.roster.lock().has_activity() {
+            self.tenure.activity.notified().await;
         }
     }
 

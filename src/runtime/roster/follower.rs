@@ -30,7 +30,7 @@ impl Roster {
     /// Under one lock, so that a client either joins in time or finds it closed.
     pub fn close_if_unwanted(&mut self, linger: Duration) -> bool {
         let is_unwanted =
-            self.seats.is_empty() && self.activity.bytes() == 0 && now() > self.wanted_at + linger;
+            self.seats.is_empty() && !self.has_activity() && now() > self.wanted_at + linger;
         if is_unwanted {
             self.close(Error::NoWorld(self.declaration.name().to_owned()));
         }
@@ -60,9 +60,11 @@ impl Roster {
         events
     }
 
-    /// Returns whether there is more.
-    pub fn confirm_activity(&mut self) -> bool {
+    pub fn confirm_activity(&mut self) {
         self.activity.take(std::mem::take(&mut self.in_doubt));
+    }
+
+    pub fn has_activity(&self) -> bool {
         self.activity.bytes() > 0
     }
 
