@@ -24,6 +24,8 @@ mod garbage;
 mod inputs;
 mod leases;
 mod log;
+#[cfg(target_os = "linux")]
+mod manual;
 mod outages;
 mod play;
 mod releases;

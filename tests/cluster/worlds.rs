@@ -189,6 +189,14 @@ async fn a_changed_declaration_resets_clients_on_every_node_unless_it_only_adds(
         for client in &mut clients {
             assert_eq!(closed(client).await.reason, CloseReason::WorldReset);
         }
+        let mut listed = game.opened.connections.clone();
+        while !listed.is_empty() {
+            let ViewerEvent { viewer, event, .. } = game.event().await;
+            if let Some(viewer_event::Event::Disconnected(gone)) = event {
+                assert_eq!(gone.reason, "world_reset");
+                listed.remove(&viewer);
+            }
+        }
         clients.clear();
         for (viewer, node) in (1..).zip(&cluster.nodes) {
             clients.push(node.join("ws", viewer).await);
