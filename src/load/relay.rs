@@ -1,8 +1,9 @@
 //! The relay under load: a process of our own, or one that is running already.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, net::SocketAddr, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
@@ -37,11 +38,13 @@ impl Interceptor for Authorization {
 pub(super) struct Relay {
     pub targets: Targets,
     process: Option<Child>,
+    /// If not, it has no world of ours.
+    was_reached: AtomicBool,
 }
 
 impl Relay {
     pub fn at(targets: Targets) -> Self {
-        Self { targets, process: None }
+        Self { targets, process: None, was_reached: AtomicBool::new(false) }
     }
 
     /// Runs this executable's `serve`.
@@ -56,7 +59,7 @@ impl Relay {
             clients: plain(clients)?,
             admin: Some(plain(admin)?),
         };
-        Ok(Self { targets, process: Some(process) })
+        Ok(Self { process: Some(process), ..Self::at(targets) })
     }
 
     /// A connection of its own each time, as each game server would have.
@@ -70,7 +73,11 @@ impl Relay {
             async move { target.dial("h2").await.map(TokioIo::new) }
         });
         let endpoint = endpoint.connect_timeout(PATIENCE).timeout(PATIENCE);
-        let channel = endpoint.connect_with_connector(connector).await.context(failed)?;
+        // tonic's chain of causes gives the last one twice.
+        let channel = endpoint.connect_with_connector(connector).await;
+        let channel =
+            channel.map_err(|error| anyhow!("{failed}: {}", anyhow!(error).root_cause()))?;
+        self.was_reached.store(true, Relaxed);
         Ok(RelayServiceClient::with_interceptor(channel, Authorization(authorization)))
     }
 
@@ -103,6 +110,7 @@ impl Relay {
     pub async fn leave(mut self, games: &[Game]) {
         let left = match &mut self.process {
             Some(process) => process.kill().await.context("cannot end the relay"),
+            None if !*self.was_reached.get_mut() => Ok(()),
             None => self.delete(games).await.context("cannot delete this run's worlds"),
         };
         if let Err(error) = left {

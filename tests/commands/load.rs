@@ -178,6 +178,18 @@ async fn a_refused_client_ends_the_run_with_the_cause() {
     assert_deleted(&relay, world).await;
 }
 
+#[tokio::test]
+async fn a_relay_that_is_not_there_is_one_error() {
+    // Bound, so that nobody else has the port, and not listening.
+    let unused = tokio::net::TcpSocket::new_v4().unwrap();
+    unused.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = unused.local_addr().unwrap();
+    let options = format!("--workload town --viewers 4 --control {address} --clients {address}");
+    let ended = Load::start(&options).end().await;
+    ended.assert_failed(&format!("cannot connect to the control port at {address}"));
+    assert_eq!(ended.stderr.matches("refused").count(), 1, "{}", ended.stderr);
+}
+
 #[cfg(unix)]
 mod unix {
     use rustix::process::{Pid, Signal, kill_process, test_kill_process};
