@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, bail};
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
-use tonic::Streaming;
+use tonic::{Code, Status, Streaming};
 use viewcast_proto::{self as proto, publish_request::Request, publish_response::Response};
 use viewcast_sim::Workload;
 
@@ -110,7 +110,8 @@ impl Game {
             None => unsent.poll_recv(cx).map(|tick| tick.map(Request::Tick)),
         });
         let wrap = |request| proto::PublishRequest { request: Some(request) };
-        let mut responses = control.publish(requests.map(wrap)).await?.into_inner();
+        let mut responses =
+            control.publish(requests.map(wrap)).await.map_err(cut_off)?.into_inner();
         next_applied(&mut responses).await?;
         Ok(Publisher { game: self.clone(), workload, ticks, responses })
     }
@@ -164,11 +165,20 @@ impl Publisher {
 }
 
 async fn next_applied(responses: &mut Streaming<proto::PublishResponse>) -> anyhow::Result<()> {
-    while let Some(message) = responses.message().await.context("the relay cut off a world")? {
+    while let Some(message) = responses.message().await.map_err(cut_off)? {
         if let Some(Response::Applied(applied)) = message.response {
             let Some(rejection) = applied.rejections.first() else { return Ok(()) };
             bail!("the relay refused part of tick {}: {rejection:?}", applied.number);
         }
     }
     bail!("the relay ended a world's stream")
+}
+
+fn cut_off(status: Status) -> anyhow::Error {
+    match status.code() {
+        Code::Unimplemented => {
+            anyhow!("--control has no RelayService: is it a relay's control port?")
+        }
+        _ => anyhow!(status).context("the relay cut off a world"),
+    }
 }

@@ -122,7 +122,9 @@ impl Relay {
         let mut control = self.control().await?;
         for game in games {
             match control.delete_world(DeleteWorldRequest { world: game.name.clone() }).await {
-                Err(status) if status.code() != Code::NotFound => return Err(status.into()),
+                Err(status) if !matches!(status.code(), Code::NotFound | Code::Unimplemented) => {
+                    return Err(status.into());
+                }
                 _ => {}
             }
         }

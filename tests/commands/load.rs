@@ -190,6 +190,16 @@ async fn a_relay_that_is_not_there_is_one_error() {
     assert_eq!(ended.stderr.matches("refused").count(), 1, "{}", ended.stderr);
 }
 
+#[tokio::test]
+async fn the_wrong_port_for_control_is_one_error() {
+    let relay = Server::start(Config::ephemeral()).await.unwrap();
+    let address = relay.clients_addr();
+    let options = format!("--workload town --viewers 4 --control {address} --clients {address}");
+    let ended = Load::start(&options).end().await;
+    ended.assert_failed("is it a relay's control port?");
+    assert_eq!(ended.stderr.lines().count(), 1, "{}", ended.stderr);
+}
+
 #[cfg(unix)]
 mod unix {
     use rustix::process::{Pid, Signal, kill_process, test_kill_process};
