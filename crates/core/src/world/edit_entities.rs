@@ -5,6 +5,7 @@ use viewcast_proto as proto;
 use viewcast_wire::{Rotation, Slot};
 
 use super::entity::{Access, Attributes, Change};
+use super::grant::Removal;
 use super::rejections::Rejections;
 use super::values::{self, BAD_ROTATION, Checker, Values, check_position};
 use super::{Entities, Step, World};
@@ -19,6 +20,7 @@ pub(super) struct EntityEditor<'a> {
     before: Vec<(Slot, Attributes)>,
     /// In a full tick, the blocks that it gave each entity.
     given_blocks: HashMap<Slot, u64>,
+    removals: Vec<Removal>,
 }
 
 impl<'a> EntityEditor<'a> {
@@ -31,12 +33,16 @@ impl<'a> EntityEditor<'a> {
         if full {
             world.refused_spawns.clear();
         }
-        let given_blocks = HashMap::default();
-        Self { world, full, rejections, stats, before: Vec::new(), given_blocks }
+        let (before, given_blocks, removals) = Default::default();
+        Self { world, full, rejections, stats, before, given_blocks, removals }
     }
 
     pub fn update(&mut self, update: &proto::EntityUpdate) {
-        let Some(slot) = self.update_fields(update) else { return };
+        let slot = self.update_fields(update);
+        if update.remove {
+            self.removals.push((update.id, slot));
+        }
+        let Some(slot) = slot else { return };
         self.update_blocks(slot, update);
         for event in &update.events {
             let audience = event.audience.map_or(Some(Access::Everyone), |audience| {
@@ -138,7 +144,8 @@ impl<'a> EntityEditor<'a> {
     }
 
     /// Drops what a full tick left out, and works out what the updates changed in all.
-    pub fn finish(self) {
+    /// Returns the tick's `remove`s, in order.
+    pub fn finish(self) -> Vec<Removal> {
         let World { entities, declaration, step, .. } = self.world;
         if self.full {
             let left_out = entities.slots().filter(|&slot| !entities.has(slot, Change::MENTIONED));
@@ -151,6 +158,7 @@ impl<'a> EntityEditor<'a> {
             }
             entities.follow_attributes(slot, before, declaration, *step);
         }
+        self.removals
     }
 }
 
@@ -199,9 +207,7 @@ pub(super) fn apply_motions(
     let slots: Vec<Option<Slot>> = motions.ids.iter().map(|&id| entities.holder(id)).collect();
     for (index, (&id, &position)) in motions.ids.iter().zip(positions).enumerate() {
         // Removals are last, so what the tick removes by name can still move.
-        let left_out =
-            |slot| entities.has(slot, Change::REMOVED) && !entities.has(slot, Change::MENTIONED);
-        let Some(slot) = slots[index].filter(|&slot| !left_out(slot)) else {
+        let Some(slot) = slots[index].filter(|&slot| !entities.is_left_out(slot)) else {
             rejections.entity(id, "motions.ids", "no such entity");
             continue;
         };

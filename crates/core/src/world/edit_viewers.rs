@@ -5,6 +5,7 @@ use viewcast_proto::{self as proto, camera::Viewpoint};
 use viewcast_wire::{Precision, Slot};
 
 use super::World;
+use super::grant::Removal;
 use super::rejections::Rejections;
 use super::values::check_position;
 use super::viewer::{Body, Standpoint, Viewer};
@@ -16,15 +17,23 @@ pub(super) struct ViewerEditor<'a> {
     rejections: &'a mut Rejections,
     /// In a full tick, the viewers that it has named so far.
     mentioned: Option<HashSet<u64>>,
+    removals: Vec<Removal>,
 }
 
 impl<'a> ViewerEditor<'a> {
-    /// Begins by dropping the grants to the entities that the tick removed.
-    pub fn new(world: &'a mut World, full: bool, rejections: &'a mut Rejections) -> Self {
+    /// Begins by dropping the earlier grants to what the tick removed or left out.
+    /// They were for the id's first holder in this tick.
+    pub fn new(
+        world: &'a mut World,
+        full: bool,
+        removals: Vec<Removal>,
+        rejections: &'a mut Rejections,
+    ) -> Self {
         let entities = &world.entities;
-        let first_holders = entities.removed.iter().rev().map(|&slot| (entities[slot].id, slot));
-        world.drop_grants(&first_holders.collect());
-        Self { world, rejections, mentioned: full.then(HashSet::default) }
+        let left_out = entities.removed.iter().filter(|&&slot| entities.is_left_out(slot));
+        let left_out = left_out.map(|&slot| (entities[slot].id, Some(slot)));
+        world.drop_grants(&removals.iter().rev().copied().chain(left_out).collect());
+        Self { world, rejections, mentioned: full.then(HashSet::default), removals }
     }
 
     pub fn update(&mut self, update: &proto::ViewerUpdate) {
@@ -52,11 +61,12 @@ impl<'a> ViewerEditor<'a> {
         }
     }
 
-    /// An id that ends the tick removed keeps no grant, even one that the tick gave again.
+    /// After a `remove`, the tick's own grants last only if it creates the entity again.
+    /// Those to an id that a full tick merely leaves out do last, as they would in an empty world.
     pub fn finish(self) {
         let entities = &self.world.entities;
-        let gone = entities.removed.iter().filter(|&&slot| !entities.is_superseded(slot));
-        self.world.drop_grants(&gone.map(|&slot| (entities[slot].id, slot)).collect());
+        let gone = self.removals.iter().filter(|&&(id, _)| entities.living(id).is_none());
+        self.world.drop_grants(&gone.map(|&(id, _)| (id, entities.holder(id))).collect());
 
         if let Some(mentioned) = self.mentioned {
             self.world.viewers.retain(|id, _| mentioned.contains(id));
@@ -76,10 +86,10 @@ pub(super) fn declare_viewer(
 }
 
 impl World {
-    fn drop_grants(&mut self, holders: &HashMap<u64, Slot>) {
-        if !holders.is_empty() {
+    fn drop_grants(&mut self, removals: &HashMap<u64, Option<Slot>>) {
+        if !removals.is_empty() {
             let grants = self.viewers.values_mut().flat_map(Viewer::grants_mut);
-            grants.for_each(|grant| grant.drop_removed(holders));
+            grants.for_each(|grant| grant.drop_removed(removals));
         }
     }
 }

@@ -12,6 +12,7 @@ mod edit_viewers;
 mod entity;
 mod export;
 mod family;
+mod grant;
 mod grid;
 mod import;
 mod incoming;
@@ -131,11 +132,11 @@ impl World {
         let mut rejections = Rejections::default();
         let mut editor = EntityEditor::new(self, full, &mut rejections, stats);
         parts.iter().flat_map(|part| &part.entities).for_each(|update| editor.update(update));
-        editor.finish();
+        let removals = editor.finish();
         for motions in parts.iter().filter_map(|part| part.motions.as_ref()) {
             edit_entities::apply_motions(self, motions, &mut rejections);
         }
-        let mut editor = ViewerEditor::new(self, full, &mut rejections);
+        let mut editor = ViewerEditor::new(self, full, removals, &mut rejections);
         parts.iter().flat_map(|part| &part.viewers).for_each(|update| editor.update(update));
         editor.finish();
 

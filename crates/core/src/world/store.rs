@@ -80,6 +80,12 @@ impl Entities {
         self.holder(id).filter(|&slot| !self.has(slot, Change::REMOVED))
     }
 
+    /// Whether it is removed because a full tick did not name it.
+    #[inline]
+    pub(super) fn is_left_out(&self, slot: Slot) -> bool {
+        self.has(slot, Change::REMOVED) && !self.has(slot, Change::MENTIONED)
+    }
+
     /// Whether a newer entity has taken this one's id, or it was withdrawn.
     pub fn is_superseded(&self, slot: Slot) -> bool {
         self.has(slot, Change::ID_REUSED) && self.holder(self[slot].id) != Some(slot)

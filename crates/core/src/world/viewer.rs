@@ -1,77 +1,11 @@
 //! What the game has declared about one viewer.
 
-use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
 use super::entity::{Change, Nature};
+use super::grant::Grant;
 use super::{Entities, Step};
-
-/// Entity ids that a viewer has some right to. Removing an entity takes its id out.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Grant {
-    /// Sorted.
-    ids: Vec<u64>,
-    /// Entities removed in this step, which keep the grant until it ends. By id, then oldest
-    /// first: an order by slot would give a viewer different bodies on different nodes.
-    removed: Vec<(u64, Slot)>,
-}
-
-impl Grant {
-    pub fn is_empty(&self) -> bool {
-        self.ids.is_empty() && self.removed.is_empty()
-    }
-
-    pub fn ids(&self) -> &[u64] {
-        &self.ids
-    }
-
-    pub fn first_id(&self) -> Option<u64> {
-        self.ids.first().copied()
-    }
-
-    #[inline]
-    pub fn covers(&self, slot: Slot, entities: &Entities) -> bool {
-        if self.is_empty() {
-            return false;
-        }
-        let id = entities[slot].id;
-        (self.ids.binary_search(&id).is_ok() && !entities.is_superseded(slot))
-            || self.removed_holders(id).any(|holder| holder == slot)
-    }
-
-    /// Present holders first. A slot may come twice.
-    pub fn slots(&self, entities: &Entities) -> impl Iterator<Item = Slot> {
-        let holders = self.ids.iter().filter_map(|&id| entities.holder(id));
-        holders.chain(self.removed())
-    }
-
-    fn removed(&self) -> impl Iterator<Item = Slot> {
-        self.removed.iter().map(|&(_, slot)| slot)
-    }
-
-    #[inline]
-    fn removed_holders(&self, id: u64) -> impl Iterator<Item = Slot> {
-        let from = &self.removed[self.removed.partition_point(|&(other, _)| other < id)..];
-        from.iter().take_while(move |&&(other, _)| other == id).map(|&(_, slot)| slot)
-    }
-
-    /// Returns whether that changed anything. `ids` are sorted.
-    pub(super) fn replace(&mut self, ids: Vec<u64>) -> bool {
-        let removed = self.removed.len();
-        self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
-        let changed = self.ids != ids || self.removed.len() != removed;
-        self.ids = ids;
-        changed
-    }
-
-    /// `holders` has the ids to drop, each with the removed entity that keeps the grant for now.
-    pub(super) fn drop_removed(&mut self, holders: &HashMap<u64, Slot>) {
-        self.ids.retain(|id| holders.get(id).map(|&slot| self.removed.push((*id, slot))).is_none());
-        self.removed.sort_by_key(|&(id, _)| id);
-        self.removed.dedup();
-    }
-}
 
 /// A place in the world.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -138,7 +72,7 @@ impl Viewer {
     }
 
     pub(super) fn forget_removed(&mut self) {
-        self.grants_mut().into_iter().for_each(|grant| grant.removed.clear());
+        self.grants_mut().into_iter().for_each(Grant::forget_removed);
     }
 
     /// Follows the avatar and the camera, and returns whether the view must be ranked at once.

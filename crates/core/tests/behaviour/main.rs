@@ -9,6 +9,7 @@ mod encoding;
 mod events;
 mod explain;
 mod extremes;
+mod grants;
 mod harness;
 mod import;
 mod nearest;

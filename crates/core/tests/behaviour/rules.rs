@@ -157,16 +157,6 @@ fn a_camera_moves_the_viewpoint_and_grants_nothing() {
 }
 
 #[test]
-fn a_removal_drops_the_grants_to_its_id_but_not_hidden() {
-    let cast = || [at(1, FAR), at(2, 1.0).only_for(Audience::Owner), at(3, 1.0)];
-    let mut game = Game::new(&world(), cast());
-    game.tick([], [viewer(ME).pin(&[1]).reveal(&[2]).hide(&[3])]);
-    assert_eq!(game.me().ids(), [ME, 1, 2]);
-    game.update((1..=3).map(|id| entity(id).removed()).chain(cast()));
-    assert_eq!(game.me().ids(), [ME]);
-}
-
-#[test]
 fn a_viewer_that_loses_its_avatar_keeps_its_place_and_groups() {
     let ally = at(1, FAR).only_for(Audience::Team).team(1);
     let mut game = Game::new(&world(), [at(ME, FAR).team(1), ally]);
@@ -192,12 +182,4 @@ fn an_undeclared_viewer_sees_nothing_and_a_placeless_one_only_what_needs_no_rang
     assert!(game.connect(9).replica.is_empty() && !game.client(9).replica.is_synced());
     game.tick([], [viewer(9).pin(&[3])]);
     assert_eq!((game.client(9).ids(), game.client(9).replica.is_synced()), (vec![1, 3], true));
-}
-
-#[test]
-fn a_grant_given_in_the_tick_of_a_removal_does_not_outlast_it() {
-    let mut game = Game::new(&world(), [at(1, 1.0).only_for(Audience::Owner)]);
-    game.tick([entity(1).removed()], [viewer(ME).reveal(&[1])]);
-    game.update([at(1, 1.0).only_for(Audience::Owner)]);
-    assert_verdict(&mut game, 1, Rule::Audience, false);
 }

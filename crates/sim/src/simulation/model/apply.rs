@@ -1,6 +1,6 @@
 //! What a tick does to the entities.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use viewcast_proto::{self as proto, entity_update};
 
@@ -23,6 +23,8 @@ pub(super) struct Applying<'a> {
     pub new: World,
     pub full: bool,
     mentioned: BTreeSet<u64>,
+    /// Each id that has had a `remove`, with whether the first found an entity.
+    pub removes: BTreeMap<u64, bool>,
 }
 
 impl World {
@@ -30,10 +32,15 @@ impl World {
     pub fn after(&self, parts: &[proto::Tick], opens_stream: bool) -> Result<Self, Unspecified> {
         let first = &parts[0];
         let full = first.full || opens_stream;
-        let mut tick = Applying { old: self, new: self.clone(), full, mentioned: BTreeSet::new() };
+        let (mentioned, removes) = Default::default();
+        let mut tick = Applying { old: self, new: self.clone(), full, mentioned, removes };
         tick.start(first);
         for update in parts.iter().flat_map(|part| &part.entities) {
             tick.update_entity(update)?;
+            if update.remove {
+                let found = tick.new.tick.removed.iter().any(|gone| gone.id == update.id);
+                tick.removes.entry(update.id).or_insert(found);
+            }
         }
         for motions in parts.iter().flat_map(|part| &part.motions) {
             tick.move_entities(motions);

@@ -25,9 +25,8 @@ impl Grants {
 
 impl Applying<'_> {
     pub(super) fn update_viewers(&mut self, parts: &[proto::Tick]) -> Result<(), Unspecified> {
-        for viewer in self.new.viewers.values_mut() {
-            self.new.tick.removed.iter().for_each(|gone| viewer.grants.drop_those_of(gone.id));
-        }
+        let viewers = self.new.viewers.iter();
+        self.new.viewers = viewers.map(|(&id, viewer)| (id, self.after_removals(viewer))).collect();
         for update in parts.iter().flat_map(|part| &part.viewers) {
             self.update_viewer(update);
         }
@@ -35,9 +34,8 @@ impl Applying<'_> {
         for id in self.new.viewers.keys().copied().collect::<Vec<_>>() {
             let mut viewer = self.new.viewers[&id].clone();
             self.check_parting_grants(&viewer)?;
-            let gone =
-                self.new.tick.removed.iter().filter(|e| !self.new.entities.contains_key(&e.id));
-            gone.for_each(|entity| viewer.grants.drop_those_of(entity.id));
+            let gone = self.removes.keys().filter(|id| !self.new.entities.contains_key(id));
+            gone.for_each(|&id| viewer.grants.drop_those_of(id));
             self.remember_avatar(&mut viewer);
             viewer.prompted = rank_now || self.is_prompted(id, &viewer);
             self.new.viewers.insert(id, viewer);
@@ -45,15 +43,24 @@ impl Applying<'_> {
         Ok(())
     }
 
+    /// The viewer without its earlier grants to what this tick removes or leaves out.
+    fn after_removals(&self, viewer: &Viewer) -> Viewer {
+        let mut viewer = viewer.clone();
+        self.new.tick.removed.iter().for_each(|gone| viewer.grants.drop_those_of(gone.id));
+        for (&id, _) in self.removes.iter().filter(|&(_, &found)| !found) {
+            viewer.grants.drop_those_of(id);
+            viewer.parting_grants.drop_those_of(id);
+        }
+        viewer
+    }
+
     fn update_viewer(&mut self, update: &proto::ViewerUpdate) {
         let id = update.id;
         let was_removed = self.new.tick.removed_viewers.contains(&id);
         let existing = self.new.viewers.remove(&id);
         let before = self.old.viewers.get(&id).filter(|_| !was_removed);
-        let mut kept = existing.clone().or(before.cloned()).unwrap_or_default();
-        if existing.is_none() {
-            self.new.tick.removed.iter().for_each(|gone| kept.grants.drop_those_of(gone.id));
-        }
+        let before = before.map(|before| self.after_removals(before));
+        let kept = existing.clone().or(before).unwrap_or_default();
         let mut viewer = existing.unwrap_or_else(|| match update.avatar {
             Some(_) => Viewer {
                 last_place: kept.last_place,
@@ -169,8 +176,6 @@ impl Applying<'_> {
 
     fn is_prompted(&self, id: u64, viewer: &Viewer) -> bool {
         let Some(before) = self.old.viewers.get(&id) else { return true };
-        let mut grants = before.grants.clone();
-        self.new.tick.removed.iter().for_each(|gone| grants.drop_those_of(gone.id));
         let outlook = |world: &World, viewer: &Viewer| {
             let scene = Scene::new(world, id, viewer, Phase::Final);
             (scene.place.space, scene.team, scene.party, scene.guild)
@@ -179,7 +184,7 @@ impl Applying<'_> {
         let carriers =
             scene.carrier.into_iter().flat_map(|e| self.new.lineage(e, Phase::LatestHolder));
         let is_new = |life| self.old.entities.values().all(|entity| entity.life != life);
-        grants != viewer.grants
+        self.after_removals(before).grants != viewer.grants
             || before.hidden != viewer.hidden
             || outlook(self.old, before) != outlook(&self.new, viewer)
             || carriers.last().is_some_and(|root| root.history.jumped() || is_new(root.life))
