@@ -166,6 +166,11 @@ impl Declaration {
         self.readable(Access::Everyone) != self.readable(Access::Owner)
     }
 
+    /// In hertz, of motion that goes out every `2^shift` ticks.
+    pub(crate) fn rate_at(&self, shift: u8) -> f64 {
+        self.tick_rate / f64::from(1 << shift)
+    }
+
     /// Whole ticks in `seconds`, and at least one.
     pub(crate) fn ticks_in(&self, seconds: f64) -> u64 {
         ((seconds * self.tick_rate + 1e-9) as u64).max(1)

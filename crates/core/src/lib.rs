@@ -1,7 +1,12 @@
 //! Viewcast's world, interest management and frame packing.
 //!
 //! There are no sockets, tasks or clocks here: time comes in as an argument, frames go out through
-//! a [`Link`], and statistics come out as a value. Start reading at [`LiveWorld::apply`].
+//! a [`Link`], and statistics come out as a value. Start reading at [`LiveWorld::apply`]. It leads to:
+//!
+//! 1. `World::apply`, which checks the tick and changes the entities and viewers.
+//! 2. `Fragments::encode`, which encodes each change once.
+//! 3. `Schedule::review`, which says whether a viewer needs a pass out of turn.
+//! 4. `Connection::serve`, which runs the viewer's `Pass` and then its `Packer`.
 
 mod cache;
 mod connection;
@@ -10,6 +15,7 @@ mod error;
 mod fragments;
 mod interest;
 mod limits;
+mod link;
 mod live_world;
 mod pack;
 mod policy;
@@ -17,11 +23,11 @@ mod stats;
 mod view;
 mod world;
 
-pub use connection::{DatagramPath, Link};
 pub use declaration::{Declaration, check_world_name};
 pub use error::Error;
 pub use interest::{Sighting, Survey, Treatment};
 pub use limits::Limits;
+pub use link::{DatagramPath, Link};
 pub use live_world::{Applied, LiveWorld, Packing, ViewerState, Whereabouts};
 pub use stats::Stats;
 pub use world::History;

@@ -1,38 +1,28 @@
-//! A world with its connected viewers: the way from a tick to everyone's frames.
+//! A world with its connected viewers, and the way from a tick to everyone's frames.
 
+mod batches;
+mod connections;
+mod control;
+mod idle;
 mod inspect;
 mod transfer;
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 use viewcast_proto as proto;
 
-use crate::cache;
-use crate::connection::{Connection, Link};
+use crate::connection::Connection;
 use crate::fragments::Fragments;
-use crate::interest::{self, Schedule};
-use crate::pack::{Round, Workspace};
+use crate::pack::Round;
 use crate::world::World;
-use crate::{Declaration, Error, Limits, Stats};
+use crate::{Declaration, Error, Limits, Link, Stats, cache, interest};
+use batches::in_batches;
 
 pub use inspect::{ViewerState, Whereabouts};
 
-/// Under this many pairs, handing work to other threads costs more than it saves.
-const PARALLEL_PAIRS: usize = 50_000;
-/// What a connection costs with an empty view, in pairs.
-const PAIRS_PER_CONNECTION: usize = 50;
-/// Connections whose views are loaded together, before they are served.
-const BATCH: usize = 16;
 /// How often a world without ticks sends more of what is owed.
 const IDLE_INTERVAL: Duration = Duration::from_millis(50);
-
-thread_local! {
-    /// Taken while in use, so that a panic in one world leaves nothing half done for the next.
-    static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) };
-}
 
 /// Whether a tick's state is sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +41,7 @@ pub struct Applied<L> {
     pub removed: Vec<(u64, L)>,
 }
 
+/// Why viewers are being served.
 #[derive(Clone, Copy, PartialEq)]
 enum Occasion {
     Tick {
@@ -59,7 +50,16 @@ enum Occasion {
     },
     /// Ticks have just stopped.
     Settle,
+    /// One has connected, between steps.
+    Join,
+    /// A retune, a forced pass, or more of what is owed.
     Other,
+}
+
+impl Occasion {
+    fn coalesces(self) -> bool {
+        matches!(self, Self::Tick { packing: Packing::Coalesce, .. })
+    }
 }
 
 /// One world and the viewers connected to it. `now` is always time since one fixed origin.
@@ -70,6 +70,7 @@ pub struct LiveWorld<L> {
     connections: Vec<Connection<L>>,
     /// By viewer id, into `connections`.
     indexes: HashMap<u64, usize>,
+    /// How many there have been of each, which decides whose turn it is for a pass.
     joins: u64,
     ticks: u64,
     /// When to settle, unless a tick comes first.
@@ -106,9 +107,7 @@ impl<L: Link> LiveWorld<L> {
         packing: Packing,
     ) -> Result<Applied<L>, Error> {
         let rejections = self.world.apply(parts, &self.limits, &mut self.stats)?;
-        let removed = self.world.news.mail.iter().filter(|(_, mail)| mail.removed);
-        let mut removed: Vec<u64> = removed.map(|(&viewer, _)| viewer).collect();
-        removed.sort_unstable();
+        let removed = self.world.news.removed_viewers();
 
         let rank_now = parts.iter().any(|part| part.rank_now);
         self.ticks += 1;
@@ -119,25 +118,20 @@ impl<L: Link> LiveWorld<L> {
         Ok(Applied { rejections, removed: removed.collect() })
     }
 
-    /// The world settles unless another tick comes soon.
-    fn expect_tick(&mut self, now: Duration) {
-        let quiet_ticks = self.world.declaration.policy.slowest_interval().max(2);
-        self.settle_at = Some(now + self.world.declaration.tick_interval() * quiet_ticks);
-    }
-
     /// Encodes what the world's step changed, decides who is ranked, then ranks and packs.
     fn finish_step(&mut self, occasion: Occasion, now: Duration) {
-        let coalesce = matches!(occasion, Occasion::Tick { packing: Packing::Coalesce, .. });
+        let (coalesce, settle) = (occasion.coalesces(), occasion == Occasion::Settle);
         self.fragments.for_datagrams = self.connections.iter().any(|each| each.has_datagrams);
-        self.fragments.encode(&self.world, coalesce, occasion == Occasion::Settle, &mut self.stats);
+        self.fragments.encode(&self.world, coalesce, settle, &mut self.stats);
         if self.world.clock.is_some() {
             self.schedule_passes(occasion, now);
             self.resume_at = None;
-            self.serve(0, coalesce, matches!(occasion, Occasion::Tick { .. }), now);
+            self.serve(0, occasion, now);
         }
         self.world.end_step();
     }
 
+    /// Decides who gets a pass in this step: in its turn, or sooner within the work limit.
     fn schedule_passes(&mut self, occasion: Occasion, now: Duration) {
         let (world, ticks) = (&self.world, self.ticks);
         let (declaration, is_quiet) = (&world.declaration, world.is_quiet());
@@ -153,7 +147,7 @@ impl<L: Link> LiveWorld<L> {
                     schedule.want_unless_ranked_since(long_ago, world.step);
                 }
                 Occasion::Settle => schedule.want(world.step),
-                Occasion::Other => {}
+                Occasion::Join | Occasion::Other => {}
             }
             if !is_quiet || schedule.is_waiting() {
                 connection.review(world);
@@ -164,11 +158,17 @@ impl<L: Link> LiveWorld<L> {
         self.stats.passes_deferred += interest::grant_passes(schedules, self.limits.rank_work);
     }
 
-    /// Serves the connections from index `first` on.
-    fn serve(&mut self, first: usize, coalesce: bool, always_send: bool, now: Duration) {
+    /// Ranks and packs for the connections from index `first` on.
+    fn serve(&mut self, first: usize, occasion: Occasion, now: Duration) {
         let Some(clock) = self.world.clock else { return };
-        let (fragments, backlog_bytes) = (&self.fragments, self.limits.backlog_bytes);
-        let round = Round { fragments, clock, now, coalesce, always_send, backlog_bytes };
+        let round = Round {
+            fragments: &self.fragments,
+            clock,
+            now,
+            coalesce: occasion.coalesces(),
+            always_send: matches!(occasion, Occasion::Tick { .. } | Occasion::Join),
+            backlog_bytes: self.limits.backlog_bytes,
+        };
         let (world, stopwatch, connections) =
             (&self.world, self.stopwatch, &mut self.connections[first..]);
         self.stats += in_batches(connections, |batch, work, stats| {
@@ -180,136 +180,6 @@ impl<L: Link> LiveWorld<L> {
         }
     }
 
-    /// When to call [`idle`](Self::idle) if no tick comes first. `None` when nothing is owed.
-    pub fn idle_at(&self) -> Option<Duration> {
-        self.settle_at.or(self.resume_at)
-    }
-
-    /// Ticks have stopped: brings entities to rest, ranks every viewer and sends what is owed.
-    pub fn idle(&mut self, now: Duration) {
-        if self.settle_at.take().is_some() {
-            self.world.settle(&mut self.stats);
-            self.finish_step(Occasion::Settle, now);
-        } else {
-            self.world.begin_step();
-            self.finish_step(Occasion::Other, now);
-        }
-    }
-
-    /// Whether [`idle`](Self::idle) has ranked every viewer since the last tick.
-    pub fn is_settled(&self) -> bool {
-        self.settle_at.is_none()
-    }
-
-    /// Adds a connection and serves it at once. The caller has sent its welcome.
-    /// Returns the link of the viewer's earlier connection, which this one replaces.
-    pub fn connect(&mut self, viewer: u64, connection: u64, link: L, now: Duration) -> Option<L> {
-        let replaced = self.take(viewer);
-        let index = self.connections.len();
-        self.joins += 1;
-        self.connections.push(Connection::new(
-            viewer,
-            connection,
-            link,
-            Schedule::new(self.joins, now),
-        ));
-        self.indexes.insert(viewer, index);
-        self.serve(index, false, true, now);
-        replaced
-    }
-
-    /// `None` if `connection` is not the viewer's present one.
-    pub fn disconnect(&mut self, viewer: u64, connection: u64) -> Option<L> {
-        self.connection(viewer).filter(|present| present.id == connection)?;
-        self.take(viewer)
-    }
-
-    fn connection(&self, viewer: u64) -> Option<&Connection<L>> {
-        self.indexes.get(&viewer).map(|&index| &self.connections[index])
-    }
-
-    fn take(&mut self, viewer: u64) -> Option<L> {
-        let index = self.indexes.remove(&viewer)?;
-        let connection = self.connections.swap_remove(index);
-        if let Some(moved) = self.connections.get(index) {
-            self.indexes.insert(moved.viewer, index);
-        }
-        Some(connection.link)
-    }
-
-    /// Each connection's viewer, number and link.
-    pub fn links(&self) -> impl Iterator<Item = (u64, u64, &L)> {
-        self.connections
-            .iter()
-            .map(|connection| (connection.viewer, connection.id, &connection.link))
-    }
-
-    pub fn link_mut(&mut self, viewer: u64) -> Option<&mut L> {
-        self.indexes.get(&viewer).map(|&index| &mut self.connections[index].link)
-    }
-
-    /// Ends the world, and gives each connected viewer with its link.
-    pub fn into_links(self) -> impl Iterator<Item = (u64, L)> {
-        self.connections.into_iter().map(|connection| (connection.viewer, connection.link))
-    }
-
-    pub fn declaration(&self) -> &Declaration {
-        &self.world.declaration
-    }
-
-    /// Whether a publisher with this declaration can carry on from the world's state. It cannot
-    /// if it drops a block or class, or changes a block, the precision, up axis or tick rate.
-    pub fn can_reopen(&self, declaration: &Declaration) -> bool {
-        declaration.extends(&self.world.declaration)
-    }
-
-    /// Hands the world to a new publisher, whose first tick is full and may have any number.
-    ///
-    /// # Panics
-    /// Unless [`can_reopen`](Self::can_reopen).
-    pub fn reopen(&mut self, declaration: Declaration, now: Duration) {
-        assert!(self.can_reopen(&declaration), "the world must start afresh");
-        self.world.reopen();
-        self.redeclare(declaration, now);
-    }
-
-    /// Replaces declared classes and the policy, with effect at once.
-    pub fn retune(
-        &mut self,
-        request: &proto::UpdateWorldRequest,
-        now: Duration,
-    ) -> Result<(), Error> {
-        self.redeclare(self.world.declaration.retuned(request)?, now);
-        Ok(())
-    }
-
-    fn redeclare(&mut self, declaration: Declaration, now: Duration) {
-        if declaration != self.world.declaration {
-            self.world.redeclare(declaration);
-            self.finish_step(Occasion::Other, now);
-        }
-    }
-
-    /// Gives every viewer a pass now. Those beyond the work limit follow in the next steps.
-    pub fn force_pass(&mut self, now: Duration) {
-        self.world.begin_step();
-        let step = self.world.step;
-        self.connections.iter_mut().for_each(|connection| connection.schedule.want(step));
-        self.finish_step(Occasion::Other, now);
-    }
-
-    pub fn entity_count(&self) -> usize {
-        self.world.entities.len()
-    }
-
-    pub fn viewer_count(&self) -> usize {
-        self.world.viewers.len()
-    }
-
-    pub fn connection_count(&self) -> usize {
-        self.connections.len()
-    }
-
     /// Gives a clock to read around each pass, for [`Stats::pass_nanos`] and nothing else.
     pub fn set_stopwatch(&mut self, stopwatch: fn() -> Duration) {
         self.stopwatch = stopwatch;
@@ -319,29 +189,4 @@ impl<L: Link> LiveWorld<L> {
     pub fn take_stats(&mut self) -> Stats {
         std::mem::take(&mut self.stats)
     }
-}
-
-/// On this thread for a small world, and split by viewer over the current rayon pool for a large one.
-fn in_batches<L: Link>(
-    connections: &mut [Connection<L>],
-    visit: impl Fn(&mut [Connection<L>], &mut Workspace, &mut Stats) + Sync,
-) -> Stats {
-    let job = |connections: &mut [Connection<L>]| {
-        let (mut work, mut stats) = (WORKSPACE.take().unwrap_or_default(), Stats::default());
-        connections.chunks_mut(BATCH).for_each(|batch| visit(batch, &mut work, &mut stats));
-        WORKSPACE.set(Some(work));
-        stats
-    };
-    let mut pairs = 0;
-    let is_large = connections.iter().any(|connection| {
-        pairs += PAIRS_PER_CONNECTION + connection.view.pairs.len();
-        pairs >= PARALLEL_PAIRS
-    });
-    if !is_large {
-        return job(connections);
-    }
-    connections.par_chunks_mut(4 * BATCH).map(job).reduce(Stats::default, |mut sum, stats| {
-        sum += stats;
-        sum
-    })
 }

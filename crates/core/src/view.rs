@@ -1,7 +1,6 @@
 //! What one connection should hold, and how far its client has got with each entity.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::hint::select_unpredictable;
 
 use viewcast_wire::Slot;
@@ -199,7 +198,6 @@ impl View {
                 _ if lanes >> lane & 1 == 0 => 0,
                 TEAM_LANE => find_runs(&self.pairs, out, |pair| pair.access >= Access::Team),
                 OWNER_LANE => find_runs(&self.pairs, out, |pair| pair.access == Access::Owner),
-
                 _ => find_runs(&self.pairs, out, |pair| usize::from(pair.sent_shift) == lane),
             };
             *end = count as u32;

@@ -44,8 +44,8 @@ pub(crate) fn explain(sight: &Sight<'_>, view: Option<&View>, slot: Slot) -> Exp
         }
         (false, _, true) => (Rule::NotRankedYet, format!("Leaves at the next pass: {because}.")),
     };
-    let rate = |shift: u8| sight.world.declaration.tick_rate / f64::from(1 << shift);
-    response.rate = pair.filter(|_| visible).map(|pair| rate(pair.shift));
+    response.rate =
+        pair.filter(|_| visible).map(|pair| sight.world.declaration.rate_at(pair.shift));
     ExplainResponse { visible, rule: rule.into(), summary, ..response }
 }
 

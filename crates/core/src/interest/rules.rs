@@ -195,6 +195,13 @@ impl<'a> Sight<'a> {
         }
     }
 
+    /// How many entities a whole pass would have to sift.
+    pub fn count_nearby(&self) -> usize {
+        let mut count = 0;
+        self.near(&self.entities.grid, |slots| count += slots.len());
+        count
+    }
+
     /// Whether this step has an event for the viewer from the entity or a descendant that it may see.
     pub fn hears_from(&self, slot: Slot) -> bool {
         let is_heard =
@@ -218,6 +225,12 @@ impl<'a> Sight<'a> {
     pub fn distance_squared(&self, placement: &Placement) -> Option<f64> {
         let eye = self.viewer.eye.position?;
         placement.nature.contains(Nature::HAS_POSITION).then(|| placement.distance_squared(eye))
+    }
+
+    /// The viewer's own byte budget, or else the policy's. 0 is unlimited.
+    #[inline]
+    pub fn bytes_per_second(&self) -> u32 {
+        self.viewer.settings.bytes_per_second.unwrap_or(self.policy.bytes_per_second)
     }
 
     /// Differs between viewers, or most of a crowd on one tile would be seen by no one.

@@ -72,27 +72,19 @@ impl Schedule {
             self.want(step);
         }
         if self.is_waiting() {
-            let unseen = |slot| view.find(slot).is_none() && may_enter(slot, sight);
-            let everywhere = sight.entities.everywhere.iter().copied();
-            if sight.exempt_from_range().chain(everywhere).any(unseen)
-                || any_near(&sight.world.news.event_grid, sight, |slot| {
-                    unseen(slot) && sight.hears_from(slot)
-                })
-            {
-                self.due = Some(Scope::View);
-            }
-            self.work = 1 + view.pairs.len() + sight.entities.everywhere.len();
-            sight.near(&sight.entities.grid, |slots| self.work += slots.len());
+            let known = view.pairs.len() + sight.entities.everywhere.len();
+            self.work = 1 + known + sight.count_nearby();
         }
     }
 
     /// The pass to run now, if any.
-    pub fn take_due(&mut self, sight: &Sight<'_>, now: Duration) -> Option<Scope> {
+    pub fn take_due(&mut self, sight: &Sight<'_>, view: &View, now: Duration) -> Option<Scope> {
         self.declared = sight.declared;
-        if self.due == Some(Scope::Everything) {
+        let due = self.due.take();
+        if due == Some(Scope::Everything) {
             (self.wanted_since, self.last_pass) = (None, now);
         }
-        self.due.take()
+        due.or_else(|| (self.is_waiting() && cannot_wait(sight, view)).then_some(Scope::View))
     }
 }
 
@@ -142,6 +134,15 @@ fn has_newcomer(sight: &Sight<'_>) -> bool {
     let exempt = sight.exempt_from_range().filter(is_stirred_root);
     exempt.chain(news.stirred_everywhere.iter().copied()).any(|slot| may_enter(slot, sight))
         || any_near(&news.stirred_grid, sight, |slot| may_enter(slot, sight))
+}
+
+/// Whether something must enter although the whole pass is put off: it is exempt from range,
+/// or has an event that would be lost.
+fn cannot_wait(sight: &Sight<'_>, view: &View) -> bool {
+    let unseen = |slot| view.find(slot).is_none() && may_enter(slot, sight);
+    let is_eventful = |slot| unseen(slot) && sight.hears_from(slot);
+    sight.exempt_from_range().chain(sight.entities.everywhere.iter().copied()).any(unseen)
+        || any_near(&sight.world.news.event_grid, sight, is_eventful)
 }
 
 fn any_near(grid: &Grid, sight: &Sight<'_>, matches: impl Fn(Slot) -> bool) -> bool {

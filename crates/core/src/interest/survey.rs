@@ -63,9 +63,7 @@ struct Row {
 pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>) -> Survey {
     let empty = View::default();
     let view = view.unwrap_or(&empty);
-    let mut nearby = 0;
-    sight.near(&sight.entities.grid, |slots| nearby += slots.len());
-    let partial = nearby > MOST_NEARBY;
+    let partial = sight.count_nearby() > MOST_NEARBY;
     let mut pass = Pass::default();
     pass.begin(sight, view);
     pass.search(sight, if partial { Scope::View } else { Scope::Everything }, false);
@@ -87,7 +85,6 @@ pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>)
     let sighting = |((row, root), rank): ((&Row, Option<Candidate>), Option<u32>)| {
         let placement = root.map(|root| sight.entities.placement(root.slot));
         let placement = placement.filter(|at| at.space == sight.viewer.eye.space);
-        let rate = |pair: Pair| sight.world.declaration.tick_rate / f64::from(1 << pair.shift);
         Sighting {
             entity: Whereabouts::of(row.slot, sight.entities),
             treatment: row.treatment,
@@ -95,7 +92,7 @@ pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>)
             distance: placement.and_then(|at| sight.distance_squared(at)).map(f64::sqrt),
             score: root.filter(|root| root.is(Standing::SCORED)).map(|root| root.score.into()),
             rank: rank.filter(|_| !partial),
-            rate: held(row.slot).map(rate),
+            rate: held(row.slot).map(|pair| sight.world.declaration.rate_at(pair.shift)),
         }
     };
     Survey { partial, counts, sightings: page.iter().zip(roots).zip(ranks).map(sighting).collect() }

@@ -8,7 +8,7 @@ use viewcast_wire::{Rotation, Slot};
 use super::LiveWorld;
 use crate::interest::{self, Sight, Survey};
 use crate::world::{Access, Entities, Nature, Standpoint};
-use crate::{Error, Link};
+use crate::{Declaration, Error, Link};
 
 /// An entity, and where it stands: a child stands where its root does.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,6 +53,22 @@ pub struct ViewerState<'a, L> {
 }
 
 impl<L: Link> LiveWorld<L> {
+    pub fn declaration(&self) -> &Declaration {
+        &self.world.declaration
+    }
+
+    pub fn entity_count(&self) -> usize {
+        self.world.entities.len()
+    }
+
+    pub fn viewer_count(&self) -> usize {
+        self.world.viewers.len()
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.connections.len()
+    }
+
     /// The last tick's number and its time in microseconds.
     pub fn last_tick(&self) -> Option<(u64, u64)> {
         self.world.clock.map(|clock| (clock.tick, clock.time_micros))
@@ -121,7 +137,6 @@ impl<L: Link> LiveWorld<L> {
             return Err(missing("viewer", id));
         }
         let viewer = sight.viewer;
-        let bytes_per_second = viewer.settings.bytes_per_second;
         Ok(ViewerState {
             id,
             declared: sight.declared,
@@ -133,7 +148,7 @@ impl<L: Link> LiveWorld<L> {
             party: viewer.body.party,
             guild: viewer.body.guild,
             range_scale: sight.range_scale,
-            bytes_per_second: bytes_per_second.unwrap_or(sight.policy.bytes_per_second),
+            bytes_per_second: sight.bytes_per_second(),
             link: connection.map(|connection| &connection.link),
             in_view: connection.map_or(0, |connection| connection.view.pairs.len()),
         })

@@ -6,30 +6,36 @@
 
 mod bucket;
 mod buffer;
+mod leaves;
 mod news;
+mod reuse;
 mod split;
 mod state;
+mod stream;
 
 use std::time::Duration;
 
 use viewcast_proto as proto;
-use viewcast_wire::{FrameHeader, Record, Slot};
+use viewcast_wire::{FrameHeader, Record};
 
 use crate::fragments::{Delivery, Fragments};
 use crate::interest::{Pass, Sight};
 use crate::view::{Run, View};
-use crate::world::{Clock, Step};
+use crate::world::Clock;
 use crate::{DatagramPath, Link, Stats};
-use bucket::{Allowance, Bucket};
+use bucket::Allowance;
 use buffer::FrameBuffer;
-use split::{Parcel, Splitter};
+use split::Parcel;
+
+pub(crate) use stream::Stream;
 
 /// What every viewer of one step is packed with.
 pub(crate) struct Round<'a> {
     pub fragments: &'a Fragments,
     pub clock: Clock,
     pub now: Duration,
-    /// A newer tick is waiting, so state can wait for that.
+    /// A newer tick is waiting, so state can wait for that. A join that follows such a tick has
+    /// the same fragments, but gets its state.
     pub coalesce: bool,
     /// Send a frame even if it is empty: the client's timeline needs every tick.
     pub always_send: bool,
@@ -42,65 +48,10 @@ pub(crate) struct Workspace {
     pub pass: Pass,
     buffer: FrameBuffer,
     news: news::Lists,
+    reuse: reuse::Reuse,
     queue: Vec<(u64, u32)>,
     runs: Vec<Run>,
     split: split::Scratch,
-}
-
-/// What a connection has been sent, apart from its entities.
-#[derive(Default)]
-pub(crate) struct Stream {
-    sequence: u64,
-    /// The clock's count of restarts at the last frame.
-    restarts: Option<u64>,
-    bucket: Bucket,
-    /// Sent since the link was last ready.
-    backlog_bytes: usize,
-    /// The client has been told `Missed` since the link was last ready.
-    overflowed: bool,
-    /// The world itself may have missed events, and the client has not been told.
-    pub missed_is_owed: bool,
-    /// The step of the first whole pass.
-    pub first_view: Option<Step>,
-    synced: bool,
-    /// State was held back in the last step.
-    partial: bool,
-    /// Some pair may be out of step.
-    lagging: bool,
-    /// The byte budget cut the last catching up short.
-    over_budget: bool,
-    avatar: Option<Slot>,
-    input_ack: Option<(u64, Vec<u8>)>,
-    input_ack_is_owed: bool,
-    /// The ack went in a datagram. Unless a newer one replaces it, the next step repeats it in a frame.
-    input_ack_may_be_lost: bool,
-    /// Once a link with datagrams has been served.
-    splitter: Option<Box<Splitter>>,
-}
-
-impl Stream {
-    /// Whether it has more to get even if no tick comes.
-    pub fn is_owed(&self) -> bool {
-        self.partial || self.lagging
-    }
-
-    /// The clock's count of restarts jumps from `old` to `new`, which alone is no restart.
-    pub fn recount_restarts(&mut self, old: u64, new: u64, restarted: bool) {
-        if let Some(seen) = &mut self.restarts {
-            *seen = new.wrapping_sub(u64::from(restarted || *seen != old));
-        }
-    }
-
-    /// Keeps the ack for the next frame with state, unless it is older or says nothing new.
-    pub fn acknowledge_input(&mut self, ack: &proto::InputAck) {
-        let stale = |(sequence, state): &(u64, Vec<u8>)| {
-            ack.sequence < *sequence || (ack.sequence == *sequence && ack.state == *state)
-        };
-        if !self.input_ack.as_ref().is_some_and(stale) {
-            self.input_ack = Some((ack.sequence, ack.state.to_vec()));
-            self.input_ack_is_owed = true;
-        }
-    }
 }
 
 /// Packs one viewer for one step.
@@ -129,8 +80,7 @@ impl<'a> Packer<'a> {
         work: &'a mut Workspace,
         stats: &'a mut Stats,
     ) -> Self {
-        let rate = sight.viewer.settings.bytes_per_second.unwrap_or(sight.policy.bytes_per_second);
-        let limits = [rate, path.map_or(0, |path| path.bytes_per_second)];
+        let limits = [sight.bytes_per_second(), path.map_or(0, |path| path.bytes_per_second)];
         let rate = limits.into_iter().filter(|&limit| limit != 0).min().unwrap_or(0);
         let allowance = stream.bucket.refill(rate, sight.world.declaration.tick_rate, round.now);
         stream.over_budget &= rate != 0;
@@ -171,7 +121,7 @@ impl<'a> Packer<'a> {
         };
         self.stream.lagging |= reshaped || !all_in_step;
         // An avatar with a reused id must wait for its predecessor's last events.
-        if self.sends_state() && self.stream.lagging && self.work.news.reused_ids.is_empty() {
+        if self.sends_state() && self.stream.lagging && self.work.reuse.is_empty() {
             self.send_avatar();
         }
         self.send_events();

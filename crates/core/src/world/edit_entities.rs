@@ -1,13 +1,13 @@
-//! Applies a tick's entity updates and motions. A bad value is skipped and reported.
+//! Applies a tick's entity updates. A bad value is skipped and reported.
 
 use foldhash::HashMap;
 use viewcast_proto as proto;
-use viewcast_wire::{Rotation, Slot};
+use viewcast_wire::Slot;
 
 use super::entity::{Access, Attributes, Change};
 use super::grant::Removal;
 use super::rejections::Rejections;
-use super::values::{self, BAD_ROTATION, Checker, Values, check_position};
+use super::values::{self, Checker, Values};
 use super::{Entities, Step, World};
 use crate::{Declaration, Stats};
 
@@ -191,43 +191,6 @@ impl Entities {
         }
         if self.has(slot, Change::SPAWNED) && !self.is_superseded(slot) {
             self.adopt(slot, step);
-        }
-    }
-}
-
-pub(super) fn apply_motions(
-    world: &mut World,
-    motions: &proto::Motions,
-    rejections: &mut Rejections,
-) {
-    let World { entities, declaration, .. } = world;
-    let (positions, orientations) =
-        (motions.positions.as_chunks().0, motions.orientations.as_chunks().0);
-    // In a loop of their own, the lookups' cache misses overlap.
-    let slots: Vec<Option<Slot>> = motions.ids.iter().map(|&id| entities.holder(id)).collect();
-    for (index, (&id, &position)) in motions.ids.iter().zip(positions).enumerate() {
-        // Removals are last, so what the tick removes by name can still move.
-        let Some(slot) = slots[index].filter(|&slot| !entities.is_left_out(slot)) else {
-            rejections.entity(id, "motions.ids", "no such entity");
-            continue;
-        };
-        match check_position(position, declaration.precision) {
-            Ok(position) => {
-                entities.set_position(slot, Some(position));
-                if entities.has(slot, Change::STIRRED) {
-                    entities.place(slot, declaration);
-                }
-            }
-            Err(reason) => rejections.entity(id, "motions.positions", reason),
-        }
-        let (field, rotation) = match (motions.yaws.get(index), orientations.get(index)) {
-            (Some(&yaw), _) => ("motions.yaws", Rotation::Yaw(yaw)),
-            (_, Some(&quaternion)) => ("motions.orientations", Rotation::Orientation(quaternion)),
-            (None, None) => continue,
-        };
-        match rotation.pack() {
-            Some(packed) => entities.set_rotation(slot, Some(packed)),
-            None => rejections.entity(id, field, BAD_ROTATION),
         }
     }
 }

@@ -127,11 +127,11 @@ bitflags! {
         /// It has had children, and may still.
         const PARENT = 1 << 3;
         const EVERYWHERE = 1 << 4;
-
         /// It has an owner or a group, or an audience other than everyone.
         const RELATED = 1 << 5;
         /// It goes at the end of this step.
-        const REMOVED = 1 << 6; }
+        const REMOVED = 1 << 6;
+    }
 
     /// What happened to an entity in this step.
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

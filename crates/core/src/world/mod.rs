@@ -6,8 +6,10 @@
 //! events can be routed.
 
 mod blocks;
+mod clock;
 mod density;
 mod edit_entities;
+mod edit_motions;
 mod edit_viewers;
 mod entity;
 mod export;
@@ -32,6 +34,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use viewcast_proto as proto;
 
+pub(crate) use clock::Clock;
 pub(crate) use entity::{Access, Change, Nature, Placement, Spot};
 pub(crate) use grid::Grid;
 pub use import::History;
@@ -50,25 +53,6 @@ use rejections::Rejections;
 
 /// Counts a world's steps from 1. Tick numbers cannot serve: they have gaps, and may go back.
 pub(crate) type Step = u64;
-
-/// Half a minute at 128 Hz: as long as a client can be behind before it is closed.
-const RECENT_TICKS: usize = 4096;
-
-/// The last tick applied.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Clock {
-    pub tick: u64,
-    pub time_micros: u64,
-    /// Rises whenever tick numbers or time go back.
-    pub restarts: u64,
-}
-
-impl Clock {
-    /// In tick number or in time.
-    pub fn is_before(self, other: Self) -> bool {
-        self.tick < other.tick || self.time_micros < other.time_micros
-    }
-}
 
 type Viewers = IndexMap<u64, Viewer, RandomState>;
 
@@ -134,7 +118,7 @@ impl World {
         parts.iter().flat_map(|part| &part.entities).for_each(|update| editor.update(update));
         let removals = editor.finish();
         for motions in parts.iter().filter_map(|part| part.motions.as_ref()) {
-            edit_entities::apply_motions(self, motions, &mut rejections);
+            edit_motions::apply_motions(self, motions, &mut rejections);
         }
         let mut editor = ViewerEditor::new(self, full, removals, &mut rejections);
         parts.iter().flat_map(|part| &part.viewers).for_each(|update| editor.update(update));
@@ -183,28 +167,6 @@ impl World {
     /// Whether the tick that begins with this part replaces the whole world.
     fn is_full(&self, first: &proto::Tick) -> bool {
         first.full || self.reopened
-    }
-
-    fn advance_clock(&mut self, tick: &proto::Tick) {
-        let implied = || (tick.number as f64 * 1e6 / self.declaration.tick_rate).round() as u64;
-        let time_micros = tick.time_micros.unwrap_or_else(implied);
-        let last = self.clock.unwrap_or_default();
-        let mut clock = Clock { tick: tick.number, time_micros, ..last };
-        clock.restarts += u64::from(clock.is_before(last));
-        self.set_clock(Some(clock));
-    }
-
-    pub fn set_clock(&mut self, clock: Option<Clock>) {
-        self.clock = clock;
-        if self.recent_ticks.len() == RECENT_TICKS {
-            self.recent_ticks.pop_front();
-        }
-        self.recent_ticks.extend(clock.map(|clock| (self.step, clock.tick)));
-    }
-
-    /// The number of the last tick up to `step`, unless that was long ago.
-    pub fn tick_at(&self, step: Step) -> Option<u64> {
-        self.recent_ticks.iter().rev().find(|&&(at, _)| at <= step).map(|&(_, tick)| tick)
     }
 
     /// Brings viewers to where their avatars and cameras now are. Those that need ranking

@@ -82,6 +82,14 @@ impl News {
         &self.event_records[event.record.clone()]
     }
 
+    /// In order of id.
+    pub fn removed_viewers(&self) -> Vec<u64> {
+        let removed = self.mail.iter().filter(|(_, mail)| mail.removed);
+        let mut ids: Vec<u64> = removed.map(|(&id, _)| id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
     /// Indexes the step's changes, once the whole tick has applied.
     pub(super) fn collect(&mut self, entities: &mut Entities) {
         self.events.sort_by_key(|event| event.slot);

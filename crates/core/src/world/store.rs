@@ -219,7 +219,6 @@ impl Entities {
         let nature = &mut placement.nature;
         nature.set(Nature::CHILD, attributes.relations.parent.is_some());
         nature.set(Nature::EVERYWHERE, class.everywhere && !nature.contains(Nature::CHILD));
-
         nature.set(Nature::RELATED, !open || groups != proto::Relations::default());
 
         let by_distance =

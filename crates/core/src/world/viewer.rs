@@ -79,15 +79,14 @@ impl Viewer {
     #[inline]
     pub(super) fn locate(&mut self, entities: &Entities, step: Step) -> bool {
         let only_moved = |&slot: &Slot| !entities.has(slot, Change::STIRRED | Change::ENDING);
-        match self.avatar_slot.filter(|_| self.is_simple && self.changed != step).filter(only_moved)
-        {
-            Some(slot) => {
-                self.eye.position = Some(entities.placement(slot).position);
-                self.body.standpoint.position = self.eye.position;
-                false
-            }
-            None => self.locate_afresh(entities),
+        let simple = self.avatar_slot.filter(|_| self.is_simple && self.changed != step);
+        let Some(slot) = simple.filter(only_moved) else { return self.locate_afresh(entities) };
+        // One that stands still is spared reading its placement, and most of itself.
+        if entities.has(slot, Change::POSED) {
+            self.eye.position = Some(entities.placement(slot).position);
+            self.body.standpoint.position = self.eye.position;
         }
+        false
     }
 
     fn locate_afresh(&mut self, entities: &Entities) -> bool {

@@ -1,0 +1,35 @@
+//! How frames leave the core.
+
+use std::time::Duration;
+
+/// The core's end of one connection. It is called from compute threads, and must never block.
+pub trait Link: Send {
+    /// Whether the client is keeping up. While it is not, state is held back; events, messages
+    /// and leaves are still sent, up to [`Limits::backlog_bytes`](crate::Limits::backlog_bytes).
+    fn is_ready(&mut self, now: Duration) -> bool;
+
+    /// The highest input sequence that has come in.
+    fn inputs_received(&self) -> u64;
+
+    /// Takes one frame message: the pieces, end to end. Every frame must reach the client, in order.
+    fn send(&mut self, pieces: &[&[u8]], sequence: u64, now: Duration);
+
+    /// Present on a link that also carries datagrams. Whether it does must never change.
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        None
+    }
+
+    /// Takes one datagram, which may be lost, repeated or reordered. It is better dropped than queued.
+    fn send_datagram(&mut self, _datagram: &[u8], _now: Duration) {}
+}
+
+/// How a link's datagrams are doing now.
+#[derive(Debug, Clone, Copy)]
+pub struct DatagramPath {
+    /// The largest that the path carries.
+    pub max_bytes: usize,
+    /// What congestion control allows, which lowers the viewer's byte budget. 0 is unlimited.
+    pub bytes_per_second: u32,
+    /// The client has acknowledged every frame up to this sequence.
+    pub frames_acked: u64,
+}

@@ -1,0 +1,51 @@
+//! What a new publisher or an operator does to a world between its ticks.
+
+use std::time::Duration;
+
+use viewcast_proto as proto;
+
+use super::{LiveWorld, Occasion};
+use crate::{Declaration, Error, Link};
+
+impl<L: Link> LiveWorld<L> {
+    /// Whether a publisher with this declaration can carry on from the world's state. It cannot
+    /// if it drops a block or class, or changes a block, the precision, up axis or tick rate.
+    pub fn can_reopen(&self, declaration: &Declaration) -> bool {
+        declaration.extends(&self.world.declaration)
+    }
+
+    /// Hands the world to a new publisher, whose first tick is full and may have any number.
+    ///
+    /// # Panics
+    /// Unless [`can_reopen`](Self::can_reopen).
+    pub fn reopen(&mut self, declaration: Declaration, now: Duration) {
+        assert!(self.can_reopen(&declaration), "the world must start afresh");
+        self.world.reopen();
+        self.redeclare(declaration, now);
+    }
+
+    /// Replaces declared classes and the policy, with effect at once.
+    pub fn retune(
+        &mut self,
+        request: &proto::UpdateWorldRequest,
+        now: Duration,
+    ) -> Result<(), Error> {
+        self.redeclare(self.world.declaration.retuned(request)?, now);
+        Ok(())
+    }
+
+    fn redeclare(&mut self, declaration: Declaration, now: Duration) {
+        if declaration != self.world.declaration {
+            self.world.redeclare(declaration);
+            self.finish_step(Occasion::Other, now);
+        }
+    }
+
+    /// Gives every viewer a pass now. Those beyond the work limit follow in the next steps.
+    pub fn force_pass(&mut self, now: Duration) {
+        self.world.begin_step();
+        let step = self.world.step;
+        self.connections.iter_mut().for_each(|connection| connection.schedule.want(step));
+        self.finish_step(Occasion::Other, now);
+    }
+}
