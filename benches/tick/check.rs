@@ -1,18 +1,14 @@
 //! Checks a sample of the viewers against the workload, so that a wrong result cannot count.
 
-use std::f32::consts::{PI, TAU};
-
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use viewcast_client::{Entity, Replica};
-use viewcast_sim::{WorkloadEntity, check_budgeted_view};
+use viewcast_sim::published::{check_blocks, check_budgeted_view, check_entity};
+use viewcast_sim::{Workload, WorkloadEntity};
 use viewcast_wire::Rotation;
 
 use crate::stage::Stage;
 
 const SAMPLED_VIEWERS: u64 = 8;
-/// Units a second.
-const TOP_SPEED: f64 = 5.0;
-const YAW_TOLERANCE: f32 = 0.2 * PI / 180.0;
 
 /// The world as it was published in one tick.
 pub struct Truth<'a> {
@@ -24,7 +20,8 @@ pub struct Truth<'a> {
 }
 
 pub struct Sample {
-    replicas: Vec<(u64, Replica)>,
+    /// Each with its viewer.
+    pub replicas: Vec<(u64, Replica)>,
     /// The newest tick that each replica has a frame of.
     ticks: Vec<u64>,
     rules: Rules,
@@ -34,7 +31,6 @@ struct Rules {
     range: f64,
     linger_range: f64,
     budget: usize,
-
     rate_limited: bool,
     precision: f64,
     /// The furthest that a mover goes in a tick.
@@ -52,7 +48,7 @@ impl Sample {
             .collect();
         let world = declaration.to_proto();
         let (class, policy) = (&world.classes[0], world.policy.clone().unwrap_or_default());
-        let stride = TOP_SPEED / world.tick_rate;
+        let stride = Workload::TOP_SPEED / world.tick_rate;
         let rules = Rules {
             range: class.range(),
             linger_range: class.range() * policy.range_hysteresis(),
@@ -92,7 +88,7 @@ impl Rules {
         let here = truth.entities[viewer as usize].position;
         let mut held = 0;
         for entity in truth.entities {
-            let away = distance(here, entity.position);
+            let away = entity.distance_to(here);
             let is_titan = truth.titan == Some(entity.id);
             let Some(copy) = replica.get(entity.id) else {
                 let due = is_titan || (self.budget == 0 && away < self.range - self.drift);
@@ -106,27 +102,20 @@ impl Rules {
         }
         ensure!(held == replica.len(), "it holds an entity that does not exist");
         if self.budget > 0 {
-            check_budgeted_view(viewer, replica, truth.entities, self.budget)
-                .map_err(Error::msg)?;
+            check_budgeted_view(viewer, replica, truth.entities, self.budget)?;
         }
         Ok(())
     }
 
     fn verify_values(&self, copy: &Entity, entity: &WorkloadEntity) -> Result<()> {
-        let (Some(position), Some(Rotation::Yaw(yaw))) = (copy.position, copy.rotation) else {
-            bail!("position or yaw is missing");
-        };
-        ensure!(self.rate_limited || copy.interval_ticks == 1, "it is rate limited");
+        if copy.interval_ticks == 1 {
+            return check_entity(copy, entity, self.precision);
+        }
+        ensure!(self.rate_limited, "it is rate limited");
         let lag = f64::from(copy.interval_ticks - 1) * self.stride;
-        ensure!(distance(position, entity.position) <= self.precision + lag, "wrong position");
-        let turn = (yaw - entity.yaw + PI).rem_euclid(TAU) - PI;
-        ensure!(lag > 0.0 || turn.abs() <= YAW_TOLERANCE, "wrong yaw");
-        let block = copy.blocks.get(&0).map_or(&[][..], Vec::as_slice);
-        ensure!(block == entity.block, "wrong block");
-        Ok(())
+        let is_near = |position| entity.distance_to(position) <= self.precision + lag;
+        ensure!(copy.position.is_some_and(is_near), "wrong position");
+        ensure!(matches!(copy.rotation, Some(Rotation::Yaw(_))), "the yaw is missing");
+        check_blocks(copy, entity)
     }
-}
-
-fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
 }

@@ -173,18 +173,8 @@ impl Game {
 
     /// The updates with which the case begins.
     fn strike(&mut self, case: Case) -> Vec<proto::EntityUpdate> {
-        let spawn = |entity: &WorkloadEntity| {
-            let [x, y, z] = entity.position;
-            proto::EntityUpdate {
-                id: entity.id,
-                position: Some(proto::Vec3 { x, y, z }),
-                rotation: Some(proto::entity_update::Rotation::Yaw(entity.yaw)),
-                blocks: [(0, entity.block.clone())].into(),
-                ..Default::default()
-            }
-        };
         match case {
-            Case::Spawns => self.newcomers.iter().map(spawn).collect(),
+            Case::Spawns => self.newcomers.iter().map(WorkloadEntity::spawn).collect(),
             Case::Titan => {
                 self.titan = Some(0);
                 vec![proto::EntityUpdate { id: 0, range: Some(TITAN_RANGE), ..Default::default() }]

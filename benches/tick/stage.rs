@@ -94,8 +94,6 @@ impl Stage {
 
     /// Ticks from one pass of a viewer to its next.
     pub fn pass_ticks(&self) -> usize {
-        let world = self.world.declaration().to_proto();
-        let seconds = world.policy.unwrap_or_default().pass_interval_seconds();
-        ((seconds * world.tick_rate) as usize).max(1)
+        self.world.declaration().pass_interval_ticks() as usize
     }
 }

@@ -1,10 +1,9 @@
 //! Whether what a client has is right, worked out from the town alone.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
 use viewcast_client::{Change, Entity};
 use viewcast_sim::WorkloadEntity;
-
-use viewcast_sim::published::{check_block, check_position, check_rotation};
+use viewcast_sim::published::{check_change, check_entity, find_entity};
 
 /// The range decides the view at the town's edge, and the budget in its middle.
 pub(super) const RANGE: f64 = 60.0;
@@ -36,27 +35,15 @@ pub(super) struct Checked {
 pub(super) fn changes(changes: &[Change], town: &[WorkloadEntity]) -> anyhow::Result<Checked> {
     let mut checked = Checked::default();
     for change in changes {
-        match change {
-            Change::Enter(entered) => {
-                entity(entered, town)?;
-                checked.positions += 1;
-                checked.blocks += 1;
-            }
-            Change::Update(update) => {
-                let truth = find(update.id, town)?;
-                if update.position.is_some() {
-                    check_position(update.position, truth, PRECISION)?;
-                    checked.positions += 1;
-                }
-                update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
-                for (&id, data) in &update.blocks {
-                    check_block(id, data.as_deref(), truth)?;
-                    checked.blocks += 1;
-                }
-            }
-            Change::Leave { .. } => {}
-            other => bail!("the town published nothing like {other:?}"),
-        }
+        check_change(change, town, PRECISION)?;
+        let (id, has_position, blocks) = match change {
+            Change::Enter(entity) => (entity.id, true, entity.blocks.len()),
+            Change::Update(update) => (update.id, update.position.is_some(), update.blocks.len()),
+            _ => continue,
+        };
+        check_not_rogue(id)?;
+        checked.positions += u64::from(has_position);
+        checked.blocks += blocks as u64;
     }
     Ok(checked)
 }
@@ -64,13 +51,15 @@ pub(super) fn changes(changes: &[Change], town: &[WorkloadEntity]) -> anyhow::Re
 /// A settled view has current values, everything that it must and nothing that it may not.
 /// Between the two lies what hysteresis keeps, which depends on the past.
 pub(super) fn view(viewer: u64, held: &[&Entity], town: &[WorkloadEntity]) -> anyhow::Result<()> {
-    held.iter().try_for_each(|held| entity(held, town))?;
+    for entity in held {
+        check_not_rogue(entity.id)?;
+        check_entity(entity, find_entity(town, entity.id)?, PRECISION)?;
+    }
     let is_held = |id| held.iter().any(|entity| entity.id == id);
     ensure!(is_held(viewer), "the avatar is missing");
 
     // Nobody in the town fights or has a party, so rank goes by distance.
-    let avatar = find(viewer, town)?.position;
-    let distance = |to: [f64; 3]| (0..3).map(|i| (to[i] - avatar[i]).powi(2)).sum::<f64>().sqrt();
+    let avatar = find_entity(town, viewer)?.position;
     let (pinned, others): (Vec<_>, Vec<_>) = (town.iter())
         .filter(|other| other.id != viewer && !is_rogue(other.id))
         .partition(|other| friends(viewer).contains(&other.id));
@@ -78,7 +67,7 @@ pub(super) fn view(viewer: u64, held: &[&Entity], town: &[WorkloadEntity]) -> an
         ensure!(is_held(friend.id), "entity {} is missing, though pinned", friend.id);
     }
     let others: Vec<_> =
-        others.iter().map(|o| (o.id, distance(o.position), is_held(o.id))).collect();
+        others.iter().map(|o| (o.id, o.distance_to(avatar), is_held(o.id))).collect();
     let limit = (f64::from(BUDGET) * HYSTERESIS).ceil() as usize;
     let most = limit + 1 + pinned.len();
     ensure!(held.len() <= most, "{} entities are held, over the budget", held.len());
@@ -98,18 +87,9 @@ pub(super) fn view(viewer: u64, held: &[&Entity], town: &[WorkloadEntity]) -> an
     Ok(())
 }
 
-fn find(id: u64, town: &[WorkloadEntity]) -> anyhow::Result<&WorkloadEntity> {
+fn check_not_rogue(id: u64) -> anyhow::Result<()> {
     ensure!(!is_rogue(id), "entity {id} is a rogue, and was given away");
-    let found = usize::try_from(id).ok().and_then(|index| town.get(index));
-    found.with_context(|| format!("the town has no entity {id}"))
-}
-
-fn entity(got: &Entity, town: &[WorkloadEntity]) -> anyhow::Result<()> {
-    let truth = find(got.id, town)?;
-    check_position(got.position, truth, PRECISION)?;
-    check_rotation(got.rotation, truth)?;
-    ensure!(!got.blocks.is_empty(), "entity {} has no block", got.id);
-    got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
+    Ok(())
 }
 
 #[cfg(test)]

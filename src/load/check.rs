@@ -7,11 +7,13 @@ mod order;
 
 use std::{mem, sync::Arc};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use rayon::prelude::*;
-use viewcast_client::{Change, Entity, Replica, Snapshot};
-use viewcast_sim::published::{self, check_block, check_position, check_rotation};
-use viewcast_sim::{Workload, WorkloadEntity, check_budgeted_view};
+use viewcast_client::{Replica, Snapshot};
+use viewcast_sim::Workload;
+use viewcast_sim::published::{
+    check_budgeted_view, check_change, check_entity, check_none_missing, find_entity,
+};
 use viewcast_wire::{Datagram, RelayMessage};
 
 use order::Sent;
@@ -113,13 +115,13 @@ impl Replay {
         while self.tick < header.tick {
             self.tick = self.workload.next_tick().number;
         }
-        snapshot.changes.iter().try_for_each(|change| self.check_change(change))?;
+        let (entities, precision) = (self.workload.entities(), self.precision);
+        snapshot.changes.iter().try_for_each(|change| check_change(change, entities, precision))?;
         let is_whole = completes_view && header.synced && !header.more && !header.partial;
         match self.replica.as_ref().filter(|_| is_whole) {
             Some(replica) if self.budget == 0 => self.check_view(replica),
             Some(replica) if self.tick.is_multiple_of(TICKS_PER_SEARCH) => {
-                check_budgeted_view(self.viewer, replica, self.workload.entities(), self.budget)
-                    .map_err(anyhow::Error::msg)
+                check_budgeted_view(self.viewer, replica, entities, self.budget)
             }
             _ => Ok(()),
         }
@@ -142,39 +144,16 @@ impl Replay {
         }
     }
 
-    fn check_change(&self, change: &Change) -> anyhow::Result<()> {
-        match change {
-            Change::Enter(entity) => self.check_entity(entity),
-            Change::Update(update) => {
-                let truth = self.truth(update.id)?;
-                update
-                    .position
-                    .map_or(Ok(()), |got| check_position(Some(got), truth, self.precision))?;
-                update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
-                let mut blocks = update.blocks.iter();
-                blocks.try_for_each(|(&id, data)| check_block(id, data.as_deref(), truth))
-            }
-            Change::Leave { .. } => Ok(()),
-            other => bail!("nothing like {other:?} was published"),
-        }
-    }
-
     /// With nothing held back, every entity in the view is current and none nearby is missing.
     fn check_view(&self, replica: &Replica) -> anyhow::Result<()> {
-        replica.entities().try_for_each(|entity| self.check_entity(entity))?;
+        let entities = self.workload.entities();
+        for got in replica.entities() {
+            check_entity(got, find_entity(entities, got.id)?, self.precision)?;
+        }
         if self.tick.is_multiple_of(TICKS_PER_SEARCH) {
-            let (avatar, entities) = (self.truth(self.viewer)?, self.workload.entities());
-            published::check_none_missing(replica, avatar, entities, self.range)?;
+            check_none_missing(replica, find_entity(entities, self.viewer)?, entities, self.range)?;
         }
         Ok(())
-    }
-
-    fn check_entity(&self, got: &Entity) -> anyhow::Result<()> {
-        published::check_entity(got, self.truth(got.id)?, self.precision)
-    }
-
-    fn truth(&self, id: u64) -> anyhow::Result<&WorkloadEntity> {
-        published::find_entity(self.workload.entities(), id)
     }
 }
 

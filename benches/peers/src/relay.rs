@@ -12,15 +12,11 @@ use crate::check::{Sample, Truth};
 use crate::script::{Cost, Step, ViewChange};
 use crate::stage::{Stage, timed};
 
-/// Each has a real client on the peer's side too.
-const SAMPLED_VIEWERS: u64 = 8;
-
 pub struct Relay {
     workload: Workload,
     stage: Stage,
+    /// Each has a real client on the peer's side too, which must match it.
     sample: Sample,
-    /// What the peer's sampled clients must match.
-    replicas: Vec<(u64, Replica)>,
     /// The workloads remove no entity, so a slot keeps its id.
     ids: HashMap<Slot, u64>,
 }
@@ -29,11 +25,7 @@ impl Relay {
     pub fn new(workload: Workload) -> Result<Self> {
         let mut stage = Stage::new(&workload.world(), workload.viewers().end)?;
         stage.connect_all();
-        let replicas = (0..SAMPLED_VIEWERS)
-            .map(|index| index * stage.viewers / SAMPLED_VIEWERS)
-            .map(|viewer| (viewer, Replica::new(&stage.world.declaration().welcome(viewer, 1))))
-            .collect();
-        Ok(Self { workload, sample: Sample::new(&stage), stage, replicas, ids: HashMap::new() })
+        Ok(Self { workload, sample: Sample::new(&stage), stage, ids: HashMap::new() })
     }
 
     pub fn pass_ticks(&self) -> usize {
@@ -57,7 +49,7 @@ impl Relay {
         let bytes = viewers.clone().map(|viewer| self.stage.buffer(viewer).byte_count()).sum();
         let view_changes =
             viewers.map(|viewer| self.view_changes(viewer)).collect::<Result<_>>()?;
-        let sampled_views = self.sampled_views()?;
+        let sampled_views = self.sampled_views();
         self.stage.clear_buffers();
         let step = Step { tick: tick.number, entities, view_changes, sampled_views };
         Ok((step, Cost { cpu_ms, bytes }))
@@ -83,13 +75,8 @@ impl Relay {
         Ok(changes)
     }
 
-    fn sampled_views(&mut self) -> Result<Vec<(u64, Vec<u64>)>> {
-        let view = |(viewer, replica): &mut (u64, Replica)| {
-            for frame in self.stage.buffer(*viewer).frames() {
-                replica.apply(frame?)?;
-            }
-            Ok((*viewer, replica.entities().map(|entity| entity.id).collect()))
-        };
-        self.replicas.iter_mut().map(view).collect()
+    fn sampled_views(&self) -> Vec<(u64, Vec<u64>)> {
+        let ids = |replica: &Replica| replica.entities().map(|entity| entity.id).collect();
+        self.sample.replicas.iter().map(|(viewer, replica)| (*viewer, ids(replica))).collect()
     }
 }

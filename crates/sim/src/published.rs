@@ -1,12 +1,16 @@
 //! Holds what a client received against what a workload published.
 
+mod budgeted_view;
+
 use std::f32::consts::{PI, TAU};
 
-use anyhow::{Context, Result, ensure};
-use viewcast_client::{Entity, Replica};
+use anyhow::{Context, Result, bail, ensure};
+use viewcast_client::{Change, Entity, Replica};
 use viewcast_wire::Rotation;
 
 use crate::WorkloadEntity;
+
+pub use budgeted_view::check_budgeted_view;
 
 const YAW_DEGREES: f32 = 0.2;
 /// Views lag by up to a pass interval, in which nothing closes in by the rest of its range.
@@ -26,29 +30,48 @@ pub fn check_none_missing(
     range: f64,
 ) -> Result<()> {
     for WorkloadEntity { id, position, .. } in entities {
-        let away = (0..3).map(|i| (position[i] - avatar.position[i]).powi(2)).sum::<f64>().sqrt();
+        let away = avatar.distance_to(*position);
         let is_missing = away < range * SURELY_IN_RANGE && replica.get(*id).is_none();
         ensure!(!is_missing, "entity {id} is missing, at distance {away:.2}");
     }
     Ok(())
 }
 
+/// Fails unless each value in the change is the one that `entities` have.
+pub fn check_change(change: &Change, entities: &[WorkloadEntity], precision: f64) -> Result<()> {
+    match change {
+        Change::Enter(got) => check_entity(got, find_entity(entities, got.id)?, precision),
+        Change::Update(update) => {
+            let truth = find_entity(entities, update.id)?;
+            update.position.map_or(Ok(()), |got| check_position(Some(got), truth, precision))?;
+            update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
+            update.blocks.iter().try_for_each(|(&id, data)| check_block(id, data.as_deref(), truth))
+        }
+        Change::Leave { .. } => Ok(()),
+        other => bail!("nothing like {other:?} was published"),
+    }
+}
+
 /// Fails unless the position, rotation and blocks are all current.
 pub fn check_entity(got: &Entity, truth: &WorkloadEntity, precision: f64) -> Result<()> {
     check_position(got.position, truth, precision)?;
     check_rotation(got.rotation, truth)?;
+    check_blocks(got, truth)
+}
+
+pub fn check_blocks(got: &Entity, truth: &WorkloadEntity) -> Result<()> {
     ensure!(got.blocks.is_empty() == truth.block.is_empty(), "entity {} has wrong blocks", got.id);
     got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
 }
 
-pub fn check_position(got: Option<[f64; 3]>, truth: &WorkloadEntity, precision: f64) -> Result<()> {
+fn check_position(got: Option<[f64; 3]>, truth: &WorkloadEntity, precision: f64) -> Result<()> {
     let WorkloadEntity { id, position, .. } = truth;
     let is_near = |got: [f64; 3]| (0..3).all(|i| (got[i] - position[i]).abs() <= precision * 0.501);
     ensure!(got.is_some_and(is_near), "entity {id} has position {got:?}, not {position:?}");
     Ok(())
 }
 
-pub fn check_rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> Result<()> {
+fn check_rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> Result<()> {
     let WorkloadEntity { id, yaw, .. } = truth;
     let degrees_off = |got: f32| ((got - yaw + PI).rem_euclid(TAU) - PI).abs().to_degrees();
     let is_near = matches!(got, Some(Rotation::Yaw(got)) if degrees_off(got) < YAW_DEGREES);
@@ -56,7 +79,7 @@ pub fn check_rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> Result<(
     Ok(())
 }
 
-pub fn check_block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> Result<()> {
+fn check_block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> Result<()> {
     ensure!(id == 0 && got == Some(&truth.block), "entity {} has a wrong block {id}", truth.id);
     Ok(())
 }

@@ -8,8 +8,6 @@ use rand::seq::index::sample;
 use rand::{Rng, RngExt, SeedableRng};
 use viewcast_proto::{self as proto, Bytes};
 
-/// Units a second.
-const TOP_SPEED: f64 = 5.0;
 /// Slow enough to look like strolling, and still over a step of the precision at 60 Hz.
 const LEAST_SPEED: f64 = 1.0;
 /// Radians a second.
@@ -112,6 +110,10 @@ pub struct WorkloadEntity {
 }
 
 impl WorkloadEntity {
+    pub fn distance_to(&self, position: [f64; 3]) -> f64 {
+        self.position.iter().zip(position).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+    }
+
     /// The update that creates it.
     pub fn spawn(&self) -> proto::EntityUpdate {
         let [x, y, z] = self.position;
@@ -148,6 +150,9 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// Of any mover, in units a second.
+    pub const TOP_SPEED: f64 = 5.0;
+
     /// Every name that [`named`](Self::named) knows.
     pub const NAMES: [&str; 7] =
         ["crowd", "crowd-move", "siege", "town", "world", "world-tenth", "arenas"];
@@ -180,7 +185,7 @@ impl Workload {
         let mut moving: Vec<_> =
             (0..shape.viewers).chain(others.map(|other| other + shape.viewers)).collect();
         moving.sort_unstable();
-        let mut stride = || rng.random_range(LEAST_SPEED..=TOP_SPEED) / shape.tick_rate;
+        let mut stride = || rng.random_range(LEAST_SPEED..=Self::TOP_SPEED) / shape.tick_rate;
         let movers = moving.into_iter().map(|index| Mover { index, stride: stride() }).collect();
         Self { shape, seed, rng, entities, movers, ticks_made: 0 }
     }

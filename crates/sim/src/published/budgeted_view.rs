@@ -1,5 +1,6 @@
 //! Checks a view in a workload with a budget, where no single entity need be held.
 
+use anyhow::{Result, bail, ensure};
 use viewcast_client::Replica;
 
 use crate::WorkloadEntity;
@@ -12,41 +13,32 @@ const FAR_INTERVAL: u32 = 4;
 /// How much two movers can close in between passes.
 const DRIFT: f64 = 5.0;
 
-/// Says what is wrong if the viewer holds too few or too many, not the nearest, or at too low a rate.
+/// Fails if the viewer holds too few or too many, not the nearest, or at too low a rate.
 /// `entities` are indexed by id, and all in range.
 pub fn check_budgeted_view(
     viewer: u64,
     replica: &Replica,
     entities: &[WorkloadEntity],
     budget: usize,
-) -> Result<(), String> {
+) -> Result<()> {
     let here = entities[viewer as usize].position;
-    let away = |entity: &WorkloadEntity| {
-        entity.position.iter().zip(here).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
-    };
     let others = entities.iter().filter(|entity| entity.id != viewer);
-    let mut others: Vec<_> = others.map(|entity| (away(entity), replica.get(entity.id))).collect();
+    let mut others: Vec<_> =
+        others.map(|entity| (entity.distance_to(here), replica.get(entity.id))).collect();
     others.sort_by(|a, b| a.0.total_cmp(&b.0));
     let held = || others.iter().filter_map(|&(away, copy)| Some((away, copy?)));
 
     let (count, least) = (held().count(), budget.min(others.len()));
-    if !(least..=(budget as f64 * HYSTERESIS).ceil() as usize).contains(&count) {
-        return Err(format!("it holds {count} others with a budget of {budget}"));
-    }
+    let most = (budget as f64 * HYSTERESIS).ceil() as usize;
+    ensure!((least..=most).contains(&count), "it holds {count} others with a budget of {budget}");
     // A crowd this dense reshuffles between passes, but a view picked at random would have a seventh.
     let nearest = others[..least].iter().filter(|(_, copy)| copy.is_some()).count();
-    if 2 * nearest < least {
-        return Err(format!("it holds only {nearest} of the nearest {least}"));
-    }
+    ensure!(2 * nearest >= least, "it holds only {nearest} of the nearest {least}");
     let full_rate = held().filter(|(_, copy)| copy.interval_ticks == 1).count();
-    if full_rate < FULL_RATE_CAP.min(count) {
-        return Err(format!("it gets only {full_rate} others every tick"));
-    }
+    ensure!(full_rate >= FULL_RATE_CAP.min(count), "it gets only {full_rate} others every tick");
     let longest = |away| if away + DRIFT <= NEAR_BAND.0 { NEAR_BAND.1 } else { FAR_INTERVAL };
     match held().find(|&(away, copy)| copy.interval_ticks > longest(away)) {
-        Some((_, copy)) => {
-            Err(format!("it gets {} only every {} ticks", copy.id, copy.interval_ticks))
-        }
+        Some((_, copy)) => bail!("it gets {} only every {} ticks", copy.id, copy.interval_ticks),
         None => Ok(()),
     }
 }
