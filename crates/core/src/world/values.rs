@@ -1,6 +1,8 @@
 //! Sorts an entity update's values into those that are taken and those that are refused.
 //! A refusal is reported, and never shows anything more widely than was asked.
 
+use std::fmt::Display;
+
 use viewcast_proto::{self as proto, entity_update};
 use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation};
 
@@ -72,22 +74,25 @@ impl Checker<'_> {
         let (update, declaration) = (self.update, &self.world.declaration);
         let mut attributes = self.attributes()?;
         let parent_is_refused = self.refuse_parent(&mut attributes).ok_or(attributes)?;
-        let given = update.position.filter(|_| !parent_is_refused);
-        let position = given.and_then(|at| {
-            let checked = check_position([at.x, at.y, at.z], declaration.precision);
-            checked.map_err(|reason| self.reject("position", reason)).ok()
-        });
-
         let class = declaration.class_index(attributes.class).unwrap_or(0);
-        if !declaration.classes[class].everywhere {
-            if self.afresh.is_some() && update.position.is_none() {
-                self.reject("position", "a new entity needs one; it was not created");
-                return Err(attributes);
+        let needs_position = !declaration.classes[class].everywhere;
+        if needs_position && self.afresh.is_some() && update.position.is_none() {
+            match self.previous {
+                Some(_) => self.reject("position", "a full tick needs one; the entity was removed"),
+                None => self.refuse_spawn("position", "a new entity needs one"),
             }
-            if self.previous.is_none() && position.is_none() {
-                return Err(attributes);
-            }
+            return Err(attributes);
         }
+        let given = update.position.filter(|_| !parent_is_refused);
+        let position = match given
+            .map(|at| check_position([at.x, at.y, at.z], declaration.precision))
+        {
+            Some(Err(reason)) if needs_position && self.previous.is_none() => {
+                self.refuse_spawn("position", reason);
+                return Err(attributes);
+            }
+            checked => checked.and_then(|at| at.map_err(|why| self.reject("position", why)).ok()),
+        };
         let was_elsewhere =
             |old: Attributes| old.space != attributes.space || old.relations.parent.is_some();
         let is_displaced = update.position.is_some()
@@ -104,7 +109,11 @@ impl Checker<'_> {
         let undeclared =
             update.class_id.filter(|&id| self.world.declaration.class_index(id).is_none());
         if let Some(class) = undeclared {
-            self.reject("class_id", format_args!("class {class} is not declared"));
+            let reason = format_args!("class {class} is not declared");
+            match self.previous {
+                Some(_) => self.reject("class_id", reason),
+                None => self.refuse_spawn("class_id", reason),
+            }
         }
         let priority = match update.priority {
             Some(priority) if !priority.is_finite() => {
@@ -153,6 +162,10 @@ impl Checker<'_> {
             return Some(false);
         }
         let Err(reason) = check(attributes.relations.parent) else { return Some(false) };
+        if self.previous.is_none() {
+            self.refuse_spawn("relations.parent", reason);
+            return None;
+        }
         self.reject(
             "relations.parent",
             format_args!("{reason}; it and the position relative to it were skipped"),
@@ -178,7 +191,11 @@ impl Checker<'_> {
         packed
     }
 
-    fn reject(&mut self, field: &str, reason: impl std::fmt::Display) {
+    fn refuse_spawn(&mut self, field: &str, reason: impl Display) {
+        self.reject(field, format_args!("{reason}; the entity was not created"));
+    }
+
+    fn reject(&mut self, field: &str, reason: impl Display) {
         self.rejections.entity(self.update.id, field, reason);
     }
 }

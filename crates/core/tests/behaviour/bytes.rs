@@ -97,3 +97,24 @@ fn one_tick_sends_even_a_ready_link_a_bounded_amount() {
     game.update([entity(ME).event(1)]);
     assert_eq!(game.me().take(), [Got::Event(ME, 1)]);
 }
+
+#[test]
+fn an_entity_removed_as_the_limit_is_lifted_ends_with_its_last_state() {
+    let mut game = throttled();
+    game.update(signs(1));
+    assert_eq!(game.me().block(20, PUBLIC).map(str::trim), Some("0"));
+    game.me().take();
+    game.tick([entity(20).block(PUBLIC, "last").removed()], [viewer(ME).byte_rate(0)]);
+    assert_eq!(game.me().take()[..2], [Got::Update(20), Got::Removed(20)]);
+}
+
+#[test]
+fn an_avatars_vehicle_outlasts_its_old_parent_with_no_budget_left() {
+    let mut game = throttled();
+    game.update([at(31, 1.0), at(30, 1.0).parent(31), entity(ME).parent(30)]);
+    game.update([entity(1).block(PUBLIC, &"x".repeat(RATE as usize))]);
+    game.me().take();
+    game.me().ready = false;
+    game.update([at(30, 2.0).unrelated(), entity(31).removed()]);
+    assert_eq!(game.me().take_news(), [Got::Removed(31)]);
+}

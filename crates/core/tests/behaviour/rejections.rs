@@ -79,8 +79,18 @@ fn a_new_entity_without_a_usable_position_class_or_parent_is_not_created() {
         let mut game = game();
         let rejection = rejection(&mut game, tick([update.event(1)], []));
         assert_eq!((rejection.entity, rejection.field.as_str()), (Some(2), field));
+        assert!(rejection.reason.ends_with("the entity was not created"), "{rejection:?}");
         assert_eq!((game.me().take(), game.core.entity_count()), (vec![Got::Enter(BYSTANDER)], 3));
     }
+}
+
+#[test]
+fn a_full_tick_that_gives_an_entity_no_position_says_that_it_was_removed() {
+    let mut game = game();
+    let full = Tick { full: true, ..tick([at(ME, 0.0), entity(1)], [player(ME)]) };
+    let rejection = rejection(&mut game, full);
+    assert!(rejection.reason.ends_with("the entity was removed"), "{rejection:?}");
+    assert_eq!(game.me().ids(), [ME, BYSTANDER]);
 }
 
 #[test]
