@@ -1,8 +1,9 @@
-//! Holds the client to the vectors in `conformance/`, or writes them when `WRITE_VECTORS` is set.
+//! Holds the client and the encoder to the vectors in `conformance/`.
 
 use std::{env, fs, path::PathBuf};
 
 use serde_json::{Map, Value};
+use viewcast_wire::{Datagram, Records, RelayMessage};
 
 use crate::player::Player;
 use crate::recordings;
@@ -13,14 +14,25 @@ fn folder() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../conformance")
 }
 
-fn write(name: &str, ops: Vec<Value>) {
-    let (mut player, mut text) = (Player::default(), String::new());
-    for mut op in ops {
-        let expected = player.play(&op);
-        let line = op.take().to_string();
-        text += &format!("{},\"expect\":{expected}}}\n", &line[..line.len() - 1]);
-    }
-    fs::write(folder().join(name).with_extension("jsonl"), text).unwrap();
+/// Each file's name and text.
+fn files() -> Vec<(String, String)> {
+    let names = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().file_name());
+    let names = names.map(|name| name.into_string().unwrap()).filter(|it| it.ends_with(".jsonl"));
+    let files: Vec<_> = names
+        .map(|name| (name.clone(), fs::read_to_string(folder().join(name)).unwrap()))
+        .collect();
+    assert!(!files.is_empty(), "there are no vectors");
+    files
+}
+
+fn parse(line: &str) -> Value {
+    serde_json::from_str(line).unwrap()
+}
+
+/// The operation first and its result last, for a reader.
+fn line_of(mut op: Value, expected: &Value) -> String {
+    op.as_object_mut().unwrap().remove("expect");
+    format!("{},\"expect\":{expected}}}\n", op.to_string().strip_suffix('}').unwrap())
 }
 
 fn agree(got: &Value, expected: &Value) -> bool {
@@ -41,20 +53,73 @@ fn agree(got: &Value, expected: &Value) -> bool {
 
 #[test]
 fn the_vectors_hold() {
-    for (name, ops) in recordings::all() {
-        if env::var_os("WRITE_VECTORS").is_some() {
-            write(name, ops);
-        }
-        let text = fs::read_to_string(folder().join(name).with_extension("jsonl")).unwrap();
+    for (name, text) in files() {
         assert!(!text.is_empty(), "{name} is empty");
         let mut player = Player::default();
         for (number, line) in (1..).zip(text.lines()) {
-            let op: Value = serde_json::from_str(line).unwrap();
+            let op = parse(line);
             let got = player.play(&op);
             assert!(agree(&got, &op["expect"]), "{name}, line {number}: got {got} for {line}");
             if let Some(about) = op["about"].as_str() {
                 assert_eq!(got["refused"] == true, !about.starts_with("valid"), "{about}");
             }
         }
+    }
+}
+
+/// A decoder that took a new encoding beside the old would pass the vectors, and old clients fail.
+#[test]
+fn the_encoder_still_writes_the_recorded_bytes() {
+    let mut messages = 0;
+    for (name, text) in files() {
+        for op in text.lines().map(parse).filter(|op| op["about"].is_null()) {
+            let Some(recorded) = op["bytes"].as_str() else { continue };
+            assert_eq!(
+                hex::encode(encode_again(&hex::decode(recorded).unwrap())),
+                recorded,
+                "{name}"
+            );
+            messages += 1;
+        }
+    }
+    assert!(messages > 300, "only {messages} messages");
+}
+
+fn encode_again(message: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    let records: Records<'_> = match RelayMessage::decode(message) {
+        Ok(RelayMessage::Welcome(welcome)) => return welcome.to_vec(),
+        Ok(RelayMessage::Frame(frame)) => {
+            frame.header.encode(&mut out);
+            frame.records
+        }
+        _ => {
+            let datagram = Datagram::decode(message).unwrap();
+            datagram.header.encode(&mut out);
+            datagram.records
+        }
+    };
+    records.for_each(|record| record.unwrap().encode(&mut out));
+    out
+}
+
+/// Records the files that are missing. In the others, messages and their results stay as they are.
+#[test]
+#[ignore = "it changes the vectors"]
+fn write_vectors() {
+    for (name, ops) in recordings::all() {
+        let path = folder().join(name).with_extension("jsonl");
+        let (mut player, mut text) = (Player::default(), String::new());
+        if path.exists() {
+            for line in fs::read_to_string(&path).unwrap().lines() {
+                let op = parse(line);
+                let got = player.play(&op);
+                let is_kept = op["bytes"].is_string() || agree(&got, &op["expect"]);
+                text += &if is_kept { format!("{line}\n") } else { line_of(op, &got) };
+            }
+        } else {
+            text.extend(ops.into_iter().map(|op| line_of(op.clone(), &player.play(&op))));
+        }
+        fs::write(path, text).unwrap();
     }
 }
