@@ -1,4 +1,7 @@
 //! The protobuf messages of Viewcast's gRPC services.
+//!
+//! This crate is internal to Viewcast, and any release may change it. A game server generates its
+//! own code from `relay.proto`.
 
 pub use prost::bytes::Bytes;
 pub use viewcast::v1::*;
