@@ -154,9 +154,10 @@ impl Connection {
         let hello = tokio::select! {
             message = next_message(inbound, &mut chatter, None) => message?,
             () = sleep(deadline) => {
-                let late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
+                let mut late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
                 // The network may be to blame.
-                return Err(Close { retry: Retry::After(Duration::from_secs(1)), ..late }.into());
+                late.retry = Retry::After(Duration::from_secs(1));
+                return Err(late.into());
             }
             () = runtime.draining().cancelled() => return Err(Close::from(&Error::ShuttingDown).into()),
         };

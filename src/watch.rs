@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow};
-use viewcast_client::{ConnectOptions, Connection, Error, Transport};
+use viewcast_client::{ClientOptions, Connection, Error, Transport};
 
 use crate::{logs::Escaped, text_file};
 
@@ -34,7 +34,7 @@ pub struct Args {
 
 /// Runs until the connection ends, which is an error, or standard output is closed.
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let mut options = ConnectOptions::default();
+    let mut options = ClientOptions::default();
     options.ca_pem = args.ca_file.as_deref().map(text_file::read).transpose()?.map(Vec::from);
     let connecting = Connection::connect_with(&args.url, &args.token, &options);
     let mut connection = connecting.await.map_err(escaped)?;
@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
         // Any other error has ended the connection, and `next` is about to say why.
         unsent.take_if(|line| {
-            !matches!(connection.send_input(line, None), Err(Error::InputsWaiting(_)))
+            !matches!(connection.send_input(line, None), Err(Error::InputsWaiting))
         });
     }
 }

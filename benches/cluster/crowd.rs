@@ -151,7 +151,7 @@ impl Client {
     fn check(&self, game: &Game) -> Result<()> {
         let (replica, entities) = (self.connection.replica(), game.truth.entities());
         ensure!(game.truth_tick == self.tick, "it is behind a client that left before it joined");
-        let precision = self.connection.welcome().precision.0;
+        let precision = self.connection.welcome().precision;
         for entity in replica.entities() {
             check_entity(entity, find_entity(entities, entity.id)?, precision)?;
         }

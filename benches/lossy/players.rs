@@ -5,7 +5,7 @@ use std::{fmt, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use viewcast_client::{Client, ConnectOptions, Fallback, Notice};
+use viewcast_client::{Client, ClientOptions, Fallback, Notice};
 
 use crate::game::{RUNNERS, SPEED, clock};
 
@@ -53,7 +53,7 @@ pub fn play<'a>(
     tokens: impl Iterator<Item = &'a str>,
     length: Duration,
 ) -> Result<Vec<Report>> {
-    let (mut clients, mut options) = (Vec::new(), ConnectOptions::default());
+    let (mut clients, mut options) = (Vec::new(), ClientOptions::default());
     options.fallback = Fallback::Off;
     for (token, (_, scheme)) in tokens.zip(TRANSPORTS.into_iter().cycle()) {
         clients.push(Client::connect_with(&format!("{scheme}://{relay}"), token, &options)?);

@@ -44,7 +44,7 @@ impl Sample {
         let declaration = stage.world.declaration();
         let replicas: Vec<_> = (0..SAMPLED_VIEWERS)
             .map(|index| index * stage.viewers / SAMPLED_VIEWERS)
-            .map(|viewer| (viewer, Replica::new(&declaration.welcome(viewer, 1))))
+            .map(|viewer| (viewer, Replica::new(&declaration.welcome(viewer, 1).into())))
             .collect();
         let world = declaration.to_proto();
         let (class, policy) = (&world.classes[0], world.policy.clone().unwrap_or_default());
@@ -64,8 +64,8 @@ impl Sample {
     /// Applies the frames that are in the sampled viewers' buffers.
     pub fn receive(&mut self, stage: &mut Stage) -> Result<()> {
         for ((viewer, replica), tick) in self.replicas.iter_mut().zip(&mut self.ticks) {
-            for frame in stage.buffer(*viewer).frames() {
-                *tick = replica.apply(frame?)?.header.tick;
+            for frame in stage.buffer(*viewer).messages() {
+                *tick = replica.apply(frame)?.header.tick;
             }
         }
         Ok(())
@@ -84,7 +84,10 @@ impl Sample {
 
 impl Rules {
     fn verify_view(&self, viewer: u64, replica: &Replica, truth: &Truth<'_>) -> Result<()> {
-        ensure!(replica.is_synced() && replica.avatar() == Some(viewer), "it is not synced");
+        ensure!(
+            replica.is_synced() && replica.avatar().map(|it| it.id) == Some(viewer),
+            "it is not synced"
+        );
         let here = truth.entities[viewer as usize].position;
         let mut held = 0;
         for entity in truth.entities {

@@ -43,13 +43,15 @@ impl Buffer {
         self.bytes.len()
     }
 
-    pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'_>>> {
+    pub fn messages(&self) -> impl Iterator<Item = &[u8]> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts.zip(&self.ends).map(|(start, &end)| {
-            match RelayMessage::decode(&self.bytes[start..end])? {
-                RelayMessage::Frame(frame) => Ok(frame),
-                other => bail!("expected a frame, got {other:?}"),
-            }
+        starts.zip(&self.ends).map(|(start, &end)| &self.bytes[start..end])
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'_>>> {
+        self.messages().map(|message| match RelayMessage::decode(message)? {
+            RelayMessage::Frame(frame) => Ok(frame),
+            other => bail!("expected a frame, got {other:?}"),
         })
     }
 }

@@ -113,16 +113,11 @@ mod tests {
     }
 
     fn copy(truth: &WorkloadEntity) -> Entity {
-        Entity {
-            id: truth.id,
-            class: 0,
-            parent: None,
-            position: Some(truth.position),
-            rotation: Some(Rotation::Yaw(-PI)),
-            blocks: [(0, truth.block.to_vec())].into(),
-            at_rest: true,
-            interval_ticks: 1,
-        }
+        let mut copy = Entity::default();
+        (copy.id, copy.position) = (truth.id, Some(truth.position));
+        copy.rotation = Some(Rotation::Yaw(-PI));
+        copy.blocks = [(0, truth.block.to_vec())].into();
+        copy
     }
 
     fn fault_of(spacing: f64, ids: impl IntoIterator<Item = usize>) -> Option<String> {
@@ -187,12 +182,14 @@ mod tests {
 
     #[test]
     fn each_wrong_value_is_caught_in_an_update() {
-        let faults = [
-            Update { position: Some([PRECISION, 0.0, 0.0]), ..Update::default() },
-            Update { rotation: Some(None), ..Update::default() },
-            Update { blocks: [(0, None)].into(), ..Update::default() },
+        let faults: [fn(&mut Update); 3] = [
+            |update| update.position = Some([PRECISION, 0.0, 0.0]),
+            |update| update.rotation = Some(None),
+            |update| update.blocks = [(0, None)].into(),
         ];
-        for wrong in faults {
+        for fault in faults {
+            let mut wrong = Update::default();
+            fault(&mut wrong);
             assert!(
                 changes(&[Change::Update(wrong.clone())], &street(1, 1.0)).is_err(),
                 "{wrong:?}"

@@ -86,7 +86,11 @@ impl Client {
     fn check_view(&self) -> anyhow::Result<()> {
         let (replica, viewer) = (self.connection.replica(), self.connection.welcome().viewer);
         ensure!(replica.is_synced(), "the first view never completed");
-        ensure!(replica.avatar() == Some(viewer), "the avatar is {:?}", replica.avatar());
+        ensure!(
+            replica.avatar().map(|it| it.id) == Some(viewer),
+            "the avatar is {:?}",
+            replica.avatar().map(|it| it.id)
+        );
         let last = self.history.latest().context("the town published nothing")?;
         check::view(viewer, &replica.entities().collect::<Vec<_>>(), &last.entities)
     }

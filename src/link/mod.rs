@@ -55,7 +55,7 @@ pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
         Overloaded => Retry::After(Duration::from_secs(5)),
         _ => Retry::After(Duration::from_secs(1)),
     };
-    Close { reason, retry, detail: detail.to_string() }
+    Close::new(reason, retry, detail.to_string())
 }
 
 /// A way for a compute thread to write to a socket itself. For a client that keeps up, a frame

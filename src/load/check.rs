@@ -129,17 +129,17 @@ impl Replay {
 
     fn apply(&mut self, message: &[u8]) -> anyhow::Result<Option<Snapshot>> {
         let replica = self.replica.as_mut().context("state before the welcome");
-        if let Ok(datagram) = Datagram::decode(message) {
-            let snapshot = replica?.apply_datagram(datagram)?;
+        if Datagram::decode(message).is_ok() {
+            let snapshot = replica?.apply_datagram(message)?;
             return snapshot.context("a datagram needs a frame that was sent after it").map(Some);
         }
         match RelayMessage::decode(message)? {
             RelayMessage::Welcome(welcome) => {
                 (self.replica, self.precision) =
-                    (Some(Replica::new(&welcome)), welcome.precision.0);
+                    (Some(Replica::new(&welcome.into())), welcome.precision.0);
                 Ok(None)
             }
-            RelayMessage::Frame(frame) => Ok(Some(replica?.apply(frame)?)),
+            RelayMessage::Frame(_) => Ok(Some(replica?.apply(message)?)),
             RelayMessage::Close(_) | RelayMessage::Pong(_) => Ok(None),
         }
     }

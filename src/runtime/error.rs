@@ -39,10 +39,11 @@ impl From<&Error> for Close {
             ),
             Error::Deleted => close(CloseReason::WorldClosed, error),
             // Unlike a deleted world, it may well come back.
-            Error::Abandoned => Self {
-                retry: Retry::After(Duration::from_secs(5)),
-                ..close(CloseReason::WorldClosed, "the world's game server has gone")
-            },
+            Error::Abandoned => Self::new(
+                CloseReason::WorldClosed,
+                Retry::After(Duration::from_secs(5)),
+                "the world's game server has gone",
+            ),
             Error::ShuttingDown => close(CloseReason::ShuttingDown, error),
             Error::Unreachable(_) => close(CloseReason::CutOff, error),
             Error::Refused(viewcast_core::Error::OverLimit(_)) => {

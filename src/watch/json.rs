@@ -4,8 +4,7 @@ use std::{collections::BTreeMap, io, ops::Not};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
-use viewcast_client::{Change, Entity, Replica, Snapshot, Update};
-use viewcast_wire::Rotation;
+use viewcast_client::{Change, Entity, Replica, Rotation, Snapshot, Update};
 
 use super::text::{leave_reason, only_pacing};
 
@@ -93,6 +92,7 @@ fn record(change: &Change) -> Option<Record> {
             Record::Leave { id: id.to_string(), reason: leave_reason(*reason) }
         }
         Change::Missed => Record::Missed,
+        _ => return None,
     })
 }
 

@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use viewcast_client::{Change, Replica, Snapshot, Update};
-use viewcast_wire::{LeaveReason, Rotation, Welcome};
+use viewcast_client::{Change, LeaveReason, Replica, Rotation, Snapshot, Update, Welcome};
 
 /// `--json` has the whole of longer data.
 const SHOWN_BYTES: usize = 32;
@@ -11,7 +10,7 @@ const SHOWN_BYTES: usize = 32;
 pub(super) fn write_welcome(out: &mut impl Write, welcome: &Welcome) -> io::Result<()> {
     let Welcome { viewer, connection, tick_rate, precision, up_axis, .. } = welcome;
     write!(out, "connected as viewer {viewer} (connection {connection}): ")?;
-    writeln!(out, "{tick_rate} Hz, precision {}, {up_axis:?} is up", precision.0)
+    writeln!(out, "{tick_rate} Hz, precision {precision}, {up_axis:?} is up")
 }
 
 /// Remembers what it has said, so that a frame with nothing new prints nothing.
@@ -60,15 +59,14 @@ impl Printer {
 fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
     match change {
         Change::Enter(entity) => {
-            let everything = Update {
-                id: entity.id,
-                class: Some(entity.class),
-                parent: entity.parent.map(Some),
-                position: entity.position,
-                rotation: entity.rotation.map(Some),
-                blocks: entity.blocks.iter().map(|(&id, data)| (id, Some(data.clone()))).collect(),
-                ..Update::default()
-            };
+            let mut everything = Update::default();
+            (everything.id, everything.class) = (entity.id, Some(entity.class));
+            everything.parent = entity.parent.map(Some);
+            everything.position = entity.position;
+            everything.rotation = entity.rotation.map(Some);
+            everything
+                .blocks
+                .extend(entity.blocks.iter().map(|(&id, data)| (id, Some(data.clone()))));
             write_fields(out, "enter", &everything)
         }
         Change::Update(update) => write_fields(out, "update", update),
@@ -78,6 +76,7 @@ fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
         Change::Message { kind, data } => write!(out, "message kind {kind} {}", quoted(data)),
         Change::Leave { id, reason } => write!(out, "leave   {id} {}", leave_reason(*reason)),
         Change::Missed => write!(out, "missed  some events or messages"),
+        other => write!(out, "{other:?}"),
     }
 }
 

@@ -89,8 +89,8 @@ async fn the_last_input_ack_survives_a_gap() {
     lose(&cluster, &mut game, Tick { viewers, ..tick(2, []) }).await;
     game.apply(tick(3, [])).await;
     reach(&mut client, 3).await;
-    let ack = viewcast_client::InputAck { sequence: 1, state: "after it".into() };
-    assert_eq!(client.replica().input_ack(), Some(&ack));
+    let ack = client.replica().input_ack().unwrap();
+    assert_eq!((ack.sequence, &ack.state[..]), (1, &b"after it"[..]));
 }
 
 #[tokio::test]

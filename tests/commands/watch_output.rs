@@ -30,7 +30,7 @@ fn conversation(records: &[Record<'_>], detail: &str) -> Vec<Vec<u8>> {
     let mut frame = Vec::new();
     FrameHeader { sequence: 1, ..FrameHeader::default() }.encode(&mut frame);
     records.iter().for_each(|record| record.encode(&mut frame));
-    let close = Close { reason: CloseReason::Internal, retry: Retry::Never, detail: detail.into() };
+    let close = Close::new(CloseReason::Internal, Retry::Never, detail);
     vec![example().remove(0), frame, close.to_vec()]
 }
 
@@ -113,5 +113,5 @@ async fn a_faulty_frame_is_named() {
     let records = [Record::Rate { slot: Slot(5), shift: 0 }];
     let Ended { status, stdout, stderr } = watch(conversation(&records, ""), &["--json"]).await;
     assert_eq!((status, stdout.len()), (Some(1), 0));
-    assert_eq!(stderr, "error: the relay sent a faulty frame: slot 5 holds no entity\n");
+    assert_eq!(stderr, "error: the relay broke the protocol: slot 5 holds no entity\n");
 }

@@ -40,18 +40,18 @@ impl Player {
 fn describe(notice: Notice<'_>) -> String {
     match notice {
         Notice::Connected(_) => "connected".into(),
-        Notice::Disconnected { error, retry_in } => {
+        Notice::Disconnected { error, retry_in, .. } => {
             let cause = match error {
                 Error::Closed(close) => close.reason.name(),
-                Error::Token(cause) => cause,
-                Error::Url { .. } => "bad url",
+                Error::TokenUnavailable { detail, .. } => detail,
+                Error::UnusableUrl { .. } => "bad url",
                 _ => "lost",
             };
             format!("{cause}, {}", if retry_in.is_some() { "retrying" } else { "giving up" })
         }
         Notice::Enter(entity) => format!("enter {}", entity.id),
         Notice::Leave { entity, .. } => format!("leave {}", entity.id),
-        Notice::InputAck { sequence, state, pose } => {
+        Notice::InputAck { sequence, state, pose, .. } => {
             format!("ack {sequence} {state:?} at {}", pose.unwrap().position[0])
         }
         other => format!("{other:?}"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use viewcast::Port;
-use viewcast_client::ConnectOptions;
+use viewcast_client::ClientOptions;
 
 use crate::harness::*;
 use crate::operator::*;
@@ -39,7 +39,7 @@ impl Secured {
         &self,
         scheme: &str,
         viewer: u64,
-        options: &ConnectOptions,
+        options: &ClientOptions,
     ) -> Result<Connection, String> {
         let url = format!("{scheme}://{}", self.relay.clients);
         let token = self.relay.token(Healthy::WORLD, viewer).await;
@@ -79,13 +79,13 @@ async fn every_port_speaks_it_and_negotiates_either_version_of_http() {
 async fn a_client_says_why_it_cannot_connect() {
     let secured = Secured::with(|_| {}).await;
     let mut healthy = secured.healthy().await;
-    let mut garbled = ConnectOptions::default();
+    let mut garbled = ClientOptions::default();
     garbled.ca_pem = Some(b"not PEM".into());
     let cases = [
-        ("wss", ConnectOptions::default(), "UnknownIssuer"),
+        ("wss", ClientOptions::default(), "UnknownIssuer"),
         ("grpcs", Authority::new("other").options(), "UnknownIssuer"),
         ("wss", garbled, "no certificate"),
-        ("ws", ConnectOptions::default(), "use wss://"),
+        ("ws", ClientOptions::default(), "use wss://"),
     ];
     for (scheme, options, cause) in cases {
         let error = secured.join(scheme, 3, &options).await.unwrap_err();

@@ -16,7 +16,7 @@ async fn a_client_follows_an_entity_from_enter_to_leave() {
         reach(&mut client, 1).await;
         assert_eq!(view(&client), [(1, 0.0), (2, 5.0)]);
         assert!(client.replica().is_synced());
-        assert_eq!(client.replica().avatar(), Some(1));
+        assert_eq!(client.replica().avatar().map(|it| it.id), Some(1));
 
         game.apply(tick(2, [with_block(at(2, 6.25), 0, b"open")])).await;
         reach(&mut client, 2).await;

@@ -62,7 +62,7 @@ impl Player {
                 (CloseReason::WorldNotFound, _) => {}
                 _ => return false,
             },
-            Some(Error::Connect { .. } | Error::Lost(_) | Error::Ended) => {
+            Some(Error::Network { .. } | Error::NotConnected) => {
                 return life.over.is_cancelled();
             }
             _ => return error.is::<tonic::Status>() && life.over.is_cancelled(),
@@ -153,7 +153,7 @@ impl Player {
         let (replica, welcome) = (connection.replica(), connection.welcome());
         let entities = self.truth.at(tick)?;
         for got in replica.entities() {
-            check_entity(got, find_entity(&entities, got.id)?, welcome.precision.0)?;
+            check_entity(got, find_entity(&entities, got.id)?, welcome.precision)?;
         }
         // A visitor's last frame is of the tick that removes its avatar.
         if let Ok(avatar) = find_entity(&entities, welcome.viewer) {

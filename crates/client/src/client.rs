@@ -7,10 +7,9 @@ use std::{io, time::Duration};
 
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio::time::Instant;
-use viewcast_wire::{Precision, UpAxis, VERSION, Welcome};
 
 use crate::connection::{self, Channel};
-use crate::{ConnectOptions, Error, Notice, Scene, Transport};
+use crate::{ClientOptions, Error, Notice, Scene, Transport, UpAxis, Welcome};
 use backoff::Backoff;
 pub use dialer::Token;
 use dialer::{Dialed, Dialer};
@@ -20,13 +19,12 @@ const FRAMES_PER_UPDATE: usize = 1024;
 
 /// For the empty scene before the first connection.
 const NO_WELCOME: Welcome = Welcome {
-    version: VERSION,
-    capabilities: 0,
     viewer: 0,
     connection: 0,
     tick_rate: 20.0,
-    precision: Precision(1.0),
+    precision: 1.0,
     up_axis: UpAxis::Y,
+    datagrams: false,
 };
 
 /// A viewer's [`Scene`], fed by a connection that is made again whenever that may help.
@@ -70,14 +68,14 @@ impl Client {
     /// Starts connecting to a URL as [`Connection::connect`](crate::Connection::connect) takes it.
     /// It fails only if the system gives no thread; [`update`](Self::update) reports the rest.
     pub fn connect(url: &str, token: impl Into<Token>) -> io::Result<Self> {
-        Self::connect_with(url, token, &ConnectOptions::default())
+        Self::connect_with(url, token, &ClientOptions::default())
     }
 
     /// [`connect`](Self::connect), with options.
     pub fn connect_with(
         url: &str,
         token: impl Into<Token>,
-        options: &ConnectOptions,
+        options: &ClientOptions,
     ) -> io::Result<Self> {
         let (token, started) = (token.into(), Instant::now());
         let backoff = Backoff::new(token.is_renewable());
@@ -107,10 +105,10 @@ impl Client {
             Err(TryRecvError::Empty) => return Ok(()),
             Err(TryRecvError::Closed) => {
                 self.state = State::GivenUp;
-                return Err(Error::Token("the callback panicked".into()));
+                return Err(Error::TokenUnavailable { detail: "the callback panicked".into() });
             }
         };
-        let welcome = channel.welcome;
+        let welcome = channel.welcome.clone();
         self.scene.reconnect(&welcome);
         self.state = State::Connected { channel: Box::new(channel), since: Instant::now() };
         notify(Notice::Connected(&welcome));
@@ -168,6 +166,7 @@ impl Client {
         self.channel().map(|channel| channel.transport)
     }
 
+    /// The figures as of the last update.
     pub fn stats(&self) -> Stats {
         Stats {
             delay: self.scene.delay(),

@@ -14,9 +14,7 @@ mod websocket;
 #[cfg(feature = "webtransport")]
 mod webtransport;
 
-use viewcast_wire::Welcome;
-
-use crate::{Replica, Snapshot};
+use crate::{Replica, Snapshot, Welcome};
 use channel::Outgoing;
 pub(crate) use channel::{CONNECT_DEADLINE, Channel};
 pub use error::Error;
@@ -28,7 +26,7 @@ pub(crate) use transport::relies_on_pins;
 /// How to connect, beyond what the URL says.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
-pub struct ConnectOptions {
+pub struct ClientOptions {
     /// Certificates, in PEM, to trust instead of the system's: those of a private CA.
     pub ca_pem: Option<Vec<u8>>,
     /// For an `https://` URL.
@@ -45,6 +43,7 @@ pub enum Fallback {
     SamePort,
     /// Another `ws://` or `wss://` URL.
     Url(String),
+    /// Nowhere.
     Off,
 }
 
@@ -80,14 +79,14 @@ impl Connection {
     /// With the `tls` feature, `wss://` and `grpcs://` are the same over TLS. With `webtransport`,
     /// `https://` is WebTransport, with a [`Fallback`].
     pub async fn connect(url: &str, token: &str) -> Result<Self, Error> {
-        Self::connect_with(url, token, &ConnectOptions::default()).await
+        Self::connect_with(url, token, &ClientOptions::default()).await
     }
 
     /// [`connect`](Self::connect), with options.
     pub async fn connect_with(
         url: &str,
         token: &str,
-        options: &ConnectOptions,
+        options: &ClientOptions,
     ) -> Result<Self, Error> {
         let channel = Channel::open(url, token, options).await?;
         Ok(Self { replica: Replica::new(&channel.welcome), channel })
@@ -123,7 +122,7 @@ impl Connection {
                 State::Datagram(datagram) => self.replica.apply_datagram(datagram)?,
             };
             if let Some(snapshot) = snapshot {
-                return Ok(Snapshot { bytes: queued.message.len(), ..snapshot });
+                return Ok(snapshot);
             }
         }
     }

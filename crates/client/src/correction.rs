@@ -41,6 +41,7 @@ impl CorrectionSettings {
 
 /// What a [`Correction`] did with an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Corrected {
     /// There was no error.
     Nothing,
@@ -65,6 +66,7 @@ pub struct Correction {
 }
 
 impl Correction {
+    /// Without an offset.
     pub fn new(settings: CorrectionSettings) -> Self {
         Self { settings, offset: Offset::NONE, seconds_left: 0.0, snaps: 0 }
     }

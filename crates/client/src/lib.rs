@@ -12,6 +12,7 @@ mod client;
 #[cfg(feature = "_connection")]
 mod connection;
 mod correction;
+mod fault;
 mod notice;
 mod pose;
 mod predictor;
@@ -19,21 +20,25 @@ mod replica;
 mod scene;
 mod snapshot;
 mod timeline;
+mod welcome;
 
 #[cfg(feature = "_connection")]
 pub use client::{Client, Stats, Token};
 #[cfg(feature = "_connection")]
-pub use connection::{ConnectOptions, Connection, Error, Fallback, Transport};
+pub use connection::{ClientOptions, Connection, Error, Fallback, Transport};
 pub use correction::{Corrected, Correction, CorrectionSettings};
+pub use fault::ProtocolError;
 pub use notice::Notice;
 pub use pose::Pose;
 pub use predictor::{Predicted, Predictor};
-pub use replica::{Replica, ReplicaError};
+pub use replica::Replica;
 pub use scene::{Scene, SceneEntity};
-pub use snapshot::{Change, Entity, InputAck, Snapshot, Update};
+pub use snapshot::{Change, Entity, FrameHeader, InputAck, Snapshot, Update};
 pub use timeline::{ClassicSettings, Sample, Timeline};
-pub use viewcast_wire as wire;
+pub use viewcast_wire::{Close, CloseReason, LeaveReason, Retry, Rotation, UpAxis};
+pub use welcome::Welcome;
 
+// The manual is the package's readme, which is elsewhere in a package than in the repository.
 #[cfg(all(doctest, feature = "websocket"))]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Guide;

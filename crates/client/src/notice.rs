@@ -14,44 +14,28 @@ pub enum Notice<'a> {
     /// Its class or its parent changed.
     Traits(&'a SceneEntity),
     /// A block has a new value, or was cleared.
-    Block {
-        entity: &'a SceneEntity,
-        block: u8,
-        data: Option<&'a [u8]>,
-    },
+    #[non_exhaustive]
+    Block { entity: &'a SceneEntity, block: u8, data: Option<&'a [u8]> },
     /// Something happened to it, once. After a pause `time` may be long past.
-    Event {
-        entity: &'a SceneEntity,
-        kind: u32,
-        data: &'a [u8],
-        time: f64,
-    },
-    Leave {
-        entity: &'a SceneEntity,
-        reason: LeaveReason,
-    },
+    #[non_exhaustive]
+    Event { entity: &'a SceneEntity, kind: u32, data: &'a [u8], time: f64 },
+    /// It went out of view, or was removed.
+    #[non_exhaustive]
+    Leave { entity: &'a SceneEntity, reason: LeaveReason },
     /// From the game to this viewer alone.
-    Message {
-        kind: u32,
-        data: &'a [u8],
-        time: f64,
-    },
+    #[non_exhaustive]
+    Message { kind: u32, data: &'a [u8], time: f64 },
     /// Events or messages were dropped here, because the client was too far behind.
     Missed,
     /// The last input that the game has simulated, with its state and the avatar's local pose after
     /// it. This does not wait for render time.
-    InputAck {
-        sequence: u64,
-        state: &'a [u8],
-        pose: Option<Pose>,
-    },
+    #[non_exhaustive]
+    InputAck { sequence: u64, state: &'a [u8], pose: Option<Pose> },
     /// A connection has begun. The last one's entities leave, and input sequences start at 1.
     #[cfg(feature = "_connection")]
-    Connected(&'a viewcast_wire::Welcome),
+    Connected(&'a crate::Welcome),
     /// A connection, or an attempt at one, has ended. Without `retry_in` the client has given up.
     #[cfg(feature = "_connection")]
-    Disconnected {
-        error: &'a crate::Error,
-        retry_in: Option<std::time::Duration>,
-    },
+    #[non_exhaustive]
+    Disconnected { error: &'a crate::Error, retry_in: Option<std::time::Duration> },
 }

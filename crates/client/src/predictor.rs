@@ -33,6 +33,7 @@ pub struct Predictor<S: Predicted> {
 }
 
 impl<S: Predicted> Predictor<S> {
+    /// Starts from this state, until the first ack replaces it.
     pub fn new(state: S, settings: CorrectionSettings) -> Self {
         Self {
             previous: state.pose(),

@@ -4,11 +4,11 @@ mod held;
 
 use foldhash::HashMap;
 use viewcast_wire::{
-    Datagram, DecodeError, Frame, FrameHeader, LeaveReason, MotionKind, Precision, Record, Slot,
-    Welcome,
+    Datagram, Frame, LeaveReason, MotionKind, Precision, Record, RelayMessage, Slot,
 };
 
-use crate::snapshot::{Change, Entity, InputAck, Snapshot};
+use crate::fault::{Fault, ProtocolError};
+use crate::{Change, Entity, FrameHeader, InputAck, Snapshot, Welcome};
 use held::{Held, Log, Order};
 
 /// Twice what a relay allows in a whole world by default.
@@ -18,45 +18,6 @@ const MAX_BLOCK_BYTES: usize = 1 << 30;
 const MAX_CHANGES: usize = 1 << 18;
 /// Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.
 const MAX_ANCESTORS: usize = 256;
-
-/// How a frame broke the protocol.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ReplicaError {
-    /// A record is malformed.
-    #[error(transparent)]
-    Decode(#[from] DecodeError),
-    /// A frame was lost, repeated or reordered.
-    #[error("frame {received} came where frame {expected} was due")]
-    Sequence { expected: u64, received: u64 },
-    /// A record names a slot, as its subject, a parent or the avatar, that holds no entity.
-    #[error("slot {0} holds no entity")]
-    UnknownSlot(u32),
-    /// An enter names a slot that holds an entity.
-    #[error("slot {0} entered twice")]
-    SlotInUse(u32),
-    /// An enter names an id that is held.
-    #[error("entity {0} entered twice")]
-    IdInUse(u64),
-    /// The entity's new parent is itself or its descendant.
-    #[error("entity {0} would be its own ancestor")]
-    ParentCycle(u64),
-    /// The entity left while a child of it was held.
-    #[error("entity {0} left before its children")]
-    ParentLeftFirst(u64),
-    /// A delta came for an entity without a position.
-    #[error("entity {0} has no position to add a delta to")]
-    NoPosition(u64),
-    /// A motion took the entity beyond the largest coordinate.
-    #[error("entity {0} is beyond the largest coordinate")]
-    TooFar(u64),
-    /// A datagram has a record other than an absolute motion or an input ack.
-    #[error("a datagram has a record that belongs in a frame")]
-    NotForDatagrams,
-    /// The view has more of the named thing than a replica holds.
-    #[error("the view has more than {limit} {what}")]
-    OverLimit { what: &'static str, limit: usize },
-}
 
 /// The entities that one connection holds. Each connection starts with a new replica.
 #[derive(Debug, Clone)]
@@ -85,7 +46,7 @@ impl Replica {
     /// An empty replica for the connection that got this welcome.
     pub fn new(welcome: &Welcome) -> Self {
         Self {
-            precision: welcome.precision,
+            precision: Precision(welcome.precision),
             header: FrameHeader::default(),
             restart_frame: 0,
             messages: 0,
@@ -101,17 +62,21 @@ impl Replica {
         }
     }
 
-    /// Applies the connection's next frame. After an error, the records before the faulty one have
-    /// applied and later frames are refused: end the connection.
-    pub fn apply(&mut self, frame: Frame<'_>) -> Result<Snapshot, ReplicaError> {
-        let Frame { header, records } = frame;
+    /// Applies the connection's next frame, given as a whole message. After an error, the records
+    /// before the faulty one have applied and later frames are refused: end the connection.
+    pub fn apply(&mut self, frame: &[u8]) -> Result<Snapshot, ProtocolError> {
+        let message = RelayMessage::decode(frame).map_err(Fault::Decode)?;
+        let RelayMessage::Frame(Frame { header, records }) = message else {
+            return Err(Fault::Unexpected("another message in place of a frame").into());
+        };
+        let header = FrameHeader::of(header);
         let expected = self.header.sequence + 1;
         if header.sequence != expected {
-            return Err(ReplicaError::Sequence { expected, received: header.sequence });
+            return Err(Fault::Sequence { expected, received: header.sequence }.into());
         }
         let mut log = self.new_log(Order { frame: expected, datagram: 0 });
         for record in records {
-            self.apply_record(record?, &mut log)?;
+            self.apply_record(record.map_err(Fault::Decode)?, &mut log)?;
             check_limit(log.changes.len(), MAX_CHANGES, "changes in one frame")?;
         }
         self.header = header;
@@ -120,22 +85,19 @@ impl Replica {
         }
         self.synced |= header.synced;
         self.last_changes = log.changes.len();
-        Ok(Snapshot { header, datagram: false, bytes: 0, changes: log.changes })
+        Ok(Snapshot { header, datagram: false, bytes: frame.len(), changes: log.changes })
     }
 
     /// Applies what is still news in a datagram, which may be late, early or repeated. `None` if
     /// it overtook a frame that it needs, or is from before the clock went back.
-    pub fn apply_datagram(
-        &mut self,
-        datagram: Datagram<'_>,
-    ) -> Result<Option<Snapshot>, ReplicaError> {
-        let Datagram { header, records } = datagram;
+    pub fn apply_datagram(&mut self, datagram: &[u8]) -> Result<Option<Snapshot>, ProtocolError> {
+        let Datagram { header, records } = Datagram::decode(datagram).map_err(Fault::Decode)?;
         if header.needs_frame > self.header.sequence || header.follows_frame < self.restart_frame {
             return Ok(None);
         }
         let mut log = self.new_log(Order { frame: header.follows_frame, datagram: header.number });
         for record in records {
-            match record? {
+            match record.map_err(Fault::Decode)? {
                 record @ Record::Motion { slot, motion } if motion.kind == MotionKind::Absolute => {
                     // Its entity may have left since.
                     if self.by_slot.contains_key(&slot) {
@@ -143,12 +105,12 @@ impl Replica {
                     }
                 }
                 record @ Record::InputAck { .. } => self.apply_record(record, &mut log)?,
-                _ => return Err(ReplicaError::NotForDatagrams),
+                _ => return Err(Fault::NotForDatagrams.into()),
             }
         }
         let (tick, time_micros) = (header.tick, header.time_micros);
         let header = FrameHeader { tick, time_micros, more: false, restart: false, ..self.header };
-        Ok(Some(Snapshot { header, datagram: true, bytes: 0, changes: log.changes }))
+        Ok(Some(Snapshot { header, datagram: true, bytes: datagram.len(), changes: log.changes }))
     }
 
     fn new_log(&mut self, order: Order) -> Log {
@@ -176,9 +138,9 @@ impl Replica {
         self.held.is_empty()
     }
 
-    /// The id of the viewer's avatar, while it is in view.
-    pub fn avatar(&self) -> Option<u64> {
-        self.avatar
+    /// The viewer's avatar, while it is in view.
+    pub fn avatar(&self) -> Option<&Entity> {
+        self.get(self.avatar?)
     }
 
     /// Whether the first view is complete. It stays true.
@@ -192,7 +154,7 @@ impl Replica {
     }
 
     #[inline]
-    fn apply_record(&mut self, record: Record<'_>, log: &mut Log) -> Result<(), ReplicaError> {
+    fn apply_record(&mut self, record: Record<'_>, log: &mut Log) -> Result<(), Fault> {
         let precision = self.precision;
         match record {
             Record::Enter { slot, id, class, parent } => {
@@ -232,17 +194,17 @@ impl Replica {
     }
 
     #[inline]
-    fn index(&self, slot: Slot) -> Result<usize, ReplicaError> {
-        let index = self.by_slot.get(&slot).ok_or(ReplicaError::UnknownSlot(slot.0))?;
+    fn index(&self, slot: Slot) -> Result<usize, Fault> {
+        let index = self.by_slot.get(&slot).ok_or(Fault::UnknownSlot(slot.0))?;
         Ok(*index as usize)
     }
 
     #[inline]
-    fn at(&mut self, slot: Slot) -> Result<&mut Held, ReplicaError> {
+    fn at(&mut self, slot: Slot) -> Result<&mut Held, Fault> {
         self.index(slot).map(|index| &mut self.held[index])
     }
 
-    fn id_at(&self, slot: Option<Slot>) -> Result<Option<u64>, ReplicaError> {
+    fn id_at(&self, slot: Option<Slot>) -> Result<Option<u64>, Fault> {
         slot.map(|slot| Ok(self.held[self.index(slot)?].entity.id)).transpose()
     }
 
@@ -258,12 +220,12 @@ impl Replica {
         class: u32,
         parent: Option<Slot>,
         log: &mut Log,
-    ) -> Result<(), ReplicaError> {
+    ) -> Result<(), Fault> {
         if self.by_slot.contains_key(&slot) {
-            return Err(ReplicaError::SlotInUse(slot.0));
+            return Err(Fault::SlotInUse(slot.0));
         }
         if self.by_id.contains_key(&id) {
-            return Err(ReplicaError::IdInUse(id));
+            return Err(Fault::IdInUse(id));
         }
         check_limit(self.held.len() + 1, MAX_ENTITIES, "entities")?;
         let parent = self.id_at(parent)?;
@@ -276,12 +238,7 @@ impl Replica {
         Ok(())
     }
 
-    fn set_parent(
-        &mut self,
-        slot: Slot,
-        parent: Option<Slot>,
-        log: &mut Log,
-    ) -> Result<(), ReplicaError> {
+    fn set_parent(&mut self, slot: Slot, parent: Option<Slot>, log: &mut Log) -> Result<(), Fault> {
         let (index, new) = (self.index(slot)?, self.id_at(parent)?);
         let Entity { id, parent: old, .. } = self.held[index].entity;
         if new == old {
@@ -290,7 +247,7 @@ impl Replica {
         let ancestors = std::iter::successors(new, |&id| self.get(id)?.parent);
         for (depth, ancestor) in (1..).zip(ancestors) {
             if ancestor == id {
-                return Err(ReplicaError::ParentCycle(id));
+                return Err(Fault::ParentCycle(id));
             }
             check_limit(depth, MAX_ANCESTORS, "ancestors of one entity")?;
         }
@@ -305,16 +262,11 @@ impl Replica {
         Ok(())
     }
 
-    fn leave(
-        &mut self,
-        slot: Slot,
-        reason: LeaveReason,
-        log: &mut Log,
-    ) -> Result<(), ReplicaError> {
+    fn leave(&mut self, slot: Slot, reason: LeaveReason, log: &mut Log) -> Result<(), Fault> {
         let index = self.index(slot)?;
         let Entity { id, parent, .. } = self.held[index].entity;
         if self.held[index].children > 0 {
-            return Err(ReplicaError::ParentLeftFirst(id));
+            return Err(Fault::ParentLeftFirst(id));
         }
         let gone = self.held.swap_remove(index);
         self.by_slot.remove(&slot);
@@ -333,6 +285,6 @@ impl Replica {
     }
 }
 
-fn check_limit(count: usize, limit: usize, what: &'static str) -> Result<(), ReplicaError> {
-    if count > limit { Err(ReplicaError::OverLimit { what, limit }) } else { Ok(()) }
+fn check_limit(count: usize, limit: usize, what: &'static str) -> Result<(), Fault> {
+    if count > limit { Err(Fault::OverLimit { what, limit }) } else { Ok(()) }
 }

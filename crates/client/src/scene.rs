@@ -7,9 +7,10 @@ mod script;
 mod stage;
 mod track;
 
-use viewcast_wire::{Datagram, Frame, Welcome};
+use viewcast_wire::Datagram;
 
-use crate::{InputAck, Notice, Pose, Replica, ReplicaError, Snapshot, Timeline};
+use crate::fault::Fault;
+use crate::{InputAck, Notice, Pose, ProtocolError, Replica, Snapshot, Timeline, Welcome};
 use intake::{Intake, Terms};
 use loss::Loss;
 pub use stage::SceneEntity;
@@ -63,9 +64,9 @@ impl Scene {
         self.intake = old.intake;
     }
 
-    /// Takes the connection's next frame, which arrived at `now` seconds on any steady clock.
-    /// After an error, end the connection.
-    pub fn receive(&mut self, frame: Frame<'_>, now: f64) -> Result<(), ReplicaError> {
+    /// Takes the connection's next frame, a whole message that arrived at `now` seconds on any
+    /// steady clock. After an error, end the connection.
+    pub fn receive(&mut self, frame: &[u8], now: f64) -> Result<(), ProtocolError> {
         let snapshot = self.replica.apply(frame)?;
         let (header, time) = (snapshot.header, seconds(&snapshot));
         // Datagrams overtake frames, so beside them only the flag says that the clock went back.
@@ -80,12 +81,8 @@ impl Scene {
     }
 
     /// Takes a datagram, as [`receive`](Self::receive) takes a frame.
-    pub fn receive_datagram(
-        &mut self,
-        datagram: Datagram<'_>,
-        now: f64,
-    ) -> Result<(), ReplicaError> {
-        self.loss.count(datagram.header.number);
+    pub fn receive_datagram(&mut self, datagram: &[u8], now: f64) -> Result<(), ProtocolError> {
+        self.loss.count(Datagram::decode(datagram).map_err(Fault::Decode)?.header.number);
         self.timeline.set_spare_intervals(self.loss.spare_ticks());
         if let Some(snapshot) = self.replica.apply_datagram(datagram)? {
             self.take(snapshot, now);
@@ -105,7 +102,7 @@ impl Scene {
 
         if self.replica.input_ack() != self.input_ack.as_ref() {
             self.input_ack = self.replica.input_ack().cloned();
-            let avatar = self.replica.avatar().and_then(|id| self.replica.get(id));
+            let avatar = self.replica.avatar();
             self.unheard_ack = Some(avatar.map(|avatar| Pose::of(avatar, self.intake.terms.up)));
         }
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use viewcast_wire::{FrameHeader, LeaveReason, Rotation};
+use viewcast_wire::{self as wire, LeaveReason, Rotation};
 
 /// An entity in view, as last received.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Entity {
     pub id: u64,
     pub class: u32,
@@ -20,8 +21,25 @@ pub struct Entity {
     pub interval_ticks: u32,
 }
 
+impl Default for Entity {
+    /// As one enters: at rest, sent every tick, and without position, rotation or blocks.
+    fn default() -> Self {
+        Self {
+            id: 0,
+            class: 0,
+            parent: None,
+            position: None,
+            rotation: None,
+            blocks: BTreeMap::new(),
+            at_rest: true,
+            interval_ticks: 1,
+        }
+    }
+}
+
 /// The last input that the game simulated.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct InputAck {
     pub sequence: u64,
     /// The game's exact state after that input.
@@ -30,19 +48,50 @@ pub struct InputAck {
 
 /// What one frame or datagram changed.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Snapshot {
     /// A datagram has its own tick and time, and the sequence, `synced` and `partial` of the last frame.
     pub header: FrameHeader,
+    /// It is a datagram, so it may be older than the snapshot before it.
     pub datagram: bool,
-    /// The size of the frame's message. A connection sets it; a replica alone leaves it at 0.
+    /// The size of its message.
     pub bytes: usize,
     /// In order. An entity's records merge into its latest enter or update, unless that would
     /// take them ahead of its event or of its new parent's enter.
     pub changes: Vec<Change>,
 }
 
+/// Where a frame stands in its connection and in the game's time.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FrameHeader {
+    /// From 1 on each connection, without gaps.
+    pub sequence: u64,
+    /// Several frames may carry the same tick.
+    pub tick: u64,
+    /// The game's clock at that tick.
+    pub time_micros: u64,
+    /// The next frame continues this one.
+    pub more: bool,
+    /// The connection's first view is complete, with this frame or before it.
+    pub synced: bool,
+    /// Some state is held back for later. Meaningless with `more`.
+    pub partial: bool,
+    /// Tick numbers or time went back.
+    pub restart: bool,
+}
+
+impl FrameHeader {
+    pub(crate) fn of(header: wire::FrameHeader) -> Self {
+        let wire::FrameHeader { sequence, tick, time_micros, more, synced, partial, restart } =
+            header;
+        Self { sequence, tick, time_micros, more, synced, partial, restart }
+    }
+}
+
 /// One thing that happened in a frame.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Change {
     /// The entity came into view.
     Enter(Entity),
@@ -68,6 +117,7 @@ pub enum Change {
 
 /// What changed in an entity, as whole values. An inner `None` is a value that was cleared.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Update {
     pub id: u64,
     pub class: Option<u32>,

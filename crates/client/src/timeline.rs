@@ -59,6 +59,7 @@ enum Pace {
 
 /// The snapshots on either side of a timeline's time. Beyond the buffer's ends they are the same.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub struct Sample<'a, T> {
     pub from: &'a T,
     pub to: &'a T,

@@ -9,8 +9,8 @@ use futures_util::{FutureExt, SinkExt, StreamExt};
 use support::{WELCOME, frame};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_tungstenite::{WebSocketStream, tungstenite::Message};
-use viewcast_client::wire::*;
-use viewcast_client::{Connection, Error, ReplicaError};
+use viewcast_client::{Connection, Error};
+use viewcast_wire::*;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -75,7 +75,12 @@ async fn connect() -> (Relay, Connection) {
 }
 
 fn close() -> Close {
-    Close { reason: CloseReason::Replaced, retry: Retry::Never, detail: "elsewhere".into() }
+    Close::new(CloseReason::Replaced, Retry::Never, "elsewhere")
+}
+
+fn fault(error: Error) -> String {
+    let Error::Malformed(fault) = error else { panic!("{error:?} blames no message") };
+    fault.to_string()
 }
 
 fn input(sequence: u64) -> ClientMessage<'static> {
@@ -85,7 +90,7 @@ fn input(sequence: u64) -> ClientMessage<'static> {
 #[tokio::test]
 async fn a_small_frame_is_acknowledged_before_the_application_reads_it() {
     let (mut relay, mut connection) = connect().await;
-    assert_eq!(connection.welcome(), &WELCOME);
+    assert_eq!(connection.welcome(), &WELCOME.into());
     assert!(connection.next().now_or_never().is_none(), "cancelling loses nothing");
     relay.send(frame(1, &[])).await;
     relay.expect(ClientMessage::Ack { sequence: 1 }).await;
@@ -125,7 +130,7 @@ async fn a_refused_input_leaves_no_gap_and_dropping_sends_the_rest() {
     for sequence in 1..=256 {
         assert_eq!(connection.send_input(b"jump", Some(0)), Ok(sequence));
     }
-    assert_eq!(connection.send_input(b"jump", Some(0)), Err(Error::InputsWaiting(256)));
+    assert_eq!(connection.send_input(b"jump", Some(0)), Err(Error::InputsWaiting));
     relay.expect(input(1)).await;
     assert_eq!(connection.send_input(b"jump", Some(0)), Ok(257));
     drop(connection);
@@ -149,35 +154,38 @@ async fn a_close_comes_after_the_frames_before_it_and_stays() {
 
 #[tokio::test]
 async fn anything_but_a_welcome_fails_the_handshake() {
+    assert_eq!(answer_hello(close().to_vec()).await.1.unwrap_err(), Error::Closed(close()));
     let cases = [
-        (close().to_vec(), Error::Closed(close())),
-        (frame(1, &[]), Error::Unexpected("a frame before the welcome")),
-        (
-            Welcome { version: 2, ..WELCOME }.to_vec(),
-            Error::Unexpected("another version's welcome"),
-        ),
-        (Vec::new(), Error::Decode(DecodeError::Truncated("kind"))),
+        (frame(1, &[]), "a frame before the welcome"),
+        (Welcome { version: 2, ..WELCOME }.to_vec(), "another version's welcome"),
+        (Vec::new(), "the message ends inside its kind"),
     ];
-    for (answer, error) in cases {
-        assert_eq!(answer_hello(answer).await.1.unwrap_err(), error);
+    for (answer, expected) in cases {
+        assert_eq!(fault(answer_hello(answer).await.1.unwrap_err()), expected);
     }
 }
 
 #[tokio::test]
 async fn a_faulty_message_ends_the_connection() {
-    let gap = ReplicaError::Sequence { expected: 1, received: 2 };
     let cases = [
-        (Message::binary(frame(2, &[])), Error::Replica(gap)),
-        (Message::binary(WELCOME.to_vec()), Error::Unexpected("a second welcome")),
-        (Message::binary(vec![0x7f]), Error::Decode(DecodeError::UnknownMessage(0x7f))),
-        (Message::text("hello"), Error::Unexpected("a text message")),
-        (Message::Close(None), Error::Ended),
+        (Message::binary(frame(2, &[])), "frame 2 came where frame 1 was due"),
+        (Message::binary(WELCOME.to_vec()), "a second welcome"),
+        (Message::binary(vec![0x7f]), "unknown message kind 0x7f"),
+        (Message::text("hello"), "a text message"),
     ];
-    for (message, error) in cases {
+    for (message, expected) in cases {
         let (mut relay, mut connection) = connect().await;
         relay.0.send(message).await.unwrap();
-        assert_eq!(connection.next().await, Err(error));
+        assert_eq!(fault(connection.next().await.unwrap_err()), expected);
     }
+}
+
+#[tokio::test]
+async fn an_end_without_a_close_is_the_networks_fault() {
+    let (mut relay, mut connection) = connect().await;
+    relay.0.send(Message::Close(None)).await.unwrap();
+    let error = connection.next().await.unwrap_err();
+    assert!(matches!(&error, Error::Network { detail, .. } if detail.contains("ended")), "{error}");
 }
 
 #[tokio::test]
@@ -185,7 +193,10 @@ async fn an_oversized_message_is_refused() {
     let (mut relay, mut connection) = connect().await;
     tokio::spawn(async move { relay.0.send(Message::binary(vec![0; 17 << 20])).await });
     let error = connection.next().await.unwrap_err();
-    assert!(matches!(&error, Error::Lost(cause) if cause.contains("too long")), "{error}");
+    assert!(
+        matches!(&error, Error::Network { detail, .. } if detail.contains("too long")),
+        "{error}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -199,7 +210,11 @@ async fn a_silent_peer_times_out() {
 async fn a_relay_that_answers_no_pings_is_given_up() {
     let (_relay, mut connection) = connect().await;
     tokio::time::pause();
-    assert_eq!(connection.next().await, Err(Error::Silent(10)));
+    let error = connection.next().await.unwrap_err();
+    assert!(
+        matches!(&error, Error::Timeout { detail, .. } if detail.contains("10 pings")),
+        "{error}"
+    );
 }
 
 #[tokio::test]

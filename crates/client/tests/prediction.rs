@@ -1,7 +1,8 @@
 //! Prediction and correction.
 
-use viewcast_client::wire::UpAxis;
-use viewcast_client::{Corrected, Correction, CorrectionSettings, Pose, Predicted, Predictor};
+use viewcast_client::{
+    Corrected, Correction, CorrectionSettings, Pose, Predicted, Predictor, UpAxis,
+};
 
 const RATE: f64 = 30.0;
 const BUDGET: f64 = 0.15;

@@ -6,13 +6,8 @@ use std::collections::BTreeMap;
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use support::{WELCOME, frame};
-use viewcast_client::wire::*;
-use viewcast_client::{Change, Entity, Notice, Replica, Scene, Snapshot};
-
-fn apply(replica: &mut Replica, bytes: &[u8]) -> Option<Snapshot> {
-    let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(bytes) else { return None };
-    replica.apply(frame).ok()
-}
+use viewcast_client::{Change, Entity, Notice, Replica, Scene};
+use viewcast_wire::*;
 
 /// Over few slots and ids, so that they collide.
 fn random_record(rng: &mut Rng) -> Record<'static> {
@@ -46,7 +41,7 @@ fn valid_records(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<Record<
     let mut records = Vec::new();
     for _ in 0..40 {
         records.push(random_record(rng));
-        if apply(&mut replica.clone(), &frame(sequence, &records)).is_none() {
+        if replica.clone().apply(&frame(sequence, &records)).is_err() {
             records.pop();
         }
     }
@@ -84,7 +79,7 @@ fn follow(mirror: &mut BTreeMap<u64, Entity>, change: Change) {
             assert!(mirror.values().all(|entity| entity.parent != Some(id)));
             assert!(mirror.remove(&id).is_some());
         }
-        Change::Message { .. } | Change::Missed => {}
+        _ => {}
     }
 }
 
@@ -94,15 +89,15 @@ fn the_changes_add_up_to_the_replica() {
     for seed in 0..100 {
         println!("seed {seed}");
         let mut rng = Rng::seed_from_u64(seed);
-        let (mut replica, mut mirror) = (Replica::new(&WELCOME), BTreeMap::new());
+        let (mut replica, mut mirror) = (Replica::new(&WELCOME.into()), BTreeMap::new());
         for sequence in 1..=30 {
             let bytes = valid_frame(&mut rng, &replica, sequence);
-            for change in apply(&mut replica, &bytes).unwrap().changes {
+            for change in replica.apply(&bytes).unwrap().changes {
                 follow(&mut mirror, change);
                 changes += 1;
             }
             assert_eq!(mirror, replica.entities().map(|e| (e.id, e.clone())).collect());
-            assert!(replica.avatar().is_none_or(|avatar| mirror.contains_key(&avatar)));
+            assert!(replica.avatar().is_none_or(|avatar| mirror.contains_key(&avatar.id)));
         }
     }
     assert!(changes > 10_000, "only {changes} changes");
@@ -114,7 +109,7 @@ fn damaged_frames_leave_the_replica_whole() {
     for seed in 0..300 {
         println!("seed {seed}");
         let mut rng = Rng::seed_from_u64(seed);
-        let (mut replica, mut sequence) = (Replica::new(&WELCOME), 1);
+        let (mut replica, mut sequence) = (Replica::new(&WELCOME.into()), 1);
         // It goes on after errors, which an application should not do but might.
         for _ in 0..20 {
             let mut bytes = valid_frame(&mut rng, &replica, sequence);
@@ -122,9 +117,9 @@ fn damaged_frames_leave_the_replica_whole() {
                 let at = rng.random_range(0..bytes.len());
                 bytes[at] = if rng.random() { rng.random() } else { rng.random_range(0..14) };
             }
-            match apply(&mut replica, &bytes) {
-                Some(_) => (accepted, sequence) = (accepted + 1, sequence + 1),
-                None => refused += 1,
+            match replica.apply(&bytes) {
+                Ok(_) => (accepted, sequence) = (accepted + 1, sequence + 1),
+                Err(_) => refused += 1,
             }
             for entity in replica.entities() {
                 assert_eq!(replica.get(entity.id), Some(entity));
@@ -156,7 +151,7 @@ impl Listener {
                 let known = self.known.get_mut(&entity.id).unwrap();
                 (known.0, known.1) = (entity.class, entity.parent);
             }
-            Notice::Block { entity, block, data } => {
+            Notice::Block { entity, block, data, .. } => {
                 let blocks = &mut self.known.get_mut(&entity.id).unwrap().2;
                 blocks.remove(&block);
                 blocks.extend(data.map(|data| (block, data.to_vec())));
@@ -179,12 +174,12 @@ fn a_scene_ends_up_showing_the_replica() {
     for seed in 0..150 {
         println!("seed {seed}");
         let mut rng = Rng::seed_from_u64(seed);
-        let (mut scene, mut listener) = (Scene::new(&WELCOME), Listener::default());
+        let (mut scene, mut listener) = (Scene::new(&WELCOME.into()), Listener::default());
         let (mut header, mut news) = (FrameHeader::default(), 0);
         let floods = seed % 10 == 0;
         for left in (0..40).rev() {
             if rng.random_bool(0.03) {
-                scene.reconnect(&WELCOME);
+                scene.reconnect(&WELCOME.into());
                 header.sequence = 0;
             }
             let elapsed = [50_000, 50_000, 50_000, 0, 1, 9_000_000, -70_000];
@@ -211,8 +206,7 @@ fn a_scene_ends_up_showing_the_replica() {
             // A relay brings everything to rest when its ticks stop.
             for slot in (0..6).map(Slot).filter(|_| left == 0) {
                 records.push(Record::Rest { slot, micros_ago: 0 });
-                if apply(&mut scene.replica().clone(), &frame(header.sequence, &records)).is_none()
-                {
+                if scene.replica().clone().apply(&frame(header.sequence, &records)).is_err() {
                     records.pop();
                 }
             }
@@ -223,8 +217,7 @@ fn a_scene_ends_up_showing_the_replica() {
             let mut bytes = Vec::new();
             header.encode(&mut bytes);
             records.iter().for_each(|record| record.encode(&mut bytes));
-            let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
-            scene.receive(frame, 0.0).unwrap();
+            scene.receive(&bytes, 0.0).unwrap();
             for _ in 0..rng.random_range(0..4) {
                 scene.advance(0.03, |notice| listener.hear(notice));
                 assert!(scene.entities().flat_map(|e| e.pose.position).all(f64::is_finite));
@@ -242,23 +235,25 @@ fn a_scene_ends_up_showing_the_replica() {
             assert_eq!(drawn.blocks, held.blocks);
             assert!(held.parent.is_some() || drawn.pose == drawn.local_pose);
             assert_eq!(drawn.local_pose.position, held.position.unwrap_or_default());
-            assert_eq!(drawn.is_avatar, scene.replica().avatar() == Some(drawn.id));
+            assert_eq!(drawn.is_avatar, scene.replica().avatar().map(|it| it.id) == Some(drawn.id));
         }
-        assert_eq!(scene.avatar().map(|avatar| avatar.id), scene.replica().avatar());
+        assert_eq!(
+            scene.avatar().map(|avatar| avatar.id),
+            scene.replica().avatar().map(|it| it.id)
+        );
     }
 }
 
 #[test]
 fn an_avatar_that_came_and_went_gives_way_to_the_one_after_it() {
-    let (mut scene, [stays, goes]) = (Scene::new(&WELCOME), [0, 1].map(Slot));
+    let (mut scene, [stays, goes]) = (Scene::new(&WELCOME.into()), [0, 1].map(Slot));
     let enter = |slot: Slot| Record::Enter { slot, id: slot.0.into(), class: 0, parent: None };
     let avatar = |slot| Record::Avatar { slot: Some(slot) };
     let leave = Record::Leave { slot: goes, reason: LeaveReason::Removed };
     let frames = [vec![enter(stays)], vec![enter(goes), avatar(goes)], vec![leave, avatar(stays)]];
     for (sequence, records) in (1..).zip(frames) {
         let bytes = frame(sequence, &records);
-        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
-        scene.receive(frame, 0.0).unwrap();
+        scene.receive(&bytes, 0.0).unwrap();
         if sequence != 2 {
             (0..5).for_each(|_| scene.advance(0.1, |_| {}));
         }
@@ -268,7 +263,7 @@ fn an_avatar_that_came_and_went_gives_way_to_the_one_after_it() {
 
 #[test]
 fn the_paths_of_entities_that_have_gone_count_towards_a_scenes_bound() {
-    let mut scene = Scene::new(&WELCOME);
+    let mut scene = Scene::new(&WELCOME.into());
     let slots = (0..100).map(Slot);
     // 2,000 shots, each of which flies for 3 s.
     for sequence in 1..=1200 {
@@ -285,8 +280,7 @@ fn the_paths_of_entities_that_have_gone_count_towards_a_scenes_bound() {
             let records = [first, Some(Record::Motion { slot, motion }), last];
             records.iter().flatten().for_each(|record| record.encode(&mut bytes));
         }
-        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
-        scene.receive(frame, 0.0).unwrap();
+        scene.receive(&bytes, 0.0).unwrap();
     }
     let mut notices = 0;
     (0..10).for_each(|_| scene.advance(1.0, |_| notices += 1));

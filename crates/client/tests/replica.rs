@@ -3,9 +3,9 @@
 mod support;
 
 use support::{WELCOME, frame};
-use viewcast_client::wire::MotionKind::{Absolute, Delta, Teleport};
-use viewcast_client::wire::*;
-use viewcast_client::{Change, Entity, Replica, ReplicaError, Update};
+use viewcast_client::{Change, Entity, Replica, Update};
+use viewcast_wire::MotionKind::{Absolute, Delta, Teleport};
+use viewcast_wire::*;
 
 struct Client {
     replica: Replica,
@@ -15,16 +15,18 @@ struct Client {
 impl Client {
     /// Holds entity 101 in slot 1 at (1, 0, 0), and its child 102 in slot 2, without a position.
     fn new() -> Self {
-        let mut client = Self { replica: Replica::new(&WELCOME), sequence: 0 };
+        let mut client = Self { replica: Replica::new(&WELCOME.into()), sequence: 0 };
         client.apply(&[enter(1, None), motion(1, Absolute, 100, None), enter(2, Some(1))]);
         client
     }
 
-    fn try_apply(&mut self, records: &[Record<'_>]) -> Result<Vec<Change>, ReplicaError> {
+    fn try_apply(&mut self, records: &[Record<'_>]) -> Result<Vec<Change>, String> {
         self.sequence += 1;
         let bytes = frame(self.sequence, records);
-        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
-        self.replica.apply(frame).map(|snapshot| snapshot.changes)
+        self.replica
+            .apply(&bytes)
+            .map(|snapshot| snapshot.changes)
+            .map_err(|error| error.to_string())
     }
 
     fn apply(&mut self, records: &[Record<'_>]) -> Vec<Change> {
@@ -59,7 +61,8 @@ fn leave(slot: u32) -> Record<'static> {
 }
 
 fn update(id: u64, fill: impl FnOnce(&mut Update)) -> Change {
-    let mut update = Update { id, ..Update::default() };
+    let mut update = Update::default();
+    update.id = id;
     fill(&mut update);
     Change::Update(update)
 }
@@ -75,16 +78,11 @@ fn an_entitys_records_merge_into_its_enter_though_others_come_between() {
         Record::Wake { slot: Slot(3), micros_ago: 0 },
         Record::Rate { slot: Slot(3), shift: 2 },
     ]);
-    let expected = Entity {
-        id: 103,
-        class: 0,
-        parent: None,
-        position: Some([0.35, 0.0, 0.0]),
-        rotation: Some(Rotation::Yaw(std::f32::consts::FRAC_PI_2)),
-        blocks: [(63, b"open".to_vec())].into(),
-        at_rest: false,
-        interval_ticks: 4,
-    };
+    let mut expected = Entity::default();
+    (expected.id, expected.at_rest, expected.interval_ticks) = (103, false, 4);
+    expected.position = Some([0.35, 0.0, 0.0]);
+    expected.rotation = Some(Rotation::Yaw(std::f32::consts::FRAC_PI_2));
+    expected.blocks = [(63, b"open".to_vec())].into();
     assert_eq!(client.entity(103), expected);
     assert_eq!(changes, [Change::Enter(expected), Change::Enter(client.entity(104))]);
 }
@@ -150,11 +148,11 @@ fn a_reused_slot_and_id_inherit_nothing() {
     let mut client = Client::new();
     let fresh = client.entity(102);
     client.apply(&[Record::Avatar { slot: Some(Slot(2)) }, motion(2, Absolute, 5, Some(1))]);
-    assert_eq!(client.replica.avatar(), Some(102));
+    assert_eq!(client.replica.avatar().map(|it| it.id), Some(102));
     let changes = client.apply(&[block(2, 0, b"old"), leave(2), enter(2, Some(1))]);
     let left = Change::Leave { id: 102, reason: LeaveReason::Removed };
     assert_eq!(changes[1..], [left, Change::Enter(fresh)]);
-    assert_eq!(client.replica.avatar(), None);
+    assert_eq!(client.replica.avatar().map(|it| it.id), None);
 }
 
 #[test]
@@ -168,26 +166,29 @@ fn a_parent_may_leave_once_its_child_has_another() {
 fn each_broken_rule_has_its_error() {
     let same_id = Record::Enter { slot: Slot(9), id: 101, class: 0, parent: None };
     let cases = [
-        (block(9, 0, b""), ReplicaError::UnknownSlot(9)),
-        (leave(9), ReplicaError::UnknownSlot(9)),
-        (enter(3, Some(9)), ReplicaError::UnknownSlot(9)),
-        (enter(3, Some(3)), ReplicaError::UnknownSlot(3)),
-        (adopt(1, Some(9)), ReplicaError::UnknownSlot(9)),
-        (Record::Avatar { slot: Some(Slot(9)) }, ReplicaError::UnknownSlot(9)),
-        (enter(1, None), ReplicaError::SlotInUse(1)),
-        (same_id, ReplicaError::IdInUse(101)),
-        (adopt(1, Some(1)), ReplicaError::ParentCycle(101)),
-        (adopt(1, Some(2)), ReplicaError::ParentCycle(101)),
-        (leave(1), ReplicaError::ParentLeftFirst(101)),
-        (motion(2, Delta, 1, None), ReplicaError::NoPosition(102)),
-        (motion(1, Delta, MAX_COORDINATE, None), ReplicaError::TooFar(101)),
-        (motion(1, Absolute, -MAX_COORDINATE - 1, None), ReplicaError::TooFar(101)),
+        (block(9, 0, b""), "slot 9 holds no entity"),
+        (leave(9), "slot 9 holds no entity"),
+        (enter(3, Some(9)), "slot 9 holds no entity"),
+        (enter(3, Some(3)), "slot 3 holds no entity"),
+        (adopt(1, Some(9)), "slot 9 holds no entity"),
+        (Record::Avatar { slot: Some(Slot(9)) }, "slot 9 holds no entity"),
+        (enter(1, None), "slot 1 entered twice"),
+        (same_id, "entity 101 entered twice"),
+        (adopt(1, Some(1)), "entity 101 would be its own ancestor"),
+        (adopt(1, Some(2)), "entity 101 would be its own ancestor"),
+        (leave(1), "entity 101 left before its children"),
+        (motion(2, Delta, 1, None), "entity 102 has no position to add a delta to"),
+        (motion(1, Delta, MAX_COORDINATE, None), "entity 101 is beyond the largest coordinate"),
+        (
+            motion(1, Absolute, -MAX_COORDINATE - 1, None),
+            "entity 101 is beyond the largest coordinate",
+        ),
     ];
     for (record, error) in cases {
         let mut client = Client::new();
-        assert_eq!(client.try_apply(&[record]), Err(error), "{record:?}");
-        let refused = ReplicaError::Sequence { expected: 2, received: 3 };
-        assert_eq!(client.try_apply(&[]), Err(refused));
+        assert_eq!(client.try_apply(&[record]), Err(error.into()), "{record:?}");
+        let refused = "frame 3 came where frame 2 was due";
+        assert_eq!(client.try_apply(&[]), Err(refused.into()));
     }
 }
 
@@ -196,13 +197,21 @@ fn the_search_for_a_cycle_is_bounded() {
     let mut client = Client::new();
     client.apply(&(3..1000).map(|slot| enter(slot, Some(slot - 1))).collect::<Vec<_>>());
     let error = client.try_apply(&[enter(1000, None), adopt(1000, Some(999))]).unwrap_err();
-    assert_eq!(error.to_string(), "the view has more than 256 ancestors of one entity");
+    assert_eq!(error, "the view has more than 256 ancestors of one entity");
 }
 
 #[test]
 fn a_frame_of_countless_small_records_is_refused() {
     let bytes = frame(1, &vec![Record::Missed; 300_000]);
-    let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&bytes) else { panic!() };
-    let error = Replica::new(&WELCOME).apply(frame).unwrap_err();
+    let error = Replica::new(&WELCOME.into()).apply(&bytes).unwrap_err();
     assert_eq!(error.to_string(), "the view has more than 262144 changes in one frame");
+}
+
+#[test]
+fn another_message_is_not_taken_for_a_frame_or_a_datagram() {
+    let mut replica = Replica::new(&WELCOME.into());
+    let error = replica.apply(&WELCOME.to_vec()).unwrap_err();
+    assert_eq!(error.to_string(), "another message in place of a frame");
+    let error = replica.apply_datagram(&frame(1, &[])).unwrap_err();
+    assert_eq!(error.to_string(), "unknown message kind 0x02");
 }

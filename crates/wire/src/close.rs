@@ -82,6 +82,7 @@ pub enum Retry {
 
 /// Why a connection ends, and what the client should do.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Close {
     pub reason: CloseReason,
     pub retry: Retry,
@@ -90,6 +91,11 @@ pub struct Close {
 }
 
 impl Close {
+    #[doc(hidden)]
+    pub fn new(reason: CloseReason, retry: Retry, detail: impl Into<String>) -> Self {
+        Self { reason, retry, detail: detail.into() }
+    }
+
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         let (retry, delay) = match self.retry {
             Retry::Never => (0, Duration::ZERO),

@@ -2,6 +2,10 @@
 //!
 //! Everything here is a pure function of its input. Decoding borrows from the message and
 //! allocates nothing that a peer can size.
+//!
+//! This crate is internal to Viewcast, and any release may change it. The exceptions are the types
+//! that `viewcast-client` re-exports: [`Close`], [`CloseReason`], [`LeaveReason`], [`Retry`],
+//! [`Rotation`] and [`UpAxis`]. Their methods that only the relay needs are hidden.
 
 mod close;
 mod codec;

@@ -106,6 +106,7 @@ impl<'a> RelayMessage<'a> {
 
 impl Close {
     /// The message's bytes.
+    #[doc(hidden)]
     pub fn to_vec(&self) -> Vec<u8> {
         let mut out = vec![CLOSE];
         self.encode(&mut out);

@@ -62,6 +62,7 @@ const COMPONENT_ZERO: f32 = 2047.0;
 
 impl Rotation {
     /// `None` if a value is not finite or the quaternion has no length. Any other is normalised.
+    #[doc(hidden)]
     #[inline]
     pub fn pack(self) -> Option<PackedRotation> {
         match self {

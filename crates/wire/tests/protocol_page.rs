@@ -89,7 +89,7 @@ fn the_worked_example_is_what_the_encoder_writes() {
         frame(FrameHeader { partial: true, ..header(3, 12) }, &jump),
         frame(header(4, 16), &rest),
         frame(FrameHeader { more: true, restart: true, ..header(5, 1) }, &leave),
-        Close { reason: CloseReason::ShuttingDown, retry, detail: "bye".into() }.to_vec(),
+        Close::new(CloseReason::ShuttingDown, retry, "bye").to_vec(),
     ];
     assert_eq!(example_on_the_page(), encoded);
 }

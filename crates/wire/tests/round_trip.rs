@@ -116,7 +116,7 @@ fn welcomes_and_closes_round_trip() {
 
         let after = Retry::After(Duration::from_millis((number(rng) as u32).into()));
         let retry = [Retry::Never, after, Retry::WithNewToken][rng.random_range(0..3)];
-        let close = Close { reason: CloseReason::TooSlow, retry, detail: "très lent".into() };
+        let close = Close::new(CloseReason::TooSlow, retry, "très lent");
         assert_only_whole_decodes!(RelayMessage, close.to_vec(), RelayMessage::Close(close));
     });
 }

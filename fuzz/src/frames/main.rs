@@ -9,7 +9,7 @@ mod relay;
 
 use std::collections::BTreeSet;
 
-use viewcast_client::{Notice, Scene};
+use viewcast_client::{Notice, Scene, Welcome};
 use viewcast_fuzz::Draw;
 use viewcast_wire::{Datagram, Frame, Records, RelayMessage};
 
@@ -62,15 +62,16 @@ impl Client {
     fn receive(&mut self, message: &[u8]) {
         match (RelayMessage::decode(message), &mut self.scene) {
             (Ok(RelayMessage::Welcome(welcome)), scene) => {
+                let welcome = Welcome::from(welcome);
                 scene.iter_mut().for_each(|scene| scene.reconnect(&welcome));
                 scene.get_or_insert_with(|| Scene::new(&welcome));
-                self.may_overflow |= welcome.precision.0 > COARSEST_PRECISION;
+                self.may_overflow |= welcome.precision > COARSEST_PRECISION;
                 self.is_connected = true;
             }
             (Ok(RelayMessage::Frame(frame)), Some(scene)) if self.is_connected => {
                 check_round_trip(&frame);
                 self.latest_micros = self.latest_micros.max(frame.header.time_micros);
-                self.is_connected = scene.receive(frame, self.now).is_ok();
+                self.is_connected = scene.receive(message, self.now).is_ok();
             }
             _ => self.is_connected = false,
         }
@@ -82,7 +83,7 @@ impl Client {
             return;
         };
         self.latest_micros = self.latest_micros.max(datagram.header.time_micros);
-        self.is_connected = scene.receive_datagram(datagram, self.now).is_ok();
+        self.is_connected = scene.receive_datagram(message, self.now).is_ok();
         self.measure();
     }
 

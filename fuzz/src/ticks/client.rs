@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use viewcast_client::Replica;
+use viewcast_client::{Replica, Welcome};
 use viewcast_core::{DatagramPath, Link};
 use viewcast_fuzz::Draw;
-use viewcast_wire::{Datagram, RelayMessage, Welcome};
 
 pub struct Client {
     pub replica: Replica,
@@ -60,11 +59,7 @@ impl Link for Client {
     }
 
     fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
-        let message = pieces.concat();
-        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&message) else {
-            panic!("{message:02x?} is not a frame");
-        };
-        self.replica.apply(frame).expect("the relay keeps to the protocol");
+        self.replica.apply(&pieces.concat()).expect("the relay keeps to the protocol");
         self.frames += 1;
     }
 
@@ -79,7 +74,6 @@ impl Link for Client {
         if self.is_lossy {
             self.late_datagram.get_or_insert_with(|| datagram.to_vec());
         } else {
-            let datagram = Datagram::decode(datagram).expect("it is a datagram");
             self.replica.apply_datagram(datagram).expect("the relay keeps to the protocol");
         }
     }

@@ -11,7 +11,6 @@ mod tick;
 
 use std::time::Duration;
 
-use viewcast_client::Entity;
 use viewcast_core::{Declaration, Limits, LiveWorld, Packing};
 use viewcast_fuzz::Draw;
 use viewcast_proto::{GetNearestViewersRequest, Tick, UpdateWorldRequest, World};
@@ -113,7 +112,7 @@ impl Game {
     fn connect(&mut self, viewer: u64, has_datagrams: bool) {
         self.connections += 1;
         let welcome = self.world.declaration().welcome(viewer, self.connections);
-        let client = Client::new(&welcome, has_datagrams);
+        let client = Client::new(&welcome.into(), has_datagrams);
         self.world.connect(viewer, self.connections, client, self.now);
     }
 
@@ -162,12 +161,14 @@ impl Game {
             self.connect(viewer, false);
             self.come_to_rest();
             let newcomer = &self.client(viewer).replica;
-            assert_eq!(veteran.avatar(), newcomer.avatar(), "the avatar of viewer {viewer}");
+            let [old, new] = [&veteran, newcomer].map(|it| it.avatar().map(|avatar| avatar.id));
+            assert_eq!(old, new, "the avatar of viewer {viewer}");
             for old in veteran.entities() {
                 let Some(new) = newcomer.get(old.id) else { continue };
                 // No record takes a position away, so one that an entity has lost stays behind.
-                let position = new.position.or(old.position);
-                let new = Entity { position, interval_ticks: old.interval_ticks, ..new.clone() };
+                let mut new = new.clone();
+                (new.position, new.interval_ticks) =
+                    (new.position.or(old.position), old.interval_ticks);
                 assert_eq!(old, &new, "viewer {viewer} has stayed wrong");
             }
         }

@@ -9,7 +9,7 @@ use viewcast_proto as proto;
 use viewcast_wire::{Close, CloseReason, Retry};
 
 use super::{Call, Proto, not_found};
-use crate::link::{close, now};
+use crate::link::now;
 use crate::runtime::model::{Page, View, Viewer, ViewerList};
 use crate::runtime::{Error, World, driver::Driver, seat::Seat};
 
@@ -154,8 +154,8 @@ impl Call for Disconnect {
 
     async fn run(self, world: Arc<World>) -> Result<(), Error> {
         let Self { viewer, retry_after } = self;
-        let kicked = close(CloseReason::Kicked, "an operator disconnected the viewer");
-        let kicked = Close { retry: retry_after.map_or(Retry::Never, Retry::After), ..kicked };
+        let retry = retry_after.map_or(Retry::Never, Retry::After);
+        let kicked = Close::new(CloseReason::Kicked, retry, "an operator disconnected the viewer");
         let connection = world.roster.lock().connection_of(viewer);
         let connection =
             connection.ok_or_else(|| not_found(format!("viewer {viewer} is not connected")))?;

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use tokio::time::{MissedTickBehavior, interval, sleep};
-use viewcast_client::{Error, Snapshot};
+use viewcast_client::Error;
 
 use super::witness::{Seen, Witness};
 use super::{Shared, ZOMBIE_TICKS, ledger};
@@ -71,8 +71,7 @@ pub async fn run(shared: Shared, viewer: u64, token: String) -> Result<()> {
 fn name(end: Error) -> Result<&'static str> {
     match end {
         Error::Closed(close) if close.retry != Retry::Never => Ok(close.reason.name()),
-        Error::Connect { .. } | Error::Timeout(_) => Ok("lost"),
-        Error::Lost(_) | Error::Silent(_) | Error::Ended => Ok("lost"),
+        Error::Network { .. } | Error::Timeout { .. } => Ok("lost"),
         _ => bail!(end),
     }
 }
@@ -100,7 +99,7 @@ async fn play(
         };
         let stage = &mut *shared.lock();
         let player = &mut stage.players[index];
-        let frame = match frame {
+        let mut frame = match frame {
             Some(Ok(frame)) => frame,
             Some(Err(end)) => return Ok(end),
             None if player.sends_inputs => {
@@ -111,11 +110,11 @@ async fn play(
             }
             None => continue,
         };
-        changes.extend(frame.changes);
+        changes.append(&mut frame.changes);
         if frame.header.more {
             continue;
         }
-        let frame = Snapshot { changes: std::mem::take(&mut changes), ..frame };
+        frame.changes = std::mem::take(&mut changes);
         if frame.header.tick >= ZOMBIE_TICKS && player.may_meet_zombies {
             witness.overlook(&frame);
             continue;

@@ -162,6 +162,7 @@ impl Witness {
             Change::Event { .. } => seen.events += 1,
             Change::Message { .. } => {}
             Change::Missed => seen.missed += 1,
+            other => anyhow::bail!("the game published nothing like {other:?}"),
         }
         Ok(())
     }
@@ -182,7 +183,11 @@ impl Witness {
                 "no leave before the reuse of {sight:?}"
             );
         }
-        ensure!(replica.avatar() == Some(self.viewer), "its avatar is {:?}", replica.avatar());
+        ensure!(
+            replica.avatar().map(|it| it.id) == Some(self.viewer),
+            "its avatar is {:?}",
+            replica.avatar().map(|it| it.id)
+        );
         Ok(())
     }
 }

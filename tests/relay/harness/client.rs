@@ -3,7 +3,7 @@ use std::pin::Pin;
 use futures_util::{Sink, SinkExt, StreamExt, sink, stream::BoxStream};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
 use viewcast::rpc::viewer_service_client::ViewerServiceClient;
-use viewcast_client::{ConnectOptions, Error, Fallback};
+use viewcast_client::{ClientOptions, Error, Fallback};
 use viewcast_webtransport::{Pins, Session, Trust};
 use viewcast_wire::{Close, RelayMessage, VERSION, framing};
 
@@ -14,8 +14,8 @@ pub const TRANSPORTS: [&str; 2] = ["ws", "http"];
 /// With WebTransport, for tests that do not expect a tick's motion to be in its frame.
 pub const ALL_TRANSPORTS: [&str; 3] = ["ws", "http", "https"];
 
-pub fn no_fallback() -> ConnectOptions {
-    let mut options = ConnectOptions::default();
+pub fn no_fallback() -> ClientOptions {
+    let mut options = ClientOptions::default();
     options.fallback = Fallback::Off;
     options
 }

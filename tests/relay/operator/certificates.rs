@@ -4,7 +4,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
-use viewcast_client::ConnectOptions;
+use viewcast_client::ClientOptions;
 
 /// A private CA.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -29,8 +29,8 @@ impl Authority {
         [params.signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem()]
     }
 
-    pub fn options(&self) -> ConnectOptions {
-        let mut options = ConnectOptions::default();
+    pub fn options(&self) -> ClientOptions {
+        let mut options = ClientOptions::default();
         options.ca_pem = Some(self.pem().into());
         options
     }

@@ -3,14 +3,14 @@
 use std::{future::ready, time::Duration};
 
 use viewcast::Port;
-use viewcast_client::{Client, ConnectOptions, Fallback, Notice, Token, Transport};
+use viewcast_client::{Client, ClientOptions, Fallback, Notice, Token, Transport};
 use viewcast_webtransport::Pins;
 
 use super::path::{Conditions, Path};
 use crate::harness::*;
 use crate::operator::{Authority, Folder};
 
-async fn transport(url: &str, token: &str, options: &ConnectOptions) -> Result<Transport, String> {
+async fn transport(url: &str, token: &str, options: &ClientOptions) -> Result<Transport, String> {
     let connection = Connection::connect_with(url, token, options).await;
     connection.map(|connection| connection.transport()).map_err(|error| error.to_string())
 }
@@ -31,7 +31,7 @@ async fn blocked_udp_leads_to_the_named_fallback_or_to_both_causes() {
     let blocked = Path::to(relay.clients, Conditions { loss: 1.0, ..Default::default() }).await;
     let (url, token) = (format!("https://{}", blocked.address), relay.token(WORLD, 1).await);
     let outcome = async |fallback: String| {
-        let mut options = ConnectOptions::default();
+        let mut options = ClientOptions::default();
         options.fallback = Fallback::Url(fallback);
         transport(&url, &token, &options).await
     };
@@ -54,7 +54,7 @@ async fn a_slow_handshake_still_wins_when_the_fallback_fails() {
     let far = Conditions { delay: Duration::from_millis(550), ..Default::default() };
     let path = Path::to(relay.clients, far).await;
     let (url, token) = (format!("https://{}", path.address), relay.token(WORLD, 1).await);
-    let mut options = ConnectOptions::default();
+    let mut options = ClientOptions::default();
     options.fallback = Fallback::Url(format!("ws://{}", relay.admin));
     assert_eq!(transport(&url, &token, &options).await, Ok(Transport::WebTransport));
 }
@@ -78,7 +78,7 @@ async fn a_token_that_pins_another_certificate_is_replaced_if_it_can_be() {
     let (mut fixed, mut causes) = (start(stale.into()), Vec::new());
     until(async || {
         fixed.update(0.01, |notice| {
-            if let Notice::Disconnected { error, retry_in: Some(_) } = notice {
+            if let Notice::Disconnected { error, retry_in: Some(_), .. } = notice {
                 causes.push(error.to_string());
             }
         });

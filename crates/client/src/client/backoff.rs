@@ -32,7 +32,7 @@ impl Backoff {
     /// What to do after a connection that lasted this long. `None` is to give up.
     pub fn after(&mut self, error: &Error, lasted: Duration) -> Option<Redial> {
         let (asked, with_new_token) = match error {
-            Error::Url { .. } => return None,
+            Error::UnusableUrl { .. } => return None,
             Error::Closed(close) => match close.retry {
                 Retry::After(delay) => (delay, false),
                 Retry::WithNewToken if self.can_renew_token => (Duration::ZERO, true),
@@ -58,13 +58,13 @@ mod tests {
     use super::*;
 
     fn closed(retry: Retry) -> Error {
-        Error::Closed(Close { reason: CloseReason::Unknown, retry, detail: String::new() })
+        Error::Closed(Close::new(CloseReason::Unknown, retry, ""))
     }
 
     #[test]
     fn waits_double_up_to_a_limit_until_a_connection_lasts() {
         let mut backoff = Backoff::new(false);
-        let mut wait = |lasted| backoff.after(&Error::Ended, lasted).unwrap().after.as_secs_f64();
+        let mut wait = |lasted| backoff.after(&Error::ended(), lasted).unwrap().after.as_secs_f64();
         let waits: Vec<_> = (0..100).map(|_| wait(Duration::from_secs(9))).collect();
         for (failures, wait) in (0..).zip(&waits) {
             let longest = (0.25 * 2f64.powi(failures)).min(10.0);

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use crate::connection::{CONNECT_DEADLINE, Channel, LINGER, relies_on_pins};
-use crate::{ConnectOptions, Error};
+use crate::{ClientOptions, Error};
 
 type Fetch = Box<dyn FnMut() -> BoxFuture<'static, Result<String, String>> + Send>;
 
@@ -35,11 +35,11 @@ impl Token {
         self.fetch.is_some()
     }
 
-    async fn open(&mut self, url: &str, options: &ConnectOptions) -> Result<Channel, Error> {
+    async fn open(&mut self, url: &str, options: &ClientOptions) -> Result<Channel, Error> {
         let token = self.get().await?;
         let opened = Channel::open(url, token, options).await;
         // A relay that has restarted has another certificate, and cannot be reached to say so.
-        let reached_nothing = matches!(opened, Err(Error::Connect { .. } | Error::Timeout(_)));
+        let reached_nothing = matches!(opened, Err(Error::Network { .. } | Error::Timeout { .. }));
         if reached_nothing && relies_on_pins(url, token) && self.is_renewable() {
             self.current = None;
         }
@@ -48,9 +48,11 @@ impl Token {
 
     async fn get(&mut self) -> Result<&str, Error> {
         if let (None, Some(fetch)) = (&self.current, &mut self.fetch) {
-            let late = |_| Error::Token(format!("no answer within {CONNECT_DEADLINE:?}"));
+            let late = |_| Error::TokenUnavailable {
+                detail: format!("no answer within {CONNECT_DEADLINE:?}"),
+            };
             let fetched = timeout(CONNECT_DEADLINE, fetch()).await.map_err(late)?;
-            self.current = Some(fetched.map_err(Error::Token)?);
+            self.current = Some(fetched.map_err(|detail| Error::TokenUnavailable { detail })?);
         }
         Ok(self.current.as_deref().unwrap_or_default())
     }
@@ -87,7 +89,7 @@ struct Attempt {
 pub(super) struct Dialer(mpsc::Sender<Attempt>);
 
 impl Dialer {
-    pub fn spawn(url: String, mut token: Token, options: ConnectOptions) -> io::Result<Self> {
+    pub fn spawn(url: String, mut token: Token, options: ClientOptions) -> io::Result<Self> {
         let (sender, mut attempts) = mpsc::channel::<Attempt>(1);
         let dialing = async move {
             while let Some(Attempt { after, with_new_token, mut outcome }) = attempts.recv().await {

@@ -5,11 +5,12 @@ use std::{fmt, pin::Pin, time::Duration};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, watch};
-use viewcast_wire::{ClientMessage, DATAGRAMS, RelayMessage, VERSION, Welcome};
+use viewcast_wire::{ClientMessage, DATAGRAMS, RelayMessage, VERSION};
 
 use super::inbox::{Inbox, Queued};
 use super::transport::{CopyInput, Opened, Transport};
-use super::{ConnectOptions, Error, pulse::Pulse, receive};
+use super::{ClientOptions, Error, pulse::Pulse, receive};
+use crate::Welcome;
 
 /// From the start of connecting to the welcome.
 pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -31,12 +32,14 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub async fn open(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
+    pub async fn open(url: &str, token: &str, options: &ClientOptions) -> Result<Self, Error> {
         let opening = tokio::time::timeout(CONNECT_DEADLINE, Self::handshake(url, token, options));
-        opening.await.map_err(|_| Error::Timeout(CONNECT_DEADLINE))?
+        opening.await.map_err(|_| Error::Timeout {
+            detail: format!("no welcome from the relay within {CONNECT_DEADLINE:?}"),
+        })?
     }
 
-    async fn handshake(url: &str, token: &str, options: &ConnectOptions) -> Result<Self, Error> {
+    async fn handshake(url: &str, token: &str, options: &ClientOptions) -> Result<Self, Error> {
         // A relay turns them down on a transport that has none.
         let hello =
             ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token }.to_vec();
@@ -54,14 +57,11 @@ impl Channel {
         tokio::spawn(receive::run(opened, post, acks, Pulse::new(pings, round_trips)));
 
         let first = inbox.next().await?;
-        let welcome = match RelayMessage::decode(&first.message)? {
-            RelayMessage::Welcome(welcome) if welcome.version == VERSION => welcome,
-            RelayMessage::Welcome(_) => return Err(Error::Unexpected("another version's welcome")),
-            RelayMessage::Frame(_) => return Err(Error::Unexpected("a frame before the welcome")),
-            RelayMessage::Pong(_) => return Err(Error::Unexpected("a pong before the welcome")),
-            RelayMessage::Close(close) => return Err(Error::Closed(close)),
-        };
-        let copy_input = copy_input.filter(|_| welcome.capabilities & DATAGRAMS != 0);
+        if let Ok(RelayMessage::Close(close)) = RelayMessage::decode(&first.message) {
+            return Err(Error::Closed(close));
+        }
+        let welcome = Welcome::decode(&first.message)?;
+        let copy_input = copy_input.filter(|_| welcome.datagrams);
         Ok(Self {
             welcome,
             transport,
@@ -100,8 +100,8 @@ impl Channel {
     ) -> Result<u64, Error> {
         self.check_open()?;
         let place = self.inputs.try_reserve().map_err(|error| match error {
-            TrySendError::Full(()) => Error::InputsWaiting(UNSENT_INPUTS),
-            TrySendError::Closed(()) => Error::Ended,
+            TrySendError::Full(()) => Error::InputsWaiting,
+            TrySendError::Closed(()) => Error::NotConnected,
         })?;
         self.inputs_sent += 1;
         let sequence = self.inputs_sent;

@@ -1,66 +1,70 @@
 //! Why a connection failed or ended.
 
-use std::time::Duration;
+use viewcast_wire::Close;
 
-use viewcast_wire::{Close, DecodeError};
+use crate::fault::{Fault, ProtocolError};
 
-use crate::ReplicaError;
-
-/// Why a connection failed or ended.
+/// Why a connection failed or ended, or an input was not sent. A `detail` is a sentence for a person.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The URL is malformed, or names a transport that this build does not have.
-    #[error("cannot use the URL {url:?}: {problem}")]
-    Url { url: String, problem: &'static str },
-    /// The transport could not be set up.
-    #[error("cannot connect to {url}: {cause}")]
-    Connect { url: String, cause: String },
-    /// Connecting took longer than this.
-    #[error("no welcome from the relay within {0:?}")]
-    Timeout(Duration),
     /// The relay refused or closed the connection, and says whether to retry.
     #[error("the relay closed the connection: {0}")]
     Closed(Close),
-    /// The transport failed.
-    #[error("the connection was lost: {0}")]
-    Lost(String),
-    /// The relay answered none of this many pings, a second apart.
-    #[error("the connection was lost: {0} pings in a row went unanswered")]
-    Silent(u32),
-    /// The callback for a token failed.
-    #[error("cannot get a token: {0}")]
-    Token(String),
-    /// The input was not taken, because the client is between connections.
+    /// The transport could not connect, or broke.
+    #[error("{detail}")]
+    #[non_exhaustive]
+    Network { detail: String },
+    /// No welcome came within 10 s, or nothing answered 10 pings.
+    #[error("{detail}")]
+    #[non_exhaustive]
+    Timeout { detail: String },
+    /// The relay sent something malformed.
+    #[error("the relay broke the protocol: {0}")]
+    Malformed(ProtocolError),
+    /// The token callback failed, or took over 10 s.
+    #[error("cannot get a token: {detail}")]
+    #[non_exhaustive]
+    TokenUnavailable { detail: String },
+    /// The URL is malformed, or names a transport whose feature is off.
+    #[error("{detail}")]
+    #[non_exhaustive]
+    UnusableUrl { detail: String },
+    /// The input was not sent, because there is no connection.
     #[error("the client is not connected")]
     NotConnected,
-    /// The transport ended without a close. From `send_input`: it has ended, and `next` says why.
-    #[error("the connection has ended")]
-    Ended,
-    /// A message from the relay is malformed.
-    #[error("the relay sent a malformed message: {0}")]
-    Decode(DecodeError),
-    /// A frame does not fit what came before it.
-    #[error("the relay sent a faulty frame: {0}")]
-    Replica(ReplicaError),
-    /// The relay sent the named thing, which the protocol does not allow there.
-    #[error("the relay sent {0}")]
-    Unexpected(&'static str),
-    /// The input was not taken, because this many are still unsent. Try it again later.
-    #[error("{0} inputs are still waiting to be sent")]
-    InputsWaiting(usize),
+    /// The input was not sent, because too many before it are still unsent. Try it again later.
+    #[error("too many inputs are still waiting to be sent")]
+    InputsWaiting,
 }
 
-// Not `#[from]`: that makes the cause a source too, and error reports would print it twice.
-impl From<DecodeError> for Error {
-    fn from(error: DecodeError) -> Self {
-        Self::Decode(error)
+impl Error {
+    pub(crate) fn url(url: &str, problem: &str) -> Self {
+        Self::UnusableUrl { detail: format!("cannot use the URL {url:?}: {problem}") }
+    }
+
+    pub(crate) fn unreachable(url: &str, cause: String) -> Self {
+        Self::Network { detail: format!("cannot connect to {url}: {cause}") }
+    }
+
+    pub(crate) fn lost(cause: String) -> Self {
+        Self::Network { detail: format!("the connection was lost: {cause}") }
+    }
+
+    /// The transport ended without a close.
+    pub(crate) fn ended() -> Self {
+        Self::Network { detail: "the connection has ended".into() }
+    }
+
+    pub(crate) fn unexpected(what: &'static str) -> Self {
+        Self::Malformed(Fault::Unexpected(what).into())
     }
 }
 
-impl From<ReplicaError> for Error {
-    fn from(error: ReplicaError) -> Self {
-        Self::Replica(error)
+// Not `#[from]`: that makes the cause a source too, and error reports would print it twice.
+impl From<ProtocolError> for Error {
+    fn from(error: ProtocolError) -> Self {
+        Self::Malformed(error)
     }
 }
 

@@ -10,13 +10,13 @@ use tonic_prost::ProstCodec;
 use viewcast_proto::{WatchRequest, WatchResponse};
 
 use super::transport::{MAX_MESSAGE_BYTES, Opened, Transport};
-use super::{ConnectOptions, Error, Outgoing, error::root_cause, socket};
+use super::{ClientOptions, Error, Outgoing, error::root_cause, socket};
 
 const WATCH: &str = "/viewcast.v1.ViewerService/Watch";
 
 pub(super) async fn open(
     uri: Uri,
-    options: &ConnectOptions,
+    options: &ClientOptions,
     outgoing: Outgoing,
 ) -> Result<Opened, String> {
     let mut socket = Some(TokioIo::new(socket::dial(&uri, "h2", options).await?));
@@ -41,7 +41,7 @@ pub(super) async fn open(
         _ => describe(&status),
     })?;
     let incoming = responses.into_inner().map(|response| {
-        response.map(|response| response.data).map_err(|status| Error::Lost(describe(&status)))
+        response.map(|response| response.data).map_err(|status| Error::lost(describe(&status)))
     });
     // The channel's own task writes the requests.
     Ok(Opened::new(Transport::Grpc, Box::pin(incoming), Box::pin(async {})))

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, broadcast, mpsc};
 use tokio::time::Instant;
-use viewcast_wire::{Datagram, Frame, RelayMessage};
+use viewcast_wire::RelayMessage;
 
 use super::Error;
 
@@ -19,21 +19,22 @@ pub(crate) struct Queued {
 }
 
 pub(crate) enum State<'a> {
-    Frame(Frame<'a>),
-    Datagram(Datagram<'a>),
+    Frame(&'a [u8]),
+    Datagram(&'a [u8]),
 }
 
 impl Queued {
     /// After the welcome, anything else ends the connection.
     pub fn state(&self) -> Result<State<'_>, Error> {
         if self.room.is_none() {
-            return Ok(State::Datagram(Datagram::decode(&self.message)?));
+            return Ok(State::Datagram(&self.message));
         }
-        match RelayMessage::decode(&self.message)? {
-            RelayMessage::Frame(frame) => Ok(State::Frame(frame)),
-            RelayMessage::Welcome(_) => Err(Error::Unexpected("a second welcome")),
-            RelayMessage::Close(close) => Err(Error::Closed(close)),
-            RelayMessage::Pong(_) => Err(Error::Unexpected("a pong without a ping")),
+        match RelayMessage::decode(&self.message) {
+            // The replica says what is wrong with one that does not decode.
+            Ok(RelayMessage::Frame(_)) | Err(_) => Ok(State::Frame(&self.message)),
+            Ok(RelayMessage::Welcome(_)) => Err(Error::unexpected("a second welcome")),
+            Ok(RelayMessage::Close(close)) => Err(Error::Closed(close)),
+            Ok(RelayMessage::Pong(_)) => Err(Error::unexpected("a pong without a ping")),
         }
     }
 }
@@ -69,7 +70,7 @@ impl Inbox {
             }
             tokio::select! {
                 message = self.messages.recv() => {
-                    self.next_message = Some(message.unwrap_or(Err(Error::Ended)));
+                    self.next_message = Some(message.unwrap_or_else(|| Err(Error::ended())));
                 }
                 Some(datagram) = next_kept(&mut self.datagrams) => self.next_datagram = Some(datagram),
             }
@@ -89,7 +90,7 @@ impl Inbox {
             self.next_message = match self.messages.try_recv() {
                 Ok(message) => Some(message),
                 Err(mpsc::error::TryRecvError::Empty) => None,
-                Err(mpsc::error::TryRecvError::Disconnected) => Some(Err(Error::Ended)),
+                Err(mpsc::error::TryRecvError::Disconnected) => Some(Err(Error::ended())),
             };
         }
         let rival = self.next_message.as_ref().and_then(|message| message.as_ref().ok());

@@ -56,7 +56,10 @@ impl Pulse {
         self.next_ping = Some(Instant::now() + INTERVAL);
         if is_listening {
             if self.unanswered == MAX_UNANSWERED {
-                return Err(Error::Silent(MAX_UNANSWERED));
+                let detail = format!(
+                    "the connection was lost: {MAX_UNANSWERED} pings in a row went unanswered"
+                );
+                return Err(Error::Timeout { detail });
             }
             self.unanswered += 1;
             self.pings.send_replace(self.origin.elapsed().as_micros() as u64);

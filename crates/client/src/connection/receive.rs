@@ -64,7 +64,7 @@ async fn receive(
             biased;
             () = &mut ack_due, if unacked_bytes > 0 => {}
             next = admitted.next() => {
-                let queued = match next.unwrap_or(Err(Error::Ended)) {
+                let queued = match next.unwrap_or_else(|| Err(Error::ended())) {
                     Ok(queued) => queued,
                     Err(error) => return error,
                 };
@@ -81,7 +81,7 @@ async fn receive(
                 }
                 is_welcomed = true;
                 if post.messages.send(Ok(queued)).is_err() {
-                    return Error::Ended;
+                    return Error::ended();
                 }
                 if unacked_bytes < ACK_BYTES {
                     continue;
@@ -113,7 +113,7 @@ async fn admit(
     let message = message?;
     let cost = message.len().clamp(QUEUE_BYTES / QUEUE_MESSAGES, QUEUE_BYTES);
     is_full.store(true, Ordering::Relaxed);
-    let room = room.acquire_many_owned(cost as u32).await.map_err(|_| Error::Ended)?;
+    let room = room.acquire_many_owned(cost as u32).await.map_err(|_| Error::ended())?;
     is_full.store(false, Ordering::Relaxed);
     Ok(Queued { message, arrived: Instant::now(), room: Some(room) })
 }

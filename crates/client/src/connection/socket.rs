@@ -4,7 +4,7 @@ use http::Uri;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::ConnectOptions;
+use super::ClientOptions;
 #[cfg(feature = "webtransport")]
 pub(super) use tls::roots;
 
@@ -23,7 +23,7 @@ pub(super) fn is_tls(uri: &Uri) -> bool {
 pub(super) async fn dial(
     uri: &Uri,
     protocol: &str,
-    options: &ConnectOptions,
+    options: &ClientOptions,
 ) -> Result<Socket, String> {
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
     let port = uri.port_u16().unwrap_or(if is_tls(uri) { 443 } else { 80 });
@@ -44,7 +44,7 @@ mod tls {
     use rustls::{ClientConfig, RootCertStore};
     use tokio_rustls::TlsConnector;
 
-    use super::{ConnectOptions, Socket, TcpStream};
+    use super::{ClientOptions, Socket, TcpStream};
 
     static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
@@ -56,7 +56,7 @@ mod tls {
         stream: TcpStream,
         host: &str,
         protocol: &str,
-        options: &ConnectOptions,
+        options: &ClientOptions,
     ) -> Result<Socket, String> {
         let roots = roots(options)?;
         // Named, so that a program with a provider of its own, or two, is not affected.
@@ -78,7 +78,7 @@ mod tls {
         }
     }
 
-    pub fn roots(options: &ConnectOptions) -> Result<Arc<RootCertStore>, String> {
+    pub fn roots(options: &ClientOptions) -> Result<Arc<RootCertStore>, String> {
         let Some(pem) = &options.ca_pem else { return Ok(SYSTEM_ROOTS.clone()) };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use http::Uri;
 
-use super::{ConnectOptions, Error, Outgoing};
+use super::{ClientOptions, Error, Outgoing};
 
 /// A frame can exceed `FRAME_BYTES` by one entity: 4 MiB of blocks at a relay's default limits.
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -54,10 +54,10 @@ impl Opened {
     pub async fn at(
         url: &str,
         token: &str,
-        options: &ConnectOptions,
+        options: &ClientOptions,
         outgoing: Outgoing,
     ) -> Result<Self, Error> {
-        let refuse = |problem| Error::Url { url: url.to_owned(), problem };
+        let refuse = |problem| Error::url(url, problem);
         let uri = parse(url)?;
         if super::socket::is_tls(&uri) && !cfg!(feature = "tls") {
             return Err(refuse("viewcast-client's `tls` feature is off"));
@@ -90,7 +90,7 @@ impl Opened {
             }
             _ => return Err(refuse(EXPECTED)),
         };
-        opened.map_err(|cause| Error::Connect { url: url.to_owned(), cause })
+        opened.map_err(|cause| Error::unreachable(url, cause))
     }
 }
 
@@ -107,7 +107,7 @@ pub(crate) fn relies_on_pins(_url: &str, _token: &str) -> bool {
 }
 
 pub(super) fn parse(url: &str) -> Result<Uri, Error> {
-    let refuse = |problem| Error::Url { url: url.to_owned(), problem };
+    let refuse = |problem| Error::url(url, problem);
     let uri: Uri = url.parse().map_err(|_| refuse(EXPECTED))?;
     // `Uri` reads a port that is not a 16-bit number as none, which would mean port 80.
     let host_and_port = uri.authority().and_then(|a| a.as_str().rsplit('@').next());

@@ -8,14 +8,14 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::{self, Message, protocol::WebSocketConfig};
 
 use super::transport::{MAX_MESSAGE_BYTES, Opened, Transport, watch_url};
-use super::{ConnectOptions, Error, Outgoing, error::root_cause, socket};
+use super::{ClientOptions, Error, Outgoing, error::root_cause, socket};
 
 /// The default of 128 KiB is zeroed before every read, and is most of a connection's memory.
 const BUFFER_BYTES: usize = 4096;
 
 type WebSocket = WebSocketStream<socket::Socket>;
 
-pub(super) async fn dial(uri: &Uri, options: &ConnectOptions) -> Result<WebSocket, String> {
+pub(super) async fn dial(uri: &Uri, options: &ClientOptions) -> Result<WebSocket, String> {
     let url = watch_url(uri);
     let config = WebSocketConfig::default()
         .read_buffer_size(BUFFER_BYTES)
@@ -41,10 +41,10 @@ pub(super) fn attach(socket: WebSocket, outgoing: Outgoing) -> Opened {
     let incoming = stream.filter_map(|message| {
         ready(match message {
             Ok(Message::Binary(data)) => Some(Ok(data)),
-            Ok(Message::Text(_)) => Some(Err(Error::Unexpected("a text message"))),
-            Ok(Message::Close(_)) => Some(Err(Error::Ended)),
+            Ok(Message::Text(_)) => Some(Err(Error::unexpected("a text message"))),
+            Ok(Message::Close(_)) => Some(Err(Error::ended())),
             Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_)) => None,
-            Err(error) => Some(Err(Error::Lost(root_cause(&error)))),
+            Err(error) => Some(Err(Error::lost(root_cause(&error)))),
         })
     });
     let sending = outgoing.map(Message::binary).map(Ok).forward(sink).map(drop);

@@ -9,7 +9,7 @@ use viewcast_webtransport::{Datagrams, Pins, ReadError, Session, Trust};
 use viewcast_wire::framing;
 
 use super::transport::{self, MAX_MESSAGE_BYTES, Opened, Transport};
-use super::{ConnectOptions, Error, Fallback, Outgoing, error::root_cause, socket, websocket};
+use super::{ClientOptions, Error, Fallback, Outgoing, error::root_cause, socket, websocket};
 
 /// WebTransport has this long to itself, and then races the fallback.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -22,12 +22,12 @@ pub(super) async fn open(
     url: &str,
     uri: Uri,
     token: &str,
-    options: &ConnectOptions,
+    options: &ClientOptions,
     outgoing: Outgoing,
 ) -> Result<Opened, Error> {
     let pins = Pins::of_token(token);
     let fallback = fallback(&uri, pins.is_some(), &options.fallback)?;
-    let failed = |cause| Error::Connect { url: url.to_owned(), cause };
+    let failed = |cause| Error::unreachable(url, cause);
     let mut dialing = pin!(dial(&uri, pins, options));
     let Some(fallback) = fallback else {
         return dialing.await.map(|session| attach(session, outgoing)).map_err(failed);
@@ -77,12 +77,12 @@ fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>,
     };
     let fallback = transport::parse(&url)?;
     if !matches!(fallback.scheme_str(), Some("ws" | "wss")) {
-        return Err(Error::Url { url, problem: "a fallback must be ws:// or wss://" });
+        return Err(Error::url(&url, "a fallback must be ws:// or wss://"));
     }
     Ok(Some(fallback))
 }
 
-async fn dial(uri: &Uri, pins: Option<Pins>, options: &ConnectOptions) -> Result<Session, String> {
+async fn dial(uri: &Uri, pins: Option<Pins>, options: &ClientOptions) -> Result<Session, String> {
     let trust = match pins {
         Some(pins) => Trust::Pins(pins),
         None => Trust::Roots(socket::roots(options)?),
@@ -94,9 +94,9 @@ fn attach(session: Session, mut outgoing: Outgoing) -> Opened {
     let Session { mut send, messages, datagrams, lifeline } = session;
     let incoming = stream::unfold((messages, lifeline), |(mut messages, lifeline)| async move {
         let message = match messages.next(MAX_MESSAGE_BYTES).await {
-            Ok(message) => message.ok_or(Error::Ended),
-            Err(ReadError::TooLarge) => Err(Error::Unexpected("a message that is too large")),
-            Err(ReadError::Lost(error)) => Err(Error::Lost(root_cause(&error))),
+            Ok(message) => message.ok_or_else(Error::ended),
+            Err(ReadError::TooLarge) => Err(Error::unexpected("a message that is too large")),
+            Err(ReadError::Lost(error)) => Err(Error::lost(root_cause(&error))),
         };
         Some((message, (messages, lifeline)))
     });

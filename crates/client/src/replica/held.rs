@@ -1,10 +1,8 @@
 //! One held entity: each record changes it, and is merged into the frame's list of changes.
 
-use std::collections::BTreeMap;
-
 use viewcast_wire::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Slot};
 
-use super::ReplicaError;
+use crate::fault::Fault;
 use crate::snapshot::{Change, Entity, Update};
 
 /// Where a frame or datagram stands in the order in which the relay sent them.
@@ -56,16 +54,7 @@ pub(super) struct Held {
 
 impl Held {
     pub fn enter(slot: Slot, id: u64, class: u32, parent: Option<u64>, log: &mut Log) -> Self {
-        let entity = Entity {
-            id,
-            class,
-            parent,
-            position: None,
-            rotation: None,
-            blocks: BTreeMap::new(),
-            at_rest: true,
-            interval_ticks: 1,
-        };
+        let entity = Entity { id, class, parent, ..Entity::default() };
         let entered = log.push(Change::Enter(entity.clone()));
         Self {
             entity,
@@ -114,14 +103,14 @@ impl Held {
         motion: Motion,
         precision: Precision,
         log: &mut Log,
-    ) -> Result<(), ReplicaError> {
+    ) -> Result<(), Fault> {
         if log.order < self.moved {
             return Ok(());
         }
         self.moved = log.order;
         let placed = self.entity.position.is_some();
         let (steps, packed) = match motion.kind {
-            MotionKind::Delta if !placed => return Err(ReplicaError::NoPosition(self.entity.id)),
+            MotionKind::Delta if !placed => return Err(Fault::NoPosition(self.entity.id)),
             MotionKind::Delta => (
                 std::array::from_fn(|axis| self.steps[axis].saturating_add(motion.position[axis])),
                 motion.rotation.or(self.rotation),
@@ -129,7 +118,7 @@ impl Held {
             MotionKind::Absolute | MotionKind::Teleport => (motion.position, motion.rotation),
         };
         if steps.iter().any(|step| step.unsigned_abs() > MAX_COORDINATE as u64) {
-            return Err(ReplicaError::TooFar(self.entity.id));
+            return Err(Fault::TooFar(self.entity.id));
         }
         let teleport = motion.kind == MotionKind::Teleport;
         let moved = teleport || !placed || steps != self.steps;

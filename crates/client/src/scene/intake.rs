@@ -6,12 +6,12 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use viewcast_wire::{DATAGRAMS, LeaveReason, UpAxis, Welcome};
+use viewcast_wire::{LeaveReason, UpAxis};
 
 use super::holder::{Holder, Times};
 use super::script::{Action, ENTITY_BYTES, POINT_BYTES, Script};
 use super::stage::{Key, MAX_ANCESTORS, SceneEntity, Stage};
-use crate::{Change, Entity, Replica, Snapshot, Update};
+use crate::{Change, Entity, Replica, Snapshot, Update, Welcome};
 
 /// A relay's tick rates are well within these.
 const SHORTEST_TICK: f64 = 1e-4;
@@ -31,7 +31,7 @@ impl Terms {
         Self {
             tick: (1.0 / welcome.tick_rate).clamp(SHORTEST_TICK, LONGEST_TICK),
             up: welcome.up_axis,
-            has_datagrams: welcome.capabilities & DATAGRAMS != 0,
+            has_datagrams: welcome.datagrams,
         }
     }
 }
@@ -109,7 +109,7 @@ impl Intake {
 
     /// Marks the replica's avatar, if it is one that the stage has.
     pub fn follow_avatar(&mut self, replica: &Replica) {
-        let holder = replica.avatar().and_then(|id| self.holders.get(&id));
+        let holder = replica.avatar().and_then(|avatar| self.holders.get(&avatar.id));
         self.stage.set_avatar(holder.map(|holder| holder.key));
     }
 

@@ -1,6 +1,6 @@
 //! What a relay would send.
 
-use viewcast_client::wire::{FrameHeader, Precision, Record, UpAxis, VERSION, Welcome};
+use viewcast_wire::{FrameHeader, Precision, Record, UpAxis, VERSION, Welcome};
 
 pub const WELCOME: Welcome = Welcome {
     version: VERSION,

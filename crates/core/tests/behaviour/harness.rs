@@ -5,7 +5,7 @@ use std::time::Duration;
 use viewcast_client::{Change, Entity, Replica, Snapshot, Update};
 use viewcast_core::{Declaration, Error, Limits, Link, LiveWorld, Packing};
 use viewcast_proto::{self as proto, Audience, ExplainResponse, Rejection};
-use viewcast_wire::{LeaveReason, RelayMessage};
+use viewcast_wire::LeaveReason;
 
 pub use crate::updates::*;
 
@@ -69,11 +69,7 @@ impl Link for Client {
 
     fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
         let bytes = &pieces.concat();
-        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(bytes) else {
-            panic!("not a frame: {bytes:?}");
-        };
-        let snapshot = self.replica.apply(frame).expect("a frame that fits the replica");
-        self.snapshots.push(Snapshot { bytes: bytes.len(), ..snapshot });
+        self.snapshots.push(self.replica.apply(bytes).expect("a frame that fits the replica"));
         self.bytes.extend_from_slice(bytes);
     }
 }
@@ -132,6 +128,7 @@ impl Client {
             Change::Leave { id, reason: LeaveReason::Removed } => Got::Removed(id),
             Change::Leave { id, reason: LeaveReason::OutOfView } => Got::OutOfView(id),
             Change::Missed => Got::Missed,
+            _ => panic!("no test expects {change:?}"),
         };
         self.take_changes().into_iter().map(outline).collect()
     }
@@ -180,7 +177,8 @@ impl Game {
 
     pub fn connect(&mut self, viewer: u64) -> &mut Client {
         self.connections += 1;
-        let replica = Replica::new(&self.core.declaration().welcome(viewer, self.connections));
+        let replica =
+            Replica::new(&self.core.declaration().welcome(viewer, self.connections).into());
         let client = Client { replica, ready: true, inputs: 0, snapshots: vec![], bytes: vec![] };
         self.core.connect(viewer, self.connections, client, self.now);
         self.client(viewer)

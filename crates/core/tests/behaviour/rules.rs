@@ -19,7 +19,7 @@ fn the_avatar_and_its_ancestors_are_seen_whatever_else_applies() {
     let mut game = Game::new(&world(), [ship, at(1, 1.0).parent(2), entity(ME).parent(1)]);
     game.tick([], [viewer(ME).hide(&[ME, 1, 2]).look_from(point(0.0, 0.0, 0.0), 0)]);
     [ME, 1, 2].into_iter().for_each(|id| assert_verdict(&mut game, id, Rule::Avatar, true));
-    assert_eq!(game.me().replica.avatar(), Some(ME));
+    assert_eq!(game.me().replica.avatar().map(|it| it.id), Some(ME));
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn a_viewer_that_loses_its_avatar_keeps_its_place_and_groups() {
     let mut game = Game::new(&world(), [at(ME, FAR).team(1), ally]);
     game.update([entity(ME).removed(), at(ME, 0.0)]);
     game.wait(PASS);
-    assert_eq!((game.me().ids(), game.me().replica.avatar()), (vec![1], None));
+    assert_eq!((game.me().ids(), game.me().replica.avatar().map(|it| it.id)), (vec![1], None));
 }
 
 #[test]

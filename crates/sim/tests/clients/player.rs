@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use viewcast_client::{CorrectionSettings, Entity, Notice, Pose, Predicted, Predictor, Scene};
-use viewcast_wire::{Datagram, LeaveReason, RelayMessage, Rotation, UpAxis};
+use viewcast_client::{
+    CorrectionSettings, Entity, Notice, Pose, Predicted, Predictor, Scene, Welcome,
+};
+use viewcast_wire::{LeaveReason, RelayMessage, Rotation, UpAxis};
 
 /// The game that the vectors predict: it turns, then walks forwards.
 #[derive(Debug, Clone, Copy, Default)]
@@ -79,23 +81,27 @@ impl Player {
 
     fn receive(&mut self, bytes: &[u8], now: f64) -> Option<()> {
         match (RelayMessage::decode(bytes).ok()?, &mut self.scene) {
-            (RelayMessage::Welcome(welcome), None) => self.scene = Some(Scene::new(&welcome)),
-            (RelayMessage::Welcome(welcome), Some(scene)) => scene.reconnect(&welcome),
-            (RelayMessage::Frame(frame), Some(scene)) => scene.receive(frame, now).ok()?,
+            (RelayMessage::Welcome(_), None) => {
+                self.scene = Some(Scene::new(&Welcome::decode(bytes).ok()?))
+            }
+            (RelayMessage::Welcome(_), Some(scene)) => {
+                scene.reconnect(&Welcome::decode(bytes).ok()?)
+            }
+            (RelayMessage::Frame(_), Some(scene)) => scene.receive(bytes, now).ok()?,
             (other, _) => panic!("the vectors have no use for {other:?}"),
         }
         Some(())
     }
 
     fn receive_datagram(&mut self, bytes: &[u8], now: f64) -> Option<()> {
-        self.scene.as_mut()?.receive_datagram(Datagram::decode(bytes).ok()?, now).ok()
+        self.scene.as_mut()?.receive_datagram(bytes, now).ok()
     }
 
     fn replica(&self) -> Value {
         let replica = self.scene.as_ref().unwrap().replica();
         let entities: BTreeMap<_, _> =
             replica.entities().map(|e| (e.id.to_string(), held(e))).collect();
-        let avatar = replica.avatar().map(|id| id.to_string());
+        let avatar = replica.avatar().map(|avatar| avatar.id.to_string());
         json!({"replica": entities, "avatar": avatar, "synced": replica.is_synced()})
     }
 
@@ -141,21 +147,21 @@ fn describe(notice: Notice<'_>) -> Value {
     let (name, entity, mut details) = match notice {
         Notice::Enter(entity) => ("enter", Some(entity), traits(entity)),
         Notice::Traits(entity) => ("traits", Some(entity), traits(entity)),
-        Notice::Block { entity, block, data } => {
+        Notice::Block { entity, block, data, .. } => {
             ("block", Some(entity), json!({"block": block, "data": data.map(hex::encode)}))
         }
-        Notice::Event { entity, kind, data, time } => {
+        Notice::Event { entity, kind, data, time, .. } => {
             ("event", Some(entity), json!({"kind": kind, "data": hex::encode(data), "time": time}))
         }
-        Notice::Leave { entity, reason } => {
+        Notice::Leave { entity, reason, .. } => {
             let reason = if reason == LeaveReason::Removed { "removed" } else { "out_of_view" };
             ("leave", Some(entity), json!({"reason": reason}))
         }
-        Notice::Message { kind, data, time } => {
+        Notice::Message { kind, data, time, .. } => {
             ("message", None, json!({"kind": kind, "data": hex::encode(data), "time": time}))
         }
         Notice::Missed => ("missed", None, json!({})),
-        Notice::InputAck { sequence, state, pose: at } => {
+        Notice::InputAck { sequence, state, pose: at, .. } => {
             let (state, at) = (hex::encode(state), at.as_ref().map(pose));
             ("input_ack", None, json!({"sequence": sequence, "state": state, "pose": at}))
         }

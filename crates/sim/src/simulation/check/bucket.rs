@@ -96,8 +96,8 @@ impl Client {
 
     fn check_turns(&mut self, sight: &Sight<'_>, delivery: &Delivery) -> Result<()> {
         let is_turn = |change: &&Change| match change {
-            Change::Enter(entity) => Some(entity.id) != self.replica.avatar(),
-            Change::Update(update) => Some(update.id) != self.replica.avatar(),
+            Change::Enter(entity) => Some(entity.id) != self.replica.avatar().map(|it| it.id),
+            Change::Update(update) => Some(update.id) != self.replica.avatar().map(|it| it.id),
             _ => false,
         };
         let turns = delivery.changes.iter().filter(is_turn).count() * usize::from(sight.ready);

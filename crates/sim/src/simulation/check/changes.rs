@@ -34,6 +34,7 @@ impl Client {
                 }
                 &Change::Leave { id, reason } => self.leave(sight, id, reason, &misplaced, seen),
                 Change::Message { .. } | Change::Missed => Ok(()),
+                _ => Err(anyhow::anyhow!("the model has no such change")),
             };
             checked.with_context(|| format!("in {change:?}"))?;
         }

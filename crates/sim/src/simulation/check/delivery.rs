@@ -1,8 +1,8 @@
 //! Decodes what one call into the core sent to a client, and checks the frames' headers.
 
 use anyhow::{Context, Result, bail, ensure};
-use viewcast_client::Change;
-use viewcast_wire::{Datagram, FRAME_BYTES, FrameHeader, Record, RelayMessage};
+use viewcast_client::{Change, FrameHeader};
+use viewcast_wire::{Datagram, FRAME_BYTES, Record, RelayMessage};
 
 use super::{Cause, Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
@@ -51,11 +51,11 @@ impl Client {
                 };
                 ensure!(frame.header.sequence == sequence, "the link was told another sequence");
                 ensure!(bytes.len() <= FRAME_BYTES, "a frame has {} bytes", bytes.len());
-                (frame.records.clone(), self.replica.apply(frame).map(Some))
+                (frame.records, self.replica.apply(&bytes).map(Some))
             } else {
                 let datagram = Datagram::decode(&bytes)?;
                 delivery.datagrams += 1;
-                (datagram.records.clone(), self.replica.apply_datagram(datagram))
+                (datagram.records, self.replica.apply_datagram(&bytes))
             };
             let records: Vec<_> = records.collect::<Result<_, _>>()?;
             let snapshot = applied.with_context(|| format!("the replica refused {records:?}"))?;

@@ -188,7 +188,9 @@ impl Client {
         let is_due = came.is_some() || (is_served && !self.ack_in_doubt);
         ensure!(!is_due || shown == expected, "its input ack is {shown:?}, not {expected:?}");
 
-        let (Some(came), Some(avatar)) = (came, self.replica.avatar()) else { return Ok(()) };
+        let (Some(came), Some(avatar)) = (came, self.replica.avatar().map(|it| it.id)) else {
+            return Ok(());
+        };
         let mut later = delivery.records[came..].iter().filter(|r| r.id == Some(avatar));
         let is_first = later.any(|record| matches!(record.kind, Kind::Enter | Kind::Value));
         ensure!(!is_first, "its input ack came before its avatar's state");

@@ -9,8 +9,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
-use viewcast_client::{Change, InputAck, Replica, Snapshot};
-use viewcast_wire::{Datagram, Record, RelayMessage, Rotation, Slot, Welcome};
+use viewcast_client::{Change, InputAck, Replica, Snapshot, Welcome};
+use viewcast_wire::{Datagram, Record, RelayMessage, Rotation, Slot};
 
 use crate::simulation::coverage::{Coverage, Situation};
 
@@ -37,10 +37,10 @@ impl Receiver {
     }
 
     fn apply(&mut self, bytes: &[u8]) -> Result<Option<Snapshot>> {
-        let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(bytes) else {
-            return Ok(self.replica.apply_datagram(Datagram::decode(bytes)?)?);
+        let Ok(RelayMessage::Frame(_)) = RelayMessage::decode(bytes) else {
+            return Ok(self.replica.apply_datagram(bytes)?);
         };
-        let snapshot = self.replica.apply(frame)?;
+        let snapshot = self.replica.apply(bytes)?;
         self.restarts += u64::from(snapshot.header.restart);
         for change in &snapshot.changes {
             match change {
@@ -239,7 +239,10 @@ impl Lossy {
         self.datagrams.clear();
         self.deliver(u64::MAX, seen)?;
         let (perfect, lossy) = (&self.perfect.replica, &self.lossy.replica);
-        ensure!(perfect.len() == lossy.len() && perfect.avatar() == lossy.avatar());
+        ensure!(
+            perfect.len() == lossy.len()
+                && perfect.avatar().map(|it| it.id) == lossy.avatar().map(|it| it.id)
+        );
         for entity in perfect.entities() {
             let held = lossy.get(entity.id);
             ensure!(held == Some(entity), "converges: after loss it has {held:?}, not {entity:?}");

@@ -15,10 +15,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use viewcast_client::Replica;
+use viewcast_client::{FrameHeader, Replica, Welcome};
 use viewcast_core::{DatagramPath, Limits, Link};
 use viewcast_proto as proto;
-use viewcast_wire::{DATAGRAMS, FrameHeader, Slot, Welcome};
+use viewcast_wire::Slot;
 
 use super::coverage::{Coverage, Situation};
 use super::model::{Crowding, Entity, Life, Phase, Ranking, Scene, Viewer, World};
@@ -171,7 +171,7 @@ impl Client {
             viewer: welcome.viewer,
             connection: welcome.connection,
             replica: Replica::new(welcome),
-            lossy: (welcome.capabilities == DATAGRAMS).then(|| Lossy::new(welcome, seed)),
+            lossy: welcome.datagrams.then(|| Lossy::new(welcome, seed)),
             slots: BTreeMap::new(),
             last_header: None,
             restarts_seen: world.restarts,

@@ -133,9 +133,10 @@ impl<'a> Driver<'a> {
         let pipe =
             Pipe { ready, inputs: 0, frames: Vec::new(), path: has_datagrams.then_some(path) };
         let old_pipe = self.core.connect(viewer, self.connections, pipe, self.now);
-        let old_client = self
-            .clients
-            .insert(viewer, Client::new(&welcome, &self.model, self.seed << 16 | self.connections));
+        let old_client = self.clients.insert(
+            viewer,
+            Client::new(&welcome.into(), &self.model, self.seed << 16 | self.connections),
+        );
         ensure!(old_pipe.is_some() == old_client.is_some(), "the replaced link is wrong");
         self.seen.note(Situation::Join);
         self.seen.note_if(old_pipe.is_some(), Situation::ConnectionReplaced);
