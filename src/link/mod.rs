@@ -50,7 +50,7 @@ pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
         ProtocolError | UnsupportedVersion | WorldClosed | Replaced | ViewerRemoved | Kicked => {
             Retry::Never
         }
-        BadToken => Retry::WithNewToken,
+        BadToken => Retry::WithFreshToken,
         WorldReset => Retry::After(Duration::ZERO),
         Overloaded => Retry::After(Duration::from_secs(5)),
         _ => Retry::After(Duration::from_secs(1)),

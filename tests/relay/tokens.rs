@@ -83,7 +83,7 @@ async fn a_bad_token_is_refused_with_its_cause() {
     for transport in TRANSPORTS {
         for (token, cause) in &cases {
             let close = relay.refusal(transport, token).await;
-            assert_eq!((close.reason, close.retry), (CloseReason::BadToken, Retry::WithNewToken));
+            assert_eq!((close.reason, close.retry), (CloseReason::BadToken, Retry::WithFreshToken));
             assert!(close.detail.contains(cause), "{cause}: {close}");
             healthy.check().await;
         }

@@ -138,7 +138,7 @@ impl Client {
             State::GivenUp => return None,
         };
         let redial = self.backoff.after(error, lasted)?;
-        self.state = State::Connecting(self.dialer.dial(redial.after, redial.with_new_token));
+        self.state = State::Connecting(self.dialer.dial(redial.after, redial.with_fresh_token));
         Some(redial.after)
     }
 

@@ -31,7 +31,7 @@ fn welcome_and_close(welcome: Welcome, close: Close) {
     let _: (String, &'static str, String) = (close.to_string(), close.reason.name(), close.detail);
     let _: Duration = match close.retry {
         Retry::After(delay) => delay,
-        Retry::Never | Retry::WithNewToken => return,
+        Retry::Never | Retry::WithFreshToken => return,
     };
 }
 

@@ -77,7 +77,7 @@ pub enum Retry {
     /// After this long, in whole milliseconds.
     After(Duration),
     /// As soon as it has a fresh token.
-    WithNewToken,
+    WithFreshToken,
 }
 
 /// Why a connection ends, and what the client should do.
@@ -100,7 +100,7 @@ impl Close {
         let (retry, delay) = match self.retry {
             Retry::Never => (0, Duration::ZERO),
             Retry::After(delay) => (1, delay),
-            Retry::WithNewToken => (2, Duration::ZERO),
+            Retry::WithFreshToken => (2, Duration::ZERO),
         };
         out.extend([self.reason as u8, retry]);
         put_varint(out, delay.as_millis().min(u32::MAX.into()) as u64);
@@ -112,7 +112,7 @@ impl Close {
         let retry = match (reader.byte("retry")?, reader.varint32("retry delay")?) {
             (0, _) => Retry::Never,
             (1, millis) => Retry::After(Duration::from_millis(millis.into())),
-            (2, _) => Retry::WithNewToken,
+            (2, _) => Retry::WithFreshToken,
             _ => return Err(DecodeError::OutOfRange("retry")),
         };
         Ok(Self {
@@ -129,7 +129,7 @@ impl fmt::Display for Close {
         match self.retry {
             Retry::Never => write!(f, " (do not retry)"),
             Retry::After(delay) => write!(f, " (retry after {} ms)", delay.as_millis()),
-            Retry::WithNewToken => write!(f, " (retry with a new token)"),
+            Retry::WithFreshToken => write!(f, " (retry with a fresh token)"),
         }
     }
 }

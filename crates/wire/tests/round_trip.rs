@@ -115,7 +115,7 @@ fn welcomes_and_closes_round_trip() {
         assert_only_whole_decodes!(RelayMessage, pong.to_vec(), RelayMessage::Pong(pong));
 
         let after = Retry::After(Duration::from_millis((number(rng) as u32).into()));
-        let retry = [Retry::Never, after, Retry::WithNewToken][rng.random_range(0..3)];
+        let retry = [Retry::Never, after, Retry::WithFreshToken][rng.random_range(0..3)];
         let close = Close::new(CloseReason::TooSlow, retry, "très lent");
         assert_only_whole_decodes!(RelayMessage, close.to_vec(), RelayMessage::Close(close));
     });

@@ -15,7 +15,7 @@ const STEADY: Duration = Duration::from_secs(10);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Redial {
     pub after: Duration,
-    pub with_new_token: bool,
+    pub with_fresh_token: bool,
 }
 
 #[derive(Debug)]
@@ -31,12 +31,12 @@ impl Backoff {
 
     /// What to do after a connection that lasted this long. `None` is to give up.
     pub fn after(&mut self, error: &Error, lasted: Duration) -> Option<Redial> {
-        let (asked, with_new_token) = match error {
+        let (asked, with_fresh_token) = match error {
             Error::UnusableUrl { .. } => return None,
             Error::Closed(close) => match close.retry {
                 Retry::After(delay) => (delay, false),
-                Retry::WithNewToken if self.can_renew_token => (Duration::ZERO, true),
-                Retry::WithNewToken | Retry::Never => return None,
+                Retry::WithFreshToken if self.can_renew_token => (Duration::ZERO, true),
+                Retry::WithFreshToken | Retry::Never => return None,
             },
             _ => (Duration::ZERO, false),
         };
@@ -47,7 +47,7 @@ impl Backoff {
         self.failures = self.failures.saturating_add(1);
         // At random, or all the players of a relay that restarts would come back together.
         let random = RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
-        Some(Redial { after: asked + wait.mul_f64(0.5 + random / 2.0), with_new_token })
+        Some(Redial { after: asked + wait.mul_f64(0.5 + random / 2.0), with_fresh_token })
     }
 }
 
@@ -78,8 +78,8 @@ mod tests {
     fn a_close_is_obeyed() {
         let after = |can_renew, retry| Backoff::new(can_renew).after(&closed(retry), STEADY);
         assert_eq!(after(true, Retry::Never), None);
-        assert_eq!(after(false, Retry::WithNewToken), None);
-        assert!(after(true, Retry::WithNewToken).unwrap().with_new_token);
+        assert_eq!(after(false, Retry::WithFreshToken), None);
+        assert!(after(true, Retry::WithFreshToken).unwrap().with_fresh_token);
         assert!(after(true, Retry::After(STEADY)).unwrap().after > STEADY);
     }
 }

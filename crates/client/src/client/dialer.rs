@@ -80,7 +80,7 @@ pub(super) type Dialed = oneshot::Receiver<Result<Channel, Error>>;
 
 struct Attempt {
     after: Duration,
-    with_new_token: bool,
+    with_fresh_token: bool,
     outcome: oneshot::Sender<Result<Channel, Error>>,
 }
 
@@ -92,8 +92,9 @@ impl Dialer {
     pub fn spawn(url: String, mut token: Token, options: ClientOptions) -> io::Result<Self> {
         let (sender, mut attempts) = mpsc::channel::<Attempt>(1);
         let dialing = async move {
-            while let Some(Attempt { after, with_new_token, mut outcome }) = attempts.recv().await {
-                token.current.take_if(|_| with_new_token);
+            while let Some(Attempt { after, with_fresh_token, mut outcome }) = attempts.recv().await
+            {
+                token.current.take_if(|_| with_fresh_token);
                 let dial = async {
                     sleep(after).await;
                     token.open(&url, &options).await
@@ -111,9 +112,9 @@ impl Dialer {
     }
 
     /// There is one attempt at a time. If the thread has gone, the receiver says so.
-    pub fn dial(&self, after: Duration, with_new_token: bool) -> Dialed {
+    pub fn dial(&self, after: Duration, with_fresh_token: bool) -> Dialed {
         let (outcome, dialed) = oneshot::channel();
-        self.0.try_send(Attempt { after, with_new_token, outcome }).ok();
+        self.0.try_send(Attempt { after, with_fresh_token, outcome }).ok();
         dialed
     }
 }
