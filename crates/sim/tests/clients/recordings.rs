@@ -242,6 +242,8 @@ fn malformed() -> Vec<Value> {
             "valid: the largest tick and wake",
             "02 00 02 ffffffffffffffffff01 00  04 00 ffffffffffffffffff01",
         ),
+        ("valid: every unknown flag", "02 f0 02 01 00"),
+        ("valid: an orientation with its spare bits set", "+ b0 00 ff87ecfff7"),
     ];
     let receive = |text: &str| {
         let bytes = text.replace('+', "02 00 02 01 00").replace(' ', "");
@@ -260,6 +262,7 @@ fn malformed() -> Vec<Value> {
             WELCOME.replace("7b14ae47e17a843f", "000000000000f87f"),
         ),
         ("an unknown up axis", WELCOME.replace("3f 01", "3f 03")),
+        ("valid: a welcome with a field appended", format!("{WELCOME} 6c61746572")),
     ] {
         ops.push(
             json!({"op": "receive", "now": 0, "about": about, "bytes": text.replace(' ', "")}),
