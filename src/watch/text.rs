@@ -117,7 +117,7 @@ fn quoted(data: &[u8]) -> String {
 pub(super) fn leave_reason(reason: LeaveReason) -> &'static str {
     match reason {
         LeaveReason::Removed => "removed",
-        LeaveReason::OutOfView => "out_of_view",
+        _ => "out_of_view",
     }
 }
 

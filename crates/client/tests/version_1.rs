@@ -31,8 +31,9 @@ fn welcome_and_close(welcome: Welcome, close: Close) {
     let _: (String, &'static str, String) = (close.to_string(), close.reason.name(), close.detail);
     let _: Duration = match close.retry {
         Retry::After(delay) => delay,
-        Retry::Never | Retry::WithFreshToken => return,
+        _ => return,
     };
+    let _ = [Retry::Never, Retry::WithFreshToken];
 }
 
 fn close_reasons() {
@@ -62,7 +63,7 @@ fn changes(entity: Entity, update: Update, id: u64, kind: u32, reason: LeaveReas
     let _ = [Change::Enter(entity), Change::Update(update), Change::Leave { id, reason }];
     let _ = [Change::Event { id, kind, data: vec![0_u8] }, Change::Missed];
     let _ = Change::Message { kind, data: vec![0_u8] };
-    let (LeaveReason::Removed | LeaveReason::OutOfView) = reason;
+    let _ = [LeaveReason::Removed, LeaveReason::OutOfView];
 }
 
 fn entity(it: Entity) {

@@ -71,6 +71,7 @@ impl CloseReason {
 
 /// Whether and when a client should connect again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Retry {
     /// Trying again would end the same way, or would fight another connection.
     Never,

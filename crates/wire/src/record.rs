@@ -16,6 +16,7 @@ pub struct Slot(pub u32);
 
 /// Why an entity left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum LeaveReason {
     /// The game removed it, in this viewer's sight.
     Removed,

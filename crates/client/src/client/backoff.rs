@@ -36,7 +36,7 @@ impl Backoff {
             Error::Closed(close) => match close.retry {
                 Retry::After(delay) => (delay, false),
                 Retry::WithFreshToken if self.can_renew_token => (Duration::ZERO, true),
-                Retry::WithFreshToken | Retry::Never => return None,
+                _ => return None,
             },
             _ => (Duration::ZERO, false),
         };
