@@ -4,11 +4,12 @@ mod grpc;
 mod websocket;
 mod webtransport;
 
-use axum::{Router, routing::get};
-use tonic::server::NamedService;
+use axum::routing::{get, post};
+use axum::{Router, response::Response};
+use tonic::{Status, server::NamedService};
 
 use crate::connection::Connections;
-use crate::rpc::viewer_service_server::ViewerServiceServer;
+use crate::rpc::{relay_service_server, viewer_service_server::ViewerServiceServer};
 pub(crate) use webtransport::Endpoint;
 
 const WATCH_PATH: &str = "/v1/watch";
@@ -20,5 +21,11 @@ pub(crate) fn routes(connections: Connections) -> Router {
     Router::new()
         .route(WATCH_PATH, get(websocket::upgrade))
         .route_service(&format!("/{name}/{{*method}}"), service)
+        .route(&format!("/{}/{{*method}}", relay_service_server::SERVICE_NAME), post(wrong_port))
         .with_state(connections)
+}
+
+async fn wrong_port() -> Response {
+    Status::unimplemented("this is the client port; a game server uses the control port")
+        .into_http()
 }

@@ -34,6 +34,13 @@ async fn explain_agrees_with_the_client() {
 }
 
 #[tokio::test]
+async fn a_game_server_at_the_client_port_is_told_which_port_to_use() {
+    let mut relay = Relay::start().await;
+    relay.channel = endpoint(relay.clients).connect().await.unwrap();
+    assert_refused(explain(&relay, WORLD, 2).await, Code::Unimplemented, &["control port"]);
+}
+
+#[tokio::test]
 async fn update_world_retunes_a_live_world_without_a_tick() {
     let relay = Relay::start().await;
     let _game = relay.open_with([at(2, 5.0), at(3, 50.0)]).await;
