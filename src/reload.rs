@@ -116,11 +116,13 @@ fn read(sources: &[Source]) -> anyhow::Result<Vec<String>> {
     sources.iter().map(read).collect()
 }
 
-/// A secret that was given where its file's name was due. `admin-credential` is plainly a name.
+/// A secret that was given where its file's name was due.
 fn may_be_a_secret(path: &Path) -> bool {
+    const USUAL_NAMES: [&str; 4] =
+        ["token-key", "control-credential", "admin-credential", "metrics-credential"];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_named = name.ends_with("credential") || name.ends_with("key");
-    name.len() >= 16 && !is_named && path.extension().is_none() && !path.exists()
+    let is_usual = USUAL_NAMES.contains(&&*name);
+    name.len() >= 16 && !is_usual && path.extension().is_none() && !path.exists()
 }
 
 fn describe(name: &str, sources: &[Source]) -> String {

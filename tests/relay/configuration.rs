@@ -156,6 +156,8 @@ fn settings_that_cannot_work_are_refused() {
         ("nats_key_file = 'nats.key'", "nats_cert_file and nats_key_file go together"),
         (same, "metrics_credential is for reading only"),
         ("token_key_file = 'k1:0123456789abcdef'", "token_key: there is no such file"),
+        ("token_key_file = 'my-0123456789-signing-key'", "its name is not shown"),
+        ("admin_credential_file = '0123456789-admin-credential'", "its name is not shown"),
         ("admin_credential_file = 'admin-credential'", "admin-credential: "),
     ];
     for (text, expected) in cases {
