@@ -68,7 +68,7 @@ pub(super) const KEYS: &[Key] = &[
     key("limits.queued_tick_bytes", |c| Size32(&mut c.limits.queued_tick_bytes), "Its decoded ticks that wait"),
     key("limits.input_bytes", |c| Size(&mut c.limits.input_bytes), "One input"),
     key("limits.inputs_per_second", |c| Count32(&mut c.limits.inputs_per_second), "A connection's inputs, with a burst of as many"),
-    key("limits.viewer_activity_bytes", |c| Size(&mut c.limits.viewer_activity_bytes), "A viewer's inputs, joins and leaves that the publisher has not read"),
+    key("limits.activity_bytes", |c| Size(&mut c.limits.activity_bytes), "A viewer's inputs, joins and leaves that the publisher has not read"),
     key("limits.in_flight_bytes", |c| Size(&mut c.limits.in_flight_bytes), "A connection's unacknowledged bytes"),
     key("limits.unwritten_bytes", |c| Size(&mut c.limits.unwritten_bytes), "Frames that its socket has not taken"),
     key("limits.backlog_bytes", |c| Size(&mut c.limits.world.backlog_bytes), "Events and messages for a client that is behind"),

@@ -33,7 +33,7 @@ pub struct Limits {
     /// For each connection, with a burst of as many.
     pub inputs_per_second: u32,
     /// One viewer's inputs, joins and leaves that the publisher has not read.
-    pub viewer_activity_bytes: usize,
+    pub activity_bytes: usize,
     /// The same, over all the viewers of a world.
     pub world_activity_bytes: usize,
     /// A connection with this much unacknowledged gets no state, whatever its window.
@@ -61,7 +61,7 @@ impl Default for Limits {
             input_bytes: 4 * KIB,
             inputs_per_second: 256,
             // Over a whole burst of the largest inputs.
-            viewer_activity_bytes: 2 * MIB,
+            activity_bytes: 2 * MIB,
             world_activity_bytes: 256 * MIB,
             in_flight_bytes: 4 * MIB,
             in_flight_frames: 4096,

@@ -32,7 +32,7 @@ impl Activity {
     /// Whether the viewer may add one more event.
     pub fn has_room(&self, viewer: u64, limits: &Limits) -> bool {
         let own = self.bytes_by_viewer.get(&viewer).copied().unwrap_or(0);
-        own < limits.viewer_activity_bytes && self.bytes < limits.world_activity_bytes
+        own < limits.activity_bytes && self.bytes < limits.world_activity_bytes
     }
 
     /// That of the event which is pushed next, from 1.

@@ -79,7 +79,7 @@ impl Meter {
 impl From<Stats> for PassStats {
     fn from(stats: Stats) -> Self {
         Self {
-            viewers_ranked: stats.viewers_ranked,
+            passes: stats.passes,
             passes_deferred: stats.passes_deferred,
             pairs_scored: stats.pairs_scored,
             pairs_over_budget: stats.pairs_over_budget,
@@ -96,7 +96,7 @@ mod tests {
 
     fn ranking(viewers: u64) -> Stats {
         let mut stats = Stats::default();
-        stats.viewers_ranked = viewers;
+        stats.passes = viewers;
         stats
     }
 
@@ -123,7 +123,7 @@ mod tests {
         let steps = [tick(1), Work::Other, tick(1), tick(1), tick(1), Work::WholePass, tick(1)];
         let ranked = steps.map(|work| {
             meter.record(work, ranking(10), Duration::ZERO);
-            meter.last_pass.map_or(0, |pass| pass.viewers_ranked)
+            meter.last_pass.map_or(0, |pass| pass.passes)
         });
         assert_eq!(ranked, [0, 0, 0, 40, 40, 10, 10]);
     }

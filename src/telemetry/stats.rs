@@ -14,7 +14,7 @@ const COUNTERS: [(&str, &str, Field); 19] = [
     ("viewcast_blocks_encoded_total", "Block values encoded.", |s| s.blocks_encoded),
     ("viewcast_motions_encoded_total", "Motions encoded.", |s| s.motions_encoded),
     ("viewcast_range_changes_total", "Ranges changed by crowd density.", |s| s.range_changes),
-    ("viewcast_viewers_ranked_total", "Passes, each for one viewer.", |s| s.viewers_ranked),
+    ("viewcast_passes_total", "Passes, each for one viewer.", |s| s.passes),
     ("viewcast_passes_deferred_total", "Passes put off by the work limit.", |s| s.passes_deferred),
     ("viewcast_pairs_scored_total", "Viewer and entity pairs scored in passes.", |s| s.pairs_scored),
     ("viewcast_pairs_over_budget_total", "Pairs that a budget excluded in passes.", |s| s.pairs_over_budget),
@@ -54,7 +54,7 @@ impl StatsTelemetry {
                 counter.increment(field(stats));
             }
         }
-        if stats.viewers_ranked > 0 {
+        if stats.passes > 0 {
             self.pass_duration.record(Duration::from_nanos(stats.pass_nanos));
         }
     }

@@ -218,7 +218,7 @@ async fn frames_are_summed_over_nodes() {
         // The owner has no client of its own.
         let world = get(&cluster.nodes[2], TOWN).await;
         world["last_second"]["frames"].as_u64() > Some(0)
-            && world["last_pass"]["viewers_ranked"].as_u64() > Some(0)
+            && world["last_pass"]["passes"].as_u64() > Some(0)
     })
     .await;
 }

@@ -41,7 +41,7 @@ async fn metrics_count_what_happened_on_their_own_relay() {
         assert_eq!(bystander.metric(series).await, 0.0, "{series}");
     }
     assert!(relay.metric("frame_bytes_total").await >= bytes);
-    assert!(relay.metric("viewers_ranked_total").await >= 1.0);
+    assert!(relay.metric("passes_total").await >= 1.0);
     assert!(relay.metric("pass_duration_seconds_sum").await > 0.0);
 
     drop(client);

@@ -109,7 +109,7 @@ async fn a_flood_closes_only_its_sender_and_leaves_no_gap() {
 
 #[tokio::test]
 async fn inputs_wait_for_the_next_publisher_up_to_each_viewers_limit() {
-    let relay = Relay::with(|config| config.limits.viewer_activity_bytes = 10_000).await;
+    let relay = Relay::with(|config| config.limits.activity_bytes = 10_000).await;
     relay.open().await.half_close().await.unwrap();
     let mut eager = relay.join("ws", 2).await;
     for _ in 0..4 {

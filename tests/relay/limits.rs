@@ -55,7 +55,7 @@ async fn those_of_clients() {
     for transport in ALL_TRANSPORTS {
         let relay = Relay::with(|Config { limits, .. }| {
             (limits.connections, limits.inputs_per_second) = (3, 20);
-            (limits.input_bytes, limits.viewer_activity_bytes) = (1000, 3000);
+            (limits.input_bytes, limits.activity_bytes) = (1000, 3000);
         })
         .await;
         let mut healthy = Healthy::on(&relay).await;

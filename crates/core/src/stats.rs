@@ -24,8 +24,8 @@ counters! {
     motions_encoded,
     /// Times that crowd density changed an entity's range.
     range_changes,
-    /// Passes run.
-    viewers_ranked,
+    /// Passes run, each for one viewer.
+    passes,
     /// Times that the work limit put a pass off to a later tick.
     passes_deferred,
     /// Time in passes, summed over threads. Zero without a stopwatch.

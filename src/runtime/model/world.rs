@@ -56,7 +56,7 @@ impl WorldSummary {
 
 impl PassStats {
     pub(in crate::runtime) fn plus(mut self, more: Self) -> Self {
-        add!(self, more; viewers_ranked, passes_deferred, pairs_scored, pairs_over_budget,
+        add!(self, more; passes, passes_deferred, pairs_scored, pairs_over_budget,
             pairs_rate_limited, pairs_pinned);
         self.duration_seconds += more.duration_seconds;
         self
@@ -67,7 +67,8 @@ impl PassStats {
 /// passes out of turn, or else a forced pass or the pass that follows when ticks stop.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
 pub(crate) struct PassStats {
-    pub viewers_ranked: u64,
+    /// Each ranks one viewer.
+    pub passes: u64,
     /// Times that the work limit put a viewer's pass off.
     pub passes_deferred: u64,
     /// Viewer and entity pairs that were in range.

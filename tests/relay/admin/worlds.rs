@@ -24,7 +24,7 @@ async fn a_world_has_its_counts_its_declaration_and_its_last_pass() {
     let _client = player(&relay, "ws").await;
     game.apply(tick(u64::MAX, [])).await;
     // The pass that follows when ticks stop.
-    until(async || get(&relay, TOWN).await["last_pass"]["viewers_ranked"] == 1).await;
+    until(async || get(&relay, TOWN).await["last_pass"]["passes"] == 1).await;
 
     let world = get(&relay, TOWN).await;
     let expected = json!({
@@ -146,7 +146,7 @@ async fn a_forced_pass_ranks_what_is_waiting_for_its_turn() {
     assert_eq!(view(&client), [(1, 0.0)]);
 
     let pass = call(&relay, "POST", &format!("{TOWN}/pass")).await.json(200);
-    assert_eq!((&pass["viewers_ranked"], &pass["pairs_scored"]), (&json!(1), &json!(1)));
+    assert_eq!((&pass["passes"], &pass["pairs_scored"]), (&json!(1), &json!(1)));
     until_it_holds(&mut client, &[1, 2]).await;
     assert_eq!(get(&relay, TOWN).await["last_pass"], pass);
 }

@@ -53,7 +53,7 @@ impl Pass {
         stats.pairs_scored += pruned;
         stats.pairs_over_budget += pruned;
         self.choose(sight, view, stats);
-        stats.viewers_ranked += 1;
+        stats.passes += 1;
         self.update(view, sight, since, stats)
     }
 

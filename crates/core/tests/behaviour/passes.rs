@@ -29,7 +29,7 @@ fn every_viewer_is_ranked_once_an_interval_and_evenly() {
     let mut game = gathering(&world(), usize::MAX);
     for _ in 0..2 * PASS {
         game.wait(1);
-        assert_eq!(game.core.take_stats().viewers_ranked, VIEWERS / PASS as u64);
+        assert_eq!(game.core.take_stats().passes, VIEWERS / PASS as u64);
     }
 }
 
