@@ -75,7 +75,7 @@ fn replay(path: &str, is_classic: bool) -> Result<(), Box<dyn Error>> {
                 timeline.insert(remote_time, local_time, value);
             }
             Op::Step { dt } => {
-                timeline.step(dt);
+                timeline.advance(dt);
                 let value = timeline.sample().map(|at| at.from + (at.to - at.from) * at.t);
                 let time = timeline.time().unwrap_or(0.0);
                 writeln!(out, "{}", json!({"timeline": time, "value": value}))?;

@@ -113,7 +113,7 @@ impl Scene {
             notify(Notice::InputAck { sequence: ack.sequence, state: &ack.state, pose });
         }
         let before = self.timeline.time();
-        self.timeline.step(dt);
+        self.timeline.advance(dt);
         let time = self.timeline.time();
         if !self.is_mid_frame {
             self.intake.catch_up(&self.replica, self.time);

@@ -25,7 +25,7 @@ const JITTER_GAIN: f64 = 1.0 / 16.0;
 /// let mut timeline = viewcast_client::Timeline::new(0.05);
 /// timeline.insert(10.00, 0.0, 1.0); // the sender's time, the time of arrival, the snapshot
 /// timeline.insert(10.05, 0.05, 2.0);
-/// timeline.step(1.0 / 60.0); // once for each rendered frame
+/// timeline.advance(1.0 / 60.0); // once for each rendered frame
 /// if let Some(sample) = timeline.sample() {
 ///     println!("{}", sample.from + (sample.to - sample.from) * sample.t);
 /// }
@@ -137,12 +137,12 @@ impl<T> Timeline<T> {
     }
 
     /// Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts.
-    pub fn step(&mut self, dt: f64) {
+    pub fn advance(&mut self, dt: f64) {
         let Some(newest) = self.newest_time() else { return };
         let dt = if dt.is_finite() { dt.max(0.0) } else { 0.0 };
         let (time, is_stalled) = match &mut self.pace {
             Pace::Adaptive(adaptive) => {
-                let wanted = adaptive.step(self.time, dt, newest, self.extra_delay);
+                let wanted = adaptive.advance(self.time, dt, newest, self.extra_delay);
                 (wanted.min(newest), wanted > newest)
             }
             Pace::Classic(classic) => {

@@ -19,7 +19,7 @@ fn value(timeline: &Timeline<f64>) -> Option<f64> {
 fn play(timeline: &mut Timeline<f64>, snapshots: std::ops::Range<u32>, behind: f64) {
     for local_time in snapshots.map(|number| f64::from(number) * INTERVAL) {
         timeline.insert(local_time - behind, local_time, local_time - behind);
-        (0..3).for_each(|_| timeline.step(DT));
+        (0..3).for_each(|_| timeline.advance(DT));
     }
 }
 
@@ -36,7 +36,7 @@ fn heavy_loss_and_reordering_cause_no_rewind_and_no_unbounded_buffer() {
                 if arrives {
                     timeline.insert(sent, now, sent);
                 }
-                timeline.step(DT);
+                timeline.advance(DT);
                 let Some(time) = timeline.time() else { continue };
                 assert!(time >= std::mem::replace(shown, time), "seed {seed}");
                 assert!(value(timeline).unwrap().is_finite() && timeline.buffered() <= 100);
@@ -54,7 +54,7 @@ fn a_full_buffer_keeps_the_newest() {
             timeline.insert(time, time, time);
         }
         assert!(timeline.buffered() <= 1024);
-        timeline.step(249.0);
+        timeline.advance(249.0);
         assert!(value(&timeline).unwrap() > 249.5);
     }
 }
@@ -64,7 +64,7 @@ fn a_sender_that_pauses_its_clock_leaves_no_trace_in_delay_or_jitter() {
     let mut timeline = Timeline::new(INTERVAL);
     play(&mut timeline, 0..100, 0.0);
     let delay = timeline.delay();
-    (0..600).for_each(|_| timeline.step(DT));
+    (0..600).for_each(|_| timeline.advance(DT));
     assert_eq!(value(&timeline), Some(99.0 * INTERVAL), "it waits at the newest");
     play(&mut timeline, 300..320, 10.0);
     assert!((timeline.delay() - delay).abs() < 1e-6 && timeline.jitter() < 1e-6, "{timeline:?}");
@@ -88,14 +88,14 @@ fn extra_delay_is_blended_in() {
 #[test]
 fn times_that_are_not_numbers_are_ignored() {
     for mut timeline in both() {
-        timeline.step(DT);
+        timeline.advance(DT);
         assert_eq!((timeline.time(), value(&timeline)), (None, None));
         play(&mut timeline, 0..20, 0.0);
         let before = value(&timeline);
         for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
             timeline.insert(bad, 1.0, 0.0);
             timeline.insert(2.0, bad, 0.0);
-            timeline.step(bad);
+            timeline.advance(bad);
         }
         assert_eq!(value(&timeline), before);
     }

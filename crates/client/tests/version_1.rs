@@ -142,7 +142,7 @@ fn timeline(seconds: f64) {
     let _: [f64; 2] = [it.catchup_threshold, it.slowdown_threshold];
     let [mut it, _] = [Timeline::new(seconds), Timeline::classic(it)];
     it.insert(seconds, seconds, 'a');
-    it.step(seconds);
+    it.advance(seconds);
     it.set_extra_delay(seconds);
     it.restart();
     let _: Option<(&char, &char, f64)> =

@@ -124,7 +124,7 @@ export class LiveMap {
 
   readonly #draw = (now: number): void => {
     requestAnimationFrame(this.#draw);
-    this.#motion?.step((now - this.#drawnAt) / 1000);
+    this.#motion?.advance((now - this.#drawnAt) / 1000);
     this.#drawnAt = now;
     const brush = this.#blankBrush();
     if (!brush) return;

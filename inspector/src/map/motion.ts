@@ -32,8 +32,8 @@ export class Motion {
     this.#timeline.insert(time, performance.now() / 1000, places);
   }
 
-  step(seconds: number): void {
-    this.#timeline.step(seconds);
+  advance(seconds: number): void {
+    this.#timeline.advance(seconds);
     this.#sample = this.#timeline.sample();
   }
 

@@ -45,7 +45,7 @@ for (const op of ops) {
   if (op.op === "insert") {
     timeline.insert(op.remote_time, op.local_time, op.value);
   } else {
-    timeline.step(op.dt);
+    timeline.advance(op.dt);
     const sample = timeline.sample();
     const value = sample ? sample.from + (sample.to - sample.from) * sample.t : null;
     console.log(JSON.stringify({ timeline: timeline.time ?? 0, value }));

@@ -119,7 +119,7 @@ export class Scene extends Emitter<SceneEvents> {
     if (ack) this.emit("inputAck", ...ack);
 
     const before = this.#timeline.time;
-    this.#timeline.step(dt);
+    this.#timeline.advance(dt);
     const { time, newestTime } = this.#timeline;
     if (!this.#isMidFrame) this.#intake.catchUp(this.#replica, this.#time);
     const { script, stage } = this.#intake;

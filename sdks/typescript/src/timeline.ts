@@ -99,7 +99,7 @@ export class Timeline<T> {
   }
 
   /** Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts. */
-  step(dt: number): void {
+  advance(dt: number): void {
     const newest = this.newestTime;
     if (newest === undefined) return;
     dt = Number.isFinite(dt) ? Math.max(dt, 0) : 0;
@@ -107,7 +107,7 @@ export class Timeline<T> {
     const wanted =
       pace instanceof Classic
         ? (this.#time ?? newest) + dt * pace.timeScale
-        : pace.step(this.#time, dt, newest, this.#extraDelay);
+        : pace.advance(this.#time, dt, newest, this.#extraDelay);
     const time = pace instanceof Classic ? wanted : Math.min(wanted, newest);
     this.#time = time;
     if (dt > 0) {

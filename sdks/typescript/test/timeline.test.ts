@@ -9,7 +9,7 @@ test("it blends snapshots of the game's own type", () => {
   assert.equal(timeline.sample(), undefined);
   for (let frame = 0; frame < 100; frame++) {
     if (frame % 5 === 0) timeline.insert(7 + frame / 50, frame / 50, { health: frame });
-    timeline.step(0.02);
+    timeline.advance(0.02);
   }
   const { from, to, t } = timeline.sample() ?? assert.fail();
   assert.equal(to.health - from.health, 5);
@@ -29,7 +29,7 @@ test("99% loss, reordering and repeats cause no rewind and no unbounded buffer",
       for (let next; (next = arrivals.at(-1)) && next.at <= now; arrivals.pop()) {
         timeline.insert(next.sent, now, next.sent);
       }
-      timeline.step(1 / 60);
+      timeline.advance(1 / 60);
       assert.ok((timeline.time ?? -Infinity) >= drawn && timeline.buffered <= 60);
       drawn = timeline.time ?? -Infinity;
     }
@@ -44,8 +44,8 @@ test("a timeline that is never stepped keeps only the newest snapshots", () => {
   ]) {
     for (let tick = 0; tick <= 5000; tick++) timeline.insert(tick / 20, tick / 20, tick);
     assert.ok(timeline.buffered <= 1024);
-    timeline.step(0);
-    timeline.step(1000);
+    timeline.advance(0);
+    timeline.advance(1000);
     assert.equal(timeline.sample()?.to, 5000);
   }
 });
@@ -55,7 +55,7 @@ test("times that are not numbers are ignored, and a bad interval is refused", ()
   timeline.insert(1, 0, "good");
   timeline.insert(NaN, 0, "bad");
   timeline.insert(2, Infinity, "bad");
-  for (const dt of [0, NaN, -1, Infinity, 1]) timeline.step(dt);
+  for (const dt of [0, NaN, -1, Infinity, 1]) timeline.advance(dt);
   assert.deepEqual([timeline.time, timeline.sample()?.to], [1, "good"]);
   for (const interval of [0, -1, NaN])
     assert.throws(() => new Timeline(interval), /must be positive/);
@@ -66,7 +66,7 @@ test("extra delay is blended in, without a rewind or a stall", () => {
   const lags = Array.from({ length: 900 }, (_, frame) => {
     if (frame === 450) timeline.extraDelay = 0.2;
     if (frame % 3 === 0) timeline.insert(frame / 60, frame / 60, null);
-    timeline.step(1 / 60);
+    timeline.advance(1 / 60);
     return frame / 60 - (timeline.time ?? NaN);
   });
   assertNear(lags[899], (lags[449] ?? NaN) + 0.2, 0.005);

@@ -423,7 +423,7 @@ var Adaptive = class {
     this.margin = (FIRST_NEED + SLACK) * interval;
   }
   /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
-  step(time, dt, newest, extraDelay) {
+  advance(time, dt, newest, extraDelay) {
     if (time === void 0) {
       this.#newest = newest;
       this.#base = -newest;
@@ -595,12 +595,12 @@ var Timeline = class _Timeline {
       this.#jitter += (change - this.#jitter) * JITTER_GAIN;
   }
   /** Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts. */
-  step(dt) {
+  advance(dt) {
     const newest = this.newestTime;
     if (newest === void 0) return;
     dt = Number.isFinite(dt) ? Math.max(dt, 0) : 0;
     const pace = this.#pace;
-    const wanted = pace instanceof Classic ? (this.#time ?? newest) + dt * pace.timeScale : pace.step(this.#time, dt, newest, this.#extraDelay);
+    const wanted = pace instanceof Classic ? (this.#time ?? newest) + dt * pace.timeScale : pace.advance(this.#time, dt, newest, this.#extraDelay);
     const time = pace instanceof Classic ? wanted : Math.min(wanted, newest);
     this.#time = time;
     if (dt > 0) {
@@ -757,8 +757,8 @@ var Motion = class {
     [this.#tick, this.#time] = [tick, time];
     this.#timeline.insert(time, performance.now() / 1e3, places);
   }
-  step(seconds) {
-    this.#timeline.step(seconds);
+  advance(seconds) {
+    this.#timeline.advance(seconds);
     this.#sample = this.#timeline.sample();
   }
   /** Where to draw something now, given where the last poll had it. */
@@ -915,7 +915,7 @@ var LiveMap = class {
   }
   #draw = (now) => {
     requestAnimationFrame(this.#draw);
-    this.#motion?.step((now - this.#drawnAt) / 1e3);
+    this.#motion?.advance((now - this.#drawnAt) / 1e3);
     this.#drawnAt = now;
     const brush = this.#blankBrush();
     if (!brush) return;

@@ -70,7 +70,7 @@ impl Adaptive {
     }
 
     /// The time to draw after a step, if there were snapshots enough. It is never before `time`.
-    pub fn step(&mut self, time: Option<f64>, dt: f64, newest: f64, extra_delay: f64) -> f64 {
+    pub fn advance(&mut self, time: Option<f64>, dt: f64, newest: f64, extra_delay: f64) -> f64 {
         let Some(time) = time else {
             (self.newest, self.base) = (newest, -newest);
             return newest - self.margin - extra_delay;

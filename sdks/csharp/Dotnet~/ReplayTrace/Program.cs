@@ -42,7 +42,7 @@ static void Replay(JsonElement trace, bool isClassic)
                 Field(op, "value").GetDouble());
             continue;
         }
-        timeline.Step(Field(op, "dt").GetDouble());
+        timeline.Advance(Field(op, "dt").GetDouble());
         object value = timeline.Sample() is { } at ? at.From + (at.To - at.From) * at.T : "null";
         output.WriteLine(FormattableString.Invariant($$"""{"timeline":{{timeline.Time ?? 0}},"value":{{value}}}"""));
     }

@@ -24,7 +24,7 @@ internal static class TimelineTests
                     double sent = onTheWay.Dequeue();
                     timeline.Insert(sent, now, sent);
                 }
-                timeline.Step(1.0 / 60);
+                timeline.Advance(1.0 / 60);
                 if (timeline.Sample() is { } at)
                 {
                     Between(timeline.Time!.Value, last, now);
@@ -46,8 +46,8 @@ internal static class TimelineTests
                 timeline.Insert(snapshot * 0.05, snapshot * 0.05, snapshot);
             }
             Between(timeline.Buffered, 32, 1024);
-            timeline.Step(1000);
-            timeline.Step(1000);
+            timeline.Advance(1000);
+            timeline.Advance(1000);
             Equal(timeline.Sample()!.Value.To, 5000);
         }
     }
@@ -59,9 +59,9 @@ internal static class TimelineTests
         timeline.Insert(1, double.PositiveInfinity, "bad");
         Equal(timeline.Sample(), null);
         timeline.Insert(1, 0, "good");
-        timeline.Step(0);
+        timeline.Advance(0);
         double? time = timeline.Time;
-        Array.ForEach([double.NaN, double.PositiveInfinity, -1], timeline.Step);
+        Array.ForEach([double.NaN, double.PositiveInfinity, -1], timeline.Advance);
         Equal((timeline.Time, timeline.Sample()!.Value.From), (time, "good"));
         Mentions(
             Throws<ArgumentOutOfRangeException>(() => _ = new Timeline<int>(double.NaN)).Message, "must be positive");

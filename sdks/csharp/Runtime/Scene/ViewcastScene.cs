@@ -140,7 +140,7 @@ namespace Viewcast
         {
             RefuseHandlers();
             double? before = timeline.Time;
-            timeline.Step(dt);
+            timeline.Advance(dt);
             if (intake.HasOverflowed && !isMidFrame)
             {
                 intake.CatchUp(Replica, newestTime);

@@ -51,7 +51,7 @@ namespace Viewcast
         public static double Pause(double sendInterval) => Math.Max(4 * sendInterval, 1);
 
         /// <summary>The time to draw after a step, if there were snapshots enough. It never goes back.</summary>
-        public double Step(double? drawnTime, double dt, double newest, double extraDelay)
+        public double Advance(double? drawnTime, double dt, double newest, double extraDelay)
         {
             if (drawnTime is not double time)
             {

@@ -123,14 +123,14 @@ namespace Viewcast
         }
 
         /// <summary>Moves on by one rendered frame of real time. Call it after the frame's inserts.</summary>
-        public void Step(double dt)
+        public void Advance(double dt)
         {
             if (NewestTime is not double newest)
             {
                 return;
             }
             dt = Numbers.IsFinite(dt) ? Math.Max(dt, 0) : 0;
-            double wanted = adaptive?.Step(Time, dt, newest, extraDelay) ?? (Time ?? newest) + dt * TimeScale;
+            double wanted = adaptive?.Advance(Time, dt, newest, extraDelay) ?? (Time ?? newest) + dt * TimeScale;
             double time = adaptive != null ? Math.Min(wanted, newest) : wanted;
             Time = time;
             if (dt > 0)

@@ -54,7 +54,7 @@ export class Adaptive {
   }
 
   /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
-  step(time: number | undefined, dt: number, newest: number, extraDelay: number): number {
+  advance(time: number | undefined, dt: number, newest: number, extraDelay: number): number {
     if (time === undefined) {
       this.#newest = newest;
       this.#base = -newest;
