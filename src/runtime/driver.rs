@@ -93,7 +93,8 @@ impl Driver {
         let started = now();
         let waited = started.saturating_sub(tick.arrived_at);
         let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
-        // First, so that the followers work on it while this node does. That is worth checking twice.
+        // Logged before it is applied, so that the followers work on it while this node does.
+        // They must never get a bad tick, so it is checked here as well as in `apply`.
         if let Some(log) = &tick.tenure.log
             && self.live.check(&tick.parts).is_ok()
         {
@@ -166,7 +167,7 @@ impl Driver {
             self.live.reopen(declaration, now());
         }
         self.report(Work::Other);
-        self.world.declared.cancel();
+        self.world.mark_declared();
     }
 
     /// Returns the declaration as retuned.

@@ -32,8 +32,8 @@ pub(crate) struct World {
     pub(super) activity_taken: Notify,
     /// In a cluster, the way to the world's agent, once that has started.
     pub(super) agent: OnceLock<mpsc::Sender<Claimant>>,
-    /// Cancelled once a publisher's or an owner's declaration is in force.
-    pub(super) declared: CancellationToken,
+    /// A latch: see [`mark_declared`](Self::mark_declared).
+    declared: CancellationToken,
     /// Cancelled once it has closed, and its last job has ended.
     pub(super) closed: CancellationToken,
     /// One permit, for [`call_in_turn`](Self::call_in_turn).
@@ -58,6 +58,19 @@ impl World {
         });
         tokio::spawn(task::run(world.clone(), declaration, inbox));
         world
+    }
+
+    /// From now on a publisher's or an owner's declaration is in force.
+    pub(super) fn mark_declared(&self) {
+        self.declared.cancel();
+    }
+
+    pub(super) fn is_declared(&self) -> bool {
+        self.declared.is_cancelled()
+    }
+
+    pub(super) async fn until_declared(&self) {
+        self.declared.cancelled().await;
     }
 
     /// Fences the current publisher at once: none of its queued ticks will apply.

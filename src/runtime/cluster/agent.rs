@@ -68,7 +68,7 @@ impl Cluster {
             viewcast_proto::World { name: name.into(), tick_rate: 1.0, ..Default::default() };
         let world = runtime.hold(&Declaration::new(&blank)?)?;
         self.agent_of(&world, FirstPart::Follower);
-        let ready = world.closed.run_until_cancelled(world.declared.cancelled());
+        let ready = world.closed.run_until_cancelled(world.until_declared());
         let late = |_| Error::Unreachable("the world's state has not come yet".into());
         tokio::time::timeout(self.pace.lease * 2, ready).await.map_err(late)?;
         Ok(world)

@@ -25,7 +25,7 @@ pub(super) async fn follow(agent: &mut Agent) -> Option<Taken> {
         None
     };
     let unwanted = async {
-        world.declared.cancelled().await;
+        world.until_declared().await;
         while !world.roster.lock().close_if_unwanted(cluster.pace.linger) {
             sleep(cluster.pace.heartbeat).await;
         }

@@ -88,7 +88,7 @@ impl<'a> Mirror<'a> {
         let Self { cluster, world, .. } = self;
         loop {
             let standing = cluster.leases.read(&world.name).await;
-            let is_new = !world.declared.is_cancelled();
+            let is_new = !world.is_declared();
             let mut failure = Error::NoWorld(world.name.clone());
             match standing {
                 // Its clients had better try another node.

@@ -31,7 +31,7 @@ impl Driver {
         self.live.miss_events();
         self.live.import(state, history, now())?;
         self.report(Work::Other);
-        self.world.declared.cancel();
+        self.world.mark_declared();
         Ok(())
     }
 
