@@ -9,6 +9,18 @@ step() {
     "$@"
 }
 
+# need_shared: sets `shared` to the folder of outside data, or stops.
+need_shared() {
+    shared=${SHARED:-../shared}
+    local part
+    for part in data/interpolation data/tracks/corridor.txt tools/score_traces.py; do
+        [[ -e $shared/$part ]] && continue
+        echo "$shared/$part is missing. This check needs outside data that a clone lacks:" \
+            "set SHARED to its folder, or see CONTRIBUTING.md for what runs without it." >&2
+        exit 1
+    done
+}
+
 # need_conda COMMAND PACKAGE...: puts COMMAND on the path, from conda-forge unless it is there already.
 need_conda() {
     local prefix=$tools/$1
