@@ -76,5 +76,7 @@ async fn json_has_no_secret_and_one_object_to_a_line() {
         log.split('\n').map(|line| serde_json::from_str(line).unwrap()).collect();
     let attached = entries.iter().find(|entry| entry["message"] == "publisher attached").unwrap();
     assert!(attached["world"] == Healthy::WORLD && attached["level"] == "INFO");
-    assert!(entries.iter().all(|entry| entry["timestamp"].is_string()));
+    for key in ["timestamp", "level", "target"] {
+        assert!(entries.iter().all(|entry| entry[key].is_string()), "{key}");
+    }
 }

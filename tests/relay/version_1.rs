@@ -27,8 +27,10 @@ async fn no_name_has_been_removed_or_changed() {
         load_report(),
     ];
     let today: BTreeSet<_> = today.iter().flatten().map(String::as_str).collect();
-    let promised = NAMES.lines().filter(|line| !line.starts_with('#'));
-    let broken = Vec::from_iter(promised.filter(|name| !today.contains(name)));
+    let promised: BTreeSet<_> = NAMES.lines().filter(|line| !line.starts_with('#')).collect();
+    // For the next release to add.
+    today.difference(&promised).for_each(|name| println!("{name}"));
+    let broken = Vec::from_iter(promised.difference(&today).copied());
     assert!(broken.is_empty(), "version 1 promised these:\n{}", broken.join("\n"));
 }
 
