@@ -84,11 +84,11 @@ fn record(change: &Change) -> Option<Record> {
         Change::Enter(entity) => Record::Enter(Fields::of_entity(entity)),
         Change::Update(update) if only_pacing(update) => return None,
         Change::Update(update) => Record::Update(Fields::of_update(update)),
-        Change::Event { id, kind, data } => {
+        Change::Event { id, kind, data, .. } => {
             Record::Event { id: id.to_string(), kind: *kind, data: base64(data) }
         }
-        Change::Message { kind, data } => Record::Message { kind: *kind, data: base64(data) },
-        Change::Leave { id, reason } => {
+        Change::Message { kind, data, .. } => Record::Message { kind: *kind, data: base64(data) },
+        Change::Leave { id, reason, .. } => {
             Record::Leave { id: id.to_string(), reason: leave_reason(*reason) }
         }
         Change::Missed => Record::Missed,

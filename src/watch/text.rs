@@ -70,11 +70,11 @@ fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
             write_fields(out, "enter", &everything)
         }
         Change::Update(update) => write_fields(out, "update", update),
-        Change::Event { id, kind, data } => {
+        Change::Event { id, kind, data, .. } => {
             write!(out, "event   {id} kind {kind} {}", quoted(data))
         }
-        Change::Message { kind, data } => write!(out, "message kind {kind} {}", quoted(data)),
-        Change::Leave { id, reason } => write!(out, "leave   {id} {}", leave_reason(*reason)),
+        Change::Message { kind, data, .. } => write!(out, "message kind {kind} {}", quoted(data)),
+        Change::Leave { id, reason, .. } => write!(out, "leave   {id} {}", leave_reason(*reason)),
         Change::Missed => write!(out, "missed  some events or messages"),
         other => write!(out, "{other:?}"),
     }

@@ -15,13 +15,23 @@ async fn lose(cluster: &Cluster, game: &mut Game, mut tick: Tick) {
     cluster.links[1].until_dropped(1).await;
 }
 
-fn event(kind: u32) -> Change {
-    Change::Event { id: 2, kind, data: Vec::new() }
+#[derive(Debug, PartialEq)]
+enum Heard {
+    Event { id: u64, kind: u32, data: Vec<u8> },
+    Missed,
 }
 
-fn news(mut changes: Vec<Change>) -> Vec<Change> {
-    changes.retain(|change| matches!(change, Change::Event { .. } | Change::Missed));
-    changes
+fn event(kind: u32) -> Heard {
+    Heard::Event { id: 2, kind, data: Vec::new() }
+}
+
+fn news(changes: Vec<Change>) -> Vec<Heard> {
+    let heard = |change| match change {
+        Change::Event { id, kind, data, .. } => Some(Heard::Event { id, kind, data }),
+        Change::Missed => Some(Heard::Missed),
+        _ => None,
+    };
+    changes.into_iter().filter_map(heard).collect()
 }
 
 #[tokio::test]
@@ -44,7 +54,7 @@ async fn missed_is_said_after_a_gap_and_only_then() {
 
     lose(&cluster, &mut game, tick(51, [])).await;
     game.apply(tick(52, [])).await;
-    assert_eq!(news(reach(&mut client, 52).await), [Change::Missed]);
+    assert_eq!(news(reach(&mut client, 52).await), [Heard::Missed]);
     game.apply(tick(53, [with_event(at(2, 2.0), 53)])).await;
     assert_eq!(news(reach(&mut client, 53).await), [event(53)]);
     assert_eq!(counts().await, [1.0, 2.0]);
@@ -66,7 +76,7 @@ async fn a_gap_over_the_last_tick_is_made_good_as_a_difference() {
     for change in &changes {
         match change {
             Change::Enter(entity) => entered.push(entity.id),
-            Change::Leave { id, reason: LeaveReason::OutOfView } => left.push(*id),
+            Change::Leave { id, reason: LeaveReason::OutOfView, .. } => left.push(*id),
             Change::Update(update) if update.teleport => teleported.push(update.id),
             Change::Update(update) => assert_eq!(update.position, None),
             other => assert_eq!(*other, Change::Missed),
@@ -75,7 +85,7 @@ async fn a_gap_over_the_last_tick_is_made_good_as_a_difference() {
     entered.sort_unstable();
     left.sort_unstable();
     assert_eq!((entered, left, teleported), (vec![4, 6], vec![3, 4], vec![2]));
-    assert_eq!(news(changes), [Change::Missed]);
+    assert_eq!(news(changes), [Heard::Missed]);
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ async fn clients_may_join_before_the_first_tick_but_not_before_the_open() {
     for client in &mut clients {
         let mut changes = reach(client, 1).await;
         changes.retain(|change| !matches!(change, Change::Enter(_)));
-        assert_eq!(changes, [Change::Event { id: 9, kind: 5, data: Vec::new() }]);
+        assert!(matches!(&changes[..], [only] if is_event(only, 9, 5)), "{changes:?}");
         assert_eq!(view(client), view_of_three(9.0));
         assert_heard(client, &mut game).await;
     }

@@ -80,8 +80,8 @@ async fn a_removed_viewer_gets_its_last_message_and_then_the_close() {
         let viewers = vec![ViewerUpdate { id: 1, messages, remove: true, ..Default::default() }];
         game.apply(Tick { viewers, ..tick(2, []) }).await;
 
-        let farewell = Change::Message { kind: 1, data: b"banned".into() };
-        while !soon(client.next()).await.unwrap().changes.contains(&farewell) {}
+        let farewell = |change: &Change| is_message(change, 1, "banned");
+        while !soon(client.next()).await.unwrap().changes.iter().any(farewell) {}
         let close = closed(&mut client).await;
         assert_eq!((close.reason, close.retry), (CloseReason::ViewerRemoved, Retry::Never));
         assert_eq!(game.event_of(client.welcome().connection).await, "connected");

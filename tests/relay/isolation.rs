@@ -31,8 +31,7 @@ async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
         let x = number as f64 / 10.0;
         game.apply(tick(number, [heavy(number, 8), with_event(at(2, x), number as u32)])).await;
         for client in &mut others {
-            let event = Change::Event { id: 2, kind: number as u32, data: vec![] };
-            assert!(reach(client, number).await.contains(&event));
+            assert!(reach(client, number).await.iter().any(|it| is_event(it, 2, number as u32)));
             assert!((client.replica().get(2).unwrap().position.unwrap()[0] - x).abs() < 0.01);
         }
         if number == 25 {

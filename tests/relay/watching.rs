@@ -26,8 +26,10 @@ async fn a_client_follows_an_entity_from_enter_to_leave() {
         game.apply(tick(3, [with_event(removal(2), 7)])).await;
         let mut changes = reach(&mut client, 3).await;
         changes.retain(|change| !matches!(change, Change::Update(_)));
-        let event = Change::Event { id: 2, kind: 7, data: vec![] };
-        assert_eq!(changes, [event, Change::Leave { id: 2, reason: LeaveReason::Removed }]);
+        let [event, Change::Leave { id: 2, reason, .. }] = &changes[..] else {
+            panic!("{changes:?}");
+        };
+        assert!(is_event(event, 2, 7) && *reason == LeaveReason::Removed, "{changes:?}");
     }
 }
 
@@ -55,7 +57,7 @@ async fn a_tick_that_answers_a_join_reaches_that_client() {
         };
         let (mut client, ()) = tokio::join!(relay.join(transport, id), greet);
         let changes = reach(&mut client, id).await;
-        assert!(changes.contains(&Change::Message { kind: 9, data: b"hi".into() }), "{changes:?}");
+        assert!(changes.iter().any(|it| is_message(it, 9, "hi")), "{changes:?}");
     }
 }
 

@@ -92,8 +92,10 @@ fn nothing_merges_across_an_event_or_ahead_of_a_new_parent() {
     let event = Record::Event { slot: Slot(1), kind: 4, data: b"boom" };
     let changes = Client::new().apply(&[block(1, 0, b"a"), event, block(1, 0, b"b")]);
     let set = |data: &[u8]| update(101, |u| u.blocks = [(0, Some(data.to_vec()))].into());
-    let event = Change::Event { id: 101, kind: 4, data: b"boom".to_vec() };
-    assert_eq!(changes, [set(b"a"), event, set(b"b")]);
+    let [before, Change::Event { id: 101, kind: 4, data, .. }, after] = &changes[..] else {
+        panic!("{changes:?}");
+    };
+    assert_eq!((before, &data[..], after), (&set(b"a"), &b"boom"[..], &set(b"b")));
 
     let mut client = Client::new();
     let changes = client.apply(&[block(1, 0, b"a"), enter(3, None), adopt(1, Some(3))]);
@@ -150,8 +152,8 @@ fn a_reused_slot_and_id_inherit_nothing() {
     client.apply(&[Record::Avatar { slot: Some(Slot(2)) }, motion(2, Absolute, 5, Some(1))]);
     assert_eq!(client.replica.avatar().map(|it| it.id), Some(102));
     let changes = client.apply(&[block(2, 0, b"old"), leave(2), enter(2, Some(1))]);
-    let left = Change::Leave { id: 102, reason: LeaveReason::Removed };
-    assert_eq!(changes[1..], [left, Change::Enter(fresh)]);
+    assert!(matches!(changes[1], Change::Leave { id: 102, reason: LeaveReason::Removed, .. }));
+    assert_eq!(changes[2..], [Change::Enter(fresh)]);
     assert_eq!(client.replica.avatar().map(|it| it.id), None);
 }
 

@@ -7,6 +7,7 @@ use std::{fmt::Debug, time::Duration};
 
 use viewcast_client::*;
 
+fn has<T>(_: T) {}
 fn is_data<T: Debug + Clone + Send + Sync + 'static>() {}
 fn is_value<T: Debug + Clone + PartialEq + Send + Sync + 'static>() {}
 fn is_copy<T: Debug + Copy + PartialEq + Send + Sync + 'static>() {}
@@ -59,10 +60,16 @@ fn snapshot(it: Snapshot) {
         ([sequence, tick, time_micros], [more, synced, partial, restart]);
 }
 
-fn changes(entity: Entity, update: Update, id: u64, kind: u32, reason: LeaveReason) {
-    let _ = [Change::Enter(entity), Change::Update(update), Change::Leave { id, reason }];
-    let _ = [Change::Event { id, kind, data: vec![0_u8] }, Change::Missed];
-    let _ = Change::Message { kind, data: vec![0_u8] };
+fn change(it: Change) {
+    match it {
+        Change::Enter(entity) => has::<Entity>(entity),
+        Change::Update(update) => has::<Update>(update),
+        Change::Event { id, kind, data, .. } => has::<(u64, u32, Vec<u8>)>((id, kind, data)),
+        Change::Message { kind, data, .. } => has::<(u32, Vec<u8>)>((kind, data)),
+        Change::Leave { id, reason, .. } => has::<(u64, LeaveReason)>((id, reason)),
+        Change::Missed => {}
+        _ => {}
+    }
     let _ = [LeaveReason::Removed, LeaveReason::OutOfView];
 }
 
@@ -102,7 +109,6 @@ fn scene_entity(it: SceneEntity) {
 }
 
 fn notice(it: Notice<'_>) {
-    fn has<T>(_: T) {}
     match it {
         Notice::Enter(entity) | Notice::Traits(entity) => has::<&SceneEntity>(entity),
         Notice::Block { entity, block, data, .. } => {

@@ -150,7 +150,7 @@ impl Witness {
                 seen.secrets_gained += secrets().flatten().count();
                 seen.secrets_lost += secrets().filter(|data| data.is_none()).count();
             }
-            Change::Leave { id, reason } => {
+            Change::Leave { id, reason, .. } => {
                 let (life, _) = self.lives.remove(id).context("it was not held")?;
                 let stays = holders(*id).any(|sight| sight.life == life && sight.must_see);
                 ensure!(!stays, "churn: it is still in view");

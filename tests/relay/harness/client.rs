@@ -89,6 +89,17 @@ pub async fn reach(client: &mut Connection, tick: u64) -> Vec<Change> {
     }
 }
 
+/// Whether it is what [`with_event`] publishes.
+pub fn is_event(change: &Change, of: u64, of_kind: u32) -> bool {
+    matches!(change, Change::Event { id, kind, data, .. }
+        if (*id, *kind) == (of, of_kind) && data.is_empty())
+}
+
+pub fn is_message(change: &Change, of_kind: u32, text: &str) -> bool {
+    matches!(change, Change::Message { kind, data, .. }
+        if *kind == of_kind && data == text.as_bytes())
+}
+
 /// Reads up to the close.
 pub async fn closed(client: &mut Connection) -> Close {
     loop {

@@ -125,8 +125,8 @@ impl Client {
             Change::Update(update) => Got::Update(update.id),
             Change::Event { id, kind, .. } => Got::Event(id, kind),
             Change::Message { kind, .. } => Got::Message(kind),
-            Change::Leave { id, reason: LeaveReason::Removed } => Got::Removed(id),
-            Change::Leave { id, reason: LeaveReason::OutOfView } => Got::OutOfView(id),
+            Change::Leave { id, reason: LeaveReason::Removed, .. } => Got::Removed(id),
+            Change::Leave { id, reason: LeaveReason::OutOfView, .. } => Got::OutOfView(id),
             Change::Missed => Got::Missed,
             _ => panic!("no test expects {change:?}"),
         };
