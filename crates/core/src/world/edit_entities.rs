@@ -148,8 +148,7 @@ impl<'a> EntityEditor<'a> {
     pub fn finish(self) -> Vec<Removal> {
         let World { entities, declaration, step, .. } = self.world;
         if self.full {
-            let left_out = entities.slots().filter(|&slot| !entities.has(slot, Change::MENTIONED));
-            left_out.collect::<Vec<_>>().into_iter().for_each(|slot| entities.remove(slot));
+            entities.remove_unmentioned(*step);
         }
         for (slot, before) in self.before {
             let given = self.given_blocks.get(&slot);

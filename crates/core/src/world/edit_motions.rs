@@ -20,7 +20,7 @@ pub(super) fn apply_motions(
     let slots: Vec<Option<Slot>> = motions.ids.iter().map(|&id| entities.holder(id)).collect();
     for (index, (&id, &position)) in motions.ids.iter().zip(positions).enumerate() {
         // Removals are last, so what the tick removes by name can still move.
-        let Some(slot) = slots[index].filter(|&slot| !entities.is_left_out(slot)) else {
+        let Some(slot) = slots[index] else {
             rejections.entity(id, "motions.ids", "no such entity");
             continue;
         };

@@ -92,7 +92,9 @@ impl Entities {
     /// As `link`, but a removed entity stays with the parent that it had then:
     /// a newer holder of that id may be seen by viewers who could not see the old one.
     pub(super) fn relink(&mut self, slot: Slot, step: Step) {
-        if !self.has(slot, Change::REMOVED) || self[slot].parent.is_none() {
+        // A full tick's own children never had the parent that it leaves out.
+        let never_had = |parent| self.is_left_out(parent) && !self.is_left_out(slot);
+        if !self.has(slot, Change::REMOVED) || self[slot].parent.is_none_or(never_had) {
             self.link(slot, step);
         }
     }

@@ -77,8 +77,7 @@ impl World {
         }
 
         let Self { entities, declaration, step, .. } = self;
-        let gone = entities.slots().filter(|&slot| !entities.has(slot, Change::MENTIONED));
-        for slot in gone.collect::<Vec<_>>() {
+        for slot in entities.unmentioned().collect::<Vec<_>>() {
             entities.withdraw(slot, declaration, *step);
         }
         for (slot, before) in changed {

@@ -86,7 +86,7 @@ impl Entities {
         self.has(slot, Change::REMOVED) && !self.has(slot, Change::MENTIONED)
     }
 
-    /// Whether a newer entity has taken this one's id, or it was withdrawn.
+    /// Whether a newer entity has taken this one's id, or it was left out.
     pub fn is_superseded(&self, slot: Slot) -> bool {
         self.has(slot, Change::ID_REUSED) && self.holder(self[slot].id) != Some(slot)
     }
@@ -187,9 +187,27 @@ impl Entities {
     /// it loses its audience, and at once its id, and with that every grant and child.
     pub(super) fn withdraw(&mut self, slot: Slot, declaration: &Declaration, step: Step) {
         self.remove(slot);
-        self.mark(slot, Change::STIRRED | Change::ID_REUSED);
+        self.mark(slot, Change::STIRRED);
         self[slot].attributes.audience = None;
         self.place(slot, declaration);
+        self.release_id(slot, step);
+    }
+
+    /// Removes what a full tick did not name. The tick's grants and children do not reach it.
+    pub(super) fn remove_unmentioned(&mut self, step: Step) {
+        let left_out: Vec<_> = self.unmentioned().collect();
+        // All go first, so that those who go together stay a family.
+        left_out.iter().for_each(|&slot| self.remove(slot));
+        left_out.iter().for_each(|&slot| self.release_id(slot, step));
+    }
+
+    pub(super) fn unmentioned(&self) -> impl Iterator<Item = Slot> {
+        self.slots().filter(|&slot| !self.has(slot, Change::MENTIONED))
+    }
+
+    /// Makes new grants and living children wait for the id's next holder.
+    fn release_id(&mut self, slot: Slot, step: Step) {
+        self.mark(slot, Change::ID_REUSED);
         let id = self[slot].id;
         if self.holder(id) == Some(slot) {
             self.holders.remove(&id);

@@ -12,6 +12,7 @@ mod extremes;
 mod grants;
 mod harness;
 mod import;
+mod left_out;
 mod nearest;
 mod passes;
 mod ranking;

@@ -176,6 +176,7 @@ impl Applying<'_> {
         for entity in old.entities.values() {
             if new.find(entity.id, Phase::BeforeRemovals).is_none() {
                 new.tick.removed.push(Entity { removed: true, ..entity.clone() });
+                new.tick.left_out.insert(entity.id);
             }
         }
         let restarted = new.restarts > old.restarts;

@@ -138,9 +138,10 @@ impl Applying<'_> {
         self.new.tick.refusals.push(refusal);
     }
 
-    /// A grant to a reused id is for its new holder, unless it only renews the old holder's.
+    /// A grant to an id that is reused or left out is for its next holder, unless it only renews
+    /// the old holder's.
     fn reaches_removed(&self, id: u64, is_renewal: bool) -> bool {
-        is_renewal || !self.new.is_reused(id)
+        is_renewal || !(self.new.is_reused(id) || self.new.tick.left_out.contains(&id))
     }
 
     fn check_parting_grants(&self, viewer: &Viewer) -> Result<(), Unspecified> {

@@ -139,6 +139,8 @@ pub struct Refusal {
 #[derive(Debug, Clone, Default)]
 pub struct Happenings {
     pub removed: Vec<Entity>,
+    /// The ids of those that a full tick left out. An empty world would not have had them.
+    pub left_out: BTreeSet<u64>,
     pub removed_viewers: BTreeSet<u64>,
     pub events: Vec<Event>,
     pub messages: Vec<(u64, proto::ViewerMessage)>,
@@ -237,14 +239,19 @@ impl World {
         self.lineage(entity, Phase::BeforeRemovals).skip(1).any(|above| self.is_reused(above.id))
     }
 
+    /// What a full tick leaves out is a parent only to what it also leaves out.
+    pub fn parent(&self, child: &Entity, phase: Phase) -> Option<&Entity> {
+        let (id, left_out) = (child.state.relations.parent?, &self.tick.left_out);
+        self.find(id, phase).filter(|_| !left_out.contains(&id) || left_out.contains(&child.id))
+    }
+
     /// The entity, then its ancestors as far as they exist.
     pub fn lineage<'a>(
         &'a self,
         entity: &'a Entity,
         phase: Phase,
     ) -> impl Iterator<Item = &'a Entity> {
-        let parent = move |child: &&'a Entity| self.find(child.state.relations.parent?, phase);
-        std::iter::successors(Some(entity), parent)
+        std::iter::successors(Some(entity), move |child| self.parent(child, phase))
     }
 
     /// `None` if an ancestor is missing.

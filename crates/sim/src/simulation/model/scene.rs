@@ -119,8 +119,8 @@ impl<'a> Scene<'a> {
             (Rule::Hidden, Verdict::Denied)
         } else if state.audience > self.access(entity) && !grants.revealed.contains(&entity.id) {
             (Rule::Audience, Verdict::Denied)
-        } else if let Some(parent) = state.relations.parent {
-            let parent = self.world.find(parent, self.phase);
+        } else if state.relations.parent.is_some() {
+            let parent = self.world.parent(entity, self.phase);
             (Rule::Parent, parent.map_or(Verdict::Denied, |parent| self.judge(parent).1))
         } else if self.world.rules.class(state.class).everywhere {
             (Rule::Everywhere, Verdict::Granted)
