@@ -6,15 +6,12 @@ use anyhow::bail;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use viewcast_wire::{
-    ACK_BYTES, ACK_INTERVAL, ClientMessage, DATAGRAMS, Datagram, DatagramHeader, FrameHeader,
-    RelayMessage, VERSION,
+    ACK_BYTES, ACK_DELAY, ACK_LEEWAY, ClientMessage, DATAGRAMS, Datagram, DatagramHeader,
+    FrameHeader, RelayMessage, VERSION,
 };
 
 use super::{check::Recording, game::MeasuredTicks, socket::Socket, tally::Tally};
 use crate::link::now;
-
-/// As in `viewcast-client`: timers fire late, and the protocol's interval is an upper limit.
-const ACK_DELAY: Duration = ACK_INTERVAL.saturating_sub(Duration::from_millis(10));
 
 /// A message that no working relay sends. It counts as a mismatch.
 #[derive(Debug, thiserror::Error)]
@@ -76,6 +73,7 @@ impl Client {
         Ok(())
     }
 
+    /// Acknowledges when `viewcast-client` would.
     pub async fn run(mut self) -> anyhow::Result<Infallible> {
         let mut ack_due = pin!(sleep(ACK_DELAY));
         let mut unacked_bytes = 0;
@@ -84,11 +82,13 @@ impl Client {
                 biased;
                 () = &mut ack_due, if unacked_bytes > 0 => {}
                 bytes = self.receive() => {
+                    let (bytes, now) = (bytes?, Instant::now());
                     if unacked_bytes == 0 {
-                        ack_due.as_mut().reset(Instant::now() + ACK_DELAY);
+                        ack_due.as_mut().reset(now + ACK_DELAY);
                     }
-                    unacked_bytes += bytes?;
-                    if unacked_bytes < ACK_BYTES {
+                    unacked_bytes += bytes;
+                    let goes_early = bytes == 0 && now + ACK_LEEWAY >= ack_due.deadline();
+                    if unacked_bytes < ACK_BYTES && !goes_early {
                         continue;
                     }
                 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{self, Instant};
-use viewcast_wire::{ACK_BYTES, ACK_INTERVAL, RelayMessage};
+use viewcast_wire::{ACK_BYTES, ACK_DELAY, ACK_LEEWAY, RelayMessage};
 
 use super::inbox::{Post, Queued};
 use super::{Error, pulse::Pulse, transport::Opened};
@@ -16,8 +16,6 @@ use super::{Error, pulse::Pulse, transport::Opened};
 // messages or bytes, or one larger message.
 const QUEUE_MESSAGES: usize = 32;
 const QUEUE_BYTES: usize = 256 * 1024;
-/// Timers fire late, and the protocol's interval is an upper limit.
-const ACK_DELAY: Duration = ACK_INTERVAL.saturating_sub(Duration::from_millis(10));
 /// How long the last inputs and the transport's own closing may take.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
@@ -88,11 +86,14 @@ async fn receive(
                 }
             }
             Some(datagram) = datagrams.next() => {
+                let now = Instant::now();
                 if is_welcomed {
                     pulse.hear(None);
-                    drop(post.datagrams.send((datagram, Instant::now())));
+                    drop(post.datagrams.send((datagram, now)));
                 }
-                continue;
+                if unacked_bytes == 0 || now + ACK_LEEWAY < ack_due.deadline() {
+                    continue;
+                }
             }
             // While nothing is read, silence says nothing of the relay.
             () = pulse.due() => match pulse.ping(!is_full.load(Ordering::Relaxed)) {
@@ -116,4 +117,37 @@ async fn admit(
     let room = room.acquire_many_owned(cost as u32).await.map_err(|_| Error::ended())?;
     is_full.store(false, Ordering::Relaxed);
     Ok(Queued { message, arrived: Instant::now(), room: Some(room) })
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::stream;
+    use viewcast_wire::FrameHeader;
+
+    use super::*;
+    use crate::connection::inbox::Inbox;
+
+    /// How long after a frame its ack goes, if a datagram arrives at each of these times.
+    async fn ack_delay(datagram_millis: &[u64]) -> Duration {
+        let start = Instant::now();
+        let mut frame = Vec::new();
+        FrameHeader { sequence: 1, ..FrameHeader::default() }.encode(&mut frame);
+        let incoming = stream::iter([Ok(frame.into())]).chain(stream::pending());
+        let datagrams = stream::iter(datagram_millis).then(|&millis| {
+            time::sleep_until(start + Duration::from_millis(millis)).map(|()| Bytes::new())
+        });
+        let (post, _inbox) = Inbox::new(true);
+        let (acks, mut acked) = watch::channel(0);
+        let mut pulse = Pulse::new(watch::Sender::new(0), watch::Sender::new(None));
+        tokio::select! {
+            error = receive(incoming, datagrams, &post, &acks, &mut pulse) => panic!("{error}"),
+            _ = acked.wait_for(|&sequence| sequence == 1) => start.elapsed(),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_ack_that_is_nearly_due_goes_when_a_datagram_arrives() {
+        assert_eq!(ack_delay(&[0, 50, 100, 150, 200]).await, Duration::from_millis(150));
+        assert_eq!(ack_delay(&[0, 50, 100]).await, ACK_DELAY);
+    }
 }
