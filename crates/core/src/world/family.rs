@@ -85,7 +85,11 @@ impl Entities {
         }
         if std::mem::replace(&mut self[slot].parent, parent) != parent {
             self[slot].traits_changed = step;
-            self.mark(slot, Change::TRAITS | Change::TELEPORTED | Change::STIRRED);
+            self.mark(slot, Change::TRAITS | Change::STIRRED);
+            // Losing a parent hides the entity, and does not move it.
+            if parent.is_some() {
+                self.mark(slot, Change::TELEPORTED);
+            }
         }
     }
 

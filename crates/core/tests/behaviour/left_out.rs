@@ -6,6 +6,8 @@ use viewcast_proto::Audience;
 use crate::harness::*;
 
 const FAR: f64 = 5_000.0;
+/// Ticks without motion, after which an entity is at rest.
+const REST: usize = 4;
 const RED: u64 = 7;
 /// Red, and far from [`ME`]. The full ticks here drop it.
 const OLD: u64 = 1;
@@ -72,6 +74,21 @@ fn a_child_neither_shows_a_parent_that_is_left_out_nor_stands_at_it() {
             let tick = full([child.clone()], viewer(ME).avatar_is(CHILD));
             assert_eq!(outcome(&mut game(before.clone()), tick), [], "{before:?} then {child:?}");
         }
+    }
+}
+
+#[test]
+fn losing_its_parent_neither_hides_a_childs_waking_nor_delays_its_rest() {
+    for moves in [false, true] {
+        let mut game = game([old(), child()]);
+        if !moves {
+            game.update([at(CHILD, 1.0)]);
+            game.wait(REST - 2);
+        }
+        game.publish(full([at(CHILD, 1.0).parent(OLD)], player(ME)));
+        game.wait(1);
+        game.update([at(OLD, 1.0)]);
+        assert_eq!(game.me().entity(CHILD).at_rest, !moves, "moves: {moves}");
     }
 }
 
