@@ -25,7 +25,7 @@ fn a_seed_always_plays_the_same_game() {
 /// ordinary games.
 #[test]
 fn seeds_that_found_faults_pass() {
-    for seed in [2360, 4147, 5066, 5782, 10696, 18897] {
+    for seed in [2360, 4147, 5066, 5782, 10696, 18897, 29508] {
         let (_, failures) = viewcast_sim::simulate(seed..seed + 1);
         assert!(failures.is_empty(), "{}", failures[0]);
     }

@@ -82,10 +82,14 @@ impl Track {
         let old = *self;
         (self.position, self.rotation, self.posed) = (position, rotation, posed);
 
-        if change.contains(Change::TELEPORTED) && (posed || old.posed) {
+        if !posed && !old.posed && position == old.position {
+            return None;
+        }
+        if change.contains(Change::TELEPORTED) {
             return Some(Motion { kind: MotionKind::Teleport, position, rotation });
         }
-        if posed != old.posed || (rotation.is_none() && old.rotation.is_some()) {
+        // A client that it entered without a pose has nothing to add a delta to.
+        if !posed || !old.posed || (rotation.is_none() && old.rotation.is_some()) {
             return Some(Motion { kind: MotionKind::Absolute, position, rotation });
         }
         let [x, y, z] = [0, 1, 2].map(|axis| position[axis] - old.position[axis]);

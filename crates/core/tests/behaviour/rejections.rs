@@ -176,6 +176,15 @@ fn a_refused_spawn_stays_secret_until_it_is_removed_or_a_tick_is_full() {
 }
 
 #[test]
+fn a_position_that_is_given_and_spoilt_in_one_tick_is_sent_whole() {
+    let mut game = Game::new(&world(), [entity(2).class(2)]);
+    rejection(&mut game, tick([at(2, 5.0), at(2, f64::NAN).in_space(1)], [player(ME).pin(&[2])]));
+    assert_eq!(game.me().x(2), 5.0);
+    game.update([at(2, 7.0)]);
+    assert_eq!(game.me().x(2), 7.0);
+}
+
+#[test]
 fn an_old_position_is_not_carried_into_a_new_space_or_out_of_a_parent() {
     let cases = [
         (entity(2).in_space(1), entity(2).in_space(0)),
