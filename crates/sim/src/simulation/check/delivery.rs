@@ -64,10 +64,12 @@ impl Client {
                 scratch.clear();
                 record.encode(&mut scratch);
                 // Beside datagrams, an ack takes its avatar's position along.
+                let avatar = self.replica.avatar().map(|avatar| avatar.id);
                 let is_part_of_ack = self.lossy.is_some()
                     && matches!(
                         records[index..],
-                        [Record::Motion { .. }, Record::InputAck { .. }, ..]
+                        [Record::Motion { slot, .. }, Record::InputAck { .. }, ..]
+                            if self.slots.get(&slot).copied() == avatar
                     );
                 let (kind, id) =
                     if is_part_of_ack { (Kind::Ack, None) } else { self.classify(record) };

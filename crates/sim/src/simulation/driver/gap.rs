@@ -30,7 +30,7 @@ impl Driver<'_> {
         self.disturb_links()?;
         let history = if self.game.dice.chance(0.25) { History::Other } else { History::Same };
         for _ in 0..MAX_DRAWS {
-            let owner = self.play_unseen(ticks, history)?;
+            let Ok(owner) = self.play_unseen(ticks, history) else { continue };
             if let Ok(model) = self.model.skip_to(&owner.model, history == History::Same) {
                 return self.import(owner, model, history);
             }
