@@ -132,3 +132,22 @@ fn a_childs_event_does_not_cost_a_fleeting_parent_its_own() {
     let got = game.me().take();
     assert!(got.contains(&Got::Event(2, 1)) && got.contains(&Got::Event(1, 2)), "{got:?}");
 }
+
+#[test]
+fn a_reused_id_takes_over_a_hidden_parents_living_children_but_not_its_removed_ones() {
+    let family = [at(2, 1.0).parent(1), at(3, 1.0).parent(2), at(4, 1.0).parent(1)];
+    let hidden = at(1, 1.0).only_for(Audience::Owner);
+    let mut game = Game::new(&world(), [hidden].into_iter().chain(family));
+    let last_words = [3, 4].map(|id| entity(id).event(1).removed());
+    game.update(last_words.into_iter().chain([entity(1).removed(), at(1, 2.0)]));
+    let grandchild = [Got::Enter(3), Got::Event(3, 1), Got::Removed(3)];
+    assert_eq!(game.me().take(), [&[1, 2].map(Got::Enter)[..], &grandchild].concat());
+}
+
+#[test]
+fn a_child_that_is_removed_after_its_parents_id_is_reused_was_taken_over() {
+    let mut game =
+        Game::new(&world(), [at(1, 1.0).only_for(Audience::Owner), at(2, 1.0).parent(1)]);
+    game.update([entity(1).removed(), at(1, 2.0), entity(2).event(1).removed()]);
+    assert_eq!(game.me().take(), [Got::Enter(1), Got::Enter(2), Got::Event(2, 1), Got::Removed(2)]);
+}
