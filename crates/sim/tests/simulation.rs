@@ -21,11 +21,11 @@ fn a_seed_always_plays_the_same_game() {
     assert_ne!(viewcast_sim::trace(1).0, viewcast_sim::trace(2).0);
 }
 
-/// Each found a fault that is too rare for the seeds above. A change to the generator makes them
-/// ordinary games.
+/// Each found a fault, in the core or the model, that is too rare for the seeds above. A change to
+/// the generator makes them ordinary games.
 #[test]
 fn seeds_that_found_faults_pass() {
-    for seed in [2360, 4147, 5066, 5782, 10696, 18897, 29508] {
+    for seed in [2360, 4147, 5066, 5782, 10696, 18897, 29508, 47209, 50194, 50840] {
         let (_, failures) = viewcast_sim::simulate(seed..seed + 1);
         assert!(failures.is_empty(), "{}", failures[0]);
     }

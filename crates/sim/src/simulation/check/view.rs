@@ -11,7 +11,7 @@ use super::values::Replicated;
 use super::{Cause, Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{
-    Candidate, Entity, Life, Phase, Presence, Ranking, Rules, Standing, Verdict,
+    Candidate, Entity, Life, Phase, Presence, Ranking, Rules, Standing, Verdict, World,
 };
 
 #[derive(Debug, Default)]
@@ -192,8 +192,9 @@ impl Client {
     fn foresee_child(&mut self, child: &Entity, sight: &Sight<'_>) {
         let root_pair = |phase| self.pairs.get(&sight.world.root(child, phase)?.life);
         let phase = if child.removed { Phase::BeforeRemovals } else { Phase::Final };
-        let phases = [Phase::BeforeRemovals, Phase::Final];
-        let root_may_enter = phases.into_iter().filter_map(root_pair).any(|root| root.may_enter);
+        let adopted = is_adopted(child, sight.world).then_some(Phase::LatestHolder);
+        let phases = [Phase::BeforeRemovals, Phase::Final].into_iter().chain(adopted);
+        let root_may_enter = phases.filter_map(root_pair).any(|root| root.may_enter);
         let root = root_pair(phase).map(|root| (root.in_view, root.rate_steps));
         let (root_in_view, root_rates) = root.unwrap_or_default();
 
@@ -225,13 +226,25 @@ fn allowed(entity: &Entity, sight: &Sight<'_>, was_held: bool) -> Presence {
         && matches!(sight.before_removals.judge(entity).1, Verdict::Granted)
         && !matches!(sight.scene.judge(entity).1, Verdict::Granted);
     // Until the removals, a removed avatar's ancestors are seen, and so is what the tick put under them.
-    let under_new_holder =
-        || !sight.scene.in_phase(Phase::LatestHolder).judge(entity).1.is_denied();
+    let under_new_holder = || {
+        sight.declared
+            && is_adopted(entity, world)
+            && !sight.scene.in_phase(Phase::LatestHolder).judge(entity).1.is_denied()
+    };
     Presence {
         surely: before && !taken_over && !in_doubt,
         possibly: finally
-            || (before && (!taken_over || was_held || entity.removed || under_new_holder())),
+            || (before && (!taken_over || was_held || entity.removed))
+            || under_new_holder(),
     }
+}
+
+/// Whether it ends the tick under a reused id's new holder, which takes over only living children.
+fn is_adopted(entity: &Entity, world: &World) -> bool {
+    let stays_behind = |member: &Entity| {
+        member.removed && member.state.relations.parent.is_some_and(|id| world.is_reused(id))
+    };
+    world.is_taken_over(entity) && !world.lineage(entity, Phase::LatestHolder).any(stays_behind)
 }
 
 fn note_standing(

@@ -98,7 +98,6 @@ impl Applying<'_> {
         let unusable = unplaced || (existing.is_none() && (refused("class") || refused("parent")));
         if unusable {
             unspecified_if(existing.is_some() && !restated)?;
-            unspecified_if(existing.is_some() && kept.position.is_none())?;
             // One report is enough for an entity that is not created, and none for removing it.
             self.refuse(id, "");
             let reports = &mut self.new.tick.refusals[refusals..];
