@@ -25,7 +25,9 @@ fn a_seed_always_plays_the_same_game() {
 /// the generator makes them ordinary games.
 #[test]
 fn seeds_that_found_faults_pass() {
-    for seed in [2360, 4147, 5066, 5782, 10696, 18897, 29508, 47209, 50194, 50840] {
+    for seed in
+        [2360, 4147, 5066, 5782, 10696, 18897, 29508, 47209, 50194, 50840, 58556, 91505, 93339]
+    {
         let (_, failures) = viewcast_sim::simulate(seed..seed + 1);
         assert!(failures.is_empty(), "{}", failures[0]);
     }

@@ -77,7 +77,8 @@ impl Client {
         let has_every_tick = self.settled && pair.longest_interval() == 1;
         ensure!(is_latest || !has_every_tick, "the client's copy is newer");
         // An earlier publisher may have used the same number.
-        ensure!(!is_latest || is_current || world.restarts > 0, "the client's copy is older");
+        let is_ambiguous = world.restarts > 0 || world.changed_owner;
+        ensure!(!is_latest || is_current || is_ambiguous, "the client's copy is older");
 
         let least = world.rules.tick_rate / f64::from(pair.longest_interval());
         let rates = least..=world.rules.tick_rate;

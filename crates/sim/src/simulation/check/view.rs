@@ -242,7 +242,9 @@ fn allowed(entity: &Entity, sight: &Sight<'_>, was_held: bool) -> Presence {
 /// Whether it ends the tick under a reused id's new holder, which takes over only living children.
 fn is_adopted(entity: &Entity, world: &World) -> bool {
     let stays_behind = |member: &Entity| {
-        member.removed && member.state.relations.parent.is_some_and(|id| world.is_reused(id))
+        let parent = member.state.relations.parent.filter(|&id| world.is_reused(id));
+        let mut later = world.tick.removed.iter().skip_while(|gone| gone.life != member.life);
+        later.any(|gone| Some(gone.id) == parent)
     };
     world.is_taken_over(entity) && !world.lineage(entity, Phase::LatestHolder).any(stays_behind)
 }

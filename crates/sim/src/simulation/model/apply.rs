@@ -97,7 +97,8 @@ impl Applying<'_> {
         let unplaced = state.position.is_none() && !old.rules.class(state.class).everywhere;
         let unusable = unplaced || (existing.is_none() && (refused("class") || refused("parent")));
         if unusable {
-            unspecified_if(existing.is_some() && !restated)?;
+            // A refused position, where the new class needs one and there is none to keep.
+            unspecified_if(existing.is_some() && (!restated || update.position.is_some()))?;
             // One report is enough for an entity that is not created, and none for removing it.
             self.refuse(id, "");
             let reports = &mut self.new.tick.refusals[refusals..];

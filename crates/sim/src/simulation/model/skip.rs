@@ -11,6 +11,7 @@ impl World {
         if !same_history {
             let went_back = new.number < self.number || new.time_micros < self.time_micros;
             new.restarts = self.restarts + u64::from(went_back);
+            new.changed_owner = true;
             new.lives += self.lives;
             for entity in new.entities.values_mut() {
                 let namesake = self.entities.get(&entity.id);
