@@ -10,6 +10,7 @@ mod harness;
 mod http2;
 mod inputs;
 mod isolation;
+mod lifetimes;
 mod limits;
 mod logs;
 #[cfg(target_os = "linux")]

@@ -128,7 +128,7 @@ impl Declaration {
 
     /// Whether every entity's placement is the same under both, as it is when only budgets change.
     pub(crate) fn places_as(&self, other: &Self) -> bool {
-        let placing = |class: &Class| (class.id, class.range, class.everywhere);
+        let placing = |class: &Class| (class.id, class.range, class.everywhere, class.scenery);
         let (policy, others) = (&self.policy, &other.policy);
         (policy.density, policy.combat_weight) == (others.density, others.combat_weight)
             && self.classes.iter().map(placing).eq(other.classes.iter().map(placing))

@@ -20,15 +20,3 @@ fn a_seed_always_plays_the_same_game() {
     assert_eq!(viewcast_sim::trace(1).0, viewcast_sim::trace(1).0);
     assert_ne!(viewcast_sim::trace(1).0, viewcast_sim::trace(2).0);
 }
-
-/// Each found a fault, in the core or the model, that is too rare for the seeds above. A change to
-/// the generator makes them ordinary games.
-#[test]
-fn seeds_that_found_faults_pass() {
-    for seed in
-        [2360, 4147, 5066, 5782, 10696, 18897, 29508, 47209, 50194, 50840, 58556, 91505, 93339]
-    {
-        let (_, failures) = viewcast_sim::simulate(seed..seed + 1);
-        assert!(failures.is_empty(), "{}", failures[0]);
-    }
-}

@@ -125,7 +125,8 @@ impl Heist {
     }
 
     fn spawn(&mut self, id: u64) -> EntityUpdate {
-        let place = at(id, self.rng.random_range(STREET).into());
+        let x = self.rng.random_range(STREET).into();
+        let place = EntityUpdate { class_id: Some(0), ..at(id, x) };
         let entity =
             EntityUpdate { relations: Some(self.relations(id)), blocks: self.blocks(), ..place };
         self.entities.insert(id, entity.clone());

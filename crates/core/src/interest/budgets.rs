@@ -87,7 +87,7 @@ impl Budgets {
         }
         let is_exempt = |c: &&Candidate| {
             c.is(Standing::SEEN)
-                && !c.is(Standing::RANKED | Standing::ENDING)
+                && !c.is(Standing::RANKED | Standing::REMOVED)
                 && sight.entities.parent(c.slot).is_none()
         };
         let room = most.saturating_sub(candidates.iter().filter(is_exempt).count());
@@ -111,7 +111,7 @@ impl Budgets {
             return;
         }
         let has_rate = |c: &Candidate| c.is(Standing::SEEN) && c.is(Standing::SCORED);
-        let bar = self.bar(candidates, cap, sight, |c| has_rate(c) && !c.is(Standing::ENDING));
+        let bar = self.bar(candidates, cap, sight, |c| has_rate(c) && !c.is(Standing::REMOVED));
         for candidate in candidates.iter_mut().filter(|candidate| has_rate(candidate)) {
             let limited = !bar.is_cleared_by(candidate, sight);
             candidate.shift = sight.policy.shift_at(candidate.distance) * u8::from(limited);
@@ -144,7 +144,7 @@ fn cut<'a>(
         let bar = bars(candidate)[usize::from(standing.contains(Standing::HELD))];
         let misses = !bar.is_cleared_by(candidate, sight)
             & standing.contains(Standing::SEEN | Standing::RANKED)
-            & !standing.contains(Standing::HELD | Standing::ENDING);
+            & !standing.contains(Standing::HELD | Standing::REMOVED);
         candidate.standing -= Standing::SEEN.when(misses);
         count += u64::from(misses);
     }

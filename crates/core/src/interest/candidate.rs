@@ -20,7 +20,7 @@ bitflags! {
         const PARTY = 1 << 3;
         const PINNED = 1 << 4;
         /// It goes at the end of this step, so it displaces no other.
-        const ENDING = 1 << 5;
+        const REMOVED = 1 << 5;
         /// It went through the whole rule table, and may give the viewer more than public access.
         const JUDGED = 1 << 6;
     }
@@ -78,8 +78,8 @@ impl Candidate {
                 (Standing::SEEN | kind, score, distance)
             }
         };
-        let ending = Standing::ENDING.when(sight.entities.has(slot, Change::ENDING));
-        let standing = standing | Standing::JUDGED | Standing::HELD.when(held) | ending;
+        let removed = Standing::REMOVED.when(sight.entities.has(slot, Change::REMOVED));
+        let standing = standing | Standing::JUDGED | Standing::HELD.when(held) | removed;
         let class_index = sight.entities.placement(slot).class_index;
         Self { slot, score, distance, class_index, standing, shift: 0 }
     }
@@ -94,7 +94,7 @@ impl Candidate {
     #[inline]
     pub fn competes(&self) -> bool {
         let contender = Standing::SEEN | Standing::RANKED;
-        self.standing & (contender | Standing::ENDING) == contender
+        self.standing & (contender | Standing::REMOVED) == contender
     }
 
     /// Lower is better: by score, then by distance.

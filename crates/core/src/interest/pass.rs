@@ -14,7 +14,7 @@ use crate::world::{Access, Change, Nature, Step};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
     /// What is in view, exempt from range or has events: enough to take sight away and to lose
-    /// no event, while the whole pass waits.
+    /// no event between whole passes.
     View,
     Everything,
 }
@@ -76,7 +76,7 @@ impl Pass {
         }));
         Candidate::judge_the_rest(&mut self.candidates, sight);
 
-        let hidden = sight.viewer.hidden.iter().filter_map(|&id| entities.holder(id));
+        let hidden = sight.viewer.hidden.ids().iter().filter_map(|&id| entities.holder(id));
         for slot in sight.exempt_from_range().chain(hidden) {
             if let Some(index) = view.find(slot) {
                 self.candidates[index] =

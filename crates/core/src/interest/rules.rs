@@ -42,8 +42,6 @@ pub(crate) struct Sight<'a> {
     pub viewer: &'a Viewer,
     pub declared: bool,
     id: u64,
-    /// The avatar, and one removed in this step.
-    avatars: [Option<Slot>; 2],
     pub range_scale: f64,
     /// Copies of what `measure` needs, which the compiler can keep in registers.
     eye: [f64; 3],
@@ -69,7 +67,6 @@ impl<'a> Sight<'a> {
             viewer,
             declared: declared.is_some(),
             id,
-            avatars: [viewer.avatar_slot, viewer.former_avatar],
             range_scale,
             // Nothing is in range of NaN.
             eye: viewer.eye.position.unwrap_or([f64::NAN; 3]),
@@ -87,14 +84,8 @@ impl<'a> Sight<'a> {
         if self.is_avatar_or_ancestor(slot) {
             return Verdict::Seen(Rule::Avatar);
         }
-        if !viewer.hidden.is_empty() && viewer.hidden.binary_search(&entities[slot].id).is_ok() {
-            return Verdict::Unseen(Rule::Hidden);
-        }
-        if placement.nature.contains(Nature::RELATED)
-            && !self.access(slot).is_within(entities[slot].attributes.audience)
-            && !viewer.revealed.covers(slot, entities)
-        {
-            return Verdict::Unseen(Rule::Audience);
+        if let Some(rule) = viewer.secrecy(self.id, slot, entities) {
+            return Verdict::Unseen(rule);
         }
         if placement.nature.contains(Nature::CHILD) {
             return entities
@@ -149,17 +140,7 @@ impl<'a> Sight<'a> {
     /// Which of the entity's blocks and events the viewer may have.
     #[inline]
     pub fn access(&self, slot: Slot) -> Access {
-        if self.is_avatar(slot) {
-            return Access::Owner;
-        }
-        if !self.entities.placement(slot).nature.contains(Nature::RELATED) {
-            return Access::Everyone;
-        }
-        match &self.entities[slot].attributes.relations {
-            relations if relations.owner == Some(self.id) => Access::Owner,
-            relations if shared(relations.team, self.viewer.team()) => Access::Team,
-            _ => Access::Everyone,
-        }
+        self.viewer.access(self.id, slot, self.entities)
     }
 
     /// As `access`, but the least that gives the same blocks.
@@ -202,17 +183,21 @@ impl<'a> Sight<'a> {
         count
     }
 
-    /// Whether this step has an event for the viewer from the entity or a descendant that it may see.
-    pub fn hears_from(&self, slot: Slot) -> bool {
-        let is_heard =
-            |child| self.judge(child, false) == Verdict::AsParent && self.hears_from(child);
-        self.events_of(slot).next().is_some() || self.entities.children_of(slot).any(is_heard)
+    /// Whether this step has an event for the viewer from a root in the event grid, or from a
+    /// descendant that is seen with it.
+    pub fn hears_from(&self, root: Slot) -> bool {
+        self.world.news.event_sources(root).any(|source| {
+            let mut below = self.entities.lineage(source).take_while(|&slot| slot != root);
+            self.events_of(source).next().is_some()
+                && below.all(|slot| self.judge(slot, false) == Verdict::AsParent)
+        })
     }
 
     /// The roots that may be seen whatever their distance, and the avatar's lineage.
     pub fn exempt_from_range(&self) -> impl Iterator<Item = Slot> {
         let (viewer, entities) = (self.viewer, self.entities);
-        let own = self.avatars.into_iter().flatten().flat_map(|avatar| entities.lineage(avatar));
+        let own =
+            viewer.avatars().into_iter().flatten().flat_map(|avatar| entities.lineage(avatar));
         own.chain(viewer.pinned.slots(entities)).chain(viewer.followed.slots(entities))
     }
 
@@ -241,15 +226,8 @@ impl<'a> Sight<'a> {
     }
 
     #[inline]
-    fn is_avatar(&self, slot: Slot) -> bool {
-        self.avatars.contains(&Some(slot))
-    }
-
-    #[inline]
     pub fn is_avatar_or_ancestor(&self, slot: Slot) -> bool {
-        let is_parent = self.entities.placement(slot).nature.contains(Nature::PARENT);
-        let under = |avatar| self.entities.lineage(avatar).any(|ancestor| ancestor == slot);
-        self.is_avatar(slot) || (is_parent && self.avatars.into_iter().flatten().any(under))
+        self.viewer.is_avatar_or_ancestor(slot, self.entities)
     }
 }
 

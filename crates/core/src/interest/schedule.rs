@@ -84,7 +84,9 @@ impl Schedule {
         if due == Some(Scope::Everything) {
             (self.wanted_since, self.last_pass) = (None, now);
         }
-        due.or_else(|| (self.is_waiting() && cannot_wait(sight, view)).then_some(Scope::View))
+        let cannot_wait =
+            || (self.is_waiting() && lacks_exempt(sight, view)) || lacks_event_source(sight, view);
+        due.or_else(|| cannot_wait().then_some(Scope::View))
     }
 }
 
@@ -136,13 +138,18 @@ fn has_newcomer(sight: &Sight<'_>) -> bool {
         || any_near(&news.stirred_grid, sight, |slot| may_enter(slot, sight))
 }
 
-/// Whether something must enter although the whole pass is put off: it is exempt from range,
-/// or has an event that would be lost.
-fn cannot_wait(sight: &Sight<'_>, view: &View) -> bool {
-    let unseen = |slot| view.find(slot).is_none() && may_enter(slot, sight);
-    let is_eventful = |slot| unseen(slot) && sight.hears_from(slot);
-    sight.exempt_from_range().chain(sight.entities.everywhere.iter().copied()).any(unseen)
-        || any_near(&sight.world.news.event_grid, sight, is_eventful)
+/// Whether something that is exempt from range must enter, although the whole pass is put off.
+fn lacks_exempt(sight: &Sight<'_>, view: &View) -> bool {
+    let mut exempt = sight.exempt_from_range().chain(sight.entities.everywhere.iter().copied());
+    exempt.any(|slot| view.find(slot).is_none() && may_enter(slot, sight))
+}
+
+/// Whether something has come into range since the last pass, with an event that would be lost.
+#[inline]
+fn lacks_event_source(sight: &Sight<'_>, view: &View) -> bool {
+    let is_lacking =
+        |slot| may_enter(slot, sight) && view.find(slot).is_none() && sight.hears_from(slot);
+    sight.world.news.has_events() && any_near(&sight.world.news.event_grid, sight, is_lacking)
 }
 
 fn any_near(grid: &Grid, sight: &Sight<'_>, matches: impl Fn(Slot) -> bool) -> bool {

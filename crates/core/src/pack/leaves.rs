@@ -4,7 +4,7 @@ use viewcast_wire::{LeaveReason, Record, Slot};
 
 use super::Packer;
 use super::state::Urgency;
-use crate::world::Change;
+use crate::world::{Change, Segment};
 
 impl Packer<'_> {
     /// Drops the pairs that are ending or no longer seen, all alike and in order of slot, so that
@@ -21,13 +21,25 @@ impl Packer<'_> {
             going.clear();
         }
         self.work.news.ending = going;
-        self.work.reuse.clear();
+        self.work.news.superseded.clear();
+        self.segment = Segment::MAX;
         self.work.pass.leaving.clear();
         any
     }
 
+    /// Frees the ids that pass on up to `segment`, so that their next holders can enter.
+    pub(super) fn advance_to(&mut self, segment: Segment) {
+        let is_due = |(last, _): &mut (Segment, Slot)| *last < segment;
+        while let Some((last, slot)) = self.work.news.superseded.pop_if(is_due) {
+            self.segment = last;
+            self.send_last_state(slot);
+            self.leave_with_descendants(slot);
+        }
+        self.segment = self.segment.max(segment);
+    }
+
     /// What is removed ends where its last tick put it, unless that would eat into a backlog.
-    pub(super) fn send_last_state(&mut self, slot: Slot) {
+    fn send_last_state(&mut self, slot: Slot) {
         let is_news = self.sight.entities.has(slot, Change::LAST_WORDS) && !self.is_leaving(slot);
         if is_news && self.link_is_ready && self.holds(slot) {
             let has_event = self.sight.events_of(slot).next().is_some();
@@ -35,7 +47,7 @@ impl Packer<'_> {
         }
     }
 
-    pub(super) fn leave_with_descendants(&mut self, slot: Slot) {
+    fn leave_with_descendants(&mut self, slot: Slot) {
         let mut descendants: Vec<Slot> = self.view.children_of(slot).collect();
         let mut next = 0;
         while let Some(&child) = descendants.get(next) {
@@ -51,10 +63,10 @@ impl Packer<'_> {
 
     /// A child that has changed parent need not go with the old one, if the client can be told now.
     fn move_to_new_parent(&mut self, child: Slot) -> bool {
-        let stays = !self.is_leaving(child) && !self.sight.entities.has(child, Change::ENDING);
+        let stays = !self.is_leaving(child) && !self.sight.entities.has(child, Change::REMOVED);
         let is_own = self.sight.is_avatar_or_ancestor(child);
         let urgency = if is_own { Urgency::Urgent } else { Urgency::Budgeted };
-        stays && !self.has_reused_lineage(child) && self.bring_up_to_date(child, urgency)
+        stays && self.bring_up_to_date(child, urgency)
     }
 
     fn leave(&mut self, slot: Slot) {

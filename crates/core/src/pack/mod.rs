@@ -8,7 +8,6 @@ mod bucket;
 mod buffer;
 mod leaves;
 mod news;
-mod reuse;
 mod split;
 mod state;
 mod stream;
@@ -21,7 +20,7 @@ use viewcast_wire::{FrameHeader, Record};
 use crate::fragments::{Delivery, Fragments};
 use crate::interest::{Pass, Sight};
 use crate::view::{Run, View};
-use crate::world::Clock;
+use crate::world::{Clock, Segment};
 use crate::{DatagramPath, Link, Stats};
 use bucket::Allowance;
 use buffer::FrameBuffer;
@@ -48,7 +47,6 @@ pub(crate) struct Workspace {
     pub pass: Pass,
     buffer: FrameBuffer,
     news: news::Lists,
-    reuse: reuse::Reuse,
     queue: Vec<(u64, u32)>,
     runs: Vec<Run>,
     split: split::Scratch,
@@ -68,6 +66,8 @@ pub(crate) struct Packer<'a> {
     link_is_ready: bool,
     path: Option<DatagramPath>,
     delivery: Delivery,
+    /// The client holds no entity whose id passed on before this segment.
+    segment: Segment,
 }
 
 impl<'a> Packer<'a> {
@@ -97,6 +97,7 @@ impl<'a> Packer<'a> {
             link_is_ready: true,
             path,
             delivery: if path.is_some() { Delivery::Lossy } else { Delivery::Reliable },
+            segment: 0,
         }
     }
 
@@ -121,7 +122,10 @@ impl<'a> Packer<'a> {
         };
         self.stream.lagging |= reshaped || !all_in_step;
         // An avatar with a reused id must wait for its predecessor's last events.
-        if self.sends_state() && self.stream.lagging && self.work.reuse.is_empty() {
+        if self.sends_state()
+            && self.stream.lagging
+            && self.sight.viewer.avatar_slot.is_none_or(|slot| self.is_in_segment(slot))
+        {
             self.send_avatar();
         }
         self.send_events();

@@ -1,10 +1,12 @@
 //! Sends what happens only once: losses of access, events and messages.
 
+use std::cmp::Reverse;
+
 use viewcast_wire::{Record, Slot};
 
 use super::Packer;
 use super::state::Urgency;
-use crate::world::{Change, Event, News};
+use crate::world::{Change, Event, News, Segment, Segments};
 
 /// The most that even a ready link is sent on debt in one step: it may have just stalled.
 const MAX_URGENT_BYTES: usize = 4 * 1024 * 1024;
@@ -16,6 +18,9 @@ pub(super) struct Lists {
     events: Vec<(Event, bool)>,
     /// Pairs whose entities go at the end of the step.
     pub ending: Vec<Slot>,
+    /// Those that must leave before an id passes on, each with its last segment. The next to
+    /// leave is at the end.
+    pub superseded: Vec<(Segment, Slot)>,
 }
 
 impl Packer<'_> {
@@ -28,23 +33,22 @@ impl Packer<'_> {
 
     pub(super) fn collect_news(&mut self) {
         let (sight, lists, leaving) = (self.sight, &mut self.work.news, &self.work.pass.leaving);
-        let (entities, news, reuse) = (sight.entities, &sight.world.news, &mut self.work.reuse);
+        let (entities, news) = (sight.entities, &sight.world.news);
         self.view.for_each_changed(entities, News::EVENTFUL, &news.eventful, |pair| {
             let (slot, leaves) = (pair.slot, leaving.binary_search(&pair.slot).is_ok());
-            if entities.has(slot, Change::ENDING) && !leaves {
-                lists.ending.push(slot);
-            }
-            if entities.is_superseded(slot) {
-                reuse.note_predecessor(entities[slot].id, pair);
+            if entities.has(slot, Change::REMOVED) {
+                lists.ending.extend((!leaves).then_some(slot));
+                let last = entities.segments(slot).last;
+                lists.superseded.extend((last != Segments::ALL.last).then_some((last, slot)));
             }
             if entities.has(slot, Change::EVENTS) && (!leaves || sight.is_permitted(slot)) {
                 lists.events.extend(sight.events_of(slot).map(|event| (event.clone(), false)));
             }
         });
-        lists.events.sort_unstable_by_key(|(event, _)| event.record.start);
-        for (event, _) in lists.events.iter().filter(|(e, _)| entities.is_superseded(e.slot)) {
-            reuse.note_event(entities[event.slot].id, event.slot);
-        }
+        lists.events.sort_unstable_by_key(|(event, _)| event.order());
+        // Children go first, so that they get their last state.
+        let depth = |slot| entities.lineage(slot).count();
+        lists.superseded.sort_unstable_by_key(|&(last, slot)| (Reverse(last), depth(slot), slot));
     }
 
     /// Each after its entity's enter, and if it can be, after its state.
@@ -52,6 +56,7 @@ impl Packer<'_> {
         for index in 0..self.work.news.events.len() {
             let (Event { slot, .. }, done) = self.work.news.events[index];
             if !done && !self.is_leaving(slot) {
+                self.advance_to(self.sight.entities.segments(slot).first);
                 if self.holds(slot) {
                     self.send_state_early(slot, true);
                 } else {
@@ -65,10 +70,6 @@ impl Packer<'_> {
 
     /// Updates a held entity ahead of its turn, so that its event or its end is in the right place.
     pub(super) fn send_state_early(&mut self, slot: Slot, for_event: bool) {
-        // That would hurry a predecessor's events.
-        if self.has_reused_lineage(slot) {
-            return;
-        }
         if for_event && self.sight.entities.has(slot, Change::REMOVED) {
             self.bring_up_to_date(slot, Urgency::Urgent);
         } else if !self.stream.over_budget {
@@ -81,7 +82,7 @@ impl Packer<'_> {
     pub(super) fn send_last_events(&mut self, slot: Slot) {
         for event in self.sight.world.news.events_of(slot) {
             let events = &self.work.news.events;
-            let found = events.binary_search_by_key(&event.record.start, |(e, _)| e.record.start);
+            let found = events.binary_search_by_key(&event.order(), |(other, _)| other.order());
             if let Ok(index) = found {
                 self.send_event(index);
             }

@@ -133,13 +133,11 @@ impl Packer<'_> {
         if parent.is_some_and(|parent| !self.bring_up_to_date(parent, urgency)) {
             return false;
         }
-        // Entering a parent may have sent the children of its predecessor away.
         if self.is_up_to_date(index) {
             return true;
         }
         let progress = self.view.pairs[index].progress;
-        let reused = progress == Progress::Waiting && entities.has(slot, Change::ID_REUSED);
-        if !affordable(self) || (reused && !self.take_over_id(slot)) {
+        if !affordable(self) || (progress == Progress::Waiting && !self.is_in_segment(slot)) {
             return false;
         }
         self.view.pairs[index].fall_behind(self.round.fragments.until);
@@ -156,6 +154,11 @@ impl Packer<'_> {
         self.view.pairs[index].catch_up(access, self.sight.world.step, current);
         self.stream.lagging |= !current;
         true
+    }
+
+    /// Whether the ids of the entity and its ancestors are theirs, as far as the client has got.
+    pub(super) fn is_in_segment(&self, slot: Slot) -> bool {
+        self.sight.entities.segments(slot).contains(self.segment)
     }
 
     fn is_up_to_date(&self, index: usize) -> bool {

@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use viewcast_wire::Slot;
 
 use super::Entities;
-use super::entity::Access;
+use super::entity::{Access, Nature};
 use super::grid::{Cell, ground};
+use super::hidden::HiddenCounts;
 use crate::Declaration;
 use crate::policy::Density;
 
@@ -28,22 +29,33 @@ pub(super) struct Crowding {
 
 impl Crowding {
     /// Does one tick's share, and returns how many ranges changed.
-    pub fn sweep(&mut self, entities: &mut Entities, declaration: &Declaration) -> u64 {
+    pub fn sweep(
+        &mut self,
+        entities: &mut Entities,
+        hidden: &HiddenCounts,
+        declaration: &Declaration,
+    ) -> u64 {
         let period = declaration.ticks_in(SWEEP_SECONDS);
         self.ticks += 1;
         let ramp = period as f64 / declaration.tick_rate / RAMP_SECONDS;
-        self.resize(entities, declaration, period, ramp)
+        self.resize(entities, hidden, declaration, period, ramp)
     }
 
     /// Takes every range the whole way, since no tick is coming to do it.
-    pub fn settle(&mut self, entities: &mut Entities, declaration: &Declaration) -> u64 {
-        self.resize(entities, declaration, 1, 1.0)
+    pub fn settle(
+        &mut self,
+        entities: &mut Entities,
+        hidden: &HiddenCounts,
+        declaration: &Declaration,
+    ) -> u64 {
+        self.resize(entities, hidden, declaration, 1, 1.0)
     }
 
     /// Moves one in `period` of the ranges towards its target, by `ramp` of the whole way at most.
     fn resize(
         &mut self,
         entities: &mut Entities,
+        hidden: &HiddenCounts,
         declaration: &Declaration,
         period: u64,
         ramp: f64,
@@ -52,7 +64,7 @@ impl Crowding {
         self.counted.resize(entities.slot_count(), None);
         let share = (self.ticks % period) as u32..entities.slot_count() as u32;
         let share = share.step_by(period as usize).map(Slot);
-        self.count_all(share.clone(), entities, declaration, &density);
+        self.count_all(share.clone(), entities, hidden, declaration, &density);
 
         let stride = (1.0 - density.range_scale) * ramp;
         let mut changes = 0;
@@ -79,11 +91,16 @@ impl Crowding {
     }
 
     /// Counts every entity where it now is, and leaves the ranges as they are.
-    pub fn recount(&mut self, entities: &Entities, declaration: &Declaration) {
+    pub fn recount(
+        &mut self,
+        entities: &Entities,
+        hidden: &HiddenCounts,
+        declaration: &Declaration,
+    ) {
         *self = Self::default();
         if let Some(density) = &declaration.policy.density {
             self.counted.resize(entities.slot_count(), None);
-            self.count_all(entities.slots(), entities, declaration, density);
+            self.count_all(entities.slots(), entities, hidden, declaration, density);
         }
     }
 
@@ -91,13 +108,17 @@ impl Crowding {
         &mut self,
         slots: impl Iterator<Item = Slot>,
         entities: &Entities,
+        hidden: &HiddenCounts,
         declaration: &Declaration,
         density: &Density,
     ) {
         for slot in slots {
             // Counting what is hidden would let a client infer it from the ranges of the rest.
-            let public = entities[slot].attributes.audience == Some(Access::Everyone);
-            let class = &declaration.classes[usize::from(entities.placement(slot).class_index)];
+            let (entity, placement) = (&entities[slot], entities.placement(slot));
+            let public = entity.attributes.audience == Some(Access::Everyone)
+                && !hidden.is_hidden_from_anyone(entity.id)
+                && !placement.nature.contains(Nature::REMOVED);
+            let class = &declaration.classes[usize::from(placement.class_index)];
             let place = place_of(slot, entities, declaration, density);
             self.count(slot, place.filter(|_| public && !class.scenery));
         }

@@ -5,11 +5,18 @@ use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
 use super::entity::{Access, Attributes, Change};
-use super::grant::Removal;
+use super::refused_spawns::RefusedSpawns;
 use super::rejections::Rejections;
-use super::values::{self, Checker, Values};
+use super::removals::Removals;
+use super::values::{self, Checker, Parent, Values};
 use super::{Entities, Step, World};
 use crate::{Declaration, Stats};
+
+const STRAY_UPDATE: &str = "an entity with this id, which not everyone could see, was just removed; \
+    to use the id again, give class_id or audience; the entity was not created";
+const ORPHAN: &str = "its parent is removed or impossible; the entity was removed";
+const UNSENDABLE: &str = "the tick reuses ids so that no client can hold this entity together with \
+    its ancestors; its events were skipped";
 
 pub(super) struct EntityEditor<'a> {
     world: &'a mut World,
@@ -20,7 +27,9 @@ pub(super) struct EntityEditor<'a> {
     before: Vec<(Slot, Attributes)>,
     /// In a full tick, the blocks that it gave each entity.
     given_blocks: HashMap<Slot, u64>,
-    removals: Vec<Removal>,
+    /// In a full tick, the refused spawns from before it.
+    forgotten: RefusedSpawns,
+    removals: Removals,
 }
 
 impl<'a> EntityEditor<'a> {
@@ -30,46 +39,54 @@ impl<'a> EntityEditor<'a> {
         rejections: &'a mut Rejections,
         stats: &'a mut Stats,
     ) -> Self {
-        if full {
-            world.refused_spawns.clear();
-        }
+        let forgotten =
+            if full { std::mem::take(&mut world.refused_spawns) } else { Default::default() };
         let (before, given_blocks, removals) = Default::default();
-        Self { world, full, rejections, stats, before, given_blocks, removals }
+        Self { world, full, rejections, stats, before, given_blocks, forgotten, removals }
     }
 
     pub fn update(&mut self, update: &proto::EntityUpdate) {
         let slot = self.update_fields(update);
-        if update.remove {
-            self.removals.push((update.id, slot));
+        if let Some(slot) = slot {
+            self.update_blocks(slot, update);
+            self.add_events(slot, update);
         }
-        let Some(slot) = slot else { return };
-        self.update_blocks(slot, update);
+        if update.remove {
+            self.removals.remove(self.world, update.id, slot);
+        }
+    }
+
+    fn add_events(&mut self, slot: Slot, update: &proto::EntityUpdate) {
+        let World { entities, news, .. } = &mut *self.world;
         for event in &update.events {
             let audience = event.audience.map_or(Some(Access::Everyone), |audience| {
                 values::audience(update.id, "events.audience", audience, self.rejections)
             });
-            self.world.news.add_event(slot, audience, event);
-            self.world.entities.mark(slot, Change::EVENTS);
-        }
-        if update.remove {
-            self.world.entities.link(slot, self.world.step);
-            self.world.entities.remove(slot);
+            news.add_event(slot, audience, event, entities.reuses.segment);
+            entities.mark(slot, Change::EVENTS);
         }
     }
 
     /// Sets the attributes and the pose. `None` if the entity cannot be created.
     fn update_fields(&mut self, update: &proto::EntityUpdate) -> Option<Slot> {
-        let World { entities, refused_spawns, .. } = &mut *self.world;
+        let World { entities, refused_spawns, tombstones, .. } = &mut *self.world;
         let (id, existing) = (update.id, entities.living(update.id));
-        let remembered = refused_spawns.remove(&id);
+        let remembered = refused_spawns.take(id);
         let bare_removal = update.remove && update.position.is_none();
         if existing.is_none() && bare_removal && update.events.is_empty() {
+            remembered.inspect(|asked| tombstones.bury(id, asked));
+            return None;
+        }
+        if existing.is_none() && remembered.is_none() && tombstones.refuses(update, self.full) {
+            self.rejections.entity(id, "id", STRAY_UPDATE);
             return None;
         }
         // A full tick builds each entity from nothing, but a bare removal says too little for that.
-        let rebuilt = |slot| self.full && !bare_removal && !entities.has(slot, Change::MENTIONED);
+        let restates = self.full && (!bare_removal || remembered.is_some());
+        let rebuilt = |slot| restates && !entities.has(slot, Change::MENTIONED);
         let afresh = existing.is_none_or(rebuilt);
         let checker = Checker {
+            slot: existing,
             previous: existing.map(|slot| entities[slot].attributes),
             afresh: afresh.then(|| remembered.unwrap_or_default()),
             world: self.world,
@@ -78,12 +95,19 @@ impl<'a> EntityEditor<'a> {
             full: self.full,
         };
         let checked = checker.check().map_err(|asked| self.remember_refused(update, asked));
-        let Values { attributes, position, rotation, is_displaced } = checked.ok()?;
+        let Values { attributes, parent, position, rotation, is_displaced } = checked.ok()?;
 
+        let slot = existing.unwrap_or_else(|| {
+            self.world.tombstones.remove(id);
+            self.world.entities.spawn(id)
+        });
+        let old = self.world.entities.set_attributes(slot, attributes);
+        match parent {
+            Parent::Kept => {}
+            Parent::Named => self.world.entities.attach(slot),
+            Parent::Lost => self.removals.orphan(self.world, slot),
+        }
         let entities = &mut self.world.entities;
-        let slot = existing.unwrap_or_else(|| entities.spawn(id));
-        let old = std::mem::replace(&mut entities[slot].attributes, attributes);
-        entities.rename_parent(slot, old.relations.parent, attributes.relations.parent);
         if !entities.has(slot, Change::MENTIONED) {
             self.before.push((slot, old));
         }
@@ -108,7 +132,9 @@ impl<'a> EntityEditor<'a> {
 
     fn remember_refused(&mut self, update: &proto::EntityUpdate, asked: Attributes) {
         let asked = Attributes { in_combat: false, priority: 0.0, ..asked };
-        if !update.remove && asked != Attributes::default() {
+        if update.remove {
+            self.world.tombstones.bury(update.id, &asked);
+        } else if asked != Attributes::default() {
             self.world.refused_spawns.insert(update.id, asked);
         }
     }
@@ -143,13 +169,18 @@ impl<'a> EntityEditor<'a> {
         }
     }
 
-    /// Drops what a full tick left out, and works out what the updates changed in all.
-    /// Returns the tick's `remove`s, in order.
-    pub fn finish(self) -> Vec<Removal> {
-        let World { entities, declaration, step, .. } = self.world;
+    /// Completes the removals, and works out what the updates changed in all.
+    pub fn finish(mut self) -> Removals {
         if self.full {
-            entities.remove_unmentioned(*step);
+            self.removals.remove_unmentioned(self.world, self.world.reopened);
+            let World { entities, tombstones, .. } = &mut *self.world;
+            let left_out = self.forgotten.iter().filter(|&(&id, _)| entities.holder(id).is_none());
+            left_out.for_each(|(&id, asked)| tombstones.bury(id, asked));
         }
+        let orphans = self.removals.finish(self.world);
+        self.report_losses(&orphans);
+
+        let World { entities, declaration, step, .. } = self.world;
         for (slot, before) in self.before {
             let given = self.given_blocks.get(&slot);
             if given.is_some_and(|given| entities[slot].blocks.clear(!given, *step)) {
@@ -157,7 +188,26 @@ impl<'a> EntityEditor<'a> {
             }
             entities.follow_attributes(slot, before, declaration, *step);
         }
+        entities.follow_links(*step);
         self.removals
+    }
+
+    /// Reports the entities of which the tick says something that reaches no client.
+    fn report_losses(&mut self, orphans: &[Slot]) {
+        let entities = &mut self.world.entities;
+        let mut losses = Vec::new();
+        for &slot in orphans.iter().filter(|&&slot| entities.has(slot, Change::MENTIONED)) {
+            losses.push((entities[slot].id, "relations.parent", ORPHAN));
+        }
+        for slot in entities.unsendable() {
+            entities.detach(slot);
+            if entities.has(slot, Change::EVENTS) {
+                losses.push((entities[slot].id, "events", UNSENDABLE));
+            }
+        }
+        // Slots differ from node to node, and their order must not show.
+        losses.sort_unstable();
+        losses.into_iter().for_each(|(id, field, why)| self.rejections.entity(id, field, why));
     }
 }
 
@@ -186,10 +236,6 @@ impl Entities {
         }
         if after != before || self.has(slot, Change::STIRRED) {
             self.place(slot, declaration);
-            self.relink(slot, step);
-        }
-        if self.has(slot, Change::SPAWNED) && !self.is_superseded(slot) {
-            self.adopt(slot, step);
         }
     }
 }

@@ -5,8 +5,9 @@ use viewcast_proto::{self as proto, camera::Viewpoint};
 use viewcast_wire::{Precision, Slot};
 
 use super::World;
-use super::grant::Removal;
+use super::hidden::HiddenCounts;
 use super::rejections::Rejections;
+use super::removals::Removals;
 use super::values::check_position;
 use super::viewer::{Body, Standpoint, Viewer};
 
@@ -17,7 +18,7 @@ pub(super) struct ViewerEditor<'a> {
     rejections: &'a mut Rejections,
     /// In a full tick, the viewers that it has named so far.
     mentioned: Option<HashSet<u64>>,
-    removals: Vec<Removal>,
+    removals: Removals,
 }
 
 impl<'a> ViewerEditor<'a> {
@@ -26,21 +27,26 @@ impl<'a> ViewerEditor<'a> {
     pub fn new(
         world: &'a mut World,
         full: bool,
-        removals: Vec<Removal>,
+        removals: Removals,
         rejections: &'a mut Rejections,
     ) -> Self {
-        let entities = &world.entities;
-        let left_out = entities.removed.iter().filter(|&&slot| entities.is_left_out(slot));
-        let left_out = left_out.map(|&slot| (entities[slot].id, Some(slot)));
-        world.drop_grants(&removals.iter().rev().copied().chain(left_out).collect());
+        world.drop_grants(&removals.first);
         Self { world, rejections, mentioned: full.then(HashSet::default), removals }
     }
 
     pub fn update(&mut self, update: &proto::ViewerUpdate) {
-        let World { viewers, viewers_changed, news, declaration, step, .. } = &mut *self.world;
+        let World { viewers, viewers_changed, hidden, news, declaration, step, .. } =
+            &mut *self.world;
         let afresh = self.mentioned.as_mut().is_some_and(|mentioned| mentioned.insert(update.id));
         let viewer = viewers.entry(update.id).or_insert_with(|| Viewer::new(*step));
-        let mut edit = Edit { viewer, update, afresh, rejections: self.rejections };
+        let mut edit = Edit {
+            viewer,
+            update,
+            afresh,
+            hidden,
+            removals: &self.removals,
+            rejections: self.rejections,
+        };
         if edit.all(declaration.precision) {
             viewer.changed = *step;
         }
@@ -57,19 +63,21 @@ impl<'a> ViewerEditor<'a> {
             }
         }
         if update.remove {
+            hidden.subtract(&viewer.hidden);
             viewers.swap_remove(&update.id);
         }
     }
 
-    /// After a `remove`, the tick's own grants last only if it creates the entity again.
-    /// Those to an id that a full tick merely leaves out do last, as they would in an empty world.
+    /// After a removal, the tick's own grants last only if it creates the entity again.
     pub fn finish(self) {
         let entities = &self.world.entities;
-        let gone = self.removals.iter().filter(|&&(id, _)| entities.living(id).is_none());
-        self.world.drop_grants(&gone.map(|&(id, _)| (id, entities.holder(id))).collect());
+        let ended = self.removals.ended.iter().map(|&id| (id, entities.holder(id)));
+        self.world.drop_grants(&ended.collect());
 
         if let Some(mentioned) = self.mentioned {
-            self.world.viewers.retain(|id, _| mentioned.contains(id));
+            let World { viewers, hidden, .. } = &mut *self.world;
+            let left_out = viewers.extract_if(.., |id, _| !mentioned.contains(id));
+            left_out.for_each(|(_, viewer)| hidden.subtract(&viewer.hidden));
             self.world.viewers_changed = self.world.step;
         }
     }
@@ -79,9 +87,19 @@ impl<'a> ViewerEditor<'a> {
 pub(super) fn declare_viewer(
     update: &proto::ViewerUpdate,
     precision: Precision,
+    hidden: &mut HiddenCounts,
 ) -> Result<Viewer, proto::Rejection> {
     let (mut viewer, mut rejections) = (Viewer::default(), Rejections::default());
-    Edit { viewer: &mut viewer, update, afresh: true, rejections: &mut rejections }.all(precision);
+    let removals = &Removals::default();
+    Edit {
+        viewer: &mut viewer,
+        update,
+        afresh: true,
+        hidden,
+        removals,
+        rejections: &mut rejections,
+    }
+    .all(precision);
     rejections.into_vec().into_iter().next().map_or(Ok(viewer), Err)
 }
 
@@ -100,6 +118,8 @@ struct Edit<'a> {
     update: &'a proto::ViewerUpdate,
     /// Absent fields take their defaults, as in a full tick's first mention.
     afresh: bool,
+    hidden: &'a mut HiddenCounts,
+    removals: &'a Removals,
     rejections: &'a mut Rejections,
 }
 
@@ -126,12 +146,13 @@ impl Edit<'_> {
         let avatar = self.given(update.avatar.map(|id| vec![id]));
 
         let viewer = &mut *self.viewer;
+        let is_removed = |id: &u64| self.removals.first.contains_key(id);
         let bodiless = self.afresh && update.avatar.is_none();
         (bodiless && std::mem::take(&mut viewer.body) != Body::default())
             | avatar.is_some_and(|ids| viewer.avatar.replace(ids))
             | pinned.is_some_and(|ids| viewer.pinned.replace(ids))
             | revealed.is_some_and(|ids| viewer.revealed.replace(ids))
-            | hidden.is_some_and(|ids| std::mem::replace(&mut viewer.hidden, ids) != viewer.hidden)
+            | hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, self.hidden))
     }
 
     fn camera(&mut self, precision: Precision) -> bool {
@@ -149,7 +170,8 @@ impl Edit<'_> {
                 }
             },
         };
-        self.viewer.followed.replace(followed)
+        self.viewer.last_seen.take_if(|(id, _)| followed != [*id]).is_some()
+            | self.viewer.followed.replace(followed)
             | (std::mem::replace(&mut self.viewer.fixed_camera, fixed) != fixed)
     }
 

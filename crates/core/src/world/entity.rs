@@ -76,7 +76,7 @@ pub(crate) struct Entity {
     pub id: u64,
     pub blocks: Blocks,
     pub attributes: Attributes,
-    /// The holder of `attributes.relations.parent`, if there is one.
+    /// The entity that `attributes.relations.parent` stands for, if there is one.
     pub parent: Option<Slot>,
     /// When the class or the parent last changed.
     pub traits_changed: Step,
@@ -150,8 +150,8 @@ bitflags! {
         const STIRRED = 1 << 7;
         const CHILD_STIRRED = 1 << 8;
         const REMOVED = 1 << 9;
-        /// It or an ancestor was removed.
-        const ENDING = 1 << 10;
+        /// It was linked to another parent, perhaps only for a moment.
+        const RELINKED = 1 << 10;
         /// Another entity had its id in this step too.
         const ID_REUSED = 1 << 11;
     }

@@ -21,6 +21,7 @@ impl World {
             viewers: self.viewers.iter().map(|(&id, state)| viewer(id, state)).collect(),
             entities,
             refused_spawns: self.refused_spawns.iter().map(refused).collect(),
+            tombstones: self.tombstones.export(),
             clock: self.clock.map(clock),
             reopened: self.reopened,
             spawns: self.entities.spawns,
@@ -84,14 +85,19 @@ fn viewer(id: u64, viewer: &Viewer) -> cluster::ViewerState {
         camera: Some(camera),
         settings: Some(viewer.settings),
         pinned: list(viewer.pinned.ids()),
-        hidden: list(&viewer.hidden),
+        hidden: list(viewer.hidden.ids()),
         revealed: list(viewer.revealed.ids()),
         ..Default::default()
     };
     let Body { standpoint, team, party, guild } = viewer.body;
     let (space, position) = (standpoint.space, standpoint.position.map(vec3));
     let body = cluster::Body { space, position, team, party, guild };
-    cluster::ViewerState { update: Some(update), body: Some(body) }
+    let last_seen = viewer.last_seen.map(|(entity, at)| cluster::LastSeen {
+        entity,
+        space: at.space,
+        position: at.position.map(vec3),
+    });
+    cluster::ViewerState { update: Some(update), body: Some(body), last_seen }
 }
 
 fn vec3([x, y, z]: [f64; 3]) -> proto::Vec3 {

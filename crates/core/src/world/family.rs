@@ -1,5 +1,9 @@
-//! Parents and children. The game names a parent by id; a link is that id's present holder.
+//! Parents and children.
+//!
+//! A child is linked to one entity, and not to that entity's id, so the id's next holder inherits
+//! no children. A child that names an id which nothing has waits for the entity that gets it.
 
+use std::collections::BTreeSet;
 use std::iter;
 
 use viewcast_wire::Slot;
@@ -9,9 +13,29 @@ use super::{Entities, Step};
 
 pub(super) const MAX_ANCESTORS: usize = 8;
 
+/// The indexes from parents to their children.
+#[derive(Default)]
+pub(super) struct Families {
+    /// (parent, child).
+    linked: BTreeSet<(Slot, Slot)>,
+    /// (parent's id, child). If this step removed the id's holder, the child is linked to that
+    /// entity while it waits, and goes with it unless the tick creates the id again.
+    waiting: BTreeSet<(u64, Slot)>,
+    /// Each entity whose link changed in this step, with the link that it had before.
+    relinked: Vec<(Slot, Option<Slot>)>,
+}
+
+/// The slots that an index has under `key`.
+pub(super) fn slots_under<K: Ord + Copy>(
+    index: &BTreeSet<(K, Slot)>,
+    key: K,
+) -> impl Iterator<Item = Slot> {
+    index.range((key, Slot(0))..=(key, Slot(u32::MAX))).map(|&(_, slot)| slot)
+}
+
 impl Entities {
     pub fn has_children(&self) -> bool {
-        !self.children.is_empty()
+        !self.families.linked.is_empty()
     }
 
     #[inline]
@@ -22,8 +46,8 @@ impl Entities {
 
     /// The entity, then its parent, and so on up.
     pub fn lineage(&self, slot: Slot) -> impl Iterator<Item = Slot> {
-        // Links through entities removed in this step are unchecked, and may form a cycle.
-        iter::successors(Some(slot), |&slot| self[slot].parent).take(MAX_ANCESTORS + 1)
+        // A chain that a full tick leaves out can hang from one that the tick has made longer.
+        iter::successors(Some(slot), |&slot| self[slot].parent).take(2 * (MAX_ANCESTORS + 1))
     }
 
     /// The ancestor that has no parent. `None` when an ancestor is missing.
@@ -34,101 +58,123 @@ impl Entities {
     }
 
     pub fn children_of(&self, slot: Slot) -> impl Iterator<Item = Slot> {
-        self.naming_as_parent(self[slot].id).filter(move |&child| self[child].parent == Some(slot))
+        slots_under(&self.families.linked, slot)
     }
 
-    fn naming_as_parent(&self, id: u64) -> impl Iterator<Item = Slot> {
-        self.children.range((id, Slot(0))..=(id, Slot(u32::MAX))).map(|&(_, child)| child)
+    /// Whether it names a parent, and neither has one nor waits for one.
+    pub(super) fn is_orphan(&self, slot: Slot) -> bool {
+        let waits = |id| self.families.waiting.contains(&(id, slot));
+        let named = self[slot].attributes.relations.parent;
+        self[slot].parent.is_none() && named.is_some_and(|id| !waits(id))
     }
 
-    /// Why `id` cannot have `parent`, looking only at the entities that `count`.
+    /// Why the entity `id` cannot be under `parent`, which is an id and the entity meant by it.
+    /// Only the entities that `count` are looked at.
     pub(super) fn check_parent(
         &self,
         id: u64,
-        parent: u64,
+        parent: (u64, Option<Slot>),
         counts: &impl Fn(Slot) -> bool,
     ) -> Result<(), String> {
-        let parent_of = |&id: &u64| {
-            self[self.holder(id).filter(|&slot| counts(slot))?].attributes.relations.parent
+        let next = |&(_, slot): &(u64, Option<Slot>)| {
+            let entity = &self[slot.filter(|&slot| counts(slot))?];
+            Some((entity.attributes.relations.parent?, entity.parent))
         };
         let mut ancestors = 0;
-        for ancestor in iter::successors(Some(parent), parent_of).take(MAX_ANCESTORS + 1) {
+        for (ancestor, _) in iter::successors(Some(parent), next).take(MAX_ANCESTORS + 1) {
             if ancestor == id {
-                return Err(format!("parent {parent} would make a cycle"));
+                return Err(format!("parent {} would make a cycle", parent.0));
             }
             ancestors += 1;
         }
+        let linked = self.living(id).into_iter().flat_map(|slot| self.children_of(slot));
+        let mut children = linked.chain(slots_under(&self.families.waiting, id));
         match MAX_ANCESTORS.checked_sub(ancestors) {
-            Some(levels) if !self.is_deeper_than(id, levels, counts) => Ok(()),
-            _ => Err(format!("parent {parent} would make more than {MAX_ANCESTORS} levels")),
+            Some(levels) if !children.any(|child| self.is_taller_than(child, levels, counts)) => {
+                Ok(())
+            }
+            _ => Err(format!("parent {} would make more than {MAX_ANCESTORS} levels", parent.0)),
         }
     }
 
-    fn is_deeper_than(&self, id: u64, levels: usize, counts: &impl Fn(Slot) -> bool) -> bool {
-        let mut children = self.naming_as_parent(id).filter(|&child| counts(child));
-        children.any(|child| levels == 0 || self.is_deeper_than(self[child].id, levels - 1, counts))
+    /// Whether the entity and its descendants span more than `levels`.
+    fn is_taller_than(&self, slot: Slot, levels: usize, counts: &impl Fn(Slot) -> bool) -> bool {
+        let is_too_tall = |child| self.is_taller_than(child, levels - 1, counts);
+        counts(slot) && (levels == 0 || self.children_of(slot).any(is_too_tall))
     }
 
-    /// Keeps the index of children in line with a change of `relations.parent`.
-    pub(super) fn rename_parent(&mut self, slot: Slot, old: Option<u64>, new: Option<u64>) {
-        if old != new {
-            old.map(|id| self.children.remove(&(id, slot)));
-            new.map(|id| self.children.insert((id, slot)));
+    /// Links the entity to whatever now has the id that it names as its parent.
+    pub(super) fn attach(&mut self, slot: Slot) {
+        let named = self[slot].attributes.relations.parent;
+        self.link(slot, named.and_then(|id| self.holder(id)));
+        if let Some(id) = named.filter(|&id| self.living(id).is_none()) {
+            self.families.waiting.insert((id, slot));
         }
     }
 
-    /// Links the entity to its parent's present holder.
-    pub(super) fn link(&mut self, slot: Slot, step: Step) {
-        let parent = self[slot].attributes.relations.parent.and_then(|id| self.holder(id));
+    /// Leaves the entity an orphan, if it names a parent.
+    pub(super) fn detach(&mut self, slot: Slot) {
+        self.stop_waiting(slot);
+        self.link(slot, None);
+    }
+
+    pub(super) fn stop_waiting(&mut self, slot: Slot) {
+        if let Some(id) = self[slot].attributes.relations.parent {
+            self.families.waiting.remove(&(id, slot));
+        }
+    }
+
+    /// Ends the wait of the children that name this id, and returns them.
+    pub(super) fn take_waiting(&mut self, id: u64) -> Vec<Slot> {
+        let range = (id, Slot(0))..=(id, Slot(u32::MAX));
+        self.families.waiting.extract_if(range, |_| true).map(|(_, child)| child).collect()
+    }
+
+    /// Gives a new entity the children that wait for its id.
+    pub(super) fn adopt(&mut self, slot: Slot) {
+        for child in self.take_waiting(self[slot].id) {
+            self.link(child, Some(slot));
+        }
+    }
+
+    fn link(&mut self, slot: Slot, parent: Option<Slot>) {
+        let old = std::mem::replace(&mut self[slot].parent, parent);
+        if old == parent {
+            return;
+        }
+        if let Some(old) = old {
+            self.families.linked.remove(&(old, slot));
+        }
         if let Some(parent) = parent {
+            self.families.linked.insert((parent, slot));
             self.placement_mut(parent).nature |= Nature::PARENT;
         }
-        if std::mem::replace(&mut self[slot].parent, parent) != parent {
-            self[slot].traits_changed = step;
-            self.mark(slot, Change::TRAITS | Change::STIRRED);
-            // Losing a parent hides the entity, and does not move it.
-            if parent.is_some() {
-                self.mark(slot, Change::TELEPORTED);
+        if !self.has(slot, Change::RELINKED) {
+            self.mark(slot, Change::RELINKED);
+            self.families.relinked.push((slot, old));
+        }
+    }
+
+    /// Marks the entities that end the step with another parent than they began it with.
+    pub(super) fn follow_links(&mut self, step: Step) {
+        for (slot, before) in std::mem::take(&mut self.families.relinked) {
+            let parent = self[slot].parent;
+            if parent != before {
+                self[slot].traits_changed = step;
+                self.mark(slot, Change::TRAITS | Change::STIRRED);
+                // Losing a parent hides the entity, and does not move it.
+                if parent.is_some() {
+                    self.mark(slot, Change::TELEPORTED);
+                }
             }
         }
     }
 
-    /// As `link`, but a removed entity stays with the parent that it had then:
-    /// a newer holder of that id may be seen by viewers who could not see the old one.
-    pub(super) fn relink(&mut self, slot: Slot, step: Step) {
-        // A full tick's own children never had the parent that it leaves out.
-        let never_had = |parent| self.is_left_out(parent) && !self.is_left_out(slot);
-        if !self.has(slot, Change::REMOVED) || self[slot].parent.is_none_or(never_had) {
-            self.link(slot, step);
-        }
-    }
-
-    /// Gives a new entity the children that already name its id.
-    pub(super) fn adopt(&mut self, slot: Slot, step: Step) {
-        for child in self.naming_as_parent(self[slot].id).collect::<Vec<_>>() {
-            self.relink(child, step);
-        }
-    }
-
-    pub(super) fn mark_descendants_of_removed(&mut self) {
-        let is_parent = |&slot: &Slot| self.placement(slot).nature.contains(Nature::PARENT);
-        let mut ending: Vec<Slot> = self.removed.iter().copied().filter(is_parent).collect();
-        let mut next = 0;
-        while let Some(&parent) = ending.get(next) {
-            let known = ending.len();
-            ending
-                .extend(self.children_of(parent).filter(|&child| !self.has(child, Change::ENDING)));
-            ending[known..].iter().for_each(|&child| self.mark(child, Change::ENDING));
-            next += 1;
-        }
-    }
-
+    /// Takes a removed entity out of the indexes. Its children are all removed too.
     pub(super) fn leave_family(&mut self, slot: Slot) {
-        self.rename_parent(slot, self[slot].attributes.relations.parent, None);
-        if self.placement(slot).nature.contains(Nature::PARENT) {
-            for child in self.children_of(slot).collect::<Vec<_>>() {
-                self[child].parent = None;
-            }
+        self.stop_waiting(slot);
+        if let Some(parent) = self[slot].parent {
+            self.families.linked.remove(&(parent, slot));
         }
     }
 }

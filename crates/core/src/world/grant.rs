@@ -1,15 +1,12 @@
 //! A viewer's rights to entity ids: its avatar, and what it follows, pins or has revealed.
 //!
-//! A grant needs no entity, and waits for one. A `remove` of the id drops it, whether or not
+//! A grant needs no entity, and waits for one. A removal of the id drops it, whether or not
 //! there is an entity: the game may not know that it was refused.
 
 use foldhash::HashMap;
 use viewcast_wire::Slot;
 
 use super::Entities;
-
-/// An id that a tick removes, and the entity that had it, if any did.
-pub(super) type Removal = (u64, Option<Slot>);
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Grant {
@@ -43,13 +40,13 @@ impl Grant {
             || self.removed_holders(id).any(|holder| holder == slot)
     }
 
-    /// Present holders first. A slot may come twice.
+    /// An id's newest holder comes first. A slot may come twice.
     pub fn slots(&self, entities: &Entities) -> impl Iterator<Item = Slot> {
         let holders = self.ids.iter().filter_map(|&id| entities.holder(id));
-        holders.chain(self.removed())
+        holders.chain(self.removed().rev())
     }
 
-    pub(super) fn removed(&self) -> impl Iterator<Item = Slot> {
+    pub(super) fn removed(&self) -> impl DoubleEndedIterator<Item = Slot> {
         self.removed.iter().map(|&(_, slot)| slot)
     }
 

@@ -8,6 +8,7 @@ use viewcast_wire::Slot;
 use super::World;
 use super::entity::{Change, Nature};
 use super::incoming::{Checked, Incoming};
+use super::tombstones::Tombstones;
 use crate::Stats;
 
 /// How an imported state is related to the world that takes it.
@@ -23,17 +24,20 @@ impl World {
     /// Begins a step that takes everything from `incoming` but its clock.
     /// Every viewer must have a pass in it.
     pub fn import(&mut self, incoming: Incoming<'_>, history: History, stats: &mut Stats) {
-        let Incoming { state, declaration, entities, refused_spawns, viewers, .. } = incoming;
+        let Incoming { state, declaration, entities, refused_spawns, viewers, hidden, .. } =
+            incoming;
         self.begin_step();
         let earlier = std::mem::replace(&mut self.declaration, declaration);
         (self.refused_spawns, self.reopened) = (refused_spawns, state.reopened);
+        self.tombstones = Tombstones::import(&self.declaration, &state.tombstones);
+        self.hidden = hidden;
 
         self.import_entities(state.entities.iter().zip(entities), history, stats);
         self.entities.spawns = state.spawns;
         if !self.declaration.places_as(&earlier) {
             self.entities.place_all(&self.declaration);
         }
-        self.crowding.recount(&self.entities, &self.declaration);
+        self.crowding.recount(&self.entities, &self.hidden, &self.declaration);
         self.news.collect(&mut self.entities);
 
         (self.viewers, self.viewers_changed) = (viewers, self.step);
@@ -52,7 +56,7 @@ impl World {
         history: History,
         stats: &mut Stats,
     ) {
-        let mut changed = Vec::new();
+        let (mut changed, mut children) = (Vec::new(), Vec::new());
         for (state, checked) in incoming {
             let entities = &mut self.entities;
             let is_it =
@@ -61,14 +65,15 @@ impl World {
             let slot = slot.unwrap_or_else(|| entities.spawn(state.id));
             entities.mark(slot, Change::MENTIONED);
 
+            let before = entities.set_attributes(slot, checked.attributes);
             let entity = &mut entities[slot];
-            let before = std::mem::replace(&mut entity.attributes, checked.attributes);
             entity.birth = state.birth;
             if std::mem::replace(&mut entity.shrink, state.shrink) != state.shrink {
                 entities.mark(slot, Change::STIRRED);
             }
-            let parent = checked.attributes.relations.parent;
-            entities.rename_parent(slot, before.relations.parent, parent);
+            if before.relations.parent.or(checked.attributes.relations.parent).is_some() {
+                children.push(slot);
+            }
             self.import_pose(slot, &checked, state.is_nowhere);
             self.import_blocks(slot, &state.blocks, stats);
             if before != checked.attributes || self.entities.has(slot, Change::STIRRED) {
@@ -78,8 +83,10 @@ impl World {
 
         let Self { entities, declaration, step, .. } = self;
         for slot in entities.unmentioned().collect::<Vec<_>>() {
-            entities.withdraw(slot, declaration, *step);
+            entities.withdraw(slot, declaration);
         }
+        children.into_iter().for_each(|slot| entities.attach(slot));
+        entities.follow_links(*step);
         for (slot, before) in changed {
             entities.follow_attributes(slot, before, declaration, *step);
         }

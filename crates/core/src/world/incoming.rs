@@ -11,6 +11,8 @@ use viewcast_wire::{PackedRotation, Precision};
 use super::edit_viewers::declare_viewer;
 use super::entity::{Access, Attributes};
 use super::family::MAX_ANCESTORS;
+use super::hidden::HiddenCounts;
+use super::refused_spawns::RefusedSpawns;
 use super::validate::check_payload;
 use super::values::check_position;
 use super::viewer::{Body, Standpoint};
@@ -32,8 +34,9 @@ pub(crate) struct Incoming<'a> {
     pub(super) declaration: Declaration,
     /// One for each of the state's entities.
     pub(super) entities: Vec<Checked>,
-    pub(super) refused_spawns: HashMap<u64, Attributes>,
+    pub(super) refused_spawns: RefusedSpawns,
     pub(super) viewers: Viewers,
+    pub(super) hidden: HiddenCounts,
 }
 
 /// The fields of an entity that have another type here than in the state.
@@ -68,18 +71,20 @@ impl<'a> Incoming<'a> {
         }
         check_families(&parents)?;
 
-        let mut refused_spawns = HashMap::default();
+        let mut refused_spawns = RefusedSpawns::default();
         for &cluster::RefusedSpawn { id, attributes } in &state.refused_spawns {
             let asked = reader.attributes(attributes).map_err(about("refused spawn", id))?;
-            if parents.contains_key(&id) || refused_spawns.insert(id, asked).is_some() {
+            if parents.contains_key(&id) || refused_spawns.contains(id) {
                 return Err(invalid(format_args!("refused_spawns has id {id}, which is taken")));
             }
+            refused_spawns.insert(id, asked);
         }
 
-        let mut viewers = Viewers::default();
-        for cluster::ViewerState { update, body } in &state.viewers {
-            let update = update.as_ref().ok_or_else(|| missing("a viewer's update"))?;
-            let viewer = reader.viewer(update, *body).map_err(about("viewer", update.id))?;
+        let (mut viewers, mut hidden) = (Viewers::default(), HiddenCounts::default());
+        for viewer in &state.viewers {
+            let update = viewer.update.as_ref().ok_or_else(|| missing("a viewer's update"))?;
+            let viewer =
+                reader.viewer(update, viewer, &mut hidden).map_err(about("viewer", update.id))?;
             if viewers.insert(update.id, viewer).is_some() {
                 return Err(invalid(format_args!("viewers has id {} twice", update.id)));
             }
@@ -87,7 +92,7 @@ impl<'a> Incoming<'a> {
         let clock =
             |cluster::Clock { tick, time_micros, restarts }| Clock { tick, time_micros, restarts };
         let clock = state.clock.map(clock);
-        Ok(Self { clock, state, declaration, entities, refused_spawns, viewers })
+        Ok(Self { clock, state, declaration, entities, refused_spawns, viewers, hidden })
     }
 }
 
@@ -103,6 +108,13 @@ fn check_counts(state: &cluster::WorldState, world: &World, limits: &Limits) -> 
     if let Some((field, count, limit)) = sizes.into_iter().find(|(_, count, limit)| count > limit) {
         return Err(Error::OverLimit(format!(
             "{field} has {count}; the limit is {limit} (limits.world.{field})"
+        )));
+    }
+    if state.tombstones.len() > limits.entities {
+        return Err(Error::OverLimit(format!(
+            "tombstones has {}; the limit is {} (limits.world.entities)",
+            state.tombstones.len(),
+            limits.entities
         )));
     }
     let restarts = state.clock.map_or(0, |clock| clock.restarts);
@@ -192,7 +204,8 @@ impl Reader<'_> {
     fn viewer(
         &self,
         update: &proto::ViewerUpdate,
-        body: Option<cluster::Body>,
+        state: &cluster::ViewerState,
+        hidden: &mut HiddenCounts,
     ) -> Result<super::Viewer, Error> {
         if update.remove || !update.messages.is_empty() {
             return Err(invalid("a state has no messages or removals"));
@@ -201,11 +214,18 @@ impl Reader<'_> {
             check_payload("input_ack", "viewer", update.id, &ack.state, self.limits.payload_bytes)?;
         }
         let precision = self.declaration.precision;
-        let mut viewer = declare_viewer(update, precision)
+        let mut viewer = declare_viewer(update, precision, hidden)
             .map_err(|refused| invalid(format_args!("{}: {}", refused.field, refused.reason)))?;
-        let cluster::Body { space, position: at, team, party, guild } = body.unwrap_or_default();
-        let position = at.map(|at| position("body.position", at, precision)).transpose()?;
-        viewer.body = Body { standpoint: Standpoint { space, position }, team, party, guild };
+        let standpoint = |field, space, at: Option<proto::Vec3>| {
+            let position = at.map(|at| position(field, at, precision)).transpose()?;
+            Ok::<_, Error>(Standpoint { space, position })
+        };
+        let cluster::Body { space, position, team, party, guild } = state.body.unwrap_or_default();
+        let body = standpoint("body.position", space, position)?;
+        viewer.body = Body { standpoint: body, team, party, guild };
+        if let Some(cluster::LastSeen { entity, space, position }) = state.last_seen {
+            viewer.last_seen = Some((entity, standpoint("last_seen.position", space, position)?));
+        }
         Ok(viewer)
     }
 }

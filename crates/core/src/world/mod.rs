@@ -16,12 +16,18 @@ mod export;
 mod family;
 mod grant;
 mod grid;
+mod hidden;
 mod import;
 mod incoming;
 mod nearest;
 mod news;
+mod permission;
+mod refused_spawns;
 mod rejections;
+mod removals;
+mod reuse;
 mod store;
+mod tombstones;
 mod validate;
 mod values;
 mod viewer;
@@ -29,7 +35,7 @@ mod viewer;
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use viewcast_proto as proto;
@@ -40,6 +46,7 @@ pub(crate) use grid::Grid;
 pub use import::History;
 pub(crate) use incoming::Incoming;
 pub(crate) use news::{Event, News};
+pub(crate) use reuse::{Segment, Segments};
 pub(crate) use store::Entities;
 pub(crate) use viewer::{Standpoint, Viewer};
 
@@ -47,9 +54,11 @@ use crate::{Declaration, Error, Limits, Stats};
 use density::Crowding;
 use edit_entities::EntityEditor;
 use edit_viewers::ViewerEditor;
-use entity::Attributes;
+use hidden::HiddenCounts;
 use nearest::Avatars;
+use refused_spawns::RefusedSpawns;
 use rejections::Rejections;
+use tombstones::Tombstones;
 
 /// Counts a world's steps from 1. Tick numbers cannot serve: they have gaps, and may go back.
 pub(crate) type Step = u64;
@@ -66,9 +75,9 @@ pub(crate) struct World {
     /// The last step in which any viewer was changed or undeclared.
     viewers_changed: Step,
     pub news: News,
-    /// What was asked for ids whose creation was refused. An update that creates one later starts
-    /// from this, or an entity meant to be secret would come out public.
-    refused_spawns: HashMap<u64, Attributes>,
+    hidden: HiddenCounts,
+    refused_spawns: RefusedSpawns,
+    tombstones: Tombstones,
     /// Built when first asked for after a step.
     avatars: OnceLock<Avatars>,
     crowding: Crowding,
@@ -87,7 +96,9 @@ impl World {
             viewers: IndexMap::default(),
             viewers_changed: 0,
             news: News::new(declaration.up_axis),
-            refused_spawns: HashMap::default(),
+            hidden: HiddenCounts::default(),
+            refused_spawns: RefusedSpawns::default(),
+            tombstones: Tombstones::new(&declaration),
             avatars: OnceLock::new(),
             crowding: Crowding::default(),
             recent_ticks: VecDeque::new(),
@@ -109,9 +120,10 @@ impl World {
     ) -> Result<Vec<proto::Rejection>, Error> {
         self.validate(parts, limits)?;
         let full = self.is_full(&parts[0]);
-        self.reopened = false;
         self.begin_step();
         self.advance_clock(&parts[0]);
+        let viewer_updates = parts.iter().flat_map(|part| &part.viewers);
+        self.end_ownership(&viewer_updates.clone().filter(|v| v.remove).map(|v| v.id).collect());
 
         let mut rejections = Rejections::default();
         let mut editor = EntityEditor::new(self, full, &mut rejections, stats);
@@ -121,13 +133,24 @@ impl World {
             edit_motions::apply_motions(self, motions, &mut rejections);
         }
         let mut editor = ViewerEditor::new(self, full, removals, &mut rejections);
-        parts.iter().flat_map(|part| &part.viewers).for_each(|update| editor.update(update));
+        viewer_updates.for_each(|update| editor.update(update));
         editor.finish();
 
-        stats.range_changes += self.crowding.sweep(&mut self.entities, &self.declaration);
+        self.reopened = false;
+        self.tombstones.end_tick(limits.entities);
+        stats.range_changes +=
+            self.crowding.sweep(&mut self.entities, &self.hidden, &self.declaration);
         self.news.collect(&mut self.entities);
         self.locate_viewers(self.step);
         Ok(rejections.into_vec())
+    }
+
+    /// Runs before a tick's entity updates, so that those can give the ownership again.
+    fn end_ownership(&mut self, removed_viewers: &HashSet<u64>) {
+        if !removed_viewers.is_empty() {
+            removed_viewers.iter().for_each(|&id| self.entities.disown(id, &self.declaration));
+            self.refused_spawns.disown(removed_viewers);
+        }
     }
 
     /// Begins a step in which only the declaration changes. It must extend the present one.
@@ -147,7 +170,8 @@ impl World {
     /// Begins a step in which what ticks were doing gradually is finished.
     pub fn settle(&mut self, stats: &mut Stats) {
         self.begin_step();
-        stats.range_changes += self.crowding.settle(&mut self.entities, &self.declaration);
+        stats.range_changes +=
+            self.crowding.settle(&mut self.entities, &self.hidden, &self.declaration);
     }
 
     pub fn begin_step(&mut self) {
@@ -172,8 +196,8 @@ impl World {
     /// Brings viewers to where their avatars and cameras now are. Those that need ranking
     /// because of it get it in `step`.
     fn locate_viewers(&mut self, step: Step) {
-        for viewer in self.viewers.values_mut() {
-            if viewer.locate(&self.entities, step) {
+        for (&id, viewer) in &mut self.viewers {
+            if viewer.locate(id, &self.entities, step) {
                 (viewer.changed, self.viewers_changed) = (step, step);
             }
         }

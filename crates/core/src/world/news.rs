@@ -6,16 +6,24 @@ use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::{Record, Slot, UpAxis};
 
-use super::Entities;
 use super::entity::{Access, Change, Nature};
 use super::grid::Grid;
+use super::{Entities, Segment, Segments};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Event {
     pub slot: Slot,
     pub audience: Option<Access>,
-    /// Also orders a step's events.
-    pub record: Range<usize>,
+    /// The segment that the tick has it in, or the nearest in which its entity can be sent.
+    segment: Segment,
+    record: Range<usize>,
+}
+
+impl Event {
+    /// Clients get a step's events in this order.
+    pub fn order(&self) -> (Segment, usize) {
+        (self.segment, self.record.start)
+    }
 }
 
 /// What a tick had for one viewer alone.
@@ -31,9 +39,11 @@ pub(crate) struct News {
     /// By slot, then in order.
     events: Vec<Event>,
     event_records: Vec<u8>,
+    /// (root, entity) for each entity that has events and a root in `event_grid`, sorted.
+    event_sources: Vec<(Slot, Slot)>,
     /// By viewer id.
     pub mail: HashMap<u64, Mail>,
-    /// Entities that have events or are ending, in order of slot.
+    /// Entities that have events or are removed, in order of slot.
     pub eventful: Vec<Slot>,
     /// Entities that were stirred or have a child that was, in order of slot.
     pub stirred: Vec<Slot>,
@@ -46,13 +56,14 @@ pub(crate) struct News {
 }
 
 impl News {
-    pub const EVENTFUL: Change = Change::EVENTS.union(Change::ENDING);
+    pub const EVENTFUL: Change = Change::EVENTS.union(Change::REMOVED);
     pub const STIRRED: Change = Change::STIRRED.union(Change::CHILD_STIRRED);
 
     pub fn new(up_axis: UpAxis) -> Self {
         Self {
             events: Vec::new(),
             event_records: Vec::new(),
+            event_sources: Vec::new(),
             mail: HashMap::default(),
             eventful: Vec::new(),
             stirred: Vec::new(),
@@ -67,15 +78,31 @@ impl News {
         slot: Slot,
         audience: Option<Access>,
         event: &proto::GameEvent,
+        segment: Segment,
     ) {
         let start = self.event_records.len();
         Record::Event { slot, kind: event.kind, data: &event.data }.encode(&mut self.event_records);
-        self.events.push(Event { slot, audience, record: start..self.event_records.len() });
+        self.events.push(Event {
+            slot,
+            audience,
+            segment,
+            record: start..self.event_records.len(),
+        });
+    }
+
+    pub fn has_events(&self) -> bool {
+        !self.events.is_empty()
     }
 
     pub fn events_of(&self, slot: Slot) -> impl Iterator<Item = &Event> {
         let first = self.events.partition_point(|event| event.slot < slot);
         self.events[first..].iter().take_while(move |event| event.slot == slot)
+    }
+
+    /// The root and those of its descendants that have events.
+    pub fn event_sources(&self, root: Slot) -> impl Iterator<Item = Slot> {
+        let from = &self.event_sources[self.event_sources.partition_point(|&(at, _)| at < root)..];
+        from.iter().take_while(move |&&(at, _)| at == root).map(|&(_, source)| source)
     }
 
     pub fn record(&self, event: &Event) -> &[u8] {
@@ -92,14 +119,7 @@ impl News {
 
     /// Indexes the step's changes, once the whole tick has applied.
     pub(super) fn collect(&mut self, entities: &mut Entities) {
-        self.events.sort_by_key(|event| event.slot);
-        for root in self.events.iter().filter_map(|event| entities.root(event.slot)) {
-            let placement = entities.placement(root);
-            if placement.nature.is_spatial() {
-                self.event_grid.insert(root, placement, placement.range);
-            }
-        }
-        entities.mark_descendants_of_removed();
+        self.index_events(entities);
         for index in 0..entities.changed.len() {
             let slot = entities.changed[index];
             if !entities.has(slot, Change::STIRRED) {
@@ -122,8 +142,25 @@ impl News {
         }
     }
 
+    fn index_events(&mut self, entities: &Entities) {
+        self.events.sort_by_key(|event| event.slot);
+        for events in self.events.chunk_by_mut(|event, next| event.slot == next.slot) {
+            let slot = events[0].slot;
+            let Some(root) = entities.root(slot) else { continue };
+            let Segments { first, last } = entities.segments(slot);
+            events.iter_mut().for_each(|event| event.segment = event.segment.max(first).min(last));
+            let placement = entities.placement(root);
+            if placement.nature.is_spatial() {
+                self.event_grid.insert(root, placement, placement.range);
+                self.event_sources.push((root, slot));
+            }
+        }
+        self.event_sources.sort_unstable();
+    }
+
     pub(super) fn clear(&mut self) {
         self.events.clear();
+        self.event_sources.clear();
         self.event_records.clear();
         self.mail.clear();
         self.eventful.clear();

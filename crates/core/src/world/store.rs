@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use viewcast_proto as proto;
 use viewcast_wire::{PackedRotation, Slot, UpAxis};
 
-use super::Step;
-use super::entity::{Access, Change, Entity, Nature, Placement, Spot};
+use super::entity::{Access, Attributes, Change, Entity, Nature, Placement, Spot};
+use super::family::{Families, slots_under};
 use super::grid::Grid;
+use super::reuse::Reuses;
 use crate::Declaration;
 
 pub(crate) struct Entities {
@@ -22,8 +23,10 @@ pub(crate) struct Entities {
     holders: HashMap<u64, Slot>,
     /// Lowest first, because low slots take fewer bytes.
     free: BinaryHeap<Reverse<Slot>>,
-    /// (parent id, child). By id, because a child may come before its parent or outlive it.
-    pub(super) children: BTreeSet<(u64, Slot)>,
+    pub(super) families: Families,
+    pub(super) reuses: Reuses,
+    /// (viewer id, entity).
+    owned: BTreeSet<(u64, Slot)>,
     /// Slots that were given a change other than a pose in this step.
     pub(super) changed: Vec<Slot>,
     /// In the order of their removal.
@@ -45,7 +48,9 @@ impl Entities {
             changes: Vec::new(),
             holders: HashMap::default(),
             free: BinaryHeap::new(),
-            children: BTreeSet::new(),
+            families: Families::default(),
+            reuses: Reuses::default(),
+            owned: BTreeSet::new(),
             changed: Vec::new(),
             removed: Vec::new(),
             spawns: 0,
@@ -80,15 +85,9 @@ impl Entities {
         self.holder(id).filter(|&slot| !self.has(slot, Change::REMOVED))
     }
 
-    /// Whether it is removed because a full tick did not name it.
-    #[inline]
-    pub(super) fn is_left_out(&self, slot: Slot) -> bool {
-        self.has(slot, Change::REMOVED) && !self.has(slot, Change::MENTIONED)
-    }
-
-    /// Whether a newer entity has taken this one's id, or it was left out.
+    /// Whether a newer entity has taken this one's id, or it was left out of a full tick.
     pub fn is_superseded(&self, slot: Slot) -> bool {
-        self.has(slot, Change::ID_REUSED) && self.holder(self[slot].id) != Some(slot)
+        self.has(slot, Change::REMOVED) && self.holder(self[slot].id) != Some(slot)
     }
 
     #[inline]
@@ -170,49 +169,69 @@ impl Entities {
         placement.tie_breaker = crate::interest::stable_hash(id);
         self.mark(slot, Change::SPAWNED | Change::STIRRED);
         if let Some(predecessor) = self.holders.insert(id, slot) {
-            self.mark(predecessor, Change::ID_REUSED);
-            self.mark(slot, Change::ID_REUSED);
+            self.pass_id_on(predecessor, slot);
         }
+        self.adopt(slot);
         slot
+    }
+
+    /// Returns the earlier ones. The entity must then be placed, and attached if its parent changed.
+    #[inline]
+    pub(super) fn set_attributes(&mut self, slot: Slot, attributes: Attributes) -> Attributes {
+        let (old, new) = (self[slot].attributes.relations, attributes.relations);
+        if old.parent != new.parent {
+            self.stop_waiting(slot);
+        }
+        if old.owner != new.owner {
+            if let Some(owner) = old.owner {
+                self.owned.remove(&(owner, slot));
+            }
+            self.owned.extend(new.owner.map(|owner| (owner, slot)));
+        }
+        std::mem::replace(&mut self[slot].attributes, attributes)
+    }
+
+    /// Leaves the viewer's entities without an owner.
+    pub(super) fn disown(&mut self, viewer: u64, declaration: &Declaration) {
+        for slot in slots_under(&self.owned, viewer).collect::<Vec<_>>() {
+            self.owned.remove(&(viewer, slot));
+            self[slot].attributes.relations.owner = None;
+            self.mark(slot, Change::STIRRED);
+            self.place(slot, declaration);
+        }
     }
 
     /// The entity stays until the step ends.
     pub(super) fn remove(&mut self, slot: Slot) {
-        self.mark(slot, Change::REMOVED | Change::ENDING);
+        self.mark(slot, Change::REMOVED);
         self.placement_mut(slot).nature |= Nature::REMOVED;
         self.removed.push(slot);
+        // It ends under the parent that it has, even if that one's id passes on.
+        if self[slot].parent.is_some() {
+            self.stop_waiting(slot);
+        }
     }
 
     /// Removes an entity whose end is not known, and may have been secret. Nobody sees it go:
-    /// it loses its audience, and at once its id, and with that every grant and child.
-    pub(super) fn withdraw(&mut self, slot: Slot, declaration: &Declaration, step: Step) {
+    /// it loses its audience, and at once its id, and with that every grant.
+    pub(super) fn withdraw(&mut self, slot: Slot, declaration: &Declaration) {
         self.remove(slot);
         self.mark(slot, Change::STIRRED);
         self[slot].attributes.audience = None;
         self.place(slot, declaration);
-        self.release_id(slot, step);
-    }
-
-    /// Removes what a full tick did not name. The tick's grants and children do not reach it.
-    pub(super) fn remove_unmentioned(&mut self, step: Step) {
-        let left_out: Vec<_> = self.unmentioned().collect();
-        // All go first, so that those who go together stay a family.
-        left_out.iter().for_each(|&slot| self.remove(slot));
-        left_out.iter().for_each(|&slot| self.release_id(slot, step));
+        self.release_id(slot);
     }
 
     pub(super) fn unmentioned(&self) -> impl Iterator<Item = Slot> {
         self.slots().filter(|&slot| !self.has(slot, Change::MENTIONED))
     }
 
-    /// Makes new grants and living children wait for the id's next holder.
-    fn release_id(&mut self, slot: Slot, step: Step) {
-        self.mark(slot, Change::ID_REUSED);
+    /// Keeps the rest of the tick from reaching a removed entity by its id.
+    pub(super) fn release_id(&mut self, slot: Slot) {
         let id = self[slot].id;
         if self.holder(id) == Some(slot) {
             self.holders.remove(&id);
         }
-        self.adopt(slot, step);
     }
 
     /// Derives the entity's placement from its attributes, and files it where passes will look.
@@ -225,7 +244,8 @@ impl Entities {
         let open = attributes.audience == Some(Access::Everyone);
 
         let placement = &mut self.placements[slot.0 as usize];
-        placement.range = match declaration.policy.density.filter(|_| !attributes.in_combat) {
+        let shrinks = !attributes.in_combat && !class.scenery;
+        placement.range = match declaration.policy.density.filter(|_| shrinks) {
             Some(density) => (base_range * (1.0 - shrink)).max(density.min_range.min(base_range)),
             None => base_range,
         };
@@ -268,9 +288,9 @@ impl Entities {
         let removed = std::mem::take(&mut self.removed);
         for &slot in &removed {
             self.leave_family(slot);
-            let id = std::mem::take(&mut self[slot]).id;
-            if self.holder(id) == Some(slot) {
-                self.holders.remove(&id);
+            self.release_id(slot);
+            if let Some(owner) = std::mem::take(&mut self[slot]).attributes.relations.owner {
+                self.owned.remove(&(owner, slot));
             }
             *self.placement_mut(slot) = Placement::default();
             self.everywhere.remove(&slot);
@@ -279,6 +299,7 @@ impl Entities {
         }
         self.changes.fill(Change::empty());
         self.changed.clear();
+        self.reuses.clear();
         !removed.is_empty()
     }
 }

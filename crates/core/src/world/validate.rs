@@ -25,9 +25,8 @@ impl World {
             )));
         }
         let entities = parts.iter().flat_map(|part| &part.entities).map(|e| (e.id, e.remove));
-        let exists = |id| {
-            !full && (self.entities.holder(id).is_some() || self.refused_spawns.contains_key(&id))
-        };
+        let exists =
+            |id| !full && (self.entities.holder(id).is_some() || self.refused_spawns.contains(id));
         let count = if full { 0 } else { self.entities.len() + self.refused_spawns.len() };
         check_count("entities", count, exists, entities, limits.entities)?;
 

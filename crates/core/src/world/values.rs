@@ -4,7 +4,7 @@
 use std::fmt::Display;
 
 use viewcast_proto::{self as proto, entity_update};
-use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation};
+use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation, Slot};
 
 use super::World;
 use super::entity::{Access, Attributes, Change};
@@ -12,6 +12,8 @@ use super::rejections::Rejections;
 use crate::policy::MAX_DISTANCE;
 
 pub(super) const BAD_ROTATION: &str = "not finite, or a quaternion of no length";
+const LEAVING: &str =
+    "relations replaces all of them, so repeat parent, or give a position to leave it";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{position:?} must be finite and within ±{limit:.3e}")]
@@ -47,9 +49,20 @@ pub(super) fn audience(
     needed
 }
 
+/// What becomes of an entity's link to its parent.
+#[derive(Clone, Copy)]
+pub(super) enum Parent {
+    Kept,
+    /// It is to whatever now has the id in `relations.parent`.
+    Named,
+    /// Neither the new parent nor the old one is possible.
+    Lost,
+}
+
 /// What an update comes to. A position or rotation that is `None` was absent or refused.
 pub(super) struct Values {
     pub attributes: Attributes,
+    pub parent: Parent,
     pub position: Option<[f64; 3]>,
     pub rotation: Option<PackedRotation>,
     /// The position was refused, and the old one belongs to another space or to a parent.
@@ -62,7 +75,8 @@ pub(super) struct Checker<'a> {
     pub update: &'a proto::EntityUpdate,
     pub rejections: &'a mut Rejections,
     pub full: bool,
-    /// The entity's attributes, if it exists. A refused value keeps the one here.
+    /// The entity and its attributes, if it exists. A refused value keeps the one here.
+    pub slot: Option<Slot>,
     pub previous: Option<Attributes>,
     /// What absent fields take, if the entity is built from nothing.
     pub afresh: Option<Attributes>,
@@ -73,7 +87,6 @@ impl Checker<'_> {
     pub fn check(mut self) -> Result<Values, Attributes> {
         let (update, declaration) = (self.update, &self.world.declaration);
         let mut attributes = self.attributes()?;
-        let parent_is_refused = self.refuse_parent(&mut attributes).ok_or(attributes)?;
         let class = declaration.class_index(attributes.class).unwrap_or(0);
         let needs_position = !declaration.classes[class].everywhere;
         if needs_position && self.afresh.is_some() && update.position.is_none() {
@@ -83,6 +96,7 @@ impl Checker<'_> {
             }
             return Err(attributes);
         }
+        let (parent, parent_is_refused) = self.parent(&mut attributes).ok_or(attributes)?;
         let given = update.position.filter(|_| !parent_is_refused);
         let position = match given
             .map(|at| check_position([at.x, at.y, at.z], declaration.precision))
@@ -99,7 +113,7 @@ impl Checker<'_> {
             && position.is_none()
             && attributes.relations.parent.is_none()
             && self.previous.is_some_and(was_elsewhere);
-        Ok(Values { attributes, position, rotation: self.rotation(), is_displaced })
+        Ok(Values { attributes, parent, position, rotation: self.rotation(), is_displaced })
     }
 
     fn attributes(&mut self) -> Result<Attributes, Attributes> {
@@ -147,34 +161,71 @@ impl Checker<'_> {
         }
     }
 
-    /// Puts the previous parent back if the new one is impossible, and says whether it did.
-    /// `None` if there is nothing to go back to: as a root, the entity would show too widely.
-    fn refuse_parent(&mut self, attributes: &mut Attributes) -> Option<bool> {
-        let (entities, id, full) = (&self.world.entities, self.update.id, self.full);
-        let counts = |slot| {
-            !entities.has(slot, Change::REMOVED) && (!full || entities.has(slot, Change::MENTIONED))
-        };
-        let check = |parent: Option<u64>| {
-            parent.map_or(Ok(()), |parent| entities.check_parent(id, parent, &counts))
-        };
-        let previous = self.previous.map(|previous| previous.relations.parent);
-        if self.afresh.is_none() && previous == Some(attributes.relations.parent) {
-            return Some(false);
+    /// Puts the previous parent back if the new one is refused, and says whether it did.
+    /// `None` for a new entity, which has none to go back to: as a root it would show too widely.
+    fn parent(&mut self, attributes: &mut Attributes) -> Option<(Parent, bool)> {
+        let (update, entities) = (self.update, &self.world.entities);
+        let named = attributes.relations.parent;
+        let before = self.previous.and_then(|previous| previous.relations.parent);
+        // A last update that repeats its parent's id is not about that id's next holder.
+        let is_kept = named == before
+            && (named.is_none()
+                || update.remove
+                || (self.afresh.is_none() && update.relations.is_none()));
+        if is_kept {
+            return Some((self.kept_parent(), false));
         }
-        let Err(reason) = check(attributes.relations.parent) else { return Some(false) };
-        if self.previous.is_none() {
+        let verdict = match named {
+            Some(id) => self.check_parent(id, entities.holder(id)),
+            None if update.position.is_none() && self.afresh.is_none() => Err(LEAVING.into()),
+            None => {
+                attributes.space = self.space_when_leaving().unwrap_or(attributes.space);
+                Ok(())
+            }
+        };
+        let Err(reason) = verdict else { return Some((Parent::Named, false)) };
+        let Some(previous) = self.previous else {
             self.refuse_spawn("relations.parent", reason);
             return None;
-        }
+        };
         self.reject(
             "relations.parent",
-            format_args!("{reason}; it and the position relative to it were skipped"),
+            format_args!("{reason}; the entity keeps its parent and its position"),
         );
-        attributes.relations.parent = previous.filter(|&parent| check(parent).is_ok())?;
-        // A wider audience was meant for those who see the refused parent.
-        let audiences = self.previous?.audience.zip(attributes.audience);
+        attributes.relations.parent = before;
+        // A wider audience was meant for the place that was refused.
+        let audiences = previous.audience.zip(attributes.audience);
         attributes.audience = audiences.map(|(old, new)| old.max(new));
-        Some(true)
+        Some((self.kept_parent(), true))
+    }
+
+    /// A child's own space meant nothing while it had a parent, so it stays in its root's.
+    fn space_when_leaving(&self) -> Option<u64> {
+        let entities = &self.world.entities;
+        let slot = self.slot.filter(|_| self.afresh.is_none() && self.update.space.is_none())?;
+        let mut lineage = entities.lineage(slot).map(|member| &entities[member].attributes);
+        lineage.find(|member| member.relations.parent.is_none()).map(|root| root.space)
+    }
+
+    /// A full tick builds the hierarchy anew, so there even the old parent may be impossible.
+    fn kept_parent(&self) -> Parent {
+        let entities = &self.world.entities;
+        let Some(slot) = self.slot.filter(|_| self.full) else { return Parent::Kept };
+        match entities[slot].attributes.relations.parent {
+            Some(id) if self.check_parent(id, entities[slot].parent).is_err() => Parent::Lost,
+            _ => Parent::Kept,
+        }
+    }
+
+    fn check_parent(&self, id: u64, parent: Option<Slot>) -> Result<(), String> {
+        let entities = &self.world.entities;
+        let counts = |slot| !self.full || entities.has(slot, Change::MENTIONED);
+        // Checking a link again would walk all of the entity's descendants for nothing.
+        let is_linked = |slot| counts(slot) && parent.is_some() && entities[slot].parent == parent;
+        if self.slot.is_some_and(is_linked) {
+            return Ok(());
+        }
+        entities.check_parent(self.update.id, (id, parent), &counts)
     }
 
     fn rotation(&mut self) -> Option<PackedRotation> {

@@ -5,6 +5,7 @@ use viewcast_wire::Slot;
 
 use super::entity::{Change, Nature};
 use super::grant::Grant;
+use super::hidden::Hidden;
 use super::{Entities, Step};
 
 /// A place in the world.
@@ -40,7 +41,7 @@ pub(crate) struct Viewer {
     /// The avatar's slot, if it exists and its ancestors do.
     pub avatar_slot: Option<Slot>,
     /// Likewise, an avatar that this step removed.
-    pub former_avatar: Option<Slot>,
+    former_avatar: Option<Slot>,
     /// It looks from its avatar, which is a root with a position.
     is_simple: bool,
     /// Where the viewer looks from.
@@ -50,12 +51,14 @@ pub(crate) struct Viewer {
     /// The entity that `eye` moves with.
     eye_slot: Option<Slot>,
     pub fixed_camera: Option<Standpoint>,
+    /// The id that the camera follows, and where the viewer last saw that entity. The camera stays
+    /// there while the entity is secret, and through a removal that the viewer does not see.
+    pub last_seen: Option<(u64, Standpoint)>,
     pub avatar: Grant,
     pub followed: Grant,
     pub pinned: Grant,
     pub revealed: Grant,
-    /// Sorted. Not a grant: it outlasts removals.
-    pub hidden: Vec<u64>,
+    pub hidden: Hidden,
 }
 
 impl Viewer {
@@ -67,20 +70,27 @@ impl Viewer {
         self.settings.team.or(self.body.team)
     }
 
+    /// The avatar, and one removed in this step.
+    #[inline]
+    pub fn avatars(&self) -> [Option<Slot>; 2] {
+        [self.avatar_slot, self.former_avatar]
+    }
+
     pub(super) fn grants_mut(&mut self) -> [&mut Grant; 4] {
         [&mut self.avatar, &mut self.followed, &mut self.pinned, &mut self.revealed]
     }
 
     pub(super) fn forget_removed(&mut self) {
         self.grants_mut().into_iter().for_each(Grant::forget_removed);
+        self.hidden.forget_removed();
     }
 
     /// Follows the avatar and the camera, and returns whether the view must be ranked at once.
     #[inline]
-    pub(super) fn locate(&mut self, entities: &Entities, step: Step) -> bool {
-        let only_moved = |&slot: &Slot| !entities.has(slot, Change::STIRRED | Change::ENDING);
+    pub(super) fn locate(&mut self, id: u64, entities: &Entities, step: Step) -> bool {
+        let only_moved = |&slot: &Slot| !entities.has(slot, Change::STIRRED | Change::REMOVED);
         let simple = self.avatar_slot.filter(|_| self.is_simple && self.changed != step);
-        let Some(slot) = simple.filter(only_moved) else { return self.locate_afresh(entities) };
+        let Some(slot) = simple.filter(only_moved) else { return self.locate_afresh(id, entities) };
         // One that stands still is spared reading its placement, and most of itself.
         if entities.has(slot, Change::POSED) {
             self.eye.position = Some(entities.placement(slot).position);
@@ -89,7 +99,7 @@ impl Viewer {
         false
     }
 
-    fn locate_afresh(&mut self, entities: &Entities) -> bool {
+    fn locate_afresh(&mut self, id: u64, entities: &Entities) -> bool {
         let bearings = |viewer: &Self| {
             let Body { team, party, guild, .. } = viewer.body;
             (
@@ -114,23 +124,30 @@ impl Viewer {
         if let Some((_, standpoint)) = avatar {
             self.body.standpoint = standpoint;
         }
+        self.former_avatar = self.avatar.removed().find(|&slot| entities.root(slot).is_some());
+
         let followed = self.followed.slots(entities).next().and_then(standing);
-        (self.eye_slot, self.eye) = match (self.fixed_camera, followed) {
-            (Some(standpoint), _) => (None, standpoint),
-            (None, Some((slot, standpoint))) => (Some(slot), standpoint),
+        let followed = followed.filter(|&(slot, _)| self.may_locate(id, slot, entities));
+        if let Some((slot, standpoint)) = followed {
+            let lasts = !entities.has(slot, Change::REMOVED);
+            self.last_seen = lasts.then_some((entities[slot].id, standpoint));
+        }
+        let still = self.fixed_camera.or(self.last_seen.map(|(_, standpoint)| standpoint));
+        (self.eye_slot, self.eye) = match (followed, still) {
+            (Some((slot, standpoint)), _) => (Some(slot), standpoint),
+            (None, Some(standpoint)) => (None, standpoint),
             (None, None) => (self.avatar_slot, self.body.standpoint),
         };
 
-        self.former_avatar = self.avatar.removed().find(|&slot| entities.root(slot).is_some());
         let lasts = |slot| {
-            entities.placement(slot).nature.is_spatial() && !entities.has(slot, Change::ENDING)
+            entities.placement(slot).nature.is_spatial() && !entities.has(slot, Change::REMOVED)
         };
         self.is_simple = self.avatar_slot.is_some_and(lasts)
             && self.former_avatar.is_none()
-            && self.fixed_camera.is_none()
+            && still.is_none()
             && self.followed.is_empty();
 
-        // A followed entity may be out of sight, where nothing else would notice it jump.
+        // The followed entity may still wait to enter, and then nothing else notices it jump.
         let jumped = followed.is_some_and(|(slot, _)| {
             entities.lineage(slot).any(|slot| entities.has(slot, Change::TELEPORTED))
         });

@@ -121,7 +121,7 @@ fn a_state_at_every_limit_is_taken() {
         chain(state, 8);
         (20..22).for_each(|id| refuse(state, id, 0));
         set_blocks(state, &[0, 2], 4);
-        state.viewers.push(cluster::ViewerState { update: Some(viewer(1)), body: None });
+        state.viewers.push(cluster::ViewerState { update: Some(viewer(1)), ..Default::default() });
         state.clock = Some(cluster::Clock { tick: u64::MAX, time_micros: u64::MAX, restarts: 0 });
     };
     assert_eq!(outcome(at_the_limits), Ok(()));

@@ -54,6 +54,24 @@ fn scenery_children_other_spaces_and_the_unseen_are_no_crowd() {
 }
 
 #[test]
+fn what_is_hidden_from_anyone_is_no_crowd() {
+    let crowd = Vec::from_iter(100..145);
+    for unhide in [viewer(9).hide(&[]), ViewerUpdate { remove: true, ..viewer(9) }] {
+        let mut game = settled(&dense_world(), entity(SUBJECT), 45, &at(0, 420.0));
+        for (update, expected) in [(viewer(9).hide(&crowd), 80.0), (unhide, 40.0)] {
+            game.tick([], [update]);
+            game.wait(TWO_SECONDS);
+            assert_eq!(range(&game), expected);
+        }
+    }
+}
+
+#[test]
+fn scenery_keeps_its_range() {
+    assert_eq!(range(&settled(&dense_world(), entity(SUBJECT).class(1), 45, &at(0, 420.0))), 80.0);
+}
+
+#[test]
 fn combat_and_the_least_range_set_bounds() {
     let subjects = [
         entity(SUBJECT).fighting(),

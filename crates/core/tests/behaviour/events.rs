@@ -134,20 +134,38 @@ fn a_childs_event_does_not_cost_a_fleeting_parent_its_own() {
 }
 
 #[test]
-fn a_reused_id_takes_over_a_hidden_parents_living_children_but_not_its_removed_ones() {
-    let family = [at(2, 1.0).parent(1), at(3, 1.0).parent(2), at(4, 1.0).parent(1)];
-    let hidden = at(1, 1.0).only_for(Audience::Owner);
-    let mut game = Game::new(&world(), [hidden].into_iter().chain(family));
-    let last_words = [3, 4].map(|id| entity(id).event(1).removed());
-    game.update(last_words.into_iter().chain([entity(1).removed(), at(1, 2.0)]));
-    let grandchild = [Got::Enter(3), Got::Event(3, 1), Got::Removed(3)];
-    assert_eq!(game.me().take(), [&[1, 2].map(Got::Enter)[..], &grandchild].concat());
+fn an_event_that_no_client_could_be_sent_is_a_rejection() {
+    let mut game = Game::new(&world(), [at(1, 1.0), at(2, 2.0)]);
+    let reuses = [entity(1).removed(), at(1, 3.0)];
+    let child = [at(3, 0.0).parent(2).event(1).removed(), at(3, 4.0).class(0)];
+    let late_grandparent = entity(2).parent(1);
+    let updates = child.into_iter().chain(reuses).chain([late_grandparent]);
+    let rejections = game.apply(tick(updates, []), Packing::Now).unwrap();
+    let fields = Vec::from_iter(rejections.iter().map(|it| (it.entity, it.field.as_str())));
+    assert_eq!(fields, [(Some(3), "events")]);
 }
 
 #[test]
-fn a_child_that_is_removed_after_its_parents_id_is_reused_was_taken_over() {
-    let mut game =
-        Game::new(&world(), [at(1, 1.0).only_for(Audience::Owner), at(2, 1.0).parent(1)]);
-    game.update([entity(1).removed(), at(1, 2.0), entity(2).event(1).removed()]);
-    assert_eq!(game.me().take(), [Got::Enter(1), Got::Enter(2), Got::Event(2, 1), Got::Removed(2)]);
+fn shells_that_come_from_out_of_range_are_heard_between_passes() {
+    let mut game = Game::new(&world(), (1..=10).map(|id| at(id, 100.0 + 20.0 * id as f64)));
+    let mut heard = Vec::new();
+    for step in 1..=15 {
+        let fly = |id: u64| match 100.0 + 20.0 * (id as f64 - f64::from(step)) {
+            0.0 => Some(at(id, 0.0).event(1).removed()),
+            x => (x > 0.0).then(|| at(id, x)),
+        };
+        game.update((1..=10).filter_map(fly));
+        heard.extend(game.me().take().into_iter().filter(|got| matches!(got, Got::Event(..))));
+    }
+    assert_eq!(heard, Vec::from_iter((1..=10).map(|id| Got::Event(id, 1))));
+}
+
+#[test]
+fn an_event_brings_its_entity_in_only_for_those_whom_it_is_for() {
+    for (audience, is_heard) in [(Audience::Everyone, true), (Audience::Team, false)] {
+        let mut game = Game::new(&world(), [at(1, 500.0), at(2, 0.0).parent(1)]);
+        game.update([at(1, 5.0), entity(2).event_for(1, audience)]);
+        let news = [Got::Enter(1), Got::Enter(2), Got::Event(2, 1)];
+        assert_eq!(game.me().take(), news[..3 * usize::from(is_heard)]);
+    }
 }

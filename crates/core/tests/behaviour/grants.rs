@@ -31,12 +31,18 @@ fn shows(game: &mut Game, entity: EntityUpdate) -> bool {
 }
 
 #[test]
-fn a_full_tick_keeps_the_grants_that_it_gives_to_an_id_that_it_leaves_out() {
-    for (grant, entity) in grants() {
-        for (past, mut game) in pasts() {
-            game.publish(Tick { full: true, ..tick([at(ME, 0.0)], [grant.clone()]) });
-            assert!(!game.me().holds(1));
-            assert!(shows(&mut game, entity.clone()), "{past}: {grant:?}");
+fn leaving_an_entity_out_ends_its_grants_but_not_those_that_wait() {
+    for opens_stream in [false, true] {
+        for (grant, entity) in grants() {
+            for (past, mut game) in pasts() {
+                if opens_stream {
+                    game.reopen();
+                }
+                game.publish(Tick { full: true, ..tick([at(ME, 0.0)], [grant.clone()]) });
+                assert!(!game.me().holds(1));
+                let waits = opens_stream || past != "existing";
+                assert_eq!(shows(&mut game, entity.clone()), waits, "{past}: {grant:?}");
+            }
         }
     }
 }

@@ -226,6 +226,11 @@ impl Game {
         self.tick(entities, []);
     }
 
+    /// A new publisher takes over, with the same declaration.
+    pub fn reopen(&mut self) {
+        self.core.reopen(self.core.declaration().clone(), self.now);
+    }
+
     /// Ticks in which nothing changes.
     pub fn wait(&mut self, ticks: usize) {
         (0..ticks).for_each(|_| self.publish(Tick::default()));

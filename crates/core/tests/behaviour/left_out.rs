@@ -78,6 +78,16 @@ fn a_child_neither_shows_a_parent_that_is_left_out_nor_stands_at_it() {
 }
 
 #[test]
+fn a_listed_child_goes_with_a_parent_that_is_left_out() {
+    let mut game = game([old(), child()]);
+    let rejections = game.apply(full([child()], player(ME)), Packing::Now).unwrap();
+    let fields = Vec::from_iter(rejections.iter().map(|it| (it.entity, it.field.as_str())));
+    assert_eq!(fields, [(Some(CHILD), "relations.parent")]);
+    game.update([at(OLD, 1.0)]);
+    assert_eq!(game.me().ids(), [ME, OLD]);
+}
+
+#[test]
 fn losing_its_parent_neither_hides_a_childs_waking_nor_delays_its_rest() {
     for moves in [false, true] {
         let mut game = game([old(), child()]);
@@ -85,6 +95,7 @@ fn losing_its_parent_neither_hides_a_childs_waking_nor_delays_its_rest() {
             game.update([at(CHILD, 1.0)]);
             game.wait(REST - 2);
         }
+        game.reopen();
         game.publish(full([at(CHILD, 1.0).parent(OLD)], player(ME)));
         game.wait(1);
         game.update([at(OLD, 1.0)]);
@@ -120,7 +131,7 @@ fn a_node_that_missed_the_full_tick_shows_no_more() {
     for history in [History::Same, History::Other] {
         for avatar in [OLD, CHILD] {
             let [mut owner, mut follower] = [(); 2].map(|()| game([old(), child()]));
-            owner.publish(full([child()], viewer(ME).avatar_is(avatar)));
+            owner.apply(full([child()], viewer(ME).avatar_is(avatar)), Packing::Now).unwrap();
             follower.core.import(&owner.core.export(), history, owner.now).unwrap();
             assert_eq!(follower.me().take(), [], "{history:?}, avatar {avatar}");
         }

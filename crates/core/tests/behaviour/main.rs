@@ -3,6 +3,7 @@
 mod bad_states;
 mod bad_ticks;
 mod bytes;
+mod cameras;
 mod declarations;
 mod density;
 mod encoding;
@@ -18,6 +19,7 @@ mod passes;
 mod ranking;
 mod rates;
 mod rejections;
+mod removals;
 mod retune;
 mod rules;
 mod scenarios;

@@ -163,15 +163,17 @@ fn rejections_are_capped_and_the_rest_counted() {
 }
 
 #[test]
-fn a_refused_spawn_stays_secret_until_it_is_removed_or_a_tick_is_full() {
+fn a_refused_spawn_stays_secret_even_after_its_removal_or_a_full_tick() {
     let full = Tick { full: true, ..tick([at(ME, 0.0)], [player(ME)]) };
     let cases = [(Tick::default(), false), (tick([entity(2).removed()], []), true), (full, true)];
-    for (between, is_public) in cases {
+    for (between, is_forgotten) in cases {
         let mut game = game();
         rejection(&mut game, tick([at(2, f64::NAN).only_for(Audience::Owner)], []));
         game.publish(between);
-        game.update([at(2, 1.0)]);
-        assert_eq!(game.me().holds(2), is_public);
+        let rejections = game.apply(tick([at(2, 1.0)], []), Packing::Now).unwrap();
+        assert_eq!((rejections.len() == 1, game.me().holds(2)), (is_forgotten, false));
+        game.update([at(2, 1.0).class(0)]);
+        assert_eq!(game.me().holds(2), is_forgotten);
     }
 }
 

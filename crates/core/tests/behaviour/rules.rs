@@ -70,7 +70,7 @@ fn a_child_is_seen_as_its_parent_is_and_takes_no_budget() {
     [5, 6].into_iter().for_each(|id| assert_verdict(&mut game, id, Rule::Parent, false));
 
     game.update([entity(1).removed()]);
-    assert_eq!(game.me().take(), [Got::OutOfView(3), Got::OutOfView(2), Got::Removed(1)]);
+    assert_eq!(game.me().take(), [3, 2, 1].map(Got::Removed));
 }
 
 #[test]
@@ -149,6 +149,8 @@ fn a_camera_moves_the_viewpoint_and_grants_nothing() {
     let secret = at(2, FAR).only_for(Audience::Team).team(1);
     let mut game = Game::new(&world(), [at(1, 1.0), secret, at(3, FAR), at(4, 0.0).in_space(9)]);
     game.tick([], [viewer(ME).follow(2)]);
+    assert_eq!(game.me().ids(), [ME, 1]);
+    game.tick([], [viewer(ME).follow(3)]);
     assert_eq!(game.me().ids(), [ME, 3]);
     game.tick([], [viewer(ME).look_from(point(0.0, 0.0, 0.0), 9)]);
     assert_eq!(game.me().ids(), [ME, 4]);
@@ -169,7 +171,7 @@ fn a_viewer_that_loses_its_avatar_keeps_its_place_and_groups() {
 fn a_respawn_takes_the_old_vehicle_out_of_sight() {
     let mut game =
         Game::new(&world(), [at(1, 1.0).only_for(Audience::Owner), entity(ME).parent(1)]);
-    game.tick([entity(ME).removed(), at(ME, 0.0)], [player(ME)]);
+    game.tick([entity(ME).removed(), at(ME, 0.0).class(0)], [player(ME)]);
     game.me().take();
     game.update([at(1, 2.0).event(1)]);
     assert!(game.me().take().iter().all(|got| *got == Got::OutOfView(1)));

@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 
 use viewcast_proto::Rule;
 
+use super::model::World;
+
 macro_rules! situations {
     ($($name:ident)*) => {
         #[derive(Debug, Clone, Copy)]
@@ -14,14 +16,16 @@ macro_rules! situations {
 }
 
 situations! {
-    Tick SlowTick FastTick FullTick TickInParts CoalescedTick BadTick UnspecifiedTickRedrawn
+    Tick SlowTick FastTick FullTick TickInParts CoalescedTick BadTick
+    RemovedWithParent MovedFromRemovedParent PutUnderNewHolder IdRemovedTwiceInOneTick
+    OwnershipEnded CameraParked StrayUpdateRefused EventUnsendable
     ValueRefused ParentRefused NewPublisher ClockWentBack Retune Idle
     Gap OwnerChanged RetunedInGap IdReusedInGap
     Join ConnectionReplaced ViewerRemoved
     LingersOutOfRange LingersOverBudget LeftOutByBudget LeftOutByMaxVisible PartyMemberHeld
-    RangeShrunkByDensity PassPutOff ChildHeld ChildTakenOver SightTakenAway BlockAccessLost
+    RangeShrunkByDensity PassPutOff ChildHeld EnteredAgain SightTakenAway BlockAccessLost
     IdReusedInOneTick EnteredAndRemovedInOneTick HiddenAndRemovedInOneTick
-    Event EventWithheld EventOfRemovedEntity EventWhileNotReady EnterForcedByEvent
+    Event EventWithheld EventOfRemovedEntity EventWhileNotReady EnterForcedByEvent EventBetweenPasses
     LeaveWhileNotReady BacklogOverflowed Message AckWithAvatar AckDropped
     MotionRateLimited Woke CameToRest SkippedTeleportFlagged UnchangedCostNothing
     StateHeldByByteBudget DeepInDebt SeveralFramesInATick NearestViewerFound Converged
@@ -52,6 +56,27 @@ impl Coverage {
 
     pub(super) fn note_if(&mut self, occurred: bool, situation: Situation) {
         self.situations[situation as usize] += u64::from(occurred);
+    }
+
+    /// Of one tick, which makes `new` of `old`.
+    pub(super) fn note_changes(&mut self, old: &World, new: &World) {
+        let is_removed = |life| new.tick.removed.iter().any(|gone| gone.life == life);
+        for before in old.entities.values() {
+            let Some(now) = new.entity(before.life) else { continue };
+            let (had, has) = (before.state.relations, now.state.relations);
+            if before.parent.is_some_and(is_removed) {
+                self.note(match now.removed {
+                    true => Situation::RemovedWithParent,
+                    false if had.parent == has.parent => Situation::PutUnderNewHolder,
+                    false => Situation::MovedFromRemovedParent,
+                });
+            }
+            let lost_owner = had.owner.is_some_and(|id| new.tick.removed_viewers.contains(&id));
+            self.note_if(lost_owner && has.owner.is_none(), Situation::OwnershipEnded);
+            let removals = new.tick.removed.iter().filter(|gone| gone.id == before.id).count();
+            self.note_if(removals > 1, Situation::IdRemovedTwiceInOneTick);
+        }
+        self.note_if(new.viewers.values().any(|it| it.is_parked()), Situation::CameraParked);
     }
 
     pub(super) fn note_rule(&mut self, rule: Rule) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use viewcast_client::Change;
 use viewcast_proto as proto;
 
@@ -52,7 +52,6 @@ impl Reference {
         let mut world = self.0.clone();
         world.end_tick();
         let world = world.after(std::slice::from_ref(tick), false);
-        let world = world.map_err(|_| anyhow!("the rules do not say what the tick does"))?;
         ensure!(world.tick.refusals.is_empty(), "the tick has {:?}", world.tick.refusals);
         Ok(Self(world))
     }

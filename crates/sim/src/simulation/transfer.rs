@@ -88,7 +88,7 @@ fn next_tick(node: &Node) -> proto::Tick {
     proto::Tick { number: node.last_tick().map_or(0, |(tick, _)| tick + 1), ..Default::default() }
 }
 
-/// It has bad ticks, and those that the model leaves open: nodes must agree on them too.
+/// It has bad ticks: nodes must agree on those too.
 fn draw_log(game: &mut Game, limits: Limits) -> Vec<Entry> {
     let (mut model, mut stream_is_new) = (World::new(&game.declared), true);
     let mut draw = |_| match game.dice.below(25) {
@@ -111,10 +111,8 @@ fn draw_log(game: &mut Game, limits: Limits) -> Vec<Entry> {
         }
         _ => {
             let parts = game.tick(&model, &Inputs::new(), stream_is_new);
-            if let Ok(after) = model.after(&parts, std::mem::take(&mut stream_is_new)) {
-                model = after;
-                model.end_tick();
-            }
+            model = model.after(&parts, std::mem::take(&mut stream_is_new));
+            model.end_tick();
             game.advance();
             Entry::Tick(parts)
         }

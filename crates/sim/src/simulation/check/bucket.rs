@@ -11,7 +11,7 @@ use super::values::Truth;
 use super::view::Pair;
 use super::{Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
-use crate::simulation::model::{Entity, Life, Phase};
+use crate::simulation::model::{Entity, Life};
 
 const DEPTH_SECONDS: f64 = 0.25;
 const DEBT_SECONDS: f64 = 2.0;
@@ -121,18 +121,15 @@ fn spending(sight: &Sight<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>
     let is_forced = |e: &Entity| has_events(e) && (e.removed || !pairs[&e.life].was_held);
     let urgent =
         world.all_entities().filter(|e| sight.before_removals.is_avatar(e) || is_forced(e));
-    let lines = urgent.flat_map(|entity| {
-        let line = |phase| world.lineage(entity, phase).map(|member| member.id);
-        line(Phase::BeforeRemovals).chain(line(Phase::Final))
-    });
-    let exempt: Vec<_> = lines.collect();
+    let lines = urgent.flat_map(|entity| world.lineage(entity));
+    let exempt: Vec<_> = lines.map(|member| member.id).collect();
 
     let mut spent = Spending { urgent: delivery.bytes, ..Spending::default() };
     let mut by_entity = BTreeMap::<_, usize>::new();
     for record in &delivery.records {
         let Some(id) = record.id.filter(|_| record.kind != Kind::Urgent) else { continue };
         spent.urgent -= record.bytes;
-        let is_avatar = sight.scene.viewer.grants.avatar == Some(id);
+        let is_avatar = sight.scene.viewer.avatar.id() == Some(id);
         if is_avatar && sight.ready && !has(id, Kind::Urgent) {
             spent.urgent += record.bytes;
         } else if exempt.contains(&id) || record.kind == Kind::Clear {
@@ -140,8 +137,7 @@ fn spending(sight: &Sight<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>
         } else {
             spent.state += record.bytes;
             // An entity's records include the enters of the ancestors that it needs.
-            let entity = world.find(id, Phase::Final);
-            let root = entity.and_then(|entity| world.root(entity, Phase::Final));
+            let root = world.entities.get(&id).and_then(|entity| world.root(entity));
             *by_entity.entry(root.map_or(id, |root| root.id)).or_default() += record.bytes;
         }
     }

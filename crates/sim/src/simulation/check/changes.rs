@@ -8,7 +8,7 @@ use super::delivery::Delivery;
 use super::values::{Replicated, Truth};
 use super::{Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
-use crate::simulation::model::{Entity, Life, Phase};
+use crate::simulation::model::{Entity, Life};
 
 impl Client {
     pub(super) fn check_changes(
@@ -22,9 +22,7 @@ impl Client {
         for (index, change) in delivery.changes.iter().enumerate() {
             let checked = match change {
                 Change::Enter(entity) => {
-                    let leaves = |later: &Change| matches!(later, Change::Leave { id, .. } if *id == entity.id);
-                    let fleeting = delivery.changes[index..].iter().any(leaves);
-                    self.enter(sight, entity, fleeting, seen)
+                    self.enter(sight, entity, &delivery.changes[index..], seen)
                 }
                 Change::Update(update) => self.update(sight, update, micros, seen),
                 Change::Event { id, data, .. } => {
@@ -47,32 +45,63 @@ impl Client {
         let world = sight.world;
         let shown_parent = |id: &u64| self.pairs[&self.held[id]].copy.as_ref()?.entity.parent;
         let is_outdated = |id: u64| {
-            let parent = world.find(id, Phase::BeforeRemovals).map(|e| e.state.relations.parent);
+            let parent = self.holder(sight, id).state.relations.parent;
             let was_reused = shown_parent(&id).is_some_and(|parent| world.is_reused(parent));
-            was_reused || (!self.settled && parent != Some(shown_parent(&id)))
+            was_reused || (!self.settled && parent != shown_parent(&id))
         };
-        let under_reused = |id| world.is_taken_over(self.holder(sight, id));
         let is_misplaced = |id: u64| {
-            under_reused(id) || std::iter::successors(Some(id), shown_parent).any(is_outdated)
+            let mut ancestors = world.lineage(self.holder(sight, id)).skip(1);
+            ancestors.any(|above| world.is_reused(above.id))
+                || std::iter::successors(Some(id), shown_parent).any(is_outdated)
         };
         self.held.iter().filter(|(id, _)| is_misplaced(**id)).map(|(_, &life)| life).collect()
+    }
+
+    /// Which of its id's holders in this tick an enter is for. `rest` are the changes from it on.
+    fn identify<'a>(
+        &self,
+        sight: &Sight<'a>,
+        received: &client::Entity,
+        rest: &[Change],
+    ) -> Option<&'a Entity> {
+        let (world, id) = (sight.world, received.id);
+        let leaves =
+            |later: &Change| matches!(later, Change::Leave { id: gone, .. } if *gone == id);
+        let Some(end) = rest.iter().position(leaves) else { return world.entities.get(&id) };
+        let is_heard = |entity: &Entity| {
+            rest[..end].iter().any(|change| {
+                let Change::Event { data, .. } = change else { return false };
+                let events = world.tick.events.iter().filter(|event| event.data == data);
+                let mut lines = events.flat_map(|event| world.lineage(world.source(event)));
+                lines.any(|member| member.life == entity.life)
+            })
+        };
+        let likeness = |entity: &&Entity| {
+            let (truth, pair) = (Truth::of(entity, sight), &self.pairs[&entity.life]);
+            let is_true = truth.has_lasting_state(received) && truth.has_motion(received);
+            (
+                is_true,
+                entity.removed,
+                is_heard(entity),
+                pair.may_enter,
+                !pair.was_held && !pair.entered,
+            )
+        };
+        world.all_entities().filter(|entity| entity.id == id).max_by_key(likeness)
     }
 
     fn enter(
         &mut self,
         sight: &Sight<'_>,
         received: &client::Entity,
-        fleeting: bool,
+        rest: &[Change],
         seen: &mut Coverage,
     ) -> Result<()> {
         let world = sight.world;
-        let removed = world.tick.removed.iter().filter(|gone| fleeting && gone.id == received.id);
-        let mut holders = removed.chain(world.entities.get(&received.id));
-        let is_it = |e: &&Entity| Truth::of(e, sight).has_position(received.position);
-        let entity = holders.clone().find(is_it).or(holders.next()).context("no such entity")?;
+        let entity = self.identify(sight, received, rest).context("no such entity")?;
 
         let pair = self.pairs.get_mut(&entity.life).expect("every entity has a pair");
-        ensure!(pair.allowed.possibly, "no leak: it is not for this viewer\n{entity:?}");
+        ensure!(pair.allowed, "no leak: it is not for this viewer\n{entity:?}");
         ensure!(pair.may_enter, "it is out of range or over budget\n{entity:?}\n{pair:?}");
         let truth = Truth::of(entity, sight);
         let is_true = truth.has_lasting_state(received) && truth.has_motion(received);
@@ -85,7 +114,7 @@ impl Client {
         self.held.insert(entity.id, entity.life);
         seen.note_if(!sight.ready, Situation::EnterForcedByEvent);
         seen.note_if(entity.removed, Situation::EnteredAndRemovedInOneTick);
-        seen.note_if(pair.was_held, Situation::ChildTakenOver);
+        seen.note_if(pair.was_held, Situation::EnteredAgain);
         Ok(())
     }
 
@@ -98,7 +127,7 @@ impl Client {
     ) -> Result<()> {
         let entity = self.holder(sight, update.id);
         let pair = self.pairs.get_mut(&entity.life).expect("every entity has a pair");
-        ensure!(pair.allowed.possibly, "no leak: it is not for this viewer\n{entity:?}");
+        ensure!(pair.allowed, "no leak: it is not for this viewer\n{entity:?}");
         pair.passed_over = 0;
         let copy = pair.copy.as_mut().expect("a held entity has a copy");
         let checked = copy.update(update, &Truth::of(entity, sight), micros, seen);
@@ -124,7 +153,7 @@ impl Client {
 
         if reason == LeaveReason::Removed {
             ensure!(entity.removed, "it was not removed{}", describe());
-            let in_sight = pair.allowed.possibly && pair.may_enter;
+            let in_sight = pair.allowed && pair.may_enter;
             ensure!(in_sight, "no leak: it was removed out of sight{}", describe());
             let truth = Truth::of(entity, sight);
             let is_final = copy.is_current(&truth);
@@ -143,13 +172,11 @@ impl Client {
             );
             seen.note_if(world.is_reused(id), Situation::IdReusedInOneTick);
         } else if entity.removed {
-            let with_parent =
-                world.lineage(entity, Phase::BeforeRemovals).skip(1).any(|e| e.removed);
-            ensure!(!must_stay || with_parent, "it was removed in plain sight{}", describe());
-            seen.note_if(!pair.allowed.possibly, Situation::HiddenAndRemovedInOneTick);
+            ensure!(!must_stay, "it was removed in plain sight{}", describe());
+            seen.note_if(!pair.allowed, Situation::HiddenAndRemovedInOneTick);
         } else {
             ensure!(!must_stay, "no flicker: it had no cause to leave{}", describe());
-            seen.note_if(!pair.allowed.possibly, Situation::SightTakenAway);
+            seen.note_if(!pair.allowed, Situation::SightTakenAway);
         }
         pair.in_view.surely &= !pair.must_stay || self.settled;
         seen.note_if(!sight.ready, Situation::LeaveWhileNotReady);
@@ -157,8 +184,6 @@ impl Client {
     }
 
     fn holder<'a>(&self, sight: &Sight<'a>, id: u64) -> &'a Entity {
-        let (world, life) = (sight.world, self.held[&id]);
-        let removed = world.tick.removed.iter().find(|gone| gone.life == life);
-        removed.unwrap_or_else(|| &world.entities[&id])
+        sight.world.entity(self.held[&id]).expect("a held entity exists in the step that ends it")
     }
 }

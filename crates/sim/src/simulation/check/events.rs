@@ -6,7 +6,7 @@ use viewcast_client::Change;
 use super::delivery::{Delivery, Kind};
 use super::{Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
-use crate::simulation::model::{Entity, Event, Phase, Presence};
+use crate::simulation::model::{Entity, Event, Presence};
 
 /// The most that a record adds to its payload, and an enter to its blocks.
 const RECORD_OVERHEAD: usize = 16;
@@ -76,8 +76,8 @@ impl Client {
         let mut bytes = 0;
         for event in &world.tick.events {
             let entity = sight.world.source(event);
-            if self.pairs[&entity.life].allowed.possibly {
-                let lineage = world.lineage(entity, Phase::BeforeRemovals);
+            if self.pairs[&entity.life].allowed {
+                let lineage = world.lineage(entity);
                 let waiting = lineage.filter(|member| !self.pairs[&member.life].was_held);
                 bytes += event.data.len() + RECORD_OVERHEAD + waiting.map(enter).sum::<usize>();
             }
@@ -92,7 +92,8 @@ impl Client {
 
         let is_kicked = sight.world.tick.removed_viewers.contains(&self.viewer);
         let is_held = (pair.was_held || pair.entered || pair.in_view.surely) && !is_kicked;
-        pair.allowed.and(Presence { surely: in_audience && is_held, possibly: in_audience })
+        let possibly = pair.allowed && in_audience;
+        Presence { surely: possibly && is_held, possibly }
     }
 
     /// Returns whether any was lost.

@@ -27,7 +27,7 @@ impl Client {
         ensure!(answer.visible == is_held, "the client disagrees");
         ensure!(!answer.summary.is_empty(), "there is no summary");
 
-        let ranking = sight.ranking(holds);
+        let ranking = sight.ranking(step.has_ample_work(), holds);
         let (rule, verdict) = sight.scene.judge(entity);
         let outcomes = match verdict {
             // An avatar without its parent may count as no avatar.

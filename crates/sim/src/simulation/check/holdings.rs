@@ -55,7 +55,7 @@ impl Client {
 
         let is_complete = self.settled && sight.declared && ample;
         ensure!(!is_complete || self.replica.is_synced(), "its view is complete but not synced");
-        let avatar = sight.scene.viewer.grants.avatar.filter(|id| self.held.contains_key(id));
+        let avatar = sight.scene.viewer.avatar.id().filter(|id| self.held.contains_key(id));
         ensure!(
             !sight.ready || self.replica.avatar().map(|it| it.id) == avatar,
             "its avatar is {avatar:?}"

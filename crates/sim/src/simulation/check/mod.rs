@@ -134,9 +134,9 @@ impl<'a> Sight<'a> {
         }
     }
 
-    fn ranking(&self, is_held: impl Fn(&Entity) -> bool) -> Ranking<'a> {
-        let (crowding, is_whole) = (self.step.crowding, self.step.has_ample_work());
-        Ranking::new(&self.scene, &self.before_removals, crowding, is_whole, is_held)
+    /// `is_whole`: any pass in this step ranks every candidate.
+    fn ranking(&self, is_whole: bool, is_held: impl Fn(&Entity) -> bool) -> Ranking<'a> {
+        Ranking::new(&self.scene, &self.before_removals, self.step.crowding, is_whole, is_held)
     }
 }
 

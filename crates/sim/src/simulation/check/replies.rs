@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use viewcast_proto::{GetNearestViewersRequest, NearestViewer, Rejection};
 
 use crate::simulation::coverage::{Coverage, Situation};
-use crate::simulation::model::{Phase, Place, Refusal, World};
+use crate::simulation::model::{Place, Refusal, World};
 
 pub fn check_rejections(world: &World, reported: &[Rejection], seen: &mut Coverage) -> Result<()> {
     let is_of = |rejection: &Rejection, refusal: &Refusal| {
@@ -22,6 +22,8 @@ pub fn check_rejections(world: &World, reported: &[Rejection], seen: &mut Covera
         ensure!(is_reported, "{refusal:?} is not among {reported:?}");
         seen.note(match refusal.field {
             "parent" => Situation::ParentRefused,
+            "id" => Situation::StrayUpdateRefused,
+            "events" => Situation::EventUnsendable,
             _ => Situation::ValueRefused,
         });
     }
@@ -35,9 +37,9 @@ pub fn check_nearest_viewers(
     seen: &mut Coverage,
 ) -> Result<()> {
     let slack = world.rules.slack;
-    let place = |id: u64| world.place(world.entities.get(&id)?, Phase::Final);
+    let place = |id: u64| world.place(world.entities.get(&id)?);
     let distance = |viewer: &u64, to: Place| {
-        let avatar = world.viewers.get(viewer).and_then(|viewer| place(viewer.grants.avatar?));
+        let avatar = world.viewers.get(viewer).and_then(|viewer| place(viewer.avatar.id()?));
         avatar.and_then(|at| at.distance_to(to)).unwrap_or(f64::INFINITY)
     };
     let nearest = |id: u64| {

@@ -44,7 +44,9 @@ impl<'a> Truth<'a> {
         match (self.entity.state.position, received) {
             (Some(a), Some(b)) => a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance),
             (Some(_), None) => self.entity.state.displaced,
-            (a, b) => a == b,
+            // The wire has no rotation without a position, and cannot take a position away.
+            (None, Some(at)) => self.entity.history.was_posed && at == [0.0; 3],
+            (None, None) => true,
         }
     }
 

@@ -11,14 +11,14 @@ use super::values::Replicated;
 use super::{Cause, Client, Sight};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{
-    Candidate, Entity, Life, Phase, Presence, Ranking, Rules, Standing, Verdict, World,
+    Candidate, Entity, Life, Presence, Ranking, Rules, Standing, Verdict,
 };
 
 #[derive(Debug, Default)]
 pub struct Pair {
     pub in_view: Presence,
-    /// Whether the viewer may, or must, learn what happened to the entity in this step.
-    pub allowed: Presence,
+    /// Whether the viewer may learn what happened to the entity in this step.
+    pub allowed: bool,
     pub may_enter: bool,
     /// A leave now would be flicker.
     pub must_stay: bool,
@@ -50,8 +50,8 @@ struct Timing {
     prompted: bool,
     /// Nothing can have put that off.
     at_once: bool,
-    /// It has events, so it is admitted even while the viewer's pass is put off.
-    is_eventful: Presence,
+    /// It or a descendant has an event for the viewer, so it is ranked in this tick.
+    is_heard: bool,
     step: u64,
     /// 1 if the step is a tick, else 0.
     ticks: u64,
@@ -59,16 +59,16 @@ struct Timing {
 }
 
 impl Timing {
-    fn of(entity: &Entity, sight: &Sight<'_>, phase: Phase) -> Self {
+    fn of(entity: &Entity, sight: &Sight<'_>) -> Self {
         let (step, world) = (sight.step, sight.world);
         let prompted = sight.scene.viewer.prompted
-            || world.lineage(entity, phase).any(|member| member.history.prompted);
+            || world.lineage(entity).any(|member| member.history.prompted);
         let ranks_all =
             matches!(step.cause, Cause::Join | Cause::Retune | Cause::Pause | Cause::Convergence);
         Self {
             prompted,
             at_once: (prompted || ranks_all) && step.has_ample_work(),
-            is_eventful: is_eventful(entity, sight),
+            is_heard: is_heard(entity, sight),
             step: world.step,
             ticks: u64::from(step.is_tick()),
             pass_ticks: world.rules.pass_ticks,
@@ -82,19 +82,17 @@ impl Timing {
     }
 }
 
-/// Whether it or a descendant has an event: surely, if the viewer is to hear it.
-fn is_eventful(entity: &Entity, sight: &Sight<'_>) -> Presence {
-    let (world, mut eventful) = (sight.world, Presence::NO);
-    for event in &world.tick.events {
-        let source = world.source(event);
-        let is_under = |phase| world.lineage(source, phase).any(|above| above.life == entity.life);
-        if is_under(Phase::BeforeRemovals) || is_under(Phase::LatestHolder) {
-            let is_heard = event.audience <= sight.before_removals.access(source)
-                && allowed(source, sight, false).surely;
-            eventful = Presence { surely: eventful.surely || is_heard, possibly: true };
-        }
-    }
-    eventful
+fn is_heard(entity: &Entity, sight: &Sight<'_>) -> bool {
+    sight.world.tick.events.iter().any(|event| {
+        let source = sight.world.source(event);
+        sight.world.lineage(source).any(|above| above.life == entity.life)
+            && event.audience <= sight.before_removals.access(source)
+            && is_allowed(source, sight)
+    })
+}
+
+fn is_allowed(entity: &Entity, sight: &Sight<'_>) -> bool {
+    sight.declared && !sight.before_removals.judge(entity).1.is_denied()
 }
 
 fn fixed(presence: Presence) -> Standing {
@@ -106,7 +104,7 @@ impl Pair {
     fn advance(&mut self, standing: &Standing, lost: bool, timing: Timing) {
         let brought_in = timing.has_passed(standing.seen.surely, &mut self.due_ticks);
         let taken_out = timing.has_passed(!standing.seen.possibly, &mut self.barred_ticks);
-        let is_admitted = timing.prompted && timing.is_eventful.surely && standing.seen.surely;
+        let is_admitted = timing.is_heard && standing.seen.surely;
         self.must_stay = self.in_view.surely && standing.seen.surely;
         self.in_view = Presence {
             surely: self.must_stay || brought_in || is_admitted,
@@ -140,12 +138,18 @@ impl Client {
     /// Works out what this step may and must do to each pair, without looking at its frames.
     pub(super) fn foresee(&mut self, sight: &Sight<'_>, seen: &mut Coverage) {
         let world = sight.world;
-        let ranking = sight.ranking(|entity| self.holds(entity));
         let is_root = |entity: &&Entity| entity.state.relations.parent.is_none();
+        let may_get_pass = |root: &Entity| {
+            let is_ranged = matches!(sight.before_removals.judge(root).1, Verdict::Ranged(_));
+            is_ranged && !self.in_view(root.life).surely && is_heard(root, sight)
+        };
+        let is_whole =
+            sight.step.has_ample_work() && !world.all_entities().filter(is_root).any(may_get_pass);
+        let ranking = sight.ranking(is_whole, |entity| self.holds(entity));
         for entity in world.all_entities() {
             let pair = self.pairs.entry(entity.life).or_default();
             (pair.was_held, pair.entered, pair.may_enter) = (pair.copy.is_some(), false, false);
-            pair.allowed = allowed(entity, sight, pair.was_held);
+            pair.allowed = is_allowed(entity, sight);
         }
         for root in world.all_entities().filter(is_root) {
             self.foresee_root(root, sight, &ranking, seen);
@@ -163,13 +167,12 @@ impl Client {
         seen: &mut Coverage,
     ) {
         let pair = self.pairs.get_mut(&root.life).expect("every entity has a pair");
-        let timing = Timing::of(root, sight, Phase::Final);
+        let timing = Timing::of(root, sight);
         let parting = sight.before_removals.judge(root).1;
         let verdict = if root.removed { parting } else { sight.scene.judge(root).1 };
         let mut standing = match verdict {
             _ if !sight.declared => fixed(Presence::NO),
             Verdict::Denied | Verdict::Unmeasurable => fixed(Presence::NO),
-            Verdict::Granted if root.removed => fixed(pair.allowed),
             Verdict::Granted => fixed(Presence::YES),
             Verdict::Ranged(_) => {
                 let (candidate, standing) = ranking.standing(root.life);
@@ -180,8 +183,9 @@ impl Client {
         let is_ranged = matches!(verdict, Verdict::Ranged(_)) && sight.declared;
         let mut lost = !standing.near.possibly && (timing.prompted || !is_ranged);
         // Admitted ahead of its pass, it is ranked among fewer rivals.
-        standing.seen.possibly |=
-            timing.is_eventful.possibly && standing.near.possibly && !sight.step.has_ample_work();
+        standing.seen.possibly |= timing.is_heard && standing.near.possibly && !timing.at_once;
+        let is_new = timing.is_heard && standing.seen.surely && !pair.in_view.possibly;
+        seen.note_if(is_new && !timing.prompted, Situation::EventBetweenPasses);
         // Removals are last, so the vehicle of an avatar that is removed may see the tick out.
         if sight.declared && matches!(parting, Verdict::Granted) {
             (standing.seen.possibly, lost) = (true, false);
@@ -190,63 +194,21 @@ impl Client {
     }
 
     fn foresee_child(&mut self, child: &Entity, sight: &Sight<'_>) {
-        let root_pair = |phase| self.pairs.get(&sight.world.root(child, phase)?.life);
-        let phase = if child.removed { Phase::BeforeRemovals } else { Phase::Final };
-        let adopted = is_adopted(child, sight.world).then_some(Phase::LatestHolder);
-        let phases = [Phase::BeforeRemovals, Phase::Final].into_iter().chain(adopted);
-        let root_may_enter = phases.filter_map(root_pair).any(|root| root.may_enter);
-        let root = root_pair(phase).map(|root| (root.in_view, root.rate_steps));
-        let (root_in_view, root_rates) = root.unwrap_or_default();
+        let root = sight.world.root(child).map(|root| &self.pairs[&root.life]);
+        let root = root.map(|root| (root.in_view, root.may_enter, root.rate_steps));
+        let (root_in_view, root_may_enter, root_rates) = root.unwrap_or_default();
 
         let pair = self.pairs.get_mut(&child.life).expect("every entity has a pair");
-        let is_allowed = !sight.scene.judge(child).1.is_denied();
-        let own = Presence { surely: is_allowed, possibly: is_allowed };
-        let mut presence = root_in_view.and(if child.removed { pair.allowed } else { own });
         // It may be on, or be, the vehicle of an avatar that is removed.
-        presence.possibly |= root_in_view.possibly && pair.allowed.possibly;
-        pair.may_enter = pair.allowed.possibly && root_may_enter;
-        pair.advance(&fixed(presence), !presence.possibly, Timing::of(child, sight, phase));
+        let stays = child.removed || !sight.scene.judge(child).1.is_denied();
+        let own = Presence { surely: pair.allowed && stays, possibly: pair.allowed };
+        let presence = root_in_view.and(own);
+        pair.may_enter = pair.allowed && root_may_enter;
+        pair.advance(&fixed(presence), !presence.possibly, Timing::of(child, sight));
         for (own, root) in pair.rate_steps.iter_mut().zip(root_rates) {
             *own = root.max(*own);
         }
     }
-}
-
-fn allowed(entity: &Entity, sight: &Sight<'_>, was_held: bool) -> Presence {
-    let world = sight.world;
-    let finally = sight.declared && !sight.scene.judge(entity).1.is_denied();
-    if world.tick.removed.is_empty() {
-        return Presence { surely: finally, possibly: finally };
-    }
-    let before = sight.declared && !sight.before_removals.judge(entity).1.is_denied();
-    let taken_over = world.is_taken_over(entity);
-    // Which of two holders of an id carried the avatar in this tick is the core's choice.
-    let mut avatars = world.all_entities().filter(|e| sight.before_removals.is_avatar(e));
-    let in_doubt = avatars.any(|avatar| world.is_taken_over(avatar))
-        && matches!(sight.before_removals.judge(entity).1, Verdict::Granted)
-        && !matches!(sight.scene.judge(entity).1, Verdict::Granted);
-    // Until the removals, a removed avatar's ancestors are seen, and so is what the tick put under them.
-    let under_new_holder = || {
-        sight.declared
-            && is_adopted(entity, world)
-            && !sight.scene.in_phase(Phase::LatestHolder).judge(entity).1.is_denied()
-    };
-    Presence {
-        surely: before && !taken_over && !in_doubt,
-        possibly: finally
-            || (before && (!taken_over || was_held || entity.removed))
-            || under_new_holder(),
-    }
-}
-
-/// Whether it ends the tick under a reused id's new holder, which takes over only living children.
-fn is_adopted(entity: &Entity, world: &World) -> bool {
-    let stays_behind = |member: &Entity| {
-        let parent = member.state.relations.parent.filter(|&id| world.is_reused(id));
-        let mut later = world.tick.removed.iter().skip_while(|gone| gone.life != member.life);
-        later.any(|gone| Some(gone.id) == parent)
-    };
-    world.is_taken_over(entity) && !world.lineage(entity, Phase::LatestHolder).any(stays_behind)
 }
 
 fn note_standing(

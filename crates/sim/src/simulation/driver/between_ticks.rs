@@ -60,7 +60,7 @@ impl Driver<'_> {
     }
 
     fn publish_bad_tick(&mut self) -> Result<()> {
-        let (mut parts, _) = self.draw_tick()?;
+        let mut parts = self.draw_tick();
         let last_number = (!self.stream_is_new).then_some(self.model.number);
         let expected = self.game.spoil(&mut parts, last_number, self.limits);
         self.trace.note(|| format!("a bad tick, for {expected:?}"));

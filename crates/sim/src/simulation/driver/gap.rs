@@ -1,10 +1,10 @@
 //! The core is one node of a cluster: it misses part of the log, then imports the owner's state.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use viewcast_core::{Declaration, History, LiveWorld};
 use viewcast_proto::{self as proto, cluster::WorldState};
 
-use super::{Driver, MAX_DRAWS};
+use super::Driver;
 use crate::simulation::check::Cause;
 use crate::simulation::coverage::Situation;
 use crate::simulation::log::Entry;
@@ -29,17 +29,13 @@ impl Driver<'_> {
         self.wait_until(self.now + self.interval() * ticks)?;
         self.disturb_links()?;
         let history = if self.game.dice.chance(0.25) { History::Other } else { History::Same };
-        for _ in 0..MAX_DRAWS {
-            let Ok(owner) = self.play_unseen(ticks, history) else { continue };
-            if let Ok(model) = self.model.skip_to(&owner.model, history == History::Same) {
-                return self.import(owner, model, history);
-            }
-        }
-        anyhow::bail!("the generator found no gap that the rules cover")
+        let owner = self.play_unseen(ticks, history);
+        let model = self.model.skip_to(&owner.model, history == History::Same);
+        self.import(owner, model, history)
     }
 
     /// Draws what the core misses. Another owner starts empty, from a new publisher.
-    fn play_unseen(&mut self, ticks: u32, history: History) -> Result<Owner> {
+    fn play_unseen(&mut self, ticks: u32, history: History) -> Owner {
         let mut owner = Owner {
             model: self.model.clone(),
             log: self.log.clone(),
@@ -49,7 +45,7 @@ impl Driver<'_> {
         if history == History::Other {
             self.reopen_unseen(&mut owner);
             owner.log.drain(..owner.log.len() - 1);
-            self.tick_unseen(&mut owner, &World::new(&self.game.declared))?;
+            self.tick_unseen(&mut owner, &World::new(&self.game.declared));
         }
         for remaining in (0..=ticks).rev() {
             if self.game.dice.chance(0.04) {
@@ -61,10 +57,10 @@ impl Driver<'_> {
             }
             if remaining > 0 {
                 let before = owner.model.clone();
-                self.tick_unseen(&mut owner, &before)?;
+                self.tick_unseen(&mut owner, &before);
             }
         }
-        Ok(owner)
+        owner
     }
 
     fn reopen_unseen(&mut self, owner: &mut Owner) {
@@ -76,19 +72,13 @@ impl Driver<'_> {
     }
 
     /// The tick follows from the owner's model, and is applied to `onto`.
-    fn tick_unseen(&mut self, owner: &mut Owner, onto: &World) -> Result<()> {
-        let inputs = self.inputs();
-        let mut draws = (0..MAX_DRAWS).filter_map(|_| {
-            let parts = self.game.tick(&owner.model, &inputs, owner.stream_is_new);
-            Some((onto.after(&parts, owner.stream_is_new).ok()?, parts))
-        });
-        let (model, parts) = draws.next().context("the generator found no tick for the gap")?;
-        (owner.model, owner.stream_is_new) = (model, false);
+    fn tick_unseen(&mut self, owner: &mut Owner, onto: &World) {
+        let parts = self.game.tick(&owner.model, &self.inputs(), owner.stream_is_new);
+        owner.model = onto.after(&parts, std::mem::take(&mut owner.stream_is_new));
         owner.acks.append(&mut owner.model.tick.acks);
         owner.model.end_tick();
         owner.log.push(Entry::Tick(parts));
         self.game.advance();
-        Ok(())
     }
 
     fn import(&mut self, owner: Owner, mut model: World, history: History) -> Result<()> {

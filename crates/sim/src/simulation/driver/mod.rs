@@ -6,7 +6,7 @@ mod gap;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use viewcast_core::{DatagramPath, Declaration, Error, Limits, LiveWorld, Packing};
 use viewcast_proto as proto;
 use viewcast_wire::{DATAGRAMS, Welcome};
@@ -18,8 +18,6 @@ use super::generate::{Game, Inputs, VIEWERS};
 use super::log::Entry;
 use super::model::{Crowding, World};
 
-/// Draws of a tick before the generator is taken to be stuck.
-const MAX_DRAWS: usize = 200;
 const EXPLAINED_PAIRS: usize = 2;
 
 pub struct Driver<'a> {
@@ -158,22 +156,16 @@ impl<'a> Driver<'a> {
         self.core.links().map(|(id, number, pipe)| (id, (number, pipe.inputs))).collect()
     }
 
-    fn draw_tick(&mut self) -> Result<(Vec<proto::Tick>, World)> {
-        let inputs = self.inputs();
-        for _ in 0..MAX_DRAWS {
-            let parts = self.game.tick(&self.model, &inputs, self.stream_is_new);
-            match self.model.after(&parts, self.stream_is_new) {
-                Ok(after) => return Ok((parts, after)),
-                Err(_) => self.seen.note(Situation::UnspecifiedTickRedrawn),
-            }
-        }
-        bail!("the generator found no tick that the rules cover")
+    fn draw_tick(&mut self) -> Vec<proto::Tick> {
+        self.game.tick(&self.model, &self.inputs(), self.stream_is_new)
     }
 
     fn tick(&mut self, packing: Packing, cause: Cause) -> Result<()> {
-        let (parts, after) = self.draw_tick()?;
+        let parts = self.draw_tick();
+        let after = self.model.after(&parts, self.stream_is_new);
         self.trace.note(|| format!("step {} at {:?}, {cause:?}: {parts:?}", after.step, self.now));
         let applied = self.core.apply(&parts, self.now, packing)?;
+        self.seen.note_changes(&self.model, &after);
         self.model = after;
         self.crowding.observe(&self.model);
         (self.stream_is_new, self.last_tick_at) = (false, self.now);

@@ -59,6 +59,9 @@ impl Game {
         if self.dice.chance(0.004 * self.mix.parents) {
             return self.build_chain(tick);
         }
+        if self.dice.chance(0.02 * self.mix.parents * self.mix.removals) {
+            return self.tangle(world, id, tick);
+        }
         let exists = world.entities.contains_key(&id) != self.faulty();
         let mut update = if exists { mention(id) } else { self.spawn(id) };
         self.vary(&mut update, 1.0);
@@ -70,17 +73,48 @@ impl Game {
         while self.dice.chance(eventful) {
             update.events.push(self.event());
         }
-        let reused = update.remove && self.dice.chance(0.35);
+        let removes = update.remove;
+        let reused = removes && self.dice.chance(0.35);
         tick.entities.push(update);
         if reused {
             let mut update = self.spawn(id);
             update.events.extend(self.dice.chance(0.5).then(|| self.event()));
             tick.entities.push(update);
-            for (&viewer, _) in world.viewers.iter().filter(|(_, v)| v.grants.avatar == Some(id)) {
+            for (&viewer, _) in world.viewers.iter().filter(|(_, v)| v.avatar.id() == Some(id)) {
                 let avatar = self.dice.maybe(&[id]);
                 tick.viewers.push(proto::ViewerUpdate { id: viewer, avatar, ..Default::default() });
             }
         }
+        let children = world.entities.values().filter(|e| e.state.relations.parent == Some(id));
+        for child in children.filter(|_| removes) {
+            if self.dice.chance(0.4) {
+                let parent = self.dice.maybe(&[id]);
+                tick.entities.push(self.reparent(child.id, parent));
+            }
+        }
+    }
+
+    /// Removes, creates and links a few relatives in any order.
+    fn tangle(&mut self, world: &World, id: u64, tick: &mut proto::Tick) {
+        let parent = world.entities.get(&id).and_then(|entity| entity.state.relations.parent);
+        let ids = [id, parent.unwrap_or_else(|| self.any_id()), self.dice.below(4)];
+        for _ in 0..3 + self.dice.below(8) {
+            let (id, parent) = (self.dice.pick(&ids), self.dice.pick(&ids));
+            let mut update = match self.dice.below(4) {
+                0 => mention(id),
+                1 => self.spawn(id),
+                _ => EntityUpdate { class_id: Some(0), ..self.reparent(id, Some(parent)) },
+            };
+            update.remove = self.dice.chance(0.45);
+            update.events.extend(self.dice.chance(0.6).then(|| self.event()));
+            tick.entities.push(update);
+        }
+    }
+
+    fn reparent(&mut self, id: u64, parent: Option<u64>) -> EntityUpdate {
+        let relations = Some(proto::Relations { parent, ..self.relations() });
+        let position = self.dice.chance(0.8).then(|| vec3(self.anywhere()));
+        EntityUpdate { relations, position, ..mention(id) }
     }
 
     /// Blocks and events, which change no verdict, and events of the entities that just changed.
@@ -110,7 +144,7 @@ impl Game {
         if self.dice.chance(0.03) {
             update.class_id = Some(PLACELESS_CLASS);
         } else {
-            update.class_id = self.dice.maybe(&[0, 1, 1, 2]);
+            update.class_id = self.dice.chance(0.8).then(|| self.dice.pick(&[0, 0, 0, 1, 1, 2]));
             update.position = Some(vec3(self.anywhere()));
             update.rotation = self.dice.chance(0.7).then(|| self.rotation());
             self.vary(&mut update, 2.0);
@@ -134,6 +168,9 @@ impl Game {
         }
         if self.dice.chance(relations) {
             update.relations = Some(self.relations());
+            // Leaving a parent needs one.
+            let position = self.dice.chance(0.4).then(|| vec3(self.anywhere()));
+            update.position = update.position.or(position);
         }
         if self.dice.chance(space) {
             update.space = Some(self.dice.pick(&[0, 0, 0, 1, u64::MAX]));

@@ -22,15 +22,15 @@ impl Game {
                 viewer.camera.and_then(|place| place.position).map(vec3).map(Viewpoint::Position);
             let mut update = ViewerUpdate {
                 id,
-                avatar: viewer.grants.avatar,
+                avatar: viewer.avatar.id(),
                 camera: Some(proto::Camera {
-                    viewpoint: viewer.grants.follow.map(Viewpoint::Follow).or(fixed),
+                    viewpoint: viewer.follow.id().map(Viewpoint::Follow).or(fixed),
                     space: viewer.camera.map_or(0, |place| place.space),
                 }),
                 settings: Some(viewer.settings),
-                pinned: list(&viewer.grants.pinned),
+                pinned: list(&viewer.pinned.ids),
                 hidden: list(&viewer.hidden),
-                revealed: list(&viewer.grants.revealed),
+                revealed: list(&viewer.revealed.ids),
                 ..Default::default()
             };
             match self.dice.below(40) {
@@ -48,7 +48,7 @@ impl Game {
 
     pub(super) fn change_viewer(&mut self, world: &World) -> ViewerUpdate {
         let id = self.dice.pick(&VIEWERS);
-        let lacks_avatar = world.viewers.get(&id).is_none_or(|v| v.grants.avatar.is_none());
+        let lacks_avatar = world.viewers.get(&id).is_none_or(|v| v.avatar.id().is_none());
         let (lists, cameras) = (0.2 * self.mix.lists, 0.15 * self.mix.cameras);
         let remove = self.dice.chance(0.02 * self.mix.removals);
         ViewerUpdate {

@@ -4,65 +4,78 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use viewcast_proto::{self as proto, entity_update};
 
-use super::apply_values::usable_position;
+use super::apply_family::TOMBSTONE_SECONDS;
+use super::apply_values::{Link, usable_position};
 use super::history::Moment;
-use super::{Entity, History, Phase, Refusal, State, World};
-
-pub(super) const MAX_ANCESTORS: usize = 8;
-
-/// The rules do not say what this tick does, so the simulation draws another.
-#[derive(Debug)]
-pub struct Unspecified;
-
-pub(super) fn unspecified_if(condition: bool) -> Result<(), Unspecified> {
-    if condition { Err(Unspecified) } else { Ok(()) }
-}
+use super::{Entity, History, Life, Refusal, State, WHOLE_TICK, World};
 
 pub(super) struct Applying<'a> {
     pub old: &'a World,
     pub new: World,
     pub full: bool,
-    mentioned: BTreeSet<u64>,
-    /// Each id that has had a `remove`, with whether the first found an entity.
-    pub removes: BTreeMap<u64, bool>,
+    pub mentioned: BTreeSet<Life>,
+    /// Each id that is removed or left out, with the entity that it had the first time.
+    pub first_removed: BTreeMap<u64, Option<Life>>,
+    /// The same ids, but for those that a stream's first tick leaves out.
+    pub removed_ids: BTreeSet<u64>,
+    /// The refused spawns that a full tick forgets.
+    pub refused_before: BTreeMap<u64, State>,
+    /// Of ids, so far.
+    reuses: u64,
 }
 
 impl World {
     /// The world after a well-formed tick.
-    pub fn after(&self, parts: &[proto::Tick], opens_stream: bool) -> Result<Self, Unspecified> {
-        let first = &parts[0];
-        let full = first.full || opens_stream;
-        let (mentioned, removes) = Default::default();
-        let mut tick = Applying { old: self, new: self.clone(), full, mentioned, removes };
-        tick.start(first);
+    pub fn after(&self, parts: &[proto::Tick], opens_stream: bool) -> Self {
+        let mut tick = Applying {
+            old: self,
+            new: self.clone(),
+            full: parts[0].full || opens_stream,
+            mentioned: BTreeSet::new(),
+            first_removed: BTreeMap::new(),
+            removed_ids: BTreeSet::new(),
+            refused_before: BTreeMap::new(),
+            reuses: 0,
+        };
+        tick.start(parts);
         for update in parts.iter().flat_map(|part| &part.entities) {
-            tick.update_entity(update)?;
+            let life = tick.update_entity(update);
             if update.remove {
-                let found = tick.new.tick.removed.iter().any(|gone| gone.id == update.id);
-                tick.removes.entry(update.id).or_insert(found);
+                tick.remove(update.id, life);
             }
         }
+        tick.remove_left_out(opens_stream);
+        tick.remove_descendants();
+        tick.cut_off_unsendable();
         for motions in parts.iter().flat_map(|part| &part.motions) {
             tick.move_entities(motions);
         }
-        tick.conclude_entities()?;
-        tick.update_viewers(parts)?;
-        Ok(tick.new)
+        tick.conclude_entities();
+        tick.update_viewers(parts);
+        tick.new
     }
 }
 
 impl Applying<'_> {
-    fn start(&mut self, first: &proto::Tick) {
-        let (old, new) = (self.old, &mut self.new);
+    fn start(&mut self, parts: &[proto::Tick]) {
+        let (old, new, first) = (self.old, &mut self.new, &parts[0]);
         let by_number = (first.number as f64 / old.rules.tick_rate * 1e6).round() as u64;
         (new.number, new.time_micros) = (first.number, first.time_micros.unwrap_or(by_number));
         new.step += 1;
         let went_back = new.number <= old.number || new.time_micros < old.time_micros;
         new.restarts += u64::from(old.step > 0 && went_back);
+
+        let lifetime = (TOMBSTONE_SECONDS * old.rules.tick_rate) as u64;
+        new.tombstones.values_mut().for_each(|tombstone| tombstone.age += 1);
+        new.tombstones.retain(|_, tombstone| tombstone.age <= lifetime);
+        for removal in parts.iter().flat_map(|part| &part.viewers).filter(|update| update.remove) {
+            let states = new.entities.values_mut().map(|entity| &mut entity.state);
+            for state in states.chain(new.refused_spawns.values_mut()) {
+                state.relations.owner.take_if(|owner| *owner == removal.id);
+            }
+        }
         if self.full {
-            new.entities.clear();
-            new.viewers.clear();
-            new.refused_spawns.clear();
+            self.refused_before = std::mem::take(&mut new.refused_spawns);
         }
     }
 
@@ -71,53 +84,41 @@ impl Applying<'_> {
         self.new.tick.refusals.push(refusal);
     }
 
-    fn update_entity(&mut self, update: &proto::EntityUpdate) -> Result<(), Unspecified> {
+    /// Returns the entity, unless it neither exists nor can be created.
+    fn update_entity(&mut self, update: &proto::EntityUpdate) -> Option<Life> {
         let (id, old) = (update.id, self.old);
-        let restated = self.mentioned.insert(id) && self.full;
-        let existing = if restated { old.entities.get(&id) } else { self.new.entities.get(&id) };
-        let existing = existing.cloned();
+        let existing = self.new.entities.get(&id).cloned();
         let remembered = self.new.refused_spawns.remove(&id);
-        // After a full tick failed to restate an entity, a second try may or may not be a new one.
-        let is_lost =
-            old.entities.contains_key(&id) && self.new.find(id, Phase::BeforeRemovals).is_none();
-        unspecified_if(is_lost && !restated)?;
-        if update.remove && update.position.is_none() {
-            unspecified_if(restated && existing.is_some())?;
-            if existing.is_none() && update.events.is_empty() {
-                return Ok(());
-            }
+        let is_bare = update.remove && update.position.is_none();
+        if existing.is_none() && is_bare && update.events.is_empty() {
+            remembered.inspect(|asked| self.bury(id, asked));
+            return None;
         }
-        let kept =
-            existing.as_ref().map(|entity| entity.state.clone()).or(remembered).unwrap_or_default();
-        let mut state = if restated { State::default() } else { kept.clone() };
+        if existing.is_none() && remembered.is_none() && self.is_stray(update) {
+            self.refuse(id, "id");
+            return None;
+        }
+        let restates = self.full && (!is_bare || remembered.is_some());
+        let afresh =
+            existing.as_ref().is_none_or(|e| restates && !self.mentioned.contains(&e.life));
+        let base = remembered.unwrap_or_default();
+        let kept = existing.as_ref().map_or(base.clone(), |entity| entity.state.clone());
+        let mut state = if afresh { base } else { kept.clone() };
 
         let refusals = self.new.tick.refusals.len();
-        let placed = self.write_values(update, &mut state, &kept, existing.is_some())?;
+        let (placed, link) = self.write_values(update, &mut state, &kept, afresh);
         let refused = |field| self.new.tick.refusals[refusals..].iter().any(|r| r.field == field);
-        let unplaced = state.position.is_none() && !old.rules.class(state.class).everywhere;
-        let unusable = unplaced || (existing.is_none() && (refused("class") || refused("parent")));
-        if unusable {
-            // A refused position, where the new class needs one and there is none to keep.
-            unspecified_if(existing.is_some() && (!restated || update.position.is_some()))?;
-            // One report is enough for an entity that is not created, and none for removing it.
-            self.refuse(id, "");
-            let reports = &mut self.new.tick.refusals[refusals..];
-            reports.iter_mut().for_each(|r| r.required = r.field.is_empty() && !update.remove);
-            if !update.remove {
-                let State { class, audience, space, relations, range, .. } = state;
-                let asked = State { class, audience, space, relations, range, ..State::default() };
-                self.new.refused_spawns.insert(id, asked);
-            }
-            return Ok(());
+        let unplaced =
+            if existing.is_some() { afresh && update.position.is_none() } else { !placed };
+        if (unplaced && !old.rules.class(state.class).everywhere)
+            || (existing.is_none() && (refused("class") || refused("parent")))
+        {
+            self.refuse_entity(update, state, refusals);
+            return None;
         }
-        // The wire has no rotation without a position, and cannot take a position away.
-        let had_motion = kept.position.is_some() || state.rotation.is_some();
-        unspecified_if(state.position.is_none() && had_motion)?;
 
-        let mut entity = match existing {
-            Some(entity) => Entity { state, ..entity },
-            None => self.spawn(id, state),
-        };
+        let mut entity = existing.unwrap_or_else(|| self.spawn(id));
+        entity.state = state;
         let is_new = |(block, data): &(&u32, &proto::Bytes)| kept.blocks.get(block) != Some(data);
         let declared = update.blocks.iter().filter(|(id, _)| old.rules.blocks.contains_key(id));
         let block_changes = declared.filter(is_new).count() as u64;
@@ -129,18 +130,47 @@ impl Applying<'_> {
         }
         note_write(old, &mut entity);
         self.log_events(&entity, &update.events);
-        if update.remove {
-            self.new.entities.remove(&id);
-            self.new.tick.removed.push(Entity { removed: true, ..entity });
-        } else {
-            self.new.entities.insert(id, entity);
+        if link == Link::Lost {
+            (entity.parent, entity.waits) = (None, false);
         }
-        Ok(())
+        let life = entity.life;
+        self.new.entities.insert(id, entity);
+        self.mentioned.insert(life);
+        if link == Link::Named {
+            self.attach(life);
+        }
+        Some(life)
     }
 
-    fn spawn(&mut self, id: u64, state: State) -> Entity {
-        self.new.lives += 1;
-        Entity { id, life: self.new.lives, state, removed: false, history: History::spawned() }
+    /// `refusals` is where this update's begin.
+    fn refuse_entity(&mut self, update: &proto::EntityUpdate, state: State, refusals: usize) {
+        // One report is enough for an entity that is not created, and none for removing it.
+        self.refuse(update.id, "");
+        let reports = &mut self.new.tick.refusals[refusals..];
+        reports.iter_mut().for_each(|r| r.required = r.field.is_empty() && !update.remove);
+        let State { class, audience, space, relations, range, .. } = state;
+        let asked = State { class, audience, space, relations, range, ..State::default() };
+        if update.remove {
+            self.bury(update.id, &asked);
+        } else if asked != State::default() {
+            self.new.refused_spawns.insert(update.id, asked);
+        }
+    }
+
+    fn spawn(&mut self, id: u64) -> Entity {
+        let (new, mut has_id) = (&mut self.new, WHOLE_TICK);
+        new.lives += 1;
+        new.tombstones.remove(&id);
+        if let Some(predecessor) = new.tick.removed.iter_mut().rfind(|gone| gone.id == id) {
+            predecessor.has_id = *predecessor.has_id.start()..=self.reuses;
+            self.reuses += 1;
+            has_id = self.reuses..=*WHOLE_TICK.end();
+        }
+        let (life, state, history) = (new.lives, State::default(), History::spawned());
+        for child in new.all_entities_mut().filter(|child| child.waits_for(id)) {
+            (child.parent, child.waits) = (Some(life), false);
+        }
+        Entity { id, life, state, parent: None, waits: false, has_id, removed: false, history }
     }
 
     fn move_entities(&mut self, motions: &proto::Motions) {
@@ -148,7 +178,7 @@ impl Applying<'_> {
             (motions.positions.as_chunks().0, motions.orientations.as_chunks().0);
         for (row, &id) in motions.ids.iter().enumerate() {
             // Removals are last, so what the tick has removed by name still moves.
-            let Some(mut entity) = self.new.find(id, Phase::LatestHolder).cloned() else {
+            let Some(mut entity) = self.new.holder(id).cloned() else {
                 self.refuse(id, "ids");
                 continue;
             };
@@ -164,66 +194,33 @@ impl Applying<'_> {
                 self.write_rotation(id, rotation, state, state.rotation);
             }
             note_write(self.old, &mut entity);
-            match self.new.tick.removed.iter_mut().find(|gone| gone.life == entity.life) {
-                Some(gone) => *gone = entity,
-                None => drop(self.new.entities.insert(id, entity)),
-            }
+            let life = entity.life;
+            *self.new.entity_mut(life) = entity;
         }
     }
 
-    fn conclude_entities(&mut self) -> Result<(), Unspecified> {
+    fn conclude_entities(&mut self) {
         let (old, new) = (self.old, &mut self.new);
-        for entity in old.entities.values() {
-            if new.find(entity.id, Phase::BeforeRemovals).is_none() {
-                new.tick.removed.push(Entity { removed: true, ..entity.clone() });
-                new.tick.left_out.insert(entity.id);
-            }
-        }
         let restarted = new.restarts > old.restarts;
         let moment =
             Moment { step: new.step, previous_micros: old.time_micros, micros: new.time_micros };
-        let spawned = new.all_entities().filter(|entity| earlier_self(old, entity).is_none());
-        let adopters: BTreeSet<_> = spawned.map(|entity| entity.id).collect();
-        for entity in new.entities.values_mut().chain(&mut new.tick.removed) {
-            if entity.state.relations.parent.is_some_and(|id| adopters.contains(&id)) {
-                entity.history.note_teleport(false);
-            }
-            if let Some(before) = earlier_self(old, entity) {
-                entity.history.conclude(before, &entity.state, &old.rules, moment);
+        for entity in new.all_entities_mut() {
+            if let Some(before) = old.entity(entity.life) {
+                if before.parent != entity.parent {
+                    entity.history.note_teleport(false);
+                }
+                entity.history.conclude(&before.state, &entity.state, &old.rules, moment);
             }
             if restarted {
                 entity.history.forget_times();
             }
         }
-
-        for entity in new.all_entities() {
-            // A chain that is too long, or a cycle, only through entities that this tick removes.
-            let too_deep = |phase| new.lineage(entity, phase).nth(MAX_ANCESTORS + 1).is_some();
-            unspecified_if([Phase::BeforeRemovals, Phase::LatestHolder].into_iter().any(too_deep))?;
-            // Which holder of a reused id an entity is under, as another of its ancestors goes.
-            let is_orphaned = !entity.removed && new.root(entity, Phase::Final).is_none();
-            unspecified_if(is_orphaned && new.is_taken_over(entity))?;
-            unspecified_if(entity.state.position.is_none() && entity.state.rotation.is_some())?;
-        }
-        for (index, gone) in new.tick.removed.iter().enumerate() {
-            // Which of several removed holders of an id its children were under.
-            let is_second = new.tick.removed[..index].iter().any(|first| first.id == gone.id);
-            let is_child = |entity: &Entity| entity.state.relations.parent == Some(gone.id);
-            unspecified_if(is_second && new.all_entities().any(is_child))?;
-        }
-        // The checks tell the removed holders of one id apart by their positions.
-        let steps = |e: &Entity| e.state.position.and_then(|at| old.rules.precision.quantise(at));
-        let distinct: BTreeSet<_> = new.tick.removed.iter().map(|e| (e.id, steps(e))).collect();
-        unspecified_if(distinct.len() < new.tick.removed.len())
     }
 }
 
-fn earlier_self<'a>(old: &'a World, entity: &Entity) -> Option<&'a State> {
-    old.entities.get(&entity.id).filter(|before| before.life == entity.life).map(|e| &e.state)
-}
-
 fn note_write(old: &World, entity: &mut Entity) {
-    if let Some(before) = earlier_self(old, entity) {
-        entity.history.note_write(before, &entity.state, &old.rules);
+    entity.history.note_pose(&entity.state);
+    if let Some(before) = old.entity(entity.life) {
+        entity.history.note_write(&before.state, &entity.state, &old.rules);
     }
 }

@@ -3,10 +3,20 @@
 use viewcast_proto::{self as proto, entity_update};
 use viewcast_wire::Rotation;
 
-use super::apply::{Applying, MAX_ANCESTORS, Unspecified, unspecified_if};
-use super::{Audience, Entity, Event, Phase, Rules, State};
+use super::apply::Applying;
+use super::{Audience, Entity, Event, Rules, State};
 
 const MAX_STEPS: f64 = (1u64 << 51) as f64;
+
+/// What an update does to the link from a child to its parent.
+#[derive(PartialEq)]
+pub(super) enum Link {
+    Kept,
+    /// It is to whatever has the parent's id now.
+    Named,
+    /// Neither the new parent nor the old one is possible.
+    Lost,
+}
 
 impl Applying<'_> {
     /// An offered value if it is usable, else the previous one if there was one.
@@ -17,15 +27,16 @@ impl Applying<'_> {
         value.unwrap_or(kept)
     }
 
-    /// Returns whether the update's position was taken.
+    /// Also returns whether the update's position was taken. `afresh`: it starts from nothing.
     pub(super) fn write_values(
         &mut self,
         update: &proto::EntityUpdate,
         state: &mut State,
         kept: &State,
-        exists: bool,
-    ) -> Result<bool, Unspecified> {
+        afresh: bool,
+    ) -> (bool, Link) {
         let (id, rules) = (update.id, &self.old.rules);
+        let exists = self.new.entities.contains_key(&id);
         if let Some(class) = update.class_id {
             let class = rules.classes.contains_key(&class).then_some(class);
             state.class = self.vet(id, "class", class, kept.class);
@@ -37,10 +48,17 @@ impl Applying<'_> {
         if let Some(audience) = update.audience {
             state.audience = self.audience(id, audience);
         }
-        if (update.relations.is_some() || !exists) && !self.may_adopt(id, state.relations.parent)? {
+        let link = self.choose_link(update, state.relations.parent, afresh);
+        let leaves = link == Some(Link::Named) && state.relations.parent.is_none();
+        if leaves && !afresh && update.space.is_none() {
+            // Halfway through a full tick, the old links and the new may form a cycle.
+            let mut lineage = self.new.lineage(&self.new.entities[&id]).take(100);
+            let root = lineage.find(|member| member.state.relations.parent.is_none());
+            state.space = root.map_or(state.space, |root| root.state.space);
+        }
+        if link.is_none() {
             self.refuse(id, "parent");
             if exists {
-                unspecified_if(!self.may_adopt(id, kept.relations.parent)?)?;
                 state.relations.parent = kept.relations.parent;
                 state.audience = state.audience.max(kept.audience);
             }
@@ -68,7 +86,32 @@ impl Applying<'_> {
             state.range = self.vet(id, "range", range, kept.range);
         }
         state.in_combat = update.in_combat.unwrap_or(state.in_combat);
-        Ok(position.flatten().is_some())
+        (position.flatten().is_some(), link.unwrap_or_else(|| self.keep_link(id)))
+    }
+
+    /// `None` if the entity cannot have the parent that is `named`.
+    fn choose_link(
+        &self,
+        update: &proto::EntityUpdate,
+        named: Option<u64>,
+        afresh: bool,
+    ) -> Option<Link> {
+        let before = self.new.entities.get(&update.id).and_then(|e| e.state.relations.parent);
+        let names_it_anew = named.is_some() && (afresh || update.relations.is_some());
+        if named == before && (!names_it_anew || update.remove) {
+            return Some(self.keep_link(update.id));
+        }
+        let is_possible = match named {
+            Some(id) => self.may_adopt(update.id, (id, self.new.holder(id).map(|it| it.life))),
+            None => afresh || update.position.is_some(),
+        };
+        is_possible.then_some(Link::Named)
+    }
+
+    fn keep_link(&self, id: u64) -> Link {
+        let entity = self.new.entities.get(&id).filter(|_| self.full);
+        let parent = entity.and_then(|e| Some((e.state.relations.parent?, e.parent)));
+        if parent.is_none_or(|parent| self.may_adopt(id, parent)) { Link::Kept } else { Link::Lost }
     }
 
     pub(super) fn write_rotation(
@@ -115,31 +158,6 @@ impl Applying<'_> {
             let audience = audience.unwrap_or_default();
             self.new.tick.events.push(Event { life: entity.life, kind, data, audience });
         }
-    }
-
-    /// Whether this parent makes no cycle, and gives no entity more than eight ancestors.
-    fn may_adopt(&self, id: u64, parent: Option<u64>) -> Result<bool, Unspecified> {
-        let (mut next, mut ancestors) = (parent, self.levels_below(id));
-        while let Some(ancestor) = next {
-            ancestors += 1;
-            if ancestor == id {
-                return Ok(false);
-            }
-            let Some(entity) = self.new.entities.get(&ancestor) else {
-                // Whether the ancestors of one that was only just removed still count.
-                let removed = self.new.find(ancestor, Phase::BeforeRemovals);
-                let goes_on = removed.is_some_and(|e| e.state.relations.parent.is_some());
-                unspecified_if(goes_on)?;
-                break;
-            };
-            next = entity.state.relations.parent;
-        }
-        Ok(ancestors <= MAX_ANCESTORS)
-    }
-
-    fn levels_below(&self, id: u64) -> usize {
-        let children = self.new.entities.values().filter(|e| e.state.relations.parent == Some(id));
-        children.map(|child| 1 + self.levels_below(child.id)).max().unwrap_or(0)
     }
 }
 

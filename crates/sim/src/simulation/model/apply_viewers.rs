@@ -4,105 +4,68 @@ use std::collections::BTreeSet;
 
 use viewcast_proto::{self as proto, camera::Viewpoint};
 
-use super::apply::{Applying, Unspecified, unspecified_if};
+use super::apply::Applying;
 use super::apply_values::usable_position;
-use super::{Entity, Grants, Phase, Place, Refusal, Scene, Viewer, World};
-
-impl Grants {
-    fn has(&self, id: u64) -> bool {
-        [self.avatar, self.follow].contains(&Some(id))
-            || self.pinned.contains(&id)
-            || self.revealed.contains(&id)
-    }
-
-    fn drop_those_of(&mut self, id: u64) {
-        self.avatar.take_if(|avatar| *avatar == id);
-        self.follow.take_if(|follow| *follow == id);
-        self.pinned.remove(&id);
-        self.revealed.remove(&id);
-    }
-}
+use super::{Entity, Phase, Place, Refusal, Scene, Viewer, World};
 
 impl Applying<'_> {
-    pub(super) fn update_viewers(&mut self, parts: &[proto::Tick]) -> Result<(), Unspecified> {
-        let viewers = self.new.viewers.iter();
-        self.new.viewers = viewers.map(|(&id, viewer)| (id, self.after_removals(viewer))).collect();
-        for update in parts.iter().flat_map(|part| &part.viewers) {
-            self.update_viewer(update);
+    /// An earlier grant is for its id's first holder in the tick, and the tick's own for the last.
+    pub(super) fn update_viewers(&mut self, parts: &[proto::Tick]) {
+        for viewer in self.new.viewers.values_mut() {
+            self.first_removed.iter().for_each(|(&id, &life)| viewer.end_grants(id, life));
         }
+        let before = self.new.viewers.clone();
+        let mut named = BTreeSet::new();
+        for update in parts.iter().flat_map(|part| &part.viewers) {
+            self.update_viewer(update, named.insert(update.id) && self.full);
+        }
+        self.new.viewers.retain(|id, _| named.contains(id) || !self.full);
+        for id in self.ended_ids() {
+            let holder = self.new.holder(id).map(|entity| entity.life);
+            self.new.viewers.values_mut().for_each(|viewer| viewer.end_grants(id, holder));
+        }
+        self.new.locate_viewers();
+
         let rank_now = parts.iter().any(|part| part.rank_now);
         for id in self.new.viewers.keys().copied().collect::<Vec<_>>() {
-            let mut viewer = self.new.viewers[&id].clone();
-            self.check_parting_grants(&viewer)?;
-            let gone = self.removes.keys().filter(|id| !self.new.entities.contains_key(id));
-            gone.for_each(|&id| viewer.grants.drop_those_of(id));
-            self.remember_avatar(&mut viewer);
-            viewer.prompted = rank_now || self.is_prompted(id, &viewer);
-            self.new.viewers.insert(id, viewer);
+            let prompted = rank_now || before.get(&id).is_none_or(|old| self.is_prompted(id, old));
+            self.new.viewers.entry(id).and_modify(|viewer| viewer.prompted = prompted);
         }
-        Ok(())
     }
 
-    /// The viewer without its earlier grants to what this tick removes or leaves out.
-    fn after_removals(&self, viewer: &Viewer) -> Viewer {
-        let mut viewer = viewer.clone();
-        self.new.tick.removed.iter().for_each(|gone| viewer.grants.drop_those_of(gone.id));
-        for (&id, _) in self.removes.iter().filter(|&(_, &found)| !found) {
-            viewer.grants.drop_those_of(id);
-            viewer.parting_grants.drop_those_of(id);
-        }
-        viewer
-    }
-
-    fn update_viewer(&mut self, update: &proto::ViewerUpdate) {
+    /// If it is `restated`, absent fields take their defaults.
+    fn update_viewer(&mut self, update: &proto::ViewerUpdate, restated: bool) {
         let id = update.id;
-        let was_removed = self.new.tick.removed_viewers.contains(&id);
-        let existing = self.new.viewers.remove(&id);
-        let before = self.old.viewers.get(&id).filter(|_| !was_removed);
-        let before = before.map(|before| self.after_removals(before));
-        let kept = existing.clone().or(before).unwrap_or_default();
-        let mut viewer = existing.unwrap_or_else(|| match update.avatar {
-            Some(_) => Viewer {
-                last_place: kept.last_place,
-                last_groups: kept.last_groups,
-                ..Viewer::default()
-            },
-            None => Viewer::default(),
-        });
-
-        if let Some(avatar) = update.avatar {
-            viewer.grants.avatar = Some(avatar);
-            viewer.parting_grants.avatar = Some(avatar)
-                .filter(|id| self.reaches_removed(*id, kept.parting_grants.avatar == Some(*id)));
+        let mut viewer = self.new.viewers.remove(&id).unwrap_or_default();
+        let given = |ids: Option<BTreeSet<u64>>| ids.or(restated.then(BTreeSet::new));
+        let listed = |list: &Option<proto::IdList>| {
+            given(list.as_ref().map(|list| list.ids.iter().copied().collect()))
+        };
+        if restated && update.avatar.is_none() {
+            (viewer.last_place, viewer.last_groups) = Default::default();
         }
-        if let Some(camera) = &update.camera {
-            self.aim_camera(id, camera, &mut viewer, &kept);
+        for (grant, ids) in [
+            (&mut viewer.avatar, given(update.avatar.map(|id| [id].into()))),
+            (&mut viewer.pinned, listed(&update.pinned)),
+            (&mut viewer.revealed, listed(&update.revealed)),
+        ] {
+            ids.into_iter().for_each(|ids| grant.replace(ids));
         }
-        if let Some(settings) = update.settings {
-            viewer.settings = settings;
+        viewer.hidden = listed(&update.hidden).unwrap_or(viewer.hidden);
+        viewer.ever_hidden.extend(&viewer.hidden);
+        if let Some(camera) = update.camera.or(restated.then(Default::default)) {
+            self.aim_camera(id, camera, &mut viewer);
+        }
+        if let Some(mut settings) = update.settings.or(restated.then(Default::default)) {
             if settings.range_scale.is_some_and(|scale| !(scale.is_finite() && scale > 0.0)) {
                 self.refuse_of_viewer(id, "range_scale");
-                viewer.settings.range_scale = kept.settings.range_scale;
+                settings.range_scale = viewer.settings.range_scale;
             }
+            viewer.settings = settings;
         }
-        let set = |list: &Option<proto::IdList>| -> Option<BTreeSet<u64>> {
-            list.as_ref().map(|list| list.ids.iter().copied().collect())
-        };
-        let parting = |new: &BTreeSet<u64>, old: &BTreeSet<u64>| {
-            new.iter().copied().filter(|id| self.reaches_removed(*id, old.contains(id))).collect()
-        };
-        if let Some(pinned) = set(&update.pinned) {
-            viewer.parting_grants.pinned = parting(&pinned, &kept.parting_grants.pinned);
-            viewer.grants.pinned = pinned;
-        }
-        if let Some(revealed) = set(&update.revealed) {
-            viewer.parting_grants.revealed = parting(&revealed, &kept.parting_grants.revealed);
-            viewer.grants.revealed = revealed;
-        }
-        viewer.hidden = set(&update.hidden).unwrap_or(viewer.hidden);
 
         let tick = &mut self.new.tick;
-        if !was_removed {
+        if !tick.removed_viewers.contains(&id) {
             tick.acks.extend(update.input_ack.clone().map(|ack| (id, ack)));
             tick.messages.extend(update.messages.iter().map(|message| (id, message.clone())));
         }
@@ -113,23 +76,19 @@ impl Applying<'_> {
         }
     }
 
-    fn aim_camera(&mut self, id: u64, camera: &proto::Camera, viewer: &mut Viewer, kept: &Viewer) {
+    fn aim_camera(&mut self, id: u64, camera: proto::Camera, viewer: &mut Viewer) {
         let (follow, place) = match camera.viewpoint {
             None => (None, None),
             Some(Viewpoint::Follow(entity)) => (Some(entity), None),
             Some(Viewpoint::Position(proto::Vec3 { x, y, z })) => {
                 let Some(position) = usable_position([x, y, z], &self.old.rules) else {
-                    self.refuse_of_viewer(id, "camera");
-                    (viewer.grants.follow, viewer.camera) = (kept.grants.follow, kept.camera);
-                    viewer.parting_grants.follow = kept.parting_grants.follow;
-                    return;
+                    return self.refuse_of_viewer(id, "camera");
                 };
                 (None, Some(Place { position: Some(position), space: camera.space }))
             }
         };
-        viewer.grants.follow = follow;
-        viewer.parting_grants.follow =
-            follow.filter(|&id| self.reaches_removed(id, kept.parting_grants.follow == follow));
+        viewer.last_seen.take_if(|(seen, _)| follow != Some(*seen));
+        viewer.follow.replace(follow.into_iter().collect());
         viewer.camera = place;
     }
 
@@ -138,60 +97,20 @@ impl Applying<'_> {
         self.new.tick.refusals.push(refusal);
     }
 
-    /// A grant to an id that is reused or left out is for its next holder, unless it only renews
-    /// the old holder's.
-    fn reaches_removed(&self, id: u64, is_renewal: bool) -> bool {
-        is_renewal || !(self.new.is_reused(id) || self.new.tick.left_out.contains(&id))
-    }
-
-    fn check_parting_grants(&self, viewer: &Viewer) -> Result<(), Unspecified> {
-        let (world, removed) = (&self.new, &self.new.tick.removed);
-        // Which holder of a reused id a viewer stands under, when it loses that place in the same tick.
-        let carriers = [
-            viewer.granted(|grants| grants.avatar, world),
-            viewer.granted(|grants| grants.follow, world),
-        ];
-        let is_lost = |e: &Entity| e.removed || world.root(e, Phase::Final).is_none();
-        unspecified_if(
-            carriers.into_iter().flatten().any(|e| world.is_taken_over(e) && is_lost(e)),
-        )?;
-        for gone in removed {
-            // Which of several removed holders of an id a grant is for.
-            let is_granted = viewer.grants.has(gone.id) || viewer.parting_grants.has(gone.id);
-            unspecified_if(is_granted && removed.iter().filter(|e| e.id == gone.id).count() > 1)?;
-            // Whether a removed avatar makes the new holder of its vehicle's id seen.
-            unspecified_if(
-                viewer.parting_grants.avatar == Some(gone.id) && self.new.is_taken_over(gone),
-            )?;
-        }
-        Ok(())
-    }
-
-    fn remember_avatar(&self, viewer: &mut Viewer) {
-        if let Some(avatar) = viewer.granted(|grants| grants.avatar, &self.new) {
-            viewer.last_groups = avatar.state.relations;
-            let place = self.new.place(avatar, Phase::LatestHolder);
-            viewer.last_place = place.unwrap_or(viewer.last_place);
-        }
-    }
-
-    fn is_prompted(&self, id: u64, viewer: &Viewer) -> bool {
-        let Some(before) = self.old.viewers.get(&id) else { return true };
+    /// `before` is the viewer as the tick's entity updates left it.
+    fn is_prompted(&self, id: u64, before: &Viewer) -> bool {
+        let (world, viewer) = (&self.new, &self.new.viewers[&id]);
         let outlook = |world: &World, viewer: &Viewer| {
             let scene = Scene::new(world, id, viewer, Phase::Final);
-            (scene.place.space, scene.team, scene.party, scene.guild)
+            (viewer.carrier, scene.place.space, scene.team, scene.party, scene.guild)
         };
-        let scene = Scene::new(&self.new, id, viewer, Phase::Final);
-        let carriers =
-            scene.carrier.into_iter().flat_map(|e| self.new.lineage(e, Phase::LatestHolder));
-        let is_new = |life| self.old.entities.values().all(|entity| entity.life != life);
-        self.after_removals(before).grants != viewer.grants
+        let link = |entity: &Entity| entity.parent;
+        let carrier = viewer.carrier.and_then(|life| world.entity(life));
+        let root = carrier.and_then(|carrier| world.root(carrier));
+        before.granted_ids() != viewer.granted_ids()
             || before.hidden != viewer.hidden
-            || outlook(self.old, before) != outlook(&self.new, viewer)
-            || carriers.last().is_some_and(|root| root.history.jumped() || is_new(root.life))
-            || scene.carrier.is_some_and(|carrier| {
-                let parent = |e: &Entity| e.state.relations.parent;
-                self.old.entities.get(&carrier.id).map(parent) != Some(parent(carrier))
-            })
+            || outlook(self.old, before) != outlook(world, viewer)
+            || root.is_some_and(|root| root.history.jumped())
+            || carrier.is_some_and(|now| self.old.entity(now.life).map(link) != Some(link(now)))
     }
 }

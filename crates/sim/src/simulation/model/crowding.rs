@@ -95,13 +95,17 @@ impl Crowding {
     pub fn range(&self, entity: &Entity, world: &World) -> Span {
         let base = entity.state.range.or(world.rules.class(entity.state.class).range);
         let base = base.unwrap_or(100.0);
-        let Some(density) = self.density.filter(|_| !entity.state.in_combat) else {
+        let Some(density) = self.density.filter(|_| may_shrink(entity, world)) else {
             return Span::around(base, 0.0);
         };
         let (factor, least) = (self.factors[&entity.life], density.min_range.unwrap_or(25.0));
         let shrunk = |factor: f64| (base * factor).max(least.min(base));
         Span { low: shrunk(factor.low), high: shrunk(factor.high) }
     }
+}
+
+fn may_shrink(entity: &Entity, world: &World) -> bool {
+    !entity.state.in_combat && !world.rules.class(entity.state.class).scenery
 }
 
 impl Footprint {
@@ -111,7 +115,9 @@ impl Footprint {
         let is_ranged = state.relations.parent.is_none()
             && !class.everywhere
             && state.standing_position().is_some();
-        let counts = is_ranged && !class.scenery && state.audience == Audience::Everyone;
+        let is_public = state.audience == Audience::Everyone
+            && world.viewers.values().all(|viewer| !viewer.hidden.contains(&entity.id));
+        let counts = is_ranged && is_public && !class.scenery && !entity.removed;
         let cell = |coordinate: f64| (coordinate / density.cell_size.unwrap_or(40.0)).floor();
         let cells = rules.ground.map(|axis| {
             let coordinate = state.position.unwrap_or_default()[axis];
@@ -120,8 +126,8 @@ impl Footprint {
         Self {
             space: Some(state.space),
             cells,
-            counts: Presence { surely: counts && !entity.removed, possibly: counts },
-            shrinks: is_ranged && !state.in_combat,
+            counts: Presence { surely: counts, possibly: counts },
+            shrinks: is_ranged && may_shrink(entity, world),
         }
     }
 

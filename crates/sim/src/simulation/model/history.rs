@@ -14,6 +14,8 @@ pub struct History {
     pub changed: bool,
     /// One of those values was a block.
     pub rewrote_block: bool,
+    /// It has had a position or a rotation.
+    pub was_posed: bool,
     /// Teleports that clients must be told of.
     pub teleports: u64,
     /// Those, and the ones that they may be told of.
@@ -44,6 +46,7 @@ impl History {
             prompted: true,
             changed: true,
             rewrote_block: false,
+            was_posed: false,
             teleports: 0,
             possible_teleports: 0,
             woke_micros: ANY_TIME,
@@ -69,6 +72,10 @@ impl History {
     /// Whether this tick gave it a new motion or block.
     pub fn has_news(&self) -> bool {
         self.stirred || self.rewrote_block
+    }
+
+    pub fn note_pose(&mut self, state: &State) {
+        self.was_posed |= state.position.is_some() || state.rotation.is_some();
     }
 
     /// After each write: `old` is the state before the tick.

@@ -4,6 +4,7 @@
 //! Where the rules leave the relay a choice, it gives the bounds of that choice.
 
 mod apply;
+mod apply_family;
 mod apply_values;
 mod apply_viewers;
 mod crowding;
@@ -12,20 +13,26 @@ mod ranking;
 mod rules;
 mod scene;
 mod skip;
+mod viewer;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use viewcast_proto::{self as proto, Bytes};
 use viewcast_wire::Rotation;
 
+use apply_family::Tombstone;
 pub use crowding::Crowding;
 pub use history::History;
 pub use ranking::{Candidate, Presence, Ranking, Standing};
 pub use rules::{Audience, Rules};
 pub use scene::{Phase, Scene, Verdict};
+pub use viewer::Viewer;
 
 /// Tells apart the entities that have had one id.
 pub type Life = u64;
+
+const WHOLE_TICK: RangeInclusive<u64> = 0..=u64::MAX;
 
 /// The bounds of a figure that the rules do not fix exactly.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,9 +79,21 @@ pub struct Entity {
     pub id: u64,
     pub life: Life,
     pub state: State,
+    /// The entity that `state.relations.parent` stands for.
+    pub parent: Option<Life>,
+    /// It will belong to the next entity that gets its parent's id.
+    waits: bool,
+    /// The part of this tick in which the id is its own, counted in reuses of any id.
+    has_id: RangeInclusive<u64>,
     /// In this tick.
     pub removed: bool,
     pub history: History,
+}
+
+impl Entity {
+    fn waits_for(&self, id: u64) -> bool {
+        self.waits && self.state.relations.parent == Some(id)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -90,30 +109,6 @@ impl Place {
         (self.space == other.space)
             .then(|| axes.map(|(a, b)| (a - b) * (a - b)).sum::<f64>().sqrt())
     }
-}
-
-/// What a viewer loses when the entity is removed.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Grants {
-    pub avatar: Option<u64>,
-    pub follow: Option<u64>,
-    pub pinned: BTreeSet<u64>,
-    pub revealed: BTreeSet<u64>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Viewer {
-    pub grants: Grants,
-    /// The grants as they apply to entities that this tick removes.
-    pub parting_grants: Grants,
-    pub hidden: BTreeSet<u64>,
-    pub camera: Option<Place>,
-    pub settings: proto::ViewerSettings,
-    /// Of its avatar, when it last had one.
-    pub last_place: Place,
-    pub last_groups: proto::Relations,
-    /// This tick changed something for which the viewer is ranked at once.
-    pub prompted: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -139,8 +134,8 @@ pub struct Refusal {
 #[derive(Debug, Clone, Default)]
 pub struct Happenings {
     pub removed: Vec<Entity>,
-    /// The ids of those that a full tick left out. An empty world would not have had them.
-    pub left_out: BTreeSet<u64>,
+    /// Those that a full tick left out, or that went in a gap. No id reaches them any more.
+    pub left_out: BTreeSet<Life>,
     pub removed_viewers: BTreeSet<u64>,
     pub events: Vec<Event>,
     pub messages: Vec<(u64, proto::ViewerMessage)>,
@@ -168,6 +163,7 @@ pub struct World {
     lives: Life,
     /// What a later spawn of an id starts from, so that a secret one cannot come out public.
     refused_spawns: BTreeMap<u64, State>,
+    tombstones: BTreeMap<u64, Tombstone>,
 }
 
 impl World {
@@ -184,6 +180,7 @@ impl World {
             changed_owner: false,
             lives: 0,
             refused_spawns: BTreeMap::new(),
+            tombstones: BTreeMap::new(),
         }
     }
 
@@ -198,11 +195,12 @@ impl World {
     /// Forgets what only held for the latest tick.
     pub fn end_tick(&mut self) {
         self.tick = Happenings::default();
-        self.entities.values_mut().for_each(|entity| entity.history.end_tick());
-        for viewer in self.viewers.values_mut() {
-            viewer.prompted = false;
-            viewer.parting_grants = viewer.grants.clone();
+        for entity in self.entities.values_mut() {
+            entity.history.end_tick();
+            entity.has_id = WHOLE_TICK;
         }
+        self.viewers.values_mut().for_each(Viewer::end_tick);
+        self.locate_viewers();
     }
 
     /// Ticks have stopped.
@@ -215,20 +213,26 @@ impl World {
         self.tick.removed.iter().chain(self.entities.values())
     }
 
-    pub fn source(&self, event: &Event) -> &Entity {
-        let source = self.all_entities().find(|entity| entity.life == event.life);
-        source.expect("an event's entity exists in its tick")
+    fn all_entities_mut(&mut self) -> impl Iterator<Item = &mut Entity> {
+        self.tick.removed.iter_mut().chain(self.entities.values_mut())
     }
 
-    pub fn find(&self, id: u64, phase: Phase) -> Option<&Entity> {
-        let mut removed = self.tick.removed.iter().filter(|entity| entity.id == id);
-        match phase {
-            // What went in a gap has no last tick.
-            _ if self.tick.follows_gap => self.entities.get(&id),
-            Phase::BeforeRemovals => removed.next().or_else(|| self.entities.get(&id)),
-            Phase::LatestHolder => self.entities.get(&id).or_else(|| removed.next_back()),
-            Phase::Final => self.entities.get(&id),
-        }
+    pub fn entity(&self, life: Life) -> Option<&Entity> {
+        self.all_entities().find(|entity| entity.life == life)
+    }
+
+    fn entity_mut(&mut self, life: Life) -> &mut Entity {
+        self.all_entities_mut().find(|entity| entity.life == life).expect("an entity of this tick")
+    }
+
+    pub fn source(&self, event: &Event) -> &Entity {
+        self.entity(event.life).expect("an event's entity exists in its tick")
+    }
+
+    /// The newest entity with this id, even if this tick has removed it by name or with its parent.
+    pub fn holder(&self, id: u64) -> Option<&Entity> {
+        let removed = || self.tick.removed.iter().rfind(|gone| gone.id == id);
+        self.entities.get(&id).or_else(removed).filter(|it| !self.tick.left_out.contains(&it.life))
     }
 
     /// Whether more than one entity has had this id in this tick.
@@ -237,33 +241,23 @@ impl World {
         removals + usize::from(self.entities.contains_key(&id)) > 1
     }
 
-    /// Whether an ancestor's id has been reused in this tick.
-    pub fn is_taken_over(&self, entity: &Entity) -> bool {
-        self.lineage(entity, Phase::BeforeRemovals).skip(1).any(|above| self.is_reused(above.id))
-    }
-
-    /// What a full tick leaves out is a parent only to what it also leaves out.
-    pub fn parent(&self, child: &Entity, phase: Phase) -> Option<&Entity> {
-        let (id, left_out) = (child.state.relations.parent?, &self.tick.left_out);
-        self.find(id, phase).filter(|_| !left_out.contains(&id) || left_out.contains(&child.id))
+    pub fn parent(&self, child: &Entity) -> Option<&Entity> {
+        let (life, id) = child.parent.zip(child.state.relations.parent)?;
+        self.entities.get(&id).into_iter().chain(&self.tick.removed).find(|it| it.life == life)
     }
 
     /// The entity, then its ancestors as far as they exist.
-    pub fn lineage<'a>(
-        &'a self,
-        entity: &'a Entity,
-        phase: Phase,
-    ) -> impl Iterator<Item = &'a Entity> {
-        std::iter::successors(Some(entity), move |child| self.parent(child, phase))
+    pub fn lineage<'a>(&'a self, entity: &'a Entity) -> impl Iterator<Item = &'a Entity> {
+        std::iter::successors(Some(entity), |child| self.parent(child))
     }
 
     /// `None` if an ancestor is missing.
-    pub fn root<'a>(&'a self, entity: &'a Entity, phase: Phase) -> Option<&'a Entity> {
-        self.lineage(entity, phase).last().filter(|top| top.state.relations.parent.is_none())
+    pub fn root<'a>(&'a self, entity: &'a Entity) -> Option<&'a Entity> {
+        self.lineage(entity).last().filter(|top| top.state.relations.parent.is_none())
     }
 
-    pub fn place(&self, entity: &Entity, phase: Phase) -> Option<Place> {
-        let root = &self.root(entity, phase)?.state;
+    pub fn place(&self, entity: &Entity) -> Option<Place> {
+        let root = &self.root(entity)?.state;
         Some(Place { position: root.standing_position(), space: root.space })
     }
 }

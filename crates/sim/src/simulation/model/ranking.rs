@@ -109,7 +109,7 @@ pub struct Ranking<'a> {
     granted: usize,
     /// Vehicles of an avatar that this tick removes, which may still count as granted.
     parting: usize,
-    /// Under the work limit a pass may rank only some candidates, and so keep any of them.
+    /// Under the work limit, or for an event, a pass may rank only some candidates, and so keep any of them.
     is_whole: bool,
     entries: Vec<Entry>,
 }

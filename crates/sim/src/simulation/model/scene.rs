@@ -2,14 +2,12 @@
 
 use viewcast_proto::Rule;
 
-use super::{Audience, Entity, Grants, Place, Viewer, World};
+use super::{Audience, Entity, Place, Viewer, World};
 
 /// Removals are last, so a tick's events are decided as if they had not happened yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     BeforeRemovals,
-    /// The same, but a reused id is its new holder's. Viewers stand by this.
-    LatestHolder,
     Final,
 }
 
@@ -29,26 +27,10 @@ impl Verdict<'_> {
     }
 }
 
-impl Viewer {
-    /// The holder of a grant: one that this tick removed, only if no other has taken it.
-    pub(super) fn granted<'a>(
-        &self,
-        grant: fn(&Grants) -> Option<u64>,
-        world: &'a World,
-    ) -> Option<&'a Entity> {
-        let lasting = grant(&self.grants).and_then(|id| world.entities.get(&id));
-        lasting.or_else(|| {
-            world.find(grant(&self.parting_grants)?, Phase::BeforeRemovals).filter(|e| e.removed)
-        })
-    }
-}
-
 pub struct Scene<'a> {
     pub world: &'a World,
     pub viewer: &'a Viewer,
     pub place: Place,
-    /// The entity that the viewer looks from.
-    pub carrier: Option<&'a Entity>,
     pub team: Option<u64>,
     pub party: Option<u64>,
     pub guild: Option<u64>,
@@ -60,17 +42,10 @@ pub struct Scene<'a> {
 
 impl<'a> Scene<'a> {
     pub fn new(world: &'a World, id: u64, viewer: &'a Viewer, phase: Phase) -> Self {
-        let placed = |grant: fn(&Grants) -> Option<u64>| {
-            let entity = viewer.granted(grant, world)?;
-            Some((entity, world.place(entity, Phase::LatestHolder)?))
-        };
-        let at_avatar = placed(|grants| grants.avatar).filter(|_| viewer.camera.is_none());
-        let carried = placed(|grants| grants.follow).or(at_avatar);
         let mut scene = Self {
             world,
             viewer,
-            place: carried.map(|(_, place)| place).or(viewer.camera).unwrap_or(viewer.last_place),
-            carrier: carried.map(|(entity, _)| entity),
+            place: viewer.place,
             team: viewer.settings.team.or(viewer.last_groups.team),
             party: viewer.last_groups.party,
             guild: viewer.last_groups.guild,
@@ -79,8 +54,8 @@ impl<'a> Scene<'a> {
             avatar_line: Vec::new(),
         };
         let avatars = world.all_entities().filter(|entity| scene.is_avatar(entity));
-        let whole = avatars.filter(|avatar| world.root(avatar, phase).is_some());
-        scene.avatar_line = whole.flat_map(|avatar| world.lineage(avatar, phase)).collect();
+        let whole = avatars.filter(|avatar| world.root(avatar).is_some());
+        scene.avatar_line = whole.flat_map(|avatar| world.lineage(avatar)).collect();
         scene
     }
 
@@ -88,13 +63,9 @@ impl<'a> Scene<'a> {
         Self::new(self.world, self.id, self.viewer, phase)
     }
 
-    fn grants_for(&self, entity: &Entity) -> &Grants {
-        if entity.removed { &self.viewer.parting_grants } else { &self.viewer.grants }
-    }
-
     pub fn is_avatar(&self, entity: &Entity) -> bool {
         let exists = !entity.removed || self.phase != Phase::Final;
-        exists && self.grants_for(entity).avatar == Some(entity.id)
+        exists && self.viewer.avatar.covers(entity)
     }
 
     /// The narrowest of the entity's audiences that includes the viewer.
@@ -109,24 +80,44 @@ impl<'a> Scene<'a> {
         }
     }
 
+    fn is_in_avatar_line(&self, entity: &Entity) -> bool {
+        self.avatar_line.iter().any(|member| member.life == entity.life)
+    }
+
+    /// A new list is about an id's last holder, so an earlier one stays hidden if it ever was.
+    fn is_hidden(&self, entity: &Entity) -> bool {
+        let has_id = || self.world.holder(entity.id).is_some_and(|it| it.life == entity.life);
+        self.viewer.hidden.contains(&entity.id)
+            || (self.viewer.ever_hidden.contains(&entity.id) && !has_id())
+    }
+
+    fn is_out_of_audience(&self, entity: &Entity) -> bool {
+        entity.state.audience > self.access(entity) && !self.viewer.revealed.covers(entity)
+    }
+
+    /// Whether the viewer may not know of it or of an ancestor, wherever they are.
+    pub fn is_secret(&self, entity: &Entity) -> bool {
+        let mut lineage = self.world.lineage(entity).filter(|it| !self.is_in_avatar_line(it));
+        lineage.any(|member| self.is_hidden(member) || self.is_out_of_audience(member))
+    }
+
     /// The first rule that applies. `Rule::Range` stands for the last three.
     pub fn judge(&self, entity: &'a Entity) -> (Rule, Verdict<'a>) {
-        let (state, grants) = (&entity.state, self.grants_for(entity));
-        let followed = grants.follow == Some(entity.id);
-        if self.avatar_line.iter().any(|member| member.life == entity.life) {
+        let (state, viewer) = (&entity.state, self.viewer);
+        if self.is_in_avatar_line(entity) {
             (Rule::Avatar, Verdict::Granted)
-        } else if self.viewer.hidden.contains(&entity.id) {
+        } else if self.is_hidden(entity) {
             (Rule::Hidden, Verdict::Denied)
-        } else if state.audience > self.access(entity) && !grants.revealed.contains(&entity.id) {
+        } else if self.is_out_of_audience(entity) {
             (Rule::Audience, Verdict::Denied)
         } else if state.relations.parent.is_some() {
-            let parent = self.world.parent(entity, self.phase);
+            let parent = self.world.parent(entity);
             (Rule::Parent, parent.map_or(Verdict::Denied, |parent| self.judge(parent).1))
         } else if self.world.rules.class(state.class).everywhere {
             (Rule::Everywhere, Verdict::Granted)
         } else if state.space != self.place.space {
             (Rule::Space, Verdict::Denied)
-        } else if followed || grants.pinned.contains(&entity.id) {
+        } else if viewer.follow.covers(entity) || viewer.pinned.covers(entity) {
             (Rule::Pinned, Verdict::Granted)
         } else if self.place.position.is_none() || state.standing_position().is_none() {
             (Rule::Range, Verdict::Unmeasurable)
@@ -137,6 +128,6 @@ impl<'a> Scene<'a> {
 
     /// `None` unless both have a position in one space.
     pub fn distance(&self, entity: &Entity) -> Option<f64> {
-        self.place.distance_to(self.world.place(entity, self.phase)?)
+        self.place.distance_to(self.world.place(entity)?)
     }
 }

@@ -1,0 +1,113 @@
+//! Removes entities, and with each whatever belongs to it.
+
+use foldhash::HashMap;
+use viewcast_wire::Slot;
+
+use super::World;
+use super::entity::Change;
+
+/// What one tick removes.
+#[derive(Default)]
+pub(super) struct Removals {
+    /// Each id that is removed, with the entity that its first removal found, if any.
+    /// The grants from before the tick are that entity's.
+    pub first: HashMap<u64, Option<Slot>>,
+    /// The ids that end the tick without a holder. The tick's own grants to them end too.
+    pub ended: Vec<u64>,
+    /// Children that have lost their parent. They go, unless the tick gives them another.
+    orphans: Vec<Slot>,
+}
+
+impl Removals {
+    /// Acts on a `remove`, whose entity need not exist. The descendants stay until `finish`,
+    /// because the tick may still move them elsewhere.
+    pub fn remove(&mut self, world: &mut World, id: u64, slot: Option<Slot>) {
+        if let Some(slot) = slot {
+            world.tombstones.bury(id, &world.entities[slot].attributes);
+            world.entities.remove(slot);
+        }
+        self.note(id, slot);
+        self.abandon_children(world, id);
+    }
+
+    pub fn orphan(&mut self, world: &mut World, slot: Slot) {
+        world.entities.detach(slot);
+        self.orphans.push(slot);
+    }
+
+    /// Removes what a full tick did not name, and sends nothing more of it. A stream's first tick
+    /// knows nothing of those entities, so its children and grants wait for the ids' next holders.
+    pub fn remove_unmentioned(&mut self, world: &mut World, opens_stream: bool) {
+        let left_out: Vec<_> = world.entities.unmentioned().collect();
+        for &slot in &left_out {
+            let id = world.entities[slot].id;
+            world.tombstones.bury(id, &world.entities[slot].attributes);
+            world.entities.remove(slot);
+            world.entities.release_id(slot);
+            self.first.entry(id).or_insert(Some(slot));
+            if !opens_stream {
+                self.ended.push(id);
+            }
+        }
+        let entities = &world.entities;
+        let children = left_out.iter().flat_map(|&slot| entities.children_of(slot));
+        let listed: Vec<_> = children.filter(|&c| entities.has(c, Change::MENTIONED)).collect();
+        for child in listed {
+            match opens_stream {
+                true => world.entities.attach(child),
+                false => self.orphan(world, child),
+            }
+        }
+    }
+
+    /// Removes the descendants of all that was removed. Returns the orphans that it removed.
+    pub fn finish(&mut self, world: &mut World) -> Vec<Slot> {
+        // Children may have named an id after its removal.
+        self.ended.retain(|&id| world.entities.living(id).is_none());
+        for index in 0..self.ended.len() {
+            self.abandon_children(world, self.ended[index]);
+        }
+        let (mut removed_orphans, mut next) = (Vec::new(), 0);
+        loop {
+            if let Some(orphan) = self.orphans.pop() {
+                if world.entities.is_orphan(orphan) && self.remove_if_living(world, orphan) {
+                    removed_orphans.push(orphan);
+                }
+            } else if let Some(&parent) = world.entities.removed.get(next) {
+                next += 1;
+                for child in world.entities.children_of(parent).collect::<Vec<_>>() {
+                    self.remove_if_living(world, child);
+                }
+            } else {
+                return removed_orphans;
+            }
+        }
+    }
+
+    fn remove_if_living(&mut self, world: &mut World, slot: Slot) -> bool {
+        let is_living = !world.entities.has(slot, Change::REMOVED);
+        if is_living {
+            self.remove(world, world.entities[slot].id, Some(slot));
+        }
+        is_living
+    }
+
+    fn note(&mut self, id: u64, slot: Option<Slot>) {
+        self.first.entry(id).or_insert(slot);
+        self.ended.push(id);
+    }
+
+    /// Ends the wait of the children that name this id, and forgets those that were refused.
+    fn abandon_children(&mut self, world: &mut World, id: u64) {
+        let (mut next, mut others) = (Some(id), Vec::new());
+        while let Some(id) = next {
+            self.orphans.extend(world.entities.take_waiting(id));
+            while let Some((child, asked)) = world.refused_spawns.take_child_of(id) {
+                world.tombstones.bury(child, &asked);
+                self.note(child, None);
+                others.push(child);
+            }
+            next = others.pop();
+        }
+    }
+}
