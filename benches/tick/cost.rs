@@ -7,6 +7,7 @@ use serde_json::json;
 use viewcast_sim::Workload;
 
 use crate::check::{Sample, Truth};
+use crate::extras::Extra;
 use crate::floor::Floor;
 use crate::stage::{Stage, timed};
 use crate::{HEAP, MIB, SEED};
@@ -72,7 +73,7 @@ struct Reading {
     bytes: usize,
 }
 
-pub fn measure(name: &'static str) -> Result<Cost> {
+pub fn measure(name: &'static str, extras: &[Extra]) -> Result<Cost> {
     let mut runs = start(name)?;
     let pass_ticks = runs[0].stage.pass_ticks();
     let viewers: u64 = runs.iter().map(|run| run.stage.viewers).sum();
@@ -80,11 +81,12 @@ pub fn measure(name: &'static str) -> Result<Cost> {
     // Joins stream in during the first interval, so it is not checked.
     let mut pairs = 0;
     for _ in 0..pass_ticks {
-        pairs = step(&mut runs, false)?.pairs;
+        pairs = step(&mut runs, extras, false)?.pairs;
     }
     let intervals = PAIRS_PER_PHASE / (pairs * pass_ticks).max(1);
     let ticks = intervals.clamp(MIN_INTERVALS, MAX_INTERVALS) * pass_ticks;
-    let mut phase = || (0..ticks).map(|_| step(&mut runs, true)).collect::<Result<Vec<_>>>();
+    let mut phase =
+        || (0..ticks).map(|_| step(&mut runs, extras, true)).collect::<Result<Vec<_>>>();
     let _warm_up = phase().context(name)?;
     let readings = phase().context(name)?;
 
@@ -114,8 +116,13 @@ fn start(name: &str) -> Result<Vec<Run>> {
 }
 
 /// One tick of every world, then the floor for that same tick.
-fn step(runs: &mut [Run], verify: bool) -> Result<Reading> {
-    let ticks: Vec<_> = runs.iter_mut().map(|run| run.workload.next_tick()).collect();
+fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
+    let next_tick = |run: &mut Run| {
+        let mut tick = run.workload.next_tick();
+        extras.iter().for_each(|extra| extra.add_to(&mut tick, &run.workload));
+        tick
+    };
+    let ticks: Vec<_> = runs.iter_mut().map(next_tick).collect();
     let (applied, tick_ms) = timed(|| {
         let mut pairs = runs.iter_mut().zip(&ticks);
         pairs.try_for_each(|(run, tick)| run.stage.apply(slice::from_ref(tick)))

@@ -1,9 +1,10 @@
 //! What a tick costs beside the gather floor, and how the worst cases grow.
 //!
-//! `cargo bench --bench tick -- [NAME...] [--json]`
+//! `cargo bench --bench tick -- [NAME...] [--with EXTRA] [--json]`
 
 mod check;
 mod cost;
+mod extras;
 mod floor;
 mod scaling;
 mod stage;
@@ -15,6 +16,7 @@ use clap::builder::PossibleValuesParser;
 use peak_alloc::PeakAlloc;
 use viewcast_sim::Workload;
 
+use crate::extras::Extra;
 use crate::scaling::Case;
 
 #[global_allocator]
@@ -31,6 +33,9 @@ struct Args {
     /// Workloads, scaling cases and `threads`. Default: all of them; with --json, the workloads.
     #[arg(value_parser = names())]
     names: Vec<String>,
+    /// What the workloads also do in every tick.
+    #[arg(long, value_enum)]
+    with: Vec<Extra>,
     /// Print a line of JSON for each result instead of tables.
     #[arg(long)]
     json: bool,
@@ -63,7 +68,7 @@ fn run(args: &Args) -> Result<()> {
         if row == 0 && !args.json {
             println!("{}", cost::HEADING);
         }
-        let cost = cost::measure(name)?;
+        let cost = cost::measure(name, &args.with)?;
         println!("{}", if args.json { cost.to_json() } else { cost.to_row() });
     }
 
