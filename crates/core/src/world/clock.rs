@@ -24,13 +24,15 @@ impl Clock {
 }
 
 impl World {
-    pub(super) fn advance_clock(&mut self, tick: &proto::Tick) {
+    /// Returns whether it went back.
+    pub(super) fn advance_clock(&mut self, tick: &proto::Tick) -> bool {
         let implied = || (tick.number as f64 * 1e6 / self.declaration.tick_rate).round() as u64;
         let time_micros = tick.time_micros.unwrap_or_else(implied);
         let last = self.clock.unwrap_or_default();
         let mut clock = Clock { tick: tick.number, time_micros, ..last };
         clock.restarts += u64::from(clock.is_before(last));
         self.set_clock(Some(clock));
+        clock.restarts != last.restarts
     }
 
     pub fn set_clock(&mut self, clock: Option<Clock>) {

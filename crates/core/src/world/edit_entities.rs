@@ -8,11 +8,12 @@ use super::entity::{Access, Attributes, Change};
 use super::refused_spawns::RefusedSpawns;
 use super::rejections::Rejections;
 use super::removals::Removals;
+use super::tombstones::Tombstones;
 use super::values::{self, Checker, Parent, Values};
 use super::{Entities, Step, World};
 use crate::{Declaration, Stats};
 
-const STRAY_UPDATE: &str = "an entity with this id, which not everyone could see, was just removed; \
+const STRAY_UPDATE: &str = "an entity with this id, which not everyone could see, was removed; \
     to use the id again, give class_id or audience; the entity was not created";
 const ORPHAN: &str = "its parent is removed or impossible; the entity was removed";
 const UNSENDABLE: &str = "the tick reuses ids so that no client can hold this entity together with \
@@ -74,15 +75,15 @@ impl<'a> EntityEditor<'a> {
         let remembered = refused_spawns.take(id);
         let bare_removal = update.remove && update.position.is_none();
         if existing.is_none() && bare_removal && update.events.is_empty() {
-            remembered.inspect(|asked| tombstones.bury(id, asked));
+            remembered.inspect(|&asked| self.world.bury(id, asked));
             return None;
         }
         if existing.is_none() && remembered.is_none() && tombstones.refuses(update, self.full) {
             self.rejections.entity(id, "id", STRAY_UPDATE);
             return None;
         }
-        // A full tick builds each entity from nothing, but a bare removal says too little for that.
-        let restates = self.full && (!bare_removal || remembered.is_some());
+        // A full tick builds each entity from nothing, but a removal need not repeat its audience.
+        let restates = self.full && (!update.remove || remembered.is_some());
         let rebuilt = |slot| restates && !entities.has(slot, Change::MENTIONED);
         let afresh = existing.is_none_or(rebuilt);
         let checker = Checker {
@@ -133,7 +134,7 @@ impl<'a> EntityEditor<'a> {
     fn remember_refused(&mut self, update: &proto::EntityUpdate, asked: Attributes) {
         let asked = Attributes { in_combat: false, priority: 0.0, ..asked };
         if update.remove {
-            self.world.tombstones.bury(update.id, &asked);
+            self.world.bury(update.id, asked);
         } else if asked != Attributes::default() {
             self.world.refused_spawns.insert(update.id, asked);
         }
@@ -170,13 +171,20 @@ impl<'a> EntityEditor<'a> {
     }
 
     /// Completes the removals, and works out what the updates changed in all.
-    pub fn finish(mut self) -> Removals {
+    /// A game that has `restarted` knows nothing of the ids that its earlier run used.
+    pub fn finish(mut self, restarted: bool) -> Removals {
         if self.full {
             self.removals.remove_unmentioned(self.world, self.world.reopened);
-            let World { entities, tombstones, .. } = &mut *self.world;
-            let left_out = self.forgotten.iter().filter(|&(&id, _)| entities.holder(id).is_none());
-            left_out.for_each(|(&id, asked)| tombstones.bury(id, asked));
+            for (&id, &asked) in self.forgotten.iter() {
+                if self.world.entities.holder(id).is_none() {
+                    self.world.bury(id, asked);
+                }
+            }
         }
+        if restarted {
+            self.world.tombstones = Tombstones::new(&self.world.declaration);
+        }
+        self.before.iter().for_each(|&(slot, _)| self.removals.abandon_if_late(self.world, slot));
         let orphans = self.removals.finish(self.world);
         self.report_losses(&orphans);
 

@@ -65,6 +65,11 @@ impl<'a> ViewerEditor<'a> {
         if update.remove {
             hidden.subtract(&viewer.hidden);
             viewers.swap_remove(&update.id);
+        } else if update.revealed.is_some() {
+            // A list that still names a removed secret must not reveal the id's next holder.
+            let World { viewers, entities, tombstones, .. } = self.world;
+            let may_wait = |id| !tombstones.contains(id) || entities.holder(id).is_some();
+            viewers[&update.id].revealed.retain(may_wait);
         }
     }
 

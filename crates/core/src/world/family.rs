@@ -46,7 +46,8 @@ impl Entities {
 
     /// The entity, then its parent, and so on up.
     pub fn lineage(&self, slot: Slot) -> impl Iterator<Item = Slot> {
-        // A chain that a full tick leaves out can hang from one that the tick has made longer.
+        // Halfway through a full tick, the old links and the new may form a cycle. After it, a
+        // whole chain that it left out may hang from a whole chain that it listed.
         iter::successors(Some(slot), |&slot| self[slot].parent).take(2 * (MAX_ANCESTORS + 1))
     }
 
@@ -61,11 +62,17 @@ impl Entities {
         slots_under(&self.families.linked, slot)
     }
 
+    /// The id that it waits for, if that has no holder.
+    pub(super) fn awaited_parent(&self, slot: Slot) -> Option<u64> {
+        let named = self[slot].attributes.relations.parent.filter(|_| self[slot].parent.is_none());
+        named.filter(|&id| self.families.waiting.contains(&(id, slot)))
+    }
+
     /// Whether it names a parent, and neither has one nor waits for one.
     pub(super) fn is_orphan(&self, slot: Slot) -> bool {
-        let waits = |id| self.families.waiting.contains(&(id, slot));
-        let named = self[slot].attributes.relations.parent;
-        self[slot].parent.is_none() && named.is_some_and(|id| !waits(id))
+        let lacks_parent =
+            self[slot].attributes.relations.parent.is_some() && self[slot].parent.is_none();
+        lacks_parent && self.awaited_parent(slot).is_none()
     }
 
     /// Why the entity `id` cannot be under `parent`, which is an id and the entity meant by it.

@@ -65,6 +65,10 @@ impl Grant {
         changed
     }
 
+    pub(super) fn retain(&mut self, keep: impl Fn(u64) -> bool) {
+        self.ids.retain(|&id| keep(id));
+    }
+
     /// Drops these ids. An entity that had one keeps the grant until the step ends.
     pub(super) fn drop_removed(&mut self, removals: &HashMap<u64, Option<Slot>>) {
         self.ids.retain(|&id| {

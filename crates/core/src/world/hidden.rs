@@ -6,14 +6,15 @@ use foldhash::HashMap;
 use viewcast_wire::Slot;
 
 use super::Entities;
+use super::entity::Change;
 
 /// One viewer's list.
 #[derive(Debug, Default)]
 pub(crate) struct Hidden {
     /// Sorted.
     ids: Vec<u64>,
-    /// The removed ids that this step has taken off the list, sorted. If such an id passes on,
-    /// the new list is about its next holder, and the removed entity stays hidden.
+    /// The removed ids that this step has taken off the list, sorted. Their removed entities
+    /// stay hidden, or tidying the list would show where each one ended.
     former: Vec<u64>,
 }
 
@@ -25,7 +26,7 @@ impl Hidden {
     #[inline]
     pub fn covers(&self, slot: Slot, entities: &Entities) -> bool {
         let has = |ids: &[u64]| !ids.is_empty() && ids.binary_search(&entities[slot].id).is_ok();
-        has(&self.ids) || (has(&self.former) && entities.is_superseded(slot))
+        has(&self.ids) || (has(&self.former) && entities.has(slot, Change::REMOVED))
     }
 
     /// Returns whether that changed anything. `ids` are sorted.

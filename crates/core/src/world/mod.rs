@@ -121,14 +121,14 @@ impl World {
         self.validate(parts, limits)?;
         let full = self.is_full(&parts[0]);
         self.begin_step();
-        self.advance_clock(&parts[0]);
+        let restarted = self.advance_clock(&parts[0]) && self.reopened;
         let viewer_updates = parts.iter().flat_map(|part| &part.viewers);
         self.end_ownership(&viewer_updates.clone().filter(|v| v.remove).map(|v| v.id).collect());
 
         let mut rejections = Rejections::default();
         let mut editor = EntityEditor::new(self, full, &mut rejections, stats);
         parts.iter().flat_map(|part| &part.entities).for_each(|update| editor.update(update));
-        let removals = editor.finish();
+        let removals = editor.finish(restarted);
         for motions in parts.iter().filter_map(|part| part.motions.as_ref()) {
             edit_motions::apply_motions(self, motions, &mut rejections);
         }

@@ -23,7 +23,7 @@ impl Removals {
     /// because the tick may still move them elsewhere.
     pub fn remove(&mut self, world: &mut World, id: u64, slot: Option<Slot>) {
         if let Some(slot) = slot {
-            world.tombstones.bury(id, &world.entities[slot].attributes);
+            world.bury(id, world.entities[slot].attributes);
             world.entities.remove(slot);
         }
         self.note(id, slot);
@@ -41,7 +41,7 @@ impl Removals {
         let left_out: Vec<_> = world.entities.unmentioned().collect();
         for &slot in &left_out {
             let id = world.entities[slot].id;
-            world.tombstones.bury(id, &world.entities[slot].attributes);
+            world.bury(id, world.entities[slot].attributes);
             world.entities.remove(slot);
             world.entities.release_id(slot);
             self.first.entry(id).or_insert(Some(slot));
@@ -53,10 +53,19 @@ impl Removals {
         let children = left_out.iter().flat_map(|&slot| entities.children_of(slot));
         let listed: Vec<_> = children.filter(|&c| entities.has(c, Change::MENTIONED)).collect();
         for child in listed {
-            match opens_stream {
-                true => world.entities.attach(child),
-                false => self.orphan(world, child),
+            if opens_stream {
+                world.entities.attach(child);
+            } else {
+                self.orphan(world, child);
             }
+        }
+    }
+
+    /// A child that comes too late for a secret parent must not wait for that id's next holder.
+    pub fn abandon_if_late(&mut self, world: &mut World, slot: Slot) {
+        let awaited = world.entities.awaited_parent(slot);
+        if let Some(id) = awaited.filter(|&id| world.tombstones.renew(id)) {
+            self.abandon_children(world, id);
         }
     }
 
@@ -99,11 +108,12 @@ impl Removals {
 
     /// Ends the wait of the children that name this id, and forgets those that were refused.
     fn abandon_children(&mut self, world: &mut World, id: u64) {
+        // The first id is kept apart, so that the usual removal allocates nothing.
         let (mut next, mut others) = (Some(id), Vec::new());
         while let Some(id) = next {
             self.orphans.extend(world.entities.take_waiting(id));
             while let Some((child, asked)) = world.refused_spawns.take_child_of(id) {
-                world.tombstones.bury(child, &asked);
+                world.bury(child, asked);
                 self.note(child, None);
                 others.push(child);
             }

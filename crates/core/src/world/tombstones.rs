@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use viewcast_proto::{self as proto, cluster};
 
+use super::World;
 use super::entity::{Access, Attributes};
 use crate::Declaration;
 
@@ -32,19 +33,27 @@ pub(super) struct Tombstones {
     lifetime: u64,
 }
 
+/// Whether the update says what its entity is, which one that merely trails a removal does not.
+pub(super) fn is_deliberate(update: &proto::EntityUpdate) -> bool {
+    update.class_id.is_some() || update.audience.is_some()
+}
+
+impl World {
+    /// Notes the removal of an entity with these attributes.
+    pub(super) fn bury(&mut self, id: u64, attributes: Attributes) {
+        let is_secret = attributes.audience != Some(Access::Everyone)
+            || attributes.relations.parent.is_some()
+            || self.hidden.is_hidden_from_anyone(id);
+        if is_secret || attributes.space != 0 {
+            self.tombstones.insert(id, self.tombstones.lifetime, !is_secret);
+        }
+    }
+}
+
 impl Tombstones {
     pub fn new(declaration: &Declaration) -> Self {
         let lifetime = declaration.ticks_in(LIFETIME_SECONDS);
         Self { by_id: HashMap::default(), by_age: BTreeSet::new(), ticks: 0, lifetime }
-    }
-
-    /// Notes the removal of an entity with these attributes.
-    pub fn bury(&mut self, id: u64, attributes: &Attributes) {
-        let is_secret =
-            attributes.audience != Some(Access::Everyone) || attributes.relations.parent.is_some();
-        if is_secret || attributes.space != 0 {
-            self.insert(id, self.lifetime, !is_secret);
-        }
     }
 
     /// Whether the update says too little to create its entity. Each such update renews the
@@ -53,14 +62,21 @@ impl Tombstones {
         let Some(&Tombstone { expires, is_for_space }) = self.by_id.get(&update.id) else {
             return false;
         };
-        let is_deliberate = update.class_id.is_some()
-            || update.audience.is_some()
+        let is_from_earlier_tick = expires < self.ticks + self.lifetime;
+        let is_allowed = is_deliberate(update)
             || (is_for_space && update.space.is_some())
-            || (full && expires < self.ticks + self.lifetime);
-        if !is_deliberate {
-            self.insert(update.id, self.lifetime, is_for_space);
-        }
-        !is_deliberate
+            || (full && is_from_earlier_tick);
+        !is_allowed && self.renew(update.id)
+    }
+
+    pub fn contains(&self, id: u64) -> bool {
+        self.by_id.contains_key(&id)
+    }
+
+    /// Returns whether the id has one.
+    pub fn renew(&mut self, id: u64) -> bool {
+        let found = self.by_id.get(&id).copied();
+        found.inspect(|old| self.insert(id, self.lifetime, old.is_for_space)).is_some()
     }
 
     pub fn remove(&mut self, id: u64) {

@@ -9,6 +9,7 @@ use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation, Slot};
 use super::World;
 use super::entity::{Access, Attributes, Change};
 use super::rejections::Rejections;
+use super::tombstones::is_deliberate;
 use crate::policy::MAX_DISTANCE;
 
 pub(super) const BAD_ROTATION: &str = "not finite, or a quaternion of no length";
@@ -167,11 +168,9 @@ impl Checker<'_> {
         let (update, entities) = (self.update, &self.world.entities);
         let named = attributes.relations.parent;
         let before = self.previous.and_then(|previous| previous.relations.parent);
-        // A last update that repeats its parent's id is not about that id's next holder.
-        let is_kept = named == before
-            && (named.is_none()
-                || update.remove
-                || (self.afresh.is_none() && update.relations.is_none()));
+        // Repeating a parent's id, as any change of relations must, is not about its next holder.
+        let names_it_anew = update.relations.is_some() && is_deliberate(update) && !update.remove;
+        let is_kept = named == before && (named.is_none() || !names_it_anew);
         if is_kept {
             return Some((self.kept_parent(), false));
         }
@@ -190,7 +189,9 @@ impl Checker<'_> {
         };
         self.reject(
             "relations.parent",
-            format_args!("{reason}; the entity keeps its parent and its position"),
+            format_args!(
+                "{reason}; the entity keeps its parent, and any position in this update is skipped"
+            ),
         );
         attributes.relations.parent = before;
         // A wider audience was meant for the place that was refused.

@@ -169,3 +169,13 @@ fn an_event_brings_its_entity_in_only_for_those_whom_it_is_for() {
         assert_eq!(game.me().take(), news[..3 * usize::from(is_heard)]);
     }
 }
+
+#[test]
+fn an_event_between_passes_does_not_get_its_entity_past_the_budget() {
+    let world = tuned(|classes, _| classes[0].budget = 2);
+    for (x, is_heard) in [(15.0, true), (25.0, false)] {
+        let mut game = Game::new(&world, [at(1, 10.0), at(2, 20.0), at(3, 500.0)]);
+        game.update([at(3, x).event(1)]);
+        assert_eq!(game.me().take().contains(&Got::Event(3, 1)), is_heard);
+    }
+}

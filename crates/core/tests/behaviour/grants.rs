@@ -84,7 +84,7 @@ fn a_tick_that_removes_an_id_and_uses_it_again_can_grant_it_again() {
 
 #[test]
 fn a_removal_drops_the_grants_to_its_id_but_not_hidden() {
-    let cast = || [at(1, FAR), at(2, 1.0).only_for(Audience::Owner), at(3, 1.0)];
+    let cast = || [at(1, FAR), at(2, 1.0).only_for(Audience::Owner), at(3, 1.0).class(0)];
     let mut game = Game::new(&world(), cast());
     game.tick([], [viewer(ME).pin(&[1]).reveal(&[2]).hide(&[3])]);
     assert_eq!(game.me().ids(), [ME, 1, 2]);

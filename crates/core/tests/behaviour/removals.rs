@@ -50,8 +50,8 @@ fn ten_thousand_removed_parents_leave_no_orphans() {
 #[test]
 fn an_ids_next_holder_inherits_no_child_whatever_the_order() {
     let words = [entity(CHILD).event(1), at(GRANDCHILD, 1.0).event(2).removed()];
-    let repeats_parent = at(CHILD, 0.0).parent(CARRIER).event(3).removed();
-    for word in words.into_iter().chain([repeats_parent]) {
+    let repeats = || at(CHILD, 0.0).parent(CARRIER).team(7).event(3);
+    for word in words.into_iter().chain([repeats(), repeats().class(0).removed()]) {
         for place in 0..=2 {
             let mut game = Game::new(&world(), family(Audience::Team));
             let mut updates = vec![entity(CARRIER).removed(), chest()];
@@ -87,11 +87,11 @@ fn a_child_that_the_tick_moves_elsewhere_stays() {
 }
 
 #[test]
-fn a_child_that_names_the_id_after_its_removal_is_the_next_holders() {
+fn a_child_that_is_stated_anew_after_the_removal_is_the_next_holders() {
     for place in 1..=2 {
         let mut game = Game::new(&world(), family(Audience::Team));
         let mut updates = vec![entity(CARRIER).removed(), chest()];
-        updates.insert(place, entity(CHILD).parent(CARRIER));
+        updates.insert(place, entity(CHILD).class(0).parent(CARRIER));
         game.update(updates);
         assert_eq!(game.me().take(), [CARRIER, CHILD, GRANDCHILD].map(Got::Enter));
     }
@@ -105,6 +105,16 @@ fn a_child_waits_for_a_parent_until_that_id_is_removed() {
         game.update([chest()]);
         assert_eq!(game.me().holds(CHILD), !is_removed);
     }
+}
+
+#[test]
+fn a_child_that_comes_after_its_secret_parents_removal_does_not_wait() {
+    let mut game = Game::new(&world(), [at(CARRIER, 1.0).only_for(Audience::Team)]);
+    game.update([entity(CARRIER).removed()]);
+    let late = tick([at(CHILD, 0.0).class(1).parent(CARRIER)], []);
+    assert_eq!(rejected(&mut game, late), [(CHILD, "relations.parent".into())]);
+    game.update([chest()]);
+    assert_eq!(game.me().take(), [Got::Enter(CARRIER)]);
 }
 
 #[test]
@@ -138,6 +148,49 @@ fn a_stray_update_does_not_bring_a_secret_entity_back() {
             assert_eq!(rejected(&mut game, stray), [(CHILD, "id".into())], "{secret:?}");
             assert_eq!((game.me().take(), game.core.entity_count()), (vec![], 1));
         }
+    }
+}
+
+#[test]
+fn tidying_a_hidden_list_shows_neither_the_removed_entity_nor_a_stray() {
+    let mut game = Game::new(&world(), []);
+    game.tick([at(1, 1.0)], [viewer(ME).hide(&[1])]);
+    game.tick([entity(1).event(1).removed()], [viewer(ME).hide(&[])]);
+    assert_eq!(rejected(&mut game, tick([at(1, 2.0)], [])), [(1, "id".into())]);
+    assert_eq!(game.me().take(), []);
+}
+
+#[test]
+fn a_stale_list_does_not_reveal_the_ids_next_holder() {
+    let secret = || at(1, 1.0).only_for(Audience::Owner);
+    let mut game = Game::new(&world(), [secret()]);
+    game.update([entity(1).removed()]);
+    game.tick([], [viewer(ME).reveal(&[1, 9])]);
+    game.update([secret(), at(9, 1.0).only_for(Audience::Owner)]);
+    assert_eq!(game.me().take(), [Got::Enter(9)]);
+}
+
+#[test]
+fn a_removal_in_a_full_tick_need_not_repeat_the_audience() {
+    let mut game = Game::new(&world(), [at(1, 1.0).only_for(Audience::Owner)]);
+    let entities = [at(ME, 0.0), at(1, 2.0).event(1).removed()];
+    game.publish(Tick { full: true, ..tick(entities, [player(ME)]) });
+    assert_eq!(game.me().take(), []);
+}
+
+#[test]
+fn a_game_that_restarts_may_use_any_id_but_one_that_reconnects_may_not() {
+    for restarts in [false, true] {
+        let mut game = Game::new(&world(), family(Audience::Team));
+        game.update([entity(GRANDCHILD).removed()]);
+        game.reopen();
+        game.number *= u64::from(!restarts);
+        game.tick([at(ME, 0.0)], [player(ME)]);
+        let rejections = rejected(&mut game, tick([at(CHILD, 1.0), at(GRANDCHILD, 1.0)], []));
+        assert_eq!(
+            (rejections.len(), game.me().ids().len()),
+            if restarts { (0, 3) } else { (2, 1) }
+        );
     }
 }
 

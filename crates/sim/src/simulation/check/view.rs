@@ -183,7 +183,8 @@ impl Client {
         let is_ranged = matches!(verdict, Verdict::Ranged(_)) && sight.declared;
         let mut lost = !standing.near.possibly && (timing.prompted || !is_ranged);
         // Admitted ahead of its pass, it is ranked among fewer rivals.
-        standing.seen.possibly |= timing.is_heard && standing.near.possibly && !timing.at_once;
+        standing.seen.possibly |=
+            is_ranged && timing.is_heard && !timing.at_once && ranking.may_fit_view(root.life);
         let is_new = timing.is_heard && standing.seen.surely && !pair.in_view.possibly;
         seen.note_if(is_new && !timing.prompted, Situation::EventBetweenPasses);
         // Removals are last, so the vehicle of an avatar that is removed may see the tick out.

@@ -114,7 +114,7 @@ impl Game {
     fn reparent(&mut self, id: u64, parent: Option<u64>) -> EntityUpdate {
         let relations = Some(proto::Relations { parent, ..self.relations() });
         let position = self.dice.chance(0.8).then(|| vec3(self.anywhere()));
-        EntityUpdate { relations, position, ..mention(id) }
+        EntityUpdate { relations, position, class_id: self.dice.maybe(&[0, 1]), ..mention(id) }
     }
 
     /// Blocks and events, which change no verdict, and events of the entities that just changed.

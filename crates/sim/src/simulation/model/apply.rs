@@ -45,6 +45,9 @@ impl World {
             }
         }
         tick.remove_left_out(opens_stream);
+        if opens_stream && tick.new.went_back_from(self) {
+            tick.new.tombstones.clear();
+        }
         tick.remove_descendants();
         tick.cut_off_unsendable();
         for motions in parts.iter().flat_map(|part| &part.motions) {
@@ -53,6 +56,10 @@ impl World {
         tick.conclude_entities();
         tick.update_viewers(parts);
         tick.new
+    }
+
+    pub(super) fn went_back_from(&self, old: &Self) -> bool {
+        self.number < old.number || self.time_micros < old.time_micros
     }
 }
 
@@ -98,7 +105,7 @@ impl Applying<'_> {
             self.refuse(id, "id");
             return None;
         }
-        let restates = self.full && (!is_bare || remembered.is_some());
+        let restates = self.full && (!update.remove || remembered.is_some());
         let afresh =
             existing.as_ref().is_none_or(|e| restates && !self.mentioned.contains(&e.life));
         let base = remembered.unwrap_or_default();

@@ -115,6 +115,12 @@ impl Applying<'_> {
 
     /// Removes each child whose parent is gone, and that waits for no other.
     pub(super) fn remove_descendants(&mut self) {
+        for id in self.new.tombstones.keys().copied().collect::<Vec<_>>() {
+            if self.new.all_entities().any(|child| child.waits_for(id) && child.parent.is_none()) {
+                self.new.tombstones.entry(id).and_modify(|tombstone| tombstone.age = 0);
+                self.abandon_children(id);
+            }
+        }
         self.ended_ids().into_iter().for_each(|id| self.abandon_children(id));
         loop {
             let is_bereft = |child: &&Entity| {
@@ -150,7 +156,9 @@ impl Applying<'_> {
     }
 
     pub(super) fn bury(&mut self, id: u64, state: &State) {
-        let is_secret = state.audience != Audience::Everyone || state.relations.parent.is_some();
+        let is_secret = state.audience != Audience::Everyone
+            || state.relations.parent.is_some()
+            || self.old.viewers.values().any(|viewer| viewer.hidden.contains(&id));
         if is_secret || state.space != 0 {
             self.new.tombstones.insert(id, Tombstone { age: 0, is_for_space: !is_secret });
         }

@@ -97,7 +97,8 @@ impl Applying<'_> {
         afresh: bool,
     ) -> Option<Link> {
         let before = self.new.entities.get(&update.id).and_then(|e| e.state.relations.parent);
-        let names_it_anew = named.is_some() && (afresh || update.relations.is_some());
+        let is_deliberate = update.class_id.is_some() || update.audience.is_some();
+        let names_it_anew = named.is_some() && update.relations.is_some() && is_deliberate;
         if named == before && (!names_it_anew || update.remove) {
             return Some(self.keep_link(update.id));
         }

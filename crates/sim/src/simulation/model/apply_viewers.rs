@@ -51,6 +51,11 @@ impl Applying<'_> {
         ] {
             ids.into_iter().for_each(|ids| grant.replace(ids));
         }
+        if update.revealed.is_some() {
+            let is_buried =
+                |id| self.new.tombstones.contains_key(&id) && self.new.holder(id).is_none();
+            viewer.revealed.ids.retain(|&id| !is_buried(id));
+        }
         viewer.hidden = listed(&update.hidden).unwrap_or(viewer.hidden);
         viewer.ever_hidden.extend(&viewer.hidden);
         if let Some(camera) = update.camera.or(restated.then(Default::default)) {

@@ -166,10 +166,7 @@ impl<'a> Ranking<'a> {
                 continue;
             }
             let class = entry.candidate.class;
-            let rank = ranking.count_ahead(entry, |rival| {
-                let same_budget = rival.candidate.class == class && !rival.candidate.in_party;
-                if same_budget { rival.near } else { Presence::NO }
-            });
+            let rank = ranking.count_ahead(entry, |rival| rival.competes_in(class));
             let (budget, lingering) = ranking.rules.rank_limits(class);
             let entry = &mut ranking.entries[index];
             let limit = if entry.held { lingering } else { budget };
@@ -204,8 +201,7 @@ impl<'a> Ranking<'a> {
 
     /// Of a root whose verdict is `Ranged`.
     pub fn standing(&self, root: Life) -> (&Candidate, Standing) {
-        let entry = self.entries.iter().find(|entry| entry.candidate.life == root);
-        let entry = entry.expect("a ranged root");
+        let entry = self.entry(root);
         let (candidate, cap) = (&entry.candidate, self.rules.full_rate_cap);
         let is_limited = entry.near.possibly
             && cap > 0
@@ -220,6 +216,21 @@ impl<'a> Ranking<'a> {
             rate_shift: if is_limited { shift } else { 0 },
         };
         (candidate, standing)
+    }
+
+    /// Whether it may be within its budget when it is ranked only against those that are held.
+    pub fn may_fit_view(&self, root: Life) -> bool {
+        let entry = self.entry(root);
+        let ahead = self.count_ahead(entry, |rival| match rival.held {
+            true => rival.competes_in(entry.candidate.class),
+            false => Presence::NO,
+        });
+        let (budget, _) = self.rules.rank_limits(entry.candidate.class);
+        entry.near.possibly && (entry.candidate.in_party || *ahead.start() < budget)
+    }
+
+    fn entry(&self, root: Life) -> &Entry {
+        self.entries.iter().find(|entry| entry.candidate.life == root).expect("a ranged root")
     }
 
     /// `max_visible` has a hysteresis too, but inside the limit: in its last places, those that
@@ -252,6 +263,11 @@ impl<'a> Ranking<'a> {
 }
 
 impl Entry {
+    fn competes_in(&self, class: u32) -> Presence {
+        let same_budget = self.candidate.class == class && !self.candidate.in_party;
+        if same_budget { self.near } else { Presence::NO }
+    }
+
     fn is_ranked(&self) -> bool {
         self.near.possibly && !self.candidate.in_party && !(self.held && self.removed)
     }

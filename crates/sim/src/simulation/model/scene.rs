@@ -84,11 +84,9 @@ impl<'a> Scene<'a> {
         self.avatar_line.iter().any(|member| member.life == entity.life)
     }
 
-    /// A new list is about an id's last holder, so an earlier one stays hidden if it ever was.
     fn is_hidden(&self, entity: &Entity) -> bool {
-        let has_id = || self.world.holder(entity.id).is_some_and(|it| it.life == entity.life);
-        self.viewer.hidden.contains(&entity.id)
-            || (self.viewer.ever_hidden.contains(&entity.id) && !has_id())
+        let list = if entity.removed { &self.viewer.ever_hidden } else { &self.viewer.hidden };
+        list.contains(&entity.id)
     }
 
     fn is_out_of_audience(&self, entity: &Entity) -> bool {

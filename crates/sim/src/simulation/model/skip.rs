@@ -10,8 +10,7 @@ impl World {
     pub fn skip_to(&self, later: &Self, same_history: bool) -> Self {
         let mut new = Self { step: self.step + 1, ..later.clone() };
         if !same_history {
-            let went_back = new.number < self.number || new.time_micros < self.time_micros;
-            new.restarts = self.restarts + u64::from(went_back);
+            new.restarts = self.restarts + u64::from(new.went_back_from(self));
             new.changed_owner = true;
             new.lives += self.lives;
             for entity in new.entities.values_mut() {
