@@ -90,7 +90,11 @@ export class Connection {
     );
     this.#watchdog = setTimeout(() => {
       const reliesOnPins = pins.length > 0 && this.#transport.name === "webtransport";
-      this.#fail("timeout", `no welcome within ${WELCOME_SECONDS} s`, reliesOnPins);
+      const causes = [
+        `no welcome within ${WELCOME_SECONDS} s`,
+        ...(this.#transport.failures ?? []),
+      ];
+      this.#fail("timeout", causes.join("; "), reliesOnPins);
     }, WELCOME_SECONDS * 1000);
   }
 

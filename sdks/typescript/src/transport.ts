@@ -7,6 +7,8 @@ export interface Transport {
   readonly name: TransportName;
   /** Bytes that were sent and have not left this machine yet. */
   readonly unsentBytes: number;
+  /** Why each way of connecting has failed so far, where there are several. */
+  readonly failures?: readonly string[];
   send(message: Uint8Array): void;
   /** Sends an input again, in a datagram with the ones before it. Absent without datagrams. */
   readonly repeatInput?: ((input: Uint8Array) => void) | undefined;

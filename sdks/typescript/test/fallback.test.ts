@@ -5,6 +5,7 @@ import { FakeSocket, Rig } from "./support/rig.js";
 import { FakeSession, tokenWith } from "./support/session.js";
 
 const URL = "https://relay.test:7401";
+const LOCAL_URL = "https://localhost:7401";
 const TOKEN = "a.b.c";
 const PINNING = tokenWith({ certificates: ["0f".repeat(32)] });
 
@@ -85,7 +86,7 @@ test("a slow WebTransport still wins after the fallback has failed or been refus
 
 test("when both fail the game hears both causes, once", async (t) => {
   let calls = 0;
-  const rig = new Rig(t, () => (calls++, PINNING), URL);
+  const rig = new Rig(t, () => (calls++, PINNING), LOCAL_URL);
   await rig.pass(0);
   await rig.session.fail("refused");
   rig.socket.fire("close");
@@ -122,13 +123,23 @@ test("closing during the head start opens nothing more", async (t) => {
   assert.deepEqual([rig.session.wasClosed, rig.sockets, rig.disconnections], [true, [], []]);
 });
 
-test("the fallback is plain only for a development token, unless it is named", async (t) => {
+test("the fallback is plain only for a development token on loopback, unless it is named", async (t) => {
   const cases: [string, string, Partial<ClientOptions>, string][] = [
     [URL, TOKEN, {}, "wss://relay.test:7401/v1/watch"],
-    [URL, PINNING, {}, "ws://relay.test:7401/v1/watch"],
+    [URL, PINNING, {}, "wss://relay.test:7401/v1/watch"],
+    [LOCAL_URL, TOKEN, {}, "wss://localhost:7401/v1/watch"],
+    [LOCAL_URL, PINNING, {}, "ws://localhost:7401/v1/watch"],
     ["https://relay.test/eu?a=1", TOKEN, {}, "wss://relay.test/eu?a=1"],
     ["https://[::1]", PINNING, {}, "ws://[::1]:443/v1/watch"],
-    ["https://relay.test:80", PINNING, {}, "ws://relay.test/v1/watch"],
+    ["https://127.8.9.10:80", PINNING, {}, "ws://127.8.9.10/v1/watch"],
+    ["https://LOCALHOST", PINNING, {}, "ws://localhost:443/v1/watch"],
+    ["https://127.0.0.1.relay.test", PINNING, {}, "wss://127.0.0.1.relay.test/v1/watch"],
+    ["https://localhost.relay.test", PINNING, {}, "wss://localhost.relay.test/v1/watch"],
+    ["https://notlocalhost", PINNING, {}, "wss://notlocalhost/v1/watch"],
+    ["https://localhost:1@relay.test", PINNING, {}, "wss://localhost:1@relay.test/v1/watch"],
+    ["https://192.168.0.127", PINNING, {}, "wss://192.168.0.127/v1/watch"],
+    ["https://[fd00::1]", PINNING, {}, "wss://[fd00::1]/v1/watch"],
+    [URL, PINNING, { fallback: "ws://relay.test:7401" }, "ws://relay.test:7401/v1/watch"],
     [URL, PINNING, { fallback: "wss://edge.test" }, "wss://edge.test/v1/watch"],
   ];
   for (const [url, token, options, dialled] of cases) {
@@ -140,6 +151,30 @@ test("the fallback is plain only for a development token, unless it is named", a
       );
     }
   }
+});
+
+const ADVICE = /give the relay a certificate, or name a ws:\/\/ URL/;
+
+test("blocked UDP off loopback opens no plain socket, and the game hears what to do", async (t) => {
+  for (const udp of ["refused", "silent", "unsupported"]) {
+    const rig = new Rig(t, PINNING, URL, udp === "unsupported" ? { WebTransport: undefined } : {});
+    await rig.pass(2);
+    if (udp === "refused") await rig.session.fail("refused");
+    rig.socket.fire("close");
+    if (udp === "silent") await rig.pass(8);
+    assert.deepEqual(
+      rig.sockets.map(({ url }) => url),
+      ["wss://relay.test:7401/v1/watch"],
+    );
+    assert.match(rig.last.detail, /the WebSocket closed/, udp);
+    assert.match(rig.last.detail, ADVICE, udp);
+  }
+});
+
+test("there is no such advice once wss:// has opened, as through a proxy with TLS", async (t) => {
+  const rig = new Rig(t, PINNING, URL, { WebTransport: undefined });
+  (await rig.accept()).fire("close");
+  assert.equal(rig.last.detail, "the WebSocket closed");
 });
 
 test("with the fallback off no WebSocket is opened", async (t) => {

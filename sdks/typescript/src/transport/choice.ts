@@ -13,7 +13,7 @@ export interface TransportOptions {
   url: string | URL;
   /**
    * For an `https://` URL: the WebSocket URL to fall back to, or `false` for none. The default is
-   * the same host, port and path.
+   * the same host, port and path, over `wss://` unless a development relay is on loopback.
    */
   fallback?: string | URL | false;
   /** Needed where there is no global one, as in Node 20. */
@@ -28,6 +28,12 @@ const NO_WEBSOCKET =
 const NO_WEBTRANSPORT =
   "there is no global WebTransport here, and the fallback is off: " +
   "pass a constructor as the WebTransport option";
+const NO_CLEAR_TEXT =
+  "the token is from a relay without a certificate, and the fallback is plain only on loopback: " +
+  "give the relay a certificate, or name a ws:// URL to accept clear text";
+
+/** `URL` has already brought each spelling of an address to one form. */
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export function chooseDial(options: TransportOptions): Dial {
   const platform = globalThis as Partial<TransportOptions>;
@@ -43,12 +49,21 @@ export function chooseDial(options: TransportOptions): Dial {
   if (fallback === false) return first ?? lack(NO_WEBTRANSPORT);
   const named = fallback === undefined ? undefined : watchUrl(fallback, ["ws:", "wss:"]);
   if (!WebSocket) return first ?? lack(NO_WEBSOCKET);
-  const second: Dial = (listener, pins) => {
-    // A relay that made its own certificate has no TLS on the TCP side.
-    const { href } = named ?? sameHost(url, pins.length > 0 ? "ws:" : "wss:");
-    return webSocketDial(WebSocket, href)(listener, pins);
-  };
+  const second = named ? webSocketDial(WebSocket, named.href) : samePortDial(WebSocket, url);
   return first ? withFallback(first, second) : second;
+}
+
+/**
+ * A relay whose tokens have pins has no TLS on TCP. Off loopback only a proxy with TLS will do, or
+ * anyone who can block UDP could read the token.
+ */
+function samePortDial(WebSocket: WebSocketConstructor, https: URL): Dial {
+  const secure = sameHost(https, "wss:").href;
+  const unpinned = webSocketDial(WebSocket, secure);
+  const pinned = LOOPBACK.test(https.hostname)
+    ? webSocketDial(WebSocket, sameHost(https, "ws:").href)
+    : webSocketDial(WebSocket, secure, NO_CLEAR_TEXT);
+  return (listener, pins) => (pins.length > 0 ? pinned : unpinned)(listener, pins);
 }
 
 function lack(message: string): never {

@@ -24,9 +24,9 @@ export function withFallback(first: Dial, second: Dial): Dial {
 type Start = (listener: TransportListener) => Transport;
 
 class Race implements Transport {
+  readonly failures: string[] = [];
   readonly #listener: TransportListener;
   readonly #running = new Set<Transport>();
-  readonly #failures: string[] = [];
   readonly #headStart: ReturnType<typeof setTimeout>;
   /** Until it has been started, or is not needed. */
   #second: Start | undefined;
@@ -90,15 +90,15 @@ class Race implements Transport {
     try {
       if (second) this.#enter(second);
     } catch (error) {
-      this.#failures.push(`fallback: ${describe(error)}`);
+      this.failures.push(`fallback: ${describe(error)}`);
     }
   }
 
   #lost(failure: string): void {
-    this.#failures.push(failure);
+    this.failures.push(failure);
     this.#startSecond();
     if (this.#running.size > 0) return;
-    this.#listener.failed("network", this.#failures.join("; "), this.#doubtsToken);
+    this.#listener.failed("network", this.failures.join("; "), this.#doubtsToken);
   }
 
   #stopAllBut(winner: Transport | undefined): void {

@@ -15,20 +15,27 @@ interface WebSocketLike {
 /** Supply the whole standard: later versions may use more of it. */
 export type WebSocketConstructor = new (url: string) => WebSocketLike;
 
-export function webSocketDial(Socket: WebSocketConstructor, url: string): Dial {
+/** `advice` follows the cause if the socket never opens. */
+export function webSocketDial(Socket: WebSocketConstructor, url: string, advice?: string): Dial {
   return (listener) => {
     const socket = new Socket(url);
     socket.binaryType = "arraybuffer";
-    socket.addEventListener("open", () => listener.opened());
+    let hasOpened = false;
+    const fail = (cause: string): void =>
+      listener.failed("network", advice && !hasOpened ? `${cause} (${advice})` : cause);
+    socket.addEventListener("open", () => {
+      hasOpened = true;
+      listener.opened();
+    });
     socket.addEventListener("message", ({ data }: { data?: unknown }) => {
       if (typeof data === "string") listener.failed("malformed", "the relay sent a text message");
       else listener.received(new Uint8Array(data as ArrayBuffer));
     });
     socket.addEventListener("error", ({ message }: { message?: string }) => {
       // Browsers do not tell a page why.
-      listener.failed("network", message || "the WebSocket failed");
+      fail(message || "the WebSocket failed");
     });
-    socket.addEventListener("close", () => listener.failed("network", "the WebSocket closed"));
+    socket.addEventListener("close", () => fail("the WebSocket closed"));
     return {
       name: "websocket",
       get unsentBytes() {
