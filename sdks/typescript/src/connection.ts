@@ -22,6 +22,8 @@ const ACK_SECONDS = 0.15;
 const ACK_BYTES = 4096;
 const PING_SECONDS = 1;
 const MAX_UNSENT_BYTES = 256 << 10;
+/** A session that is lost this young casts doubt on its path. Noticing the loss takes 10 s of it. */
+const PROBATION_SECONDS = 30;
 
 /**
  * Why a connection or an attempt ended: the relay's own reason, or what the client saw. Later
@@ -38,6 +40,8 @@ export interface Ending {
   delay: number;
   /** Another token might do better, though the relay has not said so. */
   doubtsToken?: boolean;
+  /** The path may be one that lets QUIC's handshake through, and then drops UDP. */
+  doubtsUdp?: boolean;
 }
 
 export interface ConnectionListener {
@@ -62,6 +66,7 @@ export class Connection {
   readonly #listener: ConnectionListener;
   readonly #pings = new Pings();
   readonly #received = new ByteRate();
+  #openedAt: number | undefined;
   #ended = false;
   /** The deadline for the welcome, and after it the next ping. */
   #watchdog: Timer;
@@ -72,12 +77,15 @@ export class Connection {
   #ackDue = Infinity;
   #ackTimer: Timer | undefined;
 
-  constructor(dial: Dial, token: string, listener: ConnectionListener) {
+  constructor(dial: Dial, token: string, fallbackLeads: boolean, listener: ConnectionListener) {
     this.#listener = listener;
     const pins = pinsOf(token);
     this.#transport = dial(
       {
-        opened: () => this.#send(encodeHello(token, !!this.#transport.repeatInput)),
+        opened: () => {
+          this.#openedAt = now();
+          this.#send(encodeHello(token, !!this.#transport.repeatInput));
+        },
         received: (message) => this.#receive(message, (time) => this.#handle(message, time)),
         receivedDatagram: (datagram) =>
           this.#receive(datagram, (time) => {
@@ -87,6 +95,7 @@ export class Connection {
         failed: (reason, detail, doubtsToken) => this.#fail(reason, detail, doubtsToken),
       },
       pins,
+      fallbackLeads,
     );
     this.#watchdog = setTimeout(() => {
       const reliesOnPins = pins.length > 0 && this.#transport.name === "webtransport";
@@ -197,7 +206,9 @@ export class Connection {
   }
 
   #fail(reason: DisconnectReason, detail: string, doubtsToken = false): void {
-    this.#end({ reason, detail, retry: "later", delay: 0, doubtsToken });
+    const isYoung = this.#openedAt !== undefined && now() - this.#openedAt < PROBATION_SECONDS;
+    const doubtsUdp = isYoung && reason !== "malformed" && this.#transport.name === "webtransport";
+    this.#end({ reason, detail, retry: "later", delay: 0, doubtsToken, doubtsUdp });
   }
 
   #end(ending: Ending): void {

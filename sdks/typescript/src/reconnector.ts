@@ -45,6 +45,7 @@ export class Reconnector {
   #token: string | undefined;
   #fetching: AbortController | undefined;
   #failures = 0;
+  #fallbackLeads = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
@@ -81,7 +82,7 @@ export class Reconnector {
     }
     if (this.#closed) return;
     try {
-      this.connection = new Connection(this.#dial, this.#token, {
+      this.connection = new Connection(this.#dial, this.#token, this.#fallbackLeads, {
         ...this.#listener,
         ended: (ending) => this.#ended(ending),
       });
@@ -111,10 +112,11 @@ export class Reconnector {
     }
   }
 
-  #ended({ reason, detail, retry, delay, doubtsToken }: Ending): void {
+  #ended({ reason, detail, retry, delay, doubtsToken, doubtsUdp = false }: Ending): void {
     if (this.#closed) return;
     if (now() - (this.connection?.welcomedAt ?? Infinity) >= STABLE_SECONDS) this.#failures = 0;
     this.connection = undefined;
+    this.#fallbackLeads = doubtsUdp;
     if (retry === "with_fresh_token" || doubtsToken) this.#token = undefined;
     const final =
       retry === "never" || (retry === "with_fresh_token" && typeof this.#source === "string");

@@ -25,6 +25,11 @@ export interface TransportListener {
 
 /**
  * Starts connecting. It throws if trying again cannot help, and never calls the listener at once.
- * `pins` are the SHA-256 hashes of a development relay's certificates.
+ * `pins` are the SHA-256 hashes of a development relay's certificates. With `fallbackLeads`, the
+ * fallback has the head start, if there is one.
  */
-export type Dial = (listener: TransportListener, pins: Uint8Array<ArrayBuffer>[]) => Transport;
+export type Dial = (
+  listener: TransportListener,
+  pins: Uint8Array<ArrayBuffer>[],
+  fallbackLeads?: boolean,
+) => Transport;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client, type ClientOptions } from "viewcast-client";
+import { close, frame } from "./support/frames.js";
 import { FakeSocket, Rig } from "./support/rig.js";
 import { FakeSession, tokenWith } from "./support/session.js";
 
@@ -113,6 +114,59 @@ test("silence also replaces a token that pins a certificate, and no other", asyn
   const rig = new Rig(t, () => (calls++ === 0 ? PINNING : TOKEN), URL);
   await rig.pass(25);
   assert.deepEqual([rig.disconnections.length, calls], [2, 2]);
+});
+
+test("a path that drops UDP after the handshake gives the fallback the next head start", async (t) => {
+  const losses: Record<string, (rig: Rig) => Promise<unknown>> = {
+    "no welcome": async (rig) => {
+      await rig.session.open();
+      await rig.pass(10);
+      assert.ok(rig.session.wasClosed, "its hello cannot get through later");
+    },
+    "no pong": (rig) => rig.acceptSession().then(() => rig.pass(10)),
+    "the browser gives up": (rig) => rig.acceptSession().then((session) => session.fail("lost")),
+  };
+  for (const [name, lose] of Object.entries(losses)) {
+    const rig = new Rig(t, TOKEN, URL);
+    await rig.pass(0);
+    await lose(rig);
+    const socket = await rig.accept();
+    await rig.pass(3);
+    const { client, sessions, disconnections } = rig;
+    assert.deepEqual(
+      [client.transport, sessions.length, disconnections.length],
+      ["websocket", 1, 1],
+      name,
+    );
+    socket.fire("close");
+    await rig.acceptSession();
+    assert.deepEqual([client.transport, rig.sockets], ["webtransport", [socket]], name);
+  }
+});
+
+test("WebTransport is still tried when the fallback has the head start and fails", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await (await rig.acceptSession()).fail("lost");
+  await rig.pass(1);
+  rig.socket.fire("close");
+  await rig.acceptSession();
+  assert.deepEqual([rig.client.transport, rig.disconnections.length], ["webtransport", 1]);
+});
+
+test("WebTransport keeps its head start after a Close, or a session that lasted", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await (await rig.acceptSession()).receive(close(12, 1));
+  const session = await rig.acceptSession();
+  for (let tick = 1; tick <= 30; tick++) {
+    await session.receive(frame(tick, tick, []));
+    await rig.pass(1);
+  }
+  await session.fail("lost");
+  await rig.acceptSession();
+  assert.deepEqual(
+    [rig.client.transport, rig.sessions.length, rig.sockets],
+    ["webtransport", 3, []],
+  );
 });
 
 test("closing during the head start opens nothing more", async (t) => {

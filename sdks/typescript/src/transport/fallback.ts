@@ -6,8 +6,9 @@ import type { Dial, Transport, TransportListener } from "../transport.js";
 /** Blocked UDP often gives no error, only silence. */
 const HEAD_START_SECONDS = 2;
 
-export function withFallback(first: Dial, second: Dial): Dial {
-  return (listener, pins) => {
+export function withFallback(preferred: Dial, fallback: Dial): Dial {
+  return (listener, pins, fallbackLeads) => {
+    const [first, second] = fallbackLeads ? [fallback, preferred] : [preferred, fallback];
     try {
       return new Race(
         listener,

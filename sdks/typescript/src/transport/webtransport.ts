@@ -70,6 +70,7 @@ class SessionTransport implements Transport {
   #unsentDatagrams = 0;
   /** Each with its length, oldest first. */
   readonly #inputs: Uint8Array[] = [];
+  #hasHeard = false;
   #closed = false;
   #linger: ReturnType<typeof setTimeout> | undefined;
 
@@ -110,7 +111,8 @@ class SessionTransport implements Transport {
    */
   close(): void {
     if (this.#closed) return;
-    if (!this.#stream) return this.#abort();
+    // No input comes before the welcome, and a hello that got through late would replace the next.
+    if (!this.#stream || !this.#hasHeard) return this.#abort();
     this.#closed = true;
     this.#linger = setTimeout(() => this.#abort(), LINGER_SECONDS * 1000);
     this.#stream.close().catch(() => this.#abort());
@@ -148,6 +150,7 @@ class SessionTransport implements Transport {
   async #readMessages(stream: Source): Promise<void> {
     const splitter = new Splitter();
     await this.#read(stream, (chunk) => {
+      this.#hasHeard = true;
       for (const message of splitter.split(chunk)) this.#listener.received(message);
     });
     if (splitter.isMidMessage) throw new ProtocolError("the stream ends inside a message");
