@@ -144,12 +144,16 @@ async fn it_gives_up_when_trying_again_cannot_help() {
 async fn dropping_it_sends_its_last_input_and_closes() {
     let relay = Relay::start().await;
     let mut game = relay.open_with([]).await;
-    let mut player = Player::new(&format!("ws://{}", relay.clients), relay.token(WORLD, 1).await);
-    player.hear("connected").await;
-    let connection = player.client.welcome().unwrap().connection;
-    player.client.send_input(b"bye").unwrap();
-    drop(player);
-    for expected in ["connected", "input 1", "client_left"] {
-        assert_eq!(game.event_of(connection).await, expected);
+    for transport in ALL_TRANSPORTS {
+        let url = format!("{transport}://{}", relay.clients);
+        let mut player = Player::new(&url, relay.token(WORLD, 1).await);
+        player.hear("connected").await;
+        let connection = player.client.welcome().unwrap().connection;
+        // It is too large for a datagram, so only the stream can deliver it.
+        player.client.send_input(&[7; 4000]).unwrap();
+        drop(player);
+        for expected in ["connected", "input 1", "client_left"] {
+            assert_eq!(game.event_of(connection).await, expected, "{transport}");
+        }
     }
 }
