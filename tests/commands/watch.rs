@@ -193,3 +193,17 @@ async fn a_failure_to_connect_names_its_cause() {
         }
     }
 }
+
+/// On Unix, 0.0.0.0 leads to this machine without being a loopback address. QUIC refuses it.
+#[cfg(unix)]
+#[tokio::test]
+async fn off_loopback_it_does_not_fall_back_to_clear_text() {
+    let game = Game::start().await;
+    let url = format!("https://0.0.0.0:{}", game.server.clients_addr().port());
+    let mut watch = Viewcast::start(&["watch", &url, "--token", &game.token]);
+    // If it did connect, a closed output would end it with status 0.
+    watch.stdout = None;
+    let Ended { status, stderr, .. } = watch.end().await;
+    assert!(stderr.contains("give the relay a certificate, or name a ws:// URL"), "{stderr}");
+    assert_eq!(status, Some(1));
+}

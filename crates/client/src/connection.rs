@@ -37,11 +37,11 @@ pub struct ClientOptions {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fallback {
-    /// WebSocket at the same host and port: `ws://` if the token names the relay's own
-    /// certificates, and otherwise `wss://`.
+    /// `wss://` at the same host and port. It is `ws://` only if the host is loopback and the token
+    /// names the relay's own certificates.
     #[default]
     SamePort,
-    /// Another `ws://` or `wss://` URL.
+    /// Another `wss://` URL, or a `ws://` one, where the token and all else travel in clear text.
     Url(String),
     /// Nowhere.
     Off,

@@ -2,6 +2,8 @@
 
 use std::{future::ready, time::Duration};
 
+use axum::{Router, response::Redirect};
+use tokio::net::TcpListener;
 use viewcast::Port;
 use viewcast_client::{Client, ClientOptions, Fallback, Notice, Token, Transport};
 use viewcast_webtransport::Pins;
@@ -139,4 +141,35 @@ async fn a_configured_certificate_is_used_and_followed_and_the_fallback_has_tls(
     let _game = tcp_only.open().await;
     let url = format!("https://{}", tcp_only.clients);
     assert_eq!(transport(&url, &token, &new.options()).await, Ok(Transport::WebSocket));
+}
+
+/// On Unix, 0.0.0.0 leads to this machine without being a loopback address.
+#[cfg(unix)]
+#[tokio::test]
+async fn off_loopback_the_fallback_is_plain_only_if_it_is_named() {
+    let relay = Relay::with(|config| config.webtransport = false).await;
+    let _game = relay.open().await;
+    let (address, token) =
+        (format!("0.0.0.0:{}", relay.clients.port()), relay.token(WORLD, 1).await);
+    let url = format!("https://{address}");
+    let error = transport(&url, &token, &Default::default()).await.unwrap_err();
+    assert!(error.contains(&format!("wss://{address}/: the port does not speak TLS")), "{error}");
+    assert!(error.contains("give the relay a certificate, or name a ws:// URL"), "{error}");
+
+    let mut options = ClientOptions::default();
+    options.fallback = Fallback::Url(format!("ws://{address}"));
+    assert_eq!(transport(&url, &token, &options).await, Ok(Transport::WebSocket));
+}
+
+#[tokio::test]
+async fn the_fallback_follows_no_redirect() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    let redirect = Redirect::temporary(&format!("ws://{}/v1/watch", relay.clients));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, Router::new().fallback(async || redirect)).into_future());
+    let token = relay.token(WORLD, 1).await;
+    let error = transport(&url, &token, &Default::default()).await.unwrap_err();
+    assert!(error.contains("HTTP 307"), "{error}");
 }

@@ -1,6 +1,6 @@
 //! The WebTransport transport: one stream and datagrams, or WebSocket if UDP does not get through.
 
-use std::{collections::VecDeque, pin::pin, time::Duration};
+use std::{collections::VecDeque, net::IpAddr, pin::pin, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use http::Uri;
@@ -18,6 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(6);
 /// An input is in this many datagrams, so it is late only if all are lost.
 const INPUT_COPIES: usize = 8;
 
+const NO_CLEAR_TEXT: &str = " (the token is from a relay without a certificate, and the fallback \
+    is plain only on loopback: give the relay a certificate, or name a ws:// URL to accept clear text)";
+
 pub(super) async fn open(
     url: &str,
     uri: Uri,
@@ -27,6 +30,9 @@ pub(super) async fn open(
 ) -> Result<Opened, Error> {
     let pins = Pins::of_token(token);
     let fallback = fallback(&uri, pins.is_some(), &options.fallback)?;
+    let needs_proxy =
+        pins.is_some() && options.fallback == Fallback::SamePort && !is_loopback(&uri);
+    let advice = if needs_proxy { NO_CLEAR_TEXT } else { "" };
     let failed = |cause| Error::unreachable(url, cause);
     let mut dialing = pin!(dial(&uri, pins, options));
     let Some(fallback) = fallback else {
@@ -61,10 +67,11 @@ pub(super) async fn open(
             Err(_) => "no answer over UDP".into(),
         },
     };
-    Err(failed(format!("{first_cause}; and at {fallback}: {second_cause}")))
+    Err(failed(format!("{first_cause}; and at {fallback}: {second_cause}{advice}")))
 }
 
-/// A token with pins is from a relay whose client port has no TLS.
+/// A relay whose tokens have pins has no TLS on TCP. Off loopback only a proxy with TLS will do, or
+/// anyone who can block UDP could read the token.
 fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>, Error> {
     let url = match choice {
         Fallback::Off => return Ok(None),
@@ -72,7 +79,8 @@ fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>,
         Fallback::SamePort => {
             let (host, port) = (uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
             let path = uri.path_and_query().map_or("", |path| path.as_str());
-            format!("{}://{host}:{port}{path}", if has_pins { "ws" } else { "wss" })
+            let scheme = if has_pins && is_loopback(uri) { "ws" } else { "wss" };
+            format!("{scheme}://{host}:{port}{path}")
         }
     };
     let fallback = transport::parse(&url)?;
@@ -80,6 +88,12 @@ fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>,
         return Err(Error::url(&url, "a fallback must be ws:// or wss://"));
     }
     Ok(Some(fallback))
+}
+
+/// No other name counts, because whoever answers DNS would decide.
+fn is_loopback(uri: &Uri) -> bool {
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 async fn dial(uri: &Uri, pins: Option<Pins>, options: &ClientOptions) -> Result<Session, String> {
@@ -143,5 +157,28 @@ impl InputCopies {
         if !self.newest.is_empty() {
             self.datagrams.send(&self.newest.make_contiguous().concat());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fallback_is_plain_only_for_a_token_with_pins_on_loopback() {
+        let chosen = |url: &str, has_pins| {
+            let uri = url.parse().unwrap();
+            fallback(&uri, has_pins, &Fallback::SamePort).unwrap().unwrap().to_string()
+        };
+        for host in ["localhost", "LOCALHOST", "127.0.0.1", "127.8.9.10", "[::1]"] {
+            let url = format!("https://{host}:7401");
+            assert_eq!(chosen(&url, true), format!("ws://{host}:7401/"));
+            assert_eq!(chosen(&url, false), format!("wss://{host}:7401/"));
+        }
+        let names = ["relay.test", "localhost.relay.test", "127.0.0.1.relay.test", "notlocalhost"];
+        for host in names.into_iter().chain(["192.168.0.127", "[fd00::1]"]) {
+            assert_eq!(chosen(&format!("https://{host}"), true), format!("wss://{host}:443/"));
+        }
+        assert_eq!(chosen("https://localhost:1@relay.test", true), "wss://relay.test:443/");
     }
 }
