@@ -8,7 +8,7 @@ use std::{io, time::Duration};
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio::time::Instant;
 
-use crate::connection::{self, Channel};
+use crate::connection::{self, Channel, Lead};
 use crate::{ClientOptions, Error, Notice, Scene, Transport, UpAxis, Welcome};
 use backoff::Backoff;
 pub use dialer::Token;
@@ -80,7 +80,7 @@ impl Client {
         let (token, started) = (token.into(), Instant::now());
         let backoff = Backoff::new(token.is_renewable());
         let dialer = Dialer::spawn(url.to_owned(), token, options.clone())?;
-        let state = State::Connecting(dialer.dial(Duration::ZERO, false));
+        let state = State::Connecting(dialer.dial(Duration::ZERO, false, Lead::WebTransport));
         let meter = Meter { since: started, bytes: 0, bytes_per_second: 0.0 };
         Ok(Self { scene: Scene::new(&NO_WELCOME), state, dialer, backoff, started, meter })
     }
@@ -132,13 +132,17 @@ impl Client {
     }
 
     fn redial(&mut self, error: &Error) -> Option<Duration> {
-        let lasted = match std::mem::replace(&mut self.state, State::GivenUp) {
-            State::Connecting(_) => Duration::ZERO,
-            State::Connected { since, .. } => since.elapsed(),
+        let (lasted, lead) = match std::mem::replace(&mut self.state, State::GivenUp) {
+            State::Connecting(_) => (Duration::ZERO, Lead::WebTransport),
+            State::Connected { channel, since } => {
+                let lasted = since.elapsed();
+                (lasted, Lead::after(channel.transport, error, lasted))
+            }
             State::GivenUp => return None,
         };
         let redial = self.backoff.after(error, lasted)?;
-        self.state = State::Connecting(self.dialer.dial(redial.after, redial.with_fresh_token));
+        self.state =
+            State::Connecting(self.dialer.dial(redial.after, redial.with_fresh_token, lead));
         Some(redial.after)
     }
 

@@ -5,7 +5,10 @@ mod error;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod inbox;
+mod lead;
 mod pulse;
+#[cfg(feature = "webtransport")]
+mod race;
 mod receive;
 mod socket;
 mod transport;
@@ -19,6 +22,7 @@ use channel::Outgoing;
 pub(crate) use channel::{CONNECT_DEADLINE, Channel};
 pub use error::Error;
 pub(crate) use inbox::State;
+pub(crate) use lead::Lead;
 pub(crate) use receive::LINGER;
 pub use transport::Transport;
 pub(crate) use transport::relies_on_pins;
@@ -77,7 +81,8 @@ impl Connection {
     /// and waits up to 10 s for the welcome. A refusal is [`Error::Closed`].
     ///
     /// With the `tls` feature, `wss://` and `grpcs://` are the same over TLS. With `webtransport`,
-    /// `https://` is WebTransport, with a [`Fallback`].
+    /// `https://` is WebTransport, with a [`Fallback`]. If a session opens and brings no welcome, the
+    /// fallback gets 10 s of its own.
     pub async fn connect(url: &str, token: &str) -> Result<Self, Error> {
         Self::connect_with(url, token, &ClientOptions::default()).await
     }
@@ -88,7 +93,7 @@ impl Connection {
         token: &str,
         options: &ClientOptions,
     ) -> Result<Self, Error> {
-        let channel = Channel::open(url, token, options).await?;
+        let channel = Channel::open(url, token, options, Lead::WebTransport).await?;
         Ok(Self { replica: Replica::new(&channel.welcome), channel })
     }
 

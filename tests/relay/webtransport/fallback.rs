@@ -1,12 +1,15 @@
 //! Certificates, and what the SDK does when WebTransport does not get through.
 
-use std::{future::ready, time::Duration};
+use std::{future::ready, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{Router, response::Redirect};
+use quinn::crypto::rustls::QuicServerConfig;
+use rustls::ServerConfig;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::net::TcpListener;
 use viewcast::Port;
 use viewcast_client::{Client, ClientOptions, Fallback, Notice, Token, Transport};
-use viewcast_webtransport::Pins;
+use viewcast_webtransport::{ALPN, Pins, Session};
 
 use super::path::{Conditions, Path};
 use crate::harness::*;
@@ -172,4 +175,81 @@ async fn the_fallback_follows_no_redirect() {
     let token = relay.token(WORLD, 1).await;
     let error = transport(&url, &token, &Default::default()).await.unwrap_err();
     assert!(error.contains("HTTP 307"), "{error}");
+}
+
+/// Opens WebTransport sessions, and then says nothing in them.
+fn mute_relay(authority: &Authority) -> SocketAddr {
+    let [certificate, key] = authority.issue(2100);
+    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
+    #[allow(deprecated, reason = "the relay uses ring too")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let mut tls = tls.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    tls.alpn_protocols = vec![ALPN.into()];
+    let crypto = Arc::new(QuicServerConfig::try_from(tls).unwrap());
+    let config = quinn::ServerConfig::with_crypto(crypto);
+    let endpoint = quinn::Endpoint::server(config, "127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = endpoint.local_addr().unwrap();
+    tokio::spawn(async move {
+        let mut sessions = Vec::new();
+        while let Some(incoming) = endpoint.accept().await {
+            sessions.push(Session::accept(incoming.await.unwrap(), "/v1/watch").await);
+        }
+    });
+    address
+}
+
+#[tokio::test]
+async fn a_session_that_brings_no_welcome_leads_to_the_fallback() {
+    let (authority, folder) = (Authority::new("ours"), Folder::new());
+    let relay = Relay::with(|config| {
+        let [certificate, key] = authority.issue(2100);
+        config.tls.cert_file = Some(folder.write("cert", certificate));
+        config.tls.key_file = Some(folder.write("key", key));
+        config.tls.ports = vec![Port::Clients];
+    })
+    .await;
+    let _game = relay.open().await;
+    let token = relay.token(WORLD, 1).await;
+    let outcome = async |fallback| {
+        let mut options = authority.options();
+        options.fallback = fallback;
+        soon(transport(&format!("https://{}", mute_relay(&authority)), &token, &options)).await
+    };
+    let (good, failing, off) = tokio::join!(
+        outcome(Fallback::Url(format!("wss://{}", relay.clients))),
+        outcome(Fallback::Url(format!("ws://{}", relay.admin))),
+        outcome(Fallback::Off),
+    );
+    assert_eq!(good, Ok(Transport::WebSocket));
+    for error in [failing.unwrap_err(), off.unwrap_err()] {
+        assert!(error.contains("no welcome"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_drops_udp_after_the_welcome_gives_the_fallback_the_next_head_start() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    let path = Path::to(relay.clients, Conditions::default()).await;
+    let (url, token) = (format!("https://{}", path.address), relay.token(WORLD, 1).await);
+    let mut options = ClientOptions::default();
+    options.fallback = Fallback::Url(format!("ws://{}", relay.clients));
+    let mut client = Client::connect_with(&url, token, &options).unwrap();
+    let mut next_transport = async || {
+        let before = client.transport();
+        until(async || {
+            client.update(0.01, |_| {});
+            client.transport() != before
+        })
+        .await;
+        client.transport()
+    };
+    assert_eq!(next_transport().await, Some(Transport::WebTransport));
+    path.set(Conditions { loss: 1.0, ..Default::default() });
+    assert_eq!(next_transport().await, None);
+    // The next handshake would get through, as the first did.
+    path.set(Conditions::default());
+    assert_eq!(next_transport().await, Some(Transport::WebSocket));
 }

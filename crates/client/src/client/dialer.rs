@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use crate::connection::{CONNECT_DEADLINE, Channel, LINGER, relies_on_pins};
+use crate::connection::{CONNECT_DEADLINE, Channel, LINGER, Lead, relies_on_pins};
 use crate::{ClientOptions, Error};
 
 type Fetch = Box<dyn FnMut() -> BoxFuture<'static, Result<String, String>> + Send>;
@@ -35,11 +35,16 @@ impl Token {
         self.fetch.is_some()
     }
 
-    async fn open(&mut self, url: &str, options: &ClientOptions) -> Result<Channel, Error> {
+    async fn open(
+        &mut self,
+        url: &str,
+        options: &ClientOptions,
+        lead: Lead,
+    ) -> Result<Channel, Error> {
         let token = self.get().await?;
-        let opened = Channel::open(url, token, options).await;
+        let opened = Channel::open(url, token, options, lead).await;
         // A relay that has restarted has another certificate, and cannot be reached to say so.
-        let reached_nothing = matches!(opened, Err(Error::Network { .. } | Error::Timeout { .. }));
+        let reached_nothing = opened.as_ref().is_err_and(Error::is_path_failure);
         if reached_nothing && relies_on_pins(url, token) && self.is_renewable() {
             self.current = None;
         }
@@ -81,6 +86,7 @@ pub(super) type Dialed = oneshot::Receiver<Result<Channel, Error>>;
 struct Attempt {
     after: Duration,
     with_fresh_token: bool,
+    lead: Lead,
     outcome: oneshot::Sender<Result<Channel, Error>>,
 }
 
@@ -92,12 +98,12 @@ impl Dialer {
     pub fn spawn(url: String, mut token: Token, options: ClientOptions) -> io::Result<Self> {
         let (sender, mut attempts) = mpsc::channel::<Attempt>(1);
         let dialing = async move {
-            while let Some(Attempt { after, with_fresh_token, mut outcome }) = attempts.recv().await
-            {
+            while let Some(attempt) = attempts.recv().await {
+                let Attempt { after, with_fresh_token, lead, mut outcome } = attempt;
                 token.current.take_if(|_| with_fresh_token);
                 let dial = async {
                     sleep(after).await;
-                    token.open(&url, &options).await
+                    token.open(&url, &options, lead).await
                 };
                 tokio::select! {
                     dialed = dial => drop(outcome.send(dialed)),
@@ -112,9 +118,9 @@ impl Dialer {
     }
 
     /// There is one attempt at a time. If the thread has gone, the receiver says so.
-    pub fn dial(&self, after: Duration, with_fresh_token: bool) -> Dialed {
+    pub fn dial(&self, after: Duration, with_fresh_token: bool, lead: Lead) -> Dialed {
         let (outcome, dialed) = oneshot::channel();
-        self.0.try_send(Attempt { after, with_fresh_token, outcome }).ok();
+        self.0.try_send(Attempt { after, with_fresh_token, lead, outcome }).ok();
         dialed
     }
 }

@@ -9,7 +9,7 @@ use viewcast_wire::{ClientMessage, DATAGRAMS, RelayMessage, VERSION};
 
 use super::inbox::{Inbox, Queued};
 use super::transport::{CopyInput, Opened, Transport};
-use super::{ClientOptions, Error, pulse::Pulse, receive};
+use super::{ClientOptions, Error, Fallback, Lead, pulse::Pulse, receive};
 use crate::Welcome;
 
 /// From the start of connecting to the welcome.
@@ -32,14 +32,39 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub async fn open(url: &str, token: &str, options: &ClientOptions) -> Result<Self, Error> {
-        let opening = tokio::time::timeout(CONNECT_DEADLINE, Self::handshake(url, token, options));
-        opening.await.map_err(|_| Error::Timeout {
-            detail: format!("no welcome from the relay within {CONNECT_DEADLINE:?}"),
-        })?
+    /// Tries once more, with the fallback in the lead, if a session is lost before its welcome.
+    pub async fn open(
+        url: &str,
+        token: &str,
+        options: &ClientOptions,
+        mut lead: Lead,
+    ) -> Result<Self, Error> {
+        loop {
+            let mut opened_by = None;
+            let handshake = Self::handshake(url, token, options, lead, &mut opened_by);
+            let error = match tokio::time::timeout(CONNECT_DEADLINE, handshake).await {
+                Ok(Ok(channel)) => return Ok(channel),
+                Ok(Err(error)) => error,
+                Err(_) => Error::Timeout {
+                    detail: format!("no welcome from the relay within {CONNECT_DEADLINE:?}"),
+                },
+            };
+            let next = opened_by.map(|transport| Lead::after(transport, &error, Duration::ZERO));
+            let may_swap = lead == Lead::WebTransport && options.fallback != Fallback::Off;
+            if !may_swap || next != Some(Lead::Fallback) {
+                return Err(error);
+            }
+            lead = Lead::Fallback;
+        }
     }
 
-    async fn handshake(url: &str, token: &str, options: &ClientOptions) -> Result<Self, Error> {
+    async fn handshake(
+        url: &str,
+        token: &str,
+        options: &ClientOptions,
+        lead: Lead,
+        opened_by: &mut Option<Transport>,
+    ) -> Result<Self, Error> {
         // A relay turns them down on a transport that has none.
         let hello =
             ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token }.to_vec();
@@ -50,7 +75,8 @@ impl Channel {
         let unsent = stream::select(stream::select(unsent_acks, unsent_pings), unsent_inputs);
         let outgoing = Box::pin(stream::iter([hello]).chain(unsent));
 
-        let mut opened = Opened::at(url, token, options, outgoing).await?;
+        let mut opened = Opened::at(url, token, options, lead, outgoing).await?;
+        *opened_by = Some(opened.transport);
         let (transport, copy_input) = (opened.transport, opened.copy_input.take());
         let (post, mut inbox) = Inbox::new(transport == Transport::WebTransport);
         let (round_trips, round_trip) = watch::channel(None);

@@ -59,6 +59,11 @@ impl Error {
     pub(crate) fn unexpected(what: &'static str) -> Self {
         Self::Malformed(Fault::Unexpected(what).into())
     }
+
+    /// Whether the relay was out of reach, and so gave no reason.
+    pub(crate) fn is_path_failure(&self) -> bool {
+        matches!(self, Self::Network { .. } | Self::Timeout { .. })
+    }
 }
 
 // Not `#[from]`: that makes the cause a source too, and error reports would print it twice.

@@ -45,6 +45,10 @@ impl Pulse {
         true
     }
 
+    pub fn has_heard(&self) -> bool {
+        self.next_ping.is_some()
+    }
+
     pub async fn due(&self) {
         match self.next_ping {
             Some(at) => time::sleep_until(at).await,

@@ -30,6 +30,10 @@ pub(super) async fn run(opened: Opened, post: Post, acks: watch::Sender<u64>, mu
                 drop(post.messages.send(Err(error)));
             }
         }
+        // No input comes before the welcome, and a hello that got through late would replace the next.
+        if !pulse.has_heard() {
+            return;
+        }
         drop((acks, pulse));
         // A socket that is closed with data unread is reset, which can lose what it was sending.
         let draining = async { while let Some(Ok(_)) = incoming.next().await {} };
@@ -125,7 +129,7 @@ mod tests {
     use viewcast_wire::FrameHeader;
 
     use super::*;
-    use crate::connection::inbox::Inbox;
+    use crate::connection::{Transport, inbox::Inbox};
 
     /// How long after a frame its ack goes, if a datagram arrives at each of these times.
     async fn ack_delay(datagram_millis: &[u64]) -> Duration {
@@ -149,5 +153,17 @@ mod tests {
     async fn an_ack_that_is_nearly_due_goes_when_a_datagram_arrives() {
         assert_eq!(ack_delay(&[0, 50, 100, 150, 200]).await, Duration::from_millis(150));
         assert_eq!(ack_delay(&[0, 50, 100]).await, ACK_DELAY);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_transport_that_brought_nothing_does_not_linger() {
+        let (silence, sending) = (Box::pin(stream::pending()), Box::pin(future::pending()));
+        let opened = Opened::new(Transport::WebTransport, silence, sending);
+        let (post, mut inbox) = Inbox::new(true);
+        let pulse = Pulse::new(watch::Sender::new(0), watch::Sender::new(None));
+        inbox.close();
+        let start = Instant::now();
+        run(opened, post, watch::Sender::new(0), pulse).await;
+        assert_eq!(start.elapsed(), Duration::ZERO);
     }
 }

@@ -5,7 +5,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use http::Uri;
 
-use super::{ClientOptions, Error, Outgoing};
+use super::{ClientOptions, Error, Lead, Outgoing};
 
 /// A frame can exceed `FRAME_BYTES` by one entity: 4 MiB of blocks at a relay's default limits.
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -55,6 +55,7 @@ impl Opened {
         url: &str,
         token: &str,
         options: &ClientOptions,
+        lead: Lead,
         outgoing: Outgoing,
     ) -> Result<Self, Error> {
         let refuse = |problem| Error::url(url, problem);
@@ -81,8 +82,10 @@ impl Opened {
             // Boxed, or its kilobytes would be in the future of every other transport.
             #[cfg(feature = "webtransport")]
             Some("https") => {
-                return Box::pin(super::webtransport::open(url, uri, token, options, outgoing))
-                    .await;
+                return Box::pin(super::webtransport::open(
+                    url, uri, token, options, lead, outgoing,
+                ))
+                .await;
             }
             #[cfg(not(feature = "webtransport"))]
             Some("https") => {

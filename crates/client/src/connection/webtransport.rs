@@ -1,20 +1,16 @@
 //! The WebTransport transport: one stream and datagrams, or WebSocket if UDP does not get through.
 
-use std::{collections::VecDeque, net::IpAddr, pin::pin, time::Duration};
+use std::{collections::VecDeque, net::IpAddr};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, future::Either, stream};
 use http::Uri;
-use tokio::time::{Instant, timeout_at};
 use viewcast_webtransport::{Datagrams, Pins, ReadError, Session, Trust};
 use viewcast_wire::framing;
 
 use super::transport::{self, MAX_MESSAGE_BYTES, Opened, Transport};
-use super::{ClientOptions, Error, Fallback, Outgoing, error::root_cause, socket, websocket};
+use super::{ClientOptions, Error, Fallback, Lead, Outgoing};
+use super::{error::root_cause, race::race, socket, websocket};
 
-/// WebTransport has this long to itself, and then races the fallback.
-const HEAD_START: Duration = Duration::from_secs(2);
-/// It has this long in all if the fallback fails, which leaves time to report both causes.
-const PATIENCE: Duration = Duration::from_secs(6);
 /// An input is in this many datagrams, so it is late only if all are lost.
 const INPUT_COPIES: usize = 8;
 
@@ -26,6 +22,7 @@ pub(super) async fn open(
     uri: Uri,
     token: &str,
     options: &ClientOptions,
+    lead: Lead,
     outgoing: Outgoing,
 ) -> Result<Opened, Error> {
     let pins = Pins::of_token(token);
@@ -34,40 +31,22 @@ pub(super) async fn open(
         pins.is_some() && options.fallback == Fallback::SamePort && !is_loopback(&uri);
     let advice = if needs_proxy { NO_CLEAR_TEXT } else { "" };
     let failed = |cause| Error::unreachable(url, cause);
-    let mut dialing = pin!(dial(&uri, pins, options));
+    let dialing = dial(&uri, pins, options);
     let Some(fallback) = fallback else {
         return dialing.await.map(|session| attach(session, outgoing)).map_err(failed);
     };
-    let started = Instant::now();
-    let mut first_cause = match timeout_at(started + HEAD_START, &mut dialing).await {
-        Ok(Ok(session)) => return Ok(attach(session, outgoing)),
-        Ok(Err(cause)) => Some(cause),
-        Err(_) => None,
+    let session = dialing.map_ok(Either::Left);
+    let socket = websocket::dial(&fallback, options).map_ok(Either::Right);
+    let raced = match lead {
+        Lead::WebTransport => race(session, socket, "no answer over UDP").await,
+        Lead::Fallback => race(socket, session, "no answer").await.map_err(|(tcp, udp)| (udp, tcp)),
     };
     // Only the winner gets the hello: a second would replace the first.
-    let mut falling_back = pin!(websocket::dial(&fallback, options));
-    let second_cause = loop {
-        tokio::select! {
-            biased;
-            dialed = &mut dialing, if first_cause.is_none() => match dialed {
-                Ok(session) => return Ok(attach(session, outgoing)),
-                Err(cause) => first_cause = Some(cause),
-            },
-            dialed = &mut falling_back => match dialed {
-                Ok(socket) => return Ok(websocket::attach(socket, outgoing)),
-                Err(cause) => break cause,
-            },
-        }
-    };
-    let first_cause = match first_cause {
-        Some(cause) => cause,
-        None => match timeout_at(started + PATIENCE, dialing).await {
-            Ok(Ok(session)) => return Ok(attach(session, outgoing)),
-            Ok(Err(cause)) => cause,
-            Err(_) => "no answer over UDP".into(),
-        },
-    };
-    Err(failed(format!("{first_cause}; and at {fallback}: {second_cause}{advice}")))
+    match raced {
+        Ok(Either::Left(session)) => Ok(attach(session, outgoing)),
+        Ok(Either::Right(socket)) => Ok(websocket::attach(socket, outgoing)),
+        Err((udp, tcp)) => Err(failed(format!("{udp}; and at {fallback}: {tcp}{advice}"))),
+    }
 }
 
 /// A relay whose tokens have pins has no TLS on TCP. Off loopback only a proxy with TLS will do, or
