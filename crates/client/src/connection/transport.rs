@@ -123,8 +123,25 @@ pub(super) fn parse(url: &str) -> Result<Uri, Error> {
 /// A path of the caller's own is kept, for a relay behind a proxy.
 #[cfg(feature = "websocket")]
 pub(super) fn watch_url(uri: &Uri) -> String {
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
     match (uri.scheme(), uri.authority(), uri.path()) {
-        (Some(scheme), Some(authority), "/") => format!("{scheme}://{authority}/v1/watch"),
+        (Some(scheme), Some(authority), "/") => format!("{scheme}://{authority}/v1/watch{query}"),
         _ => uri.to_string(),
+    }
+}
+
+#[cfg(all(test, feature = "websocket"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_gets_the_relays_path_and_keeps_its_own_path_and_query() {
+        for (url, expected) in [
+            ("ws://relay.test", "ws://relay.test/v1/watch"),
+            ("ws://relay.test:1?region=eu", "ws://relay.test:1/v1/watch?region=eu"),
+            ("wss://relay.test/eu?a=1", "wss://relay.test/eu?a=1"),
+        ] {
+            assert_eq!(watch_url(&parse(url).unwrap()), expected);
+        }
     }
 }
