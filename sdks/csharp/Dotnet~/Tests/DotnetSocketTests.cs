@@ -70,9 +70,7 @@ internal static class DotnetSocketTests
 
     public static void TlsNeedsACertificateThatIsTrusted()
     {
-        using var key = ECDsa.Create();
-        using X509Certificate2 certificate = new CertificateRequest("CN=localhost", key, HashAlgorithmName.SHA256)
-            .CreateSelfSigned(DateTimeOffset.Now.AddDays(-1), DateTimeOffset.Now.AddDays(1));
+        using X509Certificate2 certificate = SelfSigned();
 
         using var stranger = new ScriptedPeer(certificate);
         using var wary = new Client($"wss://{stranger.Address}", "t");
@@ -82,12 +80,37 @@ internal static class DotnetSocketTests
         Mentions(end!.Detail, "certificate");
 
         using var peer = new ScriptedPeer(certificate);
-        using var client = new Client($"wss://{peer.Address}", "t", new ClientOptions
-        {
-            CreateSocket = () => new DotnetSocket(options =>
-                options.RemoteCertificateValidationCallback = (_, shown, _, _) => certificate.Equals(shown)),
-        });
+        using var client = new Client($"wss://{peer.Address}", "t", Trusting(certificate));
         peer.Greet(client);
         Require(client.IsConnected);
     }
+
+    public static void ARedirectDoesNotLeadFromTlsToClearText()
+    {
+        using X509Certificate2 certificate = SelfSigned();
+        foreach (string scheme in new[] { "ws", "http" })
+        {
+            using var plain = new ScriptedPeer();
+            using var secure = new ScriptedPeer(certificate, redirectTo: $"{scheme}://{plain.Address}/v1/watch");
+            using var client = new Client($"wss://{secure.Address}", "t", Trusting(certificate));
+            Disconnection? end = null;
+            client.Disconnected += cause => end ??= cause;
+            Until(() => end != null || plain.WasDialled, client.Update);
+            Require(!plain.WasDialled, "the plain address is left alone");
+            Mentions(end!.Detail, "'307'");
+        }
+    }
+
+    private static X509Certificate2 SelfSigned()
+    {
+        using var key = ECDsa.Create();
+        return new CertificateRequest("CN=localhost", key, HashAlgorithmName.SHA256)
+            .CreateSelfSigned(DateTimeOffset.Now.AddDays(-1), DateTimeOffset.Now.AddDays(1));
+    }
+
+    private static ClientOptions Trusting(X509Certificate2 certificate) => new()
+    {
+        CreateSocket = () => new DotnetSocket(options =>
+            options.RemoteCertificateValidationCallback = (_, shown, _, _) => certificate.Equals(shown)),
+    };
 }

@@ -21,7 +21,8 @@ internal static class ReconnectionTests
 
     public static void AnUnusableUrlIsFinal()
     {
-        foreach (string url in new[] { "", "127.0.0.1:7401", "http://localhost", "ws://", "ws://localhost:99999" })
+        string[] urls = ["", "127.0.0.1:7401", "http://localhost", "https://localhost", "ws://", "ws://localhost:99999"];
+        foreach (string url in urls)
         {
             using var rig = new Rig(url);
             rig.Play(30);

@@ -13,13 +13,15 @@ internal sealed class ScriptedPeer : IDisposable
     private readonly TcpListener listener = new(IPAddress.Loopback, 0);
     private readonly Task<WebSocket> accepted;
 
-    public ScriptedPeer(X509Certificate2? certificate = null)
+    public ScriptedPeer(X509Certificate2? certificate = null, string? redirectTo = null)
     {
         listener.Start();
-        accepted = Accept(certificate);
+        accepted = Accept(certificate, redirectTo);
     }
 
     public EndPoint Address => listener.LocalEndpoint;
+
+    public bool WasDialled { get; private set; }
 
     public void Greet(Client client)
     {
@@ -56,9 +58,10 @@ internal sealed class ScriptedPeer : IDisposable
         }
     }
 
-    private async Task<WebSocket> Accept(X509Certificate2? certificate)
+    private async Task<WebSocket> Accept(X509Certificate2? certificate, string? redirectTo)
     {
         Stream stream = (await listener.AcceptTcpClientAsync()).GetStream();
+        WasDialled = true;
         if (certificate != null)
         {
             var tls = new System.Net.Security.SslStream(stream);
@@ -75,9 +78,10 @@ internal sealed class ScriptedPeer : IDisposable
         string accept = Convert.ToBase64String(
             SHA1.HashData(Encoding.ASCII.GetBytes(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")));
 #pragma warning restore CA5350
-        await stream.WriteAsync(Encoding.ASCII.GetBytes(
-            "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
-            + $"Sec-WebSocket-Accept: {accept}\r\n\r\n"));
+        await stream.WriteAsync(Encoding.ASCII.GetBytes(redirectTo != null
+            ? $"HTTP/1.1 307 Temporary Redirect\r\nLocation: {redirectTo}\r\nContent-Length: 0\r\n\r\n"
+            : "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+                + $"Sec-WebSocket-Accept: {accept}\r\n\r\n"));
         return WebSocket.CreateFromStream(stream, new WebSocketCreationOptions { IsServer = true });
     }
 }
