@@ -7,6 +7,8 @@ export interface Transport {
   readonly name: TransportName;
   /** Bytes that were sent and have not left this machine yet. */
   readonly unsentBytes: number;
+  /** Why each way of connecting has failed so far, where there are several. */
+  readonly failures?: readonly string[];
   send(message: Uint8Array): void;
   /** Sends an input again, in a datagram with the ones before it. Absent without datagrams. */
   readonly repeatInput?: ((input: Uint8Array) => void) | undefined;
@@ -23,6 +25,11 @@ export interface TransportListener {
 
 /**
  * Starts connecting. It throws if trying again cannot help, and never calls the listener at once.
- * `pins` are the SHA-256 hashes of a development relay's certificates.
+ * `pins` are the SHA-256 hashes of a development relay's certificates. With `fallbackLeads`, the
+ * fallback has the head start, if there is one.
  */
-export type Dial = (listener: TransportListener, pins: Uint8Array<ArrayBuffer>[]) => Transport;
+export type Dial = (
+  listener: TransportListener,
+  pins: Uint8Array<ArrayBuffer>[],
+  fallbackLeads?: boolean,
+) => Transport;

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client, type ClientOptions } from "viewcast-client";
+import { close, frame } from "./support/frames.js";
 import { FakeSocket, Rig } from "./support/rig.js";
 import { FakeSession, tokenWith } from "./support/session.js";
 
 const URL = "https://relay.test:7401";
+const LOCAL_URL = "https://localhost:7401";
 const TOKEN = "a.b.c";
 const PINNING = tokenWith({ certificates: ["0f".repeat(32)] });
 
@@ -85,7 +87,7 @@ test("a slow WebTransport still wins after the fallback has failed or been refus
 
 test("when both fail the game hears both causes, once", async (t) => {
   let calls = 0;
-  const rig = new Rig(t, () => (calls++, PINNING), URL);
+  const rig = new Rig(t, () => (calls++, PINNING), LOCAL_URL);
   await rig.pass(0);
   await rig.session.fail("refused");
   rig.socket.fire("close");
@@ -114,6 +116,59 @@ test("silence also replaces a token that pins a certificate, and no other", asyn
   assert.deepEqual([rig.disconnections.length, calls], [2, 2]);
 });
 
+test("a path that drops UDP after the handshake gives the fallback the next head start", async (t) => {
+  const losses: Record<string, (rig: Rig) => Promise<unknown>> = {
+    "no welcome": async (rig) => {
+      await rig.session.open();
+      await rig.pass(10);
+      assert.ok(rig.session.wasClosed, "its hello cannot get through later");
+    },
+    "no pong": (rig) => rig.acceptSession().then(() => rig.pass(10)),
+    "the browser gives up": (rig) => rig.acceptSession().then((session) => session.fail("lost")),
+  };
+  for (const [name, lose] of Object.entries(losses)) {
+    const rig = new Rig(t, TOKEN, URL);
+    await rig.pass(0);
+    await lose(rig);
+    const socket = await rig.accept();
+    await rig.pass(3);
+    const { client, sessions, disconnections } = rig;
+    assert.deepEqual(
+      [client.transport, sessions.length, disconnections.length],
+      ["websocket", 1, 1],
+      name,
+    );
+    socket.fire("close");
+    await rig.acceptSession();
+    assert.deepEqual([client.transport, rig.sockets], ["webtransport", [socket]], name);
+  }
+});
+
+test("WebTransport is still tried when the fallback has the head start and fails", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await (await rig.acceptSession()).fail("lost");
+  await rig.pass(1);
+  rig.socket.fire("close");
+  await rig.acceptSession();
+  assert.deepEqual([rig.client.transport, rig.disconnections.length], ["webtransport", 1]);
+});
+
+test("WebTransport keeps its head start after a Close, or a session that lasted", async (t) => {
+  const rig = new Rig(t, TOKEN, URL);
+  await (await rig.acceptSession()).receive(close(12, 1));
+  const session = await rig.acceptSession();
+  for (let tick = 1; tick <= 30; tick++) {
+    await session.receive(frame(tick, tick, []));
+    await rig.pass(1);
+  }
+  await session.fail("lost");
+  await rig.acceptSession();
+  assert.deepEqual(
+    [rig.client.transport, rig.sessions.length, rig.sockets],
+    ["webtransport", 3, []],
+  );
+});
+
 test("closing during the head start opens nothing more", async (t) => {
   const rig = new Rig(t, TOKEN, URL);
   await rig.pass(1);
@@ -122,13 +177,23 @@ test("closing during the head start opens nothing more", async (t) => {
   assert.deepEqual([rig.session.wasClosed, rig.sockets, rig.disconnections], [true, [], []]);
 });
 
-test("the fallback is plain only for a development token, unless it is named", async (t) => {
+test("the fallback is plain only for a development token on loopback, unless it is named", async (t) => {
   const cases: [string, string, Partial<ClientOptions>, string][] = [
     [URL, TOKEN, {}, "wss://relay.test:7401/v1/watch"],
-    [URL, PINNING, {}, "ws://relay.test:7401/v1/watch"],
+    [URL, PINNING, {}, "wss://relay.test:7401/v1/watch"],
+    [LOCAL_URL, TOKEN, {}, "wss://localhost:7401/v1/watch"],
+    [LOCAL_URL, PINNING, {}, "ws://localhost:7401/v1/watch"],
     ["https://relay.test/eu?a=1", TOKEN, {}, "wss://relay.test/eu?a=1"],
     ["https://[::1]", PINNING, {}, "ws://[::1]:443/v1/watch"],
-    ["https://relay.test:80", PINNING, {}, "ws://relay.test/v1/watch"],
+    ["https://127.8.9.10:80", PINNING, {}, "ws://127.8.9.10/v1/watch"],
+    ["https://LOCALHOST", PINNING, {}, "ws://localhost:443/v1/watch"],
+    ["https://127.0.0.1.relay.test", PINNING, {}, "wss://127.0.0.1.relay.test/v1/watch"],
+    ["https://localhost.relay.test", PINNING, {}, "wss://localhost.relay.test/v1/watch"],
+    ["https://notlocalhost", PINNING, {}, "wss://notlocalhost/v1/watch"],
+    ["https://localhost:1@relay.test", PINNING, {}, "wss://localhost:1@relay.test/v1/watch"],
+    ["https://192.168.0.127", PINNING, {}, "wss://192.168.0.127/v1/watch"],
+    ["https://[fd00::1]", PINNING, {}, "wss://[fd00::1]/v1/watch"],
+    [URL, PINNING, { fallback: "ws://relay.test:7401" }, "ws://relay.test:7401/v1/watch"],
     [URL, PINNING, { fallback: "wss://edge.test" }, "wss://edge.test/v1/watch"],
   ];
   for (const [url, token, options, dialled] of cases) {
@@ -140,6 +205,30 @@ test("the fallback is plain only for a development token, unless it is named", a
       );
     }
   }
+});
+
+const ADVICE = /give the relay a certificate, or name a ws:\/\/ URL/;
+
+test("blocked UDP off loopback opens no plain socket, and the game hears what to do", async (t) => {
+  for (const udp of ["refused", "silent", "unsupported"]) {
+    const rig = new Rig(t, PINNING, URL, udp === "unsupported" ? { WebTransport: undefined } : {});
+    await rig.pass(2);
+    if (udp === "refused") await rig.session.fail("refused");
+    rig.socket.fire("close");
+    if (udp === "silent") await rig.pass(8);
+    assert.deepEqual(
+      rig.sockets.map(({ url }) => url),
+      ["wss://relay.test:7401/v1/watch"],
+    );
+    assert.match(rig.last.detail, /the WebSocket closed/, udp);
+    assert.match(rig.last.detail, ADVICE, udp);
+  }
+});
+
+test("there is no such advice once wss:// has opened, as through a proxy with TLS", async (t) => {
+  const rig = new Rig(t, PINNING, URL, { WebTransport: undefined });
+  (await rig.accept()).fire("close");
+  assert.equal(rig.last.detail, "the WebSocket closed");
 });
 
 test("with the fallback off no WebSocket is opened", async (t) => {

@@ -1,70 +1,56 @@
 //! The WebTransport transport: one stream and datagrams, or WebSocket if UDP does not get through.
 
-use std::{collections::VecDeque, pin::pin, time::Duration};
+use std::{collections::VecDeque, net::IpAddr};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, future::Either, stream};
 use http::Uri;
-use tokio::time::{Instant, timeout_at};
 use viewcast_webtransport::{Datagrams, Pins, ReadError, Session, Trust};
 use viewcast_wire::framing;
 
 use super::transport::{self, MAX_MESSAGE_BYTES, Opened, Transport};
-use super::{ClientOptions, Error, Fallback, Outgoing, error::root_cause, socket, websocket};
+use super::{ClientOptions, Error, Fallback, Lead, Outgoing};
+use super::{error::root_cause, race::race, socket, websocket};
 
-/// WebTransport has this long to itself, and then races the fallback.
-const HEAD_START: Duration = Duration::from_secs(2);
-/// It has this long in all if the fallback fails, which leaves time to report both causes.
-const PATIENCE: Duration = Duration::from_secs(6);
 /// An input is in this many datagrams, so it is late only if all are lost.
 const INPUT_COPIES: usize = 8;
+
+const NO_CLEAR_TEXT: &str = " (the token is from a relay without a certificate, and the fallback \
+    is plain only on loopback: give the relay a certificate, or name a ws:// URL to accept clear text)";
 
 pub(super) async fn open(
     url: &str,
     uri: Uri,
     token: &str,
     options: &ClientOptions,
+    lead: Lead,
     outgoing: Outgoing,
 ) -> Result<Opened, Error> {
     let pins = Pins::of_token(token);
     let fallback = fallback(&uri, pins.is_some(), &options.fallback)?;
+    let needs_proxy =
+        pins.is_some() && options.fallback == Fallback::SamePort && !is_loopback(&uri);
+    let advice = if needs_proxy { NO_CLEAR_TEXT } else { "" };
     let failed = |cause| Error::unreachable(url, cause);
-    let mut dialing = pin!(dial(&uri, pins, options));
+    let dialing = dial(&uri, pins, options);
     let Some(fallback) = fallback else {
         return dialing.await.map(|session| attach(session, outgoing)).map_err(failed);
     };
-    let started = Instant::now();
-    let mut first_cause = match timeout_at(started + HEAD_START, &mut dialing).await {
-        Ok(Ok(session)) => return Ok(attach(session, outgoing)),
-        Ok(Err(cause)) => Some(cause),
-        Err(_) => None,
+    let session = dialing.map_ok(Either::Left);
+    let socket = websocket::dial(&fallback, options).map_ok(Either::Right);
+    let raced = match lead {
+        Lead::WebTransport => race(session, socket, "no answer over UDP").await,
+        Lead::Fallback => race(socket, session, "no answer").await.map_err(|(tcp, udp)| (udp, tcp)),
     };
     // Only the winner gets the hello: a second would replace the first.
-    let mut falling_back = pin!(websocket::dial(&fallback, options));
-    let second_cause = loop {
-        tokio::select! {
-            biased;
-            dialed = &mut dialing, if first_cause.is_none() => match dialed {
-                Ok(session) => return Ok(attach(session, outgoing)),
-                Err(cause) => first_cause = Some(cause),
-            },
-            dialed = &mut falling_back => match dialed {
-                Ok(socket) => return Ok(websocket::attach(socket, outgoing)),
-                Err(cause) => break cause,
-            },
-        }
-    };
-    let first_cause = match first_cause {
-        Some(cause) => cause,
-        None => match timeout_at(started + PATIENCE, dialing).await {
-            Ok(Ok(session)) => return Ok(attach(session, outgoing)),
-            Ok(Err(cause)) => cause,
-            Err(_) => "no answer over UDP".into(),
-        },
-    };
-    Err(failed(format!("{first_cause}; and at {fallback}: {second_cause}")))
+    match raced {
+        Ok(Either::Left(session)) => Ok(attach(session, outgoing)),
+        Ok(Either::Right(socket)) => Ok(websocket::attach(socket, outgoing)),
+        Err((udp, tcp)) => Err(failed(format!("{udp}; and at {fallback}: {tcp}{advice}"))),
+    }
 }
 
-/// A token with pins is from a relay whose client port has no TLS.
+/// A relay whose tokens have pins has no TLS on TCP. Off loopback only a proxy with TLS will do, or
+/// anyone who can block UDP could read the token.
 fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>, Error> {
     let url = match choice {
         Fallback::Off => return Ok(None),
@@ -72,7 +58,8 @@ fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>,
         Fallback::SamePort => {
             let (host, port) = (uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
             let path = uri.path_and_query().map_or("", |path| path.as_str());
-            format!("{}://{host}:{port}{path}", if has_pins { "ws" } else { "wss" })
+            let scheme = if has_pins && is_loopback(uri) { "ws" } else { "wss" };
+            format!("{scheme}://{host}:{port}{path}")
         }
     };
     let fallback = transport::parse(&url)?;
@@ -80,6 +67,12 @@ fn fallback(uri: &Uri, has_pins: bool, choice: &Fallback) -> Result<Option<Uri>,
         return Err(Error::url(&url, "a fallback must be ws:// or wss://"));
     }
     Ok(Some(fallback))
+}
+
+/// No other name counts, because whoever answers DNS would decide.
+fn is_loopback(uri: &Uri) -> bool {
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 async fn dial(uri: &Uri, pins: Option<Pins>, options: &ClientOptions) -> Result<Session, String> {
@@ -143,5 +136,28 @@ impl InputCopies {
         if !self.newest.is_empty() {
             self.datagrams.send(&self.newest.make_contiguous().concat());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fallback_is_plain_only_for_a_token_with_pins_on_loopback() {
+        let chosen = |url: &str, has_pins| {
+            let uri = url.parse().unwrap();
+            fallback(&uri, has_pins, &Fallback::SamePort).unwrap().unwrap().to_string()
+        };
+        for host in ["localhost", "LOCALHOST", "127.0.0.1", "127.8.9.10", "[::1]"] {
+            let url = format!("https://{host}:7401");
+            assert_eq!(chosen(&url, true), format!("ws://{host}:7401/"));
+            assert_eq!(chosen(&url, false), format!("wss://{host}:7401/"));
+        }
+        let names = ["relay.test", "localhost.relay.test", "127.0.0.1.relay.test", "notlocalhost"];
+        for host in names.into_iter().chain(["192.168.0.127", "[fd00::1]"]) {
+            assert_eq!(chosen(&format!("https://{host}"), true), format!("wss://{host}:443/"));
+        }
+        assert_eq!(chosen("https://localhost:1@relay.test", true), "wss://relay.test:443/");
     }
 }

@@ -6,8 +6,9 @@ import type { Dial, Transport, TransportListener } from "../transport.js";
 /** Blocked UDP often gives no error, only silence. */
 const HEAD_START_SECONDS = 2;
 
-export function withFallback(first: Dial, second: Dial): Dial {
-  return (listener, pins) => {
+export function withFallback(preferred: Dial, fallback: Dial): Dial {
+  return (listener, pins, fallbackLeads) => {
+    const [first, second] = fallbackLeads ? [fallback, preferred] : [preferred, fallback];
     try {
       return new Race(
         listener,
@@ -24,9 +25,9 @@ export function withFallback(first: Dial, second: Dial): Dial {
 type Start = (listener: TransportListener) => Transport;
 
 class Race implements Transport {
+  readonly failures: string[] = [];
   readonly #listener: TransportListener;
   readonly #running = new Set<Transport>();
-  readonly #failures: string[] = [];
   readonly #headStart: ReturnType<typeof setTimeout>;
   /** Until it has been started, or is not needed. */
   #second: Start | undefined;
@@ -90,15 +91,15 @@ class Race implements Transport {
     try {
       if (second) this.#enter(second);
     } catch (error) {
-      this.#failures.push(`fallback: ${describe(error)}`);
+      this.failures.push(`fallback: ${describe(error)}`);
     }
   }
 
   #lost(failure: string): void {
-    this.#failures.push(failure);
+    this.failures.push(failure);
     this.#startSecond();
     if (this.#running.size > 0) return;
-    this.#listener.failed("network", this.#failures.join("; "), this.#doubtsToken);
+    this.#listener.failed("network", this.failures.join("; "), this.#doubtsToken);
   }
 
   #stopAllBut(winner: Transport | undefined): void {
