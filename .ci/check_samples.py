@@ -110,7 +110,7 @@ def check_first_world(live: Relay) -> None:
 
 
 def check_game_server(live: Relay) -> None:
-    (sample,) = code_blocks("docs/publishing.md", "python")
+    sample, *_ = code_blocks("docs/publishing.md", "python")
     python = ["env", f"PYTHONPATH={ROOT / 'proto'}", sys.executable]
     with running(*python, "-c", live.adapt(sample)) as game:
         token = game.expect(r"^\S+\.\S+\.\S+$")[0]

@@ -51,13 +51,18 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     )
 
 
-def check_tokens(viewcast: Path, clients: str, issued: str) -> None:
+def page_mint() -> Callable[[str, str, str, int], str]:
     page: dict[str, Any] = {}
     exec(code_blocks(PAGE, "python")[0], page)  # noqa: S102
     mint: Callable[[str, str, str, int], str] = page["mint"]
+    return mint
+
+
+def check_tokens(viewcast: Path, clients: str, issued: str) -> None:
+    mint = page_mint()
     key_id, key = Path("token.key").read_text().strip().split(":")
 
-    claims = jwt.decode(issued, key, ["HS256"], options={"require": ["exp"]})
+    claims = jwt.decode(issued, key, ["HS256"], options={"require": ["exp", "iat"]})
     require((claims["world"], claims["viewer"]) == (WORLD, "1"), f"claims: {claims}")
     require(jwt.get_unverified_header(issued)["kid"] == key_id, "the wrong kid")
 
@@ -81,6 +86,33 @@ def check_tokens(viewcast: Path, clients: str, issued: str) -> None:
     print(
         f"PyJWT: its token joined and {len(refusals)} were refused, on each transport"
     )
+
+
+def check_void_tokens(viewcast: Path, clients: str, admin: str) -> None:
+    """A kick parts the page's tokens into those from before it and those from after."""
+    key_id, key = Path("token.key").read_text().strip().split(":")
+    credential = Path("admin.credential").read_text().strip()
+    kick = urllib.request.Request(
+        f"https://{admin}/v1/worlds/{WORLD}/viewers/1/connection",
+        headers={"Authorization": f"Bearer {credential}"},
+        method="DELETE",
+    )
+    tls = ssl.create_default_context(cafile="ca.crt")
+    watch = [str(viewcast), "watch", f"wss://{clients}", "--json"]
+    watch += ["--ca-file", "ca.crt", "--token"]
+    mint = page_mint()
+    used = mint(key_id, key, WORLD, 1)
+    with running(*watch, used) as watcher:
+        watcher.expect('"enter"')
+        unused = mint(key_id, key, WORLD, 1)
+        urllib.request.urlopen(kick, timeout=DEADLINE_SECONDS, context=tls).close()
+        fresh = mint(key_id, key, WORLD, 1)
+    for token in used, unused:
+        done = run(*watch, token)
+        require(done.returncode == 1 and "void" in done.stderr, f"not void: {done}")
+    with running(*watch, fresh) as watcher:
+        watcher.expect('"enter"')
+    print("PyJWT: its tokens from before a kick were void, and the next one joined")
 
 
 def check_scrape(admin: str) -> None:
@@ -133,6 +165,7 @@ def check(viewcast: Path) -> None:
                 watcher.expect('"enter"')
             print("grpcio: published over TLS, with the control credential only")
             check_tokens(viewcast, clients, issued=printed[-1])
+            check_void_tokens(viewcast, clients, admin)
             check_scrape(admin)
             check_calls(calls, control, admin)
 

@@ -170,7 +170,8 @@ impl Connection {
             let detail = format!("the relay speaks version {VERSION}, not {version}");
             return Err(close(CloseReason::UnsupportedVersion, detail).into());
         }
-        let grant = tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
+        let (grant, stamp) =
+            tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
         let player = self.hold.authenticated();
         let place = places.clone().try_acquire_owned().map_err(|_| {
             let limit = runtime.limits().connections;
@@ -180,7 +181,7 @@ impl Connection {
             )
         })?;
         self.link.agree(capabilities);
-        let joined = runtime.join(&grant.world, grant.viewer, self.link.clone()).await;
+        let joined = runtime.join(&grant.world, grant.viewer, stamp, self.link.clone()).await;
         Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place, player))
     }
 

@@ -97,14 +97,15 @@ async fn explain(
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct DisconnectQuery {
-    /// When the client should connect again. Without it, the client is told not to.
+    /// How long the viewer is kept out, whatever its token. Without it, the client is told not to
+    /// connect again, but a new token works at once.
     #[param(maximum = 86_400)]
     retry_after_seconds: Option<u64>,
 }
 
 /// Disconnect a viewer.
 ///
-/// Its client and the publisher hear the reason `kicked`. This is no ban: its token stays valid.
+/// Its client and the publisher hear the reason `kicked`. The tokens issued until now are void.
 #[utoipa::path(
     delete, path = "/v1/worlds/{world}/viewers/{viewer}/connection", tag = "viewers",
     params(ViewerPath, DisconnectQuery),

@@ -7,7 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use viewcast_proto::cluster::Issuer;
 
+use super::Stamp;
+use crate::link::unix_micros;
 use crate::reload::{Current, Reloader};
 use crate::{Config, Port, Secret, tls::Development};
 
@@ -16,6 +20,8 @@ const ALGORITHM: Algorithm = Algorithm::HS256;
 /// HS256 needs a key as long as its hash.
 const MIN_KEY_BYTES: usize = 32;
 const MAX_ID_BYTES: usize = 64;
+/// The `iss` of this relay's own tokens, whose dates no backend's clock has a bearing on.
+const RELAY: &str = "viewcast-relay";
 
 struct Key {
     /// A token's `kid`.
@@ -73,9 +79,26 @@ struct Claims {
     viewer: String,
     /// Seconds since the Unix epoch. Some libraries write a fraction.
     exp: serde_json::Number,
+    /// Likewise. A backend may leave these two out, or put anything in them.
+    #[serde(default)]
+    iat: Value,
+    #[serde(default)]
+    iss: Value,
     /// For clients, which pin them.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     certificates: Option<Vec<String>>,
+}
+
+impl Claims {
+    fn stamp(&self, token: &str) -> Stamp {
+        let exp = self.exp.as_f64().unwrap_or(f64::MAX);
+        // An `iat` after the expiry is no time in seconds.
+        match self.iat.as_f64().filter(|&iat| 0.0 < iat && iat <= exp) {
+            Some(iat) if self.iss == RELAY => Stamp::new(Issuer::Relay, iat, token),
+            Some(iat) => Stamp::new(Issuer::Backend, iat, token),
+            None => Stamp::new(Issuer::Undated, exp, token),
+        }
+    }
 }
 
 /// What a good token lets its bearer be.
@@ -132,10 +155,15 @@ impl Tokens {
         lifetime: Option<Duration>,
     ) -> jsonwebtoken::errors::Result<String> {
         let seconds = lifetime.unwrap_or(self.default_lifetime).as_secs();
-        let exp = jsonwebtoken::get_current_timestamp().saturating_add(seconds).into();
-        let certificates = self.certificates.as_deref().map(Development::hashes);
-        let claims =
-            Claims { world: grant.world, viewer: grant.viewer.to_string(), exp, certificates };
+        let now = unix_micros();
+        let claims = Claims {
+            world: grant.world,
+            viewer: grant.viewer.to_string(),
+            exp: (now / 1_000_000).saturating_add(seconds).into(),
+            iat: (now as f64 / 1e6).into(),
+            iss: RELAY.into(),
+            certificates: self.certificates.as_deref().map(Development::hashes),
+        };
         let Key { id, signing, .. } = &self.keys.get()[0];
         jsonwebtoken::encode(
             &Header { kid: id.clone(), ..Header::new(ALGORITHM) },
@@ -144,10 +172,13 @@ impl Tokens {
         )
     }
 
-    pub fn check(&self, token: &str) -> Result<Grant, TokenError> {
-        let Claims { world, viewer, .. } = self.verify(token)?;
+    pub fn check(&self, token: &str) -> Result<(Grant, Stamp), TokenError> {
+        let claims = self.verify(token)?;
+        let stamp = claims.stamp(token);
+        let Claims { world, viewer, .. } = claims;
         viewcast_core::check_world_name("world", &world).map_err(|_| TokenError::Claim("world"))?;
-        Ok(Grant { world, viewer: viewer.parse().map_err(|_| TokenError::Claim("viewer"))? })
+        let viewer = viewer.parse().map_err(|_| TokenError::Claim("viewer"))?;
+        Ok((Grant { world, viewer }, stamp))
     }
 
     /// A token that names no key may be signed with any of them.

@@ -59,6 +59,7 @@ pub(super) const KEYS: &[Key] = &[
     key("limits.sockets", |c| Count(&mut c.limits.sockets), "TCP and QUIC connections on each port"),
     key("limits.unauthenticated_sockets", |c| Count(&mut c.limits.unauthenticated_sockets), "Those of them that have shown no token or credential yet"),
     key("limits.connections", |c| Count(&mut c.limits.connections), "Connected clients"),
+    key("limits.revocations", |c| Count(&mut c.limits.revocations), "Records of whose tokens are void"),
     key("limits.message_bytes", |c| Size(&mut c.limits.message_bytes), "One message on the control port"),
     key("limits.message_entries", |c| Count(&mut c.limits.message_entries), "Its list and map entries"),
     key("limits.tick_bytes", |c| Size(&mut c.limits.tick_bytes), "All the parts of one tick"),

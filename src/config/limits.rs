@@ -17,6 +17,8 @@ pub struct Limits {
     pub unauthenticated_sockets: usize,
     /// Viewers' connections, over all worlds.
     pub connections: usize,
+    /// Records of whose tokens are void, over all worlds.
+    pub revocations: usize,
     /// One message on the control port.
     pub message_bytes: usize,
     /// List and map entries in one message on the control port. They bound its decoded size.
@@ -52,6 +54,7 @@ impl Default for Limits {
             sockets: 60_000,
             unauthenticated_sockets: 10_000,
             connections: 50_000,
+            revocations: 500_000,
             message_bytes: 16 * MIB,
             message_entries: 500_000,
             tick_bytes: 256 * MIB,

@@ -43,6 +43,11 @@ pub(crate) fn now() -> Duration {
     ORIGIN.elapsed()
 }
 
+/// The wall clock, for the times that tokens and other nodes must agree on.
+pub(crate) fn unix_micros() -> u64 {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64)
+}
+
 /// A close with its reason's usual advice on retrying.
 pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
     use CloseReason::*;

@@ -1,5 +1,6 @@
 //! A world's work. Everything here runs on a compute thread.
 
+mod entrance;
 mod transfer;
 
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use viewcast_core::{Declaration, LiveWorld, Packing, Stats};
-use viewcast_proto::cluster::{EncodedTick, entry::Change};
+use viewcast_proto::cluster::entry::Change;
 use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
 use viewcast_wire::{Close, CloseReason};
 
@@ -86,22 +87,15 @@ impl Driver {
         self.live.idle_at()
     }
 
-    fn apply(&mut self, tick: QueuedTick, coalesce: bool) {
+    fn apply(&mut self, mut tick: QueuedTick, coalesce: bool) {
         if tick.tenure.error().is_some() {
             return;
         }
         let started = now();
         let waited = started.saturating_sub(tick.arrived_at);
         let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
-        // Logged before it is applied, so that the followers work on it while this node does.
-        // They must never get a bad tick, so it is checked here as well as in `apply`.
-        if let Some(log) = &tick.tenure.log
-            && self.live.check(&tick.parts).is_ok()
-        {
-            log.append(Change::Tick(EncodedTick { parts: tick.encoded }));
-            self.world.roster.lock().note_last_words(&tick.parts);
-        }
-        let outcome = self.live.apply(&tick.parts, started, packing);
+        let outcome =
+            self.let_in(&mut tick).and_then(|()| self.live.apply(&tick.parts, started, packing));
         let telemetry = &self.world.runtime.telemetry;
         let applied = match outcome {
             Ok(applied) => applied,
@@ -133,6 +127,10 @@ impl Driver {
     /// Runs before every command, so a tick that answers a `Connected` finds its client there.
     fn follow_roster(&mut self) {
         let changes = self.world.roster.lock().take_changes();
+        self.follow_changes(changes);
+    }
+
+    fn follow_changes(&mut self, changes: Vec<(u64, Option<Seat>)>) {
         if changes.is_empty() {
             return;
         }

@@ -1,12 +1,13 @@
 //! What a connection holds of its world.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use viewcast_proto::ViewerInput;
 use viewcast_wire::{Close, CloseReason};
 
-use super::{Runtime, World, seat::Seat};
-use crate::link::{Link, close};
+use super::{Runtime, World, roster::Applicant};
+use crate::auth::Stamp;
+use crate::link::{Link, close, now};
 
 /// A connection's place in a world. Dropping it leaves.
 pub(crate) struct Member {
@@ -16,15 +17,31 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    /// A new connection, which the roster does not have yet.
+    pub(super) fn new(world: Arc<World>, viewer: u64) -> Self {
+        let connection = world.runtime.next_connection.fetch_add(1, Ordering::Relaxed);
+        Self { world, viewer, connection }
+    }
+
+    /// Without a cluster nothing is waited for, so the last to get the roster's lock is the newest.
     pub(super) fn join(
         world: Arc<World>,
         viewer: u64,
-        connection: u64,
+        token: Stamp,
         link: Arc<Link>,
     ) -> Result<Self, Close> {
-        world.roster.lock().join(viewer, Seat::new(connection, link), &world.runtime.limits)?;
+        let member = Self::new(world.clone(), viewer);
+        let mut roster = world.roster.lock();
+        let applicant = Applicant { viewer, token, link, since: now() };
+        let joined = roster.join(&applicant, member.connection, &world.runtime.limits);
+        // Dropping the member takes the lock.
+        drop(roster);
         world.changed.notify_one();
-        Ok(Self { world, viewer, connection })
+        joined.map(|()| member)
+    }
+
+    pub(super) fn connection(&self) -> u64 {
+        self.connection
     }
 
     /// Queues an input for the publisher, or for the next one if there is none.
@@ -42,7 +59,9 @@ impl Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.world.roster.lock().leave(self.viewer, self.connection, None);
+        let mut roster = self.world.roster.lock();
+        roster.stop_expecting(self.connection);
+        roster.leave(self.viewer, self.connection, None);
         self.world.changed.notify_one();
     }
 }

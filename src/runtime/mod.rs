@@ -10,6 +10,7 @@
 //! [`activity`], to the publisher's [`Responses`].
 
 mod activity;
+mod admission;
 pub(crate) mod calls;
 mod cluster;
 mod driver;
@@ -18,6 +19,7 @@ mod member;
 mod meter;
 pub(crate) mod model;
 mod publisher;
+mod revocations;
 mod roster;
 mod seat;
 mod task;
@@ -26,8 +28,7 @@ mod world;
 use std::collections::HashMap;
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -43,9 +44,12 @@ pub(crate) use member::Member;
 pub(crate) use publisher::{Publisher, Responses};
 pub(crate) use world::World;
 
-use crate::link::Link;
+use crate::auth::Stamp;
+use crate::link::{Link, now, unix_micros};
 use crate::telemetry::{Census, Telemetry};
 use crate::{Limits, Timeouts};
+use revocations::Revocations;
+use roster::Applicant;
 
 /// More jobs than cores may run, so that a small world's turn does not wait for a busy one's end.
 const JOBS_PER_CORE: usize = 4;
@@ -57,6 +61,7 @@ pub(crate) struct Runtime {
     limits: Limits,
     timeouts: Timeouts,
     telemetry: Arc<Telemetry>,
+    revocations: Arc<Revocations>,
     cluster: Option<Arc<Cluster>>,
     jobs: Semaphore,
     next_connection: AtomicU64,
@@ -67,16 +72,16 @@ pub(crate) struct Runtime {
 impl Runtime {
     pub fn new(limits: Limits, timeouts: Timeouts, telemetry: Arc<Telemetry>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        // A game server may outlive the relay, and must not take a new connection for an old one.
-        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or(Duration::ZERO);
         Self {
             worlds: Mutex::default(),
             limits,
             timeouts,
+            revocations: Arc::new(Revocations::new(limits.revocations, telemetry.clone())),
             telemetry,
             cluster: None,
             jobs: Semaphore::new(cores * JOBS_PER_CORE),
-            next_connection: AtomicU64::new(started.as_micros() as u64 + 1),
+            // A game server may outlive the relay, and must not take a new connection for an old one.
+            next_connection: AtomicU64::new(unix_micros() + 1),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         }
@@ -162,14 +167,20 @@ impl Runtime {
         self: &Arc<Self>,
         world: &str,
         viewer: u64,
+        token: Stamp,
         link: Arc<Link>,
     ) -> Result<Member, Close> {
-        let world = match &self.cluster {
-            Some(cluster) => cluster.copy_of(self, world).await,
-            None => self.world(world),
-        };
-        let connection = self.next_connection.fetch_add(1, Ordering::Relaxed);
-        Member::join(world.map_err(|error| Close::from(&error))?, viewer, connection, link)
+        // The roster checks again. This tells the client even if the world is gone.
+        self.revocations.check_token(world, viewer, &token)?;
+        let unavailable = |error| Close::from(&error);
+        match &self.cluster {
+            Some(cluster) => {
+                let applicant = Applicant { viewer, token, link, since: now() };
+                let world = cluster.copy_of(self, world).await.map_err(unavailable)?;
+                cluster.join(&world, &applicant).await
+            }
+            None => Member::join(self.world(world).map_err(unavailable)?, viewer, token, link),
+        }
     }
 
     /// Leaves alone a newer world of the same name.

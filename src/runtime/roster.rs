@@ -1,27 +1,36 @@
 //! Who is connected to a world, and who publishes it.
 //!
-//! One lock covers both, which is what keeps `Opened.connections` and the activity after it in step.
-//! In a cluster, [`owner`] and [`follower`] add what each part needs.
+//! One lock covers both, which is what keeps `Opened.sessions` and the activity after it in step.
+//! Its [`entrance`] decides who gets in. In a cluster, [`owner`] and [`follower`] add what each part needs.
 
+mod closure;
+mod entrance;
 mod follower;
 mod owner;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::{mem, sync::Arc, time::Duration};
 
 use viewcast_core::Declaration;
 use viewcast_proto::{
-    Connected, Disconnected, Opened, ViewerEvent, ViewerInput, viewer_event::Event,
+    Connected, Disconnected, Opened, Session, ViewerEvent, ViewerInput, viewer_event::Event,
 };
 use viewcast_wire::{Close, CloseReason};
 
+pub(super) use closure::decode_close;
+pub(super) use entrance::Applicant;
+pub(super) use follower::Route;
+
 use super::{Error, activity::Activity, publisher::Tenure, seat::Seat};
+use super::{admission::Admission, revocations::Revocations};
 use crate::Limits;
 use crate::link::{close, now};
 use crate::telemetry::{CLIENT_LEFT, Census};
+use entrance::Latest;
+use follower::Expected;
 use owner::Followers;
 
-pub(super) fn replaced() -> Close {
+fn replaced() -> Close {
     close(CloseReason::Replaced, "the viewer connected again")
 }
 
@@ -29,6 +38,9 @@ pub(super) struct Roster {
     /// For welcomes.
     declaration: Declaration,
     seats: HashMap<u64, Seat>,
+    /// By viewer, the last connection that the publisher has been told of, or will be.
+    latest: HashMap<u64, Latest>,
+    revocations: Arc<Revocations>,
     /// Viewers whose seat has changed since the driver last looked.
     changed: BTreeSet<u64>,
     activity: Activity,
@@ -42,13 +54,19 @@ pub(super) struct Roster {
     followers: Option<Followers>,
     /// On a follower: this many of the oldest events may have reached the owner.
     in_doubt: usize,
+    /// On a follower that has an owner's state.
+    route: Option<Route>,
+    /// On a follower: by connection, the clients that wait for the owner to admit them.
+    expected: HashMap<u64, Expected>,
 }
 
 impl Roster {
-    pub fn new(declaration: Declaration) -> Self {
+    pub fn new(declaration: Declaration, revocations: Arc<Revocations>) -> Self {
         Self {
             declaration,
             seats: HashMap::new(),
+            latest: HashMap::new(),
+            revocations,
             changed: BTreeSet::new(),
             activity: Activity::default(),
             publisher: None,
@@ -58,6 +76,8 @@ impl Roster {
             closed: None,
             followers: None,
             in_doubt: 0,
+            route: None,
+            expected: HashMap::new(),
         }
     }
 
@@ -67,33 +87,32 @@ impl Roster {
         self.closed.is_none()
     }
 
-    pub fn join(&mut self, viewer: u64, seat: Seat, limits: &Limits) -> Result<(), Close> {
-        if let Some(error) = &self.closed {
-            return Err(error.into());
-        }
-        if !self.activity.has_room(viewer, limits) {
-            return Err(close(
-                CloseReason::Overloaded,
-                "the game server is not reading its stream",
-            ));
-        }
-        self.replace(viewer);
+    /// Seats a connection that has been admitted, in the place of the viewer's earlier one.
+    fn welcome(&mut self, viewer: u64, seat: Seat) {
+        self.dismiss(viewer, &replaced());
         seat.link.send_welcome(self.declaration.welcome(viewer, seat.connection));
-        self.report(viewer, seat.connection, Event::Connected(Connected {}));
         self.seats.insert(viewer, seat);
         self.changed.insert(viewer);
-        Ok(())
+    }
+
+    /// Ends the viewer's connection, on whichever node. False if it has none.
+    fn dismiss(&mut self, viewer: u64, close: &Close) -> bool {
+        let Some(seat) = self.seats.get(&viewer) else {
+            return self.dismiss_elsewhere(viewer, close);
+        };
+        self.leave(viewer, seat.connection, Some(close));
+        true
     }
 
     /// Does nothing if that is no longer the viewer's connection.
     pub fn leave(&mut self, viewer: u64, connection: u64, close: Option<&Close>) {
         let Some(seat) = self.seat(viewer, connection) else { return };
         seat.link.end(close);
-        let reason = seat.link.close_reason().map_or(CLIENT_LEFT, CloseReason::name).to_owned();
+        let reason = seat.link.close_reason().map_or(CLIENT_LEFT, CloseReason::name);
         self.seats.remove(&viewer);
         self.wanted_at = now();
         self.changed.insert(viewer);
-        self.report(viewer, connection, Event::Disconnected(Disconnected { reason }));
+        self.report_leave(viewer, connection, reason);
     }
 
     pub fn leave_all(&mut self, close: &Close) {
@@ -121,19 +140,33 @@ impl Roster {
         true
     }
 
-    pub fn connection_of(&self, viewer: u64) -> Option<u64> {
-        self.seats.get(&viewer).map(|seat| seat.connection)
+    /// An owner counts every node's.
+    pub fn connection_count(&self) -> usize {
+        self.seats.len() + self.followers.as_ref().map_or(0, |all| all.seats.len())
     }
 
-    /// Each viewer that is connected, with its connection. An owner knows every node's.
-    pub fn connections(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// Each viewer that is connected. An owner knows every node's.
+    fn all_seats(&self) -> impl Iterator<Item = (u64, Latest)> {
+        let here = self.seats.iter().map(|(id, seat)| (id, seat.connection, seat.admission));
         let elsewhere = self.followers.iter().flat_map(|all| &all.seats);
-        let here = self.seats.iter().map(|(&viewer, seat)| (viewer, seat.connection));
-        here.chain(elsewhere.map(|(&viewer, seat)| (viewer, seat.connection)))
+        let elsewhere = elsewhere.map(|(id, seat)| (id, seat.connection, seat.admission));
+        here.chain(elsewhere).map(|(&viewer, connection, admission)| {
+            (viewer, Latest { connection, admitted_at: admission.at })
+        })
     }
 
     fn seat(&self, viewer: u64, connection: u64) -> Option<&Seat> {
         self.seats.get(&viewer).filter(|seat| seat.connection == connection)
+    }
+
+    fn report_join(&mut self, viewer: u64, connection: u64, admission: Admission) {
+        self.note_latest(viewer, connection, admission);
+        self.report(viewer, connection, Event::Connected(Connected {}));
+    }
+
+    fn report_leave(&mut self, viewer: u64, connection: u64, reason: &str) {
+        let reason = reason.to_owned();
+        self.report(viewer, connection, Event::Disconnected(Disconnected { reason }));
     }
 
     fn report(&mut self, viewer: u64, connection: u64, event: Event) {
@@ -183,11 +216,16 @@ impl Roster {
             return None;
         }
         self.redeclare(declaration, afresh);
-        let opened = Opened { epoch: tenure.epoch, connections: self.connections().collect() };
-        self.activity.keep_inputs_of(|viewer, connection| {
-            opened.connections.get(&viewer) == Some(&connection)
-        });
-        Some(opened)
+        // This publisher will not hear of them, so they must not make its updates outdated.
+        self.forget_departed();
+        let connections: BTreeMap<_, _> =
+            self.all_seats().map(|(viewer, seat)| (viewer, seat.connection)).collect();
+        self.activity
+            .keep_inputs_of(|viewer, connection| connections.get(&viewer) == Some(&connection));
+        let session =
+            |(&viewer, &connection)| Session { viewer, connection, connected: Some(Connected {}) };
+        let sessions = connections.iter().map(session).collect();
+        Some(Opened { epoch: tenure.epoch, connections, sessions })
     }
 
     /// Welcomes carry it from now on. If the world starts afresh, this node's clients must too.
@@ -219,6 +257,7 @@ impl Roster {
             if let Some(publisher) = self.publisher.take() {
                 publisher.end(error.clone());
             }
+            self.expected.clear();
             (self.activity, self.followers) = (Activity::default(), None);
             self.closed = Some(error);
         }

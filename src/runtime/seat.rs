@@ -4,12 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use viewcast_core::DatagramPath;
 
+use super::{admission::Admission, roster::Applicant};
 use crate::link::{Link, now};
 
 /// The roster has a copy too, whose figures stay as they started.
 #[derive(Clone)]
 pub(super) struct Seat {
     pub connection: u64,
+    pub admission: Admission,
     pub link: Arc<Link>,
     pub since: Duration,
     /// The link's last answer. Asking it again could change its mind.
@@ -19,8 +21,9 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    pub fn new(connection: u64, link: Arc<Link>) -> Self {
-        Self { connection, link, since: now(), was_ready: true, frames_sent: 0, bytes_sent: 0 }
+    pub fn new(applicant: &Applicant, connection: u64, admission: Admission) -> Self {
+        let (link, since) = (applicant.link.clone(), applicant.since);
+        Self { connection, admission, link, since, was_ready: true, frames_sent: 0, bytes_sent: 0 }
     }
 }
 

@@ -25,9 +25,14 @@ async fn open(runtime: &Arc<Runtime>, name: &str) -> (Publisher, Responses) {
     (publisher, responses)
 }
 
+fn token_issued_now() -> Stamp {
+    let (issuer, now) = (viewcast_proto::cluster::Issuer::Relay, unix_micros());
+    Stamp { issuer, earliest: now, latest: now, fingerprint: now }
+}
+
 async fn join(runtime: &Arc<Runtime>, world: &str) -> (Member, Outbox) {
     let (link, outbox) = Link::new(Flow::new(runtime.limits(), runtime.timeouts(), now()), None);
-    (runtime.join(world, 1, link).await.unwrap(), outbox)
+    (runtime.join(world, 1, token_issued_now(), link).await.unwrap(), outbox)
 }
 
 fn spawning(number: u64) -> Vec<Tick> {

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
-use viewcast_wire::Close;
+use viewcast_proto::cluster::Closure;
 
 use super::cluster::{Claimant, Place};
 use super::driver::{Command, Driver};
@@ -45,8 +45,8 @@ impl World {
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
         let world = Arc::new(Self {
             name: declaration.name().to_owned(),
+            roster: Mutex::new(Roster::new(declaration.clone(), runtime.revocations.clone())),
             runtime,
-            roster: Mutex::new(Roster::new(declaration.clone())),
             commands,
             changed: Notify::new(),
             meter: Mutex::default(),
@@ -105,14 +105,24 @@ impl World {
         self.call(move |driver| (call(driver), drop(turn)).0).await
     }
 
-    /// Does nothing if that is no longer the viewer's connection.
-    pub(super) fn disconnect(&self, viewer: u64, connection: u64, close: &Close) {
-        self.roster.lock().leave(viewer, connection, Some(close));
-        self.changed.notify_one();
+    /// Ends a follower's connections as the owner says.
+    pub(super) fn obey(&self, closures: &[Closure]) {
+        for closure in closures {
+            self.roster.lock().obey(closure);
+            self.changed.notify_one();
+        }
     }
 
     pub(super) fn close(&self, error: Error) {
         self.roster.lock().close(error);
+        self.changed.notify_one();
+    }
+
+    /// Voids its tokens under the roster's lock, so that none gets in between that and the close.
+    pub(super) fn delete(&self) {
+        let mut roster = self.roster.lock();
+        self.runtime.revocations.void_world(&self.name);
+        roster.close(Error::Deleted);
         self.changed.notify_one();
     }
 
@@ -130,7 +140,7 @@ impl World {
     pub(super) fn summary(&self) -> WorldSummary {
         let roster = self.roster.lock();
         let (has_publisher, connections) =
-            (roster.abandoned_at().is_none(), roster.connections().count());
+            (roster.abandoned_at().is_none(), roster.connection_count());
         let followers = roster.followers_summaries();
         drop(roster);
         let mut meter = self.meter.lock();

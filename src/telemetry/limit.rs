@@ -11,6 +11,7 @@ impl Limit {
     pub const SOCKETS: Self = Self("sockets");
     pub const UNAUTHENTICATED_SOCKETS: Self = Self("unauthenticated_sockets");
     pub const CONNECTIONS: Self = Self("connections");
+    pub const REVOCATIONS: Self = Self("revocations");
     pub const MESSAGE_BYTES: Self = Self("message_bytes");
     pub const MESSAGE_ENTRIES: Self = Self("message_entries");
     pub const TICK_BYTES: Self = Self("tick_bytes");
@@ -22,7 +23,7 @@ impl Limit {
     /// The timeout.
     pub const HANDSHAKE: Self = Self("handshake");
 
-    pub(super) const ALL: [Self; 15] = [
+    pub(super) const ALL: [Self; 16] = [
         Self("worlds"),
         Self("world.entities"),
         Self("world.viewers"),
@@ -30,6 +31,7 @@ impl Limit {
         Self::SOCKETS,
         Self::UNAUTHENTICATED_SOCKETS,
         Self::CONNECTIONS,
+        Self::REVOCATIONS,
         Self::MESSAGE_BYTES,
         Self::MESSAGE_ENTRIES,
         Self::TICK_BYTES,

@@ -170,9 +170,9 @@ async fn every_unary_call_gives_the_same_answer_on_every_node() {
 async fn any_node_kicks_a_client_of_any_node() {
     let cluster = Cluster::start().await;
     let mut game = cluster.nodes[0].open_with([]).await;
-    let path = format!("{TOWN}/viewers/1/connection?retry_after_seconds=3");
-    for (host, asked) in [(1, 0), (1, 1), (1, 2), (0, 1), (0, 2)] {
-        let mut client = cluster.nodes[host].watch(1, 1).await;
+    for (viewer, (host, asked)) in (1..).zip([(1, 0), (1, 1), (1, 2), (0, 1), (0, 2)]) {
+        let path = format!("{TOWN}/viewers/{viewer}/connection?retry_after_seconds=3");
+        let mut client = cluster.nodes[host].watch(viewer, 1).await;
         assert_eq!(game.event_of(id(&client)).await, "connected");
         assert_eq!(call(&cluster.nodes[asked], "DELETE", &path).await.status, 204);
         let (close, retry) = (closed(&mut client).await, std::time::Duration::from_secs(3));

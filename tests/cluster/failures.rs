@@ -105,7 +105,7 @@ async fn a_frozen_owner_wakes_after_losing_its_lease() {
     let [frozen, heir, _] = &cluster.nodes;
     let mut play = cluster.play().await;
     play.stage().players[..2].iter_mut().for_each(|player| player.may_meet_zombies = true);
-    frozen.signal("STOP");
+    frozen.freeze();
     play.haunt_stream();
     let lease = tokio::time::sleep(SHORT_LEASE * 5 / 4);
     play.publish_on(heir).await;

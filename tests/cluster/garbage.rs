@@ -26,7 +26,7 @@ async fn overhear(cluster: &Cluster) -> (Play, async_nats::Client, BTreeMap<Stri
     while let Some(Some(message)) = tokio::task::unconstrained(messages.next()).now_or_never() {
         heard.entry(message.subject.to_string()).or_default().push(message.payload);
     }
-    for part in [Link::LOG, "$KV", ".report", ".fetch", ".call"] {
+    for part in [Link::LOG, "$KV", ".report", ".fetch", ".join", ".revocations", ".call"] {
         assert!(heard.keys().any(|subject| subject.contains(part)), "{part}: {:?}", heard.keys());
     }
     (play, nats, heard)
@@ -38,11 +38,12 @@ async fn random_bytes_disturb_no_client() {
     let cluster = Cluster::start().await;
     let (mut play, nats, heard) = overhear(&cluster).await;
     let nodes = heard.keys().filter(|it| it.starts_with(Link::REQUESTS));
-    let verbs = ["report", "fetch", "call", "pull", "unknown"];
+    let verbs = ["report", "fetch", "join", "revocations", "call", "pull", "unknown"];
     let requests =
         nodes.flat_map(|it| verbs.map(|verb| [it.rsplit_once('.').unwrap().0, verb].join(".")));
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    for subject in requests.chain([format!("{}{WORLD}", Link::LOG)]) {
+    for subject in requests.chain([format!("{}{WORLD}", Link::LOG), "viewcast.revocations".into()])
+    {
         for length in (0..40).chain([1000, 100_000]) {
             let bytes = Bytes::from_iter((0..length).map(|_| rng.random::<u8>()));
             nats.publish(subject.clone(), bytes.clone()).await.unwrap();

@@ -36,16 +36,18 @@ async fn a_viewer_that_connects_twice_keeps_the_newer_connection_on_whichever_no
 async fn an_older_connection_that_the_owner_hears_of_late_does_not_win() {
     let cluster = Cluster::start().await;
     let (mut game, _client) = cluster.followed().await;
-    // The bytes of the viewer's id, in the report of its join.
+    let token = cluster.nodes[0].token(WORLD, u64::MAX).await;
+    // The bytes of the viewer's id, in the request for its join.
     cluster.links[1].stall_at(&[0xff; 9]);
-    let mut older = cluster.nodes[1].join("ws", u64::MAX).await;
-    cluster.links[1].until_stalled().await;
-    // The owner knows another node's clock only to within a trip through NATS.
-    tokio::time::sleep(SHORT).await;
-    let mut newer = cluster.nodes[0].join("ws", u64::MAX).await;
-    assert_eq!(game.event_of(id(&newer)).await, "connected");
-    cluster.links[1].mend();
-    assert_eq!(closed(&mut older).await.reason, CloseReason::Replaced);
+    let (refusal, mut newer) = tokio::join!(cluster.nodes[1].refusal("ws", &token), async {
+        cluster.links[1].until_stalled().await;
+        // The owner knows another node's clock only to within a trip through NATS.
+        tokio::time::sleep(SHORT).await;
+        let newer = game.admit(&cluster.nodes[0], &token).await;
+        cluster.links[1].mend();
+        newer
+    });
+    assert_eq!(refusal.reason, CloseReason::Replaced);
     assert_heard(&mut newer, &mut game).await;
 }
 

@@ -30,7 +30,7 @@ async fn a_world_deleted_while_its_owner_is_frozen_stays_deleted() {
     let (mut game, mut client) = cluster.followed().await;
     // Or else the owner would find the call waiting when it woke.
     cluster.links[0].drop_messages(Link::REQUESTS, b"");
-    frozen.signal("STOP");
+    frozen.freeze();
     assert_eq!(call(bystander, "DELETE", TOWN).await.status, 204);
     let (close, ()) = tokio::join!(closed(&mut client), sleep(SHORT_LEASE * 5 / 4));
     assert_eq!((close.reason, close.retry), (CloseReason::WorldClosed, Retry::Never));

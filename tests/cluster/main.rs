@@ -29,6 +29,7 @@ mod manual;
 mod outages;
 mod play;
 mod releases;
+mod revocations;
 mod rig;
 mod worlds;
 

@@ -44,14 +44,14 @@ impl Later {
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn an_owner_of_another_version_is_named_and_not_followed_but_can_be_replaced() {
-    const CAUSE: &str = "speaks cluster version 2 and this node speaks 1";
+    const CAUSE: &str = "speaks cluster version 3 and this node speaks 2";
     // The later owner never renews its lease, which must not run out.
     let cluster = Cluster::with(&["--timeouts-lease", "30s"]).await;
     let (mut game, mut client) = cluster.followed().await;
     let later = Later::join(&cluster).await;
-    assert_eq!(later.lease().await.version, 1);
+    assert_eq!(later.lease().await.version, 2);
 
-    let lease = Lease { node: 7, term: 7, epoch: None, version: 2 }.encode_to_vec();
+    let lease = Lease { node: 7, term: 7, epoch: None, version: 3 }.encode_to_vec();
     let epoch = later.bucket().await.put(WORLD, lease.into()).await.unwrap();
     let heartbeat = LogMessage { term: 7, epoch, ..Default::default() }.encode_to_vec();
     later.0.publish(format!("{}{WORLD}", Link::LOG), heartbeat.into()).await.unwrap();

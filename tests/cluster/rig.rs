@@ -6,6 +6,8 @@ mod nats;
 use std::process::{Command, Stdio};
 use std::{fs, thread, time::Duration};
 
+use rustix::process::{Pid, WaitOptions, waitpid};
+
 use crate::play::Play;
 pub use crate::relay::admin::api::*;
 pub use crate::relay::operator::{Authority, Folder};
@@ -49,6 +51,13 @@ impl Node {
         assert_eq!(process.try_wait().unwrap(), None, "it ended by itself");
         process.kill().unwrap();
         process.wait().unwrap();
+    }
+
+    /// Returns once every thread has stopped. On a busy machine some run on after the signal.
+    pub fn freeze(&self) {
+        self.signal("STOP");
+        let pid = Pid::from_child(self.relay.process.as_ref().unwrap());
+        assert!(waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().unwrap().1.stopped());
     }
 
     pub async fn terminate(&mut self) {
@@ -161,14 +170,4 @@ pub async fn until_view(client: &mut Connection, expected: &[(u64, f64)]) -> Vec
         changes.extend(soon(client.next()).await.unwrap().changes);
     }
     changes
-}
-
-/// The client's input must be the next thing that the game hears.
-pub async fn assert_heard(client: &mut Connection, game: &mut Game) {
-    let sequence = client.send_input(b"still here", None).unwrap();
-    assert_eq!(game.event_of(id(client)).await, format!("input {sequence}"));
-}
-
-pub fn id(client: &Connection) -> u64 {
-    client.welcome().connection
 }

@@ -1,6 +1,6 @@
 //! The admin port. Here are its probes and metrics.
 
-mod api;
+pub mod api;
 mod entities;
 mod errors;
 mod relay;

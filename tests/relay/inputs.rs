@@ -145,17 +145,18 @@ async fn a_worlds_unread_activity_is_limited_too() {
 async fn activity_agrees_with_opened_while_clients_and_publishers_come_and_go() {
     let relay = Relay::start().await;
     let _first = relay.open().await;
-    let churn = |viewer, transport| {
-        let relay = &relay;
+    // A viewer's two clients share a token, so that each can replace the other.
+    let tokens = futures_util::future::join_all((0..3).map(|id| relay.token(WORLD, id))).await;
+    let churn = |viewer: usize, transport| {
+        let (relay, token) = (&relay, &tokens[viewer]);
         async move {
-            let token = relay.token(WORLD, viewer).await;
             for _ in 0..100_000 {
-                let mut client = relay.connect(transport, &token).await.unwrap();
+                let mut client = relay.connect(transport, token).await.unwrap();
                 let _ = client.send_input(b"x", None);
             }
         }
     };
-    let clients = (0..6).map(|index| churn(index / 2, TRANSPORTS[index as usize % 2]));
+    let clients = (0..6).map(|index| churn(index / 2, TRANSPORTS[index % 2]));
     let publishers = async {
         for _ in 0..10 {
             let mut game = relay.open().await;

@@ -6,7 +6,7 @@ use crate::harness::*;
 async fn a_newer_publisher_fences_the_older_without_churn() {
     let relay = Relay::start().await;
     let mut older = relay.open().await;
-    assert_eq!(older.opened, Opened { epoch: 1, connections: [].into() });
+    assert_eq!(older.opened, Opened { epoch: 1, ..Default::default() });
     older.apply(scene(100, [at(2, 2.0), at(3, 3.0)])).await;
     let mut client = relay.join("ws", 1).await;
     reach(&mut client, 100).await;
@@ -15,7 +15,7 @@ async fn a_newer_publisher_fences_the_older_without_churn() {
     let classes = vec![ClassSpec { id: 4, ..Default::default() }];
     let mut newer = relay.try_open(World { classes, ..world(WORLD) }).await.unwrap();
     let connections = [(1, client.welcome().connection)].into();
-    assert_eq!(newer.opened, Opened { epoch: 2, connections });
+    assert_eq!((newer.opened.epoch, &newer.opened.connections), (2, &connections));
     older.send(tick(101, [at(9, 9.0)])).await;
     assert_refused(older.end().await, Code::Aborted, &["newer publisher"]);
 
@@ -66,7 +66,7 @@ async fn an_incompatible_declaration_starts_the_world_afresh() {
         let _older = relay.open_with([at(2, 2.0)]).await;
         let mut client = relay.join(transport, 1).await;
         let mut newer = relay.try_open(World { tick_rate: 30.0, ..world(WORLD) }).await.unwrap();
-        assert_eq!(newer.opened, Opened { epoch: 2, connections: [].into() });
+        assert_eq!(newer.opened, Opened { epoch: 2, ..Default::default() });
         let close = closed(&mut client).await;
         assert_eq!(close.reason, CloseReason::WorldReset);
         assert_eq!(close.retry, Retry::After(std::time::Duration::ZERO));
@@ -119,7 +119,7 @@ async fn deleting_a_world_tells_its_publisher_and_clients() {
         let close = closed(&mut client).await;
         assert_eq!((close.reason, close.retry), (CloseReason::WorldClosed, Retry::Never));
         assert_refused(delete().await, Code::NotFound, &[WORLD]);
-        assert_eq!(relay.open().await.opened, Opened { epoch: 1, connections: [].into() });
+        assert_eq!(relay.open().await.opened, Opened { epoch: 1, ..Default::default() });
     }
 }
 

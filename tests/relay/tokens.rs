@@ -1,33 +1,14 @@
 //! Who gets in.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use hmac::{Hmac, KeyInit, Mac};
 use jsonwebtoken::{Algorithm, get_current_timestamp};
 use serde_json::{Value, json};
-use sha2::{Sha256, Sha512};
 
 use crate::harness::*;
 use crate::operator::*;
 
-fn encode(json: Value) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(json.to_string())
-}
-
-/// Without the relay's own signer, as another backend would.
 fn mint(algorithm: Algorithm, key: &str, claims: &Value) -> String {
     mint_with(json!({"alg": algorithm}), key, claims)
-}
-
-fn mint_with(header: Value, key: &str, claims: &Value) -> String {
-    fn sign<M: Mac + KeyInit>(key: &str, text: &str) -> String {
-        let mac = M::new_from_slice(key.as_bytes()).unwrap().chain_update(text);
-        format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(mac.finalize().into_bytes()))
-    }
-    let text = format!("{}.{}", encode(header.clone()), encode(claims.clone()));
-    match header["alg"].as_str() {
-        Some("HS256") => sign::<Hmac<Sha256>>(key, &text),
-        _ => sign::<Hmac<Sha512>>(key, &text),
-    }
 }
 
 /// Good claims, but for one.
@@ -62,13 +43,14 @@ async fn a_bad_token_is_refused_with_its_cause() {
     let whole = mint(Algorithm::HS256, KEY, &good);
     let cases = [
         (String::new(), "JWT"),
-        (format!("{}.{}.", encode(json!({"alg": "none"})), encode(good.clone())), "HS256"),
+        (format!("{}.{}.", token_part(json!({"alg": "none"})), token_part(good.clone())), "HS256"),
         (mint(Algorithm::HS256, &"7".repeat(64), &good), "signed"),
         (whole.split_inclusive('.').take(2).collect(), "signed"),
         (mint_with(json!({"alg": "HS256", "kid": "other"}), KEY, &good), "kid"),
         (mint_with(json!({"alg": "RS256"}), KEY, &good), "HS256"),
         (
-            whole.replace(&encode(good.clone()), &encode(claims_with("viewer", json!("2")))),
+            whole
+                .replace(&token_part(good.clone()), &token_part(claims_with("viewer", json!("2")))),
             "signed",
         ),
         (mint(Algorithm::HS512, KEY, &good), "HS256"),
@@ -168,6 +150,7 @@ async fn issue_token_honours_and_checks_its_request() {
         assert_eq!((&claims["world"], &claims["viewer"]), (&json!(WORLD), &json!("7")));
         let issued = claims["exp"].as_u64().unwrap() - seconds;
         assert!((before..=get_current_timestamp()).contains(&issued));
+        assert_eq!(claims["iat"].as_f64().unwrap() as u64, issued);
     }
     assert_refused(issue("", None).await, Code::InvalidArgument, &["world"]);
     assert_refused(issue(WORLD, Some(0)).await, Code::InvalidArgument, &["lifetime_seconds"]);

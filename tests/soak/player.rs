@@ -57,6 +57,8 @@ impl Player {
         match error.downcast_ref() {
             Some(Error::Closed(close)) => match (close.reason, self.habit) {
                 (CloseReason::ViewerRemoved, Habit::Visits) => self.tally.visitors.add(),
+                // Its viewer was removed while its token was on the way.
+                (CloseReason::BadToken, Habit::Visits) if close.detail.contains("void") => {}
                 (CloseReason::TooSlow, Habit::Stalls) => self.tally.too_slow.add(),
                 // Its game has not opened it yet, in this life.
                 (CloseReason::WorldNotFound, _) => {}

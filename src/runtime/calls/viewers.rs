@@ -6,7 +6,6 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use viewcast_core::LiveWorld;
 use viewcast_proto as proto;
-use viewcast_wire::{Close, CloseReason, Retry};
 
 use super::{Call, Proto, not_found};
 use crate::link::now;
@@ -137,7 +136,8 @@ impl Call for Explain {
     }
 }
 
-/// Without `retry_after` the client is told not to come back, though its token stays valid.
+/// A kick. It runs on the owner, which must know at once that the viewer's tokens are void.
+/// Without `retry_after` the client is told not to come back.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Disconnect {
     pub viewer: u64,
@@ -148,18 +148,12 @@ impl Call for Disconnect {
     const NAME: &str = "disconnect";
     type Answer = ();
 
-    fn viewer(&self) -> Option<u64> {
-        Some(self.viewer)
-    }
-
     async fn run(self, world: Arc<World>) -> Result<(), Error> {
         let Self { viewer, retry_after } = self;
-        let retry = retry_after.map_or(Retry::Never, Retry::After);
-        let kicked = Close::new(CloseReason::Kicked, retry, "an operator disconnected the viewer");
-        let connection = world.roster.lock().connection_of(viewer);
-        let connection =
-            connection.ok_or_else(|| not_found(format!("viewer {viewer} is not connected")))?;
-        world.disconnect(viewer, connection, &kicked);
+        if !world.roster.lock().kick(viewer, retry_after) {
+            return Err(not_found(format!("viewer {viewer} is not connected")));
+        }
+        world.changed.notify_one();
         Ok(())
     }
 }

@@ -108,8 +108,8 @@ impl Call for DeleteWorld {
     type Answer = ();
 
     async fn run(self, world: Arc<World>) -> Result<(), Error> {
+        world.delete();
         world.runtime.forget(&world);
-        world.close(Error::Deleted);
         Ok(())
     }
 }

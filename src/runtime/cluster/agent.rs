@@ -143,6 +143,7 @@ pub(super) async fn take(
     if claimant.is_closed() {
         return None;
     }
+    cluster.gather_revocations(&world.runtime.revocations, &world.name).await;
     match cluster.leases.take(&world.name, cluster.bus.node, own_term).await {
         Ok(lease) => Some((lease, claimant)),
         Err(error) => {

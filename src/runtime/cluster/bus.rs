@@ -27,6 +27,8 @@ const PARCEL_LIFE: Duration = Duration::from_secs(10);
 pub(super) mod topic {
     pub const REPORT: &str = "report";
     pub const FETCH: &str = "fetch";
+    pub const JOIN: &str = "join";
+    pub const REVOCATIONS: &str = "revocations";
     pub const CALL: &str = "call";
     pub const PULL: &str = "pull";
 }
@@ -79,6 +81,10 @@ impl Bus {
 
     pub fn log_subject(&self, world: &str) -> Subject {
         format!("{}.log.{world}", self.prefix).into()
+    }
+
+    pub fn revocations_subject(&self) -> Subject {
+        format!("{}.revocations", self.prefix).into()
     }
 
     fn node_subject(&self, node: u64, topic: &str) -> Subject {

@@ -8,7 +8,10 @@ use futures_util::StreamExt;
 use prost::Message;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, interval, timeout_at};
-use viewcast_proto::cluster::{Fetch, Receipt, Report, Snapshot, Verdict, snapshot::Content};
+use viewcast_proto::cluster::{
+    Fetch, FetchRevocations, Join, JoinAnswer, Receipt, Report, RevocationList, Snapshot, Verdict,
+    snapshot::Content,
+};
 
 use super::{Cluster, bus::topic, compute, decode, unknown};
 use crate::runtime::{Error, Runtime, World};
@@ -50,6 +53,8 @@ async fn answer(
         topic::PULL => cluster.bus.piece(decode(request).await?),
         topic::REPORT => encode(take_report(runtime, cluster, decode(request).await?).await?).await,
         topic::FETCH => encode(snapshot(runtime, cluster, decode(request).await?).await?).await,
+        topic::JOIN => encode(take_join(runtime, &decode(request).await?)?).await,
+        topic::REVOCATIONS => encode(revocations(runtime, decode(request).await?).await?).await,
         topic::CALL => cluster.answer(runtime, decode(request).await?).await,
         _ => Err(unknown(format_args!("the request {topic:?}"))),
     }
@@ -65,6 +70,23 @@ pub(super) fn world(runtime: &Runtime, name: &str) -> Result<Arc<World>, Error> 
         Error::ShuttingDown => Error::NoWorld(name.to_owned()),
         error => error,
     })
+}
+
+fn take_join(runtime: &Runtime, join: &Join) -> Result<JoinAnswer, Error> {
+    let world = world(runtime, &join.world)?;
+    let outcome = world.roster.lock().take_join(join, &runtime.limits);
+    let outcome = outcome.ok_or_else(|| Error::NoWorld(join.world.clone()))?;
+    // It may have replaced one of this node's connections.
+    if world.roster.lock().has_changes() {
+        world.changed.notify_one();
+    }
+    Ok(JoinAnswer { refusal: outcome.err().map(|close| close.to_vec().into()) })
+}
+
+async fn revocations(runtime: &Runtime, fetch: FetchRevocations) -> Result<RevocationList, Error> {
+    let all = runtime.revocations.clone();
+    let list = move || RevocationList { revocations: all.export(fetch.world.as_deref()) };
+    tokio::task::spawn_blocking(list).await.map_err(|_| Error::Internal)
 }
 
 /// Answers when the report's inputs have left for the publisher, so that none is lost unnoticed.
@@ -102,17 +124,21 @@ async fn snapshot(runtime: &Runtime, cluster: &Cluster, fetch: Fetch) -> Result<
     let log = world.roster.lock().log_of(fetch.term).ok_or_else(absent)?;
     log.want_for(cluster.pace.lease);
     let follower = fetch.follower.unwrap_or_default().id;
-    let owned = world.clone();
+    let (owned, seats) = (world.clone(), fetch.seats);
     let snapshot = world.call_in_turn(move |driver| {
         let (sequence, mut content) = driver.export(log.term)?;
         // What the ticks said to the follower's connections is no part of the world's state.
-        let (removed, mut acks) = owned.roster.lock().last_words_for(follower);
+        let roster = owned.roster.lock();
+        let closed = roster.closures_for(follower, &seats);
+        let unclaimed = roster.unclaimed_by(follower, &seats);
+        let mut acks = roster.last_acks_for(follower);
+        drop(roster);
         if let Content::State(state) = &mut content {
             for update in state.viewers.iter_mut().filter_map(|viewer| viewer.update.as_mut()) {
                 update.input_ack = acks.remove(&update.id);
             }
         }
-        Some(Snapshot { sequence, content: Some(content), removed })
+        Some(Snapshot { sequence, content: Some(content), closed, unclaimed })
     });
     snapshot.await.ok().flatten().ok_or_else(absent)
 }

@@ -18,7 +18,7 @@ use super::{Pace, bus::nats_is_away, random_id};
 use crate::runtime::Error;
 
 /// Of all that nodes say to one another. `Lease.version` in `cluster.proto` says when it rises.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const STREAM_PREFIX: &str = "KV_";
 /// An entry outlives its lease, so that an owner which was away finds out what happened meanwhile.
 const LEASES_KEPT: u32 = 60;

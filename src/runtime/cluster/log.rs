@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_nats::{Subject, Subscriber};
 use bytes::Bytes;
@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use viewcast_proto::cluster::{Entry, LogMessage, entry::Change};
 
 use super::{bus::Bus, compute};
-use crate::link::now;
+use crate::link::{now, unix_micros};
 
 /// What an entry counts as beside its bytes, so that a bound on bytes is one on entries too.
 const OVERHEAD_BYTES: usize = 1024;
@@ -112,10 +112,6 @@ impl Log {
             len,
         ))
     }
-}
-
-pub(super) fn unix_micros() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64)
 }
 
 /// A whole entry, or a heartbeat, of any term.

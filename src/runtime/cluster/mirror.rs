@@ -7,16 +7,16 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use viewcast_core::{Declaration, History};
 use viewcast_proto::cluster::{
-    self as proto, Entry, Fetch, Snapshot, entry::Change, snapshot::Content,
+    self as proto, Admitted, Entry, Fetch, Snapshot, entry::Change, snapshot::Content,
 };
 use viewcast_proto::{PublishRequest, Tick, publish_request::Request};
 
 use super::lease::{Lease, Standing};
-use super::log::{Reader, Received, unix_micros};
+use super::log::{Reader, Received};
 use super::{Cluster, bus::topic, compute, decode, unknown};
-use crate::link::now;
-use crate::runtime::driver::{Command, Driver, QueuedTick, viewer_removed};
-use crate::runtime::{Error, World, publisher::Tenure};
+use crate::link::{now, unix_micros};
+use crate::runtime::driver::{Command, Driver, QueuedTick};
+use crate::runtime::{Error, World, publisher::Tenure, roster::Route};
 
 /// A decoded tick takes about this many times its encoded bytes.
 const DECODED_SIZE: usize = 8;
@@ -149,12 +149,13 @@ impl<'a> Mirror<'a> {
             sleep((position.fetched_at + self.cluster.pace.heartbeat).saturating_sub(now())).await;
         }
         let snapshot = self.fetch(lease).await?;
-        self.adopt(lease.term, snapshot).await
+        self.adopt(lease, snapshot).await
     }
 
     async fn fetch(&mut self, Lease { node, term, .. }: Lease) -> Result<Snapshot, Error> {
         let Self { cluster, world, .. } = *self;
-        let fetch = Fetch { world: world.name.clone(), term, follower: Some(self.name) };
+        let seats = world.roster.lock().list_seats();
+        let fetch = Fetch { world: world.name.clone(), term, follower: Some(self.name), seats };
         let fetching =
             cluster.bus.request((node, topic::FETCH), fetch.encode_to_vec().into(), self.patience);
         let superseded = async {
@@ -178,12 +179,18 @@ impl<'a> Mirror<'a> {
         decode(fetched?).await
     }
 
-    async fn adopt(&mut self, term: u64, snapshot: Snapshot) -> Result<(), Error> {
-        let (world, Snapshot { sequence, content, removed }) = (self.world, snapshot);
+    async fn adopt(
+        &mut self,
+        Lease { node, term, .. }: Lease,
+        snapshot: Snapshot,
+    ) -> Result<(), Error> {
+        let (world, Snapshot { sequence, content, closed, unclaimed }) = (self.world, snapshot);
         // First, since their viewers' ids may be other players' by now.
-        for (viewer, connection) in removed {
-            world.disconnect(viewer, connection, &viewer_removed());
-        }
+        world.obey(&closed);
+        world
+            .roster
+            .lock()
+            .skip_admissions(Route { node, term, follower: self.name.id }, unclaimed);
         let is_same =
             self.position.is_some_and(|position| position.term == term && position.is_exact);
         let is_exact = match content.ok_or_else(|| unknown("what a snapshot holds"))? {
@@ -266,12 +273,26 @@ impl<'a> Mirror<'a> {
             Change::Retuned(request) => {
                 self.change(move |driver| driver.retune(request).map(drop)).await?
             }
+            // These two change no copy, so they have no lag to record.
+            Change::Admitted(admitted) => return self.seat(admitted).await.map(|()| true),
+            Change::Closed(closure) => {
+                self.world.obey(&[closure]);
+                return Ok(true);
+            }
             Change::Deleted(_) => return Err(Error::Deleted),
             Change::Abandoned(_) => return Err(Error::Abandoned),
         }
         let lag = Duration::from_micros(unix_micros().saturating_sub(written_unix_micros));
         self.world.runtime.telemetry.cluster.lag.record(lag);
         Ok(true)
+    }
+
+    /// After the ticks that are queued, since they may be about the viewer's last player.
+    async fn seat(&self, Admitted { follower, seat }: Admitted) -> Result<(), Error> {
+        match seat.filter(|_| follower == self.name.id) {
+            Some(seat) => self.world.call(move |driver| driver.take_admitted(seat)).await,
+            None => Ok(()),
+        }
     }
 
     async fn submit(&self, parts: Vec<Tick>, len: usize, arrived_at: Duration) {

@@ -4,12 +4,15 @@
 //! [`log`]. Any other node with a client of the world is a [`follower`]: its [`mirror`] applies that
 //! log to a copy, and sends its clients' activity back in [`reports`]. Each world's [`agent`]
 //! plays one part or the other. Requests between nodes go over the [`bus`], to the [`desk`].
+//! The owner decides each [`join`], by revocations that [`gossip`] gives to every node.
 
 mod agent;
 mod bus;
 mod connect;
 mod desk;
 mod follower;
+mod gossip;
+mod join;
 mod lease;
 mod log;
 mod mirror;
@@ -30,6 +33,7 @@ pub(super) use routing::Place;
 use super::{Error, Runtime};
 use crate::telemetry::Telemetry;
 use bus::Bus;
+use gossip::Peers;
 use lease::Leases;
 
 /// Work on more than this would hold up an I/O thread for over a millisecond.
@@ -38,6 +42,7 @@ const LARGE_BYTES: usize = 128 * 1024;
 pub(crate) struct Cluster {
     bus: Bus,
     leases: Leases,
+    peers: Peers,
     pace: Pace,
     agents: TaskTracker,
 }
@@ -69,7 +74,8 @@ impl Cluster {
         let (name, replicas) = (settings.name.clone(), settings.replicas);
         let client = settings.connect(pace, telemetry).await?;
         let leases = Leases::open(client.clone(), &name, replicas, pace).await?;
-        Ok(Self { bus: Bus::new(client, name), leases, pace, agents: TaskTracker::new() })
+        let (bus, peers) = (Bus::new(client, name), Peers::default());
+        Ok(Self { bus, leases, peers, pace, agents: TaskTracker::new() })
     }
 }
 
@@ -80,7 +86,13 @@ impl Runtime {
             let requests = cluster.bus.requests().await?;
             tracing::info!(node = %format_args!("{:016x}", cluster.bus.node), "joined the cluster");
             let desk = desk::serve(self.clone(), cluster.clone(), requests);
-            tokio::spawn(stopped.run_until_cancelled_owned(desk));
+            tokio::spawn(stopped.clone().run_until_cancelled_owned(desk));
+
+            let announcements = cluster.bus.subscribe(cluster.bus.revocations_subject()).await?;
+            let (node, revocations) = (cluster.clone(), self.revocations.clone());
+            let gossip = async move { node.gossip(&revocations, announcements).await };
+            tokio::spawn(stopped.run_until_cancelled_owned(gossip));
+            cluster.greet().await;
         }
         Ok(())
     }
@@ -89,7 +101,11 @@ impl Runtime {
     pub async fn leave_cluster(&self) {
         if let Some(cluster) = &self.cluster {
             cluster.agents.close();
-            let _ = tokio::time::timeout(self.timeouts.shutdown, cluster.agents.wait()).await;
+            let leaving = async {
+                cluster.announce(&self.revocations).await;
+                cluster.agents.wait().await;
+            };
+            let _ = tokio::time::timeout(self.timeouts.shutdown, leaving).await;
         }
     }
 }

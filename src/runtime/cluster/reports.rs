@@ -1,4 +1,4 @@
-//! A follower's joins, inputs and leaves, on their way to the owner.
+//! A follower's inputs and leaves, on their way to the owner.
 //!
 //! One report is under way at a time, and is repeated until the owner settles it. That keeps them
 //! in order, and makes one batch of whatever happens during a round trip.
@@ -15,7 +15,7 @@ use viewcast_wire::{Close, CloseReason};
 use super::bus::{Unanswered, topic};
 use super::{Cluster, decode, lease::Lease};
 use crate::link::{close, now};
-use crate::runtime::{Error, World, publisher::Tenure, roster::replaced};
+use crate::runtime::{Error, World, publisher::Tenure};
 use crate::telemetry::CLIENT_LEFT;
 
 /// When the owner changes, the old one has this long to settle the report that is under way.
@@ -60,9 +60,9 @@ impl<'a> Reporter<'a> {
                 let events = roster.lock().offer_activity();
                 self.next_report(events, None)
             } else {
-                let events = roster.lock().call_roll();
+                let seats = roster.lock().call_roll();
                 self.world.changed.notify_one();
-                self.next_report(events, Some(CloseReason::CutOff.name()))
+                Report { seats, ..self.next_report(Vec::new(), Some(CloseReason::CutOff.name())) }
             };
             match self.settle(&mut report, is_current).await {
                 Verdict::Taken => {
@@ -137,7 +137,7 @@ impl<'a> Reporter<'a> {
             term: self.owner.map_or(0, |owner| owner.term),
             follower: Some(self.name),
             number: self.number,
-            since_micros: self.world.roster.lock().since_micros(&events),
+            seats: Vec::new(),
             sent_micros: 0,
             events,
             roll_call: roll_call.map(str::to_owned),
@@ -153,9 +153,7 @@ impl<'a> Reporter<'a> {
             bus.request((owner.node, topic::REPORT), report.encode_to_vec().into(), patience);
         let receipt: Receipt = decode(reply.await?).await?;
         self.report_due = sent_at + Duration::from_micros(receipt.pause_micros.into());
-        for (&connection, &viewer) in &receipt.replaced {
-            self.world.disconnect(viewer, connection, &replaced());
-        }
+        self.world.obey(&receipt.closed);
         Ok(receipt.verdict())
     }
 }

@@ -162,10 +162,12 @@ impl Cluster {
                     || self.bus.probe(subject, &nothing, self.pace.heartbeat).await
             }
         };
-        match is_known {
-            true => self.leases.mark_deleted(name).await,
-            false => Err(Error::NoWorld(name.to_owned())),
+        if !is_known {
+            return Err(Error::NoWorld(name.to_owned()));
         }
+        self.leases.mark_deleted(name).await?;
+        runtime.revocations.void_world(name);
+        Ok(())
     }
 }
 

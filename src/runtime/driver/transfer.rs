@@ -1,7 +1,7 @@
 //! In a cluster, a world's state on its way from the owner's driver to a follower's.
 
 use viewcast_core::{Declaration, History};
-use viewcast_proto::cluster::{Untouched, WorldState, snapshot::Content};
+use viewcast_proto::cluster::{Seat, Untouched, WorldState, snapshot::Content};
 
 use super::{Driver, empty};
 use crate::link::now;
@@ -33,6 +33,11 @@ impl Driver {
         self.report(Work::Other);
         self.world.mark_declared();
         Ok(())
+    }
+
+    /// The owner has admitted a client of this node.
+    pub fn take_admitted(&mut self, seat: Seat) {
+        self.world.roster.lock().take_admitted(seat);
     }
 
     /// A publisher has opened the world on its owner.

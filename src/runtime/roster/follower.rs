@@ -2,15 +2,30 @@
 //!
 //! Activity stays queued until the owner confirms it, so that another owner can be given it.
 
-use std::collections::BTreeMap;
 use std::{sync::Arc, time::Duration};
 
-use viewcast_proto::{Connected, ViewerEvent, viewer_event::Event};
-use viewcast_wire::CloseReason;
+use tokio::sync::oneshot;
+use viewcast_proto::{ViewerEvent, cluster as proto, viewer_event::Event};
+use viewcast_wire::{Close, CloseReason};
 
-use super::Roster;
+use super::{Applicant, Roster};
+use crate::Limits;
 use crate::link::{close, now};
-use crate::runtime::{Error, publisher::Tenure};
+use crate::runtime::{Error, publisher::Tenure, seat::Seat};
+
+/// Where a follower asks for its clients to be admitted, and under which id.
+#[derive(Clone, Copy)]
+pub(in crate::runtime) struct Route {
+    pub node: u64,
+    pub term: u64,
+    pub follower: u64,
+}
+
+/// Dropping it makes the client ask again.
+pub(super) struct Expected {
+    applicant: Applicant,
+    on_seated: oneshot::Sender<()>,
+}
 
 impl Roster {
     /// Fences the publisher, and forgets the other nodes' connections.
@@ -27,10 +42,60 @@ impl Roster {
         self.closed.is_none().then(|| self.fence(None, true))
     }
 
+    /// Keeps a client until the owner's log admits it. Returns where to ask, if there is an owner.
+    pub fn expect(
+        &mut self,
+        applicant: &Applicant,
+        connection: u64,
+        on_seated: oneshot::Sender<()>,
+        limits: &Limits,
+    ) -> Result<Option<Route>, Close> {
+        self.check_room(applicant.viewer, limits)?;
+        self.wanted_at = now();
+        self.expected.insert(connection, Expected { applicant: applicant.clone(), on_seated });
+        Ok(self.route)
+    }
+
+    pub fn stop_expecting(&mut self, connection: u64) {
+        self.expected.remove(&connection);
+    }
+
+    /// Welcomes a client that the owner has admitted, or tells the owner that it no longer waits.
+    pub fn take_admitted(&mut self, seat: proto::Seat) {
+        let proto::Seat { viewer, connection, admission, .. } = seat;
+        match self.expected.remove(&connection) {
+            Some(Expected { applicant, on_seated }) => {
+                let seat = Seat::new(&applicant, connection, admission.unwrap_or_default().into());
+                self.welcome(applicant.viewer, seat);
+                let _ = on_seated.send(());
+            }
+            None => self.report_leave(viewer, connection, CloseReason::CutOff.name()),
+        }
+    }
+
+    /// The copy is about to skip part of a log, with whatever admissions that had. Their clients
+    /// may have missed the game's first words, so they ask again.
+    pub fn skip_admissions(&mut self, route: Route, unclaimed: Vec<proto::Seat>) {
+        self.expected.clear();
+        self.route = Some(route);
+        unclaimed.into_iter().for_each(|seat| self.take_admitted(seat));
+    }
+
+    /// This node's connections, for an owner.
+    pub fn list_seats(&self) -> Vec<proto::Seat> {
+        let listed = |(&viewer, seat): (&u64, &Seat)| proto::Seat {
+            viewer,
+            connection: seat.connection,
+            admission: Some(seat.admission.into()),
+            since_micros: seat.since.as_micros() as u64,
+        };
+        self.seats.iter().map(listed).collect()
+    }
+
     /// Under one lock, so that a client either joins in time or finds it closed.
     pub fn close_if_unwanted(&mut self, linger: Duration) -> bool {
-        let is_unwanted =
-            self.seats.is_empty() && !self.has_activity() && now() > self.wanted_at + linger;
+        let has_clients = !self.seats.is_empty() || !self.expected.is_empty();
+        let is_unwanted = !has_clients && !self.has_activity() && now() > self.wanted_at + linger;
         if is_unwanted {
             self.close(Error::NoWorld(self.declaration.name().to_owned()));
         }
@@ -38,19 +103,13 @@ impl Roster {
     }
 
     /// Starts over with an owner that knows nothing: names every connection, and keeps only their inputs.
-    pub fn call_roll(&mut self) -> Vec<ViewerEvent> {
+    pub fn call_roll(&mut self) -> Vec<proto::Seat> {
         self.close_doubtful();
         let seats = &self.seats;
         self.activity.keep_inputs_of(|viewer, connection| {
             seats.get(&viewer).is_some_and(|seat| seat.connection == connection)
         });
-        let event = Some(Event::Connected(Connected {}));
-        let joined = seats.iter().map(|(&viewer, seat)| ViewerEvent {
-            viewer,
-            connection: seat.connection,
-            event: event.clone(),
-        });
-        joined.collect()
+        self.list_seats()
     }
 
     /// The oldest activity, which is in doubt until it is confirmed or taken back.
@@ -83,12 +142,5 @@ impl Roster {
                 self.leave(viewer, connection, Some(&lost));
             }
         }
-    }
-
-    /// By connection, when each join that is still connected began.
-    pub fn since_micros(&self, events: &[ViewerEvent]) -> BTreeMap<u64, u64> {
-        let joins = events.iter().filter(|event| matches!(event.event, Some(Event::Connected(_))));
-        let seats = joins.filter_map(|join| self.seat(join.viewer, join.connection));
-        seats.map(|seat| (seat.connection, seat.since.as_micros() as u64)).collect()
     }
 }

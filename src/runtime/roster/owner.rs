@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use viewcast_proto::cluster::{Receipt, Report, Verdict};
-use viewcast_proto::{Disconnected, InputAck, Tick, ViewerEvent, viewer_event::Event};
-use viewcast_wire::CloseReason;
+use viewcast_proto::cluster::{
+    self as proto, Admitted, Closure, Join, Receipt, Report, Verdict, entry::Change,
+};
+use viewcast_proto::{InputAck, Tick, ViewerEvent, viewer_event::Event};
+use viewcast_wire::{Close, CloseReason};
 
-use super::{Roster, replaced};
+use super::{Roster, closure::closure, replaced};
+use crate::runtime::admission::Admission;
 use crate::runtime::cluster::{Log, Place};
 use crate::{Limits, link::now};
 
@@ -37,8 +40,8 @@ struct Follower {
     is_taken: bool,
     /// The serial of its last input in the world's activity.
     last_input: u64,
-    /// Connections that it must close, each with its viewer, until it says that it has.
-    replaced: BTreeMap<u64, u64>,
+    /// By connection, those that it must close, until it says that it has.
+    closing: BTreeMap<u64, Closure>,
     summary: Bytes,
 }
 
@@ -58,18 +61,42 @@ impl Follower {
 pub(super) struct RemoteSeat {
     follower: u64,
     pub connection: u64,
+    pub admission: Admission,
     /// In seconds on this node's clock, which may not go back that far.
     since: f64,
-    /// What ticks have said to it, in case its node missed them.
+    /// A tick has removed its viewer, so its node is about to close it.
     is_removed: bool,
+    /// The last that a tick had for it, in case its node missed that.
     input_ack: Option<InputAck>,
+}
+
+impl RemoteSeat {
+    fn new(follower: u64, connection: u64, admission: Admission, since: f64) -> Self {
+        Self { follower, connection, admission, since, is_removed: false, input_ack: None }
+    }
+
+    fn to_proto(&self, viewer: u64) -> proto::Seat {
+        let admission = Some(self.admission.into());
+        proto::Seat { viewer, connection: self.connection, admission, since_micros: 0 }
+    }
 }
 
 impl Roster {
     /// Becomes the owner's.
     pub fn lead(&mut self, log: Arc<Log>) {
         self.close_doubtful();
+        self.route = None;
+        self.expected.clear();
+        // The last owner may have ended some, in a part of its log that never came.
+        for closure in self.revoked(&self.list_seats()) {
+            self.obey(&closure);
+        }
+        self.forget_departed();
         self.followers = Some(Followers { log, by_id: HashMap::new(), seats: HashMap::new() });
+    }
+
+    pub fn is_owner(&self) -> bool {
+        self.followers.is_some()
     }
 
     /// `None` unless this node owns the world in that term.
@@ -102,9 +129,8 @@ impl Roster {
 
     /// Takes all of a report or none of it, and nothing of one that it has seen.
     pub fn take_report(&mut self, report: Report, limits: &Limits) {
-        let Report {
-            follower, number, events, since_micros, sent_micros, roll_call, summary, ..
-        } = report;
+        let Report { follower, number, events, seats, sent_micros, roll_call, summary, .. } =
+            report;
         let name = follower.unwrap_or_default();
         // Without a publisher, inputs are safer where they are: the next may open on another node.
         let has_inputs = events.iter().any(|event| matches!(event.event, Some(Event::Input(_))));
@@ -129,49 +155,49 @@ impl Roster {
             return;
         }
         if let Some(reason) = roll_call {
-            let named: HashSet<_> = events.iter().map(|event| event.connection).collect();
-            follower.replaced.retain(|connection, _| named.contains(connection));
+            let named: HashSet<_> = seats.iter().map(|seat| seat.connection).collect();
+            follower.closing.retain(|connection, _| named.contains(connection));
             self.unseat_all(&reason, |seat| {
                 seat.follower == name.id && !named.contains(&seat.connection)
             });
+            seats.iter().for_each(|seat| self.take_seat(name.id, seat, offset));
         }
         for event in events {
-            // One without a time has ended already, and gives way to any other.
-            let since = since_micros.get(&event.connection).map(|&at| at as f64 / 1e6 + offset);
-            self.take_event(name.id, event, since.unwrap_or(f64::NEG_INFINITY));
+            self.take_event(name.id, event);
         }
     }
 
-    fn take_event(&mut self, id: u64, event: ViewerEvent, since: f64) -> Option<()> {
+    /// Takes on a connection that an earlier owner admitted, unless it should have ended since.
+    fn take_seat(&mut self, id: u64, seat: &proto::Seat, offset: f64) {
+        let proto::Seat { viewer, connection, admission, since_micros } = *seat;
+        let Some(all) = &self.followers else { return };
+        let is_known = all.seats.get(&viewer).is_some_and(|seat| seat.connection == connection)
+            || all.by_id.get(&id).is_some_and(|it| it.closing.contains_key(&connection));
+        if is_known {
+            return;
+        }
+        let admission = Admission::from(admission.unwrap_or_default());
+        let since = since_micros as f64 / 1e6 + offset;
+        let checked = (self.revocations)
+            .check_connection(self.declaration.name(), viewer, admission.at)
+            .and_then(|()| self.check_rival(viewer, &admission, since));
+        match checked {
+            Ok(()) => {
+                self.seat_elsewhere(viewer, RemoteSeat::new(id, connection, admission, since))
+            }
+            Err(close) => self.tell_to_close(id, closure(viewer, connection, &close)),
+        }
+    }
+
+    fn take_event(&mut self, id: u64, event: ViewerEvent) -> Option<()> {
         let ViewerEvent { viewer, connection, event } = event;
         let all = self.followers.as_mut()?;
         let (follower, seat) = (all.by_id.get_mut(&id)?, all.seats.get(&viewer));
         let is_seated =
             seat.is_some_and(|seat| (seat.follower, seat.connection) == (id, connection));
         match event? {
-            joined @ Event::Connected(_) if !is_seated => {
-                let here = self.seats.get(&viewer).map(|seat| seat.since.as_secs_f64());
-                let rival = here.or(seat.map(|seat| seat.since));
-                if rival.is_some_and(|rival| rival > since)
-                    || follower.replaced.contains_key(&connection)
-                {
-                    follower.replaced.insert(connection, viewer);
-                    return None;
-                }
-                self.replace(viewer);
-                let seat = RemoteSeat {
-                    follower: id,
-                    connection,
-                    since,
-                    is_removed: false,
-                    input_ack: None,
-                };
-                self.followers.as_mut()?.seats.insert(viewer, seat);
-                self.report(viewer, connection, joined);
-            }
-            Event::Connected(_) => {}
             left @ Event::Disconnected(_) => {
-                follower.replaced.remove(&connection);
+                follower.closing.remove(&connection);
                 if is_seated {
                     all.seats.remove(&viewer);
                     self.report(viewer, connection, left);
@@ -181,25 +207,63 @@ impl Roster {
                 follower.last_input = self.activity.next_serial();
                 self.report(viewer, connection, input);
             }
-            Event::Input(_) => {}
+            Event::Connected(_) | Event::Input(_) => {}
         }
         Some(())
     }
 
-    /// Ends the viewer's connection, on whichever node, for a newer one.
-    pub(super) fn replace(&mut self, viewer: u64) {
-        if let Some(connection) = self.connection_of(viewer) {
-            self.leave(viewer, connection, Some(&replaced()));
+    /// Admits or refuses a follower's client. `None` until that follower has named its connections,
+    /// since its roll call would end any that it does not have yet.
+    pub fn take_join(&mut self, join: &Join, limits: &Limits) -> Option<Result<(), Close>> {
+        let Join { term, follower, viewer, connection, token, since_micros, sent_micros, .. } =
+            *join;
+        let log = self.log_of(term)?;
+        let offset = self.followers.as_mut()?.by_id.get_mut(&follower)?.hear(sent_micros);
+        let since = since_micros as f64 / 1e6 + offset;
+        let admitted = self.admit(viewer, token.unwrap_or_default().into(), since, limits);
+        Some(admitted.map(|admission| {
+            let seat = RemoteSeat::new(follower, connection, admission, since);
+            let listed = seat.to_proto(viewer);
+            self.seat_elsewhere(viewer, seat);
+            log.append(Change::Admitted(Admitted { follower, seat: Some(listed) }));
+        }))
+    }
+
+    fn seat_elsewhere(&mut self, viewer: u64, seat: RemoteSeat) {
+        self.dismiss(viewer, &replaced());
+        self.report_join(viewer, seat.connection, seat.admission);
+        if let Some(all) = &mut self.followers {
+            all.seats.insert(viewer, seat);
         }
+    }
+
+    /// The admission of the viewer's connection on another node, and when its client asked.
+    pub(super) fn rival_elsewhere(&self, viewer: u64) -> Option<(Admission, f64)> {
+        let seat = self.followers.as_ref()?.seats.get(&viewer)?;
+        (!seat.is_removed).then_some((seat.admission, seat.since))
+    }
+
+    /// Ends the viewer's connection on another node. False if it has none.
+    pub(super) fn dismiss_elsewhere(&mut self, viewer: u64, close: &Close) -> bool {
+        let seat = self.followers.as_mut().and_then(|all| all.seats.remove(&viewer));
+        let Some(RemoteSeat { follower, connection, is_removed, .. }) = seat else { return false };
+        if is_removed {
+            // Its node closes it after that tick's last messages.
+            self.report_leave(viewer, connection, CloseReason::ViewerRemoved.name());
+        } else {
+            self.tell_to_close(follower, closure(viewer, connection, close));
+            self.report_leave(viewer, connection, close.reason.name());
+        }
+        true
+    }
+
+    /// The log is the quick way. Receipts and snapshots repeat it.
+    fn tell_to_close(&mut self, id: u64, closure: Closure) {
         let Some(all) = &mut self.followers else { return };
-        let Some(RemoteSeat { follower, connection, .. }) = all.seats.remove(&viewer) else {
-            return;
-        };
-        all.by_id
-            .entry(follower)
-            .and_modify(|follower| _ = follower.replaced.insert(connection, viewer));
-        let reason = CloseReason::Replaced.name().to_owned();
-        self.report(viewer, connection, Event::Disconnected(Disconnected { reason }));
+        all.log.append(Change::Closed(closure.clone()));
+        if let Some(follower) = all.by_id.get_mut(&id) {
+            follower.closing.insert(closure.connection, closure);
+        }
     }
 
     /// What has become of a follower's report.
@@ -216,8 +280,9 @@ impl Roster {
             true if self.activity.has_passed(follower.last_input) => Verdict::Taken,
             true => Verdict::Pending,
         };
+        let closed = follower.closing.values().cloned().collect();
         let pause_micros = all.by_id.len() as u32 * PAUSE_MICROS;
-        Receipt { verdict: verdict.into(), replaced: follower.replaced.clone(), pause_micros }
+        Receipt { verdict: verdict.into(), closed, pause_micros }
     }
 
     /// Returns how many of them had connections.
@@ -235,8 +300,7 @@ impl Roster {
         let Some(all) = &mut self.followers else { return false };
         let ended: Vec<_> = all.seats.extract_if(|_, seat| has_ended(seat)).collect();
         for (viewer, seat) in &ended {
-            let reason = reason.to_owned();
-            self.report(*viewer, seat.connection, Event::Disconnected(Disconnected { reason }));
+            self.report_leave(*viewer, seat.connection, reason);
         }
         !ended.is_empty()
     }
@@ -258,17 +322,37 @@ impl Roster {
         }
     }
 
-    /// By viewer: a follower's connections that a tick has ended, and the last ack of each other.
-    pub fn last_words_for(&self, id: u64) -> (BTreeMap<u64, u64>, HashMap<u64, InputAck>) {
-        let (mut removed, mut acks) = (BTreeMap::new(), HashMap::new());
+    /// By viewer, the last ack of each of a follower's connections.
+    pub fn last_acks_for(&self, id: u64) -> HashMap<u64, InputAck> {
+        let ack = |(viewer, seat): (u64, &RemoteSeat)| Some((viewer, seat.input_ack.clone()?));
+        self.seats_of(id).filter(|(_, seat)| !seat.is_removed).filter_map(ack).collect()
+    }
+
+    /// Those of a follower's connections that have ended, whichever owner ended them.
+    pub fn closures_for(&self, id: u64, seats: &[proto::Seat]) -> Vec<Closure> {
+        let follower = self.followers.as_ref().and_then(|all| all.by_id.get(&id));
+        let closing = follower.into_iter().flat_map(|follower| follower.closing.values());
+        closing.cloned().chain(self.revoked(seats)).collect()
+    }
+
+    /// The connections that were admitted for a follower, but are not among its `seats`.
+    pub fn unclaimed_by(&self, id: u64, seats: &[proto::Seat]) -> Vec<proto::Seat> {
+        let claimed: HashSet<_> = seats.iter().map(|seat| seat.connection).collect();
+        let unclaimed = self.seats_of(id).filter(|(_, seat)| !claimed.contains(&seat.connection));
+        unclaimed.map(|(viewer, seat)| seat.to_proto(viewer)).collect()
+    }
+
+    fn seats_of(&self, id: u64) -> impl Iterator<Item = (u64, &RemoteSeat)> {
         let seats = self.followers.iter().flat_map(|all| &all.seats);
-        for (&viewer, seat) in seats.filter(|(_, seat)| seat.follower == id) {
-            if seat.is_removed {
-                removed.insert(viewer, seat.connection);
-            } else if let Some(ack) = &seat.input_ack {
-                acks.insert(viewer, ack.clone());
-            }
-        }
-        (removed, acks)
+        seats.filter(move |(_, seat)| seat.follower == id).map(|(&viewer, seat)| (viewer, seat))
+    }
+
+    fn revoked(&self, seats: &[proto::Seat]) -> Vec<Closure> {
+        let revoked = |&proto::Seat { viewer, connection, admission, .. }| {
+            let (world, at) = (self.declaration.name(), admission.unwrap_or_default().at);
+            let close = self.revocations.check_connection(world, viewer, at).err()?;
+            Some(closure(viewer, connection, &close))
+        };
+        seats.iter().filter_map(revoked).collect()
     }
 }

@@ -73,7 +73,9 @@ fn a_gap_within_a_stream_or_a_repeat_on_any_fails_it() {
     // Each input of one connection, as its stream and its sequence.
     let passes = |inputs: &[(usize, u64)]| {
         let mut ledger = Ledger::default();
-        (0..2).for_each(|_| ledger.open(&Opened { epoch: 0, connections: [(1, 7)].into() }));
+        (0..2).for_each(|_| {
+            ledger.open(&Opened { epoch: 0, connections: [(1, 7)].into(), ..Default::default() })
+        });
         inputs.iter().all(|&(stream, sequence)| {
             let data = input(1, sequence, 1).into();
             let got = viewcast_proto::ViewerInput { sequence, data, ..Default::default() };

@@ -120,6 +120,16 @@ pub fn view(client: &Connection) -> Vec<(u64, f64)> {
     view
 }
 
+/// The client's input must be the next thing that the game hears.
+pub async fn assert_heard(client: &mut Connection, game: &mut Game) {
+    let sequence = client.send_input(b"still here", None).unwrap();
+    assert_eq!(game.event_of(id(client)).await, format!("input {sequence}"));
+}
+
+pub fn id(client: &Connection) -> u64 {
+    client.welcome().connection
+}
+
 pub fn hello(token: &str) -> Vec<u8> {
     ClientMessage::Hello { version: VERSION, capabilities: 0, token }.to_vec()
 }

@@ -3,6 +3,8 @@
 mod client;
 mod game;
 mod messages;
+mod race;
+mod tokens;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -16,6 +18,8 @@ use viewcast::rpc::relay_service_client::RelayServiceClient;
 pub use client::*;
 pub use game::*;
 pub use messages::*;
+pub use race::*;
+pub use tokens::*;
 pub use tonic::Code;
 pub use viewcast::{Config, Secret, Server};
 pub use viewcast_client::{Change, Connection};

@@ -65,6 +65,7 @@ impl Game {
                 .into_iter()
                 .collect(),
             remove,
+            connection: None,
         }
     }
 

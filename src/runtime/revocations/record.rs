@@ -1,0 +1,85 @@
+//! Which tokens are void: those of one viewer, of one world, or of all worlds.
+
+use viewcast_proto::cluster as proto;
+
+use crate::auth::Stamp;
+use crate::runtime::admission::Admission;
+
+/// More than this are kept only if a backend mints many different tokens with one time.
+const ADMISSIONS: usize = 16;
+
+/// Times are in Unix microseconds. Merging only ever voids more, so nodes may do it in any order.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Record {
+    /// The tokens from before this are void.
+    pub voided_at: u64,
+    /// The end of a kick's delay.
+    pub barred_until: u64,
+    /// The newest uses of tokens whose claims would not show that they came before a revocation.
+    pub admissions: Vec<Admission>,
+}
+
+impl Record {
+    pub fn voided(voided_at: u64) -> Self {
+        Self { voided_at, ..Self::default() }
+    }
+
+    /// The latest time in it. The oldest records are the first to make room.
+    pub fn age_mark(&self) -> u64 {
+        let admissions = self.admissions.iter().map(|admission| admission.at);
+        admissions.fold(self.voided_at.max(self.barred_until), u64::max)
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.voided_at = self.voided_at.max(other.voided_at);
+        self.barred_until = self.barred_until.max(other.barred_until);
+        other.admissions.iter().for_each(|&admission| self.add(admission));
+        if self.admissions.len() > ADMISSIONS {
+            // Each now stands for every token of its time, so those of one time become one.
+            for Admission { token, at } in std::mem::take(&mut self.admissions) {
+                let after = token.latest.saturating_add(1);
+                let token = Stamp { earliest: after, latest: after, fingerprint: 0, ..token };
+                self.add(Admission { token, at });
+            }
+        }
+    }
+
+    /// Takes in a narrower record that there is no room for.
+    pub fn absorb(&mut self, mut narrower: Self, now: u64) {
+        // By now such a token has expired, or any revocation would come after its date.
+        let voided_at = narrower.voided_at;
+        narrower.admissions.retain(|used| used.at <= voided_at || used.token.latest >= now);
+        self.merge(&narrower);
+    }
+
+    fn add(&mut self, admission: Admission) {
+        let voided_at = self.voided_at;
+        // A use that came after the last revocation cannot stand for one that came before it.
+        let covers = |a: &Admission, b: &Admission| {
+            let is_as_void = a.at <= voided_at || b.at > voided_at;
+            (a.token == b.token && a.at <= b.at) || (b.token.precedes(&a.token) && is_as_void)
+        };
+        if !self.admissions.iter().any(|kept| covers(kept, &admission)) {
+            self.admissions.retain(|kept| !covers(&admission, kept));
+            self.admissions.push(admission);
+        }
+    }
+
+    pub fn to_proto(&self, world: Option<&str>, viewer: Option<u64>) -> proto::Revocation {
+        proto::Revocation {
+            world: world.map(str::to_owned),
+            viewer,
+            voided_at: self.voided_at,
+            barred_until: self.barred_until,
+            admissions: self.admissions.iter().map(|&admission| admission.into()).collect(),
+        }
+    }
+}
+
+impl From<&proto::Revocation> for Record {
+    fn from(revocation: &proto::Revocation) -> Self {
+        let proto::Revocation { voided_at, barred_until, ref admissions, .. } = *revocation;
+        let admissions = admissions.iter().take(ADMISSIONS).map(|&each| each.into()).collect();
+        Self { voided_at, barred_until, admissions }
+    }
+}
