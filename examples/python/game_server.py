@@ -89,7 +89,7 @@ class Replay:
                 self.requests(start), metadata=self.metadata()
             ):
                 if response.HasField("opened"):
-                    connected.update(response.opened.connections)
+                    connected.update(s.viewer for s in response.opened.sessions)
                     self.invite(relay)
                 if response.HasField("applied"):
                     self.next_tick = response.applied.number + 1
@@ -123,7 +123,7 @@ class Replay:
         # A full tick is the whole world: the relay works out what came, moved and went.
         tick = pb.Tick(number=number, full=True)
         for walker, (x, y, z) in self.frames.get(number, {}).items():
-            tick.entities.add(id=walker, position=pb.Vec3(x=x, y=y, z=z))
+            tick.entities.add(id=walker, class_id=0, position=pb.Vec3(x=x, y=y, z=z))
         x, y, z = self.centre
         for viewer in self.viewers:
             tick.viewers.add(id=viewer, camera={"position": pb.Vec3(x=x, y=y, z=z)})

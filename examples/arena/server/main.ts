@@ -58,7 +58,7 @@ function tick(number: number): void {
     for (let step = 0; step < STEPS_PER_TICK; step++) game.move(bot, keys);
   }
   game.finishTick();
-  publisher.publish(describeTick(number, game, seats.all));
+  publisher.publish(describeTick(number, game, seats));
   for (const player of game.players) player.events = [];
   for (const seat of seats.all) seat.toAcknowledge = undefined;
 }

@@ -64,7 +64,7 @@ export class Publisher {
       if (opened) {
         console.log("Publishing to the relay");
         this.#stream = stream;
-        this.#seats.reset(opened.connections);
+        this.#seats.reset(opened.sessions);
       }
       for (const event of activity?.events ?? []) this.#seats.hear(event);
       for (const rejection of applied?.rejections ?? []) console.error("Rejected:", rejection);

@@ -1,5 +1,6 @@
 // The people who are playing: who is connected, and the inputs that each has sent.
 
+import type { Session__Output } from "../generated/viewcast/v1/Session.js";
 import type { ViewerEvent__Output } from "../generated/viewcast/v1/ViewerEvent.js";
 import { STEPS_PER_TICK, TICK_RATE } from "../shared/movement.js";
 import type { Game, Player } from "./game.js";
@@ -15,7 +16,9 @@ const CLOCK_TOLERANCE = 1.02;
 export interface Seat {
   readonly viewer: string;
   readonly player: Player;
-  connection: string | undefined;
+  /** The newest that we have heard of. */
+  readonly connection: string;
+  isConnected: boolean;
   waiting: { sequence: string; keys: number }[];
   /** How many steps it may take. */
   credit: number;
@@ -28,6 +31,8 @@ export class Seats {
   readonly #game: Game;
   readonly #byViewer = new Map<string, Seat>();
   #joined = 0;
+  /** The seats that the last tick gave up. */
+  vacated: Seat[] = [];
 
   constructor(game: Game) {
     this.#game = game;
@@ -37,17 +42,17 @@ export class Seats {
     return [...this.#byViewer.values()];
   }
 
-  /** A new stream to the relay starts with who is connected, by viewer. */
-  reset(connections: Record<string, string>): void {
-    for (const seat of this.all) seat.connection = undefined;
-    for (const [viewer, connection] of Object.entries(connections)) this.#seat(viewer, connection);
+  /** A new stream to the relay starts with who is connected. */
+  reset(sessions: Pick<Session__Output, "viewer" | "connection">[]): void {
+    for (const seat of this.all) seat.isConnected = false;
+    for (const { viewer, connection } of sessions) this.#seat(viewer, connection);
   }
 
   hear({ viewer, connection, event, input }: ViewerEvent__Output): void {
     if (event === "connected") this.#seat(viewer, connection);
     const seat = this.#byViewer.get(viewer);
     if (seat?.connection !== connection) return;
-    if (event === "disconnected") seat.connection = undefined;
+    if (event === "disconnected") seat.isConnected = false;
     // An input can hold anything. Ours is one byte, and every value of it is harmless.
     if (input) seat.waiting.push({ sequence: input.sequence, keys: input.data[0] ?? 0 });
     if (seat.waiting.length > MAX_WAITING_INPUTS) seat.waiting.shift();
@@ -55,6 +60,7 @@ export class Seats {
 
   /** Simulates one tick's worth of each player's inputs, and more if they have piled up. */
   play(): void {
+    this.vacated = [];
     for (const seat of this.all) {
       seat.credit = Math.min(seat.credit + STEPS_PER_TICK * CLOCK_TOLERANCE, MAX_WAITING_INPUTS);
       const extra = Math.ceil(Math.max(0, seat.waiting.length - SPARE_INPUTS) / 4);
@@ -63,8 +69,9 @@ export class Seats {
         seat.credit--;
         seat.toAcknowledge = input.sequence;
       }
-      seat.ticksAway = seat.connection === undefined ? seat.ticksAway + 1 : 0;
+      seat.ticksAway = seat.isConnected ? 0 : seat.ticksAway + 1;
       if (seat.ticksAway > KEEP_SEAT_TICKS) {
+        this.vacated.push(seat);
         this.#byViewer.delete(seat.viewer);
         this.#game.players.delete(seat.player);
       }
@@ -74,7 +81,7 @@ export class Seats {
   #seat(viewer: string, connection: string): void {
     const player = this.#byViewer.get(viewer)?.player ?? this.#newPlayer();
     const fresh = { waiting: [], credit: 0, toAcknowledge: undefined, ticksAway: 0 };
-    this.#byViewer.set(viewer, { viewer, player, connection, ...fresh });
+    this.#byViewer.set(viewer, { viewer, player, connection, isConnected: true, ...fresh });
   }
 
   #newPlayer(): Player {

@@ -16,7 +16,7 @@ import {
   type TeamState,
 } from "../shared/schema.js";
 import type { Game, Player, Team } from "./game.js";
-import type { Seat } from "./seats.js";
+import type { Seat, Seats } from "./seats.js";
 
 export const WORLD = {
   name: "arena",
@@ -40,7 +40,7 @@ export const WORLD = {
 const FIXED_IDS = 2 ** 40;
 
 /** The whole world, every tick. The relay sends each client only what changed for it. */
-export function describeTick(number: number, game: Game, seats: Seat[]): Tick {
+export function describeTick(number: number, game: Game, seats: Seats): Tick {
   const round: RoundState = {
     secondsLeft: Math.ceil(game.ticksLeft / TICK_RATE),
     result: game.result,
@@ -54,7 +54,11 @@ export function describeTick(number: number, game: Game, seats: Seat[]): Tick {
       ...[...game.players].map(describePlayer),
       ...[...game.gems].map(({ id, x, y }) => ({ id, classId: Class.Gem, position: { x, y } })),
     ],
-    viewers: seats.map((seat) => describeViewer(seat, game)),
+    viewers: [
+      ...seats.all.map((seat) => describeViewer(seat, game)),
+      // The player may be back without our knowing yet. With `connection`, the relay then skips this.
+      ...seats.vacated.map(({ viewer, connection }) => ({ id: viewer, connection, remove: true })),
+    ],
   };
 }
 
@@ -88,7 +92,7 @@ function describePlayer({ id, name, team, body, gems, events }: Player): EntityU
 function describeViewer(seat: Seat, game: Game): ViewerUpdate {
   const { viewer, player, connection, toAcknowledge } = seat;
   const teammates = [...game.players].filter(({ team }) => team === player.team);
-  const acknowledges = connection !== undefined && toAcknowledge !== undefined;
+  const acknowledges = seat.isConnected && toAcknowledge !== undefined;
   return {
     id: viewer,
     // The viewer stands where its avatar does, and is on its team.

@@ -204,6 +204,31 @@ test("the game goes on after the relay is killed and started again", async (t) =
   await untilAgreedBeyond(page, 0);
 });
 
+test("a player stays connected, and plays on, when the game server is started again", async (t) => {
+  const relay = await startRelay(RELAY_PROGRAM);
+  t.after(() => relay.process.kill());
+  const options = ["--control", relay.control, "--clients", relay.clients, "--bots", "0"];
+  const { url, server } = await startArena(t, ...options);
+  const { page } = await joinGame(t, browser, url, "WebSocket");
+  const endings = await page.evaluateHandle(() => {
+    const endings: Disconnection[] = [];
+    arena.client.on("disconnected", (ending) => endings.push(ending));
+    return endings;
+  });
+  const codeName = async () => /jackal-\w+/.exec(await page.locator("#secret").innerText())?.[0];
+  const first = await until("the team's code name", codeName);
+  server.kill("SIGKILL");
+  await once(server, "exit");
+
+  const { output } = await startArena(t, ...options);
+  // Only a viewer with an avatar is on a team.
+  await until("the new game's code name", async () => ((await codeName()) ?? first) !== first);
+  await page.keyboard.down("KeyD");
+  await untilAgreedBeyond(page, 0);
+  assert.deepEqual(await endings.jsonValue(), []);
+  assert.doesNotMatch(output(), /Rejected/);
+});
+
 test("the relay's reason for closing a WebTransport session reaches the page", async (t) => {
   const { url } = await startArena(t, "--viewcast", RELAY_PROGRAM, "--bots", "0");
   const { page } = await joinGame(t, browser, url, "WebTransport");

@@ -2,13 +2,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Game } from "../server/game.js";
 import { Seats } from "../server/seats.js";
+import { describeTick } from "../server/world.js";
 import { Key, standingAt, TICK_RATE } from "../shared/movement.js";
 import { EventKind } from "../shared/schema.js";
 
 /** How far a player gets in a second, sending this input so many times a tick. */
 function distanceWalked(inputsPerTick: number, data: Buffer): number {
   const seats = new Seats(new Game());
-  seats.reset({ 1: "1" });
+  seats.reset([{ viewer: "1", connection: "1" }]);
   for (let sent = 1; sent <= TICK_RATE * inputsPerTick; sent++) {
     const input = { sequence: String(sent), data };
     seats.hear({ viewer: "1", connection: "1", event: "input", input });
@@ -21,6 +22,18 @@ test("sending more inputs makes nobody faster, and an empty one does nothing", (
   const fair = distanceWalked(3, Buffer.of(Key.Right));
   assert.ok(fair > 8 && distanceWalked(12, Buffer.of(Key.Right)) < fair * 1.03);
   assert.equal(distanceWalked(3, Buffer.of()), 0);
+});
+
+test("a player who stays away is removed once, in answer to the last connection", () => {
+  const game = new Game();
+  const seats = new Seats(game);
+  seats.reset([{ viewer: "1", connection: "7" }]);
+  seats.hear({ viewer: "1", connection: "7", event: "disconnected" });
+  const removals = Array.from({ length: 20 * TICK_RATE }, (_, number) => {
+    seats.play();
+    return describeTick(number, game, seats).viewers?.filter(({ remove }) => remove) ?? [];
+  });
+  assert.deepEqual(removals.flat(), [{ id: "1", connection: "7", remove: true }]);
 });
 
 test("a dash spills a rival's gems, and not a teammate's", () => {
