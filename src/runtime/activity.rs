@@ -29,6 +29,10 @@ impl Activity {
         self.bytes
     }
 
+    pub fn has_any_of(&self, viewer: u64) -> bool {
+        self.bytes_by_viewer.contains_key(&viewer)
+    }
+
     /// Whether the viewer may add one more event.
     pub fn has_room(&self, viewer: u64, limits: &Limits) -> bool {
         let own = self.bytes_by_viewer.get(&viewer).copied().unwrap_or(0);

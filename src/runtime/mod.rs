@@ -172,14 +172,14 @@ impl Runtime {
     ) -> Result<Member, Close> {
         // The roster checks again. This tells the client even if the world is gone.
         self.revocations.check_token(world, viewer, &token)?;
-        let unavailable = |error| Close::from(&error);
         match &self.cluster {
             Some(cluster) => {
-                let applicant = Applicant { viewer, token, link, since: now() };
-                let world = cluster.copy_of(self, world).await.map_err(unavailable)?;
-                cluster.join(&world, &applicant).await
+                cluster.join(self, world, &Applicant { viewer, token, link, since: now() }).await
             }
-            None => Member::join(self.world(world).map_err(unavailable)?, viewer, token, link),
+            None => {
+                let world = self.world(world).map_err(|error| Close::from(&error))?;
+                Member::join(world, viewer, token, link)
+            }
         }
     }
 

@@ -95,6 +95,30 @@ async fn the_last_inputs_of_a_nodes_last_client_arrive_although_they_take_long()
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn the_last_inputs_of_a_connection_arrive_although_its_viewer_is_back_at_once() {
+    let cluster = Cluster::with(&["--timeouts-lease", "2m"]).await;
+    let (mut game, mut client) = cluster.followed().await;
+    let (follower, last) = (&cluster.nodes[1], id(&client));
+    cluster.links[1].stall_at(b"first");
+    client.send_input(b"first", None).unwrap();
+    cluster.links[1].until_stalled().await;
+    client.send_input(b"second", None).unwrap();
+    drop(client);
+    follower.metric_becomes("connections", 0.0).await;
+
+    let (next, ()) = tokio::join!(follower.join("ws", 1), async {
+        // Nothing shows that a join is waiting.
+        tokio::time::sleep(SHORT).await;
+        cluster.links[1].mend();
+    });
+    for event in ["input 1", "input 2", "client_left"] {
+        assert_eq!(game.event_of(last).await, event);
+    }
+    assert_eq!(game.event_of(id(&next)).await, "connected");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn inputs_wait_for_the_next_publisher_on_whichever_node() {
     let cluster = Cluster::start().await;
     let (mut game, mut client) = cluster.followed().await;

@@ -186,6 +186,26 @@ async fn a_deletion_voids_tokens_wherever_the_world_opens_next_even_if_its_owner
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn a_new_token_is_not_sent_away_for_good_by_a_node_that_hears_of_a_deletion_late() {
+    let cluster = Cluster::start().await;
+    let ([owner, follower, _], link) = (&cluster.nodes, &cluster.links[1]);
+    let (_game, mut client) = cluster.followed().await;
+    link.drop_messages(Link::LOG, b"");
+    // It finds the deletion in the bucket, but only once the next player waits.
+    link.stall_at(b"$JS.API");
+    owner.delete().await;
+    let fresh = owner.token(WORLD, 1).await;
+    let (refusal, ()) = tokio::join!(follower.refusal("ws", &fresh), async {
+        link.until_stalled().await;
+        link.mend();
+    });
+    assert_eq!(refusal.reason, CloseReason::WorldNotFound);
+    assert_eq!(closed(&mut client).await.reason, CloseReason::WorldClosed);
+    owner.open_with([]).await.admit(follower, &fresh).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn an_older_token_replaces_no_newer_ones_connection_on_any_node_under_any_owner() {
     let cluster = Cluster::start().await;
     let older = cluster.nodes[2].token(WORLD, 1).await;

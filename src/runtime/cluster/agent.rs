@@ -54,7 +54,7 @@ impl Cluster {
     }
 
     /// The world for a client to join, once this node has a copy of it.
-    pub(in crate::runtime) async fn copy_of(
+    pub(super) async fn copy_of(
         self: &Arc<Self>,
         runtime: &Arc<Runtime>,
         name: &str,

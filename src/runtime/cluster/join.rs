@@ -9,20 +9,41 @@ use prost::Message;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use viewcast_proto::cluster::{Join, JoinAnswer};
-use viewcast_wire::Close;
+use viewcast_wire::{Close, CloseReason};
 
 use super::{Cluster, bus::topic, decode};
 use crate::link::now;
 use crate::runtime::roster::{Applicant, Route, decode_close};
-use crate::runtime::{Error, Member, World};
+use crate::runtime::{Error, Member, Runtime, World};
 
 impl Cluster {
-    /// Waits for an owner, as when the world is changing hands.
     pub(in crate::runtime) async fn join(
-        &self,
-        world: &Arc<World>,
+        self: &Arc<Self>,
+        runtime: &Arc<Runtime>,
+        name: &str,
         applicant: &Applicant,
     ) -> Result<Member, Close> {
+        let join = async || {
+            let world = self.copy_of(runtime, name).await.map_err(|error| Close::from(&error))?;
+            self.join_copy(&world, applicant).await
+        };
+        match join().await {
+            // This node may have been behind, and the token be for the next world of that name.
+            Err(close) if close.reason == CloseReason::WorldClosed => join().await,
+            outcome => outcome,
+        }
+    }
+
+    /// Waits for an owner, as when the world is changing hands.
+    async fn join_copy(&self, world: &Arc<World>, applicant: &Applicant) -> Result<Member, Close> {
+        // Once it has admitted this connection, the owner takes no more inputs of the last one.
+        let reported = async {
+            while world.roster.lock().has_unreported_leave(applicant.viewer) {
+                sleep(self.pace.retry).await;
+            }
+        };
+        let _ = timeout(self.pace.heartbeat, reported).await;
+
         let attempts = async {
             loop {
                 if let Some(member) = self.try_join(world, applicant).await? {

@@ -127,6 +127,11 @@ impl Roster {
         self.activity.bytes() > 0
     }
 
+    /// Whether the viewer has left, and the owner has yet to confirm all that its connection sent.
+    pub fn has_unreported_leave(&self, viewer: u64) -> bool {
+        !self.is_owner() && !self.seats.contains_key(&viewer) && self.activity.has_any_of(viewer)
+    }
+
     pub fn take_back_activity(&mut self) {
         self.in_doubt = 0;
     }
