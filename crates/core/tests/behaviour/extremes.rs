@@ -181,6 +181,7 @@ impl Dice {
             }),
             messages: self.some(|it| ViewerMessage { kind: it.count(), data: it.data() }),
             remove: self.flag() && self.flag(),
+            connection: None,
         }
     }
 
