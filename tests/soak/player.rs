@@ -38,6 +38,12 @@ pub struct Player {
     pub right_at: watch::Sender<u64>,
 }
 
+/// A visitor was removed while its token was on the way, or a token is older than the relay's records.
+fn is_void(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Closed(close))
+        if close.reason == CloseReason::BadToken && close.detail.contains("void"))
+}
+
 impl Player {
     pub async fn run(self, lives: watch::Receiver<Life>) -> Result<Infallible> {
         let mut token = None;
@@ -45,7 +51,9 @@ impl Player {
         loop {
             let life = lives.borrow().clone();
             let Err(error) = self.live(&life, &mut token, &mut rng).await;
-            if !self.expects(&error, &life) {
+            if is_void(&error) {
+                token = None;
+            } else if !self.expects(&error, &life) {
                 let world = &self.truth.world.name;
                 return Err(error.context(format!("player {} of {world}", self.viewer)));
             }
@@ -57,8 +65,6 @@ impl Player {
         match error.downcast_ref() {
             Some(Error::Closed(close)) => match (close.reason, self.habit) {
                 (CloseReason::ViewerRemoved, Habit::Visits) => self.tally.visitors.add(),
-                // Its viewer was removed while its token was on the way.
-                (CloseReason::BadToken, Habit::Visits) if close.detail.contains("void") => {}
                 (CloseReason::TooSlow, Habit::Stalls) => self.tally.too_slow.add(),
                 // Its game has not opened it yet, in this life.
                 (CloseReason::WorldNotFound, _) => {}

@@ -28,8 +28,10 @@ impl Relay {
     /// Every life has the same key, so that tokens outlast a kill.
     pub async fn start() -> Result<Self> {
         let key = ("VIEWCAST_TOKEN_KEY", "a key for the soak, of 32 bytes or more");
+        // Every removal leaves a record. With this many, they level off while memory warms up.
+        let revocations = ("VIEWCAST_LIMITS_REVOCATIONS", "4000");
         let ChildRelay { process, control, clients, .. } =
-            ChildRelay::start(env!("CARGO_BIN_EXE_viewcast"), &[key]).await?;
+            ChildRelay::start(env!("CARGO_BIN_EXE_viewcast"), &[key, revocations]).await?;
         let control = Channel::from_shared(format!("http://{control}"))?;
         let control = RelayServiceClient::new(control.connect_lazy());
         let life = Life { control, clients, over: <_>::default() };
