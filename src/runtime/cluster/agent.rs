@@ -54,7 +54,7 @@ impl Cluster {
     }
 
     /// The world for a client to join, once this node has a copy of it.
-    pub(in crate::runtime) async fn copy_of(
+    pub(super) async fn copy_of(
         self: &Arc<Self>,
         runtime: &Arc<Runtime>,
         name: &str,
@@ -143,6 +143,7 @@ pub(super) async fn take(
     if claimant.is_closed() {
         return None;
     }
+    cluster.gather_revocations(&world.runtime.revocations, &world.name).await;
     match cluster.leases.take(&world.name, cluster.bus.node, own_term).await {
         Ok(lease) => Some((lease, claimant)),
         Err(error) => {
