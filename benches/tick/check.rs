@@ -24,10 +24,12 @@ pub struct Sample {
     pub replicas: Vec<(u64, Replica)>,
     /// The newest tick that each replica has a frame of.
     ticks: Vec<u64>,
-    rules: Rules,
+    pub rules: Rules,
 }
 
-struct Rules {
+pub struct Rules {
+    /// The most places in a budgeted view that removals can free between passes.
+    pub vacancies: usize,
     range: f64,
     linger_range: f64,
     budget: usize,
@@ -50,6 +52,7 @@ impl Sample {
         let (class, policy) = (&world.classes[0], world.policy.clone().unwrap_or_default());
         let stride = Workload::TOP_SPEED / world.tick_rate;
         let rules = Rules {
+            vacancies: 0,
             range: class.range(),
             linger_range: class.range() * policy.range_hysteresis(),
             budget: class.budget as usize,
@@ -105,7 +108,7 @@ impl Rules {
         }
         ensure!(held == replica.len(), "it holds an entity that does not exist");
         if self.budget > 0 {
-            check_budgeted_view(viewer, replica, truth.entities, self.budget)?;
+            check_budgeted_view(viewer, replica, truth.entities, self.budget, self.vacancies)?;
         }
         Ok(())
     }

@@ -138,6 +138,8 @@ fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
         if let Some(sample) = &mut run.sample {
             sample.receive(&mut run.stage)?;
             if verify {
+                let removals = tick.entities.iter().filter(|update| update.remove).count();
+                sample.rules.vacancies = removals * run.stage.pass_ticks();
                 let entities = run.workload.entities();
                 sample.verify(&Truth { tick: tick.number, entities, titan: None })?;
             }

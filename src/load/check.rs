@@ -121,7 +121,7 @@ impl Replay {
         match self.replica.as_ref().filter(|_| is_whole) {
             Some(replica) if self.budget == 0 => self.check_view(replica),
             Some(replica) if self.tick.is_multiple_of(TICKS_PER_SEARCH) => {
-                check_budgeted_view(self.viewer, replica, entities, self.budget)
+                check_budgeted_view(self.viewer, replica, entities, self.budget, 0)
             }
             _ => Ok(()),
         }

@@ -59,6 +59,13 @@ impl Candidate {
         Self { slot, score, distance, class_index: placement.class_index, standing, shift: 0 }
     }
 
+    /// Judges any entity, but overlooks the viewer's avatar and lists if the entity is plain.
+    #[inline]
+    pub fn of(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
+        let measured = Self::measured(sight, slot, held);
+        if measured.is(Standing::JUDGED) { Self::judged(sight, slot, held) } else { measured }
+    }
+
     /// Finishes what `measured` left.
     pub fn judge_the_rest(candidates: &mut [Self], sight: &Sight<'_>) {
         for candidate in candidates.iter_mut().filter(|candidate| candidate.is(Standing::JUDGED)) {

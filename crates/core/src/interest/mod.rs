@@ -3,6 +3,7 @@
 
 mod budgets;
 mod candidate;
+mod earshot;
 mod explain;
 mod pass;
 mod rules;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use viewcast_wire::Slot;
 
+use super::earshot::lacks_event_source;
 use super::pass::Scope;
 use super::rules::{Sight, Verdict};
 use crate::view::View;
@@ -84,8 +85,10 @@ impl Schedule {
         if due == Some(Scope::Everything) {
             (self.wanted_since, self.last_pass) = (None, now);
         }
-        let cannot_wait =
-            || (self.is_waiting() && lacks_exempt(sight, view)) || lacks_event_source(sight, view);
+        let cannot_wait = || {
+            (self.is_waiting() && lacks_exempt(sight, view))
+                || (sight.world.news.has_events() && lacks_event_source(sight, view))
+        };
         due.or_else(|| cannot_wait().then_some(Scope::View))
     }
 }
@@ -142,14 +145,6 @@ fn has_newcomer(sight: &Sight<'_>) -> bool {
 fn lacks_exempt(sight: &Sight<'_>, view: &View) -> bool {
     let mut exempt = sight.exempt_from_range().chain(sight.entities.everywhere.iter().copied());
     exempt.any(|slot| view.find(slot).is_none() && may_enter(slot, sight))
-}
-
-/// Whether something has come into range since the last pass, with an event that would be lost.
-#[inline]
-fn lacks_event_source(sight: &Sight<'_>, view: &View) -> bool {
-    let is_lacking =
-        |slot| may_enter(slot, sight) && view.find(slot).is_none() && sight.hears_from(slot);
-    sight.world.news.has_events() && any_near(&sight.world.news.event_grid, sight, is_lacking)
 }
 
 fn any_near(grid: &Grid, sight: &Sight<'_>, matches: impl Fn(Slot) -> bool) -> bool {

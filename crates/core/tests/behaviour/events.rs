@@ -179,3 +179,13 @@ fn an_event_between_passes_does_not_get_its_entity_past_the_budget() {
         assert_eq!(game.me().take().contains(&Got::Event(3, 1)), is_heard);
     }
 }
+
+#[test]
+fn only_an_event_that_would_be_lost_causes_a_pass() {
+    let world = tuned(|classes, _| classes[0].budget = 2);
+    let mut game = Game::new(&world, (1..=4).map(|id| at(id, 10.0 * id as f64)));
+    game.tick([at(5, 1.0), at(6, 1.0).only_for(Audience::Team)], [viewer(ME).hide(&[5])]);
+    game.core.take_stats();
+    (0..PASS).for_each(|_| game.update((1..=6).map(|id| entity(id).event(1))));
+    assert_eq!(game.core.take_stats().passes, 1);
+}

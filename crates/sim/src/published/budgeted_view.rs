@@ -14,12 +14,14 @@ const FAR_INTERVAL: u32 = 4;
 const DRIFT: f64 = 5.0;
 
 /// Fails if the viewer holds too few or too many, not the nearest, or at too low a rate.
-/// `entities` are indexed by id, and all in range.
+/// `entities` are indexed by id, and all in range. Up to `vacancies` places may have been freed by
+/// removals since the last pass.
 pub fn check_budgeted_view(
     viewer: u64,
     replica: &Replica,
     entities: &[WorkloadEntity],
     budget: usize,
+    vacancies: usize,
 ) -> Result<()> {
     let here = entities[viewer as usize].position;
     let others = entities.iter().filter(|entity| entity.id != viewer);
@@ -30,12 +32,14 @@ pub fn check_budgeted_view(
 
     let (count, least) = (held().count(), budget.min(others.len()));
     let most = (budget as f64 * HYSTERESIS).ceil() as usize;
-    ensure!((least..=most).contains(&count), "it holds {count} others with a budget of {budget}");
+    let is_full = count + vacancies >= least && count <= most;
+    ensure!(is_full, "it holds {count} others with a budget of {budget}");
     // A crowd this dense reshuffles between passes, but a view picked at random would have a seventh.
     let nearest = others[..least].iter().filter(|(_, copy)| copy.is_some()).count();
     ensure!(2 * nearest >= least, "it holds only {nearest} of the nearest {least}");
     let full_rate = held().filter(|(_, copy)| copy.interval_ticks == 1).count();
-    ensure!(full_rate >= FULL_RATE_CAP.min(count), "it gets only {full_rate} others every tick");
+    let is_prompt = full_rate + vacancies >= FULL_RATE_CAP.min(count);
+    ensure!(is_prompt, "it gets only {full_rate} others every tick");
     let longest = |away| if away + DRIFT <= NEAR_BAND.0 { NEAR_BAND.1 } else { FAR_INTERVAL };
     match held().find(|&(away, copy)| copy.interval_ticks > longest(away)) {
         Some((_, copy)) => bail!("it gets {} only every {} ticks", copy.id, copy.interval_ticks),
