@@ -256,3 +256,31 @@ async fn past_the_limit_no_void_token_comes_back_and_other_worlds_keep_theirs() 
     game.admit(&relay, &relay.token(WORLD, 1).await).await;
     relay.connect("ws", &of_annex).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_viewers_earlier_visits_do_not_count_against_its_next_token() {
+    for is_deleted in [false, true] {
+        let relay = Relay::start().await;
+        let mut game = relay.open_with([]).await;
+        let (mut iat, mut used) = (unix_seconds() + 60.0, Vec::new());
+        for number in 2..5 {
+            used.push(minted(json!({"iat": iat})));
+            let asked_at = unix_seconds();
+            let mut client = game.admit(&relay, &used[used.len() - 1]).await;
+            if is_deleted {
+                relay.delete().await;
+            } else {
+                game.apply(removing(number, [1])).await;
+            }
+            iat += unix_seconds() - asked_at + 0.001;
+            closed(&mut client).await;
+            game = relay.open_with([]).await;
+            // The backend's clock is ahead, and loses this much of its lead between two visits.
+            let voided_at = unix_seconds();
+            until(async || unix_seconds() > voided_at + 0.2).await;
+            for token in &used {
+                relay.assert_void(token).await;
+            }
+        }
+    }
+}

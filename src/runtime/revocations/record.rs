@@ -33,14 +33,15 @@ impl Record {
     pub fn merge(&mut self, other: &Self) {
         self.voided_at = self.voided_at.max(other.voided_at);
         self.barred_until = self.barred_until.max(other.barred_until);
-        other.admissions.iter().for_each(|&admission| self.add(admission));
+        self.admissions.extend(&other.admissions);
+        self.prune(self.voided_at);
         if self.admissions.len() > ADMISSIONS {
             // Each now stands for every token of its time, so those of one time become one.
-            for Admission { token, at } in std::mem::take(&mut self.admissions) {
+            for Admission { token, .. } in &mut self.admissions {
                 let after = token.latest.saturating_add(1);
-                let token = Stamp { earliest: after, latest: after, fingerprint: 0, ..token };
-                self.add(Admission { token, at });
+                *token = Stamp { earliest: after, latest: after, fingerprint: 0, ..*token };
             }
+            self.prune(self.voided_at);
         }
     }
 
@@ -52,16 +53,19 @@ impl Record {
         self.merge(&narrower);
     }
 
-    fn add(&mut self, admission: Admission) {
-        let voided_at = self.voided_at;
+    /// Drops each use that a newer one stands for. An old one would go on voiding new tokens after
+    /// its backend has shortened their life, or set its clock right.
+    pub fn prune(&mut self, voided_at: u64) {
         // A use that came after the last revocation cannot stand for one that came before it.
         let covers = |a: &Admission, b: &Admission| {
             let is_as_void = a.at <= voided_at || b.at > voided_at;
             (a.token == b.token && a.at <= b.at) || (b.token.precedes(&a.token) && is_as_void)
         };
-        if !self.admissions.iter().any(|kept| covers(kept, &admission)) {
-            self.admissions.retain(|kept| !covers(&admission, kept));
-            self.admissions.push(admission);
+        for admission in std::mem::take(&mut self.admissions) {
+            if !self.admissions.iter().any(|kept| covers(kept, &admission)) {
+                self.admissions.retain(|kept| !covers(&admission, kept));
+                self.admissions.push(admission);
+            }
         }
     }
 

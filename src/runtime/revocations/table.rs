@@ -112,6 +112,7 @@ impl WorldRecords {
     fn merge_for_all(&mut self, record: &Record) {
         self.all_viewers.merge(record);
         let voided_at = self.all_viewers.voided_at;
+        self.viewers.values_mut().for_each(|own| own.prune(voided_at));
         self.viewers.retain(|_, own| !own.admissions.is_empty() || own.age_mark() > voided_at);
         self.viewers.shrink_to_fit();
     }
