@@ -23,6 +23,11 @@ impl Admission {
         self.token.issuer != Issuer::Undated && other.is_dated_before(issued_at)
     }
 
+    /// The latest time in any token that it [implicates](Self::implicates).
+    pub fn reach(&self, voided_at: u64) -> u64 {
+        self.token.latest.saturating_add(voided_at.saturating_sub(self.at))
+    }
+
     /// Whether a revocation at `voided_at` takes `token` with it, going by this use of a token.
     pub fn implicates(&self, token: &Stamp, voided_at: u64) -> bool {
         let Some(elapsed) = voided_at.checked_sub(self.at) else { return false };

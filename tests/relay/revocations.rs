@@ -258,6 +258,46 @@ async fn past_the_limit_no_void_token_comes_back_and_other_worlds_keep_theirs() 
 }
 
 #[tokio::test]
+async fn past_the_limit_a_kicks_delay_and_a_late_removal_stay_with_their_viewers() {
+    let relay = Relay::with(|config| config.limits.revocations = 40).await;
+    let names = ["a", "b", "c", "d", "e"];
+    let mut games = Vec::new();
+    for name in names {
+        let mut game = relay.try_open(world(name)).await.unwrap();
+        game.apply(removing(1, 10..15)).await;
+        let _client = game.admit(&relay, &relay.token(name, 1).await).await;
+        let path = format!("/v1/worlds/{name}/viewers/1/connection?retry_after_seconds=600");
+        assert_eq!(call(&relay, "DELETE", &path).await.status, 204);
+        games.push(game);
+    }
+    let bystander = relay.token(WORLD, 2).await;
+    for game in &mut games {
+        game.apply(removing(2, 20..22)).await;
+    }
+
+    assert!(relay.metric("limit_hits_total{limit=\"revocations\"}").await > 0.0);
+    relay.open().await.admit(&relay, &bystander).await;
+    for name in names {
+        relay.assert_barred(&relay.token(name, 1).await).await;
+        relay.connect("ws", &relay.token(name, 2).await).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn past_the_limit_one_long_lived_undated_token_keeps_no_other_viewer_out() {
+    let relay = Relay::with(|config| config.limits.revocations = 40).await;
+    let mut game = relay.open_with([]).await;
+    let lasting = minted(json!({"viewer": "2", "exp": unix_seconds() as u64 + 86_400}));
+    let mut client = game.admit(&relay, &lasting).await;
+    game.apply(removing(2, [2])).await;
+    game.assert_closes(&mut client, CloseReason::ViewerRemoved).await;
+    game.apply(removing(3, 3..100)).await;
+
+    relay.assert_void(&lasting).await;
+    game.admit(&relay, &minted(json!({}))).await;
+}
+
+#[tokio::test]
 async fn a_viewers_earlier_visits_do_not_count_against_its_next_token() {
     for is_deleted in [false, true] {
         let relay = Relay::start().await;

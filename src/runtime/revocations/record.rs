@@ -1,6 +1,6 @@
 //! Which tokens are void: those of one viewer, of one world, or of all worlds.
 
-use viewcast_proto::cluster as proto;
+use viewcast_proto::cluster::{self as proto, Issuer};
 
 use crate::auth::Stamp;
 use crate::runtime::admission::Admission;
@@ -19,15 +19,24 @@ pub(super) struct Record {
     pub admissions: Vec<Admission>,
 }
 
+/// The records with the lowest are the first to make room.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Worth {
+    /// A wider record cannot keep a kick's delay.
+    is_barred: bool,
+    /// The latest time that it bears on, which may be the expiry of an undated token.
+    until: u64,
+}
+
 impl Record {
     pub fn voided(voided_at: u64) -> Self {
         Self { voided_at, ..Self::default() }
     }
 
-    /// The latest time in it. The oldest records are the first to make room.
-    pub fn age_mark(&self) -> u64 {
-        let admissions = self.admissions.iter().map(|admission| admission.at);
-        admissions.fold(self.voided_at.max(self.barred_until), u64::max)
+    pub fn worth(&self, now: u64) -> Worth {
+        let reaches = self.admissions.iter().map(|used| used.at.max(used.reach(self.voided_at)));
+        let until = reaches.fold(self.voided_at.max(self.barred_until), u64::max);
+        Worth { is_barred: self.barred_until > now, until }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -47,9 +56,14 @@ impl Record {
 
     /// Takes in a narrower record that there is no room for.
     pub fn absorb(&mut self, mut narrower: Self, now: u64) {
-        // By now such a token has expired, or any revocation would come after its date.
+        // A use is kept while it matters, since from here on it bears on other viewers' tokens.
         let voided_at = narrower.voided_at;
-        narrower.admissions.retain(|used| used.at <= voided_at || used.token.latest >= now);
+        narrower.admissions.retain(|used| {
+            let is_void_by_use = used.token.issuer != Issuer::Undated && used.at <= voided_at;
+            is_void_by_use || used.reach(voided_at) >= now
+        });
+        // The delay would keep every other viewer out.
+        narrower.barred_until = 0;
         self.merge(&narrower);
     }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use viewcast_proto::cluster::Revocation;
 
-use super::record::Record;
+use super::record::{Record, Worth};
 use crate::link::unix_micros;
 
 /// One world may fill one part in this many, so that its removals void no other world's tokens.
@@ -57,30 +57,34 @@ impl Table {
         }
         let is_world_full = records.viewers.len() > self.limit.div_ceil(WORLD_SHARE);
         if is_world_full {
-            records.fold_oldest(records.viewers.len().div_ceil(2));
+            let now = unix_micros();
+            let worths = records.viewers.values().map(|own| own.worth(now));
+            records.fold(highest_of_lowest(records.viewers.len().div_ceil(2), worths), now);
         }
         self.len += records.len();
         let is_full = self.len > self.limit;
         if is_full {
-            self.fold_oldest_worlds();
+            self.make_room();
         }
         is_world_full || is_full
     }
 
     /// Frees a quarter of the room at once, since it has to look at every record.
-    fn fold_oldest_worlds(&mut self) {
-        let marks = self.worlds.iter().map(|(name, records)| (records.age_mark(), name.clone()));
-        let mut by_age: Vec<_> = marks.collect();
-        by_age.sort_unstable();
-        for (_, name) in by_age {
-            if self.len <= self.limit - self.limit / 4 {
-                break;
+    fn make_room(&mut self) {
+        let now = unix_micros();
+        let worths = self.worlds.values().flat_map(|records| {
+            records.viewers.values().map(|own| own.worth(now)).chain([records.worth(now)])
+        });
+        let cutoff = highest_of_lowest(self.len - (self.limit - self.limit / 4), worths);
+        self.worlds.retain(|_, records| {
+            let is_kept = records.worth(now) > cutoff;
+            records.fold(cutoff, now);
+            if !is_kept {
+                self.all_worlds.absorb(std::mem::take(&mut records.all_viewers), now);
             }
-            let Some(mut records) = self.worlds.remove(&name) else { continue };
-            self.len -= records.len();
-            records.fold_oldest(records.viewers.len());
-            self.all_worlds.absorb(records.all_viewers, unix_micros());
-        }
+            is_kept
+        });
+        self.len = self.worlds.values().map(WorldRecords::len).sum();
     }
 
     /// The records that apply to one world, or else all of them.
@@ -104,8 +108,9 @@ impl WorldRecords {
         1 + self.viewers.len()
     }
 
-    fn age_mark(&self) -> u64 {
-        self.viewers.values().map(Record::age_mark).fold(self.all_viewers.age_mark(), u64::max)
+    /// That of its best record, so a world goes only after all of its viewers.
+    fn worth(&self, now: u64) -> Worth {
+        self.viewers.values().map(|own| own.worth(now)).fold(self.all_viewers.worth(now), Ord::max)
     }
 
     /// Drops the viewers' records that no longer add anything, so a deleted world takes little room.
@@ -113,17 +118,22 @@ impl WorldRecords {
         self.all_viewers.merge(record);
         let voided_at = self.all_viewers.voided_at;
         self.viewers.values_mut().for_each(|own| own.prune(voided_at));
-        self.viewers.retain(|_, own| !own.admissions.is_empty() || own.age_mark() > voided_at);
+        self.viewers.retain(|_, own| {
+            !own.admissions.is_empty() || own.voided_at.max(own.barred_until) > voided_at
+        });
         self.viewers.shrink_to_fit();
     }
 
-    fn fold_oldest(&mut self, count: usize) {
-        let marks = self.viewers.iter().map(|(&viewer, record)| (record.age_mark(), viewer));
-        let mut by_age: Vec<_> = marks.collect();
-        by_age.sort_unstable();
-        let now = unix_micros();
-        for record in by_age.iter().take(count).filter_map(|(_, id)| self.viewers.remove(id)) {
-            self.all_viewers.absorb(record, now);
+    /// Passes the viewers' records that are worth no more than `cutoff` into the world's.
+    fn fold(&mut self, cutoff: Worth, now: u64) {
+        for (_, own) in self.viewers.extract_if(|_, own| own.worth(now) <= cutoff) {
+            self.all_viewers.absorb(own, now);
         }
+        self.viewers.shrink_to_fit();
     }
+}
+
+/// `count` is from 1 to the number of `worths`.
+fn highest_of_lowest(count: usize, worths: impl Iterator<Item = Worth>) -> Worth {
+    *Vec::from_iter(worths).select_nth_unstable(count - 1).1
 }
