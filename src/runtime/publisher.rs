@@ -67,7 +67,7 @@ impl Claim {
         let (replies, applied) = mpsc::channel(limits.queued_ticks.min(Semaphore::MAX_PERMITS));
         let memory = Arc::new(Semaphore::new(limits.queued_tick_bytes as usize));
         let publisher = Publisher { world, tenure, replies, memory };
-        Ok((publisher, Responses { claim: self, opened: Some(opened), applied }))
+        Ok((publisher, Responses { claim: self, opened: Some(opened), applied, answer: None }))
     }
 }
 
@@ -117,6 +117,8 @@ pub(crate) struct Responses {
     claim: Claim,
     opened: Option<Opened>,
     applied: mpsc::Receiver<TickApplied>,
+    /// The next of those, while it waits for urgent activity.
+    answer: Option<TickApplied>,
 }
 
 impl Responses {
@@ -128,11 +130,19 @@ impl Responses {
             return Ok(Some(Response::Opened(opened)));
         }
         loop {
+            if self.answer.is_some() {
+                let events = world.roster.lock().take_urgent_activity(tenure);
+                if events.is_empty() {
+                    return Ok(self.answer.take().map(Response::Applied));
+                }
+                world.activity_taken.notify_waiters();
+                return Ok(Some(Response::Activity(ViewerActivity { events })));
+            }
             // Unbiased: neither a flood of ticks nor one of inputs starves the other.
             tokio::select! {
-                applied = self.applied.recv() => return match applied {
-                    Some(applied) => Ok(Some(Response::Applied(applied))),
-                    None => self.ending(),
+                applied = self.applied.recv() => match applied {
+                    Some(applied) => self.answer = Some(applied),
+                    None => return self.ending(),
                 },
                 () = tenure.activity.notified() => {
                     let events = world.roster.lock().take_activity(tenure);

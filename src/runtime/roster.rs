@@ -44,6 +44,8 @@ pub(super) struct Roster {
     /// Viewers whose seat has changed since the driver last looked.
     changed: BTreeSet<u64>,
     activity: Activity,
+    /// The serial of the last event that the publisher must hear before any more of its ticks' answers.
+    urgent: u64,
     publisher: Option<Arc<Tenure>>,
     epoch: u64,
     abandoned_at: Duration,
@@ -69,6 +71,7 @@ impl Roster {
             revocations,
             changed: BTreeSet::new(),
             activity: Activity::default(),
+            urgent: 0,
             publisher: None,
             epoch: 0,
             abandoned_at: now(),
@@ -188,6 +191,10 @@ impl Roster {
 
     pub fn take_activity(&mut self, tenure: &Tenure) -> Vec<ViewerEvent> {
         if self.is_publisher(tenure) { self.activity.take_batch() } else { Vec::new() }
+    }
+
+    pub fn take_urgent_activity(&mut self, tenure: &Tenure) -> Vec<ViewerEvent> {
+        if self.activity.has_passed(self.urgent) { Vec::new() } else { self.take_activity(tenure) }
     }
 
     fn is_publisher(&self, tenure: &Tenure) -> bool {

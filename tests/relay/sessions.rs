@@ -46,6 +46,29 @@ async fn an_answer_to_an_earlier_connection_is_skipped_whole_and_one_to_the_late
 }
 
 #[tokio::test]
+async fn a_game_that_is_behind_hears_of_the_connection_before_the_tick_that_it_outdated() {
+    let relay = Relay::start().await;
+    let mut game = relay.open_with([]).await;
+    let token = relay.token(WORLD, 1).await;
+    let first = game.admit(&relay, &token).await;
+    let first = game.see_off(first).await;
+    // Their inputs are more than the game's stream holds unread.
+    let mut others = Vec::new();
+    for viewer in 2..10 {
+        let mut other = relay.join("ws", viewer).await;
+        (0..256).for_each(|_| drop(other.send_input(&[0; 4096], None)));
+        others.push(other);
+    }
+    relay.metric_becomes("inputs_total", 8.0 * 256.0).await;
+    let second = relay.connect("ws", &token).await.unwrap();
+
+    game.send(removing_after(2, first)).await;
+    relay.metric_becomes("ticks_total", 2.0).await;
+    game.applied().await;
+    assert!(game.heard().any(|event| event.connection == id(&second)));
+}
+
+#[tokio::test]
 async fn a_connection_that_the_publisher_never_hears_of_outdates_nothing() {
     let relay = Relay::start().await;
     let mut game = relay.open_with([]).await;

@@ -104,7 +104,7 @@ impl Roster {
     }
 
     /// Drops the updates whose viewers have connected since. Returns whether there were any.
-    pub fn drop_outdated(&self, parts: &mut [Tick]) -> bool {
+    pub fn drop_outdated(&mut self, parts: &mut [Tick]) -> bool {
         let is_current = |update: &ViewerUpdate| {
             update.connection.is_none_or(|answered| {
                 self.latest.get(&update.id).is_none_or(|latest| latest.connection == answered)
@@ -115,6 +115,10 @@ impl Roster {
             let before = viewers.len();
             viewers.retain(is_current);
             has_dropped |= viewers.len() < before;
+        }
+        if has_dropped {
+            // Only the newer `Connected` tells the game that a viewer's id has not become free.
+            self.urgent = self.activity.next_serial() - 1;
         }
         has_dropped
     }

@@ -121,6 +121,11 @@ impl Game {
         self.applied.iter().map(|applied| applied.number).collect()
     }
 
+    /// The events that have been read but not taken.
+    pub fn heard(&self) -> impl Iterator<Item = &ViewerEvent> {
+        self.events.iter()
+    }
+
     async fn read(&mut self) -> Result<bool, Status> {
         let Some(response) = soon(self.responses.message()).await? else { return Ok(false) };
         match response.response.unwrap() {
