@@ -256,3 +256,71 @@ async fn past_the_limit_no_void_token_comes_back_and_other_worlds_keep_theirs() 
     game.admit(&relay, &relay.token(WORLD, 1).await).await;
     relay.connect("ws", &of_annex).await.unwrap();
 }
+
+#[tokio::test]
+async fn past_the_limit_a_kicks_delay_and_a_late_removal_stay_with_their_viewers() {
+    let relay = Relay::with(|config| config.limits.revocations = 40).await;
+    let names = ["a", "b", "c", "d", "e"];
+    let mut games = Vec::new();
+    for name in names {
+        let mut game = relay.try_open(world(name)).await.unwrap();
+        game.apply(removing(1, 10..15)).await;
+        let _client = game.admit(&relay, &relay.token(name, 1).await).await;
+        let path = format!("/v1/worlds/{name}/viewers/1/connection?retry_after_seconds=600");
+        assert_eq!(call(&relay, "DELETE", &path).await.status, 204);
+        games.push(game);
+    }
+    let bystander = relay.token(WORLD, 2).await;
+    for game in &mut games {
+        game.apply(removing(2, 20..22)).await;
+    }
+
+    assert!(relay.metric("limit_hits_total{limit=\"revocations\"}").await > 0.0);
+    relay.open().await.admit(&relay, &bystander).await;
+    for name in names {
+        relay.assert_barred(&relay.token(name, 1).await).await;
+        relay.connect("ws", &relay.token(name, 2).await).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn past_the_limit_one_long_lived_undated_token_keeps_no_other_viewer_out() {
+    let relay = Relay::with(|config| config.limits.revocations = 40).await;
+    let mut game = relay.open_with([]).await;
+    let lasting = minted(json!({"viewer": "2", "exp": unix_seconds() as u64 + 86_400}));
+    let mut client = game.admit(&relay, &lasting).await;
+    game.apply(removing(2, [2])).await;
+    game.assert_closes(&mut client, CloseReason::ViewerRemoved).await;
+    game.apply(removing(3, 3..100)).await;
+
+    relay.assert_void(&lasting).await;
+    game.admit(&relay, &minted(json!({}))).await;
+}
+
+#[tokio::test]
+async fn a_viewers_earlier_visits_do_not_count_against_its_next_token() {
+    for is_deleted in [false, true] {
+        let relay = Relay::start().await;
+        let mut game = relay.open_with([]).await;
+        let (mut iat, mut used) = (unix_seconds() + 60.0, Vec::new());
+        for number in 2..5 {
+            used.push(minted(json!({"iat": iat})));
+            let asked_at = unix_seconds();
+            let mut client = game.admit(&relay, &used[used.len() - 1]).await;
+            if is_deleted {
+                relay.delete().await;
+            } else {
+                game.apply(removing(number, [1])).await;
+            }
+            iat += unix_seconds() - asked_at + 0.001;
+            closed(&mut client).await;
+            game = relay.open_with([]).await;
+            // The backend's clock is ahead, and loses this much of its lead between two visits.
+            let voided_at = unix_seconds();
+            until(async || unix_seconds() > voided_at + 0.2).await;
+            for token in &used {
+                relay.assert_void(token).await;
+            }
+        }
+    }
+}
