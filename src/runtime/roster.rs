@@ -154,7 +154,7 @@ impl Roster {
         let elsewhere = self.followers.iter().flat_map(|all| &all.seats);
         let elsewhere = elsewhere.map(|(id, seat)| (id, seat.connection, seat.admission));
         here.chain(elsewhere).map(|(&viewer, connection, admission)| {
-            (viewer, Latest { connection, admitted_at: admission.at })
+            (viewer, Latest { connection, admitted_at: admission.at, is_removed: false })
         })
     }
 

@@ -46,6 +46,22 @@ async fn an_answer_to_an_earlier_connection_is_skipped_whole_and_one_to_the_late
 }
 
 #[tokio::test]
+async fn answering_the_leave_that_a_removal_caused_spares_the_next_players_token() {
+    let relay = Relay::start().await;
+    let mut game = relay.open_with([]).await;
+    let mut first = game.admit(&relay, &relay.token(WORLD, 1).await).await;
+    game.apply(removing(2, [1])).await;
+    game.assert_closes(&mut first, CloseReason::ViewerRemoved).await;
+    let next = relay.token(WORLD, 1).await;
+    game.apply(scene(3, [])).await;
+
+    game.apply(removing_after(4, id(&first))).await;
+    let mut second = game.admit(&relay, &next).await;
+    reach(&mut second, 4).await;
+    assert_eq!(view(&second), [(1, 0.0)]);
+}
+
+#[tokio::test]
 async fn a_game_that_is_behind_hears_of_the_connection_before_the_tick_that_it_outdated() {
     let relay = Relay::start().await;
     let mut game = relay.open_with([]).await;

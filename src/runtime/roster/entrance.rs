@@ -30,6 +30,8 @@ pub(in crate::runtime) struct Applicant {
 pub(super) struct Latest {
     pub connection: u64,
     pub admitted_at: u64,
+    /// A tick has removed the viewer since, so its id may be another player's by now.
+    pub is_removed: bool,
 }
 
 impl Roster {
@@ -96,18 +98,22 @@ impl Roster {
         if self.latest.len() > self.connection_count() + DEPARTED {
             self.forget_departed();
         }
-        self.latest.insert(viewer, Latest { connection, admitted_at: admission.at });
+        self.latest
+            .insert(viewer, Latest { connection, admitted_at: admission.at, is_removed: false });
     }
 
     pub(super) fn forget_departed(&mut self) {
         self.latest = self.all_seats().collect();
     }
 
-    /// Drops the updates whose viewers have connected since. Returns whether there were any.
+    /// Drops the updates whose viewers have connected since, and second removals of a connection.
+    /// Returns whether there were any.
     pub fn drop_outdated(&mut self, parts: &mut [Tick]) -> bool {
         let is_current = |update: &ViewerUpdate| {
             update.connection.is_none_or(|answered| {
-                self.latest.get(&update.id).is_none_or(|latest| latest.connection == answered)
+                self.latest.get(&update.id).is_none_or(|latest| {
+                    latest.connection == answered && !(latest.is_removed && update.remove)
+                })
             })
         };
         let mut has_dropped = false;
@@ -124,9 +130,10 @@ impl Roster {
     }
 
     /// Voids the tokens of the viewers that a tick removes, as of `arrived_at` in Unix microseconds.
-    pub fn void_removed(&self, parts: &[Tick], arrived_at: u64) {
+    pub fn void_removed(&mut self, parts: &[Tick], arrived_at: u64) {
         for update in parts.iter().flat_map(|part| &part.viewers).filter(|update| update.remove) {
             self.void(update.id, arrived_at, None);
+            self.latest.entry(update.id).and_modify(|latest| latest.is_removed = true);
         }
     }
 
