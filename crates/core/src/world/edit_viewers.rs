@@ -27,10 +27,14 @@ impl<'a> ViewerEditor<'a> {
     pub fn new(
         world: &'a mut World,
         full: bool,
-        removals: Removals,
+        mut removals: Removals,
         rejections: &'a mut Rejections,
     ) -> Self {
         world.drop_grants(&removals.first);
+        // Viewers forget removed ids only after a step that had a removed entity.
+        if world.entities.removed.is_empty() {
+            removals.first.clear();
+        }
         Self { world, rejections, mentioned: full.then(HashSet::default), removals }
     }
 

@@ -161,6 +161,15 @@ fn tidying_a_hidden_list_shows_neither_the_removed_entity_nor_a_stray() {
 }
 
 #[test]
+fn an_id_that_is_taken_off_hidden_with_no_entity_hides_no_later_one() {
+    let mut game = Game::new(&world(), []);
+    game.tick([], [viewer(ME).hide(&[1])]);
+    game.tick([entity(1).removed()], [viewer(ME).hide(&[])]);
+    game.update([at(1, 1.0).event(1).removed()]);
+    assert_eq!(game.me().take(), [Got::Enter(1), Got::Event(1, 1), Got::Removed(1)]);
+}
+
+#[test]
 fn a_stale_list_does_not_reveal_the_ids_next_holder() {
     let secret = || at(1, 1.0).only_for(Audience::Owner);
     let mut game = Game::new(&world(), [secret()]);
