@@ -57,6 +57,10 @@ impl Packer<'_> {
             let (Event { slot, .. }, done) = self.work.news.events[index];
             if !done && !self.is_leaving(slot) {
                 self.advance_to(self.sight.entities.segments(slot).first);
+                // It may just have left with its old parent, and sent its events as it went.
+                if self.work.news.events[index].1 {
+                    continue;
+                }
                 if self.holds(slot) {
                     self.send_state_early(slot, true);
                 } else {

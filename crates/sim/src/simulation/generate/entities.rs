@@ -87,8 +87,8 @@ impl Game {
         }
         let children = world.entities.values().filter(|e| e.state.relations.parent == Some(id));
         for child in children.filter(|_| removes) {
-            if self.dice.chance(0.4) {
-                let parent = self.dice.maybe(&[id]);
+            if self.dice.chance(if reused { 0.8 } else { 0.4 }) {
+                let parent = self.dice.chance(if reused { 0.8 } else { 0.3 }).then_some(id);
                 tick.entities.push(self.reparent(child.id, parent));
             }
         }
@@ -114,7 +114,8 @@ impl Game {
     fn reparent(&mut self, id: u64, parent: Option<u64>) -> EntityUpdate {
         let relations = Some(proto::Relations { parent, ..self.relations() });
         let position = self.dice.chance(0.8).then(|| vec3(self.anywhere()));
-        EntityUpdate { relations, position, class_id: self.dice.maybe(&[0, 1]), ..mention(id) }
+        let class_id = self.dice.chance(0.7).then(|| self.dice.pick(&[0, 1]));
+        EntityUpdate { relations, position, class_id, ..mention(id) }
     }
 
     /// Blocks and events, which change no verdict, and events of the entities that just changed.
