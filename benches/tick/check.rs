@@ -1,7 +1,10 @@
 //! Checks a sample of the viewers against the workload, so that a wrong result cannot count.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use viewcast_client::{Entity, Replica};
+use viewcast_proto as proto;
 use viewcast_sim::published::{check_blocks, check_budgeted_view, check_entity};
 use viewcast_sim::{Workload, WorkloadEntity};
 use viewcast_wire::Rotation;
@@ -24,12 +27,13 @@ pub struct Sample {
     pub replicas: Vec<(u64, Replica)>,
     /// The newest tick that each replica has a frame of.
     ticks: Vec<u64>,
-    pub rules: Rules,
+    rules: Rules,
 }
 
-pub struct Rules {
-    /// The most places in a budgeted view that removals can free between passes.
-    pub vacancies: usize,
+struct Rules {
+    /// The ids removed within the last pass interval, each with its tick. The work limit can put
+    /// off the pass that admits a respawned entity, or that fills its place in a budget.
+    removed: HashMap<u64, u64>,
     range: f64,
     linger_range: f64,
     budget: usize,
@@ -52,7 +56,7 @@ impl Sample {
         let (class, policy) = (&world.classes[0], world.policy.clone().unwrap_or_default());
         let stride = Workload::TOP_SPEED / world.tick_rate;
         let rules = Rules {
-            vacancies: 0,
+            removed: HashMap::new(),
             range: class.range(),
             linger_range: class.range() * policy.range_hysteresis(),
             budget: class.budget as usize,
@@ -62,6 +66,12 @@ impl Sample {
             drift: 2.0 * stride * stage.pass_ticks() as f64 + world.position_precision(),
         };
         Self { ticks: vec![0; replicas.len()], replicas, rules }
+    }
+
+    pub fn note_removals(&mut self, tick: &proto::Tick, pass_ticks: usize) {
+        let removals = tick.entities.iter().filter(|update| update.remove);
+        self.rules.removed.extend(removals.map(|update| (update.id, tick.number)));
+        self.rules.removed.retain(|_, removed_in| tick.number - *removed_in < pass_ticks as u64);
     }
 
     /// Applies the frames that are in the sampled viewers' buffers.
@@ -98,7 +108,8 @@ impl Rules {
             let is_titan = truth.titan == Some(entity.id);
             let Some(copy) = replica.get(entity.id) else {
                 let due = is_titan || (self.budget == 0 && away < self.range - self.drift);
-                ensure!(!due, "it lacks entity {} at distance {away}", entity.id);
+                let may_be_late = self.removed.contains_key(&entity.id);
+                ensure!(!due || may_be_late, "it lacks entity {} at distance {away}", entity.id);
                 continue;
             };
             held += 1;
@@ -108,7 +119,7 @@ impl Rules {
         }
         ensure!(held == replica.len(), "it holds an entity that does not exist");
         if self.budget > 0 {
-            check_budgeted_view(viewer, replica, truth.entities, self.budget, self.vacancies)?;
+            check_budgeted_view(viewer, replica, truth.entities, self.budget, self.removed.len())?;
         }
         Ok(())
     }

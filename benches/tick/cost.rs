@@ -136,10 +136,9 @@ fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
 
     for (run, tick) in runs.iter_mut().zip(&ticks) {
         if let Some(sample) = &mut run.sample {
+            sample.note_removals(tick, run.stage.pass_ticks());
             sample.receive(&mut run.stage)?;
             if verify {
-                let removals = tick.entities.iter().filter(|update| update.remove).count();
-                sample.rules.vacancies = removals * run.stage.pass_ticks();
                 let entities = run.workload.entities();
                 sample.verify(&Truth { tick: tick.number, entities, titan: None })?;
             }
