@@ -39,8 +39,8 @@ impl<'a> ViewerEditor<'a> {
     }
 
     pub fn update(&mut self, update: &proto::ViewerUpdate) {
-        let World { viewers, viewers_changed, hidden, news, declaration, step, .. } =
-            &mut *self.world;
+        let World { viewers, viewers_changed, hidden, news, declaration, step, .. } = self.world;
+        let (entities, tombstones) = (&self.world.entities, &self.world.tombstones);
         let afresh = self.mentioned.as_mut().is_some_and(|mentioned| mentioned.insert(update.id));
         let viewer = viewers.entry(update.id).or_insert_with(|| Viewer::new(*step));
         let mut edit = Edit {
@@ -49,6 +49,7 @@ impl<'a> ViewerEditor<'a> {
             afresh,
             hidden,
             removals: &self.removals,
+            may_reveal: &|id| !tombstones.contains(id) || entities.holder(id).is_some(),
             rejections: self.rejections,
         };
         if edit.all(declaration.precision) {
@@ -69,11 +70,6 @@ impl<'a> ViewerEditor<'a> {
         if update.remove {
             hidden.subtract(&viewer.hidden);
             viewers.swap_remove(&update.id);
-        } else if update.revealed.is_some() {
-            // A list that still names a removed secret must not reveal the id's next holder.
-            let World { viewers, entities, tombstones, .. } = self.world;
-            let may_wait = |id| !tombstones.contains(id) || entities.holder(id).is_some();
-            viewers[&update.id].revealed.retain(may_wait);
         }
     }
 
@@ -106,6 +102,7 @@ pub(super) fn declare_viewer(
         afresh: true,
         hidden,
         removals,
+        may_reveal: &|_| true,
         rejections: &mut rejections,
     }
     .all(precision);
@@ -129,6 +126,8 @@ struct Edit<'a> {
     afresh: bool,
     hidden: &'a mut HiddenCounts,
     removals: &'a Removals,
+    /// A list that still names a removed secret must not reveal the id's next holder.
+    may_reveal: &'a dyn Fn(u64) -> bool,
     rejections: &'a mut Rejections,
 }
 
@@ -160,7 +159,7 @@ impl Edit<'_> {
         (bodiless && std::mem::take(&mut viewer.body) != Body::default())
             | avatar.is_some_and(|ids| viewer.avatar.replace(ids))
             | pinned.is_some_and(|ids| viewer.pinned.replace(ids))
-            | revealed.is_some_and(|ids| viewer.revealed.replace(ids))
+            | revealed.is_some_and(|ids| viewer.revealed.replace_where(ids, self.may_reveal))
             | hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, self.hidden))
     }
 

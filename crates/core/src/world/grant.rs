@@ -58,15 +58,17 @@ impl Grant {
 
     /// Returns whether that changed anything. `ids` are sorted.
     pub(super) fn replace(&mut self, ids: Vec<u64>) -> bool {
+        self.replace_where(ids, |_| true)
+    }
+
+    /// The same, but it leaves out the ids that fail `keep`.
+    pub(super) fn replace_where(&mut self, mut ids: Vec<u64>, keep: impl Fn(u64) -> bool) -> bool {
         let removed = self.removed.len();
         self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
+        ids.retain(|&id| keep(id));
         let changed = self.ids != ids || self.removed.len() != removed;
         self.ids = ids;
         changed
-    }
-
-    pub(super) fn retain(&mut self, keep: impl Fn(u64) -> bool) {
-        self.ids.retain(|&id| keep(id));
     }
 
     /// Drops these ids. An entity that had one keeps the grant until the step ends.

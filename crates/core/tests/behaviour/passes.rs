@@ -135,3 +135,13 @@ fn an_event_that_needs_no_range_reaches_viewers_whose_pass_is_put_off() {
         assert_eq!(game.client(id).take(), [Got::Enter(100), Got::Event(100, 1)]);
     }
 }
+
+#[test]
+fn repeating_a_revealed_list_that_names_a_removed_secret_asks_for_no_pass() {
+    let mut game = Game::new(&unscheduled(), [at(1, 1.0).only_for(Audience::Owner)]);
+    game.update([entity(1).removed()]);
+    game.wait(2);
+    game.core.take_stats();
+    game.tick([], [viewer(ME).reveal(&[1])]);
+    assert_eq!(game.core.take_stats().passes, 0);
+}
