@@ -116,7 +116,13 @@ impl Applying<'_> {
     /// Removes each child whose parent is gone, and that waits for no other.
     pub(super) fn remove_descendants(&mut self) {
         for id in self.new.tombstones.keys().copied().collect::<Vec<_>>() {
-            if self.new.all_entities().any(|child| child.waits_for(id) && child.parent.is_none()) {
+            // Only a child that this tick names can have come too late for its parent.
+            let is_late = |child: &Entity| {
+                self.mentioned.contains(&child.life)
+                    && child.waits_for(id)
+                    && child.parent.is_none()
+            };
+            if self.new.all_entities().any(is_late) {
                 self.new.tombstones.entry(id).and_modify(|tombstone| tombstone.age = 0);
                 self.abandon_children(id);
             }

@@ -58,7 +58,10 @@ impl Applying<'_> {
         }
         if link.is_none() {
             self.refuse(id, "parent");
-            if exists {
+            // A full tick removes an entity that lacks a position, so that one keeps nothing.
+            let is_unplaced =
+                afresh && update.position.is_none() && !rules.class(state.class).everywhere;
+            if exists && !is_unplaced {
                 state.relations.parent = kept.relations.parent;
                 state.audience = state.audience.max(kept.audience);
             }
