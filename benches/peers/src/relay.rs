@@ -39,6 +39,7 @@ impl Relay {
         applied?;
 
         let entities = self.workload.entities().to_vec();
+        self.sample.note_removals(&tick, self.pass_ticks());
         self.sample.receive(&mut self.stage)?;
         // Joins stream in during the first interval.
         if tick.number > self.pass_ticks() as u64 {
