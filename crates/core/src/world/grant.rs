@@ -61,7 +61,7 @@ impl Grant {
         self.replace_where(ids, |_| true)
     }
 
-    /// The same, but it leaves out the ids that fail `keep`.
+    /// Grants only those of the sorted `ids` that pass `keep`. Returns whether anything changed.
     pub(super) fn replace_where(&mut self, mut ids: Vec<u64>, keep: impl Fn(u64) -> bool) -> bool {
         let removed = self.removed.len();
         self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
