@@ -17,7 +17,7 @@ use anyhow::{Context, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 use tokio::task::spawn_blocking;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::process;
 use floor::Floor;

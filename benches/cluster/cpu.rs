@@ -7,7 +7,7 @@ use std::{array, ops::Range, time::Duration};
 
 use anyhow::{Result, ensure};
 use viewcast_proto::{Camera, Vec3, ViewerUpdate, camera::Viewpoint};
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::nodes::{Nodes, Relay};
 use crate::report::{RANGE, Table};

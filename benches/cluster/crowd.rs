@@ -9,7 +9,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio::{sync::watch, task::JoinSet};
 use viewcast_client::Connection;
 use viewcast_proto::IssueTokenRequest;
-use viewcast_sim::published::{check_entity, check_none_missing, find_entity};
+use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
 
 use crate::game::{Game, clock_micros};
 use crate::{PATIENCE, nodes::Relay};

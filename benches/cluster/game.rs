@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tonic::Streaming;
 use viewcast_proto::{publish_request::Request, publish_response::Response, *};
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::{PATIENCE, nodes::Relay};
 

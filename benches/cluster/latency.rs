@@ -3,7 +3,7 @@
 use std::{mem, time::Duration};
 
 use anyhow::Result;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::report::{TAIL, Table};
 use crate::{Args, crowd::Crowd, game::Game, nodes::Nodes};

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum, value_parser};
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use nodes::Nodes;
 

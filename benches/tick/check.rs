@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use viewcast_client::{Entity, Replica};
 use viewcast_proto as proto;
-use viewcast_sim::published::{check_blocks, check_budgeted_view, check_entity};
-use viewcast_sim::{Workload, WorkloadEntity};
 use viewcast_wire::Rotation;
+use viewcast_workload::published::{check_blocks, check_budgeted_view, check_entity};
+use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::stage::Stage;
 

@@ -4,7 +4,7 @@ use std::slice;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::check::{Sample, Truth};
 use crate::extras::Extra;

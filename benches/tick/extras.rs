@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 use viewcast_proto as proto;
-use viewcast_sim::{Workload, WorkloadEntity};
+use viewcast_workload::{Workload, WorkloadEntity};
 
 /// A prime, so that the entities that take turns are scattered over the ids.
 const STRIDE: usize = 7_919;

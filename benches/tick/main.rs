@@ -14,7 +14,7 @@ use anyhow::Result;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use peak_alloc::PeakAlloc;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::extras::Extra;
 use crate::scaling::Case;

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 use viewcast_proto as proto;
-use viewcast_sim::{Workload, WorkloadEntity};
+use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::check::{Sample, Truth};
 use crate::stage::{Stage, timed};

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use rayon::ThreadPoolBuilder;
 use serde_json::json;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::SEED;
 use crate::check::{Sample, Truth};

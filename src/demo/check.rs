@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 use viewcast_client::{Change, Entity};
-use viewcast_sim::WorkloadEntity;
-use viewcast_sim::published::{check_change, check_entity, find_entity};
+use viewcast_workload::WorkloadEntity;
+use viewcast_workload::published::{check_change, check_entity, find_entity};
 
 /// The range decides the view at the town's edge, and the budget in its middle.
 pub(super) const RANGE: f64 = 60.0;

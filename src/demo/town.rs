@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::{self, Instant, MissedTickBehavior};
 use tonic::{Streaming, transport::Channel};
 use viewcast_proto::{self as proto, publish_request::Request, publish_response::Response};
-use viewcast_sim::{Workload, WorkloadEntity};
+use viewcast_workload::{Workload, WorkloadEntity};
 
 use super::check::{BUDGET, RANGE, friends, is_rogue};
 use crate::rpc::relay_service_client::RelayServiceClient;

@@ -10,11 +10,11 @@ use std::{mem, sync::Arc};
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 use viewcast_client::{Replica, Snapshot};
-use viewcast_sim::Workload;
-use viewcast_sim::published::{
+use viewcast_wire::{Datagram, RelayMessage};
+use viewcast_workload::Workload;
+use viewcast_workload::published::{
     check_budgeted_view, check_change, check_entity, check_none_missing, find_entity,
 };
-use viewcast_wire::{Datagram, RelayMessage};
 
 use order::Sent;
 

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tonic::{Code, Status, Streaming};
 use viewcast_proto::{self as proto, publish_request::Request, publish_response::Response};
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use super::relay::Control;
 use crate::link::now;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Interval, interval};
 use viewcast_proto::{publish_request::Request, publish_response::Response, *};
-use viewcast_sim::{Workload, WorkloadEntity};
+use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::run::{PLAYERS, TICK_RATE};
 use crate::{relay::Life, tally::Tally};

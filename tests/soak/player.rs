@@ -7,8 +7,8 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use tokio::{sync::watch, time::sleep};
 use viewcast_client::{Connection, Error};
 use viewcast_proto::IssueTokenRequest;
-use viewcast_sim::published::{check_entity, check_none_missing, find_entity};
 use viewcast_wire::CloseReason;
+use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
 
 use crate::{game::Truth, relay::Life, tally::Tally};
 

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use viewcast_proto::DeleteWorldRequest;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::game::{Game, Sabotage, Truth};
 use crate::memory::Memory;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 use crate::peer::Peer;
 use crate::relay::Relay;

@@ -16,7 +16,7 @@ use bevy_replicon::server::visibility::registry::FilterRegistry;
 use bevy_replicon::shared::backend::channels::{ClientChannel, ServerChannel};
 use bevy_replicon::shared::replication::registry::ReplicationRegistry;
 use serde::{Deserialize, Serialize};
-use viewcast_sim::WorkloadEntity;
+use viewcast_workload::WorkloadEntity;
 
 use crate::peer_client::PeerClient;
 use crate::script::{Cost, Step};

@@ -5,7 +5,7 @@ use bevy::prelude::*;
 use bevy_replicon::bytes::Bytes;
 use bevy_replicon::prelude::*;
 use bevy_replicon::shared::server_entity_map::ServerEntityMap;
-use viewcast_sim::WorkloadEntity;
+use viewcast_workload::WorkloadEntity;
 
 use crate::peer::{Block, Pose, new_app};
 

@@ -5,8 +5,8 @@ use std::slice;
 
 use anyhow::{Context, Result};
 use viewcast_client::Replica;
-use viewcast_sim::Workload;
 use viewcast_wire::{Record, Slot};
+use viewcast_workload::Workload;
 
 use crate::check::{Sample, Truth};
 use crate::script::{Cost, Step, ViewChange};

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use viewcast_sim::WorkloadEntity;
+use viewcast_workload::WorkloadEntity;
 
 /// One tick.
 pub struct Step {

@@ -1,8 +1,5 @@
-//! Seeded workloads and a reference model for testing Viewcast.
+//! A seeded simulation that checks Viewcast's core against a reference model.
 
-pub mod published;
 mod simulation;
-mod workload;
 
 pub use simulation::{Coverage, Failure, reference, simulate, trace};
-pub use workload::{Workload, WorkloadEntity};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;

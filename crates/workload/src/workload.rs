@@ -135,7 +135,7 @@ struct Mover {
 /// One world under a standard load. Viewer `i` has entity `i` as its avatar.
 ///
 /// ```
-/// let mut town = viewcast_sim::Workload::named("town", 1).unwrap();
+/// let mut town = viewcast_workload::Workload::named("town", 1).unwrap();
 /// assert!(town.next_tick().full);
 /// assert_eq!(town.next_tick().motions.unwrap().ids.len(), 700);
 /// ```

@@ -42,10 +42,13 @@ pub fn check_change(change: &Change, entities: &[WorkloadEntity], precision: f64
     match change {
         Change::Enter(got) => check_entity(got, find_entity(entities, got.id)?, precision),
         Change::Update(update) => {
-            let truth = find_entity(entities, update.id)?;
-            update.position.map_or(Ok(()), |got| check_position(Some(got), truth, precision))?;
-            update.rotation.map_or(Ok(()), |got| check_rotation(got, truth))?;
-            update.blocks.iter().try_for_each(|(&id, data)| check_block(id, data.as_deref(), truth))
+            let expected = find_entity(entities, update.id)?;
+            update.position.map_or(Ok(()), |got| check_position(Some(got), expected, precision))?;
+            update.rotation.map_or(Ok(()), |got| check_rotation(got, expected))?;
+            update
+                .blocks
+                .iter()
+                .try_for_each(|(&id, data)| check_block(id, data.as_deref(), expected))
         }
         Change::Leave { .. } => Ok(()),
         other => bail!("nothing like {other:?} was published"),
@@ -53,33 +56,41 @@ pub fn check_change(change: &Change, entities: &[WorkloadEntity], precision: f64
 }
 
 /// Fails unless the position, rotation and blocks are all current.
-pub fn check_entity(got: &Entity, truth: &WorkloadEntity, precision: f64) -> Result<()> {
-    check_position(got.position, truth, precision)?;
-    check_rotation(got.rotation, truth)?;
-    check_blocks(got, truth)
+pub fn check_entity(got: &Entity, expected: &WorkloadEntity, precision: f64) -> Result<()> {
+    check_position(got.position, expected, precision)?;
+    check_rotation(got.rotation, expected)?;
+    check_blocks(got, expected)
 }
 
-pub fn check_blocks(got: &Entity, truth: &WorkloadEntity) -> Result<()> {
-    ensure!(got.blocks.is_empty() == truth.block.is_empty(), "entity {} has wrong blocks", got.id);
-    got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), truth))
+pub fn check_blocks(got: &Entity, expected: &WorkloadEntity) -> Result<()> {
+    ensure!(
+        got.blocks.is_empty() == expected.block.is_empty(),
+        "entity {} has wrong blocks",
+        got.id
+    );
+    got.blocks.iter().try_for_each(|(&id, data)| check_block(id, Some(data), expected))
 }
 
-fn check_position(got: Option<[f64; 3]>, truth: &WorkloadEntity, precision: f64) -> Result<()> {
-    let WorkloadEntity { id, position, .. } = truth;
+fn check_position(got: Option<[f64; 3]>, expected: &WorkloadEntity, precision: f64) -> Result<()> {
+    let WorkloadEntity { id, position, .. } = expected;
     let is_near = |got: [f64; 3]| (0..3).all(|i| (got[i] - position[i]).abs() <= precision * 0.501);
     ensure!(got.is_some_and(is_near), "entity {id} has position {got:?}, not {position:?}");
     Ok(())
 }
 
-fn check_rotation(got: Option<Rotation>, truth: &WorkloadEntity) -> Result<()> {
-    let WorkloadEntity { id, yaw, .. } = truth;
+fn check_rotation(got: Option<Rotation>, expected: &WorkloadEntity) -> Result<()> {
+    let WorkloadEntity { id, yaw, .. } = expected;
     let degrees_off = |got: f32| ((got - yaw + PI).rem_euclid(TAU) - PI).abs().to_degrees();
     let is_near = matches!(got, Some(Rotation::Yaw(got)) if degrees_off(got) < YAW_DEGREES);
     ensure!(is_near, "entity {id} has rotation {got:?}, not yaw {yaw}");
     Ok(())
 }
 
-fn check_block(id: u8, got: Option<&[u8]>, truth: &WorkloadEntity) -> Result<()> {
-    ensure!(id == 0 && got == Some(&truth.block), "entity {} has a wrong block {id}", truth.id);
+fn check_block(id: u8, got: Option<&[u8]>, expected: &WorkloadEntity) -> Result<()> {
+    ensure!(
+        id == 0 && got == Some(&expected.block),
+        "entity {} has a wrong block {id}",
+        expected.id
+    );
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The workloads are what their names promise.
 
-use viewcast_sim::Workload;
+use viewcast_workload::Workload;
 
 fn named(name: &str, seed: u64) -> Workload {
     Workload::named(name, seed).expect("a known name")
