@@ -4,9 +4,9 @@ mod channel;
 mod error;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod heartbeat;
 mod inbox;
 mod lead;
-mod pulse;
 #[cfg(feature = "webtransport")]
 mod race;
 mod receive;

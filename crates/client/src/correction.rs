@@ -77,13 +77,14 @@ impl Correction {
         if error.is_within(NEGLIGIBLE, NEGLIGIBLE) {
             return Corrected::Nothing;
         }
-        let was_paid = self.offset.is_within(settings.distance_tolerance, settings.angle_tolerance);
+        let had_decayed =
+            self.offset.is_within(settings.distance_tolerance, settings.angle_tolerance);
         self.offset = self.offset.plus(&error);
         if !self.offset.is_within(settings.snap_distance, settings.snap_angle) {
             self.snap();
             return Corrected::Snapped;
         }
-        if was_paid {
+        if had_decayed {
             self.seconds_left = settings.budget;
             return Corrected::Replaced;
         }
@@ -93,22 +94,22 @@ impl Correction {
     /// Pays for `dt` seconds. However they are divided into frames, the result is the same.
     pub fn advance(&mut self, dt: f64) {
         let dt = if dt > 0.0 { dt } else { 0.0 };
-        let after_budget = dt - self.seconds_left;
-        self.pay(dt);
+        let excess = dt - self.seconds_left;
+        self.decay(dt);
         if self.seconds_left > 0.0 || self.offset == Offset::NONE {
             return;
         }
         let CorrectionSettings { budget, max_speed, max_turn_speed, .. } = self.settings;
         if self.offset.is_within(max_speed * budget, max_turn_speed * budget) {
             self.seconds_left = budget;
-            self.pay(after_budget);
+            self.decay(excess);
         } else {
             self.snap();
         }
     }
 
     /// Pays evenly over what is left of the budget, as far as the speeds allow.
-    fn pay(&mut self, dt: f64) {
+    fn decay(&mut self, dt: f64) {
         let dt = dt.min(self.seconds_left);
         if dt <= 0.0 {
             return;

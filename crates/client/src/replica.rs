@@ -1,6 +1,6 @@
 //! The client's copy of what its viewer sees.
 
-mod held;
+mod entity;
 
 use foldhash::HashMap;
 use viewcast_wire::{
@@ -9,7 +9,7 @@ use viewcast_wire::{
 
 use crate::fault::{Fault, ProtocolError};
 use crate::{Change, Entity, FrameHeader, InputAck, Snapshot, Welcome};
-use held::{Held, Log, Order};
+use entity::{ChangeLog, ReplicaEntity, SendOrder};
 
 /// Twice what a relay allows in a whole world by default.
 const MAX_ENTITIES: usize = 2_000_000;
@@ -29,7 +29,7 @@ pub struct Replica {
     restart_frame: u64,
     /// Frames and datagrams taken so far.
     messages: u64,
-    held: Vec<Held>,
+    entities: Vec<ReplicaEntity>,
     // Indices into `held`. Slots number the whole world, so an array by slot would be mostly empty.
     by_slot: HashMap<Slot, u32>,
     by_id: HashMap<u64, u32>,
@@ -37,7 +37,7 @@ pub struct Replica {
     avatar: Option<u64>,
     synced: bool,
     input_ack: Option<InputAck>,
-    input_ack_order: Order,
+    input_ack_order: SendOrder,
     /// Frames are alike, so the last one's count saves growing the next one's list.
     last_changes: usize,
 }
@@ -50,14 +50,14 @@ impl Replica {
             header: FrameHeader::default(),
             restart_frame: 0,
             messages: 0,
-            held: Vec::new(),
+            entities: Vec::new(),
             by_slot: HashMap::default(),
             by_id: HashMap::default(),
             block_bytes: 0,
             avatar: None,
             synced: false,
             input_ack: None,
-            input_ack_order: Order::default(),
+            input_ack_order: SendOrder::default(),
             last_changes: 0,
         }
     }
@@ -74,7 +74,7 @@ impl Replica {
         if header.sequence != expected {
             return Err(Fault::Sequence { expected, received: header.sequence }.into());
         }
-        let mut log = self.new_log(Order { frame: expected, datagram: 0 });
+        let mut log = self.new_log(SendOrder { frame: expected, datagram: 0 });
         for record in records {
             self.apply_record(record.map_err(Fault::Decode)?, &mut log)?;
             check_limit(log.changes.len(), MAX_CHANGES, "changes in one frame")?;
@@ -95,7 +95,8 @@ impl Replica {
         if header.needs_frame > self.header.sequence || header.follows_frame < self.restart_frame {
             return Ok(None);
         }
-        let mut log = self.new_log(Order { frame: header.follows_frame, datagram: header.number });
+        let mut log =
+            self.new_log(SendOrder { frame: header.follows_frame, datagram: header.number });
         for record in records {
             match record.map_err(Fault::Decode)? {
                 record @ Record::Motion { slot, motion } if motion.kind == MotionKind::Absolute => {
@@ -113,29 +114,29 @@ impl Replica {
         Ok(Some(Snapshot { header, datagram: true, bytes: datagram.len(), changes: log.changes }))
     }
 
-    fn new_log(&mut self, order: Order) -> Log {
+    fn new_log(&mut self, order: SendOrder) -> ChangeLog {
         self.messages += 1;
-        Log { message: self.messages, order, changes: Vec::with_capacity(self.last_changes) }
+        ChangeLog { message: self.messages, order, changes: Vec::with_capacity(self.last_changes) }
     }
 
     /// The entity with this id, if it is in view.
     pub fn get(&self, id: u64) -> Option<&Entity> {
-        self.by_id.get(&id).map(|&index| &self.held[index as usize].entity)
+        self.by_id.get(&id).map(|&index| &self.entities[index as usize].entity)
     }
 
     /// Every entity in view, in no particular order.
     pub fn entities(&self) -> impl Iterator<Item = &Entity> {
-        self.held.iter().map(|held| &held.entity)
+        self.entities.iter().map(|entry| &entry.entity)
     }
 
     /// How many entities are in view.
     pub fn len(&self) -> usize {
-        self.held.len()
+        self.entities.len()
     }
 
     /// Whether nothing is in view.
     pub fn is_empty(&self) -> bool {
-        self.held.is_empty()
+        self.entities.is_empty()
     }
 
     /// The viewer's avatar, while it is in view.
@@ -154,7 +155,7 @@ impl Replica {
     }
 
     #[inline]
-    fn apply_record(&mut self, record: Record<'_>, log: &mut Log) -> Result<(), Fault> {
+    fn apply_record(&mut self, record: Record<'_>, log: &mut ChangeLog) -> Result<(), Fault> {
         let precision = self.precision;
         match record {
             Record::Enter { slot, id, class, parent } => {
@@ -200,17 +201,17 @@ impl Replica {
     }
 
     #[inline]
-    fn at(&mut self, slot: Slot) -> Result<&mut Held, Fault> {
-        self.index(slot).map(|index| &mut self.held[index])
+    fn at(&mut self, slot: Slot) -> Result<&mut ReplicaEntity, Fault> {
+        self.index(slot).map(|index| &mut self.entities[index])
     }
 
     fn id_at(&self, slot: Option<Slot>) -> Result<Option<u64>, Fault> {
-        slot.map(|slot| Ok(self.held[self.index(slot)?].entity.id)).transpose()
+        slot.map(|slot| Ok(self.entities[self.index(slot)?].entity.id)).transpose()
     }
 
     /// A parent is always held: it enters before its children and cannot leave before them.
-    fn parent_mut(&mut self, id: Option<u64>) -> Option<&mut Held> {
-        self.by_id.get(&id?).map(|&index| &mut self.held[index as usize])
+    fn parent_mut(&mut self, id: Option<u64>) -> Option<&mut ReplicaEntity> {
+        self.by_id.get(&id?).map(|&index| &mut self.entities[index as usize])
     }
 
     fn enter(
@@ -219,7 +220,7 @@ impl Replica {
         id: u64,
         class: u32,
         parent: Option<Slot>,
-        log: &mut Log,
+        log: &mut ChangeLog,
     ) -> Result<(), Fault> {
         if self.by_slot.contains_key(&slot) {
             return Err(Fault::SlotInUse(slot.0));
@@ -227,20 +228,25 @@ impl Replica {
         if self.by_id.contains_key(&id) {
             return Err(Fault::IdInUse(id));
         }
-        check_limit(self.held.len() + 1, MAX_ENTITIES, "entities")?;
+        check_limit(self.entities.len() + 1, MAX_ENTITIES, "entities")?;
         let parent = self.id_at(parent)?;
         if let Some(parent) = self.parent_mut(parent) {
             parent.children += 1;
         }
-        self.by_slot.insert(slot, self.held.len() as u32);
-        self.by_id.insert(id, self.held.len() as u32);
-        self.held.push(Held::enter(slot, id, class, parent, log));
+        self.by_slot.insert(slot, self.entities.len() as u32);
+        self.by_id.insert(id, self.entities.len() as u32);
+        self.entities.push(ReplicaEntity::enter(slot, id, class, parent, log));
         Ok(())
     }
 
-    fn set_parent(&mut self, slot: Slot, parent: Option<Slot>, log: &mut Log) -> Result<(), Fault> {
+    fn set_parent(
+        &mut self,
+        slot: Slot,
+        parent: Option<Slot>,
+        log: &mut ChangeLog,
+    ) -> Result<(), Fault> {
         let (index, new) = (self.index(slot)?, self.id_at(parent)?);
-        let Entity { id, parent: old, .. } = self.held[index].entity;
+        let Entity { id, parent: old, .. } = self.entities[index].entity;
         if new == old {
             return Ok(());
         }
@@ -258,20 +264,20 @@ impl Replica {
             new.children += 1;
             new.entered
         });
-        self.held[index].set_parent(new, parent_entered, log);
+        self.entities[index].set_parent(new, parent_entered, log);
         Ok(())
     }
 
-    fn leave(&mut self, slot: Slot, reason: LeaveReason, log: &mut Log) -> Result<(), Fault> {
+    fn leave(&mut self, slot: Slot, reason: LeaveReason, log: &mut ChangeLog) -> Result<(), Fault> {
         let index = self.index(slot)?;
-        let Entity { id, parent, .. } = self.held[index].entity;
-        if self.held[index].children > 0 {
+        let Entity { id, parent, .. } = self.entities[index].entity;
+        if self.entities[index].children > 0 {
             return Err(Fault::ParentLeftFirst(id));
         }
-        let gone = self.held.swap_remove(index);
+        let gone = self.entities.swap_remove(index);
         self.by_slot.remove(&slot);
         self.by_id.remove(&id);
-        if let Some(moved) = self.held.get(index) {
+        if let Some(moved) = self.entities.get(index) {
             self.by_slot.insert(moved.slot, index as u32);
             self.by_id.insert(moved.entity.id, index as u32);
         }

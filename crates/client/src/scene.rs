@@ -1,20 +1,20 @@
 //! Turns frames into what a game draws: entities on the timeline, and changes at their render time.
 
-mod holder;
-mod intake;
+mod interp_state;
+mod interpolation;
 mod loss;
-mod script;
-mod stage;
-mod track;
+mod playout;
+mod render_state;
+mod router;
 
 use viewcast_wire::Datagram;
 
 use crate::fault::Fault;
 use crate::{InputAck, Notice, Pose, ProtocolError, Replica, Snapshot, Timeline, Welcome};
-use intake::{Intake, Terms};
+use interpolation::TimeStep;
 use loss::Loss;
-pub use stage::SceneEntity;
-use track::Stride;
+pub use render_state::SceneEntity;
+use router::{SnapshotRouter, WorldParams};
 
 /// A connection's view as it should be drawn. It does no I/O and has no clock.
 ///
@@ -24,7 +24,7 @@ use track::Stride;
 pub struct Scene {
     replica: Replica,
     timeline: Timeline<()>,
-    intake: Intake,
+    router: SnapshotRouter,
     loss: Loss,
     extra_delay: f64,
     earlier_stalls: u64,
@@ -34,7 +34,7 @@ pub struct Scene {
     is_mid_frame: bool,
     input_ack: Option<InputAck>,
     /// Set while the game has yet to hear of the ack, to the avatar's pose that came with it.
-    unheard_ack: Option<Option<Pose>>,
+    unreported_ack: Option<Option<Pose>>,
 }
 
 impl Scene {
@@ -42,15 +42,15 @@ impl Scene {
     pub fn new(welcome: &Welcome) -> Self {
         Self {
             replica: Replica::new(welcome),
-            timeline: Timeline::new(Terms::of(welcome).tick),
-            intake: Intake::new(Terms::of(welcome)),
+            timeline: Timeline::new(WorldParams::of(welcome).tick),
+            router: SnapshotRouter::new(WorldParams::of(welcome)),
             loss: Loss::default(),
             extra_delay: 0.0,
             earlier_stalls: 0,
             time: 0.0,
             is_mid_frame: false,
             input_ack: None,
-            unheard_ack: None,
+            unreported_ack: None,
         }
     }
 
@@ -60,8 +60,8 @@ impl Scene {
         let mut old = std::mem::replace(self, Self::new(welcome));
         self.earlier_stalls = old.stalls();
         self.set_extra_delay(old.extra_delay);
-        old.intake.reconnect(&old.replica, old.time, Terms::of(welcome));
-        self.intake = old.intake;
+        old.router.reconnect(&old.replica, old.time, WorldParams::of(welcome));
+        self.router = old.router;
     }
 
     /// Takes the connection's next frame, a whole message that arrived at `now` seconds on any
@@ -70,13 +70,13 @@ impl Scene {
         let snapshot = self.replica.apply(frame)?;
         let (header, time) = (snapshot.header, seconds(&snapshot));
         // Datagrams overtake frames, so beside them only the flag says that the clock went back.
-        if header.restart || (time < self.time && !self.intake.terms.has_datagrams) {
+        if header.restart || (time < self.time && !self.router.params.has_datagrams) {
             self.timeline.restart();
-            self.intake.restart(time);
+            self.router.restart(time);
             self.time = time;
         }
         self.is_mid_frame = header.more;
-        self.take(snapshot, now);
+        self.accept(snapshot, now);
         Ok(())
     }
 
@@ -85,64 +85,65 @@ impl Scene {
         self.loss.count(Datagram::decode(datagram).map_err(Fault::Decode)?.header.number);
         self.timeline.set_spare_intervals(self.loss.spare_ticks());
         if let Some(snapshot) = self.replica.apply_datagram(datagram)? {
-            self.take(snapshot, now);
+            self.accept(snapshot, now);
         }
         Ok(())
     }
 
-    fn take(&mut self, snapshot: Snapshot, now: f64) {
+    fn accept(&mut self, snapshot: Snapshot, now: f64) {
         let time = seconds(&snapshot);
         self.time = self.time.max(time);
         if !snapshot.header.more {
             self.timeline.insert(time, now, ());
         }
-        let horizon = self.timeline.oldest_time();
-        self.intake.take(snapshot, time, self.time, horizon);
-        self.intake.follow_avatar(&self.replica);
+        let oldest = self.timeline.oldest_time();
+        self.router.route(snapshot, time, self.time, oldest);
+        self.router.follow_avatar(&self.replica);
 
         if self.replica.input_ack() != self.input_ack.as_ref() {
             self.input_ack = self.replica.input_ack().cloned();
             let avatar = self.replica.avatar();
-            self.unheard_ack = Some(avatar.map(|avatar| Pose::of(avatar, self.intake.terms.up)));
+            self.unreported_ack =
+                Some(avatar.map(|avatar| Pose::of(avatar, self.router.params.up)));
         }
     }
 
     /// Moves on by `dt` seconds of real time: tells the game what is due, then poses the entities.
     pub fn advance(&mut self, dt: f64, mut notify: impl FnMut(Notice<'_>)) {
-        if let (Some(pose), Some(ack)) = (self.unheard_ack.take(), &self.input_ack) {
+        if let (Some(pose), Some(ack)) = (self.unreported_ack.take(), &self.input_ack) {
             notify(Notice::InputAck { sequence: ack.sequence, state: &ack.state, pose });
         }
         let before = self.timeline.time();
         self.timeline.advance(dt);
         let time = self.timeline.time();
         if !self.is_mid_frame {
-            self.intake.catch_up(&self.replica, self.time);
+            self.router.catch_up(&self.replica, self.time);
         }
-        let Intake { script, stage, .. } = &mut self.intake;
-        while let Some(cue) = script.next_due(time) {
-            stage.play(cue, &mut notify);
+        let SnapshotRouter { playout, render_state, .. } = &mut self.router;
+        while let Some(item) = playout.next_due(time) {
+            render_state.play(item, &mut notify);
         }
         if let Some(time) = time {
             let moved = time - before.unwrap_or(time);
             let is_waiting = Some(time) == self.timeline.newest_time();
             let stalled = if is_waiting { (dt - moved).max(0.0) } else { 0.0 };
-            stage.advance(Stride { time, moved, stalled });
+            render_state.advance(TimeStep { time, moved, stalled });
         }
     }
 
     /// Every entity to draw, in the order that they entered.
     pub fn entities(&self) -> impl Iterator<Item = &SceneEntity> {
-        self.intake.stage.entities.values().filter(|entity| entity.is_shown)
+        self.router.render_state.entities.values().filter(|entity| entity.is_shown)
     }
 
     /// The entity that is drawn with this id.
     pub fn get(&self, id: u64) -> Option<&SceneEntity> {
-        self.intake.stage.get(id)
+        self.router.render_state.get(id)
     }
 
     /// The viewer's avatar, at render time like any other entity.
     pub fn avatar(&self) -> Option<&SceneEntity> {
-        self.intake.stage.avatar()
+        self.router.render_state.avatar()
     }
 
     /// The view as last received, which is ahead of what is drawn.

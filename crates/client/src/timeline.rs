@@ -36,7 +36,7 @@ pub struct Timeline<T> {
     buffer: VecDeque<Entry<T>>,
     capacity: usize,
     send_interval: f64,
-    pace: Pace,
+    rate: PlaybackRate,
     time: Option<f64>,
     extra_delay: f64,
     jitter: f64,
@@ -52,7 +52,7 @@ struct Entry<T> {
 }
 
 #[derive(Debug, Clone)]
-enum Pace {
+enum PlaybackRate {
     Adaptive(Adaptive),
     Classic(Classic),
 }
@@ -74,8 +74,8 @@ impl<T> Timeline<T> {
     /// If the interval is not positive.
     pub fn new(send_interval: f64) -> Self {
         let capacity = (BUFFER_SECONDS / send_interval).ceil().max(FEWEST_SNAPSHOTS) as usize;
-        let pace = Pace::Adaptive(Adaptive::new(send_interval));
-        Self::paced(pace, send_interval, capacity.min(MOST_SNAPSHOTS))
+        let rate = PlaybackRate::Adaptive(Adaptive::new(send_interval));
+        Self::with_rate(rate, send_interval, capacity.min(MOST_SNAPSHOTS))
     }
 
     /// Mirror's algorithm of 2022, for games that are tuned to it.
@@ -83,16 +83,20 @@ impl<T> Timeline<T> {
     /// # Panics
     /// If the send interval is not positive.
     pub fn classic(settings: ClassicSettings) -> Self {
-        Self::paced(Pace::Classic(Classic::new(settings)), settings.send_interval, MOST_SNAPSHOTS)
+        Self::with_rate(
+            PlaybackRate::Classic(Classic::new(settings)),
+            settings.send_interval,
+            MOST_SNAPSHOTS,
+        )
     }
 
-    fn paced(pace: Pace, send_interval: f64, capacity: usize) -> Self {
+    fn with_rate(rate: PlaybackRate, send_interval: f64, capacity: usize) -> Self {
         assert!(send_interval > 0.0, "the send interval must be positive, not {send_interval}");
         Self {
             buffer: VecDeque::new(),
             capacity,
             send_interval,
-            pace,
+            rate,
             time: None,
             extra_delay: 0.0,
             jitter: 0.0,
@@ -108,7 +112,7 @@ impl<T> Timeline<T> {
         if !(remote_time.is_finite() && local_time.is_finite()) {
             return;
         }
-        if let Pace::Classic(classic) = &mut self.pace {
+        if let PlaybackRate::Classic(classic) = &mut self.rate {
             classic.adjust_delay(self.extra_delay);
             self.time.get_or_insert(remote_time - classic.delay);
         }
@@ -121,7 +125,7 @@ impl<T> Timeline<T> {
         if self.buffer.len() > self.capacity {
             self.buffer.pop_front();
         }
-        if let (Pace::Classic(classic), Some(time)) = (&mut self.pace, self.time) {
+        if let (PlaybackRate::Classic(classic), Some(time)) = (&mut self.rate, self.time) {
             let mut arrivals = self.buffer.iter().rev().map(|entry| entry.local_time);
             let gap = arrivals.next().zip(arrivals.next()).map(|(newest, before)| newest - before);
             classic.observe(gap, remote_time - time);
@@ -140,12 +144,12 @@ impl<T> Timeline<T> {
     pub fn advance(&mut self, dt: f64) {
         let Some(newest) = self.newest_time() else { return };
         let dt = if dt.is_finite() { dt.max(0.0) } else { 0.0 };
-        let (time, is_stalled) = match &mut self.pace {
-            Pace::Adaptive(adaptive) => {
+        let (time, is_stalled) = match &mut self.rate {
+            PlaybackRate::Adaptive(adaptive) => {
                 let wanted = adaptive.advance(self.time, dt, newest, self.extra_delay);
                 (wanted.min(newest), wanted > newest)
             }
-            Pace::Classic(classic) => {
+            PlaybackRate::Classic(classic) => {
                 let time = self.time.unwrap_or(newest) + dt * classic.time_scale;
                 (time, time > newest)
             }
@@ -175,9 +179,9 @@ impl<T> Timeline<T> {
     pub fn restart(&mut self) {
         self.buffer.clear();
         (self.time, self.is_stalled) = (None, false);
-        self.pace = match &self.pace {
-            Pace::Adaptive(_) => Pace::Adaptive(Adaptive::new(self.send_interval)),
-            Pace::Classic(classic) => Pace::Classic(Classic::new(classic.settings)),
+        self.rate = match &self.rate {
+            PlaybackRate::Adaptive(_) => PlaybackRate::Adaptive(Adaptive::new(self.send_interval)),
+            PlaybackRate::Classic(classic) => PlaybackRate::Classic(Classic::new(classic.settings)),
         };
     }
 
@@ -193,9 +197,9 @@ impl<T> Timeline<T> {
 
     /// How long after its usual arrival a snapshot is meant to be drawn.
     pub fn delay(&self) -> f64 {
-        match &self.pace {
-            Pace::Adaptive(adaptive) => adaptive.margin + self.extra_delay,
-            Pace::Classic(classic) => classic.delay,
+        match &self.rate {
+            PlaybackRate::Adaptive(adaptive) => adaptive.target_delay + self.extra_delay,
+            PlaybackRate::Classic(classic) => classic.delay,
         }
     }
 
@@ -206,9 +210,9 @@ impl<T> Timeline<T> {
 
     /// Its speed: over 1 while it catches up, and under 1 while it builds up delay.
     pub fn time_scale(&self) -> f64 {
-        match &self.pace {
-            Pace::Adaptive(adaptive) => adaptive.time_scale,
-            Pace::Classic(classic) => classic.time_scale,
+        match &self.rate {
+            PlaybackRate::Adaptive(adaptive) => adaptive.time_scale,
+            PlaybackRate::Classic(classic) => classic.time_scale,
         }
     }
 
@@ -224,7 +228,7 @@ impl<T> Timeline<T> {
 
     /// Keeps enough delay to bridge this many missing snapshots, even if none is seen to be missing.
     pub(crate) fn set_spare_intervals(&mut self, intervals: u32) {
-        if let Pace::Adaptive(adaptive) = &mut self.pace {
+        if let PlaybackRate::Adaptive(adaptive) = &mut self.rate {
             adaptive.spare_intervals = intervals.into();
         }
     }

@@ -9,7 +9,7 @@ use viewcast_wire::{ClientMessage, DATAGRAMS, RelayMessage, VERSION};
 
 use super::inbox::{Inbox, Queued};
 use super::transport::{CopyInput, Opened, Transport};
-use super::{ClientOptions, Error, Fallback, Lead, pulse::Pulse, receive};
+use super::{ClientOptions, Error, Fallback, Lead, heartbeat::Heartbeat, receive};
 use crate::Welcome;
 
 /// From the start of connecting to the welcome.
@@ -78,9 +78,9 @@ impl Channel {
         let mut opened = Opened::at(url, token, options, lead, outgoing).await?;
         *opened_by = Some(opened.transport);
         let (transport, copy_input) = (opened.transport, opened.copy_input.take());
-        let (post, mut inbox) = Inbox::new(transport == Transport::WebTransport);
+        let (inbox_sender, mut inbox) = Inbox::new(transport == Transport::WebTransport);
         let (round_trips, round_trip) = watch::channel(None);
-        tokio::spawn(receive::run(opened, post, acks, Pulse::new(pings, round_trips)));
+        tokio::spawn(receive::run(opened, inbox_sender, acks, Heartbeat::new(pings, round_trips)));
 
         let first = inbox.next().await?;
         if let Ok(RelayMessage::Close(close)) = RelayMessage::decode(&first.message) {

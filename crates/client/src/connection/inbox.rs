@@ -40,7 +40,7 @@ impl Queued {
 }
 
 /// The connection's task fills the inbox through this.
-pub(super) struct Post {
+pub(super) struct InboxSender {
     pub messages: mpsc::UnboundedSender<Result<Queued, Error>>,
     pub datagrams: broadcast::Sender<(Bytes, Instant)>,
 }
@@ -55,11 +55,11 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(has_datagrams: bool) -> (Post, Self) {
+    pub fn new(has_datagrams: bool) -> (InboxSender, Self) {
         let (message_sender, messages) = mpsc::unbounded_channel();
         let (sender, datagrams) = broadcast::channel(if has_datagrams { DATAGRAMS } else { 1 });
-        let post = Post { messages: message_sender, datagrams: sender };
-        (post, Self { messages, datagrams, next_message: None, next_datagram: None })
+        let inbox_sender = InboxSender { messages: message_sender, datagrams: sender };
+        (inbox_sender, Self { messages, datagrams, next_message: None, next_datagram: None })
     }
 
     /// Cancel safe.

@@ -9,8 +9,8 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{self, Instant};
 use viewcast_wire::{ACK_BYTES, ACK_DELAY, ACK_LEEWAY, RelayMessage};
 
-use super::inbox::{Post, Queued};
-use super::{Error, pulse::Pulse, transport::Opened};
+use super::inbox::{InboxSender, Queued};
+use super::{Error, heartbeat::Heartbeat, transport::Opened};
 
 // The queue to the application is short, because what waits in it goes stale: it holds this many
 // messages or bytes, or one larger message.
@@ -20,21 +20,26 @@ const QUEUE_BYTES: usize = 256 * 1024;
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
 /// Runs until the transport ends or the application closes the queue.
-pub(super) async fn run(opened: Opened, post: Post, acks: watch::Sender<u64>, mut pulse: Pulse) {
+pub(super) async fn run(
+    opened: Opened,
+    inbox_sender: InboxSender,
+    acks: watch::Sender<u64>,
+    mut heartbeat: Heartbeat,
+) {
     let Opened { mut incoming, datagrams, sending, .. } = opened;
     let receiving = async {
         tokio::select! {
             biased;
-            () = post.messages.closed() => {}
-            error = receive(&mut incoming, datagrams, &post, &acks, &mut pulse) => {
-                drop(post.messages.send(Err(error)));
+            () = inbox_sender.messages.closed() => {}
+            error = receive(&mut incoming, datagrams, &inbox_sender, &acks, &mut heartbeat) => {
+                drop(inbox_sender.messages.send(Err(error)));
             }
         }
         // No input comes before the welcome, and a hello that got through late would replace the next.
-        if !pulse.has_heard() {
+        if !heartbeat.has_heard() {
             return;
         }
-        drop((acks, pulse));
+        drop((acks, heartbeat));
         // A socket that is closed with data unread is reset, which can lose what it was sending.
         let draining = async { while let Some(Ok(_)) = incoming.next().await {} };
         time::timeout(LINGER, draining).await.ok();
@@ -49,9 +54,9 @@ pub(super) async fn run(opened: Opened, post: Post, acks: watch::Sender<u64>, mu
 async fn receive(
     incoming: impl Stream<Item = Result<Bytes, Error>>,
     datagrams: impl Stream<Item = Bytes>,
-    post: &Post,
+    inbox_sender: &InboxSender,
     acks: &watch::Sender<u64>,
-    pulse: &mut Pulse,
+    heartbeat: &mut Heartbeat,
 ) -> Error {
     let room = Arc::new(Semaphore::new(QUEUE_BYTES));
     let is_full = AtomicBool::new(false);
@@ -71,7 +76,7 @@ async fn receive(
                     Err(error) => return error,
                 };
                 let message = RelayMessage::decode(&queued.message);
-                if pulse.hear(message.as_ref().ok()) {
+                if heartbeat.hear(message.as_ref().ok()) {
                     continue;
                 }
                 if let Ok(RelayMessage::Frame(frame)) = message {
@@ -82,7 +87,7 @@ async fn receive(
                     unacked_bytes += queued.message.len();
                 }
                 is_welcomed = true;
-                if post.messages.send(Ok(queued)).is_err() {
+                if inbox_sender.messages.send(Ok(queued)).is_err() {
                     return Error::ended();
                 }
                 if unacked_bytes < ACK_BYTES {
@@ -92,15 +97,15 @@ async fn receive(
             Some(datagram) = datagrams.next() => {
                 let now = Instant::now();
                 if is_welcomed {
-                    pulse.hear(None);
-                    drop(post.datagrams.send((datagram, now)));
+                    heartbeat.hear(None);
+                    drop(inbox_sender.datagrams.send((datagram, now)));
                 }
                 if unacked_bytes == 0 || now + ACK_LEEWAY < ack_due.deadline() {
                     continue;
                 }
             }
             // While nothing is read, silence says nothing of the relay.
-            () = pulse.due() => match pulse.ping(!is_full.load(Ordering::Relaxed)) {
+            () = heartbeat.due() => match heartbeat.ping(!is_full.load(Ordering::Relaxed)) {
                 Ok(()) => continue,
                 Err(error) => return error,
             },
@@ -140,11 +145,11 @@ mod tests {
         let datagrams = stream::iter(datagram_millis).then(|&millis| {
             time::sleep_until(start + Duration::from_millis(millis)).map(|()| Bytes::new())
         });
-        let (post, _inbox) = Inbox::new(true);
+        let (inbox_sender, _inbox) = Inbox::new(true);
         let (acks, mut acked) = watch::channel(0);
-        let mut pulse = Pulse::new(watch::Sender::new(0), watch::Sender::new(None));
+        let mut heartbeat = Heartbeat::new(watch::Sender::new(0), watch::Sender::new(None));
         tokio::select! {
-            error = receive(incoming, datagrams, &post, &acks, &mut pulse) => panic!("{error}"),
+            error = receive(incoming, datagrams, &inbox_sender, &acks, &mut heartbeat) => panic!("{error}"),
             _ = acked.wait_for(|&sequence| sequence == 1) => start.elapsed(),
         }
     }
@@ -159,11 +164,11 @@ mod tests {
     async fn a_transport_that_brought_nothing_does_not_linger() {
         let (silence, sending) = (Box::pin(stream::pending()), Box::pin(future::pending()));
         let opened = Opened::new(Transport::WebTransport, silence, sending);
-        let (post, mut inbox) = Inbox::new(true);
-        let pulse = Pulse::new(watch::Sender::new(0), watch::Sender::new(None));
+        let (inbox_sender, mut inbox) = Inbox::new(true);
+        let heartbeat = Heartbeat::new(watch::Sender::new(0), watch::Sender::new(None));
         inbox.close();
         let start = Instant::now();
-        run(opened, post, watch::Sender::new(0), pulse).await;
+        run(opened, inbox_sender, watch::Sender::new(0), heartbeat).await;
         assert_eq!(start.elapsed(), Duration::ZERO);
     }
 }

@@ -60,7 +60,10 @@ mod tls {
     ) -> Result<Socket, String> {
         let roots = roots(options)?;
         // Named, so that a program with a provider of its own, or two, is not affected.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
+        #[allow(
+            deprecated,
+            reason = "ring has no inbox_sender-quantum key exchange, but builds anywhere"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()

@@ -9,7 +9,7 @@
 use std::collections::VecDeque;
 
 /// The first margin, in send intervals.
-const FIRST_NEED: f64 = 1.65;
+const FIRST_JITTER_SAMPLE: f64 = 1.65;
 /// Added to the need, in send intervals, for the steering's own error.
 const SLACK: f64 = 0.1;
 /// The share of needs that the margin leaves uncovered. Covering all would make one hiccup cost
@@ -17,10 +17,10 @@ const SLACK: f64 = 0.1;
 const UNCOVERED: f64 = 0.06;
 /// Needs are remembered for this long, within these counts.
 const MEMORY_SECONDS: f64 = 4.0;
-const FEWEST_NEEDS: f64 = 16.0;
-const MOST_NEEDS: f64 = 240.0;
+const MIN_SAMPLES: f64 = 16.0;
+const MAX_SAMPLES: f64 = 240.0;
 /// The time constant with which the base follows the age.
-const BASE_SECONDS: f64 = 0.3;
+const MIN_DELAY_SECONDS: f64 = 0.3;
 /// An age that is further from the base than this, and than two margins, is a change of level
 /// rather than jitter: a new route, or a sender that paused its clock.
 const SHIFT_SECONDS: f64 = 0.1;
@@ -43,13 +43,13 @@ pub(super) struct Adaptive {
     clock: f64,
     /// The newest snapshot's time, as of the last step.
     newest: f64,
-    base: f64,
+    min_delay: f64,
     /// Ages that have gone into the base since its last shift. The first few are simply averaged.
     ages: f64,
-    needs: VecDeque<f64>,
-    sorted_needs: Vec<f64>,
+    jitter_samples: VecDeque<f64>,
+    sorted_samples: Vec<f64>,
     pub spare_intervals: f64,
-    pub margin: f64,
+    pub target_delay: f64,
     pub time_scale: f64,
 }
 
@@ -59,12 +59,12 @@ impl Adaptive {
             interval,
             clock: 0.0,
             newest: 0.0,
-            base: 0.0,
+            min_delay: 0.0,
             ages: 1.0,
-            needs: VecDeque::from([FIRST_NEED * interval]),
-            sorted_needs: Vec::new(),
+            jitter_samples: VecDeque::from([FIRST_JITTER_SAMPLE * interval]),
+            sorted_samples: Vec::new(),
             spare_intervals: 0.0,
-            margin: (FIRST_NEED + SLACK) * interval,
+            target_delay: (FIRST_JITTER_SAMPLE + SLACK) * interval,
             time_scale: 1.0,
         }
     }
@@ -72,8 +72,8 @@ impl Adaptive {
     /// The time to draw after a step, if there were snapshots enough. It is never before `time`.
     pub fn advance(&mut self, time: Option<f64>, dt: f64, newest: f64, extra_delay: f64) -> f64 {
         let Some(time) = time else {
-            (self.newest, self.base) = (newest, -newest);
-            return newest - self.margin - extra_delay;
+            (self.newest, self.min_delay) = (newest, -newest);
+            return newest - self.target_delay - extra_delay;
         };
         let peak = self.clock - self.newest;
         self.clock += dt;
@@ -81,11 +81,11 @@ impl Adaptive {
             self.newest = newest;
             self.observe(peak, self.clock - newest, dt);
         }
-        let aim = self.clock - self.base - self.margin - extra_delay;
-        let behind = aim - (time + dt);
+        let target = self.clock - self.min_delay - self.target_delay - extra_delay;
+        let behind = target - (time + dt);
         if behind > JUMP_SECONDS.max(2.0 * self.interval) {
             self.time_scale = 1.0;
-            return aim;
+            return target;
         }
         self.time_scale = 1.0 + (behind / STEER_SECONDS.max(dt)).clamp(-MAX_SLOWDOWN, MAX_CATCHUP);
         time + dt * self.time_scale
@@ -93,38 +93,38 @@ impl Adaptive {
 
     /// A newer snapshot has brought the age down from `peak` to `age`.
     fn observe(&mut self, peak: f64, age: f64, dt: f64) {
-        let shift = SHIFT_SECONDS.max(2.0 * self.margin);
-        let need = peak.max(age) - self.base;
-        let is_pause = need >= pause(self.interval);
-        if (age - self.base).abs() > shift {
-            (self.base, self.ages) = (age, 1.0);
+        let shift = SHIFT_SECONDS.max(2.0 * self.target_delay);
+        let jitter_sample = peak.max(age) - self.min_delay;
+        let is_pause = jitter_sample >= pause(self.interval);
+        if (age - self.min_delay).abs() > shift {
+            (self.min_delay, self.ages) = (age, 1.0);
             if !is_pause {
                 // It may yet be jitter, so the margin may grow, but by steps.
-                self.remember(need.min(shift));
+                self.remember(jitter_sample.min(shift));
             }
             return;
         }
         self.ages += 1.0;
-        let weight = (dt.max(self.interval) / BASE_SECONDS).clamp(1.0 / self.ages, 1.0);
-        self.base += (age - self.base) * weight;
+        let weight = (dt.max(self.interval) / MIN_DELAY_SECONDS).clamp(1.0 / self.ages, 1.0);
+        self.min_delay += (age - self.min_delay) * weight;
         if !is_pause {
-            self.remember(need);
+            self.remember(jitter_sample);
         }
     }
 
-    fn remember(&mut self, need: f64) {
-        let memory = (MEMORY_SECONDS / self.interval).clamp(FEWEST_NEEDS, MOST_NEEDS) as usize;
-        if self.needs.len() >= memory {
-            self.needs.pop_front();
+    fn remember(&mut self, jitter_sample: f64) {
+        let memory = (MEMORY_SECONDS / self.interval).clamp(MIN_SAMPLES, MAX_SAMPLES) as usize;
+        if self.jitter_samples.len() >= memory {
+            self.jitter_samples.pop_front();
         }
-        self.needs.push_back(need);
-        self.sorted_needs.clear();
-        self.sorted_needs.extend(&self.needs);
-        let uncovered = (self.needs.len() as f64 * UNCOVERED) as usize;
-        let index = self.needs.len() - 1 - uncovered;
-        let (_, covered, _) = self.sorted_needs.select_nth_unstable_by(index, f64::total_cmp);
+        self.jitter_samples.push_back(jitter_sample);
+        self.sorted_samples.clear();
+        self.sorted_samples.extend(&self.jitter_samples);
+        let uncovered = (self.jitter_samples.len() as f64 * UNCOVERED) as usize;
+        let index = self.jitter_samples.len() - 1 - uncovered;
+        let (_, covered, _) = self.sorted_samples.select_nth_unstable_by(index, f64::total_cmp);
         // Frames in step with the snapshots hide part of the need, until their phase slips.
         let least = (1.0 + self.spare_intervals) * self.interval;
-        self.margin = covered.max(least) + SLACK * self.interval;
+        self.target_delay = covered.max(least) + SLACK * self.interval;
     }
 }

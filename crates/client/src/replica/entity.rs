@@ -7,53 +7,59 @@ use crate::snapshot::{Change, Entity, Update};
 
 /// Where a frame or datagram stands in the order in which the relay sent them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Order {
+pub(super) struct SendOrder {
     pub frame: u64,
     /// 0 for the frame itself.
     pub datagram: u64,
 }
 
 /// The changes of the frame or datagram that is being applied.
-pub(super) struct Log {
+pub(super) struct ChangeLog {
     /// Counts them as they arrive, from 1.
     pub message: u64,
-    pub order: Order,
+    pub order: SendOrder,
     pub changes: Vec<Change>,
 }
 
 /// Where a change stands among all of a connection's. It goes stale by itself with the next message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct ChangeIndex {
     message: u64,
     index: usize,
 }
 
-impl Log {
+impl ChangeLog {
     #[inline]
-    fn push(&mut self, change: Change) -> Place {
-        let place = Place { message: self.message, index: self.changes.len() };
+    fn push(&mut self, change: Change) -> ChangeIndex {
+        let index = ChangeIndex { message: self.message, index: self.changes.len() };
         self.changes.push(change);
-        place
+        index
     }
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Held {
+pub(super) struct ReplicaEntity {
     pub entity: Entity,
     pub slot: Slot,
     pub children: u32,
-    pub entered: Place,
+    pub entered: ChangeIndex,
     /// The enter or update that further records merge into. The default is none.
-    open: Place,
+    open: ChangeIndex,
     /// Deltas add up in whole steps, so that they cannot drift.
     steps: [i64; 3],
     rotation: Option<PackedRotation>,
     /// Of its enter or its latest motion. An earlier motion is stale, or another entity's.
-    moved: Order,
+    moved: SendOrder,
 }
 
-impl Held {
-    pub fn enter(slot: Slot, id: u64, class: u32, parent: Option<u64>, log: &mut Log) -> Self {
+impl ReplicaEntity {
+    pub fn enter(
+        slot: Slot,
+        id: u64,
+        class: u32,
+        parent: Option<u64>,
+        log: &mut ChangeLog,
+    ) -> Self {
         let entity = Entity { id, class, parent, ..Entity::default() };
         let entered = log.push(Change::Enter(entity.clone()));
         Self {
@@ -71,7 +77,12 @@ impl Held {
     /// Makes one change: `set` to the entity, and to its enter if that is open; else `note` to
     /// its update.
     #[inline]
-    fn change(&mut self, log: &mut Log, set: impl Fn(&mut Entity), note: impl FnOnce(&mut Update)) {
+    fn change(
+        &mut self,
+        log: &mut ChangeLog,
+        set: impl Fn(&mut Entity),
+        note: impl FnOnce(&mut Update),
+    ) {
         set(&mut self.entity);
         if self.open.message != log.message {
             self.open =
@@ -84,15 +95,20 @@ impl Held {
         }
     }
 
-    pub fn set_class(&mut self, class: u32, log: &mut Log) {
+    pub fn set_class(&mut self, class: u32, log: &mut ChangeLog) {
         if class != self.entity.class {
             self.change(log, |entity| entity.class = class, |update| update.class = Some(class));
         }
     }
 
-    pub fn set_parent(&mut self, parent: Option<u64>, entered: Option<Place>, log: &mut Log) {
+    pub fn set_parent(
+        &mut self,
+        parent: Option<u64>,
+        entered: Option<ChangeIndex>,
+        log: &mut ChangeLog,
+    ) {
         if entered > Some(self.open) {
-            self.open = Place::default();
+            self.open = ChangeIndex::default();
         }
         self.change(log, |entity| entity.parent = parent, |update| update.parent = Some(parent));
     }
@@ -102,7 +118,7 @@ impl Held {
         &mut self,
         motion: Motion,
         precision: Precision,
-        log: &mut Log,
+        log: &mut ChangeLog,
     ) -> Result<(), Fault> {
         if log.order < self.moved {
             return Ok(());
@@ -141,7 +157,7 @@ impl Held {
     }
 
     /// Returns the size of the value that it replaced.
-    pub fn set_block(&mut self, id: u8, data: &[u8], log: &mut Log) -> usize {
+    pub fn set_block(&mut self, id: u8, data: &[u8], log: &mut ChangeLog) -> usize {
         let old = self.entity.blocks.get(&id);
         let freed = old.map_or(0, Vec::len);
         if old.is_none_or(|old| old != data) {
@@ -156,7 +172,7 @@ impl Held {
     }
 
     /// Returns the size of the values that it cleared.
-    pub fn clear_blocks(&mut self, mask: u64, log: &mut Log) -> usize {
+    pub fn clear_blocks(&mut self, mask: u64, log: &mut ChangeLog) -> usize {
         let mut freed = 0;
         for id in (0..u64::BITS as u8).filter(|id| mask >> id & 1 != 0) {
             if let Some(old) = self.entity.blocks.get(&id) {
@@ -169,7 +185,7 @@ impl Held {
     }
 
     /// Reported even if `at_rest` stays the same: it may have changed twice in skipped ticks.
-    pub fn set_rest(&mut self, at_rest: bool, micros_ago: u64, log: &mut Log) {
+    pub fn set_rest(&mut self, at_rest: bool, micros_ago: u64, log: &mut ChangeLog) {
         let note = |update: &mut Update| match at_rest {
             true => update.rested_micros_ago = Some(micros_ago),
             false => update.woke_micros_ago = Some(micros_ago),
@@ -177,15 +193,15 @@ impl Held {
         self.change(log, |entity| entity.at_rest = at_rest, note);
     }
 
-    pub fn set_interval(&mut self, ticks: u32, log: &mut Log) {
+    pub fn set_interval(&mut self, ticks: u32, log: &mut ChangeLog) {
         if ticks != self.entity.interval_ticks {
             let set = |entity: &mut Entity| entity.interval_ticks = ticks;
             self.change(log, set, |update| update.interval_ticks = Some(ticks));
         }
     }
 
-    pub fn event(&mut self, kind: u32, data: &[u8], log: &mut Log) {
-        self.open = Place::default();
+    pub fn event(&mut self, kind: u32, data: &[u8], log: &mut ChangeLog) {
+        self.open = ChangeIndex::default();
         log.push(Change::Event { id: self.entity.id, kind, data: data.to_vec() });
     }
 }

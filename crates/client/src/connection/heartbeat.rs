@@ -14,7 +14,7 @@ const MAX_UNANSWERED: u32 = 10;
 /// The weight of a new sample in the round trip, as in TCP.
 const GAIN: f64 = 1.0 / 8.0;
 
-pub(super) struct Pulse {
+pub(super) struct Heartbeat {
     /// A ping's number is the microseconds since this.
     origin: Instant,
     /// There is none before the welcome.
@@ -24,7 +24,7 @@ pub(super) struct Pulse {
     round_trip: watch::Sender<Option<f64>>,
 }
 
-impl Pulse {
+impl Heartbeat {
     pub fn new(pings: watch::Sender<u64>, round_trip: watch::Sender<Option<f64>>) -> Self {
         Self { origin: Instant::now(), next_ping: None, unanswered: 0, pings, round_trip }
     }

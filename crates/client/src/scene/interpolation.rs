@@ -7,10 +7,10 @@ use crate::Pose;
 /// How much slower or faster an entity plays while its lag changes with its rate.
 const BLEND: f64 = 0.1;
 /// Only frames that are far closer together than their tick rate says come near this.
-const MAX_POINTS: usize = 512;
+const MAX_KEYFRAMES: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
-struct Point {
+struct Keyframe {
     time: f64,
     pose: Pose,
     /// Nothing is drawn between the point before and this one.
@@ -19,7 +19,7 @@ struct Point {
 
 /// What a frame says of an entity's motion. Times are the game's, in seconds.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Move {
+pub(super) struct MotionSample {
     pub pose: Pose,
     pub frame_time: f64,
     /// The newest frame's or datagram's.
@@ -33,7 +33,7 @@ pub(super) struct Move {
 
 /// One step of the scene's timeline.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Stride {
+pub(super) struct TimeStep {
     pub time: f64,
     pub moved: f64,
     /// How much of the step the timeline spent waiting for a frame.
@@ -41,10 +41,10 @@ pub(super) struct Stride {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Track {
+pub(super) struct InterpolationBuffer {
     /// In order of time. `last` follows them.
-    earlier: VecDeque<Point>,
-    last: Point,
+    earlier: VecDeque<Keyframe>,
+    last: Keyframe,
     /// Between the last two poses received.
     velocity: [f64; 3],
     /// How far behind the timeline it plays.
@@ -54,13 +54,13 @@ pub(super) struct Track {
     /// When it is removed, once that is known.
     pub end_time: Option<f64>,
     /// Its time and its pose as of the last step.
-    drawn: Point,
+    drawn: Keyframe,
 }
 
-impl Track {
+impl InterpolationBuffer {
     pub fn new(time: f64, pose: Pose, lag: f64, needed_lag: f64) -> Self {
-        let last = Point { time, pose, is_jump: false };
-        let drawn = Point { time: f64::NEG_INFINITY, ..last };
+        let last = Keyframe { time, pose, is_jump: false };
+        let drawn = Keyframe { time: f64::NEG_INFINITY, ..last };
         Self {
             earlier: VecDeque::new(),
             last,
@@ -81,7 +81,7 @@ impl Track {
         self.last.time
     }
 
-    pub fn points(&self) -> usize {
+    pub fn keyframes(&self) -> usize {
         self.earlier.len() + 1
     }
 
@@ -96,29 +96,29 @@ impl Track {
     }
 
     /// Extends the path so that what is being drawn does not jump. `tick` is a tick's length.
-    pub fn push(&mut self, news: Move, tick: f64) {
-        let Move { pose, frame_time, is_jump, .. } = news;
+    pub fn push(&mut self, sample: MotionSample, tick: f64) {
+        let MotionSample { pose, frame_time, is_jump, .. } = sample;
         let is_late = frame_time <= self.drawn.time;
         if is_late && is_jump {
             // At once, as its tick's notices are.
             self.earlier.clear();
-            self.last = Point { time: frame_time, pose, is_jump };
+            self.last = Keyframe { time: frame_time, pose, is_jump };
             (self.drawn.pose, self.velocity) = (pose, [0.0; 3]);
             return;
         }
         // What was overtaken, and is too late to be played at its own time, counts as new.
-        let frame_time = if is_late { news.newest_time } else { frame_time.max(self.last.time) };
+        let frame_time = if is_late { sample.newest_time } else { frame_time.max(self.last.time) };
         let is_ahead = |time: &f64| !is_jump && *time > self.last.time.max(self.drawn.time);
-        let time = news.rest_time.filter(is_ahead).unwrap_or(frame_time);
-        let still_time = news.still_time.filter(|&still| is_ahead(&still) && still < time);
+        let time = sample.rest_time.filter(is_ahead).unwrap_or(frame_time);
+        let still_time = sample.still_time.filter(|&still| is_ahead(&still) && still < time);
 
-        let span = time - news.still_time.unwrap_or(self.last.time).max(self.last.time);
-        let is_moving = !is_jump && news.rest_time.is_none() && span > 0.0;
+        let span = time - sample.still_time.unwrap_or(self.last.time).max(self.last.time);
+        let is_moving = !is_jump && sample.rest_time.is_none() && span > 0.0;
         let travelled = |axis: usize| pose.position[axis] - self.last.pose.position[axis];
         self.velocity = array::from_fn(|axis| if is_moving { travelled(axis) / span } else { 0.0 });
 
-        let still = still_time.map(|time| Point { time, is_jump: false, ..self.last });
-        let mut point = Point { time, pose, is_jump };
+        let still = still_time.map(|time| Keyframe { time, is_jump: false, ..self.last });
+        let mut keyframe = Keyframe { time, pose, is_jump };
         if self.drawn.time >= self.last.time {
             // It has run out of path, so the new stretch starts from where it is drawn.
             if self.drawn.time >= time {
@@ -131,54 +131,55 @@ impl Track {
         } else if self.last.time < time {
             self.earlier.push_back(self.last);
         } else {
-            point.is_jump |= self.last.is_jump;
+            keyframe.is_jump |= self.last.is_jump;
         }
         self.earlier.extend(still);
-        self.last = point;
+        self.last = keyframe;
     }
 
     /// Drops what will not be drawn, given that the timeline will not be before `time` again.
     pub fn forget_before(&mut self, time: f64) {
         let time = time - self.lag;
         while !self.earlier.is_empty()
-            && (self.point(1).time <= time || self.earlier.len() >= MAX_POINTS)
+            && (self.keyframe(1).time <= time || self.earlier.len() >= MAX_KEYFRAMES)
         {
             self.earlier.pop_front();
         }
     }
 
     /// Returns the pose to draw.
-    pub fn advance(&mut self, stride: Stride) -> Pose {
+    pub fn advance(&mut self, step: TimeStep) -> Pose {
         if let Some(end_time) = self.end_time {
             // It must be at the end of its path when it goes.
-            let left = end_time - stride.time;
-            self.lag *= if left > 0.0 { left / (left + stride.moved) } else { 0.0 };
+            let left = end_time - step.time;
+            self.lag *= if left > 0.0 { left / (left + step.moved) } else { 0.0 };
         } else {
-            let blend = BLEND * stride.moved;
+            let blend = BLEND * step.moved;
             self.lag += (self.needed_lag - self.lag).max(-blend).min(blend);
         }
         // While the timeline waits, an entity plays out what it has. That also brings it to its
         // true pose when ticks stop.
-        let unplayed = self.last.time - (stride.time - self.lag);
-        self.lag = (self.lag - unplayed.max(0.0).min(stride.stalled)).max(0.0);
+        let unplayed = self.last.time - (step.time - self.lag);
+        self.lag = (self.lag - unplayed.max(0.0).min(step.stalled)).max(0.0);
 
         // A jump does not wait for the lag: it belongs with its tick's blocks, events and parent.
-        let is_due =
-            |index: &usize| self.point(*index).is_jump && self.point(*index).time <= stride.time;
+        let is_due = |index: &usize| {
+            self.keyframe(*index).is_jump && self.keyframe(*index).time <= step.time
+        };
         if let Some(jump) = (1..=self.earlier.len()).rev().find(is_due) {
             self.earlier.drain(..jump);
         }
-        self.forget_before(stride.time);
+        self.forget_before(step.time);
 
-        let time = stride.time - self.lag;
+        let time = step.time - self.lag;
         let mut pose = self.pose_at(time);
         // Until the lag has grown to fit a slower rate, a guess covers the difference.
-        let guess = (time - self.last.time).min(self.needed_lag - self.lag);
-        if guess > 0.0 {
+        let extrapolation = (time - self.last.time).min(self.needed_lag - self.lag);
+        if extrapolation > 0.0 {
             pose.position =
-                array::from_fn(|axis| pose.position[axis] + self.velocity[axis] * guess);
+                array::from_fn(|axis| pose.position[axis] + self.velocity[axis] * extrapolation);
         }
-        self.drawn = Point { time, pose, is_jump: false };
+        self.drawn = Keyframe { time, pose, is_jump: false };
         pose
     }
 
@@ -186,15 +187,15 @@ impl Track {
         if time >= self.last.time {
             return self.last.pose;
         }
-        let after = self.earlier.partition_point(|point| point.time <= time);
-        let (from, to) = (self.point(after.saturating_sub(1)), self.point(after));
+        let after = self.earlier.partition_point(|keyframe| keyframe.time <= time);
+        let (from, to) = (self.keyframe(after.saturating_sub(1)), self.keyframe(after));
         if after == 0 || to.is_jump {
             return from.pose;
         }
         from.pose.interpolate(&to.pose, (time - from.time) / (to.time - from.time))
     }
 
-    fn point(&self, index: usize) -> &Point {
+    fn keyframe(&self, index: usize) -> &Keyframe {
         self.earlier.get(index).unwrap_or(&self.last)
     }
 }

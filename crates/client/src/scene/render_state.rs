@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use viewcast_wire::{LeaveReason, UpAxis};
 
-use super::script::{Action, Cue};
-use super::track::{Stride, Track};
+use super::interpolation::{InterpolationBuffer, TimeStep};
+use super::playout::{Action, PlayoutItem};
 use crate::{Entity, Notice, Pose};
 
 /// A world allows 8. The bound is for a relay that breaks that.
@@ -30,7 +30,7 @@ pub struct SceneEntity {
     /// It is the viewer's avatar, or was when it left.
     pub is_avatar: bool,
     up: UpAxis,
-    pub(super) track: Track,
+    pub(super) buffer: InterpolationBuffer,
     pub(super) is_shown: bool,
     /// Set when its leave arrives, ahead of render time.
     pub(super) left: Option<LeaveReason>,
@@ -40,7 +40,7 @@ impl SceneEntity {
     pub(super) fn new(
         entity: &Entity,
         blocks: BTreeMap<u8, Vec<u8>>,
-        track: Track,
+        buffer: InterpolationBuffer,
         up: UpAxis,
     ) -> Self {
         let &Entity { id, class, parent, .. } = entity;
@@ -54,7 +54,7 @@ impl SceneEntity {
             blocks,
             is_avatar: false,
             up,
-            track,
+            buffer,
             is_shown: false,
             left: None,
         }
@@ -67,7 +67,7 @@ impl SceneEntity {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Stage {
+pub(super) struct RenderState {
     /// Those that are shown, and those whose enter is not due yet.
     pub entities: BTreeMap<Key, SceneEntity>,
     shown: HashMap<u64, Key>,
@@ -78,7 +78,7 @@ pub(super) struct Stage {
     placed: Vec<(Key, Pose)>,
 }
 
-impl Stage {
+impl RenderState {
     pub fn get(&self, id: u64) -> Option<&SceneEntity> {
         self.entities.get(self.shown.get(&id)?)
     }
@@ -108,8 +108,8 @@ impl Stage {
     }
 
     /// Carries out a cue that is due, and tells the game.
-    pub fn play(&mut self, cue: Cue, notify: &mut impl FnMut(Notice<'_>)) {
-        let Cue { time, action, .. } = cue;
+    pub fn play(&mut self, item: PlayoutItem, notify: &mut impl FnMut(Notice<'_>)) {
+        let PlayoutItem { time, action, .. } = item;
         match action {
             Action::Enter { key } => {
                 let Some(entity) = self.place(key, time) else { return };
@@ -165,8 +165,8 @@ impl Stage {
     /// Puts an entity where it was at a cue's time, so that an explosion is where it happened.
     fn place(&mut self, key: Key, time: f64) -> Option<&mut SceneEntity> {
         let entity = self.entities.get(&key)?;
-        let local_pose = entity.track.pose_at(time);
-        let parents = self.ancestors(entity).map(|parent| parent.track.pose_at(time));
+        let local_pose = entity.buffer.pose_at(time);
+        let parents = self.ancestors(entity).map(|parent| parent.buffer.pose_at(time));
         let pose = parents.fold(local_pose, |pose, parent| parent.compose(&pose));
         let entity = self.entities.get_mut(&key)?;
         (entity.pose, entity.local_pose) = (pose, local_pose);
@@ -174,9 +174,9 @@ impl Stage {
     }
 
     /// Moves every entity to the timeline's time.
-    pub fn advance(&mut self, stride: Stride) {
+    pub fn advance(&mut self, step: TimeStep) {
         for entity in self.entities.values_mut().filter(|entity| entity.is_shown) {
-            entity.local_pose = entity.track.advance(stride);
+            entity.local_pose = entity.buffer.advance(step);
             entity.pose = entity.local_pose;
         }
         let mut placed = std::mem::take(&mut self.placed);
