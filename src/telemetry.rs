@@ -115,7 +115,7 @@ impl Telemetry {
     }
 
     pub fn bad_tick(&self, error: &viewcast_core::Error) {
-        if let viewcast_core::Error::OverLimit(refusal) = error {
+        if let viewcast_core::Error::OverLimit { message: refusal, .. } = error {
             self.series(BAD_TICKS, "over_limit").increment(1);
             self.refused(refusal);
         } else {

@@ -161,6 +161,6 @@ fn slowest_to_mean(interval: &[Reading]) -> f64 {
 fn heap_of(stage: Stage) -> usize {
     let mut links = Vec::with_capacity(stage.viewers as usize);
     let before = HEAP.current_usage();
-    links.extend(stage.world.into_links());
+    links.extend(stage.world.into_sinks());
     before - HEAP.current_usage()
 }

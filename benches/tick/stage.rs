@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use rustix::time::{ClockId, clock_gettime};
-use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{ConnectionId, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId};
 use viewcast_proto as proto;
 use viewcast_wire::{Frame, RelayMessage};
 
@@ -23,7 +23,7 @@ pub struct Buffer {
     ends: Vec<usize>,
 }
 
-impl Link for Buffer {
+impl FrameSink for Buffer {
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
@@ -57,7 +57,7 @@ impl Buffer {
 }
 
 pub struct Stage {
-    pub world: LiveWorld<Buffer>,
+    pub world: Replicator<Buffer>,
     /// Their ids count from 0.
     pub viewers: u64,
     now: Duration,
@@ -65,13 +65,13 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(world: &proto::World, viewers: u64) -> Result<Self> {
-        let world = LiveWorld::new(Declaration::new(world)?, Limits::default());
+        let world = Replicator::new(Declaration::new(world)?, Limits::default());
         Ok(Self { world, viewers, now: Duration::ZERO })
     }
 
     pub fn connect_all(&mut self) {
         for viewer in 0..self.viewers {
-            self.world.connect(viewer, 1, Buffer::default(), self.now);
+            self.world.connect(ViewerId(viewer), ConnectionId(1), Buffer::default(), self.now);
         }
     }
 
@@ -83,7 +83,7 @@ impl Stage {
     }
 
     pub fn buffer(&mut self, viewer: u64) -> &mut Buffer {
-        self.world.link_mut(viewer).expect("viewers stay connected")
+        self.world.sink_mut(ViewerId(viewer)).expect("viewers stay connected")
     }
 
     pub fn clear_buffers(&mut self) {

@@ -10,7 +10,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::params::{NoQuery, PageQuery, PairPath, ViewerPath, WorldPath};
 use super::{Reply, Shared, error::Error};
-use crate::runtime::calls::{DescribeViewer, Disconnect, Explain, ListViewers, Survey};
+use crate::runtime::calls::{DescribeViewer, Disconnect, Explain, ListViewers, ViewReport};
 use crate::runtime::model::{Explanation, View, Viewer, ViewerList};
 
 /// A day, which is well within what a close can say.
@@ -75,7 +75,9 @@ async fn get_view(
     path: Path<ViewerPath>,
     Query(query): Query<PageQuery>,
 ) -> Reply<View> {
-    Ok(Json(runtime.ask(&path.world, Survey { viewer: path.viewer.0, page: query.page()? }).await?))
+    Ok(Json(
+        runtime.ask(&path.world, ViewReport { viewer: path.viewer.0, page: query.page()? }).await?,
+    ))
 }
 
 /// Say why a viewer does or does not see an entity.

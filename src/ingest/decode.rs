@@ -75,11 +75,14 @@ impl Decoder {
         let ids = self.weigh(shape, &bytes, 0).ok_or_else(|| malformed(&"broken protobuf"))?;
         let (entries, limit) = (ids / IDS_PER_ENTRY, self.max_entries);
         if entries > limit {
-            return Err(OverLimit(format!(
-                "the message has {entries} list and map entries, and the limit is {limit}; \
+            return Err(OverLimit {
+                limit: None,
+                message: format!(
+                    "the message has {entries} list and map entries, and the limit is {limit}; \
                  a tick can be split with tick.more {}",
-                Limit::MESSAGE_ENTRIES
-            ))
+                    Limit::MESSAGE_ENTRIES
+                ),
+            }
             .into());
         }
         Ok((T::decode(bytes).map_err(|error| malformed(&error))?, entries))
@@ -189,6 +192,6 @@ mod tests {
         };
         let entries = 10 * (1 + 2 + 3) + (1 + 4);
         assert_eq!(decode(entries).unwrap(), (request.clone(), entries));
-        assert!(matches!(decode(entries - 1), Err(Error::Refused(OverLimit(_)))));
+        assert!(matches!(decode(entries - 1), Err(Error::Refused(OverLimit { .. }))));
     }
 }

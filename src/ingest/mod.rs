@@ -79,10 +79,13 @@ pub(crate) async fn routes(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> anyhow
 
 /// For tonic's `OUT_OF_RANGE`, where every other gRPC server says `RESOURCE_EXHAUSTED`.
 fn oversized(limit: usize) -> viewcast_core::Error {
-    viewcast_core::Error::OverLimit(format!(
-        "the message is over the limit of {limit} bytes; a tick can be split with tick.more {}",
-        Limit::MESSAGE_BYTES
-    ))
+    viewcast_core::Error::OverLimit {
+        limit: None,
+        message: format!(
+            "the message is over the limit of {limit} bytes; a tick can be split with tick.more {}",
+            Limit::MESSAGE_BYTES
+        ),
+    }
 }
 
 impl From<Error> for Status {
@@ -90,7 +93,7 @@ impl From<Error> for Status {
         use viewcast_core::Error::{Invalid, NotFound, OverLimit};
         let code = match error {
             Error::Refused(Invalid(_)) => Code::InvalidArgument,
-            Error::Refused(OverLimit(_)) => Code::ResourceExhausted,
+            Error::Refused(OverLimit { .. }) => Code::ResourceExhausted,
             Error::Refused(NotFound(_)) | Error::NoWorld(_) => Code::NotFound,
             Error::Deleted | Error::Abandoned => Code::NotFound,
             Error::Fenced => Code::Aborted,

@@ -115,7 +115,7 @@ impl Requests {
         };
         let refusal =
             format!("tick: the parts of tick {number} pass the limit of {limit} {unit} {key}");
-        Err(OverLimit(refusal).into())
+        Err(OverLimit { limit: None, message: refusal }.into())
     }
 
     /// `None` once the publisher has finished sending, or has gone.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use viewcast_core::{Declaration, LiveWorld, Packing, Stats};
+use viewcast_core::{ConnectionId, Declaration, Packing, Replicator, Stats, ViewerId};
 use viewcast_proto::cluster::entry::Change;
 use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
 use viewcast_wire::{Close, CloseReason};
@@ -46,7 +46,7 @@ pub(super) fn viewer_removed() -> Close {
 
 pub(super) struct Driver {
     world: Arc<World>,
-    pub live: LiveWorld<Seat>,
+    pub live: Replicator<Seat>,
     /// While this node owns the world in a cluster, every change goes here too.
     log: Option<Arc<Log>>,
 }
@@ -113,7 +113,7 @@ impl Driver {
         telemetry.ticks.increment(1);
         telemetry.ticks_coalesced.increment(coalesce.into());
         telemetry.rejections.increment(applied.rejections.len() as u64);
-        for (viewer, seat) in applied.removed {
+        for (ViewerId(viewer), seat) in applied.removed {
             self.world.roster.lock().leave(viewer, seat.connection, Some(&viewer_removed()));
         }
         let pass_interval_ticks = self.live.declaration().pass_interval_ticks();
@@ -136,9 +136,10 @@ impl Driver {
         }
         for (viewer, seat) in changes {
             if let Some(seat) = seat {
-                self.live.connect(viewer, seat.connection, seat, now());
-            } else if let Some(&mut Seat { connection, .. }) = self.live.link_mut(viewer) {
-                self.live.disconnect(viewer, connection);
+                self.live.connect(ViewerId(viewer), ConnectionId(seat.connection), seat, now());
+            } else if let Some(&mut Seat { connection, .. }) = self.live.sink_mut(ViewerId(viewer))
+            {
+                self.live.disconnect(ViewerId(viewer), ConnectionId(connection));
             }
         }
         self.report(Work::Other);
@@ -199,8 +200,8 @@ impl Driver {
     }
 }
 
-fn empty(world: &World, declaration: Declaration) -> LiveWorld<Seat> {
-    let mut live = LiveWorld::new(declaration, world.runtime.limits.world);
+fn empty(world: &World, declaration: Declaration) -> Replicator<Seat> {
+    let mut live = Replicator::new(declaration, world.runtime.limits.world);
     live.set_stopwatch(now);
     live
 }

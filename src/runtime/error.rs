@@ -46,7 +46,7 @@ impl From<&Error> for Close {
             ),
             Error::ShuttingDown => close(CloseReason::ShuttingDown, error),
             Error::Unreachable(_) => close(CloseReason::CutOff, error),
-            Error::Refused(viewcast_core::Error::OverLimit(_)) => {
+            Error::Refused(viewcast_core::Error::OverLimit { .. }) => {
                 close(CloseReason::Overloaded, error)
             }
             Error::Refused(_) | Error::Fenced | Error::Internal => {

@@ -146,7 +146,7 @@ impl Runtime {
         if worlds.len() >= self.limits.worlds {
             let refusal =
                 format!("open.world: the limit is {} worlds (limits.worlds)", self.limits.worlds);
-            return Err(viewcast_core::Error::OverLimit(refusal).into());
+            return Err(viewcast_core::Error::OverLimit { limit: None, message: refusal }.into());
         }
         let world = World::spawn(self.clone(), declaration.clone());
         worlds.insert(name.to_owned(), world.clone());

@@ -27,7 +27,7 @@ impl Seat {
     }
 }
 
-impl viewcast_core::Link for Seat {
+impl viewcast_core::FrameSink for Seat {
     fn is_ready(&mut self, now: Duration) -> bool {
         self.was_ready = self.link.is_ready(now);
         self.was_ready

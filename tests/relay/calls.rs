@@ -41,7 +41,7 @@ async fn a_game_server_at_the_client_port_is_told_which_port_to_use() {
 }
 
 #[tokio::test]
-async fn update_world_retunes_a_live_world_without_a_tick() {
+async fn update_world_retunes_a_replicator_without_a_tick() {
     let relay = Relay::start().await;
     let _game = relay.open_with([at(2, 5.0), at(3, 50.0)]).await;
     let mut client = relay.join("http", 1).await;

@@ -1,4 +1,4 @@
-//! One connected viewer: its view, its schedule, and the link that its frames leave by.
+//! One connected viewer: its view, its schedule, and the sink that its frames leave by.
 
 use std::time::Duration;
 
@@ -10,12 +10,12 @@ use crate::interest::{Schedule, Scope, Sight};
 use crate::pack::{Packer, Round, Stream, Workspace};
 use crate::view::{Progress, View};
 use crate::world::World;
-use crate::{Link, Stats};
+use crate::{ConnectionId, FrameSink, Stats, ViewerId};
 
-pub(crate) struct Connection<L> {
-    pub viewer: u64,
-    pub id: u64,
-    pub link: L,
+pub(crate) struct Connection<S> {
+    pub viewer: ViewerId,
+    pub id: ConnectionId,
+    pub sink: S,
     pub has_datagrams: bool,
     pub view: View,
     pub schedule: Schedule,
@@ -23,13 +23,13 @@ pub(crate) struct Connection<L> {
     viewer_hint: usize,
 }
 
-impl<L: Link> Connection<L> {
-    pub fn new(viewer: u64, id: u64, mut link: L, schedule: Schedule) -> Self {
+impl<S: FrameSink> Connection<S> {
+    pub fn new(viewer: ViewerId, id: ConnectionId, mut sink: S, schedule: Schedule) -> Self {
         Self {
-            has_datagrams: link.datagram_path().is_some(),
+            has_datagrams: sink.datagram_path().is_some(),
             viewer,
             id,
-            link,
+            sink,
             view: View::default(),
             schedule,
             stream: Stream::default(),
@@ -44,7 +44,7 @@ impl<L: Link> Connection<L> {
 
     /// Finds out whether the step calls for a pass out of turn.
     pub fn review(&mut self, world: &World) {
-        self.schedule.review(&Sight::new(world, self.viewer, &mut self.viewer_hint), &self.view);
+        self.schedule.review(&Sight::new(world, self.viewer.0, &mut self.viewer_hint), &self.view);
     }
 
     /// Ranks the viewer if that is due, then packs and sends its frames.
@@ -56,7 +56,7 @@ impl<L: Link> Connection<L> {
         work: &mut Workspace,
         stats: &mut Stats,
     ) {
-        let sight = Sight::new(world, self.viewer, &mut self.viewer_hint);
+        let sight = Sight::new(world, self.viewer.0, &mut self.viewer_hint);
         let mut reshaped = false;
         if let Some(scope) = self.schedule.take_due(&sight, &self.view, round.now) {
             let started = stopwatch();
@@ -68,21 +68,22 @@ impl<L: Link> Connection<L> {
                 self.stream.first_view.get_or_insert(world.step);
             }
         }
-        let mail = world.news.mail.get(&self.viewer);
+        let mail = world.news.mail.get(&self.viewer.0);
         for ack in mail.iter().flat_map(|mail| &mail.input_acks) {
             if self.is_meant_by(ack) {
                 self.stream.acknowledge_input(ack);
             }
         }
         let messages = mail.map_or(&[][..], |mail| &mail.messages);
-        let path = if self.has_datagrams { self.link.datagram_path() } else { None };
+        let path = if self.has_datagrams { self.sink.datagram_path() } else { None };
         let packer =
             Packer::new(&sight, round, path, &mut self.view, &mut self.stream, work, stats);
-        packer.pack(&mut self.link, messages, reshaped);
+        packer.pack(&mut self.sink, messages, reshaped);
     }
 
     fn is_meant_by(&self, ack: &proto::InputAck) -> bool {
-        ack.connection.is_none_or(|id| id == self.id) && ack.sequence <= self.link.inputs_received()
+        ack.connection.is_none_or(|id| id == self.id.0)
+            && ack.sequence <= self.sink.inputs_received()
     }
 
     /// The newest tick that the client's copy of the entity is known to reflect.

@@ -206,7 +206,9 @@ impl Class {
 fn classes(specs: &[proto::ClassSpec]) -> Result<Vec<Class>, Error> {
     if specs.len() > MAX_CLASSES {
         let count = specs.len();
-        return Err(Error::OverLimit(format!("classes has {count}; the limit is {MAX_CLASSES}")));
+        return Err(Error::over_fixed_limit(format!(
+            "classes has {count}; the limit is {MAX_CLASSES}"
+        )));
     }
     let checked = specs.iter().enumerate().map(|(index, spec)| Class::new(index, spec));
     let mut classes = checked.collect::<Result<Vec<_>, _>>()?;
@@ -238,8 +240,8 @@ fn readable_blocks(specs: &[proto::BlockSpec]) -> Result<[u64; 3], Error> {
 fn check_label(field: &str, label: &str) -> Result<(), Error> {
     match label.len() {
         ..=MAX_NAME_BYTES => Ok(()),
-        len => {
-            Err(Error::OverLimit(format!("{field} is {len} bytes; the limit is {MAX_NAME_BYTES}")))
-        }
+        len => Err(Error::over_fixed_limit(format!(
+            "{field} is {len} bytes; the limit is {MAX_NAME_BYTES}"
+        ))),
     }
 }

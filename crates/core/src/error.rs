@@ -1,15 +1,28 @@
+use crate::Limit;
+
 /// Why a request was refused. A refused request changes nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The named field is malformed.
     #[error("{0}")]
     Invalid(String),
-    /// The named field is over the named limit.
-    #[error("{0}")]
-    OverLimit(String),
+    /// The named field is too large. `limit` is `None` for a bound that cannot be configured.
+    #[error("{message}")]
+    OverLimit { limit: Option<Limit>, message: String },
     /// The named viewer, entity or class does not exist.
     #[error("{0}")]
     NotFound(String),
+}
+
+impl Error {
+    /// The message ends with the limit's key, which tells an operator what to raise.
+    pub(crate) fn over(limit: Limit, cause: String) -> Self {
+        Self::OverLimit { limit: Some(limit), message: format!("{cause} (limits.{})", limit.key()) }
+    }
+
+    pub(crate) fn over_fixed_limit(message: String) -> Self {
+        Self::OverLimit { limit: None, message }
+    }
 }
 
 /// Passes on a value in `range`, which NaN never is.

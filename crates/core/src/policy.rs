@@ -132,7 +132,7 @@ fn rate_bands(declared: &[proto::RateBand], tick_rate: f64) -> Result<Vec<RateBa
     let declared = if declared.is_empty() { &DEFAULT } else { declared };
     if declared.len() > MAX_RATE_BANDS {
         let count = declared.len();
-        return Err(Error::OverLimit(format!(
+        return Err(Error::over_fixed_limit(format!(
             "policy.rate_bands has {count} bands; the limit is {MAX_RATE_BANDS}"
         )));
     }

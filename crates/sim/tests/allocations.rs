@@ -4,7 +4,7 @@ use std::alloc::System;
 use std::time::Duration;
 
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
-use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{ConnectionId, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId};
 use viewcast_workload::Workload;
 
 #[global_allocator]
@@ -12,7 +12,7 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 struct Sink;
 
-impl Link for Sink {
+impl FrameSink for Sink {
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
@@ -28,9 +28,9 @@ impl Link for Sink {
 fn a_steady_world_allocates_far_less_than_once_per_frame() {
     const WARM_UP_TICKS: u32 = 40;
     let mut town = Workload::named("town", 1).unwrap();
-    let mut world = LiveWorld::new(Declaration::new(&town.world()).unwrap(), Limits::default());
+    let mut world = Replicator::new(Declaration::new(&town.world()).unwrap(), Limits::default());
     for viewer in town.viewers() {
-        world.connect(viewer, 1, Sink, Duration::ZERO);
+        world.connect(ViewerId(viewer), ConnectionId(1), Sink, Duration::ZERO);
     }
 
     let (mut allocations, mut frames, mut enters) = (0, 0, 0);

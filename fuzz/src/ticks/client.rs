@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use viewcast_client::{Replica, Welcome};
-use viewcast_core::{DatagramPath, Link};
+use viewcast_core::{DatagramPath, FrameSink};
 use viewcast_fuzz::Draw;
 
 pub struct Client {
@@ -49,7 +49,7 @@ impl Client {
     }
 }
 
-impl Link for Client {
+impl FrameSink for Client {
     fn is_ready(&mut self, _: Duration) -> bool {
         self.is_ready
     }

@@ -11,7 +11,7 @@ mod tick;
 
 use std::time::Duration;
 
-use viewcast_core::{Declaration, Limits, LiveWorld, Packing};
+use viewcast_core::{Declaration, Limits, Replicator, Packing, ConnectionId, EntityId, ViewerId};
 use viewcast_fuzz::Draw;
 use viewcast_proto::{GetNearestViewersRequest, Tick, UpdateWorldRequest, World};
 
@@ -33,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 struct Game {
-    world: LiveWorld<Client>,
+    world: Replicator<Client>,
     now: Duration,
     number: u64,
     connections: u64,
@@ -46,7 +46,7 @@ impl Game {
         (limits.entities, limits.viewers, limits.payload_bytes) = (14, 4, tick::PAYLOAD_BYTES);
         limits.backlog_bytes = draw.pick(&[limits.backlog_bytes, 30]);
         limits.rank_work = draw.pick(&[limits.rank_work, 1, 10]);
-        let world = LiveWorld::new(declaration, limits);
+        let world = Replicator::new(declaration, limits);
         let mut game = Self { world, now: Duration::ZERO, number: 0, connections: 0 };
         game.connect(0, false);
         if !draw.one_in(8) {
@@ -61,9 +61,9 @@ impl Game {
             0..7 => self.tick(draw, Packing::Now),
             7 | 8 => self.tick(draw, Packing::Coalesce),
             9 => self.connect(viewer_id(draw), draw.any()),
-            10 => drop(self.world.disconnect(viewer_id(draw), draw.small(8))),
+            10 => drop(self.world.disconnect(ViewerId(viewer_id(draw)), ConnectionId(draw.small(8)))),
             11 => {
-                if let Some(client) = self.world.link_mut(viewer_id(draw)) {
+                if let Some(client) = self.world.sink_mut(ViewerId(viewer_id(draw))) {
                     client.disturb(draw);
                 }
             }
@@ -76,7 +76,7 @@ impl Game {
             }
             14 => self.change_publisher(draw),
             _ => {
-                let _ = self.world.explain(viewer_id(draw), entity_id(draw));
+                let _ = self.world.explain(ViewerId(viewer_id(draw)), EntityId(entity_id(draw)));
                 self.world.nearest_viewers(&GetNearestViewersRequest {
                     world: String::new(),
                     entities: draw.up_to(2, entity_id),
@@ -98,8 +98,8 @@ impl Game {
     }
 
     fn apply(&mut self, parts: &[Tick], packing: Packing) {
-        let traces = |world: &LiveWorld<Client>| {
-            let frames: u64 = world.links().map(|(.., client)| client.frames).sum();
+        let traces = |world: &Replicator<Client>| {
+            let frames: u64 = world.sinks().map(|(.., client)| client.frames).sum();
             (frames, world.entity_count(), world.viewer_count(), world.connection_count())
         };
         self.now += self.world.declaration().tick_interval();
@@ -113,7 +113,7 @@ impl Game {
         self.connections += 1;
         let welcome = self.world.declaration().welcome(viewer, self.connections);
         let client = Client::new(&welcome.into(), has_datagrams);
-        self.world.connect(viewer, self.connections, client, self.now);
+        self.world.connect(ViewerId(viewer), ConnectionId(self.connections), client, self.now);
     }
 
     fn change_publisher(&mut self, draw: &mut Draw) {
@@ -147,7 +147,7 @@ impl Game {
 
     /// Views may differ by hysteresis, but not in the values of an entity that both hold.
     fn compare_with_newcomers(mut self) {
-        let viewers: Vec<u64> = self.world.links().map(|(viewer, ..)| viewer).collect();
+        let viewers: Vec<u64> = self.world.sinks().map(|(viewer, ..)| viewer.0).collect();
         for &viewer in &viewers {
             self.client(viewer).heal();
         }
@@ -155,7 +155,7 @@ impl Game {
         for viewer in viewers {
             let veteran = self.client(viewer).replica.clone();
             for entity in veteran.entities() {
-                let explained = self.world.explain(viewer, entity.id);
+                let explained = self.world.explain(ViewerId(viewer), EntityId(entity.id));
                 assert!(explained.is_ok_and(|it| it.visible), "{viewer} still holds {entity:?}");
             }
             self.connect(viewer, false);
@@ -175,6 +175,6 @@ impl Game {
     }
 
     fn client(&mut self, viewer: u64) -> &mut Client {
-        self.world.link_mut(viewer).expect("it is connected")
+        self.world.sink_mut(ViewerId(viewer)).expect("it is connected")
     }
 }

@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use viewcast_core::{DatagramPath, Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{
+    ConnectionId, DatagramPath, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId,
+};
 use viewcast_proto::Tick;
 
 use super::*;
@@ -14,7 +16,7 @@ struct Tap {
     datagrams: Vec<Vec<u8>>,
 }
 
-impl Link for Tap {
+impl FrameSink for Tap {
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
@@ -56,8 +58,13 @@ fn verdict_with(
     let declaration = Declaration::new(&workload.world()).unwrap();
     let mut recording = Recording::new(Arc::new(workload.clone()), 0);
     recording.push(&declaration.welcome(0, 1).to_vec());
-    let mut world = LiveWorld::new(declaration, Limits::default());
-    world.connect(0, 1, Tap { recording, keeps_datagram, datagrams: Vec::new() }, Duration::ZERO);
+    let mut world = Replicator::new(declaration, Limits::default());
+    world.connect(
+        ViewerId(0),
+        ConnectionId(1),
+        Tap { recording, keeps_datagram, datagrams: Vec::new() },
+        Duration::ZERO,
+    );
     for number in 1..=TICKS {
         let mut tick = workload.next_tick();
         if number == 5 {
@@ -65,7 +72,7 @@ fn verdict_with(
         }
         world.apply(&[tick], Duration::from_millis(50 * number), Packing::Now).unwrap();
     }
-    let (_, Tap { mut recording, datagrams, .. }) = world.into_links().next().unwrap();
+    let (_, Tap { mut recording, datagrams, .. }) = world.into_sinks().next().unwrap();
     datagrams.iter().rev().for_each(|datagram| recording.push(datagram));
     all(vec![recording])
 }

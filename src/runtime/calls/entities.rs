@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use viewcast_core::EntityId;
 use viewcast_proto as proto;
 
 use super::{Call, Proto, not_found};
@@ -60,7 +61,7 @@ impl Call for DescribeEntity {
 
     async fn run(self, world: Arc<World>) -> Result<EntityDetail, Error> {
         let (whereabouts, state) =
-            world.call_in_turn(move |driver| driver.live.entity(self.0)).await??;
+            world.call_in_turn(move |driver| driver.live.entity(EntityId(self.0))).await??;
         Ok(EntityDetail::new(whereabouts, state))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use viewcast_core::LiveWorld;
+use viewcast_core::{EntityId, Replicator, ViewerId};
 use viewcast_proto as proto;
 
 use super::{Call, Proto, not_found};
@@ -28,10 +28,10 @@ impl Call for ListViewers {
         let list = move |Driver { live, .. }: &mut Driver| {
             let holders = listed.roster.lock().holders();
             let is_wanted = |id: &u64| {
-                let is_connected = || live.is_connected(*id) || holders.contains_key(id);
+                let is_connected = || live.is_connected(ViewerId(*id)) || holders.contains_key(id);
                 *id >= page.start && connected.is_none_or(|wanted| wanted == is_connected())
             };
-            let here = live.viewer_ids().filter(|id| !holders.contains_key(id));
+            let here = live.viewer_ids().map(|id| id.0).filter(|id| !holders.contains_key(id));
             let mut ids: Vec<_> = here.chain(holders.keys().copied()).filter(is_wanted).collect();
             let next = (ids.len() > page.size).then(|| *ids.select_nth_unstable(page.size).1);
             ids.truncate(page.size);
@@ -54,8 +54,8 @@ impl Call for ListViewers {
     }
 }
 
-fn describe(live: &LiveWorld<Seat>, ids: Vec<u64>) -> Vec<Viewer> {
-    let (states, now) = (ids.into_iter().filter_map(|id| live.viewer(id).ok()), now());
+fn describe(live: &Replicator<Seat>, ids: Vec<u64>) -> Vec<Viewer> {
+    let (states, now) = (ids.into_iter().filter_map(|id| live.viewer(ViewerId(id)).ok()), now());
     states.map(|state| Viewer::new(&state, now)).collect()
 }
 
@@ -85,19 +85,21 @@ impl Call for DescribeViewer {
 
     async fn run(self, world: Arc<World>) -> Result<Viewer, Error> {
         world
-            .call_in_turn(move |driver| Ok(Viewer::new(&driver.live.viewer(self.0)?, now())))
+            .call_in_turn(move |driver| {
+                Ok(Viewer::new(&driver.live.viewer(ViewerId(self.0))?, now()))
+            })
             .await?
     }
 }
 
 /// The page starts at a place in the view's order.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Survey {
+pub(crate) struct ViewReport {
     pub viewer: u64,
     pub page: Page<usize>,
 }
 
-impl Call for Survey {
+impl Call for ViewReport {
     const NAME: &str = "survey";
     type Answer = View;
 
@@ -108,7 +110,9 @@ impl Call for Survey {
     async fn run(self, world: Arc<World>) -> Result<View, Error> {
         let Self { viewer, page } = self;
         let places = page.start..page.start.saturating_add(page.size);
-        let survey = world.call_in_turn(move |driver| driver.live.survey(viewer, places)).await??;
+        let survey = world
+            .call_in_turn(move |driver| driver.live.view_report(ViewerId(viewer), places))
+            .await??;
         Ok(View::new(survey, page.start))
     }
 }
@@ -130,7 +134,9 @@ impl Call for Explain {
     async fn run(self, world: Arc<World>) -> Result<Self::Answer, Error> {
         Ok(Proto(
             world
-                .call_in_turn(move |driver| driver.live.explain(self.viewer, self.entity))
+                .call_in_turn(move |driver| {
+                    driver.live.explain(ViewerId(self.viewer), EntityId(self.entity))
+                })
                 .await??,
         ))
     }

@@ -225,7 +225,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let (kind, message) = match error {
             Error::Refused(Invalid(message)) => (FailureKind::Invalid, message),
-            Error::Refused(OverLimit(message)) => (FailureKind::OverLimit, message),
+            Error::Refused(OverLimit { message, .. }) => (FailureKind::OverLimit, message),
             Error::Refused(NotFound(message)) => (FailureKind::NotFound, message),
             Error::Deleted | Error::Abandoned => (FailureKind::NotFound, error.to_string()),
             Error::NoWorld(name) => (FailureKind::NoWorld, name),
@@ -239,7 +239,7 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match (failure.kind(), failure.message) {
             (FailureKind::Invalid, message) => Invalid(message).into(),
-            (FailureKind::OverLimit, message) => OverLimit(message).into(),
+            (FailureKind::OverLimit, message) => OverLimit { limit: None, message }.into(),
             (FailureKind::NotFound, message) => NotFound(message).into(),
             (FailureKind::NoWorld, name) => Self::NoWorld(name),
             (FailureKind::Unspecified, message) => Self::Unreachable(message),

@@ -111,7 +111,7 @@ impl Cluster {
             ListViewers,
             DescribeViewers,
             DescribeViewer,
-            Survey,
+            ViewReport,
             Explain,
             Disconnect
         )

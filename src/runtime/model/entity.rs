@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use viewcast_core::Whereabouts;
 use viewcast_proto::{self as proto, entity_update::Rotation};
 
 use super::{Audience, Uint64};
@@ -21,7 +20,7 @@ pub(crate) struct EntityFilter {
 }
 
 impl EntityFilter {
-    pub(in crate::runtime) fn admits(&self, entity: &Whereabouts) -> bool {
+    pub(in crate::runtime) fn admits(&self, entity: &viewcast_core::EntitySummary) -> bool {
         let position = entity.position.unwrap_or([f64::NAN; 3]);
         let is_within = |axis: usize| {
             self.min[axis].is_none_or(|min| position[axis] >= min)
@@ -55,8 +54,10 @@ pub(crate) struct EntitySummary {
     position: Option<[f64; 3]>,
 }
 
-impl From<Whereabouts> for EntitySummary {
-    fn from(Whereabouts { id, class, parent, space, position }: Whereabouts) -> Self {
+impl From<viewcast_core::EntitySummary> for EntitySummary {
+    fn from(
+        viewcast_core::EntitySummary { id, class, parent, space, position }: viewcast_core::EntitySummary,
+    ) -> Self {
         Self { id: Uint64(id), class, parent: parent.map(Uint64), space: Uint64(space), position }
     }
 }
@@ -86,7 +87,10 @@ pub(crate) struct EntityDetail {
 }
 
 impl EntityDetail {
-    pub(in crate::runtime) fn new(whereabouts: Whereabouts, state: proto::EntityUpdate) -> Self {
+    pub(in crate::runtime) fn new(
+        whereabouts: viewcast_core::EntitySummary,
+        state: proto::EntityUpdate,
+    ) -> Self {
         let relations = state.relations.unwrap_or_default();
         let (yaw, orientation) = match state.rotation {
             Some(Rotation::Yaw(yaw)) => (Some(yaw), None),

@@ -23,13 +23,13 @@ pub(crate) struct View {
 
 impl View {
     /// `start` is the place of the survey's page in the whole.
-    pub(in crate::runtime) fn new(survey: core::Survey, start: usize) -> Self {
+    pub(in crate::runtime) fn new(survey: core::ViewReport, start: usize) -> Self {
         let [pinned, full_rate, rate_limited, over_budget, hidden] = survey.counts;
-        let next = start.saturating_add(survey.sightings.len());
+        let next = start.saturating_add(survey.entries.len());
         Self {
             partial: survey.partial,
             counts: TreatmentCounts { pinned, full_rate, rate_limited, over_budget, hidden },
-            entities: survey.sightings.into_iter().map(ViewEntry::from).collect(),
+            entities: survey.entries.into_iter().map(ViewEntry::from).collect(),
             next_page_token: (next < survey.counts.iter().sum()).then(|| next.to_string()),
         }
     }
@@ -68,9 +68,10 @@ pub(crate) struct ViewEntry {
     rate: Option<f64>,
 }
 
-impl From<core::Sighting> for ViewEntry {
-    fn from(sighting: core::Sighting) -> Self {
-        let core::Sighting { entity, treatment, visible, distance, score, rank, rate } = sighting;
+impl From<core::ReportEntry> for ViewEntry {
+    fn from(sighting: core::ReportEntry) -> Self {
+        let core::ReportEntry { entity, treatment, visible, distance, score, rank, rate } =
+            sighting;
         let treatment = match treatment {
             core::Treatment::Pinned => Treatment::Pinned,
             core::Treatment::FullRate => Treatment::FullRate,

@@ -73,7 +73,7 @@ impl Viewer {
             })
         };
         Self {
-            id: Uint64(state.id),
+            id: Uint64(state.id.0),
             declared: state.declared,
             avatar: state.avatar.map(Uint64),
             follow: state.follow.map(Uint64),
@@ -84,7 +84,7 @@ impl Viewer {
             guild: state.guild.map(Uint64),
             range_scale: state.range_scale,
             bytes_per_second: state.bytes_per_second,
-            connection: state.link.map(connection),
+            connection: state.sink.map(connection),
         }
     }
 }

@@ -9,14 +9,14 @@ mod pass;
 mod rules;
 mod schedule;
 mod sieve;
-mod survey;
+mod view_report;
 
 pub(crate) use explain::explain;
 pub(crate) use pass::{Pass, Scope};
 pub(crate) use rules::Sight;
 pub(crate) use schedule::{Schedule, grant_passes};
-pub(crate) use survey::survey;
-pub use survey::{Sighting, Survey, Treatment};
+pub(crate) use view_report::view_report;
+pub use view_report::{ReportEntry, Treatment, ViewReport};
 
 /// The same on every machine and in every run, so that ties never depend on where a world runs.
 pub(crate) fn stable_hash(id: u64) -> u32 {

@@ -21,7 +21,7 @@ use crate::fragments::{Delivery, Fragments};
 use crate::interest::{Pass, Sight};
 use crate::view::{Run, View};
 use crate::world::{Clock, Segment};
-use crate::{DatagramPath, Link, Stats};
+use crate::{DatagramPath, FrameSink, Stats};
 use bucket::Allowance;
 use buffer::FrameBuffer;
 use split::Parcel;
@@ -102,7 +102,12 @@ impl<'a> Packer<'a> {
     }
 
     /// `reshaped` says that a pass has just left some pairs out of step.
-    pub fn pack(mut self, link: &mut impl Link, messages: &[proto::ViewerMessage], reshaped: bool) {
+    pub fn pack(
+        mut self,
+        link: &mut impl FrameSink,
+        messages: &[proto::ViewerMessage],
+        reshaped: bool,
+    ) {
         self.link_is_ready = link.is_ready(self.round.now);
         if self.link_is_ready {
             (self.stream.backlog_bytes, self.stream.overflowed) = (0, false);
@@ -178,7 +183,7 @@ impl<'a> Packer<'a> {
         });
     }
 
-    fn send_frames(self, link: &mut impl Link, partial: bool) {
+    fn send_frames(self, link: &mut impl FrameSink, partial: bool) {
         let sends_state = self.sends_state();
         let Self { stream, round, stats, work, view, .. } = self;
         let step = self.sight.world.step;

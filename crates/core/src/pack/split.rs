@@ -9,7 +9,7 @@ use std::{ops::Range, time::Duration};
 use foldhash::{HashMap, HashSet};
 use viewcast_wire::{DatagramHeader, FrameHeader, MotionKind, Record, Records, Slot};
 
-use crate::{DatagramPath, Link, Stats};
+use crate::{DatagramPath, FrameSink, Stats};
 
 /// A header and a motion always fit.
 const SMALLEST_DATAGRAM: usize = 128;
@@ -76,7 +76,7 @@ impl Splitter {
     pub fn send(
         &mut self,
         parcel: Parcel<'_, impl Iterator<Item = usize>>,
-        (link, path, now): (&mut impl Link, DatagramPath, Duration),
+        (link, path, now): (&mut impl FrameSink, DatagramPath, Duration),
         scratch: &mut Scratch,
         stats: &mut Stats,
     ) -> usize {

@@ -20,7 +20,7 @@ use super::{Clock, Viewers, World};
 use crate::error::within;
 use crate::policy::MAX_DISTANCE;
 use crate::view::Run;
-use crate::{Declaration, Error, Limits};
+use crate::{Declaration, Error, Limit, Limits};
 
 /// No world counts this far, and from here none can count to an overflow.
 const MAX_COUNT: u64 = u64::MAX / 2;
@@ -102,20 +102,19 @@ fn check_counts(state: &cluster::WorldState, world: &World, limits: &Limits) -> 
     // What the import removes keeps its slot until the step ends.
     let free_slots = Run::SLOTS.saturating_sub(world.entities.len());
     let sizes = [
-        ("entities", entities, limits.entities.min(free_slots)),
-        ("viewers", viewers, limits.viewers),
+        ("entities", Limit::Entities, entities, limits.entities.min(free_slots)),
+        ("viewers", Limit::Viewers, viewers, limits.viewers),
     ];
-    if let Some((field, count, limit)) = sizes.into_iter().find(|(_, count, limit)| count > limit) {
-        return Err(Error::OverLimit(format!(
-            "{field} has {count}; the limit is {limit} (limits.world.{field})"
-        )));
+    if let Some((field, which, count, limit)) =
+        sizes.into_iter().find(|(.., count, limit)| count > limit)
+    {
+        return Err(Error::over(which, format!("{field} has {count}; the limit is {limit}")));
     }
     if state.tombstones.len() > limits.entities {
-        return Err(Error::OverLimit(format!(
-            "tombstones has {}; the limit is {} (limits.world.entities)",
-            state.tombstones.len(),
-            limits.entities
-        )));
+        return Err(Error::over(
+            Limit::Entities,
+            format!("tombstones has {}; the limit is {}", state.tombstones.len(), limits.entities),
+        ));
     }
     let restarts = state.clock.map_or(0, |clock| clock.restarts);
     for (field, count) in [("spawns", state.spawns), ("clock.restarts", restarts)] {

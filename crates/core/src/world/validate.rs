@@ -5,7 +5,7 @@ use viewcast_proto as proto;
 
 use super::World;
 use crate::view::Run;
-use crate::{Error, Limits};
+use crate::{Error, Limit, Limits};
 
 impl World {
     pub fn validate(&self, parts: &[proto::Tick], limits: &Limits) -> Result<(), Error> {
@@ -19,7 +19,7 @@ impl World {
         // Removed entities keep their slots until the tick ends.
         let updates: usize = parts.iter().map(|part| part.entities.len()).sum();
         if self.entities.len() + updates > Run::SLOTS {
-            return Err(Error::OverLimit(format!(
+            return Err(Error::over_fixed_limit(format!(
                 "entities has {updates} updates; with those in the world, the limit is {}",
                 Run::SLOTS
             )));
@@ -28,12 +28,12 @@ impl World {
         let exists =
             |id| !full && (self.entities.holder(id).is_some() || self.refused_spawns.contains(id));
         let count = if full { 0 } else { self.entities.len() + self.refused_spawns.len() };
-        check_count("entities", count, exists, entities, limits.entities)?;
+        check_count("entities", Limit::Entities, count, exists, entities, limits.entities)?;
 
         let viewers = parts.iter().flat_map(|part| &part.viewers).map(|v| (v.id, v.remove));
         let exists = |id| !full && self.viewers.contains_key(&id);
         let count = if full { 0 } else { self.viewers.len() };
-        check_count("viewers", count, exists, viewers, limits.viewers)
+        check_count("viewers", Limit::Viewers, count, exists, viewers, limits.viewers)
     }
 
     fn check_order(&self, parts: &[proto::Tick]) -> Result<(), Error> {
@@ -83,10 +83,10 @@ pub(super) fn check_payload(
     limit: usize,
 ) -> Result<(), Error> {
     match payload.len() {
-        len if len > limit => Err(Error::OverLimit(format!(
-            "{field} of {subject} {id} has a value of {len} bytes; the limit is {limit} \
-             (limits.payload_bytes)"
-        ))),
+        len if len > limit => Err(Error::over(
+            Limit::PayloadBytes,
+            format!("{field} of {subject} {id} has a value of {len} bytes; the limit is {limit}"),
+        )),
         _ => Ok(()),
     }
 }
@@ -108,6 +108,7 @@ fn check_payloads(part: &proto::Tick, limit: usize) -> Result<(), Error> {
 /// `updates` are (id, remove). One that will be refused for a bad value still counts.
 fn check_count(
     field: &str,
+    which: Limit,
     count: usize,
     exists: impl Fn(u64) -> bool,
     updates: impl Iterator<Item = (u64, bool)> + Clone,
@@ -120,10 +121,10 @@ fn check_count(
     let added = last_word.iter().filter(|&(&id, &remove)| !remove && !exists(id)).count();
     let removed = last_word.iter().filter(|&(&id, &remove)| remove && exists(id)).count();
     match count + added - removed {
-        after if after > limit => Err(Error::OverLimit(format!(
-            "{field} would leave the world with {after}; the limit is {limit} \
-             (limits.world.{field})"
-        ))),
+        after if after > limit => Err(Error::over(
+            which,
+            format!("{field} would leave the world with {after}; the limit is {limit}"),
+        )),
         _ => Ok(()),
     }
 }

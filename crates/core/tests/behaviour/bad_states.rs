@@ -110,7 +110,8 @@ fn a_state_over_a_limit_changes_nothing_and_its_error_names_the_limit() {
     ];
     for &(limit, spoil) in cases {
         let outcome = outcome(spoil);
-        let is_named = matches!(&outcome, Err(Error::OverLimit(text)) if text.contains(limit));
+        let is_named =
+            matches!(&outcome, Err(Error::OverLimit { message: text, .. }) if text.contains(limit));
         assert!(is_named, "{limit}: {outcome:?}");
     }
 }

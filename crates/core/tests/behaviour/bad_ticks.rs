@@ -36,7 +36,7 @@ fn assert_invalid(error: &Error, field: &str) {
 #[track_caller]
 fn assert_over(error: &Error, field: &str, limit: &str) {
     let names = |text: &str| text.contains(field) && text.contains(limit);
-    assert!(matches!(error, Error::OverLimit(text) if names(text)), "{error:?}");
+    assert!(matches!(error, Error::OverLimit { message: text, .. } if names(text)), "{error:?}");
 }
 
 #[test]

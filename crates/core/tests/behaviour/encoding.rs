@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
-use viewcast_core::{Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{ConnectionId, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId};
 use viewcast_proto::{Audience, World};
 
 use crate::harness::*;
@@ -16,7 +16,7 @@ struct Digest {
     threads: Vec<usize>,
 }
 
-impl Link for Digest {
+impl FrameSink for Digest {
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
@@ -33,14 +33,16 @@ impl Link for Digest {
     }
 }
 
-fn crowd(world: &World, viewers: u64, entities: Vec<EntityUpdate>) -> LiveWorld<Digest> {
-    let mut core = LiveWorld::new(Declaration::new(world).unwrap(), Limits::default());
+fn crowd(world: &World, viewers: u64, entities: Vec<EntityUpdate>) -> Replicator<Digest> {
+    let mut core = Replicator::new(Declaration::new(world).unwrap(), Limits::default());
     apply(&mut core, 0, tick(entities, (0..viewers).map(player)));
-    (0..viewers).for_each(|id| drop(core.connect(id, 1, Digest::default(), Duration::ZERO)));
+    (0..viewers).for_each(|id| {
+        drop(core.connect(ViewerId(id), ConnectionId(1), Digest::default(), Duration::ZERO))
+    });
     core
 }
 
-fn apply(core: &mut LiveWorld<Digest>, number: u64, tick: Tick) {
+fn apply(core: &mut Replicator<Digest>, number: u64, tick: Tick) {
     let now = Duration::from_millis(50 * number);
     let applied = core.apply(&[Tick { number, ..tick }], now, Packing::Now).unwrap();
     assert_eq!(applied.rejections, []);
@@ -54,17 +56,17 @@ fn two_thousand_blocks_are_encoded_once_for_two_thousand_viewers_and_a_late_join
     let mut core = crowd(&world, COUNT, everyone("before").collect());
     assert_eq!(core.take_stats().blocks_encoded, COUNT);
 
-    (0..COUNT).for_each(|id| core.link_mut(id).unwrap().bytes = 0);
+    (0..COUNT).for_each(|id| core.sink_mut(ViewerId(id)).unwrap().bytes = 0);
     apply(&mut core, 1, tick(everyone("changed"), []));
     let stats = core.take_stats();
     assert_eq!((stats.blocks_encoded, stats.pairs), (COUNT, COUNT * COUNT));
     let all_blocks = COUNT as usize * "changed".len();
-    assert!(core.links().all(|(.., link)| link.bytes > all_blocks));
+    assert!(core.sinks().all(|(.., link)| link.bytes > all_blocks));
 
-    core.connect(0, 2, Digest::default(), Duration::from_millis(60));
+    core.connect(ViewerId(0), ConnectionId(2), Digest::default(), Duration::from_millis(60));
     let stats = core.take_stats();
     assert_eq!((stats.blocks_encoded, stats.motions_encoded, stats.enters), (0, 0, COUNT));
-    assert!(core.link_mut(0).unwrap().bytes > all_blocks);
+    assert!(core.sink_mut(ViewerId(0)).unwrap().bytes > all_blocks);
 }
 
 #[test]
@@ -112,9 +114,10 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
         for number in 1..=20 {
             apply(&mut core, number, tick((0..1_000).map(|id| actor(id, number)), []));
         }
-        let mut digests: Vec<_> = core.links().map(|(id, _, l)| (id, l.hasher.finish())).collect();
+        let mut digests: Vec<_> =
+            core.sinks().map(|(id, _, l)| (id.0, l.hasher.finish())).collect();
         digests.sort_unstable();
-        let threads = core.links().flat_map(|(.., link)| link.threads.clone());
+        let threads = core.sinks().flat_map(|(.., link)| link.threads.clone());
         (digests, threads.collect::<std::collections::BTreeSet<_>>().len())
     };
     let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

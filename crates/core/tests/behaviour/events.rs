@@ -1,6 +1,6 @@
 //! Events, messages and input acks.
 
-use viewcast_core::Packing;
+use viewcast_core::{Packing, ViewerId};
 use viewcast_proto::Audience;
 
 use crate::harness::*;
@@ -78,7 +78,9 @@ fn a_removed_viewer_gets_its_last_message_and_gives_up_its_link() {
     let mut game = Game::new(&world(), []);
     let kick = tick([], [ViewerUpdate { remove: true, ..viewer(ME).message(1) }]);
     let applied = game.core.apply(&[Tick { number: 2, ..kick }], game.now, Packing::Now).unwrap();
-    let Ok([(ME, mut client)]) = <[_; 1]>::try_from(applied.removed) else { panic!("not removed") };
+    let Ok([(ViewerId(ME), mut client)]) = <[_; 1]>::try_from(applied.removed) else {
+        panic!("not removed")
+    };
     assert!(client.take().contains(&Got::Message(1)));
     assert_eq!(game.core.connection_count(), 0);
 }

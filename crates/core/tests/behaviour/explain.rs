@@ -1,6 +1,6 @@
 //! The figures behind a verdict. The verdicts themselves are in `rules`.
 
-use viewcast_core::Error;
+use viewcast_core::{EntityId, Error, ViewerId};
 use viewcast_proto::{ExplainResponse, Rule};
 
 use crate::harness::*;
@@ -64,7 +64,10 @@ fn a_verdict_that_no_pass_has_acted_on_is_not_ranked_yet() {
     let verdict = |answer: ExplainResponse| (answer.rule(), answer.visible);
     assert_eq!(verdict(game.explain(1)), (Rule::NotRankedYet, true));
     assert_eq!(verdict(game.explain(2)), (Rule::NotRankedYet, false));
-    assert_eq!(verdict(game.core.explain(9, 9).unwrap()), (Rule::NotRankedYet, false));
+    assert_eq!(
+        verdict(game.core.explain(ViewerId(9), EntityId(9)).unwrap()),
+        (Rule::NotRankedYet, false)
+    );
 }
 
 #[test]
@@ -82,7 +85,7 @@ fn the_last_tick_sent_stops_while_the_client_is_behind() {
 #[test]
 fn an_unknown_viewer_or_entity_is_not_found() {
     for (viewer, entity, named) in [(404, 1, "viewer 404"), (ME, 404, "entity 404")] {
-        let error = game().core.explain(viewer, entity).unwrap_err();
+        let error = game().core.explain(ViewerId(viewer), EntityId(entity)).unwrap_err();
         assert!(matches!(&error, Error::NotFound(text) if text.contains(named)), "{error:?}");
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use viewcast_core::{Declaration, Limits, Packing};
+use viewcast_core::{Declaration, EntityId, Limits, Packing, ViewerId};
 use viewcast_proto::camera::Viewpoint;
 use viewcast_proto::entity_update::Rotation;
 use viewcast_proto::*;
@@ -217,7 +217,7 @@ fn play(seed: u64) -> usize {
     let mut held = 0;
     for _ in 0..TICKS {
         let viewer = dice.id();
-        if game.core.link_mut(viewer).is_none() {
+        if game.core.sink_mut(ViewerId(viewer)).is_none() {
             game.connect(viewer).inputs = u64::MAX;
         }
         game.client(viewer).ready = !dice.flag();
@@ -235,7 +235,7 @@ fn play(seed: u64) -> usize {
         let (classes, policy) = (vec![dice.class(1)], dice.maybe(Dice::policy));
         let request = UpdateWorldRequest { world: String::new(), classes, policy };
         let _refused_or_not = game.core.retune(&request, game.now);
-        if let Ok(answer) = game.core.explain(viewer, dice.id()) {
+        if let Ok(answer) = game.core.explain(ViewerId(viewer), EntityId(dice.id())) {
             assert!(!answer.score.is_some_and(f64::is_nan), "{answer:?}");
         }
         let (entities, within) = (dice.some(Dice::id), dice.maybe(Dice::float));

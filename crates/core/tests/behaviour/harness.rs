@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use viewcast_client::{Change, Entity, Replica, Snapshot, Update};
-use viewcast_core::{Declaration, Error, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{
+    ConnectionId, Declaration, EntityId, Error, FrameSink, Limits, Packing, Replicator, ViewerId,
+};
 use viewcast_proto::{self as proto, Audience, ExplainResponse, Rejection};
 use viewcast_wire::LeaveReason;
 
@@ -58,7 +60,7 @@ pub struct Client {
     pub bytes: Vec<u8>,
 }
 
-impl Link for Client {
+impl FrameSink for Client {
     fn is_ready(&mut self, _: Duration) -> bool {
         self.ready
     }
@@ -145,7 +147,7 @@ impl Client {
 }
 
 pub struct Game {
-    pub core: LiveWorld<Client>,
+    pub core: Replicator<Client>,
     pub now: Duration,
     /// Of the last tick.
     pub number: u64,
@@ -155,7 +157,7 @@ pub struct Game {
 impl Game {
     /// With no tick yet, and nobody connected.
     pub fn empty(world: &proto::World, limits: Limits) -> Self {
-        let core = LiveWorld::new(Declaration::new(world).expect("a valid world"), limits);
+        let core = Replicator::new(Declaration::new(world).expect("a valid world"), limits);
         Self { core, now: Duration::ZERO, number: 0, connections: 0 }
     }
 
@@ -180,12 +182,12 @@ impl Game {
         let replica =
             Replica::new(&self.core.declaration().welcome(viewer, self.connections).into());
         let client = Client { replica, ready: true, inputs: 0, snapshots: vec![], bytes: vec![] };
-        self.core.connect(viewer, self.connections, client, self.now);
+        self.core.connect(ViewerId(viewer), ConnectionId(self.connections), client, self.now);
         self.client(viewer)
     }
 
     pub fn client(&mut self, viewer: u64) -> &mut Client {
-        self.core.link_mut(viewer).expect("a connected viewer")
+        self.core.sink_mut(ViewerId(viewer)).expect("a connected viewer")
     }
 
     pub fn me(&mut self) -> &mut Client {
@@ -248,6 +250,6 @@ impl Game {
 
     #[track_caller]
     pub fn explain(&self, entity: u64) -> ExplainResponse {
-        self.core.explain(ME, entity).expect("a known viewer and entity")
+        self.core.explain(ViewerId(ME), EntityId(entity)).expect("a known viewer and entity")
     }
 }

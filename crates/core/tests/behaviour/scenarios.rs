@@ -1,7 +1,7 @@
 //! Faults that players have met in other replication systems.
 
 use viewcast_client::Change;
-use viewcast_core::{Declaration, Limits};
+use viewcast_core::{ConnectionId, Declaration, Limits, ViewerId};
 use viewcast_proto::Audience;
 use viewcast_wire::{FRAME_BYTES, Rotation};
 
@@ -249,7 +249,7 @@ fn a_client_that_was_offline_holds_exactly_the_present() {
     let present = || [at(ME, 0.0), at(b, 20.0).block(PUBLIC, "new"), at(c, 30.0)];
     let offline = || {
         let mut game = Game::new(&world(), [at(a, 1.0), at(b, 2.0).block(PUBLIC, "old")]);
-        assert!(game.core.disconnect(ME, 1).is_some());
+        assert!(game.core.disconnect(ViewerId(ME), ConnectionId(1)).is_some());
         game
     };
 

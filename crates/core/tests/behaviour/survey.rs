@@ -1,13 +1,13 @@
 //! A viewer's whole reach at once, which must agree with `explain` one entity at a time.
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use viewcast_core::{Sighting, Treatment::*};
+use viewcast_core::{ReportEntry, Treatment::*, ViewerId};
 use viewcast_proto::{Audience, Rule};
 
 use crate::harness::*;
 
-fn everything(game: &Game, viewer: u64) -> Vec<Sighting> {
-    game.core.survey(viewer, 0..usize::MAX).unwrap().sightings
+fn everything(game: &Game, viewer: u64) -> Vec<ReportEntry> {
+    game.core.view_report(ViewerId(viewer), 0..usize::MAX).unwrap().entries
 }
 
 fn small_town() -> Game {
@@ -51,7 +51,7 @@ fn each_entity_in_reach_has_its_treatment_and_a_child_its_parents() {
         (9, Pinned),
     ];
     assert_eq!(got, expected);
-    assert_eq!(game.core.survey(ME, 0..0).unwrap().counts, [2, 2, 1, 2, 2]);
+    assert_eq!(game.core.view_report(ViewerId(ME), 0..0).unwrap().counts, [2, 2, 1, 2, 2]);
 }
 
 #[test]
@@ -60,7 +60,8 @@ fn a_viewer_that_is_not_connected_has_the_view_that_it_would_get() {
     let before = everything(&game, 1);
     assert!(before.iter().all(|sighting| !sighting.visible));
     game.connect(1);
-    let outline = |all: &[Sighting]| all.iter().map(|s| (s.entity, s.treatment, s.rank)).collect();
+    let outline =
+        |all: &[ReportEntry]| all.iter().map(|s| (s.entity, s.treatment, s.rank)).collect();
     let after: Vec<_> = outline(&everything(&game, 1));
     assert_eq!(outline(&before), after);
 }
@@ -108,7 +109,7 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
                 "seed {seed}, entity {id}"
             );
         }
-        let page = |start| game.core.survey(ME, start..start + 7).unwrap().sightings;
+        let page = |start| game.core.view_report(ViewerId(ME), start..start + 7).unwrap().entries;
         assert_eq!((0..140).step_by(7).flat_map(page).collect::<Vec<_>>(), all, "seed {seed}");
 
         // What leaves in one pass can make room in the next.
@@ -129,7 +130,7 @@ fn what_either_budget_cuts_is_over_budget_with_its_children() {
         let walkers = (1..=20).map(|id| at(id, id as f64));
         let mut game = Game::new(&world, walkers.chain([at(21, 0.0).parent(6)]));
         assert_eq!(game.me().ids(), [0, 1, 2, 3, 4]);
-        assert_eq!(game.core.survey(ME, 0..0).unwrap().counts, [0, 5, 0, 17, 0]);
+        assert_eq!(game.core.view_report(ViewerId(ME), 0..0).unwrap().counts, [0, 5, 0, 17, 0]);
     }
 }
 
@@ -138,8 +139,8 @@ fn in_a_vast_crowd_it_keeps_to_the_view_and_says_so() {
     let world = tuned(|classes, _| classes[0].budget = 3);
     let mut game = Game::new(&world, (1..100_000).map(|id| at(id, id as f64 / 2000.0)));
     let outline = |game: &Game| {
-        let survey = game.core.survey(ME, 0..4).unwrap();
-        (survey.partial, survey.counts, survey.sightings[3].entity.id, survey.sightings[3].rank)
+        let survey = game.core.view_report(ViewerId(ME), 0..4).unwrap();
+        (survey.partial, survey.counts, survey.entries[3].entity.id, survey.entries[3].rank)
     };
     assert_eq!(outline(&game), (false, [0, 4, 0, 99_996, 0], 3, Some(2)));
     game.update([at(100_000, 60.0)]);

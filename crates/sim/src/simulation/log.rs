@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use viewcast_core::{Declaration, Error, LiveWorld, Packing};
+use viewcast_core::{Declaration, Error, Packing, Replicator};
 use viewcast_proto as proto;
 
 use super::check::Pipe;
@@ -15,7 +15,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    pub fn play(&self, node: &mut LiveWorld<Pipe>) -> Result<Vec<proto::Rejection>, Error> {
+    pub fn play(&self, node: &mut Replicator<Pipe>) -> Result<Vec<proto::Rejection>, Error> {
         let now = Duration::ZERO;
         match self {
             Self::Opened(declared) => node.reopen(Declaration::new(declared)?, now),

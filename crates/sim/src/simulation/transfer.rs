@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use prost::Message;
 use rayon::prelude::*;
-use viewcast_core::{Declaration, History, Limits, LiveWorld};
+use viewcast_core::{Declaration, EntityId, History, Limits, Replicator, ViewerId};
 use viewcast_proto::{self as proto, cluster::WorldState};
 
 use super::check::Pipe;
@@ -17,7 +17,7 @@ use super::model::World;
 const SEEDS: u64 = 200;
 const ENTRIES: u64 = 80;
 
-type Node = LiveWorld<Pipe>;
+type Node = Replicator<Pipe>;
 
 #[test]
 fn exported_state_plus_the_rest_of_the_log_equals_the_whole_log() {
@@ -126,10 +126,13 @@ fn transfer(owner: &Node, node: &mut Node, history: History) -> Result<()> {
     node.import(&state, history, Duration::ZERO)?;
     same(&with_shrinks(node, Shrinks::All), &with_shrinks(owner, Shrinks::All))?;
     for id in state.entities.iter().map(|entity| entity.id) {
-        let (own, owners) = (node.entity(id), owner.entity(id));
+        let (own, owners) = (node.entity(EntityId(id)), owner.entity(EntityId(id)));
         ensure!(own == owners, "it has {own:?}, not {owners:?}");
         for viewer in VIEWERS {
-            let (own, owners) = (node.explain(viewer, id), owner.explain(viewer, id));
+            let (own, owners) = (
+                node.explain(ViewerId(viewer), EntityId(id)),
+                owner.explain(ViewerId(viewer), EntityId(id)),
+            );
             ensure!(own == owners, "for viewer {viewer}, {id} is {own:?}, not {owners:?}");
         }
     }

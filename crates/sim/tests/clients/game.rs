@@ -6,7 +6,9 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use serde_json::{Value, json};
 use viewcast_client::{Pose, Scene};
-use viewcast_core::{DatagramPath, Declaration, Limits, Link, LiveWorld, Packing};
+use viewcast_core::{
+    ConnectionId, DatagramPath, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId,
+};
 use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
 use viewcast_wire::DATAGRAMS;
 
@@ -23,7 +25,7 @@ pub struct Outbox {
     datagrams: Vec<Vec<u8>>,
 }
 
-impl Link for Outbox {
+impl FrameSink for Outbox {
     fn is_ready(&mut self, _: Duration) -> bool {
         self.ready
     }
@@ -61,7 +63,7 @@ impl Drawn {
 }
 
 pub struct Game {
-    pub live: LiveWorld<Outbox>,
+    pub live: Replicator<Outbox>,
     /// The last tick's number.
     pub tick: u64,
     /// The game's clock at tick 0.
@@ -167,7 +169,7 @@ impl Game {
 
     pub fn on_link(world: &proto::World, has_datagrams: bool) -> Self {
         let mut game = Self {
-            live: LiveWorld::new(Declaration::new(world).unwrap(), Limits::default()),
+            live: Replicator::new(Declaration::new(world).unwrap(), Limits::default()),
             tick: 0,
             epoch_micros: 0,
             frame_seconds: 1.0 / 60.0,
@@ -204,7 +206,12 @@ impl Game {
         let path = DatagramPath { max_bytes: 1150, bytes_per_second: 0, frames_acked: 0 };
         let path = self.has_datagrams.then_some(path);
         let outbox = Outbox { ready: true, path, frames: Vec::new(), datagrams: Vec::new() };
-        self.live.connect(0, self.connections, outbox, Duration::from_secs_f64(self.now));
+        self.live.connect(
+            ViewerId(0),
+            ConnectionId(self.connections),
+            outbox,
+            Duration::from_secs_f64(self.now),
+        );
     }
 
     /// A new publisher, whose ticks start at 1.
@@ -215,7 +222,7 @@ impl Game {
     }
 
     pub fn link(&mut self) -> &mut Outbox {
-        self.live.link_mut(0).unwrap()
+        self.live.sink_mut(ViewerId(0)).unwrap()
     }
 
     pub fn scene(&self) -> &Scene {

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use viewcast_client::{FrameHeader, Replica, Welcome};
-use viewcast_core::{DatagramPath, Limits, Link};
+use viewcast_core::{DatagramPath, FrameSink, Limits};
 use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
@@ -41,7 +41,7 @@ pub struct Pipe {
     pub path: Option<DatagramPath>,
 }
 
-impl Link for Pipe {
+impl FrameSink for Pipe {
     fn is_ready(&mut self, _: Duration) -> bool {
         self.ready
     }

@@ -47,7 +47,7 @@ impl Driver<'_> {
     }
 
     fn adopt_declaration(&mut self, before: &proto::World) -> Result<()> {
-        let is_quiet = self.core.links().all(|(.., pipe)| pipe.frames.is_empty());
+        let is_quiet = self.core.sinks().all(|(.., pipe)| pipe.frames.is_empty());
         if self.core.declaration().to_proto() == *before {
             ensure!(is_quiet, "a declaration that changed nothing caused frames");
             self.model.rules = Rules::new(&self.game.declared);
@@ -66,11 +66,13 @@ impl Driver<'_> {
         self.trace.note(|| format!("a bad tick, for {expected:?}"));
         match (self.core.apply(&parts, self.now, Packing::Now).err(), &expected) {
             (Some(Error::Invalid(text)), Error::Invalid(word))
-            | (Some(Error::OverLimit(text)), Error::OverLimit(word))
-                if text.contains(word) => {}
+            | (
+                Some(Error::OverLimit { message: text, .. }),
+                Error::OverLimit { message: word, .. },
+            ) if text.contains(word) => {}
             (error, _) => bail!("a bad tick gave {error:?}, not {expected:?}"),
         }
-        ensure!(self.core.links().all(|(.., pipe)| pipe.frames.is_empty()), "a bad tick was sent");
+        ensure!(self.core.sinks().all(|(.., pipe)| pipe.frames.is_empty()), "a bad tick was sent");
         self.seen.note(Situation::BadTick);
         self.query()
     }

@@ -1,7 +1,7 @@
 //! The core is one node of a cluster: it misses part of the log, then imports the owner's state.
 
 use anyhow::Result;
-use viewcast_core::{Declaration, History, LiveWorld};
+use viewcast_core::{Declaration, History, Replicator};
 use viewcast_proto::{self as proto, cluster::WorldState};
 
 use super::Driver;
@@ -115,7 +115,7 @@ impl Driver<'_> {
     /// From a node that has had the whole log, and never an import.
     fn export_after(&self, log: &[Entry]) -> Result<WorldState> {
         let Some(Entry::Opened(first)) = log.first() else { unreachable!("a log opens its world") };
-        let mut node = LiveWorld::new(Declaration::new(first)?, self.limits);
+        let mut node = Replicator::new(Declaration::new(first)?, self.limits);
         for entry in log {
             entry.play(&mut node)?;
         }

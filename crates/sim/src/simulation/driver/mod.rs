@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use viewcast_core::{DatagramPath, Declaration, Error, Limits, LiveWorld, Packing};
+use viewcast_core::{
+    ConnectionId, DatagramPath, Declaration, EntityId, Error, Limits, Packing, Replicator, ViewerId,
+};
 use viewcast_proto as proto;
 use viewcast_wire::{DATAGRAMS, Welcome};
 
@@ -23,7 +25,7 @@ const EXPLAINED_PAIRS: usize = 2;
 pub struct Driver<'a> {
     seed: u64,
     game: Game,
-    core: LiveWorld<Pipe>,
+    core: Replicator<Pipe>,
     limits: Limits,
     model: World,
     crowding: Crowding,
@@ -47,7 +49,7 @@ impl<'a> Driver<'a> {
         let limits = game.limits();
         trace.note(|| format!("{:?}\n{limits:?}\n{:?}", game.declared, game.mix));
         Ok(Self {
-            core: LiveWorld::new(Declaration::new(&game.declared)?, limits),
+            core: Replicator::new(Declaration::new(&game.declared)?, limits),
             model: World::new(&game.declared),
             log: vec![Entry::Opened(game.declared.clone())],
             seed,
@@ -87,7 +89,9 @@ impl<'a> Driver<'a> {
     }
 
     fn pipe(&mut self, viewer: u64) -> Result<&mut Pipe> {
-        self.core.link_mut(viewer).with_context(|| format!("viewer {viewer} lost its link"))
+        self.core
+            .sink_mut(ViewerId(viewer))
+            .with_context(|| format!("viewer {viewer} lost its link"))
     }
 
     fn disturb_links(&mut self) -> Result<()> {
@@ -99,7 +103,7 @@ impl<'a> Driver<'a> {
                 }
                 continue;
             };
-            let pipe = self.core.link_mut(viewer).context("a link is missing")?;
+            let pipe = self.core.sink_mut(ViewerId(viewer)).context("a link is missing")?;
             pipe.inputs += dice.below(2);
             if dice.chance(if pipe.ready { 0.02 * mix.stalls } else { 0.15 }) {
                 pipe.ready = !pipe.ready;
@@ -109,8 +113,16 @@ impl<'a> Driver<'a> {
                 self.connect(viewer)?;
             } else if dice.chance(0.004 * mix.reconnects) {
                 self.trace.note(|| format!("viewer {viewer} disconnects"));
-                ensure!(self.core.disconnect(viewer, client.connection + 1).is_none());
-                ensure!(self.core.disconnect(viewer, client.connection).is_some());
+                ensure!(
+                    self.core
+                        .disconnect(ViewerId(viewer), ConnectionId(client.connection + 1))
+                        .is_none()
+                );
+                ensure!(
+                    self.core
+                        .disconnect(ViewerId(viewer), ConnectionId(client.connection))
+                        .is_some()
+                );
                 self.clients.remove(&viewer);
             }
         }
@@ -130,7 +142,8 @@ impl<'a> Driver<'a> {
         let path = DatagramPath { max_bytes, bytes_per_second: 0, frames_acked: 0 };
         let pipe =
             Pipe { ready, inputs: 0, frames: Vec::new(), path: has_datagrams.then_some(path) };
-        let old_pipe = self.core.connect(viewer, self.connections, pipe, self.now);
+        let old_pipe =
+            self.core.connect(ViewerId(viewer), ConnectionId(self.connections), pipe, self.now);
         let old_client = self.clients.insert(
             viewer,
             Client::new(&welcome.into(), &self.model, self.seed << 16 | self.connections),
@@ -153,7 +166,7 @@ impl<'a> Driver<'a> {
     }
 
     fn inputs(&self) -> Inputs {
-        self.core.links().map(|(id, number, pipe)| (id, (number, pipe.inputs))).collect()
+        self.core.sinks().map(|(id, number, pipe)| (id.0, (number.0, pipe.inputs))).collect()
     }
 
     fn draw_tick(&mut self) -> Vec<proto::Tick> {
@@ -175,7 +188,7 @@ impl<'a> Driver<'a> {
         self.log.push(Entry::Tick(parts));
 
         check_rejections(&self.model, &applied.rejections, self.seen)?;
-        for (viewer, pipe) in applied.removed {
+        for (ViewerId(viewer), pipe) in applied.removed {
             ensure!(self.model.tick.removed_viewers.contains(&viewer), "{viewer} was not removed");
             self.inspect(viewer, cause, Some(pipe))?;
             self.clients.remove(&viewer);
@@ -210,7 +223,10 @@ impl<'a> Driver<'a> {
     fn inspect(&mut self, viewer: u64, cause: Cause, mut removed: Option<Pipe>) -> Result<()> {
         let (world, crowding) = (&self.model, &self.crowding);
         let step = Step { cause, now: self.now, world, crowding, limits: self.limits };
-        let pipe = removed.as_mut().or(self.core.link_mut(viewer)).context("a link is missing")?;
+        let pipe = removed
+            .as_mut()
+            .or(self.core.sink_mut(ViewerId(viewer)))
+            .context("a link is missing")?;
         let client = self.clients.get_mut(&viewer).context("a link has no client")?;
         let checked = client.inspect(&step, pipe, self.seen);
         if let Some(got) = client.last_delivery.take().filter(|got| !got.headers.is_empty()) {
@@ -234,7 +250,7 @@ impl<'a> Driver<'a> {
             Step { cause: Cause::Other, now: self.now, world, crowding, limits: self.limits };
         for _ in 0..EXPLAINED_PAIRS {
             let (viewer, id) = (self.game.dice.pick(&VIEWERS), self.game.any_id());
-            let answer = self.core.explain(viewer, id);
+            let answer = self.core.explain(ViewerId(viewer), EntityId(id));
             let entity = world.entities.get(&id).filter(|_| world.viewers.contains_key(&viewer));
             let Some(entity) = entity else {
                 ensure!(matches!(answer, Err(Error::NotFound(_))), "{viewer}, {id}: {answer:?}");

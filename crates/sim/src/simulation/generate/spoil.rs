@@ -23,7 +23,7 @@ impl Game {
             proto::Motions { ids: vec![0], positions: vec![0.0; 3], ..Default::default() };
         let data = proto::Bytes::from(vec![0; limits.payload_bytes + 1]);
         let invalid = |word: &str| Error::Invalid(word.into());
-        let over = |word: &str| Error::OverLimit(word.into());
+        let over = |word: &str| Error::OverLimit { limit: None, message: word.into() };
 
         let error = match (self.dice.below(11), last_number) {
             (0, Some(number)) => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use viewcast_proto::{self as proto, entity_update};
 
 use super::apply_family::TOMBSTONE_SECONDS;
-use super::apply_values::{Link, usable_position};
+use super::apply_values::{FrameSink, usable_position};
 use super::history::Moment;
 use super::{Entity, History, Life, Refusal, State, WHOLE_TICK, World};
 
@@ -137,13 +137,13 @@ impl Applying<'_> {
         }
         note_write(old, &mut entity);
         self.log_events(&entity, &update.events);
-        if link == Link::Lost {
+        if link == FrameSink::Lost {
             (entity.parent, entity.waits) = (None, false);
         }
         let life = entity.life;
         self.new.entities.insert(id, entity);
         self.mentioned.insert(life);
-        if link == Link::Named {
+        if link == FrameSink::Named {
             self.attach(life);
         }
         Some(life)

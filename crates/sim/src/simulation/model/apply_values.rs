@@ -10,7 +10,7 @@ const MAX_STEPS: f64 = (1u64 << 51) as f64;
 
 /// What an update does to the link from a child to its parent.
 #[derive(PartialEq)]
-pub(super) enum Link {
+pub(super) enum FrameSink {
     Kept,
     /// It is to whatever has the parent's id now.
     Named,
@@ -34,7 +34,7 @@ impl Applying<'_> {
         state: &mut State,
         kept: &State,
         afresh: bool,
-    ) -> (bool, Link) {
+    ) -> (bool, FrameSink) {
         let (id, rules) = (update.id, &self.old.rules);
         let exists = self.new.entities.contains_key(&id);
         if let Some(class) = update.class_id {
@@ -49,7 +49,7 @@ impl Applying<'_> {
             state.audience = self.audience(id, audience);
         }
         let link = self.choose_link(update, state.relations.parent, afresh);
-        let leaves = link == Some(Link::Named) && state.relations.parent.is_none();
+        let leaves = link == Some(FrameSink::Named) && state.relations.parent.is_none();
         if leaves && !afresh && update.space.is_none() {
             // Halfway through a full tick, the old links and the new may form a cycle.
             let mut lineage = self.new.lineage(&self.new.entities[&id]).take(100);
@@ -98,7 +98,7 @@ impl Applying<'_> {
         update: &proto::EntityUpdate,
         named: Option<u64>,
         afresh: bool,
-    ) -> Option<Link> {
+    ) -> Option<FrameSink> {
         let before = self.new.entities.get(&update.id).and_then(|e| e.state.relations.parent);
         let is_deliberate = update.class_id.is_some() || update.audience.is_some();
         let names_it_anew = named.is_some() && update.relations.is_some() && is_deliberate;
@@ -109,13 +109,17 @@ impl Applying<'_> {
             Some(id) => self.may_adopt(update.id, (id, self.new.holder(id).map(|it| it.life))),
             None => afresh || update.position.is_some(),
         };
-        is_possible.then_some(Link::Named)
+        is_possible.then_some(FrameSink::Named)
     }
 
-    fn keep_link(&self, id: u64) -> Link {
+    fn keep_link(&self, id: u64) -> FrameSink {
         let entity = self.new.entities.get(&id).filter(|_| self.full);
         let parent = entity.and_then(|e| Some((e.state.relations.parent?, e.parent)));
-        if parent.is_none_or(|parent| self.may_adopt(id, parent)) { Link::Kept } else { Link::Lost }
+        if parent.is_none_or(|parent| self.may_adopt(id, parent)) {
+            FrameSink::Kept
+        } else {
+            FrameSink::Lost
+        }
     }
 
     pub(super) fn write_rotation(

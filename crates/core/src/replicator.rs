@@ -16,10 +16,10 @@ use crate::connection::Connection;
 use crate::fragments::Fragments;
 use crate::pack::Round;
 use crate::world::World;
-use crate::{Declaration, Error, Limits, Link, Stats, cache, interest};
+use crate::{Declaration, Error, FrameSink, Limits, Stats, ViewerId, cache, interest};
 use batches::in_batches;
 
-pub use inspect::{ViewerState, Whereabouts};
+pub use inspect::{EntitySummary, ViewerState};
 
 /// How often a world without ticks sends more of what is owed.
 const IDLE_INTERVAL: Duration = Duration::from_millis(50);
@@ -34,11 +34,11 @@ pub enum Packing {
 
 /// The outcome of a tick.
 #[derive(Debug)]
-pub struct Applied<L> {
+pub struct Applied<S> {
     /// Values that were skipped.
     pub rejections: Vec<proto::Rejection>,
-    /// The viewers that the tick removed, with their links for the caller to close.
-    pub removed: Vec<(u64, L)>,
+    /// The viewers that the tick removed, with their sinks for the caller to close.
+    pub removed: Vec<(ViewerId, S)>,
 }
 
 /// Why viewers are being served.
@@ -63,13 +63,13 @@ impl Occasion {
 }
 
 /// One world and the viewers connected to it. `now` is always time since one fixed origin.
-pub struct LiveWorld<L> {
+pub struct Replicator<S> {
     world: World,
     limits: Limits,
     fragments: Fragments,
-    connections: Vec<Connection<L>>,
+    connections: Vec<Connection<S>>,
     /// By viewer id, into `connections`.
-    indexes: HashMap<u64, usize>,
+    indexes: HashMap<ViewerId, usize>,
     /// How many there have been of each, which decides whose turn it is for a pass.
     joins: u64,
     ticks: u64,
@@ -81,7 +81,7 @@ pub struct LiveWorld<L> {
     stats: Stats,
 }
 
-impl<L: Link> LiveWorld<L> {
+impl<S: FrameSink> Replicator<S> {
     pub fn new(declaration: Declaration, limits: Limits) -> Self {
         Self {
             world: World::new(declaration),
@@ -105,7 +105,7 @@ impl<L: Link> LiveWorld<L> {
         parts: &[proto::Tick],
         now: Duration,
         packing: Packing,
-    ) -> Result<Applied<L>, Error> {
+    ) -> Result<Applied<S>, Error> {
         let rejections = self.world.apply(parts, &self.limits, &mut self.stats)?;
         let removed = self.world.news.removed_viewers();
 
@@ -114,7 +114,10 @@ impl<L: Link> LiveWorld<L> {
         self.finish_step(Occasion::Tick { packing, rank_now }, now);
         self.expect_tick(now);
 
-        let removed = removed.into_iter().filter_map(|viewer| Some((viewer, self.take(viewer)?)));
+        let removed = removed
+            .into_iter()
+            .map(ViewerId)
+            .filter_map(|viewer| Some((viewer, self.take(viewer)?)));
         Ok(Applied { rejections, removed: removed.collect() })
     }
 
@@ -138,7 +141,7 @@ impl<L: Link> LiveWorld<L> {
         let period = declaration.pass_interval_ticks();
         // Turns count ticks, which may come far more slowly than was declared.
         let long_ago = now.saturating_sub(declaration.tick_interval().mul_f64(2.5 * period as f64));
-        let review = |connection: &mut Connection<L>| {
+        let review = |connection: &mut Connection<S>| {
             let schedule = &mut connection.schedule;
             match occasion {
                 Occasion::Tick { rank_now: true, .. } => schedule.force(),

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use viewcast_proto::{self as proto, cluster};
 
-use super::{LiveWorld, Occasion, Packing};
+use super::{Occasion, Packing, Replicator};
 use crate::world::{Clock, Incoming};
-use crate::{Error, History, Link};
+use crate::{Error, FrameSink, History};
 
-impl<L: Link> LiveWorld<L> {
+impl<S: FrameSink> Replicator<S> {
     /// The refusal that [`apply`](Self::apply) would give.
     pub fn check(&self, parts: &[proto::Tick]) -> Result<(), Error> {
         self.world.validate(parts, &self.limits)

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use viewcast_proto as proto;
 
-use super::{LiveWorld, Occasion};
-use crate::{Declaration, Error, Link};
+use super::{Occasion, Replicator};
+use crate::{Declaration, Error, FrameSink};
 
-impl<L: Link> LiveWorld<L> {
+impl<S: FrameSink> Replicator<S> {
     /// Whether a publisher with this declaration can carry on from the world's state. It cannot
     /// if it drops a block or class, or changes a block, the precision, up axis or tick rate.
     pub fn can_reopen(&self, declaration: &Declaration) -> bool {

@@ -11,7 +11,7 @@ use super::pass::{Pass, Scope};
 use super::rules::{Sight, Verdict};
 use crate::view::{Pair, View};
 use crate::world::Nature;
-use crate::{Stats, Whereabouts};
+use crate::{EntitySummary, Stats};
 
 /// Judging more entities than this would hold the world up.
 const MOST_NEARBY: usize = 100_000;
@@ -29,10 +29,10 @@ pub enum Treatment {
     Hidden,
 }
 
-/// One entity of a [`Survey`]. Its figures are those that `explain` gives.
+/// One entity of a [`ViewReport`]. Its figures are those that `explain` gives.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Sighting {
-    pub entity: Whereabouts,
+pub struct ReportEntry {
+    pub entity: EntitySummary,
     pub treatment: Treatment,
     pub visible: bool,
     pub distance: Option<f64>,
@@ -42,14 +42,14 @@ pub struct Sighting {
 }
 
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct ViewReport {
     /// Too many entities are near to judge them. It has only the view, what the viewer's lists
     /// name and what is seen from everywhere, and no ranks.
     pub partial: bool,
     /// Of the whole, by [`Treatment`].
     pub counts: [usize; 5],
     /// The page that was asked for. The whole is in order of treatment, then best first.
-    pub sightings: Vec<Sighting>,
+    pub entries: Vec<ReportEntry>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +60,11 @@ struct Row {
 }
 
 /// `view` is `None` for a viewer that is not connected.
-pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>) -> Survey {
+pub(crate) fn view_report(
+    sight: &Sight<'_>,
+    view: Option<&View>,
+    page: Range<usize>,
+) -> ViewReport {
     let empty = View::default();
     let view = view.unwrap_or(&empty);
     let partial = sight.count_nearby() > MOST_NEARBY;
@@ -82,11 +86,11 @@ pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>)
     };
     let roots: Vec<_> = page.iter().map(root).collect();
     let ranks = ranks(sight, &roots, &in_reach);
-    let sighting = |((row, root), rank): ((&Row, Option<Candidate>), Option<u32>)| {
+    let entry = |((row, root), rank): ((&Row, Option<Candidate>), Option<u32>)| {
         let placement = root.map(|root| sight.entities.placement(root.slot));
         let placement = placement.filter(|at| at.space == sight.viewer.eye.space);
-        Sighting {
-            entity: Whereabouts::of(row.slot, sight.entities),
+        ReportEntry {
+            entity: EntitySummary::of(row.slot, sight.entities),
             treatment: row.treatment,
             visible: held(row.slot).is_some(),
             distance: placement.and_then(|at| sight.distance_squared(at)).map(f64::sqrt),
@@ -95,7 +99,7 @@ pub(crate) fn survey(sight: &Sight<'_>, view: Option<&View>, page: Range<usize>)
             rate: held(row.slot).map(|pair| sight.world.declaration.rate_at(pair.shift)),
         }
     };
-    Survey { partial, counts, sightings: page.iter().zip(roots).zip(ranks).map(sighting).collect() }
+    ViewReport { partial, counts, entries: page.iter().zip(roots).zip(ranks).map(entry).collect() }
 }
 
 /// What is in the view is reported as it is being sent, and the rest as the next pass would have it.

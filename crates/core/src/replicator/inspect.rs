@@ -1,18 +1,19 @@
-//! Looking at a world between its steps. Nothing here changes it, or reaches a link.
+//! Looking at a world between its steps. Nothing here changes it, or reaches a sink.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use viewcast_proto::{self as proto, entity_update};
 use viewcast_wire::{Rotation, Slot};
 
-use super::LiveWorld;
-use crate::interest::{self, Sight, Survey};
+use super::Replicator;
+use crate::interest::{self, Sight, ViewReport};
 use crate::world::{Access, Entities, Nature, Standpoint};
-use crate::{Declaration, Error, Link};
+use crate::{Declaration, EntityId, Error, FrameSink, ViewerId};
 
 /// An entity, and where it stands: a child stands where its root does.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Whereabouts {
+pub struct EntitySummary {
     pub id: u64,
     pub class: u32,
     pub parent: Option<u64>,
@@ -21,7 +22,7 @@ pub struct Whereabouts {
     pub position: Option<[f64; 3]>,
 }
 
-impl Whereabouts {
+impl EntitySummary {
     pub(crate) fn of(slot: Slot, entities: &Entities) -> Self {
         let attributes = &entities[slot].attributes;
         let nowhere = Standpoint { space: attributes.space, position: None };
@@ -32,8 +33,8 @@ impl Whereabouts {
 }
 
 /// What the world knows of a viewer that is declared, connected or both.
-pub struct ViewerState<'a, L> {
-    pub id: u64,
+pub struct ViewerState<'a, S> {
+    pub id: ViewerId,
     pub declared: bool,
     pub avatar: Option<u64>,
     /// The entity that its camera follows.
@@ -47,12 +48,12 @@ pub struct ViewerState<'a, L> {
     pub range_scale: f64,
     /// Its own, or else the policy's.
     pub bytes_per_second: u32,
-    pub link: Option<&'a L>,
+    pub sink: Option<&'a S>,
     /// Entities that its client has, or is about to be sent.
     pub in_view: usize,
 }
 
-impl<L: Link> LiveWorld<L> {
+impl<S: FrameSink> Replicator<S> {
     pub fn declaration(&self) -> &Declaration {
         &self.world.declaration
     }
@@ -81,17 +82,17 @@ impl<L: Link> LiveWorld<L> {
     }
 
     /// The entities in these slots, each with its slot.
-    pub fn entities_in(&self, slots: Range<usize>) -> impl Iterator<Item = (usize, Whereabouts)> {
+    pub fn entities_in(&self, slots: Range<usize>) -> impl Iterator<Item = (usize, EntitySummary)> {
         let entities = &self.world.entities;
         (slots.start..slots.end.min(entities.slot_count())).filter_map(move |index| {
             let slot = Slot(index as u32);
             let exists = entities.placement(slot).nature.contains(Nature::EXISTS);
-            exists.then(|| (index, Whereabouts::of(slot, entities)))
+            exists.then(|| (index, EntitySummary::of(slot, entities)))
         })
     }
 
     /// Where the entity stands, and its lasting state as the update that would create it.
-    pub fn entity(&self, id: u64) -> Result<(Whereabouts, proto::EntityUpdate), Error> {
+    pub fn entity(&self, id: EntityId) -> Result<(EntitySummary, proto::EntityUpdate), Error> {
         let (entities, slot) = (&self.world.entities, self.slot_of(id)?);
         let (placement, attributes) = (entities.placement(slot), entities[slot].attributes);
         let [x, y, z] = placement.position;
@@ -104,7 +105,7 @@ impl<L: Link> LiveWorld<L> {
         });
         let blocks = entities[slot].blocks.values();
         let state = proto::EntityUpdate {
-            id,
+            id: id.0,
             class_id: Some(attributes.class),
             position: has_position.then_some(proto::Vec3 { x, y, z }),
             rotation,
@@ -117,22 +118,22 @@ impl<L: Link> LiveWorld<L> {
             range: attributes.range,
             ..Default::default()
         };
-        Ok((Whereabouts::of(slot, entities), state))
+        Ok((EntitySummary::of(slot, entities), state))
     }
 
     /// Every viewer that is declared or connected, once each and in no set order.
-    pub fn viewer_ids(&self) -> impl Iterator<Item = u64> {
+    pub fn viewer_ids(&self) -> impl Iterator<Item = ViewerId> {
         let declared = &self.world.viewers;
-        let undeclared = self.indexes.keys().filter(|&id| !declared.contains_key(id));
-        declared.keys().chain(undeclared).copied()
+        let undeclared = self.indexes.keys().filter(|id| !declared.contains_key(&id.0));
+        declared.keys().map(|&id| ViewerId(id)).chain(undeclared.copied())
     }
 
-    pub fn is_connected(&self, viewer: u64) -> bool {
+    pub fn is_connected(&self, viewer: ViewerId) -> bool {
         self.indexes.contains_key(&viewer)
     }
 
-    pub fn viewer(&self, id: u64) -> Result<ViewerState<'_, L>, Error> {
-        let (sight, connection) = (Sight::new(&self.world, id, &mut 0), self.connection(id));
+    pub fn viewer(&self, id: ViewerId) -> Result<ViewerState<'_, S>, Error> {
+        let (sight, connection) = (Sight::new(&self.world, id.0, &mut 0), self.connection(id));
         if !sight.declared && connection.is_none() {
             return Err(missing("viewer", id));
         }
@@ -149,26 +150,30 @@ impl<L: Link> LiveWorld<L> {
             guild: viewer.body.guild,
             range_scale: sight.range_scale,
             bytes_per_second: sight.bytes_per_second(),
-            link: connection.map(|connection| &connection.link),
+            sink: connection.map(|connection| &connection.sink),
             in_view: connection.map_or(0, |connection| connection.view.pairs.len()),
         })
     }
 
     /// What the viewer sees, and what it would but for a budget or a secret. It costs about one
     /// pass, and describes only the entries in `page`.
-    pub fn survey(&self, viewer: u64, page: Range<usize>) -> Result<Survey, Error> {
-        let sight = Sight::new(&self.world, viewer, &mut 0);
+    pub fn view_report(&self, viewer: ViewerId, page: Range<usize>) -> Result<ViewReport, Error> {
+        let sight = Sight::new(&self.world, viewer.0, &mut 0);
         let view = self.connection(viewer).map(|connection| &connection.view);
         match (sight.declared, view) {
-            (true, _) => Ok(interest::survey(&sight, view, page)),
-            (false, Some(_)) => Ok(Survey::default()),
+            (true, _) => Ok(interest::view_report(&sight, view, page)),
+            (false, Some(_)) => Ok(ViewReport::default()),
             (false, None) => Err(missing("viewer", viewer)),
         }
     }
 
     /// Why the viewer does or does not see the entity.
-    pub fn explain(&self, viewer: u64, entity: u64) -> Result<proto::ExplainResponse, Error> {
-        let sight = Sight::new(&self.world, viewer, &mut 0);
+    pub fn explain(
+        &self,
+        viewer: ViewerId,
+        entity: EntityId,
+    ) -> Result<proto::ExplainResponse, Error> {
+        let sight = Sight::new(&self.world, viewer.0, &mut 0);
         if !sight.declared {
             return Err(missing("viewer", viewer));
         }
@@ -188,11 +193,11 @@ impl<L: Link> LiveWorld<L> {
         proto::GetNearestViewersResponse { results: self.world.nearest_viewers(request) }
     }
 
-    fn slot_of(&self, entity: u64) -> Result<Slot, Error> {
-        self.world.entities.holder(entity).ok_or_else(|| missing("entity", entity))
+    fn slot_of(&self, entity: EntityId) -> Result<Slot, Error> {
+        self.world.entities.holder(entity.0).ok_or_else(|| missing("entity", entity))
     }
 }
 
-fn missing(what: &str, id: u64) -> Error {
+fn missing(what: &str, id: impl Display) -> Error {
     Error::NotFound(format!("{what} {id} is not in the world"))
 }

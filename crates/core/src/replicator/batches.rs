@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::connection::Connection;
 use crate::pack::Workspace;
-use crate::{Link, Stats};
+use crate::{FrameSink, Stats};
 
 /// Under this many pairs, handing work to other threads costs more than it saves.
 const PARALLEL_PAIRS: usize = 50_000;
@@ -21,11 +21,11 @@ thread_local! {
 }
 
 /// On this thread for a small world, and split by viewer over the current rayon pool for a large one.
-pub(super) fn in_batches<L: Link>(
-    connections: &mut [Connection<L>],
-    visit: impl Fn(&mut [Connection<L>], &mut Workspace, &mut Stats) + Sync,
+pub(super) fn in_batches<S: FrameSink>(
+    connections: &mut [Connection<S>],
+    visit: impl Fn(&mut [Connection<S>], &mut Workspace, &mut Stats) + Sync,
 ) -> Stats {
-    let job = |connections: &mut [Connection<L>]| {
+    let job = |connections: &mut [Connection<S>]| {
         let (mut work, mut stats) = (WORKSPACE.take().unwrap_or_default(), Stats::default());
         connections.chunks_mut(BATCH).for_each(|batch| visit(batch, &mut work, &mut stats));
         WORKSPACE.set(Some(work));

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{LiveWorld, Occasion};
-use crate::Link;
+use super::{Occasion, Replicator};
+use crate::FrameSink;
 
-impl<L: Link> LiveWorld<L> {
+impl<S: FrameSink> Replicator<S> {
     /// The world settles unless another tick comes soon.
     pub(super) fn expect_tick(&mut self, now: Duration) {
         let quiet_ticks = self.world.declaration.policy.slowest_interval().max(2);

@@ -1,0 +1,64 @@
+//! Who is connected: each viewer has one connection at most.
+
+use std::time::Duration;
+
+use super::{Occasion, Replicator};
+use crate::connection::Connection;
+use crate::interest::Schedule;
+use crate::{ConnectionId, FrameSink, ViewerId};
+
+impl<S: FrameSink> Replicator<S> {
+    /// Adds a connection and serves it at once. The caller has sent its welcome.
+    /// Returns the sink of the viewer's earlier connection, which this one replaces.
+    pub fn connect(
+        &mut self,
+        viewer: ViewerId,
+        connection: ConnectionId,
+        sink: S,
+        now: Duration,
+    ) -> Option<S> {
+        let replaced = self.take(viewer);
+        let index = self.connections.len();
+        self.joins += 1;
+        let schedule = Schedule::new(self.joins, now);
+        self.connections.push(Connection::new(viewer, connection, sink, schedule));
+        self.indexes.insert(viewer, index);
+        self.serve(index, Occasion::Join, now);
+        replaced
+    }
+
+    /// `None` if `connection` is not the viewer's present one.
+    pub fn disconnect(&mut self, viewer: ViewerId, connection: ConnectionId) -> Option<S> {
+        self.connection(viewer).filter(|present| present.id == connection)?;
+        self.take(viewer)
+    }
+
+    pub(super) fn connection(&self, viewer: ViewerId) -> Option<&Connection<S>> {
+        self.indexes.get(&viewer).map(|&index| &self.connections[index])
+    }
+
+    pub(super) fn take(&mut self, viewer: ViewerId) -> Option<S> {
+        let index = self.indexes.remove(&viewer)?;
+        let connection = self.connections.swap_remove(index);
+        if let Some(moved) = self.connections.get(index) {
+            self.indexes.insert(moved.viewer, index);
+        }
+        Some(connection.sink)
+    }
+
+    /// Each connection's viewer, number and sink.
+    pub fn sinks(&self) -> impl Iterator<Item = (ViewerId, ConnectionId, &S)> {
+        self.connections
+            .iter()
+            .map(|connection| (connection.viewer, connection.id, &connection.sink))
+    }
+
+    pub fn sink_mut(&mut self, viewer: ViewerId) -> Option<&mut S> {
+        self.indexes.get(&viewer).map(|&index| &mut self.connections[index].sink)
+    }
+
+    /// Ends the world, and gives each connected viewer with its sink.
+    pub fn into_sinks(self) -> impl Iterator<Item = (ViewerId, S)> {
+        self.connections.into_iter().map(|connection| (connection.viewer, connection.sink))
+    }
+}
