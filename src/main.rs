@@ -1,3 +1,7 @@
+//! The `viewcast` program. The relay itself is the library.
+
+mod cli;
+
 fn main() -> std::process::ExitCode {
-    viewcast::cli::main()
+    cli::main()
 }

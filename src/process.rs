@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// CPU time so far, user and system, over all threads.
-pub(crate) fn cpu_time() -> Option<Duration> {
+pub fn cpu_time() -> Option<Duration> {
     cfg_select! {
         unix => rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().ok(),
         _ => None,
@@ -11,25 +11,25 @@ pub(crate) fn cpu_time() -> Option<Duration> {
 }
 
 /// The same, for the calling thread alone.
-pub(crate) fn thread_cpu_time() -> Option<Duration> {
+pub fn thread_cpu_time() -> Option<Duration> {
     cfg_select! {
         unix => rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().ok(),
         _ => None,
     }
 }
 
-pub(crate) fn resident_bytes() -> Option<u64> {
+pub fn resident_bytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
     Some(line.strip_suffix("kB")?.trim().parse::<u64>().ok()? * 1024)
 }
 
-pub(crate) fn open_files() -> Option<usize> {
+pub fn open_files() -> Option<usize> {
     Some(std::fs::read_dir("/proc/self/fd").ok()?.count())
 }
 
 /// The soft limit on open files.
-pub(crate) fn file_limit() -> Option<u64> {
+pub fn file_limit() -> Option<u64> {
     cfg_select! {
         unix => rustix::process::getrlimit(rustix::process::Resource::Nofile).current,
         _ => None,
@@ -38,7 +38,7 @@ pub(crate) fn file_limit() -> Option<u64> {
 
 /// Raises the soft limit on open files as far as is allowed, and returns it.
 #[cfg(unix)]
-pub(crate) fn raise_file_limit() -> Option<u64> {
+pub fn raise_file_limit() -> Option<u64> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     // macOS has no hard limit, but refuses a soft one over what its kernel allows.
@@ -52,6 +52,6 @@ pub(crate) fn raise_file_limit() -> Option<u64> {
 }
 
 #[cfg(not(unix))]
-pub(crate) fn raise_file_limit() -> Option<u64> {
+pub fn raise_file_limit() -> Option<u64> {
     None
 }

@@ -8,19 +8,20 @@ use rustls::server::ResolvesServerCert;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::auth::{Guards, Tokens};
-use crate::connection::Connections;
-use crate::listener::Listeners;
+use crate::auth::Tokens;
+use crate::guards::Guards;
+use crate::net::{Listeners, tls};
 use crate::reload::Reloader;
 use crate::runtime::{Cluster, ClusterSettings, Runtime};
+use crate::session::Connections;
 use crate::telemetry::Telemetry;
-use crate::{Config, Port, admin, ingest, tls, transport};
+use crate::{Config, Port, admin, ingest, transport};
 
 /// For a port that the system finds free on TCP to be free on UDP too.
 const BIND_ATTEMPTS: usize = 32;
 
 /// All that can be found wrong with a configuration without binding a port.
-pub(crate) struct Checked {
+pub struct Checked {
     telemetry: Arc<Telemetry>,
     reloader: Arc<Reloader>,
     tokens: Arc<Tokens>,
@@ -112,7 +113,7 @@ impl Server {
         runtime.serve_cluster(listeners.stopped.clone()).await?;
         let admin_routes = admin::routes(runtime.clone(), config.effective());
         let tls = |port| tls.clone().filter(|_| config.has_tls(port));
-        let [_, client_door, _] = [
+        let [_, client_admission, _] = [
             (&listeners, Port::Control, control, guards.around_control(control_routes)),
             (&listeners, Port::Clients, clients, transport::routes(connections.clone())),
             (&admin_listener, Port::Admin, admin, guards.around_admin(admin_routes)),
@@ -122,7 +123,7 @@ impl Server {
         });
         if let Some(endpoint) = endpoint {
             // It carries the closes, so it too stops last.
-            admin_listener.sockets.spawn(endpoint.serve(client_door, connections));
+            admin_listener.sockets.spawn(endpoint.serve(client_admission, connections));
         }
         let reloading = reloader.clone().run(timeouts.reload, telemetry.clone());
         let chores = async { tokio::join!(reloading, telemetry.keep_up()) };
@@ -148,7 +149,7 @@ impl Server {
     }
 
     /// Looks at the files of secrets and TLS now, rather than at the next interval.
-    pub(crate) fn reload(&self) {
+    pub fn reload(&self) {
         self.reloader.ask();
     }
 
@@ -172,7 +173,7 @@ impl Drop for Server {
 
 /// Replaces `address` with the one bound, which differs when its port is 0.
 fn bind(port: Port, address: &mut SocketAddr) -> anyhow::Result<TcpListener> {
-    let listener = crate::listener::bind(*address)
+    let listener = crate::net::bind(*address)
         .with_context(|| format!("cannot bind the {} port to {address}", port.name()))?;
     *address = listener.local_addr()?;
     Ok(listener)

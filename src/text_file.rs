@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 const MAX_BYTES: u64 = 1 << 20;
 
 /// UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
-pub(crate) fn read(path: &Path) -> anyhow::Result<String> {
+pub fn read(path: &Path) -> anyhow::Result<String> {
     let read = || {
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;

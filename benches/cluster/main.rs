@@ -4,6 +4,8 @@
 //!
 //! It starts `nats-server` and four relay processes on loopback. It needs Linux, for NATS's CPU time.
 
+#[path = "../../src/cli/load/child.rs"]
+mod child;
 mod cpu;
 mod crowd;
 mod game;

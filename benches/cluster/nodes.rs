@@ -8,9 +8,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::{net::TcpStream, time::timeout};
 use tonic::transport::Channel;
-use viewcast::{ChildRelay, rpc::relay_service_client::RelayServiceClient};
+use viewcast::rpc::relay_service_client::RelayServiceClient;
 
 use crate::PATIENCE;
+use crate::child::ChildRelay;
 
 pub struct Nodes {
     pub owner: Relay,

@@ -14,7 +14,7 @@ const MIN_CHARACTERS: usize = 16;
 type Hash = [u8; 32];
 
 /// Those that are accepted for one purpose. They are compared as hashes, which hides their length.
-pub(super) struct Credentials(Option<Current<Vec<Hash>>>);
+pub(crate) struct Credentials(Option<Current<Vec<Hash>>>);
 
 impl Credentials {
     pub fn new(
@@ -44,7 +44,7 @@ impl Credentials {
     }
 }
 
-pub(crate) fn check_credentials(text: &str) -> anyhow::Result<()> {
+pub fn check_credentials(text: &str) -> anyhow::Result<()> {
     Secret::entries(text, hash).map(drop)
 }
 

@@ -7,7 +7,7 @@ use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
 
 /// The error says why the request may be a foreign page's.
-pub(super) fn check_site(request: &Request) -> Result<(), &'static str> {
+pub(crate) fn check_site(request: &Request) -> Result<(), &'static str> {
     let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or(""));
     let host = request.uri().authority().map(Authority::as_str).or(header(HOST));
     // A page can point a name of its own at this machine (DNS rebinding), but not an address.

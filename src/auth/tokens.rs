@@ -11,9 +11,9 @@ use serde_json::Value;
 use viewcast_proto::cluster::Issuer;
 
 use super::Stamp;
-use crate::link::unix_micros;
+use crate::clock::unix_micros;
 use crate::reload::{Current, Reloader};
-use crate::{Config, Port, Secret, tls::Development};
+use crate::{Config, Port, Secret, net::tls::Development};
 
 /// The only one accepted, whatever a token's header asks for.
 const ALGORITHM: Algorithm = Algorithm::HS256;

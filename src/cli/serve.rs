@@ -5,11 +5,10 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 use futures_util::StreamExt;
+use viewcast::{Checked, Flags, Port, Server, net, process};
 
+use super::logs;
 use super::signals::{reload_signals, stop_signal};
-use crate::config::Flags;
-use crate::server::Checked;
-use crate::{Port, Server, listener, logs, process};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -38,7 +37,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let reloads = reload_signals().context("cannot listen for signals")?;
     process::raise_file_limit();
-    let sockets = listener::socket_limit(Port::Clients, &config.limits);
+    let sockets = net::socket_limit(Port::Clients, &config.limits);
     if sockets < config.limits.connections.min(config.limits.sockets) {
         tracing::warn!("the limit on open files allows {sockets} clients; see ulimit -Hn");
     }

@@ -14,7 +14,7 @@ VIEWCAST_LIMITS_WORLDS, and worlds under [limits]. A secret can be given itself 
 of those, as VIEWCAST_TOKEN_KEY or token_key, but not as a flag.";
 
 /// `--config`, and a flag for each key.
-pub(crate) struct Flags {
+pub struct Flags {
     pub(super) file: Option<PathBuf>,
     pub(super) settings: Vec<Setting>,
 }

@@ -98,7 +98,7 @@ impl Key {
 
 impl Config {
     /// Every key's value, nested as in the file, with no secret.
-    pub(crate) fn effective(&self) -> Value {
+    pub fn effective(&self) -> Value {
         let (mut config, mut tables) = (self.clone(), Value::Null);
         for key in KEYS {
             let place = key.name.split('.').fold(&mut tables, |table, name| &mut table[name]);

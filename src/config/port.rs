@@ -13,7 +13,7 @@ pub enum Port {
 impl Port {
     pub(crate) const ALL: [Self; 3] = [Self::Control, Self::Clients, Self::Admin];
 
-    pub(crate) fn named(name: &str) -> anyhow::Result<Self> {
+    pub fn named(name: &str) -> anyhow::Result<Self> {
         let port = Self::ALL.into_iter().find(|port| port.name().eq_ignore_ascii_case(name.trim()));
         port.with_context(|| format!("{name:?} is not control, clients or admin"))
     }

@@ -29,7 +29,7 @@ impl Secret {
     }
 
     /// Parses each line that is neither blank nor a comment. There is at least one.
-    pub(crate) fn entries<T>(
+    pub fn entries<T>(
         text: &str,
         parse: impl Fn(&str) -> anyhow::Result<T>,
     ) -> anyhow::Result<Vec<T>> {

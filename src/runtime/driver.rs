@@ -15,7 +15,8 @@ use viewcast_wire::{Close, CloseReason};
 
 use super::meter::Work;
 use super::{Error, World, cluster::Log, model::PassStats, publisher::Tenure, seat::Seat};
-use crate::link::{close, now};
+use crate::clock::now;
+use crate::close::close;
 
 /// Ticks are coalesced once one has waited this many intervals. One late tick is usually a hiccup
 /// that the relay makes up, and clients interpolate better with every tick.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use viewcast_wire::{Close, CloseReason, Retry};
 
-use crate::link::close;
+use crate::close::close;
 
 /// Why a call failed, or a publisher's stream ended.
 #[derive(Debug, Clone, thiserror::Error)]

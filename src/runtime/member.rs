@@ -7,7 +7,9 @@ use viewcast_wire::{Close, CloseReason};
 
 use super::{Runtime, World, roster::Applicant};
 use crate::auth::Stamp;
-use crate::link::{Link, close, now};
+use crate::clock::now;
+use crate::close::close;
+use crate::outbox::Outbox;
 
 /// A connection's place in a world. Dropping it leaves.
 pub(crate) struct Member {
@@ -28,7 +30,7 @@ impl Member {
         world: Arc<World>,
         viewer: u64,
         token: Stamp,
-        link: Arc<Link>,
+        link: Arc<Outbox>,
     ) -> Result<Self, Close> {
         let member = Self::new(world.clone(), viewer);
         let mut roster = world.roster.lock();

@@ -45,7 +45,8 @@ pub(crate) use publisher::{Publisher, Responses};
 pub(crate) use world::World;
 
 use crate::auth::Stamp;
-use crate::link::{Link, now, unix_micros};
+use crate::clock::{now, unix_micros};
+use crate::outbox::Outbox;
 use crate::telemetry::{Census, Telemetry};
 use crate::{Limits, Timeouts};
 use revocations::Revocations;
@@ -168,7 +169,7 @@ impl Runtime {
         world: &str,
         viewer: u64,
         token: Stamp,
-        link: Arc<Link>,
+        link: Arc<Outbox>,
     ) -> Result<Member, Close> {
         // The roster checks again. This tells the client even if the world is gone.
         self.revocations.check_token(world, viewer, &token)?;

@@ -10,7 +10,7 @@ use viewcast_proto::{Opened, Tick, TickApplied, ViewerActivity, publish_response
 
 use super::driver::{Command, QueuedTick};
 use super::{Error, World, cluster::Log};
-use crate::link::now;
+use crate::clock::now;
 
 /// One publisher's time in charge of a world.
 pub(super) struct Tenure {

@@ -16,7 +16,8 @@ use viewcast_wire::{Close, CloseReason, Retry};
 
 use super::{admission::Admission, driver::viewer_removed};
 use crate::auth::Stamp;
-use crate::link::{close, unix_micros};
+use crate::clock::unix_micros;
+use crate::close::close;
 use crate::telemetry::{Limit, Telemetry};
 use record::Record;
 use table::Table;

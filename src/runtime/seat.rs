@@ -5,14 +5,15 @@ use std::{sync::Arc, time::Duration};
 use viewcast_core::DatagramPath;
 
 use super::{admission::Admission, roster::Applicant};
-use crate::link::{Link, now};
+use crate::clock::now;
+use crate::outbox::Outbox;
 
 /// The roster has a copy too, whose figures stay as they started.
 #[derive(Clone)]
 pub(super) struct Seat {
     pub connection: u64,
     pub admission: Admission,
-    pub link: Arc<Link>,
+    pub link: Arc<Outbox>,
     pub since: Duration,
     /// The link's last answer. Asking it again could change its mind.
     pub was_ready: bool,

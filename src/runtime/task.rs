@@ -7,7 +7,7 @@ use viewcast_core::Declaration;
 
 use super::driver::{Command, Driver};
 use super::{Error, World, roster::Roster};
-use crate::link::now;
+use crate::clock::now;
 
 /// After this many, a world gives up its place to the others that are waiting.
 const COMMANDS_PER_JOB: usize = 16;

@@ -7,7 +7,8 @@ use viewcast_proto::{EntityUpdate, Tick, Vec3, publish_response::Response};
 use viewcast_wire::{CloseReason, RelayMessage};
 
 use super::*;
-use crate::link::{Flow, Outbox, now};
+use crate::clock::now;
+use crate::outbox::{Flow, OutboxReader};
 
 fn runtime() -> Arc<Runtime> {
     let telemetry = Arc::new(Telemetry::new().unwrap());
@@ -30,8 +31,8 @@ fn token_issued_now() -> Stamp {
     Stamp { issuer, earliest: now, latest: now, fingerprint: now }
 }
 
-async fn join(runtime: &Arc<Runtime>, world: &str) -> (Member, Outbox) {
-    let (link, outbox) = Link::new(Flow::new(runtime.limits(), runtime.timeouts(), now()), None);
+async fn join(runtime: &Arc<Runtime>, world: &str) -> (Member, OutboxReader) {
+    let (link, outbox) = Outbox::new(Flow::new(runtime.limits(), runtime.timeouts(), now()), None);
     (runtime.join(world, 1, token_issued_now(), link).await.unwrap(), outbox)
 }
 

@@ -15,7 +15,7 @@ use super::model::{Uint64, WorldSummary};
 use super::publisher::Claim;
 use super::roster::Roster;
 use super::{Error, Runtime, task};
-use crate::link::now;
+use crate::clock::now;
 use crate::telemetry::Census;
 
 const QUEUED_COMMANDS: usize = 64;

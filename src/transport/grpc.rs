@@ -7,9 +7,9 @@ use tokio::sync::oneshot;
 use tonic::{Code, Request, Response, Status, Streaming};
 use viewcast_proto::{WatchRequest, WatchResponse};
 
-use crate::connection::{Connections, Inbound};
-use crate::listener::Socket;
+use crate::net::Socket;
 use crate::rpc::viewer_service_server::ViewerService;
+use crate::session::{Connections, Inbound};
 
 pub(super) struct Viewers(pub Connections);
 

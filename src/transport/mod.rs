@@ -8,8 +8,8 @@ use axum::routing::{get, post};
 use axum::{Router, response::Response};
 use tonic::{Status, server::NamedService};
 
-use crate::connection::Connections;
 use crate::rpc::{relay_service_server, viewer_service_server::ViewerServiceServer};
+use crate::session::Connections;
 pub(crate) use webtransport::Endpoint;
 
 const WATCH_PATH: &str = "/v1/watch";

@@ -17,9 +17,9 @@ use tungstenite::error::{Error, ProtocolError};
 use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode};
 use tungstenite::{Message, handshake::server::create_response_with_body};
 
-use crate::connection::{Connections, Inbound};
-use crate::link::{Outbox, Shortcut};
-use crate::listener::{Hold, Socket, Stream};
+use crate::net::{Socket, SocketGuard, Stream};
+use crate::outbox::{DirectWriter, OutboxReader};
+use crate::session::{Connections, Inbound};
 use output::{Input, Output};
 
 /// It is zeroed before every read, and most reads are of an ack or a small input.
@@ -53,7 +53,7 @@ pub(super) async fn upgrade(
 }
 
 /// Reads, and writes whatever could not take the link's shortcut. `early` has been read already.
-async fn serve(stream: Stream, early: Vec<u8>, hold: Hold, connections: &Connections) {
+async fn serve(stream: Stream, early: Vec<u8>, hold: SocketGuard, connections: &Connections) {
     let (input, output) = output::split(stream);
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
@@ -132,7 +132,11 @@ impl Duplex {
     }
 
     /// Ready once the outbox has ended, and the socket has taken all of it.
-    fn poll_write(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Poll<Result<(), Error>> {
+    fn poll_write(
+        &mut self,
+        cx: &mut Context<'_>,
+        outbox: &mut OutboxReader,
+    ) -> Poll<Result<(), Error>> {
         loop {
             ready!(self.output.poll_sent(cx))?;
             match ready!(outbox.poll_next_unpin(cx)) {

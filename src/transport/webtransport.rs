@@ -11,13 +11,13 @@ use futures_util::{StreamExt, future::poll_fn};
 use tokio_util::sync::CancellationToken;
 use viewcast_webtransport::{Datagrams, Lifeline, Messages, ReadError, Session};
 
-use crate::connection::{Connections, Inbound};
-use crate::listener::Hold;
+use crate::net::SocketGuard;
+use crate::session::{Connections, Inbound};
 pub(crate) use endpoint::Endpoint;
 use output::{DatagramOutput, Output};
 
 /// The session ends when the client does, or when it has had its time to read the close.
-async fn serve(session: Session, hold: Hold, connections: &Connections) {
+async fn serve(session: Session, hold: SocketGuard, connections: &Connections) {
     let Session { send, messages, datagrams, mut lifeline } = session;
     let output = Output::new(send);
     let (connection, mut outbox) = connections.accept(hold, Some(Box::new(output.clone())));

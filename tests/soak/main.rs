@@ -5,6 +5,8 @@
 
 #![cfg(target_os = "linux")]
 
+#[path = "../../src/cli/load/child.rs"]
+mod child;
 mod game;
 mod memory;
 mod player;

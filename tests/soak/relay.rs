@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
-use viewcast::{ChildRelay, rpc::relay_service_client::RelayServiceClient};
+use viewcast::rpc::relay_service_client::RelayServiceClient;
 
+use crate::child::ChildRelay;
 use crate::memory::Sample;
 
 /// How to reach one life of the relay.

@@ -8,7 +8,7 @@ use viewcast_core::{EntityId, Replicator, ViewerId};
 use viewcast_proto as proto;
 
 use super::{Call, Proto, not_found};
-use crate::link::now;
+use crate::clock::now;
 use crate::runtime::model::{Page, View, Viewer, ViewerList};
 use crate::runtime::{Error, World, driver::Driver, seat::Seat};
 

@@ -12,7 +12,7 @@ use viewcast_core::Error::{Invalid, NotFound, OverLimit};
 use viewcast_proto::cluster::{Envelope, Failure, FailureKind, Parcel, Pull, envelope::Content};
 
 use super::{malformed, random_id, unknown};
-use crate::{link::now, runtime::Error};
+use crate::{clock::now, runtime::Error};
 
 /// Room in a NATS message for the fields around a piece.
 const WRAPPING_BYTES: usize = 128;

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use viewcast_proto::cluster::{Announcement, FetchRevocations, RevocationList};
 
 use super::{Cluster, bus::topic, compute};
-use crate::link::now;
+use crate::clock::now;
 use crate::runtime::{Error, revocations::Revocations};
 
 /// Far more nodes than a cluster can use.

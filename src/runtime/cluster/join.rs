@@ -12,7 +12,7 @@ use viewcast_proto::cluster::{Join, JoinAnswer};
 use viewcast_wire::{Close, CloseReason};
 
 use super::{Cluster, bus::topic, decode};
-use crate::link::now;
+use crate::clock::now;
 use crate::runtime::roster::{Applicant, Route, decode_close};
 use crate::runtime::{Error, Member, Runtime, World};
 

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use viewcast_proto::cluster::{Entry, LogMessage, entry::Change};
 
 use super::{bus::Bus, compute};
-use crate::link::{now, unix_micros};
+use crate::clock::{now, unix_micros};
 
 /// What an entry counts as beside its bytes, so that a bound on bytes is one on entries too.
 const OVERHEAD_BYTES: usize = 1024;

@@ -14,7 +14,7 @@ use viewcast_proto::{PublishRequest, Tick, publish_request::Request};
 use super::lease::{Lease, Standing};
 use super::log::{Reader, Received};
 use super::{Cluster, bus::topic, compute, decode, unknown};
-use crate::link::{now, unix_micros};
+use crate::clock::{now, unix_micros};
 use crate::runtime::driver::{Command, Driver, QueuedTick};
 use crate::runtime::{Error, World, publisher::Tenure, roster::Route};
 

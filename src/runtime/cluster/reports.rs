@@ -14,7 +14,8 @@ use viewcast_wire::{Close, CloseReason};
 
 use super::bus::{Unanswered, topic};
 use super::{Cluster, decode, lease::Lease};
-use crate::link::{close, now};
+use crate::clock::now;
+use crate::close::close;
 use crate::runtime::{Error, World, publisher::Tenure};
 use crate::telemetry::CLIENT_LEFT;
 

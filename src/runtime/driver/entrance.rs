@@ -5,7 +5,7 @@ use viewcast_proto::cluster::{EncodedTick, entry::Change};
 use viewcast_proto::{PublishRequest, Tick, publish_request::Request};
 
 use super::{Driver, QueuedTick};
-use crate::link::{now, unix_micros};
+use crate::clock::{now, unix_micros};
 
 impl Driver {
     /// Drops the tick's outdated updates, voids the tokens of the viewers that it removes, and logs

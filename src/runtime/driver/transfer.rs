@@ -4,7 +4,7 @@ use viewcast_core::{Declaration, History};
 use viewcast_proto::cluster::{Seat, Untouched, WorldState, snapshot::Content};
 
 use super::{Driver, empty};
-use crate::link::now;
+use crate::clock::now;
 use crate::runtime::{Error, meter::Work};
 
 impl Driver {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use viewcast_proto::cluster::Revocation;
 
 use super::record::{Record, Worth};
-use crate::link::unix_micros;
+use crate::clock::unix_micros;
 
 /// One world may fill one part in this many, so that its removals void no other world's tokens.
 const WORLD_SHARE: usize = 4;

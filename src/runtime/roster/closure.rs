@@ -4,7 +4,7 @@ use viewcast_proto::cluster::Closure;
 use viewcast_wire::{Close, CloseReason, RelayMessage};
 
 use super::Roster;
-use crate::link::close;
+use crate::close::close;
 
 pub(super) fn closure(viewer: u64, connection: u64, close: &Close) -> Closure {
     Closure { viewer, connection, close: close.to_vec().into() }

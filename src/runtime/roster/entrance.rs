@@ -9,7 +9,9 @@ use viewcast_wire::{Close, CloseReason};
 use super::{Roster, replaced};
 use crate::Limits;
 use crate::auth::Stamp;
-use crate::link::{Link, close, unix_micros};
+use crate::clock::unix_micros;
+use crate::close::close;
+use crate::outbox::Outbox;
 use crate::runtime::revocations::kicked;
 use crate::runtime::{admission::Admission, seat::Seat};
 
@@ -21,7 +23,7 @@ const DEPARTED: usize = 16_384;
 pub(in crate::runtime) struct Applicant {
     pub viewer: u64,
     pub token: Stamp,
-    pub link: Arc<Link>,
+    pub link: Arc<Outbox>,
     pub since: Duration,
 }
 

@@ -10,7 +10,8 @@ use viewcast_wire::{Close, CloseReason};
 
 use super::{Applicant, Roster};
 use crate::Limits;
-use crate::link::{close, now};
+use crate::clock::now;
+use crate::close::close;
 use crate::runtime::{Error, publisher::Tenure, seat::Seat};
 
 /// Where a follower asks for its clients to be admitted, and under which id.

@@ -13,7 +13,7 @@ use viewcast_wire::{Close, CloseReason};
 use super::{Roster, closure::closure, replaced};
 use crate::runtime::admission::Admission;
 use crate::runtime::cluster::{Log, Place};
-use crate::{Limits, link::now};
+use crate::{Limits, clock::now};
 
 /// Far more nodes than one world can use.
 const FOLLOWERS: usize = 4096;

@@ -17,8 +17,8 @@ use tokio_util::either::Either;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{Data, OpCode};
 
-use crate::link::Shortcut;
-use crate::listener::Stream;
+use crate::net::Stream;
+use crate::outbox::DirectWriter;
 
 thread_local! {
     /// A buffer for each thread stays in the cache, where one for each socket would not.
@@ -92,7 +92,7 @@ impl Output {
     }
 }
 
-impl Shortcut for Output {
+impl DirectWriter for Output {
     fn send(&self, pieces: &[&[u8]]) -> bool {
         FRAMED.with_borrow_mut(|framed| {
             let header = FrameHeader { opcode: OpCode::Data(Data::Binary), ..Default::default() };
@@ -135,7 +135,7 @@ mod tests {
     use tokio_rustls::{TlsAcceptor, TlsConnector, client};
 
     use super::*;
-    use crate::tls::provider;
+    use crate::net::tls::provider;
 
     async fn tls_pair() -> anyhow::Result<(Stream, client::TlsStream<TcpStream>)> {
         let own = rcgen::generate_simple_self_signed(["relay".to_owned()])?;

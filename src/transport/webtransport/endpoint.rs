@@ -10,9 +10,9 @@ use tokio::time::{timeout, timeout_at};
 use viewcast_webtransport::{ALPN, Error, Session};
 
 use super::tasks::Tasks;
-use crate::connection::Connections;
-use crate::listener::{Door, Listeners, Socket};
-use crate::{Timeouts, tls, transport::WATCH_PATH};
+use crate::net::{Admission, Listeners, Socket, tls};
+use crate::session::Connections;
+use crate::{Timeouts, transport::WATCH_PATH};
 
 const KIB: u32 = 1024;
 /// One socket has the acks of every client, which come together after a tick. The system may lower it.
@@ -42,28 +42,32 @@ impl Endpoint {
     }
 
     /// Returns once the relay has stopped, and the port is free.
-    pub async fn serve(self, door: Arc<Door>, connections: Connections) {
-        door.listeners.stopped.run_until_cancelled(self.accept(&door, &connections)).await;
+    pub async fn serve(self, admission: Arc<Admission>, connections: Connections) {
+        admission
+            .listeners
+            .stopped
+            .run_until_cancelled(self.accept(&admission, &connections))
+            .await;
         self.quic.close(VarInt::default(), b"");
         let _ = timeout(GOODBYE, self.quic.wait_idle()).await;
         self.tasks.end().await;
     }
 
-    async fn accept(&self, door: &Arc<Door>, connections: &Connections) {
-        let Listeners { limits, telemetry, stopping, .. } = &door.listeners;
+    async fn accept(&self, admission: &Arc<Admission>, connections: &Connections) {
+        let Listeners { limits, telemetry, stopping, .. } = &admission.listeners;
         while let Some(incoming) = self.quic.accept().await {
             tokio::task::coop::consume_budget().await;
             if stopping.is_cancelled() {
                 incoming.refuse();
-            } else if !incoming.remote_address_validated() && door.is_crowded() {
+            } else if !incoming.remote_address_validated() && admission.is_crowded() {
                 // Its address may be forged. It costs nothing, and evicts nobody, until it answers.
                 telemetry.address_validations.increment(1);
                 let _ = incoming.retry();
             } else if self.quic.open_connections() >= limits.sockets.saturating_add(BACKLOG) {
-                door.telemetry().sockets_refused.increment(1);
+                admission.telemetry().sockets_refused.increment(1);
                 incoming.refuse();
-            } else if let Some(socket) = door.admit(incoming.remote_address()).await {
-                let serving = serve(incoming, socket, door.clone(), connections.clone());
+            } else if let Some(socket) = admission.admit(incoming.remote_address()).await {
+                let serving = serve(incoming, socket, admission.clone(), connections.clone());
                 self.tasks.spawn(Box::pin(serving));
             } else {
                 incoming.refuse();
@@ -74,13 +78,18 @@ impl Endpoint {
     }
 }
 
-async fn serve(incoming: Incoming, socket: Arc<Socket>, door: Arc<Door>, shared: Connections) {
-    let Listeners { telemetry, stopping, .. } = &door.listeners;
+async fn serve(
+    incoming: Incoming,
+    socket: Arc<Socket>,
+    admission: Arc<Admission>,
+    shared: Connections,
+) {
+    let Listeners { telemetry, stopping, .. } = &admission.listeners;
     let hold = socket.hold();
     let evicted = hold.evicted();
     let serving = async {
         // Boxed, or its kilobytes would stay in the task of every connection.
-        let opening = timeout_at(socket.handshake_deadline, Box::pin(open(incoming, &door)));
+        let opening = timeout_at(socket.handshake_deadline, Box::pin(open(incoming, &admission)));
         match stopping.run_until_cancelled(opening).await {
             Some(Ok(Ok(session))) => {
                 telemetry.webtransport_sessions.increment(1);
@@ -96,10 +105,10 @@ async fn serve(incoming: Incoming, socket: Arc<Socket>, door: Arc<Door>, shared:
     }
 }
 
-async fn open(incoming: Incoming, door: &Door) -> Result<Session, Error> {
+async fn open(incoming: Incoming, admission: &Admission) -> Result<Session, Error> {
     let quic = incoming.await.inspect_err(|error| {
         if !matches!(error, ConnectionError::TimedOut) {
-            door.telemetry().tls_failures.increment(1);
+            admission.telemetry().tls_failures.increment(1);
         }
     })?;
     Session::accept(quic, WATCH_PATH).await

@@ -10,7 +10,7 @@ use quinn::{SendStream, WriteError};
 use viewcast_webtransport::Datagrams;
 use viewcast_wire::framing;
 
-use crate::link::{DatagramLane, Outbox, Shortcut};
+use crate::outbox::{DatagramSink, DirectWriter, OutboxReader};
 
 /// A buffer that one large frame has grown beyond this is given back.
 const KEPT_BYTES: usize = 4096;
@@ -51,7 +51,7 @@ impl Output {
     pub fn poll_write(
         &self,
         cx: &mut Context<'_>,
-        outbox: &mut Outbox,
+        outbox: &mut OutboxReader,
     ) -> Poll<Result<(), WriteError>> {
         // The lock is not held across the outbox's, which the shortcut takes first.
         loop {
@@ -66,7 +66,7 @@ impl Output {
     }
 }
 
-impl Shortcut for Output {
+impl DirectWriter for Output {
     fn send(&self, pieces: &[&[u8]]) -> bool {
         let mut writer = self.0.lock();
         framing::put_message(&mut writer.message, pieces);
@@ -92,7 +92,7 @@ impl DatagramOutput {
     }
 }
 
-impl DatagramLane for DatagramOutput {
+impl DatagramSink for DatagramOutput {
     fn is_ready(&mut self, now: Duration) -> bool {
         self.waiting_since.take_if(|_| self.datagrams.room() == self.room_when_empty);
         self.waiting_since.is_none_or(|since| now.saturating_sub(since) < STALE_AFTER)

@@ -1,0 +1,168 @@
+//! The demo's game server: the `town` workload, published over gRPC like any other game's world.
+
+use std::{collections::VecDeque, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use futures_util::stream;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::time::{self, Instant, MissedTickBehavior};
+use tonic::{Streaming, transport::Channel};
+use viewcast::rpc::relay_service_client::RelayServiceClient;
+use viewcast_proto::{self as proto, publish_request::Request, publish_response::Response};
+use viewcast_workload::{Workload, WorkloadEntity};
+
+use super::check::{BUDGET, RANGE, friends, is_rogue};
+
+const SEED: u64 = 1;
+/// 40 s. The relay closes a client before it is that far behind.
+const KEPT_TICKS: usize = 800;
+/// The token that the demo prints should still work when somebody gets round to it.
+const TOKEN_SECONDS: u32 = 3600;
+
+/// The town as of one tick.
+pub(super) struct Published {
+    pub number: u64,
+    pub sent_at: Instant,
+    /// Indexed by id.
+    pub entities: Vec<WorkloadEntity>,
+}
+
+/// The latest ticks, for the clients to check against.
+#[derive(Clone, Default)]
+pub(super) struct History(Arc<Mutex<VecDeque<Arc<Published>>>>);
+
+impl History {
+    pub fn get(&self, number: u64) -> Option<Arc<Published>> {
+        self.0.lock().iter().rfind(|tick| tick.number == number).cloned()
+    }
+
+    pub fn latest(&self) -> Option<Arc<Published>> {
+        self.0.lock().back().cloned()
+    }
+
+    fn push(&self, tick: Published) {
+        let mut ticks = self.0.lock();
+        if ticks.len() == KEPT_TICKS {
+            ticks.pop_front();
+        }
+        ticks.push_back(Arc::new(tick));
+    }
+}
+
+pub(super) struct Town {
+    workload: Workload,
+    history: History,
+    control: RelayServiceClient<Channel>,
+    requests: mpsc::Sender<Request>,
+    responses: Streaming<proto::PublishResponse>,
+}
+
+impl Town {
+    /// Opens the world with the default policy and a class budget, and publishes its first tick.
+    pub async fn open(control: SocketAddr) -> anyhow::Result<Self> {
+        let workload = Workload::named("town", SEED).context("there is no town workload")?;
+        let world = proto::World { classes: vec![walkers()], policy: None, ..workload.world() };
+
+        let channel = Channel::from_shared(format!("http://{control}"))?.connect().await?;
+        let mut control = RelayServiceClient::new(channel);
+        let (requests, mut unsent) = mpsc::channel(2);
+        requests.send(Request::Open(proto::Open { world: Some(world) })).await?;
+        let wrap = |request| proto::PublishRequest { request: Some(request) };
+        let outgoing = stream::poll_fn(move |cx| unsent.poll_recv(cx).map(|next| next.map(wrap)));
+        let responses = control.publish(outgoing).await?.into_inner();
+
+        let mut town = Self { workload, history: History::default(), control, requests, responses };
+        town.publish_tick().await?;
+        Ok(town)
+    }
+
+    pub fn history(&self) -> History {
+        self.history.clone()
+    }
+
+    pub fn workload(&self) -> &Workload {
+        &self.workload
+    }
+
+    pub fn last_viewer(&self) -> u64 {
+        self.workload.viewers().end - 1
+    }
+
+    /// Of the first `viewers`, the one nearest the middle, where a budget has the most to cut.
+    pub fn most_central(&self, viewers: u8) -> u64 {
+        let off_centre =
+            |walker: &&WorkloadEntity| walker.position[0].hypot(walker.position[2]) as u64;
+        let avatars = self.workload.entities().iter().take(viewers.into());
+        avatars.min_by_key(off_centre).map_or(0, |avatar| avatar.id)
+    }
+
+    /// Puts back what the inspector lets a person change, which the last check relies on.
+    pub async fn undo_retuning(&mut self) -> anyhow::Result<()> {
+        let (world, classes) = (self.workload.world().name, vec![walkers()]);
+        let mut request = proto::UpdateWorldRequest { world, classes, policy: None };
+        let retuned = self.control.update_world(request.clone()).await?.into_inner().world;
+        let policy = retuned.and_then(|world| world.policy);
+        request.policy = policy.map(|policy| proto::Policy { bytes_per_second: None, ..policy });
+        self.control.update_world(request).await?;
+        Ok(())
+    }
+
+    pub async fn token(&mut self, viewer: u64) -> anyhow::Result<String> {
+        let world = self.workload.world().name;
+        let request =
+            proto::IssueTokenRequest { world, viewer, lifetime_seconds: Some(TOKEN_SECONDS) };
+        Ok(self.control.issue_token(request).await?.into_inner().token)
+    }
+
+    /// Publishes at the tick rate. The stream stays open afterwards.
+    pub async fn publish_until(&mut self, ending: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let period = Duration::from_secs_f64(1.0 / self.workload.world().tick_rate);
+        let mut ticks = time::interval_at(Instant::now() + period, period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut ending = pin!(ending);
+        loop {
+            tokio::select! {
+                () = &mut ending => return Ok(()),
+                _ = ticks.tick() => self.publish_tick().await?,
+            }
+        }
+    }
+
+    /// Sends a tick and waits until it has applied.
+    async fn publish_tick(&mut self) -> anyhow::Result<()> {
+        let mut tick = self.workload.next_tick();
+        if tick.full {
+            add_rogues_and_friends(&mut tick);
+        }
+        let (number, entities) = (tick.number, self.workload.entities().to_vec());
+        self.history.push(Published { number, sent_at: Instant::now(), entities });
+        // If the stream has ended, the responses say why.
+        self.requests.send(Request::Tick(tick)).await.ok();
+        while let Some(message) = self.responses.message().await.context("the town was cut off")? {
+            if let Some(Response::Applied(applied)) = message.response {
+                return match applied.rejections.first() {
+                    Some(rejection) => {
+                        bail!("the relay refused part of tick {number}: {rejection:?}")
+                    }
+                    None => Ok(()),
+                };
+            }
+        }
+        bail!("the relay ended the town's stream")
+    }
+}
+
+fn walkers() -> proto::ClassSpec {
+    let name = "walker".into();
+    proto::ClassSpec { name, range: Some(RANGE), budget: BUDGET, ..Default::default() }
+}
+
+fn add_rogues_and_friends(tick: &mut proto::Tick) {
+    for rogue in tick.entities.iter_mut().filter(|entity| is_rogue(entity.id)) {
+        rogue.set_audience(proto::Audience::Owner);
+    }
+    for viewer in &mut tick.viewers {
+        viewer.pinned = Some(proto::IdList { ids: friends(viewer.id).into() });
+    }
+}

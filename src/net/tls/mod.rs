@@ -1,0 +1,111 @@
+//! The relay's side of TLS.
+
+mod development;
+
+use std::{fmt, io, sync::Arc, time::SystemTime};
+
+use anyhow::{Context, anyhow, ensure};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use rustls::{Error, InconsistentKeys, ServerConfig, crypto::CryptoProvider};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use x509_cert::{Certificate, der::Decode};
+
+use crate::config::Source;
+use crate::reload::{Current, Reloader};
+pub(crate) use development::Development;
+
+/// The first byte of every TLS handshake.
+const HANDSHAKE_RECORD: u8 = 0x16;
+const NOT_TLS: &[u8] =
+    b"HTTP/1.1 426 Upgrade Required\r\nupgrade: TLS/1.3\r\nconnection: close\r\n\
+    content-length: 22\r\n\r\nThis port speaks TLS.\n";
+
+/// A certificate and its key, as their files last had them.
+pub(crate) struct Acceptor(Current<Identity>);
+
+struct Identity {
+    acceptor: TlsAcceptor,
+    expires_at: SystemTime,
+}
+
+impl Acceptor {
+    /// `None` if no certificate is configured.
+    pub fn new(tls: &crate::Tls, reloader: &Reloader) -> anyhow::Result<Option<Self>> {
+        let Some(files) = tls.cert_file.clone().zip(tls.key_file.clone()) else { return Ok(None) };
+        let sources = <[_; 2]>::from(files).map(Source::File).into();
+        let identity = reloader.watch("tls", sources, |texts| identity(&texts[0], &texts[1]))?;
+        Ok(Some(Self(identity)))
+    }
+
+    pub fn expires_at(&self) -> SystemTime {
+        self.0.get().expires_at
+    }
+
+    /// `None` if the peer left without a word, as a load balancer's check does.
+    pub async fn accept(
+        &self,
+        mut stream: TcpStream,
+    ) -> io::Result<Option<Box<TlsStream<TcpStream>>>> {
+        let mut first = [0];
+        if stream.peek(&mut first).await.unwrap_or(0) == 0 {
+            return Ok(None);
+        }
+        if first != [HANDSHAKE_RECORD] {
+            // An unread request would reset the socket, and the answer could be lost.
+            stream.read_buf(&mut Vec::with_capacity(4096)).await?;
+            stream.write_all(NOT_TLS).await?;
+            return Err(io::Error::other("the peer does not speak TLS"));
+        }
+        Ok(Some(Box::new(self.0.get().acceptor.accept(stream).await?)))
+    }
+}
+
+/// For WebTransport.
+impl ResolvesServerCert for Acceptor {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.get().acceptor.config().cert_resolver.resolve(hello)
+    }
+}
+
+impl fmt::Debug for Acceptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Acceptor").finish_non_exhaustive()
+    }
+}
+
+/// Always named, so that a program that embeds the relay may install another as its default.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn identity(chain: &str, key: &str) -> anyhow::Result<Identity> {
+    let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>();
+    // The parser's errors quote the file, which may hold the key as well.
+    let chain = chain.ok().context("the certificate's file is not whole PEM")?;
+    let leaf = chain.first().context("the certificate's file has no certificate in PEM")?;
+    let leaf = Certificate::from_der(leaf).context("the certificate is malformed")?;
+    let not_after = leaf.tbs_certificate().validity().not_after;
+    let expires_at = SystemTime::UNIX_EPOCH + not_after.to_unix_duration();
+    let expiry = humantime::format_rfc3339_seconds(expires_at);
+    ensure!(expires_at > SystemTime::now(), "the certificate expired at {expiry}");
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
+    let key = key.context("the key's file has no unencrypted private key in PEM")?;
+
+    let mut config = ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .map_err(|error| match error {
+            Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => {
+                anyhow!("the key is not that of the first certificate")
+            }
+            other => other.into(),
+        })?;
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Ok(Identity { acceptor: Arc::new(config).into(), expires_at })
+}

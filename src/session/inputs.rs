@@ -1,0 +1,87 @@
+//! A connection's inputs, each forwarded once and in order, whether it first comes as a message or
+//! as a copy in a datagram.
+
+use bytes::Bytes;
+use viewcast_proto::ViewerInput;
+use viewcast_wire::{ClientMessage, CloseReason, framing};
+
+use super::{Connection, End, RateLimiter, protocol_error};
+use crate::clock::now;
+use crate::close::close;
+use crate::{runtime::Member, telemetry::Limit};
+
+pub(super) struct Input<'a> {
+    pub sequence: u64,
+    pub render_time_micros: Option<u64>,
+    pub data: &'a [u8],
+}
+
+pub(super) struct Inputs<'a> {
+    connection: &'a Connection,
+    member: &'a Member,
+    inputs: RateLimiter,
+    datagrams: RateLimiter,
+    /// As a message. Datagrams may be ahead of it.
+    due_in_order: u64,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(connection: &'a Connection, member: &'a Member) -> Self {
+        let rate = connection.shared.runtime.limits().inputs_per_second;
+        // A client sends one with each input, so the limit on inputs is met first.
+        let datagrams = RateLimiter::new(rate.saturating_mul(2));
+        Self { connection, member, inputs: RateLimiter::new(rate), datagrams, due_in_order: 1 }
+    }
+
+    pub fn take_in_order(&mut self, input: Input<'_>) -> Result<(), End> {
+        let (sequence, due) = (input.sequence, self.due_in_order);
+        if sequence != due {
+            return Err(protocol_error(format!("input {sequence} came when {due} was due")));
+        }
+        self.due_in_order += 1;
+        self.forward_if_next(input)
+    }
+
+    pub fn take_datagram(&mut self, mut datagram: &[u8]) -> Result<(), End> {
+        self.datagrams.take_chatter()?;
+        while !datagram.is_empty() {
+            let found = framing::first_message(datagram, datagram.len()).ok().flatten();
+            let found = found.ok_or_else(|| protocol_error("a datagram ends inside a message"))?;
+            let ClientMessage::Input { sequence, render_time_micros, data } =
+                ClientMessage::decode(&datagram[found.clone()]).map_err(protocol_error)?
+            else {
+                return Err(protocol_error("a datagram has a message that is not an input"));
+            };
+            self.forward_if_next(Input { sequence, render_time_micros, data })?;
+            datagram = &datagram[found.end..];
+        }
+        Ok(())
+    }
+
+    fn forward_if_next(&mut self, input: Input<'_>) -> Result<(), End> {
+        let Input { sequence, render_time_micros, data } = input;
+        if sequence != self.connection.link.inputs_received() + 1 {
+            return Ok(());
+        }
+        self.check(data)?;
+        // A slice would keep the transport's whole read buffer alive.
+        let data = Bytes::copy_from_slice(data);
+        let forwarded = self.member.forward(ViewerInput { sequence, render_time_micros, data });
+        Ok(forwarded.inspect_err(|close| self.connection.count_unread_activity(close))?)
+    }
+
+    fn check(&mut self, data: &[u8]) -> Result<(), End> {
+        let limits = self.connection.shared.runtime.limits();
+        if data.len() > limits.input_bytes {
+            let (len, limit, key) = (data.len(), limits.input_bytes, Limit::INPUT_BYTES);
+            let detail = format!("an input has {len} bytes; the limit is {limit} {key}");
+            return Err(protocol_error(detail));
+        }
+        if !self.inputs.take(now()) {
+            let (limit, key) = (limits.inputs_per_second, Limit::INPUTS_PER_SECOND);
+            let detail = format!("more than {limit} inputs a second {key}");
+            return Err(close(CloseReason::InputOverflow, detail).into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! How often a client may send something.
+
+use std::time::Duration;
+
+use super::{End, protocol_error};
+use crate::{clock::now, telemetry::Limit};
+
+/// A token bucket, one second deep.
+pub(super) struct RateLimiter {
+    per_second: f64,
+    left: f64,
+    at: Duration,
+}
+
+impl RateLimiter {
+    pub fn new(per_second: u32) -> Self {
+        Self { per_second: per_second.into(), left: per_second.into(), at: Duration::ZERO }
+    }
+
+    pub fn take(&mut self, now: Duration) -> bool {
+        let earned = now.saturating_sub(self.at).as_secs_f64() * self.per_second;
+        (self.left, self.at) = ((self.left + earned).min(self.per_second), now);
+        let allowed = self.left >= 1.0;
+        self.left -= f64::from(allowed);
+        allowed
+    }
+
+    /// Messages that achieve nothing are limited too, or they would be a free way to burn CPU.
+    pub fn take_chatter(&mut self) -> Result<(), End> {
+        if self.take(now()) {
+            return Ok(());
+        }
+        let (limit, key) = (self.per_second, Limit::INPUTS_PER_SECOND);
+        Err(protocol_error(format!(
+            "more than {limit} pings, repeated acks or datagrams a second {key}"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allowance_gives_its_burst_then_its_rate_and_saves_no_more() {
+        let mut allowance = RateLimiter::new(256);
+        let mut taken_at = |millis| {
+            (0..1000).take_while(|_| allowance.take(Duration::from_millis(millis))).count()
+        };
+        assert_eq!([0, 0, 250, 60_000].map(&mut taken_at), [256, 0, 64, 256]);
+    }
+}
