@@ -6,11 +6,13 @@
 //! tests and benchmarks, and may change in any release. Clients use `viewcast-client`, and game
 //! servers generate their gRPC client from `relay.proto`.
 
-// The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `runtime`.
+// The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `api`.
 mod admin;
+mod api;
 mod auth;
 pub mod clock;
 mod close;
+mod cluster;
 mod config;
 mod guards;
 mod ingest;
@@ -18,12 +20,12 @@ pub mod net;
 mod outbox;
 pub mod process;
 mod reload;
-mod runtime;
 mod server;
 mod session;
 mod telemetry;
 pub mod text_file;
 mod transport;
+mod worlds;
 
 pub use auth::check_credentials;
 pub use config::{Cluster, Config, Flags, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};

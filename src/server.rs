@@ -9,12 +9,13 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::auth::Tokens;
+use crate::cluster::{Cluster, ClusterSettings};
 use crate::guards::Guards;
 use crate::net::{Listeners, tls};
 use crate::reload::Reloader;
-use crate::runtime::{Cluster, ClusterSettings, Runtime};
 use crate::session::Connections;
 use crate::telemetry::Telemetry;
+use crate::worlds::Worlds;
 use crate::{Config, Port, admin, ingest, transport};
 
 /// For a port that the system finds free on TCP to be free on UDP too.
@@ -65,7 +66,7 @@ impl Checked {
 pub struct Server {
     /// With the addresses as bound.
     config: Config,
-    runtime: Arc<Runtime>,
+    runtime: Arc<Worlds>,
     reloader: Arc<Reloader>,
     listeners: Listeners,
     /// Stops after the others, so that probes can see the relay stopping.
@@ -81,7 +82,7 @@ impl Server {
         let admin = bind(Port::Admin, &mut config.admin)?;
 
         let Config { limits, timeouts, .. } = config;
-        let mut runtime = Runtime::new(limits, timeouts, telemetry.clone());
+        let mut runtime = Worlds::new(limits, timeouts, telemetry.clone());
         if let Some(settings) = cluster {
             runtime = runtime.in_cluster(Cluster::connect(settings, &telemetry).await?);
         }

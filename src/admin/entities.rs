@@ -8,8 +8,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::params::{EntityPath, NoQuery, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
-use crate::runtime::calls::{DescribeEntity, FindNearestViewer, ListEntities};
-use crate::runtime::model::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
+use crate::api::types::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
+use crate::api::{DescribeEntity, FindNearestViewer, ListEntities};
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::default()

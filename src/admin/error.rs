@@ -6,7 +6,7 @@ use axum::{Json, response::IntoResponse, response::Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::runtime;
+use crate::worlds;
 
 /// Far more than any of axum's own explanations, unless it quotes a long input.
 const EXPLANATION_BYTES: usize = 4096;
@@ -49,13 +49,13 @@ impl Error {
     }
 }
 
-impl From<runtime::Error> for Error {
-    fn from(error: runtime::Error) -> Self {
+impl From<worlds::Error> for Error {
+    fn from(error: worlds::Error) -> Self {
         let status = match tonic::Status::from(error.clone()).code() {
             tonic::Code::InvalidArgument => StatusCode::BAD_REQUEST,
             tonic::Code::NotFound => StatusCode::NOT_FOUND,
             tonic::Code::ResourceExhausted => StatusCode::PAYLOAD_TOO_LARGE,
-            _ if matches!(error, runtime::Error::Unreachable(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            _ if matches!(error, worlds::Error::Unreachable(_)) => StatusCode::SERVICE_UNAVAILABLE,
             // Not 503: the operator asked for this, and trying this relay again will not help.
             // Nor 404: the world may well be open on another relay.
             tonic::Code::Unavailable => {

@@ -15,7 +15,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::{Json, Router, middleware::map_response, response::Response, routing::get};
 
-use crate::runtime::Runtime;
+use crate::worlds::Worlds;
 pub(crate) use error::Error;
 
 /// Room for a patch of every class that a world may have.
@@ -26,11 +26,11 @@ const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'sel
     img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-type Shared = Arc<Runtime>;
+type Shared = Arc<Worlds>;
 type Reply<T> = Result<Json<T>, Error>;
 
 /// `config` is shown as it is, so it must hold no secret.
-pub(crate) fn routes(runtime: Arc<Runtime>, config: serde_json::Value) -> Router {
+pub(crate) fn routes(runtime: Arc<Worlds>, config: serde_json::Value) -> Router {
     let api = worlds::routes().merge(entities::routes()).merge(viewers::routes());
     let (api, document) = api.merge(relay::routes(config)).split_for_parts();
     let document = Arc::new(document::complete(document));

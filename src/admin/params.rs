@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::error::Error;
-use crate::runtime::model::{Page, Uint64};
+use crate::api::types::{Page, Uint64};
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 /// A page is put together while its world waits.

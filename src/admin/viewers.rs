@@ -10,8 +10,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::params::{NoQuery, PageQuery, PairPath, ViewerPath, WorldPath};
 use super::{Reply, Shared, error::Error};
-use crate::runtime::calls::{DescribeViewer, Disconnect, Explain, ListViewers, ViewReport};
-use crate::runtime::model::{Explanation, View, Viewer, ViewerList};
+use crate::api::types::{Explanation, View, Viewer, ViewerList};
+use crate::api::{DescribeViewer, Disconnect, Explain, ListViewers, ViewReport};
 
 /// A day, which is well within what a close can say.
 const MAX_RETRY_SECONDS: u64 = 86_400;

@@ -6,8 +6,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::params::{NoQuery, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
-use crate::runtime::calls::{DescribeWorld, ForcePass, PatchWorld};
-use crate::runtime::model::{PassStats, WorldDetail, WorldList, WorldPatch};
+use crate::api::types::{PassStats, WorldDetail, WorldList, WorldPatch};
+use crate::api::{DescribeWorld, ForcePass, PatchWorld};
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::default()

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Config;
 use super::slot::Slot::{self, *};
 use crate::auth::{check_credentials, check_token_keys};
-use crate::runtime::check_nats_credential;
+use crate::cluster::check_nats_credential;
 
 pub(super) struct Key {
     /// As in the file, with a dot after each table.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use super::{LogFormat, Port, Secret, Source};
-use crate::runtime::check_nats_url;
+use crate::cluster::check_nats_url;
 
 /// Longer than anyone means, and short enough for the clock's arithmetic.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -13,8 +13,8 @@ use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorSet};
 use viewcast_core::Error::{Invalid, OverLimit};
 
-use crate::runtime::Error;
 use crate::telemetry::Limit;
+use crate::worlds::Error;
 
 /// Roughly what an entry takes in memory.
 pub(super) const ENTRY_BYTES: usize = 256;

@@ -18,15 +18,15 @@ use tonic_health::ServingStatus;
 use tower::ServiceExt;
 
 use crate::auth::Tokens;
-use crate::runtime::{Error, Runtime};
 use crate::telemetry::Limit;
+use crate::worlds::{Error, Worlds};
 use generated::relay_service_server::{RelayServiceServer, SERVICE_NAME};
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 /// For health and reflection. tonic reserves whatever length a message declares.
 const SMALL_MESSAGE_BYTES: usize = 4096;
 
-pub(crate) async fn routes(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
+pub(crate) async fn routes(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
     reporter.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
     let (draining, stopping) = (runtime.draining().clone(), runtime.stopping().clone());

@@ -11,11 +11,11 @@ use viewcast_core::Error::{Invalid, OverLimit};
 use viewcast_proto::{PublishRequest, PublishResponse, Tick, publish_request::Request};
 
 use super::decode::{Decoder, ENTRY_BYTES};
-use crate::runtime::{Error, Publisher, Responses, Runtime};
 use crate::telemetry::Limit;
+use crate::worlds::{Error, Publisher, Responses, Worlds};
 
 pub(super) struct Requests {
-    pub runtime: Arc<Runtime>,
+    pub runtime: Arc<Worlds>,
     pub decoder: Arc<Decoder>,
     pub stream: Streaming<Bytes>,
 }
@@ -149,7 +149,7 @@ async fn next_response(
     }
 }
 
-fn note(runtime: &Runtime, world: Option<&str>, error: &Error) {
+fn note(runtime: &Worlds, world: Option<&str>, error: &Error) {
     if let Error::Refused(error) = error {
         tracing::warn!(world, error = error.to_string(), "bad request from a publisher");
         runtime.telemetry().bad_tick(error);

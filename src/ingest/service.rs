@@ -14,14 +14,14 @@ use viewcast_proto::{
 use super::decode::{self, Decoder};
 use super::generated::relay_service_server::RelayService;
 use super::publish::Requests;
+use crate::api::{Explain, NearestViewers, Proto, UpdateWorld};
 use crate::auth::{Grant, Tokens};
-use crate::runtime::calls::{Explain, NearestViewers, Proto, UpdateWorld};
-use crate::runtime::{Error, Runtime};
+use crate::worlds::{Error, Worlds};
 
 type Reply<T> = Result<Response<T>, Status>;
 
 pub(super) struct Relay {
-    pub runtime: Arc<Runtime>,
+    pub runtime: Arc<Worlds>,
     pub tokens: Arc<Tokens>,
     pub decoder: Arc<Decoder>,
 }

@@ -8,7 +8,7 @@ use viewcast_wire::{ClientMessage, CloseReason, framing};
 use super::{Connection, End, RateLimiter, protocol_error};
 use crate::clock::now;
 use crate::close::close;
-use crate::{runtime::Member, telemetry::Limit};
+use crate::{telemetry::Limit, worlds::SessionHandle};
 
 pub(super) struct Input<'a> {
     pub sequence: u64,
@@ -18,7 +18,7 @@ pub(super) struct Input<'a> {
 
 pub(super) struct Inputs<'a> {
     connection: &'a Connection,
-    member: &'a Member,
+    member: &'a SessionHandle,
     inputs: RateLimiter,
     datagrams: RateLimiter,
     /// As a message. Datagrams may be ahead of it.
@@ -26,7 +26,7 @@ pub(super) struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(connection: &'a Connection, member: &'a Member) -> Self {
+    pub fn new(connection: &'a Connection, member: &'a SessionHandle) -> Self {
         let rate = connection.shared.runtime.limits().inputs_per_second;
         // A client sends one with each input, so the limit on inputs is met first.
         let datagrams = RateLimiter::new(rate.saturating_mul(2));

@@ -18,8 +18,8 @@ use crate::clock::now;
 use crate::close::close;
 use crate::net::{AuthGuard, SocketGuard};
 use crate::outbox::{Acked, DatagramSink, DirectWriter, Flow, Outbox, OutboxReader};
-use crate::runtime::{Error, Member, Runtime};
 use crate::telemetry::{CLIENT_LEFT, Limit};
+use crate::worlds::{Error, SessionHandle, Worlds};
 use inputs::{Input, Inputs};
 use rate_limiter::RateLimiter;
 
@@ -57,13 +57,13 @@ fn protocol_error(detail: impl ToString) -> End {
 /// What the connections of one relay share.
 #[derive(Clone)]
 pub(crate) struct Connections {
-    runtime: Arc<Runtime>,
+    runtime: Arc<Worlds>,
     tokens: Arc<Tokens>,
     places: Arc<Semaphore>,
 }
 
 impl Connections {
-    pub fn new(runtime: Arc<Runtime>, tokens: Arc<Tokens>) -> Self {
+    pub fn new(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> Self {
         let places = runtime.limits().connections.min(Semaphore::MAX_PERMITS);
         Self { runtime, tokens, places: Arc::new(Semaphore::new(places)) }
     }
@@ -153,7 +153,7 @@ impl Connection {
     async fn admit(
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-    ) -> Result<(Member, OwnedSemaphorePermit, AuthGuard), End> {
+    ) -> Result<(SessionHandle, OwnedSemaphorePermit, AuthGuard), End> {
         let Connections { runtime, tokens, places } = &self.shared;
         let deadline = runtime.timeouts().handshake;
         let mut chatter = RateLimiter::new(runtime.limits().inputs_per_second);
@@ -194,7 +194,7 @@ impl Connection {
     async fn receive(
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-        member: &Member,
+        member: &SessionHandle,
     ) -> Result<Infallible, End> {
         let mut chatter = RateLimiter::new(self.shared.runtime.limits().inputs_per_second);
         let mut inputs = Inputs::new(self, member);
