@@ -9,10 +9,10 @@ from tracks import TrackError, Tracks, read_tracks
 HEADER = "# framerate: 12.5 fps\n# id frame x/cm y/cm z/cm\n"
 
 
-def read(text: str) -> Tracks:
+def read(text: str, encoding: str = "utf-8") -> Tracks:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "walk.txt")
-        path.write_text(text, encoding="utf-8")
+        path.write_text(text, encoding=encoding)
         return read_tracks(path)
 
 
@@ -40,6 +40,10 @@ class ReadTracks(unittest.TestCase):
         for text, message in cases.items():
             with self.subTest(text), self.assertRaisesRegex(TrackError, message):
                 read(text)
+
+    def test_another_encoding_is_refused_with_the_byte(self) -> None:
+        with self.assertRaisesRegex(TrackError, "walk.txt is not UTF-8.* byte 0xfc"):
+            read("# Jülich\n" + HEADER + "1 0 0 0 0", encoding="latin-1")
 
     def test_a_missing_file_is_named(self) -> None:
         with self.assertRaisesRegex(TrackError, "cannot read .*absent.txt"):

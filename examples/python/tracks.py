@@ -22,9 +22,11 @@ class Tracks:
 
 def read_tracks(path: Path) -> Tracks:
     try:
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
     except OSError as error:
         raise TrackError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise TrackError(f"{path} is not UTF-8 text: {error}") from error
 
     header = "\n".join(line for line in lines if line.lstrip().startswith("#"))
     rate = re.search(r"framerate:\s*(\d+\.?\d*)", header)
