@@ -1,17 +1,25 @@
 # What the checks share. Source it from the repository's root.
 
+shopt -s inherit_errexit
+cache=$(realpath -m "${CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}}/viewcast-ci")
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
-tools=$target/ci
-export PYTHONDONTWRITEBYTECODE=1 RUFF_CACHE_DIR=$tools/ruff-cache MYPY_CACHE_DIR=$tools/mypy-cache
+output=$target/ci
+export PYTHONDONTWRITEBYTECODE=1 RUFF_CACHE_DIR=$output/ruff-cache MYPY_CACHE_DIR=$output/mypy-cache
 
+source .ci/tools.sh
+source .ci/groups.sh
+
+# Descriptor 9 is the cache's lock, which a server that outlives its test must not keep.
 step() {
     printf '\n==> [%4d s] %s\n' "$SECONDS" "$*"
-    "$@"
+    "$@" 9>&-
 }
 
-# need_shared: sets `shared` to the folder of outside data, or stops.
+# need_shared: sets `shared` to the folder of outside data, and `trace_inputs` to what .ci/traces reads there.
 need_shared() {
-    shared=${SHARED:-../shared}
+    shared=$(realpath -m "${SHARED:-../shared}")
+    # shellcheck disable=SC2034
+    trace_inputs=("$shared/data/interpolation" "$shared/tools")
     local part
     for part in data/interpolation data/tracks/corridor.txt tools/score_traces.py; do
         [[ -e $shared/$part ]] && continue
@@ -19,27 +27,4 @@ need_shared() {
             "set SHARED to its folder, or see CONTRIBUTING.md for what runs without it." >&2
         exit 1
     done
-}
-
-# need_conda COMMAND PACKAGE...: puts COMMAND on the path, from conda-forge unless it is there already.
-need_conda() {
-    local prefix=$tools/$1
-    PATH=$PATH:$prefix/bin
-    command -v "$1" >/dev/null && return
-    step micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${@:2}"
-}
-
-# need_debian COMMAND PACKAGE...: the same, from Debian. It needs root if COMMAND is missing.
-need_debian() {
-    command -v "$1" >/dev/null && return
-    step apt-get -qq -o DPkg::Lock::Timeout=600 update
-    step env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "${@:2}" >/dev/null
-}
-
-# need_python REQUIREMENTS: puts a Python with those packages first on the path.
-need_python() {
-    [[ -d $tools/venv ]] || step python3 -m venv "$tools/venv"
-    PATH=$tools/venv/bin:$PATH
-    step python -m pip install --quiet --disable-pip-version-check -r "$1"
 }
