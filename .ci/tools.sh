@@ -105,5 +105,5 @@ describe_machine() {
     dpkg-query --show
     # A link's own time tells one installation from the next, whose unpinned dependencies may differ.
     command -v "${all_tools[@]}" | sort | xargs -d '\n' stat --format '%N %s %Y'
-    env | grep -E '^(CARGO|CHROMIUM|DOTNET|NODE|PYTHON|RUST|UPDATE|VIEWCAST)' | sort
+    env | grep -E '^(CARGO|CHROMIUM|DOTNET|NODE|PYTHON|RUST|SEEDS|UPDATE|VIEWCAST)' | sort
 }
