@@ -1,11 +1,12 @@
 //! The routes of a world's entities.
 
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+use super::extract::{Path, Query};
 use super::params::{EntityPath, NoQuery, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
 use crate::api::types::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
@@ -47,7 +48,7 @@ struct EntityQuery {
 )]
 async fn list_entities(
     runtime: State<Shared>,
-    path: Path<WorldPath>,
+    Path(path): Path<WorldPath>,
     Query(query): Query<EntityQuery>,
 ) -> Reply<EntityList> {
     let filter = EntityFilter {
@@ -73,7 +74,7 @@ async fn list_entities(
 )]
 async fn get_entity(
     runtime: State<Shared>,
-    path: Path<EntityPath>,
+    Path(path): Path<EntityPath>,
     _: NoQuery,
 ) -> Reply<EntityDetail> {
     Ok(Json(runtime.ask(&path.world, DescribeEntity(path.entity.0)).await?))
@@ -87,7 +88,7 @@ async fn get_entity(
 )]
 async fn get_nearest_viewer(
     runtime: State<Shared>,
-    path: Path<EntityPath>,
+    Path(path): Path<EntityPath>,
     _: NoQuery,
 ) -> Reply<NearestViewer> {
     Ok(Json(runtime.ask(&path.world, FindNearestViewer(path.entity.0)).await?))

@@ -1,15 +1,11 @@
 //! The one shape of every error.
 
-use axum::body::to_bytes;
-use axum::http::{Method, StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, Uri};
 use axum::{Json, response::IntoResponse, response::Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::worlds;
-
-/// Far more than any of axum's own explanations, unless it quotes a long input.
-const EXPLANATION_BYTES: usize = 4096;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Error {
@@ -56,8 +52,8 @@ impl From<worlds::Error> for Error {
             tonic::Code::NotFound => StatusCode::NOT_FOUND,
             tonic::Code::ResourceExhausted => StatusCode::PAYLOAD_TOO_LARGE,
             _ if matches!(error, worlds::Error::Unreachable(_)) => StatusCode::SERVICE_UNAVAILABLE,
-            // Not 503: the operator asked for this, and trying this relay again will not help.
-            // Nor 404: the world may well be open on another relay.
+            // A 503 would invite retries, which cannot help a relay that the operator drained.
+            // A 404 would be wrong too, because the world may be open on another relay.
             tonic::Code::Unavailable => {
                 return Self::new(StatusCode::CONFLICT, "the relay is drained, and has no worlds");
             }
@@ -73,30 +69,13 @@ impl IntoResponse for Error {
     }
 }
 
-/// Reshapes the refusals that axum makes itself: of a route, method, path, query or body.
-pub(super) async fn reshape(method: Method, uri: Uri, response: Response) -> Response {
-    let is_json =
-        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/json");
-    if is_json || !response.status().is_client_error() {
-        return response;
-    }
-    let (status, path) = (response.status(), uri.path());
-    let explanation = to_bytes(response.into_body(), EXPLANATION_BYTES).await;
-    let explanation =
-        explanation.as_deref().map_or("the request is malformed".into(), String::from_utf8_lossy);
-    let error = match status {
-        StatusCode::NOT_FOUND => Error::new(
-            status,
-            format!("there is nothing at {path}; /v1/openapi.json lists the routes"),
-        ),
-        StatusCode::METHOD_NOT_ALLOWED => {
-            Error::new(status, format!("{path} does not take {method}"))
-        }
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            Error::new(status, format!("the body is over the limit of {} bytes", super::BODY_BYTES))
-        }
-        StatusCode::UNPROCESSABLE_ENTITY => Error::invalid(explanation),
-        _ => Error::new(status, explanation),
-    };
-    error.into_response()
+/// Answers a request whose path has no route.
+pub(super) async fn no_route(uri: Uri) -> Error {
+    let message = format!("there is nothing at {}; /v1/openapi.json lists the routes", uri.path());
+    Error::new(StatusCode::NOT_FOUND, message)
+}
+
+/// Answers a request whose route does not take its method.
+pub(super) async fn wrong_method(method: Method, uri: Uri) -> Error {
+    Error::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
 }

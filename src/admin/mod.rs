@@ -3,6 +3,7 @@
 mod document;
 mod entities;
 mod error;
+mod extract;
 mod inspector;
 mod params;
 mod relay;
@@ -42,8 +43,9 @@ pub(crate) fn routes(runtime: Arc<Worlds>, config: serde_json::Value) -> Router 
     api.route("/v1/openapi.json", get(async move || Json((*document).clone())))
         .merge(relay::probes())
         .merge(inspector::routes())
+        .fallback(error::no_route)
+        .method_not_allowed_fallback(error::wrong_method)
         .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .layer(map_response(error::reshape))
         .layer(map_response(move |response: Response| {
             std::future::ready((headers.clone(), response))
         }))

@@ -2,11 +2,10 @@
 
 use std::str::FromStr;
 
-use axum::extract::Query;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::error::Error;
+use super::{error::Error, extract::Query};
 use crate::api::types::{Page, Uint64};
 
 const DEFAULT_PAGE_SIZE: usize = 100;

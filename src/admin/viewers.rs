@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::State;
 use axum::{Json, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+use super::extract::{Path, Query};
 use super::params::{NoQuery, PageQuery, PairPath, ViewerPath, WorldPath};
 use super::{Reply, Shared, error::Error};
 use crate::api::types::{Explanation, View, Viewer, ViewerList};
@@ -45,7 +46,7 @@ struct ViewerQuery {
 )]
 async fn list_viewers(
     runtime: State<Shared>,
-    path: Path<WorldPath>,
+    Path(path): Path<WorldPath>,
     Query(ViewerQuery { connected, page_size, page_token }): Query<ViewerQuery>,
 ) -> Reply<ViewerList> {
     let page = PageQuery { page_size, page_token }.page()?;
@@ -57,7 +58,11 @@ async fn list_viewers(
     get, path = "/v1/worlds/{world}/viewers/{viewer}", tag = "viewers", params(ViewerPath),
     responses((status = OK, description = "The viewer.", body = Viewer)),
 )]
-async fn get_viewer(runtime: State<Shared>, path: Path<ViewerPath>, _: NoQuery) -> Reply<Viewer> {
+async fn get_viewer(
+    runtime: State<Shared>,
+    Path(path): Path<ViewerPath>,
+    _: NoQuery,
+) -> Reply<Viewer> {
     Ok(Json(runtime.ask(&path.world, DescribeViewer(path.viewer.0)).await?))
 }
 
@@ -72,7 +77,7 @@ async fn get_viewer(runtime: State<Shared>, path: Path<ViewerPath>, _: NoQuery) 
 )]
 async fn get_view(
     runtime: State<Shared>,
-    path: Path<ViewerPath>,
+    Path(path): Path<ViewerPath>,
     Query(query): Query<PageQuery>,
 ) -> Reply<View> {
     Ok(Json(
@@ -115,8 +120,8 @@ struct DisconnectQuery {
 )]
 async fn disconnect_viewer(
     runtime: State<Shared>,
-    path: Path<ViewerPath>,
-    query: Query<DisconnectQuery>,
+    Path(path): Path<ViewerPath>,
+    Query(query): Query<DisconnectQuery>,
 ) -> Result<StatusCode, Error> {
     if query.retry_after_seconds > Some(MAX_RETRY_SECONDS) {
         return Err(Error::invalid(format!(

@@ -1,9 +1,10 @@
 //! The routes of whole worlds.
 
-use axum::extract::{Path, Query, State};
+use axum::extract::State;
 use axum::{Json, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+use super::extract::{JsonBody, Path, Query};
 use super::params::{NoQuery, PageQuery, WorldPath};
 use super::{Reply, Shared, error::Error};
 use crate::api::types::{PassStats, WorldDetail, WorldList, WorldPatch};
@@ -32,7 +33,7 @@ async fn list_worlds(runtime: State<Shared>, Query(query): Query<PageQuery>) -> 
 )]
 async fn get_world(
     runtime: State<Shared>,
-    path: Path<WorldPath>,
+    Path(path): Path<WorldPath>,
     _: NoQuery,
 ) -> Reply<WorldDetail> {
     Ok(Json(runtime.ask(&path.world, DescribeWorld).await?))
@@ -47,9 +48,9 @@ async fn get_world(
 )]
 async fn retune_world(
     runtime: State<Shared>,
-    path: Path<WorldPath>,
+    Path(path): Path<WorldPath>,
     _: NoQuery,
-    Json(patch): Json<WorldPatch>,
+    JsonBody(patch): JsonBody<WorldPatch>,
 ) -> Reply<WorldDetail> {
     let world = runtime.ask(&path.world, PatchWorld(patch)).await?;
     tracing::info!(world = path.world, "an operator retuned the world");
@@ -65,7 +66,7 @@ async fn retune_world(
 )]
 async fn delete_world(
     runtime: State<Shared>,
-    path: Path<WorldPath>,
+    Path(path): Path<WorldPath>,
     _: NoQuery,
 ) -> Result<StatusCode, Error> {
     runtime.delete(&path.world).await?;
@@ -80,6 +81,10 @@ async fn delete_world(
     post, path = "/v1/worlds/{world}/pass", tag = "worlds", params(WorldPath),
     responses((status = OK, description = "What was done at once.", body = PassStats)),
 )]
-async fn force_pass(runtime: State<Shared>, path: Path<WorldPath>, _: NoQuery) -> Reply<PassStats> {
+async fn force_pass(
+    runtime: State<Shared>,
+    Path(path): Path<WorldPath>,
+    _: NoQuery,
+) -> Reply<PassStats> {
     Ok(Json(runtime.ask(&path.world, ForcePass).await?))
 }
