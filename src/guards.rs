@@ -1,4 +1,4 @@
-//! The layers in front of the control and admin ports. Whatever they do not name is closed.
+//! The access checks in front of the control and admin ports. A path is closed unless named here.
 
 use std::sync::Arc;
 
@@ -27,12 +27,12 @@ type Verdict = Result<Access, Denial>;
 
 /// What a request may do.
 enum Access {
-    /// Anyone may ask for this, so its socket stays a stranger's.
+    /// Anyone may make the request, so its socket stays unauthenticated.
     Public,
     Trusted,
 }
 
-/// The texts quote nothing of the request.
+/// Why a request is refused. The texts quote nothing of the request, which may hold a secret.
 enum Denial {
     Unauthenticated(&'static str),
     Forbidden(&'static str),
@@ -72,10 +72,10 @@ impl Guards {
         request: Request,
         next: Next,
     ) -> Response {
-        let status = match guards.record(Port::Control, guards.judge_control(&request), &socket) {
+        let status = match guards.record(Port::Control, guards.check_control(&request), &socket) {
             Ok(Access::Trusted) => return next.run(request).await,
             // A call waits for its message, and one socket may have a thousand calls.
-            Ok(Access::Public) => match socket.as_stranger(next.run(request)).await {
+            Ok(Access::Public) => match socket.while_pending(next.run(request)).await {
                 Some(response) => return response,
                 None => Status::resource_exhausted(format!(
                     "too many calls are waiting {}",
@@ -94,11 +94,11 @@ impl Guards {
         request: Request,
         next: Next,
     ) -> Result<Response, Denial> {
-        guards.record(Port::Admin, guards.judge_admin(&request), &socket)?;
+        guards.record(Port::Admin, guards.check_admin(&request), &socket)?;
         Ok(next.run(request).await)
     }
 
-    fn judge_control(&self, request: &Request) -> Verdict {
+    fn check_control(&self, request: &Request) -> Verdict {
         if !self.control.are_set() {
             // tonic would take a form's POST for a call. Browsers give every POST an origin.
             return match request.headers().contains_key(ORIGIN) {
@@ -115,7 +115,7 @@ impl Guards {
         }
     }
 
-    fn judge_admin(&self, request: &Request) -> Verdict {
+    fn check_admin(&self, request: &Request) -> Verdict {
         let (path, headers) = (request.uri().path(), request.headers());
         if matches!(path, "/healthz" | "/readyz") {
             Ok(Access::Public)

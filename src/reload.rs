@@ -9,9 +9,8 @@ use anyhow::Context;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-use crate::config::Source;
+use crate::Secret;
 use crate::telemetry::Telemetry;
-use crate::text_file;
 
 /// The newest good value.
 pub(crate) struct Current<T>(Arc<RwLock<Arc<T>>>);
@@ -26,7 +25,7 @@ type Replace = Box<dyn Fn(&[String]) -> anyhow::Result<()> + Send>;
 
 struct Watched {
     name: &'static str,
-    sources: Vec<Source>,
+    secrets: Vec<Secret>,
     replace: Replace,
     /// The last reading, good or bad, so that each change is reported once.
     seen: Result<Vec<String>, String>,
@@ -37,52 +36,53 @@ struct Watched {
 #[derive(Default)]
 pub(crate) struct Reloader {
     watched: Mutex<Vec<Watched>>,
-    asked: Notify,
+    wake: Notify,
 }
 
 impl Reloader {
-    /// Reads a value now, and keeps it current. `parse` gets the text of each source.
+    /// Reads a value now, and keeps it current. `parse` gets the text of each secret.
     pub fn watch<T: Send + Sync + 'static>(
         &self,
         name: &'static str,
-        sources: Vec<Source>,
+        secrets: Vec<Secret>,
         parse: impl Fn(&[String]) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<Current<T>> {
-        let texts = read(&sources).context(name)?;
-        let value = parse(&texts).with_context(|| describe(name, &sources))?;
+        let texts = read(name, &secrets)?;
+        let value = parse(&texts).with_context(|| describe(name, &secrets))?;
         let current = Arc::new(RwLock::new(Arc::new(value)));
         // A pipe can be read only once.
-        if sources.iter().all(|source| matches!(source, Source::File(path) if path.is_file())) {
+        if secrets.iter().all(|secret| secret.path().is_some_and(Path::is_file)) {
             let current = current.clone();
             let replace: Replace = Box::new(move |texts| {
                 let value = Arc::new(parse(texts)?);
                 *current.write() = value;
                 Ok(())
             });
-            let watched = Watched { name, sources, replace, seen: Ok(texts), is_failing: false };
+            let watched = Watched { name, secrets, replace, seen: Ok(texts), is_failing: false };
             self.watched.lock().push(watched);
         }
         Ok(Current(current))
     }
 
-    /// Cuts short the wait for the next look.
-    pub fn ask(&self) {
-        self.asked.notify_one();
+    /// Has the files read now, and not at the next interval.
+    pub fn reload_now(&self) {
+        self.wake.notify_one();
     }
 
     /// Returns only if there is nothing to watch.
     pub async fn run(self: Arc<Self>, interval: Duration, telemetry: Arc<Telemetry>) {
         while !self.watched.lock().is_empty() {
-            let _ = tokio::time::timeout(interval, self.asked.notified()).await;
+            let _ = tokio::time::timeout(interval, self.wake.notified()).await;
             let (reloader, telemetry) = (self.clone(), telemetry.clone());
-            let _ = tokio::task::spawn_blocking(move || reloader.look(&telemetry)).await;
+            let _ = tokio::task::spawn_blocking(move || reloader.reload_changed(&telemetry)).await;
         }
     }
 
-    fn look(&self, telemetry: &Telemetry) {
+    fn reload_changed(&self, telemetry: &Telemetry) {
         let mut all = self.watched.lock();
         for watched in all.iter_mut() {
-            let reading = read(&watched.sources).map_err(|error| format!("{error:#}"));
+            let reading =
+                read(watched.name, &watched.secrets).map_err(|error| format!("{error:#}"));
             if reading == watched.seen {
                 continue;
             }
@@ -90,48 +90,41 @@ impl Reloader {
                 Ok(texts) => (watched.replace)(texts).map_err(|error| format!("{error:#}")),
                 Err(error) => Err(error.clone()),
             };
-            let what = describe(watched.name, &watched.sources);
+            let what = describe(watched.name, &watched.secrets);
             match &outcome {
                 Ok(()) => tracing::info!(what, "reloaded"),
                 Err(error) => tracing::error!(what, error, "cannot reload; keeping what was there"),
             }
-            (watched.seen, watched.is_failing) = (reading, outcome.is_err());
+            watched.seen = reading;
+            watched.is_failing = outcome.is_err();
             telemetry.reloaded(outcome.is_ok());
         }
         telemetry.reload_failing.set(all.iter().filter(|each| each.is_failing).count() as f64);
     }
 }
 
-fn read(sources: &[Source]) -> anyhow::Result<Vec<String>> {
-    let read = |source: &Source| match source {
-        Source::Text(text) => Ok(text.clone()),
-        Source::File(path) if may_be_a_secret(path) => {
-            anyhow::bail!(
-                "there is no such file; its name is not shown, as it looks like a secret. \
-                 Put the secret in a file, and give that file's name"
-            )
-        }
-        Source::File(path) => text_file::read(path),
-    };
-    sources.iter().map(read).collect()
+/// Reads a secret that the relay does not follow.
+pub(crate) fn read_once<T>(
+    name: &str,
+    secret: &Secret,
+    parse: impl Fn(&str) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let secrets = std::slice::from_ref(secret);
+    parse(&read(name, secrets)?[0]).with_context(|| describe(name, secrets))
 }
 
-/// A secret that was given where its file's name was due.
-fn may_be_a_secret(path: &Path) -> bool {
-    const USUAL_NAMES: [&str; 4] =
-        ["token-key", "control-credential", "admin-credential", "metrics-credential"];
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_usual = USUAL_NAMES.contains(&&*name);
-    name.len() >= 16 && !is_usual && path.extension().is_none() && !path.exists()
+fn read(name: &str, secrets: &[Secret]) -> anyhow::Result<Vec<String>> {
+    let read =
+        |secret: &Secret| secret.read().context(secret.origin.clone().unwrap_or(name.into()));
+    secrets.iter().map(read).collect()
 }
 
-fn describe(name: &str, sources: &[Source]) -> String {
-    let path = |source: &Source| match source {
-        Source::Text(_) => None,
-        Source::File(path) => Some(path.display().to_string()),
-    };
-    match sources.iter().filter_map(path).collect::<Vec<_>>().join(" and ") {
-        paths if paths.is_empty() => name.to_owned(),
-        paths => format!("{name} in {paths}"),
+/// Names secrets that have been read, so that their paths are known to be paths.
+fn describe(name: &str, secrets: &[Secret]) -> String {
+    let paths: Vec<_> =
+        secrets.iter().filter_map(Secret::path).map(Path::to_string_lossy).collect();
+    if paths.is_empty() {
+        return secrets[0].origin.clone().unwrap_or(name.into());
     }
+    format!("{name} in {}", paths.join(" and "))
 }

@@ -13,15 +13,15 @@ use crate::cluster::{Cluster, ClusterSettings};
 use crate::guards::Guards;
 use crate::net::{Listeners, tls};
 use crate::reload::Reloader;
-use crate::session::Connections;
+use crate::session::Sessions;
 use crate::telemetry::Telemetry;
 use crate::worlds::Worlds;
 use crate::{Config, Port, admin, ingest, transport};
 
-/// For a port that the system finds free on TCP to be free on UDP too.
+/// A port that the system picks for TCP may be taken on UDP, so binding is tried this many times.
 const BIND_ATTEMPTS: usize = 32;
 
-/// All that can be found wrong with a configuration without binding a port.
+/// The parts of a relay that can be built, and so checked, without binding a port.
 pub struct Checked {
     telemetry: Arc<Telemetry>,
     reloader: Arc<Reloader>,
@@ -37,10 +37,7 @@ impl Checked {
         let (telemetry, reloader) = (Arc::new(Telemetry::new()?), Arc::<Reloader>::default());
         let tokens = Arc::new(Tokens::new(config, &reloader)?);
         let guards = Guards::new(config, &reloader, telemetry.clone())?;
-        let tls = tls::Acceptor::new(&config.tls, &reloader)?.map(Arc::new);
-        if let Some(tls) = &tls {
-            telemetry.tls.get_or_init(|| tls.clone());
-        }
+        let tls = tls::Acceptor::new(&config.tls, &reloader, telemetry.clone())?.map(Arc::new);
         for port in Port::ALL {
             if !config.is_on_loopback(port) && !config.has_tls(port) {
                 tracing::warn!(
@@ -62,14 +59,14 @@ impl Checked {
 
 /// A running relay. Several can share a process; each has its own worlds, key and metrics.
 ///
-/// Dropping it stops it at once. [`shutdown`](Self::shutdown) lets its peers hear why.
+/// Dropping a server stops it at once. [`shutdown`](Self::shutdown) lets its peers hear why.
 pub struct Server {
-    /// With the addresses as bound.
+    /// The configuration, with the addresses as they were bound.
     config: Config,
     runtime: Arc<Worlds>,
     reloader: Arc<Reloader>,
     listeners: Listeners,
-    /// Stops after the others, so that probes can see the relay stopping.
+    /// The admin port stops after the others, so that probes can see the relay stopping.
     admin_listener: Listeners,
 }
 
@@ -96,7 +93,7 @@ impl Server {
             .zip(certificate)
             .map(|(udp, certificate)| transport::Endpoint::new(udp, certificate, &timeouts))
             .transpose()?;
-        let connections = Connections::new(runtime.clone(), tokens);
+        let sessions = Sessions::new(runtime.clone(), tokens);
 
         let listeners = Listeners {
             limits,
@@ -116,15 +113,15 @@ impl Server {
         let tls = |port| tls.clone().filter(|_| config.has_tls(port));
         let [_, client_admission, _] = [
             (&listeners, Port::Control, control, guards.around_control(control_routes)),
-            (&listeners, Port::Clients, clients, transport::routes(connections.clone())),
+            (&listeners, Port::Clients, clients, transport::routes(sessions.clone())),
             (&admin_listener, Port::Admin, admin, guards.around_admin(admin_routes)),
         ]
         .map(|(listeners, port, listener, routes)| {
             listeners.serve(port, listener, tls(port), routes)
         });
         if let Some(endpoint) = endpoint {
-            // It carries the closes, so it too stops last.
-            admin_listener.sockets.spawn(endpoint.serve(client_admission, connections));
+            // The endpoint must deliver its clients' closes, so it stops last, with the admin port.
+            admin_listener.sockets.spawn(endpoint.serve(client_admission, sessions));
         }
         let reloading = reloader.clone().run(timeouts.reload, telemetry.clone());
         let chores = async { tokio::join!(reloading, telemetry.keep_up()) };
@@ -151,7 +148,7 @@ impl Server {
 
     /// Looks at the files of secrets and TLS now, rather than at the next interval.
     pub fn reload(&self) {
-        self.reloader.ask();
+        self.reloader.reload_now();
     }
 
     /// Tells clients and publishers to come back later, and waits for them to hear it, but no

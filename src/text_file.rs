@@ -6,20 +6,22 @@ use anyhow::{Context, ensure};
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
+/// Reads UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    let read = || {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "it is over {MAX_BYTES} bytes");
-        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if malformed {
-            let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
-            anyhow::bail!("line {line} is not {} text", encoding.name());
-        }
-        Ok(text.into_owned())
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    read_unnamed(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Like [`read`], but an error does not quote the path.
+pub(crate) fn read_unnamed(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is over {MAX_BYTES} bytes");
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+        anyhow::bail!("line {line} is not {} text", encoding.name());
+    }
+    Ok(text.into_owned())
 }
 
 /// The number, from 1, of the line that holds this byte.

@@ -4,6 +4,7 @@
 //!
 //! It starts `nats-server` and four relay processes on loopback. It needs Linux, for NATS's CPU time.
 
+#[allow(dead_code, reason = "the process is only kept alive")]
 #[path = "../../src/cli/load/child.rs"]
 mod child;
 mod cpu;

@@ -13,7 +13,7 @@ const MIN_CHARACTERS: usize = 16;
 
 type Hash = [u8; 32];
 
-/// Those that are accepted for one purpose. They are compared as hashes, which hides their length.
+/// The credentials for one purpose. They are compared as hashes, which hides their length.
 pub(crate) struct Credentials(Option<Current<Vec<Hash>>>);
 
 impl Credentials {
@@ -23,7 +23,7 @@ impl Credentials {
         reloader: &Reloader,
     ) -> anyhow::Result<Self> {
         let watch = |secret: &Secret| {
-            reloader.watch(name, vec![secret.0.clone()], |texts| Secret::entries(&texts[0], hash))
+            reloader.watch(name, vec![secret.clone()], |texts| Secret::entries(&texts[0], hash))
         };
         Ok(Self(secret.map(watch).transpose()?))
     }

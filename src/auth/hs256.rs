@@ -15,7 +15,7 @@ static PROVIDER: CryptoProvider = CryptoProvider {
 /// A process has one provider, so a program that embeds the relay keeps its own.
 pub(super) fn provide() {
     if CryptoProvider::try_get_default().is_none() {
-        // It fails only if another thread has just installed one.
+        // This fails only if another thread has just installed one.
         let _ = PROVIDER.install_default();
     }
 }
@@ -38,7 +38,7 @@ impl signature::Signer<Vec<u8>> for Hs256 {
 }
 
 impl signature::Verifier<Vec<u8>> for Hs256 {
-    /// In constant time.
+    /// The comparison takes constant time.
     fn verify(&self, message: &[u8], signature: &Vec<u8>) -> signature::Result<()> {
         let mac = self.0.clone().chain_update(message);
         mac.verify_slice(signature).map_err(|_| signature::Error::new())

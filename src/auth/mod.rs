@@ -10,4 +10,4 @@ pub(crate) use credentials::Credentials;
 pub use credentials::check_credentials;
 pub(crate) use site::check_site;
 pub(crate) use stamp::Stamp;
-pub(crate) use tokens::{Grant, Tokens, check_token_keys};
+pub(crate) use tokens::{Grant, Tokens};

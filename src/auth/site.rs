@@ -18,10 +18,10 @@ pub(crate) fn check_site(request: &Request) -> Result<(), &'static str> {
         let site = origin.strip_prefix("http://").or(origin.strip_prefix("https://"));
         site.zip(host).is_some_and(|(site, host)| site.eq_ignore_ascii_case(host))
     };
-    match header(ORIGIN).is_none_or(is_own) {
-        true => Ok(()),
-        false => Err("a page from another origin may not use the admin port"),
+    if !header(ORIGIN).is_none_or(is_own) {
+        return Err("a page from another origin may not use the admin port");
     }
+    Ok(())
 }
 
 fn is_localhost_or_address(host: &str) -> bool {

@@ -3,13 +3,13 @@
 use sha2::{Digest, Sha256};
 use viewcast_proto::cluster::{self as proto, Issuer};
 
-/// Places a token among the others of its viewer.
+/// Orders a token among the other tokens of its viewer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Stamp {
     /// Whose clock the times are on.
     pub issuer: Issuer,
-    /// In Unix microseconds. They differ because a claim may be rounded down. For an undated token
-    /// they are its expiry, which orders the tokens of one lifetime just as well.
+    /// The bounds on the time of issue, in Unix microseconds. They differ because a claim may be
+    /// rounded down. An undated token has its expiry here, which orders tokens of one lifetime.
     pub earliest: u64,
     pub latest: u64,
     /// Tells apart two tokens with the same times.
@@ -24,7 +24,7 @@ impl Stamp {
         let rounded_to = [1_000_000, 1_000]
             .into_iter()
             .find(|&unit| issuer != Issuer::Relay && earliest.is_multiple_of(unit));
-        // Without the signature, which may have more than one spelling.
+        // The signature is left out, because it may have more than one spelling.
         let signed = token.rsplit_once('.').map_or(token, |(signed, _)| signed);
         let hash = Sha256::digest(signed);
         Self {
@@ -35,7 +35,7 @@ impl Stamp {
         }
     }
 
-    /// Whether its claims put it before this moment, if its issuer's clock is right.
+    /// Whether the claims date the token before this moment, if its issuer's clock is right.
     pub fn is_dated_before(&self, unix_micros: u64) -> bool {
         self.issuer != Issuer::Undated && self.latest < unix_micros
     }

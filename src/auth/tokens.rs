@@ -15,12 +15,12 @@ use crate::clock::unix_micros;
 use crate::reload::{Current, Reloader};
 use crate::{Config, Port, Secret, net::tls::Development};
 
-/// The only one accepted, whatever a token's header asks for.
+/// The only algorithm accepted, whatever a token's header asks for.
 const ALGORITHM: Algorithm = Algorithm::HS256;
 /// HS256 needs a key as long as its hash.
 const MIN_KEY_BYTES: usize = 32;
 const MAX_ID_BYTES: usize = 64;
-/// The `iss` of this relay's own tokens, whose dates no backend's clock has a bearing on.
+/// The `iss` of tokens that the relay issues, which are dated by its clock and not a backend's.
 const RELAY: &str = "viewcast-relay";
 
 struct Key {
@@ -31,7 +31,7 @@ struct Key {
 }
 
 impl Key {
-    /// From `KEY` or `ID:KEY`.
+    /// Parses `KEY` or `ID:KEY`.
     fn parse(line: &str) -> anyhow::Result<Self> {
         let (id, key) = match line.split_once(':') {
             Some((id, key)) => (Some(id.trim()), key.trim()),
@@ -62,10 +62,6 @@ fn keys(text: &str) -> anyhow::Result<Vec<Key>> {
     Ok(keys)
 }
 
-pub(crate) fn check_token_keys(text: &str) -> anyhow::Result<()> {
-    keys(text).map(drop)
-}
-
 fn random_key() -> anyhow::Result<Secret> {
     let mut bytes = [0; MIN_KEY_BYTES];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a token key: {error}"))?;
@@ -75,16 +71,16 @@ fn random_key() -> anyhow::Result<Secret> {
 #[derive(Serialize, Deserialize)]
 struct Claims {
     world: String,
-    /// In decimal: a JSON number loses digits past 2^53 in many languages.
+    /// A decimal string, because a JSON number loses digits past 2^53 in many languages.
     viewer: String,
     /// Seconds since the Unix epoch. Some libraries write a fraction.
     exp: serde_json::Number,
-    /// Likewise. A backend may leave these two out, or put anything in them.
+    /// In the same unit as `exp`. A backend may omit `iat` and `iss`, or put anything in them.
     #[serde(default)]
     iat: Value,
     #[serde(default)]
     iss: Value,
-    /// For clients, which pin them.
+    /// The hashes of the development certificates, for a WebTransport client to pin.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     certificates: Option<Vec<String>>,
 }
@@ -92,7 +88,7 @@ struct Claims {
 impl Claims {
     fn stamp(&self, token: &str) -> Stamp {
         let exp = self.exp.as_f64().unwrap_or(f64::MAX);
-        // An `iat` after the expiry is no time in seconds.
+        // An `iat` after the expiry is in some other unit than seconds, so it is ignored.
         match self.iat.as_f64().filter(|&iat| 0.0 < iat && iat <= exp) {
             Some(iat) if self.iss == RELAY => Stamp::new(Issuer::Relay, iat, token),
             Some(iat) => Stamp::new(Issuer::Backend, iat, token),
@@ -101,7 +97,7 @@ impl Claims {
     }
 }
 
-/// What a good token lets its bearer be.
+/// The world and the viewer that a token lets its bearer connect as.
 pub(crate) struct Grant {
     pub world: String,
     pub viewer: u64,
@@ -128,7 +124,7 @@ pub(crate) enum TokenError {
 
 /// Issues and checks tokens.
 pub(crate) struct Tokens {
-    /// The first signs.
+    /// The first key signs, and all of them check.
     keys: Current<Vec<Key>>,
     validation: Validation,
     default_lifetime: Duration,
@@ -143,7 +139,7 @@ impl Tokens {
         validation.leeway = 0;
         validation.validate_nbf = true;
         let secret = config.token_key.clone().map_or_else(random_key, Ok)?;
-        let keys = reloader.watch("token_key", vec![secret.0], |texts| keys(&texts[0]))?;
+        let keys = reloader.watch("token_key", vec![secret], |texts| keys(&texts[0]))?;
         let certificates = (!config.has_tls(Port::Clients)).then(Development::new).transpose()?;
         let default_lifetime = config.token_lifetime;
         Ok(Self { keys, validation, default_lifetime, certificates: certificates.map(Arc::new) })

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use anyhow::{Context, anyhow};
+use async_nats::{Client, ConnectOptions, Event};
 
 use super::Pace;
-use crate::reload::Reloader;
+use crate::reload::read_once;
 use crate::telemetry::Telemetry;
 use crate::{Config, Secret, text_file};
 
@@ -30,13 +30,9 @@ impl Settings {
         if config.nats.is_empty() {
             return Ok(None);
         }
-        config.nats.iter().try_for_each(|url| check_nats_url(url)).context("nats")?;
         let mut options = ConnectOptions::new();
-        if let Some(Secret(source)) = config.nats_credential.clone() {
-            let read_once = Reloader::default();
-            let credential = read_once
-                .watch("nats_credential", vec![source], |texts| with_credential(&texts[0]))?;
-            options = (*credential.get()).clone();
+        if let Some(secret) = &config.nats_credential {
+            options = read_once("nats_credential", secret, with_credential)?;
         }
         let crate::Cluster { name, lease_replicas: replicas } = config.cluster.clone();
         let Config { nats_ca_file, nats_cert_file, nats_key_file, .. } = config.clone();
@@ -80,19 +76,6 @@ impl Settings {
         connected
             .map_err(|error| anyhow!("cannot connect to NATS at {}: {error}", self.urls.join(", ")))
     }
-}
-
-pub(crate) fn check_nats_url(url: &str) -> anyhow::Result<()> {
-    // Before anything quotes it.
-    ensure!(!url.contains('@'), "a URL's user and password belong in nats_credential_file");
-    let scheme = url.split_once("://").map_or("nats", |(scheme, _)| scheme);
-    let is_valid = matches!(scheme, "nats" | "tls") && url.parse::<ServerAddr>().is_ok();
-    ensure!(is_valid, "{url:?} is not a URL such as nats://HOST:4222 or tls://HOST:4222");
-    Ok(())
-}
-
-pub(crate) fn check_nats_credential(text: &str) -> anyhow::Result<()> {
-    with_credential(text).map(drop)
 }
 
 fn with_credential(text: &str) -> anyhow::Result<ConnectOptions> {

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use connect::{Settings as ClusterSettings, check_nats_credential, check_nats_url};
+pub(crate) use connect::Settings as ClusterSettings;
 pub(crate) use log::Log;
 pub(crate) use role::Claimant;
 pub(crate) use routing::Place;

@@ -6,7 +6,7 @@ use prost::Message;
 use viewcast_proto::cluster::{self as proto, LogMessage};
 
 use super::rpc::topic;
-use super::{Cluster, desk, lease::Standing, malformed, unknown};
+use super::{Cluster, lease::Standing, malformed, rpc_server, unknown};
 use crate::api::types::{Page, WorldList};
 use crate::api::{self as calls, Call};
 use crate::worlds::{Error, WorldHandle, Worlds};

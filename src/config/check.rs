@@ -1,6 +1,6 @@
 //! The settings that cannot work, alone or together.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
 use super::{Config, Port};
 
@@ -42,11 +42,12 @@ impl Config {
     }
 
     fn check_cluster(&self) -> anyhow::Result<()> {
+        self.nats.iter().try_for_each(|url| check_nats_url(url)).context("nats")?;
         ensure!(
             self.nats.is_empty() || self.token_key.is_some(),
             "the nodes of a cluster must take one another's tokens: give each the same token_key_file"
         );
-        // Such a node would look healthy, and know none of its cluster's worlds.
+        // A node that only lacks `nats` would look healthy, and know none of its cluster's worlds.
         for (key, is_set) in [
             ("nats_credential", self.nats_credential.is_some()),
             ("nats_ca_file", self.nats_ca_file.is_some()),
@@ -64,4 +65,14 @@ impl Config {
         ensure!(self.timeouts.lease.as_secs() > 0, "timeouts.lease must be at least 1s");
         Ok(())
     }
+}
+
+pub(super) fn check_nats_url(url: &str) -> anyhow::Result<()> {
+    // This comes first, because the next error quotes the URL.
+    ensure!(!url.contains('@'), "a URL's user and password belong in nats_credential_file");
+    let scheme = url.split_once("://").map_or("nats", |(scheme, _)| scheme);
+    let is_valid =
+        matches!(scheme, "nats" | "tls") && url.parse::<async_nats::ServerAddr>().is_ok();
+    ensure!(is_valid, "{url:?} is not a URL such as nats://HOST:4222 or tls://HOST:4222");
+    Ok(())
 }

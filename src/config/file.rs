@@ -5,9 +5,8 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail};
 use toml::de::{DeTable, DeValue};
 
-use super::keys::KEYS;
 use super::sources::{Setting, nearest};
-use crate::Config;
+use super::{Config, keys::keys};
 use crate::text_file::{self, line_at};
 
 struct File<'a> {
@@ -39,12 +38,12 @@ impl File<'_> {
             let place = self.place(name.span().start);
             let name = format!("{prefix}{}", name.get_ref());
             let inner = format!("{name}.");
-            if let Some(key) = KEYS.iter().find(|key| key.name == name) {
+            if let Some(key) = keys().find(|key| key.name == name) {
                 let origin = format!("{place}: {name}");
                 let is_list = (key.slot)(&mut Config::default()).takes_a_list();
                 let text = as_text(value.get_ref(), is_list).context(origin.clone())?;
                 settings.push(Setting { key, text, origin });
-            } else if KEYS.iter().any(|key| key.name.starts_with(&inner)) {
+            } else if keys().any(|key| key.name.starts_with(&inner)) {
                 let table = value.get_ref().as_table();
                 let refusal = || format!("{place}: {name}: it must be a table, written [{name}]");
                 self.collect(&inner, table.with_context(refusal)?, settings)?;
@@ -59,13 +58,13 @@ impl File<'_> {
         let offset = error.span().map_or(0, |span| span.start);
         let line = self.text.lines().nth(line_at(self.text, offset) - 1).unwrap_or("");
         let name = line.split(['=', ':']).next().unwrap_or("").trim();
-        let is_key = KEYS.iter().any(|key| key.name == name || last_word(key.name) == name);
+        let is_key = keys().any(|key| key.name == name || last_word(key.name) == name);
         let name = if is_key { format!("{name}: ") } else { String::new() };
         anyhow!("{}: {name}not valid TOML: {}", self.place(offset), error.message())
     }
 }
 
-/// As a variable or a flag would give it.
+/// The value as a variable or a flag would give it.
 fn as_text(value: &DeValue<'_>, is_list: bool) -> anyhow::Result<String> {
     match value {
         DeValue::String(text) => Ok(text.to_string()),
@@ -87,9 +86,9 @@ fn as_text(value: &DeValue<'_>, is_list: bool) -> anyhow::Result<String> {
     }
 }
 
-/// The same key in another table, or else one that is spelled much the same.
+/// Suggests the same key in another table, or else one that is spelled much the same.
 fn suggestion(name: &str) -> String {
-    let names = || KEYS.iter().map(|key| key.name.to_owned());
+    let names = || keys().map(|key| key.name.to_owned());
     let tables = names().filter_map(|name| Some(name.rsplit_once('.')?.0.to_owned()));
     match names().find(|known| last_word(known) == last_word(name)) {
         Some(known) => format!("; did you mean {known}?"),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::Config;
-use super::keys::{KEYS, Key};
+use super::keys::{Key, keys};
 use super::sources::Setting;
 
 const EPILOGUE: &str = "\
@@ -27,7 +27,7 @@ impl clap::Args for Flags {
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
             .help("A TOML file. Flags win over VIEWCAST_* variables, which win over it");
-        command.arg(file).args(KEYS.iter().filter_map(flag)).after_help(EPILOGUE)
+        command.arg(file).args(keys().filter_map(flag)).after_help(EPILOGUE)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -38,10 +38,10 @@ impl clap::Args for Flags {
 fn flag(key: &Key) -> Option<Arg> {
     let mut defaults = Config::default();
     let slot = (key.slot)(&mut defaults);
-    let help = match slot.shown() {
-        Some(default) => format!("{} [default: {default}]", key.help),
-        None => key.help.to_owned(),
-    };
+    let mut help = key.help.trim().trim_end_matches('.').to_owned();
+    if let Some(default) = slot.shown() {
+        help += &format!(" [default: {default}]");
+    }
     let heading = match key.name.split(['.', '_']).next() {
         Some("nats" | "cluster") => Some("Cluster"),
         Some("limits") => Some("Limits"),
@@ -58,7 +58,7 @@ impl clap::FromArgMatches for Flags {
             let text = matches.try_get_one::<String>(key.name).ok()??.clone();
             Some(Setting { key, text, origin: format!("--{}", key.flag()) })
         };
-        let settings = KEYS.iter().filter_map(given).collect();
+        let settings = keys().filter_map(given).collect();
         Ok(Self { file: matches.get_one("config").cloned(), settings })
     }
 

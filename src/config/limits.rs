@@ -2,112 +2,91 @@
 
 use std::time::Duration;
 
+use super::keys::{Key, table};
+use super::slot::Slot::{self, Count, Size};
+
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-/// The bounds on what peers can make a relay hold.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// Those that apply inside each world.
-    pub world: viewcast_core::Limits,
-    pub worlds: usize,
-    /// TCP and QUIC connections on each port, authenticated or not.
-    pub sockets: usize,
-    /// Those on each port that have shown no token or credential yet. The oldest makes way.
-    pub unauthenticated_sockets: usize,
-    /// Viewers' connections, over all worlds.
-    pub connections: usize,
-    /// Records of whose tokens are void, over all worlds.
-    pub revocations: usize,
-    /// One message on the control port.
-    pub message_bytes: usize,
-    /// List and map entries in one message on the control port. They bound its decoded size.
-    pub message_entries: usize,
-    /// All the parts of one tick.
-    pub tick_bytes: usize,
-    pub tick_entries: usize,
-    /// A publisher's ticks that have been read but not answered.
-    pub queued_ticks: usize,
-    /// The decoded size of a publisher's ticks that wait to be applied. One tick always fits.
-    pub queued_tick_bytes: u32,
-    /// One input's data.
-    pub input_bytes: usize,
-    /// For each connection, with a burst of as many.
-    pub inputs_per_second: u32,
-    /// One viewer's inputs, joins and leaves that the publisher has not read.
-    pub activity_bytes: usize,
-    /// The same, over all the viewers of a world.
-    pub world_activity_bytes: usize,
-    /// A connection with this much unacknowledged gets no state, whatever its window.
-    pub in_flight_bytes: usize,
-    /// It bounds the relay's record of them, and has no key.
-    pub in_flight_frames: usize,
-    /// A connection with this much that its socket has not taken gets no state.
-    pub unwritten_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            world: viewcast_core::Limits::default(),
-            worlds: 10_000,
-            sockets: 60_000,
-            unauthenticated_sockets: 10_000,
-            connections: 50_000,
-            revocations: 500_000,
-            message_bytes: 16 * MIB,
-            message_entries: 500_000,
-            tick_bytes: 256 * MIB,
-            tick_entries: 5_000_000,
-            queued_ticks: 32,
-            queued_tick_bytes: 32 * MIB as u32,
-            input_bytes: 4 * KIB,
-            inputs_per_second: 256,
-            // Over a whole burst of the largest inputs.
-            activity_bytes: 2 * MIB,
-            world_activity_bytes: 256 * MIB,
-            in_flight_bytes: 4 * MIB,
-            in_flight_frames: 4096,
-            unwritten_bytes: 256 * KIB,
-        }
+table! {
+    /// The bounds on what peers can make a relay hold.
+    #[derive(Copy)]
+    pub struct Limits("limits.", |config| config.limits) {
+        /// Open worlds.
+        worlds: usize = 10_000, kind: Count;
+        /// TCP and QUIC connections on each port.
+        sockets: usize = 60_000, kind: Count;
+        /// Sockets on each port that have shown no token or credential yet.
+        unauthenticated_sockets: usize = 10_000, kind: Count;
+        /// Connected clients, over all worlds.
+        connections: usize = 50_000, kind: Count;
+        /// Records of whose tokens are void, over all worlds.
+        revocations: usize = 500_000, kind: Count;
+        /// One message on the control port.
+        message_bytes: usize = 16 * MIB, kind: Size;
+        /// List and map entries in one message on the control port.
+        /// The number of entries bounds the message's decoded size.
+        message_entries: usize = 500_000, kind: Count;
+        /// All the parts of one tick.
+        tick_bytes: usize = 256 * MIB, kind: Size;
+        /// List and map entries in all the parts of one tick.
+        tick_entries: usize = 5_000_000, kind: Count;
+        /// A publisher's ticks that have been read but not answered.
+        queued_ticks: usize = 32, kind: Count;
+        /// A publisher's decoded ticks that wait to be applied. One tick always fits.
+        queued_tick_bytes: u32 = 32 * MIB as u32, kind: Size32;
+        /// One input.
+        input_bytes: usize = 4 * KIB, kind: Size;
+        /// A connection's inputs, with a burst of as many.
+        inputs_per_second: u32 = 256, kind: Count32;
+        /// A viewer's inputs, joins and leaves that the publisher has not read.
+        /// The default has room for a whole burst of the largest inputs.
+        activity_bytes: usize = 2 * MIB, kind: Size;
+        /// A connection's unacknowledged frames, before its state is held back.
+        in_flight_bytes: usize = 4 * MIB, kind: Size;
+        /// Bounds the relay's record of a connection's unacknowledged frames. It has no key.
+        in_flight_frames: usize = 4096;
+        /// Frames that a connection's socket has not taken, before its state is held back.
+        unwritten_bytes: usize = 256 * KIB, kind: Size;
+        /// The limits that the core applies inside each world. Their keys are in `WORLD_KEYS`.
+        world: viewcast_core::Limits = viewcast_core::Limits::default();
+        /// The key `limits.world.activity_bytes`, which the relay applies and not the core.
+        world_activity_bytes: usize = 256 * MIB;
     }
 }
 
-/// How long a relay waits for things.
-#[derive(Debug, Clone, Copy)]
-pub struct Timeouts {
-    /// For a socket's first request, and then for a client's hello.
-    pub handshake: Duration,
-    /// Silence before a peer is probed. It has twice as long to answer.
-    pub keepalive: Duration,
-    /// How late an ack may be before the link counts as slow.
-    pub ack_margin: Duration,
-    /// For a client with frames outstanding to make any progress.
-    pub stall: Duration,
-    /// For a closed connection to take its last frames and its close.
-    pub close: Duration,
-    /// For a new publisher, before a world without one is closed.
-    pub abandoned_world: Duration,
-    /// In a cluster, for a silent node to count as gone. Every node needs the same.
-    pub lease: Duration,
-    /// Between looks at the files of keys, credentials and TLS.
-    pub reload: Duration,
-    /// For everything to end, once the relay is told to stop.
-    pub shutdown: Duration,
-}
+/// The keys whose names do not follow from their fields, most of which the core declares.
+#[rustfmt::skip]
+pub(super) const WORLD_KEYS: &[Key] = &[
+    Key { name: "limits.payload_bytes", slot: |c| Size(&mut c.limits.world.payload_bytes), help: "A block, event, viewer message or input ack" },
+    Key { name: "limits.backlog_bytes", slot: |c| Size(&mut c.limits.world.backlog_bytes), help: "Events and messages for a client that is behind" },
+    Key { name: "limits.world.entities", slot: |c| Count(&mut c.limits.world.entities), help: "Entities in a world" },
+    Key { name: "limits.world.viewers", slot: |c| Count(&mut c.limits.world.viewers), help: "Viewers in a world" },
+    Key { name: "limits.world.rank_work", slot: |c| Count(&mut c.limits.world.rank_work), help: "Candidates per tick in passes ahead of schedule" },
+    Key { name: "limits.world.activity_bytes", slot: |c| Size(&mut c.limits.world_activity_bytes), help: "A world's inputs, joins and leaves that its publisher has not read" },
+];
 
-impl Default for Timeouts {
-    fn default() -> Self {
-        Self {
-            handshake: Duration::from_secs(10),
-            keepalive: Duration::from_secs(15),
-            ack_margin: Duration::from_millis(100),
-            stall: Duration::from_secs(30),
-            close: Duration::from_secs(3),
-            abandoned_world: Duration::from_secs(60),
-            lease: Duration::from_secs(10),
-            reload: Duration::from_secs(2),
-            shutdown: Duration::from_secs(5),
-        }
+table! {
+    /// How long a relay waits for things.
+    #[derive(Copy)]
+    pub struct Timeouts("timeouts.", |config| config.timeouts) {
+        /// The wait for a socket's first request, and then for a client's hello.
+        handshake: Duration = Duration::from_secs(10), kind: Time;
+        /// Silence before a peer is probed. The peer has twice as long to answer.
+        keepalive: Duration = Duration::from_secs(15), kind: Time;
+        /// How late an ack may be before the client's link counts as slow.
+        ack_margin: Duration = Duration::from_millis(100), kind: Time;
+        /// The wait for a client that is behind to make progress.
+        stall: Duration = Duration::from_secs(30), kind: Time;
+        /// The wait for a closed client to take its last frames and its close.
+        close: Duration = Duration::from_secs(3), kind: Time;
+        /// The wait for a new publisher, before a world without one is closed.
+        abandoned_world: Duration = Duration::from_secs(60), kind: Time;
+        /// Silence before a node of a cluster counts as gone. Every node needs the same value.
+        lease: Duration = Duration::from_secs(10), kind: Time;
+        /// The time between looks at the files of secrets and TLS.
+        reload: Duration = Duration::from_secs(2), kind: Time;
+        /// The wait for everything to end, once the relay is told to stop.
+        shutdown: Duration = Duration::from_secs(5), kind: Time;
     }
 }

@@ -1,4 +1,10 @@
 //! Everything about a relay that can be set. `docs/configuration.md` lists the keys.
+//!
+//! To add a key, add a field to one of the tables here or in `limits.rs`, and a row to that page.
+//!
+//! No library layers the sources, because an error must give the line of a bad value and quote no
+//! secret. `figment` forgets the lines, and both it and `conf` pass on the TOML parser's errors,
+//! which quote the line.
 
 mod check;
 mod file;
@@ -14,50 +20,100 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::{path::PathBuf, time::Duration};
 
 pub use flags::Flags;
+use keys::{Key, table};
 pub use limits::{Limits, Timeouts};
 pub use port::Port;
 pub use secret::Secret;
-pub(crate) use secret::Source;
+use slot::Slot;
 
-/// A relay's addresses, secrets, limits and timeouts.
-#[derive(Debug, Clone)]
-pub struct Config {
-    /// Where game servers publish. Loopback only, unless there is a `control_credential`.
-    pub control: SocketAddr,
-    /// Where clients connect.
-    pub clients: SocketAddr,
-    /// Whether the client port also takes WebTransport, on UDP.
-    pub webtransport: bool,
-    /// Where probes, metrics, the API and the inspector are served. Loopback only, unless there is
-    /// an `admin_credential` or a `metrics_credential`.
-    pub admin: SocketAddr,
-    /// Lines of `KEY` or `ID:KEY`. The first signs viewer tokens, and all of them check.
-    /// Without one, the relay makes one up when it starts.
-    pub token_key: Option<Secret>,
-    /// The life of a token whose request names none.
-    pub token_lifetime: Duration,
-    /// Opens the control port.
-    pub control_credential: Option<Secret>,
-    /// Opens all of the admin port.
-    pub admin_credential: Option<Secret>,
-    /// Opens `/metrics` alone.
-    pub metrics_credential: Option<Secret>,
-    pub tls: Tls,
-    /// NATS servers. With any, the relay is a node of a cluster, and needs a `token_key`.
-    pub nats: Vec<String>,
-    /// A `.creds` file's text, an nkey seed, `USER:PASSWORD` or a token. It is read at the start.
-    pub nats_credential: Option<Secret>,
-    /// The authorities that sign NATS's certificate, instead of the system's. Any of these three
-    /// files, all in PEM, makes TLS to NATS a requirement.
-    pub nats_ca_file: Option<PathBuf>,
-    /// A certificate to show to NATS.
-    pub nats_cert_file: Option<PathBuf>,
-    pub nats_key_file: Option<PathBuf>,
-    pub cluster: Cluster,
-    /// For `viewcast serve` alone.
-    pub log: Log,
-    pub limits: Limits,
-    pub timeouts: Timeouts,
+table! {
+    /// A relay's addresses, secrets, limits and timeouts.
+    pub struct Config("", |config| config) {
+        /// Where game servers publish, over gRPC.
+        /// The address must be on loopback, unless there is a `control_credential`.
+        control: SocketAddr = loopback(7400), kind: Address;
+        /// Where clients connect, over WebSocket, gRPC or WebTransport.
+        clients: SocketAddr = loopback(7401), kind: Address;
+        /// Whether the client port also takes WebTransport, on UDP.
+        webtransport: bool = true, kind: Switch;
+        /// Where probes, metrics, the API and the inspector are served.
+        /// The address must be on loopback, unless there is an admin or metrics credential.
+        admin: SocketAddr = loopback(7402), kind: Address;
+
+        /// Keys for viewer tokens. Without one, tokens end with the process.
+        /// Each line is `KEY` or `ID:KEY`. The first key signs tokens, and all of them check.
+        token_key: Option<Secret> = None, kind: SecretText, file: SecretFile;
+        /// The life of a token from IssueToken, unless the request names one.
+        token_lifetime: Duration = Duration::from_secs(3600), kind: Time;
+        /// Credentials for the control port.
+        control_credential: Option<Secret> = None, kind: SecretText, file: SecretFile;
+        /// Credentials for all of the admin port.
+        admin_credential: Option<Secret> = None, kind: SecretText, file: SecretFile;
+        /// Credentials for /metrics alone.
+        metrics_credential: Option<Secret> = None, kind: SecretText, file: SecretFile;
+
+        /// NATS servers, with commas between them. They make this relay a node of a cluster.
+        nats: Vec<String> = Vec::new(), kind: NatsUrls;
+        /// A .creds file, an nkey seed, USER:PASSWORD or a token.
+        nats_credential: Option<Secret> = None, kind: SecretText, file: SecretFile;
+        /// The authorities that sign NATS's certificate, in PEM.
+        /// This file, or either of the next two, makes TLS to NATS a requirement.
+        nats_ca_file: Option<PathBuf> = None, kind: File;
+        /// A certificate to show to NATS, in PEM.
+        nats_cert_file: Option<PathBuf> = None, kind: File;
+        /// The private key of the certificate for NATS, in PEM.
+        nats_key_file: Option<PathBuf> = None, kind: File;
+
+        /// The table `[tls]`.
+        tls: Tls = Tls::default();
+        /// The table `[cluster]`.
+        cluster: Cluster = Cluster::default();
+        /// The table `[log]`, which only `viewcast serve` reads.
+        log: Log = Log::default();
+        /// The table `[limits]`.
+        limits: Limits = Limits::default();
+        /// The table `[timeouts]`.
+        timeouts: Timeouts = Timeouts::default();
+    }
+}
+
+table! {
+    /// TLS is on when both files are set. The relay reads them again when they change.
+    pub struct Tls("tls.", |config| config.tls) {
+        /// The certificate and then its chain, in PEM.
+        cert_file: Option<PathBuf> = None, kind: File;
+        /// The certificate's private key, in PEM.
+        key_file: Option<PathBuf> = None, kind: File;
+        /// The ports that use TLS.
+        ports: Vec<Port> = Port::ALL.into(), kind: Ports;
+    }
+}
+
+table! {
+    /// What the nodes keep in NATS.
+    pub struct Cluster("cluster.", |config| config.cluster) {
+        /// Starts every subject and names the bucket of leases, so that clusters can share NATS.
+        name: String = "viewcast".into(), kind: Name;
+        /// How many NATS servers keep the bucket of leases, if this node creates it.
+        lease_replicas: usize = 1, kind: Count;
+    }
+}
+
+table! {
+    /// What goes to standard error.
+    pub struct Log("log.", |config| config.log) {
+        /// Logs as text or json.
+        format: LogFormat = LogFormat::Text, kind: Format;
+        /// A level, or directives such as warn,viewcast=debug.
+        filter: String = "info".into(), kind: Filter;
+    }
+}
+
+/// In both formats, one entry is one line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 impl Config {
@@ -83,86 +139,6 @@ impl Config {
     }
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            control: loopback(7400),
-            clients: loopback(7401),
-            webtransport: true,
-            admin: loopback(7402),
-            token_key: None,
-            token_lifetime: Duration::from_secs(3600),
-            control_credential: None,
-            admin_credential: None,
-            metrics_credential: None,
-            tls: Tls::default(),
-            nats: Vec::new(),
-            nats_credential: None,
-            nats_ca_file: None,
-            nats_cert_file: None,
-            nats_key_file: None,
-            cluster: Cluster::default(),
-            log: Log::default(),
-            limits: Limits::default(),
-            timeouts: Timeouts::default(),
-        }
-    }
-}
-
 fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
-}
-
-/// TLS is on when both files are set. The relay reads them again when they change.
-#[derive(Debug, Clone)]
-pub struct Tls {
-    /// The certificate and then its chain, in PEM.
-    pub cert_file: Option<PathBuf>,
-    /// Its private key, in PEM.
-    pub key_file: Option<PathBuf>,
-    /// The ports that use it: all, by default.
-    pub ports: Vec<Port>,
-}
-
-impl Default for Tls {
-    fn default() -> Self {
-        Self { cert_file: None, key_file: None, ports: Port::ALL.into() }
-    }
-}
-
-/// What the nodes keep in NATS.
-#[derive(Debug, Clone)]
-pub struct Cluster {
-    /// Starts every subject and names the bucket of leases, so that clusters can share NATS.
-    pub name: String,
-    /// How many NATS servers keep the bucket, if this node is the one to create it.
-    pub lease_replicas: usize,
-}
-
-impl Default for Cluster {
-    fn default() -> Self {
-        Self { name: "viewcast".into(), lease_replicas: 1 }
-    }
-}
-
-/// What goes to standard error.
-#[derive(Debug, Clone)]
-pub struct Log {
-    pub format: LogFormat,
-    /// A level, or directives in the syntax of `tracing_subscriber::EnvFilter`.
-    pub filter: String,
-}
-
-impl Default for Log {
-    fn default() -> Self {
-        Self { format: LogFormat::Text, filter: "info".into() }
-    }
-}
-
-/// Either way, one entry is one line.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LogFormat {
-    Text,
-    Json,
 }

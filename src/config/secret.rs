@@ -1,34 +1,62 @@
 //! Where a key or credential comes from.
 
-use std::{fmt, path::PathBuf};
+use std::fmt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-/// Each is tried in turn, for every token or request.
+use crate::text_file;
+
+/// Bounds the work for each token or request, which tries every entry in turn.
 const MAX_ENTRIES: usize = 32;
 
-/// Token keys or credentials, one to a line. It never prints.
+/// Token keys, credentials or a private key. Its text is never printed.
 #[derive(Clone)]
-pub struct Secret(pub(crate) Source);
+pub struct Secret {
+    source: Source,
+    /// The flag, variable or line that set the secret, for errors to name.
+    pub(crate) origin: Option<String>,
+}
 
 #[derive(Clone)]
-pub(crate) enum Source {
+enum Source {
     Text(String),
     File(PathBuf),
 }
 
 impl Secret {
-    /// One that lasts as long as the relay.
+    /// A secret that lasts as long as the relay.
     pub fn text(text: impl Into<String>) -> Self {
-        Self(Source::Text(text.into()))
+        Self { source: Source::Text(text.into()), origin: None }
     }
 
-    /// One that the relay reads again when the file changes.
+    /// A secret that the relay reads again when the file changes.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self(Source::File(path.into()))
+        Self { source: Source::File(path.into()), origin: None }
     }
 
-    /// Parses each line that is neither blank nor a comment. There is at least one.
+    pub(crate) fn set_by(self, origin: &str) -> Self {
+        Self { origin: Some(origin.to_owned()), ..self }
+    }
+
+    /// Show the path only after a successful `read`. Until then it may be the secret itself, given
+    /// where a file's name was due.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Text(_) => None,
+            Source::File(path) => Some(path),
+        }
+    }
+
+    pub(crate) fn read(&self) -> anyhow::Result<String> {
+        match &self.source {
+            Source::Text(text) => Ok(text.clone()),
+            Source::File(path) => text_file::read_unnamed(path)
+                .context("cannot read the file (its name is not shown, in case it is a secret)"),
+        }
+    }
+
+    /// Parses each line that is neither blank nor a comment. The result is never empty.
     pub fn entries<T>(
         text: &str,
         parse: impl Fn(&str) -> anyhow::Result<T>,
@@ -46,9 +74,6 @@ impl Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Source::Text(_) => f.write_str("Secret::text(..)"),
-            Source::File(path) => write!(f, "Secret::file({path:?})"),
-        }
+        f.debug_struct("Secret").finish_non_exhaustive()
     }
 }

@@ -8,13 +8,12 @@ use bytesize::ByteSize;
 use serde_json::{Value, json};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use super::{LogFormat, Port, Secret, Source};
-use crate::cluster::check_nats_url;
+use super::{LogFormat, Port, Secret, check::check_nats_url};
 
-/// Longer than anyone means, and short enough for the clock's arithmetic.
+/// The longest time allowed: longer than anyone means, and short enough for the clock's arithmetic.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// A field of the configuration.
+/// A field of the configuration, by the kind of value that it takes.
 pub(super) enum Slot<'a> {
     Address(&'a mut SocketAddr),
     Switch(&'a mut bool),
@@ -24,8 +23,7 @@ pub(super) enum Slot<'a> {
     Size32(&'a mut u32),
     Time(&'a mut Duration),
     File(&'a mut Option<PathBuf>),
-    /// With the check of its text.
-    SecretText(&'a mut Option<Secret>, fn(&str) -> anyhow::Result<()>),
+    SecretText(&'a mut Option<Secret>),
     SecretFile(&'a mut Option<Secret>),
     Ports(&'a mut Vec<Port>),
     NatsUrls(&'a mut Vec<String>),
@@ -36,7 +34,7 @@ pub(super) enum Slot<'a> {
 
 impl Slot<'_> {
     /// A relative path starts from `folder`. A list has an item to a line.
-    pub fn set(self, text: &str, folder: &Path) -> anyhow::Result<()> {
+    pub fn set(self, text: &str, folder: &Path, origin: &str) -> anyhow::Result<()> {
         // Stray spaces come with variables, and a carriage return with a Windows file of them.
         let text = text.trim();
         ensure!(!text.is_empty(), "it is empty");
@@ -62,11 +60,8 @@ impl Slot<'_> {
                 ensure!(range.contains(slot), not("from 1ms to 365 days"));
             }
             Self::File(slot) => *slot = Some(folder.join(text)),
-            Self::SecretText(slot, check) => {
-                check(text)?;
-                *slot = Some(Secret::text(text));
-            }
-            Self::SecretFile(slot) => *slot = Some(Secret::file(folder.join(text))),
+            Self::SecretText(slot) => *slot = Some(Secret::text(text).set_by(origin)),
+            Self::SecretFile(slot) => *slot = Some(Secret::file(folder.join(text)).set_by(origin)),
             Self::Ports(slot) => {
                 *slot = text.split([',', '\n']).map(Port::named).collect::<Result<_, _>>()?;
             }
@@ -107,11 +102,10 @@ impl Slot<'_> {
             Self::Count(number) | Self::Size(number) => json!(number),
             Self::Count32(number) | Self::Size32(number) => json!(number),
             Self::Time(time) => json!(humantime::format_duration(**time).to_string()),
-            Self::File(Some(path)) | Self::SecretFile(Some(Secret(Source::File(path)))) => {
-                json!(path.to_string_lossy())
-            }
-            Self::SecretText(Some(Secret(Source::Text(_))), _) => json!("(hidden)"),
-            Self::File(_) | Self::SecretFile(_) | Self::SecretText(..) => Value::Null,
+            Self::File(path) => json!(path.as_deref().map(Path::to_string_lossy)),
+            Self::SecretFile(Some(secret)) => json!(secret.path().map(Path::to_string_lossy)),
+            Self::SecretText(Some(secret)) if secret.path().is_none() => json!("(hidden)"),
+            Self::SecretFile(None) | Self::SecretText(_) => Value::Null,
             Self::Ports(ports) => ports.iter().map(|port| port.name()).collect(),
             Self::NatsUrls(urls) => json!(urls),
             Self::Format(LogFormat::Text) => json!("text"),
@@ -120,7 +114,7 @@ impl Slot<'_> {
         }
     }
 
-    /// As a person would write it in a flag, or `None` if it is not set.
+    /// The value as a person would write it in a flag, or `None` if it is not set.
     pub fn shown(&self) -> Option<String> {
         let size = |bytes| format!("{:.0}", ByteSize(bytes).display().iec()).replace(' ', "");
         let text = match self {
@@ -132,7 +126,7 @@ impl Slot<'_> {
         Some(text).filter(|text| !text.is_empty())
     }
 
-    /// What `--help` calls its value. A secret has no flag, since other users can see arguments.
+    /// What `--help` calls the value. A secret has no flag, since other users can see arguments.
     pub fn placeholder(&self) -> Option<&'static str> {
         Some(match self {
             Self::Address(_) => "ADDR",
@@ -146,12 +140,12 @@ impl Slot<'_> {
             Self::Name(_) => "NAME",
             Self::Format(_) => "FORMAT",
             Self::Filter(_) => "FILTER",
-            Self::SecretText(..) => return None,
+            Self::SecretText(_) => return None,
         })
     }
 
     pub fn takes_a_list(&self) -> bool {
-        matches!(self, Self::Ports(_) | Self::NatsUrls(_) | Self::SecretText(..))
+        matches!(self, Self::Ports(_) | Self::NatsUrls(_) | Self::SecretText(_))
     }
 }
 

@@ -1,25 +1,25 @@
-//! Flags over variables over a file over the defaults.
+//! Layers the sources: flags win over variables, then come the file and the defaults.
 
 use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use super::keys::{KEYS, Key};
+use super::keys::{Key, keys};
 use super::{Config, Flags, file};
 
-/// They belong to the command line, not to a key.
+/// The variables that stand for a command's own flag, and not for a key.
 const OTHER_VARIABLES: [&str; 2] = ["VIEWCAST_CONFIG", "VIEWCAST_TOKEN"];
 
 /// One key's value, from one source.
 pub(super) struct Setting {
     pub key: &'static Key,
     pub text: String,
-    /// For errors: the flag, the variable, or the line and the key.
+    /// What an error names: the flag, the variable, or the line and the key.
     pub origin: String,
 }
 
 impl Flags {
-    /// The configuration, and warnings for once there is a log.
+    /// The configuration, and warnings to give once the log has started.
     pub fn load(self) -> anyhow::Result<(Config, Vec<String>)> {
         let mut config = Config::default();
         if let Ok(filter) = std::env::var("RUST_LOG")
@@ -43,32 +43,28 @@ fn apply(settings: &[Setting], folder: &Path, config: &mut Config) -> anyhow::Re
         if let Some(other) = settings.iter().find(is_its_file) {
             bail!("{origin}: set this or {}, not both", other.key.name);
         }
-        (key.slot)(config).set(text, folder).with_context(|| origin.clone())?;
+        (key.slot)(config).set(text, folder, origin).with_context(|| origin.clone())?;
     }
     Ok(())
 }
 
-/// An unknown one is not an error, because the environment is shared with other programs.
+/// The settings in the environment, and a warning for each unknown variable. Those are not errors,
+/// because other programs set them too: Kubernetes does, for a Service named `viewcast`.
 fn variables() -> anyhow::Result<(Vec<Setting>, Vec<String>)> {
     let (mut settings, mut warnings) = (Vec::new(), Vec::new());
     for (name, value) in std::env::vars_os() {
         let Some(name) = name.to_str().filter(|name| name.starts_with("VIEWCAST_")) else {
             continue;
         };
-        if let Some(key) = KEYS.iter().find(|key| key.variable() == name) {
+        if let Some(key) = keys().find(|key| key.variable() == name) {
             let text = value.into_string().ok().with_context(|| format!("{name} is not UTF-8"))?;
             settings.push(Setting { key, text, origin: name.to_owned() });
-        } else if !OTHER_VARIABLES.contains(&name) && !is_from_kubernetes(name) {
-            let suggestion = nearest(name, KEYS.iter().map(Key::variable));
+        } else if !OTHER_VARIABLES.contains(&name) {
+            let suggestion = nearest(name, keys().map(Key::variable));
             warnings.push(format!("ignoring the unknown variable {name}{suggestion}"));
         }
     }
     Ok((settings, warnings))
-}
-
-/// A pod gets such variables for each service, and the relay's are likely to be named after it.
-fn is_from_kubernetes(variable: &str) -> bool {
-    variable.split('_').any(|word| word == "SERVICE" || word == "PORT")
 }
 
 /// The end of a sentence that suggests the nearest name, if any is near.

@@ -16,11 +16,11 @@ use crate::{Port, Timeouts};
 
 /// The pause after a failed accept. Without one, running out of descriptors spins a core.
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
-/// What Linux accepts.
+/// The least and the most that Linux accepts for a TCP keepalive.
 const KEEPALIVE_SECONDS: (u64, u64) = (1, 32_767);
 
 /// One port's settings and routes.
-pub(super) struct Served {
+pub(super) struct PortServer {
     pub port: Port,
     pub tls: Option<Arc<tls::Acceptor>>,
     pub http: auto::Builder<TokioExecutor>,
@@ -28,7 +28,7 @@ pub(super) struct Served {
     pub admission: Arc<Admission>,
 }
 
-impl Served {
+impl PortServer {
     pub async fn accept(self: Arc<Self>, listener: TcpListener) {
         let port = self.port.name();
         let mut is_failing = false;
@@ -38,9 +38,10 @@ impl Served {
                 // The peer gave up while it was queued: nothing is wrong with the next one.
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
                 Err(error) => {
-                    if !std::mem::replace(&mut is_failing, true) {
+                    if !is_failing {
                         tracing::warn!(port, %error, "cannot accept");
                     }
+                    is_failing = true;
                     self.admission.telemetry().accept_errors.increment(1);
                     sleep(ACCEPT_BACK_OFF).await;
                     continue;
@@ -48,10 +49,10 @@ impl Served {
             };
             is_failing = false;
             let Some(socket) = self.admission.admit(peer).await else { continue };
-            let served = self.clone();
+            let server = self.clone();
             tokio::spawn(async move {
-                let evicted = socket.ticket.evicted.clone();
-                let serving = evicted.run_until_cancelled(served.serve(stream, socket));
+                let evicted = socket.pending.evicted.clone();
+                let serving = evicted.run_until_cancelled(server.serve(stream, socket));
                 if let Some(Err(error)) = serving.await {
                     tracing::debug!(port, %peer, %error, "a socket failed");
                 }
@@ -62,13 +63,13 @@ impl Served {
     async fn serve(&self, stream: TcpStream, socket: Arc<Socket>) -> Result<(), BoxError> {
         let Listeners { timeouts, stopping, stopped, .. } = &self.admission.listeners;
         let accepted_at = Instant::now();
-        // Polled with every frame of a gRPC client: a child has a lock of its own.
+        // This is polled with every frame of a gRPC client, and a child token has its own lock.
         let stopping = stopping.child_token();
         tune(&stream, timeouts)?;
         let stream: Stream = match &self.tls {
             None => Either::Left(stream),
             Some(tls) => {
-                // Boxed, or its kilobytes would stay in the task of every socket.
+                // Unboxed, the handshake's kilobytes would stay in the task of every socket.
                 let handshake = timeout_at(socket.handshake_deadline, Box::pin(tls.accept(stream)));
                 let Some(outcome) = stopping.run_until_cancelled(handshake).await else {
                     return Ok(());
@@ -89,13 +90,13 @@ impl Served {
         let mut http = pin!(self.http.serve_connection_with_upgrades(io, service));
         tokio::select! {
             outcome = &mut http => return outcome,
-            () = socket.unheld_for(timeouts.handshake, accepted_at) => {}
+            () = socket.idle_for(timeouts.handshake, accepted_at) => {}
             () = stopping.cancelled() => {}
         }
         http.as_mut().graceful_shutdown();
         tokio::select! {
             outcome = http => outcome,
-            () = socket.unheld_for(timeouts.close, Instant::now()) => Ok(()),
+            () = socket.idle_for(timeouts.close, Instant::now()) => Ok(()),
             () = stopped.cancelled() => Ok(()),
         }
     }
@@ -103,7 +104,7 @@ impl Served {
 
 fn tune(stream: &TcpStream, timeouts: &Timeouts) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    // Finds a dead WebSocket peer in a world so quiet that it is sent nothing.
+    // The keepalive finds a dead WebSocket peer in a world so quiet that it is sent nothing.
     let (least, most) = KEEPALIVE_SECONDS;
     let probe_after = Duration::from_secs(timeouts.keepalive.as_secs().clamp(least, most));
     let keepalive = TcpKeepalive::new().with_time(probe_after).with_interval(probe_after);

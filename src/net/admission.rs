@@ -1,4 +1,4 @@
-//! Who gets in at one port, over TCP and UDP alike.
+//! One port's limit on sockets, over TCP and UDP alike.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -9,57 +9,63 @@ use super::{Listeners, Socket, pending_auth::PendingAuth};
 use crate::telemetry::{Limit, PortTelemetry};
 use crate::{Limits, Port, process};
 
-/// For an evicted socket to close, which takes one turn of its task.
+/// The wait for an evicted socket to close, which takes one poll of its task.
 const EVICTION_WAIT: Duration = Duration::from_secs(1);
-/// This many strangers at once are a rush, or a flood.
+/// This many unauthenticated sockets at once mean a rush of clients, or a flood.
 const CROWD: usize = 64;
 
 pub(crate) struct Admission {
     pub listeners: Listeners,
-    places: Arc<Semaphore>,
-    lobby: Arc<PendingAuth>,
+    permits: Arc<Semaphore>,
+    pending_auth: Arc<PendingAuth>,
 }
 
 impl Admission {
     pub(super) fn new(port: Port, listeners: Listeners) -> Arc<Self> {
-        let places = Arc::new(Semaphore::new(socket_limit(port, &listeners.limits)));
-        let lobby = PendingAuth::new(
-            stranger_limit(port, &listeners.limits),
+        let permits = Arc::new(Semaphore::new(socket_limit(port, &listeners.limits)));
+        let pending_auth = PendingAuth::new(
+            unauthenticated_limit(port, &listeners.limits),
             listeners.telemetry.port(port),
         );
-        Arc::new(Self { listeners, places, lobby })
+        Arc::new(Self { listeners, permits, pending_auth })
     }
 
     pub fn telemetry(&self) -> &PortTelemetry {
-        &self.lobby.telemetry
+        &self.pending_auth.telemetry
     }
 
-    /// Whether many strangers are waiting, or one more would evict somebody.
+    /// Whether many sockets are unauthenticated, or one more socket would evict another.
     pub fn is_crowded(&self) -> bool {
-        self.lobby.len() >= CROWD.min(self.listeners.limits.unauthenticated_sockets)
-            || self.places.available_permits() == 0
+        self.pending_auth.len() >= CROWD.min(self.listeners.limits.unauthenticated_sockets)
+            || self.permits.available_permits() == 0
     }
 
-    /// `None` if the port is full of peers that have shown a token or a credential.
+    /// Returns `None` if the port is full of peers that have shown a token or a credential.
     pub async fn admit(&self, peer: SocketAddr) -> Option<Arc<Socket>> {
         let Listeners { timeouts, sockets, .. } = &self.listeners;
-        let Some(place) = self.place().await else {
+        let Some(permit) = self.permit().await else {
             self.telemetry().sockets_refused.increment(1);
             return None;
         };
-        Some(Socket::new(peer, self.lobby.enter(), timeouts.handshake, place, sockets.token()))
+        Some(Socket::new(
+            peer,
+            self.pending_auth.enter(),
+            timeouts.handshake,
+            permit,
+            sockets.token(),
+        ))
     }
 
-    /// At the limit, it takes the place of a socket without a player, if there is one.
-    async fn place(&self) -> Option<OwnedSemaphorePermit> {
-        if let Ok(place) = self.places.clone().try_acquire_owned() {
-            return Some(place);
+    /// At the limit, this evicts a socket that has no authenticated peer, if there is one.
+    async fn permit(&self) -> Option<OwnedSemaphorePermit> {
+        if let Ok(permit) = self.permits.clone().try_acquire_owned() {
+            return Some(permit);
         }
         self.listeners.telemetry.limit_hit(Limit::SOCKETS);
-        if !self.lobby.make_room() {
+        if !self.pending_auth.make_room() {
             return None;
         }
-        timeout(EVICTION_WAIT, self.places.clone().acquire_owned()).await.ok()?.ok()
+        timeout(EVICTION_WAIT, self.permits.clone().acquire_owned()).await.ok()?.ok()
     }
 }
 
@@ -72,13 +78,15 @@ pub fn socket_limit(port: Port, limits: &Limits) -> usize {
     limits.sockets.min(spare).min(Semaphore::MAX_PERMITS)
 }
 
-/// Strangers on the other two ports get a quarter each of the descriptors that clients leave.
-fn stranger_limit(port: Port, limits: &Limits) -> usize {
+/// Unauthenticated sockets on the control and admin ports get a quarter each of the descriptors
+/// that are kept from clients.
+fn unauthenticated_limit(port: Port, limits: &Limits) -> usize {
     let files = process::file_limit().filter(|_| port != Port::Clients);
     let share = files.and_then(|files| (reserved(files) / 4).try_into().ok());
     limits.unauthenticated_sockets.min(share.unwrap_or(usize::MAX))
 }
 
+/// How many of the process's descriptors are kept from the client port.
 fn reserved(files: u64) -> u64 {
     (files / 16).max(32)
 }

@@ -1,4 +1,4 @@
-//! How every port is bound, set up for HTTP, and served.
+//! How every port is bound, set up for HTTP, and server.
 //!
 //! tonic's and axum's own loops keep silent sockets for ever, have no cap, and wait without a
 //! deadline when they stop.
@@ -21,16 +21,17 @@ use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 
 use crate::telemetry::Telemetry;
 use crate::{Limits, Port, Timeouts};
-use accept::Served;
+use accept::PortServer;
 pub(crate) use admission::Admission;
 pub use admission::socket_limit;
 pub(crate) use socket::{AuthGuard, Socket, SocketGuard};
 
-/// Everyone reconnects at once after a restart. The system may lower it.
+/// The backlog is large because every client reconnects at once after a restart. The system may
+/// lower it.
 const BACKLOG: u32 = 4096;
 const HEADER_BYTES: u32 = 16 * 1024;
 
-/// What hyper reads, and gives back after an upgrade.
+/// The stream that hyper reads, and gives back after an upgrade.
 pub(crate) type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
@@ -47,9 +48,9 @@ pub(crate) struct Listeners {
     pub limits: Limits,
     pub timeouts: Timeouts,
     pub telemetry: Arc<Telemetry>,
-    /// No new work is taken; what is under way may finish.
+    /// Once this is cancelled no new work is taken, but work under way may finish.
     pub stopping: CancellationToken,
-    /// Whatever is left is dropped.
+    /// Once this is cancelled, whatever is left is dropped.
     pub stopped: CancellationToken,
     pub sockets: TaskTracker,
 }
@@ -63,9 +64,9 @@ impl Listeners {
         routes: Router,
     ) -> Arc<Admission> {
         let admission = Admission::new(port, self.clone());
-        let served =
-            Served { port, tls, http: self.http(port), routes, admission: admission.clone() };
-        let accepting = Arc::new(served).accept(listener);
+        let server =
+            PortServer { port, tls, http: self.http(port), routes, admission: admission.clone() };
+        let accepting = Arc::new(server).accept(listener);
         self.sockets.spawn(self.stopping.clone().run_until_cancelled_owned(accepting));
         admission
     }

@@ -1,7 +1,7 @@
 //! The peers of one port that have not yet shown a token or a credential.
 //!
-//! When it is full the oldest goes, not the newest: a real client needs only a few round trips, so
-//! a crowd of silent sockets cannot keep it out.
+//! When the list is full the oldest peer is evicted, not the newest. A real client needs only a few
+//! round trips, so a crowd of silent sockets cannot keep it out.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -19,15 +19,15 @@ pub(super) struct PendingAuth {
 #[derive(Default)]
 struct Waiting {
     by_arrival: BTreeMap<u64, CancellationToken>,
-    /// Sockets whose players have all gone. They may still be taking a close, so they go only when
-    /// the port is full, but then before anyone else.
+    /// Sockets whose authenticated clients have all gone. They may still be receiving a close, so
+    /// they are evicted only when the port is full, but then before any other.
     vacated: BTreeMap<u64, CancellationToken>,
     arrivals: u64,
 }
 
-/// A place in the lobby, until it is dropped.
+/// Keeps a peer on the list until the guard is dropped.
 pub(super) struct PendingGuard {
-    pub lobby: Arc<PendingAuth>,
+    pub list: Arc<PendingAuth>,
     arrival: u64,
     pub evicted: CancellationToken,
 }
@@ -47,23 +47,21 @@ impl PendingAuth {
         if is_over && self.evict_oldest() {
             self.telemetry.relay.limit_hit(Limit::UNAUTHENTICATED_SOCKETS);
         }
-        PendingGuard { lobby: self.clone(), arrival, evicted }
+        PendingGuard { list: self.clone(), arrival, evicted }
     }
 
     pub fn len(&self) -> usize {
         self.waiting.lock().by_arrival.len()
     }
 
-    /// False if nobody is waiting.
+    /// Returns false if the list is empty.
     fn evict_oldest(&self) -> bool {
-        let oldest = self.change(|waiting| waiting.by_arrival.pop_first());
-        oldest.inspect(|(_, evicted)| evicted.cancel()).is_some()
+        evict(self.change(|waiting| waiting.by_arrival.pop_first()))
     }
 
-    /// For a port that is full. False if nobody can be made to go.
+    /// Evicts one peer from a port that is full. Returns false if there is none to evict.
     pub fn make_room(&self) -> bool {
-        let vacated = self.change(|waiting| waiting.vacated.pop_first());
-        vacated.inspect(|(_, evicted)| evicted.cancel()).is_some() || self.evict_oldest()
+        evict(self.change(|waiting| waiting.vacated.pop_first())) || self.evict_oldest()
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Waiting) -> T) -> T {
@@ -74,17 +72,24 @@ impl PendingAuth {
     }
 }
 
+fn evict(peer: Option<(u64, CancellationToken)>) -> bool {
+    let Some((_, evicted)) = peer else { return false };
+    evicted.cancel();
+    true
+}
+
 impl PendingGuard {
-    /// False if it had left already, or been evicted.
+    /// Takes the peer off the list. Returns false if it had left already, or been evicted.
     pub fn leave(&self) -> bool {
-        self.lobby.change(|waiting| {
+        self.list.change(|waiting| {
             waiting.vacated.remove(&self.arrival);
             waiting.by_arrival.remove(&self.arrival).is_some()
         })
     }
 
+    /// Lets a socket that had authenticated be evicted again, once the port is full.
     pub fn vacate(&self) {
-        self.lobby.change(|waiting| waiting.vacated.insert(self.arrival, self.evicted.clone()));
+        self.list.change(|waiting| waiting.vacated.insert(self.arrival, self.evicted.clone()));
     }
 }
 

@@ -12,75 +12,79 @@ use super::pending_auth::PendingGuard;
 use crate::telemetry::Limit;
 
 /// An accepted socket, found in the extensions of its requests.
-/// It is closed when nothing has held it for the handshake timeout, or when the lobby evicts it.
+/// The socket closes when it has had no guard for the handshake timeout, or when it is evicted.
 pub(crate) struct Socket {
     pub peer: SocketAddr,
-    pub(super) ticket: PendingGuard,
+    pub(super) pending: PendingGuard,
     pub handshake_deadline: Instant,
-    holds: watch::Sender<usize>,
+    guards: watch::Sender<usize>,
     trusted: Once,
-    players: Mutex<usize>,
-    _place: OwnedSemaphorePermit,
+    auth_guards: Mutex<usize>,
+    _permit: OwnedSemaphorePermit,
     _tracked: TaskTrackerToken,
 }
 
 /// Keeps a socket open and counted for one client, also after an upgrade has taken it from hyper.
 pub(crate) struct SocketGuard {
     socket: Arc<Socket>,
-    /// Streams that share a socket each wait in the lobby, or one socket could bring a hundred.
-    ticket: Option<PendingGuard>,
+    /// Each further HTTP/2 stream of a socket counts against the limit on unauthenticated sockets.
+    /// Otherwise one socket could bring a hundred unauthenticated clients.
+    pending: Option<PendingGuard>,
 }
 
 impl Socket {
     pub(super) fn new(
         peer: SocketAddr,
-        ticket: PendingGuard,
+        pending: PendingGuard,
         handshake: Duration,
-        _place: OwnedSemaphorePermit,
+        _permit: OwnedSemaphorePermit,
         _tracked: TaskTrackerToken,
     ) -> Arc<Self> {
-        ticket.lobby.telemetry.sockets.increment(1);
-        let (holds, trusted) = (watch::Sender::new(0), Once::new());
-        let handshake_deadline = Instant::now() + handshake;
+        pending.list.telemetry.sockets.increment(1);
         Arc::new(Self {
             peer,
-            ticket,
-            handshake_deadline,
-            holds,
-            trusted,
-            players: Mutex::new(0),
-            _place,
+            pending,
+            handshake_deadline: Instant::now() + handshake,
+            guards: watch::Sender::new(0),
+            trusted: Once::new(),
+            auth_guards: Mutex::new(0),
+            _permit,
             _tracked,
         })
     }
 
-    pub fn hold(self: &Arc<Self>) -> SocketGuard {
+    pub fn guard(self: &Arc<Self>) -> SocketGuard {
         let mut is_shared = false;
-        self.holds.send_modify(|holds| (is_shared, *holds) = (*holds > 0, *holds + 1));
-        SocketGuard { socket: self.clone(), ticket: is_shared.then(|| self.ticket.lobby.enter()) }
+        self.guards.send_modify(|guards| {
+            is_shared = *guards > 0;
+            *guards += 1;
+        });
+        SocketGuard { socket: self.clone(), pending: is_shared.then(|| self.pending.list.enter()) }
     }
 
-    /// For a game server or an operator, which may idle from now on.
+    /// Marks the socket as a game server's or an operator's, which may idle from now on.
     pub fn trust(&self) {
         self.trusted.call_once(|| {
-            self.ticket.leave();
-            self.holds.send_modify(|holds| *holds += 1);
+            self.pending.leave();
+            self.guards.send_modify(|guards| *guards += 1);
         });
     }
 
-    /// Gives a request that anyone may make a place in the lobby. `None` if it is evicted.
-    pub async fn as_stranger<T>(&self, request: impl Future<Output = T>) -> Option<T> {
-        let ticket = self.ticket.lobby.enter();
-        ticket.evicted.run_until_cancelled(request).await
+    /// Counts a request that needs no credential as an unauthenticated peer while it runs.
+    /// Returns `None` if the request is evicted.
+    pub async fn while_pending<T>(&self, request: impl Future<Output = T>) -> Option<T> {
+        let pending = self.pending.list.enter();
+        pending.evicted.run_until_cancelled(request).await
     }
 
-    /// Counts from `since` at first, and then from the end of each last hold.
-    pub(super) async fn unheld_for(&self, duration: Duration, since: Instant) {
-        let mut holds = self.holds.subscribe();
+    /// Completes once the socket has had no guard for `duration`. The time counts from `since` at
+    /// first, and afterwards from whenever the last guard was dropped.
+    pub(super) async fn idle_for(&self, duration: Duration, since: Instant) {
+        let mut guards = self.guards.subscribe();
         let mut left = duration.saturating_sub(since.elapsed());
         loop {
-            drop(holds.wait_for(|&holds| holds == 0).await);
-            if timeout(left, holds.changed()).await.is_err() {
+            drop(guards.wait_for(|&guards| guards == 0).await);
+            if timeout(left, guards.changed()).await.is_err() {
                 return;
             }
             left = duration;
@@ -90,8 +94,8 @@ impl Socket {
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        let telemetry = &self.ticket.lobby.telemetry;
-        if self.ticket.leave() && Instant::now() >= self.handshake_deadline {
+        let telemetry = &self.pending.list.telemetry;
+        if self.pending.leave() && Instant::now() >= self.handshake_deadline {
             telemetry.relay.limit_hit(Limit::HANDSHAKE);
         }
         telemetry.sockets.decrement(1);
@@ -103,38 +107,38 @@ impl SocketGuard {
         self.socket.peer
     }
 
-    /// The client has shown a good token.
+    /// Records that the client has shown a good token.
     pub fn authenticated(&self) -> AuthGuard {
-        let mut players = self.socket.players.lock();
-        *players += 1;
-        for ticket in self.ticket.iter().chain([&self.socket.ticket]) {
-            ticket.leave();
+        let mut auth_guards = self.socket.auth_guards.lock();
+        *auth_guards += 1;
+        for pending in self.pending.iter().chain([&self.socket.pending]) {
+            pending.leave();
         }
         AuthGuard(self.socket.clone())
     }
 
-    /// Completes if the lobby gives its place away. The client must then be dropped at once.
+    /// Completes if the client is evicted, in which case it must be dropped at once.
     pub fn evicted(&self) -> impl Future<Output = ()> + use<> {
-        self.ticket.as_ref().unwrap_or(&self.socket.ticket).evicted.clone().cancelled_owned()
+        self.pending.as_ref().unwrap_or(&self.socket.pending).evicted.clone().cancelled_owned()
     }
 }
 
-/// Keeps a socket from being evicted. A token does so only while its connection lasts, or one token
-/// could fill the port.
+/// Keeps a socket from being evicted. The guard lasts only as long as its client's session, or one
+/// token could fill the port.
 pub(crate) struct AuthGuard(Arc<Socket>);
 
 impl Drop for AuthGuard {
     fn drop(&mut self) {
-        let mut players = self.0.players.lock();
-        *players -= 1;
-        if *players == 0 {
-            self.0.ticket.vacate();
+        let mut auth_guards = self.0.auth_guards.lock();
+        *auth_guards -= 1;
+        if *auth_guards == 0 {
+            self.0.pending.vacate();
         }
     }
 }
 
 impl Drop for SocketGuard {
     fn drop(&mut self) {
-        self.socket.holds.send_modify(|holds| *holds -= 1);
+        self.socket.guards.send_modify(|guards| *guards -= 1);
     }
 }

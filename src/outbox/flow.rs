@@ -1,8 +1,8 @@
-//! Flow control: whether a client should be sent more state. It has no clock and no I/O.
+//! Flow control: whether a client should be sent more state. This has no clock and no I/O.
 //!
 //! TCP and HTTP/2 accept minutes of frames before they push back, all stale on arrival. So the
-//! relay goes by the client's acks instead, and keeps about two horizons of data in flight. The
-//! *horizon* is the longest that a healthy link takes to acknowledge a frame.
+//! relay goes by the client's acks instead, and keeps about two ack timeouts of data in flight.
+//! The *ack timeout* is the longest that a healthy link takes to acknowledge a frame.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -10,12 +10,12 @@ use viewcast_wire::{ACK_BYTES, ACK_INTERVAL};
 
 use crate::{Limits, Timeouts};
 
-/// Assumed until an ack shows better: a geostationary satellite's. It is also the most that is
-/// believed, because on a slow link every sample includes time spent in queues.
+/// A geostationary satellite's round trip, which is assumed until an ack shows a shorter one. No
+/// longer sample is believed, because on a slow link every sample includes time spent in queues.
 const WORST_ROUND_TRIP: Duration = Duration::from_millis(600);
-/// A link that was found slow gets no benefit of the doubt for this long. Otherwise it would be
-/// flooded again each time it had caught up.
-const PROBATION: Duration = Duration::from_secs(2);
+/// A link that was found slow is held to its window for this long, even if its acks are on time.
+/// Otherwise it would be flooded again each time it had caught up.
+const CONGESTED_FOR: Duration = Duration::from_secs(2);
 
 /// What an ack meant.
 #[derive(Debug, PartialEq, Eq)]
@@ -42,14 +42,14 @@ pub(crate) struct Flow {
     acked_sequence: u64,
     acked_at: Duration,
     unwritten_bytes: usize,
-    /// While bytes are unwritten: since when none has been taken.
+    /// While bytes are unwritten, this is when the transport last made progress.
     unwritten_since: Duration,
 
     least_round_trip: Duration,
     bytes_per_second: f64,
     sample_start: Duration,
     sample_bytes: usize,
-    probation_until: Duration,
+    congested_until: Duration,
 }
 
 impl Flow {
@@ -69,7 +69,7 @@ impl Flow {
             bytes_per_second: 0.0,
             sample_start: now,
             sample_bytes: 0,
-            probation_until: Duration::ZERO,
+            congested_until: Duration::ZERO,
         }
     }
 
@@ -86,9 +86,9 @@ impl Flow {
         }
         // Being over the window is not enough: on a healthy link that is just a burst.
         let slow = self.in_flight_bytes > self.window()
-            && (now < self.probation_until || now.saturating_sub(oldest.at) > self.horizon());
+            && (now < self.congested_until || now.saturating_sub(oldest.at) > self.ack_timeout());
         if slow {
-            self.probation_until = now + PROBATION;
+            self.congested_until = now + CONGESTED_FOR;
         }
         !slow
     }
@@ -97,23 +97,23 @@ impl Flow {
         self.unwritten_bytes >= self.max_unwritten_bytes
     }
 
-    fn horizon(&self) -> Duration {
+    fn ack_timeout(&self) -> Duration {
         self.least_round_trip + ACK_INTERVAL + self.margin
     }
 
-    /// Twice what the acknowledged rate needs, so that the rate can grow.
+    /// The window is twice what the acknowledged rate needs, so that the rate can grow.
     fn window(&self) -> usize {
-        let needed = self.bytes_per_second * self.horizon().as_secs_f64();
+        let needed = self.bytes_per_second * self.ack_timeout().as_secs_f64();
         ((2.0 * needed) as usize).max(2 * ACK_BYTES)
     }
 
-    /// The next frame in sequence is on its way.
+    /// Records that the next frame in sequence is on its way.
     pub fn on_frame(&mut self, bytes: usize, now: Duration) {
         self.in_flight.push_back(SentFrame { at: now, bytes });
         self.in_flight_bytes += bytes;
     }
 
-    /// A message of any kind waits for the transport.
+    /// Records that a message of any kind waits for the transport.
     pub fn on_queued(&mut self, bytes: usize, now: Duration) {
         if self.unwritten_bytes == 0 {
             self.unwritten_since = now;
@@ -121,7 +121,7 @@ impl Flow {
         self.unwritten_bytes += bytes;
     }
 
-    /// The transport took a message. The time is asked for only when more are waiting.
+    /// Records that the transport took a message. `now` is called only if more are waiting.
     pub fn on_written(&mut self, bytes: usize, now: impl FnOnce() -> Duration) {
         self.unwritten_bytes -= bytes;
         if self.unwritten_bytes > 0 {
@@ -142,12 +142,14 @@ impl Flow {
             self.sample_bytes += frame.bytes;
             self.least_round_trip = self.least_round_trip.min(now.saturating_sub(frame.at));
         }
-        (self.acked_sequence, self.acked_at) = (sequence, now);
+        self.acked_sequence = sequence;
+        self.acked_at = now;
 
         let sampled = now.saturating_sub(self.sample_start);
-        if sampled >= self.horizon() {
+        if sampled >= self.ack_timeout() {
             self.bytes_per_second = self.sample_bytes as f64 / sampled.as_secs_f64();
-            (self.sample_start, self.sample_bytes) = (now, 0);
+            self.sample_start = now;
+            self.sample_bytes = 0;
         }
         Acked::Progress
     }
@@ -159,7 +161,7 @@ impl Flow {
         unacked.into_iter().chain(unwritten).min()
     }
 
-    /// `None` before the first ack.
+    /// Returns `None` before the first ack.
     pub fn least_round_trip(&self) -> Option<Duration> {
         (self.acked_sequence > 0).then_some(self.least_round_trip)
     }

@@ -1,4 +1,4 @@
-//! The way down to one client: compute threads queue its frames here, and its transport takes them.
+//! One client's send queue. Compute threads put frames in, and the client's transport takes them out.
 
 mod flow;
 
@@ -23,16 +23,16 @@ pub(crate) use flow::{Acked, Flow};
 /// then costs no allocation and wakes no task.
 pub(crate) trait DirectWriter: Send {
     /// Takes a whole message, which is the pieces end to end, without blocking.
-    /// False if the transport has some left to flush.
+    /// Returns false if the transport has some of it left to flush.
     fn send(&self, pieces: &[&[u8]]) -> bool;
 }
 
-/// A transport's unreliable lane, beside its messages. Nothing here blocks.
+/// Sends a transport's unreliable datagrams, beside its messages. No method blocks.
 pub(crate) trait DatagramSink: Send {
-    /// False while earlier datagrams wait for a path that is full.
+    /// Returns false while earlier datagrams wait for a path that is full.
     fn is_ready(&mut self, now: Duration) -> bool;
     fn max_bytes(&self) -> usize;
-    /// What congestion control allows.
+    /// The rate that congestion control allows.
     fn bytes_per_second(&self) -> u32;
     fn send(&mut self, datagram: &[u8], now: Duration);
 }
@@ -46,15 +46,15 @@ pub(crate) struct Outbox {
 struct State {
     messages: VecDeque<Bytes>,
     flow: Flow,
-    /// Set while the transport waits for a message.
-    writer: Option<Waker>,
-    /// Used only while the transport waits, so that it overtakes nothing.
-    shortcut: Option<Box<dyn DirectWriter>>,
-    /// Until the link ends, or the hello turns it down.
+    /// The transport's waker, which is set while it waits for a message.
+    reader: Option<Waker>,
+    /// This is used only while the transport waits, so a direct write overtakes no queued message.
+    direct: Option<Box<dyn DirectWriter>>,
+    /// The sink is dropped when the outbox ends, or if the hello does not ask for datagrams.
     datagrams: Option<Box<dyn DatagramSink>>,
-    /// Fixed by the hello.
+    /// The hello decides this, and it stays set after the sink is dropped.
     uses_datagrams: bool,
-    /// Nothing is queued once there is one. The reason is absent when the client left first.
+    /// Nothing is queued once this is set. The reason is absent if the client left first.
     end: Option<Option<CloseReason>>,
 }
 
@@ -66,36 +66,36 @@ impl State {
 }
 
 impl Outbox {
-    pub fn new(flow: Flow, shortcut: Option<Box<dyn DirectWriter>>) -> (Arc<Self>, OutboxReader) {
+    pub fn new(flow: Flow, direct: Option<Box<dyn DirectWriter>>) -> (Arc<Self>, OutboxReader) {
         let state = State {
             messages: VecDeque::new(),
             flow,
-            writer: None,
-            shortcut,
+            reader: None,
+            direct,
             datagrams: None,
             uses_datagrams: false,
             end: None,
         };
-        let link = Arc::new(Self {
+        let outbox = Arc::new(Self {
             state: Mutex::new(state),
             inputs_received: AtomicU64::new(0),
             ended: CancellationToken::new(),
         });
-        (link.clone(), OutboxReader(link))
+        (outbox.clone(), OutboxReader(outbox))
     }
 
     pub fn is_ready(&self, now: Duration) -> bool {
         let mut state = self.state.lock();
         state.end.is_none()
             && state.flow.is_ready(now)
-            && state.datagrams.as_mut().is_none_or(|lane| lane.is_ready(now))
+            && state.datagrams.as_mut().is_none_or(|sink| sink.is_ready(now))
     }
 
-    pub fn offer_datagrams(&self, lane: Box<dyn DatagramSink>) {
-        self.state.lock().datagrams = Some(lane);
+    pub fn offer_datagrams(&self, sink: Box<dyn DatagramSink>) {
+        self.state.lock().datagrams = Some(sink);
     }
 
-    /// Settles which of a hello's capabilities are used.
+    /// Decides which of a hello's capabilities are used.
     pub fn agree(&self, capabilities: u64) {
         let mut state = self.state.lock();
         state.datagrams.take_if(|_| capabilities & DATAGRAMS == 0);
@@ -104,17 +104,17 @@ impl Outbox {
 
     pub fn datagram_path(&self) -> Option<DatagramPath> {
         let state = self.state.lock();
-        let lane = state.datagrams.as_deref();
+        let sink = state.datagrams.as_deref();
         state.uses_datagrams.then(|| DatagramPath {
-            max_bytes: lane.map_or(0, DatagramSink::max_bytes),
-            bytes_per_second: lane.map_or(0, DatagramSink::bytes_per_second),
+            max_bytes: sink.map_or(0, DatagramSink::max_bytes),
+            bytes_per_second: sink.map_or(0, DatagramSink::bytes_per_second),
             frames_acked: state.flow.acked_sequence(),
         })
     }
 
     pub fn send_datagram(&self, datagram: &[u8], now: Duration) {
-        if let Some(lane) = &mut self.state.lock().datagrams {
-            lane.send(datagram, now);
+        if let Some(sink) = &mut self.state.lock().datagrams {
+            sink.send(datagram, now);
         }
     }
 
@@ -140,8 +140,8 @@ impl Outbox {
     pub fn send_frame(&self, pieces: &[&[u8]], now: Duration) {
         self.unless_ended(|state| {
             state.flow.on_frame(pieces.iter().map(|piece| piece.len()).sum(), now);
-            match &state.shortcut {
-                Some(shortcut) if state.writer.is_some() => !shortcut.send(pieces),
+            match &state.direct {
+                Some(direct) if state.reader.is_some() => !direct.send(pieces),
                 _ => {
                     state.queue(pieces.concat().into(), now);
                     true
@@ -150,29 +150,30 @@ impl Outbox {
         });
     }
 
-    /// Ends the link after what is queued and then the close, if any. Only the first call counts.
+    /// Ends the outbox after what is queued and then the close, if any. Only the first call counts.
     pub fn end(&self, close: Option<&Close>) {
         self.unless_ended(|state| {
             if let Some(close) = close {
                 state.queue(close.to_vec().into(), now());
             }
             state.end = Some(close.map(|close| close.reason));
-            // They would keep the socket open for as long as a world holds the link.
-            (state.shortcut, state.datagrams) = (None, None);
+            // These two would keep the socket open for as long as a world holds the outbox.
+            state.direct = None;
+            state.datagrams = None;
             true
         });
         self.ended.cancel();
     }
 
-    /// `change` says whether it has left the transport something to do.
+    /// Runs `change`, and wakes the transport if `change` returns true.
     fn unless_ended(&self, change: impl FnOnce(&mut State) -> bool) {
         let mut state = self.state.lock();
         if state.end.is_none()
             && change(&mut state)
-            && let Some(writer) = state.writer.take()
+            && let Some(reader) = state.reader.take()
         {
             drop(state);
-            writer.wake();
+            reader.wake();
         }
     }
 
@@ -180,7 +181,7 @@ impl Outbox {
         self.ended.cancelled().await;
     }
 
-    /// Absent while it is open, and when the client left first.
+    /// Returns `None` while the outbox is open, and if the client left first.
     pub fn close_reason(&self) -> Option<CloseReason> {
         self.state.lock().end.flatten()
     }
@@ -198,7 +199,7 @@ impl Outbox {
     }
 }
 
-/// The messages for a transport to write, in order. Dropping it ends the link.
+/// The messages for a transport to write, in order. Dropping the reader ends the outbox.
 pub(crate) struct OutboxReader(Arc<Outbox>);
 
 impl Stream for OutboxReader {
@@ -213,7 +214,7 @@ impl Stream for OutboxReader {
         if state.end.is_some() {
             return Poll::Ready(None);
         }
-        state.writer = Some(cx.waker().clone());
+        state.reader = Some(cx.waker().clone());
         Poll::Pending
     }
 }

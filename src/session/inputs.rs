@@ -1,11 +1,11 @@
-//! A connection's inputs, each forwarded once and in order, whether it first comes as a message or
+//! A session's inputs, each forwarded once and in order, whether it first comes as a message or
 //! as a copy in a datagram.
 
 use bytes::Bytes;
 use viewcast_proto::ViewerInput;
 use viewcast_wire::{ClientMessage, CloseReason, framing};
 
-use super::{Connection, End, RateLimiter, protocol_error};
+use super::{End, RateLimiter, Session, protocol_error};
 use crate::clock::now;
 use crate::close::close;
 use crate::{telemetry::Limit, worlds::SessionHandle};
@@ -17,20 +17,20 @@ pub(super) struct Input<'a> {
 }
 
 pub(super) struct Inputs<'a> {
-    connection: &'a Connection,
-    member: &'a SessionHandle,
+    session: &'a Session,
+    handle: &'a SessionHandle,
     inputs: RateLimiter,
     datagrams: RateLimiter,
-    /// As a message. Datagrams may be ahead of it.
+    /// The next input that is due as a message. Datagrams may be ahead of it.
     due_in_order: u64,
 }
 
 impl<'a> Inputs<'a> {
-    pub fn new(connection: &'a Connection, member: &'a SessionHandle) -> Self {
-        let rate = connection.shared.runtime.limits().inputs_per_second;
-        // A client sends one with each input, so the limit on inputs is met first.
+    pub fn new(session: &'a Session, handle: &'a SessionHandle) -> Self {
+        let rate = session.shared.runtime.limits().inputs_per_second;
+        // A client sends a datagram with each input, so the limit on inputs is met first.
         let datagrams = RateLimiter::new(rate.saturating_mul(2));
-        Self { connection, member, inputs: RateLimiter::new(rate), datagrams, due_in_order: 1 }
+        Self { session, handle, inputs: RateLimiter::new(rate), datagrams, due_in_order: 1 }
     }
 
     pub fn take_in_order(&mut self, input: Input<'_>) -> Result<(), End> {
@@ -43,7 +43,7 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn take_datagram(&mut self, mut datagram: &[u8]) -> Result<(), End> {
-        self.datagrams.take_chatter()?;
+        self.datagrams.take_control()?;
         while !datagram.is_empty() {
             let found = framing::first_message(datagram, datagram.len()).ok().flatten();
             let found = found.ok_or_else(|| protocol_error("a datagram ends inside a message"))?;
@@ -60,18 +60,18 @@ impl<'a> Inputs<'a> {
 
     fn forward_if_next(&mut self, input: Input<'_>) -> Result<(), End> {
         let Input { sequence, render_time_micros, data } = input;
-        if sequence != self.connection.link.inputs_received() + 1 {
+        if sequence != self.session.outbox.inputs_received() + 1 {
             return Ok(());
         }
         self.check(data)?;
         // A slice would keep the transport's whole read buffer alive.
         let data = Bytes::copy_from_slice(data);
-        let forwarded = self.member.forward(ViewerInput { sequence, render_time_micros, data });
-        Ok(forwarded.inspect_err(|close| self.connection.count_unread_activity(close))?)
+        let forwarded = self.handle.forward(ViewerInput { sequence, render_time_micros, data });
+        Ok(forwarded.inspect_err(|close| self.session.count_unread_activity(close))?)
     }
 
     fn check(&mut self, data: &[u8]) -> Result<(), End> {
-        let limits = self.connection.shared.runtime.limits();
+        let limits = self.session.shared.runtime.limits();
         if data.len() > limits.input_bytes {
             let (len, limit, key) = (data.len(), limits.input_bytes, Limit::INPUT_BYTES);
             let detail = format!("an input has {len} bytes; the limit is {limit} {key}");

@@ -1,7 +1,8 @@
-//! One client's connection, the same on every transport: its hello, then its acks and inputs.
+//! One client's session, the same on every transport: its hello, then its acks and inputs.
 //!
-//! A transport gives it a stream of whole messages, and writes whatever its [`OutboxReader`] yields.
+//! A transport gives the session a stream of whole messages, and writes whatever its [`OutboxReader`] yields.
 
+mod handshake;
 mod inputs;
 mod rate_limiter;
 
@@ -9,17 +10,17 @@ use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
-use viewcast_wire::{ClientMessage, Close, CloseReason, Pong, Retry, VERSION};
+use viewcast_wire::{ClientMessage, Close, CloseReason, Pong};
 
 use crate::auth::Tokens;
 use crate::clock::now;
 use crate::close::close;
-use crate::net::{AuthGuard, SocketGuard};
+use crate::net::SocketGuard;
 use crate::outbox::{Acked, DatagramSink, DirectWriter, Flow, Outbox, OutboxReader};
 use crate::telemetry::{CLIENT_LEFT, Limit};
-use crate::worlds::{Error, SessionHandle, Worlds};
+use crate::worlds::{SessionHandle, Worlds};
 use inputs::{Input, Inputs};
 use rate_limiter::RateLimiter;
 
@@ -32,13 +33,13 @@ pub(crate) enum Inbound {
     Message(Bytes),
     /// Copies of the newest inputs, which may have come already, or be early.
     Datagram(Bytes),
-    /// Something that the transport dealt with, such as a ping.
-    Chatter,
+    /// Control traffic that the transport has dealt with, such as a ping.
+    Control,
     /// Something that breaks the transport's rules, with a sentence on why.
     Violation(String),
 }
 
-/// Why a connection stops reading.
+/// Why a session stops reading.
 enum End {
     ClientLeft,
     Close(Close),
@@ -54,18 +55,18 @@ fn protocol_error(detail: impl ToString) -> End {
     close(CloseReason::ProtocolError, detail).into()
 }
 
-/// What the connections of one relay share.
+/// What the sessions of one relay share.
 #[derive(Clone)]
-pub(crate) struct Connections {
+pub(crate) struct Sessions {
     runtime: Arc<Worlds>,
     tokens: Arc<Tokens>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
-impl Connections {
+impl Sessions {
     pub fn new(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> Self {
-        let places = runtime.limits().connections.min(Semaphore::MAX_PERMITS);
-        Self { runtime, tokens, places: Arc::new(Semaphore::new(places)) }
+        let permits = runtime.limits().connections.min(Semaphore::MAX_PERMITS);
+        Self { runtime, tokens, permits: Arc::new(Semaphore::new(permits)) }
     }
 
     /// The largest message that a transport should read.
@@ -73,7 +74,7 @@ impl Connections {
         self.runtime.limits().input_bytes.max(TOKEN_BYTES).saturating_add(ENVELOPE_BYTES)
     }
 
-    /// What a transport reports when a message is larger than that.
+    /// What a transport reports when a message is over [`Self::message_bytes`].
     pub fn oversized(&self) -> Inbound {
         let limit = self.runtime.limits().input_bytes;
         Inbound::Violation(format!(
@@ -85,38 +86,38 @@ impl Connections {
 
     pub fn accept(
         &self,
-        hold: SocketGuard,
-        shortcut: Option<Box<dyn DirectWriter>>,
-    ) -> (Connection, OutboxReader) {
+        guard: SocketGuard,
+        direct: Option<Box<dyn DirectWriter>>,
+    ) -> (Session, OutboxReader) {
         let flow = Flow::new(self.runtime.limits(), self.runtime.timeouts(), now());
-        let (link, outbox) = Outbox::new(flow, shortcut);
-        (Connection { shared: self.clone(), link, hold }, outbox)
+        let (outbox, reader) = Outbox::new(flow, direct);
+        (Session { shared: self.clone(), outbox, guard }, reader)
     }
 }
 
-pub(crate) struct Connection {
-    shared: Connections,
-    link: Arc<Outbox>,
-    hold: SocketGuard,
+pub(crate) struct Session {
+    shared: Sessions,
+    outbox: Arc<Outbox>,
+    guard: SocketGuard,
 }
 
-impl Connection {
-    /// Before it runs. The hello decides whether they are used.
-    pub fn offer_datagrams(&self, lane: Box<dyn DatagramSink>) {
-        self.link.offer_datagrams(lane);
+impl Session {
+    /// Call this before `run`. The hello decides whether datagrams are used.
+    pub fn offer_datagrams(&self, sink: Box<dyn DatagramSink>) {
+        self.outbox.offer_datagrams(sink);
     }
 
-    /// Serves the client until the link ends, then lingers while the transport writes the rest.
+    /// Serves the client until the outbox ends, then lingers while the transport writes the rest.
     ///
     /// The transport drops this future once it has finished, and gives up if it completes first.
     pub async fn run(self, inbound: impl Stream<Item = Inbound>) {
         let mut inbound = pin!(inbound.fuse());
         tokio::select! {
-            // First, so that nothing more is taken from a client that has been closed.
+            // This is polled first, so that nothing more is taken from a client that has been closed.
             biased;
-            () = self.link.ended() => {}
-            Err(end) = self.converse(&mut inbound) => if let End::ClientLeft = end {
-                self.link.end(None);
+            () = self.outbox.ended() => {}
+            Err(end) = self.serve(&mut inbound) => if let End::ClientLeft = end {
+                self.outbox.end(None);
             },
         }
         // Unread messages would reset the socket, and the client could lose its close.
@@ -129,83 +130,43 @@ impl Connection {
         .await;
     }
 
-    /// Closes the link before it leaves the world, which passes the reason on to the publisher.
-    async fn converse(
+    /// The outbox is ended before the session leaves its world, which reads the reason from it and
+    /// passes it on to the publisher.
+    async fn serve(
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     ) -> Result<Infallible, End> {
         let closing = |end: &End| {
             if let End::Close(close) = end {
-                tracing::debug!(peer = %self.hold.peer(), %close, "closing a connection");
+                tracing::debug!(peer = %self.guard.peer(), %close, "closing a connection");
                 self.shared.runtime.telemetry().refused(&close.detail);
-                self.link.end(Some(close));
+                self.outbox.end(Some(close));
             }
         };
-        let (member, _place, _player) = self.admit(inbound).await.inspect_err(closing)?;
+        let (handle, _permit, _auth_guard) = self.admit(inbound).await.inspect_err(closing)?;
         let outcome = tokio::select! {
             biased;
-            outcome = self.receive(inbound, &member) => outcome,
+            outcome = self.receive(inbound, &handle) => outcome,
             close = self.stalled() => Err(close.into()),
         };
         outcome.inspect_err(closing)
     }
 
-    async fn admit(
-        &self,
-        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-    ) -> Result<(SessionHandle, OwnedSemaphorePermit, AuthGuard), End> {
-        let Connections { runtime, tokens, places } = &self.shared;
-        let deadline = runtime.timeouts().handshake;
-        let mut chatter = RateLimiter::new(runtime.limits().inputs_per_second);
-        let hello = tokio::select! {
-            message = next_message(inbound, &mut chatter, None) => message?,
-            () = sleep(deadline) => {
-                let mut late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
-                // The network may be to blame.
-                late.retry = Retry::After(Duration::from_secs(1));
-                return Err(late.into());
-            }
-            () = runtime.draining().cancelled() => return Err(Close::from(&Error::ShuttingDown).into()),
-        };
-        let ClientMessage::Hello { version, capabilities, token } =
-            ClientMessage::decode(&hello).map_err(protocol_error)?
-        else {
-            return Err(protocol_error("the first message must be a hello"));
-        };
-        if version != VERSION {
-            let detail = format!("the relay speaks version {VERSION}, not {version}");
-            return Err(close(CloseReason::UnsupportedVersion, detail).into());
-        }
-        let (grant, stamp) =
-            tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
-        let player = self.hold.authenticated();
-        let place = places.clone().try_acquire_owned().map_err(|_| {
-            let limit = runtime.limits().connections;
-            close(
-                CloseReason::Overloaded,
-                format!("the relay has its {limit} connections {}", Limit::CONNECTIONS),
-            )
-        })?;
-        self.link.agree(capabilities);
-        let joined = runtime.join(&grant.world, grant.viewer, stamp, self.link.clone()).await;
-        Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, place, player))
-    }
-
     async fn receive(
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-        member: &SessionHandle,
+        handle: &SessionHandle,
     ) -> Result<Infallible, End> {
-        let mut chatter = RateLimiter::new(self.shared.runtime.limits().inputs_per_second);
-        let mut inputs = Inputs::new(self, member);
+        let mut control = RateLimiter::new(self.shared.runtime.limits().inputs_per_second);
+        let mut inputs = Inputs::new(self, handle);
         loop {
-            let message = next_message(inbound, &mut chatter, Some(&mut inputs)).await?;
+            let message = next_message(inbound, &mut control, Some(&mut inputs)).await?;
             match ClientMessage::decode(&message).map_err(protocol_error)? {
                 ClientMessage::Hello { .. } => return Err(protocol_error("a second hello")),
                 ClientMessage::Ack { sequence } => {
-                    match self.link.with_flow(|flow| flow.on_ack(sequence, now())) {
+                    match self.outbox.with_flow(|flow| flow.on_ack(sequence, now())) {
                         Acked::Progress => {}
-                        Acked::NothingNew => chatter.take_chatter()?,
+                        Acked::NothingNew => control.take_control()?,
                         Acked::NeverSent => {
                             let detail = format!("an ack of frame {sequence}, which was not sent");
                             return Err(protocol_error(detail));
@@ -213,8 +174,8 @@ impl Connection {
                     }
                 }
                 ClientMessage::Ping { number } => {
-                    chatter.take_chatter()?;
-                    self.link.send_pong(Pong { number });
+                    control.take_control()?;
+                    self.outbox.send_pong(Pong { number });
                 }
                 ClientMessage::Input { sequence, render_time_micros, data } => {
                     inputs.take_in_order(Input { sequence, render_time_micros, data })?;
@@ -232,11 +193,12 @@ impl Connection {
         }
     }
 
-    /// Wakes once per timeout rather than moving a timer for each frame.
+    /// Completes if the client stops making progress. It wakes once per timeout, which is cheaper
+    /// than moving a timer for each frame.
     async fn stalled(&self) -> Close {
         let limit = self.shared.runtime.timeouts().stall;
         loop {
-            let since = self.link.with_flow(|flow| flow.stalled_since());
+            let since = self.outbox.with_flow(|flow| flow.stalled_since());
             let stalled = since.map_or(Duration::ZERO, |since| now().saturating_sub(since));
             if stalled >= limit {
                 return close(CloseReason::TooSlow, format!("no frame was taken for {limit:?}"));
@@ -246,17 +208,17 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
+impl Drop for Session {
     fn drop(&mut self) {
-        self.link.end(None);
-        let reason = self.link.close_reason().map_or(CLIENT_LEFT, CloseReason::name);
+        self.outbox.end(None);
+        let reason = self.outbox.close_reason().map_or(CLIENT_LEFT, CloseReason::name);
         self.shared.runtime.telemetry().closed(reason);
     }
 }
 
 async fn next_message(
     inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-    chatter: &mut RateLimiter,
+    control: &mut RateLimiter,
     mut inputs: Option<&mut Inputs<'_>>,
 ) -> Result<Bytes, End> {
     loop {
@@ -264,9 +226,9 @@ async fn next_message(
             Inbound::Message(message) => return Ok(message),
             Inbound::Datagram(datagram) => match &mut inputs {
                 Some(inputs) => inputs.take_datagram(&datagram)?,
-                None => chatter.take_chatter()?,
+                None => control.take_control()?,
             },
-            Inbound::Chatter => chatter.take_chatter()?,
+            Inbound::Control => control.take_control()?,
             Inbound::Violation(detail) => return Err(protocol_error(detail)),
         }
     }

@@ -19,14 +19,17 @@ impl RateLimiter {
 
     pub fn take(&mut self, now: Duration) -> bool {
         let earned = now.saturating_sub(self.at).as_secs_f64() * self.per_second;
-        (self.left, self.at) = ((self.left + earned).min(self.per_second), now);
+        self.left = (self.left + earned).min(self.per_second);
+        self.at = now;
         let allowed = self.left >= 1.0;
-        self.left -= f64::from(allowed);
+        if allowed {
+            self.left -= 1.0;
+        }
         allowed
     }
 
     /// Messages that achieve nothing are limited too, or they would be a free way to burn CPU.
-    pub fn take_chatter(&mut self) -> Result<(), End> {
+    pub fn take_control(&mut self) -> Result<(), End> {
         if self.take(now()) {
             return Ok(());
         }
@@ -42,11 +45,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_allowance_gives_its_burst_then_its_rate_and_saves_no_more() {
-        let mut allowance = RateLimiter::new(256);
-        let mut taken_at = |millis| {
-            (0..1000).take_while(|_| allowance.take(Duration::from_millis(millis))).count()
-        };
+    fn a_limiter_gives_its_burst_then_its_rate_and_saves_no_more() {
+        let mut limiter = RateLimiter::new(256);
+        let mut taken_at =
+            |millis| (0..1000).take_while(|_| limiter.take(Duration::from_millis(millis))).count();
         assert_eq!([0, 0, 250, 60_000].map(&mut taken_at), [256, 0, 64, 256]);
     }
 }

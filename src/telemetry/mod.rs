@@ -7,7 +7,7 @@ mod registry;
 mod scrape;
 mod stats;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use metrics::{Counter, Gauge, Histogram};
@@ -15,8 +15,8 @@ use metrics_exporter_prometheus::BuildError;
 use viewcast_core::Stats;
 use viewcast_wire::CloseReason;
 
+use crate::Port;
 use crate::close;
-use crate::{Port, net::tls};
 use cluster::ClusterTelemetry;
 pub(crate) use limit::Limit;
 pub(crate) use port::PortTelemetry;
@@ -54,8 +54,6 @@ pub(crate) struct Telemetry {
     pub address_validations: Counter,
     pub reload_failing: Gauge,
     pub cluster: ClusterTelemetry,
-    /// Set if the relay has a certificate.
-    pub tls: OnceLock<Arc<tls::Acceptor>>,
 }
 
 impl Telemetry {
@@ -76,7 +74,6 @@ impl Telemetry {
             address_validations: registry.counter("viewcast_address_validations_total", "QUIC peers that had to prove their address first."),
             reload_failing: registry.gauge("viewcast_reload_failing", "Secrets and certificates whose files are bad."),
             cluster: ClusterTelemetry::new(&registry),
-            tls: OnceLock::new(),
             registry,
         };
         telemetry.start_series();
@@ -99,7 +96,7 @@ impl Telemetry {
         let build = labelled("viewcast_build_info", "version", env!("CARGO_PKG_VERSION"));
         self.registry.gauge(build, "Always 1.").set(1);
         let (name, help) = ("process_start_time_seconds", "When the relay started, in Unix time.");
-        self.registry.gauge(name, help).set(scrape::unix_seconds(SystemTime::now()));
+        self.registry.gauge(name, help).set(unix_seconds(SystemTime::now()));
     }
 
     fn series(&self, [name, label, help]: Family, value: &'static str) -> Counter {
@@ -140,13 +137,22 @@ impl Telemetry {
         self.series(RELOADS, if is_ok { "ok" } else { "failed" }).increment(1);
     }
 
-    /// Never returns.
+    pub fn set_certificate_expiry(&self, expiry: SystemTime) {
+        let name = "viewcast_tls_certificate_expiry_timestamp_seconds";
+        self.registry.gauge(name, "The certificate's end, in Unix time.").set(unix_seconds(expiry));
+    }
+
+    /// Folds histogram samples into their buckets, for as long as it is polled.
     pub async fn keep_up(self: Arc<Self>) {
         loop {
             tokio::time::sleep(UPKEEP_INTERVAL).await;
             self.registry.handle().run_upkeep();
         }
     }
+}
+
+fn unix_seconds(time: SystemTime) -> f64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0.0, |since| since.as_secs() as f64)
 }
 
 #[cfg(test)]

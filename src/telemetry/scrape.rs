@@ -1,7 +1,5 @@
 //! The series that are read when Prometheus asks.
 
-use std::time::SystemTime;
-
 use super::Telemetry;
 use crate::process;
 
@@ -21,17 +19,12 @@ pub(crate) struct Census {
 }
 
 impl Telemetry {
-    /// Prometheus's text format.
+    /// Renders every series in Prometheus's text format.
     pub fn render(&self, census: &Census) -> String {
         self.set_census(census);
         self.set_process();
-        if let Some(tls) = self.tls.get() {
-            let name = "viewcast_tls_certificate_expiry_timestamp_seconds";
-            let expiry = self.registry.gauge(name, "The certificate's end, in Unix time.");
-            expiry.set(unix_seconds(tls.expires_at()));
-        }
         let mut text = self.registry.handle().render();
-        // By hand, because the recorder's counters are whole numbers.
+        // This series is written by hand, because the recorder's counters are whole numbers.
         if let Some(time) = process::cpu_time() {
             let (name, seconds) = ("process_cpu_seconds_total", time.as_secs_f64());
             text += &format!("# HELP {name} CPU time.\n# TYPE {name} counter\n{name} {seconds}\n");
@@ -55,19 +48,17 @@ impl Telemetry {
     }
 
     fn set_process(&self) {
-        let open_files = process::open_files().map(|files| files as u64);
-        for (name, value, help) in [
-            ("process_resident_memory_bytes", process::resident_bytes(), "Resident memory."),
-            ("process_open_fds", open_files, "Open file descriptors."),
-            ("process_max_fds", process::file_limit(), "The limit on open file descriptors."),
-        ] {
+        let set = |name: &'static str, value: Option<u64>, help| {
             if let Some(value) = value {
                 self.registry.gauge(name, help).set(value as f64);
             }
+        };
+        set("process_max_fds", process::file_limit(), "The limit on open file descriptors.");
+        #[cfg(target_os = "linux")]
+        {
+            let process = metrics_process::collector::collect();
+            set("process_resident_memory_bytes", process.resident_memory_bytes, "Resident memory.");
+            set("process_open_fds", process.open_fds, "Open file descriptors.");
         }
     }
-}
-
-pub(super) fn unix_seconds(time: SystemTime) -> f64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0.0, |since| since.as_secs() as f64)
 }

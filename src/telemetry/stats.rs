@@ -9,27 +9,33 @@ use super::Registry;
 
 type Field = fn(&Stats) -> u64;
 
-#[rustfmt::skip]
+/// The counter `viewcast_FIELD_total`. Its name comes from its field, so the two cannot be mismatched.
+macro_rules! counter {
+    ($field:ident $(+ $suffix:literal)?, $help:literal) => {
+        (concat!("viewcast_", stringify!($field), $($suffix,)? "_total"), $help, |stats| stats.$field)
+    };
+}
+
 const COUNTERS: [(&str, &str, Field); 19] = [
-    ("viewcast_blocks_encoded_total", "Block values encoded.", |s| s.blocks_encoded),
-    ("viewcast_motions_encoded_total", "Motions encoded.", |s| s.motions_encoded),
-    ("viewcast_range_changes_total", "Ranges changed by crowd density.", |s| s.range_changes),
-    ("viewcast_passes_total", "Passes, each for one viewer.", |s| s.passes),
-    ("viewcast_passes_deferred_total", "Passes put off by the work limit.", |s| s.passes_deferred),
-    ("viewcast_pairs_scored_total", "Viewer and entity pairs scored in passes.", |s| s.pairs_scored),
-    ("viewcast_pairs_over_budget_total", "Pairs that a budget excluded in passes.", |s| s.pairs_over_budget),
-    ("viewcast_pairs_rate_limited_total", "Pairs given a lower rate in passes.", |s| s.pairs_rate_limited),
-    ("viewcast_pairs_pinned_total", "Pinned pairs in passes.", |s| s.pairs_pinned),
-    ("viewcast_pairs_served_total", "Held pairs, summed over each serving of a viewer.", |s| s.pairs),
-    ("viewcast_enters_total", "Entities that entered a view.", |s| s.enters),
-    ("viewcast_leaves_total", "Entities that left a view.", |s| s.leaves),
-    ("viewcast_records_deferred_total", "Records put off by a byte budget.", |s| s.records_deferred),
-    ("viewcast_viewers_skipped_total", "Times a viewer's state was held back whole.", |s| s.viewers_skipped),
-    ("viewcast_events_sent_total", "Events and messages sent to clients.", |s| s.events_sent),
-    ("viewcast_events_missed_total", "Events and messages that overflowed a backlog.", |s| s.events_missed),
-    ("viewcast_frames_total", "Frames sent to clients.", |s| s.frames),
-    ("viewcast_datagrams_total", "Datagrams sent to clients.", |s| s.datagrams),
-    ("viewcast_frame_bytes_total", "Bytes of frames and datagrams sent to clients.", |s| s.frame_bytes),
+    counter!(blocks_encoded, "Block values encoded."),
+    counter!(motions_encoded, "Motions encoded."),
+    counter!(range_changes, "Ranges changed by crowd density."),
+    counter!(passes, "Passes, each for one viewer."),
+    counter!(passes_deferred, "Passes put off by the work limit."),
+    counter!(pairs_scored, "Viewer and entity pairs scored in passes."),
+    counter!(pairs_over_budget, "Pairs that a budget excluded in passes."),
+    counter!(pairs_rate_limited, "Pairs given a lower rate in passes."),
+    counter!(pairs_pinned, "Pinned pairs in passes."),
+    counter!(pairs + "_served", "Held pairs, summed over each serving of a viewer."),
+    counter!(enters, "Entities that entered a view."),
+    counter!(leaves, "Entities that left a view."),
+    counter!(records_deferred, "Records put off by a byte budget."),
+    counter!(viewers_skipped, "Times a viewer's state was held back whole."),
+    counter!(events_sent, "Events and messages sent to clients."),
+    counter!(events_missed, "Events and messages that overflowed a backlog."),
+    counter!(frames, "Frames sent to clients."),
+    counter!(datagrams, "Datagrams sent to clients."),
+    counter!(frame_bytes, "Bytes of frames and datagrams sent to clients."),
 ];
 
 pub(super) struct StatsTelemetry {
@@ -66,7 +72,10 @@ mod tests {
 
     #[test]
     fn every_field_of_the_cores_stats_has_a_metric() {
-        let fields = size_of::<Stats>() / size_of::<u64>();
-        assert_eq!(fields, COUNTERS.len() + 1, "the one more is pass_nanos");
+        let names = COUNTERS.map(|(name, ..)| name.replace("pairs_served", "pairs"));
+        let printed = format!("{:#?}", Stats::default());
+        let fields = printed.lines().filter_map(|line| line.trim().strip_suffix(": 0,"));
+        let uncounted = fields.filter(|field| !names.contains(&format!("viewcast_{field}_total")));
+        assert_eq!(uncounted.collect::<Vec<_>>(), ["pass_nanos"], "only the histogram's field");
     }
 }

@@ -9,9 +9,9 @@ use viewcast_proto::{WatchRequest, WatchResponse};
 
 use crate::net::Socket;
 use crate::rpc::viewer_service_server::ViewerService;
-use crate::session::{Connections, Inbound};
+use crate::session::{Inbound, Sessions};
 
-pub(super) struct Viewers(pub Connections);
+pub(super) struct Viewers(pub Sessions);
 
 #[tonic::async_trait]
 impl ViewerService for Viewers {
@@ -21,28 +21,28 @@ impl ViewerService for Viewers {
         &self,
         request: Request<Streaming<WatchRequest>>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let hold = request.extensions().get::<Arc<Socket>>().map(Socket::hold);
-        let hold = hold.ok_or_else(|| Status::internal("the request came by no socket"))?;
-        let evicted = hold.evicted();
-        let connections = self.0.clone();
+        let guard = request.extensions().get::<Arc<Socket>>().map(Socket::guard);
+        let guard = guard.ok_or_else(|| Status::internal("the request came by no socket"))?;
+        let evicted = guard.evicted();
+        let sessions = self.0.clone();
         let inbound = request.into_inner().filter_map(move |request| {
             ready(match request {
                 Ok(request) => Some(Inbound::Message(request.data)),
-                Err(status) if status.code() == Code::OutOfRange => Some(connections.oversized()),
-                // It has a source when the socket or the HTTP/2 stream failed. The stream ends next.
+                Err(status) if status.code() == Code::OutOfRange => Some(sessions.oversized()),
+                // A status has a source when the socket or the HTTP/2 stream failed. The stream ends next.
                 Err(status) if std::error::Error::source(&status).is_some() => None,
                 Err(status) => Some(Inbound::Violation(status.message().to_owned())),
             })
         });
-        let (connection, outbox) = self.0.accept(hold, None);
+        let (session, outbox) = self.0.accept(guard, None);
         let (writing, written) = oneshot::channel::<()>();
-        // A task of its own, because hyper stops polling a response that the client does not read.
+        // The session has its own task, because hyper stops polling a response that is not read.
         tokio::spawn(async move {
             tokio::select! {
-                            () = connection.run(inbound) => {}
-                            _ = written => {}
-            () = evicted => {}
-                        }
+                () = session.run(inbound) => {}
+                _ = written => {}
+                () = evicted => {}
+            }
         });
         let responses = outbox.map(move |data| {
             let _until_dropped = &writing;

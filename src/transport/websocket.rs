@@ -19,15 +19,15 @@ use tungstenite::{Message, handshake::server::create_response_with_body};
 
 use crate::net::{Socket, SocketGuard, Stream};
 use crate::outbox::{DirectWriter, OutboxReader};
-use crate::session::{Connections, Inbound};
+use crate::session::{Inbound, Sessions};
 use output::{Input, Output};
 
-/// It is zeroed before every read, and most reads are of an ack or a small input.
+/// The buffer is small because it is zeroed before every read, and most reads are acks or inputs.
 const READ_BUFFER_BYTES: usize = 512;
 
 /// Takes the socket back from hyper, which axum's own upgrade would keep wrapped.
 pub(super) async fn upgrade(
-    State(connections): State<Connections>,
+    State(sessions): State<Sessions>,
     Extension(socket): Extension<Arc<Socket>>,
     request: Request,
 ) -> Response {
@@ -35,40 +35,40 @@ pub(super) async fn upgrade(
         Ok(response) => response,
         Err(error) => return (StatusCode::BAD_REQUEST, format!("{error}\n")).into_response(),
     };
-    let (hold, upgraded) = (socket.hold(), hyper::upgrade::on(request));
+    let (guard, upgraded) = (socket.guard(), hyper::upgrade::on(request));
     tokio::spawn(async move {
         if let Ok(Ok(parts)) = upgraded.await.map(auto::upgrade::downcast::<TokioIo<Stream>>) {
             let auto::upgrade::Parts { io, read_buf, .. } = parts;
             let early = read_buf.to_vec();
             // Even an empty slice keeps hyper's whole buffer alive.
             drop(read_buf);
-            let evicted = hold.evicted();
+            let evicted = guard.evicted();
             tokio::select! {
-            () = serve(io.into_inner(), early, hold, &connections) => {}
-            () = evicted => {}
+                () = serve(io.into_inner(), early, guard, &sessions) => {}
+                () = evicted => {}
             }
         }
     });
     response
 }
 
-/// Reads, and writes whatever could not take the link's shortcut. `early` has been read already.
-async fn serve(stream: Stream, early: Vec<u8>, hold: SocketGuard, connections: &Connections) {
+/// Reads the socket, and writes whatever was not written directly. `early` has been read already.
+async fn serve(stream: Stream, early: Vec<u8>, guard: SocketGuard, sessions: &Sessions) {
     let (input, output) = output::split(stream);
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
-        .max_message_size(Some(connections.message_bytes()))
-        .max_frame_size(Some(connections.message_bytes()));
+        .max_message_size(Some(sessions.message_bytes()))
+        .max_frame_size(Some(sessions.message_bytes()));
     let io = join(input, output.clone());
     let socket = WebSocketStream::from_partially_read(io, early, Role::Server, Some(config)).await;
-    let (connection, mut outbox) = connections.accept(hold, Some(Box::new(output.clone())));
-    // Never contended: it only lets the two halves of this task share the socket.
+    let (session, mut outbox) = sessions.accept(guard, Some(Box::new(output.clone())));
+    // The lock is never contended: it only lets the two halves of this task share the socket.
     let duplex = Mutex::new(Duplex { socket, output, owes_pong: false, reading: Reading::Open });
-    let inbound = stream::poll_fn(|cx| duplex.lock().poll_read(cx, connections));
+    let inbound = stream::poll_fn(|cx| duplex.lock().poll_read(cx, sessions));
     let write = async {
         poll_fn(|cx| duplex.lock().poll_write(cx, &mut outbox)).await?;
         let goodbye = CloseFrame { code: CloseCode::Normal, reason: "".into() };
-        // It fails if the client said goodbye first. The flush then sends the answer.
+        // This fails if the client said goodbye first. The flush then sends the answer.
         let _ = duplex.lock().socket.start_send_unpin(Message::Close(Some(goodbye)));
         poll_fn(|cx| duplex.lock().socket.poll_flush_unpin(cx)).await?;
         // The reader, which is polled first, wakes this task.
@@ -80,7 +80,7 @@ async fn serve(stream: Stream, early: Vec<u8>, hold: SocketGuard, connections: &
     };
     tokio::select! {
         biased;
-        () = connection.run(inbound) => {}
+        () = session.run(inbound) => {}
         _ = write => {}
     }
 }
@@ -101,7 +101,7 @@ enum Reading {
 }
 
 impl Duplex {
-    fn poll_read(&mut self, cx: &mut Context<'_>, shared: &Connections) -> Poll<Option<Inbound>> {
+    fn poll_read(&mut self, cx: &mut Context<'_>, shared: &Sessions) -> Poll<Option<Inbound>> {
         if self.reading != Reading::Open {
             return Poll::Ready(None);
         }
@@ -117,7 +117,7 @@ impl Duplex {
             }
             Some(Ok(message @ (Message::Ping(_) | Message::Pong(_)))) => {
                 self.owes_pong = matches!(message, Message::Ping(_));
-                Some(Inbound::Chatter)
+                Some(Inbound::Control)
             }
             Some(Ok(Message::Close(_) | Message::Frame(_))) | None => None,
             Some(Err(error)) => {
@@ -131,7 +131,7 @@ impl Duplex {
         Poll::Ready(inbound)
     }
 
-    /// Ready once the outbox has ended, and the socket has taken all of it.
+    /// Completes once the outbox has ended, and the socket has taken all of it.
     fn poll_write(
         &mut self,
         cx: &mut Context<'_>,
@@ -147,10 +147,10 @@ impl Duplex {
     }
 }
 
-/// `None` when the error only means that the client has gone.
-fn violation(error: &Error, connections: &Connections) -> Option<Inbound> {
+/// Returns `None` if the error only means that the client has gone.
+fn violation(error: &Error, sessions: &Sessions) -> Option<Inbound> {
     match error {
-        Error::Capacity(_) => Some(connections.oversized()),
+        Error::Capacity(_) => Some(sessions.oversized()),
         Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
         Error::Protocol(error) => Some(Inbound::Violation(error.to_string())),
         Error::Utf8(_) => Some(Inbound::Violation("text that is not UTF-8".into())),

@@ -9,25 +9,27 @@ use std::future::ready;
 use futures_util::stream::{self, PollNext, Stream};
 use futures_util::{StreamExt, future::poll_fn};
 use tokio_util::sync::CancellationToken;
-use viewcast_webtransport::{Datagrams, Lifeline, Messages, ReadError, Session};
+use viewcast_webtransport::{
+    Datagrams, Messages, ReadError, Session as WebTransportSession, SessionGuard,
+};
 
 use crate::net::SocketGuard;
-use crate::session::{Connections, Inbound};
+use crate::session::{Inbound, Sessions};
 pub(crate) use endpoint::Endpoint;
 use output::{DatagramOutput, Output};
 
 /// The session ends when the client does, or when it has had its time to read the close.
-async fn serve(session: Session, hold: SocketGuard, connections: &Connections) {
-    let Session { send, messages, datagrams, mut lifeline } = session;
+async fn serve(parts: WebTransportSession, guard: SocketGuard, sessions: &Sessions) {
+    let WebTransportSession { send, messages, datagrams, guard: mut session_guard } = parts;
     let output = Output::new(send);
-    let (connection, mut outbox) = connections.accept(hold, Some(Box::new(output.clone())));
-    if let Some(lane) = DatagramOutput::new(datagrams.clone()) {
-        connection.offer_datagrams(Box::new(lane));
+    let (session, mut outbox) = sessions.accept(guard, Some(Box::new(output.clone())));
+    if let Some(sink) = DatagramOutput::new(datagrams.clone()) {
+        session.offer_datagrams(Box::new(sink));
     }
-    // Messages first, so that the inputs before a goodbye are not lost.
-    let others = stream::select(read_datagrams(&datagrams), read_request(&mut lifeline));
+    // Messages are read first, so that the inputs before a goodbye are not lost.
+    let others = stream::select(read_datagrams(&datagrams), read_request(&mut session_guard));
     let first = |(): &mut ()| PollNext::Left;
-    let read = stream::select_with_strategy(read_messages(messages, connections), others, first);
+    let read = stream::select_with_strategy(read_messages(messages, sessions), others, first);
     let gone = CancellationToken::new();
     let inbound = read.scan((), |(), inbound| {
         if inbound.is_none() {
@@ -37,18 +39,18 @@ async fn serve(session: Session, hold: SocketGuard, connections: &Connections) {
     });
     tokio::select! {
         biased;
-        () = connection.run(inbound) => {}
+        () = session.run(inbound) => {}
         () = gone.cancelled() => {}
         Err(_) = poll_fn(|cx| output.poll_write(cx, &mut outbox)) => {}
     }
 }
 
-// Each of these yields `None` once the client has gone.
+// Each of these streams yields `None` once the client has gone.
 
-fn read_messages(messages: Messages, shared: &Connections) -> impl Stream<Item = Option<Inbound>> {
+fn read_messages(messages: Messages, shared: &Sessions) -> impl Stream<Item = Option<Inbound>> {
     stream::unfold((messages, false), move |(mut messages, is_refused)| async move {
         let inbound = if is_refused {
-            messages.skip().await.then_some(Inbound::Chatter)
+            messages.skip().await.then_some(Inbound::Control)
         } else {
             match messages.next(shared.message_bytes()).await {
                 Ok(message) => message.map(Inbound::Message),
@@ -64,12 +66,12 @@ fn read_messages(messages: Messages, shared: &Connections) -> impl Stream<Item =
 fn read_datagrams(datagrams: &Datagrams) -> impl Stream<Item = Option<Inbound>> {
     stream::unfold(datagrams, |datagrams| async move {
         let received = datagrams.receive().await.ok();
-        Some((received.map(|ours| ours.map_or(Inbound::Chatter, Inbound::Datagram)), datagrams))
+        Some((received.map(|ours| ours.map_or(Inbound::Control, Inbound::Datagram)), datagrams))
     })
 }
 
-fn read_request(lifeline: &mut Lifeline) -> impl Stream<Item = Option<Inbound>> {
-    stream::unfold(lifeline, |lifeline| async move {
-        Some((lifeline.skip().await.then_some(Inbound::Chatter), lifeline))
+fn read_request(session_guard: &mut SessionGuard) -> impl Stream<Item = Option<Inbound>> {
+    stream::unfold(session_guard, |session_guard| async move {
+        Some((session_guard.skip().await.then_some(Inbound::Control), session_guard))
     })
 }

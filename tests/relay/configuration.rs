@@ -155,10 +155,12 @@ fn settings_that_cannot_work_are_refused() {
         ("nats_ca_file = 'ca.crt'", "nats_ca_file is set, so set nats"),
         ("nats_key_file = 'nats.key'", "nats_cert_file and nats_key_file go together"),
         (same, "metrics_credential is for reading only"),
-        ("token_key_file = 'k1:0123456789abcdef'", "token_key: there is no such file"),
+        ("token_key_file = 'k1:0123456789abcdef'", "line 1: token_key_file: cannot read the file"),
         ("token_key_file = 'my-0123456789-signing-key'", "its name is not shown"),
         ("admin_credential_file = '0123456789-admin-credential'", "its name is not shown"),
-        ("admin_credential_file = 'admin-credential'", "admin-credential: "),
+        // A secret can look like any file's name.
+        ("admin_credential_file = 'a/0123456789.key'", "line 1: admin_credential_file: cannot"),
+        ("tls = { cert_file = 'token.key', key_file = '0123456789' }", "tls.key_file: cannot read"),
     ];
     for (text, expected) in cases {
         let refusal = refusal(text, &[]);
@@ -231,17 +233,20 @@ fn an_error_quotes_no_secret() {
 }
 
 #[test]
-fn an_unknown_variable_is_a_warning_unless_kubernetes_set_it() {
+fn an_unknown_variable_is_only_a_warning() {
+    // Kubernetes sets the first three for Services named viewcast and viewcast-admin.
     let variables = [
         "VIEWCAST_PORT=tcp://10.0.0.1:7400",
         "VIEWCAST_SERVICE_HOST=10.0.0.1",
         "VIEWCAST_ADMIN_PORT_7402_TCP_ADDR=10.0.0.1",
         "VIEWCAST_LIMITS_WORLD=1",
+        "VIEWCAST_ADMIN_PORT=7402",
     ];
     let (output, _) = run("", &variables);
     let log = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success() && log.lines().count() == 1, "{log}");
+    assert!(output.status.success() && log.lines().count() == variables.len(), "{log}");
     assert!(log.contains("VIEWCAST_LIMITS_WORLD; did you mean VIEWCAST_LIMITS_WORLDS?"), "{log}");
+    assert_eq!(effective("", &variables), effective("", &[]));
 }
 
 #[test]

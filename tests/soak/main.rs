@@ -5,6 +5,7 @@
 
 #![cfg(target_os = "linux")]
 
+#[allow(dead_code, reason = "the soak has no use for the admin port")]
 #[path = "../../src/cli/load/child.rs"]
 mod child;
 mod game;

@@ -9,7 +9,7 @@ use std::{any::Any, sync::Arc, time::Instant};
 use quinn::congestion::{Controller, ControllerFactory, CubicConfig};
 use quinn_proto::RttEstimator;
 
-/// What may be in flight beyond Cubic's window: a lost packet counts until it is found missing.
+/// The bytes that may be in flight beyond Cubic's window: a lost packet counts until it is found missing.
 pub(crate) const HEADROOM_BYTES: u64 = 4 * 1200;
 
 pub(crate) struct Factory;

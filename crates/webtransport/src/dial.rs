@@ -1,4 +1,4 @@
-//! A client's way to a session.
+//! How a client connects and opens a session.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::{sync::Arc, time::Duration};
@@ -59,7 +59,7 @@ fn client_config(trust: Trust) -> Result<ClientConfig, Error> {
     let mut transport = crate::transport_config();
     transport
         .max_concurrent_bidi_streams(0u32.into())
-        // They are copies of inputs, of no use once they have waited.
+        // Datagrams are copies of inputs, of no use once they have waited.
         .datagram_send_buffer_size(4096)
         .keep_alive_interval(Some(Duration::from_secs(10)));
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));

@@ -1,6 +1,11 @@
 //! One WebTransport session with one stream, on a QUIC connection of its own.
 //!
-//! It is what the relay and `viewcast-client` share, and is of no use alone.
+//! The relay and `viewcast-client` share this crate, which is of no use alone.
+//!
+//! It uses `web-transport-proto` for the bytes, but not the session of `web-transport-quinn`. That
+//! session reads the request stream in a task of its own, with no limit and a warning for each
+//! unknown capsule, so a peer without a token could burn CPU and flood the log. The relay must count
+//! that stream against the client's rate limit, and must own every task to free its port on stopping.
 
 mod congestion;
 mod datagrams;
@@ -17,19 +22,19 @@ pub use datagrams::Datagrams;
 pub use dial::Trust;
 pub use messages::{Messages, ReadError};
 pub use pins::Pins;
-pub use session::{Error, Lifeline, Session};
+pub use session::{Error, Session, SessionGuard};
 
 /// The protocol that TLS negotiates.
 pub const ALPN: &[u8] = b"h3";
 
-/// What both ends set alike. Windows, buffers and timeouts are for each to add.
+/// The settings that both ends share. Each end adds its own windows, buffers and timeouts.
 pub fn transport_config() -> TransportConfig {
     // A tick's packets come together, and one ack does for up to four. Browsers may ignore this.
     let mut acks = AckFrequencyConfig::default();
     acks.ack_eliciting_threshold(3u32.into());
     let mut config = TransportConfig::default();
     config
-        // HTTP/3's control stream, two for QPACK, and one that a browser may open to test us.
+        // HTTP/3 has a control stream and two for QPACK, and a browser may open a reserved one.
         .max_concurrent_uni_streams(4u32.into())
         // With the usual 333 ms, one lost packet of the handshake would cost a second.
         .initial_rtt(Duration::from_millis(100))

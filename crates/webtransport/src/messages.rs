@@ -21,7 +21,7 @@ pub struct Messages {
 }
 
 impl Messages {
-    /// `None` when the peer has finished the stream. Cancel safe.
+    /// Returns `None` once the peer has finished the stream. This is cancel safe.
     pub async fn next(&mut self, max_bytes: usize) -> Result<Option<Bytes>, ReadError> {
         loop {
             let found = framing::first_message(&self.unread, max_bytes);
@@ -36,7 +36,7 @@ impl Messages {
         }
     }
 
-    /// Throws away the next bytes that come. False when the stream has ended.
+    /// Throws away the next bytes that come. Returns false once the stream has ended.
     pub async fn skip(&mut self) -> bool {
         matches!(self.stream.read_chunk(usize::MAX, true).await, Ok(Some(_)))
     }

@@ -8,7 +8,7 @@ use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signat
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, Error, SignatureScheme};
 
-/// Named, so that a program with a provider of its own, or two, is not affected.
+/// The provider is named, so that a program with its own default provider, or two, is not affected.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
 pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
@@ -18,7 +18,7 @@ pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
 pub struct Pins(Vec<String>);
 
 impl Pins {
-    /// `None` unless the token's claim `certificates` has a hash.
+    /// Returns `None` unless the token's claim `certificates` has a hash.
     pub fn of_token(token: &str) -> Option<Self> {
         let payload = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
         let claims: serde_json::Value = serde_json::from_slice(&payload).ok()?;

@@ -13,27 +13,27 @@ const H3_NO_ERROR: u32 = 0x100;
 /// Why a session could not be opened.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
-/// An open session, in parts that can go their own ways.
+/// An open session, in parts that can be moved to different tasks.
 #[derive(Debug)]
 pub struct Session {
-    /// Each message goes after its length.
+    /// Each message on this stream is written after its length.
     pub send: SendStream,
     pub messages: Messages,
     pub datagrams: Datagrams,
-    pub lifeline: Lifeline,
+    pub guard: SessionGuard,
 }
 
-/// Dropping it closes the connection at once.
+/// Keeps the session open. Dropping the guard closes the QUIC connection at once.
 #[derive(Debug)]
-pub struct Lifeline {
+pub struct SessionGuard {
     quic: Connection,
-    /// HTTP/3 ends with either of these, and the session with either half of the request.
+    /// HTTP/3 ends if either control stream does, and the session if either half of the request does.
     _control: (SendStream, RecvStream),
     request: (SendStream, RecvStream),
 }
 
 impl Session {
-    /// The relay's side. It waits for as long as the client takes.
+    /// Accepts a session at the relay. This has no timeout of its own.
     pub async fn accept(quic: Connection, path: &str) -> Result<Self, Error> {
         let _control = exchange_settings(&quic).await?;
         let (mut response, mut request) = quic.accept_bi().await?;
@@ -44,33 +44,33 @@ impl Session {
             return Err("a request for another path".into());
         }
         ConnectResponse::OK.write(&mut response).await?;
-        let lifeline = Lifeline { quic, _control, request: (response, request) };
-        let (send, mut receive) = lifeline.quic.accept_bi().await?;
+        let guard = SessionGuard { quic, _control, request: (response, request) };
+        let (send, mut receive) = guard.quic.accept_bi().await?;
         for expected in stream_header() {
             if VarInt::read(&mut receive).await? != expected {
                 return Err("a stream that is not of the session".into());
             }
         }
-        Ok(Self::new(send, receive, lifeline))
+        Ok(Self::new(send, receive, guard))
     }
 
-    /// The client's side.
+    /// Opens a session from the client.
     pub(crate) async fn open(quic: Connection, url: url::Url) -> Result<Self, Error> {
         let _control = exchange_settings(&quic).await?;
         let (mut request, mut response) = quic.open_bi().await?;
         ConnectRequest::new(url).write(&mut request).await?;
         ConnectResponse::read(&mut response).await?;
-        let lifeline = Lifeline { quic, _control, request: (request, response) };
-        let (mut send, receive) = lifeline.quic.open_bi().await?;
+        let guard = SessionGuard { quic, _control, request: (request, response) };
+        let (mut send, receive) = guard.quic.open_bi().await?;
         let mut header = Vec::new();
         stream_header().iter().for_each(|number| number.encode(&mut header));
         send.write_all(&header).await?;
-        Ok(Self::new(send, receive, lifeline))
+        Ok(Self::new(send, receive, guard))
     }
 
-    fn new(send: SendStream, stream: RecvStream, lifeline: Lifeline) -> Self {
+    fn new(send: SendStream, stream: RecvStream, guard: SessionGuard) -> Self {
         let messages = Messages { stream, unread: Default::default() };
-        Self { send, messages, datagrams: Datagrams(lifeline.quic.clone()), lifeline }
+        Self { send, messages, datagrams: Datagrams(guard.quic.clone()), guard }
     }
 }
 
@@ -90,14 +90,14 @@ async fn exchange_settings(quic: &Connection) -> Result<(SendStream, RecvStream)
     Ok((ours, theirs))
 }
 
-impl Lifeline {
-    /// Throws away the next bytes of the request. False when the peer has closed the session.
+impl SessionGuard {
+    /// Throws away the next bytes of the request. Returns false once the peer has closed the session.
     pub async fn skip(&mut self) -> bool {
         matches!(self.request.1.read_chunk(usize::MAX, true).await, Ok(Some(_)))
     }
 }
 
-impl Drop for Lifeline {
+impl Drop for SessionGuard {
     fn drop(&mut self) {
         self.quic.close(H3_NO_ERROR.into(), b"");
     }

@@ -12,40 +12,42 @@ use rustls::sign::CertifiedKey;
 use viewcast_webtransport::Pins;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
-/// How long each is served. Tokens name the next too, so theirs is good for at least this long.
-const TURN: Duration = DAY.saturating_mul(10);
-/// Each is valid for this much before and after its turn, for clients whose clocks are off.
+/// How long each certificate is served. A token also names the next one, so its hashes are good for
+/// at least this long.
+const PERIOD: Duration = DAY.saturating_mul(10);
+/// A certificate is valid for this much before and after its period, for clients with wrong clocks.
 const MARGIN: Duration = DAY;
 
-/// The one being served, and the next.
+/// The certificate being served, and the next one.
 pub(crate) struct Development(Mutex<[Certificate; 2]>);
 
 struct Certificate {
-    turn_starts: SystemTime,
+    served_from: SystemTime,
     key: Arc<CertifiedKey>,
     hash: String,
 }
 
 impl Certificate {
-    fn new(turn_starts: SystemTime) -> anyhow::Result<Self> {
+    fn new(served_from: SystemTime) -> anyhow::Result<Self> {
         let start = rcgen::date_time_ymd(1970, 1, 1)
-            + turn_starts.duration_since(SystemTime::UNIX_EPOCH)?;
+            + served_from.duration_since(SystemTime::UNIX_EPOCH)?;
         let mut params = CertificateParams::new(["localhost".to_owned()])?;
-        (params.not_before, params.not_after) = (start - MARGIN, start + TURN + MARGIN);
+        params.not_before = start - MARGIN;
+        params.not_after = start + PERIOD + MARGIN;
         let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let der = params.self_signed(&key)?.der().clone();
         let hash = Pins::hash(&der);
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
         let key = Arc::new(CertifiedKey::from_der(vec![der], key, &super::provider())?);
-        Ok(Self { turn_starts, key, hash })
+        Ok(Self { served_from, key, hash })
     }
 
     fn pair(now: SystemTime) -> anyhow::Result<[Self; 2]> {
-        Ok([Self::new(now)?, Self::new(now + TURN)?])
+        Ok([Self::new(now)?, Self::new(now + PERIOD)?])
     }
 
     fn is_due(&self, now: SystemTime) -> bool {
-        (self.turn_starts - MARGIN..self.turn_starts + TURN).contains(&now)
+        (self.served_from - MARGIN..self.served_from + PERIOD).contains(&now)
     }
 }
 
@@ -54,17 +56,17 @@ impl Development {
         Ok(Self(Mutex::new(Certificate::pair(SystemTime::now())?)))
     }
 
-    /// SHA-256, in hex, for a token.
+    /// The certificates' SHA-256 hashes, in hex, for a token to carry.
     pub fn hashes(&self) -> Vec<String> {
         self.at(SystemTime::now()).iter().map(|certificate| certificate.hash.clone()).collect()
     }
 
-    /// Renewed when asked for, because a timer would sleep along with a laptop.
+    /// Renews the certificates on demand, because a timer would stop while a laptop sleeps.
     fn at(&self, now: SystemTime) -> MappedMutexGuard<'_, [Certificate]> {
         let mut pair = self.0.lock();
         let renewed = match pair.iter().position(|certificate| certificate.is_due(now)) {
             Some(0) => Ok(()),
-            Some(_) => Certificate::new(pair[1].turn_starts + TURN).map(|next| {
+            Some(_) => Certificate::new(pair[1].served_from + PERIOD).map(|next| {
                 pair[0] = std::mem::replace(&mut pair[1], next);
             }),
             None => Certificate::pair(now).map(|fresh| *pair = fresh),

@@ -14,8 +14,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use x509_cert::{Certificate, der::Decode};
 
-use crate::config::Source;
 use crate::reload::{Current, Reloader};
+use crate::{Secret, Tls, telemetry::Telemetry};
 pub(crate) use development::Development;
 
 /// The first byte of every TLS handshake.
@@ -25,27 +25,29 @@ const NOT_TLS: &[u8] =
     content-length: 22\r\n\r\nThis port speaks TLS.\n";
 
 /// A certificate and its key, as their files last had them.
-pub(crate) struct Acceptor(Current<Identity>);
-
-struct Identity {
-    acceptor: TlsAcceptor,
-    expires_at: SystemTime,
-}
+pub(crate) struct Acceptor(Current<TlsAcceptor>);
 
 impl Acceptor {
-    /// `None` if no certificate is configured.
-    pub fn new(tls: &crate::Tls, reloader: &Reloader) -> anyhow::Result<Option<Self>> {
-        let Some(files) = tls.cert_file.clone().zip(tls.key_file.clone()) else { return Ok(None) };
-        let sources = <[_; 2]>::from(files).map(Source::File).into();
-        let identity = reloader.watch("tls", sources, |texts| identity(&texts[0], &texts[1]))?;
-        Ok(Some(Self(identity)))
+    /// Returns `None` if no certificate is configured.
+    pub fn new(
+        tls: &Tls,
+        reloader: &Reloader,
+        telemetry: Arc<Telemetry>,
+    ) -> anyhow::Result<Option<Self>> {
+        let (Some(chain), Some(key)) = (&tls.cert_file, &tls.key_file) else { return Ok(None) };
+        let files = vec![
+            Secret::file(chain).set_by("tls.cert_file"),
+            Secret::file(key).set_by("tls.key_file"),
+        ];
+        let acceptor = reloader.watch("tls", files, move |texts| {
+            let (acceptor, expires_at) = parse(&texts[0], &texts[1])?;
+            telemetry.set_certificate_expiry(expires_at);
+            Ok(acceptor)
+        })?;
+        Ok(Some(Self(acceptor)))
     }
 
-    pub fn expires_at(&self) -> SystemTime {
-        self.0.get().expires_at
-    }
-
-    /// `None` if the peer left without a word, as a load balancer's check does.
+    /// Returns `None` if the peer left without sending anything, as a load balancer's check does.
     pub async fn accept(
         &self,
         mut stream: TcpStream,
@@ -60,14 +62,14 @@ impl Acceptor {
             stream.write_all(NOT_TLS).await?;
             return Err(io::Error::other("the peer does not speak TLS"));
         }
-        Ok(Some(Box::new(self.0.get().acceptor.accept(stream).await?)))
+        Ok(Some(Box::new(self.0.get().accept(stream).await?)))
     }
 }
 
-/// For WebTransport.
+/// WebTransport serves the same certificate as TCP.
 impl ResolvesServerCert for Acceptor {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.get().acceptor.config().cert_resolver.resolve(hello)
+        self.0.get().config().cert_resolver.resolve(hello)
     }
 }
 
@@ -77,13 +79,14 @@ impl fmt::Debug for Acceptor {
     }
 }
 
-/// Always named, so that a program that embeds the relay may install another as its default.
+/// The relay always names its provider, so a program that embeds it may have another as its default.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-fn identity(chain: &str, key: &str) -> anyhow::Result<Identity> {
+/// Returns the acceptor for a chain and a key in PEM, and when the certificate expires.
+fn parse(chain: &str, key: &str) -> anyhow::Result<(TlsAcceptor, SystemTime)> {
     let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>();
     // The parser's errors quote the file, which may hold the key as well.
     let chain = chain.ok().context("the certificate's file is not whole PEM")?;
@@ -107,5 +110,5 @@ fn identity(chain: &str, key: &str) -> anyhow::Result<Identity> {
             other => other.into(),
         })?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(Identity { acceptor: Arc::new(config).into(), expires_at })
+    Ok((Arc::new(config).into(), expires_at))
 }

@@ -1,7 +1,7 @@
 //! The sending half of a WebSocket, shared by its task and the compute threads.
 //!
 //! Every write is of whole WebSocket frames and is always taken, so two writers cannot interleave.
-//! Each bounds what is kept by writing no more until it has been flushed.
+//! Each writer waits for a flush before it writes more, which bounds the bytes that are kept.
 
 use std::cell::RefCell;
 use std::io;
@@ -31,11 +31,11 @@ pub(super) type Input = Either<OwnedReadHalf, ReadHalf<Stream>>;
 pub(super) struct Output(Arc<Mutex<Sending>>);
 
 struct Sending {
-    /// Plain halves share no lock. Those of TLS must.
+    /// The halves of a plain socket share no lock. The halves of a TLS stream must.
     socket: Either<OwnedWriteHalf, WriteHalf<Stream>>,
-    /// What the socket has not taken. It holds no memory while there is none.
+    /// The bytes that the socket has not taken. The buffer holds no memory while it is empty.
     unsent: BytesMut,
-    /// Nothing waits, in `unsent` or inside TLS.
+    /// Whether nothing waits, either in `unsent` or inside TLS.
     is_flushed: bool,
 }
 
@@ -55,7 +55,8 @@ pub(super) fn split(stream: Stream) -> (Input, Output) {
 }
 
 impl Output {
-    /// Whether the socket took it all. After an error the bytes are kept, and the flush meets it again.
+    /// Returns whether the socket took every byte. After an error the bytes are kept, so the next
+    /// flush meets the error again and reports it.
     fn write(&self, mut frames: &[u8]) -> bool {
         let Sending { socket, unsent, is_flushed } = &mut *self.0.lock();
         match socket {
@@ -105,7 +106,7 @@ impl DirectWriter for Output {
     }
 }
 
-/// For tungstenite's pongs and closes.
+/// tungstenite writes its pongs and closes through this.
 impl AsyncWrite for Output {
     fn poll_write(
         self: Pin<&mut Self>,

@@ -7,19 +7,20 @@ use quinn::{ConnectionError, EndpointConfig, Incoming, Runtime, ServerConfig, Va
 use rustls::server::ResolvesServerCert;
 use socket2::SockRef;
 use tokio::time::{timeout, timeout_at};
-use viewcast_webtransport::{ALPN, Error, Session};
+use viewcast_webtransport::{ALPN, Error, Session as WebTransportSession};
 
 use super::tasks::Tasks;
 use crate::net::{Admission, Listeners, Socket, tls};
-use crate::session::Connections;
+use crate::session::Sessions;
 use crate::{Timeouts, transport::WATCH_PATH};
 
 const KIB: u32 = 1024;
-/// One socket has the acks of every client, which come together after a tick. The system may lower it.
+/// One socket receives every client's acks, which come together after a tick. The system may lower
+/// this size.
 const SOCKET_BUFFER_BYTES: usize = 8 << 20;
-/// First packets that wait for the accept loop, and connections that QUIC remembers after a close.
+/// Bounds the first packets that wait to be accepted, and the closed connections that QUIC remembers.
 const BACKLOG: usize = 4096;
-/// For the last packets to leave, when the relay stops with connections open.
+/// The wait for the last packets to leave, when the relay stops with connections open.
 const GOODBYE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Endpoint {
@@ -42,32 +43,28 @@ impl Endpoint {
     }
 
     /// Returns once the relay has stopped, and the port is free.
-    pub async fn serve(self, admission: Arc<Admission>, connections: Connections) {
-        admission
-            .listeners
-            .stopped
-            .run_until_cancelled(self.accept(&admission, &connections))
-            .await;
+    pub async fn serve(self, admission: Arc<Admission>, sessions: Sessions) {
+        admission.listeners.stopped.run_until_cancelled(self.accept(&admission, &sessions)).await;
         self.quic.close(VarInt::default(), b"");
         let _ = timeout(GOODBYE, self.quic.wait_idle()).await;
         self.tasks.end().await;
     }
 
-    async fn accept(&self, admission: &Arc<Admission>, connections: &Connections) {
+    async fn accept(&self, admission: &Arc<Admission>, sessions: &Sessions) {
         let Listeners { limits, telemetry, stopping, .. } = &admission.listeners;
         while let Some(incoming) = self.quic.accept().await {
             tokio::task::coop::consume_budget().await;
             if stopping.is_cancelled() {
                 incoming.refuse();
             } else if !incoming.remote_address_validated() && admission.is_crowded() {
-                // Its address may be forged. It costs nothing, and evicts nobody, until it answers.
+                // The address may be forged. A retry costs nothing and evicts nobody until it is answered.
                 telemetry.address_validations.increment(1);
                 let _ = incoming.retry();
             } else if self.quic.open_connections() >= limits.sockets.saturating_add(BACKLOG) {
                 admission.telemetry().sockets_refused.increment(1);
                 incoming.refuse();
             } else if let Some(socket) = admission.admit(incoming.remote_address()).await {
-                let serving = serve(incoming, socket, admission.clone(), connections.clone());
+                let serving = serve(incoming, socket, admission.clone(), sessions.clone());
                 self.tasks.spawn(Box::pin(serving));
             } else {
                 incoming.refuse();
@@ -82,18 +79,18 @@ async fn serve(
     incoming: Incoming,
     socket: Arc<Socket>,
     admission: Arc<Admission>,
-    shared: Connections,
+    shared: Sessions,
 ) {
     let Listeners { telemetry, stopping, .. } = &admission.listeners;
-    let hold = socket.hold();
-    let evicted = hold.evicted();
+    let guard = socket.guard();
+    let evicted = guard.evicted();
     let serving = async {
-        // Boxed, or its kilobytes would stay in the task of every connection.
+        // Unboxed, the handshake's kilobytes would stay in the task of every connection.
         let opening = timeout_at(socket.handshake_deadline, Box::pin(open(incoming, &admission)));
         match stopping.run_until_cancelled(opening).await {
             Some(Ok(Ok(session))) => {
                 telemetry.webtransport_sessions.increment(1);
-                super::serve(session, hold, &shared).await;
+                super::serve(session, guard, &shared).await;
             }
             Some(Ok(Err(error))) => tracing::debug!(peer = %socket.peer, error, "a session failed"),
             Some(Err(_)) | None => {}
@@ -105,13 +102,13 @@ async fn serve(
     }
 }
 
-async fn open(incoming: Incoming, admission: &Admission) -> Result<Session, Error> {
+async fn open(incoming: Incoming, admission: &Admission) -> Result<WebTransportSession, Error> {
     let quic = incoming.await.inspect_err(|error| {
         if !matches!(error, ConnectionError::TimedOut) {
             admission.telemetry().tls_failures.increment(1);
         }
     })?;
-    Session::accept(quic, WATCH_PATH).await
+    WebTransportSession::accept(quic, WATCH_PATH).await
 }
 
 fn server_config(
@@ -127,13 +124,13 @@ fn server_config(
 
     let mut transport = viewcast_webtransport::transport_config();
     transport
-        // The session's request, and its stream.
+        // A client opens the session's request, and one stream.
         .max_concurrent_bidi_streams(2u32.into())
         .stream_receive_window((32 * KIB).into())
         .receive_window((64 * KIB).into())
         .send_window((256 * KIB).into())
         .datagram_receive_buffer_size(Some(16 * KIB as usize))
-        // Room for one step of a very large view. Time, not this, keeps the queue short.
+        // This has room for one tick of a very large view. `DatagramOutput` keeps the queue short.
         .datagram_send_buffer_size(256 * KIB as usize)
         .keep_alive_interval(Some(timeouts.keepalive))
         .max_idle_timeout(Some((timeouts.keepalive * 3).try_into()?));

@@ -1,5 +1,5 @@
-//! What compute threads write to. Only QUIC's own task wakes, and a tick's frame and datagram can
-//! share a packet.
+//! The sending side of a session, which compute threads write to directly. A write wakes only QUIC's
+//! own task, and a tick's frame and datagram can share a packet.
 
 use std::task::{Context, Poll, Waker, ready};
 use std::{pin::Pin, sync::Arc, time::Duration};
@@ -15,7 +15,7 @@ use crate::outbox::{DatagramSink, DirectWriter, OutboxReader};
 /// A buffer that one large frame has grown beyond this is given back.
 const KEPT_BYTES: usize = 4096;
 /// Datagrams that have waited this long mean that the path is full. Sooner, the cause may only be
-/// pacing, or two steps close together.
+/// pacing, or two ticks close together.
 const STALE_AFTER: Duration = Duration::from_millis(40);
 
 /// The sending half of the stream.
@@ -47,19 +47,19 @@ impl Output {
         Self(Arc::new(Mutex::new(Writer { stream, message: Vec::new(), taken: 0 })))
     }
 
-    /// Writes whatever could not take the shortcut, and finishes the stream after the outbox.
+    /// Writes whatever was not written directly, and finishes the stream after the outbox.
     pub fn poll_write(
         &self,
         cx: &mut Context<'_>,
         outbox: &mut OutboxReader,
     ) -> Poll<Result<(), WriteError>> {
-        // The lock is not held across the outbox's, which the shortcut takes first.
+        // The lock is not held across the outbox's, which a direct write takes first.
         loop {
             ready!(self.0.lock().poll_flush(cx))?;
             let Some(message) = ready!(outbox.poll_next_unpin(cx)) else { break };
             framing::put_message(&mut self.0.lock().message, &[&message]);
         }
-        // The shortcut may have left a part just before the end.
+        // A direct write may have left part of a message just before the end.
         let mut writer = self.0.lock();
         ready!(writer.poll_flush(cx))?;
         Poll::Ready(Ok(writer.stream.finish()?))
@@ -70,22 +70,22 @@ impl DirectWriter for Output {
     fn send(&self, pieces: &[&[u8]]) -> bool {
         let mut writer = self.0.lock();
         framing::put_message(&mut writer.message, pieces);
-        // If it is blocked, the connection's task is woken, and puts its own waker in place.
+        // If the stream is blocked, the session's task is woken, and puts its own waker in place.
         matches!(writer.poll_flush(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(())))
     }
 }
 
-/// Keeps QUIC's queue of datagrams to about one step's. While those wait, newer state is skipped
+/// Keeps QUIC's queue of datagrams to about one tick's. While those wait, newer state is skipped
 /// rather than queued behind them, which also gives the stream its turn: QUIC sends datagrams first.
 pub(super) struct DatagramOutput {
     datagrams: Datagrams,
     room_when_empty: usize,
-    /// The first send since the queue was last found empty.
+    /// The time of the first send since the queue was last found empty.
     waiting_since: Option<Duration>,
 }
 
 impl DatagramOutput {
-    /// `None` if the client takes no datagrams.
+    /// Returns `None` if the client takes no datagrams.
     pub fn new(datagrams: Datagrams) -> Option<Self> {
         datagrams.max_bytes()?;
         Some(Self { room_when_empty: datagrams.room(), datagrams, waiting_since: None })

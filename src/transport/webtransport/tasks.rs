@@ -15,7 +15,7 @@ impl Tasks {
         Arc::new(Self(Mutex::new(Some(JoinSet::new()))))
     }
 
-    /// Drops them all, and any that is spawned later.
+    /// Drops every task, and any that is spawned later.
     pub async fn end(&self) {
         let Some(mut tasks) = self.0.lock().take() else { return };
         tasks.shutdown().await;

@@ -162,7 +162,7 @@ impl From<WebSocketStream<MaybeTlsStream<TcpStream>>> for Raw {
 }
 
 impl From<Session> for Raw {
-    fn from(Session { send, messages, lifeline, .. }: Session) -> Self {
+    fn from(Session { send, messages, guard, .. }: Session) -> Self {
         let up = sink::unfold(send, async |mut send, data: Bytes| {
             let mut framed = Vec::new();
             framing::put_message(&mut framed, &[&data]);
@@ -170,8 +170,8 @@ impl From<Session> for Raw {
             Ok(send)
         });
         let down =
-            futures_util::stream::unfold((messages, lifeline), async |(mut messages, lifeline)| {
-                Some((messages.next(usize::MAX).await.ok()??, (messages, lifeline)))
+            futures_util::stream::unfold((messages, guard), async |(mut messages, guard)| {
+                Some((messages.next(usize::MAX).await.ok()??, (messages, guard)))
             });
         Self { up: Box::pin(up), down: down.fuse().boxed() }
     }

@@ -84,14 +84,14 @@ async fn dial(uri: &Uri, pins: Option<Pins>, options: &ClientOptions) -> Result<
 }
 
 fn attach(session: Session, mut outgoing: Outgoing) -> Opened {
-    let Session { mut send, messages, datagrams, lifeline } = session;
-    let incoming = stream::unfold((messages, lifeline), |(mut messages, lifeline)| async move {
+    let Session { mut send, messages, datagrams, guard } = session;
+    let incoming = stream::unfold((messages, guard), |(mut messages, guard)| async move {
         let message = match messages.next(MAX_MESSAGE_BYTES).await {
             Ok(message) => message.ok_or_else(Error::ended),
             Err(ReadError::TooLarge) => Err(Error::unexpected("a message that is too large")),
             Err(ReadError::Lost(error)) => Err(Error::lost(root_cause(&error))),
         };
-        Some((message, (messages, lifeline)))
+        Some((message, (messages, guard)))
     });
     let received = stream::unfold(datagrams.clone(), |datagrams| async move {
         Some((stream::iter(datagrams.receive().await.ok()?), datagrams))

@@ -1,0 +1,64 @@
+//! The start of a session: the hello, its token, and the join to a world.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::Stream;
+use tokio::{sync::OwnedSemaphorePermit, time::sleep};
+use viewcast_wire::{ClientMessage, Close, CloseReason, Retry, VERSION};
+
+use super::{End, Inbound, RateLimiter, Session, Sessions, next_message, protocol_error};
+use crate::worlds::{Error, SessionHandle};
+use crate::{close::close, net::AuthGuard, telemetry::Limit};
+
+impl Session {
+    /// The client stays in its world, counted and safe from eviction, while the results are kept.
+    pub(super) async fn admit(
+        &self,
+        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+    ) -> Result<(SessionHandle, OwnedSemaphorePermit, AuthGuard), End> {
+        let Sessions { runtime, tokens, permits } = &self.shared;
+        let hello = self.first_message(inbound).await?;
+        let ClientMessage::Hello { version, capabilities, token } =
+            ClientMessage::decode(&hello).map_err(protocol_error)?
+        else {
+            return Err(protocol_error("the first message must be a hello"));
+        };
+        if version != VERSION {
+            let detail = format!("the relay speaks version {VERSION}, not {version}");
+            return Err(close(CloseReason::UnsupportedVersion, detail).into());
+        }
+        let (grant, stamp) =
+            tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
+        let auth_guard = self.guard.authenticated();
+        let permit = permits.clone().try_acquire_owned().map_err(|_| {
+            let limit = runtime.limits().connections;
+            close(
+                CloseReason::Overloaded,
+                format!("the relay has its {limit} connections {}", Limit::CONNECTIONS),
+            )
+        })?;
+        self.outbox.agree(capabilities);
+        let joined = runtime.join(&grant.world, grant.viewer, stamp, self.outbox.clone()).await;
+        Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, permit, auth_guard))
+    }
+
+    async fn first_message(
+        &self,
+        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+    ) -> Result<Bytes, End> {
+        let runtime = &self.shared.runtime;
+        let deadline = runtime.timeouts().handshake;
+        let mut control = RateLimiter::new(runtime.limits().inputs_per_second);
+        tokio::select! {
+            message = next_message(inbound, &mut control, None) => message,
+            () = sleep(deadline) => {
+                let mut late = close(CloseReason::ProtocolError, format!("no hello in {deadline:?}"));
+                // A protocol error is not retried as a rule, but the network may be to blame here.
+                late.retry = Retry::After(Duration::from_secs(1));
+                Err(late.into())
+            }
+            () = runtime.draining().cancelled() => Err(Close::from(&Error::ShuttingDown).into()),
+        }
+    }
+}
