@@ -9,7 +9,6 @@ use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
 use viewcast::{Log, LogFormat};
 
-/// Does nothing if the embedding program has a subscriber already.
 pub(crate) fn start(log: &Log) {
     // A filter without a level of its own, or with a misspelt name, must not hide warnings.
     let filter = EnvFilter::builder().parse_lossy(format!("warn,{}", log.filter));
@@ -22,8 +21,8 @@ pub(crate) fn start(log: &Log) {
         "message" => write!(Escaped(line), "{value:?}"),
         name => write!(Escaped(line), "{name}={value:?}"),
     });
-    // Not `init`, which would also forward the `log` crate: tungstenite traces whole messages
-    // there, tokens included.
+    // `init` would also forward the `log` crate, where tungstenite traces whole messages, tokens
+    // included.
     let _ = match log.format {
         LogFormat::Text => set_global_default(builder.fmt_fields(fields.delimited(" ")).finish()),
         LogFormat::Json => set_global_default(builder.json().flatten_event(true).finish()),

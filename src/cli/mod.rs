@@ -54,7 +54,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     }
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if let Command::Load(_) = command {
-        // The relay that it measures may need the other cores.
+        // The relay that `load` measures may need the other cores.
         runtime.worker_threads(available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)));
     }
     let runtime = runtime.enable_all().build().context("cannot start the I/O threads")?;
@@ -68,7 +68,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             }
         }
     });
-    // Dropping it would wait for a read of standard input, or for a job past its deadline.
+    // Dropping the runtime would wait for a read of standard input, or for a job past its deadline.
     runtime.shutdown_background();
     outcome
 }

@@ -15,7 +15,7 @@ pub(super) struct Args {
     /// Check the configuration and the files that it names, print it without secrets, and exit
     #[arg(long)]
     check: bool,
-    /// For `load`, so that its relay cannot outlive it.
+    /// `load` sets this, so that the relay that it starts cannot outlive it.
     #[arg(long, hide = true)]
     until_stdin_ends: bool,
     #[command(flatten)]
@@ -31,7 +31,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     }
     if args.check {
         Checked::new(&config)?;
-        return writeln!(io::stdout(), "{:#}", config.effective()).context("cannot print it");
+        return writeln!(io::stdout(), "{:#}", config.effective())
+            .context("cannot print the configuration");
     }
 
     let stop = stop_signal().context("cannot listen for signals")?;

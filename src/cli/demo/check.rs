@@ -8,18 +8,18 @@ use viewcast_workload::published::{check_change, check_entity, find_entity};
 /// The range decides the view at the town's edge, and the budget in its middle.
 pub(super) const RANGE: f64 = 60.0;
 pub(super) const BUDGET: u32 = 120;
-/// The defaults, which the town keeps.
+/// The hysteresis and the precision are the relay's defaults, which the town keeps.
 const HYSTERESIS: f64 = 1.25;
 const PRECISION: f64 = 0.01;
 /// Distances this close may come out in either order once positions are quantised.
 const TIE: f64 = 4.0 * PRECISION;
 
-/// Nobody may see a rogue. None is an avatar.
+/// Nobody may see a rogue, and no rogue is an avatar.
 pub(super) fn is_rogue(id: u64) -> bool {
     id >= 200 && id.is_multiple_of(16)
 }
 
-/// Those whom the viewer pins. Their ids are odd, so none is a rogue.
+/// The entities that the viewer pins. Their ids are odd, so none is a rogue.
 pub(super) fn friends(viewer: u64) -> [u64; 3] {
     [0, 1, 2].map(|friend| 201 + 2 * ((viewer + 83 * friend) % 249))
 }

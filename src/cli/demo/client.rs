@@ -44,7 +44,7 @@ pub(super) async fn run(
     Ok(())
 }
 
-/// A person who tries the inspector's button has found no fault.
+/// A kick is not a fault: someone has tried the inspector's button.
 fn is_kick(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(Error::Closed(close)) if close.reason == CloseReason::Kicked)
 }
@@ -56,7 +56,7 @@ struct Client {
 }
 
 impl Client {
-    /// Cancel safe.
+    /// Receives and checks one frame. This is cancel safe.
     async fn receive(&mut self) -> anyhow::Result<()> {
         let held_before = self.connection.replica().len() as u64;
         let snapshot = self.connection.next().await?;

@@ -19,14 +19,14 @@ pub(super) struct Transport {
     pub tally: Mutex<Tally>,
 }
 
-/// Sums over clients. All but the first two only grow.
+/// Sums over one transport's clients. Only `clients` and `held` can fall.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
     pub clients: u64,
     pub held: u64,
     pub frames: u64,
     pub bytes: u64,
-    /// From a tick's sending to its frame's checking.
+    /// The time from sending a tick until its frame has been checked.
     pub delay: Duration,
     pub positions: u64,
     pub blocks: u64,
@@ -166,7 +166,7 @@ impl Summary {
         }));
         lines.push(format!("{} Ctrl-C ends it.", self.progress()));
         let up = "\x1b[A".repeat(std::mem::replace(&mut self.lines_to_replace, lines.len()));
-        // Wrapping is off meanwhile, or a narrow terminal would have more lines to go up.
+        // Wrapping is off while the table is drawn, or a narrow terminal would have more lines to go up.
         say(&format!("\r{up}\x1b[J\x1b[?7l{}\x1b[?7h", lines.join("\n")));
     }
 }

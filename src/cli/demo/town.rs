@@ -15,7 +15,7 @@ use viewcast_workload::{Workload, WorkloadEntity};
 use super::check::{BUDGET, RANGE, friends, is_rogue};
 
 const SEED: u64 = 1;
-/// 40 s. The relay closes a client before it is that far behind.
+/// This is 40 s of ticks. The relay closes a client before it is that far behind.
 const KEPT_TICKS: usize = 800;
 /// The token that the demo prints should still work when somebody gets round to it.
 const TOKEN_SECONDS: u32 = 3600;
@@ -24,7 +24,7 @@ const TOKEN_SECONDS: u32 = 3600;
 pub(super) struct Published {
     pub number: u64,
     pub sent_at: Instant,
-    /// Indexed by id.
+    /// The entities, indexed by id.
     pub entities: Vec<WorkloadEntity>,
 }
 
@@ -89,7 +89,7 @@ impl Town {
         self.workload.viewers().end - 1
     }
 
-    /// Of the first `viewers`, the one nearest the middle, where a budget has the most to cut.
+    /// Picks, from the first `viewers`, the one nearest the middle, where a budget cuts the most.
     pub fn most_central(&self, viewers: u8) -> u64 {
         let off_centre =
             |walker: &&WorkloadEntity| walker.position[0].hypot(walker.position[2]) as u64;

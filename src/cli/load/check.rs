@@ -20,9 +20,9 @@ use order::Sent;
 
 /// How many clients are checked, at most.
 pub(super) const SAMPLE: usize = 16;
-/// A client is checked up to here: about half an hour of `world`, or 10 s of `crowd`.
+/// This much of a client's traffic is checked: about half an hour of `world`, or 10 s of `crowd`.
 const RECORDING_BYTES: usize = 32 << 20;
-/// Looking for missing entities reads the whole world.
+/// Missing entities are looked for only this often, because the search reads the whole world.
 const TICKS_PER_SEARCH: u64 = 10;
 
 /// One client's messages and datagrams, as they came.
@@ -94,11 +94,11 @@ fn one(recording: &Recording) -> Verdict {
 
 struct Replay {
     viewer: u64,
-    /// As of `tick`.
+    /// The workload as of `tick`.
     workload: Workload,
     tick: u64,
     range: f64,
-    /// A workload with one may leave entities out, or send them less often.
+    /// A workload with a budget may leave entities out, or send them less often.
     budget: usize,
     replica: Option<Replica>,
     precision: f64,
@@ -106,7 +106,7 @@ struct Replay {
 
 impl Replay {
     fn check(&mut self, Sent { message, completes_view }: Sent<'_>) -> anyhow::Result<()> {
-        /// Far more than a client can be behind, and a bound on the work that a wrong number makes.
+        /// No client is this far behind. The limit bounds the work that a wrong tick number causes.
         const LONGEST_GAP: u64 = 100_000;
         let Some(snapshot) = self.apply(message)? else { return Ok(()) };
         let header = snapshot.header;
@@ -135,8 +135,8 @@ impl Replay {
         }
         match RelayMessage::decode(message)? {
             RelayMessage::Welcome(welcome) => {
-                (self.replica, self.precision) =
-                    (Some(Replica::new(&welcome.into())), welcome.precision.0);
+                self.precision = welcome.precision.0;
+                self.replica = Some(Replica::new(&welcome.into()));
                 Ok(None)
             }
             RelayMessage::Frame(_) => Ok(Some(replica?.apply(message)?)),

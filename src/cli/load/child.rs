@@ -1,4 +1,4 @@
-//! `viewcast serve` as a child process, for what measures a relay apart from its peers.
+//! `viewcast serve` as a child process, so that a relay can be measured apart from its peers.
 
 use std::{env, ffi::OsStr, net::SocketAddr, process::Stdio, time::Duration};
 
@@ -8,10 +8,10 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
-/// The settings that it inherits. Another relay's credentials or cluster must not become its own.
+/// The child inherits only these settings, so that it takes no other relay's credentials or cluster.
 const INHERITED: [&str; 2] = ["VIEWCAST_LIMITS_", "VIEWCAST_TIMEOUTS_"];
 
-/// It ends when it is dropped, or when this process does.
+/// A relay that ends when this value is dropped, or when this process ends.
 pub struct ChildRelay {
     pub process: Child,
     pub control: SocketAddr,
@@ -20,7 +20,7 @@ pub struct ChildRelay {
 }
 
 impl ChildRelay {
-    /// On loopback ports that the system picks. `settings` are environment variables.
+    /// Starts a relay on loopback ports that the system picks. `settings` are environment variables.
     pub async fn start(
         program: impl AsRef<OsStr>,
         settings: &[(&str, &str)],
@@ -50,7 +50,7 @@ impl ChildRelay {
     }
 }
 
-/// From the line `listening control=ADDR clients=ADDR admin=ADDR`.
+/// Reads the line `listening control=ADDR clients=ADDR admin=ADDR`.
 async fn addresses(process: &mut Child) -> Option<[SocketAddr; 3]> {
     let mut lines = BufReader::new(process.stdout.take()?).lines();
     let line = timeout(START_TIMEOUT, lines.next_line()).await.ok()?.ok()??;

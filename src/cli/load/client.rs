@@ -11,7 +11,7 @@ use viewcast_wire::{
     FrameHeader, RelayMessage, VERSION,
 };
 
-use super::{check::Recording, game::MeasuredTicks, socket::Socket, tally::Tally};
+use super::{check::Recording, frame_stats::FrameStats, game::MeasuredTicks, socket::Socket};
 
 /// A message that no working relay sends. It counts as a mismatch.
 #[derive(Debug, thiserror::Error)]
@@ -21,13 +21,13 @@ pub(super) struct Corrupt(String);
 pub(super) struct Client {
     socket: Socket,
     measured: Arc<MeasuredTicks>,
-    tally: Arc<Tally>,
-    /// For a client of the sample that is checked.
+    stats: Arc<Mutex<FrameStats>>,
+    /// Only the clients in the sample that is checked have a recording.
     recording: Option<Arc<Mutex<Recording>>>,
     last: FrameHeader,
     /// The newest tick that has arrived whole.
     whole_tick: u64,
-    /// Of the tick so far.
+    /// The bytes of the current tick so far.
     bytes: usize,
     has_datagrams: bool,
     /// The tick whose datagrams are coming in.
@@ -44,14 +44,14 @@ impl Client {
     pub fn new(
         socket: Socket,
         measured: Arc<MeasuredTicks>,
-        tally: Arc<Tally>,
+        stats: Arc<Mutex<FrameStats>>,
         recording: Option<Arc<Mutex<Recording>>>,
     ) -> Self {
         let last = FrameHeader::default();
         Self {
             socket,
             measured,
-            tally,
+            stats,
             recording,
             last,
             whole_tick: 0,
@@ -102,7 +102,7 @@ impl Client {
         self.socket.send(ClientMessage::Ack { sequence: self.last.sequence }.to_vec()).await
     }
 
-    /// Returns the bytes to acknowledge. Cancel safe.
+    /// Returns the bytes to acknowledge. This is cancel safe.
     async fn receive(&mut self) -> anyhow::Result<usize> {
         let message = self.socket.receive().await?;
         if let Some(recording) = &self.recording {
@@ -134,7 +134,7 @@ impl Client {
         Ok(message.len())
     }
 
-    /// No datagram says that it is its tick's last, so a tick is judged when the next begins.
+    /// No datagram says that it is its tick's last, so a tick is counted when the next begins.
     fn take_datagram(&mut self, header: DatagramHeader, bytes: usize) {
         let mut has_gap = false;
         if let Some(OpenTick { newest, arrived, has_gap: had_gap }) = self.open {
@@ -159,7 +159,9 @@ impl Client {
         if is_whole && tick > self.whole_tick {
             self.whole_tick = tick;
             if self.measured.contains(tick) {
-                self.tally.add(bytes, arrived.saturating_sub(Duration::from_micros(sent_micros)));
+                self.stats
+                    .lock()
+                    .add(bytes, arrived.saturating_sub(Duration::from_micros(sent_micros)));
             }
         }
     }

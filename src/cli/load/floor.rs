@@ -8,9 +8,9 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tokio::{io::AsyncReadExt, net::TcpListener};
 use viewcast::process::thread_cpu_time;
 
-/// The figure is steady well before this.
+/// The longest measurement. The figure is steady well before this.
 const LONGEST_SECONDS: u32 = 3;
-/// A new socket's first writes cost more.
+/// These ticks are not counted, because a new socket's first writes cost more.
 const WARM_UP_TICKS: u32 = 5;
 const READ_BYTES: usize = 64 * 1024;
 
@@ -34,7 +34,7 @@ impl Floor {
             writer.set_nonblocking(false)?;
             writer.set_nodelay(true)?;
             writers.push(writer);
-            // More than a frame, so that one short read shows the socket to be empty.
+            // The buffer is larger than a frame, so one short read shows the socket to be empty.
             let mut buffer = vec![0; READ_BYTES.min(2 * self.frame_bytes)];
             readers.spawn(async move { while let Ok(1..) = reader.read(&mut buffer).await {} });
         }
@@ -59,7 +59,8 @@ impl Floor {
         let (started, mut spent, mut frames) = (Instant::now(), Duration::ZERO, 0);
         while started.elapsed() < length {
             let Some(cpu_time) = tick()? else { return Ok(None) };
-            (spent, frames) = (spent + cpu_time, frames + sockets.len());
+            spent += cpu_time;
+            frames += sockets.len();
         }
         Ok(Some(spent.div_f64(frames as f64)))
     }

@@ -26,7 +26,7 @@ pub(super) type Window = Arc<OnceLock<Range<Instant>>>;
 #[derive(Clone)]
 pub(super) struct Game {
     pub name: String,
-    /// Before its first tick.
+    /// The workload as it is before its first tick.
     pub workload: Arc<Workload>,
     pub measured: Arc<MeasuredTicks>,
     tick_rate: f64,
@@ -145,7 +145,7 @@ impl Publisher {
                     && Instant::now() < *end + LATEST
                 {
                     game.measured.add(tick.number);
-                    // From here on, every tick is owed.
+                    // From here on, a late tick is caught up and not skipped.
                     due.set_missed_tick_behavior(MissedTickBehavior::Burst);
                 }
                 place.send(stamped(tick));

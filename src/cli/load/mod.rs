@@ -4,11 +4,11 @@ mod check;
 mod child;
 mod client;
 mod floor;
+mod frame_stats;
 mod game;
 mod relay;
 mod report;
 mod socket;
-mod tally;
 mod target;
 mod trial;
 
@@ -27,7 +27,7 @@ use relay::Relay;
 use report::Report;
 use socket::Transport;
 
-/// Beyond the sockets of clients and worlds: standard streams, listeners, the runtime's own.
+/// The descriptors needed beyond the sockets: standard streams, listeners and tokio's own.
 const SPARE_FILES: u64 = 64;
 
 #[derive(Debug, clap::Args)]
@@ -55,7 +55,7 @@ pub struct Args {
 pub async fn run(args: Args, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
     let games = Game::plan(&args.workload, args.viewers)?;
     let viewers: u64 = games.iter().map(|game| game.viewers().end).sum();
-    // The floor holds both ends of each socket.
+    // Measuring the socket floor holds both ends of each socket.
     let files = 2 * viewers + games.len() as u64 + SPARE_FILES;
     if let Some(limit) = process::raise_file_limit() {
         ensure!(
@@ -106,6 +106,6 @@ pub async fn run(args: Args, stop: impl Future<Output = ()>) -> anyhow::Result<(
 }
 
 fn progress(line: std::fmt::Arguments<'_>) {
-    // Nobody may be reading.
+    // A closed standard error is no reason to stop.
     let _ = writeln!(io::stderr(), "{line}");
 }

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, net::SocketAddr, time::Duration};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use axum::body::{Body, to_bytes};
+use hyper::{StatusCode, Version, header::AUTHORIZATION};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 use tokio::time::{Instant, timeout};
 use tonic::metadata::AsciiMetadataValue;
@@ -17,9 +18,9 @@ use viewcast_proto::DeleteWorldRequest;
 use super::target::{Target, Targets};
 use super::{child::ChildRelay, game::Game, progress};
 
-/// For any one answer, from a relay that may be overloaded.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
-const METRICS_BYTES: u64 = 1 << 20;
+/// The wait for any one answer from a relay that may be overloaded.
+pub(super) const RPC_TIMEOUT: Duration = Duration::from_secs(30);
+const METRICS_BYTES: usize = 1 << 20;
 
 pub(super) type Control = RelayServiceClient<InterceptedService<Channel, Authorization>>;
 
@@ -38,7 +39,7 @@ impl Interceptor for Authorization {
 pub(super) struct Relay {
     pub targets: Targets,
     process: Option<Child>,
-    /// If not, it has no world of ours.
+    /// A relay that was never reached has no world of ours to delete.
     was_reached: AtomicBool,
 }
 
@@ -62,7 +63,7 @@ impl Relay {
         Ok(Self { process: Some(process), ..Self::at(targets) })
     }
 
-    /// A connection of its own each time, as each game server would have.
+    /// Opens a new connection each time, as each game server would have its own.
     pub async fn control(&self) -> anyhow::Result<Control> {
         let target = self.targets.control.clone();
         let failed = format!("cannot connect to the control port at {}", target.address);
@@ -72,7 +73,7 @@ impl Relay {
             let target = target.clone();
             async move { target.dial("h2").await.map(TokioIo::new) }
         });
-        let endpoint = endpoint.connect_timeout(PATIENCE).timeout(PATIENCE);
+        let endpoint = endpoint.connect_timeout(RPC_TIMEOUT).timeout(RPC_TIMEOUT);
         // tonic's chain of causes gives the last one twice.
         let channel = endpoint.connect_with_connector(connector).await;
         let channel =
@@ -81,27 +82,13 @@ impl Relay {
         Ok(RelayServiceClient::with_interceptor(channel, Authorization(authorization)))
     }
 
-    /// Empty without an admin port.
+    /// Scrapes the metrics, which are empty without an admin port.
     pub async fn metrics(&self) -> anyhow::Result<Metrics> {
         let mut text = String::new();
         if let Some(admin) = &self.targets.admin {
-            let get = async {
-                let mut socket = admin.dial("http/1.1").await?;
-                let header =
-                    admin.authorization.as_ref().map(|value| format!("authorization: {value}\r\n"));
-                let request =
-                    format!("GET /metrics HTTP/1.0\r\n{}\r\n", header.unwrap_or_default());
-                socket.write_all(request.as_bytes()).await?;
-                socket.flush().await?;
-                socket.take(METRICS_BYTES).read_to_string(&mut text).await?;
-                let status = text.split(' ').nth(1);
-                ensure!(status != Some("401"), "it needs the right --metrics-credential-file");
-                ensure!(status != Some("426"), "it needs --tls");
-                ensure!(text.contains("viewcast_worlds"), "it is not a relay's admin port");
-                Ok(())
-            };
-            let got = timeout(PATIENCE, get).await.unwrap_or_else(|late| Err(late.into()));
-            got.with_context(|| format!("cannot read the metrics at {}", admin.address))?;
+            let got = timeout(RPC_TIMEOUT, scrape(admin)).await;
+            let got = got.unwrap_or_else(|late| Err(late.into()));
+            text = got.with_context(|| format!("cannot read the metrics at {}", admin.address))?;
         }
         Ok(Metrics { text, at: Instant::now() })
     }
@@ -130,6 +117,28 @@ impl Relay {
         }
         Ok(())
     }
+}
+
+async fn scrape(admin: &Target) -> anyhow::Result<String> {
+    let socket = TokioIo::new(admin.dial("http/1.1").await?);
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(socket).await?;
+    // The task ends with the request, which reports its errors.
+    tokio::spawn(connection);
+    // HTTP/1.0 needs no host. A relay without credentials would refuse any name but localhost.
+    let mut request = hyper::Request::get("/metrics").version(Version::HTTP_10);
+    if let Some(value) = &admin.authorization {
+        request = request.header(AUTHORIZATION, value);
+    }
+    let response = sender.send_request(request.body(Body::empty())?).await?;
+    match response.status() {
+        StatusCode::UNAUTHORIZED => bail!("it needs the right --metrics-credential-file"),
+        StatusCode::UPGRADE_REQUIRED => bail!("it needs --tls"),
+        _ => {}
+    }
+    let body = to_bytes(Body::new(response.into_body()), METRICS_BYTES).await?;
+    let text = String::from_utf8_lossy(&body).into_owned();
+    ensure!(text.contains("viewcast_worlds"), "it is not a relay's admin port");
+    Ok(text)
 }
 
 /// One scrape.

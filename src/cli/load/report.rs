@@ -87,7 +87,7 @@ impl Report {
     }
 }
 
-/// To two decimals. `None` for what was divided by nothing.
+/// Rounds to two decimals. Returns `None` for the result of a division by zero.
 fn figure(value: f64) -> Option<f64> {
     value.is_finite().then(|| (value * 100.0).round() / 100.0)
 }
@@ -111,7 +111,7 @@ impl fmt::Display for Report {
         )?;
         let mut row = |label: &str, text: String| write!(f, "\n  {label:<15}{text}");
 
-        // Rounded down, so that 100% means all.
+        // The share is rounded down, so that 100% means all.
         let percent = (*frames_received as f64 * 1e4 / *frames_expected as f64).floor() / 100.0;
         let bytes = self.bytes_per_frame;
         row(

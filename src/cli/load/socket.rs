@@ -13,9 +13,9 @@ use viewcast_wire::framing;
 
 use super::target::{Stream, Target};
 
-/// It is zeroed before every read.
+/// The buffer is small because it is zeroed before every read.
 const READ_BUFFER_BYTES: usize = 4096;
-/// tonic's, so that the relay gets as many window updates as from a real client.
+/// This is tonic's window, so that the relay gets as many window updates as from a real client.
 const WINDOW_BYTES: u32 = 2 << 20;
 /// A gRPC message starts with a compression flag and its length.
 const PREFIX_BYTES: usize = 5;
@@ -53,7 +53,7 @@ impl Socket {
                 let mut http = h2::client::Builder::new();
                 http.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
                 let (calls, connection) = http.handshake(target.dial("h2").await?).await?;
-                // It ends with the call, which reports its errors.
+                // The task ends with the call, which reports its errors.
                 tokio::spawn(connection);
                 let url = target.url("/viewcast.v1.ViewerService/Watch");
                 let request = axum::http::Request::post(url)
@@ -96,7 +96,7 @@ impl Socket {
         Ok(())
     }
 
-    /// A message or a datagram, which its first byte tells apart. Cancel safe.
+    /// Returns a message or a datagram, which its first byte tells apart. This is cancel safe.
     pub async fn receive(&mut self) -> anyhow::Result<Bytes> {
         const ENDED: &str = "the connection ended";
         loop {

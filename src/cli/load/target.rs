@@ -49,10 +49,10 @@ pub(super) struct Targets {
 #[derive(Clone)]
 pub(super) struct Target {
     pub address: Authority,
-    /// The value of the header.
+    /// The value of the `authorization` header.
     pub authorization: Option<String>,
     tls: Option<TlsConnector>,
-    /// What `tls` trusts.
+    /// The certificates that `tls` trusts.
     pub roots: Option<Arc<RootCertStore>>,
 }
 

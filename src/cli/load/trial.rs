@@ -12,28 +12,28 @@ use viewcast_proto::IssueTokenRequest;
 
 use super::check::{Recording, SAMPLE};
 use super::client::{Client, Corrupt};
+use super::frame_stats::FrameStats;
 use super::game::{Game, Window};
-use super::relay::{Metrics, PATIENCE, Relay};
-use super::tally::{Tally, Totals};
+use super::relay::{Metrics, RPC_TIMEOUT, Relay};
 use super::{Args, progress, socket::Socket};
 
 const JOINS_AT_ONCE: usize = 64;
 const SECOND: Duration = Duration::from_secs(1);
-/// Between the last join and the measurement, for queues to empty.
+/// The pause between the last join and the measurement, for queues to empty.
 const WARM_UP: Duration = SECOND;
 /// A frame that has not come this long after the measurement is lost.
 const COOL_DOWN: Duration = Duration::from_secs(2);
 
 pub(super) struct Outcome {
-    pub totals: Totals,
+    pub totals: FrameStats,
     pub recordings: Vec<Recording>,
     pub clients_lost: usize,
-    /// Why, for those of them that were sent a corrupt message.
+    /// What was wrong, for each lost client that was sent a corrupt message.
     pub corruptions: Vec<String>,
     pub before_joins: Metrics,
     pub at_start: Metrics,
     pub at_end: Metrics,
-    /// This process's, between those two.
+    /// This process's CPU time between `at_start` and `at_end`.
     pub cpu_time: Option<Duration>,
 }
 
@@ -43,14 +43,14 @@ pub(super) async fn run(args: &Args, relay: &Relay, games: &[Game]) -> anyhow::R
     let (window, mut publishers) = (Window::default(), Tasks::new());
     let mut opened = Vec::new();
     for game in games {
-        let opening = timeout(PATIENCE, game.open(relay.control().await?)).await;
+        let opening = timeout(RPC_TIMEOUT, game.open(relay.control().await?)).await;
         opened
             .push(opening.unwrap_or_else(|late| Err(late.into())).context("cannot open a world")?);
     }
     progress(format_args!("publishing {} world(s), from {}", games.len(), games[0].name));
     let start = Instant::now();
     for (index, publisher) in opened.into_iter().enumerate() {
-        // Separate game servers do not tick in step.
+        // Separate game servers do not tick at the same moment.
         let phase = games[0].tick_interval().mul_f64(index as f64 / games.len() as f64);
         publishers.spawn(publisher.run(start + phase, window.clone()));
     }
@@ -58,7 +58,7 @@ pub(super) async fn run(args: &Args, relay: &Relay, games: &[Game]) -> anyhow::R
         args,
         relay,
         games,
-        tally: Arc::new(Tally::new()),
+        stats: Arc::new(Mutex::new(FrameStats::new())),
         clients: Tasks::new(),
         recordings: Vec::new(),
     };
@@ -76,7 +76,7 @@ struct Trial<'a> {
     args: &'a Args,
     relay: &'a Relay,
     games: &'a [Game],
-    tally: Arc<Tally>,
+    stats: Arc<Mutex<FrameStats>>,
     clients: Tasks,
     recordings: Vec<Arc<Mutex<Recording>>>,
 }
@@ -92,7 +92,7 @@ impl Trial<'_> {
         window.get_or_init(|| start..start + SECOND * seconds);
         for second in 1..=seconds {
             sleep_until(start + SECOND * second).await;
-            let frames = self.tally.totals().frames();
+            let frames = self.stats.lock().frames();
             progress(format_args!("measuring: {second} of {seconds} s, {frames} frames"));
         }
         let (at_end, cpu_at_end) = (self.relay.metrics().await?, process::cpu_time());
@@ -100,7 +100,7 @@ impl Trial<'_> {
         // Ticks go on meanwhile, so the last frames are sent under the same load as the others.
         let expected = frames_expected(self.games, seconds);
         let deadline = start + SECOND * seconds + COOL_DOWN;
-        while self.tally.totals().frames() < expected && Instant::now() < deadline {
+        while self.stats.lock().frames() < expected && Instant::now() < deadline {
             sleep(self.games[0].tick_interval()).await;
         }
         let (mut clients_lost, mut corruptions) = (0, Vec::new());
@@ -113,7 +113,7 @@ impl Trial<'_> {
             corruptions.extend(error.downcast_ref::<Corrupt>().map(Corrupt::to_string));
         }
         Ok(Outcome {
-            totals: self.tally.totals(),
+            totals: self.stats.lock().clone(),
             recordings: self.recordings.iter().map(|shared| shared.lock().take()).collect(),
             clients_lost,
             corruptions,
@@ -126,7 +126,7 @@ impl Trial<'_> {
 
     /// Returns once every client has its first view.
     async fn join(&mut self) -> anyhow::Result<()> {
-        let Self { args, relay, games, tally, clients, recordings } = self;
+        let Self { args, relay, games, stats, clients, recordings } = self;
         let control = relay.control().await?;
         let viewers = games.iter().flat_map(|game| game.viewers().map(move |id| (game, id)));
         let total = viewers.clone().count();
@@ -135,18 +135,18 @@ impl Trial<'_> {
                 let recording = Recording::new(game.workload.clone(), viewer);
                 recordings.push_mut(Arc::new(Mutex::new(recording))).clone()
             });
-            let (mut control, tally) = (control.clone(), tally.clone());
+            let (mut control, stats) = (control.clone(), stats.clone());
             let (transport, target) = (args.transport, &relay.targets.clients);
             let join = async move {
                 let world = game.name.clone();
                 let request = IssueTokenRequest { world, viewer, lifetime_seconds: None };
                 let token = control.issue_token(request).await?.into_inner().token;
                 let socket = Socket::connect(transport, target, &token).await?;
-                let mut client = Client::new(socket, game.measured.clone(), tally, recording);
+                let mut client = Client::new(socket, game.measured.clone(), stats, recording);
                 client.join(&token).await?;
                 anyhow::Ok(client)
             };
-            async move { timeout(PATIENCE, join).await? }
+            async move { timeout(RPC_TIMEOUT, join).await? }
         });
         let mut joins = stream::iter(joins).buffer_unordered(JOINS_AT_ONCE);
         let mut reported_at = Instant::now();

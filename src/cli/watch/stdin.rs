@@ -5,13 +5,13 @@ use std::io::{self, BufRead, Read};
 use anyhow::anyhow;
 use tokio::sync::mpsc;
 
-/// Far more than a relay takes as an input. It only stops an endless line from filling memory.
+/// This is far more than a relay takes as an input, and only stops an endless line filling memory.
 const MAX_LINE_BYTES: usize = 1 << 20;
 
-/// Each line without its newline, until the input ends.
+/// Yields each line without its newline, until the input ends.
 pub(super) fn lines() -> io::Result<mpsc::Receiver<anyhow::Result<Vec<u8>>>> {
     let (sender, receiver) = mpsc::channel(16);
-    // Not Tokio's stdin: its pending read would keep the process from exiting.
+    // This is a thread, because a pending read of Tokio's stdin keeps the process from exiting.
     std::thread::Builder::new().name("stdin".into()).spawn(move || {
         let mut stdin = io::stdin().lock();
         loop {
@@ -19,7 +19,7 @@ pub(super) fn lines() -> io::Result<mpsc::Receiver<anyhow::Result<Vec<u8>>>> {
             match stdin.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line) {
                 Ok(0) => return,
                 Ok(_) => line.pop_if(|last| *last == b'\n'),
-                // As under `nohup`. There is still something to watch.
+                // This happens under `nohup`, where there is still something to watch.
                 Err(error) => return eprintln!("no inputs: cannot read standard input: {error}"),
             };
             let line = match line.len() {

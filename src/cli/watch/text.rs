@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use viewcast_client::{Change, LeaveReason, Replica, Rotation, Snapshot, Update, Welcome};
 
-/// `--json` has the whole of longer data.
+/// Longer data is cut short. `--json` prints all of it.
 const SHOWN_BYTES: usize = 32;
 
 pub(super) fn write_welcome(out: &mut impl Write, welcome: &Welcome) -> io::Result<()> {
@@ -13,7 +13,7 @@ pub(super) fn write_welcome(out: &mut impl Write, welcome: &Welcome) -> io::Resu
     writeln!(out, "{tick_rate} Hz, precision {precision}, {up_axis:?} is up")
 }
 
-/// Remembers what it has said, so that a frame with nothing new prints nothing.
+/// Remembers the last sync state and input ack that it printed, so that a frame with nothing new prints nothing.
 #[derive(Default)]
 pub(super) struct Printer {
     said: Option<(bool, Option<u64>)>,
@@ -60,7 +60,8 @@ fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
     match change {
         Change::Enter(entity) => {
             let mut everything = Update::default();
-            (everything.id, everything.class) = (entity.id, Some(entity.class));
+            everything.id = entity.id;
+            everything.class = Some(entity.class);
             everything.parent = entity.parent.map(Some);
             everything.position = entity.position;
             everything.rotation = entity.rotation.map(Some);

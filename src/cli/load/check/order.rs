@@ -1,5 +1,5 @@
 //! Puts a recording with datagrams back in the order that the relay sent it, so that each message
-//! can be held against its own tick.
+//! can be compared with its own tick.
 
 use viewcast_wire::{Datagram, RelayMessage};
 
@@ -8,13 +8,13 @@ const TICKS_TO_RECOVER: u64 = 20;
 
 pub(super) struct Sent<'a> {
     pub message: &'a [u8],
-    /// The replica should now be current: nothing of its tick is still to come, or was lost.
+    /// Whether the replica should now be current: no part of this tick is still to come, or was lost.
     pub completes_view: bool,
 }
 
 struct Placed<'a> {
     message: &'a [u8],
-    /// The frame that it is or follows, and its number if it is a datagram.
+    /// The frame that the message is or follows, and then its number if it is a datagram.
     order: (u64, u64),
     tick: u64,
 }
@@ -38,7 +38,7 @@ pub(super) fn as_sent(messages: &[Box<[u8]>]) -> Vec<Sent<'_>> {
     if placed.iter().all(|each| each.order.1 == 0) {
         return messages.iter().map(|message| Sent { message, completes_view: true }).collect();
     }
-    // The recording may have ended before their frame came.
+    // The recording may have ended before the frame that its last datagrams follow.
     placed.retain(|each| each.order.0 <= last_frame);
     placed.sort_by_key(|each| each.order);
 
