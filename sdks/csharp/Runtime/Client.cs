@@ -13,7 +13,7 @@ namespace Viewcast
     public sealed class Client : IDisposable
     {
         private readonly Dialer dialer;
-        private Link? link;
+        private Connection? connection;
         private bool isUpdating, isDisposed;
 
         /// <summary>With a fixed token. It starts to connect in the first update.</summary>
@@ -51,7 +51,7 @@ namespace Viewcast
         public bool IsConnected => Welcome != null;
 
         /// <summary>Figures for a debug overlay.</summary>
-        public ClientStats Stats => new(Scene, link?.Status() ?? default);
+        public ClientStats Stats => new(Scene, connection?.Status() ?? default);
 
         /// <summary>
         /// Call it once for each rendered frame, with the real seconds since the last. It fires what is due, and then
@@ -67,14 +67,14 @@ namespace Viewcast
             isUpdating = true;
             try
             {
-                if (link == null && !isDisposed)
+                if (connection == null && !isDisposed)
                 {
-                    link = dialer.Poll(out Disconnection? failure);
+                    connection = dialer.Poll(out Disconnection? failure);
                     Report(failure, 0);
                 }
-                if (link != null)
+                if (connection != null)
                 {
-                    TakeFrom(link);
+                    TakeFrom(connection);
                 }
                 Scene.Advance(dt);
             }
@@ -89,7 +89,7 @@ namespace Viewcast
         /// Its sequence; null if it was not sent, as there is no connection or 256 KiB are waiting to leave.
         /// </returns>
         public ulong? SendInput(ArraySegment<byte> data) =>
-            IsConnected ? link?.SendInput(data, Scene.RenderTimeMicros) : null;
+            IsConnected ? connection?.SendInput(data, Scene.RenderTimeMicros) : null;
 
         /// <inheritdoc cref="SendInput(ArraySegment{byte})"/>
         public ulong? SendInput(byte[] data) => SendInput(new ArraySegment<byte>(data));
@@ -98,15 +98,15 @@ namespace Viewcast
         public void Dispose()
         {
             isDisposed = true;
-            link?.End(new Disconnection(DisconnectReason.Network, "the client was disposed"));
-            (link, Welcome) = (null, null);
+            connection?.End(new Disconnection(DisconnectReason.Network, "the client was disposed"));
+            (connection, Welcome) = (null, null);
             Scene.Stop();
             dialer.Dispose();
         }
 
-        private void TakeFrom(Link current)
+        private void TakeFrom(Connection current)
         {
-            LinkStatus status = current.Status();
+            ConnectionStatus status = current.Status();
             if (Welcome == null && status.Welcome != null)
             {
                 Welcome = status.Welcome;
@@ -135,7 +135,7 @@ namespace Viewcast
         {
             if (end != null && !isDisposed)
             {
-                (link, Welcome) = (null, null);
+                (connection, Welcome) = (null, null);
                 dialer.PlanRetry(end, lastedSeconds);
                 Disconnected?.Invoke(end);
             }

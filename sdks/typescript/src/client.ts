@@ -34,7 +34,7 @@ export interface Stats {
 export class Client extends Emitter<ClientEvents> {
   /** Empty until the first welcome, which also replaces these settings. */
   readonly scene = new Scene({ tickRate: 20, precision: 1, upAxis: "y" });
-  readonly #link: Reconnector;
+  readonly #reconnector: Reconnector;
 
   /**
    * Starts connecting.
@@ -44,7 +44,7 @@ export class Client extends Emitter<ClientEvents> {
   constructor(options: ClientOptions) {
     super();
     for (const name of SCENE_EVENTS) this.scene.on(name, (...args) => this.emit(name, ...args));
-    this.#link = new Reconnector(chooseDial(options), options.token, {
+    this.#reconnector = new Reconnector(chooseDial(options), options.token, {
       welcomed: (welcome) => {
         this.scene.reconnect(welcome);
         this.emit("connected", welcome);
@@ -69,12 +69,12 @@ export class Client extends Emitter<ClientEvents> {
     if (!ArrayBuffer.isView(data) || data.BYTES_PER_ELEMENT !== 1) {
       throw new TypeError("an input must be a Uint8Array");
     }
-    return this.#link.connection?.sendInput(data, this.scene.renderTime);
+    return this.#reconnector.connection?.sendInput(data, this.scene.renderTime);
   }
 
   /** What the relay said of the world and the viewer, while there is a connection. */
   get welcome(): Welcome | undefined {
-    return this.#link.connection?.welcome;
+    return this.#reconnector.connection?.welcome;
   }
 
   get isConnected(): boolean {
@@ -83,17 +83,17 @@ export class Client extends Emitter<ClientEvents> {
 
   /** What carries the connection, while there is one. */
   get transport(): TransportName | undefined {
-    return this.#link.connection?.transport;
+    return this.#reconnector.connection?.transport;
   }
 
   get stats(): Stats {
     const { delay, jitter, stalls } = this.scene;
-    const { roundTrip, bytesPerSecond = 0 } = this.#link.connection ?? {};
+    const { roundTrip, bytesPerSecond = 0 } = this.#reconnector.connection ?? {};
     return { delay, jitter, roundTrip, bytesPerSecond, stalls };
   }
 
   /** Sends the inputs that still wait, and disconnects for good, without a `disconnected` event. */
   close(): void {
-    this.#link.close();
+    this.#reconnector.close();
   }
 }

@@ -1,7 +1,7 @@
 // One connection, from dialling to its end: hello, acks, pings and inputs.
 
 import { ByteRate } from "./connection/byte-rate.js";
-import { MAX_UNANSWERED, Pings } from "./connection/pings.js";
+import { MAX_UNANSWERED, Heartbeat } from "./connection/heartbeat.js";
 import { pinsOf } from "./token.js";
 import type { Dial, Transport, TransportName } from "./transport.js";
 import {
@@ -64,7 +64,7 @@ export class Connection {
   welcomedAt: number | undefined;
   readonly #transport: Transport;
   readonly #listener: ConnectionListener;
-  readonly #pings = new Pings();
+  readonly #heartbeat = new Heartbeat();
   readonly #received = new ByteRate();
   #openedAt: number | undefined;
   #ended = false;
@@ -113,7 +113,7 @@ export class Connection {
   }
 
   get roundTrip(): number | undefined {
-    return this.#pings.roundTrip;
+    return this.#heartbeat.roundTrip;
   }
 
   get bytesPerSecond(): number {
@@ -140,7 +140,7 @@ export class Connection {
   #receive(bytes: Uint8Array, handle: (time: number) => void): void {
     if (this.#ended) return;
     const time = now();
-    this.#pings.heardFromRelay();
+    this.#heartbeat.heardFromRelay();
     this.#received.add(bytes.length, time);
     try {
       handle(time);
@@ -166,7 +166,7 @@ export class Connection {
       this.#listener.frame(bytes, time);
       this.#oweAck(bytes.length, time);
     } else if (message.kind === "pong") {
-      this.#pings.answered(message.number, time);
+      this.#heartbeat.answered(message.number, time);
     } else {
       throw new ProtocolError("a second welcome came");
     }
@@ -193,12 +193,12 @@ export class Connection {
   }
 
   #ping(): void {
-    if (this.#pings.relayIsSilent) {
+    if (this.#heartbeat.relayIsSilent) {
       this.#fail("timeout", `the relay answered none of ${MAX_UNANSWERED} pings`);
       return;
     }
     this.#watchdog = setTimeout(() => this.#ping(), PING_SECONDS * 1000);
-    this.#send(encodePing(this.#pings.next(now())));
+    this.#send(encodePing(this.#heartbeat.next(now())));
   }
 
   #send(message: Uint8Array): void {

@@ -9,7 +9,7 @@ import {
   ORIGIN,
   plus,
   slerp,
-  UNTURNED,
+  IDENTITY,
 } from "./geometry.js";
 import { Pose } from "./pose.js";
 
@@ -77,14 +77,14 @@ export class Correction {
     const { settings } = this;
     const error = offsetBetween(after, before);
     if (isWithin(error, NEGLIGIBLE, NEGLIGIBLE)) return "nothing";
-    const wasPaid = isWithin(this.#offset, settings.distanceTolerance, settings.angleTolerance);
+    const hadDecayed = isWithin(this.#offset, settings.distanceTolerance, settings.angleTolerance);
     const sum = applyOffset(this.#offset, error);
     this.#offset = new Pose(sum.position, normalise(sum.rotation));
     if (!isWithin(this.#offset, settings.snapDistance, settings.snapAngle)) {
       this.#snap();
       return "snapped";
     }
-    if (!wasPaid) return "merged";
+    if (!hadDecayed) return "merged";
     this.#secondsLeft = settings.budget;
     return "replaced";
   }
@@ -92,20 +92,20 @@ export class Correction {
   /** Pays for `dt` seconds. However they are divided into frames, the result is the same. */
   advance(dt: number): void {
     dt = dt > 0 ? dt : 0;
-    const afterBudget = dt - this.#secondsLeft;
-    this.#pay(dt);
+    const excess = dt - this.#secondsLeft;
+    this.#decay(dt);
     if (this.#secondsLeft > 0 || isWithin(this.#offset, 0, 0)) return;
     const { budget, maxSpeed, maxTurnSpeed } = this.settings;
     if (isWithin(this.#offset, maxSpeed * budget, maxTurnSpeed * budget)) {
       this.#secondsLeft = budget;
-      this.#pay(afterBudget);
+      this.#decay(excess);
     } else {
       this.#snap();
     }
   }
 
   /** Pays evenly over what is left of the budget, as far as the speeds allow. */
-  #pay(seconds: number): void {
+  #decay(seconds: number): void {
     const dt = Math.min(seconds, this.#secondsLeft);
     if (dt <= 0) return;
     const even = dt / this.#secondsLeft;
@@ -116,7 +116,7 @@ export class Correction {
     const turned = share(angle(rotation), this.settings.maxTurnSpeed);
     this.#offset = new Pose(
       plus(ORIGIN, position, 1 - moved),
-      turned < 1 ? slerp(rotation, UNTURNED, turned) : UNTURNED,
+      turned < 1 ? slerp(rotation, IDENTITY, turned) : IDENTITY,
     );
     this.#secondsLeft -= dt;
     // Or rounding would decide, by frame rate, whether a budget ends just before an ack or after it.

@@ -2,7 +2,7 @@ export type Vec3 = readonly [x: number, y: number, z: number];
 export type Quat = readonly [x: number, y: number, z: number, w: number];
 
 export const ORIGIN: Vec3 = [0, 0, 0];
-export const UNTURNED: Quat = [0, 0, 0, 1];
+export const IDENTITY: Quat = [0, 0, 0, 1];
 
 /** `a + b × factor`. */
 export function plus(a: Vec3, b: Vec3 | Quat, factor = 1): Vec3 {

@@ -8,7 +8,7 @@ import {
   type Quat,
   shortest,
   slerp,
-  UNTURNED,
+  IDENTITY,
   type Vec3,
 } from "./geometry.js";
 import type { Entity } from "./snapshot.js";
@@ -21,7 +21,7 @@ export class Pose {
   /** A unit quaternion. */
   readonly rotation: Quat;
 
-  constructor(position: Vec3 = ORIGIN, rotation: Quat = UNTURNED) {
+  constructor(position: Vec3 = ORIGIN, rotation: Quat = IDENTITY) {
     this.position = position;
     this.rotation = rotation;
   }
@@ -58,5 +58,5 @@ export function poseOf(entity: Pick<Entity, "position" | "rotation">, up: UpAxis
   const { rotation } = entity;
   const position = entity.position ?? ORIGIN;
   if (typeof rotation === "number") return Pose.withYaw(position, rotation, up);
-  return new Pose(position, rotation ? normalise(rotation) : UNTURNED);
+  return new Pose(position, rotation ? normalise(rotation) : IDENTITY);
 }

@@ -1,4 +1,4 @@
-import { Held, isBefore, type Log, type Order } from "./held.js";
+import { ReplicaEntity, isBefore, type ChangeLog, type SendOrder } from "./replica/entity.js";
 import type { Entity, InputAck, LeaveReason, Snapshot } from "./snapshot.js";
 import {
   type FrameHeader,
@@ -49,14 +49,14 @@ const NO_FRAME: FrameHeader = {
 /** The entities that one connection holds, as last received. */
 export class Replica {
   readonly #stepsPerUnit: number;
-  readonly #bySlot = new Map<number, Held>();
+  readonly #bySlot = new Map<number, ReplicaEntity>();
   readonly #byId = new Map<bigint, Entity>();
   #lastFrame = NO_FRAME;
   /** The last frame in which the clock went back. */
   #restartFrame = 0;
-  #log: Log = { changes: [], start: 0, order: { frame: 0, datagram: 0 } };
+  #log: ChangeLog = { changes: [], start: 0, order: { frame: 0, datagram: 0 } };
   #blockBytes = 0;
-  #avatar: Held | undefined;
+  #avatar: ReplicaEntity | undefined;
   #synced = false;
   #inputAck: InputAck | undefined;
   #inputAckOrder = this.#log.order;
@@ -141,12 +141,12 @@ export class Replica {
     return { header, datagram: true, changes: log.changes };
   }
 
-  #newLog(order: Order): Log {
+  #newLog(order: SendOrder): ChangeLog {
     const { start, changes } = this.#log;
     return (this.#log = { changes: [], start: start + changes.length, order });
   }
 
-  #applyDatagramRecord(reader: Reader, log: Log): void {
+  #applyDatagramRecord(reader: Reader, log: ChangeLog): void {
     const tag = reader.byte("record tag");
     if (tag === Tag.InputAck) return this.#setInputAck(reader, log);
     if (tag >= Tag.FirstMotion) {
@@ -158,7 +158,7 @@ export class Replica {
     throw new ProtocolError(`record tag ${hex(tag)} does not belong in a datagram`);
   }
 
-  #applyRecord(reader: Reader, log: Log): void {
+  #applyRecord(reader: Reader, log: ChangeLog): void {
     const tag = reader.byte("record tag");
     if (tag >= Tag.FirstMotion) {
       this.#subject(reader).move(readMotion(tag, reader), this.#stepsPerUnit, log);
@@ -213,22 +213,22 @@ export class Replica {
     }
   }
 
-  #subject(reader: Reader): Held {
+  #subject(reader: Reader): ReplicaEntity {
     return this.#at(reader.varint32("slot"));
   }
 
-  #optional(reader: Reader, field: string): Held | undefined {
+  #optional(reader: Reader, field: string): ReplicaEntity | undefined {
     const slotPlusOne = reader.varint32(field);
     return slotPlusOne === 0 ? undefined : this.#at(slotPlusOne - 1);
   }
 
-  #at(slot: number): Held {
+  #at(slot: number): ReplicaEntity {
     const held = this.#bySlot.get(slot);
     if (!held) throw new ProtocolError(`slot ${slot} holds no entity`);
     return held;
   }
 
-  #enter(reader: Reader, log: Log): void {
+  #enter(reader: Reader, log: ChangeLog): void {
     const slot = reader.varint32("slot");
     const id = reader.varint64("entity id");
     const entityClass = reader.varint32("class");
@@ -236,12 +236,12 @@ export class Replica {
     if (this.#bySlot.has(slot)) throw new ProtocolError(`slot ${slot} entered twice`);
     if (this.#byId.has(id)) throw new ProtocolError(`entity ${id} entered twice`);
     checkLimit(this.#byId.size + 1, MAX_ENTITIES, "entities");
-    const held = new Held(slot, id, entityClass, parent, log);
+    const held = new ReplicaEntity(slot, id, entityClass, parent, log);
     this.#bySlot.set(slot, held);
     this.#byId.set(id, held.entity);
   }
 
-  #setTraits(held: Held, reader: Reader, log: Log): void {
+  #setTraits(held: ReplicaEntity, reader: Reader, log: ChangeLog): void {
     const entityClass = reader.varint32("class");
     const parent = this.#optional(reader, "parent");
     if (parent !== held.parent) {
@@ -256,20 +256,20 @@ export class Replica {
     held.setClass(entityClass, log);
   }
 
-  #setInputAck(reader: Reader, { order }: Log): void {
+  #setInputAck(reader: Reader, { order }: ChangeLog): void {
     const ack = { sequence: reader.varint("input sequence"), state: reader.bytes("input state") };
     if (isBefore(order, this.#inputAckOrder)) return;
     this.#inputAck = ack;
     this.#inputAckOrder = order;
   }
 
-  #clearBlocks(held: Held, mask: bigint, log: Log): void {
+  #clearBlocks(held: ReplicaEntity, mask: bigint, log: ChangeLog): void {
     for (const id of held.entity.blocks.keys()) {
       if ((mask >> BigInt(id)) & 1n) this.#blockBytes += held.setBlock(id, null, log);
     }
   }
 
-  #leave(held: Held, reason: LeaveReason, log: Log): void {
+  #leave(held: ReplicaEntity, reason: LeaveReason, log: ChangeLog): void {
     const { id, blocks } = held.entity;
     if (held.children > 0) throw new ProtocolError(`entity ${id} left before its children`);
     this.#bySlot.delete(held.slot);

@@ -4,8 +4,8 @@ import { type Emit, Emitter } from "./emitter.js";
 import { poseOf } from "./pose.js";
 import { Replica } from "./replica.js";
 import type { SceneEntity, SceneEvents } from "./scene/events.js";
-import type { Terms } from "./scene/holder.js";
-import { Intake } from "./scene/intake.js";
+import type { WorldParams } from "./scene/interp-state.js";
+import { SnapshotRouter } from "./scene/router.js";
 import { Loss } from "./scene/loss.js";
 import type { InputAck, Snapshot } from "./snapshot.js";
 import { Timeline } from "./timeline.js";
@@ -27,7 +27,7 @@ type World = Pick<Welcome, "tickRate" | "precision" | "upAxis"> &
  * bounded even if it is never advanced.
  */
 export class Scene extends Emitter<SceneEvents> {
-  readonly #intake: Intake;
+  readonly #router: SnapshotRouter;
   readonly #emit: Emit<SceneEvents> = (name, ...args) => this.emit(name, ...args);
   #replica: Replica;
   #timeline: Timeline<null>;
@@ -38,14 +38,14 @@ export class Scene extends Emitter<SceneEvents> {
   /** The newest frame is continued by one that has not come yet. */
   #isMidFrame = false;
   #inputAck: InputAck | undefined;
-  #unheardAck: SceneEvents["inputAck"] | undefined;
+  #unreportedAck: SceneEvents["inputAck"] | undefined;
 
   /** An empty scene for the connection that got this welcome. */
   constructor(welcome: World) {
     super();
     this.#replica = new Replica(welcome);
-    this.#intake = new Intake(termsOf(welcome));
-    this.#timeline = new Timeline(this.#intake.terms.tick);
+    this.#router = new SnapshotRouter(paramsOf(welcome));
+    this.#timeline = new Timeline(this.#router.params.tick);
   }
 
   /**
@@ -54,15 +54,15 @@ export class Scene extends Emitter<SceneEvents> {
    */
   reconnect(welcome: World): void {
     const { extraDelay, stalls } = this;
-    this.#intake.reconnect(this.#replica, this.#time, termsOf(welcome));
+    this.#router.reconnect(this.#replica, this.#time, paramsOf(welcome));
     this.#replica = new Replica(welcome);
-    this.#timeline = new Timeline(this.#intake.terms.tick);
+    this.#timeline = new Timeline(this.#router.params.tick);
     this.#timeline.extraDelay = extraDelay;
     this.#loss = new Loss();
     this.#earlierStalls = stalls;
     this.#time = 0;
     this.#isMidFrame = false;
-    this.#inputAck = this.#unheardAck = undefined;
+    this.#inputAck = this.#unreportedAck = undefined;
   }
 
   /**
@@ -75,9 +75,9 @@ export class Scene extends Emitter<SceneEvents> {
     const { timeMicros, restart, more } = snapshot.header;
     const time = timeMicros / 1e6;
     // Datagrams overtake frames, so beside them only the flag says that the clock went back.
-    if (restart || (time < this.#time && !this.#intake.terms.hasDatagrams)) {
+    if (restart || (time < this.#time && !this.#router.params.hasDatagrams)) {
       this.#timeline.restart();
-      this.#intake.restart(time);
+      this.#router.restart(time);
       this.#time = time;
     }
     this.#isMidFrame = more;
@@ -100,43 +100,47 @@ export class Scene extends Emitter<SceneEvents> {
     const sent = snapshot.header.timeMicros / 1e6;
     this.#time = Math.max(this.#time, sent);
     if (!snapshot.header.more) this.#timeline.insert(sent, now, null);
-    const horizon = this.#timeline.oldestTime ?? -Infinity;
-    this.#intake.take(snapshot, sent, this.#time, horizon);
-    this.#intake.followAvatar(this.#replica);
+    const oldest = this.#timeline.oldestTime ?? -Infinity;
+    this.#router.take(snapshot, sent, this.#time, oldest);
+    this.#router.followAvatar(this.#replica);
 
     const { inputAck: ack, avatar } = this.#replica;
     const old = this.#inputAck;
     if (ack && !(ack.sequence === old?.sequence && sameBytes(ack.state, old.state))) {
       this.#inputAck = ack;
-      this.#unheardAck = [ack, avatar && poseOf(avatar, this.#intake.terms.up)];
+      this.#unreportedAck = [ack, avatar && poseOf(avatar, this.#router.params.up)];
     }
   }
 
   /** Moves on by `dt` seconds of real time: tells the game what is due, then poses the entities. */
   advance(dt: number): void {
-    const ack = this.#unheardAck;
-    this.#unheardAck = undefined;
+    const ack = this.#unreportedAck;
+    this.#unreportedAck = undefined;
     if (ack) this.emit("inputAck", ...ack);
 
     const before = this.#timeline.time;
     this.#timeline.advance(dt);
     const { time, newestTime } = this.#timeline;
-    if (!this.#isMidFrame) this.#intake.catchUp(this.#replica, this.#time);
-    const { script, stage } = this.#intake;
-    for (let cue; (cue = script.nextDue(time));) stage.play(cue, this.#emit);
+    if (!this.#isMidFrame) this.#router.catchUp(this.#replica, this.#time);
+    const { playout, renderState } = this.#router;
+    for (let item; (item = playout.nextDue(time));) renderState.play(item, this.#emit);
     if (time === undefined) return;
     const moved = time - (before ?? time);
-    stage.advance({ time, moved, stalled: time === newestTime && dt > moved ? dt - moved : 0 });
+    renderState.advance({
+      time,
+      moved,
+      stalled: time === newestTime && dt > moved ? dt - moved : 0,
+    });
   }
 
   /** Every entity to draw, by id, in the order that they entered. */
   get entities(): ReadonlyMap<bigint, SceneEntity> {
-    return this.#intake.stage.shown;
+    return this.#router.renderState.shown;
   }
 
   /** The viewer's avatar, at render time like any other entity. */
   get avatar(): SceneEntity | undefined {
-    return this.#intake.stage.avatar;
+    return this.#router.renderState.avatar;
   }
 
   /** The view as last received, which is ahead of what is drawn. */
@@ -174,7 +178,7 @@ export class Scene extends Emitter<SceneEvents> {
   }
 }
 
-function termsOf({ tickRate, upAxis, datagrams = false }: World): Terms {
+function paramsOf({ tickRate, upAxis, datagrams = false }: World): WorldParams {
   const tick = clamp(1 / tickRate, SHORTEST_TICK, LONGEST_TICK);
   return { tick, up: upAxis, hasDatagrams: datagrams };
 }

@@ -4,8 +4,8 @@ import { Classic, type ClassicSettings } from "./timeline/classic.js";
 
 /** The buffer holds this long a stretch, which is more than the longest delay. */
 const BUFFER_SECONDS = 3;
-const FEWEST_SNAPSHOTS = 32;
-const MOST_SNAPSHOTS = 1024;
+const MIN_SNAPSHOTS = 32;
+const MAX_SNAPSHOTS = 1024;
 const MAX_EXTRA_DELAY = 1;
 /** The weight of a new sample in the jitter figure, as in RTP. */
 const JITTER_GAIN = 1 / 16;
@@ -34,7 +34,7 @@ export class Timeline<T> {
   /** In order of remote time. */
   readonly #buffer: Entry<T>[] = [];
   #capacity: number;
-  #pace: Adaptive | Classic;
+  #rate: Adaptive | Classic;
   #time: number | undefined;
   #extraDelay = 0;
   #jitter = 0;
@@ -47,19 +47,15 @@ export class Timeline<T> {
       throw new RangeError(`the send interval must be positive, not ${sendInterval}`);
     }
     this.#sendInterval = sendInterval;
-    this.#capacity = clamp(
-      Math.ceil(BUFFER_SECONDS / sendInterval),
-      FEWEST_SNAPSHOTS,
-      MOST_SNAPSHOTS,
-    );
-    this.#pace = new Adaptive(sendInterval);
+    this.#capacity = clamp(Math.ceil(BUFFER_SECONDS / sendInterval), MIN_SNAPSHOTS, MAX_SNAPSHOTS);
+    this.#rate = new Adaptive(sendInterval);
   }
 
   /** Mirror's algorithm of 2022, for games that are tuned to it. */
   static classic<T>(settings: ClassicSettings): Timeline<T> {
     const timeline = new Timeline<T>(settings.sendInterval);
-    timeline.#capacity = MOST_SNAPSHOTS;
-    timeline.#pace = new Classic(settings);
+    timeline.#capacity = MAX_SNAPSHOTS;
+    timeline.#rate = new Classic(settings);
     return timeline;
   }
 
@@ -70,10 +66,10 @@ export class Timeline<T> {
    */
   insert(remoteTime: number, localTime: number, value: T): void {
     if (!(Number.isFinite(remoteTime) && Number.isFinite(localTime))) return;
-    const [buffer, pace] = [this.#buffer, this.#pace];
-    if (pace instanceof Classic) {
-      pace.adjustDelay(this.#extraDelay);
-      this.#time ??= remoteTime - pace.delay;
+    const [buffer, rate] = [this.#buffer, this.#rate];
+    if (rate instanceof Classic) {
+      rate.adjustDelay(this.#extraDelay);
+      this.#time ??= remoteTime - rate.delay;
     }
     let index = buffer.length;
     while ((buffer[index - 1]?.remoteTime ?? -Infinity) >= remoteTime) index--;
@@ -81,9 +77,9 @@ export class Timeline<T> {
     this.#measureJitter(remoteTime, localTime);
     buffer.splice(index, 0, { remoteTime, localTime, value });
     if (buffer.length > this.#capacity) buffer.shift();
-    if (pace instanceof Classic && this.#time !== undefined) {
+    if (rate instanceof Classic && this.#time !== undefined) {
       const [before, newest] = buffer.slice(-2);
-      pace.observe(
+      rate.observe(
         before && newest && newest.localTime - before.localTime,
         remoteTime - this.#time,
       );
@@ -103,12 +99,12 @@ export class Timeline<T> {
     const newest = this.newestTime;
     if (newest === undefined) return;
     dt = Number.isFinite(dt) ? Math.max(dt, 0) : 0;
-    const pace = this.#pace;
+    const rate = this.#rate;
     const wanted =
-      pace instanceof Classic
-        ? (this.#time ?? newest) + dt * pace.timeScale
-        : pace.advance(this.#time, dt, newest, this.#extraDelay);
-    const time = pace instanceof Classic ? wanted : Math.min(wanted, newest);
+      rate instanceof Classic
+        ? (this.#time ?? newest) + dt * rate.timeScale
+        : rate.advance(this.#time, dt, newest, this.#extraDelay);
+    const time = rate instanceof Classic ? wanted : Math.min(wanted, newest);
     this.#time = time;
     if (dt > 0) {
       if (wanted > newest && !this.#stalled) this.#stalls++;
@@ -131,12 +127,12 @@ export class Timeline<T> {
 
   /** Forgets every snapshot and estimate, for when the sender's clock has gone back. */
   restart(): void {
-    const pace = this.#pace;
+    const rate = this.#rate;
     this.#buffer.length = 0;
     this.#time = undefined;
     this.#stalled = false;
-    this.#pace =
-      pace instanceof Classic ? new Classic(pace.settings) : new Adaptive(this.#sendInterval);
+    this.#rate =
+      rate instanceof Classic ? new Classic(rate.settings) : new Adaptive(this.#sendInterval);
   }
 
   /** It plays this much later than the link needs, up to 1 s: fewer stalls for more delay. */
@@ -155,7 +151,9 @@ export class Timeline<T> {
 
   /** How long after its usual arrival a snapshot is meant to be drawn. */
   get delay(): number {
-    return this.#pace instanceof Classic ? this.#pace.delay : this.#pace.margin + this.#extraDelay;
+    return this.#rate instanceof Classic
+      ? this.#rate.delay
+      : this.#rate.targetDelay + this.#extraDelay;
   }
 
   /** The mean difference between the transit times of successive snapshots. */
@@ -165,7 +163,7 @@ export class Timeline<T> {
 
   /** Its speed: over 1 while it catches up, and under 1 while it builds up delay. */
   get timeScale(): number {
-    return this.#pace.timeScale;
+    return this.#rate.timeScale;
   }
 
   /** How many times it has run out of snapshots. */
@@ -180,7 +178,7 @@ export class Timeline<T> {
 
   /** @internal Keeps enough delay to bridge this many missing snapshots, seen to be missing or not. */
   setSpareIntervals(intervals: number): void {
-    if (this.#pace instanceof Adaptive) this.#pace.spareIntervals = intervals;
+    if (this.#rate instanceof Adaptive) this.#rate.spareIntervals = intervals;
   }
 
   /** @internal */

@@ -389,13 +389,13 @@ function clamp(value, low, high) {
 }
 
 // ../sdks/typescript/src/timeline/adaptive.ts
-var FIRST_NEED = 1.65;
+var FIRST_JITTER_SAMPLE = 1.65;
 var SLACK = 0.1;
 var UNCOVERED = 0.06;
 var MEMORY_SECONDS = 4;
-var FEWEST_NEEDS = 16;
-var MOST_NEEDS = 240;
-var BASE_SECONDS = 0.3;
+var MIN_SAMPLES = 16;
+var MAX_SAMPLES = 240;
+var MIN_DELAY_SECONDS = 0.3;
 var SHIFT_SECONDS = 0.1;
 var STEER_SECONDS = 0.25;
 var MAX_SLOWDOWN = 0.15;
@@ -405,7 +405,7 @@ function pauseSeconds(sendInterval) {
   return Math.max(4 * sendInterval, 1);
 }
 var Adaptive = class {
-  margin;
+  targetDelay;
   timeScale = 1;
   spareIntervals = 0;
   #interval;
@@ -413,21 +413,21 @@ var Adaptive = class {
   #clock = 0;
   /** The newest snapshot's time, as of the last step. */
   #newest = 0;
-  #base = 0;
+  #minDelay = 0;
   /** Ages that have gone into the base since its last shift. The first few are simply averaged. */
   #ages = 1;
-  #needs;
+  #jitterSamples;
   constructor(interval) {
     this.#interval = interval;
-    this.#needs = [FIRST_NEED * interval];
-    this.margin = (FIRST_NEED + SLACK) * interval;
+    this.#jitterSamples = [FIRST_JITTER_SAMPLE * interval];
+    this.targetDelay = (FIRST_JITTER_SAMPLE + SLACK) * interval;
   }
   /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
   advance(time, dt, newest, extraDelay) {
     if (time === void 0) {
       this.#newest = newest;
-      this.#base = -newest;
-      return newest - this.margin - extraDelay;
+      this.#minDelay = -newest;
+      return newest - this.targetDelay - extraDelay;
     }
     const peak = this.#clock - this.#newest;
     this.#clock += dt;
@@ -435,40 +435,40 @@ var Adaptive = class {
       this.#newest = newest;
       this.#observe(peak, this.#clock - newest, dt);
     }
-    const aim = this.#clock - this.#base - this.margin - extraDelay;
-    const behind = aim - (time + dt);
+    const target = this.#clock - this.#minDelay - this.targetDelay - extraDelay;
+    const behind = target - (time + dt);
     if (behind > Math.max(JUMP_SECONDS, 2 * this.#interval)) {
       this.timeScale = 1;
-      return aim;
+      return target;
     }
     this.timeScale = 1 + clamp(behind / Math.max(STEER_SECONDS, dt), -MAX_SLOWDOWN, MAX_CATCHUP);
     return time + dt * this.timeScale;
   }
   /** A newer snapshot has brought the age down from `peak` to `age`. */
   #observe(peak, age, dt) {
-    const shift = Math.max(SHIFT_SECONDS, 2 * this.margin);
-    const need = Math.max(peak, age) - this.#base;
-    const isPause = need >= pauseSeconds(this.#interval);
-    if (Math.abs(age - this.#base) > shift) {
-      this.#base = age;
+    const shift = Math.max(SHIFT_SECONDS, 2 * this.targetDelay);
+    const jitterSample = Math.max(peak, age) - this.#minDelay;
+    const isPause = jitterSample >= pauseSeconds(this.#interval);
+    if (Math.abs(age - this.#minDelay) > shift) {
+      this.#minDelay = age;
       this.#ages = 1;
-      if (!isPause) this.#remember(Math.min(need, shift));
+      if (!isPause) this.#remember(Math.min(jitterSample, shift));
       return;
     }
     this.#ages++;
-    const weight = clamp(Math.max(dt, this.#interval) / BASE_SECONDS, 1 / this.#ages, 1);
-    this.#base += (age - this.#base) * weight;
-    if (!isPause) this.#remember(need);
+    const weight = clamp(Math.max(dt, this.#interval) / MIN_DELAY_SECONDS, 1 / this.#ages, 1);
+    this.#minDelay += (age - this.#minDelay) * weight;
+    if (!isPause) this.#remember(jitterSample);
   }
-  #remember(need) {
-    const needs = this.#needs;
-    const memory = Math.floor(clamp(MEMORY_SECONDS / this.#interval, FEWEST_NEEDS, MOST_NEEDS));
-    if (needs.length >= memory) needs.shift();
-    needs.push(need);
-    const uncovered = Math.floor(needs.length * UNCOVERED);
-    const covered = new Float64Array(needs).sort()[needs.length - 1 - uncovered] ?? need;
+  #remember(jitterSample) {
+    const jitterSamples = this.#jitterSamples;
+    const memory = Math.floor(clamp(MEMORY_SECONDS / this.#interval, MIN_SAMPLES, MAX_SAMPLES));
+    if (jitterSamples.length >= memory) jitterSamples.shift();
+    jitterSamples.push(jitterSample);
+    const uncovered = Math.floor(jitterSamples.length * UNCOVERED);
+    const covered = new Float64Array(jitterSamples).sort()[jitterSamples.length - 1 - uncovered] ?? jitterSample;
     const least = (1 + this.spareIntervals) * this.#interval;
-    this.margin = Math.max(covered, least) + SLACK * this.#interval;
+    this.targetDelay = Math.max(covered, least) + SLACK * this.#interval;
   }
 };
 
@@ -526,8 +526,8 @@ var Average = class {
 
 // ../sdks/typescript/src/timeline.ts
 var BUFFER_SECONDS = 3;
-var FEWEST_SNAPSHOTS = 32;
-var MOST_SNAPSHOTS = 1024;
+var MIN_SNAPSHOTS = 32;
+var MAX_SNAPSHOTS = 1024;
 var MAX_EXTRA_DELAY = 1;
 var JITTER_GAIN = 1 / 16;
 var Timeline = class _Timeline {
@@ -535,7 +535,7 @@ var Timeline = class _Timeline {
   /** In order of remote time. */
   #buffer = [];
   #capacity;
-  #pace;
+  #rate;
   #time;
   #extraDelay = 0;
   #jitter = 0;
@@ -547,18 +547,14 @@ var Timeline = class _Timeline {
       throw new RangeError(`the send interval must be positive, not ${sendInterval}`);
     }
     this.#sendInterval = sendInterval;
-    this.#capacity = clamp(
-      Math.ceil(BUFFER_SECONDS / sendInterval),
-      FEWEST_SNAPSHOTS,
-      MOST_SNAPSHOTS
-    );
-    this.#pace = new Adaptive(sendInterval);
+    this.#capacity = clamp(Math.ceil(BUFFER_SECONDS / sendInterval), MIN_SNAPSHOTS, MAX_SNAPSHOTS);
+    this.#rate = new Adaptive(sendInterval);
   }
   /** Mirror's algorithm of 2022, for games that are tuned to it. */
   static classic(settings) {
     const timeline = new _Timeline(settings.sendInterval);
-    timeline.#capacity = MOST_SNAPSHOTS;
-    timeline.#pace = new Classic(settings);
+    timeline.#capacity = MAX_SNAPSHOTS;
+    timeline.#rate = new Classic(settings);
     return timeline;
   }
   /**
@@ -568,10 +564,10 @@ var Timeline = class _Timeline {
    */
   insert(remoteTime, localTime, value) {
     if (!(Number.isFinite(remoteTime) && Number.isFinite(localTime))) return;
-    const [buffer, pace] = [this.#buffer, this.#pace];
-    if (pace instanceof Classic) {
-      pace.adjustDelay(this.#extraDelay);
-      this.#time ??= remoteTime - pace.delay;
+    const [buffer, rate] = [this.#buffer, this.#rate];
+    if (rate instanceof Classic) {
+      rate.adjustDelay(this.#extraDelay);
+      this.#time ??= remoteTime - rate.delay;
     }
     let index = buffer.length;
     while ((buffer[index - 1]?.remoteTime ?? -Infinity) >= remoteTime) index--;
@@ -579,9 +575,9 @@ var Timeline = class _Timeline {
     this.#measureJitter(remoteTime, localTime);
     buffer.splice(index, 0, { remoteTime, localTime, value });
     if (buffer.length > this.#capacity) buffer.shift();
-    if (pace instanceof Classic && this.#time !== void 0) {
+    if (rate instanceof Classic && this.#time !== void 0) {
       const [before, newest] = buffer.slice(-2);
-      pace.observe(
+      rate.observe(
         before && newest && newest.localTime - before.localTime,
         remoteTime - this.#time
       );
@@ -599,9 +595,9 @@ var Timeline = class _Timeline {
     const newest = this.newestTime;
     if (newest === void 0) return;
     dt = Number.isFinite(dt) ? Math.max(dt, 0) : 0;
-    const pace = this.#pace;
-    const wanted = pace instanceof Classic ? (this.#time ?? newest) + dt * pace.timeScale : pace.advance(this.#time, dt, newest, this.#extraDelay);
-    const time = pace instanceof Classic ? wanted : Math.min(wanted, newest);
+    const rate = this.#rate;
+    const wanted = rate instanceof Classic ? (this.#time ?? newest) + dt * rate.timeScale : rate.advance(this.#time, dt, newest, this.#extraDelay);
+    const time = rate instanceof Classic ? wanted : Math.min(wanted, newest);
     this.#time = time;
     if (dt > 0) {
       if (wanted > newest && !this.#stalled) this.#stalls++;
@@ -622,11 +618,11 @@ var Timeline = class _Timeline {
   }
   /** Forgets every snapshot and estimate, for when the sender's clock has gone back. */
   restart() {
-    const pace = this.#pace;
+    const rate = this.#rate;
     this.#buffer.length = 0;
     this.#time = void 0;
     this.#stalled = false;
-    this.#pace = pace instanceof Classic ? new Classic(pace.settings) : new Adaptive(this.#sendInterval);
+    this.#rate = rate instanceof Classic ? new Classic(rate.settings) : new Adaptive(this.#sendInterval);
   }
   /** It plays this much later than the link needs, up to 1 s: fewer stalls for more delay. */
   get extraDelay() {
@@ -641,7 +637,7 @@ var Timeline = class _Timeline {
   }
   /** How long after its usual arrival a snapshot is meant to be drawn. */
   get delay() {
-    return this.#pace instanceof Classic ? this.#pace.delay : this.#pace.margin + this.#extraDelay;
+    return this.#rate instanceof Classic ? this.#rate.delay : this.#rate.targetDelay + this.#extraDelay;
   }
   /** The mean difference between the transit times of successive snapshots. */
   get jitter() {
@@ -649,7 +645,7 @@ var Timeline = class _Timeline {
   }
   /** Its speed: over 1 while it catches up, and under 1 while it builds up delay. */
   get timeScale() {
-    return this.#pace.timeScale;
+    return this.#rate.timeScale;
   }
   /** How many times it has run out of snapshots. */
   get stalls() {
@@ -661,7 +657,7 @@ var Timeline = class _Timeline {
   }
   /** @internal Keeps enough delay to bridge this many missing snapshots, seen to be missing or not. */
   setSpareIntervals(intervals) {
-    if (this.#pace instanceof Adaptive) this.#pace.spareIntervals = intervals;
+    if (this.#rate instanceof Adaptive) this.#rate.spareIntervals = intervals;
   }
   /** @internal */
   get oldestTime() {

@@ -7,10 +7,10 @@ namespace Viewcast
     /// <summary>Figures for a debug overlay. Times are in seconds. The predictor counts snaps.</summary>
     public readonly struct ClientStats
     {
-        internal ClientStats(ViewcastScene scene, in LinkStatus link)
+        internal ClientStats(ViewcastScene scene, in ConnectionStatus connection)
         {
             (Delay, Jitter, Stalls) = (scene.Delay, scene.Jitter, scene.Stalls);
-            (RoundTrip, BytesPerSecond) = (link.RoundTrip, link.BytesPerSecond);
+            (RoundTrip, BytesPerSecond) = (connection.RoundTrip, connection.BytesPerSecond);
         }
 
         /// <summary>How long after its usual arrival a frame is drawn.</summary>

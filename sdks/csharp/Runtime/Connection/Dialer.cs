@@ -10,10 +10,10 @@ namespace Viewcast
     internal sealed class Dialer : IDisposable
     {
         private const double TokenSeconds = 10;
-        private const double FirstWaitSeconds = 0.25;
-        private const double MaxWaitSeconds = 10;
+        private const double FirstBackoffSeconds = 0.25;
+        private const double MaxBackoffSeconds = 10;
         /// <summary>A connection that lasts this long clears the count of failures.</summary>
-        private const double SettledSeconds = 10;
+        private const double StableSeconds = 10;
 
         private readonly Uri? url;
         private readonly Func<CancellationToken, Task<string>>? getToken;
@@ -36,7 +36,7 @@ namespace Viewcast
         }
 
         /// <summary>Starts an attempt if one is due, or gives the failure that kept it from starting.</summary>
-        public Link? Poll(out Disconnection? failure)
+        public Connection? Poll(out Disconnection? failure)
         {
             failure = null;
             if (clock() < dueAt)
@@ -69,11 +69,11 @@ namespace Viewcast
             {
                 token = null;
             }
-            if (lastedSeconds >= SettledSeconds)
+            if (lastedSeconds >= StableSeconds)
             {
                 failures = 0;
             }
-            double backOff = Math.Min(FirstWaitSeconds * Math.Pow(2, failures++), MaxWaitSeconds);
+            double backOff = Math.Min(FirstBackoffSeconds * Math.Pow(2, failures++), MaxBackoffSeconds);
             double wait = (end.Close?.DelaySeconds ?? 0) + (0.5 + 0.5 * random.NextDouble()) * backOff;
             end.RetryIn = wait;
             dueAt = clock() + wait;
@@ -92,21 +92,21 @@ namespace Viewcast
             return !usable ? null : url.AbsolutePath == "/" ? new Uri(url, "/v1/watch" + url.Query) : url;
         }
 
-        private Link? Connect(Uri url, string token, out Disconnection? failure)
+        private Connection? Connect(Uri url, string token, out Disconnection? failure)
         {
             failure = null;
-            Link? link = null;
+            Connection? connection = null;
             try
             {
                 IRelaySocket socket = createSocket();
-                link = new Link(socket, token, clock);
-                socket.Connect(url, link);
-                return link;
+                connection = new Connection(socket, token, clock);
+                socket.Connect(url, connection);
+                return connection;
             }
             catch (Exception error)
             {
                 failure = new Disconnection(DisconnectReason.Network, error.Message, error);
-                link?.End(failure);
+                connection?.End(failure);
                 return null;
             }
         }

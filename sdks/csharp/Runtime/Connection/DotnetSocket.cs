@@ -48,7 +48,7 @@ namespace Viewcast
         /// <inheritdoc/>
         public void Connect(Uri url, IRelaySocketListener listener)
         {
-            socket.Options.KeepAliveInterval = TimeSpan.Zero; // The protocol has its own pings.
+            socket.Options.KeepAliveInterval = TimeSpan.Zero; // The protocol has its own heartbeat.
             configure?.Invoke(socket.Options);
             started = true;
             // On the thread pool, because finding a proxy or an address can block.

@@ -48,14 +48,14 @@ namespace Viewcast
             {
                 return Corrected.Nothing;
             }
-            bool wasPaid = offset.IsWithin(Settings.DistanceTolerance, Settings.AngleTolerance);
+            bool hadDecayed = offset.IsWithin(Settings.DistanceTolerance, Settings.AngleTolerance);
             offset = offset.Plus(error);
             if (!offset.IsWithin(Settings.SnapDistance, Settings.SnapAngle))
             {
                 Snap();
                 return Corrected.Snapped;
             }
-            if (wasPaid)
+            if (hadDecayed)
             {
                 secondsLeft = Settings.Budget;
                 return Corrected.Replaced;
@@ -69,8 +69,8 @@ namespace Viewcast
         public void Advance(double dt)
         {
             dt = Numbers.AtLeastZero(dt);
-            double afterBudget = dt - secondsLeft;
-            Pay(dt);
+            double excess = dt - secondsLeft;
+            Decay(dt);
             if (secondsLeft > 0 || offset.IsNone)
             {
                 return;
@@ -78,7 +78,7 @@ namespace Viewcast
             if (offset.IsWithin(Settings.MaxSpeed * Settings.Budget, Settings.MaxTurnSpeed * Settings.Budget))
             {
                 secondsLeft = Settings.Budget;
-                Pay(afterBudget);
+                Decay(excess);
             }
             else
             {
@@ -93,7 +93,7 @@ namespace Viewcast
         public void Clear() => (offset, secondsLeft) = (default, 0);
 
         /// <summary>Pays evenly over what is left of the budget, as far as the speeds allow.</summary>
-        private void Pay(double dt)
+        private void Decay(double dt)
         {
             dt = Math.Min(dt, secondsLeft);
             if (dt <= 0)

@@ -17,7 +17,7 @@ namespace Viewcast
         /// <summary>Bit n is set if the entity has block n.</summary>
         public ulong Mask { get; private set; }
 
-        internal int HeldBytes { get; private set; }
+        internal int AllocatedBytes { get; private set; }
 
         /// <summary>The block's value, which may be empty. Copy it to keep it: a later value overwrites it.</summary>
         public bool TryGet(int id, out ArraySegment<byte> value)
@@ -36,9 +36,9 @@ namespace Viewcast
                 entries[index] = (id, ByteArrays.Empty);
             }
             ref ArraySegment<byte> held = ref entries[index].Value;
-            HeldBytes -= held.Array.Length;
+            AllocatedBytes -= held.Array.Length;
             held = ByteArrays.Overwrite(held, value);
-            HeldBytes += held.Array.Length;
+            AllocatedBytes += held.Array.Length;
             Mask |= 1ul << id;
         }
 

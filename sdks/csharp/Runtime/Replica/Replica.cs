@@ -16,7 +16,7 @@ namespace Viewcast
         private const int MaxRateShift = 7;
 
         private readonly double stepsPerUnit;
-        private readonly List<ReplicaEntity> held = new();
+        private readonly List<ReplicaEntity> entities = new();
         private readonly Dictionary<uint, ReplicaEntity> bySlot = new();
         private readonly Dictionary<ulong, ReplicaEntity> byId = new();
         private ulong sequence;
@@ -29,7 +29,7 @@ namespace Viewcast
         internal Replica(double precision)
         {
             stepsPerUnit = 1 / precision;
-            Entities = new EntityList<ReplicaEntity>(held);
+            Entities = new EntityList<ReplicaEntity>(entities);
         }
 
         private enum Tag : byte
@@ -165,13 +165,13 @@ namespace Viewcast
             {
                 throw new ProtocolException($"entity {id} entered twice");
             }
-            CheckLimit(held.Count + 1, MaxEntities, "entities");
-            var entity = new ReplicaEntity(id) { Index = held.Count };
+            CheckLimit(entities.Count + 1, MaxEntities, "entities");
+            var entity = new ReplicaEntity(id) { Index = entities.Count };
             entity.State.Class = classId;
             entity.AttachTo(AtOptional(parentSlot));
             bySlot.Add(slot, entity);
             byId.Add(id, entity);
-            held.Add(entity);
+            entities.Add(entity);
             Log.Enter(entity);
         }
 
@@ -241,9 +241,9 @@ namespace Viewcast
             ReplicaEntity entity = At(slot);
             if (!entity.Blocks.TryGet(id, out ArraySegment<byte> old) || !ByteArrays.Same(old, value))
             {
-                blockBytes -= entity.Blocks.HeldBytes;
+                blockBytes -= entity.Blocks.AllocatedBytes;
                 entity.Blocks.Set(id, value);
-                blockBytes += entity.Blocks.HeldBytes;
+                blockBytes += entity.Blocks.AllocatedBytes;
                 CheckLimit(blockBytes, MaxBlockBytes, "bytes of blocks");
                 Log.UpdateBlock(entity, id, value);
             }
@@ -299,13 +299,13 @@ namespace Viewcast
             {
                 throw new ProtocolException($"entity {entity.Id} left before its children");
             }
-            ReplicaEntity last = held[held.Count - 1];
-            (held[entity.Index], last.Index) = (last, entity.Index);
-            held.RemoveAt(held.Count - 1);
+            ReplicaEntity last = entities[entities.Count - 1];
+            (entities[entity.Index], last.Index) = (last, entity.Index);
+            entities.RemoveAt(entities.Count - 1);
             bySlot.Remove(slot);
             byId.Remove(entity.Id);
             entity.AttachTo(null);
-            blockBytes -= entity.Blocks.HeldBytes;
+            blockBytes -= entity.Blocks.AllocatedBytes;
             Avatar = Avatar == entity ? null : Avatar;
             Log.Add(ChangeKind.Leave, entity.Id).Reason = reason;
         }

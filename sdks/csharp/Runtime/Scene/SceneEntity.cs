@@ -8,7 +8,7 @@ namespace Viewcast
     /// </summary>
     public sealed class SceneEntity
     {
-        internal readonly Track Track = new();
+        internal readonly InterpolationBuffer Buffer = new();
         /// <summary>Rises with each enter.</summary>
         internal readonly long Order;
         /// <summary>Set when its leave arrives, ahead of render time.</summary>

@@ -14,7 +14,7 @@ namespace Viewcast
         /// <summary>A relay's tick rates are well within these.</summary>
         private const double ShortestTick = 1e-4, LongestTick = 1e4;
 
-        private readonly Intake intake = new();
+        private readonly SnapshotRouter router = new();
         /// <summary>Only its clock is used: each entity has its own track.</summary>
         private Timeline<bool> timeline = new(ShortestTick);
         private long earlierStalls;
@@ -23,12 +23,12 @@ namespace Viewcast
         private bool isMidFrame;
         private InputAck? ack;
         private Pose3d? ackPose;
-        private bool isAckUnheard, isAdvancing, isStopped;
+        private bool isAckUnreported, isAdvancing, isStopped;
 
         /// <summary>An empty scene for the connection that got this welcome.</summary>
         public ViewcastScene(Welcome welcome) : this() => Reconnect(welcome);
 
-        internal ViewcastScene() => Entities = new EntityList<SceneEntity>(intake.Stage.Shown);
+        internal ViewcastScene() => Entities = new EntityList<SceneEntity>(router.RenderState.Shown);
 
         /// <summary>An entity came into view. <see cref="BlockChanged"/> follows for each of its blocks.</summary>
         public event Action<SceneEntity>? Entered;
@@ -58,7 +58,7 @@ namespace Viewcast
         public EntityList<SceneEntity> Entities { get; }
 
         /// <summary>The viewer's avatar, at render time like any other entity.</summary>
-        public SceneEntity? Avatar => intake.Stage.Avatar;
+        public SceneEntity? Avatar => router.RenderState.Avatar;
 
         /// <summary>This connection's view as last received, which is ahead of what is drawn.</summary>
         public Replica Replica { get; private set; } = new(precision: 1);
@@ -86,7 +86,7 @@ namespace Viewcast
             RenderTime is double time ? (ulong)Numbers.Clamp(Math.Round(time * 1e6), 0, 1.8e19) : (ulong?)null;
 
         /// <summary>The entity that is drawn with this id.</summary>
-        public SceneEntity? Find(ulong id) => intake.Stage.Find(id);
+        public SceneEntity? Find(ulong id) => router.RenderState.Find(id);
 
         /// <summary>
         /// Starts on a new connection. The next advance plays what the old one had left waiting, and then every entity
@@ -96,11 +96,11 @@ namespace Viewcast
         {
             RefuseHandlers();
             double tickSeconds = Numbers.Clamp(1 / welcome.TickRate, ShortestTick, LongestTick);
-            intake.Reconnect(Replica, newestTime, tickSeconds, welcome.UpAxis);
+            router.Reconnect(Replica, newestTime, tickSeconds, welcome.UpAxis);
             earlierStalls = Stalls;
             timeline = new Timeline<bool>(tickSeconds) { ExtraDelay = ExtraDelay };
             Replica = new Replica(welcome);
-            (newestTime, isMidFrame, ack, isAckUnheard) = (0, false, null, false);
+            (newestTime, isMidFrame, ack, isAckUnreported) = (0, false, null, false);
         }
 
         /// <summary>
@@ -115,21 +115,21 @@ namespace Viewcast
             if (header.Restart || time < newestTime)
             {
                 timeline.Restart();
-                intake.Restart(time);
+                router.Restart(time);
             }
             (newestTime, isMidFrame) = (time, header.More);
             if (!header.More)
             {
                 timeline.Insert(time, now, false);
             }
-            intake.Take(Replica.Log, header, time, timeline.OldestTime);
-            intake.FollowAvatar(Replica);
+            router.Take(Replica.Log, header, time, timeline.OldestTime);
+            router.FollowAvatar(Replica);
 
             if (Replica.InputAck is InputAck newest && !newest.Is(ack))
             {
                 ack = InputAck.Overwrite(ack, newest.Sequence, newest.State);
-                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, intake.Up);
-                isAckUnheard = true;
+                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, router.Up);
+                isAckUnreported = true;
             }
         }
 
@@ -141,9 +141,9 @@ namespace Viewcast
             RefuseHandlers();
             double? before = timeline.Time;
             timeline.Advance(dt);
-            if (intake.HasOverflowed && !isMidFrame)
+            if (router.HasOverflowed && !isMidFrame)
             {
-                intake.CatchUp(Replica, newestTime);
+                router.CatchUp(Replica, newestTime);
             }
             isAdvancing = true;
             try
@@ -158,7 +158,7 @@ namespace Viewcast
                 {
                     double moved = time - (before ?? time);
                     double stalled = time == timeline.NewestTime ? Numbers.AtLeastZero(dt - moved) : 0;
-                    intake.Stage.Advance(new Stride { Time = time, Moved = moved, Stalled = stalled });
+                    router.RenderState.Advance(new TimeStep { Time = time, Moved = moved, Stalled = stalled });
                 }
             }
         }
@@ -176,56 +176,56 @@ namespace Viewcast
 
         private void FireWhatIsDue()
         {
-            if (isAckUnheard && !isStopped && ack is InputAck unheard)
+            if (isAckUnreported && !isStopped && ack is InputAck unreported)
             {
-                isAckUnheard = false;
-                InputAcked?.Invoke(new InputAckNotice(unheard, ackPose));
+                isAckUnreported = false;
+                InputAcked?.Invoke(new InputAckNotice(unreported, ackPose));
             }
-            while (!isStopped && intake.Script.TakeDue(timeline.Time, out Cue cue, out ArraySegment<byte> data))
+            while (!isStopped && router.Playout.TakeDue(timeline.Time, out PlayoutItem item, out ArraySegment<byte> data))
             {
-                Play(cue, data);
+                Play(item, data);
             }
         }
 
-        private void Play(in Cue cue, ArraySegment<byte> data)
+        private void Play(in PlayoutItem item, ArraySegment<byte> data)
         {
-            SceneEntity entity = cue.Entity;
-            if (cue.Kind == CueKind.Traits)
+            SceneEntity entity = item.Entity;
+            if (item.Kind == PlayoutKind.Traits)
             {
-                (entity.Class, entity.Parent) = (cue.Number, cue.Parent);
+                (entity.Class, entity.Parent) = (item.Number, item.Parent);
             }
-            if (cue.Kind is not (CueKind.Message or CueKind.Missed))
+            if (item.Kind is not (PlayoutKind.Message or PlayoutKind.Missed))
             {
-                intake.Stage.Place(entity, cue.Time);
+                router.RenderState.Place(entity, item.Time);
             }
-            switch (cue.Kind)
+            switch (item.Kind)
             {
-                case CueKind.Enter:
-                    intake.Stage.ShowNext();
+                case PlayoutKind.Enter:
+                    router.RenderState.ShowNext();
                     Entered?.Invoke(entity);
                     break;
-                case CueKind.Traits:
+                case PlayoutKind.Traits:
                     TraitsChanged?.Invoke(entity);
                     break;
-                case CueKind.Block:
-                    entity.Blocks.Set((int)cue.Number, data);
-                    BlockChanged?.Invoke(new BlockNotice(entity, (int)cue.Number, data));
+                case PlayoutKind.Block:
+                    entity.Blocks.Set((int)item.Number, data);
+                    BlockChanged?.Invoke(new BlockNotice(entity, (int)item.Number, data));
                     break;
-                case CueKind.ClearBlock:
-                    entity.Blocks.Clear((int)cue.Number);
-                    BlockChanged?.Invoke(new BlockNotice(entity, (int)cue.Number, null));
+                case PlayoutKind.ClearBlock:
+                    entity.Blocks.Clear((int)item.Number);
+                    BlockChanged?.Invoke(new BlockNotice(entity, (int)item.Number, null));
                     break;
-                case CueKind.Event:
-                    EventReceived?.Invoke(new EventNotice(entity, cue.Number, data, cue.Time));
+                case PlayoutKind.Event:
+                    EventReceived?.Invoke(new EventNotice(entity, item.Number, data, item.Time));
                     break;
-                case CueKind.Leave:
-                    intake.Stage.Remove(entity);
+                case PlayoutKind.Leave:
+                    router.RenderState.Remove(entity);
                     Left?.Invoke(new LeaveNotice(entity, entity.Left ?? LeaveReason.OutOfView));
                     break;
-                case CueKind.Message:
-                    MessageReceived?.Invoke(new MessageNotice(cue.Number, data, cue.Time));
+                case PlayoutKind.Message:
+                    MessageReceived?.Invoke(new MessageNotice(item.Number, data, item.Time));
                     break;
-                case CueKind.Missed:
+                case PlayoutKind.Missed:
                     Missed?.Invoke();
                     break;
             }

@@ -29,7 +29,7 @@ namespace Viewcast
     {
         /// <summary>The buffer holds this long a stretch, which is more than the longest delay.</summary>
         private const double BufferSeconds = 3;
-        private const int FewestSnapshots = 32, MostSnapshots = 1024;
+        private const int MinSnapshots = 32, MaxSnapshots = 1024;
         private const double MaxExtraDelay = 1;
         /// <summary>The weight of a new sample in the jitter figure, as in RTP.</summary>
         private const double JitterGain = 1.0 / 16;
@@ -39,8 +39,8 @@ namespace Viewcast
         private readonly int capacity;
         private readonly double sendInterval;
         /// <summary>Exactly one of the two sets the pace.</summary>
-        private AdaptivePace? adaptive;
-        private ClassicPace? classic;
+        private Adaptive? adaptive;
+        private Classic? classic;
         private double extraDelay;
         private bool isStalled;
 
@@ -50,16 +50,16 @@ namespace Viewcast
         public Timeline(double sendInterval)
         {
             this.sendInterval = Positive(sendInterval);
-            capacity = (int)Numbers.Clamp(Math.Ceiling(BufferSeconds / sendInterval), FewestSnapshots, MostSnapshots);
-            adaptive = new AdaptivePace(sendInterval);
+            capacity = (int)Numbers.Clamp(Math.Ceiling(BufferSeconds / sendInterval), MinSnapshots, MaxSnapshots);
+            adaptive = new Adaptive(sendInterval);
         }
 
         /// <summary>Mirror's algorithm of 2022, for games that are tuned to it. The settings are copied.</summary>
         public Timeline(ClassicSettings settings)
         {
             sendInterval = Positive(settings.SendInterval);
-            capacity = MostSnapshots;
-            classic = new ClassicPace(settings.Copy());
+            capacity = MaxSnapshots;
+            classic = new Classic(settings.Copy());
         }
 
         /// <summary>The sender's time that is being drawn. Null until playing starts.</summary>
@@ -73,7 +73,7 @@ namespace Viewcast
         }
 
         /// <summary>How long after its usual arrival a snapshot is meant to be drawn.</summary>
-        public double Delay => classic?.Delay ?? adaptive!.Margin + extraDelay;
+        public double Delay => classic?.Delay ?? adaptive!.TargetDelay + extraDelay;
 
         /// <summary>The mean difference between the transit times of successive snapshots.</summary>
         public double Jitter { get; private set; }
@@ -161,8 +161,8 @@ namespace Viewcast
         {
             buffer.Clear();
             (Time, isStalled) = (null, false);
-            adaptive = adaptive == null ? null : new AdaptivePace(sendInterval);
-            classic = classic == null ? null : new ClassicPace(classic.Settings);
+            adaptive = adaptive == null ? null : new Adaptive(sendInterval);
+            classic = classic == null ? null : new Classic(classic.Settings);
         }
 
         private static double Positive(double sendInterval) => sendInterval > 0
@@ -188,7 +188,7 @@ namespace Viewcast
             }
             var newest = buffer[Buffered - 1];
             double change = Math.Abs(localTime - newest.Local - (remoteTime - newest.Remote));
-            if (change < AdaptivePace.Pause(sendInterval))
+            if (change < Adaptive.Pause(sendInterval))
             {
                 Jitter += (change - Jitter) * JitterGain;
             }

@@ -8,17 +8,17 @@
 import { clamp } from "../clamp.js";
 
 /** The first margin, in send intervals. */
-const FIRST_NEED = 1.65;
+const FIRST_JITTER_SAMPLE = 1.65;
 /** Added to the need, in send intervals, for the steering's own error. */
 const SLACK = 0.1;
 /** The share of needs left uncovered. Covering all would make one hiccup cost seconds of delay. */
 const UNCOVERED = 0.06;
 /** Needs are remembered for this long, within these counts. */
 const MEMORY_SECONDS = 4;
-const FEWEST_NEEDS = 16;
-const MOST_NEEDS = 240;
+const MIN_SAMPLES = 16;
+const MAX_SAMPLES = 240;
 /** The time constant with which the base follows the age. */
-const BASE_SECONDS = 0.3;
+const MIN_DELAY_SECONDS = 0.3;
 /** An age further from the base than this, and than two margins, is a new level and not jitter. */
 const SHIFT_SECONDS = 0.1;
 /** The time constant with which playback closes on its aim, and the bounds on doing so. */
@@ -34,7 +34,7 @@ export function pauseSeconds(sendInterval: number): number {
 }
 
 export class Adaptive {
-  margin: number;
+  targetDelay: number;
   timeScale = 1;
   spareIntervals = 0;
   readonly #interval: number;
@@ -42,23 +42,23 @@ export class Adaptive {
   #clock = 0;
   /** The newest snapshot's time, as of the last step. */
   #newest = 0;
-  #base = 0;
+  #minDelay = 0;
   /** Ages that have gone into the base since its last shift. The first few are simply averaged. */
   #ages = 1;
-  readonly #needs: number[];
+  readonly #jitterSamples: number[];
 
   constructor(interval: number) {
     this.#interval = interval;
-    this.#needs = [FIRST_NEED * interval];
-    this.margin = (FIRST_NEED + SLACK) * interval;
+    this.#jitterSamples = [FIRST_JITTER_SAMPLE * interval];
+    this.targetDelay = (FIRST_JITTER_SAMPLE + SLACK) * interval;
   }
 
   /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
   advance(time: number | undefined, dt: number, newest: number, extraDelay: number): number {
     if (time === undefined) {
       this.#newest = newest;
-      this.#base = -newest;
-      return newest - this.margin - extraDelay;
+      this.#minDelay = -newest;
+      return newest - this.targetDelay - extraDelay;
     }
     const peak = this.#clock - this.#newest;
     this.#clock += dt;
@@ -66,11 +66,11 @@ export class Adaptive {
       this.#newest = newest;
       this.#observe(peak, this.#clock - newest, dt);
     }
-    const aim = this.#clock - this.#base - this.margin - extraDelay;
-    const behind = aim - (time + dt);
+    const target = this.#clock - this.#minDelay - this.targetDelay - extraDelay;
+    const behind = target - (time + dt);
     if (behind > Math.max(JUMP_SECONDS, 2 * this.#interval)) {
       this.timeScale = 1;
-      return aim;
+      return target;
     }
     this.timeScale = 1 + clamp(behind / Math.max(STEER_SECONDS, dt), -MAX_SLOWDOWN, MAX_CATCHUP);
     return time + dt * this.timeScale;
@@ -78,31 +78,32 @@ export class Adaptive {
 
   /** A newer snapshot has brought the age down from `peak` to `age`. */
   #observe(peak: number, age: number, dt: number): void {
-    const shift = Math.max(SHIFT_SECONDS, 2 * this.margin);
-    const need = Math.max(peak, age) - this.#base;
-    const isPause = need >= pauseSeconds(this.#interval);
-    if (Math.abs(age - this.#base) > shift) {
-      this.#base = age;
+    const shift = Math.max(SHIFT_SECONDS, 2 * this.targetDelay);
+    const jitterSample = Math.max(peak, age) - this.#minDelay;
+    const isPause = jitterSample >= pauseSeconds(this.#interval);
+    if (Math.abs(age - this.#minDelay) > shift) {
+      this.#minDelay = age;
       this.#ages = 1;
       // It may yet be jitter, so the margin may grow, but by steps.
-      if (!isPause) this.#remember(Math.min(need, shift));
+      if (!isPause) this.#remember(Math.min(jitterSample, shift));
       return;
     }
     this.#ages++;
-    const weight = clamp(Math.max(dt, this.#interval) / BASE_SECONDS, 1 / this.#ages, 1);
-    this.#base += (age - this.#base) * weight;
-    if (!isPause) this.#remember(need);
+    const weight = clamp(Math.max(dt, this.#interval) / MIN_DELAY_SECONDS, 1 / this.#ages, 1);
+    this.#minDelay += (age - this.#minDelay) * weight;
+    if (!isPause) this.#remember(jitterSample);
   }
 
-  #remember(need: number): void {
-    const needs = this.#needs;
-    const memory = Math.floor(clamp(MEMORY_SECONDS / this.#interval, FEWEST_NEEDS, MOST_NEEDS));
-    if (needs.length >= memory) needs.shift();
-    needs.push(need);
-    const uncovered = Math.floor(needs.length * UNCOVERED);
-    const covered = new Float64Array(needs).sort()[needs.length - 1 - uncovered] ?? need;
+  #remember(jitterSample: number): void {
+    const jitterSamples = this.#jitterSamples;
+    const memory = Math.floor(clamp(MEMORY_SECONDS / this.#interval, MIN_SAMPLES, MAX_SAMPLES));
+    if (jitterSamples.length >= memory) jitterSamples.shift();
+    jitterSamples.push(jitterSample);
+    const uncovered = Math.floor(jitterSamples.length * UNCOVERED);
+    const covered =
+      new Float64Array(jitterSamples).sort()[jitterSamples.length - 1 - uncovered] ?? jitterSample;
     // Frames in step with the snapshots hide part of the need, until their phase slips.
     const least = (1 + this.spareIntervals) * this.#interval;
-    this.margin = Math.max(covered, least) + SLACK * this.#interval;
+    this.targetDelay = Math.max(covered, least) + SLACK * this.#interval;
   }
 }

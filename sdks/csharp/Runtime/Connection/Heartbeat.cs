@@ -3,7 +3,7 @@
 namespace Viewcast
 {
     /// <summary>Measures the round trip, and notices a relay that has gone silent.</summary>
-    internal sealed class Pings
+    internal sealed class Heartbeat
     {
         /// <summary>
         /// Counted in pings and not in seconds, so that a suspended app does not wake to a false alarm.

@@ -4,7 +4,7 @@ export const MAX_UNANSWERED = 10;
 const REMEMBERED = 64;
 
 /** Measures the round trip, and notices a relay that has gone silent. */
-export class Pings {
+export class Heartbeat {
   /** Seconds, smoothed; undefined until the first pong. */
   roundTrip: number | undefined;
   readonly #sentAt = new Map<number, number>();

@@ -11,28 +11,28 @@ namespace Viewcast
     /// overflows because the game is not drawing, it is dropped, and what the game is shown next is worked out from
     /// the replica.
     /// </summary>
-    internal sealed class Intake
+    internal sealed class SnapshotRouter
     {
         /// <summary>The replica's entities, as of the changes taken so far.</summary>
-        private readonly Dictionary<ulong, Holder> holders = new();
+        private readonly Dictionary<ulong, InterpState> states = new();
         private double tickSeconds;
         private long entered;
         /// <summary>The times of the last frame that held nothing back, and of the last that did.</summary>
-        private double? wholeTime, partialTime;
-        private bool lostNews;
+        private double? completeTime, partialTime;
+        private bool lostEvents;
 
-        public Stage Stage { get; } = new();
+        public RenderState RenderState { get; } = new();
 
-        public Script Script { get; private set; } = new();
+        public PlayoutQueue Playout { get; private set; } = new();
 
         public UpAxis Up { get; private set; }
 
         public bool HasOverflowed { get; private set; }
 
         /// <summary>The horizon is a time that the timeline will not be before again.</summary>
-        public void Take(ChangeLog log, FrameHeader header, double time, double? horizon)
+        public void Take(ChangeLog log, FrameHeader header, double time, double? oldest)
         {
-            var times = new Times { Sent = time, Horizon = horizon, Whole = wholeTime, Partial = partialTime };
+            var times = new Times { Sent = time, Oldest = oldest, Complete = completeTime, Partial = partialTime };
             for (int i = 0; i < log.Count; i++)
             {
                 ref Change change = ref log.Changes[i];
@@ -42,36 +42,36 @@ namespace Viewcast
                 }
                 else if (HasOverflowed)
                 {
-                    lostNews |= change.Kind is not (ChangeKind.Enter or ChangeKind.Update);
+                    lostEvents |= change.Kind is not (ChangeKind.Enter or ChangeKind.Update);
                 }
                 else
                 {
                     Take(log, change, times);
                 }
-                if (Script.IsOverfull)
+                if (Playout.IsOverfull)
                 {
-                    DropScript();
+                    DropPlayout();
                 }
             }
             if (!header.More)
             {
-                Script.EndFrame();
-                (header.Partial ? ref partialTime : ref wholeTime) = time;
+                Playout.EndFrame();
+                (header.Partial ? ref partialTime : ref completeTime) = time;
             }
         }
 
         /// <summary>Marks the replica's avatar, if it is one that the stage has.</summary>
-        public void FollowAvatar(Replica replica) => Stage.SetAvatar(
-            replica.Avatar != null && holders.TryGetValue(replica.Avatar.Id, out Holder holder) ? holder.Entity : null);
+        public void FollowAvatar(Replica replica) => RenderState.SetAvatar(
+            replica.Avatar != null && states.TryGetValue(replica.Avatar.Id, out InterpState interp) ? interp.Entity : null);
 
         /// <summary>The game's clock has gone back to this time, so the old one's times mean nothing.</summary>
         public void Restart(double time)
         {
-            Script.Hurry();
-            wholeTime = partialTime = null;
-            foreach (SceneEntity entity in Stage.Shown.Concat(Stage.Waiting))
+            Playout.Flush();
+            completeTime = partialTime = null;
+            foreach (SceneEntity entity in RenderState.Shown.Concat(RenderState.Waiting))
             {
-                entity.Track.Restart(time);
+                entity.Buffer.Restart(time);
             }
         }
 
@@ -79,12 +79,12 @@ namespace Viewcast
         public void Reconnect(Replica old, double time, double tickSeconds, UpAxis up)
         {
             // After a faulty frame the replica is ahead of the holders, so it only gives the order.
-            foreach (ulong id in holders.Keys.OrderByDescending(id => Depth(old.Find(id))).ThenBy(id => id).ToList())
+            foreach (ulong id in states.Keys.OrderByDescending(id => Depth(old.Find(id))).ThenBy(id => id).ToList())
             {
                 Leave(id, LeaveReason.OutOfView, time);
             }
-            Script.Hurry();
-            (this.tickSeconds, Up, wholeTime, partialTime) = (tickSeconds, up, null, null);
+            Playout.Flush();
+            (this.tickSeconds, Up, completeTime, partialTime) = (tickSeconds, up, null, null);
         }
 
         /// <summary>
@@ -92,28 +92,28 @@ namespace Viewcast
         /// </summary>
         public void CatchUp(Replica replica, double time)
         {
-            if (lostNews)
+            if (lostEvents)
             {
-                Push(CueKind.Missed, time);
+                Push(PlayoutKind.Missed, time);
             }
-            (HasOverflowed, lostNews) = (false, false);
-            IEnumerable<SceneEntity> gone = Stage.Shown.Where(e => e.Left != null);
-            foreach (SceneEntity entity in gone.OrderByDescending(Stage.Depth).ThenBy(e => e.Id))
+            (HasOverflowed, lostEvents) = (false, false);
+            IEnumerable<SceneEntity> gone = RenderState.Shown.Where(e => e.Left != null);
+            foreach (SceneEntity entity in gone.OrderByDescending(RenderState.Depth).ThenBy(e => e.Id))
             {
-                Push(CueKind.Leave, time, entity);
+                Push(PlayoutKind.Leave, time, entity);
             }
             foreach (ReplicaEntity held in replica.Entities.OrderBy(Depth).ThenBy(e => e.Id))
             {
                 Refresh(held, time);
             }
             FollowAvatar(replica);
-            Script.Hurry();
+            Playout.Flush();
         }
 
         private static int Depth(ReplicaEntity? entity)
         {
             int depth = 0;
-            while (depth < Stage.MaxAncestors && (entity = entity?.ParentEntity) != null)
+            while (depth < RenderState.MaxAncestors && (entity = entity?.ParentEntity) != null)
             {
                 depth++;
             }
@@ -132,25 +132,25 @@ namespace Viewcast
                         PushFirstBlock(entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
                     }
                     break;
-                case ChangeKind.Update when holders.TryGetValue(change.Id, out Holder holder):
-                    holder.Follow(change, times);
+                case ChangeKind.Update when states.TryGetValue(change.Id, out InterpState interp):
+                    interp.Follow(change, times);
                     if (change.NewClass || change.NewParent)
                     {
-                        PushTraits(holder.Entity, change.State, time);
+                        PushTraits(interp.Entity, change.State, time);
                     }
                     for (int i = change.FirstBlock; i != 0; i = log.Blocks[i].Next)
                     {
-                        PushBlock(holder.Entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
+                        PushBlock(interp.Entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
                     }
                     break;
-                case ChangeKind.Event when holders.TryGetValue(change.Id, out Holder holder):
-                    Push(CueKind.Event, time, holder.Entity, change.DataKind, change.Data);
+                case ChangeKind.Event when states.TryGetValue(change.Id, out InterpState interp):
+                    Push(PlayoutKind.Event, time, interp.Entity, change.DataKind, change.Data);
                     break;
                 case ChangeKind.Message:
-                    Push(CueKind.Message, time, null, change.DataKind, change.Data);
+                    Push(PlayoutKind.Message, time, null, change.DataKind, change.Data);
                     break;
                 case ChangeKind.Missed:
-                    Push(CueKind.Missed, time);
+                    Push(PlayoutKind.Missed, time);
                     break;
             }
         }
@@ -158,49 +158,49 @@ namespace Viewcast
         private SceneEntity Enter(ulong id, in EntityState state, double time)
         {
             var entity = new SceneEntity(id, state, entered++, Up);
-            Stage.Waiting.Enqueue(entity);
-            holders[id] = new Holder(entity, state, time, tickSeconds, Up);
-            Script.Push(new Cue { Kind = CueKind.Enter, Time = time, Entity = entity, Cost = Script.EntityBytes });
+            RenderState.Waiting.Enqueue(entity);
+            states[id] = new InterpState(entity, state, time, tickSeconds, Up);
+            Playout.Push(new PlayoutItem { Kind = PlayoutKind.Enter, Time = time, Entity = entity, Cost = PlayoutQueue.EntityBytes });
             return entity;
         }
 
         private void Leave(ulong id, LeaveReason reason, double time)
         {
-            if (!holders.TryGetValue(id, out Holder holder))
+            if (!states.TryGetValue(id, out InterpState interp))
             {
                 return;
             }
-            holders.Remove(id);
-            SceneEntity entity = holder.Entity;
+            states.Remove(id);
+            SceneEntity entity = interp.Entity;
             entity.Left = reason;
             if (reason == LeaveReason.Removed)
             {
-                entity.Track.EndTime = time;
+                entity.Buffer.EndTime = time;
             }
             if (!HasOverflowed)
             {
-                int cost = entity.Track.Points * Script.PointBytes;
-                Script.Push(new Cue { Kind = CueKind.Leave, Time = time, Entity = entity, Cost = cost });
+                int cost = entity.Buffer.Keyframes * PlayoutQueue.KeyframeBytes;
+                Playout.Push(new PlayoutItem { Kind = PlayoutKind.Leave, Time = time, Entity = entity, Cost = cost });
             }
         }
 
-        private void DropScript()
+        private void DropPlayout()
         {
-            (HasOverflowed, lostNews, Script) = (true, Script.HasNews, new Script());
-            foreach (SceneEntity unshown in Stage.Waiting.Where(entity => entity.Left == null))
+            (HasOverflowed, lostEvents, Playout) = (true, Playout.HasEvents, new PlayoutQueue());
+            foreach (SceneEntity unshown in RenderState.Waiting.Where(entity => entity.Left == null))
             {
-                holders.Remove(unshown.Id);
+                states.Remove(unshown.Id);
             }
-            Stage.Waiting.Clear();
+            RenderState.Waiting.Clear();
         }
 
         private void Refresh(ReplicaEntity held, double time)
         {
-            bool isShown = holders.TryGetValue(held.Id, out Holder holder);
-            SceneEntity entity = isShown ? holder.Entity : Enter(held.Id, held.State, time);
+            bool isShown = states.TryGetValue(held.Id, out InterpState interp);
+            SceneEntity entity = isShown ? interp.Entity : Enter(held.Id, held.State, time);
             if (isShown)
             {
-                holders[held.Id] = new Holder(entity, held.State, time, tickSeconds, Up);
+                states[held.Id] = new InterpState(entity, held.State, time, tickSeconds, Up);
             }
             if (entity.Class != held.Class || entity.Parent != held.Parent)
             {
@@ -221,9 +221,9 @@ namespace Viewcast
             }
         }
 
-        private void PushTraits(SceneEntity entity, in EntityState state, double time) => Script.Push(new Cue
+        private void PushTraits(SceneEntity entity, in EntityState state, double time) => Playout.Push(new PlayoutItem
         {
-            Kind = CueKind.Traits,
+            Kind = PlayoutKind.Traits,
             Time = time,
             Entity = entity,
             Number = state.Class,
@@ -241,10 +241,10 @@ namespace Viewcast
         }
 
         private void PushBlock(SceneEntity entity, int id, ArraySegment<byte>? value, double time) =>
-            Push(value.HasValue ? CueKind.Block : CueKind.ClearBlock, time, entity, (uint)id, value ?? default);
+            Push(value.HasValue ? PlayoutKind.Block : PlayoutKind.ClearBlock, time, entity, (uint)id, value ?? default);
 
-        private void Push(CueKind kind, double time, SceneEntity? entity = null, uint number = 0,
+        private void Push(PlayoutKind kind, double time, SceneEntity? entity = null, uint number = 0,
             ArraySegment<byte> data = default) =>
-            Script.Push(new Cue { Kind = kind, Time = time, Entity = entity!, Number = number }, data);
+            Playout.Push(new PlayoutItem { Kind = kind, Time = time, Entity = entity!, Number = number }, data);
     }
 }

@@ -6,25 +6,25 @@
 import { sameBytes } from "../bytes.js";
 import type { Replica } from "../replica.js";
 import type { Change, Entity, LeaveReason, Snapshot, Update } from "../snapshot.js";
-import { Holder, startTrack, type Terms, type Times } from "./holder.js";
-import { ENTITY_BYTES, POINT_BYTES, Script } from "./script.js";
-import { Actor, ancestors, inOrder, Stage } from "./stage.js";
+import { InterpState, startBuffer, type WorldParams, type Times } from "./interp-state.js";
+import { ENTITY_BYTES, KEYFRAME_BYTES, PlayoutQueue } from "./playout.js";
+import { RenderEntity, ancestors, inOrder, RenderState } from "./render-state.js";
 
 const MAX_BLOCKS = 64;
 
-export class Intake {
-  readonly stage = new Stage();
-  script = new Script();
-  terms: Terms;
+export class SnapshotRouter {
+  readonly renderState = new RenderState();
+  playout = new PlayoutQueue();
+  params: WorldParams;
   /** By slot. */
-  readonly #holders = new Map<number, Holder>();
+  readonly #states = new Map<number, InterpState>();
   /** The times of the last frame that held nothing back, and of the last that did. */
-  #wholeTime: number | undefined;
+  #completeTime: number | undefined;
   #partialTime: number | undefined;
-  #overflow: { lostNews: boolean } | undefined;
+  #overflow: { lostEvents: boolean } | undefined;
 
-  constructor(terms: Terms) {
-    this.terms = terms;
+  constructor(params: WorldParams) {
+    this.params = params;
   }
 
   /** `time` is the snapshot's; see {@link Times} for the others. */
@@ -32,30 +32,31 @@ export class Intake {
     { header, datagram, changes }: Snapshot,
     time: number,
     newest: number,
-    horizon: number,
+    oldest: number,
   ): void {
     const times = {
       sent: time,
       newest,
-      horizon,
-      whole: this.#wholeTime,
+      oldest,
+      complete: this.#completeTime,
       partial: this.#partialTime,
     };
     for (const change of changes) {
       if (change.type === "leave") this.#leave(change.slot, change.reason, time);
       else if (!this.#overflow) this.#sort(change, times);
-      else if (change.type !== "enter" && change.type !== "update") this.#overflow.lostNews = true;
-      if (this.script.isOverfull) this.#dropScript();
+      else if (change.type !== "enter" && change.type !== "update")
+        this.#overflow.lostEvents = true;
+      if (this.playout.isOverfull) this.#dropPlayout();
     }
     if (header.partial && !header.more) this.#partialTime = time;
     if (header.more || datagram) return;
-    this.script.endFrame();
-    if (!header.partial && !this.terms.hasDatagrams) this.#wholeTime = time;
+    this.playout.endFrame();
+    if (!header.partial && !this.params.hasDatagrams) this.#completeTime = time;
   }
 
   /** Marks the replica's avatar, if it is one that the stage has. */
   followAvatar({ avatarSlot = -1 }: Replica): void {
-    this.stage.setAvatar(this.#holders.get(avatarSlot)?.actor);
+    this.renderState.setAvatar(this.#states.get(avatarSlot)?.actor);
   }
 
   #sort(change: Exclude<Change, { type: "leave" }>, times: Times): void {
@@ -67,111 +68,125 @@ export class Intake {
         return this.#update(change, times);
       case "event": {
         const { slot, kind, data } = change;
-        const actor = this.#holders.get(slot)?.actor;
-        if (actor) this.script.push(time, { type: "event", actor, kind, data }, data.length);
+        const actor = this.#states.get(slot)?.actor;
+        if (actor) this.playout.push(time, { type: "event", actor, kind, data }, data.length);
         return;
       }
       case "message":
-        return this.script.push(time, change, change.data.length);
+        return this.playout.push(time, change, change.data.length);
       case "missed":
-        return this.script.push(time, change);
+        return this.playout.push(time, change);
     }
   }
 
   #enter(slot: number, entity: Entity, time: number): void {
-    const actor = new Actor(entity, startTrack(entity, time, this.terms), this.terms.up);
+    const actor = new RenderEntity(entity, startBuffer(entity, time, this.params), this.params.up);
     let bytes = ENTITY_BYTES;
     for (const block of entity.blocks.values()) bytes += block.length;
-    this.stage.waiting.add(actor);
-    this.#holders.set(slot, new Holder(actor, entity));
-    this.script.push(time, { type: "enter", actor }, bytes);
+    this.renderState.waiting.add(actor);
+    this.#states.set(slot, new InterpState(actor, entity));
+    this.playout.push(time, { type: "enter", actor }, bytes);
   }
 
   #update(update: Update, times: Times): void {
     const time = times.sent;
-    const holder = this.#holders.get(update.slot);
-    if (!holder) return;
-    holder.follow(update, times, this.terms);
-    const { actor } = holder;
+    const state = this.#states.get(update.slot);
+    if (!state) return;
+    state.follow(update, times, this.params);
+    const { actor } = state;
     if (update.class !== undefined || update.parent !== undefined) {
-      this.script.push(time, { type: "traits", actor, class: update.class, parent: update.parent });
+      this.playout.push(time, {
+        type: "traits",
+        actor,
+        class: update.class,
+        parent: update.parent,
+      });
     }
     if (!update.blocks) return;
     for (const [block, data] of inOrder(update.blocks)) {
-      this.script.push(time, { type: "block", actor, block, data }, data?.length);
+      this.playout.push(time, { type: "block", actor, block, data }, data?.length);
     }
   }
 
   #leave(slot: number, reason: LeaveReason, time: number): void {
-    const actor = this.#holders.get(slot)?.actor;
+    const actor = this.#states.get(slot)?.actor;
     if (!actor) return;
-    this.#holders.delete(slot);
+    this.#states.delete(slot);
     actor.left = reason;
-    if (reason === "removed") actor.track.endTime = time;
+    if (reason === "removed") actor.buffer.endTime = time;
     if (this.#overflow) return;
-    this.script.push(time, { type: "leave", actor, reason }, actor.track.points * POINT_BYTES);
+    this.playout.push(
+      time,
+      { type: "leave", actor, reason },
+      actor.buffer.keyframes * KEYFRAME_BYTES,
+    );
   }
 
   /** The game's clock has gone back to `time`, so the old one's times mean nothing. */
   restart(time: number): void {
-    this.script.hurry();
-    this.#wholeTime = this.#partialTime = undefined;
-    for (const actor of [...this.stage.shown.values(), ...this.stage.waiting]) {
-      actor.track = actor.track.restarted(time);
+    this.playout.flush();
+    this.#completeTime = this.#partialTime = undefined;
+    for (const actor of [...this.renderState.shown.values(), ...this.renderState.waiting]) {
+      actor.buffer = actor.buffer.restarted(time);
     }
   }
 
   /** Everything of the old connection leaves, at once. */
-  reconnect(old: Replica, time: number, terms: Terms): void {
+  reconnect(old: Replica, time: number, params: WorldParams): void {
     // After a faulty frame the replica is ahead of the holders, so it only gives the order.
-    const held = [...this.#holders].map(([slot, { actor }]) => ({ slot, id: actor.id }));
+    const held = [...this.#states].map(([slot, { actor }]) => ({ slot, id: actor.id }));
     for (const { slot } of sorted(held, ({ id }) => -depth(old, id))) {
       this.#leave(slot, "out_of_view", time);
     }
-    this.script.hurry();
-    this.terms = terms;
-    this.#wholeTime = this.#partialTime = undefined;
+    this.playout.flush();
+    this.params = params;
+    this.#completeTime = this.#partialTime = undefined;
   }
 
-  #dropScript(): void {
-    this.#overflow = { lostNews: this.script.hasNews };
-    this.script = new Script();
-    for (const [slot, { actor }] of this.#holders) {
-      if (this.stage.waiting.has(actor)) this.#holders.delete(slot);
+  #dropPlayout(): void {
+    this.#overflow = { lostEvents: this.playout.hasEvents };
+    this.playout = new PlayoutQueue();
+    for (const [slot, { actor }] of this.#states) {
+      if (this.renderState.waiting.has(actor)) this.#states.delete(slot);
     }
-    this.stage.waiting.clear();
+    this.renderState.waiting.clear();
   }
 
   /** After an overflow, scripts the difference between the stage and the replica, to play at once. */
   catchUp(replica: Replica, time: number): void {
     if (!this.#overflow) return;
-    if (this.#overflow.lostNews) this.script.push(time, { type: "missed" });
+    if (this.#overflow.lostEvents) this.playout.push(time, { type: "missed" });
     this.#overflow = undefined;
-    const { shown } = this.stage;
+    const { shown } = this.renderState;
     for (const actor of sorted([...shown.values()], (actor) => -ancestors(actor, shown).length)) {
-      if (actor.left) this.script.push(time, { type: "leave", actor, reason: actor.left });
+      if (actor.left) this.playout.push(time, { type: "leave", actor, reason: actor.left });
     }
     const held = [...replica.held].map(({ slot, entity }) => ({ slot, entity, id: entity.id }));
     for (const { slot, entity } of sorted(held, ({ id }) => depth(replica, id))) {
-      const actor = this.#holders.get(slot)?.actor;
+      const actor = this.#states.get(slot)?.actor;
       if (actor) this.#refresh(slot, actor, entity, time);
       else this.#enter(slot, entity, time);
     }
     this.followAvatar(replica);
-    this.script.hurry();
+    this.playout.flush();
   }
 
-  #refresh(slot: number, actor: Actor, entity: Entity, time: number): void {
-    actor.track = startTrack(entity, time, this.terms);
+  #refresh(slot: number, actor: RenderEntity, entity: Entity, time: number): void {
+    actor.buffer = startBuffer(entity, time, this.params);
     if (actor.class !== entity.class || actor.parent !== entity.parent) {
-      this.script.push(time, { type: "traits", actor, class: entity.class, parent: entity.parent });
+      this.playout.push(time, {
+        type: "traits",
+        actor,
+        class: entity.class,
+        parent: entity.parent,
+      });
     }
     for (let block = 0; block < MAX_BLOCKS; block++) {
       const data = entity.blocks.get(block) ?? null;
       if (sameBytes(data, actor.blocks.get(block) ?? null)) continue;
-      this.script.push(time, { type: "block", actor, block, data });
+      this.playout.push(time, { type: "block", actor, block, data });
     }
-    this.#holders.set(slot, new Holder(actor, entity));
+    this.#states.set(slot, new InterpState(actor, entity));
   }
 }
 

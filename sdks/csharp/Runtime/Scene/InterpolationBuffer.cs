@@ -5,7 +5,7 @@ using System;
 namespace Viewcast
 {
     /// <summary>What a frame says of an entity's motion. Times are the game's, in seconds.</summary>
-    internal struct Move
+    internal struct MotionSample
     {
         public Pose3d Pose;
         public double FrameTime;
@@ -17,7 +17,7 @@ namespace Viewcast
     }
 
     /// <summary>One step of the scene's timeline.</summary>
-    internal struct Stride
+    internal struct TimeStep
     {
         public double Time, Moved;
         /// <summary>How much of the step the timeline spent waiting for a frame.</summary>
@@ -25,18 +25,18 @@ namespace Viewcast
     }
 
     /// <summary>One entity's path: its poses by time, and the delay at which they are played.</summary>
-    internal sealed class Track
+    internal sealed class InterpolationBuffer
     {
         /// <summary>How much slower or faster an entity plays while its lag changes with its rate.</summary>
         private const double Blend = 0.1;
         /// <summary>Only frames that are far closer together than their tick rate says come near this.</summary>
-        private const int MaxPoints = 512;
+        private const int MaxKeyframes = 512;
 
         /// <summary>In order of time. <see cref="last"/> follows them.</summary>
-        private readonly Ring<Point> earlier = new();
-        private Point last;
+        private readonly Ring<Keyframe> earlier = new();
+        private Keyframe last;
         /// <summary>Its time and its pose as of the last step.</summary>
-        private Point drawn;
+        private Keyframe drawn;
         /// <summary>Between the last two poses received.</summary>
         private Vector3d velocity;
         /// <summary>How far behind the timeline it plays.</summary>
@@ -50,7 +50,7 @@ namespace Viewcast
 
         public double LastTime => last.Time;
 
-        public int Points => earlier.Count + 1;
+        public int Keyframes => earlier.Count + 1;
 
         /// <summary>Whether it is drawn past its last pose, on a guess.</summary>
         public bool HasOvershot => drawn.Time > last.Time && drawn.Pose.Position != last.Pose.Position;
@@ -58,7 +58,7 @@ namespace Viewcast
         public void Start(double time, in Pose3d pose, double lag, double neededLag)
         {
             earlier.Clear();
-            (last, drawn) = (new Point(time, pose), new Point(double.NegativeInfinity, pose));
+            (last, drawn) = (new Keyframe(time, pose), new Keyframe(double.NegativeInfinity, pose));
             (velocity, this.lag, NeededLag, EndTime) = (default, lag, neededLag, null);
         }
 
@@ -69,24 +69,24 @@ namespace Viewcast
         public void Rest() => velocity = default;
 
         /// <summary>Extends the path so that what is being drawn does not jump.</summary>
-        public void Push(in Move move, double tickSeconds)
+        public void Push(in MotionSample sample, double tickSeconds)
         {
-            if (move.IsJump && move.FrameTime <= drawn.Time)
+            if (sample.IsJump && sample.FrameTime <= drawn.Time)
             {
                 // Its time is drawn already, so it happens at once, as its tick's events do.
                 earlier.Clear();
-                last = new Point(move.FrameTime, move.Pose) { IsJump = true };
-                (drawn.Pose, velocity) = (move.Pose, default);
+                last = new Keyframe(sample.FrameTime, sample.Pose) { IsJump = true };
+                (drawn.Pose, velocity) = (sample.Pose, default);
                 return;
             }
-            double reached = move.IsJump ? double.PositiveInfinity : Math.Max(last.Time, drawn.Time);
-            double time = move.RestTime > reached ? move.RestTime.Value : move.FrameTime;
+            double reached = sample.IsJump ? double.PositiveInfinity : Math.Max(last.Time, drawn.Time);
+            double time = sample.RestTime > reached ? sample.RestTime.Value : sample.FrameTime;
 
-            double span = time - Math.Max(move.StillTime ?? last.Time, last.Time);
-            bool isMoving = !move.IsJump && move.RestTime == null && span > 0;
-            velocity = isMoving ? (move.Pose.Position - last.Pose.Position) / span : default;
+            double span = time - Math.Max(sample.StillTime ?? last.Time, last.Time);
+            bool isMoving = !sample.IsJump && sample.RestTime == null && span > 0;
+            velocity = isMoving ? (sample.Pose.Position - last.Pose.Position) / span : default;
 
-            var point = new Point(time, move.Pose) { IsJump = move.IsJump };
+            var keyframe = new Keyframe(time, sample.Pose) { IsJump = sample.IsJump };
             if (drawn.Time >= last.Time)
             {
                 // It has run out of path, so the new stretch starts from where it is drawn.
@@ -105,61 +105,61 @@ namespace Viewcast
             }
             else
             {
-                point.IsJump |= last.IsJump;
+                keyframe.IsJump |= last.IsJump;
             }
-            if (move.StillTime is double still && still > reached && still < time)
+            if (sample.StillTime is double still && still > reached && still < time)
             {
-                earlier.Add(new Point(still, last.Pose));
+                earlier.Add(new Keyframe(still, last.Pose));
             }
-            last = point;
+            last = keyframe;
         }
 
         /// <summary>Drops what will not be drawn, given that the timeline will not be before this time again.</summary>
         public void ForgetBefore(double time)
         {
-            while (earlier.Count > 0 && (At(1).Time <= time - lag || earlier.Count >= MaxPoints))
+            while (earlier.Count > 0 && (At(1).Time <= time - lag || earlier.Count >= MaxKeyframes))
             {
                 earlier.DropFirst(1);
             }
         }
 
         /// <summary>Returns the pose to draw.</summary>
-        public Pose3d Advance(in Stride stride)
+        public Pose3d Advance(in TimeStep step)
         {
             if (EndTime is double endTime)
             {
                 // It must be at the end of its path when it goes.
-                double left = endTime - stride.Time;
-                lag *= left > 0 ? left / (left + stride.Moved) : 0;
+                double left = endTime - step.Time;
+                lag *= left > 0 ? left / (left + step.Moved) : 0;
             }
             else
             {
-                double blend = Blend * stride.Moved;
+                double blend = Blend * step.Moved;
                 lag += Numbers.Clamp(NeededLag - lag, -blend, blend);
             }
             // While the timeline waits, an entity plays out what it has. That also brings it to its true pose when
             // ticks stop.
-            double unplayed = last.Time - (stride.Time - lag);
-            lag = Math.Max(lag - Numbers.Clamp(unplayed, 0, stride.Stalled), 0);
+            double unplayed = last.Time - (step.Time - lag);
+            lag = Math.Max(lag - Numbers.Clamp(unplayed, 0, step.Stalled), 0);
 
             // A jump does not wait for the lag: it belongs with its tick's blocks, events and parent.
             int jump = earlier.Count;
-            while (jump > 0 && !(At(jump).IsJump && At(jump).Time <= stride.Time))
+            while (jump > 0 && !(At(jump).IsJump && At(jump).Time <= step.Time))
             {
                 jump--;
             }
             earlier.DropFirst(jump);
-            ForgetBefore(stride.Time);
+            ForgetBefore(step.Time);
 
-            double time = stride.Time - lag;
+            double time = step.Time - lag;
             Pose3d pose = PoseAt(time);
             // Until the lag has grown to fit a slower rate, a guess covers the difference.
-            double guess = Math.Min(time - last.Time, NeededLag - lag);
-            if (guess > 0)
+            double extrapolation = Math.Min(time - last.Time, NeededLag - lag);
+            if (extrapolation > 0)
             {
-                pose = new Pose3d(pose.Position + velocity * guess, pose.Rotation);
+                pose = new Pose3d(pose.Position + velocity * extrapolation, pose.Rotation);
             }
-            drawn = new Point(time, pose);
+            drawn = new Keyframe(time, pose);
             return pose;
         }
 
@@ -174,23 +174,23 @@ namespace Viewcast
             {
                 after++;
             }
-            ref Point from = ref At(Math.Max(after - 1, 0));
-            ref Point to = ref At(after);
+            ref Keyframe from = ref At(Math.Max(after - 1, 0));
+            ref Keyframe to = ref At(after);
             return after == 0 || to.IsJump
                 ? from.Pose
                 : from.Pose.Interpolate(to.Pose, (time - from.Time) / (to.Time - from.Time));
         }
 
-        private ref Point At(int index) => ref index < earlier.Count ? ref earlier[index] : ref last;
+        private ref Keyframe At(int index) => ref index < earlier.Count ? ref earlier[index] : ref last;
 
-        private struct Point
+        private struct Keyframe
         {
             public double Time;
             public Pose3d Pose;
             /// <summary>Nothing is drawn between the point before and this one.</summary>
             public bool IsJump;
 
-            public Point(double time, in Pose3d pose) => (Time, Pose, IsJump) = (time, pose, false);
+            public Keyframe(double time, in Pose3d pose) => (Time, Pose, IsJump) = (time, pose, false);
         }
     }
 }

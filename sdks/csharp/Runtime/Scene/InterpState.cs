@@ -9,16 +9,16 @@ namespace Viewcast
     {
         public double Sent;
         /// <summary>The timeline will not be before this again.</summary>
-        public double? Horizon;
+        public double? Oldest;
         /// <summary>Of the last frame before it that held nothing back, and of the last that did.</summary>
-        public double? Whole, Partial;
+        public double? Complete, Partial;
     }
 
     /// <summary>An entity of the replica, as of the changes taken so far. Its updates shape its track.</summary>
-    internal sealed class Holder
+    internal sealed class InterpState
     {
         /// <summary>The most lag that an entity is given for being held back by the byte budget, in seconds.</summary>
-        private const double MaxHeldLag = 0.5;
+        private const double MaxDeferredLag = 0.5;
 
         private readonly double tickSeconds;
         private readonly UpAxis up;
@@ -27,11 +27,11 @@ namespace Viewcast
         private bool isAtRest;
 
         /// <summary>Starts the entity's track afresh.</summary>
-        public Holder(SceneEntity entity, in EntityState state, double time, double tickSeconds, UpAxis up)
+        public InterpState(SceneEntity entity, in EntityState state, double time, double tickSeconds, UpAxis up)
         {
             (Entity, this.state, isAtRest, this.tickSeconds, this.up) = (entity, state, !state.Moving, tickSeconds, up);
             // What enters at rest may be a shot, which must not hang in the muzzle for its lag.
-            entity.Track.Start(time, Pose3d.Of(state, up), isAtRest ? 0 : RateLag, RateLag);
+            entity.Buffer.Start(time, Pose3d.Of(state, up), isAtRest ? 0 : RateLag, RateLag);
         }
 
         public SceneEntity Entity { get; }
@@ -40,27 +40,27 @@ namespace Viewcast
 
         public void Follow(in Change update, in Times times)
         {
-            (Track track, double time) = (Entity.Track, times.Sent);
+            (InterpolationBuffer buffer, double time) = (Entity.Buffer, times.Sent);
             bool isJump = update.Teleport || update.NewParent || (state.Position == null && update.NewPosition);
             bool moved = isJump || update.NewPosition || update.NewRotation;
             double? restTime = time - update.RestedMicrosAgo / 1e6;
             double? wokeTime = time - update.WokeMicrosAgo / 1e6 ?? (isAtRest ? time - tickSeconds : null);
             // An entity that is sent every tick did not move in a whole frame that left it out.
-            double? stillTime = wokeTime ?? (state.RateShift == 0 ? times.Whole : null);
+            double? stillTime = wokeTime ?? (state.RateShift == 0 ? times.Complete : null);
 
             // One that the byte budget made wait is likely to wait as long again.
             bool goesOn = moved && !isJump && wokeTime == null && restTime == null;
-            bool wasHeld = goesOn && times.Partial > track.LastTime;
-            double wait = time - Math.Max(stillTime ?? track.LastTime, track.LastTime);
-            double heldLag = wasHeld ? Math.Min(wait - tickSeconds, MaxHeldLag) : 0;
+            bool wasDeferred = goesOn && times.Partial > buffer.LastTime;
+            double wait = time - Math.Max(stillTime ?? buffer.LastTime, buffer.LastTime);
+            double deferredLag = wasDeferred ? Math.Min(wait - tickSeconds, MaxDeferredLag) : 0;
 
             state = update.State;
             isAtRest = restTime != null || (isAtRest && (isJump || !moved));
 
-            bool endsAGuess = restTime != null || update.NewRate;
-            if (moved || (endsAGuess && track.HasOvershot))
+            bool endsExtrapolation = restTime != null || update.NewRate;
+            if (moved || (endsExtrapolation && buffer.HasOvershot))
             {
-                var move = new Move
+                var sample = new MotionSample
                 {
                     Pose = Pose3d.Of(state, up),
                     FrameTime = time,
@@ -68,16 +68,16 @@ namespace Viewcast
                     StillTime = stillTime,
                     IsJump = isJump,
                 };
-                track.Push(move, tickSeconds);
-                track.ForgetBefore(times.Horizon ?? double.NegativeInfinity);
+                buffer.Push(sample, tickSeconds);
+                buffer.ForgetBefore(times.Oldest ?? double.NegativeInfinity);
             }
-            else if (endsAGuess)
+            else if (endsExtrapolation)
             {
-                track.Rest();
+                buffer.Rest();
             }
-            if (moved || endsAGuess)
+            if (moved || endsExtrapolation)
             {
-                track.NeededLag = Math.Max(RateLag, heldLag);
+                buffer.NeededLag = Math.Max(RateLag, deferredLag);
             }
         }
     }

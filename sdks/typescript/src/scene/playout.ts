@@ -1,35 +1,40 @@
 // The changes that have arrived, waiting in order for their render time.
 
 import type { LeaveReason } from "../snapshot.js";
-import type { Actor } from "./stage.js";
+import type { RenderEntity } from "./render-state.js";
 
 /** Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end. */
 const MAX_BYTES = 16 << 20;
 /** What a cue, an entity, and a point on the track of one that has left count for, beside their data. */
-const CUE_BYTES = 64;
+const ITEM_BYTES = 64;
 export const ENTITY_BYTES = 512;
-export const POINT_BYTES = 256;
+export const KEYFRAME_BYTES = 256;
 
 export type Action =
-  | { type: "enter"; actor: Actor }
-  | { type: "traits"; actor: Actor; class: number | undefined; parent: bigint | null | undefined }
-  | { type: "block"; actor: Actor; block: number; data: Uint8Array | null }
-  | { type: "event"; actor: Actor; kind: number; data: Uint8Array }
-  | { type: "leave"; actor: Actor; reason: LeaveReason }
+  | { type: "enter"; actor: RenderEntity }
+  | {
+      type: "traits";
+      actor: RenderEntity;
+      class: number | undefined;
+      parent: bigint | null | undefined;
+    }
+  | { type: "block"; actor: RenderEntity; block: number; data: Uint8Array | null }
+  | { type: "event"; actor: RenderEntity; kind: number; data: Uint8Array }
+  | { type: "leave"; actor: RenderEntity; reason: LeaveReason }
   | { type: "message"; kind: number; data: Uint8Array }
   | { type: "missed" };
 
-export interface Cue {
+export interface PlayoutItem {
   readonly time: number;
   readonly action: Action;
   readonly bytes: number;
-  next: Cue | undefined;
+  next: PlayoutItem | undefined;
 }
 
-export class Script {
+export class PlayoutQueue {
   // A linked list, because shifting a long array takes time in proportion to its length.
-  #first: Cue | undefined;
-  #last: Cue | undefined;
+  #first: PlayoutItem | undefined;
+  #last: PlayoutItem | undefined;
   #count = 0;
   #bytes = 0;
   /** How many at the front are due whatever the time. */
@@ -39,12 +44,12 @@ export class Script {
 
   /** `dataBytes` is the memory that is held until it is played. */
   push(time: number, action: Action, dataBytes = 0): void {
-    const cue = { time, action, bytes: CUE_BYTES + dataBytes, next: undefined };
-    if (this.#last) this.#last.next = cue;
-    else this.#first = cue;
-    this.#last = cue;
+    const item = { time, action, bytes: ITEM_BYTES + dataBytes, next: undefined };
+    if (this.#last) this.#last.next = item;
+    else this.#first = item;
+    this.#last = item;
     this.#count++;
-    this.#bytes += cue.bytes;
+    this.#bytes += item.bytes;
   }
 
   endFrame(): void {
@@ -52,21 +57,21 @@ export class Script {
   }
 
   /** Makes everything so far due. */
-  hurry(): void {
+  flush(): void {
     this.#overdue = this.#complete = this.#count;
   }
 
-  nextDue(time: number | undefined): Cue | undefined {
-    const cue = this.#first;
-    if (!cue || this.#complete === 0) return undefined;
+  nextDue(time: number | undefined): PlayoutItem | undefined {
+    const item = this.#first;
+    if (!item || this.#complete === 0) return undefined;
     if (this.#overdue > 0) this.#overdue--;
-    else if (time === undefined || cue.time > time) return undefined;
-    this.#first = cue.next;
-    if (!cue.next) this.#last = undefined;
+    else if (time === undefined || item.time > time) return undefined;
+    this.#first = item.next;
+    if (!item.next) this.#last = undefined;
     this.#count--;
     this.#complete--;
-    this.#bytes -= cue.bytes;
-    return cue;
+    this.#bytes -= item.bytes;
+    return item;
   }
 
   get isOverfull(): boolean {
@@ -74,9 +79,9 @@ export class Script {
   }
 
   /** Whether it holds anything that cannot be worked out from the replica. */
-  get hasNews(): boolean {
-    for (let cue = this.#first; cue; cue = cue.next) {
-      if (["event", "message", "missed"].includes(cue.action.type)) return true;
+  get hasEvents(): boolean {
+    for (let item = this.#first; item; item = item.next) {
+      if (["event", "message", "missed"].includes(item.action.type)) return true;
     }
     return false;
   }

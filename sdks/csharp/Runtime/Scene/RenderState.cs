@@ -5,7 +5,7 @@ using System.Collections.Generic;
 namespace Viewcast
 {
     /// <summary>The entities as the game is shown them.</summary>
-    internal sealed class Stage
+    internal sealed class RenderState
     {
         /// <summary>A world allows 8. The bound is for a relay that breaks that.</summary>
         public const int MaxAncestors = 32;
@@ -75,16 +75,16 @@ namespace Viewcast
         /// <summary>Puts an entity where it was at a cue's time, so that an explosion is where it happened.</summary>
         public void Place(SceneEntity entity, double time)
         {
-            entity.LocalPose = entity.Track.PoseAt(time);
+            entity.LocalPose = entity.Buffer.PoseAt(time);
             Compose(entity, time);
         }
 
         /// <summary>Moves every entity to the timeline's time.</summary>
-        public void Advance(in Stride stride)
+        public void Advance(in TimeStep step)
         {
             foreach (SceneEntity entity in Shown)
             {
-                entity.LocalPose = entity.Track.Advance(stride);
+                entity.LocalPose = entity.Buffer.Advance(step);
             }
             foreach (SceneEntity entity in Shown)
             {
@@ -99,7 +99,7 @@ namespace Viewcast
             SceneEntity? above = entity;
             for (int depth = 0; depth < MaxAncestors && (above = Find(above.Parent)) != null; depth++)
             {
-                pose = (time is double then ? above.Track.PoseAt(then) : above.LocalPose).Compose(pose);
+                pose = (time is double then ? above.Buffer.PoseAt(then) : above.LocalPose).Compose(pose);
             }
             entity.Pose = pose;
         }

@@ -1,6 +1,6 @@
 namespace Viewcast.Tests;
 
-internal static class LinkTests
+internal static class ConnectionTests
 {
     private static Wire Frame(ulong number) => Wire.Frame(number, number, number * 50_000);
 

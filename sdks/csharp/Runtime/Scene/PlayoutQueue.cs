@@ -4,7 +4,7 @@ using System;
 
 namespace Viewcast
 {
-    internal enum CueKind : byte
+    internal enum PlayoutKind : byte
     {
         Enter,
         Traits,
@@ -17,9 +17,9 @@ namespace Viewcast
     }
 
     /// <summary>One change that waits for its render time.</summary>
-    internal struct Cue
+    internal struct PlayoutItem
     {
-        public CueKind Kind;
+        public PlayoutKind Kind;
         public double Time;
         public SceneEntity Entity;
         /// <summary>A class, a block's id, or the kind of an event or a message.</summary>
@@ -31,18 +31,18 @@ namespace Viewcast
     }
 
     /// <summary>The changes that have arrived, waiting in order for their render time.</summary>
-    internal sealed class Script
+    internal sealed class PlayoutQueue
     {
         /// <summary>
         /// What a cue, an entity, and a point on the track of one that has left count for, beside their data.
         /// </summary>
-        public const int CueBytes = 64, EntityBytes = 512, PointBytes = 256;
+        public const int ItemBytes = 64, EntityBytes = 512, KeyframeBytes = 256;
         /// <summary>
         /// Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end.
         /// </summary>
         private const int MaxBytes = 16 << 20;
 
-        private readonly Ring<Cue> cues = new();
+        private readonly Ring<PlayoutItem> items = new();
         private readonly ByteQueue data = new();
         private long bytes;
         /// <summary>How many at the front are due whatever the time.</summary>
@@ -53,13 +53,13 @@ namespace Viewcast
         public bool IsOverfull => bytes > MaxBytes;
 
         /// <summary>Whether it holds anything that cannot be worked out from the replica.</summary>
-        public bool HasNews
+        public bool HasEvents
         {
             get
             {
-                for (int i = 0; i < cues.Count; i++)
+                for (int i = 0; i < items.Count; i++)
                 {
-                    if (cues[i].Kind is CueKind.Event or CueKind.Message or CueKind.Missed)
+                    if (items[i].Kind is PlayoutKind.Event or PlayoutKind.Message or PlayoutKind.Missed)
                     {
                         return true;
                     }
@@ -68,31 +68,31 @@ namespace Viewcast
             }
         }
 
-        public void Push(Cue cue, ArraySegment<byte> cueData = default)
+        public void Push(PlayoutItem item, ArraySegment<byte> itemData = default)
         {
-            cue.DataLength = cueData.Count;
-            cue.Cost += CueBytes + cueData.Count;
-            bytes += cue.Cost;
-            data.Push(cueData);
-            cues.Add(cue);
+            item.DataLength = itemData.Count;
+            item.Cost += ItemBytes + itemData.Count;
+            bytes += item.Cost;
+            data.Push(itemData);
+            items.Add(item);
         }
 
-        public void EndFrame() => complete = cues.Count;
+        public void EndFrame() => complete = items.Count;
 
         /// <summary>Makes everything so far due.</summary>
-        public void Hurry() => overdue = complete = cues.Count;
+        public void Flush() => overdue = complete = items.Count;
 
         /// <summary>The data is valid until the next push.</summary>
-        public bool TakeDue(double? time, out Cue cue, out ArraySegment<byte> cueData)
+        public bool TakeDue(double? time, out PlayoutItem item, out ArraySegment<byte> itemData)
         {
-            if (complete == 0 || !(overdue > 0 || cues[0].Time <= time))
+            if (complete == 0 || !(overdue > 0 || items[0].Time <= time))
             {
-                (cue, cueData) = (default, default);
+                (item, itemData) = (default, default);
                 return false;
             }
-            cue = cues.TakeFirst();
-            cueData = data.Pop(cue.DataLength);
-            bytes -= cue.Cost;
+            item = items.TakeFirst();
+            itemData = data.Pop(item.DataLength);
+            bytes -= item.Cost;
             (overdue, complete) = (Math.Max(overdue - 1, 0), complete - 1);
             return true;
         }

@@ -7,9 +7,9 @@ import { Pose } from "../pose.js";
 /** How much slower or faster an entity plays while its lag changes with its rate. */
 const BLEND = 0.1;
 /** Only frames that are far closer together than their tick rate says come near this. */
-const MAX_POINTS = 512;
+const MAX_KEYFRAMES = 512;
 
-interface Point {
+interface Keyframe {
   readonly time: number;
   readonly pose: Pose;
   /** Nothing is drawn between the point before and this one. */
@@ -17,7 +17,7 @@ interface Point {
 }
 
 /** What a frame says of an entity's motion. Times are the game's, in seconds. */
-export interface Move {
+export interface MotionSample {
   readonly pose: Pose;
   readonly frameTime: number;
   /** The newest frame's or datagram's. */
@@ -30,21 +30,21 @@ export interface Move {
 }
 
 /** One step of the scene's timeline. */
-export interface Stride {
+export interface TimeStep {
   readonly time: number;
   readonly moved: number;
   /** How much of the step the timeline spent waiting for a frame. */
   readonly stalled: number;
 }
 
-export class Track {
+export class InterpolationBuffer {
   /** The lag at which its next pose always arrives in time: its interval, less a tick. */
   neededLag: number;
   /** When it is removed, once that is known. */
   endTime: number | undefined;
   /** In order of time. The last one follows them. */
-  #earlier: Point[] = [];
-  #last: Point;
+  #earlier: Keyframe[] = [];
+  #last: Keyframe;
   /** Between the last two poses received. */
   #velocity: Vec3 = ORIGIN;
   /** How far behind the timeline it plays. */
@@ -60,15 +60,15 @@ export class Track {
   }
 
   /** A track with only the newest pose, as of `time` on a new clock. */
-  restarted(time: number): Track {
-    return new Track(time, this.#last.pose, this.neededLag, this.neededLag);
+  restarted(time: number): InterpolationBuffer {
+    return new InterpolationBuffer(time, this.#last.pose, this.neededLag, this.neededLag);
   }
 
   get lastTime(): number {
     return this.#last.time;
   }
 
-  get points(): number {
+  get keyframes(): number {
     return this.#earlier.length + 1;
   }
 
@@ -84,7 +84,10 @@ export class Track {
   }
 
   /** Extends the path so that what is being drawn does not jump. `tick` is a tick's length. */
-  push({ pose, frameTime, newestTime, restTime, stillTime, isJump }: Move, tick: number): void {
+  push(
+    { pose, frameTime, newestTime, restTime, stillTime, isJump }: MotionSample,
+    tick: number,
+  ): void {
     const last = this.#last;
     const isLate = frameTime <= this.#drawnTime;
     if (isLate && isJump) {
@@ -129,42 +132,43 @@ export class Track {
     const earlier = this.#earlier;
     while (
       earlier.length > 0 &&
-      (this.#point(1).time <= time - this.#lag || earlier.length >= MAX_POINTS)
+      (this.#keyframe(1).time <= time - this.#lag || earlier.length >= MAX_KEYFRAMES)
     ) {
       earlier.shift();
     }
   }
 
   /** Returns the pose to draw. */
-  advance(stride: Stride): Pose {
+  advance(step: TimeStep): Pose {
     if (this.endTime === undefined) {
-      const blend = BLEND * stride.moved;
+      const blend = BLEND * step.moved;
       this.#lag += clamp(this.neededLag - this.#lag, -blend, blend);
     } else {
       // It must be at the end of its path when it goes.
-      const left = this.endTime - stride.time;
-      this.#lag *= left > 0 ? left / (left + stride.moved) : 0;
+      const left = this.endTime - step.time;
+      this.#lag *= left > 0 ? left / (left + step.moved) : 0;
     }
     // While the timeline waits, an entity plays out what it has. That also brings it to its true
     // pose when ticks stop.
-    const unplayed = this.#last.time - (stride.time - this.#lag);
-    this.#lag = Math.max(this.#lag - clamp(unplayed, 0, stride.stalled), 0);
+    const unplayed = this.#last.time - (step.time - this.#lag);
+    this.#lag = Math.max(this.#lag - clamp(unplayed, 0, step.stalled), 0);
 
     // A jump does not wait for the lag: it belongs with its tick's blocks, events and parent.
     for (let index = this.#earlier.length; index > 0; index--) {
-      const point = this.#point(index);
-      if (point.isJump && point.time <= stride.time) {
+      const keyframe = this.#keyframe(index);
+      if (keyframe.isJump && keyframe.time <= step.time) {
         this.#earlier.splice(0, index);
         break;
       }
     }
-    this.forgetBefore(stride.time);
+    this.forgetBefore(step.time);
 
-    const time = stride.time - this.#lag;
+    const time = step.time - this.#lag;
     let pose = this.poseAt(time);
     // Until the lag has grown to fit a slower rate, a guess covers the difference.
-    const guess = Math.min(time - this.#last.time, this.neededLag - this.#lag);
-    if (guess > 0) pose = new Pose(plus(pose.position, this.#velocity, guess), pose.rotation);
+    const extrapolation = Math.min(time - this.#last.time, this.neededLag - this.#lag);
+    if (extrapolation > 0)
+      pose = new Pose(plus(pose.position, this.#velocity, extrapolation), pose.rotation);
     this.#drawnTime = time;
     this.#drawnPose = pose;
     return pose;
@@ -173,14 +177,14 @@ export class Track {
   poseAt(time: number): Pose {
     if (time >= this.#last.time) return this.#last.pose;
     let after = 0;
-    while (this.#point(after).time <= time) after++;
-    const from = this.#point(Math.max(after - 1, 0));
-    const to = this.#point(after);
+    while (this.#keyframe(after).time <= time) after++;
+    const from = this.#keyframe(Math.max(after - 1, 0));
+    const to = this.#keyframe(after);
     if (after === 0 || to.isJump) return from.pose;
     return from.pose.interpolate(to.pose, (time - from.time) / (to.time - from.time));
   }
 
-  #point(index: number): Point {
+  #keyframe(index: number): Keyframe {
     return this.#earlier[index] ?? this.#last;
   }
 }

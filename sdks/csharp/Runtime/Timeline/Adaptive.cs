@@ -11,39 +11,39 @@ namespace Viewcast
     /// base, and how far its peaks rise over that is what the link needs. Playback aims at the base plus a margin
     /// that covers most needs. crates/client has the reasons for the numbers.
     /// </summary>
-    internal sealed class AdaptivePace
+    internal sealed class Adaptive
     {
         /// <summary>In send intervals.</summary>
-        private const double FirstNeed = 1.65, Slack = 0.1;
+        private const double FirstJitterSample = 1.65, Slack = 0.1;
         private const double UncoveredShare = 0.06;
         private const double MemorySeconds = 4;
-        private const int FewestNeeds = 16, MostNeeds = 240;
-        private const double BaseSeconds = 0.3;
+        private const int MinSamples = 16, MaxSamples = 240;
+        private const double MinDelaySeconds = 0.3;
         private const double ShiftSeconds = 0.1;
         private const double SteerSeconds = 0.25, MaxSlowdown = 0.15, MaxCatchup = 0.1;
         private const double JumpSeconds = 0.2;
 
         private readonly double interval;
         private readonly int memory;
-        private readonly Queue<double> needs;
-        private readonly List<double> sortedNeeds;
-        private double clock, newestSeen, baseAge;
+        private readonly Queue<double> jitterSamples;
+        private readonly List<double> sortedSamples;
+        private double clock, newestSeen, minDelay;
         /// <summary>
         /// Ages that have gone into the base since its last shift. The first few are simply averaged.
         /// </summary>
         private double ages = 1;
 
-        public AdaptivePace(double interval)
+        public Adaptive(double interval)
         {
             this.interval = interval;
-            memory = (int)Numbers.Clamp(MemorySeconds / interval, FewestNeeds, MostNeeds);
-            needs = new Queue<double>(memory);
-            needs.Enqueue(FirstNeed * interval);
-            sortedNeeds = new List<double>(memory) { needs.Peek() };
-            Margin = (FirstNeed + Slack) * interval;
+            memory = (int)Numbers.Clamp(MemorySeconds / interval, MinSamples, MaxSamples);
+            jitterSamples = new Queue<double>(memory);
+            jitterSamples.Enqueue(FirstJitterSample * interval);
+            sortedSamples = new List<double>(memory) { jitterSamples.Peek() };
+            TargetDelay = (FirstJitterSample + Slack) * interval;
         }
 
-        public double Margin { get; private set; }
+        public double TargetDelay { get; private set; }
 
         public double TimeScale { get; private set; } = 1;
 
@@ -55,8 +55,8 @@ namespace Viewcast
         {
             if (drawnTime is not double time)
             {
-                (newestSeen, baseAge) = (newest, -newest);
-                return newest - Margin - extraDelay;
+                (newestSeen, minDelay) = (newest, -newest);
+                return newest - TargetDelay - extraDelay;
             }
             double peak = clock - newestSeen;
             clock += dt;
@@ -65,12 +65,12 @@ namespace Viewcast
                 newestSeen = newest;
                 Observe(peak, clock - newest, dt);
             }
-            double aim = clock - baseAge - Margin - extraDelay;
-            double behind = aim - (time + dt);
+            double target = clock - minDelay - TargetDelay - extraDelay;
+            double behind = target - (time + dt);
             if (behind > Math.Max(JumpSeconds, 2 * interval))
             {
                 TimeScale = 1;
-                return aim;
+                return target;
             }
             TimeScale = 1 + Numbers.Clamp(behind / Math.Max(SteerSeconds, dt), -MaxSlowdown, MaxCatchup);
             return time + dt * TimeScale;
@@ -79,37 +79,37 @@ namespace Viewcast
         /// <summary>A newer snapshot has brought the age down from its peak.</summary>
         private void Observe(double peak, double age, double dt)
         {
-            double shift = Math.Max(ShiftSeconds, 2 * Margin);
-            double need = Math.Max(peak, age) - baseAge;
-            bool isPause = need >= Pause(interval);
-            if (Math.Abs(age - baseAge) > shift)
+            double shift = Math.Max(ShiftSeconds, 2 * TargetDelay);
+            double jitterSample = Math.Max(peak, age) - minDelay;
+            bool isPause = jitterSample >= Pause(interval);
+            if (Math.Abs(age - minDelay) > shift)
             {
                 // A change of level. It may yet be jitter, so the margin may grow, but by steps.
-                (baseAge, ages, need) = (age, 1, Math.Min(need, shift));
+                (minDelay, ages, jitterSample) = (age, 1, Math.Min(jitterSample, shift));
             }
             else
             {
                 ages++;
-                baseAge += (age - baseAge) * Numbers.Clamp(Math.Max(dt, interval) / BaseSeconds, 1 / ages, 1);
+                minDelay += (age - minDelay) * Numbers.Clamp(Math.Max(dt, interval) / MinDelaySeconds, 1 / ages, 1);
             }
             if (!isPause)
             {
-                Remember(need);
+                Remember(jitterSample);
             }
         }
 
-        private void Remember(double need)
+        private void Remember(double jitterSample)
         {
-            if (needs.Count >= memory)
+            if (jitterSamples.Count >= memory)
             {
-                sortedNeeds.Remove(needs.Dequeue());
+                sortedSamples.Remove(jitterSamples.Dequeue());
             }
-            needs.Enqueue(need);
-            int place = sortedNeeds.BinarySearch(need);
-            sortedNeeds.Insert(place < 0 ? ~place : place, need);
-            double covered = sortedNeeds[needs.Count - 1 - (int)(needs.Count * UncoveredShare)];
+            jitterSamples.Enqueue(jitterSample);
+            int place = sortedSamples.BinarySearch(jitterSample);
+            sortedSamples.Insert(place < 0 ? ~place : place, jitterSample);
+            double covered = sortedSamples[jitterSamples.Count - 1 - (int)(jitterSamples.Count * UncoveredShare)];
             // Frames in step with the snapshots hide part of the need, until their phase slips.
-            Margin = Math.Max(covered, interval) + Slack * interval;
+            TargetDelay = Math.Max(covered, interval) + Slack * interval;
         }
     }
 }

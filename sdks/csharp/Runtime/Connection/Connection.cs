@@ -9,7 +9,7 @@ namespace Viewcast
     /// One connection's receive path. It greets, acknowledges and pings on whichever thread calls it, and keeps
     /// frames for the game's thread. It is the only state that the two share.
     /// </summary>
-    internal sealed class Link : IRelaySocketListener
+    internal sealed class Connection : IRelaySocketListener
     {
         /// <summary>With more waiting for the game, acks stop, so that the relay stops sending state.</summary>
         public const int AckedBacklogBytes = 8 << 20;
@@ -31,7 +31,7 @@ namespace Viewcast
         private readonly Func<double> clock;
         private readonly double startedAt;
         private readonly MessageWriter writer = new();
-        private readonly Pings pings = new();
+        private readonly Heartbeat heartbeat = new();
         private readonly ByteRate received = new();
         private readonly ByteQueue frameBytes = new();
         private readonly Queue<(int Length, double ArrivedAt)> frames = new();
@@ -47,7 +47,7 @@ namespace Viewcast
         /// <summary>The frame that the game's thread is reading.</summary>
         private ArraySegment<byte> taken;
 
-        public Link(IRelaySocket socket, string token, Func<double> clock)
+        public Connection(IRelaySocket socket, string token, Func<double> clock)
         {
             (this.socket, this.token, this.clock) = (socket, token, clock);
             startedAt = clock();
@@ -56,18 +56,18 @@ namespace Viewcast
         private int BacklogBytes => frameBytes.Length + frames.Count * BytesPerQueueEntry;
 
         /// <summary>As of one moment, so that an end is never seen without what came before it.</summary>
-        public LinkStatus Status()
+        public ConnectionStatus Status()
         {
             lock (gate)
             {
                 double now = clock();
-                return new LinkStatus
+                return new ConnectionStatus
                 {
                     Welcome = welcome,
                     Frames = frames.Count,
                     End = end,
                     LastedSeconds = welcome == null ? 0 : (end == null ? now : endedAt) - welcomedAt,
-                    RoundTrip = pings.RoundTrip,
+                    RoundTrip = heartbeat.RoundTrip,
                     BytesPerSecond = received.At(now - startedAt),
                 };
             }
@@ -128,7 +128,7 @@ namespace Viewcast
                 }
                 double now = clock();
                 received.Add(message.Count, now - startedAt);
-                pings.HeardFromRelay();
+                heartbeat.HeardFromRelay();
                 try
                 {
                     Receive(message, now);
@@ -170,7 +170,7 @@ namespace Viewcast
                     KeepFrame(message, new FrameHeader(ref fields), now);
                     break;
                 case MessageKind.Pong:
-                    pings.Answered(fields.Varint("ping number"), now);
+                    heartbeat.Answered(fields.Varint("ping number"), now);
                     break;
                 case var kind:
                     throw new ProtocolException($"unknown message kind 0x{(byte)kind:x2}");
@@ -209,16 +209,16 @@ namespace Viewcast
                 (unackedBytes, ackDueAt) = (0, now + AckSeconds);
                 Send(writer.Ack(newestFrame));
             }
-            if (!pings.IsDue(now))
+            if (!heartbeat.IsDue(now))
             {
                 return;
             }
-            if (pings.RelayIsSilent)
+            if (heartbeat.RelayIsSilent)
             {
-                End(new Disconnection(DisconnectReason.Timeout, $"nothing answered {Pings.MaxUnanswered} pings"));
+                End(new Disconnection(DisconnectReason.Timeout, $"nothing answered {Heartbeat.MaxUnanswered} pings"));
                 return;
             }
-            ulong number = pings.Next(now);
+            ulong number = heartbeat.Next(now);
             if (!SocketIsFull)
             {
                 Send(writer.Ping(number));
@@ -244,7 +244,7 @@ namespace Viewcast
         }
     }
 
-    internal struct LinkStatus
+    internal struct ConnectionStatus
     {
         public Welcome? Welcome;
         public int Frames;

@@ -5,11 +5,11 @@ using System;
 namespace Viewcast
 {
     /// <summary>The classic pace: a delay from the deviation of arrivals, and three speeds.</summary>
-    internal sealed class ClassicPace
+    internal sealed class Classic
     {
         private readonly Average drift, delivery;
 
-        public ClassicPace(ClassicSettings settings)
+        public Classic(ClassicSettings settings)
         {
             Settings = settings;
             drift = new Average(settings.DriftSeconds / settings.SendInterval);

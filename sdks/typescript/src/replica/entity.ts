@@ -1,10 +1,10 @@
 // One held entity: each record changes it, and is merged into the frame's list of changes.
 
-import { sameBytes } from "./bytes.js";
-import type { Change, Entity, Update } from "./snapshot.js";
-import { MAX_COORDINATE, type Motion } from "./wire/motion.js";
-import { ProtocolError } from "./wire/reader.js";
-import { unpackRotation } from "./wire/rotation.js";
+import { sameBytes } from "../bytes.js";
+import type { Change, Entity, Update } from "../snapshot.js";
+import { MAX_COORDINATE, type Motion } from "../wire/motion.js";
+import { ProtocolError } from "../wire/reader.js";
+import { unpackRotation } from "../wire/rotation.js";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 type EntityState = Mutable<Entity> & { blocks: Map<number, Uint8Array> };
@@ -13,28 +13,28 @@ type OpenUpdate = Mutable<Omit<Update, "blocks">> & {
 };
 
 /** Where a frame or datagram stands in the order in which the relay sent them. */
-export interface Order {
+export interface SendOrder {
   readonly frame: number;
   /** 0 for the frame itself. */
   readonly datagram: number;
 }
 
-export function isBefore(a: Order, b: Order): boolean {
+export function isBefore(a: SendOrder, b: SendOrder): boolean {
   return a.frame < b.frame || (a.frame === b.frame && a.datagram < b.datagram);
 }
 
 /** The changes of the frame or datagram that is being applied. */
-export interface Log {
+export interface ChangeLog {
   readonly changes: Change[];
   /** How many changes came before these. Added to an index, it gives a change's place. */
   readonly start: number;
-  readonly order: Order;
+  readonly order: SendOrder;
 }
 
-export class Held {
+export class ReplicaEntity {
   readonly entity: EntityState;
   readonly slot: number;
-  parent: Held | undefined;
+  parent: ReplicaEntity | undefined;
   children = 0;
   readonly #entered: number;
   /** The place of the enter or update that further records merge into. */
@@ -45,9 +45,15 @@ export class Held {
   #z = 0;
   #rotation: number | undefined;
   /** Of its enter or its latest motion. An earlier motion is stale, or another entity's. */
-  #moved: Order;
+  #moved: SendOrder;
 
-  constructor(slot: number, id: bigint, entityClass: number, parent: Held | undefined, log: Log) {
+  constructor(
+    slot: number,
+    id: bigint,
+    entityClass: number,
+    parent: ReplicaEntity | undefined,
+    log: ChangeLog,
+  ) {
     this.slot = slot;
     this.#moved = log.order;
     this.parent = parent;
@@ -66,12 +72,12 @@ export class Held {
     log.changes.push({ type: "enter", entity: { ...this.entity, blocks: new Map() }, slot });
   }
 
-  setClass(entityClass: number, log: Log): void {
+  setClass(entityClass: number, log: ChangeLog): void {
     if (entityClass === this.entity.class) return;
     this.entity.class = this.#change(log).class = entityClass;
   }
 
-  setParent(parent: Held | undefined, log: Log): void {
+  setParent(parent: ReplicaEntity | undefined, log: ChangeLog): void {
     if (this.parent) this.parent.children--;
     if (parent) parent.children++;
     if (parent && parent.#entered > this.#open) this.#open = -1;
@@ -79,7 +85,7 @@ export class Held {
     this.entity.parent = this.#change(log).parent = parent ? parent.entity.id : null;
   }
 
-  move(motion: Motion, stepsPerUnit: number, log: Log): void {
+  move(motion: Motion, stepsPerUnit: number, log: ChangeLog): void {
     if (isBefore(log.order, this.#moved)) return;
     this.#moved = log.order;
     const { entity } = this;
@@ -114,7 +120,7 @@ export class Held {
   }
 
   /** Sets a block, or clears it. Returns by how many bytes the entity grew. */
-  setBlock(id: number, data: Uint8Array | null, log: Log): number {
+  setBlock(id: number, data: Uint8Array | null, log: ChangeLog): number {
     const old = this.entity.blocks.get(id) ?? null;
     if (sameBytes(old, data)) return 0;
     store(this.entity.blocks, id, data);
@@ -125,7 +131,7 @@ export class Held {
   }
 
   /** Reported even if `atRest` stays the same: it may have changed twice in skipped ticks. */
-  setRest(atRest: boolean, microsAgo: number, log: Log): void {
+  setRest(atRest: boolean, microsAgo: number, log: ChangeLog): void {
     this.entity.atRest = atRest;
     const change = this.#change(log);
     if (!("type" in change)) change.atRest = atRest;
@@ -133,18 +139,18 @@ export class Held {
     else change.wokeMicrosAgo = microsAgo;
   }
 
-  setInterval(ticks: number, log: Log): void {
+  setInterval(ticks: number, log: ChangeLog): void {
     if (ticks === this.entity.intervalTicks) return;
     this.entity.intervalTicks = this.#change(log).intervalTicks = ticks;
   }
 
-  event(kind: number, data: Uint8Array, log: Log): void {
+  event(kind: number, data: Uint8Array, log: ChangeLog): void {
     this.#open = -1;
     log.changes.push({ type: "event", id: this.entity.id, kind, data, slot: this.slot });
   }
 
   /** Where to note a change: the entity of an open enter, or else an update. */
-  #change(log: Log): EntityState | OpenUpdate {
+  #change(log: ChangeLog): EntityState | OpenUpdate {
     const open = this.#open >= log.start ? log.changes[this.#open - log.start] : undefined;
     if (open?.type === "update") return open as OpenUpdate;
     if (open?.type === "enter") return open.entity as EntityState;

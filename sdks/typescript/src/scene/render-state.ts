@@ -1,12 +1,12 @@
 // The entities as the game is shown them, and the changes that it is told of.
 
 import type { Emit } from "../emitter.js";
-import { store } from "../held.js";
+import { store } from "../replica/entity.js";
 import { Pose, type UpAxis } from "../pose.js";
 import type { Entity, LeaveReason } from "../snapshot.js";
 import type { SceneEntity, SceneEvents } from "./events.js";
-import type { Cue } from "./script.js";
-import type { Stride, Track } from "./track.js";
+import type { PlayoutItem } from "./playout.js";
+import type { TimeStep, InterpolationBuffer } from "./interpolation.js";
 
 /** A world allows 8. The bound is for a relay that breaks that. */
 const MAX_ANCESTORS = 32;
@@ -25,7 +25,7 @@ export function ancestors<T extends { parent: bigint | null }>(
 }
 
 /** An entity from its enter to its leave. Its id may have a new holder while it is still drawn. */
-export class Actor implements SceneEntity {
+export class RenderEntity implements SceneEntity {
   readonly id: bigint;
   class: number;
   parent: bigint | null;
@@ -33,17 +33,17 @@ export class Actor implements SceneEntity {
   localPose = this.pose;
   readonly blocks: Map<number, Uint8Array>;
   isAvatar = false;
-  track: Track;
+  buffer: InterpolationBuffer;
   /** Set when its leave arrives, ahead of render time. */
   left: LeaveReason | undefined;
   readonly #up: UpAxis;
 
-  constructor(entity: Entity, track: Track, up: UpAxis) {
+  constructor(entity: Entity, buffer: InterpolationBuffer, up: UpAxis) {
     this.id = entity.id;
     this.class = entity.class;
     this.parent = entity.parent;
     this.blocks = new Map(inOrder(entity.blocks));
-    this.track = track;
+    this.buffer = buffer;
     this.#up = up;
   }
 
@@ -56,21 +56,21 @@ export function inOrder<T>(blocks: ReadonlyMap<number, T>): [number, T][] {
   return [...blocks].sort(([a], [b]) => a - b);
 }
 
-export class Stage {
-  readonly shown = new Map<bigint, Actor>();
+export class RenderState {
+  readonly shown = new Map<bigint, RenderEntity>();
   /** Those whose enter is not due yet. */
-  readonly waiting = new Set<Actor>();
+  readonly waiting = new Set<RenderEntity>();
   /** The replica's avatar, and the one that is drawn, which may have left the replica. */
-  #avatar: Actor | undefined;
-  #shownAvatar: Actor | undefined;
+  #avatar: RenderEntity | undefined;
+  #shownAvatar: RenderEntity | undefined;
 
-  get avatar(): Actor | undefined {
+  get avatar(): RenderEntity | undefined {
     const actor = this.#shownAvatar;
     return actor?.isAvatar && this.#isShown(actor) ? actor : undefined;
   }
 
   /** One that has left stays the avatar while it is drawn, so that a player sees their own end. */
-  setAvatar(actor: Actor | undefined): void {
+  setAvatar(actor: RenderEntity | undefined): void {
     if (this.#avatar) this.#avatar.isAvatar = this.#avatar.left !== undefined;
     this.#avatar = actor;
     if (!actor) return;
@@ -78,12 +78,12 @@ export class Stage {
     if (this.#isShown(actor)) this.#shownAvatar = actor;
   }
 
-  #isShown(actor: Actor): boolean {
+  #isShown(actor: RenderEntity): boolean {
     return this.shown.get(actor.id) === actor;
   }
 
   /** Carries out a cue that is due, and tells the game. */
-  play({ time, action }: Cue, emit: Emit<SceneEvents>): void {
+  play({ time, action }: PlayoutItem, emit: Emit<SceneEvents>): void {
     if (action.type === "missed") return emit("missed");
     if (action.type === "message") return emit("message", action.kind, action.data, time);
     const { actor } = action;
@@ -92,8 +92,8 @@ export class Stage {
       if (action.parent !== undefined) actor.parent = action.parent;
     }
     // Where it was at the cue's time, so that an explosion is where it happened.
-    actor.localPose = actor.track.poseAt(time);
-    actor.pose = this.#compose(actor, ({ track }) => track.poseAt(time));
+    actor.localPose = actor.buffer.poseAt(time);
+    actor.pose = this.#compose(actor, ({ buffer }) => buffer.poseAt(time));
 
     switch (action.type) {
       case "enter":
@@ -121,16 +121,16 @@ export class Stage {
   }
 
   /** Moves every entity to the timeline's time. */
-  advance(stride: Stride): void {
+  advance(step: TimeStep): void {
     for (const actor of this.shown.values()) {
-      actor.pose = actor.localPose = actor.track.advance(stride);
+      actor.pose = actor.localPose = actor.buffer.advance(step);
     }
     for (const actor of this.shown.values()) {
       if (actor.parent !== null) actor.pose = this.#compose(actor, ({ localPose }) => localPose);
     }
   }
 
-  #compose(actor: Actor, poseOf: (ancestor: Actor) => Pose): Pose {
+  #compose(actor: RenderEntity, poseOf: (ancestor: RenderEntity) => Pose): Pose {
     const above = ancestors(actor, this.shown);
     return above.reduce((pose, ancestor) => poseOf(ancestor).compose(pose), actor.localPose);
   }
