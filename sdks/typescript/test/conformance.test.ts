@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { type Entity, type Pose, ProtocolError, Scene, type SceneEntity } from "viewcast-client";
 import { decodeMessage } from "../src/wire/messages.js";
 import { WELCOME } from "./support/frames.js";
-import { predictWalker, type Stride, type Walker } from "./support/walker.js";
+import { predictWalker, type WalkerInput, type Walker } from "./support/walker.js";
 
 const FOLDER = new URL("../../../conformance/", import.meta.url);
 const TOLERANCE = 1e-5;
@@ -15,7 +15,7 @@ type Op =
   | { op: "receive" | "datagram"; bytes: string; now: number }
   | { op: "advance"; dt: number }
   | { op: "start"; tick_rate: number }
-  | ({ op: "predict"; sequence: number } & Stride)
+  | ({ op: "predict"; sequence: number } & WalkerInput)
   | ({ op: "reconcile"; sequence: number } & Walker)
   | { op: "restart" }
   | { op: "draw"; dt: number; alpha: number };
@@ -36,7 +36,7 @@ function table<T>(map: ReadonlyMap<bigint | number, T>, describe: (value: T) => 
   return Object.fromEntries([...map].map(([key, value]) => [String(key), describe(value)]));
 }
 
-class Player {
+class VectorRunner {
   readonly #scene = new Scene(WELCOME);
   readonly #notices: object[] = [];
   #predictor = predictWalker(1);
@@ -125,14 +125,14 @@ class Player {
 }
 
 /** `got`, with each number that is near enough replaced by the wanted one. */
-function forgiven(got: unknown, want: unknown): unknown {
+function withinTolerance(got: unknown, want: unknown): unknown {
   if (typeof got === "number")
     return Math.abs(got - Number(want)) <= TOLERANCE && typeof want === "number" ? want : got;
   if (typeof got !== "object" || !got || !want) return got;
   const wanted = want as Record<string, unknown>;
-  if (Array.isArray(got)) return got.map((part, index) => forgiven(part, wanted[index]));
+  if (Array.isArray(got)) return got.map((part, index) => withinTolerance(part, wanted[index]));
   return Object.fromEntries(
-    Object.entries(got).map(([key, part]) => [key, forgiven(part, wanted[key])]),
+    Object.entries(got).map(([key, part]) => [key, withinTolerance(part, wanted[key])]),
   );
 }
 
@@ -141,13 +141,13 @@ assert.notEqual(files.length, 0);
 
 for (const name of files) {
   test(`the vectors in ${name} hold`, () => {
-    const player = new Player();
+    const runner = new VectorRunner();
     const lines = readFileSync(new URL(name, FOLDER), "utf8").trim().split("\n");
     for (const [index, text] of lines.entries()) {
       const { expect, ...op } = JSON.parse(text) as Op & { expect: object };
       const line = index + 1;
       assert.deepEqual(
-        { line, result: forgiven(player.play(op), expect) },
+        { line, result: withinTolerance(runner.play(op), expect) },
         { line, result: expect },
       );
     }

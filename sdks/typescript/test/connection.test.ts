@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client } from "viewcast-client";
+import { ClientFixture, FakeSocket } from "./support/client-fixture.js";
 import { close, frame, pong, record, varint, welcome, WELCOME } from "./support/frames.js";
-import { FakeSocket, Rig } from "./support/rig.js";
 
 test("a URL gets the watch path unless it has one", async (t) => {
   for (const [given, dialled] of [
@@ -10,7 +10,7 @@ test("a URL gets the watch path unless it has one", async (t) => {
     ["wss://relay.test/", "wss://relay.test/v1/watch"],
     ["wss://relay.test/eu/watch", "wss://relay.test/eu/watch"],
   ]) {
-    assert.equal((await new Rig(t, "token", given).accept()).url, dialled);
+    assert.equal((await new ClientFixture(t, "token", given).accept()).url, dialled);
   }
 });
 
@@ -27,28 +27,28 @@ test("a platform without WebSocket is told what to pass", () => {
 });
 
 test("the hello carries the token, and the game hears the welcome", async (t) => {
-  const rig = new Rig(t);
+  const fixture = new ClientFixture(t);
   const heard: unknown[] = [];
-  rig.client.on("connected", (welcome) => heard.push(welcome));
-  const socket = await rig.accept();
+  fixture.client.on("connected", (welcome) => heard.push(welcome));
+  const socket = await fixture.accept();
   assert.deepEqual(socket.sentOf("hello"), [[1, 0, 5, ...Buffer.from("a.b.c")]]);
   assert.deepEqual(heard, [WELCOME]);
 });
 
 test("frames are acknowledged together within 200 ms, without any update", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
   socket.receive(frame(1, 1));
-  await rig.pass(0.1);
+  await fixture.pass(0.1);
   socket.receive(frame(2, 2));
-  await rig.pass(0.1);
+  await fixture.pass(0.1);
   assert.deepEqual(socket.sentOf("ack"), [[2]]);
-  await rig.pass(1);
+  await fixture.pass(1);
   assert.deepEqual(socket.sentOf("ack"), [[2]]);
 });
 
 test("4 KiB of frames are acknowledged at once", async (t) => {
-  const socket = await new Rig(t).accept();
+  const socket = await new ClientFixture(t).accept();
   socket.receive(frame(1, 1, [record.message(1, "x".repeat(3000))]));
   assert.deepEqual(socket.sentOf("ack"), []);
   socket.receive(frame(2, 2, [record.message(1, "x".repeat(1100))]));
@@ -56,81 +56,81 @@ test("4 KiB of frames are acknowledged at once", async (t) => {
 });
 
 test("a hidden tab acknowledges although its timers do not run", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
-  for (let tick = 1; tick <= 100; tick++, rig.millis += 50) socket.receive(frame(tick, tick));
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
+  for (let tick = 1; tick <= 100; tick++, fixture.millis += 50) socket.receive(frame(tick, tick));
   assert.ok(socket.sentOf("ack").length >= 20);
 });
 
 test("the round trip is a moving average of pongs", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
-  await rig.pass(0.1);
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
+  await fixture.pass(0.1);
   socket.receive(pong(1));
-  assert.equal(rig.client.stats.roundTrip, 0.1);
-  await rig.pass(1.4);
+  assert.equal(fixture.client.stats.roundTrip, 0.1);
+  await fixture.pass(1.4);
   for (const number of [2, 2, 1, 99]) socket.receive(pong(number));
   assert.deepEqual(socket.sentOf("ping"), [[1], [2]]);
-  assert.equal(rig.client.stats.roundTrip, 0.1 + (0.5 - 0.1) / 8);
+  assert.equal(fixture.client.stats.roundTrip, 0.1 + (0.5 - 0.1) / 8);
 });
 
 test("ten unanswered pings end the connection, but a long sleep does not", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
-  rig.millis += 100_000;
-  await rig.pass(9.5);
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
+  fixture.millis += 100_000;
+  await fixture.pass(9.5);
   socket.receive(frame(1, 1));
-  await rig.pass(10);
+  await fixture.pass(10);
   assert.equal(socket.closed, false);
-  await rig.pass(0.5);
-  assert.deepEqual([rig.last.reason, socket.closed], ["timeout", true]);
+  await fixture.pass(0.5);
+  assert.deepEqual([fixture.last.reason, socket.closed], ["timeout", true]);
 });
 
 test("bytes per second are those of the last whole second", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
-  await rig.pass(1.5);
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
+  await fixture.pass(1.5);
   const message = frame(1, 1, [record.message(1, "x".repeat(500))]);
   socket.receive(message);
-  await rig.pass(1);
-  assert.equal(rig.client.stats.bytesPerSecond, message.length);
-  await rig.pass(1);
-  assert.equal(rig.client.stats.bytesPerSecond, 0);
+  await fixture.pass(1);
+  assert.equal(fixture.client.stats.bytesPerSecond, message.length);
+  await fixture.pass(1);
+  assert.equal(fixture.client.stats.bytesPerSecond, 0);
 });
 
 test("inputs count from 1 on each connection, and none is queued for the next", async (t) => {
-  const rig = new Rig(t);
-  const send = (byte: number) => rig.client.sendInput(Uint8Array.of(byte));
+  const fixture = new ClientFixture(t);
+  const send = (byte: number) => fixture.client.sendInput(Uint8Array.of(byte));
   assert.equal(send(1), undefined);
-  const first = await rig.accept();
+  const first = await fixture.accept();
   assert.deepEqual([send(2), send(3)], [1, 2]);
   first.fire("close");
   assert.equal(send(4), undefined);
-  const second = await rig.accept();
+  const second = await fixture.accept();
   assert.equal(send(5), 1);
   assert.deepEqual(second.sentOf("input"), [[1, 0, 1, 5]]);
 });
 
 test("an input carries the render time, 30 days in too", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
-  for (let tick = 1; tick <= 20; tick++, rig.millis += 50) {
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
+  for (let tick = 1; tick <= 20; tick++, fixture.millis += 50) {
     socket.receive(frame(tick, tick, [], { micros: 30 * 86_400e6 + tick * 50_000 }));
-    rig.client.update(0.05);
+    fixture.client.update(0.05);
   }
-  rig.client.sendInput(Uint8Array.of(9));
-  const micros = Math.round((rig.client.scene.renderTime ?? NaN) * 1e6);
+  fixture.client.sendInput(Uint8Array.of(9));
+  const micros = Math.round((fixture.client.scene.renderTime ?? NaN) * 1e6);
   assert.ok(Math.abs(micros - 30 * 86_400e6 - 900_000) < 100_000);
   assert.deepEqual(socket.sentOf("input"), [[1, ...varint(micros + 1), 1, 9]]);
 });
 
 test("an input is refused while the socket is backed up, and leaves no gap", async (t) => {
-  const rig = new Rig(t);
-  const socket = await rig.accept();
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
   socket.bufferedAmount = 1 << 20;
-  assert.equal(rig.client.sendInput(new Uint8Array()), undefined);
+  assert.equal(fixture.client.sendInput(new Uint8Array()), undefined);
   socket.bufferedAmount = 0;
-  assert.equal(rig.client.sendInput(new Uint8Array()), 1);
+  assert.equal(fixture.client.sendInput(new Uint8Array()), 1);
 });
 
 test("a bad message is reported with its fault, and retried", async (t) => {
@@ -148,11 +148,11 @@ test("a bad message is reported with its fault, and retried", async (t) => {
     [[Uint8Array.of(3, 1, 0, 0, 1, 0xff)], /close detail is out of range/],
   ];
   for (const [messages, fault] of cases) {
-    const rig = new Rig(t);
-    await rig.pass(0);
-    for (const message of messages) rig.socket.receive(message);
-    assert.match(rig.last.detail, fault);
-    assert.deepEqual([rig.last.reason, rig.socket.closed], ["malformed", true]);
-    assert.ok(rig.last.retryIn);
+    const fixture = new ClientFixture(t);
+    await fixture.pass(0);
+    for (const message of messages) fixture.socket.receive(message);
+    assert.match(fixture.last.detail, fault);
+    assert.deepEqual([fixture.last.reason, fixture.socket.closed], ["malformed", true]);
+    assert.ok(fixture.last.retryIn);
   }
 });

@@ -3,12 +3,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Scene } from "viewcast-client";
+import { assertNear, pairs } from "./support/checks.js";
 import { datagram, frame, record, WELCOME } from "./support/frames.js";
 import { seeded } from "./support/random.js";
-import { assertNear, FRAME, pairs, TICK } from "./support/theatre.js";
+import { FRAME, TICK } from "./support/scene-fixture.js";
 
 const { enter, place } = record;
-/** Units a second. */
+/** The walkers' speed, in units a second. */
 const SPEED = 2;
 
 /** `arrivalsOf` gives what comes in each tick after the first frame. Returns each x, by id, as drawn. */
@@ -34,7 +35,8 @@ test("walkers stay smooth through loss when a tick has many datagrams", () => {
     [0.05, 0.01],
     [0.2, 0.03],
   ] as const) {
-    const [random, slots] = [seeded(3), [...Array(10).keys()]];
+    const { random } = seeded(3);
+    const slots = [...Array(10).keys()];
     const first = slots.flatMap((slot) => [enter(slot, BigInt(slot)), place(slot, [0, 0, 0])]);
     const { drawn } = play(first, 300, (tick) =>
       slots
@@ -55,10 +57,10 @@ test("walkers stay smooth through loss when a tick has many datagrams", () => {
 
 test("a late change of parent is drawn in one place", () => {
   const first = [enter(0, 1n), place(0, [2, 0, 0]), enter(1, 2n), place(1, [3, 0, 0])];
-  const adoption = frame(2, 20, [record.traits(1, 1, 0), place(1, [1, 0, 0])]);
+  const reparenting = frame(2, 20, [record.traits(1, 1, 0), place(1, [1, 0, 0])]);
   const { scene, drawn } = play(first, 40, (tick) => [
     datagram(tick),
-    ...(tick === 24 ? [adoption] : []),
+    ...(tick === 24 ? [reparenting] : []),
   ]);
   assert.deepEqual(new Set(drawn.map(({ xs }) => xs[1])), new Set([3]));
   assert.equal(scene.entities.get(2n)?.parent, 1n);
@@ -75,7 +77,7 @@ test("an entity whose wake is late starts from rest when it did", () => {
   for (const { time, xs } of drawn) assertNear(xs[0], Math.max(time - 2.5, 0) * SPEED);
 });
 
-test("a datagram neither overtakes an enter nor lands on the next holder of its slot", () => {
+test("a datagram neither overtakes an enter nor lands on the next entity in its slot", () => {
   const arrivals = [
     datagram(3, [place(0, [71, 0, 0])], { follows: 2, needs: 2 }),
     frame(2, 3, [record.leave(0), enter(0, 2n), place(0, [70, 0, 0])]),

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client, type ClientOptions } from "viewcast-client";
+import { ClientFixture, FakeSocket, RefusedSocket } from "./support/client-fixture.js";
 import { close, frame } from "./support/frames.js";
-import { FakeSocket, Rig } from "./support/rig.js";
 import { FakeSession, tokenWith } from "./support/session.js";
 
 const URL = "https://relay.test:7401";
@@ -17,58 +17,51 @@ class RefusedSession extends FakeSession {
   }
 }
 
-class RefusedSocket extends FakeSocket {
-  constructor() {
-    super();
-    throw new Error("insecure");
-  }
-}
-
 test("no WebSocket is opened when WebTransport works", async (t) => {
-  const rig = new Rig(t, TOKEN, URL);
-  await rig.pass(1.9);
-  const session = await rig.acceptSession();
-  rig.client.sendInput(new Uint8Array());
-  await rig.pass(5);
-  assert.deepEqual([rig.client.transport, rig.sockets], ["webtransport", []]);
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await fixture.pass(1.9);
+  const session = await fixture.acceptSession();
+  fixture.client.sendInput(new Uint8Array());
+  await fixture.pass(5);
+  assert.deepEqual([fixture.client.transport, fixture.sockets], ["webtransport", []]);
   assert.equal(session.datagrams.sent.length, 1);
   await session.fail("Connection lost.");
   assert.deepEqual(
-    [rig.last.detail, rig.client.transport, rig.sockets],
+    [fixture.last.detail, fixture.client.transport, fixture.sockets],
     ["Connection lost.", undefined, []],
   );
 });
 
 test("a failure falls back at once and unheard, and the next attempt tries WebTransport again", async (t) => {
-  const rig = new Rig(t, TOKEN, URL);
-  await rig.pass(0);
-  await rig.session.fail("refused");
-  const socket = await rig.accept();
-  await rig.pass(5);
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await fixture.pass(0);
+  await fixture.session.fail("refused");
+  const socket = await fixture.accept();
+  await fixture.pass(5);
   assert.deepEqual(socket.sentOf("hello"), [[1, 0, 5, ...Buffer.from(TOKEN)]]);
   assert.deepEqual(
-    [rig.client.transport, rig.disconnections, rig.sockets],
+    [fixture.client.transport, fixture.disconnections, fixture.sockets],
     ["websocket", [], [socket]],
   );
   socket.bufferedAmount = 1 << 20;
-  assert.equal(rig.client.sendInput(new Uint8Array()), undefined);
+  assert.equal(fixture.client.sendInput(new Uint8Array()), undefined);
   socket.fire("close");
-  await rig.acceptSession();
-  assert.equal(rig.client.transport, "webtransport");
+  await fixture.acceptSession();
+  assert.equal(fixture.client.transport, "webtransport");
 });
 
 test("after 2 s of silence both race, and only the winner gets the hello", async (t) => {
   for (const winner of ["websocket", "webtransport"]) {
-    const rig = new Rig(t, TOKEN, URL);
-    await rig.pass(2);
-    const { socket, session } = rig;
-    if (winner === "websocket") await rig.accept();
-    else await rig.acceptSession();
+    const fixture = new ClientFixture(t, TOKEN, URL);
+    await fixture.pass(2);
+    const { socket, session } = fixture;
+    if (winner === "websocket") await fixture.accept();
+    else await fixture.acceptSession();
     // The loser's last events are late.
     if (winner === "websocket") await session.open();
     else for (const type of ["open", "close"] as const) socket.fire(type);
-    await rig.pass(1);
-    assert.deepEqual([rig.client.transport, rig.disconnections], [winner, []]);
+    await fixture.pass(1);
+    assert.deepEqual([fixture.client.transport, fixture.disconnections], [winner, []]);
     const lost = [winner !== "websocket", winner !== "webtransport"];
     assert.deepEqual([socket.closed, session.wasClosed], lost);
     assert.deepEqual([socket.sent.length === 0, session.stream.sent.length === 0], lost);
@@ -77,104 +70,108 @@ test("after 2 s of silence both race, and only the winner gets the hello", async
 
 test("a slow WebTransport still wins after the fallback has failed or been refused", async (t) => {
   for (const options of [{}, { WebSocket: RefusedSocket }]) {
-    const rig = new Rig(t, TOKEN, URL, options);
-    await rig.pass(3);
-    rig.sockets[0]?.fire("close");
-    await rig.acceptSession();
-    assert.deepEqual([rig.client.transport, rig.disconnections], ["webtransport", []]);
+    const fixture = new ClientFixture(t, TOKEN, URL, options);
+    await fixture.pass(3);
+    fixture.sockets[0]?.fire("close");
+    await fixture.acceptSession();
+    assert.deepEqual([fixture.client.transport, fixture.disconnections], ["webtransport", []]);
   }
 });
 
 test("when both fail the game hears both causes, once", async (t) => {
-  let calls = 0;
-  const rig = new Rig(t, () => (calls++, PINNING), LOCAL_URL);
-  await rig.pass(0);
-  await rig.session.fail("refused");
-  rig.socket.fire("close");
-  rig.socket.fire("close");
+  const getToken = t.mock.fn(() => PINNING);
+  const fixture = new ClientFixture(t, getToken, LOCAL_URL);
+  await fixture.pass(0);
+  await fixture.session.fail("refused");
+  fixture.socket.fire("close");
+  fixture.socket.fire("close");
   assert.deepEqual(
-    rig.disconnections.map(({ detail }) => detail),
+    fixture.disconnections.map(({ detail }) => detail),
     ["webtransport: refused; websocket: the WebSocket closed"],
   );
-  await rig.acceptSession();
-  assert.equal(calls, 2, "the pinned certificate may have been the cause");
+  await fixture.acceptSession();
+  assert.equal(getToken.mock.callCount(), 2, "the pinned certificate may have been the cause");
 });
 
 test("when both stay silent the attempt times out, and both are closed", async (t) => {
-  const rig = new Rig(t, TOKEN, URL);
-  await rig.pass(10);
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await fixture.pass(10);
   assert.deepEqual(
-    [rig.last.reason, rig.session.wasClosed, rig.socket.closed],
+    [fixture.last.reason, fixture.session.wasClosed, fixture.socket.closed],
     ["timeout", true, true],
   );
 });
 
 test("silence also replaces a token that pins a certificate, and no other", async (t) => {
   let calls = 0;
-  const rig = new Rig(t, () => (calls++ === 0 ? PINNING : TOKEN), URL);
-  await rig.pass(25);
-  assert.deepEqual([rig.disconnections.length, calls], [2, 2]);
+  const fixture = new ClientFixture(t, () => (calls++ === 0 ? PINNING : TOKEN), URL);
+  await fixture.pass(25);
+  assert.deepEqual([fixture.disconnections.length, calls], [2, 2]);
 });
 
 test("a path that drops UDP after the handshake gives the fallback the next head start", async (t) => {
-  const losses: Record<string, (rig: Rig) => Promise<unknown>> = {
-    "no welcome": async (rig) => {
-      await rig.session.open();
-      await rig.pass(10);
-      assert.ok(rig.session.wasClosed, "its hello cannot get through later");
+  const losses: Record<string, (fixture: ClientFixture) => Promise<unknown>> = {
+    "no welcome": async (fixture) => {
+      await fixture.session.open();
+      await fixture.pass(10);
+      assert.ok(fixture.session.wasClosed, "its hello cannot get through later");
     },
-    "no pong": (rig) => rig.acceptSession().then(() => rig.pass(10)),
-    "the browser gives up": (rig) => rig.acceptSession().then((session) => session.fail("lost")),
+    "no pong": (fixture) => fixture.acceptSession().then(() => fixture.pass(10)),
+    "the browser gives up": (fixture) =>
+      fixture.acceptSession().then((session) => session.fail("lost")),
   };
   for (const [name, lose] of Object.entries(losses)) {
-    const rig = new Rig(t, TOKEN, URL);
-    await rig.pass(0);
-    await lose(rig);
-    const socket = await rig.accept();
-    await rig.pass(3);
-    const { client, sessions, disconnections } = rig;
+    const fixture = new ClientFixture(t, TOKEN, URL);
+    await fixture.pass(0);
+    await lose(fixture);
+    const socket = await fixture.accept();
+    await fixture.pass(3);
+    const { client, sessions, disconnections } = fixture;
     assert.deepEqual(
       [client.transport, sessions.length, disconnections.length],
       ["websocket", 1, 1],
       name,
     );
     socket.fire("close");
-    await rig.acceptSession();
-    assert.deepEqual([client.transport, rig.sockets], ["webtransport", [socket]], name);
+    await fixture.acceptSession();
+    assert.deepEqual([client.transport, fixture.sockets], ["webtransport", [socket]], name);
   }
 });
 
 test("WebTransport is still tried when the fallback has the head start and fails", async (t) => {
-  const rig = new Rig(t, TOKEN, URL);
-  await (await rig.acceptSession()).fail("lost");
-  await rig.pass(1);
-  rig.socket.fire("close");
-  await rig.acceptSession();
-  assert.deepEqual([rig.client.transport, rig.disconnections.length], ["webtransport", 1]);
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await (await fixture.acceptSession()).fail("lost");
+  await fixture.pass(1);
+  fixture.socket.fire("close");
+  await fixture.acceptSession();
+  assert.deepEqual([fixture.client.transport, fixture.disconnections.length], ["webtransport", 1]);
 });
 
 test("WebTransport keeps its head start after a Close, or a session that lasted", async (t) => {
-  const rig = new Rig(t, TOKEN, URL);
-  await (await rig.acceptSession()).receive(close(12, 1));
-  const session = await rig.acceptSession();
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await (await fixture.acceptSession()).receive(close(12, 1));
+  const session = await fixture.acceptSession();
   for (let tick = 1; tick <= 30; tick++) {
     await session.receive(frame(tick, tick, []));
-    await rig.pass(1);
+    await fixture.pass(1);
   }
   await session.fail("lost");
-  await rig.acceptSession();
+  await fixture.acceptSession();
   assert.deepEqual(
-    [rig.client.transport, rig.sessions.length, rig.sockets],
+    [fixture.client.transport, fixture.sessions.length, fixture.sockets],
     ["webtransport", 3, []],
   );
 });
 
 test("closing during the head start opens nothing more", async (t) => {
-  const rig = new Rig(t, TOKEN, URL);
-  await rig.pass(1);
-  rig.client.close();
-  await rig.pass(20);
-  assert.deepEqual([rig.session.wasClosed, rig.sockets, rig.disconnections], [true, [], []]);
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await fixture.pass(1);
+  fixture.client.close();
+  await fixture.pass(20);
+  assert.deepEqual(
+    [fixture.session.wasClosed, fixture.sockets, fixture.disconnections],
+    [true, [], []],
+  );
 });
 
 test("the fallback is plain only for a development token on loopback, unless it is named", async (t) => {
@@ -197,10 +194,10 @@ test("the fallback is plain only for a development token on loopback, unless it 
     [URL, PINNING, { fallback: "wss://edge.test" }, "wss://edge.test/v1/watch"],
   ];
   for (const [url, token, options, dialled] of cases) {
-    // Where WebTransport is missing, and where it refuses the options.
+    // The fallback is used both where WebTransport is missing and where it refuses the options.
     for (const WebTransport of [undefined, RefusedSession]) {
       assert.equal(
-        (await new Rig(t, token, url, { ...options, WebTransport }).accept()).url,
+        (await new ClientFixture(t, token, url, { ...options, WebTransport }).accept()).url,
         dialled,
       );
     }
@@ -211,31 +208,36 @@ const ADVICE = /give the relay a certificate, or name a ws:\/\/ URL/;
 
 test("blocked UDP off loopback opens no plain socket, and the game hears what to do", async (t) => {
   for (const udp of ["refused", "silent", "unsupported"]) {
-    const rig = new Rig(t, PINNING, URL, udp === "unsupported" ? { WebTransport: undefined } : {});
-    await rig.pass(2);
-    if (udp === "refused") await rig.session.fail("refused");
-    rig.socket.fire("close");
-    if (udp === "silent") await rig.pass(8);
+    const fixture = new ClientFixture(
+      t,
+      PINNING,
+      URL,
+      udp === "unsupported" ? { WebTransport: undefined } : {},
+    );
+    await fixture.pass(2);
+    if (udp === "refused") await fixture.session.fail("refused");
+    fixture.socket.fire("close");
+    if (udp === "silent") await fixture.pass(8);
     assert.deepEqual(
-      rig.sockets.map(({ url }) => url),
+      fixture.sockets.map(({ url }) => url),
       ["wss://relay.test:7401/v1/watch"],
     );
-    assert.match(rig.last.detail, /the WebSocket closed/, udp);
-    assert.match(rig.last.detail, ADVICE, udp);
+    assert.match(fixture.last.detail, /the WebSocket closed/, udp);
+    assert.match(fixture.last.detail, ADVICE, udp);
   }
 });
 
 test("there is no such advice once wss:// has opened, as through a proxy with TLS", async (t) => {
-  const rig = new Rig(t, PINNING, URL, { WebTransport: undefined });
-  (await rig.accept()).fire("close");
-  assert.equal(rig.last.detail, "the WebSocket closed");
+  const fixture = new ClientFixture(t, PINNING, URL, { WebTransport: undefined });
+  (await fixture.accept()).fire("close");
+  assert.equal(fixture.last.detail, "the WebSocket closed");
 });
 
 test("with the fallback off no WebSocket is opened", async (t) => {
-  const rig = new Rig(t, TOKEN, URL, { fallback: false });
-  await rig.pass(3);
-  await rig.session.fail("refused");
-  assert.deepEqual([rig.last.detail, rig.sockets], ["refused", []]);
+  const fixture = new ClientFixture(t, TOKEN, URL, { fallback: false });
+  await fixture.pass(3);
+  await fixture.session.fail("refused");
+  assert.deepEqual([fixture.last.detail, fixture.sockets], ["refused", []]);
 });
 
 test("what no retry can mend is refused or final", async (t) => {
@@ -245,7 +247,14 @@ test("what no retry can mend is refused or final", async (t) => {
   assert.throws(make({}), /the WebSocket option/);
   assert.throws(make({ fallback: false, WebSocket: FakeSocket }), /the WebTransport option/);
   assert.throws(make({ fallback: URL }), /such as ws:\/\/HOST:PORT or wss:\/\/HOST:PORT$/);
-  const rig = new Rig(t, TOKEN, URL, { WebTransport: RefusedSession, WebSocket: RefusedSocket });
-  await rig.pass(0);
-  assert.deepEqual(rig.last, { reason: "unusable_url", detail: "insecure", retryIn: undefined });
+  const fixture = new ClientFixture(t, TOKEN, URL, {
+    WebTransport: RefusedSession,
+    WebSocket: RefusedSocket,
+  });
+  await fixture.pass(0);
+  assert.deepEqual(fixture.last, {
+    reason: "unusable_url",
+    detail: "insecure",
+    retryIn: undefined,
+  });
 });

@@ -86,14 +86,14 @@ const MESSAGES = [
   ]),
 ];
 
-/** Plays the example with one message spoilt. Returns whether that was refused. */
-function refuses(index: number, spoilt: Uint8Array): boolean {
+/** Plays the example with one message corrupted. Returns whether that was refused. */
+function refuses(index: number, corrupt: Uint8Array): boolean {
   const scene = new Scene(WELCOME);
   let refused = false;
-  MESSAGES.forEach((sound, at) => {
-    const bytes = at === index ? spoilt : sound;
+  MESSAGES.forEach((valid, at) => {
+    const bytes = at === index ? corrupt : valid;
     try {
-      const message = sound[0] === 5 ? undefined : decodeMessage(bytes);
+      const message = valid[0] === 5 ? undefined : decodeMessage(bytes);
       if (!message) scene.receiveDatagram(bytes, at / 20);
       if (message?.kind === "welcome") scene.reconnect(message.welcome);
       if (message?.kind === "frame") scene.receive(bytes, at / 20);
@@ -116,8 +116,7 @@ test("every truncation applies or gives a ProtocolError", () => {
 });
 
 test("seeded mutations apply or give a ProtocolError", () => {
-  const random = seeded(1);
-  const below = (limit: number) => Math.floor(random() * limit);
+  const { below } = seeded(1);
   let refused = 0;
   for (let round = 0; round < 20_000; round++) {
     const index = below(MESSAGES.length);
@@ -133,10 +132,12 @@ test("seeded mutations apply or give a ProtocolError", () => {
 
 /** The messages of a stream that comes in random chunks, and then its fault. */
 function split(stream: number[], below: (limit: number) => number): (number[] | string)[] {
-  const [splitter, found] = [new Splitter(), [] as (number[] | string)[]];
+  const splitter = new Splitter();
+  const found: (number[] | string)[] = [];
   try {
     for (let at = 0; at < stream.length;) {
-      const chunk = Uint8Array.from(stream.slice(at, (at += below(below(300) + 2))));
+      const chunk = Uint8Array.from(stream.slice(at, at + below(below(300) + 2)));
+      at += chunk.length;
       for (const message of splitter.split(chunk)) found.push([...message]);
     }
   } catch (error) {
@@ -147,8 +148,7 @@ function split(stream: number[], below: (limit: number) => number): (number[] | 
 }
 
 test("a stream gives the same messages or fault however it is cut or spoilt", () => {
-  const random = seeded(2);
-  const below = (limit: number) => Math.floor(random() * limit);
+  const { below } = seeded(2);
   const messages = [[], ...EXAMPLE, frame(1, 1, [record.message(1, "x".repeat(300))]), []];
   const outcomes = new Set<string>();
   for (let round = 0; round < 500; round++) {

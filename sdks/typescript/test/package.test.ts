@@ -2,20 +2,11 @@
 
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { AVATAR, GameServer, Relay, until } from "./support/relay.js";
+import { AVATAR, GameServer, Relay, temporaryFolder, until } from "./support/relay.js";
 
 const SDK = fileURLToPath(new URL("..", import.meta.url));
 
@@ -29,8 +20,7 @@ function run(cwd: string, program: string, ...words: string[]): void {
 }
 
 test("the packed package installs, and the guide's samples compile and run on it", async (t) => {
-  const project = mkdtempSync(join(tmpdir(), "viewcast-"));
-  t.after(() => rmSync(project, { recursive: true }));
+  const project = temporaryFolder(t);
   run(project, "npm", "pack", SDK);
   const [archive = ""] = readdirSync(project);
   writeFileSync(join(project, "package.json"), '{ "type": "module" }');

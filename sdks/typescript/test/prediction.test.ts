@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Correction, Pose } from "viewcast-client";
-import { assertNear } from "./support/theatre.js";
+import { assertNear } from "./support/checks.js";
 import { predictWalker } from "./support/walker.js";
 
 const FORWARD = { turn: 0, distance: 1 };
@@ -25,10 +25,10 @@ test("5 cm of error on every ack never snaps, and the offset stays bounded", () 
 
 test("an error that keeps growing snaps within the budget", () => {
   const history = correct(60, 60, (ack) => 0.02 * ack);
-  // Beyond this offset, a whole budget at the top speed would not pay it.
-  const unpayable = history.findIndex(({ offset }) => offset > 5 * 0.15);
+  // Beyond this offset, the top speed would not remove it within the smoothing duration.
+  const tooLarge = history.findIndex(({ offset }) => offset > 5 * 0.15);
   const snapped = history.findIndex(({ snaps }) => snaps > 0);
-  assert.ok(unpayable > 0 && snapped > unpayable && (snapped - unpayable) / 30 <= 0.15 + 1 / 30);
+  assert.ok(tooLarge > 0 && snapped > tooLarge && (snapped - tooLarge) / 30 <= 0.15 + 1 / 30);
 });
 
 test("one error of 10 units snaps at once", () => {

@@ -1,34 +1,37 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Scene, type SceneEntity } from "viewcast-client";
+import { assertNear } from "./support/checks.js";
 import { Flag, frame, record, WELCOME } from "./support/frames.js";
 import { seeded } from "./support/random.js";
-import { assertNear } from "./support/theatre.js";
 
 const SLOTS = 6;
 
 /** Valid records, with slots and ids so few that they are reused all the time. */
 function randomRecords(
   below: (limit: number) => number,
-  held: Map<number, { id: bigint; parent: number }>,
+  inView: Map<number, { id: bigint; parent: number }>,
 ): number[][] {
   const slot = below(SLOTS);
-  const entity = held.get(slot);
+  const entity = inView.get(slot);
   // A parent in a lower slot cannot make a cycle.
-  const parent = [below(slot + 1) - 1].find((parent) => held.has(parent)) ?? -1;
+  const parent = [below(slot + 1) - 1].find((parent) => inView.has(parent)) ?? -1;
   const place = record.place(slot, [below(9), 0, below(9)], below(360));
   if (!entity) {
     const id = BigInt(below(SLOTS));
-    if ([...held.values()].some((other) => other.id === id)) return [];
-    held.set(slot, { id, parent });
+    if ([...inView.values()].some((other) => other.id === id)) return [];
+    inView.set(slot, { id, parent });
     return [record.enter(slot, id, parent), place];
   }
   if (below(5) === 0) {
-    if ([...held.values()].some((other) => other.parent === slot)) return [];
-    held.delete(slot);
+    if ([...inView.values()].some((other) => other.parent === slot)) return [];
+    inView.delete(slot);
     return [record.leave(slot)];
   }
-  if (below(8) === 0) return [record.traits(slot, below(3), (entity.parent = parent))];
+  if (below(8) === 0) {
+    entity.parent = parent;
+    return [record.traits(slot, below(3), parent)];
+  }
   const others = [
     place,
     record.delta(slot, [1, 0, 0]),
@@ -46,41 +49,41 @@ function randomRecords(
 
 test("whatever the frames, events come in order and the scene ends as the replica", () => {
   for (let seed = 0; seed < 150; seed++) {
-    const random = seeded(seed);
-    const below = (limit: number) => Math.floor(random() * limit);
+    const { random, below } = seeded(seed);
     const scene = new Scene(WELCOME);
-    const told = new Set<SceneEntity>();
+    const entered = new Set<SceneEntity>();
     const hasParent = ({ parent }: SceneEntity) => parent === null || scene.entities.has(parent);
-    scene.on("enter", (entity) =>
-      assert.ok(!told.has(entity) && hasParent(entity) && told.add(entity)),
+    scene.on("enter", (entity) => {
+      assert.ok(!entered.has(entity) && hasParent(entity));
+      entered.add(entity);
+    });
+    scene.on("event", (entity) => assert.ok(entered.has(entity)));
+    scene.on("leave", (entity) =>
+      assert.ok(entered.delete(entity) && [...entered].every(hasParent)),
     );
-    scene.on("event", (entity) => assert.ok(told.has(entity)));
-    scene.on("leave", (entity) => assert.ok(told.delete(entity) && [...told].every(hasParent)));
 
-    const held = new Map<number, { id: bigint; parent: number }>();
+    const inView = new Map<number, { id: bigint; parent: number }>();
     for (let tick = 1, sequence = 1; tick <= 80; tick++) {
       if (below(40) === 0) {
         scene.reconnect(WELCOME);
-        held.clear();
+        inView.clear();
         sequence = 1;
       }
-      const records = Array.from({ length: below(12) }, () => randomRecords(below, held)).flat();
-      // Until it rests, an entity whose rate has just fallen is drawn on a guess.
-      if (tick === 80) records.push(...[...held.keys()].map((slot) => record.rest(slot, 0)));
+      const records = Array.from({ length: below(12) }, () => randomRecords(below, inView)).flat();
+      // Until it rests, an entity whose rate has just fallen is extrapolated.
+      if (tick === 80) records.push(...[...inView.keys()].map((slot) => record.rest(slot, 0)));
       const flags = tick < 80 ? ([Flag.More, Flag.Partial, Flag.Restart][below(20)] ?? 0) : 0;
       scene.receive(frame(sequence++, tick, records, { flags }), tick / 20);
       if (below(3) > 0) scene.advance(random() * 0.15);
     }
     for (let count = 0; count < 100; count++) scene.advance(0.05);
 
-    assert.deepEqual([told.size, scene.entities.size], [held.size, held.size], `seed ${seed}`);
-    for (const {
-      id,
-      class: entityClass,
-      parent,
-      blocks,
-      position,
-    } of scene.replica.entities.values()) {
+    assert.deepEqual(
+      [entered.size, scene.entities.size],
+      [inView.size, inView.size],
+      `seed ${seed}`,
+    );
+    for (const [id, { class: entityClass, parent, blocks, position }] of scene.replica.entities) {
       const drawn = scene.entities.get(id) ?? assert.fail(`seed ${seed}`);
       assert.deepEqual([drawn.class, drawn.parent, drawn.blocks], [entityClass, parent, blocks]);
       assertNear(drawn.localPose.position[0], position?.[0] ?? NaN, 1e-9);

@@ -1,14 +1,13 @@
-// Against a real relay process, and a game server on real gRPC.
+// These tests use a real relay process, and a game server on real gRPC.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { Client, type ClientOptions, type Disconnection, type TokenSource } from "viewcast-client";
 import { WebSocket } from "ws";
-import { AVATAR, GameServer, HAT, Relay, until } from "./support/relay.js";
+import { AVATAR, GameServer, HAT, Relay, temporaryFolder, until } from "./support/relay.js";
 
 function play(
   t: TestContext,
@@ -20,10 +19,11 @@ function play(
   const disconnections: Disconnection[] = [];
   client.on("disconnected", (disconnection) => disconnections.push(disconnection));
   let last = performance.now();
-  const rendering = setInterval(
-    () => client.update((-last + (last = performance.now())) / 1000),
-    10,
-  );
+  const rendering = setInterval(() => {
+    const now = performance.now();
+    client.update((now - last) / 1000);
+    last = now;
+  }, 10);
   t.after(() => {
     clearInterval(rendering);
     client.close();
@@ -92,9 +92,9 @@ test("a restarted relay refuses the old token, and the client returns with a fre
 });
 
 test("over TLS, wss:// and the fallback from https:// connect, but not to a stranger", async (t) => {
-  const folder = mkdtempSync(join(tmpdir(), "viewcast-"));
-  t.after(() => rmSync(folder, { recursive: true }));
-  const [cert, key] = [join(folder, "tls.crt"), join(folder, "tls.key")];
+  const folder = temporaryFolder(t);
+  const cert = join(folder, "tls.crt");
+  const key = join(folder, "tls.key");
   const request =
     "req -x509 -newkey rsa:2048 -nodes -subj /CN=relay -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", key], { stdio: "pipe" });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Timeline } from "viewcast-client";
+import { assertNear, pairs } from "./support/checks.js";
 import { seeded } from "./support/random.js";
-import { assertNear, pairs } from "./support/theatre.js";
 
 test("it blends snapshots of the game's own type", () => {
   const timeline = new Timeline<{ health: number }>(0.1);
@@ -18,7 +18,7 @@ test("it blends snapshots of the game's own type", () => {
 
 test("99% loss, reordering and repeats cause no rewind and no unbounded buffer", () => {
   for (const loss of [0.99, 0.5, 0]) {
-    const random = seeded(loss * 100);
+    const { random } = seeded(loss * 100);
     const arrivals = Array.from({ length: 20_000 }, (_, index) => Math.floor(index / 2) / 20)
       .filter(() => random() >= loss)
       .map((sent) => ({ sent, at: sent + random() * 3 }))
@@ -26,8 +26,9 @@ test("99% loss, reordering and repeats cause no rewind and no unbounded buffer",
     const timeline = new Timeline<number>(0.05);
     let drawn = -Infinity;
     for (let now = 0; now < 505; now += 1 / 60) {
-      for (let next; (next = arrivals.at(-1)) && next.at <= now; arrivals.pop()) {
+      for (let next = arrivals.at(-1); next && next.at <= now; next = arrivals.at(-1)) {
         timeline.insert(next.sent, now, next.sent);
+        arrivals.pop();
       }
       timeline.advance(1 / 60);
       assert.ok((timeline.time ?? -Infinity) >= drawn && timeline.buffered <= 60);

@@ -1,27 +1,28 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 import type { TokenSource } from "viewcast-client";
+import { ClientFixture } from "./support/client-fixture.js";
 import { close, datagram, frame, record, varint, welcome, WELCOME } from "./support/frames.js";
-import { Rig } from "./support/rig.js";
-import { FakeSession, Lane, prefixed, tokenWith } from "./support/session.js";
+import { FakeSession, FakeChannel, prefixed, tokenWith } from "./support/session.js";
 
 const URL = "https://relay.test:7401";
 const alone = (t: TestContext, token: TokenSource = "a.b.c") =>
-  new Rig(t, token, URL, { fallback: false });
+  new ClientFixture(t, token, URL, { fallback: false });
 const entered = frame(1, 1, [record.enter(0, 5n), record.place(0, [1, 0, 0])]);
 const moved = (tick: number) => datagram(tick, [record.place(0, [tick, 0, 0])]);
-const heldX = ({ client }: Rig) => client.scene.replica.entities.get(5n)?.position?.[0];
+const receivedX = ({ client }: ClientFixture) =>
+  client.scene.replica.entities.get(5n)?.position?.[0];
 const input = (sequence: number, size = 0) => [0x13, sequence, 0, size, ...new Uint8Array(size)];
 
 test("the hello asks for datagrams, and each message goes after its length", async (t) => {
-  const rig = alone(t);
-  assert.equal(rig.client.transport, undefined);
-  const session = await rig.acceptSession();
+  const fixture = alone(t);
+  assert.equal(fixture.client.transport, undefined);
+  const session = await fixture.acceptSession();
   await session.stream.receive(...prefixed(entered).map((byte) => [byte]));
   await session.datagrams.receive(moved(3), moved(2));
-  await rig.pass(0.2);
-  assert.deepEqual([session.url, rig.client.transport], [`${URL}/v1/watch`, "webtransport"]);
-  assert.equal(heldX(rig), 3);
+  await fixture.pass(0.2);
+  assert.deepEqual([session.url, fixture.client.transport], [`${URL}/v1/watch`, "webtransport"]);
+  assert.equal(receivedX(fixture), 3);
   const [hello, ping, ack] = [
     [0x11, 1, 1, 5, ...Buffer.from("a.b.c")],
     [0x14, 1],
@@ -58,42 +59,45 @@ test("a pinned certificate that fails brings a fresh token, and other failures d
     [undefined, 1],
   ] as const) {
     let calls = 0;
-    const rig = alone(t, () => tokenWith({ certificates, call: ++calls }));
-    await rig.pass(0);
-    await rig.session.fail("Opening handshake failed.");
-    await (await rig.acceptSession()).fail("Connection lost.");
-    await rig.acceptSession();
-    assert.deepEqual([calls, rig.client.isConnected], [expected, true]);
+    const fixture = alone(t, () => tokenWith({ certificates, call: ++calls }));
+    await fixture.pass(0);
+    await fixture.session.fail("Opening handshake failed.");
+    await (await fixture.acceptSession()).fail("Connection lost.");
+    await fixture.acceptSession();
+    assert.deepEqual([calls, fixture.client.isConnected], [expected, true]);
   }
 });
 
 test("a datagram that overtakes the welcome is dropped", async (t) => {
-  const rig = alone(t);
-  await rig.pass(0);
-  await rig.session.open();
-  await rig.session.datagrams.receive(datagram(2, [record.inputAck(1)], { needs: 0 }), [0xff]);
-  await rig.session.receive(welcome({ ...WELCOME, datagrams: true }));
-  assert.deepEqual([rig.client.isConnected, rig.client.scene.replica.inputAck], [true, undefined]);
+  const fixture = alone(t);
+  await fixture.pass(0);
+  await fixture.session.open();
+  await fixture.session.datagrams.receive(datagram(2, [record.inputAck(1)], { needs: 0 }), [0xff]);
+  await fixture.session.receive(welcome({ ...WELCOME, datagrams: true }));
+  assert.deepEqual(
+    [fixture.client.isConnected, fixture.client.scene.replica.inputAck],
+    [true, undefined],
+  );
 });
 
 test("datagrams alone keep a connection alive, and count in its bytes", async (t) => {
-  const rig = alone(t);
-  const session = await rig.acceptSession();
+  const fixture = alone(t);
+  const session = await fixture.acceptSession();
   for (let tick = 1; tick <= 15; tick++) {
     await session.datagrams.receive(moved(tick));
-    await rig.pass(1);
+    await fixture.pass(1);
   }
-  assert.equal(rig.client.stats.bytesPerSecond, moved(15).length);
-  await rig.pass(10);
-  assert.deepEqual([rig.last.reason, session.wasClosed], ["timeout", true]);
+  assert.equal(fixture.client.stats.bytesPerSecond, moved(15).length);
+  await fixture.pass(10);
+  assert.deepEqual([fixture.last.reason, session.wasClosed], ["timeout", true]);
 });
 
 test("each input is repeated with up to seven before it, as far as they fit", async (t) => {
-  const rig = alone(t);
-  const { stream, datagrams } = await rig.acceptSession();
+  const fixture = alone(t);
+  const { stream, datagrams } = await fixture.acceptSession();
   const send = async (size: number) => {
-    rig.client.sendInput(new Uint8Array(size));
-    await rig.pass(0);
+    fixture.client.sendInput(new Uint8Array(size));
+    await fixture.pass(0);
     return datagrams.sent.splice(0);
   };
   const small = Array.from({ length: 10 }, (_, index) => input(index + 1));
@@ -110,85 +114,85 @@ test("each input is repeated with up to seven before it, as far as they fit", as
 });
 
 test("without the relay's consent nothing goes in datagrams", async (t) => {
-  const rig = alone(t);
-  const session = await rig.acceptSession(false);
+  const fixture = alone(t);
+  const session = await fixture.acceptSession(false);
   await session.receive(entered);
   await session.datagrams.receive(moved(2));
-  assert.equal(rig.client.sendInput(new Uint8Array()), 1);
-  await rig.pass(0);
-  assert.deepEqual([session.datagrams.sent, heldX(rig)], [[], 1]);
+  assert.equal(fixture.client.sendInput(new Uint8Array()), 1);
+  await fixture.pass(0);
+  assert.deepEqual([session.datagrams.sent, receivedX(fixture)], [[], 1]);
 });
 
 test("a browser with only the newer names for datagrams works too", async (t) => {
-  const outgoing = new Lane();
+  const outgoing = new FakeChannel();
   const datagrams = {
-    readable: new Lane().readable,
+    readable: new FakeChannel().readable,
     maxDatagramSize: 100,
     incomingMaxBufferedDatagrams: 1,
     createWritable: () => outgoing.writable,
   };
-  const rig = alone(t);
-  await rig.pass(0);
-  Object.assign<FakeSession, object>(rig.session, { datagrams });
-  await rig.acceptSession();
-  rig.client.sendInput(new Uint8Array());
-  await rig.pass(0);
+  const fixture = alone(t);
+  await fixture.pass(0);
+  Object.assign<FakeSession, object>(fixture.session, { datagrams });
+  await fixture.acceptSession();
+  fixture.client.sendInput(new Uint8Array());
+  await fixture.pass(0);
   assert.deepEqual(outgoing.sent, [prefixed(input(1))]);
   assert.ok(datagrams.incomingMaxBufferedDatagrams > 100);
 });
 
 test("what cannot leave is bounded, and sending resumes afterwards", async (t) => {
-  const rig = alone(t);
-  const { stream, datagrams } = await rig.acceptSession();
+  const fixture = alone(t);
+  const { stream, datagrams } = await fixture.acceptSession();
   const releases = [stream.block(), datagrams.block()];
-  const send = () => rig.client.sendInput(new Uint8Array(90));
+  const send = () => fixture.client.sendInput(new Uint8Array(90));
   const accepted = Array.from({ length: 5000 }, send).filter(Boolean).length;
   assert.ok(accepted > 2000 && accepted < 3000, `${accepted} were accepted`);
   for (const release of releases) await release();
   assert.equal(datagrams.sent.length, 8);
   assert.equal(send(), accepted + 1);
-  await rig.pass(0);
+  await fixture.pass(0);
   assert.equal(datagrams.sent.length, 9);
 });
 
 test("closing keeps the session until the relay has read the last inputs", async (t) => {
-  const rig = alone(t);
-  const session = await rig.acceptSession();
+  const fixture = alone(t);
+  const session = await fixture.acceptSession();
   const release = session.stream.block();
-  for (let count = 0; count < 3; count++) rig.client.sendInput(new Uint8Array());
-  rig.client.close();
+  for (let count = 0; count < 3; count++) fixture.client.sendInput(new Uint8Array());
+  fixture.client.close();
   await session.receive(entered);
-  await rig.pass(2);
-  assert.deepEqual([session.wasClosed, heldX(rig)], [false, undefined]);
+  await fixture.pass(2);
+  assert.deepEqual([session.wasClosed, receivedX(fixture)], [false, undefined]);
   await release();
   assert.deepEqual(session.stream.sent.slice(2).flat(), prefixed(input(1), input(2), input(3)));
-  assert.deepEqual([session.wasClosed, rig.disconnections], [true, []]);
+  assert.deepEqual([session.wasClosed, fixture.disconnections], [true, []]);
 });
 
 test("closing gives up on a relay that does not answer", async (t) => {
-  const rig = alone(t);
-  const session = await rig.acceptSession();
+  const fixture = alone(t);
+  const session = await fixture.acceptSession();
   session.stream.onFinished = undefined;
-  rig.client.close();
-  await rig.pass(2.9);
+  fixture.client.close();
+  await fixture.pass(2.9);
   assert.equal(session.wasClosed, false);
-  await rig.pass(0.1);
-  assert.deepEqual([session.wasClosed, rig.disconnections], [true, []]);
+  await fixture.pass(0.1);
+  assert.deepEqual([session.wasClosed, fixture.disconnections], [true, []]);
 });
 
 test("a Close is heard though writing has failed and the stream ends behind it", async (t) => {
-  const rig = alone(t);
-  const { stream, datagrams } = await rig.acceptSession();
+  const fixture = alone(t);
+  const { stream, datagrams } = await fixture.acceptSession();
   stream.drained = datagrams.drained = Promise.reject(new Error("Received STOP_SENDING."));
-  rig.client.sendInput(new Uint8Array());
-  await rig.pass(0);
+  fixture.client.sendInput(new Uint8Array());
+  await fixture.pass(0);
   void stream.receive(prefixed(close(7, 0), entered));
   stream.relay.close();
-  await rig.pass(20);
-  assert.deepEqual(rig.disconnections, [
+  await fixture.pass(20);
+  assert.deepEqual(fixture.disconnections, [
     { reason: "replaced", detail: "because", retryIn: undefined },
   ]);
-  assert.equal(heldX(rig), undefined);
+  assert.equal(receivedX(fixture), undefined);
 });
 
 test("each way that a session can end is reported once, and retried", async (t) => {
@@ -210,13 +214,13 @@ test("each way that a session can end is reported once, and retried", async (t) 
     [({ datagrams }) => datagrams.receive([]), "malformed", /ends inside its kind/],
   ];
   for (const [end, reason, detail] of cases) {
-    const rig = alone(t);
-    const session = await rig.acceptSession();
+    const fixture = alone(t);
+    const session = await fixture.acceptSession();
     await end(session);
-    await rig.pass(0);
-    assert.match(rig.last.detail, detail);
-    assert.deepEqual([rig.last.reason, session.wasClosed], [reason, true]);
-    await rig.acceptSession();
-    assert.deepEqual([rig.disconnections.length, rig.client.isConnected], [1, true]);
+    await fixture.pass(0);
+    assert.match(fixture.last.detail, detail);
+    assert.deepEqual([fixture.last.reason, session.wasClosed], [reason, true]);
+    await fixture.acceptSession();
+    assert.deepEqual([fixture.disconnections.length, fixture.client.isConnected], [1, true]);
   }
 });

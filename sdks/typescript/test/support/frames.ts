@@ -14,7 +14,8 @@ export const WELCOME: Welcome = {
 export const Flag = { More: 1, Synced: 2, Partial: 4, Restart: 8 } as const;
 
 export function varint(value: number | bigint): number[] {
-  const [low, rest] = [Number(BigInt(value) & 0x7fn), BigInt(value) >> 7n];
+  const low = Number(BigInt(value) & 0x7fn);
+  const rest = BigInt(value) >> 7n;
   return rest ? [low | 0x80, ...varint(rest)] : [low];
 }
 
@@ -82,7 +83,6 @@ export const record = {
   event: (slot: number, kind: number, data = "") => [7, slot, kind, ...text(data)],
   leave: (slot: number) => [8, ...varint(slot)],
   message: (kind: number, data = "") => [10, kind, ...text(data)],
-  missed: () => [11],
   inputAck: (sequence: number, state = "") => [12, ...varint(sequence), ...text(state)],
   avatar: (slot: number) => [13, slot + 1],
   block: (slot: number, id: number, data: string) => [0x40 + id, slot, ...text(data)],

@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
@@ -23,6 +26,13 @@ export async function until<T>(what: string, look: () => T): Promise<NonNullable
     await setTimeout(5);
   }
   assert.fail(`waited in vain for ${what}`);
+}
+
+/** Makes a folder that is removed when the test ends. */
+export function temporaryFolder(t: TestContext): string {
+  const folder = mkdtempSync(join(tmpdir(), "viewcast-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  return folder;
 }
 
 export class Relay {
@@ -105,14 +115,15 @@ export class GameServer {
   }
 
   #tick(number: number): object {
-    const [avatar, hat, input] = [String(AVATAR), String(HAT), this.inputs.at(-1)];
+    const avatar = String(AVATAR);
+    const input = this.inputs.at(-1);
     const state = Buffer.from(`after ${input?.data.toString() ?? ""}`);
     return {
       number,
       entities: [
         { id: avatar, position: { x: number / 20 } },
         {
-          id: hat,
+          id: String(HAT),
           position: { y: 2 },
           relations: { parent: avatar },
           blocks: { 0: Buffer.from("felt") },

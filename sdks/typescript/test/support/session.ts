@@ -1,4 +1,4 @@
-// A pretend WebTransport, on the platform's real streams.
+// A fake WebTransport, on the platform's real streams.
 
 import { setImmediate } from "node:timers/promises";
 import type { WebTransportConstructor } from "viewcast-client";
@@ -11,12 +11,12 @@ export function tokenWith(claims: unknown): string {
   return `head.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.signature`;
 }
 
-/** The stream, or the datagrams. */
-export class Lane {
+/** Both directions of a session's stream, or of its datagrams. */
+export class FakeChannel {
   readonly sent: number[][] = [];
-  /** Writes wait for it. */
+  /** Writes wait for this promise. */
   drained: Promise<void> | undefined;
-  /** Called when the client's end of it has come through, behind all that it wrote. */
+  /** Runs when the client has closed its side, and all its writes have come through. */
   onFinished: (() => void) | undefined;
   relay!: ReadableStreamDefaultController<Uint8Array>;
   readonly readable = new ReadableStream<Uint8Array>({
@@ -53,8 +53,8 @@ function deferred() {
 }
 
 export class FakeSession {
-  readonly stream = new Lane();
-  readonly datagrams = Object.assign(new Lane(), {
+  readonly stream = new FakeChannel();
+  readonly datagrams = Object.assign(new FakeChannel(), {
     maxDatagramSize: 100,
     incomingHighWaterMark: 1,
   });
@@ -68,11 +68,11 @@ export class FakeSession {
     readonly url: string,
     readonly options: ConstructorParameters<WebTransportConstructor>[1],
   ) {
-    // As the relay does.
+    // The relay closes a session once the client has finished its stream.
     this.stream.onFinished = this.#closed.resolve;
   }
 
-  createBidirectionalStream(): Promise<Lane> {
+  createBidirectionalStream(): Promise<FakeChannel> {
     return Promise.resolve(this.stream);
   }
 

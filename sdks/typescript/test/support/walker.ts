@@ -6,13 +6,13 @@ export interface Walker {
   yaw: number;
 }
 
-export interface Stride {
+export interface WalkerInput {
   turn: number;
   distance: number;
 }
 
 /** A game whose avatar turns, then walks forwards. */
-export function predictWalker(tickRate: number): Predictor<Walker, Stride> {
+export function predictWalker(tickRate: number): Predictor<Walker, WalkerInput> {
   return new Predictor({
     tickRate,
     state: { x: 0, z: 0, yaw: 0 },

@@ -1,4 +1,4 @@
-// A client on a pretend socket and a pretend clock.
+// A client on fake transports and a fake clock.
 
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
@@ -38,12 +38,20 @@ export class FakeSocket extends EventTarget {
   }
 }
 
-export class Rig {
+/** A socket that the platform refuses to make, as a secure page refuses ws://. */
+export class RefusedSocket extends FakeSocket {
+  constructor() {
+    super();
+    throw new Error("insecure");
+  }
+}
+
+export class ClientFixture {
   readonly client: Client;
   readonly sockets: FakeSocket[] = [];
   readonly sessions: FakeSession[] = [];
   readonly disconnections: Disconnection[] = [];
-  /** Setting it moves the clock without running timers, as in a hidden tab. */
+  /** Setting this moves the clock without running timers, as in a hidden tab. */
   millis = 0;
   readonly #test: TestContext;
 
@@ -105,7 +113,7 @@ export class Rig {
     return this.socket;
   }
 
-  /** The same over WebTransport. */
+  /** Waits for the next attempt, and welcomes it over WebTransport. */
   async acceptSession(datagrams = true): Promise<FakeSession> {
     await this.pass(this.disconnections.at(-1)?.retryIn ?? 0);
     await this.session.open();
