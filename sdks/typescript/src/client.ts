@@ -1,7 +1,7 @@
 import { Emitter } from "./emitter.js";
 import { type Disconnection, Reconnector, type TokenSource } from "./reconnector.js";
 import { Scene } from "./scene.js";
-import { SCENE_EVENTS, type SceneEvents } from "./scene/events.js";
+import type { SceneEvents } from "./scene/events.js";
 import type { TransportName } from "./transport.js";
 import { chooseDial, type TransportOptions } from "./transport/choice.js";
 import type { Welcome } from "./wire/messages.js";
@@ -10,9 +10,9 @@ export interface ClientOptions extends TransportOptions {
   token: TokenSource;
 }
 
-/** The scene's events come during `update`. These two come when they happen. */
+/** The scene's events fire during `update`. The connection's events fire when they happen. */
 export interface ClientEvents extends SceneEvents {
-  /** A connection has begun. The last one's entities leave, and input sequences start at 1. */
+  /** A connection has begun. The previous connection's entities leave, and inputs count from 1. */
   connected: [welcome: Welcome];
   disconnected: [disconnection: Disconnection];
 }
@@ -22,17 +22,17 @@ export interface Stats {
   /** How long after its usual arrival a frame is drawn. */
   readonly delay: number;
   readonly jitter: number;
-  /** Undefined until this connection has measured it. */
+  /** The time to the relay and back, or undefined until this connection has measured it. */
   readonly roundTrip: number | undefined;
-  /** Received in the last whole second. */
+  /** The bytes received in the last whole second. */
   readonly bytesPerSecond: number;
   /** How many times the scene has run out of frames. */
   readonly stalls: number;
 }
 
-/** A connection that comes back by itself, and the scene that it feeds. */
+/** A connection that reconnects by itself, and the scene that it feeds. */
 export class Client extends Emitter<ClientEvents> {
-  /** Empty until the first welcome, which also replaces these settings. */
+  /** The scene is empty until the first welcome, which also replaces these placeholder settings. */
   readonly scene = new Scene({ tickRate: 20, precision: 1, upAxis: "y" });
   readonly #reconnector: Reconnector;
 
@@ -43,7 +43,7 @@ export class Client extends Emitter<ClientEvents> {
    */
   constructor(options: ClientOptions) {
     super();
-    for (const name of SCENE_EVENTS) this.scene.on(name, (...args) => this.emit(name, ...args));
+    this.scene.forward = (name: keyof SceneEvents, ...args) => this.emit(name, ...args);
     this.#reconnector = new Reconnector(chooseDial(options), options.token, {
       welcomed: (welcome) => {
         this.scene.reconnect(welcome);
@@ -55,7 +55,7 @@ export class Client extends Emitter<ClientEvents> {
     });
   }
 
-  /** Call it once for each rendered frame, with the seconds of real time since the last. */
+  /** Call this once for each rendered frame, with the seconds of real time since the last call. */
   update(dt: number): void {
     this.scene.advance(dt);
   }
@@ -81,7 +81,7 @@ export class Client extends Emitter<ClientEvents> {
     return this.welcome !== undefined;
   }
 
-  /** What carries the connection, while there is one. */
+  /** The transport in use, while there is a connection. */
   get transport(): TransportName | undefined {
     return this.#reconnector.connection?.transport;
   }

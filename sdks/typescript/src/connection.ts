@@ -17,13 +17,13 @@ import {
 import { ProtocolError } from "./wire/reader.js";
 
 const WELCOME_SECONDS = 10;
-/** The protocol allows 0.2 s; the rest is for a late timer. */
+/** The protocol allows 0.2 s for an ack. The difference is left for a timer that fires late. */
 const ACK_SECONDS = 0.15;
 const ACK_BYTES = 4096;
 const PING_SECONDS = 1;
 const MAX_UNSENT_BYTES = 256 << 10;
-/** A session that is lost this young casts doubt on its path. Noticing the loss takes 10 s of it. */
-const PROBATION_SECONDS = 30;
+/** Losing a session this soon suggests that UDP is blocked. Detecting the loss takes up to 10 s. */
+const YOUNG_SESSION_SECONDS = 30;
 
 /**
  * Why a connection or an attempt ended: the relay's own reason, or what the client saw. Later
@@ -36,17 +36,17 @@ export interface Ending {
   reason: DisconnectReason;
   detail: string;
   retry: Retry;
-  /** Seconds that the relay asks to be left alone. */
-  delay: number;
+  /** The seconds that the relay asks the client to wait before it retries. */
+  delay?: number;
   /** Another token might do better, though the relay has not said so. */
   doubtsToken?: boolean;
-  /** The path may be one that lets QUIC's handshake through, and then drops UDP. */
+  /** The network may be one that lets QUIC's handshake through, and then drops UDP. */
   doubtsUdp?: boolean;
 }
 
 export interface ConnectionListener {
   welcomed(welcome: Welcome): void;
-  /** These two may throw a `ProtocolError`, which ends the connection. */
+  /** `frame` and `datagram` may throw a `ProtocolError`, which ends the connection. */
   frame(frame: Uint8Array, now: number): void;
   datagram(datagram: Uint8Array, now: number): void;
   ended(ending: Ending): void;
@@ -68,7 +68,7 @@ export class Connection {
   readonly #received = new ByteRate();
   #openedAt: number | undefined;
   #ended = false;
-  /** The deadline for the welcome, and after it the next ping. */
+  /** Before the welcome this timer is its deadline. Afterwards it sends the next ping. */
   #watchdog: Timer;
   #inputs = 0;
 
@@ -89,7 +89,7 @@ export class Connection {
         received: (message) => this.#receive(message, (time) => this.#handle(message, time)),
         receivedDatagram: (datagram) =>
           this.#receive(datagram, (time) => {
-            // One may overtake the welcome.
+            // A datagram that overtakes the welcome is dropped.
             if (this.welcome?.datagrams) listener.datagram(datagram, time);
           }),
         failed: (reason, detail, doubtsToken) => this.#fail(reason, detail, doubtsToken),
@@ -99,15 +99,13 @@ export class Connection {
     );
     this.#watchdog = setTimeout(() => {
       const reliesOnPins = pins.length > 0 && this.#transport.name === "webtransport";
-      const causes = [
-        `no welcome within ${WELCOME_SECONDS} s`,
-        ...(this.#transport.failures ?? []),
-      ];
+      const { failures = [] } = this.#transport;
+      const causes = [`no welcome within ${WELCOME_SECONDS} s`, ...failures];
       this.#fail("timeout", causes.join("; "), reliesOnPins);
     }, WELCOME_SECONDS * 1000);
   }
 
-  /** Undefined until the welcome. */
+  /** The transport in use, or undefined until the welcome. */
   get transport(): TransportName | undefined {
     return this.welcome && this.#transport.name;
   }
@@ -123,13 +121,14 @@ export class Connection {
   /** Returns the input's sequence, or undefined if it was not sent. */
   sendInput(data: Uint8Array, renderTime: number | undefined): number | undefined {
     if (!this.welcome || this.#transport.unsentBytes > MAX_UNSENT_BYTES) return;
-    const input = encodeInput(this.#inputs + 1, renderTime, data);
+    this.#inputs++;
+    const input = encodeInput(this.#inputs, renderTime, data);
     this.#send(input);
     if (this.welcome.datagrams) this.#transport.repeatInput?.(input);
-    return ++this.#inputs;
+    return this.#inputs;
   }
 
-  /** Ends it without telling the listener. */
+  /** Ends the connection without telling the listener. */
   close(): void {
     this.#ended = true;
     clearTimeout(this.#watchdog);
@@ -164,7 +163,7 @@ export class Connection {
       this.#listener.welcomed(message.welcome);
     } else if (message.kind === "frame") {
       this.#listener.frame(bytes, time);
-      this.#oweAck(bytes.length, time);
+      this.#scheduleAck(bytes.length, time);
     } else if (message.kind === "pong") {
       this.#heartbeat.answered(message.number, time);
     } else {
@@ -172,11 +171,11 @@ export class Connection {
     }
   }
 
-  #oweAck(bytes: number, time: number): void {
+  #scheduleAck(bytes: number, time: number): void {
     if (this.#ended) return;
     this.#frames++;
     this.#unackedBytes += bytes;
-    // A hidden tab's timers are throttled, so each receipt looks at the clock too.
+    // A hidden tab's timers are throttled, so the deadline is also checked as each frame arrives.
     if (this.#unackedBytes >= ACK_BYTES || time >= this.#ackDue) {
       this.#ack();
     } else if (this.#ackDue === Infinity) {
@@ -206,9 +205,9 @@ export class Connection {
   }
 
   #fail(reason: DisconnectReason, detail: string, doubtsToken = false): void {
-    const isYoung = this.#openedAt !== undefined && now() - this.#openedAt < PROBATION_SECONDS;
+    const isYoung = this.#openedAt !== undefined && now() - this.#openedAt < YOUNG_SESSION_SECONDS;
     const doubtsUdp = isYoung && reason !== "malformed" && this.#transport.name === "webtransport";
-    this.#end({ reason, detail, retry: "later", delay: 0, doubtsToken, doubtsUdp });
+    this.#end({ reason, detail, retry: "later", doubtsToken, doubtsUdp });
   }
 
   #end(ending: Ending): void {

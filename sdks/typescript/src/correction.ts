@@ -13,47 +13,47 @@ import {
 } from "./geometry.js";
 import { Pose } from "./pose.js";
 
-/** Less than this, in world units, radians or seconds, is only rounding. */
+/** A smaller value, in world units, radians or seconds, is a rounding error. */
 const NEGLIGIBLE = 1e-9;
 const NO_OFFSET = new Pose();
 
 /** The bounds on a correction. The defaults suit a person on foot, in metres. */
 export interface CorrectionSettings {
-  /** The world's, in Hz. It only sets the default budget. */
+  /** The world's tick rate in Hz, which only sets the default `budget`. */
   tickRate: number;
-  /** The seconds in which an offset is to be paid down. Default three ticks, within 0.15 to 0.5. */
+  /** The seconds in which an offset should decay. Default three ticks, within 0.15 to 0.5. */
   budget?: number;
   /** The fastest that an offset shrinks, in units a second. Default 5. */
   maxSpeed?: number;
-  /** The same, in radians a second. Default 2π. */
+  /** The fastest that an offset turns back, in radians a second. Default 2π. */
   maxTurnSpeed?: number;
-  /** A longer offset snaps at once. Default 2. */
+  /** An offset of more units than this snaps at once. Default 2. */
   snapDistance?: number;
-  /** The same, in radians. Default π/2. */
+  /** An offset of more radians than this snaps at once. Default π/2. */
   snapAngle?: number;
-  /** A shorter offset counts as paid, so the next error gets a fresh budget. Default 0.01. */
+  /** An offset within this distance and `angleTolerance` counts as decayed. Default 0.01. */
   distanceTolerance?: number;
-  /** The same, in radians. Default one degree. */
+  /** The tolerance for an offset's rotation, in radians. Default one degree. */
   angleTolerance?: number;
 }
 
 /**
- * What a correction did with an error: there was `nothing` to do; it was `merged` into the offset
- * being paid, within that one's budget; it `replaced` one as good as paid, with a fresh budget; or
- * it was too large to hide, and the drawn pose `snapped` to the true one. Later versions may add
- * outcomes.
+ * What a correction did with an error: there was `nothing` to do; it was `merged` into a decaying
+ * offset, and shares its remaining time; it `replaced` an offset that had decayed, and gets the
+ * whole `budget`; or it was too large to hide, and the drawn pose `snapped` to the true one. Later
+ * versions may add outcomes.
  */
 export type Corrected = "nothing" | "merged" | "replaced" | "snapped";
 
 /**
- * A visual offset, kept apart from the true pose and paid down within a budget of time.
+ * Hides a misprediction with an offset that is added only for drawing, and decays to nothing.
  *
  * Steady small errors never snap, and a lasting divergence always does.
  */
 export class Correction {
   readonly settings: Required<Omit<CorrectionSettings, "tickRate">>;
   #offset = NO_OFFSET;
-  /** What is left of the budget. */
+  /** What is left of the smoothing duration. */
   #secondsLeft = 0;
   #snaps = 0;
 
@@ -72,7 +72,7 @@ export class Correction {
     };
   }
 
-  /** The true pose has just changed from `before` to `after`, and that should not show. */
+  /** Hides a jump of the true pose from `before` to `after`. */
   add(before: Pose, after: Pose): Corrected {
     const { settings } = this;
     const error = offsetBetween(after, before);
@@ -89,7 +89,7 @@ export class Correction {
     return "replaced";
   }
 
-  /** Pays for `dt` seconds. However they are divided into frames, the result is the same. */
+  /** Decays the offset for `dt` seconds. The result does not depend on the frame rate. */
   advance(dt: number): void {
     dt = dt > 0 ? dt : 0;
     const excess = dt - this.#secondsLeft;
@@ -104,7 +104,7 @@ export class Correction {
     }
   }
 
-  /** Pays evenly over what is left of the budget, as far as the speeds allow. */
+  /** Shrinks the offset evenly over the time that is left, as far as the maximum speeds allow. */
   #decay(seconds: number): void {
     const dt = Math.min(seconds, this.#secondsLeft);
     if (dt <= 0) return;
@@ -119,7 +119,7 @@ export class Correction {
       turned < 1 ? slerp(rotation, IDENTITY, turned) : IDENTITY,
     );
     this.#secondsLeft -= dt;
-    // Or rounding would decide, by frame rate, whether a budget ends just before an ack or after it.
+    // Otherwise rounding, and so the frame rate, would decide whether smoothing ends before an ack.
     if (this.#secondsLeft < NEGLIGIBLE) this.#secondsLeft = 0;
   }
 
@@ -145,7 +145,7 @@ export class Correction {
   }
 }
 
-// An offset is a move and a turn in world axes. Unlike a parent's, the turn does not swing the position.
+// An offset is a translation and a rotation in world axes. Its rotation does not move the position.
 
 export function offsetBetween(from: Pose, to: Pose): Pose {
   const turn = normalise(multiply(to.rotation, inverse(from.rotation)));
@@ -156,7 +156,7 @@ export function applyOffset(offset: Pose, pose: Pose): Pose {
   return new Pose(plus(pose.position, offset.position), multiply(offset.rotation, pose.rotation));
 }
 
-/** False for an offset that is not a number, which therefore snaps. */
+/** Returns false for an offset that contains NaN, so that such an offset snaps. */
 function isWithin(offset: Pose, distance: number, radians: number): boolean {
   return length(offset.position) <= distance && angle(offset.rotation) <= radians;
 }

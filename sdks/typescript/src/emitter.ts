@@ -9,6 +9,8 @@ export type Emit<Events extends Record<keyof Events, unknown[]>> = <Name extends
 
 /** Calls listeners by name. `Events` maps each name to its listeners' parameters. */
 export class Emitter<Events extends Record<keyof Events, unknown[]>> {
+  /** @internal Gets every event, before the listeners do. */
+  forward: Emit<Events> | undefined;
   readonly #listeners: Listeners<Events> = {};
 
   /** Adds a listener, and returns a function that removes it. */
@@ -21,11 +23,13 @@ export class Emitter<Events extends Record<keyof Events, unknown[]>> {
 
   /** @internal */
   protected emit<Name extends keyof Events>(name: Name, ...args: Events[Name]): void {
-    for (const listener of this.#listeners[name] ?? []) {
+    const listeners = this.#listeners[name] ?? [];
+    this.forward?.(name, ...args);
+    for (const listener of listeners) {
       try {
         listener(...args);
       } catch (error) {
-        // As with DOM events: it is reported as uncaught, and what else was due still happens.
+        // As with DOM events, the error is reported as uncaught and the other listeners still run.
         queueMicrotask(() => {
           throw error;
         });

@@ -13,7 +13,7 @@ export function minus(a: Vec3, b: Vec3): Vec3 {
   return plus(a, b, -1);
 }
 
-/** Of x, y and z alone. */
+/** The length of a vector, or of a quaternion's vector part. */
 export function length(v: Vec3 | Quat): number {
   return Math.sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2]);
 }
@@ -36,7 +36,7 @@ export function inverse([x, y, z, w]: Quat): Quat {
   return [-x, -y, -z, w];
 }
 
-/** How far it turns, from 0 to π. The arc cosine of w would lose small angles to rounding. */
+/** A rotation's angle, from 0 to π. The arc cosine of w would lose small angles to rounding. */
 export function angle(rotation: Quat): number {
   return 2 * Math.atan2(length(rotation), Math.abs(rotation[3]));
 }

@@ -26,13 +26,14 @@ export class Pose {
     this.rotation = rotation;
   }
 
-  /** Turned by `yaw` radians about the up axis. */
+  /** A pose that is turned by `yaw` radians about the up axis. */
   static withYaw(position: Vec3, yaw: number, up: UpAxis): Pose {
-    const [sine, cosine] = [Math.sin(yaw / 2), Math.cos(yaw / 2)];
+    const sine = Math.sin(yaw / 2);
+    const cosine = Math.cos(yaw / 2);
     return new Pose(position, up === "y" ? [0, sine, 0, cosine] : [0, 0, sine, cosine]);
   }
 
-  /** Radians about the up axis, from −π to π. Of a tilted pose, the twist about that axis. */
+  /** Radians about the up axis, from −π to π. A tilted pose gives its twist about that axis. */
   yaw(up: UpAxis): number {
     const rotation = shortest(this.rotation);
     return 2 * Math.atan2(rotation[up === "y" ? 1 : 2], rotation[3]);
@@ -46,11 +47,9 @@ export class Pose {
 
   /** Where `child` is, if it is given relative to this pose. */
   compose(child: Pose): Pose {
-    const turned = multiply(
-      multiply(this.rotation, [...child.position, 0]),
-      inverse(this.rotation),
-    );
-    return new Pose(plus(this.position, turned), multiply(this.rotation, child.rotation));
+    const { position, rotation } = this;
+    const turned = multiply(multiply(rotation, [...child.position, 0]), inverse(rotation));
+    return new Pose(plus(position, turned), multiply(rotation, child.rotation));
   }
 }
 

@@ -11,7 +11,7 @@ import type { Pose } from "./pose.js";
 const MAX_UNACKNOWLEDGED = 1024;
 
 export interface PredictorOptions<State, Input> extends CorrectionSettings {
-  /** Where to start, until the first ack. */
+  /** The state to predict from until the first ack. */
   state: State;
   /** Simulates one input, exactly as the game server does. It may change `state` and return it. */
   step: (state: State, input: Input) => State;
@@ -19,7 +19,7 @@ export interface PredictorOptions<State, Input> extends CorrectionSettings {
   pose: (state: State) => Pose;
 }
 
-/** Runs the player's inputs at once, and again when the game server has judged the earlier ones. */
+/** Simulates the player's inputs at once, and replays the unacknowledged ones after each ack. */
 export class Predictor<State, Input> {
   readonly #step: (state: State, input: Input) => State;
   readonly #poseOf: (state: State) => Pose;
@@ -29,7 +29,7 @@ export class Predictor<State, Input> {
   #previous: Pose;
   #unacknowledged: { sequence: number; input: Input }[] = [];
   #newestSequence = 0;
-  /** An ack before this is stale, or its later inputs are no longer held. */
+  /** An ack with a lower sequence is stale, or the inputs after it are no longer kept. */
   #oldestUsableAck = 0;
 
   constructor(options: PredictorOptions<State, Input>) {
@@ -49,7 +49,8 @@ export class Predictor<State, Input> {
     this.#newestSequence = sequence;
     this.#previous = this.#poseOf(this.#state);
     this.#state = this.#step(this.#state, input);
-    if (this.#unacknowledged.push({ sequence, input }) > MAX_UNACKNOWLEDGED) {
+    this.#unacknowledged.push({ sequence, input });
+    if (this.#unacknowledged.length > MAX_UNACKNOWLEDGED) {
       this.#oldestUsableAck = this.#unacknowledged.shift()?.sequence ?? 0;
     }
   }
@@ -63,10 +64,8 @@ export class Predictor<State, Input> {
     this.#oldestUsableAck = sequence;
     this.#unacknowledged = this.#unacknowledged.filter((sent) => sent.sequence > sequence);
     const before = this.#poseOf(this.#state);
-    this.#state = this.#unacknowledged.reduce(
-      (state, { input }) => this.#step(state, input),
-      state,
-    );
+    for (const { input } of this.#unacknowledged) state = this.#step(state, input);
+    this.#state = state;
     const after = this.#poseOf(this.#state);
     const corrected = this.#correction.add(before, after);
     this.#previous =
@@ -75,15 +74,16 @@ export class Predictor<State, Input> {
   }
 
   /**
-   * Call it on each new connection, whose sequences start at 1. The old one's inputs are not
+   * Call this on each new connection, whose sequences start at 1. The old one's inputs are not
    * replayed again: those that arrived are in the next ack's state, and the rest never will be.
    */
   restart(): void {
     this.#unacknowledged = [];
-    this.#newestSequence = this.#oldestUsableAck = 0;
+    this.#newestSequence = 0;
+    this.#oldestUsableAck = 0;
   }
 
-  /** Pays down the correction. Call it once for each rendered frame. */
+  /** Decays the correction's offset. Call this once for each rendered frame. */
   advance(dt: number): void {
     this.#correction.advance(dt);
   }

@@ -13,9 +13,9 @@ import type { Dial } from "./transport.js";
 const TOKEN_SECONDS = 10;
 const FIRST_BACKOFF_SECONDS = 0.25;
 const MAX_BACKOFF_SECONDS = 10;
-/** A connection that lasts this long forgives the failures before it. */
+/** A connection that lasts this long resets the back-off. */
 const STABLE_SECONDS = 10;
-/** A longer timer fires at once. */
+/** `setTimeout` fires at once if it is given a longer delay. */
 const MAX_TIMER_MILLIS = 2 ** 31 - 1;
 
 /**
@@ -56,7 +56,7 @@ export class Reconnector {
     this.#dial = dial;
     this.#source = source;
     this.#listener = listener;
-    // Not at once, so that the game can add its listeners first.
+    // The first attempt is deferred, so that the game can add its listeners first.
     queueMicrotask(() => void this.#attempt());
   }
 
@@ -72,12 +72,7 @@ export class Reconnector {
     try {
       this.#token ??= await this.#fetchToken();
     } catch (error) {
-      this.#ended({
-        reason: "token_unavailable",
-        detail: describe(error),
-        retry: "later",
-        delay: 0,
-      });
+      this.#ended({ reason: "token_unavailable", detail: describe(error), retry: "later" });
       return;
     }
     if (this.#closed) return;
@@ -87,15 +82,16 @@ export class Reconnector {
         ended: (ending) => this.#ended(ending),
       });
     } catch (error) {
-      // As when a secure page asks for ws://.
-      this.#ended({ reason: "unusable_url", detail: describe(error), retry: "never", delay: 0 });
+      // The platform refused the URL, as a secure page refuses ws://.
+      this.#ended({ reason: "unusable_url", detail: describe(error), retry: "never" });
     }
   }
 
   async #fetchToken(): Promise<string> {
     if (typeof this.#source === "string") return this.#source;
     if (this.#closed) throw new Error("the client is closed");
-    const fetching = (this.#fetching = new AbortController());
+    const fetching = new AbortController();
+    this.#fetching = fetching;
     const { signal } = fetching;
     const late = new Error(`no token within ${TOKEN_SECONDS} s`);
     const timer = setTimeout(() => fetching.abort(late), TOKEN_SECONDS * 1000);
@@ -112,7 +108,7 @@ export class Reconnector {
     }
   }
 
-  #ended({ reason, detail, retry, delay, doubtsToken, doubtsUdp = false }: Ending): void {
+  #ended({ reason, detail, retry, delay = 0, doubtsToken, doubtsUdp = false }: Ending): void {
     if (this.#closed) return;
     if (now() - (this.connection?.welcomedAt ?? Infinity) >= STABLE_SECONDS) this.#failures = 0;
     this.connection = undefined;
@@ -122,15 +118,16 @@ export class Reconnector {
       retry === "never" || (retry === "with_fresh_token" && typeof this.#source === "string");
     const retryIn = final ? undefined : delay + this.#backOff();
     if (retryIn !== undefined) {
+      this.#failures++;
       const millis = Math.min(retryIn * 1000, MAX_TIMER_MILLIS);
       this.#timer = setTimeout(() => void this.#attempt(), millis);
     }
     this.#listener.disconnected({ reason, detail, retryIn });
   }
 
-  /** Random, so that the clients of a restarted relay do not all come back in the same instant. */
+  /** The wait is random, so that the clients of a restarted relay do not all return at once. */
   #backOff(): number {
-    const longest = Math.min(FIRST_BACKOFF_SECONDS * 2 ** this.#failures++, MAX_BACKOFF_SECONDS);
+    const longest = Math.min(FIRST_BACKOFF_SECONDS * 2 ** this.#failures, MAX_BACKOFF_SECONDS);
     return longest * (0.5 + Math.random() / 2);
   }
 }

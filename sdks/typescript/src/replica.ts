@@ -1,4 +1,4 @@
-import { ReplicaEntity, isBefore, type ChangeLog, type SendOrder } from "./replica/entity.js";
+import { type ChangeLog, isBefore, ReplicaEntity, type SendOrder } from "./replica/entity.js";
 import type { Entity, InputAck, LeaveReason, Snapshot } from "./snapshot.js";
 import {
   type FrameHeader,
@@ -14,7 +14,7 @@ const MAX_ENTITIES = 2_000_000;
 const MAX_BLOCK_BYTES = 2 ** 30;
 /** Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents. */
 const MAX_ANCESTORS = 256;
-/** A record of one byte becomes an object, so the size of a message is not bound enough. */
+/** A record of one byte becomes an object, so the limit on a message's size is not enough. */
 const MAX_CHANGES = 2 ** 18;
 const MAX_RATE_SHIFT = 7;
 
@@ -73,7 +73,7 @@ export class Replica {
   }
 
   /** @internal */
-  get held(): Iterable<{ readonly slot: number; readonly entity: Entity }> {
+  get entries(): Iterable<ReplicaEntity> {
     return this.#bySlot.values();
   }
 
@@ -87,7 +87,7 @@ export class Replica {
     return this.#avatar?.slot;
   }
 
-  /** Whether the first view is complete. It stays true. */
+  /** Whether the first view is complete. Once true, it stays true. */
   get isSynced(): boolean {
     return this.#synced;
   }
@@ -112,7 +112,7 @@ export class Replica {
     if (header.sequence !== due) {
       throw new ProtocolError(`frame ${header.sequence} came where frame ${due} was due`);
     }
-    const log = this.#newLog({ frame: due, datagram: 0 });
+    const log = this.#startLog({ frame: due, datagram: 0 });
     while (!reader.done) {
       this.#applyRecord(reader, log);
       checkLimit(log.changes.length, MAX_CHANGES, "changes in one frame");
@@ -125,7 +125,7 @@ export class Replica {
   }
 
   /**
-   * Applies what is still news in a datagram, which may be late, early or repeated. Returns
+   * Applies a datagram, which may be late, early or repeated, and skips its stale records. Returns
    * undefined if it overtook a frame that it needs, or is from before the clock went back.
    *
    * @throws {ProtocolError} End the connection.
@@ -135,25 +135,26 @@ export class Replica {
     const reader = new Reader(datagram);
     const { number, followsFrame, needsFrame, tick, timeMicros } = readDatagramHeader(reader);
     if (needsFrame > this.#lastFrame.sequence || followsFrame < this.#restartFrame) return;
-    const log = this.#newLog({ frame: followsFrame, datagram: number });
+    const log = this.#startLog({ frame: followsFrame, datagram: number });
     while (!reader.done) this.#applyDatagramRecord(reader, log);
     const header = { ...this.#lastFrame, tick, timeMicros, more: false, restart: false };
     return { header, datagram: true, changes: log.changes };
   }
 
-  #newLog(order: SendOrder): ChangeLog {
+  #startLog(order: SendOrder): ChangeLog {
     const { start, changes } = this.#log;
-    return (this.#log = { changes: [], start: start + changes.length, order });
+    this.#log = { changes: [], start: start + changes.length, order };
+    return this.#log;
   }
 
   #applyDatagramRecord(reader: Reader, log: ChangeLog): void {
     const tag = reader.byte("record tag");
     if (tag === Tag.InputAck) return this.#setInputAck(reader, log);
     if (tag >= Tag.FirstMotion) {
-      // Its entity may have left since.
-      const held = this.#bySlot.get(reader.varint32("slot"));
+      // The entity may have left since the datagram was sent.
+      const entry = this.#bySlot.get(reader.varint32("slot"));
       const motion = readMotion(tag, reader);
-      if (motion.kind === "absolute") return held?.move(motion, this.#stepsPerUnit, log);
+      if (motion.kind === "absolute") return entry?.move(motion, this.#stepsPerUnit, log);
     }
     throw new ProtocolError(`record tag ${hex(tag)} does not belong in a datagram`);
   }
@@ -165,8 +166,8 @@ export class Replica {
       return;
     }
     if (tag >= Tag.FirstBlock) {
-      const held = this.#subject(reader);
-      this.#blockBytes += held.setBlock(tag - Tag.FirstBlock, reader.bytes("block"), log);
+      const entry = this.#subject(reader);
+      this.#blockBytes += entry.setBlock(tag - Tag.FirstBlock, reader.bytes("block"), log);
       checkLimit(this.#blockBytes, MAX_BLOCK_BYTES, "bytes of blocks");
       return;
     }
@@ -223,9 +224,9 @@ export class Replica {
   }
 
   #at(slot: number): ReplicaEntity {
-    const held = this.#bySlot.get(slot);
-    if (!held) throw new ProtocolError(`slot ${slot} holds no entity`);
-    return held;
+    const entry = this.#bySlot.get(slot);
+    if (!entry) throw new ProtocolError(`slot ${slot} holds no entity`);
+    return entry;
   }
 
   #enter(reader: Reader, log: ChangeLog): void {
@@ -236,24 +237,25 @@ export class Replica {
     if (this.#bySlot.has(slot)) throw new ProtocolError(`slot ${slot} entered twice`);
     if (this.#byId.has(id)) throw new ProtocolError(`entity ${id} entered twice`);
     checkLimit(this.#byId.size + 1, MAX_ENTITIES, "entities");
-    const held = new ReplicaEntity(slot, id, entityClass, parent, log);
-    this.#bySlot.set(slot, held);
-    this.#byId.set(id, held.entity);
+    const entry = new ReplicaEntity(slot, id, entityClass, log);
+    if (parent) entry.setParent(parent, log);
+    this.#bySlot.set(slot, entry);
+    this.#byId.set(id, entry.entity);
   }
 
-  #setTraits(held: ReplicaEntity, reader: Reader, log: ChangeLog): void {
+  #setTraits(entry: ReplicaEntity, reader: Reader, log: ChangeLog): void {
     const entityClass = reader.varint32("class");
     const parent = this.#optional(reader, "parent");
-    if (parent !== held.parent) {
+    if (parent !== entry.parent) {
       for (let ancestor = parent, depth = 1; ancestor; ancestor = ancestor.parent, depth++) {
-        if (ancestor === held) {
-          throw new ProtocolError(`entity ${held.entity.id} would be its own ancestor`);
+        if (ancestor === entry) {
+          throw new ProtocolError(`entity ${entry.entity.id} would be its own ancestor`);
         }
         checkLimit(depth, MAX_ANCESTORS, "ancestors of one entity");
       }
-      held.setParent(parent, log);
+      entry.setParent(parent, log);
     }
-    held.setClass(entityClass, log);
+    entry.setClass(entityClass, log);
   }
 
   #setInputAck(reader: Reader, { order }: ChangeLog): void {
@@ -263,21 +265,21 @@ export class Replica {
     this.#inputAckOrder = order;
   }
 
-  #clearBlocks(held: ReplicaEntity, mask: bigint, log: ChangeLog): void {
-    for (const id of held.entity.blocks.keys()) {
-      if ((mask >> BigInt(id)) & 1n) this.#blockBytes += held.setBlock(id, null, log);
+  #clearBlocks(entry: ReplicaEntity, mask: bigint, log: ChangeLog): void {
+    for (const id of entry.entity.blocks.keys()) {
+      if ((mask >> BigInt(id)) & 1n) this.#blockBytes += entry.setBlock(id, null, log);
     }
   }
 
-  #leave(held: ReplicaEntity, reason: LeaveReason, log: ChangeLog): void {
-    const { id, blocks } = held.entity;
-    if (held.children > 0) throw new ProtocolError(`entity ${id} left before its children`);
-    this.#bySlot.delete(held.slot);
+  #leave(entry: ReplicaEntity, reason: LeaveReason, log: ChangeLog): void {
+    const { id, blocks } = entry.entity;
+    if (entry.children > 0) throw new ProtocolError(`entity ${id} left before its children`);
+    this.#bySlot.delete(entry.slot);
     this.#byId.delete(id);
-    if (held.parent) held.parent.children--;
+    if (entry.parent) entry.parent.children--;
     for (const block of blocks.values()) this.#blockBytes -= block.length;
-    if (this.#avatar === held) this.#avatar = undefined;
-    log.changes.push({ type: "leave", id, reason, slot: held.slot });
+    if (this.#avatar === entry) this.#avatar = undefined;
+    log.changes.push({ type: "leave", id, reason, slot: entry.slot });
   }
 }
 

@@ -1,18 +1,18 @@
 import { sameBytes } from "./bytes.js";
 import { clamp } from "./clamp.js";
-import { type Emit, Emitter } from "./emitter.js";
+import { Emitter } from "./emitter.js";
 import { poseOf } from "./pose.js";
 import { Replica } from "./replica.js";
 import type { SceneEntity, SceneEvents } from "./scene/events.js";
 import type { WorldParams } from "./scene/interp-state.js";
-import { SnapshotRouter } from "./scene/router.js";
 import { Loss } from "./scene/loss.js";
+import { SnapshotRouter } from "./scene/router.js";
 import type { InputAck, Snapshot } from "./snapshot.js";
 import { Timeline } from "./timeline.js";
 import { readDatagramHeader, type Welcome } from "./wire/messages.js";
 import { Reader } from "./wire/reader.js";
 
-/** A relay's tick rates are well within these. */
+/** Bounds on a tick's length in seconds, far outside the tick rates that a relay allows. */
 const SHORTEST_TICK = 1e-4;
 const LONGEST_TICK = 1e4;
 
@@ -28,7 +28,6 @@ type World = Pick<Welcome, "tickRate" | "precision" | "upAxis"> &
  */
 export class Scene extends Emitter<SceneEvents> {
   readonly #router: SnapshotRouter;
-  readonly #emit: Emit<SceneEvents> = (name, ...args) => this.emit(name, ...args);
   #replica: Replica;
   #timeline: Timeline<null>;
   #loss = new Loss();
@@ -62,7 +61,8 @@ export class Scene extends Emitter<SceneEvents> {
     this.#earlierStalls = stalls;
     this.#time = 0;
     this.#isMidFrame = false;
-    this.#inputAck = this.#unreportedAck = undefined;
+    this.#inputAck = undefined;
+    this.#unreportedAck = undefined;
   }
 
   /**
@@ -74,14 +74,14 @@ export class Scene extends Emitter<SceneEvents> {
     const snapshot = this.#replica.apply(frame);
     const { timeMicros, restart, more } = snapshot.header;
     const time = timeMicros / 1e6;
-    // Datagrams overtake frames, so beside them only the flag says that the clock went back.
+    // Datagrams can overtake a frame, so with datagrams an earlier time does not imply a restart.
     if (restart || (time < this.#time && !this.#router.params.hasDatagrams)) {
       this.#timeline.restart();
       this.#router.restart(time);
       this.#time = time;
     }
     this.#isMidFrame = more;
-    this.#take(snapshot, now);
+    this.#accept(snapshot, now);
   }
 
   /**
@@ -93,15 +93,15 @@ export class Scene extends Emitter<SceneEvents> {
     this.#loss.count(readDatagramHeader(new Reader(datagram)).number);
     this.#timeline.setSpareIntervals(this.#loss.spareTicks);
     const snapshot = this.#replica.applyDatagram(datagram);
-    if (snapshot) this.#take(snapshot, now);
+    if (snapshot) this.#accept(snapshot, now);
   }
 
-  #take(snapshot: Snapshot, now: number): void {
+  #accept(snapshot: Snapshot, now: number): void {
     const sent = snapshot.header.timeMicros / 1e6;
     this.#time = Math.max(this.#time, sent);
     if (!snapshot.header.more) this.#timeline.insert(sent, now, null);
     const oldest = this.#timeline.oldestTime ?? -Infinity;
-    this.#router.take(snapshot, sent, this.#time, oldest);
+    this.#router.route(snapshot, sent, this.#time, oldest);
     this.#router.followAvatar(this.#replica);
 
     const { inputAck: ack, avatar } = this.#replica;
@@ -123,14 +123,13 @@ export class Scene extends Emitter<SceneEvents> {
     const { time, newestTime } = this.#timeline;
     if (!this.#isMidFrame) this.#router.catchUp(this.#replica, this.#time);
     const { playout, renderState } = this.#router;
-    for (let item; (item = playout.nextDue(time));) renderState.play(item, this.#emit);
+    for (let item = playout.takeDue(time); item; item = playout.takeDue(time)) {
+      renderState.play(item, this.emit.bind(this));
+    }
     if (time === undefined) return;
     const moved = time - (before ?? time);
-    renderState.advance({
-      time,
-      moved,
-      stalled: time === newestTime && dt > moved ? dt - moved : 0,
-    });
+    const stalled = time === newestTime && dt > moved ? dt - moved : 0;
+    renderState.advance({ time, moved, stalled });
   }
 
   /** Every entity to draw, by id, in the order that they entered. */
@@ -148,7 +147,7 @@ export class Scene extends Emitter<SceneEvents> {
     return this.#replica;
   }
 
-  /** The game time that is being drawn, in seconds. Undefined before the first frame is. */
+  /** The game time that is being drawn, in seconds, or undefined until playback starts. */
   get renderTime(): number | undefined {
     return this.#timeline.time;
   }
@@ -163,7 +162,7 @@ export class Scene extends Emitter<SceneEvents> {
     return this.#timeline.jitter;
   }
 
-  /** How many times it has run out of frames, over all connections. */
+  /** How many times playback has run out of frames, over all connections. */
   get stalls(): number {
     return this.#earlierStalls + this.#timeline.stalls;
   }

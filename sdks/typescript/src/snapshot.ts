@@ -13,13 +13,13 @@ export interface Entity {
   readonly id: bigint;
   readonly class: number;
   readonly parent: bigint | null;
-  /** Relative to the parent, if there is one. An entity seen from everywhere may have none. */
+  /** The position relative to the parent, if any. An entity seen from everywhere may have none. */
   readonly position: Vec3 | null;
   readonly rotation: Rotation | null;
   readonly blocks: ReadonlyMap<number, Uint8Array>;
-  /** It stands still, so a frame without its motion does not mean that it was skipped. */
+  /** The entity stands still, so a frame without its motion does not mean that it was skipped. */
   readonly atRest: boolean;
-  /** While it moves, its motion comes once in this many ticks. */
+  /** While the entity moves, its motion comes once in this many ticks. */
   readonly intervalTicks: number;
 }
 
@@ -41,15 +41,15 @@ export interface Update extends OfEntity {
   readonly id: bigint;
   readonly class: number | undefined;
   readonly parent: bigint | null | undefined;
-  /** Always present in a teleport. */
+  /** A teleport always has a position. */
   readonly position: Vec3 | undefined;
   readonly rotation: Rotation | null | undefined;
   /** Jump to the new position and rotation instead of interpolating. */
   readonly teleport: boolean;
   readonly blocks: ReadonlyMap<number, Uint8Array | null> | undefined;
-  /** It left rest: it last stood still this long before the frame's time. */
+  /** The entity started to move: it last stood still this long before the frame's time. */
   readonly wokeMicrosAgo: number | undefined;
-  /** It came to rest: it last moved this long before the frame's time. */
+  /** The entity came to rest: it last moved this long before the frame's time. */
   readonly restedMicrosAgo: number | undefined;
   readonly intervalTicks: number | undefined;
 }
@@ -69,8 +69,8 @@ export interface Snapshot {
   readonly header: FrameHeader;
   readonly datagram: boolean;
   /**
-   * In order. An entity's records merge into its latest enter or update, unless that would take
-   * them ahead of its event or of its new parent's enter.
+   * The changes in order. An entity's records merge into its latest enter or update, unless that
+   * would take them ahead of its event or of its new parent's enter.
    */
   readonly changes: readonly Change[];
 }

@@ -2,7 +2,7 @@ import { clamp } from "./clamp.js";
 import { Adaptive, pauseSeconds } from "./timeline/adaptive.js";
 import { Classic, type ClassicSettings } from "./timeline/classic.js";
 
-/** The buffer holds this long a stretch, which is more than the longest delay. */
+/** The buffer keeps this many seconds of snapshots, which is more than the longest delay. */
 const BUFFER_SECONDS = 3;
 const MIN_SNAPSHOTS = 32;
 const MAX_SNAPSHOTS = 1024;
@@ -31,7 +31,7 @@ export interface Sample<T> {
  */
 export class Timeline<T> {
   readonly #sendInterval: number;
-  /** In order of remote time. */
+  /** The snapshots in order of remote time. */
   readonly #buffer: Entry<T>[] = [];
   #capacity: number;
   #rate: Adaptive | Classic;
@@ -66,7 +66,8 @@ export class Timeline<T> {
    */
   insert(remoteTime: number, localTime: number, value: T): void {
     if (!(Number.isFinite(remoteTime) && Number.isFinite(localTime))) return;
-    const [buffer, rate] = [this.#buffer, this.#rate];
+    const buffer = this.#buffer;
+    const rate = this.#rate;
     if (rate instanceof Classic) {
       rate.adjustDelay(this.#extraDelay);
       this.#time ??= remoteTime - rate.delay;
@@ -79,10 +80,8 @@ export class Timeline<T> {
     if (buffer.length > this.#capacity) buffer.shift();
     if (rate instanceof Classic && this.#time !== undefined) {
       const [before, newest] = buffer.slice(-2);
-      rate.observe(
-        before && newest && newest.localTime - before.localTime,
-        remoteTime - this.#time,
-      );
+      const gap = before && newest && newest.localTime - before.localTime;
+      rate.observe(gap, remoteTime - this.#time);
     }
   }
 
@@ -94,7 +93,7 @@ export class Timeline<T> {
       this.#jitter += (change - this.#jitter) * JITTER_GAIN;
   }
 
-  /** Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts. */
+  /** Moves on by a rendered frame's `dt` seconds of real time. Insert its snapshots first. */
   advance(dt: number): void {
     const newest = this.newestTime;
     if (newest === undefined) return;
@@ -115,7 +114,8 @@ export class Timeline<T> {
 
   /** What to draw now. There is no extrapolation. Undefined until a snapshot has been inserted. */
   sample(): Sample<T> | undefined {
-    const [buffer, time] = [this.#buffer, this.#time ?? -Infinity];
+    const buffer = this.#buffer;
+    const time = this.#time ?? -Infinity;
     let after = 0;
     while ((buffer[after]?.remoteTime ?? Infinity) < time) after++;
     const from = buffer[Math.max(after - 1, 0)];
@@ -135,7 +135,7 @@ export class Timeline<T> {
       rate instanceof Classic ? new Classic(rate.settings) : new Adaptive(this.#sendInterval);
   }
 
-  /** It plays this much later than the link needs, up to 1 s: fewer stalls for more delay. */
+  /** Up to 1 s of delay beyond what the network needs, which trades latency for fewer stalls. */
   get extraDelay(): number {
     return this.#extraDelay;
   }
@@ -144,7 +144,7 @@ export class Timeline<T> {
     this.#extraDelay = seconds > 0 ? Math.min(seconds, MAX_EXTRA_DELAY) : 0;
   }
 
-  /** The sender's time that is being drawn. Undefined until playing starts. */
+  /** The sender's time that is being drawn, or undefined until playback starts. */
   get time(): number | undefined {
     return this.#time;
   }
@@ -161,22 +161,22 @@ export class Timeline<T> {
     return this.#jitter;
   }
 
-  /** Its speed: over 1 while it catches up, and under 1 while it builds up delay. */
+  /** The playback rate: over 1 while playback catches up, and under 1 while it builds up delay. */
   get timeScale(): number {
     return this.#rate.timeScale;
   }
 
-  /** How many times it has run out of snapshots. */
+  /** How many times playback has run out of snapshots. */
   get stalls(): number {
     return this.#stalls;
   }
 
-  /** How many snapshots it holds. */
+  /** How many snapshots are in the buffer. */
   get buffered(): number {
     return this.#buffer.length;
   }
 
-  /** @internal Keeps enough delay to bridge this many missing snapshots, seen to be missing or not. */
+  /** @internal Keeps enough delay to bridge this many lost snapshots in a row. */
   setSpareIntervals(intervals: number): void {
     if (this.#rate instanceof Adaptive) this.#rate.spareIntervals = intervals;
   }

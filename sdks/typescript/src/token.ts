@@ -1,8 +1,8 @@
 const SHA_256 = /^[0-9a-f]{64}$/;
 
 /**
- * The certificate hashes in a development relay's token. Any other token has none, and whether it
- * is sound is for the relay to say.
+ * Returns the certificate hashes in a development relay's token. Any other token gives none, even a
+ * malformed one: checking tokens is the relay's job.
  */
 export function pinsOf(token: string): Uint8Array<ArrayBuffer>[] {
   const payload = (token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");

@@ -3,6 +3,9 @@
 /** What carries a connection. Later versions may add transports. */
 export type TransportName = "webtransport" | "websocket";
 
+/** The SHA-256 hashes of a development relay's certificates. */
+export type Pins = Uint8Array<ArrayBuffer>[];
+
 export interface Transport {
   readonly name: TransportName;
   /** Bytes that were sent and have not left this machine yet. */
@@ -10,7 +13,7 @@ export interface Transport {
   /** Why each way of connecting has failed so far, where there are several. */
   readonly failures?: readonly string[];
   send(message: Uint8Array): void;
-  /** Sends an input again, in a datagram with the ones before it. Absent without datagrams. */
+  /** Sends an input again, in a datagram with the inputs before it. WebSocket lacks this. */
   readonly repeatInput?: ((input: Uint8Array) => void) | undefined;
   close(): void;
 }
@@ -24,12 +27,7 @@ export interface TransportListener {
 }
 
 /**
- * Starts connecting. It throws if trying again cannot help, and never calls the listener at once.
- * `pins` are the SHA-256 hashes of a development relay's certificates. With `fallbackLeads`, the
- * fallback has the head start, if there is one.
+ * Starts connecting. Throws if a retry cannot help, and never calls the listener synchronously.
+ * With `fallbackLeads`, the fallback has the head start, if there is one.
  */
-export type Dial = (
-  listener: TransportListener,
-  pins: Uint8Array<ArrayBuffer>[],
-  fallbackLeads?: boolean,
-) => Transport;
+export type Dial = (listener: TransportListener, pins: Pins, fallbackLeads?: boolean) => Transport;

@@ -409,12 +409,12 @@ var Adaptive = class {
   timeScale = 1;
   spareIntervals = 0;
   #interval;
-  /** The sum of all steps. */
+  /** The local clock, which is the sum of all time steps. */
   #clock = 0;
   /** The newest snapshot's time, as of the last step. */
   #newest = 0;
   #minDelay = 0;
-  /** Ages that have gone into the base since its last shift. The first few are simply averaged. */
+  /** How many ages make up the minimum delay since its last shift. The first few weigh equally. */
   #ages = 1;
   #jitterSamples;
   constructor(interval) {
@@ -422,7 +422,7 @@ var Adaptive = class {
     this.#jitterSamples = [FIRST_JITTER_SAMPLE * interval];
     this.targetDelay = (FIRST_JITTER_SAMPLE + SLACK) * interval;
   }
-  /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
+  /** Returns the time to draw next, which is never before `time` but may be after `newest`. */
   advance(time, dt, newest, extraDelay) {
     if (time === void 0) {
       this.#newest = newest;
@@ -483,11 +483,12 @@ var Classic = class {
   constructor(settings) {
     const { sendInterval, bufferMultiplier = 2, driftSeconds = 1, deliverySeconds = 2 } = settings;
     this.settings = settings;
-    this.delay = this.#fixedDelay = sendInterval * bufferMultiplier;
+    this.#fixedDelay = sendInterval * bufferMultiplier;
+    this.delay = this.#fixedDelay;
     this.#drift = new Average(driftSeconds / sendInterval);
     this.#delivery = new Average(deliverySeconds / sendInterval);
   }
-  /** Comes before each insert, so it goes by the snapshots before that one. */
+  /** This runs before each insert, so the delay depends only on the earlier snapshots. */
   adjustDelay(extraDelay) {
     const { sendInterval, dynamic = true, tolerance = 1 } = this.settings;
     const needed = sendInterval * (1 + tolerance) + Math.sqrt(this.#delivery.variance);
@@ -532,7 +533,7 @@ var MAX_EXTRA_DELAY = 1;
 var JITTER_GAIN = 1 / 16;
 var Timeline = class _Timeline {
   #sendInterval;
-  /** In order of remote time. */
+  /** The snapshots in order of remote time. */
   #buffer = [];
   #capacity;
   #rate;
@@ -564,7 +565,8 @@ var Timeline = class _Timeline {
    */
   insert(remoteTime, localTime, value) {
     if (!(Number.isFinite(remoteTime) && Number.isFinite(localTime))) return;
-    const [buffer, rate] = [this.#buffer, this.#rate];
+    const buffer = this.#buffer;
+    const rate = this.#rate;
     if (rate instanceof Classic) {
       rate.adjustDelay(this.#extraDelay);
       this.#time ??= remoteTime - rate.delay;
@@ -577,10 +579,8 @@ var Timeline = class _Timeline {
     if (buffer.length > this.#capacity) buffer.shift();
     if (rate instanceof Classic && this.#time !== void 0) {
       const [before, newest] = buffer.slice(-2);
-      rate.observe(
-        before && newest && newest.localTime - before.localTime,
-        remoteTime - this.#time
-      );
+      const gap = before && newest && newest.localTime - before.localTime;
+      rate.observe(gap, remoteTime - this.#time);
     }
   }
   #measureJitter(remoteTime, localTime) {
@@ -590,7 +590,7 @@ var Timeline = class _Timeline {
     if (change < pauseSeconds(this.#sendInterval))
       this.#jitter += (change - this.#jitter) * JITTER_GAIN;
   }
-  /** Moves on by one rendered frame of `dt` seconds of real time. Call it after the frame's inserts. */
+  /** Moves on by a rendered frame's `dt` seconds of real time. Insert its snapshots first. */
   advance(dt) {
     const newest = this.newestTime;
     if (newest === void 0) return;
@@ -607,7 +607,8 @@ var Timeline = class _Timeline {
   }
   /** What to draw now. There is no extrapolation. Undefined until a snapshot has been inserted. */
   sample() {
-    const [buffer, time] = [this.#buffer, this.#time ?? -Infinity];
+    const buffer = this.#buffer;
+    const time = this.#time ?? -Infinity;
     let after = 0;
     while ((buffer[after]?.remoteTime ?? Infinity) < time) after++;
     const from = buffer[Math.max(after - 1, 0)];
@@ -624,14 +625,14 @@ var Timeline = class _Timeline {
     this.#stalled = false;
     this.#rate = rate instanceof Classic ? new Classic(rate.settings) : new Adaptive(this.#sendInterval);
   }
-  /** It plays this much later than the link needs, up to 1 s: fewer stalls for more delay. */
+  /** Up to 1 s of delay beyond what the network needs, which trades latency for fewer stalls. */
   get extraDelay() {
     return this.#extraDelay;
   }
   set extraDelay(seconds) {
     this.#extraDelay = seconds > 0 ? Math.min(seconds, MAX_EXTRA_DELAY) : 0;
   }
-  /** The sender's time that is being drawn. Undefined until playing starts. */
+  /** The sender's time that is being drawn, or undefined until playback starts. */
   get time() {
     return this.#time;
   }
@@ -643,19 +644,19 @@ var Timeline = class _Timeline {
   get jitter() {
     return this.#jitter;
   }
-  /** Its speed: over 1 while it catches up, and under 1 while it builds up delay. */
+  /** The playback rate: over 1 while playback catches up, and under 1 while it builds up delay. */
   get timeScale() {
     return this.#rate.timeScale;
   }
-  /** How many times it has run out of snapshots. */
+  /** How many times playback has run out of snapshots. */
   get stalls() {
     return this.#stalls;
   }
-  /** How many snapshots it holds. */
+  /** How many snapshots are in the buffer. */
   get buffered() {
     return this.#buffer.length;
   }
-  /** @internal Keeps enough delay to bridge this many missing snapshots, seen to be missing or not. */
+  /** @internal Keeps enough delay to bridge this many lost snapshots in a row. */
   setSpareIntervals(intervals) {
     if (this.#rate instanceof Adaptive) this.#rate.spareIntervals = intervals;
   }

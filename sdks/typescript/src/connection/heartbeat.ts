@@ -1,11 +1,11 @@
-/** Counted in pings, not seconds, so that a suspended app does not wake to a false alarm. */
+/** Silence is counted in pings, not seconds, so that a suspended app does not wake to a timeout. */
 export const MAX_UNANSWERED = 10;
-/** A pong later than this many pings is not measured. */
+/** A pong is not measured if this many pings were sent after the one that it answers. */
 const REMEMBERED = 64;
 
 /** Measures the round trip, and notices a relay that has gone silent. */
 export class Heartbeat {
-  /** Seconds, smoothed; undefined until the first pong. */
+  /** A moving average in seconds, or undefined until the first pong. */
   roundTrip: number | undefined;
   readonly #sentAt = new Map<number, number>();
   #sent = 0;
@@ -19,10 +19,11 @@ export class Heartbeat {
     this.#sentInSilence = 0;
   }
 
-  /** The number of a ping that leaves now. */
+  /** Records that a ping is sent now, and returns its number. */
   next(now: number): number {
     this.#sentInSilence++;
-    this.#sentAt.set(++this.#sent, now);
+    this.#sent++;
+    this.#sentAt.set(this.#sent, now);
     this.#sentAt.delete(this.#sent - REMEMBERED);
     return this.#sent;
   }

@@ -1,4 +1,4 @@
-// One held entity: each record changes it, and is merged into the frame's list of changes.
+// One entity of the replica. Each record changes it, and is merged into the frame's change log.
 
 import { sameBytes } from "../bytes.js";
 import type { Change, Entity, Update } from "../snapshot.js";
@@ -15,7 +15,7 @@ type OpenUpdate = Mutable<Omit<Update, "blocks">> & {
 /** Where a frame or datagram stands in the order in which the relay sent them. */
 export interface SendOrder {
   readonly frame: number;
-  /** 0 for the frame itself. */
+  /** The number of a datagram that follows that frame, or 0 for the frame itself. */
   readonly datagram: number;
 }
 
@@ -26,7 +26,7 @@ export function isBefore(a: SendOrder, b: SendOrder): boolean {
 /** The changes of the frame or datagram that is being applied. */
 export interface ChangeLog {
   readonly changes: Change[];
-  /** How many changes came before these. Added to an index, it gives a change's place. */
+  /** How many changes earlier logs had. Change indices count on from here, so old ones go stale. */
   readonly start: number;
   readonly order: SendOrder;
 }
@@ -36,53 +36,49 @@ export class ReplicaEntity {
   readonly slot: number;
   parent: ReplicaEntity | undefined;
   children = 0;
-  readonly #entered: number;
-  /** The place of the enter or update that further records merge into. */
+  readonly #enterIndex: number;
+  /** The change index of the enter or update that further records merge into, or -1 for none. */
   #open: number;
-  // Deltas add up in whole steps, so that they cannot drift.
+  // The position is kept in whole quantisation steps, so that adding up deltas cannot drift.
   #x = 0;
   #y = 0;
   #z = 0;
   #rotation: number | undefined;
-  /** Of its enter or its latest motion. An earlier motion is stale, or another entity's. */
+  /** When its enter or latest motion was sent. An earlier motion is stale, or another entity's. */
   #moved: SendOrder;
 
-  constructor(
-    slot: number,
-    id: bigint,
-    entityClass: number,
-    parent: ReplicaEntity | undefined,
-    log: ChangeLog,
-  ) {
+  constructor(slot: number, id: bigint, entityClass: number, log: ChangeLog) {
     this.slot = slot;
     this.#moved = log.order;
-    this.parent = parent;
-    if (parent) parent.children++;
     this.entity = {
       id,
       class: entityClass,
-      parent: parent ? parent.entity.id : null,
+      parent: null,
       position: null,
       rotation: null,
       blocks: new Map<number, Uint8Array>(),
       atRest: true,
       intervalTicks: 1,
     };
-    this.#entered = this.#open = log.start + log.changes.length;
+    this.#enterIndex = log.start + log.changes.length;
+    this.#open = this.#enterIndex;
     log.changes.push({ type: "enter", entity: { ...this.entity, blocks: new Map() }, slot });
   }
 
   setClass(entityClass: number, log: ChangeLog): void {
     if (entityClass === this.entity.class) return;
-    this.entity.class = this.#change(log).class = entityClass;
+    this.entity.class = entityClass;
+    this.#change(log).class = entityClass;
   }
 
   setParent(parent: ReplicaEntity | undefined, log: ChangeLog): void {
     if (this.parent) this.parent.children--;
     if (parent) parent.children++;
-    if (parent && parent.#entered > this.#open) this.#open = -1;
+    // The new parent must not be reported ahead of its own enter.
+    if (parent && parent.#enterIndex > this.#open) this.#open = -1;
     this.parent = parent;
-    this.entity.parent = this.#change(log).parent = parent ? parent.entity.id : null;
+    this.entity.parent = parent ? parent.entity.id : null;
+    this.#change(log).parent = this.entity.parent;
   }
 
   move(motion: Motion, stepsPerUnit: number, log: ChangeLog): void {
@@ -108,8 +104,9 @@ export class ReplicaEntity {
       this.#x = x;
       this.#y = y;
       this.#z = z;
+      entity.position = [x / stepsPerUnit, y / stepsPerUnit, z / stepsPerUnit];
       const change = this.#change(log);
-      entity.position = change.position = [x / stepsPerUnit, y / stepsPerUnit, z / stepsPerUnit];
+      change.position = entity.position;
       if (teleport && "type" in change) change.teleport = true;
     }
     if (rotation !== this.#rotation) {
@@ -125,12 +122,13 @@ export class ReplicaEntity {
     if (sameBytes(old, data)) return 0;
     store(this.entity.blocks, id, data);
     const change = this.#change(log);
-    if ("type" in change) (change.blocks ??= new Map()).set(id, data);
+    change.blocks ??= new Map<number, Uint8Array>();
+    if ("type" in change) change.blocks.set(id, data);
     else store(change.blocks, id, data);
     return (data?.length ?? 0) - (old?.length ?? 0);
   }
 
-  /** Reported even if `atRest` stays the same: it may have changed twice in skipped ticks. */
+  /** Logs a change even if `atRest` is the same, as it may have changed twice in skipped ticks. */
   setRest(atRest: boolean, microsAgo: number, log: ChangeLog): void {
     this.entity.atRest = atRest;
     const change = this.#change(log);
@@ -141,7 +139,8 @@ export class ReplicaEntity {
 
   setInterval(ticks: number, log: ChangeLog): void {
     if (ticks === this.entity.intervalTicks) return;
-    this.entity.intervalTicks = this.#change(log).intervalTicks = ticks;
+    this.entity.intervalTicks = ticks;
+    this.#change(log).intervalTicks = ticks;
   }
 
   event(kind: number, data: Uint8Array, log: ChangeLog): void {
@@ -149,7 +148,7 @@ export class ReplicaEntity {
     log.changes.push({ type: "event", id: this.entity.id, kind, data, slot: this.slot });
   }
 
-  /** Where to note a change: the entity of an open enter, or else an update. */
+  /** Returns what a record merges into: the open enter's entity, the open update, or a new one. */
   #change(log: ChangeLog): EntityState | OpenUpdate {
     const open = this.#open >= log.start ? log.changes[this.#open - log.start] : undefined;
     if (open?.type === "update") return open as OpenUpdate;

@@ -6,32 +6,32 @@ export interface SceneEntity {
   readonly id: bigint;
   readonly class: number;
   readonly parent: bigint | null;
-  /** In the world. An entity without a position is at the origin. */
+  /** The pose in world space. An entity without a position is at the origin. */
   readonly pose: Pose;
-  /** Relative to the parent, if there is one. */
+  /** The pose relative to the parent, if there is one. */
   readonly localPose: Pose;
   /** Radians about the world's up axis, from −π to π. */
   readonly yaw: number;
   readonly blocks: ReadonlyMap<number, Uint8Array>;
-  /** It is the viewer's avatar, or was when it left. */
+  /** Whether the entity is the viewer's avatar, or was when it left. */
   readonly isAvatar: boolean;
 }
 
 /**
- * What a game is told while a scene advances. What concerns the world comes at its render time, in
- * the order that it happened, and the entity is posed as it was then.
+ * The events that fire while a scene advances. Each change to the world fires at its render time,
+ * in the order that it happened, and the entity is posed as it was then.
  */
 export interface SceneEvents {
-  /** It came into view. A `block` follows for each of its blocks. */
+  /** An entity came into view. A `block` follows for each of its blocks. */
   enter: [entity: SceneEntity];
-  /** Its class or its parent changed. */
+  /** An entity's class or parent changed. */
   traits: [entity: SceneEntity];
   /** A block has a new value, or was cleared. */
   block: [entity: SceneEntity, block: number, data: Uint8Array | null];
-  /** Something happened to it, once. After a pause `time` may be long past. */
+  /** Something happened to an entity, once. After a pause `time` may be long past. */
   event: [entity: SceneEntity, kind: number, data: Uint8Array, time: number];
   leave: [entity: SceneEntity, reason: LeaveReason];
-  /** From the game to this viewer alone. */
+  /** The game server sent something to this viewer alone. */
   message: [kind: number, data: Uint8Array, time: number];
   /** Events or messages were dropped here, because the client was too far behind. */
   missed: [];
@@ -41,14 +41,3 @@ export interface SceneEvents {
    */
   inputAck: [ack: InputAck, pose: Pose | undefined];
 }
-
-export const SCENE_EVENTS: readonly (keyof SceneEvents)[] = [
-  "enter",
-  "traits",
-  "block",
-  "event",
-  "leave",
-  "message",
-  "missed",
-  "inputAck",
-];

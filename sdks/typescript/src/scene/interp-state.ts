@@ -1,81 +1,74 @@
-// One entity's updates, as they shape its track.
+// Turns one entity's updates into keyframes for its interpolation buffer.
 
 import { poseOf, type UpAxis } from "../pose.js";
 import type { Entity, Update } from "../snapshot.js";
-import type { RenderEntity } from "./render-state.js";
 import { InterpolationBuffer } from "./interpolation.js";
+import type { RenderEntity } from "./render-state.js";
 
-/** The most lag that an entity is given for being held back by the byte budget, in seconds. */
+/** The most lag, in seconds, that an entity gets because the byte budget deferred its motion. */
 const MAX_DEFERRED_LAG = 0.5;
 
 /** What the scene needs of a welcome. */
 export interface WorldParams {
-  /** Seconds. */
+  /** A tick's length in seconds. */
   readonly tick: number;
   readonly up: UpAxis;
   readonly hasDatagrams: boolean;
 }
 
-/** The game times that place a frame or datagram. */
+/** The game times, in seconds, that a snapshot's motion is interpreted with. */
 export interface Times {
   readonly sent: number;
-  /** Of any so far. It is later than `sent` only if this one was overtaken. */
+  /** The newest snapshot's time, which is later than `sent` if this snapshot was overtaken. */
   readonly newest: number;
-  /** The timeline will not be before this again. */
+  /** The earliest time that the timeline can still draw. */
   readonly oldest: number;
-  /** Of the last frame before it that held nothing back, and of the last that did. */
-  readonly complete: number | undefined;
-  readonly partial: number | undefined;
+  /** The time of the last earlier frame in which the relay deferred nothing. */
+  complete?: number;
+  /** The time of the last earlier frame in which the relay deferred some state. */
+  partial?: number;
 }
 
-/** What enters at rest may be a shot, which must not hang in the muzzle for its lag. */
-export function startBuffer(
-  entity: Entity,
-  time: number,
-  { tick, up }: WorldParams,
-): InterpolationBuffer {
-  const neededLag = (entity.intervalTicks - 1) * tick;
-  return new InterpolationBuffer(
-    time,
-    poseOf(entity, up),
-    entity.atRest ? 0 : neededLag,
-    neededLag,
-  );
+export function startBuffer(from: Entity, time: number, params: WorldParams): InterpolationBuffer {
+  const neededLag = (from.intervalTicks - 1) * params.tick;
+  // An entity that enters at rest may be a projectile. It starts without lag, so it moves at once.
+  const lag = from.atRest ? 0 : neededLag;
+  return new InterpolationBuffer(time, poseOf(from, params.up), lag, neededLag);
 }
 
-/** An entity of the replica, as of the changes taken so far. */
+/** An entity's motion as of the changes routed so far, which can be behind the replica. */
 export class InterpState {
-  readonly actor: RenderEntity;
+  readonly entity: RenderEntity;
   position: Entity["position"];
   rotation: Entity["rotation"];
   #intervalTicks: number;
-  /** It counts as at rest until it moves: a datagram and its wake come apart. */
+  /** Only motion clears this, as a wake record and the datagram with its motion arrive apart. */
   #atRest: boolean;
 
-  constructor(actor: RenderEntity, entity: Entity) {
-    this.actor = actor;
-    this.position = entity.position;
-    this.rotation = entity.rotation;
-    this.#intervalTicks = entity.intervalTicks;
-    this.#atRest = entity.atRest;
+  constructor(entity: RenderEntity, received: Entity) {
+    this.entity = entity;
+    this.position = received.position;
+    this.rotation = received.rotation;
+    this.#intervalTicks = received.intervalTicks;
+    this.#atRest = received.atRest;
   }
 
   follow(update: Update, times: Times, { tick, up }: WorldParams): void {
-    const { buffer } = this.actor;
+    const { buffer } = this.entity;
     const { sent: time, newest, oldest, complete, partial = -Infinity } = times;
     const { position, rotation, intervalTicks } = update;
     const isJump = update.teleport || update.parent !== undefined || (!this.position && !!position);
     const moved = isJump || position !== undefined || rotation !== undefined;
     const restTime = ago(time, update.restedMicrosAgo);
     const wokeTime = ago(time, update.wokeMicrosAgo) ?? (this.#atRest ? time - tick : undefined);
-    // An entity that is sent every tick did not move in a whole frame that left it out.
+    // An entity that is sent every tick did not move in a complete frame that left it out.
     const stillTime = wokeTime ?? (this.#intervalTicks === 1 ? complete : undefined);
 
-    // One that the byte budget made wait is likely to wait as long again.
-    const goesOn = moved && !isJump && wokeTime === undefined && restTime === undefined;
+    // If the byte budget deferred this motion, it is likely to defer the next for as long.
+    const keepsMoving = moved && !isJump && wokeTime === undefined && restTime === undefined;
+    const wasDeferred = keepsMoving && partial > buffer.lastTime;
     const wait = time - Math.max(stillTime ?? -Infinity, buffer.lastTime);
-    const deferredLag =
-      goesOn && partial > buffer.lastTime ? Math.min(wait - tick, MAX_DEFERRED_LAG) : 0;
+    const deferredLag = wasDeferred ? Math.min(wait - tick, MAX_DEFERRED_LAG) : 0;
 
     this.position = position ?? this.position;
     if (rotation !== undefined) this.rotation = rotation;
@@ -84,15 +77,15 @@ export class InterpState {
     else if (moved && !isJump) this.#atRest = false;
 
     const endsExtrapolation = restTime !== undefined || intervalTicks !== undefined;
-    if (moved || (endsExtrapolation && buffer.hasOvershot)) {
+    if (!moved && !endsExtrapolation) return;
+    if (moved || buffer.hasOvershot) {
       const pose = poseOf(this, up);
       buffer.push({ pose, frameTime: time, newestTime: newest, restTime, stillTime, isJump }, tick);
       buffer.forgetBefore(oldest);
-    } else if (endsExtrapolation) {
+    } else {
       buffer.rest();
     }
-    if (moved || endsExtrapolation)
-      buffer.neededLag = Math.max((this.#intervalTicks - 1) * tick, deferredLag);
+    buffer.neededLag = Math.max((this.#intervalTicks - 1) * tick, deferredLag);
   }
 }
 

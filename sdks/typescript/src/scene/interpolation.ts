@@ -1,18 +1,18 @@
-// One entity's path: its poses by time, and the delay at which they are played.
+// One entity's keyframes, and its lag: how far behind the timeline they are played.
 
 import { clamp } from "../clamp.js";
 import { minus, ORIGIN, plus, same, type Vec3 } from "../geometry.js";
 import { Pose } from "../pose.js";
 
-/** How much slower or faster an entity plays while its lag changes with its rate. */
+/** How much slower or faster an entity plays, as a fraction, while its lag is changing. */
 const BLEND = 0.1;
-/** Only frames that are far closer together than their tick rate says come near this. */
+/** A buffer only gets this long if frames are far closer together than the tick rate says. */
 const MAX_KEYFRAMES = 512;
 
 interface Keyframe {
   readonly time: number;
   readonly pose: Pose;
-  /** Nothing is drawn between the point before and this one. */
+  /** The entity jumps here from the previous keyframe, without interpolation. */
   readonly isJump: boolean;
 }
 
@@ -20,16 +20,16 @@ interface Keyframe {
 export interface MotionSample {
   readonly pose: Pose;
   readonly frameTime: number;
-  /** The newest frame's or datagram's. */
+  /** The time of the newest frame or datagram so far. */
   readonly newestTime: number;
-  /** When it reached the pose, if it has been at rest since. */
+  /** When the entity reached the pose, if it has been at rest since. */
   readonly restTime: number | undefined;
-  /** The latest time at which it is known to have still had its previous pose. */
+  /** The latest time at which the entity is known to have still had its previous pose. */
   readonly stillTime: number | undefined;
   readonly isJump: boolean;
 }
 
-/** One step of the scene's timeline. */
+/** One advance of the scene's timeline, which `moved` by some seconds to reach `time`. */
 export interface TimeStep {
   readonly time: number;
   readonly moved: number;
@@ -38,16 +38,15 @@ export interface TimeStep {
 }
 
 export class InterpolationBuffer {
-  /** The lag at which its next pose always arrives in time: its interval, less a tick. */
+  /** The lag at which the next keyframe arrives in time: the entity's interval, less a tick. */
   neededLag: number;
-  /** When it is removed, once that is known. */
+  /** The time at which the entity is removed, once that is known. */
   endTime: number | undefined;
-  /** In order of time. The last one follows them. */
+  /** Every keyframe before `#last`, in order of time. */
   #earlier: Keyframe[] = [];
   #last: Keyframe;
-  /** Between the last two poses received. */
+  /** The velocity between the last two keyframes, for extrapolation. */
   #velocity: Vec3 = ORIGIN;
-  /** How far behind the timeline it plays. */
   #lag: number;
   #drawnTime = -Infinity;
   #drawnPose: Pose;
@@ -59,7 +58,7 @@ export class InterpolationBuffer {
     this.#drawnPose = pose;
   }
 
-  /** A track with only the newest pose, as of `time` on a new clock. */
+  /** Returns a buffer with only the newest pose, as of `time` on a new clock. */
   restarted(time: number): InterpolationBuffer {
     return new InterpolationBuffer(time, this.#last.pose, this.neededLag, this.neededLag);
   }
@@ -72,33 +71,32 @@ export class InterpolationBuffer {
     return this.#earlier.length + 1;
   }
 
-  /** It has not moved since its last pose. */
+  /** Stops extrapolation, because the entity has not moved since its last keyframe. */
   rest(): void {
     this.#velocity = ORIGIN;
   }
 
-  /** Whether it is drawn past its last pose, on a guess. */
+  /** Whether extrapolation has carried the entity past its last keyframe. */
   get hasOvershot(): boolean {
     const { time, pose } = this.#last;
     return this.#drawnTime > time && !same(this.#drawnPose.position, pose.position);
   }
 
-  /** Extends the path so that what is being drawn does not jump. `tick` is a tick's length. */
-  push(
-    { pose, frameTime, newestTime, restTime, stillTime, isJump }: MotionSample,
-    tick: number,
-  ): void {
+  /** Adds a keyframe in such a way that the drawn pose does not jump. `tick` is a tick's length. */
+  push(sample: MotionSample, tick: number): void {
+    const { pose, frameTime, newestTime, restTime, stillTime } = sample;
+    let { isJump } = sample;
     const last = this.#last;
     const isLate = frameTime <= this.#drawnTime;
     if (isLate && isJump) {
-      // At once, as its tick's notices are.
+      // The jump's time has been drawn already, so it happens at once, as its tick's events do.
       this.#earlier = [];
       this.#last = { time: frameTime, pose, isJump };
       this.#drawnPose = pose;
       this.#velocity = ORIGIN;
       return;
     }
-    // What was overtaken, and is too late to be played at its own time, counts as new.
+    // Motion that is too late to play at its own time is played at the newest snapshot's.
     const due = isLate ? newestTime : Math.max(frameTime, last.time);
     const reached = isJump ? Infinity : Math.max(last.time, this.#drawnTime);
     const time = restTime !== undefined && restTime > reached ? restTime : due;
@@ -109,9 +107,9 @@ export class InterpolationBuffer {
     this.#velocity = isMoving ? [x / span, y / span, z / span] : ORIGIN;
 
     if (this.#drawnTime >= last.time) {
-      // It has run out of path, so the new stretch starts from where it is drawn.
+      // Playback has passed the last keyframe, so the new segment starts from the drawn pose.
       if (this.#drawnTime >= time) {
-        // Ticks have stopped, and this is motion that was owed. It takes a tick to play.
+        // Ticks have stopped, and the relay is sending deferred motion, which plays over one tick.
         this.#lag += this.#drawnTime - (time - tick);
         this.#drawnTime = time - tick;
       }
@@ -119,6 +117,7 @@ export class InterpolationBuffer {
     } else if (last.time < time) {
       this.#earlier.push(last);
     } else {
+      // The new keyframe replaces the last one, which has not been played, and inherits its jump.
       isJump ||= last.isJump;
     }
     if (stillTime !== undefined && stillTime > reached && stillTime < time) {
@@ -127,7 +126,7 @@ export class InterpolationBuffer {
     this.#last = { time, pose, isJump };
   }
 
-  /** Drops what will not be drawn, given that the timeline will not be before `time` again. */
+  /** Drops the keyframes that cannot be drawn once the timeline has reached `time`. */
   forgetBefore(time: number): void {
     const earlier = this.#earlier;
     while (
@@ -144,12 +143,12 @@ export class InterpolationBuffer {
       const blend = BLEND * step.moved;
       this.#lag += clamp(this.neededLag - this.#lag, -blend, blend);
     } else {
-      // It must be at the end of its path when it goes.
+      // The lag shrinks to zero, so that the entity reaches its last keyframe as it is removed.
       const left = this.endTime - step.time;
       this.#lag *= left > 0 ? left / (left + step.moved) : 0;
     }
-    // While the timeline waits, an entity plays out what it has. That also brings it to its true
-    // pose when ticks stop.
+    // While the timeline is stalled, the entity plays on through its remaining keyframes. That also
+    // brings it to its true pose when ticks stop.
     const unplayed = this.#last.time - (step.time - this.#lag);
     this.#lag = Math.max(this.#lag - clamp(unplayed, 0, step.stalled), 0);
 
@@ -165,7 +164,7 @@ export class InterpolationBuffer {
 
     const time = step.time - this.#lag;
     let pose = this.poseAt(time);
-    // Until the lag has grown to fit a slower rate, a guess covers the difference.
+    // Until the lag has grown to fit a slower rate, extrapolation covers the difference.
     const extrapolation = Math.min(time - this.#last.time, this.neededLag - this.#lag);
     if (extrapolation > 0)
       pose = new Pose(plus(pose.position, this.#velocity, extrapolation), pose.rotation);

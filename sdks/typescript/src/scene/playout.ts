@@ -3,24 +3,24 @@
 import type { LeaveReason } from "../snapshot.js";
 import type { RenderEntity } from "./render-state.js";
 
-/** Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end. */
+/** Twice the most that a relay sends in one tick. Only a game that stops drawing reaches this. */
 const MAX_BYTES = 16 << 20;
-/** What a cue, an entity, and a point on the track of one that has left count for, beside their data. */
+/** The memory charged, beside data, for an item, an entity, and a departed entity's keyframe. */
 const ITEM_BYTES = 64;
 export const ENTITY_BYTES = 512;
 export const KEYFRAME_BYTES = 256;
 
 export type Action =
-  | { type: "enter"; actor: RenderEntity }
+  | { type: "enter"; entity: RenderEntity }
   | {
       type: "traits";
-      actor: RenderEntity;
+      entity: RenderEntity;
       class: number | undefined;
       parent: bigint | null | undefined;
     }
-  | { type: "block"; actor: RenderEntity; block: number; data: Uint8Array | null }
-  | { type: "event"; actor: RenderEntity; kind: number; data: Uint8Array }
-  | { type: "leave"; actor: RenderEntity; reason: LeaveReason }
+  | { type: "block"; entity: RenderEntity; block: number; data: Uint8Array | null }
+  | { type: "event"; entity: RenderEntity; kind: number; data: Uint8Array }
+  | { type: "leave"; entity: RenderEntity; reason: LeaveReason }
   | { type: "message"; kind: number; data: Uint8Array }
   | { type: "missed" };
 
@@ -32,17 +32,17 @@ export interface PlayoutItem {
 }
 
 export class PlayoutQueue {
-  // A linked list, because shifting a long array takes time in proportion to its length.
+  // The items are a linked list, because shifting an array takes time in proportion to its length.
   #first: PlayoutItem | undefined;
   #last: PlayoutItem | undefined;
   #count = 0;
   #bytes = 0;
-  /** How many at the front are due whatever the time. */
+  /** How many items at the front were flushed, and so are due whatever the time. */
   #overdue = 0;
-  /** How many at the front are of frames that no further frame continues. */
+  /** How many items at the front can play, as their frame and its continuations have arrived. */
   #complete = 0;
 
-  /** `dataBytes` is the memory that is held until it is played. */
+  /** `dataBytes` is the memory that the action keeps alive until it is played. */
   push(time: number, action: Action, dataBytes = 0): void {
     const item = { time, action, bytes: ITEM_BYTES + dataBytes, next: undefined };
     if (this.#last) this.#last.next = item;
@@ -56,12 +56,14 @@ export class PlayoutQueue {
     this.#complete = this.#count;
   }
 
-  /** Makes everything so far due. */
+  /** Makes every queued item due at once. */
   flush(): void {
-    this.#overdue = this.#complete = this.#count;
+    this.endFrame();
+    this.#overdue = this.#count;
   }
 
-  nextDue(time: number | undefined): PlayoutItem | undefined {
+  /** Removes and returns the first item, if it is due at this render time. */
+  takeDue(time: number | undefined): PlayoutItem | undefined {
     const item = this.#first;
     if (!item || this.#complete === 0) return undefined;
     if (this.#overdue > 0) this.#overdue--;
@@ -78,7 +80,7 @@ export class PlayoutQueue {
     return this.#bytes > MAX_BYTES;
   }
 
-  /** Whether it holds anything that cannot be worked out from the replica. */
+  /** Whether any item is an event or message, which the replica could not give again. */
   get hasEvents(): boolean {
     for (let item = this.#first; item; item = item.next) {
       if (["event", "message", "missed"].includes(item.action.type)) return true;

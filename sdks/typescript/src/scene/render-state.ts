@@ -1,17 +1,17 @@
-// The entities as the game is shown them, and the changes that it is told of.
+// The entities as they are at render time. Playing an item changes them and fires its event.
 
 import type { Emit } from "../emitter.js";
-import { store } from "../replica/entity.js";
 import { Pose, type UpAxis } from "../pose.js";
+import { store } from "../replica/entity.js";
 import type { Entity, LeaveReason } from "../snapshot.js";
 import type { SceneEntity, SceneEvents } from "./events.js";
+import type { InterpolationBuffer, TimeStep } from "./interpolation.js";
 import type { PlayoutItem } from "./playout.js";
-import type { TimeStep, InterpolationBuffer } from "./interpolation.js";
 
-/** A world allows 8. The bound is for a relay that breaks that. */
+/** A world allows 8 ancestors. This bound only guards against a relay that breaks that rule. */
 const MAX_ANCESTORS = 32;
 
-/** From its parent upwards. */
+/** Lists an entity's ancestors, from its parent upwards. */
 export function ancestors<T extends { parent: bigint | null }>(
   child: T | undefined,
   all: ReadonlyMap<bigint, T>,
@@ -24,7 +24,7 @@ export function ancestors<T extends { parent: bigint | null }>(
   return found;
 }
 
-/** An entity from its enter to its leave. Its id may have a new holder while it is still drawn. */
+/** An entity from its enter to its leave. The replica may reuse its id while it is still drawn. */
 export class RenderEntity implements SceneEntity {
   readonly id: bigint;
   class: number;
@@ -34,7 +34,7 @@ export class RenderEntity implements SceneEntity {
   readonly blocks: Map<number, Uint8Array>;
   isAvatar = false;
   buffer: InterpolationBuffer;
-  /** Set when its leave arrives, ahead of render time. */
+  /** Why the entity left. This is set when the leave arrives, ahead of its render time. */
   left: LeaveReason | undefined;
   readonly #up: UpAxis;
 
@@ -58,80 +58,81 @@ export function inOrder<T>(blocks: ReadonlyMap<number, T>): [number, T][] {
 
 export class RenderState {
   readonly shown = new Map<bigint, RenderEntity>();
-  /** Those whose enter is not due yet. */
+  /** The entities whose enter is not due yet. */
   readonly waiting = new Set<RenderEntity>();
   /** The replica's avatar, and the one that is drawn, which may have left the replica. */
   #avatar: RenderEntity | undefined;
   #shownAvatar: RenderEntity | undefined;
 
   get avatar(): RenderEntity | undefined {
-    const actor = this.#shownAvatar;
-    return actor?.isAvatar && this.#isShown(actor) ? actor : undefined;
+    const entity = this.#shownAvatar;
+    return entity?.isAvatar && this.#isShown(entity) ? entity : undefined;
   }
 
-  /** One that has left stays the avatar while it is drawn, so that a player sees their own end. */
-  setAvatar(actor: RenderEntity | undefined): void {
+  /** An avatar that has left stays one while it is drawn, so that a player sees their own death. */
+  setAvatar(entity: RenderEntity | undefined): void {
     if (this.#avatar) this.#avatar.isAvatar = this.#avatar.left !== undefined;
-    this.#avatar = actor;
-    if (!actor) return;
-    actor.isAvatar = true;
-    if (this.#isShown(actor)) this.#shownAvatar = actor;
+    this.#avatar = entity;
+    if (!entity) return;
+    entity.isAvatar = true;
+    if (this.#isShown(entity)) this.#shownAvatar = entity;
   }
 
-  #isShown(actor: RenderEntity): boolean {
-    return this.shown.get(actor.id) === actor;
+  #isShown(entity: RenderEntity): boolean {
+    return this.shown.get(entity.id) === entity;
   }
 
-  /** Carries out a cue that is due, and tells the game. */
+  /** Applies an item that is due, and fires its event. */
   play({ time, action }: PlayoutItem, emit: Emit<SceneEvents>): void {
     if (action.type === "missed") return emit("missed");
     if (action.type === "message") return emit("message", action.kind, action.data, time);
-    const { actor } = action;
+    const { entity } = action;
     if (action.type === "traits") {
-      actor.class = action.class ?? actor.class;
-      if (action.parent !== undefined) actor.parent = action.parent;
+      entity.class = action.class ?? entity.class;
+      if (action.parent !== undefined) entity.parent = action.parent;
     }
-    // Where it was at the cue's time, so that an explosion is where it happened.
-    actor.localPose = actor.buffer.poseAt(time);
-    actor.pose = this.#compose(actor, ({ buffer }) => buffer.poseAt(time));
+    // The entity is posed at the item's time, so that an explosion is drawn where it happened.
+    entity.localPose = entity.buffer.poseAt(time);
+    entity.pose = this.#compose(entity, ({ buffer }) => buffer.poseAt(time));
 
     switch (action.type) {
       case "enter":
-        this.waiting.delete(actor);
-        this.shown.set(actor.id, actor);
-        if (actor.isAvatar) this.#shownAvatar = actor;
-        emit("enter", actor);
-        for (const [block, data] of actor.blocks) emit("block", actor, block, data);
+        this.waiting.delete(entity);
+        this.shown.set(entity.id, entity);
+        if (entity.isAvatar) this.#shownAvatar = entity;
+        emit("enter", entity);
+        for (const [block, data] of entity.blocks) emit("block", entity, block, data);
         break;
       case "traits":
-        emit("traits", actor);
+        emit("traits", entity);
         break;
       case "block":
-        store(actor.blocks, action.block, action.data);
-        emit("block", actor, action.block, action.data);
+        store(entity.blocks, action.block, action.data);
+        emit("block", entity, action.block, action.data);
         break;
       case "event":
-        emit("event", actor, action.kind, action.data, time);
+        emit("event", entity, action.kind, action.data, time);
         break;
       case "leave":
-        this.shown.delete(actor.id);
-        if (this.#shownAvatar === actor) this.#shownAvatar = this.#avatar;
-        emit("leave", actor, action.reason);
+        this.shown.delete(entity.id);
+        if (this.#shownAvatar === entity) this.#shownAvatar = this.#avatar;
+        emit("leave", entity, action.reason);
     }
   }
 
   /** Moves every entity to the timeline's time. */
   advance(step: TimeStep): void {
-    for (const actor of this.shown.values()) {
-      actor.pose = actor.localPose = actor.buffer.advance(step);
+    for (const entity of this.shown.values()) {
+      entity.localPose = entity.buffer.advance(step);
+      entity.pose = entity.localPose;
     }
-    for (const actor of this.shown.values()) {
-      if (actor.parent !== null) actor.pose = this.#compose(actor, ({ localPose }) => localPose);
+    for (const entity of this.shown.values()) {
+      if (entity.parent !== null) entity.pose = this.#compose(entity, ({ localPose }) => localPose);
     }
   }
 
-  #compose(actor: RenderEntity, poseOf: (ancestor: RenderEntity) => Pose): Pose {
-    const above = ancestors(actor, this.shown);
-    return above.reduce((pose, ancestor) => poseOf(ancestor).compose(pose), actor.localPose);
+  #compose(entity: RenderEntity, poseOf: (ancestor: RenderEntity) => Pose): Pose {
+    const above = ancestors(entity, this.shown);
+    return above.reduce((pose, ancestor) => poseOf(ancestor).compose(pose), entity.localPose);
   }
 }

@@ -1,34 +1,34 @@
-// The default pace: just late enough for nearly every snapshot to have arrived.
+// The default playback rate: an adaptive jitter buffer, just late enough for nearly every snapshot.
 //
-// Playback stalls when it passes the newest snapshot. So this watches the newest snapshot's *age*:
-// the sum of all steps, less that snapshot's time. Its usual low point is the *base*, which follows
-// latency and clock drift. How far its peaks rise over the base is what the link *needs*. Playback
-// aims at the base plus a *margin* that covers most needs.
+// Playback stalls when it passes the newest snapshot, so this watches that snapshot's *age*: the
+// local clock less the snapshot's time. The age's usual low point is the *minimum delay*, which
+// follows latency and clock drift. Each peak's height above that is a *jitter sample*. Playback
+// steers to the minimum delay plus a *target delay* that covers most of the recent samples.
 
 import { clamp } from "../clamp.js";
 
-/** The first margin, in send intervals. */
+/** The jitter that is assumed before any is measured, in send intervals. */
 const FIRST_JITTER_SAMPLE = 1.65;
-/** Added to the need, in send intervals, for the steering's own error. */
+/** The target delay has this many send intervals added, for the steering's own error. */
 const SLACK = 0.1;
-/** The share of needs left uncovered. Covering all would make one hiccup cost seconds of delay. */
+/** The share of samples left uncovered. Covering all would make one spike cost seconds of delay. */
 const UNCOVERED = 0.06;
-/** Needs are remembered for this long, within these counts. */
+/** Jitter samples are kept for this long, within the two counts below. */
 const MEMORY_SECONDS = 4;
 const MIN_SAMPLES = 16;
 const MAX_SAMPLES = 240;
-/** The time constant with which the base follows the age. */
+/** The time constant with which the minimum delay follows the age. */
 const MIN_DELAY_SECONDS = 0.3;
-/** An age further from the base than this, and than two margins, is a new level and not jitter. */
+/** An age this far from the minimum delay, and over two target delays, is a shift in latency. */
 const SHIFT_SECONDS = 0.1;
-/** The time constant with which playback closes on its aim, and the bounds on doing so. */
+/** The time constant with which playback closes on its target, and the bounds on its rate. */
 const STEER_SECONDS = 0.25;
 const MAX_SLOWDOWN = 0.15;
 const MAX_CATCHUP = 0.1;
-/** Further behind than this, and than two intervals, catching up would be seconds of fast motion. */
+/** Playback jumps if it is this far behind, and over two intervals, as catching up is too slow. */
 const JUMP_SECONDS = 0.2;
 
-/** A silence this long says nothing about the link's jitter. */
+/** A silence this long is a pause, and says nothing about the network's jitter. */
 export function pauseSeconds(sendInterval: number): number {
   return Math.max(4 * sendInterval, 1);
 }
@@ -38,12 +38,12 @@ export class Adaptive {
   timeScale = 1;
   spareIntervals = 0;
   readonly #interval: number;
-  /** The sum of all steps. */
+  /** The local clock, which is the sum of all time steps. */
   #clock = 0;
   /** The newest snapshot's time, as of the last step. */
   #newest = 0;
   #minDelay = 0;
-  /** Ages that have gone into the base since its last shift. The first few are simply averaged. */
+  /** How many ages make up the minimum delay since its last shift. The first few weigh equally. */
   #ages = 1;
   readonly #jitterSamples: number[];
 
@@ -53,7 +53,7 @@ export class Adaptive {
     this.targetDelay = (FIRST_JITTER_SAMPLE + SLACK) * interval;
   }
 
-  /** The time to draw after a step, if there were snapshots enough. It is never before `time`. */
+  /** Returns the time to draw next, which is never before `time` but may be after `newest`. */
   advance(time: number | undefined, dt: number, newest: number, extraDelay: number): number {
     if (time === undefined) {
       this.#newest = newest;
@@ -84,7 +84,7 @@ export class Adaptive {
     if (Math.abs(age - this.#minDelay) > shift) {
       this.#minDelay = age;
       this.#ages = 1;
-      // It may yet be jitter, so the margin may grow, but by steps.
+      // The shift may turn out to be jitter, so it raises the target delay by a bounded amount.
       if (!isPause) this.#remember(Math.min(jitterSample, shift));
       return;
     }
@@ -102,7 +102,7 @@ export class Adaptive {
     const uncovered = Math.floor(jitterSamples.length * UNCOVERED);
     const covered =
       new Float64Array(jitterSamples).sort()[jitterSamples.length - 1 - uncovered] ?? jitterSample;
-    // Frames in step with the snapshots hide part of the need, until their phase slips.
+    // Rendering in phase with the snapshots hides part of the jitter, until the phase slips.
     const least = (1 + this.spareIntervals) * this.#interval;
     this.targetDelay = Math.max(covered, least) + SLACK * this.#interval;
   }

@@ -1,6 +1,6 @@
-// The classic pace: a delay from the deviation of arrivals, and three speeds.
+// The classic playback rate: one of three speeds, with a delay from the deviation of arrivals.
 
-/** The settings of `Timeline.classic`. The defaults are Mirror's of that time. */
+/** The settings of `Timeline.classic`. The defaults are those that Mirror had in 2022. */
 export interface ClassicSettings {
   /** Seconds between snapshots. */
   readonly sendInterval: number;
@@ -8,17 +8,17 @@ export interface ClassicSettings {
   readonly bufferMultiplier?: number;
   /** Makes the delay one send interval, the deviation of arrivals, and the tolerance. Default true. */
   readonly dynamic?: boolean;
-  /** In send intervals. Default 1. */
+  /** The safety margin in a dynamic delay, in send intervals. Default 1. */
   readonly tolerance?: number;
-  /** How much faster it plays when it is behind, as a fraction. Default 0.01. */
+  /** How much faster the timeline plays when it is behind, as a fraction. Default 0.01. */
   readonly catchupSpeed?: number;
-  /** How much slower it plays when it is ahead, as a fraction. Default 0.01. */
+  /** How much slower the timeline plays when it is ahead, as a fraction. Default 0.01. */
   readonly slowdownSpeed?: number;
-  /** How far behind it must be to speed up, in send intervals. Default 1. */
+  /** How far behind the timeline must be to speed up, in send intervals. Default 1. */
   readonly catchupThreshold?: number;
-  /** How far ahead it must be to slow down, in send intervals. Default 1. */
+  /** How far ahead the timeline must be to slow down, in send intervals. Default 1. */
   readonly slowdownThreshold?: number;
-  /** The seconds over which its drift is averaged. Default 1. */
+  /** The seconds over which the timeline's drift is averaged. Default 1. */
   readonly driftSeconds?: number;
   /** The seconds over which the gaps between arrivals are averaged. Default 2. */
   readonly deliverySeconds?: number;
@@ -35,12 +35,13 @@ export class Classic {
   constructor(settings: ClassicSettings) {
     const { sendInterval, bufferMultiplier = 2, driftSeconds = 1, deliverySeconds = 2 } = settings;
     this.settings = settings;
-    this.delay = this.#fixedDelay = sendInterval * bufferMultiplier;
+    this.#fixedDelay = sendInterval * bufferMultiplier;
+    this.delay = this.#fixedDelay;
     this.#drift = new Average(driftSeconds / sendInterval);
     this.#delivery = new Average(deliverySeconds / sendInterval);
   }
 
-  /** Comes before each insert, so it goes by the snapshots before that one. */
+  /** This runs before each insert, so the delay depends only on the earlier snapshots. */
   adjustDelay(extraDelay: number): void {
     const { sendInterval, dynamic = true, tolerance = 1 } = this.settings;
     const needed = sendInterval * (1 + tolerance) + Math.sqrt(this.#delivery.variance);

@@ -1,4 +1,4 @@
-// From a URL and what the platform has, to the way of connecting.
+// Chooses the transports to try, from the URL and what the platform supports.
 
 import type { Dial } from "../transport.js";
 import { withFallback } from "./fallback.js";
@@ -16,9 +16,9 @@ export interface TransportOptions {
    * the same host, port and path, over `wss://` unless a development relay is on loopback.
    */
   fallback?: string | URL | false;
-  /** Needed where there is no global one, as in Node 20. */
+  /** The constructor to use. Pass one where there is no global `WebSocket`, as in Node 20. */
   WebSocket?: WebSocketConstructor;
-  /** In place of the global one. */
+  /** The constructor to use in place of the global `WebTransport`. */
   WebTransport?: WebTransportConstructor;
 }
 
@@ -32,7 +32,7 @@ const NO_CLEAR_TEXT =
   "the token is from a relay without a certificate, and the fallback is plain only on loopback: " +
   "give the relay a certificate, or name a ws:// URL to accept clear text";
 
-/** `URL` has already brought each spelling of an address to one form. */
+/** `URL` normalises host names and addresses, so only their canonical forms need to match. */
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export function chooseDial(options: TransportOptions): Dial {
@@ -43,19 +43,19 @@ export function chooseDial(options: TransportOptions): Dial {
     WebTransport = platform.WebTransport,
   } = options;
   const url = watchUrl(options.url, ["ws:", "wss:", "https:"]);
-  if (url.protocol !== "https:") return webSocketDial(WebSocket ?? lack(NO_WEBSOCKET), url.href);
+  if (url.protocol !== "https:") return webSocketDial(WebSocket ?? fail(NO_WEBSOCKET), url.href);
 
   const first = WebTransport && webTransportDial(WebTransport, url.href);
-  if (fallback === false) return first ?? lack(NO_WEBTRANSPORT);
+  if (fallback === false) return first ?? fail(NO_WEBTRANSPORT);
   const named = fallback === undefined ? undefined : watchUrl(fallback, ["ws:", "wss:"]);
-  if (!WebSocket) return first ?? lack(NO_WEBSOCKET);
+  if (!WebSocket) return first ?? fail(NO_WEBSOCKET);
   const second = named ? webSocketDial(WebSocket, named.href) : samePortDial(WebSocket, url);
   return first ? withFallback(first, second) : second;
 }
 
 /**
- * A relay whose tokens have pins has no TLS on TCP. Off loopback only a proxy with TLS will do, or
- * anyone who can block UDP could read the token.
+ * A relay whose tokens have pins has no TLS on TCP. The fallback is plain only on loopback, because
+ * elsewhere anyone who can block UDP could then read the token.
  */
 function samePortDial(WebSocket: WebSocketConstructor, https: URL): Dial {
   const secure = sameHost(https, "wss:").href;
@@ -66,7 +66,7 @@ function samePortDial(WebSocket: WebSocketConstructor, https: URL): Dial {
   return (listener, pins) => (pins.length > 0 ? pinned : unpinned)(listener, pins);
 }
 
-function lack(message: string): never {
+function fail(message: string): never {
   throw new TypeError(message);
 }
 
@@ -80,7 +80,7 @@ function watchUrl(address: string | URL, protocols: string[]): URL {
   try {
     url = new URL(address);
   } catch {
-    // Reported below, with what is expected.
+    // The error below says what was expected.
   }
   if (!url || !protocols.includes(url.protocol)) {
     const examples = protocols.map((protocol) => `${protocol}//HOST:PORT`).join(" or ");

@@ -1,7 +1,7 @@
-// Two transports in a race, where the first has a head start. Only the winner is ever sent anything.
+// Races two transports, of which the first has a head start. Only the winner is sent anything.
 
 import { describe } from "../describe.js";
-import type { Dial, Transport, TransportListener } from "../transport.js";
+import type { Dial, Pins, Transport, TransportListener } from "../transport.js";
 
 /** Blocked UDP often gives no error, only silence. */
 const HEAD_START_SECONDS = 2;
@@ -10,36 +10,32 @@ export function withFallback(preferred: Dial, fallback: Dial): Dial {
   return (listener, pins, fallbackLeads) => {
     const [first, second] = fallbackLeads ? [fallback, preferred] : [preferred, fallback];
     try {
-      return new Race(
-        listener,
-        (heard) => first(heard, pins),
-        (heard) => second(heard, pins),
-      );
+      return new Race(listener, pins, first, second);
     } catch {
-      // As when a browser has WebTransport, but cannot pin certificates.
+      // The first transport was refused, as when a browser's WebTransport cannot pin certificates.
       return second(listener, pins);
     }
   };
 }
 
-type Start = (listener: TransportListener) => Transport;
-
 class Race implements Transport {
   readonly failures: string[] = [];
   readonly #listener: TransportListener;
+  readonly #pins: Pins;
   readonly #running = new Set<Transport>();
   readonly #headStart: ReturnType<typeof setTimeout>;
-  /** Until it has been started, or is not needed. */
-  #second: Start | undefined;
-  /** The first, until one has opened. */
+  /** Starts the second transport. This is cleared once it has been used. */
+  #second: Dial | undefined;
+  /** The transport that opened first, and until then the one with the head start. */
   #leader: Transport;
   #isDecided = false;
   #doubtsToken = false;
 
-  constructor(listener: TransportListener, first: Start, second: Start) {
+  constructor(listener: TransportListener, pins: Pins, first: Dial, second: Dial) {
     this.#listener = listener;
+    this.#pins = pins;
     this.#second = second;
-    this.#leader = this.#enter(first);
+    this.#leader = this.#start(first);
     this.#headStart = setTimeout(() => this.#startSecond(), HEAD_START_SECONDS * 1000);
   }
 
@@ -63,8 +59,8 @@ class Race implements Transport {
     this.#stopAllBut(undefined);
   }
 
-  #enter(start: Start): Transport {
-    const transport = start({
+  #start(dial: Dial): Transport {
+    const listener: TransportListener = {
       ...this.#listener,
       opened: () => {
         if (!this.#running.has(transport)) return;
@@ -79,7 +75,8 @@ class Race implements Transport {
         if (this.#isDecided) this.#listener.failed(reason, detail);
         else this.#lost(`${transport.name}: ${detail}`);
       },
-    });
+    };
+    const transport = dial(listener, this.#pins);
     this.#running.add(transport);
     return transport;
   }
@@ -89,7 +86,7 @@ class Race implements Transport {
     this.#second = undefined;
     clearTimeout(this.#headStart);
     try {
-      if (second) this.#enter(second);
+      if (second) this.#start(second);
     } catch (error) {
       this.failures.push(`fallback: ${describe(error)}`);
     }

@@ -12,10 +12,10 @@ interface WebSocketLike {
   ): void;
 }
 
-/** Supply the whole standard: later versions may use more of it. */
+/** The class must implement the whole standard, as later versions may use more of it. */
 export type WebSocketConstructor = new (url: string) => WebSocketLike;
 
-/** `advice` follows the cause if the socket never opens. */
+/** `advice` is appended to the failure's detail if the socket never opens. */
 export function webSocketDial(Socket: WebSocketConstructor, url: string, advice?: string): Dial {
   return (listener) => {
     const socket = new Socket(url);
@@ -32,7 +32,7 @@ export function webSocketDial(Socket: WebSocketConstructor, url: string, advice?
       else listener.received(new Uint8Array(data as ArrayBuffer));
     });
     socket.addEventListener("error", ({ message }: { message?: string }) => {
-      // Browsers do not tell a page why.
+      // Browsers give no message, as they do not tell a page why a socket failed.
       fail(message || "the WebSocket failed");
     });
     socket.addEventListener("close", () => fail("the WebSocket closed"));

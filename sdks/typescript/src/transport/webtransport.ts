@@ -7,9 +7,9 @@ import { Splitter, withLength } from "../wire/lengths.js";
 import { ProtocolError } from "../wire/reader.js";
 
 const REPEATED_INPUTS = 8;
-/** More would be stale by the time that they left. */
+/** Datagrams queued behind this many would be stale by the time that they were sent. */
 const MAX_UNSENT_DATAGRAMS = 8;
-/** A browser may keep as few as one while the page is busy, and a tick can have dozens. */
+/** By default a browser may buffer one datagram for a busy page, and a tick can have dozens. */
 const MAX_WAITING_DATAGRAMS = 256;
 /** How long the last inputs have to reach the relay after `close`. */
 const LINGER_SECONDS = 3;
@@ -34,7 +34,7 @@ interface WebTransportLike {
   readonly datagrams: {
     readonly readable: Source;
     readonly maxDatagramSize: number;
-    // The standard has renamed these two, and browsers differ.
+    // The standard has renamed the writable and the buffer's size, so browsers have either name.
     createWritable?(): Sink;
     readonly writable?: Sink;
     incomingMaxBufferedDatagrams?: number;
@@ -44,7 +44,7 @@ interface WebTransportLike {
   close(): void;
 }
 
-/** Supply the whole standard: later versions may use more of it. */
+/** The class must implement the whole standard, as later versions may use more of it. */
 export type WebTransportConstructor = new (
   url: string,
   options: { serverCertificateHashes?: { algorithm: string; value: Uint8Array<ArrayBuffer> }[] },
@@ -68,9 +68,9 @@ class SessionTransport implements Transport {
   #stream: Writer | undefined;
   #datagrams: Writer | undefined;
   #unsentDatagrams = 0;
-  /** Each with its length, oldest first. */
+  /** The latest inputs, oldest first, each prefixed with its length. */
   readonly #inputs: Uint8Array[] = [];
-  #hasHeard = false;
+  #hasReceived = false;
   #closed = false;
   #linger: ReturnType<typeof setTimeout> | undefined;
 
@@ -111,8 +111,8 @@ class SessionTransport implements Transport {
    */
   close(): void {
     if (this.#closed) return;
-    // No input comes before the welcome, and a hello that got through late would replace the next.
-    if (!this.#stream || !this.#hasHeard) return this.#abort();
+    // Before the welcome there is no input to save, and a late hello would evict the next session.
+    if (!this.#stream || !this.#hasReceived) return this.#abort();
     this.#closed = true;
     this.#linger = setTimeout(() => this.#abort(), LINGER_SECONDS * 1000);
     this.#stream.close().catch(() => this.#abort());
@@ -150,7 +150,7 @@ class SessionTransport implements Transport {
   async #readMessages(stream: Source): Promise<void> {
     const splitter = new Splitter();
     await this.#read(stream, (chunk) => {
-      this.#hasHeard = true;
+      this.#hasReceived = true;
       for (const message of splitter.split(chunk)) this.#listener.received(message);
     });
     if (splitter.isMidMessage) throw new ProtocolError("the stream ends inside a message");
@@ -158,7 +158,8 @@ class SessionTransport implements Transport {
   }
 
   async #read(source: Source, take: (bytes: Uint8Array) => void): Promise<void> {
-    for (const reader = source.getReader(); ;) {
+    const reader = source.getReader();
+    for (;;) {
       const { value } = await reader.read();
       if (!value || this.#closed) return;
       take(value);
@@ -174,5 +175,5 @@ class SessionTransport implements Transport {
   }
 }
 
-/** A write fails when the relay has stopped reading, and its Close may still be there to read. */
+/** Write errors are ignored: the relay stops reading when it closes, and its Close says why. */
 function ignore(): void {}

@@ -1,4 +1,4 @@
-// Where a transport does not keep messages apart, each goes after its length.
+// Length-prefixed framing, for a transport that does not keep messages apart.
 
 import { join } from "../bytes.js";
 import { ProtocolError, Reader } from "./reader.js";
@@ -12,15 +12,14 @@ export function checkLength(length: number): void {
   }
 }
 
-export function pushVarint(bytes: number[], value: number): void {
+export function encodeVarint(value: number): number[] {
+  const bytes: number[] = [];
   for (; value >= 0x80; value = Math.floor(value / 128)) bytes.push((value % 128) | 0x80);
-  bytes.push(value);
+  return [...bytes, value];
 }
 
 export function withLength(message: Uint8Array): Uint8Array {
-  const prefix: number[] = [];
-  pushVarint(prefix, message.length);
-  return join([prefix, message]);
+  return join([encodeVarint(message.length), message]);
 }
 
 /** Finds the messages in a stream, however it is cut into chunks. */
@@ -28,8 +27,8 @@ export class Splitter {
   /** The bytes so far of the next message's length. */
   #prefix: number[] = [];
   #length: number | undefined;
-  /** The start of a message. It grows with what comes, not with what the length promises. */
-  #begun = new Uint8Array();
+  /** An incomplete message. It grows as bytes arrive, so a false length allocates nothing. */
+  #partial = new Uint8Array();
   #filled = 0;
 
   get isMidMessage(): boolean {
@@ -39,7 +38,11 @@ export class Splitter {
   /** @throws {ProtocolError} After yielding the messages before the fault. */
   *split(chunk: Uint8Array): Generator<Uint8Array> {
     for (let at = 0; at < chunk.length;) {
-      this.#length ??= this.#readLength(chunk[at++] ?? 0);
+      if (this.#length === undefined) {
+        this.#prefix.push(chunk[at] ?? 0);
+        at++;
+        this.#length = this.#readLength();
+      }
       if (this.#length === undefined) continue;
       const part = chunk.subarray(at, at + this.#length - this.#filled);
       at += part.length;
@@ -51,8 +54,9 @@ export class Splitter {
     }
   }
 
-  #readLength(byte: number): number | undefined {
-    if (this.#prefix.push(byte) < MAX_VARINT_BYTES && byte >= 0x80) return undefined;
+  /** Returns the length once its prefix is whole. */
+  #readLength(): number | undefined {
+    if (this.#prefix.length < MAX_VARINT_BYTES && (this.#prefix.at(-1) ?? 0) >= 0x80) return;
     const length = new Reader(Uint8Array.from(this.#prefix)).varint("length");
     checkLength(length);
     return length;
@@ -61,16 +65,16 @@ export class Splitter {
   /** Returns the message once it is whole. */
   #gather(part: Uint8Array, length: number): Uint8Array | undefined {
     const filled = this.#filled + part.length;
-    if (filled > this.#begun.length) {
+    if (filled > this.#partial.length) {
       const grown = new Uint8Array(Math.min(2 * filled, length));
-      grown.set(this.#begun);
-      this.#begun = grown;
+      grown.set(this.#partial);
+      this.#partial = grown;
     }
-    const message = this.#begun;
+    const message = this.#partial;
     message.set(part, this.#filled);
     this.#filled = filled;
     if (filled < length) return undefined;
-    this.#begun = new Uint8Array();
+    this.#partial = new Uint8Array();
     this.#filled = 0;
     return message;
   }

@@ -2,7 +2,7 @@
 
 import { join } from "../bytes.js";
 import type { UpAxis } from "../pose.js";
-import { checkLength, pushVarint } from "./lengths.js";
+import { checkLength, encodeVarint, withLength } from "./lengths.js";
 import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
 
 const VERSION = 1;
@@ -21,7 +21,7 @@ const Kind = {
   Ping: 0x14,
 } as const;
 
-/** In the order of their codes. */
+/** The close reasons, indexed by their codes. */
 const CLOSE_REASONS = [
   "unknown",
   "protocol_error",
@@ -52,7 +52,7 @@ export interface Welcome {
   readonly viewer: bigint;
   /** The number by which the game server knows this connection. */
   readonly connection: bigint;
-  /** In Hz. */
+  /** Ticks per second. */
   readonly tickRate: number;
   /** One step of a coordinate, in world units. */
   readonly precision: number;
@@ -63,7 +63,7 @@ export interface Welcome {
 
 /** What precedes a frame's records. */
 export interface FrameHeader {
-  /** From 1 on each connection, without gaps. */
+  /** Frames are numbered from 1 on each connection, without gaps. */
   readonly sequence: number;
   readonly tick: bigint;
   /** The game's clock at that tick. */
@@ -72,7 +72,7 @@ export interface FrameHeader {
   readonly more: boolean;
   /** The first view is complete. */
   readonly synced: boolean;
-  /** Some state is held back for later. */
+  /** The relay deferred some state to a later frame. */
   readonly partial: boolean;
   /** Tick numbers or time went back. */
   readonly restart: boolean;
@@ -80,9 +80,9 @@ export interface FrameHeader {
 
 export interface DatagramHeader {
   readonly number: number;
-  /** The last frame that was sent before it. */
+  /** The last frame that was sent before this datagram. */
   readonly followsFrame: number;
-  /** It is dropped unless this frame has been applied. */
+  /** The datagram is dropped unless this frame has been applied. */
   readonly needsFrame: number;
   readonly tick: bigint;
   readonly timeMicros: number;
@@ -138,8 +138,7 @@ function readClose(reader: Reader): RelayMessage {
 
 /** Leaves the reader at the first record. */
 export function readFrameHeader(reader: Reader): FrameHeader {
-  const kind = reader.byte("kind");
-  if (kind !== Kind.Frame) throw new ProtocolError(`message kind ${hex(kind)} is not a frame`);
+  expectKind(reader, Kind.Frame, "frame");
   const flags = reader.byte("frame flags");
   return {
     sequence: reader.varint("frame sequence"),
@@ -154,9 +153,7 @@ export function readFrameHeader(reader: Reader): FrameHeader {
 
 /** Leaves the reader at the first record. */
 export function readDatagramHeader(reader: Reader): DatagramHeader {
-  const kind = reader.byte("kind");
-  if (kind !== Kind.Datagram)
-    throw new ProtocolError(`message kind ${hex(kind)} is not a datagram`);
+  expectKind(reader, Kind.Datagram, "datagram");
   return {
     number: reader.varint("datagram number"),
     followsFrame: reader.varint("followed frame"),
@@ -166,12 +163,14 @@ export function readDatagramHeader(reader: Reader): DatagramHeader {
   };
 }
 
+function expectKind(reader: Reader, expected: number, name: string): void {
+  const kind = reader.byte("kind");
+  if (kind !== expected) throw new ProtocolError(`message kind ${hex(kind)} is not a ${name}`);
+}
+
 export function encodeHello(token: string, datagrams: boolean): Uint8Array {
-  return encode(
-    Kind.Hello,
-    [VERSION, datagrams ? Number(DATAGRAMS) : 0],
-    new TextEncoder().encode(token),
-  );
+  const capabilities = datagrams ? Number(DATAGRAMS) : 0;
+  return encode(Kind.Hello, [VERSION, capabilities], new TextEncoder().encode(token));
 }
 
 export function encodeAck(sequence: number): Uint8Array {
@@ -194,7 +193,5 @@ export function encodeInput(
 }
 
 function encode(kind: number, varints: number[], data?: Uint8Array): Uint8Array {
-  const head = [kind];
-  for (const value of data ? [...varints, data.length] : varints) pushVarint(head, value);
-  return join([head, data ?? []]);
+  return join([[kind], ...varints.map(encodeVarint), data ? withLength(data) : []]);
 }

@@ -7,11 +7,11 @@ const Bit = { X: 1, Y: 2, Z: 4, Yaw: 8, Orientation: 16, Absolute: 32, Teleport:
 
 export interface Motion {
   readonly kind: "delta" | "absolute" | "teleport";
-  /** In steps. */
+  /** The coordinates are in quantisation steps. */
   readonly x: number;
   readonly y: number;
   readonly z: number;
-  /** Still packed. */
+  /** The packed rotation, for `unpackRotation`. */
   readonly rotation: number | undefined;
 }
 

@@ -19,7 +19,7 @@ export class Reader {
   #at = 0;
 
   constructor(bytes: Uint8Array) {
-    // A plain view, because a Node Buffer's `slice` does not copy.
+    // This makes a plain view, because the `slice` of a Node Buffer would not copy.
     this.#bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
@@ -34,7 +34,7 @@ export class Reader {
     return byte;
   }
 
-  /** Exact up to 2^53, and at least that large above it. */
+  /** The result is exact up to 2^53. A larger value is rounded, but stays at least that large. */
   varint(field: string): number {
     let value = 0;
     for (let count = 1, scale = 1; ; count++, scale *= 128) {
@@ -79,7 +79,7 @@ export class Reader {
     return value;
   }
 
-  /** A copy, so that a small block does not keep its whole frame alive. */
+  /** Returns a copy, so that a small block does not keep its whole frame alive. */
   bytes(field: string): Uint8Array {
     return this.#take(field, this.varint(field));
   }
@@ -95,7 +95,8 @@ export class Reader {
 
   #take(field: string, length: number): Uint8Array {
     if (length > this.#bytes.length - this.#at) throw truncated(field);
-    return this.#bytes.slice(this.#at, (this.#at += length));
+    this.#at += length;
+    return this.#bytes.slice(this.#at - length, this.#at);
   }
 }
 

@@ -1,5 +1,5 @@
-// A rotation is kept as one number, as it travelled, so that a change is cheap to notice:
-// an orientation's 38 bits, or below zero for a yaw.
+// A rotation stays packed in one number, so that a change is cheap to detect. An orientation is its
+// 38 bits from the wire, and a yaw is its 16 bits less 65,536, which makes it negative.
 
 import type { Rotation } from "../snapshot.js";
 import type { Reader } from "./reader.js";
@@ -23,17 +23,13 @@ export function unpackRotation(packed: number): Rotation {
     const stored = Math.floor(packed / 4096 ** place) % 4096;
     return f32(f32((stored - COMPONENT_ZERO) / COMPONENT_ZERO) * f32(Math.SQRT1_2));
   };
-  const [a, b, c] = [component(0), component(1), component(2)];
+  const a = component(0);
+  const b = component(1);
+  const c = component(2);
   const squares = f32(f32(f32(a * a) + f32(b * b)) + f32(c * c));
   const largest = f32(Math.sqrt(Math.max(0, f32(1 - squares))));
-  switch (Math.floor(packed / 2 ** 36)) {
-    case 0:
-      return [largest, a, b, c];
-    case 1:
-      return [a, largest, b, c];
-    case 2:
-      return [a, b, largest, c];
-    default:
-      return [a, b, c, largest];
-  }
+  const index = Math.floor(packed / 2 ** 36);
+  if (index === 0) return [largest, a, b, c];
+  if (index === 1) return [a, largest, b, c];
+  return index === 2 ? [a, b, largest, c] : [a, b, c, largest];
 }
