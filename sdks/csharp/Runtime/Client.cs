@@ -7,7 +7,7 @@ using System.Threading.Tasks;
 namespace Viewcast
 {
     /// <summary>
-    /// A connection to a relay that comes back by itself, and the scene that it feeds. Use it from one thread:
+    /// A connection to a relay that reconnects by itself, and the scene that it feeds. Use it from one thread:
     /// its events, its scene's events and its token callback all run inside <see cref="Update"/>.
     /// </summary>
     public sealed class Client : IDisposable
@@ -16,26 +16,22 @@ namespace Viewcast
         private Connection? connection;
         private bool isUpdating, isDisposed;
 
-        /// <summary>With a fixed token. It starts to connect in the first update.</summary>
+        /// <summary>Makes a client with a fixed token. It starts to connect in the first update.</summary>
         /// <param name="url"><c>ws://HOST:PORT</c> or <c>wss://…</c>. The default path is <c>/v1/watch</c>.</param>
-        /// <param name="token">If the relay refuses it, the client gives up.</param>
-        /// <param name="options">Another socket, as for WebGL.</param>
+        /// <param name="token">The client gives up if the relay refuses this token.</param>
+        /// <param name="options">The options can supply another socket, as WebGL needs.</param>
         public Client(string url, string token, ClientOptions? options = null) =>
             dialer = new Dialer(url, token ?? throw new ArgumentNullException(nameof(token)), null, options ?? new());
 
-        /// <summary>With a source of tokens. It starts to connect in the first update.</summary>
+        /// <summary>Makes a client that fetches its tokens. It starts to connect in the first update.</summary>
         /// <param name="url"><c>ws://HOST:PORT</c> or <c>wss://…</c>. The default path is <c>/v1/watch</c>.</param>
-        /// <param name="getToken">
-        /// Called before the first attempt and when the relay asks for a fresh token. It has 10 s.
-        /// </param>
-        /// <param name="options">Another socket, as for WebGL.</param>
+        /// <param name="getToken">Fetches a token within 10 s: at first, and when the relay asks for another.</param>
+        /// <param name="options">The options can supply another socket, as WebGL needs.</param>
         public Client(string url, Func<CancellationToken, Task<string>> getToken, ClientOptions? options = null) =>
             dialer =
                 new Dialer(url, null, getToken ?? throw new ArgumentNullException(nameof(getToken)), options ?? new());
 
-        /// <summary>
-        /// A connection has begun. The last one's entities leave next, and input sequences start at 1.
-        /// </summary>
+        /// <summary>A connection has begun. The previous one's entities leave next, and inputs count from 1.</summary>
         public event Action<Welcome>? Connected;
 
         /// <summary>A connection, or an attempt at one, has ended. The scene stays as it was.</summary>
@@ -44,7 +40,7 @@ namespace Viewcast
         /// <summary>What to draw. It is the same object over all connections, so subscribe once.</summary>
         public ViewcastScene Scene { get; } = new();
 
-        /// <summary>This connection's welcome. Null while there is no connection.</summary>
+        /// <summary>This connection's welcome, or null while there is no connection.</summary>
         public Welcome? Welcome { get; private set; }
 
         /// <summary>True from <see cref="Connected"/> to <see cref="Disconnected"/>.</summary>
@@ -54,7 +50,7 @@ namespace Viewcast
         public ClientStats Stats => new(Scene, connection?.Status() ?? default);
 
         /// <summary>
-        /// Call it once for each rendered frame, with the real seconds since the last. It fires what is due, and then
+        /// Call this once for each rendered frame, with the real seconds since the last. It fires what is due, and then
         /// poses the entities. A handler's exception passes through it, and the next update carries on from there.
         /// After <see cref="Dispose"/> it does nothing.
         /// </summary>
@@ -85,21 +81,20 @@ namespace Viewcast
         }
 
         /// <summary>Sends an input to the game server, with the render time. The data is copied.</summary>
-        /// <returns>
-        /// Its sequence; null if it was not sent, as there is no connection or 256 KiB are waiting to leave.
-        /// </returns>
+        /// <returns>The input's sequence, or null if there is no connection or 256 KiB are still unsent.</returns>
         public ulong? SendInput(ArraySegment<byte> data) =>
             IsConnected ? connection?.SendInput(data, Scene.RenderTimeMicros) : null;
 
         /// <inheritdoc cref="SendInput(ArraySegment{byte})"/>
         public ulong? SendInput(byte[] data) => SendInput(new ArraySegment<byte>(data));
 
-        /// <summary>Sends the inputs that still wait, and leaves for good. No event fires after this one.</summary>
+        /// <summary>Sends the inputs that still wait, and disconnects for good. No event fires afterwards.</summary>
         public void Dispose()
         {
             isDisposed = true;
             connection?.End(new Disconnection(DisconnectReason.Network, "the client was disposed"));
-            (connection, Welcome) = (null, null);
+            connection = null;
+            Welcome = null;
             Scene.Stop();
             dialer.Dispose();
         }
@@ -123,8 +118,8 @@ namespace Viewcast
             }
             catch (ProtocolException error)
             {
-                // A relay's close says whether to come back, even after a faulty frame.
-                end = end?.Close != null ? end : new Disconnection(error);
+                // If the relay has closed too, its close wins, because that says whether to reconnect.
+                end = end?.Retry != null ? end : new Disconnection(error);
                 current.End(end);
             }
             current.OnTimer();
@@ -135,7 +130,8 @@ namespace Viewcast
         {
             if (end != null && !isDisposed)
             {
-                (connection, Welcome) = (null, null);
+                connection = null;
+                Welcome = null;
                 dialer.PlanRetry(end, lastedSeconds);
                 Disconnected?.Invoke(end);
             }

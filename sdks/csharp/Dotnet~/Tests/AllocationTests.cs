@@ -34,10 +34,13 @@ internal static class AllocationTests
     {
         byte[][] frames = [.. Enumerable.Range(1, WarmUpTicks + MeasuredTicks).Select(tick => Frame((ulong)tick))];
         byte[][] pongs = [.. Enumerable.Range(0, 200).Select(number => Wire.Pong((ulong)number).ToArray())];
-        using Rig rig = new Rig().Connect();
-        rig.Socket.Recording = false;
-        (Client client, var predictor, byte[] input) = (rig.Client, Walker.Predictor(20), new byte[8]);
-        (int blocks, int events, int corrections, double seen) = (0, 0, 0, 0);
+        using var fixture = new ClientFixture().Connect();
+        fixture.Socket.Recording = false;
+        Client client = fixture.Client;
+        var predictor = Walker.Predictor(20);
+        byte[] input = new byte[8];
+        int blocks = 0, events = 0, corrections = 0;
+        double seen = 0;
         client.Scene.BlockChanged += it => blocks += it.Entity.Blocks.TryGet(it.Block, out _) ? 1 : 0;
         client.Scene.EventReceived += _ => events++;
         client.Scene.MessageReceived += _ => events++;
@@ -52,13 +55,14 @@ internal static class AllocationTests
         {
             if (tick == WarmUpTicks)
             {
-                (blocks, events, corrections, before) = (0, 0, 0, GC.GetAllocatedBytesForCurrentThread());
+                blocks = events = corrections = 0;
+                before = GC.GetAllocatedBytesForCurrentThread();
             }
-            rig.Receive(frames[tick]);
-            rig.Receive(pongs[tick / 20]);
+            fixture.Receive(frames[tick]);
+            fixture.Receive(pongs[tick / 20]);
             for (int frame = 0; frame < 3; frame++)
             {
-                rig.Update(1.0 / 60);
+                fixture.Update(1.0 / 60);
                 predictor.Predict(client.SendInput(input)!.Value, (0, 0.1));
                 predictor.Advance(1.0 / 60);
                 seen += predictor.Pose(0.5).Position.X + client.Stats.Delay + (client.Scene.Avatar?.Yaw ?? 0);
@@ -73,7 +77,7 @@ internal static class AllocationTests
         Equal(allocated, 0);
         Require(blocks > MeasuredTicks && events > MeasuredTicks && corrections > MeasuredTicks / 2 && seen > 0);
         Require(client.Scene.Entities.Count == Movers && client.Stats.RoundTrip > 0
-            && rig.Socket.SentCount > frames.Length * 3.2);
+            && fixture.Socket.SentCount > frames.Length * 3.2);
     }
 
     /// <summary>Prints the figures that docs/csharp.md gives.</summary>

@@ -12,11 +12,11 @@ internal static class ConformanceTests
         Require(files.Length > 0);
         foreach (string file in files)
         {
-            var player = new Player();
+            var runner = new VectorRunner();
             foreach ((int index, string line) in File.ReadLines(file).Index())
             {
                 JsonNode op = JsonNode.Parse(line)!;
-                JsonNode? got = JsonSerializer.SerializeToNode(player.Play(op));
+                JsonNode? got = JsonSerializer.SerializeToNode(runner.Play(op));
                 Require(Agree(got, op["expect"]),
                     $"{Path.GetFileName(file)}, line {index + 1}: {got?.ToJsonString()} fits {line}");
             }
@@ -33,7 +33,7 @@ internal static class ConformanceTests
         _ => JsonNode.DeepEquals(got, want),
     };
 
-    private sealed class Player
+    private sealed class VectorRunner
     {
         private readonly List<object> notices = [];
         private ViewcastScene? scene;
@@ -50,7 +50,8 @@ internal static class ConformanceTests
                     notices.Clear();
                     scene!.Advance(Number("dt"));
                     var poses = scene.Entities.ToDictionary(entity => entity.Id, entity => Parts(entity.Pose));
-                    (double? time, double delay) = (scene.RenderTime, scene.Delay);
+                    double? time = scene.RenderTime;
+                    double delay = scene.Delay;
                     string? avatar = Id(scene.Avatar?.Id);
                     return new { notices, poses, avatar, time, delay, jitter = scene.Jitter, stalls = scene.Stalls };
                 case "start":
@@ -83,7 +84,7 @@ internal static class ConformanceTests
 
         private static double[] Parts(Pose3d pose) => [.. Parts(pose.Position), .. Parts(pose.Rotation)];
 
-        private static object Held(ReplicaEntity entity) => new
+        private static object Describe(ReplicaEntity entity) => new
         {
             @class = entity.Class,
             parent = Id(entity.Parent),
@@ -107,7 +108,8 @@ internal static class ConformanceTests
                 }
                 else if (scene == null)
                 {
-                    Listen(scene = new ViewcastScene(Welcome.Decode(message)));
+                    scene = new ViewcastScene(Welcome.Decode(message));
+                    Listen(scene);
                 }
                 else
                 {
@@ -118,7 +120,7 @@ internal static class ConformanceTests
             {
                 return new { refused = true };
             }
-            var replica = scene.Replica.Entities.ToDictionary(entity => entity.Id, Held);
+            var replica = scene.Replica.Entities.ToDictionary(entity => entity.Id, Describe);
             return new { replica, avatar = Id(scene.Replica.Avatar?.Id), synced = scene.Replica.IsSynced };
         }
 
@@ -145,7 +147,8 @@ internal static class ConformanceTests
             notice["type"] = type;
             if (entity != null)
             {
-                (notice["id"], notice["pose"]) = (Id(entity.Id), JsonSerializer.SerializeToNode(Parts(entity.Pose)));
+                notice["id"] = Id(entity.Id);
+                notice["pose"] = JsonSerializer.SerializeToNode(Parts(entity.Pose));
                 notice["is_avatar"] = entity.IsAvatar;
             }
             notices.Add(notice);

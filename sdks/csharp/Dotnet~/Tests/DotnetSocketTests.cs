@@ -11,12 +11,11 @@ internal static class DotnetSocketTests
     {
         using var peer = new ScriptedPeer();
         using var client = new Client($"ws://{peer.Address}", "t");
-        Disconnection? end = null;
-        client.Disconnected += cause => end ??= cause;
+        List<Disconnection> ends = Notices.Disconnections(client);
         peer.Greet(client);
         script(peer);
-        Until(() => end != null, client.Update);
-        return end!;
+        Until(() => ends.Count > 0, client.Update);
+        return ends[0];
     }
 
     public static void ATextMessageIsAnError() =>
@@ -74,10 +73,9 @@ internal static class DotnetSocketTests
 
         using var stranger = new ScriptedPeer(certificate);
         using var wary = new Client($"wss://{stranger.Address}", "t");
-        Disconnection? end = null;
-        wary.Disconnected += cause => end ??= cause;
-        Until(() => end != null, wary.Update);
-        Mentions(end!.Detail, "certificate");
+        List<Disconnection> ends = Notices.Disconnections(wary);
+        Until(() => ends.Count > 0, wary.Update);
+        Mentions(ends[0].Detail, "certificate");
 
         using var peer = new ScriptedPeer(certificate);
         using var client = new Client($"wss://{peer.Address}", "t", Trusting(certificate));
@@ -93,11 +91,10 @@ internal static class DotnetSocketTests
             using var plain = new ScriptedPeer();
             using var secure = new ScriptedPeer(certificate, redirectTo: $"{scheme}://{plain.Address}/v1/watch");
             using var client = new Client($"wss://{secure.Address}", "t", Trusting(certificate));
-            Disconnection? end = null;
-            client.Disconnected += cause => end ??= cause;
-            Until(() => end != null || plain.WasDialled, client.Update);
+            List<Disconnection> ends = Notices.Disconnections(client);
+            Until(() => ends.Count > 0 || plain.WasDialled, client.Update);
             Require(!plain.WasDialled, "the plain address is left alone");
-            Mentions(end!.Detail, "'307'");
+            Mentions(ends[0].Detail, "'307'");
         }
     }
 

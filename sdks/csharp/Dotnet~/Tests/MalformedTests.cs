@@ -36,9 +36,9 @@ internal static class MalformedTests
         ];
         foreach ((Wire message, string error) in faults)
         {
-            using Rig rig = new Rig().Connect();
-            rig.Receive(Wire.Frame(1, 1, 50_000).Enter(0, 10).At(0, 1).Enter(1, 11, parent: 0));
-            Disconnection end = rig.EndWith(message);
+            using var fixture = new ClientFixture().Connect();
+            fixture.Receive(Wire.Frame(1, 1, 50_000).Enter(0, 10).At(0, 1).Enter(1, 11, parent: 0));
+            Disconnection end = fixture.EndWith(message);
             Equal((end.Reason, end.Detail, end.RetryIn > 0), (DisconnectReason.Malformed, error, true));
         }
     }
@@ -53,8 +53,8 @@ internal static class MalformedTests
             (Wire.Frame(1, 1, 1), "before the welcome"),
         })
         {
-            using Rig rig = new Rig().Open();
-            Mentions(rig.EndWith(message).Detail, error);
+            using var fixture = new ClientFixture().Open();
+            Mentions(fixture.EndWith(message).Detail, error);
         }
     }
 
@@ -76,7 +76,8 @@ internal static class MalformedTests
 
     public static void SeededMutationsApplyOrAreRefused()
     {
-        (byte[][][] runs, Random random) = (Runs(), new Random(5));
+        byte[][][] runs = Runs();
+        var random = new Random(5);
         int applied = 0;
         const int Trials = 20_000;
         for (int trial = 0; trial < Trials; trial++)
@@ -110,18 +111,19 @@ internal static class MalformedTests
     private static bool Survives(byte[][] run, int faulty, byte[] message)
     {
         long before = GC.GetAllocatedBytesForCurrentThread();
-        using Rig rig = new Rig().Open();
+        using var fixture = new ClientFixture().Open();
         bool applied = false;
-        for (int index = 0; index < run.Length && rig.Ends.Count == 0; index++)
+        for (int index = 0; index < run.Length && fixture.Disconnections.Count == 0; index++)
         {
-            rig.Receive(index == faulty ? message : run[index]);
-            rig.Update(0.05);
-            applied |= index == faulty && rig.Ends.Count == 0;
+            fixture.Receive(index == faulty ? message : run[index]);
+            fixture.Update(0.05);
+            applied |= index == faulty && fixture.Disconnections.Count == 0;
         }
-        Require(rig.Ends.All(end => end.Reason == DisconnectReason.Malformed || end.Close != null), Hex(message));
-        rig.Client.Scene.Reconnect(Welcome.Decode(run[0]));
-        rig.Client.Scene.Advance(0);
-        Equal(rig.Client.Scene.Entities.Count, 0, Hex(message));
+        Require(fixture.Disconnections.All(end => end.Reason == DisconnectReason.Malformed || end.Retry != null),
+            Hex(message));
+        fixture.Client.Scene.Reconnect(Welcome.Decode(run[0]));
+        fixture.Client.Scene.Advance(0);
+        Equal(fixture.Client.Scene.Entities.Count, 0, Hex(message));
         Between(GC.GetAllocatedBytesForCurrentThread() - before, 0, 256 << 10, Hex(message));
         return applied;
     }

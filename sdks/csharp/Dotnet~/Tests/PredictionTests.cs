@@ -7,12 +7,12 @@ internal static class PredictionTests
     private static double Offset(Predictor<Walker, (double, double)> predictor) =>
         (predictor.Pose().Position - new Vector3d(predictor.State.X, 0, predictor.State.Z)).Length;
 
-    /// <summary>
-    /// Acks at 30 Hz, with the server's walker pushed aside at each. Gives the offset before each ack.
-    /// </summary>
+    /// <summary>Pushes the server's walker aside at each ack, at 30 Hz. Returns the offset before each ack.</summary>
     private static (List<double> Offsets, long Snaps) Pushed(int acks, Func<int, double> push, int framesPerAck = 2)
     {
-        var (predictor, server, offsets) = (Walker.Predictor(30), default(Walker), new List<double>());
+        var predictor = Walker.Predictor(30);
+        Walker server = default;
+        var offsets = new List<double>();
         for (int ack = 1; ack <= acks; ack++)
         {
             predictor.Predict((ulong)ack, Forwards);
@@ -68,27 +68,27 @@ internal static class PredictionTests
 
     public static void NoInputIsDroppedOrReplayedTwiceWithTicksFarAheadAndAReconnection()
     {
-        using var rig = new Rig();
+        using var fixture = new ClientFixture();
         var predictor = new Predictor<string, char>("", (state, input) => state + input, _ => default, new(20));
-        rig.Client.Connected += _ => predictor.Restart();
-        rig.Client.Scene.InputAcked += ack => predictor.Reconcile(ack.Sequence, Text(ack.State));
+        fixture.Client.Connected += _ => predictor.Restart();
+        fixture.Client.Scene.InputAcked += ack => predictor.Reconcile(ack.Sequence, Text(ack.State));
         void Press(string keys) =>
-            Array.ForEach(keys.ToCharArray(), key => predictor.Predict(rig.Client.SendInput([1])!.Value, key));
+            Array.ForEach(keys.ToCharArray(), key => predictor.Predict(fixture.Client.SendInput([1])!.Value, key));
         void Ack(ulong frame, ulong input, byte[] state)
         {
-            rig.Receive(Wire.Frame(frame, 1_000_000 + frame, frame * 50_000).InputAck(input, state));
-            rig.Update();
+            fixture.Receive(Wire.Frame(frame, 1_000_000 + frame, frame * 50_000).InputAck(input, state));
+            fixture.Update();
         }
 
-        rig.Connect();
+        fixture.Connect();
         Press("abcde");
         Ack(1, 2, "AB"u8.ToArray());
         Equal(predictor.State, "ABcde");
         Ack(2, 1, "A"u8.ToArray());
         Equal(predictor.State, "ABcde");
 
-        rig.EndWith(Wire.Close(DisconnectReason.ShuttingDown, 1));
-        rig.Connect();
+        fixture.EndWith(Wire.Close(DisconnectReason.ShuttingDown, 1));
+        fixture.Connect();
         Press("xyz");
         Ack(1, 1, "ABCDX"u8.ToArray());
         Equal((predictor.State, predictor.Unacknowledged), ("ABCDXyz", 2));

@@ -3,8 +3,8 @@ namespace Viewcast.Tests;
 internal static class RandomFrameTests
 {
     /// <summary>
-    /// With reused slots and ids, times that repeat, leap and go back, new connections, floods that overflow the
-    /// script, and handlers that throw.
+    /// The frames reuse slots and ids, and their times repeat, leap and go back. There are also new connections,
+    /// floods that overflow the playout queue, and handlers that throw.
     /// </summary>
     public static void EventsAndEntitiesEndUpShowingWhatWasSent()
     {
@@ -12,8 +12,9 @@ internal static class RandomFrameTests
         for (int seed = 0; seed < 300; seed++)
         {
             var random = new Random(seed);
-            var (scene, sent) = (new ViewcastScene(Welcome.Decode(Wire.Welcome())), new Sender(random));
-            var heard = new Listener(scene, random);
+            var scene = new ViewcastScene(Welcome.Decode(Wire.Welcome()));
+            var sent = new Sender(random);
+            var checker = new Checker(scene, random);
             bool floods = seed % 25 == 0;
             long micros = 0;
             for (int left = 39; left >= 0; left--)
@@ -28,17 +29,17 @@ internal static class RandomFrameTests
                 Wire frame = sent.AddRecords(Wire.Frame(++sent.Sequence, 1, (ulong)micros, flags));
                 sent.AddRecords(floods && left == seed / 10 ? frame.Message(0, flood) : frame);
                 // A relay brings everything to rest when its ticks stop.
-                scene.Receive(left == 0 ? sent.Held.Keys.Aggregate(frame, (to, slot) => to.Rest(slot, 0)) : frame, 0);
-                heard.Play(random.Next(4), 0.03);
+                scene.Receive(left == 0 ? sent.InView.Keys.Aggregate(frame, (to, slot) => to.Rest(slot, 0)) : frame, 0);
+                checker.Play(random.Next(4), 0.03);
             }
-            heard.Play(300, 0.1);
+            checker.Play(300, 0.1);
 
-            string[] want = [.. sent.Held.Values.Select(entity => entity.ToString()).Order()];
-            Same(heard.Known.Values.Select(entity => entity.ToString()).Order(), want, $"seed {seed}: what was heard");
-            Equal(heard.Missed, floods ? 1 : 0, $"seed {seed}: missed");
-            Require(floods || heard.Events == sent.Events, $"seed {seed}: each event is heard once");
-            Equal(scene.Entities.Count, sent.Held.Count);
-            foreach (Known entity in sent.Held.Values)
+            string[] want = [.. sent.InView.Values.Select(entity => entity.ToString()).Order()];
+            Same(checker.InView.Values.Select(entity => entity.ToString()).Order(), want, $"seed {seed}: the view");
+            Equal(checker.Missed, floods ? 1 : 0, $"seed {seed}: missed");
+            Require(floods || checker.Events == sent.Events, $"seed {seed}: each event is heard once");
+            Equal(scene.Entities.Count, sent.InView.Count);
+            foreach (ExpectedEntity entity in sent.InView.Values)
             {
                 Equal(scene.Find(entity.Id)!.LocalPose.Position.X, entity.X, $"seed {seed}: x of {entity}");
                 Equal(scene.Find(entity.Id)!.IsAvatar, scene.Replica.Avatar?.Id == entity.Id, $"seed {seed}: {entity}");
@@ -47,7 +48,7 @@ internal static class RandomFrameTests
         }
     }
 
-    private sealed class Known(ulong id)
+    private sealed class ExpectedEntity(ulong id)
     {
         public ulong Id => id;
         public (uint Class, ulong? Parent) Traits { get; set; }
@@ -59,13 +60,13 @@ internal static class RandomFrameTests
 
     private sealed class Sender(Random random)
     {
-        public Dictionary<uint, Known> Held { get; } = [];
+        public Dictionary<uint, ExpectedEntity> InView { get; } = [];
         public ulong Sequence { get; set; }
         public int Events { get; private set; }
 
         public void Reconnect()
         {
-            Held.Clear();
+            InView.Clear();
             Sequence = 0;
         }
 
@@ -81,14 +82,14 @@ internal static class RandomFrameTests
         private void AddRecord(Wire frame, uint slot, uint classId, int block)
         {
             // A parent in a lower slot cannot make a cycle.
-            uint? parent = Held.Keys.Where(other => other < slot && random.Next(3) == 0).Max(other => (uint?)other);
-            (uint, ulong?) traits = (classId, parent == null ? null : Held[parent.Value].Id);
-            if (!Held.TryGetValue(slot, out Known? entity))
+            uint? parent = InView.Keys.Where(other => other < slot && random.Next(3) == 0).Max(other => (uint?)other);
+            (uint, ulong?) traits = (classId, parent == null ? null : InView[parent.Value].Id);
+            if (!InView.TryGetValue(slot, out ExpectedEntity? entity))
             {
                 ulong id = (ulong)random.Next(8);
-                if (Held.Values.All(other => other.Id != id))
+                if (InView.Values.All(other => other.Id != id))
                 {
-                    Held[slot] = new Known(id) { Traits = traits };
+                    InView[slot] = new ExpectedEntity(id) { Traits = traits };
                     frame.Enter(slot, id, classId, parent);
                 }
                 return;
@@ -119,8 +120,8 @@ internal static class RandomFrameTests
                     Events++;
                     frame.Event(slot, 0, "boom");
                     break;
-                case 7 when Held.Values.All(other => other.Traits.Parent != entity.Id):
-                    Held.Remove(slot);
+                case 7 when InView.Values.All(other => other.Traits.Parent != entity.Id):
+                    InView.Remove(slot);
                     frame.Leave(slot);
                     break;
                 case 8:
@@ -131,24 +132,24 @@ internal static class RandomFrameTests
     }
 
     /// <summary>What a game knows from the scene's events alone.</summary>
-    private sealed class Listener
+    private sealed class Checker
     {
         private readonly ViewcastScene scene;
 
-        public Listener(ViewcastScene scene, Random random)
+        public Checker(ViewcastScene scene, Random random)
         {
             this.scene = scene;
-            scene.Entered += entity => Known.Add(entity.Id, new(entity.Id) { Traits = (entity.Class, entity.Parent) });
-            scene.TraitsChanged += entity => Known[entity.Id].Traits = (entity.Class, entity.Parent);
-            scene.BlockChanged += it => Known[it.Entity.Id].Blocks[it.Block] = it.Data is { } data ? Text(data) : null;
-            scene.EventReceived += it => Events += Known.ContainsKey(it.Entity.Id) ? 1 : 0;
-            scene.Left += it => Require(Known.Remove(it.Entity.Id));
+            scene.Entered += entity => InView.Add(entity.Id, new(entity.Id) { Traits = (entity.Class, entity.Parent) });
+            scene.TraitsChanged += entity => InView[entity.Id].Traits = (entity.Class, entity.Parent);
+            scene.BlockChanged += it => InView[it.Entity.Id].Blocks[it.Block] = it.Data is { } data ? Text(data) : null;
+            scene.EventReceived += it => Events += InView.ContainsKey(it.Entity.Id) ? 1 : 0;
+            scene.Left += it => Require(InView.Remove(it.Entity.Id));
             scene.Missed += () => Missed++;
             scene.Entered += _ => SometimesThrow(random);
             scene.Left += _ => SometimesThrow(random);
         }
 
-        public Dictionary<ulong, Known> Known { get; } = [];
+        public Dictionary<ulong, ExpectedEntity> InView { get; } = [];
         public int Events { get; private set; }
         public int Missed { get; private set; }
 
@@ -162,7 +163,7 @@ internal static class RandomFrameTests
                 }
                 catch (IOException)
                 {
-                    // The game's own fault, which the scene must outlive.
+                    // A handler threw this on purpose, and the scene must survive it.
                 }
             }
         }

@@ -6,15 +6,6 @@ namespace Viewcast.Tests;
 /// <summary>A relay process, a game server that publishes to it, and the default socket.</summary>
 internal static class RealRelayTests
 {
-    private static Func<CancellationToken, Task<string>> Tokens(Func<string> issue) => _ => Task.FromResult(issue());
-
-    private static List<Disconnection> Ends(Client client)
-    {
-        var ends = new List<Disconnection>();
-        client.Disconnected += ends.Add;
-        return ends;
-    }
-
     private static double WalkerX(Client client) => client.Scene.Find(11)?.Pose.Position.X ?? double.NaN;
 
     public static void EntitiesBlocksEventsAndMessagesArrive()
@@ -102,7 +93,7 @@ internal static class RealRelayTests
         using var relay = new RelayProcess();
         using var game = new GameServer(relay);
         using var first = new Client(relay.Url, relay.IssueToken());
-        List<Disconnection> ends = Ends(first);
+        List<Disconnection> ends = Notices.Disconnections(first);
         Until(() => first.IsConnected, first.Update);
         using var second = new Client(relay.Url, relay.IssueToken());
         Until(() => second.IsConnected, second.Update);
@@ -114,12 +105,12 @@ internal static class RealRelayTests
     {
         RelayProcess relay = new();
         int tokens = 0;
-        using var client = new Client(relay.Url, Tokens(() =>
+        using var client = new Client(relay.Url, _ =>
         {
             tokens++;
-            return relay.IssueToken();
-        }));
-        List<Disconnection> ends = Ends(client);
+            return Task.FromResult(relay.IssueToken());
+        });
+        List<Disconnection> ends = Notices.Disconnections(client);
         List<string> log = Notices.Record(client.Scene, []);
         using (relay)
         using (new GameServer(relay))
@@ -145,7 +136,7 @@ internal static class RealRelayTests
         using var game = new GameServer(relay);
         using var sample = new Child("dotnet", RelayProcess.Setting("GUIDE_SAMPLE"), relay.Url, relay.IssueToken());
         var walker = new HashSet<string>();
-        for (var clock = Stopwatch.StartNew(); walker.Count < 20; Require(clock.Elapsed < Patience))
+        for (var clock = Stopwatch.StartNew(); walker.Count < 20; Require(clock.Elapsed < Deadline))
         {
             string line = sample.ReadLine();
             if (line.StartsWith("11 is at", StringComparison.Ordinal))

@@ -2,21 +2,22 @@ namespace Viewcast.Tests;
 
 internal static class SceneTests
 {
-    /// <summary>Units a tick: 4 a second.</summary>
-    private const double Stride = 0.2;
+    /// <summary>The walker moves 4 units a second.</summary>
+    private const double UnitsPerTick = 0.2;
+    private const ulong Id = SceneFixture.Id;
 
-    private static Game Started(Action<Wire> place, int idleTicks)
+    private static SceneFixture Started(Action<Wire> place, int idleTicks)
     {
-        var game = new Game();
-        game.Run(1, (frame, _) => place(frame.Enter(0, Game.Id)));
-        game.Run(idleTicks);
-        return game;
+        var fixture = new SceneFixture();
+        fixture.Run(1, (frame, _) => place(frame.Enter(0, Id)));
+        fixture.Run(idleTicks);
+        return fixture;
     }
 
-    private static void Walk(Wire frame, ulong tick) => frame.At(0, tick * Stride);
+    private static void Walk(Wire frame, ulong tick) => frame.At(0, tick * UnitsPerTick);
 
     private static Action<Wire, ulong> WalkEvery(ulong ticks) =>
-        (frame, tick) => _ = tick % ticks == 0 ? frame.At(0, tick * Stride) : frame;
+        (frame, tick) => _ = tick % ticks == 0 ? frame.At(0, tick * UnitsPerTick) : frame;
 
     private static List<double> Speeds(List<Drawn> drawn) =>
         [.. drawn.Zip(drawn.Skip(1), (a, b) => (b.X - a.X) / (b.Now - a.Now))];
@@ -25,12 +26,12 @@ internal static class SceneTests
     {
         foreach (byte shift in new byte[] { 0, 2 })
         {
-            Game game = Started(frame => frame.At(0, 2).Rate(0, shift), 200);
-            game.Skips = true;
-            List<Drawn> drawn = game.Run(3);
-            game.Skips = false;
-            drawn.AddRange(game.Run(1, (frame, _) => frame.Wake(0, 200_000).Teleport(0, 92).Rest(0, 150_000)));
-            drawn.AddRange(game.Run(20));
+            var fixture = Started(frame => frame.At(0, 2).Rate(0, shift), 200);
+            fixture.Skips = true;
+            List<Drawn> drawn = fixture.Run(3);
+            fixture.Skips = false;
+            drawn.AddRange(fixture.Run(1, (frame, _) => frame.Wake(0, 200_000).Teleport(0, 92).Rest(0, 150_000)));
+            drawn.AddRange(fixture.Run(20));
             Same(drawn.Select(frame => frame.X).Distinct(), [2, 92]);
         }
     }
@@ -40,15 +41,16 @@ internal static class SceneTests
         foreach (byte shift in new byte[] { 0, 2 })
         {
             ulong every = 1ul << shift;
-            Game game = Started(frame => frame.At(0, 2).Rate(0, shift), 199);
-            List<Drawn> drawn = game.Run(40, (frame, tick) =>
+            var fixture = Started(frame => frame.At(0, 2).Rate(0, shift), 199);
+            List<Drawn> drawn = fixture.Run(40, (frame, tick) =>
             {
                 if (tick % every == 0)
                 {
-                    (tick == 200 + every ? frame.Wake(0, every * 50_000) : frame).At(0, 2 + (tick - 200) * Stride);
+                    double x = 2 + (tick - 200) * UnitsPerTick;
+                    (tick == 200 + every ? frame.Wake(0, every * 50_000) : frame).At(0, x);
                 }
             });
-            double lag = (every - 1) * Game.TickSeconds;
+            double lag = (every - 1) * SceneFixture.TickSeconds;
             drawn.ForEach(frame => Near(frame.X, 2 + Math.Max(frame.Time - lag - 10, 0) * 4, 1e-3));
             Require(drawn[^1].X > 8);
         }
@@ -56,24 +58,24 @@ internal static class SceneTests
 
     public static void AYawFrom359DegreesTo1PassesThrough0()
     {
-        Game game = Started(frame => frame.Facing(0, 2, 359), 10);
-        List<Drawn> drawn = game.Run(10, (frame, _) => frame.Facing(0, 2, 1));
+        var fixture = Started(frame => frame.Facing(0, 2, 359), 10);
+        List<Drawn> drawn = fixture.Run(10, (frame, _) => frame.Facing(0, 2, 1));
         double[] yaws = [.. drawn.Select(at => at.Pose!.Value.Yaw(UpAxis.Y) * 180 / Math.PI)];
         Same(yaws, [.. yaws.Order()]);
         Require(yaws[0] is > -1.01 and < -0.99 && yaws.Any(yaw => Math.Abs(yaw) < 0.9));
-        Near(game.Scene.Find(Game.Id)!.Yaw * 180 / Math.PI, 1, 0.01);
+        Near(fixture.Scene.Find(Id)!.Yaw * 180 / Math.PI, 1, 0.01);
 
         // On the wire, the seam is at 180°.
-        game = Started(frame => frame.Facing(0, 2, 179), 10);
-        drawn = game.Run(10, (frame, _) => frame.Facing(0, 2, 181));
+        fixture = Started(frame => frame.Facing(0, 2, 179), 10);
+        drawn = fixture.Run(10, (frame, _) => frame.Facing(0, 2, 181));
         drawn.ForEach(at => Near(Math.Abs(at.Pose!.Value.Yaw(UpAxis.Y)) * 180 / Math.PI, 180, 1.01));
     }
 
     public static void AnOrientationFromQToMinusQDoesNotRotate()
     {
         // The largest component changes, so the two travel with opposite signs.
-        Game game = Started(frame => frame.Oriented(0, 0, -0.7, 0, 0), 10);
-        List<Drawn> drawn = game.Run(10, (frame, _) => frame.Oriented(0, 1, -0.7, 0, 0));
+        var fixture = Started(frame => frame.Oriented(0, 0, -0.7, 0, 0), 10);
+        List<Drawn> drawn = fixture.Run(10, (frame, _) => frame.Oriented(0, 1, -0.7, 0, 0));
         foreach (Quaterniond q in drawn.Select(frame => frame.Pose!.Value.Rotation))
         {
             Near(Math.Abs(q.X - q.Y) / Math.Sqrt(2), 1, 1e-4);
@@ -83,12 +85,12 @@ internal static class SceneTests
 
     public static void ABulletAppearsAndGoesAtItsRenderTimes()
     {
-        var game = new Game();
+        var fixture = new SceneFixture();
         var explosions = new List<double>();
-        game.Scene.EventReceived += it => explosions.Add(it.Entity.Pose.Position.X);
-        List<Drawn> drawn = game.Run(120, (frame, tick) => _ = tick switch
+        fixture.Scene.EventReceived += it => explosions.Add(it.Entity.Pose.Position.X);
+        List<Drawn> drawn = fixture.Run(120, (frame, tick) => _ = tick switch
         {
-            100 => frame.Enter(0, Game.Id).At(0, 10),
+            100 => frame.Enter(0, Id).At(0, 10),
             > 100 and < 104 => frame.By(0, 1),
             104 => frame.By(0, 1).Event(0, 1, "boom").Leave(0),
             _ => frame,
@@ -103,18 +105,18 @@ internal static class SceneTests
         {
             for (ulong start = 20; start < 24; start++)
             {
-                var game = new Game();
-                game.Run((int)start - 1);
-                List<Drawn> drawn = game.Run(1, (frame, tick) => Walk(frame.Enter(0, Game.Id).Rate(0, 2), tick));
-                drawn.AddRange(game.Run(1, (frame, tick) => Walk(frame.Wake(0, 50_000), tick)));
-                drawn.AddRange(game.Run((int)ticks - 2, WalkEvery(4)));
-                drawn.AddRange(game.Run(1, (frame, tick) => frame.At(0, tick * Stride).Leave(0)));
-                drawn.AddRange(game.Run(5));
+                var fixture = new SceneFixture();
+                fixture.Run((int)start - 1);
+                List<Drawn> drawn = fixture.Run(1, (frame, tick) => Walk(frame.Enter(0, Id).Rate(0, 2), tick));
+                drawn.AddRange(fixture.Run(1, (frame, tick) => Walk(frame.Wake(0, 50_000), tick)));
+                drawn.AddRange(fixture.Run((int)ticks - 2, WalkEvery(4)));
+                drawn.AddRange(fixture.Run(1, (frame, tick) => frame.At(0, tick * UnitsPerTick).Leave(0)));
+                drawn.AddRange(fixture.Run(5));
                 drawn.RemoveAll(frame => frame.Pose == null);
 
                 string shot = $"a shot of {ticks} ticks from {start}";
                 Between(Speeds(drawn).Min(), 3, 5, $"the least speed of {shot}");
-                Between((start + ticks) * Stride - drawn[^1].X, 0, 1.5 * Stride, $"the undrawn end of {shot}");
+                Between(start + ticks - drawn[^1].X / UnitsPerTick, 0, 1.5, $"the undrawn end of {shot}");
             }
         }
     }
@@ -123,48 +125,48 @@ internal static class SceneTests
     {
         foreach (ulong wait in new ulong[] { 2, 5, 10 })
         {
-            Game game = Started(frame => Walk(frame, 1), 0);
-            game.Flags |= Wire.Partial;
-            game.Run(1, (frame, tick) => Walk(frame.Wake(0, 50_000), tick));
-            game.Run(150, WalkEvery(wait));
-            Speeds(game.Run(150, WalkEvery(wait))).ForEach(speed => Between(speed, 3, 5));
+            var fixture = Started(frame => Walk(frame, 1), 0);
+            fixture.Flags |= Wire.Partial;
+            fixture.Run(1, (frame, tick) => Walk(frame.Wake(0, 50_000), tick));
+            fixture.Run(150, WalkEvery(wait));
+            Speeds(fixture.Run(150, WalkEvery(wait))).ForEach(speed => Between(speed, 3, 5));
         }
     }
 
     public static void AnAvatarStaysTheAvatarUntilItIsSeenToGo()
     {
-        Game game = Started(frame => frame.At(0, 2).Avatar(0), 10);
+        var fixture = Started(frame => frame.At(0, 2).Avatar(0), 10);
         var wasAvatar = new List<bool>();
-        game.Scene.EventReceived += it => wasAvatar.Add(it.Entity.IsAvatar && game.Scene.Avatar == it.Entity);
-        game.Scene.Left += it => wasAvatar.Add(it.Entity.IsAvatar);
-        game.Run(1, (frame, _) => frame.Event(0, 1, "boom").Leave(0));
+        fixture.Scene.EventReceived += it => wasAvatar.Add(it.Entity.IsAvatar && fixture.Scene.Avatar == it.Entity);
+        fixture.Scene.Left += it => wasAvatar.Add(it.Entity.IsAvatar);
+        fixture.Run(1, (frame, _) => frame.Event(0, 1, "boom").Leave(0));
         for (int tick = 0; tick < 5; tick++)
         {
-            game.Run(1);
-            Equal(game.Scene.Avatar, game.Scene.Find(Game.Id));
+            fixture.Run(1);
+            Equal(fixture.Scene.Avatar, fixture.Scene.Find(Id));
         }
         Same(wasAvatar, [true, true]);
     }
 
     public static void AnAvatarThatCameAndWentGivesWayToTheOneAfterIt()
     {
-        Game game = Started(frame => frame.At(0, 2), 10);
-        game.Draws = false;
-        game.Run(1, (frame, _) => frame.Enter(1, 6).Avatar(1));
-        game.Run(1, (frame, _) => frame.Leave(1).Avatar(0));
-        game.Skips = true;
-        game.Run(2);
-        game.Draws = true;
-        game.Run(10);
-        Equal(game.Scene.Avatar?.Id, Game.Id);
+        var fixture = Started(frame => frame.At(0, 2), 10);
+        fixture.Draws = false;
+        fixture.Run(1, (frame, _) => frame.Enter(1, 6).Avatar(1));
+        fixture.Run(1, (frame, _) => frame.Leave(1).Avatar(0));
+        fixture.Skips = true;
+        fixture.Run(2);
+        fixture.Draws = true;
+        fixture.Run(10);
+        Equal(fixture.Scene.Avatar?.Id, Id);
     }
 
     public static void ThePathsOfEntitiesThatHaveGoneCountTowardsTheBound()
     {
-        var game = new Game { Draws = false };
-        List<string> log = Notices.Record(game.Scene, []);
+        var fixture = new SceneFixture { Draws = false };
+        List<string> log = Notices.Record(fixture.Scene, []);
         // 2,000 shots, each of which flies for 3 s.
-        game.Run(1200, (frame, tick) =>
+        fixture.Run(1200, (frame, tick) =>
         {
             for (uint slot = 0; slot < 100; slot++)
             {
@@ -172,9 +174,9 @@ internal static class SceneTests
                 _ = tick % 60 == 0 ? frame.Leave(slot) : frame;
             }
         });
-        game.Run(1);
-        game.Draws = true;
-        Require(game.Run(200).Count > 0);
+        fixture.Run(1);
+        fixture.Draws = true;
+        Require(fixture.Run(200).Count > 0);
         Equal(log.Count, 0, "the number of events of shots that should have been dropped");
     }
 
@@ -182,17 +184,20 @@ internal static class SceneTests
     {
         foreach ((int ticks, bool receives) in new[] { (600, true), (2000, false) })
         {
-            Game game = Started(frame => Walk(frame, 1), 0);
-            Drawn usual = game.Run(100, Walk)[^1];
-            (game.Draws, game.Receives) = (false, receives);
-            game.Run(20, Walk);
-            game.Skips = !receives;
-            game.Run(ticks, Walk);
-            (game.Draws, game.Receives, game.Skips) = (true, true, false);
+            var fixture = Started(frame => Walk(frame, 1), 0);
+            Drawn usual = fixture.Run(100, Walk)[^1];
+            fixture.Draws = false;
+            fixture.Receives = receives;
+            fixture.Run(20, Walk);
+            fixture.Skips = !receives;
+            fixture.Run(ticks, Walk);
+            fixture.Draws = true;
+            fixture.Receives = true;
+            fixture.Skips = false;
 
-            List<Drawn> drawn = game.Run(60, Walk);
-            var steps = drawn.Zip(drawn.Skip(1), (a, b) => (b.Time - a.Time) / Game.FrameSeconds);
-            Require(steps.All(step => step is <= 1.11 or > 60), "it plays or jumps, and never hurries");
+            List<Drawn> drawn = fixture.Run(60, Walk);
+            var steps = drawn.Zip(drawn.Skip(1), (a, b) => (b.Time - a.Time) / SceneFixture.FrameSeconds);
+            Require(steps.All(step => step is <= 1.11 or > 60), "it plays or jumps, and never fast-forwards");
             foreach (Drawn frame in drawn.Skip(60))
             {
                 Near(frame.Now - frame.Time, usual.Now - usual.Time, 0.02);
@@ -203,10 +208,10 @@ internal static class SceneTests
 
     public static void AClockThatStartsAt30DaysDrawsTheSamePath()
     {
-        static List<Drawn> Path(ulong epochMicros) => new Game { EpochMicros = epochMicros, Jitter = 0.03 }
+        static List<Drawn> Path(ulong epochMicros) => new SceneFixture { EpochMicros = epochMicros, Jitter = 0.03 }
             .Run(200, (frame, tick) =>
-                (tick == 1 ? frame.Enter(0, Game.Id) : frame).At(0, 30 * Math.Sin(tick * 0.05)))[20..];
-        (List<Drawn> young, List<Drawn> old) = (Path(0), Path(30 * 86_400_000_000));
+                (tick == 1 ? frame.Enter(0, Id) : frame).At(0, 30 * Math.Sin(tick * 0.05)))[20..];
+        List<Drawn> young = Path(0), old = Path(30 * 86_400_000_000);
         Equal(old.Count, young.Count);
         Near(young.Zip(old, (a, b) => Math.Abs(a.X - b.X)).Max(), 0, 1e-3);
     }
@@ -215,69 +220,69 @@ internal static class SceneTests
     {
         for (int phase = 0; phase < 4; phase++)
         {
-            Game game = Started(frame => Walk(frame, 1), 0);
-            game.Run(40 + phase, Walk);
+            var fixture = Started(frame => Walk(frame, 1), 0);
+            fixture.Run(40 + phase, Walk);
             var drawn = new List<Drawn>();
             foreach ((byte shift, int ticks) in new (byte, int)[] { (2, 60), (0, 60), (2, 7), (0, 9) })
             {
-                // A relay sends the motion that it owes along with a new rate.
-                drawn.AddRange(game.Run(1, (frame, tick) => Walk(frame.Rate(0, shift), tick)));
-                drawn.AddRange(game.Run(ticks, WalkEvery(1ul << shift)));
+                // A relay sends any deferred motion along with a new rate.
+                drawn.AddRange(fixture.Run(1, (frame, tick) => Walk(frame.Rate(0, shift), tick)));
+                drawn.AddRange(fixture.Run(ticks, WalkEvery(1ul << shift)));
             }
             Speeds(drawn).ForEach(speed => Between(speed, 3, 5));
-            Equal(game.Scene.Stalls, 0);
+            Equal(fixture.Scene.Stalls, 0);
         }
     }
 
     public static void ASceneThatIsNotAdvancedStaysBoundedAndThenShowsTheDifference()
     {
-        var game = new Game();
-        game.Run(1, (frame, _) => frame
-            .Enter(0, Game.Id).At(0, 0).Block(0, 0, "kept").Block(0, 1, "old").Block(0, 2, "goes")
+        var fixture = new SceneFixture();
+        fixture.Run(1, (frame, _) => frame
+            .Enter(0, Id).At(0, 0).Block(0, 0, "kept").Block(0, 1, "old").Block(0, 2, "goes")
             .Enter(1, 6).At(1, 0).Enter(2, 7, parent: 1).At(2, 0));
-        game.Run(10);
-        List<string> log = Notices.Record(game.Scene, []);
-        game.Draws = false;
+        fixture.Run(10);
+        List<string> log = Notices.Record(fixture.Scene, []);
+        fixture.Draws = false;
 
-        string news = new('x', 10_000);
+        string payload = new('x', 10_000);
         long before = GC.GetTotalMemory(forceFullCollection: true);
-        game.Run(1, (frame, _) => frame.Leave(2).Enter(3, 8).At(3, 0).Block(3, 4, "new"));
-        game.Run(10_000, (frame, tick) => Walk(frame.Event(0, 1, news).Enter(9, 100 + tick).Leave(9), tick));
-        game.Run(1, (frame, _) => frame.Leave(1).Enter(1, 6, parent: 3).Traits(0, 2).Block(0, 1, "new").Clear(0, 4));
+        fixture.Run(1, (frame, _) => frame.Leave(2).Enter(3, 8).At(3, 0).Block(3, 4, "new"));
+        fixture.Run(10_000, (frame, tick) => Walk(frame.Event(0, 1, payload).Enter(9, 100 + tick).Leave(9), tick));
+        fixture.Run(1, (frame, _) => frame.Leave(1).Enter(1, 6, parent: 3).Traits(0, 2).Block(0, 1, "new").Clear(0, 4));
         Between(GC.GetTotalMemory(forceFullCollection: true) - before, long.MinValue, 1 << 20);
 
-        game.Draws = true;
-        game.Run(10);
+        fixture.Draws = true;
+        fixture.Run(10);
         Same(log, [
             "missed", "leave 7 Removed", "leave 6 Removed",
             "traits 5 2", "block 5 1 new", "block 5 2 cleared", "enter 8", "block 8 4 new", "enter 6",
         ]);
-        Equal(game.Scene.Find(Game.Id)!.Pose.Position, game.Scene.Replica.Find(Game.Id)!.Position);
-        game.Run(10, (frame, tick) => frame.Block(3, 4, "later"));
+        Equal(fixture.Scene.Find(Id)!.Pose.Position, fixture.Scene.Replica.Find(Id)!.Position);
+        fixture.Run(10, (frame, tick) => frame.Block(3, 4, "later"));
         Equal(log[^1], "block 8 4 later");
     }
 
     public static void ExtraDelayIsBlendedInAndOutlastsAConnection()
     {
-        Game game = Started(frame => Walk(frame, 1), 0);
-        Drawn usual = game.Run(100, Walk)[^1];
-        game.Scene.ExtraDelay = 0.2;
-        List<Drawn> drawn = game.Run(100, Walk);
-        Between(drawn.Zip(drawn.Skip(1), (a, b) => (b.Time - a.Time) / Game.FrameSeconds).Min(), 0.84, 0.9);
+        var fixture = Started(frame => Walk(frame, 1), 0);
+        Drawn usual = fixture.Run(100, Walk)[^1];
+        fixture.Scene.ExtraDelay = 0.2;
+        List<Drawn> drawn = fixture.Run(100, Walk);
+        Between(drawn.Zip(drawn.Skip(1), (a, b) => (b.Time - a.Time) / SceneFixture.FrameSeconds).Min(), 0.84, 0.9);
         Near(drawn[^1].Now - drawn[^1].Time, usual.Now - usual.Time + 0.2, 0.02);
-        game.Scene.Reconnect(Welcome.Decode(Wire.Welcome()));
-        Equal(game.Scene.ExtraDelay, 0.2);
+        fixture.Scene.Reconnect(Welcome.Decode(Wire.Welcome()));
+        Equal(fixture.Scene.ExtraDelay, 0.2);
     }
 
     public static void AnEntityHasItsBlocksAsItEnters()
     {
-        var game = new Game();
+        var fixture = new SceneFixture();
         string? name = null;
-        game.Scene.Entered += entity =>
+        fixture.Scene.Entered += entity =>
             name = entity.Blocks.TryGet(63, out ArraySegment<byte> data) ? Text(data) : "none";
-        game.Run(10, (frame, tick) => (tick == 1 ? frame.Enter(0, Game.Id) : frame).Block(0, 63, $"tick {tick}"));
+        fixture.Run(10, (frame, tick) => (tick == 1 ? frame.Enter(0, Id) : frame).Block(0, 63, $"tick {tick}"));
         Equal(name, "tick 1");
-        Blocks blocks = game.Scene.Find(Game.Id)!.Blocks;
+        Blocks blocks = fixture.Scene.Find(Id)!.Blocks;
         Require(blocks.Mask == 1ul << 63 && !blocks.TryGet(-1, out _) && !blocks.TryGet(127, out _));
     }
 }

@@ -6,8 +6,9 @@ internal static class TimelineTests
     {
         foreach (double loss in new[] { 0.99, 0.3, 0 })
         {
-            var (timeline, random) = (new Timeline<double>(1.0 / 30), new Random(7));
-            var onTheWay = new PriorityQueue<double, double>();
+            var timeline = new Timeline<double>(1.0 / 30);
+            var random = new Random(7);
+            var inFlight = new PriorityQueue<double, double>();
             double last = double.NegativeInfinity;
             for (int frame = 0; frame < 60_000; frame++)
             {
@@ -16,12 +17,12 @@ internal static class TimelineTests
                 {
                     if (random.NextDouble() >= loss)
                     {
-                        onTheWay.Enqueue(now, now + random.NextDouble() * (loss > 0.9 ? 5 : 0.3));
+                        inFlight.Enqueue(now, now + random.NextDouble() * (loss > 0.9 ? 5 : 0.3));
                     }
                 }
-                while (onTheWay.TryPeek(out _, out double arrival) && arrival <= now)
+                while (inFlight.TryPeek(out _, out double arrival) && arrival <= now)
                 {
-                    double sent = onTheWay.Dequeue();
+                    double sent = inFlight.Dequeue();
                     timeline.Insert(sent, now, sent);
                 }
                 timeline.Advance(1.0 / 60);

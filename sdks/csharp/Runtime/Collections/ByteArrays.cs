@@ -4,12 +4,12 @@ using System;
 
 namespace Viewcast
 {
-    /// <summary>What <c>Span</c> would do, which netstandard2.0 lacks.</summary>
+    /// <summary>Stands in for <c>Span</c>, which netstandard2.0 lacks.</summary>
     internal static class ByteArrays
     {
         public static readonly ArraySegment<byte> Empty = new(Array.Empty<byte>());
 
-        /// <summary>Grows by doubling, and keeps the content.</summary>
+        /// <summary>Grows the array to at least this length, by doubling, and keeps its content.</summary>
         public static void Reserve(ref byte[] bytes, int length)
         {
             if (bytes.Length < length)

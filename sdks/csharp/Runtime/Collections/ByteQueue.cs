@@ -4,12 +4,10 @@ using System;
 
 namespace Viewcast
 {
-    /// <summary>
-    /// Byte strings, first in and first out, in one array that is used again. Callers keep the lengths.
-    /// </summary>
+    /// <summary>A queue of byte strings in one reused array. The caller keeps their lengths.</summary>
     internal sealed class ByteQueue
     {
-        /// <summary>A larger array is left over from a backlog, and is let go once that is gone.</summary>
+        /// <summary>An array that a backlog grew beyond this size is released once the queue is empty.</summary>
         private const int KeptBytes = 1 << 20;
 
         private byte[] bytes = Array.Empty<byte>();
@@ -22,16 +20,17 @@ namespace Viewcast
             int needed = Length + data.Count;
             if (start + needed > bytes.Length)
             {
-                // Leaving a third free keeps moves rare.
+                // The array is reused only if a third of it stays free, so that moves are rare.
                 byte[] target = needed + needed / 2 <= bytes.Length ? bytes : new byte[2 * needed];
                 Buffer.BlockCopy(bytes, start, target, 0, Length);
-                (bytes, start) = (target, 0);
+                bytes = target;
+                start = 0;
             }
             ByteArrays.Copy(data, bytes, start + Length);
             Length = needed;
         }
 
-        /// <summary>The oldest bytes, valid until the next push.</summary>
+        /// <summary>Removes the oldest bytes. The result is valid until the next push.</summary>
         public ArraySegment<byte> Pop(int count)
         {
             var data = new ArraySegment<byte>(bytes, start, count);

@@ -5,9 +5,7 @@ using System.Collections.Generic;
 
 namespace Viewcast
 {
-    /// <summary>
-    /// A live, read-only list. Unlike through an interface, <c>foreach</c> over it allocates nothing.
-    /// </summary>
+    /// <summary>A live, read-only list. Unlike with an interface, <c>foreach</c> over it allocates nothing.</summary>
     public sealed class EntityList<T> : IReadOnlyList<T>
     {
         private readonly List<T> items;
@@ -20,7 +18,7 @@ namespace Viewcast
         /// <inheritdoc/>
         public T this[int index] => items[index];
 
-        /// <summary>For <c>foreach</c>.</summary>
+        /// <summary>Returns a struct, so that <c>foreach</c> allocates nothing.</summary>
         public List<T>.Enumerator GetEnumerator() => items.GetEnumerator();
 
         IEnumerator<T> IEnumerable<T>.GetEnumerator() => GetEnumerator();

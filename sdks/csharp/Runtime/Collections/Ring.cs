@@ -23,13 +23,15 @@ namespace Viewcast
                 {
                     larger[i] = this[i];
                 }
-                (items, front) = (larger, 0);
+                items = larger;
+                front = 0;
             }
-            for (int i = Count++; i > index; i--)
+            for (int i = Count; i > index; i--)
             {
                 this[i] = this[i - 1];
             }
             this[index] = item;
+            Count++;
         }
 
         public T TakeFirst()

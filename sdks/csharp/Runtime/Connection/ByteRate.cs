@@ -22,7 +22,8 @@ namespace Viewcast
             if (current > second)
             {
                 inLastSecond = current == second + 1 ? inThisSecond : 0;
-                (second, inThisSecond) = (current, 0);
+                inThisSecond = 0;
+                second = current;
             }
             return inLastSecond;
         }

@@ -11,7 +11,7 @@ namespace Viewcast
         /// <summary>Makes the socket for each attempt. A WebGL build must supply its own.</summary>
         public Func<IRelaySocket> CreateSocket { get; set; } = () => new DotnetSocket();
 
-        /// <summary>Steady seconds.</summary>
+        /// <summary>Gives seconds on a clock that never goes back. Tests replace it.</summary>
         internal Func<double> Clock { get; set; } = () => Stopwatch.GetTimestamp() / (double)Stopwatch.Frequency;
     }
 }

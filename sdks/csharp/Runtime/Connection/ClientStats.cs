@@ -9,8 +9,11 @@ namespace Viewcast
     {
         internal ClientStats(ViewcastScene scene, in ConnectionStatus connection)
         {
-            (Delay, Jitter, Stalls) = (scene.Delay, scene.Jitter, scene.Stalls);
-            (RoundTrip, BytesPerSecond) = (connection.RoundTrip, connection.BytesPerSecond);
+            Delay = scene.Delay;
+            Jitter = scene.Jitter;
+            Stalls = scene.Stalls;
+            RoundTrip = connection.RoundTrip;
+            BytesPerSecond = connection.BytesPerSecond;
         }
 
         /// <summary>How long after its usual arrival a frame is drawn.</summary>
@@ -19,13 +22,13 @@ namespace Viewcast
         /// <summary>The mean difference between the transit times of successive frames.</summary>
         public double Jitter { get; }
 
-        /// <summary>To the relay and back, as a moving average. Null until this connection's first pong.</summary>
+        /// <summary>The average time to the relay and back, or null until this connection's first pong.</summary>
         public double? RoundTrip { get; }
 
         /// <summary>The bytes of the messages that arrived in the last whole second.</summary>
         public long BytesPerSecond { get; }
 
-        /// <summary>How many times drawing has run out of frames, over all connections.</summary>
+        /// <summary>How many times playback has run out of frames, over all connections.</summary>
         public long Stalls { get; }
 
         /// <summary>One line for an overlay.</summary>

@@ -6,21 +6,21 @@ using System.Collections.Generic;
 namespace Viewcast
 {
     /// <summary>
-    /// One connection's receive path. It greets, acknowledges and pings on whichever thread calls it, and keeps
-    /// frames for the game's thread. It is the only state that the two share.
+    /// One connection. It sends the hello, acks and pings on whichever thread calls it, and queues frames for the
+    /// game's thread. It is the only state that the socket's thread and the game's share.
     /// </summary>
     internal sealed class Connection : IRelaySocketListener
     {
-        /// <summary>With more waiting for the game, acks stop, so that the relay stops sending state.</summary>
-        public const int AckedBacklogBytes = 8 << 20;
-        /// <summary>Only a relay that ignores acks gets this far.</summary>
-        public const int MaxBacklogBytes = 32 << 20;
-        public const int MaxUnsentBytes = 256 << 10;
+        /// <summary>If more bytes wait for the game, acks stop, so that the relay stops sending state.</summary>
+        private const int AckedBacklogBytes = 8 << 20;
+        /// <summary>A larger backlog ends the connection. Only a relay that ignores acks can cause one.</summary>
+        private const int MaxBacklogBytes = 32 << 20;
+        private const int MaxUnsentBytes = 256 << 10;
         private const int BytesPerQueueEntry = 16;
         private const double WelcomeSeconds = 10;
         /// <summary>
-        /// From one ack to the next, so that slow ticks are acknowledged on arrival, without a timer. The rest of
-        /// the protocol's 0.2 s is for the next timer or update to come.
+        /// The time between acks. It counts from the last ack, so that slow ticks are acknowledged on arrival, without
+        /// a timer. The protocol allows 0.2 s, and the difference is left for the next timer or update to come.
         /// </summary>
         private const double AckSeconds = 0.16;
         private const int AckBytes = 4096;
@@ -49,13 +49,15 @@ namespace Viewcast
 
         public Connection(IRelaySocket socket, string token, Func<double> clock)
         {
-            (this.socket, this.token, this.clock) = (socket, token, clock);
+            this.socket = socket;
+            this.token = token;
+            this.clock = clock;
             startedAt = clock();
         }
 
         private int BacklogBytes => frameBytes.Length + frames.Count * BytesPerQueueEntry;
 
-        /// <summary>As of one moment, so that an end is never seen without what came before it.</summary>
+        /// <summary>Reads all under one lock, so that an end is never seen without the frames before it.</summary>
         public ConnectionStatus Status()
         {
             lock (gate)
@@ -73,14 +75,14 @@ namespace Viewcast
             }
         }
 
-        /// <summary>The oldest waiting frame, valid until the next is taken.</summary>
+        /// <summary>Removes the oldest waiting frame. The result is valid until the next is taken.</summary>
         public ArraySegment<byte> TakeFrame(out double arrivedAt)
         {
             lock (gate)
             {
-                (int length, double time) = frames.Dequeue();
-                arrivedAt = time;
-                return taken = ByteArrays.Overwrite(taken, frameBytes.Pop(length));
+                arrivedAt = frames.Peek().ArrivedAt;
+                taken = ByteArrays.Overwrite(taken, frameBytes.Pop(frames.Dequeue().Length));
+                return taken;
             }
         }
 
@@ -92,7 +94,8 @@ namespace Viewcast
                 {
                     return null;
                 }
-                Send(writer.Input(++inputsSent, renderTimeMicros, data));
+                inputsSent++;
+                Send(writer.Input(inputsSent, renderTimeMicros, data));
                 return end == null ? inputsSent : (ulong?)null;
             }
         }
@@ -104,7 +107,8 @@ namespace Viewcast
             {
                 if (end == null)
                 {
-                    (end, endedAt) = (cause, clock());
+                    end = cause;
+                    endedAt = clock();
                     socket.Dispose();
                 }
             }
@@ -157,10 +161,11 @@ namespace Viewcast
             switch ((MessageKind)fields.Byte("kind"))
             {
                 case MessageKind.Close:
-                    End(new Disconnection(new RelayClose(fields)));
+                    End(new Disconnection(fields));
                     break;
                 case MessageKind.Welcome when welcome == null:
-                    (welcome, welcomedAt) = (Welcome.Decode(message), now);
+                    welcome = Welcome.Decode(message);
+                    welcomedAt = now;
                     break;
                 case MessageKind.Welcome:
                     throw new ProtocolException("a second welcome came");
@@ -206,7 +211,8 @@ namespace Viewcast
             bool ackDue = unackedBytes >= AckBytes || (unackedBytes > 0 && now >= ackDueAt);
             if (ackDue && BacklogBytes <= AckedBacklogBytes && !SocketIsFull)
             {
-                (unackedBytes, ackDueAt) = (0, now + AckSeconds);
+                unackedBytes = 0;
+                ackDueAt = now + AckSeconds;
                 Send(writer.Ack(newestFrame));
             }
             if (!heartbeat.IsDue(now))

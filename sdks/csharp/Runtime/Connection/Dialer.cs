@@ -12,7 +12,7 @@ namespace Viewcast
         private const double TokenSeconds = 10;
         private const double FirstBackoffSeconds = 0.25;
         private const double MaxBackoffSeconds = 10;
-        /// <summary>A connection that lasts this long clears the count of failures.</summary>
+        /// <summary>A connection that lasts this long resets the back-off.</summary>
         private const double StableSeconds = 10;
 
         private readonly Uri? url;
@@ -31,8 +31,11 @@ namespace Viewcast
 
         public Dialer(string url, string? token, Func<CancellationToken, Task<string>>? getToken, ClientOptions options)
         {
-            (this.url, this.token, this.getToken) = (WatchUrl(url), token, getToken);
-            (createSocket, clock) = (options.CreateSocket, options.Clock);
+            this.url = WatchUrl(url);
+            this.token = token;
+            this.getToken = getToken;
+            createSocket = options.CreateSocket;
+            clock = options.Clock;
         }
 
         /// <summary>Starts an attempt if one is due, or gives the failure that kept it from starting.</summary>
@@ -59,7 +62,7 @@ namespace Viewcast
         /// <summary>Plans the next attempt, and notes it in <paramref name="end"/>.</summary>
         public void PlanRetry(Disconnection end, double lastedSeconds)
         {
-            Retry retry = end.Close?.Retry ?? (url == null ? Retry.Never : Retry.AfterDelay);
+            Retry retry = end.Retry ?? (url == null ? Retry.Never : Retry.AfterDelay);
             if (retry == Retry.Never || (retry == Retry.WithFreshToken && getToken == null))
             {
                 dueAt = double.PositiveInfinity;
@@ -73,8 +76,9 @@ namespace Viewcast
             {
                 failures = 0;
             }
-            double backOff = Math.Min(FirstBackoffSeconds * Math.Pow(2, failures++), MaxBackoffSeconds);
-            double wait = (end.Close?.DelaySeconds ?? 0) + (0.5 + 0.5 * random.NextDouble()) * backOff;
+            double backOff = Math.Min(FirstBackoffSeconds * Math.Pow(2, failures), MaxBackoffSeconds);
+            failures++;
+            double wait = end.DelaySeconds + (0.5 + 0.5 * random.NextDouble()) * backOff;
             end.RetryIn = wait;
             dueAt = clock() + wait;
         }
@@ -151,7 +155,8 @@ namespace Viewcast
         private void EndTokenCall()
         {
             CancellationTokenSource? unfinished = tokenCall?.IsCompleted == true ? null : tokenCancellation;
-            (tokenCall, tokenCancellation) = (null, null);
+            tokenCall = null;
+            tokenCancellation = null;
             unfinished?.Cancel();
         }
     }

@@ -5,17 +5,39 @@ using System.Globalization;
 
 namespace Viewcast
 {
+    /// <summary>What the relay's close message tells the client to do.</summary>
+    internal enum Retry
+    {
+        Never = 0,
+        AfterDelay = 1,
+        WithFreshToken = 2,
+    }
+
     /// <summary>Why a connection or an attempt ended, and what the client does next.</summary>
     public sealed class Disconnection
     {
-        internal Disconnection(DisconnectReason reason, string detail, Exception? exception = null) =>
-            (Reason, Detail, Exception) = (reason, detail, exception);
+        internal Disconnection(DisconnectReason reason, string detail, Exception? exception = null)
+        {
+            Reason = reason;
+            Detail = detail;
+            Exception = exception;
+        }
 
-        internal Disconnection(RelayClose close) : this(close.Reason, close.Detail) => Close = close;
+        /// <summary>Reads the fields of the relay's close message.</summary>
+        internal Disconnection(MessageReader close)
+        {
+            var reason = (DisconnectReason)close.Byte("close reason");
+            var retry = (Retry)close.Byte("retry");
+            uint delayMillis = close.Varint32("retry delay");
+            Reason = reason <= DisconnectReason.CutOff ? reason : DisconnectReason.Unknown;
+            Retry = retry <= Viewcast.Retry.WithFreshToken ? retry : throw ProtocolException.OutOfRange("retry");
+            DelaySeconds = retry == Viewcast.Retry.AfterDelay ? delayMillis / 1000.0 : 0;
+            Detail = close.Text("close detail");
+        }
 
         internal Disconnection(ProtocolException error) : this(DisconnectReason.Malformed, error.Message, error) { }
 
-        /// <summary>What ended it.</summary>
+        /// <summary>What ended the connection or the attempt.</summary>
         public DisconnectReason Reason { get; }
 
         /// <summary>A sentence for a person.</summary>
@@ -27,7 +49,10 @@ namespace Viewcast
         /// <summary>Seconds until the next attempt; null if there will be none.</summary>
         public double? RetryIn { get; internal set; }
 
-        internal RelayClose? Close { get; }
+        /// <summary>What the relay asked for, or null if the relay sent no close message.</summary>
+        internal Retry? Retry { get; }
+
+        internal double DelaySeconds { get; }
 
         /// <summary>One line for a log.</summary>
         public override string ToString()

@@ -9,9 +9,7 @@ using System.Threading.Tasks;
 
 namespace Viewcast
 {
-    /// <summary>
-    /// The default socket, on <see cref="ClientWebSocket"/>. It needs threads, so it is not for WebGL.
-    /// </summary>
+    /// <summary>The default socket, on <see cref="ClientWebSocket"/>. It needs threads, which WebGL lacks.</summary>
     public sealed class DotnetSocket : IRelaySocket
     {
         private const int MaxMessageBytes = 16 << 20;
@@ -51,7 +49,7 @@ namespace Viewcast
             socket.Options.KeepAliveInterval = TimeSpan.Zero; // The protocol has its own heartbeat.
             configure?.Invoke(socket.Options);
             started = true;
-            // On the thread pool, because finding a proxy or an address can block.
+            // This runs on the thread pool, because finding a proxy or an address can block.
             _ = Task.Run(() => RunAsync(url, listener));
         }
 
@@ -95,7 +93,7 @@ namespace Viewcast
             string cause = "the relay ended the connection without a reason";
             try
             {
-                // One registration, because a token given to each receive would allocate each time.
+                // The token is registered once, because passing it to each receive would allocate each time.
                 using CancellationTokenRegistration aborting = abort.Token.Register(socket.Abort);
                 await socket.ConnectAsync(url, abort.Token).ConfigureAwait(false);
                 using var timer = new Timer(_ => listener.OnTimer(), null, TimerMillis, TimerMillis);
@@ -145,7 +143,7 @@ namespace Viewcast
             }
         }
 
-        /// <summary>A <see cref="ClientWebSocket"/> takes one send at a time.</summary>
+        /// <summary>Starts the send loop unless it is running, as a socket takes one send at a time.</summary>
         private void StartSending()
         {
             lock (gate)

@@ -5,9 +5,7 @@ namespace Viewcast
     /// <summary>Measures the round trip, and notices a relay that has gone silent.</summary>
     internal sealed class Heartbeat
     {
-        /// <summary>
-        /// Counted in pings and not in seconds, so that a suspended app does not wake to a false alarm.
-        /// </summary>
+        /// <summary>Silence is counted in pings, not seconds, so a suspended app does not wake to a timeout.</summary>
         public const int MaxUnanswered = 10;
         private const double IntervalSeconds = 1;
         private const int Remembered = 16;
@@ -25,12 +23,13 @@ namespace Viewcast
 
         public void HeardFromRelay() => sentInSilence = 0;
 
-        /// <summary>The number of a ping that leaves now.</summary>
+        /// <summary>Records that a ping is sent now, and returns its number.</summary>
         public ulong Next(double now)
         {
             dueAt = now + IntervalSeconds;
             sentInSilence++;
-            sentAt[++sent % Remembered] = now;
+            sent++;
+            sentAt[sent % Remembered] = now;
             return sent;
         }
 
@@ -42,7 +41,7 @@ namespace Viewcast
             }
             answered = number;
             double sample = now - sentAt[number % Remembered];
-            // A longer one spans a suspension of the app, and says nothing of the link.
+            // A longer sample spans a suspension of the app, and says nothing about the network.
             if (sample < MaxUnanswered * IntervalSeconds)
             {
                 RoundTrip = RoundTrip is double mean ? mean + (sample - mean) / 8 : sample;

@@ -14,7 +14,7 @@ namespace Viewcast
         /// <summary>How much has been given to <see cref="Send"/> and not yet to the network.</summary>
         int UnsentBytes { get; }
 
-        /// <summary>Starts to connect. It is called once.</summary>
+        /// <summary>Starts to connect. The client calls this once.</summary>
         void Connect(Uri url, IRelaySocketListener listener);
 
         /// <summary>Sends one binary message. Copy it if it has to wait: the array is used again.</summary>
@@ -38,8 +38,8 @@ namespace Viewcast
         void OnClosed(string detail);
 
         /// <summary>
-        /// Optional, about every 40 ms. Without it, acks and pings leave when a message arrives and in
-        /// <see cref="Client.Update"/>.
+        /// Call this about every 40 ms if the platform has timers. Otherwise acks and pings are sent only when a
+        /// message arrives and in <see cref="Client.Update"/>.
         /// </summary>
         void OnTimer();
     }

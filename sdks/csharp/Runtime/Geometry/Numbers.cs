@@ -10,7 +10,7 @@ namespace Viewcast
 
         public static double Clamp(double value, double low, double high) => Math.Min(Math.Max(value, low), high);
 
-        /// <summary>0 for what is negative or not a number.</summary>
+        /// <summary>Returns 0 for a negative value and for NaN.</summary>
         public static double AtLeastZero(double value) => value > 0 ? value : 0;
     }
 }

@@ -7,33 +7,31 @@ namespace Viewcast
     /// <summary>Where something is and which way it faces.</summary>
     public readonly struct Pose3d
     {
-        /// <summary>Without a rotation unless one is given.</summary>
+        /// <summary>Makes a pose, which is not rotated unless a rotation is given.</summary>
         public Pose3d(Vector3d position, Quaterniond rotation = default) => (Position, Rotation) = (position, rotation);
 
-        /// <summary>In world units.</summary>
+        /// <summary>The position, in world units.</summary>
         public Vector3d Position { get; }
 
         /// <summary>A unit quaternion.</summary>
         public Quaterniond Rotation { get; }
 
-        /// <summary>Turned by <paramref name="yaw"/> radians about the up axis.</summary>
+        /// <summary>A pose that is turned by <paramref name="yaw"/> radians about the up axis.</summary>
         public static Pose3d WithYaw(Vector3d position, double yaw, UpAxis up)
         {
-            (double sine, double cosine) = (Math.Sin(yaw / 2), Math.Cos(yaw / 2));
-            return new Pose3d(
-                position, new Quaterniond(0, up == UpAxis.Y ? sine : 0, up == UpAxis.Y ? 0 : sine, cosine));
+            double sine = Math.Sin(yaw / 2);
+            double cosine = Math.Cos(yaw / 2);
+            return new Pose3d(position, up == UpAxis.Y ? new(0, sine, 0, cosine) : new(0, 0, sine, cosine));
         }
 
-        /// <summary>Radians about the up axis, from −π to π. Of a tilted pose, the twist about that axis.</summary>
+        /// <summary>Radians about the up axis, from −π to π. A tilted pose gives its twist about that axis.</summary>
         public double Yaw(UpAxis up)
         {
             Quaterniond rotation = Rotation.Shortest;
             return 2 * Math.Atan2(up == UpAxis.Y ? rotation.Y : rotation.Z, rotation.W);
         }
 
-        /// <summary>
-        /// The pose a share <paramref name="t"/> of the way to another, turning along the shortest arc.
-        /// </summary>
+        /// <summary>The pose a share <paramref name="t"/> of the way to another, along the shortest arc.</summary>
         public Pose3d Interpolate(in Pose3d other, double t) =>
             new(Position + (other.Position - Position) * t, Quaterniond.Slerp(Rotation, other.Rotation, t));
 

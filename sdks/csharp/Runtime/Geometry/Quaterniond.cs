@@ -7,11 +7,11 @@ namespace Viewcast
     /// <summary>A rotation, as a unit quaternion. The default is no rotation.</summary>
     public readonly struct Quaterniond
     {
-        /// <summary>Kept as its difference in bits from 1, so that a zeroed struct is the identity.</summary>
+        /// <summary>The bits of W, XORed with those of 1, so that a zeroed struct is the identity.</summary>
         private readonly long wBits;
         private const long OneBits = 0x3ff0_0000_0000_0000;
 
-        /// <summary>From its components.</summary>
+        /// <summary>Makes a quaternion from its components.</summary>
         public Quaterniond(double x, double y, double z, double w) =>
             (X, Y, Z, wBits) = (x, y, z, BitConverter.DoubleToInt64Bits(w) ^ OneBits);
 
@@ -34,7 +34,7 @@ namespace Viewcast
 
         internal Quaterniond Inverse => new(-X, -Y, -Z, W);
 
-        /// <summary>How far it turns, from 0 to π. The arc cosine of W would lose small angles to rounding.</summary>
+        /// <summary>The angle, from 0 to π. The arc cosine of W would lose small angles to rounding.</summary>
         internal double Angle => 2 * Math.Atan2(Vector.Length, Math.Abs(W));
 
         /// <summary>q and −q are the same rotation; the one with W ≥ 0 goes the short way round.</summary>
@@ -53,7 +53,7 @@ namespace Viewcast
 
         internal static Quaterniond Slerp(in Quaterniond from, in Quaterniond to, double t)
         {
-            if (from.Is(to))
+            if (from.Vector == to.Vector && from.W == to.W)
             {
                 return from;
             }
@@ -67,8 +67,6 @@ namespace Viewcast
             double scale = Math.Sin(half) / sine;
             return new Quaterniond(turn.X * scale, turn.Y * scale, turn.Z * scale, Math.Cos(half)) * from;
         }
-
-        internal bool Is(in Quaterniond other) => Vector == other.Vector && W == other.W;
 
         internal Quaterniond Normalised()
         {

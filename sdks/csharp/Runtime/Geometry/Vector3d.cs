@@ -7,7 +7,7 @@ namespace Viewcast
     /// <summary>A position or a difference of two, in world units.</summary>
     public readonly struct Vector3d : IEquatable<Vector3d>
     {
-        /// <summary>From its coordinates.</summary>
+        /// <summary>Makes a vector from its coordinates.</summary>
         public Vector3d(double x, double y, double z) => (X, Y, Z) = (x, y, z);
 
         /// <summary>The first coordinate.</summary>
@@ -28,16 +28,16 @@ namespace Viewcast
         /// <summary>The difference.</summary>
         public static Vector3d operator -(Vector3d a, Vector3d b) => new(a.X - b.X, a.Y - b.Y, a.Z - b.Z);
 
-        /// <summary>Each coordinate multiplied.</summary>
+        /// <summary>Multiplies each coordinate.</summary>
         public static Vector3d operator *(Vector3d a, double by) => new(a.X * by, a.Y * by, a.Z * by);
 
-        /// <summary>Each coordinate divided.</summary>
+        /// <summary>Divides each coordinate.</summary>
         public static Vector3d operator /(Vector3d a, double by) => new(a.X / by, a.Y / by, a.Z / by);
 
-        /// <summary>Exactly equal.</summary>
+        /// <summary>Whether all coordinates are exactly equal.</summary>
         public static bool operator ==(Vector3d a, Vector3d b) => a.X == b.X && a.Y == b.Y && a.Z == b.Z;
 
-        /// <summary>Not exactly equal.</summary>
+        /// <summary>Whether any coordinate differs.</summary>
         public static bool operator !=(Vector3d a, Vector3d b) => !(a == b);
 
         /// <inheritdoc/>

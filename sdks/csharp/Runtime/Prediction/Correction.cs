@@ -10,37 +10,37 @@ namespace Viewcast
     {
         /// <summary>There was no error.</summary>
         Nothing,
-        /// <summary>It joined the offset that is being paid, within what is left of that one's budget.</summary>
+        /// <summary>The error was added to a decaying offset, and shares its remaining time.</summary>
         Merged,
-        /// <summary>The offset before it was as good as paid, so it has a fresh budget.</summary>
+        /// <summary>The previous offset had decayed, so the error gets the whole smoothing duration.</summary>
         Replaced,
-        /// <summary>It was too large to hide: the drawn pose jumps to the true one.</summary>
+        /// <summary>The error was too large to hide: the drawn pose jumps to the true one.</summary>
         Snapped,
     }
 
     /// <summary>
-    /// Hides a misprediction: a visual offset, kept apart from the true pose and paid down within a budget of time.
+    /// Hides a misprediction with an offset that is added only for drawing, and decays to nothing.
     /// Steady small errors never snap, and a lasting divergence always does.
     /// </summary>
     public sealed class Correction
     {
-        /// <summary>Less than this, in world units, radians or seconds, is only rounding.</summary>
+        /// <summary>A smaller value, in world units, radians or seconds, is a rounding error.</summary>
         private const double Negligible = 1e-9;
 
         private PoseOffset offset;
         private double secondsLeft;
 
-        /// <summary>Without an offset.</summary>
+        /// <summary>Makes a correction that has no offset yet.</summary>
         public Correction(CorrectionSettings settings) =>
             Settings = settings ?? throw new ArgumentNullException(nameof(settings));
 
-        /// <summary>They may be changed at any time.</summary>
+        /// <summary>The settings, which may be changed at any time.</summary>
         public CorrectionSettings Settings { get; }
 
         /// <summary>How many times the drawn pose has jumped.</summary>
         public long Snaps { get; private set; }
 
-        /// <summary>The true pose has just changed, and that should not show.</summary>
+        /// <summary>Hides a jump of the true pose.</summary>
         public Corrected Add(in Pose3d before, in Pose3d after)
         {
             var error = PoseOffset.Between(after, before);
@@ -63,15 +63,13 @@ namespace Viewcast
             return Corrected.Merged;
         }
 
-        /// <summary>
-        /// Pays for <paramref name="dt"/> seconds. However they are divided into frames, the result is the same.
-        /// </summary>
+        /// <summary>Decays the offset for some seconds. The result does not depend on the frame rate.</summary>
         public void Advance(double dt)
         {
             dt = Numbers.AtLeastZero(dt);
             double excess = dt - secondsLeft;
             Decay(dt);
-            if (secondsLeft > 0 || offset.IsNone)
+            if (secondsLeft > 0 || offset.IsWithin(0, 0))
             {
                 return;
             }
@@ -90,9 +88,13 @@ namespace Viewcast
         public Pose3d Apply(in Pose3d pose) => offset.Apply(pose);
 
         /// <summary>Drops the offset without counting a snap, as when the game itself teleports the avatar.</summary>
-        public void Clear() => (offset, secondsLeft) = (default, 0);
+        public void Clear()
+        {
+            offset = default;
+            secondsLeft = 0;
+        }
 
-        /// <summary>Pays evenly over what is left of the budget, as far as the speeds allow.</summary>
+        /// <summary>Shrinks the offset evenly over the time that is left, as far as the maximum speeds allow.</summary>
         private void Decay(double dt)
         {
             dt = Math.Min(dt, secondsLeft);
@@ -105,7 +107,7 @@ namespace Viewcast
             Quaterniond turn =
                 turned < 1 ? Quaterniond.Slerp(offset.Turn, Quaterniond.Identity, turned) : Quaterniond.Identity;
             offset = new PoseOffset(offset.Move * (1 - moved), turn);
-            // Rounding must not decide whether a budget ends before or after the next error.
+            // Otherwise rounding, and so the frame rate, would decide whether smoothing ends before an ack.
             secondsLeft = secondsLeft - dt < Negligible ? 0 : secondsLeft - dt;
         }
 

@@ -2,15 +2,13 @@
 
 namespace Viewcast
 {
-    /// <summary>A move and a turn in world axes. Unlike a parent's, the turn does not swing the position.</summary>
+    /// <summary>A translation and a rotation in world axes. The rotation does not move the position.</summary>
     internal readonly struct PoseOffset
     {
         public readonly Vector3d Move;
         public readonly Quaterniond Turn;
 
         public PoseOffset(Vector3d move, Quaterniond turn) => (Move, Turn) = (move, turn);
-
-        public bool IsNone => Move == default && Turn.Is(Quaterniond.Identity);
 
         public static PoseOffset Between(in Pose3d from, in Pose3d to) =>
             new(to.Position - from.Position, (to.Rotation * from.Rotation.Inverse).Normalised());
@@ -19,7 +17,7 @@ namespace Viewcast
 
         public PoseOffset Plus(in PoseOffset other) => new(Move + other.Move, (Turn * other.Turn).Normalised());
 
-        /// <summary>False for one that is not a number, which therefore snaps.</summary>
+        /// <summary>Returns false for an offset that contains NaN, so that such an offset snaps.</summary>
         public bool IsWithin(double distance, double radians) => Move.Length <= distance && Turn.Angle <= radians;
     }
 }

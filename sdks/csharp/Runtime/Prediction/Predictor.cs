@@ -5,7 +5,7 @@ using System;
 namespace Viewcast
 {
     /// <summary>
-    /// Runs the player's inputs at once, and again when the game server has judged the earlier ones. With structs
+    /// Simulates the player's inputs at once, and replays the unacknowledged ones after each ack. With structs
     /// for the state and the input, it allocates nothing.
     /// </summary>
     public sealed class Predictor<TState, TInput>
@@ -20,10 +20,10 @@ namespace Viewcast
         /// <summary>The pose before the newest input.</summary>
         private Pose3d previous;
         private ulong newestSequence;
-        /// <summary>An ack before this is stale, or its later inputs are no longer held.</summary>
+        /// <summary>An ack with a lower sequence is stale, or the inputs after it are no longer kept.</summary>
         private ulong oldestUsableAck;
 
-        /// <param name="state">Where the avatar starts, until the first ack.</param>
+        /// <param name="state">The state to predict from until the first ack.</param>
         /// <param name="step">Simulates one input, exactly as the game server does.</param>
         /// <param name="pose">Where a state puts the avatar.</param>
         /// <param name="settings">How errors are hidden.</param>
@@ -33,7 +33,8 @@ namespace Viewcast
             this.step = step ?? throw new ArgumentNullException(nameof(step));
             poseOf = pose ?? throw new ArgumentNullException(nameof(pose));
             correction = new Correction(settings);
-            (State, previous) = (state, pose(state));
+            State = state;
+            previous = pose(state);
         }
 
         /// <summary>The true predicted state, without the correction's offset.</summary>
@@ -93,16 +94,17 @@ namespace Viewcast
         }
 
         /// <summary>
-        /// Call it on each new connection, whose sequences start at 1. The old one's inputs are not replayed again:
+        /// Call this on each new connection, whose sequences start at 1. The old one's inputs are not replayed again:
         /// those that arrived are in the next ack's state, and the rest never will be.
         /// </summary>
         public void Restart()
         {
             unacknowledged.Clear();
-            (newestSequence, oldestUsableAck) = (0, 0);
+            newestSequence = 0;
+            oldestUsableAck = 0;
         }
 
-        /// <summary>Pays down the correction. Call it once for each rendered frame.</summary>
+        /// <summary>Decays the correction's offset. Call this once for each rendered frame.</summary>
         public void Advance(double dt) => correction.Advance(dt);
 
         /// <summary>

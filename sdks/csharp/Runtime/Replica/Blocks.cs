@@ -35,10 +35,10 @@ namespace Viewcast
                 Array.Resize(ref entries, index + 1);
                 entries[index] = (id, ByteArrays.Empty);
             }
-            ref ArraySegment<byte> held = ref entries[index].Value;
-            AllocatedBytes -= held.Array.Length;
-            held = ByteArrays.Overwrite(held, value);
-            AllocatedBytes += held.Array.Length;
+            ref ArraySegment<byte> stored = ref entries[index].Value;
+            AllocatedBytes -= stored.Array.Length;
+            stored = ByteArrays.Overwrite(stored, value);
+            AllocatedBytes += stored.Array.Length;
             Mask |= 1ul << id;
         }
 

@@ -19,7 +19,7 @@ namespace Viewcast
     {
         public ChangeKind Kind;
         public ulong Id;
-        /// <summary>After an enter or an update.</summary>
+        /// <summary>The entity's state after an enter or an update.</summary>
         public EntityState State;
         public bool NewClass, NewParent, NewPosition, NewRotation, NewRate, Teleport;
         public ulong? WokeMicrosAgo, RestedMicrosAgo;
@@ -33,7 +33,7 @@ namespace Viewcast
     internal struct BlockChange
     {
         public int Id, Next;
-        /// <summary>Null if the block was cleared.</summary>
+        /// <summary>The new value, or null if the block was cleared.</summary>
         public ArraySegment<byte>? Value;
     }
 
@@ -50,16 +50,17 @@ namespace Viewcast
         public BlockChange[] Blocks = new BlockChange[16];
         public int Count;
         private int lastBlock;
-        /// <summary>Places count over all frames, from 1, so that an entity's go stale by themselves.</summary>
-        private long firstPlace = 1;
+        /// <summary>Change indices count over all frames, from 1, so those of earlier frames are below this.</summary>
+        private long firstIndex = 1;
 
         public void StartFrame()
         {
-            firstPlace += Count;
-            (Count, lastBlock) = (0, 0);
+            firstIndex += Count;
+            Count = 0;
+            lastBlock = 0;
         }
 
-        public ref Change Add(ChangeKind kind, ulong id = 0)
+        public ref Change Add(ChangeKind kind, ulong id = 0, uint dataKind = 0, ArraySegment<byte> data = default)
         {
             if (Count == MaxChanges)
             {
@@ -69,31 +70,27 @@ namespace Viewcast
             {
                 Array.Resize(ref Changes, 2 * Count);
             }
-            Changes[Count] = new Change { Kind = kind, Id = id };
-            return ref Changes[Count++];
-        }
-
-        public void AddData(ChangeKind kind, ulong id, uint dataKind, ArraySegment<byte> data)
-        {
-            ref Change change = ref Add(kind, id);
-            (change.DataKind, change.Data) = (dataKind, data);
+            Changes[Count] = new Change { Kind = kind, Id = id, DataKind = dataKind, Data = data };
+            Count++;
+            return ref Changes[Count - 1];
         }
 
         public void Enter(ReplicaEntity entity)
         {
-            entity.Entered = entity.Open = firstPlace + Count;
+            entity.EnterIndex = firstIndex + Count;
+            entity.OpenIndex = entity.EnterIndex;
             Add(ChangeKind.Enter, entity.Id).State = entity.State;
         }
 
-        /// <summary>The entity's open change, brought up to its state.</summary>
+        /// <summary>Returns the change that the entity's records merge into, with the entity's current state.</summary>
         public ref Change Update(ReplicaEntity entity)
         {
-            if (entity.Open < firstPlace)
+            if (entity.OpenIndex < firstIndex)
             {
-                entity.Open = firstPlace + Count;
+                entity.OpenIndex = firstIndex + Count;
                 Add(ChangeKind.Update, entity.Id);
             }
-            ref Change change = ref Changes[entity.Open - firstPlace];
+            ref Change change = ref Changes[entity.OpenIndex - firstIndex];
             change.State = entity.State;
             return ref change;
         }
@@ -111,7 +108,8 @@ namespace Viewcast
             }
             if (link == 0 || Blocks[link].Id != id)
             {
-                Blocks[++lastBlock] = new BlockChange { Id = id, Next = link };
+                lastBlock++;
+                Blocks[lastBlock] = new BlockChange { Id = id, Next = link };
                 link = lastBlock;
             }
             Blocks[link].Value = value;

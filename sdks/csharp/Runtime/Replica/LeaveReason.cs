@@ -5,9 +5,9 @@ namespace Viewcast
     /// <summary>Why an entity left. Later versions may add reasons.</summary>
     public enum LeaveReason
     {
-        /// <summary>The game removed it, in this viewer's sight.</summary>
+        /// <summary>The game removed the entity while it was in view.</summary>
         Removed,
-        /// <summary>Any other cause, hiding and a new connection included.</summary>
+        /// <summary>The entity left for any other cause, which includes hiding and a new connection.</summary>
         OutOfView,
     }
 }

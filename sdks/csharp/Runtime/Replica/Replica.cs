@@ -57,7 +57,7 @@ namespace Viewcast
         /// <summary>The viewer's avatar, while it is in view.</summary>
         public ReplicaEntity? Avatar { get; private set; }
 
-        /// <summary>Whether the first view is complete. It stays true.</summary>
+        /// <summary>Whether the first view is complete. Once true, it stays true.</summary>
         public bool IsSynced { get; private set; }
 
         /// <summary>The last input that the game simulated.</summary>
@@ -81,7 +81,8 @@ namespace Viewcast
             failed = true;
             var fields = MessageReader.Open(frame, MessageKind.Frame);
             var header = new FrameHeader(ref fields);
-            if (header.Sequence != ++sequence)
+            sequence++;
+            if (header.Sequence != sequence)
             {
                 throw new ProtocolException($"frame {header.Sequence} came where frame {sequence} was due");
             }
@@ -133,7 +134,7 @@ namespace Viewcast
                     Leave(fields.Varint32("slot"), reason);
                     break;
                 case Tag.Message:
-                    Log.AddData(ChangeKind.Message, 0, fields.Varint32("message kind"), fields.Bytes("message data"));
+                    Log.Add(ChangeKind.Message, 0, fields.Varint32("message kind"), fields.Bytes("message data"));
                     break;
                 case Tag.Missed:
                     Log.Add(ChangeKind.Missed);
@@ -177,22 +178,24 @@ namespace Viewcast
 
         private void SetTraits(uint slot, uint classId, uint parentSlot)
         {
-            (ReplicaEntity entity, ReplicaEntity? parent) = (At(slot), AtOptional(parentSlot));
+            ReplicaEntity entity = At(slot);
+            ReplicaEntity? parent = AtOptional(parentSlot);
             if (parent != entity.ParentEntity)
             {
-                int depth = 0;
-                for (ReplicaEntity? ancestor = parent; ancestor != null; ancestor = ancestor.ParentEntity)
+                ReplicaEntity? ancestor = parent;
+                for (int depth = 1; ancestor != null; depth++, ancestor = ancestor.ParentEntity)
                 {
                     if (ancestor == entity)
                     {
                         throw new ProtocolException($"entity {entity.Id} would be its own ancestor");
                     }
-                    CheckLimit(++depth, MaxAncestors, "ancestors of one entity");
+                    CheckLimit(depth, MaxAncestors, "ancestors of one entity");
                 }
                 entity.AttachTo(parent);
-                if (parent?.Entered > entity.Open)
+                // The new parent must not be reported ahead of its own enter.
+                if (parent?.EnterIndex > entity.OpenIndex)
                 {
-                    entity.Open = 0;
+                    entity.OpenIndex = 0;
                 }
                 Log.Update(entity).NewParent = true;
             }
@@ -215,7 +218,9 @@ namespace Viewcast
                 {
                     throw new ProtocolException($"entity {entity.Id} has no position to add a delta to");
                 }
-                (x, y, z) = (x + entity.Steps.X, y + entity.Steps.Y, z + entity.Steps.Z);
+                x += entity.Steps.X;
+                y += entity.Steps.Y;
+                z += entity.Steps.Z;
                 rotation = rotation.Kind == RotationKind.None ? entity.State.Rotation : rotation;
             }
             if (Math.Max(Math.Abs(x), Math.Max(Math.Abs(y), Math.Abs(z))) > Motion.MaxSteps)
@@ -263,13 +268,20 @@ namespace Viewcast
             }
         }
 
-        /// <summary>Logged even if nothing differs: it may have changed twice in skipped ticks.</summary>
+        /// <summary>Logs a change even if the state is the same, as it may have flipped in skipped ticks.</summary>
         private void SetMoving(uint slot, bool moving, ulong microsAgo)
         {
             ReplicaEntity entity = At(slot);
             entity.State.Moving = moving;
             ref Change change = ref Log.Update(entity);
-            (moving ? ref change.WokeMicrosAgo : ref change.RestedMicrosAgo) = microsAgo;
+            if (moving)
+            {
+                change.WokeMicrosAgo = microsAgo;
+            }
+            else
+            {
+                change.RestedMicrosAgo = microsAgo;
+            }
         }
 
         private void SetRate(uint slot, byte shift)
@@ -285,8 +297,8 @@ namespace Viewcast
         private void AddEvent(uint slot, uint kind, ArraySegment<byte> data)
         {
             ReplicaEntity entity = At(slot);
-            entity.Open = 0;
-            Log.AddData(ChangeKind.Event, entity.Id, kind, data);
+            entity.OpenIndex = 0;
+            Log.Add(ChangeKind.Event, entity.Id, kind, data);
         }
 
         private void SetInputAck(ulong inputSequence, ArraySegment<byte> state) =>
@@ -300,7 +312,8 @@ namespace Viewcast
                 throw new ProtocolException($"entity {entity.Id} left before its children");
             }
             ReplicaEntity last = entities[entities.Count - 1];
-            (entities[entity.Index], last.Index) = (last, entity.Index);
+            entities[entity.Index] = last;
+            last.Index = entity.Index;
             entities.RemoveAt(entities.Count - 1);
             bySlot.Remove(slot);
             byId.Remove(entity.Id);

@@ -9,12 +9,12 @@ namespace Viewcast
         internal (long X, long Y, long Z) Steps;
         internal ReplicaEntity? ParentEntity;
         internal int Index, Children;
-        /// <summary>Where its enter stands in the log, and the change that further records merge into.</summary>
-        internal long Entered, Open;
+        /// <summary>The indices of the entity's enter, and of the change that further records merge into.</summary>
+        internal long EnterIndex, OpenIndex;
 
         internal ReplicaEntity(ulong id) => Id = id;
 
-        /// <summary>The game's id for it.</summary>
+        /// <summary>The game's id for the entity.</summary>
         public ulong Id { get; }
 
         /// <summary>The id of its class.</summary>
@@ -23,22 +23,22 @@ namespace Viewcast
         /// <summary>The id of its parent, which is in view too.</summary>
         public ulong? Parent => State.Parent;
 
-        /// <summary>Relative to the parent. An entity that is seen from everywhere may have none.</summary>
+        /// <summary>The position relative to the parent. An entity seen from everywhere may have none.</summary>
         public Vector3d? Position => State.Position;
 
         /// <summary>Radians about the up axis, if the game publishes a yaw.</summary>
         public double? Yaw => State.Rotation.Yaw;
 
-        /// <summary>If the game publishes an orientation.</summary>
+        /// <summary>The rotation, if the game publishes an orientation.</summary>
         public Quaterniond? Orientation => State.Rotation.Orientation;
 
-        /// <summary>Its lasting state.</summary>
+        /// <summary>The entity's blocks of game-defined state.</summary>
         public Blocks Blocks { get; } = new();
 
-        /// <summary>It stands still, so a frame without its motion does not mean that it was skipped.</summary>
+        /// <summary>The entity stands still, so a frame without its motion does not mean that it was skipped.</summary>
         public bool AtRest => !State.Moving;
 
-        /// <summary>While it moves, its motion comes once in this many ticks.</summary>
+        /// <summary>While the entity moves, its motion comes once in this many ticks.</summary>
         public int IntervalTicks => 1 << State.RateShift;
 
         internal void AttachTo(ReplicaEntity? parent)
@@ -51,11 +51,12 @@ namespace Viewcast
             {
                 parent.Children++;
             }
-            (ParentEntity, State.Parent) = (parent, parent?.Id);
+            ParentEntity = parent;
+            State.Parent = parent?.Id;
         }
     }
 
-    /// <summary>All of an entity but its blocks. The default is that of one that has just entered.</summary>
+    /// <summary>An entity's state without its blocks. The default is the state of one that has just entered.</summary>
     internal struct EntityState
     {
         public uint Class;

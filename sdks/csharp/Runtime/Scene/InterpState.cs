@@ -4,81 +4,92 @@ using System;
 
 namespace Viewcast
 {
-    /// <summary>The game times that place a frame.</summary>
+    /// <summary>What the scene needs of a welcome.</summary>
+    internal struct WorldParams
+    {
+        public double TickSeconds;
+        public UpAxis Up;
+    }
+
+    /// <summary>The game times, in seconds, that a frame's motion is interpreted with.</summary>
     internal struct Times
     {
         public double Sent;
-        /// <summary>The timeline will not be before this again.</summary>
+        /// <summary>The earliest time that the timeline can still draw.</summary>
         public double? Oldest;
-        /// <summary>Of the last frame before it that held nothing back, and of the last that did.</summary>
+        /// <summary>The times of the last earlier frames in which the relay deferred nothing, and something.</summary>
         public double? Complete, Partial;
     }
 
-    /// <summary>An entity of the replica, as of the changes taken so far. Its updates shape its track.</summary>
+    /// <summary>Turns one entity's updates into keyframes for its interpolation buffer.</summary>
     internal sealed class InterpState
     {
-        /// <summary>The most lag that an entity is given for being held back by the byte budget, in seconds.</summary>
+        /// <summary>The most seconds of lag that an entity gets because the byte budget deferred its motion.</summary>
         private const double MaxDeferredLag = 0.5;
 
-        private readonly double tickSeconds;
-        private readonly UpAxis up;
+        private readonly WorldParams world;
         private EntityState state;
-        /// <summary>It counts as at rest until it moves, which may be after its wake.</summary>
+        /// <summary>Only motion clears this, and that may come later than the entity's wake record.</summary>
         private bool isAtRest;
 
-        /// <summary>Starts the entity's track afresh.</summary>
-        public InterpState(SceneEntity entity, in EntityState state, double time, double tickSeconds, UpAxis up)
+        /// <summary>Also resets the entity's interpolation buffer.</summary>
+        public InterpState(SceneEntity entity, in EntityState state, double time, WorldParams world)
         {
-            (Entity, this.state, isAtRest, this.tickSeconds, this.up) = (entity, state, !state.Moving, tickSeconds, up);
-            // What enters at rest may be a shot, which must not hang in the muzzle for its lag.
-            entity.Buffer.Start(time, Pose3d.Of(state, up), isAtRest ? 0 : RateLag, RateLag);
+            Entity = entity;
+            this.state = state;
+            this.world = world;
+            isAtRest = !state.Moving;
+            // An entity that enters at rest may be a projectile. It starts without lag, so it moves at once.
+            entity.Buffer.Start(time, Pose3d.Of(state, world.Up), isAtRest ? 0 : RateLag, RateLag);
         }
 
         public SceneEntity Entity { get; }
 
-        private double RateLag => ((1 << state.RateShift) - 1) * tickSeconds;
+        private double RateLag => ((1 << state.RateShift) - 1) * world.TickSeconds;
 
         public void Follow(in Change update, in Times times)
         {
-            (InterpolationBuffer buffer, double time) = (Entity.Buffer, times.Sent);
+            InterpolationBuffer buffer = Entity.Buffer;
+            double time = times.Sent;
             bool isJump = update.Teleport || update.NewParent || (state.Position == null && update.NewPosition);
             bool moved = isJump || update.NewPosition || update.NewRotation;
             double? restTime = time - update.RestedMicrosAgo / 1e6;
-            double? wokeTime = time - update.WokeMicrosAgo / 1e6 ?? (isAtRest ? time - tickSeconds : null);
-            // An entity that is sent every tick did not move in a whole frame that left it out.
+            double? wokeTime = time - update.WokeMicrosAgo / 1e6 ?? (isAtRest ? time - world.TickSeconds : null);
+            // An entity that is sent every tick did not move in a complete frame that left it out.
             double? stillTime = wokeTime ?? (state.RateShift == 0 ? times.Complete : null);
 
-            // One that the byte budget made wait is likely to wait as long again.
-            bool goesOn = moved && !isJump && wokeTime == null && restTime == null;
-            bool wasDeferred = goesOn && times.Partial > buffer.LastTime;
+            // If the byte budget deferred this motion, it is likely to defer the next for as long.
+            bool keepsMoving = moved && !isJump && wokeTime == null && restTime == null;
+            bool wasDeferred = keepsMoving && times.Partial > buffer.LastTime;
             double wait = time - Math.Max(stillTime ?? buffer.LastTime, buffer.LastTime);
-            double deferredLag = wasDeferred ? Math.Min(wait - tickSeconds, MaxDeferredLag) : 0;
+            double deferredLag = wasDeferred ? Math.Min(wait - world.TickSeconds, MaxDeferredLag) : 0;
 
             state = update.State;
             isAtRest = restTime != null || (isAtRest && (isJump || !moved));
 
             bool endsExtrapolation = restTime != null || update.NewRate;
-            if (moved || (endsExtrapolation && buffer.HasOvershot))
+            if (!moved && !endsExtrapolation)
+            {
+                return;
+            }
+            if (moved || buffer.HasOvershot)
             {
                 var sample = new MotionSample
                 {
-                    Pose = Pose3d.Of(state, up),
+                    Pose = Pose3d.Of(state, world.Up),
                     FrameTime = time,
                     RestTime = restTime,
                     StillTime = stillTime,
                     IsJump = isJump,
                 };
-                buffer.Push(sample, tickSeconds);
+                buffer.Push(sample, world.TickSeconds);
                 buffer.ForgetBefore(times.Oldest ?? double.NegativeInfinity);
             }
-            else if (endsExtrapolation)
+            else
             {
                 buffer.Rest();
             }
-            if (moved || endsExtrapolation)
-            {
-                buffer.NeededLag = Math.Max(RateLag, deferredLag);
-            }
+            buffer.NeededLag = Math.Max(RateLag, deferredLag);
         }
     }
 }

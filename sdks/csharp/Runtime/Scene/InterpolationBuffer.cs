@@ -9,14 +9,14 @@ namespace Viewcast
     {
         public Pose3d Pose;
         public double FrameTime;
-        /// <summary>When it reached the pose, if it has been at rest since.</summary>
+        /// <summary>When the entity reached the pose, if it has been at rest since.</summary>
         public double? RestTime;
-        /// <summary>The latest time at which it is known to have still had its previous pose.</summary>
+        /// <summary>The latest time at which the entity is known to have still had its previous pose.</summary>
         public double? StillTime;
         public bool IsJump;
     }
 
-    /// <summary>One step of the scene's timeline.</summary>
+    /// <summary>One advance of the scene's timeline, which moved by some seconds to reach a time.</summary>
     internal struct TimeStep
     {
         public double Time, Moved;
@@ -24,59 +24,63 @@ namespace Viewcast
         public double Stalled;
     }
 
-    /// <summary>One entity's path: its poses by time, and the delay at which they are played.</summary>
+    /// <summary>One entity's keyframes, and its lag: how far behind the timeline they are played.</summary>
     internal sealed class InterpolationBuffer
     {
-        /// <summary>How much slower or faster an entity plays while its lag changes with its rate.</summary>
+        /// <summary>How much slower or faster an entity plays, as a fraction, while its lag is changing.</summary>
         private const double Blend = 0.1;
-        /// <summary>Only frames that are far closer together than their tick rate says come near this.</summary>
+        /// <summary>A buffer only gets this long if frames are far closer together than the tick rate says.</summary>
         private const int MaxKeyframes = 512;
 
-        /// <summary>In order of time. <see cref="last"/> follows them.</summary>
+        /// <summary>Every keyframe before <see cref="last"/>, in order of time.</summary>
         private readonly Ring<Keyframe> earlier = new();
         private Keyframe last;
-        /// <summary>Its time and its pose as of the last step.</summary>
+        /// <summary>The time and the pose that were drawn last.</summary>
         private Keyframe drawn;
-        /// <summary>Between the last two poses received.</summary>
+        /// <summary>The velocity between the last two keyframes, for extrapolation.</summary>
         private Vector3d velocity;
-        /// <summary>How far behind the timeline it plays.</summary>
         private double lag;
 
-        /// <summary>The lag at which its next pose always arrives in time: its interval, less a tick.</summary>
+        /// <summary>The lag at which the next keyframe arrives in time: the entity's interval, less a tick.</summary>
         public double NeededLag { get; set; }
 
-        /// <summary>When it is removed, once that is known.</summary>
+        /// <summary>The time at which the entity is removed, once that is known.</summary>
         public double? EndTime { get; set; }
 
         public double LastTime => last.Time;
 
         public int Keyframes => earlier.Count + 1;
 
-        /// <summary>Whether it is drawn past its last pose, on a guess.</summary>
+        /// <summary>Whether extrapolation has carried the entity past its last keyframe.</summary>
         public bool HasOvershot => drawn.Time > last.Time && drawn.Pose.Position != last.Pose.Position;
 
         public void Start(double time, in Pose3d pose, double lag, double neededLag)
         {
             earlier.Clear();
-            (last, drawn) = (new Keyframe(time, pose), new Keyframe(double.NegativeInfinity, pose));
-            (velocity, this.lag, NeededLag, EndTime) = (default, lag, neededLag, null);
+            last = new Keyframe { Time = time, Pose = pose };
+            drawn = new Keyframe { Time = double.NegativeInfinity, Pose = pose };
+            velocity = default;
+            this.lag = lag;
+            NeededLag = neededLag;
+            EndTime = null;
         }
 
         /// <summary>Keeps only the newest pose, as of a time on a new clock.</summary>
         public void Restart(double time) => Start(time, last.Pose, NeededLag, NeededLag);
 
-        /// <summary>It has not moved since its last pose.</summary>
+        /// <summary>Stops extrapolation, because the entity has not moved since its last keyframe.</summary>
         public void Rest() => velocity = default;
 
-        /// <summary>Extends the path so that what is being drawn does not jump.</summary>
+        /// <summary>Adds a keyframe in such a way that the drawn pose does not jump.</summary>
         public void Push(in MotionSample sample, double tickSeconds)
         {
             if (sample.IsJump && sample.FrameTime <= drawn.Time)
             {
-                // Its time is drawn already, so it happens at once, as its tick's events do.
+                // The jump's time has been drawn already, so it happens at once, as its tick's events do.
                 earlier.Clear();
-                last = new Keyframe(sample.FrameTime, sample.Pose) { IsJump = true };
-                (drawn.Pose, velocity) = (sample.Pose, default);
+                last = new Keyframe { Time = sample.FrameTime, Pose = sample.Pose, IsJump = true };
+                drawn.Pose = sample.Pose;
+                velocity = default;
                 return;
             }
             double reached = sample.IsJump ? double.PositiveInfinity : Math.Max(last.Time, drawn.Time);
@@ -86,13 +90,13 @@ namespace Viewcast
             bool isMoving = !sample.IsJump && sample.RestTime == null && span > 0;
             velocity = isMoving ? (sample.Pose.Position - last.Pose.Position) / span : default;
 
-            var keyframe = new Keyframe(time, sample.Pose) { IsJump = sample.IsJump };
+            var keyframe = new Keyframe { Time = time, Pose = sample.Pose, IsJump = sample.IsJump };
             if (drawn.Time >= last.Time)
             {
-                // It has run out of path, so the new stretch starts from where it is drawn.
+                // Playback has passed the last keyframe, so the new segment starts from the drawn pose.
                 if (drawn.Time >= time)
                 {
-                    // Ticks have stopped, and this is motion that was owed. It takes a tick to play.
+                    // Ticks have stopped, and the relay is sending deferred motion, which plays over one tick.
                     lag += drawn.Time - (time - tickSeconds);
                     drawn.Time = time - tickSeconds;
                 }
@@ -109,12 +113,12 @@ namespace Viewcast
             }
             if (sample.StillTime is double still && still > reached && still < time)
             {
-                earlier.Add(new Keyframe(still, last.Pose));
+                earlier.Add(new Keyframe { Time = still, Pose = last.Pose });
             }
             last = keyframe;
         }
 
-        /// <summary>Drops what will not be drawn, given that the timeline will not be before this time again.</summary>
+        /// <summary>Drops the keyframes that cannot be drawn once the timeline has reached this time.</summary>
         public void ForgetBefore(double time)
         {
             while (earlier.Count > 0 && (At(1).Time <= time - lag || earlier.Count >= MaxKeyframes))
@@ -128,7 +132,7 @@ namespace Viewcast
         {
             if (EndTime is double endTime)
             {
-                // It must be at the end of its path when it goes.
+                // The lag shrinks to zero, so that the entity reaches its last keyframe as it is removed.
                 double left = endTime - step.Time;
                 lag *= left > 0 ? left / (left + step.Moved) : 0;
             }
@@ -137,8 +141,8 @@ namespace Viewcast
                 double blend = Blend * step.Moved;
                 lag += Numbers.Clamp(NeededLag - lag, -blend, blend);
             }
-            // While the timeline waits, an entity plays out what it has. That also brings it to its true pose when
-            // ticks stop.
+            // While the timeline is stalled, the entity plays on through its remaining keyframes. That also brings it
+            // to its true pose when ticks stop.
             double unplayed = last.Time - (step.Time - lag);
             lag = Math.Max(lag - Numbers.Clamp(unplayed, 0, step.Stalled), 0);
 
@@ -153,13 +157,13 @@ namespace Viewcast
 
             double time = step.Time - lag;
             Pose3d pose = PoseAt(time);
-            // Until the lag has grown to fit a slower rate, a guess covers the difference.
+            // Until the lag has grown to fit a slower rate, extrapolation covers the difference.
             double extrapolation = Math.Min(time - last.Time, NeededLag - lag);
             if (extrapolation > 0)
             {
                 pose = new Pose3d(pose.Position + velocity * extrapolation, pose.Rotation);
             }
-            drawn = new Keyframe(time, pose);
+            drawn = new Keyframe { Time = time, Pose = pose };
             return pose;
         }
 
@@ -187,10 +191,8 @@ namespace Viewcast
         {
             public double Time;
             public Pose3d Pose;
-            /// <summary>Nothing is drawn between the point before and this one.</summary>
+            /// <summary>The entity jumps here from the previous keyframe, without interpolation.</summary>
             public bool IsJump;
-
-            public Keyframe(double time, in Pose3d pose) => (Time, Pose, IsJump) = (time, pose, false);
         }
     }
 }

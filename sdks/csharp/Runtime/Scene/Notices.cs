@@ -4,7 +4,7 @@ using System;
 
 namespace Viewcast
 {
-    // Structs, because a delegate could never gain a parameter, and a class would be allocated.
+    // Notices are structs, because a delegate could never gain a parameter, and a class would be allocated.
 
     /// <summary>A block has a new value, or was cleared.</summary>
     public readonly struct BlockNotice
@@ -12,13 +12,13 @@ namespace Viewcast
         internal BlockNotice(SceneEntity entity, int block, ArraySegment<byte>? data) =>
             (Entity, Block, Data) = (entity, block, data);
 
-        /// <summary>Whose block it is.</summary>
+        /// <summary>The entity that has the block.</summary>
         public SceneEntity Entity { get; }
 
         /// <summary>The block's id.</summary>
         public int Block { get; }
 
-        /// <summary>Null if it was cleared. Copy it to keep it.</summary>
+        /// <summary>The new value, or null if the block was cleared. Copy it to keep it.</summary>
         public ArraySegment<byte>? Data { get; }
     }
 
@@ -28,20 +28,20 @@ namespace Viewcast
         internal EventNotice(SceneEntity entity, uint kind, ArraySegment<byte> data, double time) =>
             (Entity, Kind, Data, Time) = (entity, kind, data, time);
 
-        /// <summary>To which it happened.</summary>
+        /// <summary>The entity that the event happened to.</summary>
         public SceneEntity Entity { get; }
 
         /// <summary>The game's number for this kind of event.</summary>
         public uint Kind { get; }
 
-        /// <summary>Copy it to keep it.</summary>
+        /// <summary>The event's data. Copy it to keep it.</summary>
         public ArraySegment<byte> Data { get; }
 
         /// <summary>The game's time, in seconds. After a pause it may be long past.</summary>
         public double Time { get; }
     }
 
-    /// <summary>From the game to this viewer alone.</summary>
+    /// <summary>The game server sent something to this viewer alone.</summary>
     public readonly struct MessageNotice
     {
         internal MessageNotice(uint kind, ArraySegment<byte> data, double time) =>
@@ -50,7 +50,7 @@ namespace Viewcast
         /// <summary>The game's number for this kind of message.</summary>
         public uint Kind { get; }
 
-        /// <summary>Copy it to keep it.</summary>
+        /// <summary>The message's data. Copy it to keep it.</summary>
         public ArraySegment<byte> Data { get; }
 
         /// <summary>The game's time, in seconds. After a pause it may be long past.</summary>
@@ -62,10 +62,10 @@ namespace Viewcast
     {
         internal LeaveNotice(SceneEntity entity, LeaveReason reason) => (Entity, Reason) = (entity, reason);
 
-        /// <summary>As it was last drawn.</summary>
+        /// <summary>The entity, as it was last drawn.</summary>
         public SceneEntity Entity { get; }
 
-        /// <summary>Why it left.</summary>
+        /// <summary>Why the entity left.</summary>
         public LeaveReason Reason { get; }
     }
 

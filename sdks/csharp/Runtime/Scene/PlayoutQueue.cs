@@ -1,6 +1,7 @@
 #nullable enable
 
 using System;
+using System.Linq;
 
 namespace Viewcast
 {
@@ -26,52 +27,37 @@ namespace Viewcast
         public uint Number;
         public ulong? Parent;
         public int DataLength;
-        /// <summary>What it counts for in the script's bound.</summary>
+        /// <summary>The bytes that the item is charged against the queue's bound.</summary>
         public int Cost;
     }
 
     /// <summary>The changes that have arrived, waiting in order for their render time.</summary>
     internal sealed class PlayoutQueue
     {
-        /// <summary>
-        /// What a cue, an entity, and a point on the track of one that has left count for, beside their data.
-        /// </summary>
+        /// <summary>The memory charged, beside data, for an item, an entity, and a departed one's keyframe.</summary>
         public const int ItemBytes = 64, EntityBytes = 512, KeyframeBytes = 256;
-        /// <summary>
-        /// Twice what a relay sends in one tick at most. A game that is not drawing comes to it in the end.
-        /// </summary>
+        /// <summary>Twice the most that a relay sends in a tick. Only a game that stops drawing reaches it.</summary>
         private const int MaxBytes = 16 << 20;
 
         private readonly Ring<PlayoutItem> items = new();
         private readonly ByteQueue data = new();
         private long bytes;
-        /// <summary>How many at the front are due whatever the time.</summary>
+        /// <summary>How many items at the front were flushed, and so are due whatever the time.</summary>
         private int overdue;
-        /// <summary>How many at the front are of frames that no further frame continues.</summary>
+        /// <summary>How many items at the front can play, as their frame and its continuations have arrived.</summary>
         private int complete;
 
         public bool IsOverfull => bytes > MaxBytes;
 
-        /// <summary>Whether it holds anything that cannot be worked out from the replica.</summary>
-        public bool HasEvents
-        {
-            get
-            {
-                for (int i = 0; i < items.Count; i++)
-                {
-                    if (items[i].Kind is PlayoutKind.Event or PlayoutKind.Message or PlayoutKind.Missed)
-                    {
-                        return true;
-                    }
-                }
-                return false;
-            }
-        }
+        /// <summary>Whether any item is an event or message, which the replica could not give again.</summary>
+        public bool HasEvents => Enumerable.Range(0, items.Count)
+            .Any(i => items[i].Kind is PlayoutKind.Event or PlayoutKind.Message or PlayoutKind.Missed);
 
-        public void Push(PlayoutItem item, ArraySegment<byte> itemData = default)
+        /// <summary>Copies the data. The cost is any other memory that the item keeps alive, in bytes.</summary>
+        public void Push(PlayoutItem item, ArraySegment<byte> itemData, int cost)
         {
             item.DataLength = itemData.Count;
-            item.Cost += ItemBytes + itemData.Count;
+            item.Cost = ItemBytes + itemData.Count + cost;
             bytes += item.Cost;
             data.Push(itemData);
             items.Add(item);
@@ -79,22 +65,24 @@ namespace Viewcast
 
         public void EndFrame() => complete = items.Count;
 
-        /// <summary>Makes everything so far due.</summary>
-        public void Flush() => overdue = complete = items.Count;
-
-        /// <summary>The data is valid until the next push.</summary>
-        public bool TakeDue(double? time, out PlayoutItem item, out ArraySegment<byte> itemData)
+        /// <summary>Makes every queued item due at once.</summary>
+        public void Flush()
         {
-            if (complete == 0 || !(overdue > 0 || items[0].Time <= time))
-            {
-                (item, itemData) = (default, default);
-                return false;
-            }
-            item = items.TakeFirst();
+            EndFrame();
+            overdue = items.Count;
+        }
+
+        public bool HasDue(double? time) => complete > 0 && (overdue > 0 || items[0].Time <= time);
+
+        /// <summary>Removes the first item, which must be due. Its data is valid until the next push.</summary>
+        public PlayoutItem Take(out ArraySegment<byte> itemData)
+        {
+            PlayoutItem item = items.TakeFirst();
             itemData = data.Pop(item.DataLength);
             bytes -= item.Cost;
-            (overdue, complete) = (Math.Max(overdue - 1, 0), complete - 1);
-            return true;
+            overdue = Math.Max(overdue - 1, 0);
+            complete--;
+            return item;
         }
     }
 }

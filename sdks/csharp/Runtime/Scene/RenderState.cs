@@ -4,10 +4,10 @@ using System.Collections.Generic;
 
 namespace Viewcast
 {
-    /// <summary>The entities as the game is shown them.</summary>
+    /// <summary>The entities as they are at render time.</summary>
     internal sealed class RenderState
     {
-        /// <summary>A world allows 8. The bound is for a relay that breaks that.</summary>
+        /// <summary>A world allows 8 ancestors. This bound only guards against a relay that breaks that rule.</summary>
         public const int MaxAncestors = 32;
 
         private static readonly Comparer<SceneEntity> ByOrder =
@@ -17,10 +17,10 @@ namespace Viewcast
         /// <summary>The replica's avatar, and the one that is drawn, which may have left the replica.</summary>
         private SceneEntity? avatar, shownAvatar;
 
-        /// <summary>In the order that they entered.</summary>
+        /// <summary>The entities to draw, in the order that they entered.</summary>
         public List<SceneEntity> Shown { get; } = new();
 
-        /// <summary>Those whose enter is not due yet, in order.</summary>
+        /// <summary>The entities whose enter is not due yet, in order.</summary>
         public Queue<SceneEntity> Waiting { get; } = new();
 
         public SceneEntity? Avatar => shownAvatar is { IsAvatar: true } ? shownAvatar : null;
@@ -28,7 +28,7 @@ namespace Viewcast
         public SceneEntity? Find(ulong? id) =>
             id is ulong key && byId.TryGetValue(key, out SceneEntity entity) ? entity : null;
 
-        /// <summary>One that has left stays the avatar while it is drawn, so that a player sees their end.</summary>
+        /// <summary>An avatar that has left stays one while it is drawn, so that a player sees their death.</summary>
         public void SetAvatar(SceneEntity? entity)
         {
             if (avatar != null)
@@ -61,18 +61,7 @@ namespace Viewcast
             }
         }
 
-        public int Depth(SceneEntity entity)
-        {
-            SceneEntity? above = entity;
-            int depth = 0;
-            while (depth < MaxAncestors && (above = Find(above.Parent)) != null)
-            {
-                depth++;
-            }
-            return depth;
-        }
-
-        /// <summary>Puts an entity where it was at a cue's time, so that an explosion is where it happened.</summary>
+        /// <summary>Poses an entity at an item's time, so that an explosion is drawn where it happened.</summary>
         public void Place(SceneEntity entity, double time)
         {
             entity.LocalPose = entity.Buffer.PoseAt(time);
@@ -92,12 +81,12 @@ namespace Viewcast
             }
         }
 
-        /// <summary>With its ancestors as they were at a time, or as they are drawn.</summary>
+        /// <summary>Sets the world pose, from the ancestors' poses at this time or else their drawn ones.</summary>
         private void Compose(SceneEntity entity, double? time)
         {
             Pose3d pose = entity.LocalPose;
-            SceneEntity? above = entity;
-            for (int depth = 0; depth < MaxAncestors && (above = Find(above.Parent)) != null; depth++)
+            SceneEntity? above = Find(entity.Parent);
+            for (int depth = 0; depth < MaxAncestors && above != null; depth++, above = Find(above.Parent))
             {
                 pose = (time is double then ? above.Buffer.PoseAt(then) : above.LocalPose).Compose(pose);
             }

@@ -9,16 +9,20 @@ namespace Viewcast
     public sealed class SceneEntity
     {
         internal readonly InterpolationBuffer Buffer = new();
-        /// <summary>Rises with each enter.</summary>
+        /// <summary>The number of entities that entered before this one.</summary>
         internal readonly long Order;
-        /// <summary>Set when its leave arrives, ahead of render time.</summary>
+        /// <summary>Why the entity left. This is set when the leave arrives, ahead of its render time.</summary>
         internal LeaveReason? Left;
         private readonly UpAxis up;
 
-        internal SceneEntity(ulong id, in EntityState state, long order, UpAxis up) =>
-            (Id, Class, Parent, Order, this.up) = (id, state.Class, state.Parent, order, up);
+        internal SceneEntity(ulong id, long order, UpAxis up)
+        {
+            Id = id;
+            Order = order;
+            this.up = up;
+        }
 
-        /// <summary>The game's id for it.</summary>
+        /// <summary>The game's id for the entity.</summary>
         public ulong Id { get; }
 
         /// <summary>The id of its class.</summary>
@@ -27,19 +31,19 @@ namespace Viewcast
         /// <summary>The id of its parent.</summary>
         public ulong? Parent { get; internal set; }
 
-        /// <summary>It is the viewer's avatar, or was when it left.</summary>
+        /// <summary>Whether the entity is the viewer's avatar, or was when it left.</summary>
         public bool IsAvatar { get; internal set; }
 
-        /// <summary>In the world. An entity without a position is at the origin.</summary>
+        /// <summary>The pose in world space. An entity without a position is at the origin.</summary>
         public Pose3d Pose { get; internal set; }
 
-        /// <summary>Relative to the parent, if there is one.</summary>
+        /// <summary>The pose relative to the parent, if there is one.</summary>
         public Pose3d LocalPose { get; internal set; }
 
         /// <summary>Radians about the world's up axis, from −π to π.</summary>
         public double Yaw => Pose.Yaw(up);
 
-        /// <summary>Its lasting state.</summary>
+        /// <summary>The entity's blocks of game-defined state.</summary>
         public Blocks Blocks { get; } = new();
     }
 }

@@ -7,32 +7,30 @@ using System.Linq;
 namespace Viewcast
 {
     /// <summary>
-    /// Sorts what frames bring: motion goes to the entities' tracks, and the rest into the script. When the script
-    /// overflows because the game is not drawing, it is dropped, and what the game is shown next is worked out from
-    /// the replica.
+    /// Routes a frame's motion to the interpolation buffers, and the rest to the playout queue. The queue overflows if
+    /// the game stops drawing. It is then dropped, and the game is later told the difference between what it last saw
+    /// and the replica.
     /// </summary>
     internal sealed class SnapshotRouter
     {
-        /// <summary>The replica's entities, as of the changes taken so far.</summary>
+        /// <summary>The state of each entity of the replica, by id, as of the changes routed so far.</summary>
         private readonly Dictionary<ulong, InterpState> states = new();
-        private double tickSeconds;
         private long entered;
-        /// <summary>The times of the last frame that held nothing back, and of the last that did.</summary>
-        private double? completeTime, partialTime;
+        private Times times;
         private bool lostEvents;
 
         public RenderState RenderState { get; } = new();
 
         public PlayoutQueue Playout { get; private set; } = new();
 
-        public UpAxis Up { get; private set; }
+        public WorldParams World { get; private set; }
 
         public bool HasOverflowed { get; private set; }
 
-        /// <summary>The horizon is a time that the timeline will not be before again.</summary>
-        public void Take(ChangeLog log, FrameHeader header, double time, double? oldest)
+        public void Route(ChangeLog log, FrameHeader header, double time, double? oldest)
         {
-            var times = new Times { Sent = time, Oldest = oldest, Complete = completeTime, Partial = partialTime };
+            times.Sent = time;
+            times.Oldest = oldest;
             for (int i = 0; i < log.Count; i++)
             {
                 ref Change change = ref log.Changes[i];
@@ -46,83 +44,95 @@ namespace Viewcast
                 }
                 else
                 {
-                    Take(log, change, times);
+                    RouteChange(log, change, time);
                 }
                 if (Playout.IsOverfull)
                 {
                     DropPlayout();
                 }
             }
-            if (!header.More)
+            if (header.More)
             {
-                Playout.EndFrame();
-                (header.Partial ? ref partialTime : ref completeTime) = time;
+                return;
+            }
+            Playout.EndFrame();
+            if (header.Partial)
+            {
+                times.Partial = time;
+            }
+            else
+            {
+                times.Complete = time;
             }
         }
 
-        /// <summary>Marks the replica's avatar, if it is one that the stage has.</summary>
-        public void FollowAvatar(Replica replica) => RenderState.SetAvatar(
-            replica.Avatar != null && states.TryGetValue(replica.Avatar.Id, out InterpState interp) ? interp.Entity : null);
+        /// <summary>Marks the replica's avatar in the render state, if the render state has that entity.</summary>
+        public void FollowAvatar(Replica replica) => RenderState.SetAvatar(Find(replica.Avatar?.Id)?.Entity);
 
-        /// <summary>The game's clock has gone back to this time, so the old one's times mean nothing.</summary>
+        /// <summary>The game's clock has gone back to this time, so all earlier timestamps are meaningless.</summary>
         public void Restart(double time)
         {
             Playout.Flush();
-            completeTime = partialTime = null;
+            times = default;
             foreach (SceneEntity entity in RenderState.Shown.Concat(RenderState.Waiting))
             {
                 entity.Buffer.Restart(time);
             }
         }
 
-        /// <summary>Everything of the old connection leaves, at once.</summary>
-        public void Reconnect(Replica old, double time, double tickSeconds, UpAxis up)
+        /// <summary>Makes every entity of the old connection leave at once, children first.</summary>
+        public void Reconnect(Replica old, double time, WorldParams world)
         {
-            // After a faulty frame the replica is ahead of the holders, so it only gives the order.
+            // After a malformed frame the replica is ahead of the states, so it is used only for the order.
             foreach (ulong id in states.Keys.OrderByDescending(id => Depth(old.Find(id))).ThenBy(id => id).ToList())
             {
                 Leave(id, LeaveReason.OutOfView, time);
             }
             Playout.Flush();
-            (this.tickSeconds, Up, completeTime, partialTime) = (tickSeconds, up, null, null);
+            World = world;
+            times = default;
         }
 
-        /// <summary>
-        /// After an overflow, scripts the difference between the stage and the replica, to play at once.
-        /// </summary>
+        /// <summary>After an overflow, queues the difference between the render state and the replica.</summary>
         public void CatchUp(Replica replica, double time)
         {
             if (lostEvents)
             {
                 Push(PlayoutKind.Missed, time);
             }
-            (HasOverflowed, lostEvents) = (false, false);
+            HasOverflowed = false;
             IEnumerable<SceneEntity> gone = RenderState.Shown.Where(e => e.Left != null);
-            foreach (SceneEntity entity in gone.OrderByDescending(RenderState.Depth).ThenBy(e => e.Id))
+            foreach (SceneEntity entity in gone.OrderByDescending(Depth).ThenBy(e => e.Id))
             {
                 Push(PlayoutKind.Leave, time, entity);
             }
-            foreach (ReplicaEntity held in replica.Entities.OrderBy(Depth).ThenBy(e => e.Id))
+            foreach (ReplicaEntity received in replica.Entities.OrderBy(Depth).ThenBy(e => e.Id))
             {
-                Refresh(held, time);
+                Refresh(received, time);
             }
             FollowAvatar(replica);
             Playout.Flush();
         }
 
-        private static int Depth(ReplicaEntity? entity)
+        private static int Depth(ReplicaEntity? entity) => Depth(entity?.ParentEntity, e => e.ParentEntity);
+
+        private int Depth(SceneEntity shown) => Depth(RenderState.Find(shown.Parent), e => RenderState.Find(e.Parent));
+
+        private static int Depth<T>(T? parent, Func<T, T?> parentOf) where T : class
         {
             int depth = 0;
-            while (depth < RenderState.MaxAncestors && (entity = entity?.ParentEntity) != null)
+            for (; parent != null && depth < RenderState.MaxAncestors; depth++)
             {
-                depth++;
+                parent = parentOf(parent);
             }
             return depth;
         }
 
-        private void Take(ChangeLog log, in Change change, in Times times)
+        private InterpState? Find(ulong? id) =>
+            id is ulong key && states.TryGetValue(key, out InterpState state) ? state : null;
+
+        private void RouteChange(ChangeLog log, in Change change, double time)
         {
-            double time = times.Sent;
             switch (change.Kind)
             {
                 case ChangeKind.Enter:
@@ -132,7 +142,7 @@ namespace Viewcast
                         PushFirstBlock(entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
                     }
                     break;
-                case ChangeKind.Update when states.TryGetValue(change.Id, out InterpState interp):
+                case ChangeKind.Update when Find(change.Id) is InterpState interp:
                     interp.Follow(change, times);
                     if (change.NewClass || change.NewParent)
                     {
@@ -143,7 +153,7 @@ namespace Viewcast
                         PushBlock(interp.Entity, log.Blocks[i].Id, log.Blocks[i].Value, time);
                     }
                     break;
-                case ChangeKind.Event when states.TryGetValue(change.Id, out InterpState interp):
+                case ChangeKind.Event when Find(change.Id) is InterpState interp:
                     Push(PlayoutKind.Event, time, interp.Entity, change.DataKind, change.Data);
                     break;
                 case ChangeKind.Message:
@@ -157,21 +167,21 @@ namespace Viewcast
 
         private SceneEntity Enter(ulong id, in EntityState state, double time)
         {
-            var entity = new SceneEntity(id, state, entered++, Up);
+            var entity = new SceneEntity(id, entered, World.Up) { Class = state.Class, Parent = state.Parent };
+            entered++;
             RenderState.Waiting.Enqueue(entity);
-            states[id] = new InterpState(entity, state, time, tickSeconds, Up);
-            Playout.Push(new PlayoutItem { Kind = PlayoutKind.Enter, Time = time, Entity = entity, Cost = PlayoutQueue.EntityBytes });
+            states[id] = new InterpState(entity, state, time, World);
+            Push(PlayoutKind.Enter, time, entity, cost: PlayoutQueue.EntityBytes);
             return entity;
         }
 
         private void Leave(ulong id, LeaveReason reason, double time)
         {
-            if (!states.TryGetValue(id, out InterpState interp))
+            if (Find(id)?.Entity is not SceneEntity entity)
             {
                 return;
             }
             states.Remove(id);
-            SceneEntity entity = interp.Entity;
             entity.Left = reason;
             if (reason == LeaveReason.Removed)
             {
@@ -179,14 +189,15 @@ namespace Viewcast
             }
             if (!HasOverflowed)
             {
-                int cost = entity.Buffer.Keyframes * PlayoutQueue.KeyframeBytes;
-                Playout.Push(new PlayoutItem { Kind = PlayoutKind.Leave, Time = time, Entity = entity, Cost = cost });
+                Push(PlayoutKind.Leave, time, entity, cost: entity.Buffer.Keyframes * PlayoutQueue.KeyframeBytes);
             }
         }
 
         private void DropPlayout()
         {
-            (HasOverflowed, lostEvents, Playout) = (true, Playout.HasEvents, new PlayoutQueue());
+            HasOverflowed = true;
+            lostEvents = Playout.HasEvents;
+            Playout = new PlayoutQueue();
             foreach (SceneEntity unshown in RenderState.Waiting.Where(entity => entity.Left == null))
             {
                 states.Remove(unshown.Id);
@@ -194,21 +205,18 @@ namespace Viewcast
             RenderState.Waiting.Clear();
         }
 
-        private void Refresh(ReplicaEntity held, double time)
+        private void Refresh(ReplicaEntity received, double time)
         {
-            bool isShown = states.TryGetValue(held.Id, out InterpState interp);
-            SceneEntity entity = isShown ? interp.Entity : Enter(held.Id, held.State, time);
-            if (isShown)
+            bool isShown = states.ContainsKey(received.Id);
+            SceneEntity entity = Find(received.Id)?.Entity ?? Enter(received.Id, received.State, time);
+            states[received.Id] = new InterpState(entity, received.State, time, World);
+            if (entity.Class != received.Class || entity.Parent != received.Parent)
             {
-                states[held.Id] = new InterpState(entity, held.State, time, tickSeconds, Up);
-            }
-            if (entity.Class != held.Class || entity.Parent != held.Parent)
-            {
-                PushTraits(entity, held.State, time);
+                PushTraits(entity, received.State, time);
             }
             for (int id = 0; id < Blocks.MaxCount; id++)
             {
-                bool has = held.Blocks.TryGet(id, out ArraySegment<byte> value);
+                bool has = received.Blocks.TryGet(id, out ArraySegment<byte> value);
                 if (has && !isShown)
                 {
                     PushFirstBlock(entity, id, value, time);
@@ -221,16 +229,10 @@ namespace Viewcast
             }
         }
 
-        private void PushTraits(SceneEntity entity, in EntityState state, double time) => Playout.Push(new PlayoutItem
-        {
-            Kind = PlayoutKind.Traits,
-            Time = time,
-            Entity = entity,
-            Number = state.Class,
-            Parent = state.Parent,
-        });
+        private void PushTraits(SceneEntity entity, in EntityState state, double time) =>
+            Push(PlayoutKind.Traits, time, entity, state.Class, parent: state.Parent);
 
-        /// <summary>The entity has it as it enters, and the game hears of it straight after.</summary>
+        /// <summary>Sets a block that the entity enters with, and queues its event to follow the enter.</summary>
         private void PushFirstBlock(SceneEntity entity, int id, ArraySegment<byte>? value, double time)
         {
             if (value is ArraySegment<byte> data)
@@ -244,7 +246,8 @@ namespace Viewcast
             Push(value.HasValue ? PlayoutKind.Block : PlayoutKind.ClearBlock, time, entity, (uint)id, value ?? default);
 
         private void Push(PlayoutKind kind, double time, SceneEntity? entity = null, uint number = 0,
-            ArraySegment<byte> data = default) =>
-            Playout.Push(new PlayoutItem { Kind = kind, Time = time, Entity = entity!, Number = number }, data);
+            ArraySegment<byte> data = default, ulong? parent = null, int cost = 0) =>
+            Playout.Push(
+                new() { Kind = kind, Time = time, Entity = entity!, Number = number, Parent = parent }, data, cost);
     }
 }

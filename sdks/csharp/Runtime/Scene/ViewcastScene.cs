@@ -11,11 +11,11 @@ namespace Viewcast
     /// </summary>
     public sealed class ViewcastScene
     {
-        /// <summary>A relay's tick rates are well within these.</summary>
+        /// <summary>Bounds on a tick's length in seconds, far outside the tick rates that a relay allows.</summary>
         private const double ShortestTick = 1e-4, LongestTick = 1e4;
 
         private readonly SnapshotRouter router = new();
-        /// <summary>Only its clock is used: each entity has its own track.</summary>
+        /// <summary>Only the timeline's clock is used, as each entity has its own interpolation buffer.</summary>
         private Timeline<bool> timeline = new(ShortestTick);
         private long earlierStalls;
         private double newestTime;
@@ -63,7 +63,7 @@ namespace Viewcast
         /// <summary>This connection's view as last received, which is ahead of what is drawn.</summary>
         public Replica Replica { get; private set; } = new(precision: 1);
 
-        /// <summary>The game time that is being drawn, in seconds. Null before the first frame is.</summary>
+        /// <summary>The game time that is being drawn, in seconds, or null until playback starts.</summary>
         public double? RenderTime => timeline.Time;
 
         /// <inheritdoc cref="Timeline{TSnapshot}.Delay"/>
@@ -72,7 +72,7 @@ namespace Viewcast
         /// <inheritdoc cref="Timeline{TSnapshot}.Jitter"/>
         public double Jitter => timeline.Jitter;
 
-        /// <summary>How many times it has run out of frames, over all connections.</summary>
+        /// <summary>How many times playback has run out of frames, over all connections.</summary>
         public long Stalls => earlierStalls + timeline.Stalls;
 
         /// <inheritdoc cref="Timeline{TSnapshot}.ExtraDelay"/>
@@ -82,6 +82,7 @@ namespace Viewcast
             set => timeline.ExtraDelay = value;
         }
 
+        /// <summary>The clamp leaves room for the 1 that an input adds on the wire.</summary>
         internal ulong? RenderTimeMicros =>
             RenderTime is double time ? (ulong)Numbers.Clamp(Math.Round(time * 1e6), 0, 1.8e19) : (ulong?)null;
 
@@ -94,22 +95,22 @@ namespace Viewcast
         /// </summary>
         public void Reconnect(Welcome welcome)
         {
-            RefuseHandlers();
+            ThrowIfInHandler();
             double tickSeconds = Numbers.Clamp(1 / welcome.TickRate, ShortestTick, LongestTick);
-            router.Reconnect(Replica, newestTime, tickSeconds, welcome.UpAxis);
+            router.Reconnect(Replica, newestTime, new WorldParams { TickSeconds = tickSeconds, Up = welcome.UpAxis });
             earlierStalls = Stalls;
             timeline = new Timeline<bool>(tickSeconds) { ExtraDelay = ExtraDelay };
             Replica = new Replica(welcome);
-            (newestTime, isMidFrame, ack, isAckUnreported) = (0, false, null, false);
+            newestTime = 0;
+            isMidFrame = false;
+            ack = null;
         }
 
-        /// <summary>
-        /// Takes the connection's next frame, as a whole message that arrived at a time on any steady clock.
-        /// </summary>
+        /// <summary>Takes the connection's next frame, whole, and its arrival time on any steady clock.</summary>
         /// <exception cref="ProtocolException">The frame is faulty: end the connection.</exception>
         public void Receive(ArraySegment<byte> frame, double now)
         {
-            RefuseHandlers();
+            ThrowIfInHandler();
             FrameHeader header = Replica.Apply(frame);
             double time = header.TimeMicros / 1e6;
             if (header.Restart || time < newestTime)
@@ -117,28 +118,27 @@ namespace Viewcast
                 timeline.Restart();
                 router.Restart(time);
             }
-            (newestTime, isMidFrame) = (time, header.More);
+            newestTime = time;
+            isMidFrame = header.More;
             if (!header.More)
             {
                 timeline.Insert(time, now, false);
             }
-            router.Take(Replica.Log, header, time, timeline.OldestTime);
+            router.Route(Replica.Log, header, time, timeline.OldestTime);
             router.FollowAvatar(Replica);
 
             if (Replica.InputAck is InputAck newest && !newest.Is(ack))
             {
                 ack = InputAck.Overwrite(ack, newest.Sequence, newest.State);
-                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, router.Up);
+                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, router.World.Up);
                 isAckUnreported = true;
             }
         }
 
-        /// <summary>
-        /// Moves on by <paramref name="dt"/> seconds of real time: fires what is due, then poses the entities.
-        /// </summary>
+        /// <summary>Moves on by some seconds of real time: fires what is due, then poses the entities.</summary>
         public void Advance(double dt)
         {
-            RefuseHandlers();
+            ThrowIfInHandler();
             double? before = timeline.Time;
             timeline.Advance(dt);
             if (router.HasOverflowed && !isMidFrame)
@@ -152,7 +152,7 @@ namespace Viewcast
             }
             finally
             {
-                // Also after a handler's exception, so that a faulty one does not freeze the world.
+                // Entities move even after a handler throws, so that a faulty handler does not freeze the world.
                 isAdvancing = false;
                 if (timeline.Time is double time)
                 {
@@ -166,7 +166,7 @@ namespace Viewcast
         /// <summary>No event fires from now on.</summary>
         internal void Stop() => isStopped = true;
 
-        private void RefuseHandlers()
+        private void ThrowIfInHandler()
         {
             if (isAdvancing)
             {
@@ -181,18 +181,20 @@ namespace Viewcast
                 isAckUnreported = false;
                 InputAcked?.Invoke(new InputAckNotice(unreported, ackPose));
             }
-            while (!isStopped && router.Playout.TakeDue(timeline.Time, out PlayoutItem item, out ArraySegment<byte> data))
+            while (!isStopped && router.Playout.HasDue(timeline.Time))
             {
-                Play(item, data);
+                PlayNext();
             }
         }
 
-        private void Play(in PlayoutItem item, ArraySegment<byte> data)
+        private void PlayNext()
         {
+            PlayoutItem item = router.Playout.Take(out ArraySegment<byte> data);
             SceneEntity entity = item.Entity;
             if (item.Kind == PlayoutKind.Traits)
             {
-                (entity.Class, entity.Parent) = (item.Number, item.Parent);
+                entity.Class = item.Number;
+                entity.Parent = item.Parent;
             }
             if (item.Kind is not (PlayoutKind.Message or PlayoutKind.Missed))
             {

@@ -6,14 +6,14 @@ using System.Collections.Generic;
 namespace Viewcast
 {
     /// <summary>
-    /// The default pace: just late enough for nearly every snapshot to have arrived. It watches the newest
-    /// snapshot's age, which is the sum of all steps less that snapshot's time. The age's usual low point is the
-    /// base, and how far its peaks rise over that is what the link needs. Playback aims at the base plus a margin
-    /// that covers most needs. crates/client has the reasons for the numbers.
+    /// The default playback rate: an adaptive jitter buffer. It watches the newest snapshot's age, which is the local
+    /// clock less that snapshot's time. The age's usual low point is the minimum delay, and each peak's height above
+    /// that is a jitter sample. Playback steers to the minimum delay plus a target delay that covers most of the
+    /// recent samples. The Rust SDK's timeline has the reasons for the constants.
     /// </summary>
     internal sealed class Adaptive
     {
-        /// <summary>In send intervals.</summary>
+        /// <summary>Both are in send intervals.</summary>
         private const double FirstJitterSample = 1.65, Slack = 0.1;
         private const double UncoveredShare = 0.06;
         private const double MemorySeconds = 4;
@@ -28,9 +28,7 @@ namespace Viewcast
         private readonly Queue<double> jitterSamples;
         private readonly List<double> sortedSamples;
         private double clock, newestSeen, minDelay;
-        /// <summary>
-        /// Ages that have gone into the base since its last shift. The first few are simply averaged.
-        /// </summary>
+        /// <summary>How many ages make up the minimum delay since its last shift.</summary>
         private double ages = 1;
 
         public Adaptive(double interval)
@@ -47,15 +45,16 @@ namespace Viewcast
 
         public double TimeScale { get; private set; } = 1;
 
-        /// <summary>A silence this long says nothing about the link's jitter.</summary>
+        /// <summary>A silence this long is a pause, and says nothing about the network's jitter.</summary>
         public static double Pause(double sendInterval) => Math.Max(4 * sendInterval, 1);
 
-        /// <summary>The time to draw after a step, if there were snapshots enough. It never goes back.</summary>
+        /// <summary>Returns the time to draw next, which never goes back but may pass the newest snapshot.</summary>
         public double Advance(double? drawnTime, double dt, double newest, double extraDelay)
         {
             if (drawnTime is not double time)
             {
-                (newestSeen, minDelay) = (newest, -newest);
+                newestSeen = newest;
+                minDelay = -newest;
                 return newest - TargetDelay - extraDelay;
             }
             double peak = clock - newestSeen;
@@ -84,8 +83,10 @@ namespace Viewcast
             bool isPause = jitterSample >= Pause(interval);
             if (Math.Abs(age - minDelay) > shift)
             {
-                // A change of level. It may yet be jitter, so the margin may grow, but by steps.
-                (minDelay, ages, jitterSample) = (age, 1, Math.Min(jitterSample, shift));
+                minDelay = age;
+                ages = 1;
+                // This shift in latency may turn out to be jitter, so it raises the target delay by a bounded amount.
+                jitterSample = Math.Min(jitterSample, shift);
             }
             else
             {
@@ -108,7 +109,7 @@ namespace Viewcast
             int place = sortedSamples.BinarySearch(jitterSample);
             sortedSamples.Insert(place < 0 ? ~place : place, jitterSample);
             double covered = sortedSamples[jitterSamples.Count - 1 - (int)(jitterSamples.Count * UncoveredShare)];
-            // Frames in step with the snapshots hide part of the need, until their phase slips.
+            // Rendering in phase with the snapshots hides part of the jitter, until the phase slips.
             TargetDelay = Math.Max(covered, interval) + Slack * interval;
         }
     }

@@ -4,7 +4,7 @@ using System;
 
 namespace Viewcast
 {
-    /// <summary>The classic pace: a delay from the deviation of arrivals, and three speeds.</summary>
+    /// <summary>The classic playback rate: one of three speeds, with a delay from the deviation of arrivals.</summary>
     internal sealed class Classic
     {
         private readonly Average drift, delivery;
@@ -23,7 +23,7 @@ namespace Viewcast
 
         public double TimeScale { get; private set; } = 1;
 
-        /// <summary>Comes before each insert, so it goes by the snapshots before that one.</summary>
+        /// <summary>This runs before each insert, so the delay depends only on the earlier snapshots.</summary>
         public void AdjustDelay(double extraDelay)
         {
             double needed = Settings.Dynamic
@@ -32,7 +32,7 @@ namespace Viewcast
             Delay = needed + extraDelay;
         }
 
-        /// <param name="arrivalGap">Between the two newest snapshots.</param>
+        /// <param name="arrivalGap">The time between the arrivals of the two newest snapshots.</param>
         /// <param name="lead">How far the snapshot just inserted is ahead of the timeline.</param>
         public void Observe(double? arrivalGap, double lead)
         {
@@ -59,7 +59,8 @@ namespace Viewcast
             /// <summary>Returns the new mean.</summary>
             public double Add(double sample)
             {
-                double error = sample - (mean ??= sample);
+                mean ??= sample;
+                double error = sample - mean.Value;
                 mean += weight * error;
                 Variance = (1 - weight) * (Variance + weight * error * error);
                 return mean.Value;

@@ -2,12 +2,10 @@
 
 namespace Viewcast
 {
-    /// <summary>
-    /// The settings of a classic <see cref="Timeline{TSnapshot}"/>. The defaults are Mirror's of 2022.
-    /// </summary>
+    /// <summary>The settings of a classic <see cref="Timeline{TSnapshot}"/>, with Mirror's defaults of 2022.</summary>
     public sealed class ClassicSettings
     {
-        /// <summary>For snapshots that are sent every <paramref name="sendInterval"/> seconds.</summary>
+        /// <summary>The defaults, for snapshots that are sent every <paramref name="sendInterval"/> seconds.</summary>
         public ClassicSettings(double sendInterval) => SendInterval = sendInterval;
 
         /// <summary>Seconds between snapshots.</summary>
@@ -19,22 +17,22 @@ namespace Viewcast
         /// <summary>Makes the delay one send interval, the deviation of arrivals, and the tolerance.</summary>
         public bool Dynamic { get; set; } = true;
 
-        /// <summary>In send intervals.</summary>
+        /// <summary>The safety margin in a dynamic delay, in send intervals.</summary>
         public double Tolerance { get; set; } = 1;
 
-        /// <summary>How much faster it plays when it is behind, as a fraction.</summary>
+        /// <summary>How much faster the timeline plays when it is behind, as a fraction.</summary>
         public double CatchupSpeed { get; set; } = 0.01;
 
-        /// <summary>How much slower it plays when it is ahead, as a fraction.</summary>
+        /// <summary>How much slower the timeline plays when it is ahead, as a fraction.</summary>
         public double SlowdownSpeed { get; set; } = 0.01;
 
-        /// <summary>How far behind it must be to catch up, in send intervals.</summary>
+        /// <summary>How far behind the timeline must be to catch up, in send intervals.</summary>
         public double CatchupThreshold { get; set; } = 1;
 
-        /// <summary>How far ahead it must be to slow down, in send intervals.</summary>
+        /// <summary>How far ahead the timeline must be to slow down, in send intervals.</summary>
         public double SlowdownThreshold { get; set; } = 1;
 
-        /// <summary>The seconds over which its drift is averaged.</summary>
+        /// <summary>The seconds over which the timeline's drift is averaged.</summary>
         public double DriftSeconds { get; set; } = 1;
 
         /// <summary>The seconds over which the gaps between arrivals are averaged.</summary>

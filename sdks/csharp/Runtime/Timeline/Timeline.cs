@@ -4,9 +4,7 @@ using System;
 
 namespace Viewcast
 {
-    /// <summary>
-    /// The snapshots on either side of a timeline's time. Beyond the buffer's ends they are the same.
-    /// </summary>
+    /// <summary>The snapshots on either side of a timeline's time. Beyond the buffer they are the same.</summary>
     public readonly struct TimelineSample<TSnapshot>
     {
         internal TimelineSample(TSnapshot from, TSnapshot to, double t) => (From, To, T) = (from, to, t);
@@ -27,26 +25,24 @@ namespace Viewcast
     /// </summary>
     public sealed class Timeline<TSnapshot>
     {
-        /// <summary>The buffer holds this long a stretch, which is more than the longest delay.</summary>
+        /// <summary>The buffer keeps this many seconds of snapshots, which is more than the longest delay.</summary>
         private const double BufferSeconds = 3;
         private const int MinSnapshots = 32, MaxSnapshots = 1024;
         private const double MaxExtraDelay = 1;
         /// <summary>The weight of a new sample in the jitter figure, as in RTP.</summary>
         private const double JitterGain = 1.0 / 16;
 
-        /// <summary>In order of remote time.</summary>
+        /// <summary>The snapshots in order of remote time.</summary>
         private readonly Ring<(double Remote, double Local, TSnapshot Value)> buffer = new();
         private readonly int capacity;
         private readonly double sendInterval;
-        /// <summary>Exactly one of the two sets the pace.</summary>
+        /// <summary>Exactly one of these two is set, and it decides the playback rate.</summary>
         private Adaptive? adaptive;
         private Classic? classic;
         private double extraDelay;
         private bool isStalled;
 
-        /// <summary>
-        /// The default timeline, for snapshots that are sent every <paramref name="sendInterval"/> seconds.
-        /// </summary>
+        /// <summary>The default timeline, for snapshots sent every <paramref name="sendInterval"/> seconds.</summary>
         public Timeline(double sendInterval)
         {
             this.sendInterval = Positive(sendInterval);
@@ -62,10 +58,10 @@ namespace Viewcast
             classic = new Classic(settings.Copy());
         }
 
-        /// <summary>The sender's time that is being drawn. Null until playing starts.</summary>
+        /// <summary>The sender's time that is being drawn, or null until playback starts.</summary>
         public double? Time { get; private set; }
 
-        /// <summary>Plays this much later than the link needs, up to 1 s: fewer stalls for more delay.</summary>
+        /// <summary>Up to 1 s of delay beyond what the network needs, which trades latency for fewer stalls.</summary>
         public double ExtraDelay
         {
             get => extraDelay;
@@ -78,13 +74,13 @@ namespace Viewcast
         /// <summary>The mean difference between the transit times of successive snapshots.</summary>
         public double Jitter { get; private set; }
 
-        /// <summary>Its speed: over 1 while it catches up, and under 1 while it builds up delay.</summary>
+        /// <summary>The playback rate: over 1 while catching up, and under 1 while building up delay.</summary>
         public double TimeScale => classic?.TimeScale ?? adaptive!.TimeScale;
 
-        /// <summary>How many times it has run out of snapshots.</summary>
+        /// <summary>How many times playback has run out of snapshots.</summary>
         public long Stalls { get; private set; }
 
-        /// <summary>How many snapshots it holds.</summary>
+        /// <summary>How many snapshots are in the buffer.</summary>
         public int Buffered => buffer.Count;
 
         internal double? OldestTime => Buffered > 0 ? buffer[0].Remote : (double?)null;
@@ -160,7 +156,8 @@ namespace Viewcast
         public void Restart()
         {
             buffer.Clear();
-            (Time, isStalled) = (null, false);
+            Time = null;
+            isStalled = false;
             adaptive = adaptive == null ? null : new Adaptive(sendInterval);
             classic = classic == null ? null : new Classic(classic.Settings);
         }
@@ -171,13 +168,12 @@ namespace Viewcast
 
         private int CountBefore(double time)
         {
-            (int low, int high) = (0, Buffered);
-            while (low < high)
+            int count = 0;
+            while (count < Buffered && buffer[count].Remote < time)
             {
-                int middle = (low + high) / 2;
-                (low, high) = buffer[middle].Remote < time ? (middle + 1, high) : (low, middle);
+                count++;
             }
-            return low;
+            return count;
         }
 
         private void MeasureJitter(double remoteTime, double localTime)

@@ -15,10 +15,10 @@ namespace Viewcast
             TimeMicros = fields.Varint("time");
         }
 
-        /// <summary>From 1 on each connection, without gaps.</summary>
+        /// <summary>Frames are numbered from 1 on each connection, without gaps.</summary>
         public ulong Sequence { get; }
 
-        /// <summary>Several frames may carry the same tick.</summary>
+        /// <summary>The tick's number. Several frames may carry the same tick.</summary>
         public ulong Tick { get; }
 
         /// <summary>The game's clock at that tick.</summary>
@@ -30,7 +30,7 @@ namespace Viewcast
         /// <summary>The first view is complete, with this frame or before it.</summary>
         public bool Synced => (flags & 2) != 0;
 
-        /// <summary>Some state is held back for later: by the byte budget, a slow link or coalescing.</summary>
+        /// <summary>The relay deferred some state, because of the byte budget, a slow link or coalescing.</summary>
         public bool Partial => (flags & 4) != 0;
 
         /// <summary>Tick numbers or time went back.</summary>

@@ -21,7 +21,7 @@ namespace Viewcast
             end = message.Offset + message.Count;
         }
 
-        /// <summary>The fields of a message that must be of this kind.</summary>
+        /// <summary>Checks a message's kind, and returns a reader of its fields.</summary>
         public static MessageReader Open(ArraySegment<byte> message, MessageKind expected)
         {
             var reader = new MessageReader(message);
@@ -50,12 +50,12 @@ namespace Viewcast
         public ulong Varint(string field)
         {
             ulong value = 0;
-            for (int shift = 0; shift < 64; shift += 7)
+            for (int shift = 0; ; shift += 7)
             {
                 byte part = Byte(field);
                 if (shift == 63 && part > 1)
                 {
-                    break;
+                    throw ProtocolException.OutOfRange(field);
                 }
                 value |= (ulong)(part & 0x7f) << shift;
                 if (part < 0x80)
@@ -63,7 +63,6 @@ namespace Viewcast
                     return value;
                 }
             }
-            throw ProtocolException.OutOfRange(field);
         }
 
         public uint Varint32(string field)
@@ -84,7 +83,7 @@ namespace Viewcast
             return value > 0 && !double.IsInfinity(value) ? value : throw ProtocolException.OutOfRange(field);
         }
 
-        /// <summary>A part of the message, not a copy.</summary>
+        /// <summary>Returns a part of the message, not a copy.</summary>
         public ArraySegment<byte> Bytes(string field)
         {
             ulong length = Varint(field);

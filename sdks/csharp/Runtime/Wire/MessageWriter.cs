@@ -24,11 +24,8 @@ namespace Viewcast
 
         public ArraySegment<byte> Ping(ulong number) => WithNumber(MessageKind.Ping, number);
 
-        public ArraySegment<byte> Input(ulong sequence, ulong? renderTimeMicros, ArraySegment<byte> data)
-        {
-            ulong time = renderTimeMicros is ulong micros ? Math.Min(micros, ulong.MaxValue - 1) + 1 : 0;
-            return WithData(MessageKind.Input, sequence, time, data);
-        }
+        public ArraySegment<byte> Input(ulong sequence, ulong? renderTimeMicros, ArraySegment<byte> data) =>
+            WithData(MessageKind.Input, sequence, renderTimeMicros + 1 ?? 0, data);
 
         private ArraySegment<byte> WithNumber(MessageKind kind, ulong number)
         {

@@ -16,7 +16,8 @@ namespace Viewcast
 
         public Motion(byte tag, ref MessageReader fields)
         {
-            (IsAbsolute, IsTeleport) = ((tag & AbsoluteBit) != 0, (tag & TeleportBit) != 0);
+            IsAbsolute = (tag & AbsoluteBit) != 0;
+            IsTeleport = (tag & TeleportBit) != 0;
             if (IsTeleport && !IsAbsolute)
             {
                 throw ProtocolException.UnknownRecord(tag);
@@ -47,7 +48,7 @@ namespace Viewcast
         Orientation,
     }
 
-    /// <summary>A rotation as it travels. It unpacks in float32, as the relay packed it.</summary>
+    /// <summary>A rotation in its wire form. It is unpacked in float32, as the relay packed it.</summary>
     internal readonly struct PackedRotation
     {
         private const double YawStep = 2 * Math.PI / 65536;
@@ -69,8 +70,8 @@ namespace Viewcast
                 {
                     return null;
                 }
+                float a = Component(0), b = Component(12), c = Component(24);
                 // The casts keep Mono from carrying more precision than the other SDKs do.
-                (float a, float b, float c) = (Component(0), Component(12), Component(24));
                 float squares = (float)((float)((float)(a * a) + (float)(b * b)) + (float)(c * c));
                 float largest = (float)Math.Sqrt(Math.Max((float)(1 - squares), 0));
                 return (bits >> 36 & 3) switch

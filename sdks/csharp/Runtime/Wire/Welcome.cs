@@ -7,9 +7,9 @@ namespace Viewcast
     /// <summary>The axis that a yaw turns about.</summary>
     public enum UpAxis
     {
-        /// <summary>As in Unity and Godot.</summary>
+        /// <summary>The y axis is up, as in Unity and Godot.</summary>
         Y = 1,
-        /// <summary>Also for 2D games that use x and y.</summary>
+        /// <summary>The z axis is up, which also suits 2D games that use x and y.</summary>
         Z = 2,
     }
 
@@ -53,7 +53,7 @@ namespace Viewcast
         public UpAxis UpAxis { get; }
 
         /// <summary>Reads a whole welcome message.</summary>
-        /// <exception cref="ProtocolException">It is malformed, or is another message.</exception>
+        /// <exception cref="ProtocolException">The message is malformed, or is not a welcome.</exception>
         public static Welcome Decode(ArraySegment<byte> message) =>
             new(MessageReader.Open(message, MessageKind.Welcome));
     }

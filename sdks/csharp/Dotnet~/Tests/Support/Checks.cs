@@ -7,7 +7,7 @@ internal sealed class CheckException(string message) : Exception(message);
 
 internal static class Checks
 {
-    public static readonly TimeSpan Patience = TimeSpan.FromSeconds(60);
+    public static readonly TimeSpan Deadline = TimeSpan.FromSeconds(60);
 
     public static void Require(bool condition, [CallerArgumentExpression(nameof(condition))] string what = "")
     {
@@ -66,7 +66,7 @@ internal static class Checks
         var clock = Stopwatch.StartNew();
         for (double last = 0; !condition(); Thread.Sleep(5))
         {
-            Require(clock.Elapsed < Patience, $"in time: {what}");
+            Require(clock.Elapsed < Deadline, $"in time: {what}");
             double now = clock.Elapsed.TotalSeconds;
             step?.Invoke(now - last);
             last = now;

@@ -22,7 +22,7 @@ internal sealed class Child(string program, params string[] arguments) : IDispos
     public StreamReader Output => process.StandardOutput;
 
     public string ReadLine() =>
-        Output.ReadLineAsync().WaitAsync(Patience).Result ?? throw new CheckException($"{program} ended");
+        Output.ReadLineAsync().WaitAsync(Deadline).Result ?? throw new CheckException($"{program} ended");
 
     public void Dispose()
     {
@@ -48,7 +48,8 @@ internal sealed class RelayProcess : IDisposable
             listening = Regex.Match(child.ReadLine(), @"^listening control=(\S+) clients=(\S+)");
         }
         while (!listening.Success);
-        (control, Clients) = (listening.Groups[1].Value, listening.Groups[2].Value);
+        control = listening.Groups[1].Value;
+        Clients = listening.Groups[2].Value;
     }
 
     public string Clients { get; }
@@ -64,7 +65,7 @@ internal sealed class RelayProcess : IDisposable
     public string IssueToken()
     {
         using Child call = Call("IssueToken", """{"world": "test", "viewer": 1}""");
-        return (string)JsonNode.Parse(call.Output.ReadToEndAsync().WaitAsync(Patience).Result)!["token"]!;
+        return (string)JsonNode.Parse(call.Output.ReadToEndAsync().WaitAsync(Deadline).Result)!["token"]!;
     }
 
     public void Dispose() => child.Dispose();

@@ -32,7 +32,7 @@ internal sealed class ScriptedPeer : IDisposable
     }
 
     public void Send(byte[] message, WebSocketMessageType type = WebSocketMessageType.Binary, bool last = true) =>
-        Require(Task.WaitAny([accepted.Result.SendAsync(message, type, last, default)], Patience) == 0);
+        Require(Task.WaitAny([accepted.Result.SendAsync(message, type, last, default)], Deadline) == 0);
 
     public byte[] Receive()
     {
@@ -42,7 +42,7 @@ internal sealed class ScriptedPeer : IDisposable
         do
         {
             ArraySegment<byte> room = new ArraySegment<byte>(message)[length..];
-            part = accepted.Result.ReceiveAsync(room, default).WaitAsync(Patience).Result;
+            part = accepted.Result.ReceiveAsync(room, default).WaitAsync(Deadline).Result;
             length += part.Count;
         }
         while (!part.EndOfMessage);

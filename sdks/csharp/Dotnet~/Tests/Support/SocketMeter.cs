@@ -21,7 +21,8 @@ internal sealed class SocketMeter : IRelaySocket, IRelaySocketListener
     {
         var meter = new SocketMeter();
         using var client = new Client(url, token, new ClientOptions { CreateSocket = () => meter });
-        (byte[] input, var sends) = (new byte[8], new List<long>(10_000));
+        byte[] input = new byte[8];
+        var sends = new List<long>(10_000);
         for (; meter.messages < Messages || sends.Count < Messages; Thread.Sleep(16))
         {
             client.Update(0.016);

@@ -5,7 +5,7 @@ namespace Viewcast.Tests;
 /// <summary>Writes a relay's messages, from docs/protocol.md and without the SDK's help.</summary>
 internal sealed class Wire
 {
-    public const byte More = 1, Synced = 2, Partial = 4, Restart = 8;
+    public const byte More = 1, Synced = 2, Partial = 4;
     private const double StepsPerUnit = 1000;
 
     private readonly List<byte> bytes = [];
@@ -59,7 +59,7 @@ internal sealed class Wire
     public Wire Facing(uint slot, double x, double degrees) =>
         Put(0xa9, slot, Steps(x)).Raw(BitConverter.GetBytes((short)(long)Math.Round(degrees / 360 * 65536)));
 
-    /// <summary>At the origin, with the three smaller components and the index of the largest.</summary>
+    /// <summary>Orients an entity at the origin, by its largest component's index and the other three.</summary>
     public Wire Oriented(uint slot, ulong largest, params double[] others)
     {
         ulong bits = largest << 36;

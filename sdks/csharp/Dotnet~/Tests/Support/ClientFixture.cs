@@ -34,25 +34,22 @@ internal sealed class FakeSocket : IRelaySocket
 }
 
 /// <summary>A client on fake sockets and a clock that the test moves.</summary>
-internal sealed class Rig : IDisposable
+internal sealed class ClientFixture : IDisposable
 {
-    public Rig(string url = "ws://127.0.0.1:1", Func<CancellationToken, Task<string>>? getToken = null)
+    public ClientFixture(string url = "ws://127.0.0.1:1", Func<CancellationToken, Task<string>>? getToken = null)
     {
         var options = new ClientOptions { Clock = () => Now, CreateSocket = CreateSocket };
         Client = getToken == null ? new Client(url, "t", options) : new Client(url, getToken, options);
         Client.Connected += _ => Log.Add("connected");
-        Client.Disconnected += end =>
-        {
-            Log.Add("disconnected");
-            Ends.Add(end);
-        };
+        Client.Disconnected += _ => Log.Add("disconnected");
+        Disconnections = Notices.Disconnections(Client);
     }
 
     public Client Client { get; }
     public double Now { get; set; } = 1000;
     public List<FakeSocket> Sockets { get; } = [];
     public FakeSocket Socket => Sockets[^1];
-    public List<Disconnection> Ends { get; } = [];
+    public List<Disconnection> Disconnections { get; }
     public List<string> Log { get; } = [];
 
     public void Receive(ArraySegment<byte> message) => Socket.Listener.OnMessage(message);
@@ -72,7 +69,7 @@ internal sealed class Rig : IDisposable
     }
 
     /// <summary>Waits for the next attempt, and opens its socket.</summary>
-    public Rig Open()
+    public ClientFixture Open()
     {
         int before = Sockets.Count;
         for (int frame = 0; Sockets.Count == before; frame++)
@@ -84,7 +81,7 @@ internal sealed class Rig : IDisposable
         return this;
     }
 
-    public Rig Connect(double tickRate = 20)
+    public ClientFixture Connect(double tickRate = 20)
     {
         Open().Receive(Wire.Welcome(tickRate));
         Update();
@@ -93,12 +90,12 @@ internal sealed class Rig : IDisposable
 
     public Disconnection EndWith(ArraySegment<byte> message)
     {
-        int before = Ends.Count;
+        int before = Disconnections.Count;
         Receive(message);
         Update();
-        Equal(Ends.Count, before + 1);
+        Equal(Disconnections.Count, before + 1);
         Require(Socket.Disposed);
-        return Ends[^1];
+        return Disconnections[^1];
     }
 
     public void Dispose() => Client.Dispose();

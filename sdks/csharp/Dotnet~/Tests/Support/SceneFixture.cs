@@ -1,22 +1,5 @@
 namespace Viewcast.Tests;
 
-internal static class Notices
-{
-    /// <summary>Adds a line to the log for each of the scene's events.</summary>
-    public static List<string> Record(ViewcastScene scene, List<string> log)
-    {
-        scene.Entered += entity => log.Add($"enter {entity.Id}");
-        scene.TraitsChanged += entity => log.Add($"traits {entity.Id} {entity.Class}");
-        scene.BlockChanged += it =>
-            log.Add($"block {it.Entity.Id} {it.Block} {(it.Data is { } bytes ? Text(bytes) : "cleared")}");
-        scene.EventReceived += it => log.Add($"event {it.Entity.Id} {it.Kind} {Text(it.Data)}");
-        scene.MessageReceived += it => log.Add($"message {it.Kind} {Text(it.Data)}");
-        scene.Left += it => log.Add($"leave {it.Entity.Id} {it.Reason}");
-        scene.Missed += () => log.Add("missed");
-        return log;
-    }
-}
-
 /// <summary>One rendered frame, with the pose of entity 5 if it was drawn.</summary>
 internal sealed record Drawn(double Now, double Time, Pose3d? Pose)
 {
@@ -24,12 +7,12 @@ internal sealed record Drawn(double Now, double Time, Pose3d? Pose)
 }
 
 /// <summary>A scene that gets a frame for each tick at 20 Hz, 40 ms late, and is drawn at 60 Hz.</summary>
-internal sealed class Game
+internal sealed class SceneFixture
 {
     public const double TickSeconds = 0.05, FrameSeconds = 1.0 / 60;
     public const ulong Id = 5;
 
-    private readonly Queue<(double At, Wire Frame)> onTheWay = [];
+    private readonly Queue<(double At, Wire Frame)> inFlight = [];
     private readonly Random random = new(1);
     private ulong sequence;
     private double now, drawnAt;
@@ -41,7 +24,7 @@ internal sealed class Game
     /// <summary>A hidden tab receives but does not draw, and a suspended app does neither.</summary>
     public bool Draws { get; set; } = true;
     public bool Receives { get; set; } = true;
-    /// <summary>The relay sends nothing.</summary>
+    /// <summary>While this is set, the relay sends no frames.</summary>
     public bool Skips { get; set; }
     public byte Flags { get; set; } = Wire.Synced;
 
@@ -51,12 +34,14 @@ internal sealed class Game
         var drawn = new List<Drawn>();
         for (int i = 0; i < ticks; i++)
         {
-            double sentAt = 0.003 + Tick++ * TickSeconds;
+            double sentAt = 0.003 + Tick * TickSeconds;
+            Tick++;
             if (!Skips)
             {
-                Wire frame = Wire.Frame(++sequence, Tick, EpochMicros + Tick * 50_000, Flags);
+                sequence++;
+                Wire frame = Wire.Frame(sequence, Tick, EpochMicros + Tick * 50_000, Flags);
                 write?.Invoke(frame, Tick);
-                onTheWay.Enqueue((sentAt + 0.04 + random.NextDouble() * Jitter, frame));
+                inFlight.Enqueue((sentAt + 0.04 + random.NextDouble() * Jitter, frame));
             }
             while (now + FrameSeconds < sentAt + TickSeconds)
             {
@@ -69,9 +54,9 @@ internal sealed class Game
 
     private void RenderFrame(List<Drawn> drawn)
     {
-        while (Receives && onTheWay.TryPeek(out var next) && next.At <= now)
+        while (Receives && inFlight.TryPeek(out var next) && next.At <= now)
         {
-            Scene.Receive(onTheWay.Dequeue().Frame, now);
+            Scene.Receive(inFlight.Dequeue().Frame, now);
         }
         if (Draws)
         {

@@ -1,0 +1,26 @@
+namespace Viewcast.Tests;
+
+internal static class Notices
+{
+    /// <summary>Adds a line to the log for each of the scene's events.</summary>
+    public static List<string> Record(ViewcastScene scene, List<string> log)
+    {
+        scene.Entered += entity => log.Add($"enter {entity.Id}");
+        scene.TraitsChanged += entity => log.Add($"traits {entity.Id} {entity.Class}");
+        scene.BlockChanged += it =>
+            log.Add($"block {it.Entity.Id} {it.Block} {(it.Data is { } bytes ? Text(bytes) : "cleared")}");
+        scene.EventReceived += it => log.Add($"event {it.Entity.Id} {it.Kind} {Text(it.Data)}");
+        scene.MessageReceived += it => log.Add($"message {it.Kind} {Text(it.Data)}");
+        scene.Left += it => log.Add($"leave {it.Entity.Id} {it.Reason}");
+        scene.Missed += () => log.Add("missed");
+        return log;
+    }
+
+    /// <summary>Returns a list that gains each of the client's disconnections.</summary>
+    public static List<Disconnection> Disconnections(Client client)
+    {
+        var disconnections = new List<Disconnection>();
+        client.Disconnected += disconnections.Add;
+        return disconnections;
+    }
+}
