@@ -6,12 +6,12 @@
 use std::{array, ops::Range, time::Duration};
 
 use anyhow::{Result, ensure};
-use viewcast_proto::{Camera, Vec3, ViewerUpdate, camera::Viewpoint};
+use viewcast_testkit::relay::{Relay, Vec3, ViewerSetters, viewer};
 use viewcast_workload::Workload;
 
-use crate::nodes::{Nodes, Relay};
+use crate::nodes::Nodes;
 use crate::report::{RANGE, Table};
-use crate::{Args, crowd::Crowd, game::Game};
+use crate::{Args, crowd::Crowd, driver::Driver};
 
 const INPUT_INTERVAL: Duration = Duration::from_millis(100);
 const WARM_UP_TICKS: u64 = 10;
@@ -19,8 +19,8 @@ const WARM_UP_TICKS: u64 = 10;
 const MOST_VIEWERS: u64 = 100_000;
 
 pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<()> {
-    let game = Game::start(workload, &[&nodes.owner, &nodes.lone]).await?;
-    let mut bench = Bench { nodes, game, ticks: args.ticks, table: Table::new("cpu") };
+    let driver = Driver::start(workload, &[&nodes.owner, &nodes.lone]).await?;
+    let mut bench = Bench { nodes, driver, ticks: args.ticks, table: Table::new("cpu") };
     for round in 1..=args.rounds {
         for &clients in &args.clients {
             eprintln!("cpu: round {round} of {}, {clients} client(s)", args.rounds);
@@ -39,7 +39,7 @@ pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<(
 
 struct Bench<'a> {
     nodes: &'a Nodes,
-    game: Game,
+    driver: Driver,
     ticks: u64,
     table: Table,
 }
@@ -59,7 +59,7 @@ struct Usage {
 impl Bench<'_> {
     async fn on_followers(&mut self, clients: u64) -> Result<()> {
         let places: Vec<_> = self.nodes.followers.iter().cycle().take(clients as usize).collect();
-        let mut crowd = Crowd::join(&self.game, &places, INPUT_INTERVAL).await?;
+        let mut crowd = Crowd::join(&self.driver, &places, INPUT_INTERVAL).await?;
         let row = format!("{clients} on followers");
         let watching = self.cluster_turn(&row, &mut crowd).await?;
 
@@ -71,49 +71,47 @@ impl Bench<'_> {
             let micros = 1e3 * sending.owner_ms_over(&watching) / sending.inputs;
             self.table.add(&row, [("inputs", sending.inputs), ("owner_us_per_input", micros)]);
 
-            self.game.desk.lock().is_acking = true;
+            self.driver.shared.lock().is_acking = true;
             let row = format!("{row} and acks");
             let acking = self.cluster_turn(&row, &mut crowd).await?;
             let bytes = (acking.log_bytes - sending.log_bytes) / acking.acks;
             self.table.add(&row, [("acks", acking.acks), ("log_bytes_per_ack", bytes)]);
-            self.game.desk.lock().is_acking = false;
+            self.driver.shared.lock().is_acking = false;
         }
-        crowd.leave(&mut self.game).await
+        crowd.leave(&mut self.driver).await
     }
 
     async fn on_the_lone_relay(&mut self, clients: u64) -> Result<()> {
         let places = vec![&self.nodes.lone; clients as usize];
-        let mut crowd = Crowd::join(&self.game, &places, INPUT_INTERVAL).await?;
+        let mut crowd = Crowd::join(&self.driver, &places, INPUT_INTERVAL).await?;
         let row = format!("{clients} on the lone relay");
         let usage = self.turn(&row, &mut crowd).await?;
         self.table.add(&row, [("lone_ms", usage.lone_ms)]);
-        crowd.leave(&mut self.game).await
+        crowd.leave(&mut self.driver).await
     }
 
     async fn declared_viewers(&mut self) -> Result<()> {
         let [first, second] = &self.nodes.followers;
-        let mut crowd = Crowd::join(&self.game, &[first, second], INPUT_INTERVAL).await?;
-        let usual = self.game.truth.viewers().end;
-        let viewpoint = Some(Viewpoint::Position(Vec3::default()));
-        let camera = Some(Camera { viewpoint, space: 0 });
+        let mut crowd = Crowd::join(&self.driver, &[first, second], INPUT_INTERVAL).await?;
+        let usual = self.driver.oracle.viewers().end;
         for declared in [MOST_VIEWERS, usual] {
             let update = |id| match declared == usual {
-                true => ViewerUpdate { id, remove: true, ..Default::default() },
-                false => ViewerUpdate { id, camera, ..Default::default() },
+                true => viewer(id).removed(),
+                false => viewer(id).look_from(Vec3::default(), 0),
             };
-            self.game.desk.lock().viewer_updates.extend((usual..MOST_VIEWERS).map(update));
-            let has_them = async |_: &Game| {
-                Ok(first.metrics(["viewcast_viewers"]).await? == [declared as f64])
+            self.driver.shared.lock().viewer_updates.extend((usual..MOST_VIEWERS).map(update));
+            let has_them = async |_: &Driver| {
+                Ok(first.metric("viewers").await == declared as f64)
             };
-            self.game.play_until("the viewers", has_them).await?;
+            self.driver.run_until("the viewers", has_them).await?;
             self.cluster_turn(&format!("2 on followers, {declared} declared"), &mut crowd).await?;
         }
-        crowd.leave(&mut self.game).await
+        crowd.leave(&mut self.driver).await
     }
 
     async fn cluster_turn(&mut self, row: &str, crowd: &mut Crowd) -> Result<Usage> {
         let usage = self.turn(row, crowd).await?;
-        let [frames] = self.nodes.owner.metrics(["viewcast_frames_total"]).await?;
+        let frames = self.nodes.owner.metric("frames_total").await;
         ensure!(frames == 0.0, "the owner served a client itself");
         let figures = [
             ("owner_ms", usage.owner_ms),
@@ -128,12 +126,12 @@ impl Bench<'_> {
     }
 
     async fn turn(&mut self, row: &str, crowd: &mut Crowd) -> Result<Usage> {
-        crowd.catch_up(&mut self.game).await?;
-        self.game.play(WARM_UP_TICKS).await?;
-        let (first, before) = (self.game.tick(), self.totals().await?);
-        self.game.play(self.ticks).await?;
-        let (ticks, after) = (first..self.game.tick(), self.totals().await?);
-        crowd.catch_up(&mut self.game).await?;
+        crowd.catch_up(&mut self.driver).await?;
+        self.driver.run_for(WARM_UP_TICKS).await?;
+        let (first, before) = (self.driver.tick(), self.totals().await?);
+        self.driver.run_for(self.ticks).await?;
+        let (ticks, after) = (first..self.driver.tick(), self.totals().await?);
+        crowd.catch_up(&mut self.driver).await?;
 
         let arrivals = crowd.arrivals(&ticks);
         let received: usize = arrivals.iter().map(Vec::len).sum();
@@ -146,15 +144,16 @@ impl Bench<'_> {
 
     /// In the order of [`Usage`].
     async fn totals(&self) -> Result<[f64; 7]> {
-        let Nodes { owner, followers: [first, second], lone, nats } = self.nodes;
+        let Nodes { owner, followers: [first, second], lone, .. } = self.nodes;
         let read = async |relay: &Relay| {
             let names = ["process_cpu_seconds_total", "viewcast_cluster_log_sent_bytes_total"];
-            relay.metrics(names).await.map(|[seconds, bytes]| (1e3 * seconds, bytes))
+            let [seconds, bytes] = relay.scrape(names).await;
+(1e3 * seconds, bytes)
         };
         let ((owner, log_bytes), (first, _), (second, _), (lone, _)) =
-            tokio::try_join!(read(owner), read(first), read(second), read(lone))?;
-        let (nats, desk) = (1e3 * nats.cpu_seconds()?, self.game.desk.lock());
-        let (inputs, acks) = (desk.inputs_received as f64, desk.acks_sent as f64);
+            tokio::join!(read(owner), read(first), read(second), read(lone));
+        let (nats, shared) = (1e3 * self.nodes.nats_cpu_seconds()?, self.driver.shared.lock());
+        let (inputs, acks) = (shared.inputs_received as f64, shared.acks_sent as f64);
         Ok([owner, first + second, nats, lone, log_bytes, inputs, acks])
     }
 }

@@ -7,17 +7,16 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio::{sync::watch, task::JoinSet};
-use viewcast_client::Connection;
-use viewcast_proto::IssueTokenRequest;
+use viewcast_testkit::relay::{Connection, Relay};
 use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
 
-use crate::game::{Game, clock_micros};
-use crate::{PATIENCE, nodes::Relay};
+use crate::driver::{Driver, clock_micros};
+use crate::DEADLINE;
 
 const JOINS_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Order {
+enum Command {
     Watch,
     SendInputs,
     Leave,
@@ -33,23 +32,21 @@ pub struct Arrival {
 type Arrivals = Arc<Mutex<Vec<Arrival>>>;
 
 pub struct Crowd {
-    orders: watch::Sender<Order>,
+    commands: watch::Sender<Command>,
     arrivals: Vec<Arrivals>,
-    clients: JoinSet<Result<Client>>,
+    clients: JoinSet<Result<TimedClient>>,
     earlier_inputs: u64,
 }
 
 impl Crowd {
     /// Viewer `i` joins at `relays[i]`.
-    pub async fn join(game: &Game, relays: &[&Relay], input_interval: Duration) -> Result<Self> {
-        let (orders, world) = (watch::Sender::new(Order::Watch), game.truth.world().name);
+    pub async fn join(driver: &Driver, relays: &[&Relay], input_interval: Duration) -> Result<Self> {
+        let (commands, world) = (watch::Sender::new(Command::Watch), driver.oracle.world().name);
         let joins = stream::iter((0..).zip(relays)).map(|(viewer, relay)| {
             let world = world.clone();
             async move {
-                let request = IssueTokenRequest { world, viewer, lifetime_seconds: None };
-                let token = relay.control.clone().issue_token(request).await?.into_inner().token;
-                let connection = Connection::connect(&relay.clients_url, &token).await?;
-                anyhow::Ok(Client { viewer, connection, tick: 0, inputs_sent: 0 })
+                let connection = relay.connect("ws", &relay.token(&world, viewer).await).await?;
+                anyhow::Ok(TimedClient { viewer, connection, tick: 0, inputs_sent: 0 })
             }
         });
         let mut joins = joins.buffered(JOINS_AT_ONCE);
@@ -59,20 +56,20 @@ impl Crowd {
             // Players are not in step.
             let phase = input_interval.mul_f64(client.viewer as f64 / relays.len() as f64);
             let log = arrivals.push_mut(Arrivals::default()).clone();
-            clients.spawn(client.run(orders.subscribe(), log, start + phase, input_interval));
+            clients.spawn(client.run(commands.subscribe(), log, start + phase, input_interval));
         }
-        let earlier_inputs = game.desk.lock().inputs_received;
-        Ok(Self { orders, arrivals, clients, earlier_inputs })
+        let earlier_inputs = driver.shared.lock().inputs_received;
+        Ok(Self { commands, arrivals, clients, earlier_inputs })
     }
 
     pub fn send_inputs(&self) {
-        self.orders.send_replace(Order::SendInputs);
+        self.commands.send_replace(Command::SendInputs);
     }
 
     /// Plays on until every client has the tick that was sent last, or a later one.
-    pub async fn catch_up(&mut self, game: &mut Game) -> Result<()> {
-        let tick = game.tick();
-        game.play_until("the clients' frames", async |_| {
+    pub async fn catch_up(&mut self, driver: &mut Driver) -> Result<()> {
+        let tick = driver.tick();
+        driver.run_until("the clients' frames", async |_| {
             if let Some(ended) = self.clients.try_join_next() {
                 bail!("viewer {} left early", ended??.viewer);
             }
@@ -90,48 +87,48 @@ impl Crowd {
     }
 
     /// Fails unless each client holds what was published, and the game has all of their inputs.
-    pub async fn leave(self, game: &mut Game) -> Result<()> {
-        self.orders.send_replace(Order::Leave);
-        let clients = timeout(PATIENCE, self.clients.join_all()).await.context("no last frame")?;
+    pub async fn leave(self, driver: &mut Driver) -> Result<()> {
+        self.commands.send_replace(Command::Leave);
+        let clients = timeout(DEADLINE, self.clients.join_all()).await.context("no last frame")?;
         let mut clients = clients.into_iter().collect::<Result<Vec<_>>>()?;
         let inputs = self.earlier_inputs + clients.iter().map(|it| it.inputs_sent).sum::<u64>();
-        let has_inputs = async |game: &Game| Ok(game.desk.lock().inputs_received == inputs);
-        game.play_until("the inputs", has_inputs).await?;
+        let has_inputs = async |driver: &Driver| Ok(driver.shared.lock().inputs_received == inputs);
+        driver.run_until("the inputs", has_inputs).await?;
 
         clients.sort_by_key(|client| client.tick);
         for client in clients {
-            while game.truth_tick < client.tick {
-                game.truth_tick = game.truth.next_tick().number;
+            while driver.oracle_tick < client.tick {
+                driver.oracle_tick = driver.oracle.next_tick().number;
             }
             let wrong = || format!("viewer {} is wrong at tick {}", client.viewer, client.tick);
-            client.check(game).with_context(wrong)?;
+            client.check(driver).with_context(wrong)?;
         }
         Ok(())
     }
 }
 
-struct Client {
+struct TimedClient {
     viewer: u64,
     connection: Connection,
     tick: u64,
     inputs_sent: u64,
 }
 
-impl Client {
+impl TimedClient {
     async fn run(
         mut self,
-        orders: watch::Receiver<Order>,
+        commands: watch::Receiver<Command>,
         arrivals: Arrivals,
         first_input: Instant,
         input_interval: Duration,
     ) -> Result<Self> {
         let mut input_due = interval_at(first_input, input_interval);
         input_due.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let order = || *orders.borrow();
+        let command = || *commands.borrow();
         loop {
             let header = tokio::select! {
                 snapshot = self.connection.next() => snapshot?.header,
-                _ = input_due.tick(), if order() == Order::SendInputs => {
+                _ = input_due.tick(), if command() == Command::SendInputs => {
                     self.connection.send_input(&clock_micros().to_le_bytes(), None)?;
                     self.inputs_sent += 1;
                     continue;
@@ -141,21 +138,21 @@ impl Client {
                 self.tick = header.tick;
                 let micros = clock_micros() - header.time_micros;
                 arrivals.lock().push(Arrival { tick: header.tick, micros });
-                if order() == Order::Leave {
+                if command() == Command::Leave {
                     return Ok(self);
                 }
             }
         }
     }
 
-    fn check(&self, game: &Game) -> Result<()> {
-        let (replica, entities) = (self.connection.replica(), game.truth.entities());
-        ensure!(game.truth_tick == self.tick, "it is behind a client that left before it joined");
+    fn check(&self, driver: &Driver) -> Result<()> {
+        let (replica, entities) = (self.connection.replica(), driver.oracle.entities());
+        ensure!(driver.oracle_tick == self.tick, "it is behind a client that left before it joined");
         let precision = self.connection.welcome().precision;
         for entity in replica.entities() {
             check_entity(entity, find_entity(entities, entity.id)?, precision)?;
         }
-        let range = game.truth.world().classes[0].range();
+        let range = driver.oracle.world().classes[0].range();
         check_none_missing(replica, find_entity(entities, self.viewer)?, entities, range)
     }
 }

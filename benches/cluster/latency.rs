@@ -6,7 +6,7 @@ use anyhow::Result;
 use viewcast_workload::Workload;
 
 use crate::report::{TAIL, Table};
-use crate::{Args, crowd::Crowd, game::Game, nodes::Nodes};
+use crate::{Args, crowd::Crowd, driver::Driver, nodes::Nodes};
 
 /// It shares no factor with the tick interval, so inputs meet every part of a tick.
 const INPUT_INTERVAL: Duration = Duration::from_millis(23);
@@ -16,21 +16,21 @@ const TURNS_PER_ROUND: u64 = 4;
 
 pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<()> {
     let world = format!("{} of {} entities", workload.world().name, workload.entities().len());
-    let mut game = Game::start(workload, &[&nodes.owner]).await?;
+    let mut driver = Driver::start(workload, &[&nodes.owner]).await?;
     let mut places = [("the owner", &nodes.owner), ("a follower", &nodes.followers[0])];
     let mut table = Table::new("latency");
     for round in 1..=args.rounds {
         eprintln!("latency, {world}: round {round} of {}", args.rounds);
-        let mut crowd = Crowd::join(&game, &places.map(|(_, relay)| relay), INPUT_INTERVAL).await?;
-        crowd.catch_up(&mut game).await?;
+        let mut crowd = Crowd::join(&driver, &places.map(|(_, relay)| relay), INPUT_INTERVAL).await?;
+        crowd.catch_up(&mut driver).await?;
         crowd.send_inputs();
-        game.play(WARM_UP_TICKS).await?;
+        driver.run_for(WARM_UP_TICKS).await?;
 
-        game.desk.lock().input_micros.clear();
-        let first = game.tick();
-        game.play(TURNS_PER_ROUND * args.ticks).await?;
-        let (ticks, inputs) = (first..game.tick(), mem::take(&mut game.desk.lock().input_micros));
-        crowd.catch_up(&mut game).await?;
+        driver.shared.lock().input_micros.clear();
+        let first = driver.tick();
+        driver.run_for(TURNS_PER_ROUND * args.ticks).await?;
+        let (ticks, inputs) = (first..driver.tick(), mem::take(&mut driver.shared.lock().input_micros));
+        crowd.catch_up(&mut driver).await?;
 
         for ((viewer, (place, _)), arrivals) in (0..).zip(places).zip(crowd.arrivals(&ticks)) {
             let row = format!("{world}, on {place}");
@@ -41,7 +41,7 @@ pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<(
             let share = arrivals.len() as f64 / (ticks.end - ticks.start) as f64;
             table.add(&row, [("frames_missed_percent", 100.0 * (1.0 - share))]);
         }
-        crowd.leave(&mut game).await?;
+        crowd.leave(&mut driver).await?;
         // The two viewers see different things.
         places.reverse();
     }

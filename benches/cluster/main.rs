@@ -4,12 +4,9 @@
 //!
 //! It starts `nats-server` and four relay processes on loopback. It needs Linux, for NATS's CPU time.
 
-#[allow(dead_code, reason = "the process is only kept alive")]
-#[path = "../../src/cli/load/child.rs"]
-mod child;
 mod cpu;
 mod crowd;
-mod game;
+mod driver;
 mod latency;
 mod nodes;
 mod report;
@@ -23,7 +20,7 @@ use viewcast_workload::Workload;
 use nodes::Nodes;
 
 /// For anything that takes a moment on an idle machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(60);
 const SEED: u64 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -61,11 +58,11 @@ async fn main() -> Result<()> {
     let viewers = args.clients.iter().copied().fold(2, u64::max);
     let world = named("world")?.scaled_to(viewers as usize);
     if args.parts.contains(&Part::Cpu) {
-        cpu::measure(&args, &Nodes::start().await?, world.clone()).await?;
+        cpu::measure(&args, &Nodes::start().await, world.clone()).await?;
     }
     if args.parts.contains(&Part::Latency) {
         for workload in [named("town")?, world] {
-            latency::measure(&args, &Nodes::start().await?, workload).await?;
+            latency::measure(&args, &Nodes::start().await, workload).await?;
         }
     }
     Ok(())

@@ -3,15 +3,11 @@
 //! The game's clock is the machine's, and a runner's x says when it was there. So a player can
 //! tell the age of all that it holds.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::{StreamExt, stream};
 use tokio::task::JoinHandle;
-use tonic::transport::Endpoint;
-use viewcast::rpc::relay_service_client::RelayServiceClient;
-use viewcast_proto::{publish_request::Request, *};
+use viewcast_testkit::relay::*;
 
 pub const RUNNERS: u64 = 24;
 /// The first runners are their avatars.
@@ -29,49 +25,32 @@ pub fn clock() -> f64 {
 }
 
 /// Returns the players' tokens, and the task that publishes.
-pub async fn start(control: SocketAddr) -> Result<(Vec<String>, JoinHandle<Result<()>>)> {
-    let channel = Endpoint::from_shared(format!("http://{control}"))?.connect().await?;
-    let mut relay = RelayServiceClient::new(channel);
+pub async fn start(relay: &Relay) -> Result<(Vec<String>, JoinHandle<()>)> {
     let mut tokens = Vec::new();
     for viewer in 0..PLAYERS {
-        let request =
-            IssueTokenRequest { world: WORLD.into(), viewer, lifetime_seconds: Some(7200) };
-        tokens.push(relay.issue_token(request).await?.into_inner().token);
+        tokens.push(relay.try_token(WORLD, viewer, Some(7200)).await?);
     }
     let world = World {
         name: WORLD.into(),
         tick_rate: TICK_RATE,
-        blocks: vec![BlockSpec {
-            id: 0,
-            name: "health".into(),
-            audience: Audience::Everyone.into(),
-        }],
+        blocks: vec![block_spec(0, Audience::Everyone)],
         policy: Some(Policy { full_rate_cap: Some(0), ..Default::default() }),
         ..Default::default()
     };
-    let timer = tokio::time::interval(Duration::from_secs_f64(1.0 / TICK_RATE));
-    let ticks = stream::unfold((timer, 1), async |(mut timer, number)| {
-        timer.tick().await;
-        Some((Request::Tick(tick(number, clock())), (timer, number + 1)))
+    let mut publisher = relay.try_open(world).await?;
+    let mut timer = tokio::time::interval(Duration::from_secs_f64(1.0 / TICK_RATE));
+    let publishing = tokio::spawn(async move {
+        for number in 1.. {
+            timer.tick().await;
+            publisher.apply(tick_at(number, clock())).await;
+            publisher.forget_events();
+        }
     });
-    let requests = stream::iter([Request::Open(Open { world: Some(world) })]).chain(ticks);
-    let requests = requests.map(|request| PublishRequest { request: Some(request) });
-    let mut responses = relay.publish(requests).await?.into_inner();
-    responses.message().await?;
-    let playing = tokio::spawn(async move {
-        while responses.message().await?.is_some() {}
-        Ok(())
-    });
-    Ok((tokens, playing))
+    Ok((tokens, publishing))
 }
 
-fn tick(number: u64, time: f64) -> Tick {
-    let at = |id, z| EntityUpdate {
-        id,
-        position: Some(Vec3 { x: time * SPEED, y: 0.0, z }),
-        rotation: Some(entity_update::Rotation::Yaw((number + id) as f32 / 10.0)),
-        ..Default::default()
-    };
+fn tick_at(number: u64, time: f64) -> Tick {
+    let at = |id, z| entity(id).to(point(time * SPEED, 0.0, z)).yaw((number + id) as f32 / 10.0);
     let mut entities: Vec<_> = (0..RUNNERS).map(|id| at(id, id as f64)).collect();
     let hit = &mut entities[(number % RUNNERS) as usize];
     hit.blocks.insert(0, number.to_le_bytes().to_vec().into());
@@ -80,7 +59,6 @@ fn tick(number: u64, time: f64) -> Tick {
         remove: age == SHOT_TICKS,
         ..at(RUNNERS + number - age, age as f64 * 3.0)
     }));
-    let viewer = |id| ViewerUpdate { id, avatar: Some(id), ..Default::default() };
-    let viewers = if number == 1 { (0..PLAYERS).map(viewer).collect() } else { Vec::new() };
+    let viewers = if number == 1 { (0..PLAYERS).map(player).collect() } else { Vec::new() };
     Tick { number, time_micros: Some((time * 1e6) as u64), entities, viewers, ..Default::default() }
 }

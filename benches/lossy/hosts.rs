@@ -6,6 +6,7 @@ use std::{env, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use viewcast::{Config, Server};
+use viewcast_testkit::relay::Relay;
 
 use crate::{Args, game, link, players};
 
@@ -48,7 +49,8 @@ async fn relay_host(args: &Args) -> Result<()> {
     ip("link set relay0 up")?;
     let clients = SocketAddr::from((RELAY_ADDRESS, 0));
     let server = Server::start(Config { clients, ..Config::ephemeral() }).await?;
-    let (tokens, playing) = game::start(server.control_addr()).await?;
+    let relay = Relay::at(server.control_addr(), server.clients_addr(), server.admin_addr());
+    let (tokens, publishing) = game::start(&relay).await?;
 
     let mut command = in_new_namespace("players")?;
     let mut host = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
@@ -60,8 +62,8 @@ async fn relay_host(args: &Args) -> Result<()> {
     for line in lines {
         println!("{}", line?);
     }
-    if playing.is_finished() {
-        playing.await?.context("the game server failed")?;
+    if publishing.is_finished() {
+        publishing.await?.context("the game server failed")?;
     }
     ensure!(host.wait()?.success(), "the players' host failed");
     Ok(())

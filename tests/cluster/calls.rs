@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use crate::rig::*;
+use crate::fixture::*;
 
 async fn agreed<T: PartialEq + Debug>(cluster: &Cluster, ask: impl AsyncFn(&Relay) -> T) -> T {
     let answer = ask(&cluster.nodes[0]).await;
@@ -33,9 +33,9 @@ fn steady(mut value: Value) -> Value {
 }
 
 /// The [`town`] with viewer 1's client on one relay, and that of an undeclared viewer on another.
-async fn town_on(owner: &Relay, follower: &Relay) -> (Game, [Connection; 2]) {
+async fn town_on(owner: &Relay, follower: &Relay) -> (Publisher, [Connection; 2]) {
     let mut game = town(owner).await;
-    let clients = [player(follower, "ws").await, owner.join("http", 20).await];
+    let clients = [follower.join_at("ws", 1, 1).await, owner.join("http", 20).await];
     for _ in &clients {
         game.event().await;
     }
@@ -61,7 +61,7 @@ fn without_ids(answer: &Value, clients: &[Connection]) -> Value {
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn every_admin_call_on_every_node_answers_as_a_lone_relay_does() {
-    let (cluster, lone) = (Cluster::start().await, Relay::start().await);
+    let (cluster, lone) = (Cluster::start().await, Relay::serve(&[]));
     let (_game, clients) = town_on(&cluster.nodes[0], &cluster.nodes[1]).await;
     let (_lone_game, lone_clients) = town_on(&lone, &lone).await;
     let _others = (

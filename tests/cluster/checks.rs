@@ -1,24 +1,24 @@
-//! The checks of a [`Play`] pass on one relay, and fail when it is sent something else.
+//! The checks of a [`Scenario`] pass on one relay, and fail when it is sent something else.
 
 use crate::{
     harness::*,
-    play::{ALL, Play},
+    scenario::{ALL, Scenario},
 };
 
 #[tokio::test]
 async fn one_relay_passes_them_through_a_change_of_publisher() {
-    let relay = Relay::start().await;
-    let mut play = Play::start([&relay; 3]).await;
-    play.publish_on(&relay).await;
-    play.finish().await;
-    play.assert_undisturbed(&ALL);
+    let relay = Relay::serve(&[]);
+    let mut scenario = Scenario::start([&relay; 3]).await;
+    scenario.publish_on(&relay).await;
+    scenario.finish().await;
+    scenario.assert_undisturbed(&ALL);
 }
 
 async fn fault_after(sabotage: fn(&mut Tick)) -> String {
-    let relay = Relay::start().await;
-    let mut play = Play::start([&relay; 3]).await;
-    play.stage().sabotage = sabotage;
-    format!("{:#}", play.try_until("a check fails", |_| false).await.unwrap_err())
+    let relay = Relay::serve(&[]);
+    let mut scenario = Scenario::start([&relay; 3]).await;
+    scenario.state().sabotage = sabotage;
+    format!("{:#}", scenario.try_until("a check fails", |_| false).await.unwrap_err())
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::rig::*;
+use crate::fixture::*;
 
 const RIGHT: &str = "open-sesame-5c1f0b";
 const WRONG: &str = "open-barley-9e27aa";

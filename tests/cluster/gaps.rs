@@ -2,17 +2,17 @@
 
 use viewcast_wire::LeaveReason;
 
-use crate::rig::*;
+use crate::fixture::*;
 
 const MARKER: &[u8] = b"this tick is lost";
 
 /// The second node never gets the tick. It has an event.
-async fn lose(cluster: &Cluster, game: &mut Game, mut tick: Tick) {
+async fn lose(cluster: &Cluster, game: &mut Publisher, mut tick: Tick) {
     let events = vec![GameEvent { data: MARKER.into(), ..Default::default() }];
     tick.entities.push(EntityUpdate { id: 1, events, ..Default::default() });
-    cluster.links[1].drop_messages(Link::LOG, MARKER);
+    cluster.proxies[1].drop_messages(Proxy::LOG, MARKER);
     game.apply(tick).await;
-    cluster.links[1].until_dropped(1).await;
+    cluster.proxies[1].until_dropped(1).await;
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,15 +38,15 @@ fn news(changes: Vec<Change>) -> Vec<Heard> {
 #[ignore = "needs nats-server"]
 async fn missed_is_said_after_a_gap_and_only_then() {
     let cluster = Cluster::start().await;
-    let mut game = cluster.nodes[0].open_with([with_event(at(2, 2.0), 1)]).await;
+    let mut game = cluster.nodes[0].open_with([at(2, 2.0).event(1)]).await;
     let mut client = cluster.nodes[1].join("ws", 1).await;
     assert_eq!(news(reach(&mut client, 1).await), []);
-    game.apply(tick(2, [with_event(at(2, 2.0), 2)])).await;
+    game.apply(tick(2, [at(2, 2.0).event(2)])).await;
     assert_eq!(news(reach(&mut client, 2).await), [event(2)]);
 
     // Neither a pause in the numbers nor a new publisher on the same node is a gap.
     let mut game = cluster.nodes[0].open().await;
-    game.apply(scene(50, [with_event(at(2, 2.0), 50)])).await;
+    game.apply(scene(50, [at(2, 2.0).event(50)])).await;
     assert_eq!(news(reach(&mut client, 50).await), [event(50)]);
     let counts =
         async || [cluster.nodes[1].count("gaps").await, cluster.nodes[1].count("resyncs").await];
@@ -55,7 +55,7 @@ async fn missed_is_said_after_a_gap_and_only_then() {
     lose(&cluster, &mut game, tick(51, [])).await;
     game.apply(tick(52, [])).await;
     assert_eq!(news(reach(&mut client, 52).await), [Heard::Missed]);
-    game.apply(tick(53, [with_event(at(2, 2.0), 53)])).await;
+    game.apply(tick(53, [at(2, 2.0).event(53)])).await;
     assert_eq!(news(reach(&mut client, 53).await), [event(53)]);
     assert_eq!(counts().await, [1.0, 2.0]);
 }
@@ -68,7 +68,7 @@ async fn a_gap_over_the_last_tick_is_made_good_as_a_difference() {
     game.apply(tick(2, [at(3, 3.0), at(4, 4.0), at(5, 5.0)])).await;
     reach(&mut client, 2).await;
 
-    let last = [at(2, 20.0), removal(3), removal(4), at(4, 4.0), at(6, 6.0)];
+    let last = [at(2, 20.0), entity(3).removed(), entity(4).removed(), at(4, 4.0), at(6, 6.0)];
     lose(&cluster, &mut game, tick(3, last)).await;
     let changes = reach(&mut client, 3).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 20.0), (4, 4.0), (5, 5.0), (6, 6.0)]);
@@ -95,7 +95,7 @@ async fn the_last_input_ack_survives_a_gap() {
     let (mut game, mut client) = cluster.followed().await;
     assert_heard(&mut client, &mut game).await;
     let ack = InputAck { sequence: 1, state: "after it".into(), connection: Some(id(&client)) };
-    let viewers = vec![ViewerUpdate { input_ack: Some(ack), ..viewer(1) }];
+    let viewers = vec![ViewerUpdate { input_ack: Some(ack), ..player(1) }];
     lose(&cluster, &mut game, Tick { viewers, ..tick(2, []) }).await;
     game.apply(tick(3, [])).await;
     reach(&mut client, 3).await;
@@ -108,14 +108,14 @@ async fn the_last_input_ack_survives_a_gap() {
 async fn a_viewers_removal_survives_a_gap_although_it_is_declared_again() {
     let cluster = Cluster::start().await;
     let (mut game, mut client) = cluster.followed().await;
-    cluster.links[1].drop_messages(Link::LOG, b"");
-    let viewers = vec![ViewerUpdate { remove: true, ..viewer(1) }];
+    cluster.proxies[1].drop_messages(Proxy::LOG, b"");
+    let viewers = vec![ViewerUpdate { remove: true, ..player(1) }];
     game.apply(Tick { viewers, ..tick(2, []) }).await;
     // The id goes to another player, who sees other things.
     game.apply(scene(3, [at(3, 3.0)])).await;
     // A call's answer comes through NATS behind those ticks.
     get(&cluster.nodes[1], TOWN).await;
-    cluster.links[1].mend();
+    cluster.proxies[1].mend();
 
     let close = closed(&mut client).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
@@ -130,13 +130,13 @@ async fn a_viewers_removal_survives_a_gap_although_it_is_declared_again() {
 #[ignore = "needs nats-server"]
 async fn a_retune_a_reset_and_a_deletion_each_survive_a_gap() {
     let cluster = Cluster::start().await;
-    let ([owner, follower, _], link) = (&cluster.nodes, &cluster.links[1]);
+    let ([owner, follower, _], proxy) = (&cluster.nodes, &cluster.proxies[1]);
     let unheard = async |change: &mut (dyn Future<Output = ()> + Unpin)| {
-        link.drop_messages(Link::LOG, b"");
+        proxy.drop_messages(Proxy::LOG, b"");
         change.await;
         // A call's answer comes through NATS behind the change.
         call(follower, "GET", TOWN).await;
-        link.mend();
+        proxy.mend();
     };
     let (_game, mut client) = cluster.followed().await;
     let narrow = json!({"classes": [{"id": 0, "range": 1}]});
@@ -164,10 +164,10 @@ async fn a_retune_a_reset_and_a_deletion_each_survive_a_gap() {
 async fn a_fetch_that_is_lost_is_tried_again() {
     let cluster = Cluster::with_short_lease().await;
     let (mut game, mut client) = cluster.followed().await;
-    cluster.links[0].drop_messages(".fetch", b"");
+    cluster.proxies[0].drop_messages(".fetch", b"");
     lose(&cluster, &mut game, tick(2, [at(2, 9.0)])).await;
-    cluster.links[0].until_dropped(1).await;
-    cluster.links[0].mend();
+    cluster.proxies[0].until_dropped(1).await;
+    cluster.proxies[0].mend();
     until_view(&mut client, &[(1, 0.0), (2, 9.0)]).await;
     assert_heard(&mut client, &mut game).await;
 }

@@ -6,17 +6,17 @@ use futures_util::{FutureExt, StreamExt};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::{
-    play::{ALL, Play},
-    rig::*,
+    scenario::{ALL, Scenario},
+    fixture::*,
 };
 
 /// A game in play, a client of NATS, and what the nodes have said so far, by subject.
-async fn overhear(cluster: &Cluster) -> (Play, async_nats::Client, BTreeMap<String, Vec<Bytes>>) {
+async fn overhear(cluster: &Cluster) -> (Scenario, async_nats::Client, BTreeMap<String, Vec<Bytes>>) {
     let nats = async_nats::connect(cluster.nats.url("nats")).await.unwrap();
     let subjects = ["viewcast.>", "$KV.viewcast.>"].map(|subjects| nats.subscribe(subjects));
     let subscriptions = futures_util::future::try_join_all(subjects).await.unwrap();
     nats.flush().await.unwrap();
-    let play = cluster.play().await;
+    let scenario = cluster.scenario().await;
     for viewer in [1, 3, 5] {
         get(&cluster.nodes[1], &format!("{TOWN}/viewers/{viewer}/view")).await;
     }
@@ -26,23 +26,23 @@ async fn overhear(cluster: &Cluster) -> (Play, async_nats::Client, BTreeMap<Stri
     while let Some(Some(message)) = tokio::task::unconstrained(messages.next()).now_or_never() {
         heard.entry(message.subject.to_string()).or_default().push(message.payload);
     }
-    for part in [Link::LOG, "$KV", ".report", ".fetch", ".join", ".revocations", ".call"] {
+    for part in [Proxy::LOG, "$KV", ".report", ".fetch", ".join", ".revocations", ".call"] {
         assert!(heard.keys().any(|subject| subject.contains(part)), "{part}: {:?}", heard.keys());
     }
-    (play, nats, heard)
+    (scenario, nats, heard)
 }
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn random_bytes_disturb_no_client() {
     let cluster = Cluster::start().await;
-    let (mut play, nats, heard) = overhear(&cluster).await;
-    let nodes = heard.keys().filter(|it| it.starts_with(Link::REQUESTS));
+    let (mut scenario, nats, heard) = overhear(&cluster).await;
+    let nodes = heard.keys().filter(|it| it.starts_with(Proxy::REQUESTS));
     let verbs = ["report", "fetch", "join", "revocations", "call", "pull", "unknown"];
     let requests =
         nodes.flat_map(|it| verbs.map(|verb| [it.rsplit_once('.').unwrap().0, verb].join(".")));
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    for subject in requests.chain([format!("{}{WORLD}", Link::LOG), "viewcast.revocations".into()])
+    for subject in requests.chain([format!("{}{WORLD}", Proxy::LOG), "viewcast.revocations".into()])
     {
         for length in (0..40).chain([1000, 100_000]) {
             let bytes = Bytes::from_iter((0..length).map(|_| rng.random::<u8>()));
@@ -51,8 +51,8 @@ async fn random_bytes_disturb_no_client() {
         }
     }
     nats.flush().await.unwrap();
-    play.finish().await;
-    play.assert_ends(&ALL, &[]);
+    scenario.finish().await;
+    scenario.assert_ends(&ALL, &[]);
 }
 
 /// Whoever may publish there is trusted, so such a message may spoil its world, but only that.
@@ -60,8 +60,8 @@ async fn random_bytes_disturb_no_client() {
 #[ignore = "needs nats-server"]
 async fn real_messages_repeated_and_damaged_cause_no_panic() {
     let cluster = Cluster::start().await;
-    let (play, nats, heard) = overhear(&cluster).await;
-    drop(play);
+    let (scenario, nats, heard) = overhear(&cluster).await;
+    drop(scenario);
     let mut clients = Vec::new();
     let _game = cluster.nodes[0].open_with([]).await;
     for (viewer, node) in (11..).zip(&cluster.nodes) {

@@ -1,8 +1,8 @@
 //! Inputs, joins and leaves on their way from any node to the publisher.
 
-use crate::rig::*;
+use crate::fixture::*;
 
-async fn assert_inputs(game: &mut Game, client: &Connection, sequences: std::ops::Range<u64>) {
+async fn assert_inputs(game: &mut Publisher, client: &Connection, sequences: std::ops::Range<u64>) {
     for sequence in sequences {
         assert_eq!(game.event_of(id(client)).await, format!("input {sequence}"));
     }
@@ -38,13 +38,13 @@ async fn an_older_connection_that_the_owner_hears_of_late_does_not_win() {
     let (mut game, _client) = cluster.followed().await;
     let token = cluster.nodes[0].token(WORLD, u64::MAX).await;
     // The bytes of the viewer's id, in the request for its join.
-    cluster.links[1].stall_at(&[0xff; 9]);
+    cluster.proxies[1].stall_at(&[0xff; 9]);
     let (refusal, mut newer) = tokio::join!(cluster.nodes[1].refusal("ws", &token), async {
-        cluster.links[1].until_stalled().await;
+        cluster.proxies[1].until_stalled().await;
         // The owner knows another node's clock only to within a trip through NATS.
         tokio::time::sleep(SHORT).await;
         let newer = game.admit(&cluster.nodes[0], &token).await;
-        cluster.links[1].mend();
+        cluster.proxies[1].mend();
         newer
     });
     assert_eq!(refusal.reason, CloseReason::Replaced);
@@ -58,19 +58,19 @@ async fn inputs_arrive_once_although_a_report_or_its_receipt_is_lost() {
     let (mut game, mut client) = cluster.followed().await;
     let repeats = async || cluster.nodes[1].count("reports_repeated").await;
 
-    cluster.links[0].drop_messages(".report", b"lost on the way");
+    cluster.proxies[0].drop_messages(".report", b"lost on the way");
     client.send_input(b"lost on the way", None).unwrap();
-    cluster.links[0].until_dropped(1).await;
-    cluster.links[0].mend();
+    cluster.proxies[0].until_dropped(1).await;
+    cluster.proxies[0].mend();
     client.send_input(b"behind it", None).unwrap();
     assert_inputs(&mut game, &client, 1..3).await;
     let before = repeats().await;
     assert!(before >= 1.0);
 
-    cluster.links[1].drop_messages(Link::REPLIES, b"");
+    cluster.proxies[1].drop_messages(Proxy::REPLIES, b"");
     client.send_input(b"taken, but not confirmed", None).unwrap();
-    cluster.links[1].until_dropped(1).await;
-    cluster.links[1].mend();
+    cluster.proxies[1].until_dropped(1).await;
+    cluster.proxies[1].mend();
     client.send_input(b"behind it", None).unwrap();
     assert_inputs(&mut game, &client, 3..5).await;
     assert_heard(&mut client, &mut game).await;
@@ -83,12 +83,12 @@ async fn the_last_inputs_of_a_nodes_last_client_arrive_although_they_take_long()
     let cluster = Cluster::start().await;
     let (mut game, mut client) = cluster.followed().await;
     let connection = id(&client);
-    cluster.links[0].drop_messages(".report", b"goodbye");
+    cluster.proxies[0].drop_messages(".report", b"goodbye");
     client.send_input(b"goodbye", None).unwrap();
     drop(client);
     // Each try waits a quarter of the lease, and a copy without clients is kept for half of it.
-    cluster.links[0].until_dropped(3).await;
-    cluster.links[0].mend();
+    cluster.proxies[0].until_dropped(3).await;
+    cluster.proxies[0].mend();
     assert_eq!(game.event_of(connection).await, "input 1");
     assert_eq!(game.event_of(connection).await, "client_left");
 }
@@ -99,9 +99,9 @@ async fn the_last_inputs_of_a_connection_arrive_although_its_viewer_is_back_at_o
     let cluster = Cluster::with(&["--timeouts-lease", "2m"]).await;
     let (mut game, mut client) = cluster.followed().await;
     let (follower, last) = (&cluster.nodes[1], id(&client));
-    cluster.links[1].stall_at(b"first");
+    cluster.proxies[1].stall_at(b"first");
     client.send_input(b"first", None).unwrap();
-    cluster.links[1].until_stalled().await;
+    cluster.proxies[1].until_stalled().await;
     client.send_input(b"second", None).unwrap();
     drop(client);
     follower.metric_becomes("connections", 0.0).await;
@@ -109,7 +109,7 @@ async fn the_last_inputs_of_a_connection_arrive_although_its_viewer_is_back_at_o
     let (next, ()) = tokio::join!(follower.join("ws", 1), async {
         // Nothing shows that a join is waiting.
         tokio::time::sleep(SHORT).await;
-        cluster.links[1].mend();
+        cluster.proxies[1].mend();
     });
     for event in ["input 1", "input 2", "client_left"] {
         assert_eq!(game.event_of(last).await, event);
@@ -148,9 +148,9 @@ async fn inputs_that_a_dead_owner_never_confirmed_close_their_connection_and_no_
     let (mut game, mut sender) = cluster.followed().await;
     let mut silent = cluster.nodes[1].join("ws", 2).await;
     assert_eq!(game.event_of(id(&silent)).await, "connected");
-    cluster.links[0].drop_messages(".report", b"in doubt");
+    cluster.proxies[0].drop_messages(".report", b"in doubt");
     sender.send_input(b"in doubt", None).unwrap();
-    cluster.links[0].until_dropped(1).await;
+    cluster.proxies[0].until_dropped(1).await;
     cluster.nodes[0].kill();
 
     let mut game = cluster.nodes[2].open_with([]).await;
@@ -171,9 +171,9 @@ async fn inputs_that_a_dead_owner_never_confirmed_close_their_connection_and_no_
 async fn a_follower_that_the_owner_has_forgotten_closes_its_clients() {
     let cluster = Cluster::with_short_lease().await;
     let (mut game, mut client) = cluster.followed().await;
-    cluster.links[0].drop_messages(Link::REQUESTS, b"");
+    cluster.proxies[0].drop_messages(Proxy::REQUESTS, b"");
     assert_eq!(game.event_of(id(&client)).await, "cut_off");
-    cluster.links[0].mend();
+    cluster.proxies[0].mend();
     let close = closed(&mut client).await;
     let second = std::time::Duration::from_secs(1);
     assert_eq!((close.reason, close.retry), (CloseReason::CutOff, Retry::After(second)));
@@ -189,16 +189,16 @@ async fn an_input_that_comes_during_a_report_costs_one_more_report_and_not_two()
     // No heartbeat comes during the test.
     let cluster = Cluster::with(&["--timeouts-lease", "20m"]).await;
     let (mut game, mut client) = cluster.followed().await;
-    cluster.links[1].stall_at(b"first");
+    cluster.proxies[1].stall_at(b"first");
     client.send_input(b"first", None).unwrap();
-    cluster.links[1].until_stalled().await;
+    cluster.proxies[1].until_stalled().await;
     client.send_input(b"second", None).unwrap();
     cluster.nodes[1].metric_becomes("inputs_total", 2.0).await;
 
-    let before = cluster.links[0].delivered(Link::REQUESTS);
-    cluster.links[1].mend();
+    let before = cluster.proxies[0].delivered(Proxy::REQUESTS);
+    cluster.proxies[1].mend();
     assert_inputs(&mut game, &client, 1..3).await;
     // Nothing shows that a report will not come.
     tokio::time::sleep(SHORT).await;
-    assert_eq!(cluster.links[0].delivered(Link::REQUESTS) - before, 2);
+    assert_eq!(cluster.proxies[0].delivered(Proxy::REQUESTS) - before, 2);
 }

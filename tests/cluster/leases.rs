@@ -2,19 +2,19 @@
 
 use tokio::time::sleep;
 
-use crate::rig::*;
+use crate::fixture::*;
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn an_open_that_timed_out_fences_nobody_when_its_write_arrives() {
     let cluster = Cluster::start().await;
-    let [_, heir, late] = &cluster.nodes;
+    let [_, successor, late] = &cluster.nodes;
     let (_first, mut client) = cluster.followed().await;
-    cluster.links[2].stall_at(b"PUB $KV.");
+    cluster.proxies[2].stall_at(b"PUB $KV.");
     assert_refused(late.try_open(world(WORLD)).await, Code::Unavailable, &["NATS"]);
-    cluster.links[2].until_stalled().await;
-    let mut game = heir.open_with([at(2, 7.0)]).await;
-    cluster.links[2].mend();
+    cluster.proxies[2].until_stalled().await;
+    let mut game = successor.open_with([at(2, 7.0)]).await;
+    cluster.proxies[2].mend();
 
     // This asks the bucket who the owner is, behind the late write.
     assert_eq!(get(late, TOWN).await["has_publisher"], true);
@@ -29,7 +29,7 @@ async fn a_world_deleted_while_its_owner_is_frozen_stays_deleted() {
     let [frozen, _, bystander] = &cluster.nodes;
     let (mut game, mut client) = cluster.followed().await;
     // Or else the owner would find the call waiting when it woke.
-    cluster.links[0].drop_messages(Link::REQUESTS, b"");
+    cluster.proxies[0].drop_messages(Proxy::REQUESTS, b"");
     frozen.freeze();
     assert_eq!(call(bystander, "DELETE", TOWN).await.status, 204);
     let (close, ()) = tokio::join!(closed(&mut client), sleep(SHORT_LEASE * 5 / 4));
@@ -47,16 +47,16 @@ async fn a_world_deleted_while_its_owner_is_frozen_stays_deleted() {
 async fn the_newer_publisher_survives_an_outage_although_the_older_is_back_first() {
     let mut cluster = Cluster::with_short_lease().await;
     let mut older = cluster.nodes[0].open_with([at(2, 2.0)]).await;
-    cluster.links[0].cut();
+    cluster.proxies[0].cut();
     let mut newer = cluster.nodes[1].open_with([at(2, 7.0)]).await;
-    cluster.links[1].cut();
+    cluster.proxies[1].cut();
     cluster.nats.kill();
     sleep(SHORT_LEASE * 5 / 4).await;
     cluster.nats.restart().await;
 
-    cluster.links[0].mend();
+    cluster.proxies[0].mend();
     assert_refused(older.end().await, Code::Aborted, &["newer publisher"]);
-    cluster.links[1].mend();
+    cluster.proxies[1].mend();
     cluster.until_cut_off(false).await;
     newer.apply(tick(2, [at(2, 8.0)])).await;
     // Until it has renewed its lease, an owner that does not answer counts as gone.
@@ -72,18 +72,18 @@ async fn the_newer_publisher_survives_an_outage_although_the_older_is_back_first
 async fn an_owner_that_takes_the_world_back_unawares_shows_nobody_its_old_state() {
     // No renewal comes in time to tell it.
     let cluster = Cluster::with(&["--timeouts-lease", "20s"]).await;
-    let [unaware, heir, third] = &cluster.nodes;
+    let [unaware, successor, third] = &cluster.nodes;
     let _first = unaware.open_with([at(2, 2.0)]).await;
-    let (mut client, mut heirs) = (third.watch(1, 1).await, heir.join("ws", 5).await);
-    cluster.links[0].drop_messages(Link::LOG, b"");
+    let (mut client, mut heirs) = (third.watch(1, 1).await, successor.join("ws", 5).await);
+    cluster.proxies[0].drop_messages(Proxy::LOG, b"");
     let secret = || EntityUpdate { audience: Some(Audience::Owner.into()), ..at(2, 2.0) };
-    let mut second = heir.open().await;
+    let mut second = successor.open().await;
     second.apply(scene(2, [secret()])).await;
     until_view(&mut client, &[(1, 0.0)]).await;
 
     let resyncs = third.count("resyncs").await;
     let mut game = unaware.open().await;
-    cluster.links[0].mend();
+    cluster.proxies[0].mend();
     assert_refused(second.end().await, Code::Aborted, &[]);
     until(async || third.count("resyncs").await > resyncs).await;
     game.apply(scene(3, [secret()])).await;
@@ -107,12 +107,12 @@ async fn a_dead_owners_world_is_unavailable_for_a_lease_and_a_first_client_waits
     let owner = &cluster.nodes[0];
     let _games = (owner.open_with([]).await, owner.try_open(world("annex")).await.unwrap());
     cluster.nodes[0].kill();
-    let [_, heir, third] = &cluster.nodes;
+    let [_, successor, third] = &cluster.nodes;
     call(third, "GET", "/v1/worlds/annex").await.assert_error(503, "unavailable", "node");
 
     let (mut client, _game) = tokio::join!(third.join("ws", 1), async {
         third.metric_becomes("cluster_followed_worlds", 1.0).await;
-        heir.open_with([at(2, 7.0)]).await
+        successor.open_with([at(2, 7.0)]).await
     });
     until_view(&mut client, &[(1, 0.0), (2, 7.0)]).await;
     until(async || call(third, "GET", "/v1/worlds/annex").await.status == 404).await;

@@ -1,6 +1,6 @@
 //! Who is sent a world's log, and how it fits through NATS.
 
-use crate::rig::*;
+use crate::fixture::*;
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
@@ -14,7 +14,7 @@ async fn a_node_with_no_viewer_of_a_world_receives_none_of_it() {
     let mut publish = async |ticks| {
         for _ in 0..ticks {
             number += 1;
-            game.apply(tick(number, [with_block(at(2, 2.0), 0, &[number as u8; 1000])])).await;
+            game.apply(tick(number, [at(2, 2.0).block(0, [number as u8; 1000])])).await;
         }
         number
     };
@@ -31,22 +31,22 @@ async fn a_node_with_no_viewer_of_a_world_receives_none_of_it() {
         assert_eq!(worlds, expected);
     }
 
-    assert_eq!([0, 2].map(|node| cluster.links[node].delivered(Link::LOG)), [0, 0]);
+    assert_eq!([0, 2].map(|node| cluster.proxies[node].delivered(Proxy::LOG)), [0, 0]);
     assert_eq!(bystander.count("log_received_bytes").await, 0.0);
 
     drop(client);
     follower.metric_becomes("cluster_followed_worlds", 0.0).await;
     follower.metric_becomes("worlds", 0.0).await;
-    assert!(cluster.links[1].delivered(Link::LOG) >= 20);
+    assert!(cluster.proxies[1].delivered(Proxy::LOG) >= 20);
     // The owner goes on sending, for a viewer elsewhere.
     let mut client = bystander.join("ws", 1).await;
     until(async || {
-        let before = cluster.links[1].delivered(Link::LOG);
+        let before = cluster.proxies[1].delivered(Proxy::LOG);
         let last = publish(5).await;
         reach(&mut client, last).await;
         // A call's answer comes through NATS behind whatever was sent before it.
         assert_eq!(get(follower, TOWN).await["tick"], last.to_string());
-        cluster.links[1].delivered(Link::LOG) == before
+        cluster.proxies[1].delivered(Proxy::LOG) == before
     })
     .await;
     assert_eq!(owner.count("followers_lost").await, 0.0);
@@ -61,7 +61,7 @@ async fn ticks_state_inputs_and_calls_may_be_larger_than_a_nats_message() {
     let [owner, follower, bystander] = &cluster.nodes;
     let block =
         |id: u64, number: u64| Vec::from_iter((0..20_000).map(|i| (i % 251 + id * number) as u8));
-    let heavy = |number| (2..12).map(move |id| with_block(at(id, 1.0), 0, &block(id, number)));
+    let heavy = |number| (2..12).map(move |id| at(id, 1.0).block(0, &block(id, number)));
     let assert_holds = |client: &Connection, number| {
         for id in 2..12 {
             assert!(client.replica().get(id).unwrap().blocks[&0] == block(id, number), "{id}");
@@ -77,8 +77,8 @@ async fn ticks_state_inputs_and_calls_may_be_larger_than_a_nats_message() {
     assert_holds(&client, 2);
 
     // One piece from the middle of a tick is lost.
-    cluster.links[1].drop_messages(Link::LOG, b"the middle");
-    let middle = with_block(at(1, 0.0), 0, b"the middle of it, twice lest a cut split the middle");
+    cluster.proxies[1].drop_messages(Proxy::LOG, b"the middle");
+    let middle = at(1, 0.0).block(0, b"the middle of it, twice lest a cut split the middle");
     game.apply(tick(3, heavy(3).take(5).chain([middle]).chain(heavy(3).skip(5)))).await;
     assert!(reach(&mut client, 3).await.contains(&Change::Missed));
     assert_holds(&client, 3);

@@ -5,20 +5,11 @@
 
 #![cfg(unix)]
 
-#[path = "../relay"]
-#[allow(dead_code, unused_imports, reason = "the tests of one relay use the rest")]
-mod relay {
-    pub mod admin {
-        pub mod api;
-    }
-    pub mod harness;
-    pub mod operator;
-}
-
 mod calls;
 mod checks;
 mod connecting;
 mod failures;
+mod fixture;
 mod gaps;
 mod garbage;
 mod inputs;
@@ -27,10 +18,7 @@ mod log;
 #[cfg(target_os = "linux")]
 mod manual;
 mod outages;
-mod play;
 mod releases;
 mod revocations;
-mod rig;
+mod scenario;
 mod worlds;
-
-use relay::harness;

@@ -1,10 +1,10 @@
 //! The commands in `docs/cluster.md`.
 
-use std::{env, fs, path::Path};
+use std::{env, fs};
 
 use tokio::process::Command;
 
-use crate::rig::*;
+use crate::fixture::*;
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
@@ -20,7 +20,7 @@ async fn its_commands_carry_a_world_from_one_node_to_clients_of_another() {
     };
 
     let folder = Folder::new();
-    let programs = Path::new(env!("CARGO_BIN_EXE_viewcast")).parent().unwrap();
+    let programs = program().with_file_name("");
     let start = |line: &str, log: &str| {
         let mut command = Command::new("sh");
         command.args(["-c", &format!("exec >{log} 2>&1; exec {line}")]).kill_on_drop(true);

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use prost::Message;
 use viewcast_proto::cluster::{Call, Envelope, Lease, LogMessage, envelope::Content};
 
-use crate::rig::*;
+use crate::fixture::*;
 
 /// A client of NATS, which can say whatever a node could.
 struct Later(async_nats::Client);
@@ -24,7 +24,7 @@ impl Later {
 
     /// The owner's answer, or its failure.
     async fn request(&self, topic: &str, request: Option<Content>) -> Result<Bytes, String> {
-        let subject = format!("{}{:016x}.{topic}", Link::REQUESTS, self.lease().await.node);
+        let subject = format!("{}{:016x}.{topic}", Proxy::REQUESTS, self.lease().await.node);
         let request = Envelope { content: request }.encode_to_vec();
         let reply = soon(self.0.request(subject, request.into())).await.unwrap();
         match Envelope::decode(reply.payload).unwrap().content.unwrap() {
@@ -54,7 +54,7 @@ async fn an_owner_of_another_version_is_named_and_not_followed_but_can_be_replac
     let lease = Lease { node: 7, term: 7, epoch: None, version: 3 }.encode_to_vec();
     let epoch = later.bucket().await.put(WORLD, lease.into()).await.unwrap();
     let heartbeat = LogMessage { term: 7, epoch, ..Default::default() }.encode_to_vec();
-    later.0.publish(format!("{}{WORLD}", Link::LOG), heartbeat.into()).await.unwrap();
+    later.0.publish(format!("{}{WORLD}", Proxy::LOG), heartbeat.into()).await.unwrap();
     assert_refused(game.end().await, Code::Aborted, &["newer publisher"]);
     let third = &cluster.nodes[2];
     for close in
@@ -90,7 +90,7 @@ async fn an_unknown_request_is_refused_by_name() {
 async fn an_unknown_entry_of_the_log_is_not_skipped_but_made_up_for_by_the_state() {
     let cluster = Cluster::start().await;
     let (mut game, mut client) = cluster.followed().await;
-    let (later, subject) = (Later::join(&cluster).await, format!("{}{WORLD}", Link::LOG));
+    let (later, subject) = (Later::join(&cluster).await, format!("{}{WORLD}", Proxy::LOG));
     let mut log = later.0.subscribe(subject.clone()).await.unwrap();
     let last = LogMessage::decode(soon(log.next()).await.unwrap().payload).unwrap();
 

@@ -1,6 +1,6 @@
 //! Void tokens, kicks and outdated updates, on every node and through each failure.
 
-use crate::rig::*;
+use crate::fixture::*;
 
 const ANNOUNCEMENTS: &str = "viewcast.revocations";
 
@@ -19,7 +19,7 @@ async fn the_owner_refuses_a_void_token_for_a_node_that_has_not_heard() {
     let [owner, follower, stranger] = &cluster.nodes;
     let mut game = owner.open_with([]).await;
     // No announcement reaches them, so they cannot refuse by themselves.
-    cluster.links[1..].iter().for_each(|link| link.drop_messages(ANNOUNCEMENTS, b""));
+    cluster.proxies[1..].iter().for_each(|proxy| proxy.drop_messages(ANNOUNCEMENTS, b""));
     let used = minted(json!({}));
     let mut client = game.admit(follower, &used).await;
     let unused = stranger.token(WORLD, 1).await;
@@ -38,8 +38,8 @@ async fn the_owner_refuses_a_void_token_for_a_node_that_has_not_heard() {
 async fn the_next_player_on_a_node_that_missed_the_removal_sees_nothing_of_the_last() {
     let cluster = Cluster::start().await;
     let (mut game, mut last) = cluster.followed().await;
-    cluster.links[1].drop_messages(Link::LOG, b"");
-    game.apply(Tick { entities: vec![removal(2)], ..removing(2, [1]) }).await;
+    cluster.proxies[1].drop_messages(Proxy::LOG, b"");
+    game.apply(Tick { entities: vec![entity(2).removed()], ..removing(2, [1]) }).await;
     game.apply(scene(3, [at(3, 3.0)])).await;
     let (mut next, ()) = tokio::join!(cluster.nodes[1].join("ws", 1), async {
         assert_eq!(game.event_of(id(&last)).await, "viewer_removed");
@@ -47,7 +47,7 @@ async fn the_next_player_on_a_node_that_missed_the_removal_sees_nothing_of_the_l
         assert!(matches!(admitted.event, Some(viewer_event::Event::Connected(_))));
         // A call's answer comes through NATS behind that admission.
         get(&cluster.nodes[1], TOWN).await;
-        cluster.links[1].mend();
+        cluster.proxies[1].mend();
         // The game's answer to it may be lost too, so the node asks again.
         assert_eq!(game.event_of(admitted.connection).await, "cut_off");
     });
@@ -66,7 +66,7 @@ async fn a_new_owner_that_missed_the_announcement_asks_the_other_nodes() {
     let mut game = cluster.nodes[0].open_with([]).await;
     let token = cluster.nodes[0].token(WORLD, 1).await;
     // No heartbeat shows it the gap either.
-    cluster.links[2].drop_messages(ANNOUNCEMENTS, b"");
+    cluster.proxies[2].drop_messages(ANNOUNCEMENTS, b"");
     game.apply(removing(2, [1])).await;
     until_known(&cluster.nodes[1], &token).await;
     cluster.nodes[0].kill();
@@ -88,17 +88,17 @@ async fn until_known(node: &Node, token: &str) {
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn a_connection_whose_removal_died_with_the_owner_ends_before_it_sees_the_next_player() {
-    for heir in [1, 2] {
+    for successor in [1, 2] {
         let mut cluster = Cluster::start().await;
         let (mut game, mut client) = cluster.followed().await;
         let token = cluster.nodes[2].token(WORLD, 1).await;
-        cluster.links[1].drop_messages(Link::LOG, b"");
+        cluster.proxies[1].drop_messages(Proxy::LOG, b"");
         game.apply(removing(2, [1])).await;
         until_known(&cluster.nodes[2], &token).await;
         cluster.nodes[0].kill();
 
-        let mut game = cluster.nodes[heir].open_with([at(3, 3.0)]).await;
-        cluster.links[1].mend();
+        let mut game = cluster.nodes[successor].open_with([at(3, 3.0)]).await;
+        cluster.proxies[1].mend();
         assert_eq!(game.opened.sessions, []);
         assert_eq!(closed(&mut client).await.reason, CloseReason::ViewerRemoved);
         assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
@@ -132,11 +132,11 @@ async fn a_removal_while_the_owner_is_cut_off_reaches_the_others_afterwards() {
     let cluster = Cluster::with_short_lease().await;
     let mut game = cluster.nodes[0].open_with([]).await;
     let token = cluster.nodes[1].token(WORLD, 1).await;
-    cluster.links[0].cut();
+    cluster.proxies[0].cut();
     cluster.nodes[0].until_cut_off(true).await;
     game.apply(removing(2, [1])).await;
     cluster.nodes[0].assert_void(&token).await;
-    cluster.links[0].mend();
+    cluster.proxies[0].mend();
     until_known(&cluster.nodes[1], &token).await;
 }
 
@@ -167,11 +167,11 @@ async fn a_deletion_voids_tokens_wherever_the_world_opens_next_even_if_its_owner
     let mut client = game.admit(&cluster.nodes[1], &used).await;
     let unused = cluster.nodes[2].token(WORLD, 2).await;
     // This node never hears of the deletion, and finds the world with another owner.
-    cluster.links[1].cut();
+    cluster.proxies[1].cut();
     cluster.nodes[2].delete().await;
     let fresh = cluster.nodes[0].token(WORLD, 1).await;
     let mut game = cluster.nodes[2].open_with([at(2, 2.0)]).await;
-    cluster.links[1].mend();
+    cluster.proxies[1].mend();
     assert_eq!(closed(&mut client).await.reason, CloseReason::BadToken);
     assert_eq!(view(&client), [(1, 0.0)]);
     assert_void_everywhere(&cluster.nodes, &[&used, &unused]).await;
@@ -188,16 +188,16 @@ async fn a_deletion_voids_tokens_wherever_the_world_opens_next_even_if_its_owner
 #[ignore = "needs nats-server"]
 async fn a_new_token_is_not_sent_away_for_good_by_a_node_that_hears_of_a_deletion_late() {
     let cluster = Cluster::start().await;
-    let ([owner, follower, _], link) = (&cluster.nodes, &cluster.links[1]);
+    let ([owner, follower, _], proxy) = (&cluster.nodes, &cluster.proxies[1]);
     let (_game, mut client) = cluster.followed().await;
-    link.drop_messages(Link::LOG, b"");
+    proxy.drop_messages(Proxy::LOG, b"");
     // It finds the deletion in the bucket, but only once the next player waits.
-    link.stall_at(b"$JS.API");
+    proxy.stall_at(b"$JS.API");
     owner.delete().await;
     let fresh = owner.token(WORLD, 1).await;
     let (refusal, ()) = tokio::join!(follower.refusal("ws", &fresh), async {
-        link.until_stalled().await;
-        link.mend();
+        proxy.until_stalled().await;
+        proxy.mend();
     });
     assert_eq!(refusal.reason, CloseReason::WorldNotFound);
     assert_eq!(closed(&mut client).await.reason, CloseReason::WorldClosed);

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::rig::*;
+use crate::fixture::*;
 
 /// Viewers 1 to 3, with their avatars at the origin, and entity 9 at `x`.
 fn three(number: u64, x: f64) -> Tick {
     let entities = [at(1, 0.0), at(2, 0.0), at(3, 0.0), at(9, x)];
-    Tick { viewers: [1, 2, 3].map(viewer).into(), ..tick(number, entities) }
+    Tick { viewers: [1, 2, 3].map(player).into(), ..tick(number, entities) }
 }
 
 fn view_of_three(x: f64) -> [(u64, f64); 4] {
@@ -15,7 +15,7 @@ fn view_of_three(x: f64) -> [(u64, f64); 4] {
 }
 
 /// One on each node, each known to the game.
-async fn join_all(cluster: &Cluster, game: &mut Game) -> Vec<Connection> {
+async fn join_all(cluster: &Cluster, game: &mut Publisher) -> Vec<Connection> {
     let mut clients = Vec::new();
     for ((viewer, node), transport) in (1..).zip(&cluster.nodes).zip(["ws", "http", "ws"]) {
         let client = node.join(transport, viewer).await;
@@ -25,7 +25,7 @@ async fn join_all(cluster: &Cluster, game: &mut Game) -> Vec<Connection> {
     clients
 }
 
-async fn in_play(cluster: &Cluster) -> (Game, Vec<Connection>) {
+async fn in_play(cluster: &Cluster) -> (Publisher, Vec<Connection>) {
     let mut game = cluster.nodes[0].open().await;
     game.apply(three(100, 50.0)).await;
     let mut clients = join_all(cluster, &mut game).await;
@@ -53,7 +53,7 @@ async fn clients_may_join_before_the_first_tick_but_not_before_the_open() {
     let mut game = cluster.nodes[0].open().await;
     let mut clients = join_all(&cluster, &mut game).await;
     let mut first = three(1, 9.0);
-    first.entities.push(with_event(at(9, 9.0), 5));
+    first.entities.push(at(9, 9.0).event(5));
     game.apply(first).await;
     for client in &mut clients {
         let mut changes = reach(client, 1).await;

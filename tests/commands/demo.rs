@@ -1,9 +1,9 @@
 //! `viewcast demo`, as a process.
 
-use crate::process::{Ended, Viewcast};
+use crate::process::{Ended, Process};
 
-fn demo(options: &[&str]) -> Viewcast {
-    Viewcast::start(&[&["demo", "--ephemeral-ports", "--viewers", "4"], options].concat())
+fn demo(options: &[&str]) -> Process {
+    Process::start(&[&["demo", "--ephemeral-ports", "--viewers", "4"], options].concat())
 }
 
 fn assert_right(Ended { status, stdout, stderr }: Ended) {
@@ -24,21 +24,17 @@ async fn the_command_that_it_prints_works() {
     let mut demo = demo(&[]);
     let line = demo.line_with(" watch ws://").await;
     let args: Vec<_> = line.split_whitespace().skip_while(|&word| word != "watch").collect();
-    Viewcast::start(&args).line_with("enter   199 ").await;
+    Process::start(&args).line_with("enter   199 ").await;
 }
 
 #[cfg(unix)]
 mod interrupted {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tonic::transport::Channel;
-    use viewcast::rpc::relay_service_client::RelayServiceClient;
-    use viewcast_proto::{Policy, UpdateWorldRequest};
+    use viewcast_testkit::relay::*;
 
     use super::*;
 
-    async fn interrupt(demo: &mut Viewcast) -> Ended {
-        let kill = format!("kill -INT {}", demo.child.id().unwrap());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    async fn interrupt(demo: &mut Process) -> Ended {
+        signal(demo.child.id().unwrap(), "INT");
         demo.end().await
     }
 
@@ -50,22 +46,18 @@ mod interrupted {
         assert_right(interrupt(&mut demo).await);
     }
 
-    /// The body of the admin API's answer, which must be a success.
-    async fn call(admin: &str, method_and_path: &str, body: &str) -> String {
-        let mut socket = tokio::net::TcpStream::connect(admin).await.unwrap();
-        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-        let request =
-            format!("{method_and_path} HTTP/1.0\r\nHost: {admin}\r\n{headers}\r\n\r\n{body}");
-        socket.write_all(request.as_bytes()).await.unwrap();
-        let mut response = String::new();
-        socket.read_to_string(&mut response).await.unwrap();
-        assert!(response.starts_with("HTTP/1.0 20"), "{response}");
-        response.split_once("\r\n\r\n").unwrap().1.into()
+    /// Returns the body of the admin API's answer, which must be a success.
+    async fn call(admin: &str, request: &str, body: &str) -> String {
+        let socket = tokio::net::TcpStream::connect(admin).await.unwrap();
+        let headers = [&format!("Host: {admin}"), "Content-Type: application/json"];
+        let reply = ask_on(socket, request, &headers, body).await;
+        assert!((200..300).contains(&reply.status), "{reply:?}");
+        reply.text
     }
 
     #[tokio::test]
     async fn the_inspector_has_every_colour_to_show_and_its_buttons_fail_no_check() {
-        let mut demo = Viewcast::start(&["demo", "--ephemeral-ports"]);
+        let mut demo = Process::start(&["demo", "--ephemeral-ports"]);
         let line = demo.line_with("/#world=town&viewer=").await;
         let (admin, viewer) = line.trim().split_once("/#world=town&viewer=").unwrap();
         let (admin, viewer) =
@@ -90,8 +82,7 @@ mod interrupted {
     async fn it_fails_if_the_relay_holds_back_what_clients_must_see() {
         let mut demo = demo(&[]);
         let line = demo.line_with("  control  ").await;
-        let url = format!("http://{}", line.rsplit(' ').next().unwrap());
-        let channel = Channel::from_shared(url).unwrap().connect().await.unwrap();
+        let channel = endpoint(line.rsplit(' ').next().unwrap().parse().unwrap()).connect_lazy();
         let policy = Some(Policy { max_visible: Some(10), ..Default::default() });
         let request = UpdateWorldRequest { world: "town".into(), classes: vec![], policy };
         RelayServiceClient::new(channel).update_world(request).await.unwrap();

@@ -1,94 +1,45 @@
 //! `viewcast load`, as a process.
 
-use std::{process::Stdio, time::Duration};
+use std::process::Command;
 
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
-use tokio::process::{Child, ChildStderr, Command};
-use tonic::{Code, transport::Channel};
-use viewcast::{Config, Server, rpc::relay_service_client::RelayServiceClient};
-use viewcast_proto::{ClassSpec, DeleteWorldRequest, UpdateWorldRequest};
+use viewcast_testkit::relay::*;
 
-const VIEWCAST: &str = env!("CARGO_BIN_EXE_viewcast");
+use crate::process::{Ended, Process};
 
-/// Only a test that fails waits this long.
-async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(120), future).await.expect("it did not happen in time")
+fn command(options: &str) -> Command {
+    let mut command = Command::new(program());
+    command.arg("load").args(options.split(' '));
+    command
 }
 
-struct Load {
-    process: Child,
-    progress: Lines<BufReader<ChildStderr>>,
+fn load(options: &str) -> Process {
+    Process::spawn(command(options))
 }
 
-struct Ended {
-    status: Option<i32>,
-    stdout: String,
-    /// What had not been read yet.
-    stderr: String,
-}
-
-impl Load {
-    fn start(options: &str) -> Self {
-        Self::spawn(Command::new(VIEWCAST), options)
-    }
-
-    fn spawn(mut command: Command, options: &str) -> Self {
-        command.arg("load").args(options.split(' ')).kill_on_drop(true);
-        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        Self { progress: BufReader::new(process.stderr.take().unwrap()).lines(), process }
-    }
-
-    fn against(relay: &Server, options: &str) -> Self {
-        let (control, clients) = (relay.control_addr(), relay.clients_addr());
-        Self::start(&format!("--control {control} --clients {clients} {options}"))
-    }
-
-    /// The last word of the next line of progress that starts so.
-    async fn progress(&mut self, start: &str) -> String {
-        loop {
-            let line = soon(self.progress.next_line()).await.unwrap().expect(start);
-            if line.starts_with(start) {
-                return line.rsplit(' ').next().unwrap().into();
-            }
-        }
-    }
-
-    async fn end(mut self) -> Ended {
-        let mut stderr = String::new();
-        while let Some(line) = soon(self.progress.next_line()).await.unwrap() {
-            stderr += &(line + "\n");
-        }
-        let output = soon(self.process.wait_with_output()).await.unwrap();
-        let stdout = String::from_utf8(output.stdout).unwrap();
-        Ended { status: output.status.code(), stdout, stderr }
-    }
+fn load_on(relay: &Relay, options: &str) -> Process {
+    load(&format!("--control {} --clients {} {options}", relay.control, relay.clients))
 }
 
 impl Ended {
     fn report(&self, status: i32) -> Value {
         assert_eq!(
-            (self.status, self.stdout.lines().count()),
+            (self.status, self.stdout.len()),
             (Some(status), 1),
             "{}",
             self.stderr
         );
-        serde_json::from_str(&self.stdout).unwrap()
+        serde_json::from_str(&self.stdout[0]).unwrap()
     }
 
     fn assert_failed(&self, cause: &str) {
         assert!(self.stderr.contains(cause), "{}", self.stderr);
-        assert_eq!((self.status, self.stdout.as_str()), (Some(1), ""));
+        assert_eq!((self.status, &self.stdout), (Some(1), &vec![]));
     }
 }
 
-async fn control(relay: &Server) -> RelayServiceClient<Channel> {
-    let url = format!("http://{}", relay.control_addr());
-    RelayServiceClient::new(Channel::from_shared(url).unwrap().connect().await.unwrap())
-}
-
-async fn assert_deleted(relay: &Server, world: String) {
-    let deleted = control(relay).await.delete_world(DeleteWorldRequest { world }).await;
+async fn assert_deleted(relay: &Relay, world: String) {
+    let deleted = relay.rpc().delete_world(DeleteWorldRequest { world }).await;
     assert_eq!(deleted.unwrap_err().code(), Code::NotFound);
 }
 
@@ -106,7 +57,7 @@ async fn it_reports_every_documented_figure_on_every_transport() {
         ("--workload arenas --viewers 15 --transport grpc", 2, 20 * 60 * 2),
         ("--workload world --viewers 20 --transport webtransport", 1, 20 * 20 * 2),
     ] {
-        let report = Load::start(&format!("{options} --seconds 2 --json")).end().await.report(0);
+        let report = load(&format!("{options} --seconds 2 --json")).end().await.report(0);
         assert_eq!(Vec::from_iter(report.as_object().unwrap().keys()), fields);
         assert_eq!(
             (&report["worlds"], &report["frames_expected"]),
@@ -127,26 +78,26 @@ async fn it_reports_every_documented_figure_on_every_transport() {
 
 #[tokio::test]
 async fn on_a_running_relay_it_claims_only_what_it_knows_and_leaves_no_world() {
-    let relay = Server::start(Config::ephemeral()).await.unwrap();
-    let mut load = Load::against(&relay, "--workload town --viewers 20 --seconds 1");
+    let relay = Relay::serve(&[]);
+    let mut load = load_on(&relay, "--workload town --viewers 20 --seconds 1");
     let world = load.progress("publishing").await;
     let Ended { status, stdout, stderr } = load.end().await;
     assert_eq!(status, Some(0), "{stderr}");
     for text in [" of 400 (", "Mismatches     0 in ", "only read headers", "Relay CPU      unknown"]
     {
-        assert!(stdout.contains(text), "{text:?} is not in {stdout}");
+        assert!(stdout.iter().any(|line| line.contains(text)), "{text:?} is not in {stdout:?}");
     }
     assert_deleted(&relay, world).await;
 }
 
 #[tokio::test]
 async fn it_counts_mismatches_and_fails_if_the_relay_leaves_entities_out() {
-    let relay = Server::start(Config::ephemeral()).await.unwrap();
-    let mut load = Load::against(&relay, "--workload town --viewers 10 --seconds 3 --json");
+    let relay = Relay::serve(&[]);
+    let mut load = load_on(&relay, "--workload town --viewers 10 --seconds 3 --json");
     let world = load.progress("publishing").await;
     let classes = vec![ClassSpec { range: Some(5.0), ..Default::default() }];
     let request = UpdateWorldRequest { world, classes, policy: None };
-    control(&relay).await.update_world(request).await.unwrap();
+    relay.rpc().update_world(request).await.unwrap();
     let ended = load.end().await;
     let report = ended.report(1);
     assert!(
@@ -158,10 +109,8 @@ async fn it_counts_mismatches_and_fails_if_the_relay_leaves_entities_out() {
 
 #[tokio::test]
 async fn frames_that_are_held_back_do_not_count() {
-    let mut config = Config::ephemeral();
-    config.limits.in_flight_frames = 1;
-    let relay = Server::start(config).await.unwrap();
-    let load = Load::against(&relay, "--workload town --viewers 4 --seconds 2 --json");
+    let relay = Relay::serve(&["--limits-in-flight-frames", "1"]);
+    let mut load = load_on(&relay, "--workload town --viewers 4 --seconds 2 --json");
     let report = load.end().await.report(0);
     assert!(report["frames_received"].as_u64() < report["frames_expected"].as_u64(), "{report}");
     assert_eq!(report["mismatches"], 0);
@@ -169,10 +118,8 @@ async fn frames_that_are_held_back_do_not_count() {
 
 #[tokio::test]
 async fn a_refused_client_ends_the_run_with_the_cause() {
-    let mut config = Config::ephemeral();
-    config.limits.connections = 3;
-    let relay = Server::start(config).await.unwrap();
-    let mut load = Load::against(&relay, "--workload town --viewers 4");
+    let relay = Relay::serve(&["--limits-connections", "3"]);
+    let mut load = load_on(&relay, "--workload town --viewers 4");
     let world = load.progress("publishing").await;
     load.end().await.assert_failed("the relay has its 3 connections");
     assert_deleted(&relay, world).await;
@@ -185,17 +132,17 @@ async fn a_relay_that_is_not_there_is_one_error() {
     unused.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = unused.local_addr().unwrap();
     let options = format!("--workload town --viewers 4 --control {address} --clients {address}");
-    let ended = Load::start(&options).end().await;
+    let ended = load(&options).end().await;
     ended.assert_failed(&format!("cannot connect to the control port at {address}"));
     assert_eq!(ended.stderr.matches("refused").count(), 1, "{}", ended.stderr);
 }
 
 #[tokio::test]
 async fn the_wrong_port_for_control_is_one_error() {
-    let relay = Server::start(Config::ephemeral()).await.unwrap();
-    let address = relay.clients_addr();
+    let relay = Relay::serve(&[]);
+    let address = relay.clients;
     let options = format!("--workload town --viewers 4 --control {address} --clients {address}");
-    let ended = Load::start(&options).end().await;
+    let ended = load(&options).end().await;
     ended.assert_failed("is it a relay's control port?");
     assert_eq!(ended.stderr.lines().count(), 1, "{}", ended.stderr);
 }
@@ -206,27 +153,25 @@ mod unix {
 
     use super::*;
 
-    fn limited(limit: &str, options: &str) -> Load {
-        let mut command = Command::new("sh");
-        command.args(["-c", &format!("ulimit {limit} && exec \"$@\""), "sh", VIEWCAST]);
-        Load::spawn(command, options)
+    fn load_limited(limit: &str, options: &str) -> Process {
+        Process::spawn(limited(limit, &command(options)))
     }
 
     #[tokio::test]
     async fn it_raises_a_soft_file_limit_and_explains_a_hard_one() {
         let options = "--workload arenas --viewers 50 --seconds 1 --json";
-        limited("-n 40", options).end().await.assert_failed("the limit is 40");
-        assert_eq!(limited("-Sn 40", options).end().await.report(0)["clients_lost"], 0);
+        load_limited("-n 40", options).end().await.assert_failed("the limit is 40");
+        assert_eq!(load_limited("-Sn 40", options).end().await.report(0)["clients_lost"], 0);
     }
 
     #[tokio::test]
     async fn its_relay_is_gone_after_a_signal() {
         for signal in [Signal::INT, Signal::TERM] {
-            let mut load = Load::start("--workload town --viewers 4 --seconds 100");
+            let mut load = load("--workload town --viewers 4 --seconds 100");
             let relay = Pid::from_raw(load.progress("started").await.parse().unwrap()).unwrap();
             load.progress("joined").await;
             assert!(test_kill_process(relay).is_ok());
-            kill_process(Pid::from_raw(load.process.id().unwrap() as i32).unwrap(), signal)
+            kill_process(Pid::from_raw(load.child.id().unwrap() as i32).unwrap(), signal)
                 .unwrap();
             load.end().await.assert_failed("interrupted");
             assert!(test_kill_process(relay).is_err());
@@ -235,9 +180,9 @@ mod unix {
 
     #[tokio::test]
     async fn its_relay_ends_by_itself_if_it_is_killed() {
-        let mut load = Load::start("--workload town --viewers 4 --seconds 100");
+        let mut load = load("--workload town --viewers 4 --seconds 100");
         load.progress("joined").await;
-        load.process.start_kill().unwrap();
+        load.child.start_kill().unwrap();
         // The relay shares its standard error, which ends only when both have gone.
         assert_eq!(load.end().await.status, None);
     }

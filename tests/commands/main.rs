@@ -1,4 +1,4 @@
-//! `viewcast demo`, `load` and `watch`, as processes. One binary, because each costs a link.
+//! `viewcast demo`, `load` and `watch`, as processes. They share one test binary, because each costs a link.
 
 mod demo;
 mod load;

@@ -1,65 +1,89 @@
-//! The `viewcast` binary as a child process, read under a deadline.
+//! The `viewcast` program as a child process, read under a deadline.
 
-use std::{process::Stdio, time::Duration};
+use std::process::{Command, Stdio};
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader, Lines};
+use tokio::process::{Child, ChildStderr, ChildStdout};
+use viewcast_testkit::relay::{program, soon};
 
-const DEADLINE: Duration = Duration::from_secs(60);
-
-pub async fn in_time<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(DEADLINE, future).await.expect("the deadline passed")
-}
-
-pub struct Viewcast {
+pub struct Process {
     pub child: Child,
+    /// Setting this to `None` closes the pipe.
     pub stdout: Option<Lines<BufReader<ChildStdout>>>,
+    stderr: Option<Lines<BufReader<ChildStderr>>>,
 }
 
+/// How a process ended, and the output that had not been read by then.
 pub struct Ended {
     pub status: Option<i32>,
-    /// What had not been read.
     pub stdout: Vec<String>,
     pub stderr: String,
 }
 
-impl Viewcast {
+impl Process {
     pub fn start(args: &[&str]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_viewcast"));
-        command.args(args).env_remove("RUST_LOG").kill_on_drop(true);
+        let mut command = Command::new(program());
+        command.args(args);
+        Self::spawn(command)
+    }
+
+    pub fn spawn(command: Command) -> Self {
+        let mut command = tokio::process::Command::from(command);
+        command.env_remove("RUST_LOG").kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        Self { stdout: child.stdout.take().map(|out| BufReader::new(out).lines()), child }
+        let stdout = child.stdout.take().map(|pipe| BufReader::new(pipe).lines());
+        let stderr = child.stderr.take().map(|pipe| BufReader::new(pipe).lines());
+        Self { child, stdout, stderr }
     }
 
-    async fn line(&mut self) -> Option<String> {
-        self.stdout.as_mut()?.next_line().await.unwrap()
-    }
-
+    /// Returns the next line of standard output that contains `text`.
     pub async fn line_with(&mut self, text: &str) -> String {
-        let searching = async {
-            loop {
-                match self.line().await {
-                    Some(line) if line.contains(text) => return line,
-                    Some(_) => {}
-                    None => panic!("no line with {text:?}: {}", self.end().await.stderr),
-                }
-            }
-        };
-        in_time(searching).await
+        match find(&mut self.stdout, |line| line.contains(text)).await {
+            Some(line) => line,
+            None => panic!("no line with {text:?}: {}", self.end().await.stderr),
+        }
     }
 
-    /// Waits for it to exit by itself, with its standard input still open.
+    /// Returns the last word of the next line of standard error that begins with `start`.
+    pub async fn progress(&mut self, start: &str) -> String {
+        let line = find(&mut self.stderr, |line| line.starts_with(start)).await.expect(start);
+        line.rsplit(' ').next().unwrap().into()
+    }
+
+    /// Waits for the process to exit by itself, with its standard input still open.
     pub async fn end(&mut self) -> Ended {
         let _open = self.child.stdin.take();
-        let ending = async {
-            let (mut stdout, mut stderr) = (Vec::new(), String::new());
-            while let Some(line) = self.line().await {
-                stdout.push(line);
-            }
-            self.child.stderr.take().unwrap().read_to_string(&mut stderr).await.unwrap();
-            Ended { status: self.child.wait().await.unwrap().code(), stdout, stderr }
-        };
-        in_time(ending).await
+        let reading = async { tokio::join!(rest(&mut self.stdout), rest(&mut self.stderr)) };
+        let (stdout, stderr) = soon(reading).await;
+        let stderr = stderr.into_iter().map(|line| line + "\n").collect();
+        Ended { status: soon(self.child.wait()).await.unwrap().code(), stdout, stderr }
     }
+}
+
+async fn next(pipe: &mut Option<Lines<BufReader<impl AsyncRead + Unpin>>>) -> Option<String> {
+    pipe.as_mut()?.next_line().await.unwrap()
+}
+
+async fn find(
+    pipe: &mut Option<Lines<BufReader<impl AsyncRead + Unpin>>>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Option<String> {
+    soon(async {
+        loop {
+            let line = next(pipe).await?;
+            if is_wanted(&line) {
+                return Some(line);
+            }
+        }
+    })
+    .await
+}
+
+async fn rest(pipe: &mut Option<Lines<BufReader<impl AsyncRead + Unpin>>>) -> Vec<String> {
+    let mut lines = Vec::new();
+    while let Some(line) = next(pipe).await {
+        lines.push(line);
+    }
+    lines
 }

@@ -3,9 +3,10 @@
 use futures_util::SinkExt;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
+use viewcast_testkit::relay::soon;
 use viewcast_wire::{Close, CloseReason, FrameHeader, Record, RelayMessage, Retry, Slot};
 
-use crate::process::{Ended, Viewcast, in_time};
+use crate::process::{Ended, Process};
 
 const PAGE: &str = include_str!("../../docs/protocol.md");
 
@@ -37,9 +38,9 @@ fn conversation(records: &[Record<'_>], detail: &str) -> Vec<Vec<u8>> {
 async fn watch(messages: Vec<Vec<u8>>, options: &[&str]) -> Ended {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("ws://{}", listener.local_addr().unwrap());
-    let mut watch = Viewcast::start(&[&["watch", &url, "--token", "t"], options].concat());
-    let (socket, _) = in_time(listener.accept()).await.unwrap();
-    let mut socket = in_time(tokio_tungstenite::accept_async(socket)).await.unwrap();
+    let mut watch = Process::start(&[&["watch", &url, "--token", "t"], options].concat());
+    let (socket, _) = soon(listener.accept()).await.unwrap();
+    let mut socket = soon(tokio_tungstenite::accept_async(socket)).await.unwrap();
     for message in messages {
         socket.send(Message::binary(message)).await.unwrap();
     }

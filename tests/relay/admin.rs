@@ -1,13 +1,12 @@
-//! The admin port. Here are its probes and metrics.
+//! The admin port's probes and metrics. The modules below cover its API.
 
-pub mod api;
 mod entities;
 mod errors;
 mod relay;
 mod viewers;
 mod worlds;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn probes_answer() {
@@ -22,7 +21,7 @@ async fn metrics_count_what_happened_on_their_own_relay() {
     let (relay, bystander) = (Relay::start().await, Relay::start().await);
     let mut game = relay.open().await;
     let mut client = relay.join("ws", 1).await;
-    game.apply(scene(1, [with_block(at(2, 1.0), 0, b"a"), at(3, 900.0)])).await;
+    game.apply(scene(1, [at(2, 1.0).block(0, b"a"), at(3, 900.0)])).await;
     let bytes = soon(client.next()).await.unwrap().bytes as f64;
     let expected = [
         ("worlds", 1.0),

@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, stream};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 async fn explain(
     relay: &Relay,
@@ -18,8 +18,7 @@ async fn explain(
 async fn explain_agrees_with_the_client() {
     let relay = Relay::start().await;
     let _game = relay.open_with([at(2, 30.0), at(3, 500.0)]).await;
-    let mut client = relay.join("ws", 1).await;
-    reach(&mut client, 1).await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 30.0)]);
     let near = explain(&relay, WORLD, 2).await.unwrap();
     assert_eq!((near.visible, near.distance), (true, Some(30.0)));
@@ -44,8 +43,7 @@ async fn a_game_server_at_the_client_port_is_told_which_port_to_use() {
 async fn update_world_retunes_a_replicator_without_a_tick() {
     let relay = Relay::start().await;
     let _game = relay.open_with([at(2, 5.0), at(3, 50.0)]).await;
-    let mut client = relay.join("http", 1).await;
-    reach(&mut client, 1).await;
+    let mut client = relay.join_at("http", 1, 1).await;
     let set_range = async |range| {
         let classes = vec![ClassSpec { range: Some(range), ..Default::default() }];
         let request = UpdateWorldRequest { world: WORLD.into(), classes, policy: None };

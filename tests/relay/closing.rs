@@ -3,7 +3,7 @@
 use futures_util::SinkExt;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn a_breach_of_the_protocol_is_named() {
@@ -52,7 +52,7 @@ async fn a_websocket_may_ping_but_not_flood_or_send_text() {
             socket.feed(message.clone()).await.unwrap();
         }
         socket.flush().await.unwrap();
-        let close = Raw::from(socket).closed().await;
+        let close = RawClient::from(socket).closed().await;
         assert!(close.detail.contains(cause), "{close}");
     }
 }
@@ -154,7 +154,7 @@ async fn a_shutdown_is_unready_meanwhile_and_does_not_wait_for_ever() {
     .await;
     let _game = relay.open().await;
     let mut deaf = relay.raw_joined("ws", 1).await;
-    let shutdown = tokio::spawn(relay.server.take().unwrap().shutdown());
+    let shutdown = tokio::spawn(relay.take_server().shutdown());
     until(async || relay.get("/readyz").await.0 == 503).await;
     soon(shutdown).await.unwrap();
     assert_eq!(deaf.closed().await.reason, CloseReason::ShuttingDown);

@@ -4,8 +4,7 @@ use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
-use crate::harness::KEY;
-use crate::operator::*;
+use crate::fixture::*;
 
 const PAGE: &str = include_str!("../../docs/configuration.md");
 const FILE: &str = "# The relay in Zürich
@@ -25,7 +24,7 @@ stall = \"1m 30s\" # generous
 fn run(file: impl AsRef<[u8]>, words: &[&str]) -> (Output, Folder) {
     let folder = Folder::new();
     folder.write("token.key", KEY);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_viewcast"));
+    let mut command = Command::new(program());
     command.args(["serve", "--check"]).env_remove("RUST_LOG");
     command.env("VIEWCAST_CONFIG", folder.write("relay.toml", file));
     for word in words {

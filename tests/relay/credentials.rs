@@ -6,8 +6,7 @@ use serde_json::Value;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 async fn guarded(configure: impl FnOnce(&mut Config)) -> Relay {
     let mut relay = Relay::with(|config| {
@@ -22,19 +21,19 @@ async fn guarded(configure: impl FnOnce(&mut Config)) -> Relay {
 }
 
 async fn delete_healthy(relay: &Relay, credential: Option<&str>) -> Result<(), tonic::Status> {
-    let request = DeleteWorldRequest { world: Healthy::WORLD.into() };
+    let request = DeleteWorldRequest { world: Bystander::WORLD.into() };
     relay.rpc().delete_world(authorized(request, credential)).await.map(drop)
 }
 
 #[tokio::test]
 async fn the_control_port_takes_its_own_credential_and_not_a_viewers_token() {
     let relay = guarded(|_| {}).await;
-    let mut healthy = Healthy::on(&relay).await;
-    let (token, longer) = (relay.token(Healthy::WORLD, 1).await, format!("{CONTROL}x"));
+    let mut healthy = Bystander::on(&relay).await;
+    let (token, longer) = (relay.token(Bystander::WORLD, 1).await, format!("{CONTROL}x"));
     let wrong = [&token, "", &CONTROL[..16], &longer, ADMIN, METRICS].map(Some);
     for credential in wrong.into_iter().chain([None]) {
         assert_refused(delete_healthy(&relay, credential).await, Code::Unauthenticated, &[]);
-        let open = futures_util::stream::iter([open_request(world(Healthy::WORLD))]);
+        let open = futures_util::stream::iter([open_request(world(Bystander::WORLD))]);
         let published = relay.rpc().publish(authorized(open, credential)).await;
         assert_refused(published, Code::Unauthenticated, &["authorization"]);
         healthy.check().await;
@@ -87,16 +86,16 @@ async fn each_credential_opens_its_own_part_of_the_admin_port() {
     ];
     for (request, statuses) in cases {
         for (offer, expected) in offers.iter().zip(statuses) {
-            let Answer { status, text } =
+            let Reply { status, head, text } =
                 ask(relay.admin, request, &["Host: relay.test", offer]).await;
             let is_denied = [401, 403].contains(&status);
             assert!(
                 status == expected || (expected == 0 && !is_denied),
                 "{request}, {offer}: {text}"
             );
-            assert_eq!(text.contains("www-authenticate: Bearer"), status == 401);
+            assert_eq!(head.contains("www-authenticate: Bearer"), status == 401);
             if is_denied {
-                let body: Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
+                let body: Value = serde_json::from_str(&text).unwrap();
                 let code = if status == 401 { "unauthenticated" } else { "permission_denied" };
                 assert!(body["error"]["code"] == code && body["error"]["message"].is_string());
             }
@@ -144,8 +143,8 @@ async fn without_credentials_a_web_page_cannot_use_the_admin_port() {
 #[tokio::test]
 async fn without_credentials_a_web_page_cannot_use_the_control_port() {
     let relay = Relay::start().await;
-    let mut healthy = Healthy::on(&relay).await;
-    let mut request = tonic::Request::new(DeleteWorldRequest { world: Healthy::WORLD.into() });
+    let mut healthy = Bystander::on(&relay).await;
+    let mut request = tonic::Request::new(DeleteWorldRequest { world: Bystander::WORLD.into() });
     request.metadata_mut().insert("origin", "http://page.test".parse().unwrap());
     assert_refused(relay.rpc().delete_world(request).await, Code::PermissionDenied, &["web page"]);
     healthy.check().await;
@@ -161,7 +160,7 @@ async fn a_credential_is_rotated_under_a_running_game_and_a_bad_file_changes_not
     })
     .await;
     relay.credential = Some(CONTROL.into());
-    let mut healthy = Healthy::on(&relay).await;
+    let mut healthy = Bystander::on(&relay).await;
     let steps = [
         (format!("\u{feff}# since May\r\n{CONTROL}\r\n\r\n{NEXT} \r\n"), "ok", 1.0, [true, true]),
         (format!("{NEXT}\nshort"), "failed", 1.0, [true, true]),
@@ -185,7 +184,7 @@ async fn a_credential_is_rotated_under_a_running_game_and_a_bad_file_changes_not
 async fn only_a_credential_keeps_a_socket_open() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let relay = guarded(|config| config.timeouts.handshake = SHORT * 5).await;
-    let mut healthy = Healthy::on(&relay).await;
+    let mut healthy = Bystander::on(&relay).await;
     for port in [relay.control, relay.admin] {
         let mut socket = tokio::net::TcpStream::connect(port).await.unwrap();
         until(async || {

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 fn mangle(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
     for _ in 0..rng.random_range(1..4) {
@@ -67,7 +67,7 @@ pub async fn publish_bytes(relay: &Relay, messages: Vec<Vec<u8>>) -> Result<(), 
 /// Runs `abuse` beside a healthy world, whose client must get every tick.
 async fn survives(rounds: u64, mut abuse: impl AsyncFnMut(&Relay, &mut Rng)) {
     let mut relay = Relay::spawn(Relay::command().stderr(Stdio::piped()));
-    let mut stderr = relay.process.as_mut().unwrap().stderr.take().unwrap();
+    let mut stderr = relay.child().stderr.take().unwrap();
     let logs = std::thread::spawn(move || {
         let mut logs = String::new();
         stderr.read_to_string(&mut logs).map(|_| logs)
@@ -106,7 +106,7 @@ async fn from_clients() {
 async fn from_publishers() {
     survives(600, async |relay, rng| {
         let relations = Some(Relations { parent: Some(1), team: Some(2), ..Default::default() });
-        let child = with_event(with_block(EntityUpdate { relations, ..at(2, 1.5) }, 1, b"abc"), 3);
+        let child = EntityUpdate { relations, ..at(2, 1.5) }.block(1, b"abc").event(3);
         let motions = Motions {
             ids: vec![1],
             positions: vec![1.5; 3],

@@ -5,8 +5,7 @@ use std::net::SocketAddr;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 const HEADERS: u8 = 1;
 const SETTINGS: u8 = 4;
@@ -53,7 +52,7 @@ async fn streams_are_limited_on_every_port() {
 async fn a_peer_whose_streams_all_have_to_be_reset_is_sent_away() {
     const ENHANCE_YOUR_CALM: u32 = 11;
     let relay = Relay::with(|config| config.timeouts.handshake = SHORT * 1000).await;
-    let mut healthy = Healthy::on(&relay).await;
+    let mut healthy = Bystander::on(&relay).await;
     let mut socket = greet(relay.clients).await;
     // A whole request but for its method, from HPACK's static table.
     let request = |index: u32| frame(HEADERS, 0x5, 2 * index + 1, &[0x86, 0x84]);
@@ -78,7 +77,7 @@ async fn a_client_that_reads_nothing_may_send_any_number_of_small_messages() {
     let mut game = relay.open_with([]).await;
     let mut client = relay.raw_joined("http", 1).await;
     for number in 2..=20 {
-        let block = |entity, id| with_block(entity, id, &[number as u8; 60_000]);
+        let block = |entity, id| entity.block(id, [number as u8; 60_000]);
         game.apply(tick(number, [(0..8).fold(at(1, 0.0), block)])).await;
     }
     let connection = game.event().await.connection;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use viewer_event::Event;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn inputs_arrive_in_order_without_any_tick() {
@@ -47,7 +47,7 @@ async fn an_input_ack_comes_with_its_tick_unless_it_is_for_something_else() {
             [(2, 2, connection, None), (3, 1, connection - 1, None), (4, 1, connection, Some(1))];
         for (number, sequence, connection, delivered) in cases {
             let ack = InputAck { sequence, state: "state".into(), connection: Some(connection) };
-            let viewers = vec![ViewerUpdate { input_ack: Some(ack), ..viewer(1) }];
+            let viewers = vec![ViewerUpdate { input_ack: Some(ack), ..player(1) }];
             game.apply(Tick { viewers, ..tick(number, [at(1, number as f64)]) }).await;
             reach(&mut client, number).await;
             assert_eq!(client.replica().input_ack().map(|ack| ack.sequence), delivered);

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const MIB: usize = 1024 * 1024;
 
 /// Viewer 1's avatar, far from everyone, with `blocks` new blocks of 60 kB.
 fn heavy(number: u64, blocks: u32) -> EntityUpdate {
-    (0..blocks).fold(at(1, 10_000.0), |entity, id| with_block(entity, id, &[number as u8; 60_000]))
+    (0..blocks).fold(at(1, 10_000.0), |entity, id| entity.block(id, [number as u8; 60_000]))
 }
 
 #[cfg(target_os = "linux")]
@@ -18,7 +18,7 @@ async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
     let relay = Relay::spawn(Relay::command().args(["--timeouts-stall", "1h"]));
     let mut game = relay.open().await;
     let avatars = (2..=100).map(|id| at(id, 0.0)).chain([heavy(1, 8)]);
-    game.apply(Tick { viewers: (1..=100).map(viewer).collect(), ..tick(1, avatars) }).await;
+    game.apply(Tick { viewers: (1..=100).map(player).collect(), ..tick(1, avatars) }).await;
     let mut others = Vec::new();
     for viewer in 2..=100 {
         others.push(relay.join(transport, viewer).await);
@@ -29,7 +29,7 @@ async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
     let mut settled = 0;
     for number in 2..=LAST {
         let x = number as f64 / 10.0;
-        game.apply(tick(number, [heavy(number, 8), with_event(at(2, x), number as u32)])).await;
+        game.apply(tick(number, [heavy(number, 8), at(2, x).event(number as u32)])).await;
         for client in &mut others {
             assert!(reach(client, number).await.iter().any(|it| is_event(it, 2, number as u32)));
             assert!((client.replica().get(2).unwrap().position.unwrap()[0] - x).abs() < 0.01);
@@ -98,15 +98,14 @@ async fn a_client_that_acknowledges_without_reading_is_held_back_and_closed() {
 #[tokio::test]
 async fn a_publisher_that_never_reads_is_held_back_and_delays_no_other_world() {
     const TICKS: u64 = 3000;
-    let relay = Relay::start().await;
+    let mut relay = Relay::start().await;
     // Both worlds share one channel, so the stream that is held back must not use up its window.
-    let channel = endpoint(relay.control)
+    relay.channel = endpoint(relay.control)
         .initial_stream_window_size(64 * 1024)
         .initial_connection_window_size(64 * MIB as u32)
         .connect_lazy();
-    let rpc = viewcast::rpc::relay_service_client::RelayServiceClient::new(channel);
-    let mut deaf = Game::on(rpc.clone()).await.open(world("deaf")).await.unwrap();
-    let mut game = Game::on(rpc).await.open(world(WORLD)).await.unwrap();
+    let mut deaf = relay.try_open(world("deaf")).await.unwrap();
+    let mut game = relay.open().await;
 
     let (requests, sent) = (deaf.requests.take().unwrap(), Arc::new(AtomicU64::new(0)));
     let counter = sent.clone();
@@ -114,7 +113,7 @@ async fn a_publisher_that_never_reads_is_held_back_and_delays_no_other_world() {
         for number in 1..=TICKS {
             // Rejections make each answer long, and the block each request.
             let bad = (0..10).map(|id| at(id, f64::NAN));
-            let entities = bad.chain([with_block(at(99, 0.0), 0, &[0; 2000])]);
+            let entities = bad.chain([at(99, 0.0).block(0, [0; 2000])]);
             requests.send(tick_request(tick(number, entities))).await.unwrap();
             counter.store(number, Ordering::Relaxed);
         }
@@ -141,10 +140,9 @@ async fn a_publisher_that_never_reads_is_held_back_and_delays_no_other_world() {
 #[tokio::test]
 async fn a_publisher_that_is_held_back_may_have_many_small_ticks_waiting() {
     const TICKS: u64 = 6000;
-    let relay = Relay::start().await;
-    let channel = endpoint(relay.control).initial_stream_window_size(64 * 1024).connect_lazy();
-    let rpc = viewcast::rpc::relay_service_client::RelayServiceClient::new(channel);
-    let mut game = Game::on(rpc).await.open(world(WORLD)).await.unwrap();
+    let mut relay = Relay::start().await;
+    relay.channel = endpoint(relay.control).initial_stream_window_size(64 * 1024).connect_lazy();
+    let mut game = relay.open().await;
     for number in 1..=TICKS {
         // The first answers are long enough to fill every buffer on the way back.
         let rejected = if number <= 20 { 1000 } else { 0 };

@@ -2,10 +2,8 @@
 
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use viewcast::rpc::viewer_service_client::ViewerServiceClient;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn those_of_publishers() {
@@ -16,12 +14,12 @@ async fn those_of_publishers() {
         (limits.tick_bytes, limits.tick_entries) = (10_000, 200);
     })
     .await;
-    let mut healthy = Healthy::on(&relay).await;
-    let blocks = |count, bytes| tick(1, vec![with_block(at(5, 0.0), 0, &vec![0; bytes]); count]);
+    let mut healthy = Bystander::on(&relay).await;
+    let blocks = |count, bytes| tick(1, vec![at(5, 0.0).block(0, vec![0; bytes]); count]);
     let moves = |count| tick(1, vec![at(5, 0.0); count]);
     let cases = [
         ("world.entities", vec![tick(1, (1..=11).map(|id| at(id, 0.0)))]),
-        ("world.viewers", vec![Tick { viewers: (1..=6).map(viewer).collect(), ..moves(0) }]),
+        ("world.viewers", vec![Tick { viewers: (1..=6).map(player).collect(), ..moves(0) }]),
         ("payload_bytes", vec![blocks(1, 1001)]),
         ("message_bytes", vec![blocks(6, 1000)]),
         ("message_entries", vec![moves(101)]),
@@ -58,7 +56,7 @@ async fn those_of_clients() {
             (limits.input_bytes, limits.activity_bytes) = (1000, 3000);
         })
         .await;
-        let mut healthy = Healthy::on(&relay).await;
+        let mut healthy = Bystander::on(&relay).await;
         let _game = relay.open().await;
         let cases = [
             ("input_bytes", 1, 1001, 1.0),
@@ -100,7 +98,7 @@ async fn silent_sockets_make_way_for_a_client_at_either_limit() {
             timeouts.handshake = SHORT * 1000;
         })
         .await;
-        let mut healthy = Healthy::on(&relay).await;
+        let mut healthy = Bystander::on(&relay).await;
         let _game = relay.open().await;
         let mut upgraded = relay.raw("ws").await;
         let mut silent = Vec::new();
@@ -125,7 +123,7 @@ async fn streams_without_a_hello_count_although_they_share_a_socket() {
         (limits.unauthenticated_sockets, timeouts.handshake) = (10, SHORT * 1000);
     })
     .await;
-    let mut healthy = Healthy::on(&relay).await;
+    let mut healthy = Bystander::on(&relay).await;
     let _game = relay.open().await;
     let mut rpc = ViewerServiceClient::new(endpoint(relay.clients).connect_lazy());
     let hello = WatchRequest { data: hello(&relay.token(WORLD, 1).await).into() };
@@ -152,7 +150,7 @@ async fn health_checks_that_never_send_their_request_count_too() {
     })
     .await;
     relay.credential = Some(CONTROL.into());
-    let mut healthy = Healthy::on(&relay).await;
+    let mut healthy = Bystander::on(&relay).await;
     let socket = TcpStream::connect(relay.control).await.unwrap();
     let (mut calls, connection) = h2::client::handshake(socket).await.unwrap();
     let connection = tokio::spawn(connection);

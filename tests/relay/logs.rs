@@ -4,8 +4,7 @@ use std::fs::{File, read_to_string};
 
 use serde_json::Value;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 const FORGERY: &str = "\n\u{1b}[2J\u{9b}2J\u{202e}\rERROR forged";
 
@@ -24,7 +23,7 @@ async fn log_in(format: &str) -> String {
     command.env(format!("VIEWCAST_{FORGERY}"), ADMIN).env("VIEWCAST_TIMEOUTS_RELOAD", "10ms");
     let mut relay = Relay::spawn(command.stderr(File::create(folder.path("log")).unwrap()));
     relay.credential = Some(CONTROL.into());
-    Healthy::on(&relay).await.check().await;
+    Bystander::on(&relay).await.check().await;
 
     let token = relay.token("absent", 1).await;
     for transport in ALL_TRANSPORTS {
@@ -39,7 +38,7 @@ async fn log_in(format: &str) -> String {
     relay.rpc().delete_world(wrong).await.unwrap_err();
     for credential in [ADMIN, METRICS] {
         let socket = authority.dial(relay.admin, "http/1.1").await.unwrap();
-        let answer = ask_on(socket, "GET /v1/config", &[&bearer(credential)]).await.text;
+        let answer = ask_on(socket, "GET /v1/config", &[&bearer(credential)], "").await.text;
         assert_eq!(answer.contains("(hidden)"), credential == ADMIN, "{answer}");
         assert!(!answer.contains("credential-for") && !answer.contains(KEY), "{answer}");
     }
@@ -75,7 +74,7 @@ async fn json_has_no_secret_and_one_object_to_a_line() {
     let entries: Vec<Value> =
         log.split('\n').map(|line| serde_json::from_str(line).unwrap()).collect();
     let attached = entries.iter().find(|entry| entry["message"] == "publisher attached").unwrap();
-    assert!(attached["world"] == Healthy::WORLD && attached["level"] == "INFO");
+    assert!(attached["world"] == Bystander::WORLD && attached["level"] == "INFO");
     for key in ["timestamp", "level", "target"] {
         assert!(entries.iter().all(|entry| entry[key].is_string()), "{key}");
     }

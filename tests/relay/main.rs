@@ -1,12 +1,12 @@
-//! The relay, through real sockets. One binary, because each costs a link.
+//! The relay, through real sockets. These tests share one binary, because each binary costs a link.
 
 mod admin;
 mod calls;
 mod closing;
 mod configuration;
 mod credentials;
+mod fixture;
 mod garbage;
-mod harness;
 mod http2;
 mod inputs;
 mod isolation;
@@ -16,7 +16,6 @@ mod logs;
 #[cfg(target_os = "linux")]
 mod memory;
 mod metrics;
-mod operator;
 mod process;
 mod publishers;
 mod revocations;

@@ -8,18 +8,17 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use crate::garbage::publish_bytes;
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 const MIB: usize = 1 << 20;
 
 /// It aborts if it allocates over 256 MiB, touched or not.
-async fn capped() -> (Relay, Healthy) {
+async fn capped() -> (Relay, Bystander) {
     let mut command = Relay::command();
     // Their stacks count too.
     command.env("TOKIO_WORKER_THREADS", "2").env("RAYON_NUM_THREADS", "2");
     let relay = Relay::spawn(&mut limited("-d 262144", &command));
-    let healthy = Healthy::on(&relay).await;
+    let healthy = Bystander::on(&relay).await;
     (relay, healthy)
 }
 
@@ -64,7 +63,7 @@ async fn a_declared_length_reserves_nothing() {
         let mut socket = relay.websocket().await;
         let header = [&[0x82, 0xff], &(15 * MIB as u64).to_be_bytes()[..], &[0; 4]].concat();
         socket.get_mut().write_all(&header).await.unwrap();
-        sockets.push(Raw::from(socket));
+        sockets.push(RawClient::from(socket));
     }
     for socket in &mut sockets {
         assert!(socket.closed().await.detail.contains("too large"));

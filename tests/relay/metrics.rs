@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 const PAGE: &str = include_str!("../../docs/metrics.md");
 
@@ -59,7 +58,7 @@ async fn the_documented_metrics_and_labels_are_those_of_a_scrape() {
 async fn every_series_is_there_from_the_start_so_none_names_a_world_or_viewer() {
     let relay = Relay::start().await;
     let (_, before) = relay.get("/metrics").await;
-    Healthy::on(&relay).await.check().await;
+    Bystander::on(&relay).await.check().await;
     relay.refusal("ws", "forged").await;
     relay.try_open(world("")).await.unwrap_err();
     ask(relay.admin, "GET /metrics", &["Host: page.test"]).await;

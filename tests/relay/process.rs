@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 fn key_file(name: &str, contents: &[u8]) -> PathBuf {
     let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.key"));
@@ -24,7 +23,7 @@ async fn it_says_why_it_cannot_start() {
         ("--token-key-file", short.to_str().unwrap(), "6 bytes"),
     ];
     for (flag, value, cause) in cases {
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_viewcast"));
+        let mut command = tokio::process::Command::new(program());
         command.args(["serve", flag, value]).kill_on_drop(true);
         for port in ["--control", "--clients", "--admin"].into_iter().filter(|&port| port != flag) {
             command.args([port, "127.0.0.1:0"]);
@@ -50,7 +49,7 @@ async fn a_signal_stops_it_cleanly_and_its_logs_hold_no_secret() {
         let mut client = relay.connect(transport, &token).await.unwrap();
 
         relay.signal(signal);
-        let process = relay.process.as_mut().unwrap();
+        let process = relay.child();
         assert_eq!(closed(&mut client).await.reason, CloseReason::ShuttingDown);
         assert_refused(game.end().await, Code::Unavailable, &["shutting down"]);
         until(async || process.try_wait().unwrap().is_some()).await;
@@ -83,17 +82,17 @@ async fn it_is_unready_while_it_stops_and_does_not_wait_for_a_deaf_peer() {
     let _deaf = relay.raw_joined("ws", 1).await;
     relay.signal("TERM");
     until(async || relay.get("/readyz").await.0 == 503).await;
-    let process = relay.process.as_mut().unwrap();
+    let process = relay.child();
     until(async || process.try_wait().unwrap().is_some()).await;
     assert!(process.wait().unwrap().success());
 }
 
 /// With 64 descriptors, and no help from the handshake timeout.
 #[cfg(unix)]
-async fn short_of_descriptors() -> (Relay, Healthy) {
+async fn short_of_descriptors() -> (Relay, Bystander) {
     let mut command = Relay::command();
     let relay = Relay::spawn(&mut limited("-n 64", command.args(["--timeouts-handshake", "1h"])));
-    let healthy = Healthy::on(&relay).await;
+    let healthy = Bystander::on(&relay).await;
     (relay, healthy)
 }
 
@@ -147,7 +146,7 @@ async fn it_rides_out_a_lack_of_file_descriptors() {
         healthy.check().await;
     }
     drop(hogs);
-    relay.connect("ws", &relay.token(Healthy::WORLD, 3).await).await.unwrap();
+    relay.connect("ws", &relay.token(Bystander::WORLD, 3).await).await.unwrap();
     // Without a pause after each, there would be thousands.
     let errors = relay.metric("accept_errors_total{port=\"admin\"}").await;
     assert!((1.0..=1.0 + started.elapsed().as_secs_f64() * 10.0).contains(&errors), "{errors}");

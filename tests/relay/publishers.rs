@@ -1,6 +1,6 @@
 //! Opening, fencing, and the end of a world.
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn a_newer_publisher_fences_the_older_without_churn() {
@@ -8,8 +8,7 @@ async fn a_newer_publisher_fences_the_older_without_churn() {
     let mut older = relay.open().await;
     assert_eq!(older.opened, Opened { epoch: 1, ..Default::default() });
     older.apply(scene(100, [at(2, 2.0), at(3, 3.0)])).await;
-    let mut client = relay.join("ws", 1).await;
-    reach(&mut client, 100).await;
+    let mut client = relay.join_at("ws", 1, 100).await;
 
     // Adding a class is compatible.
     let classes = vec![ClassSpec { id: 4, ..Default::default() }];
@@ -85,8 +84,7 @@ async fn a_world_outlives_its_publisher() {
     let relay = Relay::start().await;
     drop(relay.open_with([at(2, 2.0)]).await);
     relay.metric_becomes("publishers", 0.0).await;
-    let mut client = relay.join("ws", 1).await;
-    reach(&mut client, 1).await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
     assert_eq!(relay.open().await.opened.epoch, 2);
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::admin::api::{TOWN, call};
-use crate::harness::*;
+use crate::fixture::admin::{TOWN, call};
+use crate::fixture::*;
 
 /// `IssueToken`'s, and one minted as docs/security.md shows.
 async fn both_kinds(relay: &Relay) -> [String; 2] {
@@ -51,7 +51,7 @@ async fn a_removal_counts_for_a_viewer_that_never_came_and_for_one_declared_agai
     let mut game = relay.open_with([]).await;
     let tokens = [relay.token(WORLD, 1).await, relay.token(WORLD, 9).await];
     let mut tick = removing(2, [1, 9]);
-    tick.viewers.push(viewer(1));
+    tick.viewers.push(player(1));
     game.apply(tick).await;
     for transport in ALL_TRANSPORTS {
         for token in &tokens {

@@ -4,20 +4,20 @@ use std::sync::{Arc, Mutex};
 
 use viewcast_client::{Client, Error, Notice, Token};
 
-use crate::harness::*;
+use crate::fixture::*;
 
-struct Player {
+struct SdkClient {
     client: Client,
     /// A few words for each notice.
     heard: Vec<String>,
 }
 
-impl Player {
+impl SdkClient {
     fn new(url: &str, token: impl Into<Token>) -> Self {
         Self { client: Client::connect(url, token).unwrap(), heard: Vec::new() }
     }
 
-    async fn play_until(&mut self, mut is_done: impl FnMut(&Self) -> bool) {
+    async fn update_until(&mut self, mut is_done: impl FnMut(&Self) -> bool) {
         until(async || {
             self.client.update(0.01, |notice| self.heard.push(describe(notice)));
             is_done(self)
@@ -27,7 +27,7 @@ impl Player {
 
     /// Returns what it heard before.
     async fn hear(&mut self, wanted: &str) -> Vec<String> {
-        self.play_until(|player| player.heard.iter().any(|words| words == wanted)).await;
+        self.update_until(|player| player.heard.iter().any(|words| words == wanted)).await;
         let place = self.heard.iter().position(|words| words == wanted).unwrap();
         self.heard.drain(..=place).take(place).collect()
     }
@@ -64,26 +64,22 @@ async fn it_draws_entities_and_its_inputs_are_acknowledged() {
     for transport in ALL_TRANSPORTS {
         let mut game = relay.open_with([at(2, 5.0)]).await;
         let url = format!("{transport}://{}", relay.clients);
-        let mut player = Player::new(&url, relay.token(WORLD, 1).await);
+        let mut player = SdkClient::new(&url, relay.token(WORLD, 1).await);
         assert_eq!(player.client.send_input(b"early"), Err(Error::NotConnected));
         assert_eq!(player.hear("enter 2").await, ["connected", "enter 1"]);
 
         assert_eq!(player.client.send_input(b"jump"), Ok(1));
-        let input = loop {
-            if let Some(viewer_event::Event::Input(input)) = game.event().await.event {
-                break input;
-            }
-        };
+        let input = game.input().await;
         assert_eq!((&input.data[..], input.render_time_micros), (&b"jump"[..], Some(50_000)));
 
         let input_ack = Some(InputAck { sequence: 1, state: vec![7].into(), connection: None });
-        let viewers = vec![ViewerUpdate { input_ack, ..viewer(1) }];
+        let viewers = vec![ViewerUpdate { input_ack, ..player(1) }];
         game.apply(Tick { viewers, ..tick(2, [at(1, 1.0), at(2, 6.0)]) }).await;
-        player.play_until(|player| player.x(2) != Some(5.0)).await;
+        player.update_until(|player| player.x(2) != Some(5.0)).await;
         assert!(player.x(2) < Some(6.0), "it passes through the positions in between");
         player.hear("ack 1 [7] at 1").await;
-        player.play_until(|player| player.x(2) == Some(6.0)).await;
-        player.play_until(|player| player.client.stats().round_trip > Some(0.0)).await;
+        player.update_until(|player| player.x(2) == Some(6.0)).await;
+        player.update_until(|player| player.client.stats().round_trip > Some(0.0)).await;
     }
 }
 
@@ -98,7 +94,7 @@ async fn it_comes_back_with_a_fresh_token_after_the_relay_is_killed() {
         async { Ok(token.ok_or("the backend is down")?) }
     });
     let clients = relay.clients.to_string();
-    let mut player = Player::new(&format!("ws://{clients}"), token);
+    let mut player = SdkClient::new(&format!("ws://{clients}"), token);
     player.hear("enter 3").await;
     assert_eq!(player.client.send_input(b"old"), Ok(1));
 
@@ -108,7 +104,7 @@ async fn it_comes_back_with_a_fresh_token_after_the_relay_is_killed() {
     assert_eq!(player.client.send_input(b"unsent"), Err(Error::NotConnected));
 
     // It makes up another key, so the old token is refused.
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_viewcast"));
+    let mut command = std::process::Command::new(program());
     command.args(["serve", "--clients", &clients, "--control=127.0.0.1:0", "--admin=127.0.0.1:0"]);
     let relay = Relay::spawn(command.env("RUST_LOG", "error"));
     let _game = relay.open_with([at(3, 7.0), at(4, 8.0)]).await;
@@ -128,12 +124,12 @@ async fn it_gives_up_when_trying_again_cannot_help() {
     let relay = Relay::start().await;
     let _game = relay.open_with([]).await;
     let url = format!("ws://{}", relay.clients);
-    Player::new(&url, "forged").hear("bad_token, giving up").await;
-    Player::new("ftp://relay.invalid", "any").hear("bad url, giving up").await;
+    SdkClient::new(&url, "forged").hear("bad_token, giving up").await;
+    SdkClient::new("ftp://relay.invalid", "any").hear("bad url, giving up").await;
     let panicking = Token::fetch(async || panic!("on purpose"));
-    Player::new(&url, panicking).hear("the callback panicked, giving up").await;
+    SdkClient::new(&url, panicking).hear("the callback panicked, giving up").await;
 
-    let mut player = Player::new(&url, relay.token(WORLD, 1).await);
+    let mut player = SdkClient::new(&url, relay.token(WORLD, 1).await);
     player.hear("connected").await;
     let _second = relay.join("ws", 1).await;
     player.hear("replaced, giving up").await;
@@ -146,7 +142,7 @@ async fn dropping_it_sends_its_last_input_and_closes() {
     let mut game = relay.open_with([]).await;
     for transport in ALL_TRANSPORTS {
         let url = format!("{transport}://{}", relay.clients);
-        let mut player = Player::new(&url, relay.token(WORLD, 1).await);
+        let mut player = SdkClient::new(&url, relay.token(WORLD, 1).await);
         player.hear("connected").await;
         let connection = player.client.welcome().unwrap().connection;
         // It is too large for a datagram, so only the stream can deliver it.

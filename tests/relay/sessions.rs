@@ -1,6 +1,6 @@
 //! What a game server knows of who is connected, and updates that answer one connection.
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn a_new_publisher_gets_each_session() {
@@ -104,7 +104,7 @@ async fn a_skipped_removal_cannot_take_a_world_past_its_limit_on_viewers() {
     let mut game = relay.open_with([]).await;
     let client = game.admit(&relay, &relay.token(WORLD, 1).await).await;
     let mut swap = removing_after(2, id(&client) + 1);
-    swap.viewers.push(viewer(2));
+    swap.viewers.push(player(2));
     game.send(swap).await;
     assert_refused(game.end().await, Code::ResourceExhausted, &["viewers"]);
 }

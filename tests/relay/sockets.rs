@@ -3,7 +3,7 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 /// HTTP/2's preface and an empty SETTINGS frame.
 const HTTP2: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
@@ -69,7 +69,7 @@ async fn sockets_are_limited_and_a_websocket_counts_until_it_ends() {
 async fn the_client_port_offers_no_control() {
     let relay = Relay::start().await;
     let channel = endpoint(relay.clients).connect_lazy();
-    let mut rpc = viewcast::rpc::relay_service_client::RelayServiceClient::new(channel);
+    let mut rpc = RelayServiceClient::new(channel);
     let request = IssueTokenRequest { world: WORLD.into(), ..Default::default() };
     assert_refused(rpc.issue_token(request).await, Code::Unimplemented, &[]);
 }

@@ -1,6 +1,6 @@
 //! Good ticks, bad values and bad ticks.
 
-use crate::harness::*;
+use crate::fixture::*;
 
 fn part(number: u64, entities: impl IntoIterator<Item = EntityUpdate>) -> Tick {
     Tick { more: true, ..tick(number, entities) }
@@ -10,8 +10,7 @@ fn part(number: u64, entities: impl IntoIterator<Item = EntityUpdate>) -> Tick {
 async fn a_tick_in_parts_applies_once_and_whole() {
     let relay = Relay::start().await;
     let mut game = relay.open_with([]).await;
-    let mut client = relay.join("ws", 1).await;
-    reach(&mut client, 1).await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     game.send(part(2, [at(2, 2.0)])).await;
     game.send(part(2, [])).await;
     let motions = Motions { ids: vec![2], positions: vec![9.0, 0.0, 0.0], ..Default::default() };
@@ -27,8 +26,7 @@ async fn a_tick_that_is_cut_off_changes_nothing() {
     let mut game = relay.open_with([]).await;
     game.send(part(2, [at(2, 2.0)])).await;
     assert_refused(game.half_close().await, Code::InvalidArgument, &["tick.more", "tick 2"]);
-    let mut client = relay.join("ws", 1).await;
-    reach(&mut client, 1).await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     assert_eq!(view(&client), [(1, 0.0)]);
 }
 
@@ -40,8 +38,7 @@ async fn a_bad_value_is_reported_and_the_rest_applies() {
     let TickApplied { number, rejections } = game.applied().await;
     assert_eq!((number, rejections.len(), rejections[0].entity), (2, 1, Some(2)));
     assert!(rejections[0].field.contains("position"), "{rejections:?}");
-    let mut client = relay.join("http", 1).await;
-    reach(&mut client, 2).await;
+    let mut client = relay.join_at("http", 1, 2).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 2.0), (3, 3.0)]);
     assert_eq!(relay.metric("rejections_total").await, 1.0);
 }
@@ -49,7 +46,7 @@ async fn a_bad_value_is_reported_and_the_rest_applies() {
 #[tokio::test]
 async fn a_bad_tick_ends_the_stream_and_nothing_from_it_on_applies() {
     let ragged = Motions { ids: vec![1], positions: vec![1.0], ..Default::default() };
-    let block = |bytes| with_block(at(5, 0.0), 0, &vec![0; bytes]);
+    let block = |bytes| at(5, 0.0).block(0, vec![0; bytes]);
     let moves = |count| vec![at(5, 0.0); count];
     let (invalid, exhausted) = (Code::InvalidArgument, Code::ResourceExhausted);
     let cases: [(Vec<Tick>, Code, &[&str]); 10] = [
@@ -80,8 +77,7 @@ async fn a_bad_tick_ends_the_stream_and_nothing_from_it_on_applies() {
         assert_refused(game.end().await, code, words);
         assert_eq!(game.answered(), [2], "{words:?}");
 
-        let mut client = relay.join("ws", 1).await;
-        reach(&mut client, 2).await;
+        let mut client = relay.join_at("ws", 1, 2).await;
         assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
         let reason = if code == invalid { "invalid" } else { "over_limit" };
         assert_eq!(relay.metric(&format!("bad_ticks_total{{reason=\"{reason}\"}}")).await, 1.0);
@@ -132,7 +128,7 @@ async fn a_burst_of_ticks_loses_no_event() {
         let mut client = relay.join(transport, 1).await;
         let publish = async {
             for number in 2..=500 {
-                let grenade = with_event(at(2, number as f64 / 10.0), number as u32);
+                let grenade = at(2, number as f64 / 10.0).event(number as u32);
                 game.send(tick(number, [grenade])).await;
             }
             game.half_close().await.unwrap();

@@ -7,8 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use viewcast::Port;
 use viewcast_client::ClientOptions;
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 const EXPIRY: &str = "tls_certificate_expiry_timestamp_seconds";
 /// The starts of the years 2100 and 2200.
@@ -42,15 +41,15 @@ impl Secured {
         options: &ClientOptions,
     ) -> Result<Connection, String> {
         let url = format!("{scheme}://{}", self.relay.clients);
-        let token = self.relay.token(Healthy::WORLD, viewer).await;
+        let token = self.relay.token(Bystander::WORLD, viewer).await;
         Connection::connect_with(&url, &token, options).await.map_err(|error| error.to_string())
     }
 
-    async fn healthy(&self) -> Healthy {
-        let game = self.relay.try_open(world(Healthy::WORLD)).await.unwrap();
+    async fn healthy(&self) -> Bystander {
+        let game = self.relay.try_open(world(Bystander::WORLD)).await.unwrap();
         let options = self.authority.options();
         let first = self.join("wss", 1, &options).await.unwrap();
-        Healthy::with(game, vec![first, self.join("grpcs", 2, &options).await.unwrap()]).await
+        Bystander::with(game, vec![first, self.join("grpcs", 2, &options).await.unwrap()]).await
     }
 }
 
@@ -67,7 +66,7 @@ async fn every_port_speaks_it_and_negotiates_either_version_of_http() {
         assert!(plain.status == 426 && plain.text.ends_with("speaks TLS.\n"), "{}", plain.text);
     }
     let socket = authority.dial(relay.admin, "http/1.1").await.unwrap();
-    assert_eq!(ask_on(socket, "GET /readyz", &[]).await.status, 200);
+    assert_eq!(ask_on(socket, "GET /readyz", &[], "").await.status, 200);
 
     let mut socket = Some(authority.dial(relay.control, "h2").await.map(TokioIo::new));
     let connector = tower::service_fn(move |_| std::future::ready(socket.take().unwrap()));
@@ -151,12 +150,12 @@ async fn a_websocket_whose_socket_fills_up_loses_nothing_and_hears_its_close() {
         (config.timeouts.ack_margin, config.limits.in_flight_bytes) = (SHORT * 1000, usize::MAX);
     })
     .await;
-    let mut game = secured.relay.try_open(world(Healthy::WORLD)).await.unwrap();
+    let mut game = secured.relay.try_open(world(Bystander::WORLD)).await.unwrap();
     game.apply(scene(1, [at(2, 0.0)])).await;
     let mut client = secured.join("wss", 1, &secured.authority.options()).await.unwrap();
     for number in 2..=LAST {
-        let block = |entity, id| with_block(entity, id, &[number as u8; 60_000]);
-        game.apply(tick(number, [(0..8).fold(at(1, 0.0), block), with_event(at(2, 0.0), 7)])).await;
+        let block = |entity, id| entity.block(id, [number as u8; 60_000]);
+        game.apply(tick(number, [(0..8).fold(at(1, 0.0), block), at(2, 0.0).event(7)])).await;
     }
     assert!(secured.relay.metric("unwritten_bytes").await > 0.0, "the socket did not fill");
     let changes = reach(&mut client, LAST).await;
@@ -178,7 +177,7 @@ async fn load_reaches_a_relay_with_tls_and_credentials() {
     .await;
     let Relay { control, clients, admin, .. } = &relay;
     for transport in ["ws", "grpc"] {
-        let mut load = tokio::process::Command::new(env!("CARGO_BIN_EXE_viewcast"));
+        let mut load = tokio::process::Command::new(program());
         let options = format!(
             "load --workload arenas --viewers 10 --seconds 1 --json --transport {transport} \
              --control {control} --clients {clients} --admin {admin}"

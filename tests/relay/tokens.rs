@@ -4,8 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, get_current_timestamp};
 use serde_json::{Value, json};
 
-use crate::harness::*;
-use crate::operator::*;
+use crate::fixture::*;
 
 fn mint(algorithm: Algorithm, key: &str, claims: &Value) -> String {
     mint_with(json!({"alg": algorithm}), key, claims)
@@ -37,8 +36,8 @@ async fn a_backend_with_the_key_can_mint_tokens() {
 async fn a_bad_token_is_refused_with_its_cause() {
     let relay = Relay::start().await;
     let _game = relay.open().await;
-    let mut healthy = Healthy::on(&relay).await;
-    let good = claims_with("world", json!(Healthy::WORLD));
+    let mut healthy = Bystander::on(&relay).await;
+    let good = claims_with("world", json!(Bystander::WORLD));
     let signed = |name, value| mint(Algorithm::HS256, KEY, &claims_with(name, value));
     let whole = mint(Algorithm::HS256, KEY, &good);
     let cases = [
@@ -75,7 +74,7 @@ async fn a_bad_token_is_refused_with_its_cause() {
 #[tokio::test]
 async fn a_token_may_precede_its_world_and_opens_no_other() {
     let relay = Relay::start().await;
-    let mut other = Healthy::on(&relay).await;
+    let mut other = Bystander::on(&relay).await;
     let token = relay.token(WORLD, 1).await;
     for transport in TRANSPORTS {
         let close = relay.refusal(transport, &token).await;
@@ -99,7 +98,7 @@ async fn a_key_is_rotated_without_dropping_anyone() {
         config.timeouts.reload = std::time::Duration::from_millis(10);
     })
     .await;
-    let mut healthy = Healthy::on(&relay).await;
+    let mut healthy = Bystander::on(&relay).await;
     let _game = relay.open().await;
     let claims = claims_with("world", json!(WORLD));
     let tokens = [

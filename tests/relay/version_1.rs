@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 
-use crate::harness::*;
+use crate::fixture::*;
 use crate::metrics::relay_with_every_metric;
 
 const NAMES: &str = include_str!("version_1/names.txt");

@@ -2,13 +2,13 @@
 
 use viewcast_wire::{LeaveReason, Pong};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[tokio::test]
 async fn a_client_follows_an_entity_from_enter_to_leave() {
     for transport in TRANSPORTS {
         let relay = Relay::start().await;
-        let mut game = relay.open_with([with_block(at(2, 5.0), 0, b"shut"), at(3, 900.0)]).await;
+        let mut game = relay.open_with([at(2, 5.0).block(0, b"shut"), at(3, 900.0)]).await;
         let mut client = relay.join(transport, 1).await;
         assert_eq!((client.welcome().viewer, client.welcome().tick_rate), (1, 20.0));
 
@@ -18,12 +18,12 @@ async fn a_client_follows_an_entity_from_enter_to_leave() {
         assert!(client.replica().is_synced());
         assert_eq!(client.replica().avatar().map(|it| it.id), Some(1));
 
-        game.apply(tick(2, [with_block(at(2, 6.25), 0, b"open")])).await;
+        game.apply(tick(2, [at(2, 6.25).block(0, b"open")])).await;
         reach(&mut client, 2).await;
         assert_eq!(view(&client), [(1, 0.0), (2, 6.25)]);
         assert_eq!(client.replica().get(2).unwrap().blocks[&0], b"open");
 
-        game.apply(tick(3, [with_event(removal(2), 7)])).await;
+        game.apply(tick(3, [entity(2).removed().event(7)])).await;
         let mut changes = reach(&mut client, 3).await;
         changes.retain(|change| !matches!(change, Change::Update(_)));
         let [event, Change::Leave { id: 2, reason, .. }] = &changes[..] else {
@@ -52,7 +52,7 @@ async fn a_tick_that_answers_a_join_reaches_that_client() {
         let greet = async {
             while !matches!(game.event().await.event, Some(viewer_event::Event::Connected(_))) {}
             let messages = vec![ViewerMessage { kind: 9, data: "hi".into() }];
-            let viewers = vec![ViewerUpdate { messages, ..viewer(id) }];
+            let viewers = vec![ViewerUpdate { messages, ..player(id) }];
             game.apply(Tick { viewers, ..tick(id, [at(id, 0.0)]) }).await;
         };
         let (mut client, ()) = tokio::join!(relay.join(transport, id), greet);
@@ -70,7 +70,7 @@ async fn a_client_stays_connected_and_sees_nothing_until_its_viewer_is_declared(
     assert_eq!(reach(&mut client, 2).await, []);
     assert!(!client.replica().is_synced());
 
-    game.apply(Tick { viewers: vec![viewer(2)], ..tick(3, []) }).await;
+    game.apply(Tick { viewers: vec![player(2)], ..tick(3, []) }).await;
     reach(&mut client, 3).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 1.0)]);
 }
@@ -81,7 +81,7 @@ async fn what_is_owed_arrives_when_ticks_stop() {
     let mut slow = world(WORLD);
     slow.policy.as_mut().unwrap().bytes_per_second = Some(20_000);
     let mut game = relay.try_open(slow).await.unwrap();
-    game.apply(scene(1, (2..=100).map(|id| with_block(at(id, 1.0), 0, &[7; 200])))).await;
+    game.apply(scene(1, (2..=100).map(|id| at(id, 1.0).block(0, [7; 200])))).await;
     let mut client = relay.join("ws", 1).await;
     assert!(!soon(client.next()).await.unwrap().header.synced, "the budget held nothing back");
     while !soon(client.next()).await.unwrap().header.synced {}
@@ -92,17 +92,15 @@ async fn what_is_owed_arrives_when_ticks_stop() {
 async fn a_client_that_was_offline_holds_exactly_the_new_world() {
     for transport in TRANSPORTS {
         let relay = Relay::start().await;
-        let mut game = relay.open_with([at(10, 1.0), with_block(at(11, 2.0), 0, b"old")]).await;
-        let mut client = relay.join(transport, 1).await;
-        reach(&mut client, 1).await;
+        let mut game = relay.open_with([at(10, 1.0), at(11, 2.0).block(0, b"old")]).await;
+        let mut client = relay.join_at(transport, 1, 1).await;
         let connection = client.welcome().connection;
         drop(client);
         assert_eq!(game.event_of(connection).await, "connected");
         assert_eq!(game.event_of(connection).await, "client_left");
 
-        game.apply(tick(2, [removal(10), with_block(at(11, 3.0), 0, b"new"), at(12, 4.0)])).await;
-        let mut client = relay.join(transport, 1).await;
-        reach(&mut client, 2).await;
+        game.apply(tick(2, [entity(10).removed(), at(11, 3.0).block(0, b"new"), at(12, 4.0)])).await;
+        let mut client = relay.join_at(transport, 1, 2).await;
         assert_eq!(view(&client), [(1, 0.0), (11, 3.0), (12, 4.0)]);
         assert_eq!(client.replica().get(11).unwrap().blocks[&0], b"new");
     }

@@ -9,7 +9,7 @@ use viewcast_client::Transport;
 use viewcast_webtransport::Session;
 use viewcast_wire::{DATAGRAMS, RelayMessage, VERSION, framing};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 fn framed(messages: &[Vec<u8>]) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -41,7 +41,7 @@ async fn motion_comes_in_datagrams_and_all_else_in_frames() {
     let mut client = relay.join("https", 1).await;
     assert_eq!(client.transport(), Transport::WebTransport);
     reach(&mut client, 1).await;
-    game.apply(tick(2, [at(2, 2.0), with_event(at(1, 0.0), 7)])).await;
+    game.apply(tick(2, [at(2, 2.0), at(1, 0.0).event(7)])).await;
     let (mut moved_by_datagram, mut told_by_datagram) = (None, None);
     while moved_by_datagram.is_none() || told_by_datagram.is_none() {
         let snapshot = soon(client.next()).await.unwrap();
@@ -112,7 +112,7 @@ async fn a_bad_datagram_or_too_many_close_the_connection_with_the_cause() {
     for (datagram, count, cause) in cases {
         let (session, _) = welcomed(&relay, 1).await;
         (0..count).for_each(|_| session.datagrams.send(&datagram));
-        let close = Raw::from(session).closed().await;
+        let close = RawClient::from(session).closed().await;
         assert!(close.detail.contains(cause), "{cause}: {close}");
     }
 }
@@ -122,15 +122,14 @@ async fn an_application_that_is_behind_loses_the_oldest_datagrams_and_no_frame()
     const TICKS: u64 = 600;
     let relay = Relay::start().await;
     let mut game = relay.open_with([]).await;
-    let mut client = relay.join("https", 1).await;
-    reach(&mut client, 1).await;
+    let mut client = relay.join_at("https", 1, 1).await;
     let mut number = 1;
     while relay.metric("datagrams_total").await < TICKS as f64 {
         number += 1;
         let moved = at(1, number as f64 / 100.0);
-        game.apply(tick(number, [if number == 5 { with_event(moved, 7) } else { moved }])).await;
+        game.apply(tick(number, [if number == 5 { moved.event(7) } else { moved }])).await;
     }
-    game.apply(tick(number + 1, [with_event(at(1, 50.0), 8)])).await;
+    game.apply(tick(number + 1, [at(1, 50.0).event(8)])).await;
     let (mut events, mut datagram_ticks) = (Vec::new(), Vec::new());
     while events.len() < 2 {
         let snapshot = soon(client.next()).await.unwrap();

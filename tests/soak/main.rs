@@ -5,22 +5,19 @@
 
 #![cfg(target_os = "linux")]
 
-#[allow(dead_code, reason = "the soak has no use for the admin port")]
-#[path = "../../src/cli/load/child.rs"]
-mod child;
-mod game;
+mod generator;
 mod memory;
 mod player;
-mod relay;
+mod life;
 mod run;
-mod tally;
+mod counters;
 
 use std::time::Duration;
 
-use game::Sabotage;
-use run::{Plan, soak};
+use generator::Sabotage;
+use run::{Scenario, soak};
 
-const BRIEF: Plan = Plan {
+const BRIEF: Scenario = Scenario {
     long_life: Duration::ZERO,
     kills: 1,
     short_life: Duration::ZERO,
@@ -35,7 +32,7 @@ async fn memory_stays_flat_and_every_client_right() {
     assert!(minutes >= 5, "SOAK_MINUTES must be 5 or more, for memory to level off");
     let (time, kills) = (Duration::from_mins(minutes), 12);
     let (long_life, short_life) = (time * 9 / 10, time / 10 / kills);
-    let memory = soak(Plan { long_life, kills, short_life, ..BRIEF }).await.unwrap();
+    let memory = soak(Scenario { long_life, kills, short_life, ..BRIEF }).await.unwrap();
     println!("Every client was right.");
     memory.verdict().unwrap();
     println!("Memory is flat.");
@@ -49,13 +46,13 @@ async fn every_client_is_right_through_each_kind_of_trouble() {
 
 #[tokio::test]
 async fn one_wrong_position_fails_it() {
-    let error = soak(Plan { sabotage: Sabotage::Misplace, ..BRIEF }).await.unwrap_err();
+    let error = soak(Scenario { sabotage: Sabotage::Misplace, ..BRIEF }).await.unwrap_err();
     assert!(format!("{error:#}").contains("has position"), "{error:#}");
 }
 
 #[tokio::test]
 async fn growth_fails_it_although_the_relay_is_killed_afterwards() {
-    let memory = soak(Plan { sabotage: Sabotage::Hoard, ..BRIEF }).await.unwrap();
+    let memory = soak(Scenario { sabotage: Sabotage::Leak, ..BRIEF }).await.unwrap();
     let error = memory.verdict().unwrap_err();
     assert!(error.to_string().contains("memory grew"), "{error}");
 }

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use tokio::{sync::watch, time::sleep};
 use viewcast_client::{Connection, Error};
-use viewcast_proto::IssueTokenRequest;
+use viewcast_testkit::relay::TRANSPORTS;
 use viewcast_wire::CloseReason;
 use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
 
-use crate::{game::Truth, relay::Life, tally::Tally};
+use crate::{generator::Oracle, life::Life, counters::Counters};
 
 const RETRY: Duration = Duration::from_millis(100);
 /// Past the relay's 30 s.
@@ -18,7 +18,7 @@ const LONGEST_STALL: Duration = Duration::from_secs(40);
 
 /// What a player does between spells of play.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Habit {
+pub enum Behaviour {
     Stays,
     Reconnects,
     /// Connects again before it lets go.
@@ -31,9 +31,9 @@ pub enum Habit {
 
 pub struct Player {
     pub viewer: u64,
-    pub habit: Habit,
-    pub truth: Arc<Truth>,
-    pub tally: Arc<Tally>,
+    pub behaviour: Behaviour,
+    pub oracle: Arc<Oracle>,
+    pub counters: Arc<Counters>,
     /// The last tick at which its whole view was right.
     pub right_at: watch::Sender<u64>,
 }
@@ -54,7 +54,7 @@ impl Player {
             if is_void(&error) {
                 token = None;
             } else if !self.expects(&error, &life) {
-                let world = &self.truth.world.name;
+                let world = &self.oracle.world.name;
                 return Err(error.context(format!("player {} of {world}", self.viewer)));
             }
             sleep(RETRY).await;
@@ -63,9 +63,9 @@ impl Player {
 
     fn expects(&self, error: &anyhow::Error, life: &Life) -> bool {
         match error.downcast_ref() {
-            Some(Error::Closed(close)) => match (close.reason, self.habit) {
-                (CloseReason::ViewerRemoved, Habit::Visits) => self.tally.visitors.add(),
-                (CloseReason::TooSlow, Habit::Stalls) => self.tally.too_slow.add(),
+            Some(Error::Closed(close)) => match (close.reason, self.behaviour) {
+                (CloseReason::ViewerRemoved, Behaviour::Visits) => self.counters.visitors.add(),
+                (CloseReason::TooSlow, Behaviour::Stalls) => self.counters.too_slow.add(),
                 // Its game has not opened it yet, in this life.
                 (CloseReason::WorldNotFound, _) => {}
                 _ => return false,
@@ -88,28 +88,28 @@ impl Player {
         let mut stall = Duration::from_millis(625);
         loop {
             self.play(&mut connection, rng.random_range(10..60)).await?;
-            match self.habit {
-                Habit::Stays => {}
+            match self.behaviour {
+                Behaviour::Stays => {}
                 // Its viewer was removed before it came.
-                Habit::Visits if connection.replica().avatar().is_none() => {
+                Behaviour::Visits if connection.replica().avatar().is_none() => {
                     connection = self.connect(life, token).await?;
                 }
-                Habit::Visits => {}
-                Habit::Reconnects => {
+                Behaviour::Visits => {}
+                Behaviour::Reconnects => {
                     drop(connection);
                     sleep(RETRY).await;
                     connection = self.connect(life, token).await?;
                 }
-                Habit::Replaces => {
+                Behaviour::Replaces => {
                     connection = self.connect(life, token).await?;
-                    self.tally.replacements.add();
+                    self.counters.replacements.add();
                 }
-                Habit::Stalls => {
+                Behaviour::Stalls => {
                     let _ = life.over.run_until_cancelled(sleep(stall)).await;
                     stall = LONGEST_STALL.min(2 * stall);
-                    self.tally.stalls.add();
+                    self.counters.stalls.add();
                     // What has queued up meanwhile is old, and would be older after the next stall.
-                    let now = self.truth.tick();
+                    let now = self.oracle.tick();
                     while *self.right_at.borrow() < now {
                         self.play(&mut connection, 1).await?;
                     }
@@ -119,26 +119,18 @@ impl Player {
     }
 
     async fn connect(&self, life: &Life, kept: &mut Option<String>) -> Result<Connection> {
-        let is_visitor = self.habit == Habit::Visits;
+        let is_visitor = self.behaviour == Behaviour::Visits;
         let token = match kept {
             Some(token) if !is_visitor => token,
             _ => {
-                let request = IssueTokenRequest {
-                    world: self.truth.world.name.clone(),
-                    viewer: if is_visitor {
-                        self.truth.visitor_for(self.viewer)
-                    } else {
-                        self.viewer
-                    },
-                    lifetime_seconds: Some(30 * 86_400),
-                };
-                kept.insert(life.control.clone().issue_token(request).await?.into_inner().token)
+                let viewer =
+                    if is_visitor { self.oracle.visitor_for(self.viewer) } else { self.viewer };
+                let (world, lifetime) = (&self.oracle.world.name, Some(30 * 86_400));
+                kept.insert(life.relay.try_token(world, viewer, lifetime).await?)
             }
         };
-        let scheme = if self.viewer.is_multiple_of(2) { "ws" } else { "http" };
-        let connection =
-            Connection::connect(&format!("{scheme}://{}", life.clients), token).await?;
-        self.tally.connections.add();
+        let connection = life.relay.connect(TRANSPORTS[self.viewer as usize % 2], token).await?;
+        self.counters.connections.add();
         Ok(connection)
     }
 
@@ -159,14 +151,14 @@ impl Player {
 
     fn check(&self, connection: &Connection, tick: u64) -> Result<()> {
         let (replica, welcome) = (connection.replica(), connection.welcome());
-        let entities = self.truth.at(tick)?;
+        let entities = self.oracle.at(tick)?;
         for got in replica.entities() {
             check_entity(got, find_entity(&entities, got.id)?, welcome.precision)?;
         }
         // A visitor's last frame is of the tick that removes its avatar.
         if let Ok(avatar) = find_entity(&entities, welcome.viewer) {
-            check_none_missing(replica, avatar, &entities, self.truth.world.classes[0].range())?;
-            self.tally.views_checked.add();
+            check_none_missing(replica, avatar, &entities, self.oracle.world.classes[0].range())?;
+            self.counters.views_checked.add();
             self.right_at.send_replace(tick);
         }
         Ok(())

@@ -1,9 +1,9 @@
-use super::api::*;
+use crate::fixture::{admin::*, *};
 
 const BIG: u64 = u64::MAX;
 
 /// Entity 3 rides 2, and 5 rides something that is missing.
-async fn yard(relay: &Relay) -> Game {
+async fn yard(relay: &Relay) -> Publisher {
     let classes = vec![ClassSpec { id: 4, ..Default::default() }];
     let mut game = relay.try_open(World { classes, ..world(WORLD) }).await.unwrap();
     let relations = Relations {
@@ -20,7 +20,7 @@ async fn yard(relay: &Relay) -> Game {
         in_combat: Some(true),
         priority: Some(1.5),
         range: Some(9.0),
-        ..with_block(at(3, 0.5), 2, b"hi")
+        ..at(3, 0.5).block(2, b"hi")
     };
     let entities = [
         EntityUpdate { position: Some(Vec3 { x: 2.0, y: 3.0, z: 6.0 }), ..at(2, 0.0) },
@@ -73,7 +73,7 @@ async fn removals_between_pages_skip_no_other_entity() {
     let relay = Relay::start().await;
     let mut game = town(&relay).await;
     let first = get(&relay, &format!("{TOWN}/entities?page_size=3")).await;
-    game.apply(tick(2, [removal(2), removal(4)])).await;
+    game.apply(tick(2, [entity(2).removed(), entity(4).removed()])).await;
     let next = format!("{TOWN}/entities?page_token={}", first["next_page_token"].as_str().unwrap());
     assert_eq!(column(&first["entities"], "id"), json!(["1", "2", "3"]));
     assert_eq!(column(&get(&relay, &next).await["entities"], "id"), json!(["5", "6", "7"]));
@@ -97,7 +97,7 @@ async fn an_entity_has_all_its_state() {
 async fn the_nearest_viewer_is_in_the_entitys_space_or_null() {
     let relay = Relay::start().await;
     let mut game = yard(&relay).await;
-    game.apply(Tick { viewers: vec![viewer(9)], ..tick(2, [at(9, -50.0)]) }).await;
+    game.apply(Tick { viewers: vec![player(9)], ..tick(2, [at(9, -50.0)]) }).await;
     let nearest = async |id| get(&relay, &format!("{TOWN}/entities/{id}/nearest-viewer")).await;
     assert_eq!(nearest(3).await, json!({"viewer": "1", "distance": 7.0}));
     assert_eq!(nearest(BIG).await, json!({"viewer": null, "distance": null}));

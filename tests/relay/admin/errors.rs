@@ -1,4 +1,4 @@
-use super::api::*;
+use crate::fixture::{admin::*, *};
 
 #[tokio::test]
 async fn what_is_missing_is_named() {

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::api::*;
+use crate::fixture::{admin::*, *};
 
 /// Each route of the OpenAPI document, as its method and path.
 async fn routes(relay: &Relay) -> BTreeSet<(String, String)> {
@@ -21,7 +21,7 @@ fn in_town(path: &str) -> String {
 async fn a_drain_sends_everyone_away_and_leaves_the_relay_up() {
     let mut relay = Relay::start().await;
     let mut game = town(&relay).await;
-    let mut clients = [player(&relay, "ws").await, relay.join("http", 2).await];
+    let mut clients = [relay.join_at("ws", 1, 1).await, relay.join("http", 2).await];
     assert_eq!(relay.metric("ready").await, 1.0);
     for _ in 0..2 {
         assert_eq!(call(&relay, "POST", "/v1/drain").await.status, 204);

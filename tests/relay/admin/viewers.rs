@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::api::*;
+use crate::fixture::{admin::*, *};
 
 const PLAYER: &str = "/v1/worlds/town/viewers/1";
 
@@ -8,8 +8,8 @@ const PLAYER: &str = "/v1/worlds/town/viewers/1";
 async fn viewers_are_paged_by_id_and_include_a_client_that_is_not_declared() {
     let relay = Relay::start().await;
     let mut game = town(&relay).await;
-    let _clients = (player(&relay, "ws").await, relay.join("http", 20).await);
-    game.apply(Tick { viewers: [u64::MAX, 3, 0].map(viewer).into(), ..tick(2, []) }).await;
+    let _clients = (relay.join_at("ws", 1, 1).await, relay.join("http", 20).await);
+    game.apply(Tick { viewers: [u64::MAX, 3, 0].map(player).into(), ..tick(2, []) }).await;
     let list = async |query, field| {
         pages(&relay, &format!("{TOWN}/viewers?{query}"), "viewers", field).await
     };
@@ -27,7 +27,7 @@ async fn a_viewer_has_its_camera_groups_and_settings() {
     let settings =
         ViewerSettings { team: Some(4), bytes_per_second: Some(999), range_scale: Some(2.0) };
     let camera = Camera { viewpoint: Some(camera::Viewpoint::Follow(3)), space: 0 };
-    let update = ViewerUpdate { settings: Some(settings), camera: Some(camera), ..viewer(1) };
+    let update = ViewerUpdate { settings: Some(settings), camera: Some(camera), ..player(1) };
     let groups = Relations { party: Some(5), guild: Some(6), ..Default::default() };
     let avatar = EntityUpdate { relations: Some(groups), ..at(1, 0.0) };
     game.apply(Tick { viewers: vec![update], ..tick(2, [avatar]) }).await;
@@ -67,7 +67,7 @@ async fn link_health_shows_a_client_fall_behind_and_recover() {
 async fn a_view_has_treatments_ranks_and_rates_and_is_what_the_client_holds() {
     let relay = Relay::start().await;
     let _game = town(&relay).await;
-    let mut client = player(&relay, "ws").await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     until_it_holds(&mut client, &[1, 2, 3, 5]).await;
     let got = get(&relay, &format!("{PLAYER}/view")).await;
     let counts =
@@ -93,7 +93,7 @@ async fn a_view_has_treatments_ranks_and_rates_and_is_what_the_client_holds() {
 async fn an_explanation_is_the_one_that_grpc_gives() {
     let relay = Relay::start().await;
     let _game = town(&relay).await;
-    let _client = player(&relay, "ws").await;
+    let _client = relay.join_at("ws", 1, 1).await;
     for entity in 1..=7 {
         let request = ExplainRequest { world: WORLD.into(), viewer: 1, entity };
         let grpc = relay.rpc().explain(request).await.unwrap().into_inner();
@@ -152,7 +152,7 @@ async fn a_disconnected_viewer_and_its_game_hear_why_and_it_may_come_back() {
     for (transport, query, retry) in
         [("ws", "", Retry::Never), ("http", "retry_after_seconds=30", later)]
     {
-        let mut client = player(&relay, transport).await;
+        let mut client = relay.join_at(transport, 1, 1).await;
         let (path, connection) =
             (format!("{PLAYER}/connection?{query}"), client.welcome().connection);
         assert_eq!(call(&relay, "DELETE", &path).await.status, 204);

@@ -1,4 +1,4 @@
-use super::api::*;
+use crate::fixture::{admin::*, *};
 
 #[tokio::test]
 async fn worlds_are_paged_by_name_and_a_deletion_between_pages_skips_none() {
@@ -21,7 +21,7 @@ async fn worlds_are_paged_by_name_and_a_deletion_between_pages_skips_none() {
 async fn a_world_has_its_counts_its_declaration_and_its_last_pass() {
     let relay = Relay::start().await;
     let mut game = town(&relay).await;
-    let _client = player(&relay, "ws").await;
+    let _client = relay.join_at("ws", 1, 1).await;
     game.apply(tick(u64::MAX, [])).await;
     // The pass that follows when ticks stop.
     until(async || get(&relay, TOWN).await["last_pass"]["passes"] == 1).await;
@@ -52,7 +52,7 @@ async fn a_world_has_its_counts_its_declaration_and_its_last_pass() {
 async fn the_last_second_shows_tick_time_and_bandwidth() {
     let relay = Relay::start().await;
     let mut game = town(&relay).await;
-    let mut client = player(&relay, "ws").await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     let mut number = 1;
     until(async || {
         number += 1;
@@ -69,7 +69,7 @@ async fn the_last_second_shows_tick_time_and_bandwidth() {
 async fn a_patch_reaches_the_client_without_a_tick_and_keeps_what_it_does_not_name() {
     let relay = Relay::start().await;
     let _game = town(&relay).await;
-    let mut client = player(&relay, "ws").await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     let mut before = get(&relay, TOWN).await;
 
     let change = json!({"classes": [{"id": 0, "budget": 1}], "policy": {"max_visible": 9}});
@@ -140,7 +140,7 @@ async fn a_forced_pass_ranks_what_is_waiting_for_its_turn() {
     let world = World { tick_rate: 0.01, policy: Some(policy), ..world(WORLD) };
     let mut game = relay.try_open(world).await.unwrap();
     game.apply(scene(1, [at(2, 500.0)])).await;
-    let mut client = player(&relay, "ws").await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     game.apply(tick(2, [at(2, 5.0)])).await;
     reach(&mut client, 2).await;
     assert_eq!(view(&client), [(1, 0.0)]);
@@ -155,7 +155,7 @@ async fn a_forced_pass_ranks_what_is_waiting_for_its_turn() {
 async fn deleting_a_world_tells_its_publisher_and_clients() {
     let relay = Relay::start().await;
     let mut game = town(&relay).await;
-    let mut client = player(&relay, "ws").await;
+    let mut client = relay.join_at("ws", 1, 1).await;
     assert_eq!(call(&relay, "DELETE", TOWN).await.status, 204);
     assert_eq!(closed(&mut client).await.reason, CloseReason::WorldClosed);
     assert_refused(game.end().await, Code::NotFound, &["deleted"]);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 pub async fn routes(relay: &Relay) -> Vec<String> {
     let mut names = Vec::new();

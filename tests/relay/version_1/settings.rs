@@ -6,11 +6,10 @@ use serde_json::Value;
 
 use super::api::fields;
 use crate::configuration::leaves;
-use crate::harness::KEY;
-use crate::operator::*;
+use crate::fixture::*;
 
 fn viewcast() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_viewcast"));
+    let mut command = Command::new(program());
     command.env_remove("RUST_LOG");
     command
 }

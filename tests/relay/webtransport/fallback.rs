@@ -12,8 +12,7 @@ use viewcast_client::{Client, ClientOptions, Fallback, Notice, Token, Transport}
 use viewcast_webtransport::{ALPN, Pins, Session};
 
 use super::path::{Conditions, Path};
-use crate::harness::*;
-use crate::operator::{Authority, Folder};
+use crate::fixture::*;
 
 async fn transport(url: &str, token: &str, options: &ClientOptions) -> Result<Transport, String> {
     let connection = Connection::connect_with(url, token, options).await;

@@ -5,7 +5,7 @@ use std::net::UdpSocket;
 use rand::{Rng, RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::path::{Conditions, Path};
-use crate::harness::*;
+use crate::fixture::*;
 
 const SOCKETS: &str = "sockets{port=\"clients\"}";
 
@@ -87,7 +87,7 @@ async fn packets_of_garbage_disturb_nobody() {
             }
             socket.send_to(&packet, relay.clients).unwrap();
         }
-        game.apply(tick(number, [with_event(at(1, 0.0), 1)])).await;
+        game.apply(tick(number, [at(1, 0.0).event(1)])).await;
         reach(&mut client, number).await;
     }
     relay.join("https", 2).await;

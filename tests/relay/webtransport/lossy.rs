@@ -6,19 +6,19 @@ use tokio::time::{Instant, timeout_at};
 use viewcast_client::Snapshot;
 
 use super::path::{Conditions, Path};
-use crate::harness::*;
+use crate::fixture::*;
 
 const TICK: Duration = Duration::from_millis(50);
 
-struct Play {
+struct Fixture {
     relay: Relay,
-    game: Game,
+    game: Publisher,
     path: Path,
     client: Connection,
     tick: u64,
 }
 
-impl Play {
+impl Fixture {
     async fn start(
         conditions: Conditions,
         entities: impl IntoIterator<Item = EntityUpdate>,
@@ -62,42 +62,42 @@ fn events(snapshots: Vec<Snapshot>) -> impl Iterator<Item = u32> {
 
 #[tokio::test]
 async fn nothing_that_must_arrive_is_lost_and_the_view_converges() {
-    let mut play = Play::start(Conditions::default(), [at(2, 0.0)]).await;
+    let mut fixture = Fixture::start(Conditions::default(), [at(2, 0.0)]).await;
     let jitter = Duration::from_millis(20);
     let bad = Conditions { loss: 0.3, duplication: 0.2, jitter, ..Conditions::default() };
     let mut heard = Vec::new();
     for number in 1..=60 {
         // The last positions, and an id's new holder, fall in the worst of it.
-        play.path.set(if number > 50 { Conditions { loss: 0.99, ..bad } } else { bad });
-        play.client.send_input(&[number as u8], None).unwrap();
+        fixture.path.set(if number > 50 { Conditions { loss: 0.99, ..bad } } else { bad });
+        fixture.client.send_input(&[number as u8], None).unwrap();
         let x = f64::from(number) / 10.0;
-        let other = if number == 53 { removal(3) } else { at(3, -x) };
-        heard.extend(events(play.step([with_event(at(1, 0.0), number), at(2, x), other]).await));
+        let other = if number == 53 { entity(3).removed() } else { at(3, -x) };
+        heard.extend(events(fixture.step([at(1, 0.0).event(number), at(2, x), other]).await));
     }
-    play.path.set(Conditions { loss: 0.1, ..bad });
+    fixture.path.set(Conditions { loss: 0.1, ..bad });
     soon(async {
-        while heard.len() < 60 || view(&play.client) != [(1, 0.0), (2, 6.0), (3, -6.0)] {
-            heard.extend(events(play.step([]).await));
+        while heard.len() < 60 || view(&fixture.client) != [(1, 0.0), (2, 6.0), (3, -6.0)] {
+            heard.extend(events(fixture.step([]).await));
         }
     })
     .await;
     assert_eq!(heard, Vec::from_iter(1..=60));
-    let connection = play.client.welcome().connection;
-    assert_eq!(play.game.event_of(connection).await, "connected");
+    let connection = fixture.client.welcome().connection;
+    assert_eq!(fixture.game.event_of(connection).await, "connected");
     for sequence in 1..=60 {
-        assert_eq!(play.game.event_of(connection).await, format!("input {sequence}"));
+        assert_eq!(fixture.game.event_of(connection).await, format!("input {sequence}"));
     }
 }
 
 #[tokio::test]
 async fn datagrams_fit_a_path_with_small_packets() {
     let narrow = Conditions { max_bytes: Some(1200), ..Conditions::default() };
-    let mut play = Play::start(narrow, crowd(1)).await;
+    let mut fixture = Fixture::start(narrow, crowd(1)).await;
     soon(async {
         loop {
-            let snapshots = play.step_crowd().await;
+            let snapshots = fixture.step_crowd().await;
             let datagrams =
-                snapshots.iter().filter(|each| each.datagram && each.header.tick == play.tick);
+                snapshots.iter().filter(|each| each.datagram && each.header.tick == fixture.tick);
             assert!(datagrams.clone().all(|datagram| datagram.bytes < 1200));
             if datagrams.map(|datagram| datagram.changes.len()).sum::<usize>() == crowd(0).count() {
                 break;
@@ -109,19 +109,19 @@ async fn datagrams_fit_a_path_with_small_packets() {
 
 #[tokio::test]
 async fn state_is_skipped_not_queued_while_nothing_gets_through() {
-    let mut play = Play::start(Conditions::default(), crowd(1)).await;
-    play.path.set(Conditions { loss: 1.0, ..Conditions::default() });
+    let mut fixture = Fixture::start(Conditions::default(), crowd(1)).await;
+    fixture.path.set(Conditions { loss: 1.0, ..Conditions::default() });
     soon(async {
-        while play.relay.metric("viewers_skipped_total").await < 15.0 {
-            play.step_crowd().await;
+        while fixture.relay.metric("viewers_skipped_total").await < 15.0 {
+            fixture.step_crowd().await;
         }
     })
     .await;
-    play.path.set(Conditions::default());
-    let (healed_at, mut stale_ticks) = (play.tick, Vec::new());
+    fixture.path.set(Conditions::default());
+    let (healed_at, mut stale_ticks) = (fixture.tick, Vec::new());
     soon(async {
         while stale_ticks.last().is_none_or(|&tick| tick <= healed_at) {
-            let snapshots = play.step_crowd().await;
+            let snapshots = fixture.step_crowd().await;
             stale_ticks
                 .extend(snapshots.iter().filter(|each| each.datagram).map(|each| each.header.tick));
         }
@@ -135,21 +135,21 @@ async fn state_is_skipped_not_queued_while_nothing_gets_through() {
 #[tokio::test]
 async fn the_byte_budget_falls_on_a_slow_path_and_grows_when_it_is_fast_again() {
     let fast = Conditions { delay: Duration::from_millis(50), ..Conditions::default() };
-    let mut play = Play::start(fast, crowd(1)).await;
-    play.path.set(Conditions { bytes_per_second: Some(20_000.0), ..fast });
-    let deferred = async |play: &Play| play.relay.metric("records_deferred_total").await;
+    let mut fixture = Fixture::start(fast, crowd(1)).await;
+    fixture.path.set(Conditions { bytes_per_second: Some(20_000.0), ..fast });
+    let deferred = async |fixture: &Fixture| fixture.relay.metric("records_deferred_total").await;
     soon(async {
-        let before = deferred(&play).await;
-        while deferred(&play).await < before + 5000.0 {
-            play.step_crowd().await;
+        let before = deferred(&fixture).await;
+        while deferred(&fixture).await < before + 5000.0 {
+            fixture.step_crowd().await;
         }
-        play.path.set(fast);
+        fixture.path.set(fast);
         // Longer than the budget's savings last.
         let mut whole_ticks = 0;
         while whole_ticks < 20 {
-            let before = deferred(&play).await;
-            play.step_crowd().await;
-            whole_ticks = if deferred(&play).await == before { whole_ticks + 1 } else { 0 };
+            let before = deferred(&fixture).await;
+            fixture.step_crowd().await;
+            whole_ticks = if deferred(&fixture).await == before { whole_ticks + 1 } else { 0 };
         }
     })
     .await;

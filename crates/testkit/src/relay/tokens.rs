@@ -1,4 +1,4 @@
-//! Tokens made without the relay's own signer, as another backend would, and ways to void them.
+//! Tokens made without the relay's own signer, as another backend would, and their refusals.
 
 use std::time::SystemTime;
 
@@ -36,18 +36,6 @@ pub fn minted(more: Value) -> String {
     mint_with(json!({"alg": "HS256"}), KEY, &claims)
 }
 
-pub fn removing(number: u64, viewers: impl IntoIterator<Item = u64>) -> Tick {
-    let removal = |id| ViewerUpdate { id, remove: true, ..Default::default() };
-    Tick { viewers: viewers.into_iter().map(removal).collect(), ..tick(number, []) }
-}
-
-/// A game's answer to the `Disconnected` of one of viewer 1's connections.
-pub fn removing_after(number: u64, connection: u64) -> Tick {
-    let mut tick = removing(number, [1]);
-    tick.viewers[0].connection = Some(connection);
-    tick
-}
-
 impl Relay {
     pub async fn assert_void(&self, token: &str) {
         let close = self.refusal("ws", token).await;
@@ -69,31 +57,5 @@ impl Relay {
         assert_eq!((close.reason, close.retry), (CloseReason::Replaced, Retry::Never));
         assert!(close.detail.contains("newer token"), "{close}");
     }
-
-    pub async fn delete(&self) {
-        soon(self.rpc().delete_world(DeleteWorldRequest { world: WORLD.into() })).await.unwrap();
-    }
 }
 
-impl Game {
-    /// Connects with the token, which must be the next thing that the game hears.
-    pub async fn admit(&mut self, relay: &Relay, token: &str) -> Connection {
-        let client = relay.connect("ws", token).await.unwrap();
-        assert_eq!(self.event_of(id(&client)).await, "connected");
-        client
-    }
-
-    /// The client is closed for this reason, which must be the next thing that the game hears.
-    pub async fn assert_closes(&mut self, client: &mut Connection, reason: CloseReason) {
-        assert_eq!(closed(client).await.reason, reason);
-        assert_eq!(self.event_of(id(client)).await, reason.name());
-    }
-
-    /// Ends the connection as its player would, and returns its number.
-    pub async fn see_off(&mut self, client: Connection) -> u64 {
-        let connection = id(&client);
-        drop(client);
-        assert_eq!(self.event_of(connection).await, "client_left");
-        connection
-    }
-}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 pub const VIEWERS: u64 = 6;
 const CHESTS: std::ops::Range<u64> = 100..116;
@@ -15,7 +15,7 @@ const STREET: std::ops::Range<i32> = 0..80;
 /// By block id.
 const AUDIENCES: [Audience; 3] = [Audience::Everyone, Audience::Team, Audience::Owner];
 
-pub struct Heist {
+pub struct Generator {
     rng: Xoshiro256PlusPlus,
     number: u64,
     /// No two blocks, events or messages have the same bytes, so none can pass for another.
@@ -27,25 +27,20 @@ pub struct Heist {
 /// Every viewer is ranked in every tick, so each whole frame can be held to the model.
 pub fn declaration() -> World {
     let mut world = world(WORLD);
-    let block = |(id, audience): (u32, Audience)| BlockSpec {
-        id,
-        audience: audience.into(),
-        ..Default::default()
-    };
-    world.blocks = (0..).zip(AUDIENCES).map(block).collect();
+    world.blocks = (0..).zip(AUDIENCES).map(|(id, audience)| block_spec(id, audience)).collect();
     world.classes = vec![ClassSpec { range: Some(RANGE), ..Default::default() }];
     world.policy.as_mut().unwrap().pass_interval_seconds = Some(1.0 / world.tick_rate);
     world
 }
 
-impl Heist {
+impl Generator {
     pub fn new() -> Self {
-        let (rng, viewers) = (SeedableRng::seed_from_u64(8), (1..=VIEWERS).map(viewer).collect());
-        let mut heist = Self { rng, number: 0, stamps: 0, entities: BTreeMap::new(), viewers };
+        let (rng, viewers) = (SeedableRng::seed_from_u64(8), (1..=VIEWERS).map(player).collect());
+        let mut generator = Self { rng, number: 0, stamps: 0, entities: BTreeMap::new(), viewers };
         for id in (1..=VIEWERS).chain(CHESTS) {
-            heist.spawn(id);
+            generator.spawn(id);
         }
-        heist
+        generator
     }
 
     /// The world as the last step left it, without that step's events.
@@ -93,7 +88,7 @@ impl Heist {
         let events = AUDIENCES.map(event).to_vec();
         match self.rng.random_range(0..8) {
             choice @ 0..2 => {
-                updates.push(EntityUpdate { events, ..removal(id) });
+                updates.push(EntityUpdate { events, ..entity(id).removed() });
                 if choice == 0 {
                     updates.push(self.spawn(id));
                 }

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 use viewcast_client::Error;
 
-use super::witness::{Seen, Witness};
-use super::{Shared, ZOMBIE_TICKS, ledger};
-use crate::harness::*;
+use super::frame_checker::{Coverage, FrameChecker};
+use super::{Shared, ZOMBIE_TICKS, activity_checker};
+use crate::fixture::*;
 
 const INPUT_INTERVAL: Duration = Duration::from_millis(30);
 const RETRY: Duration = Duration::from_millis(100);
@@ -26,7 +26,7 @@ pub struct Player {
     pub input_acked: u64,
     /// How each connection ended: a close reason, or `lost`.
     pub ends: Vec<&'static str>,
-    pub seen: Seen,
+    pub seen: Coverage,
 }
 
 impl Player {
@@ -41,7 +41,7 @@ impl Player {
             inputs_sent: 0,
             input_acked: 0,
             ends: Vec::new(),
-            seen: Seen::default(),
+            seen: Coverage::default(),
         }
     }
 }
@@ -50,12 +50,12 @@ pub async fn run(shared: Shared, viewer: u64, token: String) -> Result<()> {
     let (index, transport) = (viewer as usize - 1, TRANSPORTS[viewer as usize / 2 % 2]);
     loop {
         let (relay, streams) = {
-            let stage = shared.lock();
-            (stage.players[index].relay, stage.ledger.streams())
+            let state = shared.lock();
+            (state.players[index].relay, state.activity.streams())
         };
         match Connection::connect(&format!("{transport}://{relay}"), &token).await {
             Ok(connection) => {
-                let end = play(&shared, index, connection, streams).await;
+                let end = session(&shared, index, connection, streams).await;
                 let end = end.and_then(name).with_context(|| format!("viewer {viewer}"))?;
                 let player = &mut shared.lock().players[index];
                 player.connection = None;
@@ -77,7 +77,7 @@ fn name(end: Error) -> Result<&'static str> {
 }
 
 /// Gives what ended the connection.
-async fn play(
+async fn session(
     shared: &Shared,
     index: usize,
     mut connection: Connection,
@@ -88,7 +88,7 @@ async fn play(
         let player = &mut shared.lock().players[index];
         (player.connection, player.inputs_sent, player.input_acked) = (Some(id), 0, 0);
     }
-    let (mut witness, mut changes) = (Witness::new(viewer, shared.lock().tick()), Vec::new());
+    let (mut checker, mut changes) = (FrameChecker::new(viewer, shared.lock().tick()), Vec::new());
     let mut last = None;
     let mut clock = interval(INPUT_INTERVAL);
     clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -97,13 +97,13 @@ async fn play(
             frame = connection.next() => Some(frame),
             _ = clock.tick() => None,
         };
-        let stage = &mut *shared.lock();
-        let player = &mut stage.players[index];
+        let state = &mut *shared.lock();
+        let player = &mut state.players[index];
         let mut frame = match frame {
             Some(Ok(frame)) => frame,
             Some(Err(end)) => return Ok(end),
             None if player.sends_inputs => {
-                let input = ledger::input(viewer, player.inputs_sent + 1, streams);
+                let input = activity_checker::input(viewer, player.inputs_sent + 1, streams);
                 // If the connection has ended, `next` says why.
                 player.inputs_sent += u64::from(connection.send_input(&input, None).is_ok());
                 continue;
@@ -116,10 +116,10 @@ async fn play(
         }
         frame.changes = std::mem::take(&mut changes);
         if frame.header.tick >= ZOMBIE_TICKS && player.may_meet_zombies {
-            witness.overlook(&frame);
+            checker.skip(&frame);
             continue;
         }
-        let checked = witness.check(&frame, connection.replica(), &stage.history, &mut player.seen);
+        let checked = checker.check(&frame, connection.replica(), &state.history, &mut player.seen);
         checked.with_context(|| format!("after {last:?}\ncame {frame:?}\n"))?;
         last = Some(frame);
         if let Some(ack) = connection.replica().input_ack() {

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::stream;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::{Interval, interval};
-use viewcast_proto::{publish_request::Request, publish_response::Response, *};
+use viewcast_testkit::relay::{publish_response::Response, *};
 use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::run::{PLAYERS, TICK_RATE};
-use crate::{relay::Life, tally::Tally};
+use crate::{life::Life, counters::Counters};
 
 /// One visitor, an entity and its viewer, arrives in every tick and stays for this many.
 const VISIT_TICKS: usize = 40;
@@ -27,16 +26,16 @@ pub enum Sabotage {
     /// An avatar is published two steps of the precision from where it is, in one tick of ten.
     Misplace,
     /// The relay is given more to keep in every tick, out of everyone's sight.
-    Hoard,
+    Leak,
 }
 
 /// What the game's clients are held against.
-pub struct Truth {
+pub struct Oracle {
     pub world: World,
     history: Mutex<BTreeMap<u64, Arc<[WorkloadEntity]>>>,
 }
 
-impl Truth {
+impl Oracle {
     /// In order of id.
     pub fn at(&self, tick: u64) -> Result<Arc<[WorkloadEntity]>> {
         let entities = self.history.lock().get(&tick).cloned();
@@ -54,22 +53,22 @@ impl Truth {
     }
 }
 
-pub struct Game {
-    pub truth: Arc<Truth>,
+pub struct Generator {
+    pub oracle: Arc<Oracle>,
     workload: Workload,
     visitors: VecDeque<WorkloadEntity>,
     clock: Interval,
     sabotage: Sabotage,
 }
 
-impl Game {
+impl Generator {
     pub fn new(name: String, workload: Workload, sabotage: Sabotage) -> Self {
         let mut world = World { name, ..workload.world() };
         // The workload's has no room for visitors.
         world.policy.get_or_insert_default().max_visible = None;
-        let truth = Arc::new(Truth { world, history: Mutex::default() });
+        let oracle = Arc::new(Oracle { world, history: Mutex::default() });
         let clock = interval(Duration::from_secs(1) / TICK_RATE as u32);
-        Self { truth, workload, visitors: VecDeque::new(), clock, sabotage }
+        Self { oracle, workload, visitors: VecDeque::new(), clock, sabotage }
     }
 
     /// Publishes for ever, and starts again after each `stream_ticks` and each kill of the relay.
@@ -77,12 +76,12 @@ impl Game {
         mut self,
         lives: watch::Receiver<Life>,
         stream_ticks: u64,
-        tally: Arc<Tally>,
+        counters: Arc<Counters>,
     ) -> Result<Infallible> {
         for restarts in 0.. {
             let life = lives.borrow().clone();
-            match self.publish(&life, stream_ticks, &tally).await {
-                Ok(()) => tally.publisher_restarts.add(),
+            match self.publish(&life, stream_ticks, &counters).await {
+                Ok(()) => counters.publisher_restarts.add(),
                 Err(_) if life.over.is_cancelled() => {}
                 Err(error) => return Err(error.context("the publisher")),
             }
@@ -95,18 +94,13 @@ impl Game {
     }
 
     /// One stream, which is dropped without a goodbye.
-    pub async fn publish(&mut self, life: &Life, ticks: u64, tally: &Tally) -> Result<()> {
-        let (requests, mut unsent) = mpsc::channel(4);
-        let send = async |request| requests.send(PublishRequest { request: Some(request) }).await;
-        send(Request::Open(Open { world: Some(self.truth.world.clone()) })).await?;
-        let mut control = life.control.clone();
-        let stream = control.publish(stream::poll_fn(move |cx| unsent.poll_recv(cx))).await?;
-        let mut responses = stream.into_inner();
+    pub async fn publish(&mut self, life: &Life, ticks: u64, counters: &Counters) -> Result<()> {
+        let mut publisher = life.relay.try_open(self.oracle.world.clone()).await?;
         for count in 0..ticks {
             let changes = self.step().await;
-            send(Request::Tick(if count == 0 { self.full_tick() } else { changes })).await?;
+            publisher.send(if count == 0 { self.full_tick() } else { changes }).await;
             loop {
-                match responses.message().await?.and_then(|message| message.response) {
+                match publisher.response().await? {
                     Some(Response::Applied(TickApplied { rejections, .. })) => {
                         ensure!(rejections.is_empty(), "the relay refused {rejections:?}");
                         break;
@@ -114,9 +108,9 @@ impl Game {
                     Some(Response::Activity(ViewerActivity { events })) => {
                         let is_input = |it: &_| matches!(it, viewer_event::Event::Input(_));
                         let events = events.into_iter().filter_map(|it| it.event);
-                        events.filter(is_input).for_each(|_| tally.inputs.add());
+                        events.filter(is_input).for_each(|_| counters.inputs.add());
                     }
-                    Some(Response::Opened(_)) => {}
+                    Some(Response::Opened(_)) => bail!("a second Opened"),
                     None => bail!("the relay ended the stream"),
                 }
             }
@@ -142,12 +136,11 @@ impl Game {
         if self.visitors.len() > VISIT_TICKS
             && let Some(WorkloadEntity { id, .. }) = self.visitors.pop_front()
         {
-            let events = vec![GameEvent { data: vec![0; 100].into(), ..Default::default() }];
-            tick.entities.push(EntityUpdate { id, events, remove: true, ..Default::default() });
-            tick.viewers.push(ViewerUpdate { id, remove: true, ..Default::default() });
+            tick.entities.push(entity(id).event_with(0, &[0; 100]).removed());
+            tick.viewers.push(viewer(id).removed());
         }
 
-        let mut history = self.truth.history.lock();
+        let mut history = self.oracle.history.lock();
         history.insert(tick.number, residents.iter().chain(&self.visitors).cloned().collect());
         if history.len() > HISTORY_TICKS {
             history.pop_first();
@@ -161,10 +154,10 @@ impl Game {
             (Sabotage::Misplace, Some(motions)) if tick.number.is_multiple_of(10) => {
                 motions.positions[0] += 0.02;
             }
-            (Sabotage::Hoard, _) => {
+            (Sabotage::Leak, _) => {
                 let (id, block) = (u64::MAX - tick.number, vec![1; 64 * 1024].into());
-                let hoard = WorkloadEntity { id, position: [1e6; 3], yaw: 0.0, block };
-                tick.entities.push(hoard.spawn());
+                let leak = WorkloadEntity { id, position: [1e6; 3], yaw: 0.0, block };
+                tick.entities.push(leak.spawn());
             }
             _ => {}
         }
@@ -172,7 +165,6 @@ impl Game {
 }
 
 fn arrive(visitor: &WorkloadEntity, tick: &mut Tick) {
-    let id = visitor.id;
     tick.entities.push(visitor.spawn());
-    tick.viewers.push(ViewerUpdate { id, avatar: Some(id), ..Default::default() });
+    tick.viewers.push(player(visitor.id));
 }

@@ -1,18 +1,14 @@
-//! A NATS server and three relays, each behind a link that a test can damage.
+//! A NATS server and three relays, each behind a proxy that a test can damage.
 
-mod link;
-mod nats;
+mod proxy;
 
-use std::process::{Command, Stdio};
-use std::{fs, thread, time::Duration};
+use std::{fs, process::Command, thread, time::Duration};
 
 use rustix::process::{Pid, WaitOptions, waitpid};
 
-use crate::play::Play;
-pub use crate::relay::admin::api::*;
-pub use crate::relay::operator::{Authority, Folder};
-pub use link::Link;
-pub use nats::Nats;
+use crate::scenario::Scenario;
+pub use proxy::Proxy;
+pub use viewcast_testkit::relay::{admin::*, *};
 
 /// For a test that waits a lease out. A busy machine must not stall a relay for a quarter of it.
 pub const SHORT_LEASE: Duration = Duration::from_secs(4);
@@ -25,17 +21,15 @@ pub struct Node {
 
 impl Node {
     pub fn command(nats: &str) -> Command {
-        let mut command = Relay::command();
-        command.args(["--nats", nats]).env("VIEWCAST_TOKEN_KEY", KEY).env("RUST_LOG", "info");
-        // The pipe closes however the test ends.
-        command.arg("--until-stdin-ends").stdin(Stdio::piped());
+        let mut command = Relay::supervised_command();
+        command.args(["--nats", nats]).env("RUST_LOG", "info");
         command
     }
 
     pub async fn spawn(mut command: Command) -> Self {
         let folder = Folder::new();
         command.stderr(fs::File::create(folder.path("log")).unwrap());
-        // The links run on this thread, and the relay needs its own to start.
+        // The proxies run on this thread, and the relay needs its own to start.
         match soon(tokio::task::spawn_blocking(move || Relay::spawn(&mut command))).await {
             Ok(relay) => Self { relay, folder },
             Err(_) => panic!("no start: {}", fs::read_to_string(folder.path("log")).unwrap()),
@@ -44,13 +38,6 @@ impl Node {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.path("log")).unwrap()
-    }
-
-    pub fn kill(&mut self) {
-        let process = self.relay.process.as_mut().unwrap();
-        assert_eq!(process.try_wait().unwrap(), None, "it ended by itself");
-        process.kill().unwrap();
-        process.wait().unwrap();
     }
 
     /// Returns once every thread has stopped. On a busy machine some run on after the signal.
@@ -62,7 +49,7 @@ impl Node {
 
     pub async fn terminate(&mut self) {
         self.signal("TERM");
-        let process = self.relay.process.as_mut().unwrap();
+        let process = self.child();
         until(async || process.try_wait().unwrap().is_some()).await;
         assert!(process.wait().unwrap().success());
     }
@@ -78,9 +65,7 @@ impl Node {
 
     /// A client that has its whole view as of `tick`.
     pub async fn watch(&self, viewer: u64, tick: u64) -> Connection {
-        let mut client = self.join(TRANSPORTS[viewer as usize % 2], viewer).await;
-        reach(&mut client, tick).await;
-        client
+        self.join_at(TRANSPORTS[viewer as usize % 2], viewer, tick).await
     }
 }
 
@@ -89,6 +74,12 @@ impl std::ops::Deref for Node {
 
     fn deref(&self) -> &Relay {
         &self.relay
+    }
+}
+
+impl std::ops::DerefMut for Node {
+    fn deref_mut(&mut self) -> &mut Relay {
+        &mut self.relay
     }
 }
 
@@ -106,7 +97,7 @@ impl Drop for Node {
 pub struct Cluster {
     pub nodes: [Node; 3],
     /// Each node's way to NATS.
-    pub links: [Link; 3],
+    pub proxies: [Proxy; 3],
     pub nats: Nats,
     flags: Vec<String>,
 }
@@ -127,23 +118,23 @@ impl Cluster {
     /// The nodes start at once, so they race to create the bucket.
     pub async fn on(nats: Nats, flags: &[&str]) -> Self {
         let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
-        let links = [(); 3].map(|()| Link::to(&nats));
-        let [a, b, c] = links.each_ref().map(|link| node_behind(link, &flags));
-        Self { nodes: tokio::join!(a, b, c).into(), links, nats, flags }
+        let proxies = [(); 3].map(|()| Proxy::to(&nats));
+        let [a, b, c] = proxies.each_ref().map(|proxy| node_behind(proxy, &flags));
+        Self { nodes: tokio::join!(a, b, c).into(), proxies, nats, flags }
     }
 
     /// Puts a new process in the place of one that has ended.
     pub async fn replace(&mut self, node: usize) {
-        self.nodes[node] = node_behind(&self.links[node], &self.flags).await;
+        self.nodes[node] = node_behind(&self.proxies[node], &self.flags).await;
     }
 
-    pub async fn play(&self) -> Play {
-        Play::start(self.nodes.each_ref().map(|node| &**node)).await
+    pub async fn scenario(&self) -> Scenario {
+        Scenario::start(self.nodes.each_ref().map(|node| &**node)).await
     }
 
     /// The first node owns a world whose tick 1 has viewer 1 at the origin and entity 2 at 2, and
     /// the second node has that viewer's client.
-    pub async fn followed(&self) -> (Game, Connection) {
+    pub async fn followed(&self) -> (Publisher, Connection) {
         let mut game = self.nodes[0].open_with([at(2, 2.0)]).await;
         let client = self.nodes[1].watch(1, 1).await;
         assert_eq!(game.event_of(id(&client)).await, "connected");
@@ -157,17 +148,8 @@ impl Cluster {
     }
 }
 
-async fn node_behind(link: &Link, flags: &[String]) -> Node {
-    let mut command = Node::command(&link.url);
+async fn node_behind(proxy: &Proxy, flags: &[String]) -> Node {
+    let mut command = Node::command(&proxy.url);
     command.args(flags);
     Node::spawn(command).await
-}
-
-/// Reads until the client holds these ids at these x, and returns the changes on the way.
-pub async fn until_view(client: &mut Connection, expected: &[(u64, f64)]) -> Vec<Change> {
-    let mut changes = Vec::new();
-    while view(client) != expected {
-        changes.extend(soon(client.next()).await.unwrap().changes);
-    }
-    changes
 }

@@ -6,7 +6,7 @@ use super::*;
 
 /// Viewer 1 reconnects just as the game answers its leave with a removal, again and again. Whichever
 /// comes first, a connection that is welcomed stays.
-pub async fn race_reconnections(game: &mut Game, relay: &Relay) {
+pub async fn race_reconnections(game: &mut Publisher, relay: &Relay) {
     for number in 2..60 {
         let token = relay.token(WORLD, 1).await;
         let first = game.admit(relay, &token).await;

@@ -6,25 +6,25 @@ use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval};
-use tonic::{Status, Streaming};
+use tonic::Status;
 use viewcast_sim::reference::Reference;
 
-use super::heist::{Heist, declaration};
-use super::witness::{History, Moment};
-use super::{ledger::Ledger, player::Player};
-use crate::harness::{publish_response::Response, *};
+use super::generator::{Generator, declaration};
+use super::frame_checker::{History, Published};
+use super::{activity_checker::ActivityChecker, player::Player};
+use crate::fixture::{publish_response::Response, *};
 
 /// More than the game makes in any test.
 const UNSENT_TICKS: usize = 4096;
 
-pub type Shared = Arc<Mutex<Stage>>;
+pub type Shared = Arc<Mutex<State>>;
 
-pub struct Stage {
+pub struct State {
     pub players: Vec<Player>,
-    pub ledger: Ledger,
+    pub activity: ActivityChecker,
     /// How each stream has ended.
     pub stream_ends: Vec<Option<Status>>,
-    heist: Heist,
+    generator: Generator,
     pub history: History,
     pub requests: Option<mpsc::Sender<PublishRequest>>,
     pub is_ticking: bool,
@@ -32,15 +32,15 @@ pub struct Stage {
     pub sabotage: fn(&mut Tick),
 }
 
-impl Stage {
+impl State {
     pub fn new(players: Vec<Player>) -> Self {
         let world = Reference::new(&declaration()).unwrap();
         Self {
             players,
-            ledger: Ledger::default(),
+            activity: ActivityChecker::default(),
             stream_ends: Vec::new(),
-            heist: Heist::new(),
-            history: [(0, Moment { world, stream: 0, is_applied: false })].into(),
+            generator: Generator::new(),
+            history: [(0, Published { world, stream: 0, is_applied: false })].into(),
             requests: None,
             is_ticking: true,
             sabotage: |_| {},
@@ -53,13 +53,13 @@ impl Stage {
 
     /// The game goes on whether or not it has a stream.
     fn step(&mut self) -> Result<()> {
-        let (last, stream) = (self.history.last_key_value().unwrap().1, self.ledger.streams());
-        let mut tick = self.heist.step();
+        let (last, stream) = (self.history.last_key_value().unwrap().1, self.activity.streams());
+        let mut tick = self.generator.step();
         if last.stream != stream {
-            tick = self.heist.full_tick();
+            tick = self.generator.full_tick();
         }
         for update in &mut tick.viewers {
-            let latest = self.ledger.latest(update.id).filter(|&(_, sequence)| sequence > 0);
+            let latest = self.activity.latest(update.id).filter(|&(_, sequence)| sequence > 0);
             update.input_ack = latest.map(|(connection, sequence)| InputAck {
                 sequence,
                 state: connection.to_le_bytes().to_vec().into(),
@@ -67,7 +67,7 @@ impl Stage {
             });
         }
         let world = last.world.after(&tick)?;
-        self.history.insert(tick.number, Moment { world, stream, is_applied: false });
+        self.history.insert(tick.number, Published { world, stream, is_applied: false });
         (self.sabotage)(&mut tick);
         // If the stream has ended, `listen` notes why.
         if let Some(requests) = &self.requests {
@@ -77,23 +77,15 @@ impl Stage {
     }
 }
 
-impl std::fmt::Display for Stage {
+impl std::fmt::Display for State {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        writeln!(f, "tick {}, streams {:?}\n{:?}", self.tick(), self.stream_ends, self.ledger)?;
+        writeln!(f, "tick {}, streams {:?}\n{:?}", self.tick(), self.stream_ends, self.activity)?;
         self.players.iter().try_for_each(|player| writeln!(f, "{player:?}"))
     }
 }
 
-type Stream = (mpsc::Sender<PublishRequest>, Streaming<PublishResponse>, Opened);
-
-pub async fn open(relay: &Relay) -> Result<Stream, Status> {
-    let (requests, unsent) = mpsc::channel(UNSENT_TICKS);
-    requests.try_send(open_request(declaration())).unwrap();
-    let mut responses = relay.rpc().publish(receiver_stream(unsent)).await?.into_inner();
-    match responses.message().await?.and_then(|message| message.response) {
-        Some(Response::Opened(opened)) => Ok((requests, responses, opened)),
-        other => panic!("{other:?} came before Opened"),
-    }
+pub async fn open(relay: &Relay) -> Result<Publisher, Status> {
+    relay.try_stream(UNSENT_TICKS).await?.open(declaration()).await
 }
 
 pub async fn keep_ticking(shared: Shared) -> Result<()> {
@@ -109,25 +101,25 @@ pub async fn keep_ticking(shared: Shared) -> Result<()> {
 pub async fn listen(
     shared: &Shared,
     stream: usize,
-    responses: &mut Streaming<PublishResponse>,
+    mut publisher: Publisher,
 ) -> Result<()> {
     loop {
-        let message = responses.message().await;
-        let mut stage = shared.lock();
-        match message.map(|message| message.and_then(|it| it.response)) {
+        let response = publisher.response().await;
+        let mut state = shared.lock();
+        match response {
             Ok(Some(Response::Applied(TickApplied { number, rejections }))) => {
                 ensure!(rejections.is_empty(), "the relay refused {rejections:?}");
-                stage.history.entry(number).and_modify(|moment| moment.is_applied = true);
+                state.history.entry(number).and_modify(|published| published.is_applied = true);
             }
             Ok(Some(Response::Activity(activity))) => {
                 for event in &activity.events {
-                    let noted = stage.ledger.note(stream, event);
+                    let noted = state.activity.note(stream, event);
                     noted.with_context(|| format!("on stream {stream}, {event:?}"))?;
                 }
             }
             Ok(Some(Response::Opened(_))) => return Err(anyhow!("a second Opened")),
             end => {
-                stage.stream_ends[stream - 1] = Some(end.err().unwrap_or(Status::ok("")));
+                state.stream_ends[stream - 1] = Some(end.err().unwrap_or(Status::ok("")));
                 return Ok(());
             }
         }

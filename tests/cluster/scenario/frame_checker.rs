@@ -7,9 +7,9 @@ use viewcast_client::{Change, Entity, Replica, Snapshot};
 use viewcast_sim::reference::{Outlook, Reference, Sight};
 
 /// By tick number.
-pub type History = BTreeMap<u64, Moment>;
+pub type History = BTreeMap<u64, Published>;
 
-pub struct Moment {
+pub struct Published {
     pub world: Reference,
     /// How many streams the game had opened.
     pub stream: usize,
@@ -19,7 +19,7 @@ pub struct Moment {
 
 /// What a player's connections have been through, so that a test can tell that it tested something.
 #[derive(Debug, Clone, Default)]
-pub struct Seen {
+pub struct Coverage {
     /// The last tick at which its whole view was right.
     pub right_at: u64,
     pub missed: usize,
@@ -30,7 +30,7 @@ pub struct Seen {
     pub hidings: usize,
 }
 
-pub struct Witness {
+pub struct FrameChecker {
     viewer: u64,
     /// The game's tick when the connection began. A node may start it from an older one.
     joined_at: u64,
@@ -42,7 +42,7 @@ pub struct Witness {
     is_excused: bool,
 }
 
-impl Witness {
+impl FrameChecker {
     pub fn new(viewer: u64, joined_at: u64) -> Self {
         Self { viewer, joined_at, lives: BTreeMap::new(), tick: None, is_excused: false }
     }
@@ -53,19 +53,19 @@ impl Witness {
         frame: &Snapshot,
         replica: &Replica,
         history: &History,
-        seen: &mut Seen,
+        seen: &mut Coverage,
     ) -> Result<()> {
         let header = frame.header;
-        let moment = history.get(&header.tick).context("the game published no such tick")?;
-        let outlook = moment.world.outlook(self.viewer);
+        let published = history.get(&header.tick).context("the game published no such tick")?;
+        let outlook = published.world.outlook(self.viewer);
         self.is_excused |= frame.changes.contains(&Change::Missed);
-        self.check_news(frame, &outlook, history)?;
+        self.check_events(frame, &outlook, history)?;
         for change in &frame.changes {
-            self.check_change(change, &outlook, moment.stream, seen)
+            self.check_change(change, &outlook, published.stream, seen)
                 .with_context(|| format!("{change:?}"))?;
         }
         if header.synced && !header.partial {
-            self.check_view(replica, &outlook, moment.stream)?;
+            self.check_view(replica, &outlook, published.stream)?;
             seen.right_at = header.tick;
         }
         self.is_excused &= self.tick == Some(header.tick);
@@ -74,7 +74,7 @@ impl Witness {
     }
 
     /// For a frame that the model knows nothing of.
-    pub fn overlook(&mut self, frame: &Snapshot) {
+    pub fn skip(&mut self, frame: &Snapshot) {
         for change in &frame.changes {
             if let Change::Enter(entity) = change {
                 self.lives.insert(entity.id, (0, 0));
@@ -83,10 +83,10 @@ impl Witness {
     }
 
     /// Events and messages come once and in order, unless the client is told `missed`.
-    fn check_news(&self, frame: &Snapshot, outlook: &Outlook, history: &History) -> Result<()> {
+    fn check_events(&self, frame: &Snapshot, outlook: &Outlook, history: &History) -> Result<()> {
         let (tick, changes) = (frame.header.tick, frame.changes.iter());
-        let is_news = |it: &&Change| matches!(it, Change::Event { .. } | Change::Message { .. });
-        let mut heard = changes.filter(is_news).peekable();
+        let is_event = |it: &&Change| matches!(it, Change::Event { .. } | Change::Message { .. });
+        let mut heard = changes.filter(is_event).peekable();
         if self.tick == Some(tick) {
             ensure!(heard.peek().is_none(), "news came twice or late: {:?}", heard.peek());
             return Ok(());
@@ -95,11 +95,11 @@ impl Witness {
         if let Some(last) = owed_since {
             ensure!(last < tick, "it went back from tick {last}");
             // Every tick has a message for every viewer, unless it is a stream's first.
-            for (number, moment) in
+            for (number, published) in
                 history.range(last + 1..tick).filter(|it| *it.0 > self.joined_at)
             {
                 let is_owed =
-                    moment.is_applied && !moment.world.outlook(self.viewer).news.is_empty();
+                    published.is_applied && !published.world.outlook(self.viewer).news.is_empty();
                 ensure!(!is_owed, "it was not told that it missed tick {number}");
             }
         }
@@ -121,7 +121,7 @@ impl Witness {
         change: &Change,
         outlook: &Outlook,
         stream: usize,
-        seen: &mut Seen,
+        seen: &mut Coverage,
     ) -> Result<()> {
         let holders = |id: u64| outlook.sights.iter().filter(move |sight| sight.id == id);
         match change {

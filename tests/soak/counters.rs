@@ -17,7 +17,7 @@ impl Count {
 }
 
 #[derive(Debug, Default)]
-pub struct Tally {
+pub struct Counters {
     pub views_checked: Count,
     pub connections: Count,
     pub replacements: Count,
@@ -30,7 +30,7 @@ pub struct Tally {
     pub kills: Count,
 }
 
-impl Tally {
+impl Counters {
     /// Of those that take only seconds to come about.
     pub fn has_every_kind(&self) -> bool {
         let Self { replacements, visitors, stalls, inputs, matches, publisher_restarts, .. } = self;
@@ -39,7 +39,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = [
             ("views checked", &self.views_checked),

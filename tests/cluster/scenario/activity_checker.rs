@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use viewcast_proto::{Opened, ViewerEvent, viewer_event::Event};
 
 #[derive(Debug, Default)]
-pub struct Ledger {
+pub struct ActivityChecker {
     /// For each stream, the connection of each viewer.
     streams: Vec<BTreeMap<u64, u64>>,
     /// The sequences that each connection delivered, by stream.
@@ -20,7 +20,7 @@ pub fn input(viewer: u64, sequence: u64, streams: usize) -> Vec<u8> {
     [viewer, sequence, streams as u64].map(u64::to_le_bytes).concat()
 }
 
-impl Ledger {
+impl ActivityChecker {
     /// Streams count from 1.
     pub fn streams(&self) -> usize {
         self.streams.len()
@@ -72,15 +72,15 @@ impl Ledger {
 fn a_gap_within_a_stream_or_a_repeat_on_any_fails_it() {
     // Each input of one connection, as its stream and its sequence.
     let passes = |inputs: &[(usize, u64)]| {
-        let mut ledger = Ledger::default();
+        let mut checker = ActivityChecker::default();
         (0..2).for_each(|_| {
-            ledger.open(&Opened { epoch: 0, connections: [(1, 7)].into(), ..Default::default() })
+            checker.open(&Opened { epoch: 0, connections: [(1, 7)].into(), ..Default::default() })
         });
         inputs.iter().all(|&(stream, sequence)| {
             let data = input(1, sequence, 1).into();
             let got = viewcast_proto::ViewerInput { sequence, data, ..Default::default() };
             let event = ViewerEvent { viewer: 1, connection: 7, event: Some(Event::Input(got)) };
-            ledger.note(stream, &event).is_ok()
+            checker.note(stream, &event).is_ok()
         })
     };
     assert!(passes(&[(1, 1), (1, 2), (2, 5), (2, 6)]));

@@ -13,8 +13,10 @@ const UNTIL_STDIN_ENDS: &str = r#"nats-server "$@" & read _; kill -KILL $!; wait
 pub struct Nats {
     shell: Option<Child>,
     folder: Folder,
-    /// Each start has a new port: the last one may be another test's by then.
-    pub(super) address: watch::Sender<Option<SocketAddr>>,
+    /// The server's process id, as of its last start.
+    pub pid: u32,
+    /// Each start has a new port, since the last one may be another test's by then.
+    pub address: watch::Sender<Option<SocketAddr>>,
 }
 
 impl Nats {
@@ -32,11 +34,11 @@ impl Nats {
     async fn in_folder(folder: Folder, settings: &str) -> Self {
         if let Err(error) = Command::new("nats-server").arg("--version").output() {
             panic!(
-                "these tests need nats-server on the PATH (Debian has it in /usr/sbin): {error}"
+                "nats-server must be on the PATH (Debian has it in /usr/sbin): {error}"
             );
         }
         folder.write("nats.conf", format!("listen: \"127.0.0.1:-1\"\n{settings}\n"));
-        let mut nats = Self { shell: None, folder, address: watch::Sender::new(None) };
+        let mut nats = Self { shell: None, folder, pid: 0, address: watch::Sender::new(None) };
         nats.restart().await;
         nats
     }
@@ -56,6 +58,8 @@ impl Nats {
             text.contains("Server is ready")
         })
         .await;
+        // Each line of the log starts with `[PID]`.
+        self.pid = text[1..text.find(']').unwrap()].parse().unwrap();
         let address = text.lines().find_map(|line| line.split_once("client connections on "));
         self.address.send_replace(Some(address.unwrap().1.parse().unwrap()));
     }

@@ -1,0 +1,44 @@
+//! A whole relay and its peers, over sockets. Tests import this module with a glob.
+
+pub mod admin;
+mod bystander;
+mod certificates;
+mod client;
+mod fixture;
+mod folder;
+mod http;
+mod messages;
+mod nats;
+mod process;
+mod publisher;
+mod race;
+mod raw_client;
+mod tokens;
+mod wait;
+
+mod rpc {
+    tonic::include_proto!("viewcast.v1");
+}
+
+pub use bystander::*;
+pub use certificates::*;
+pub use client::*;
+pub use fixture::*;
+pub use folder::*;
+pub use http::*;
+pub use messages::*;
+pub use nats::*;
+pub use process::*;
+pub use publisher::*;
+pub use race::*;
+pub use raw_client::*;
+pub use rpc::relay_service_client::RelayServiceClient;
+pub use rpc::viewer_service_client::ViewerServiceClient;
+pub use tokens::*;
+pub use tonic::Code;
+pub use viewcast_client::{Change, Connection};
+pub use viewcast_proto::*;
+pub use viewcast_wire::{ClientMessage, CloseReason, Retry};
+pub use wait::*;
+
+pub use crate::messages::*;

@@ -1,0 +1,59 @@
+//! A client of the admin API, and a world to point it at.
+
+pub use serde_json::{Value, json};
+
+use super::*;
+
+pub const TOWN: &str = "/v1/worlds/town";
+
+/// Makes a request to the admin port, with a body of the content type `kind`.
+pub async fn send(relay: &Relay, method: &str, path: &str, kind: &str, body: &str) -> Reply {
+    let socket = tokio::net::TcpStream::connect(relay.admin).await.unwrap();
+    let (host, kind) = (format!("Host: {}", relay.admin), format!("Content-Type: {kind}"));
+    ask_on(socket, &format!("{method} {path}"), &[&host, &kind], body).await
+}
+
+pub async fn call(relay: &Relay, method: &str, path: &str) -> Reply {
+    send(relay, method, path, "application/json", "").await
+}
+
+pub async fn get(relay: &Relay, path: &str) -> Value {
+    call(relay, "GET", path).await.json(200)
+}
+
+pub async fn patch(relay: &Relay, body: Value) -> Reply {
+    send(relay, "PATCH", TOWN, "application/json", &body.to_string()).await
+}
+
+/// Returns one field of each item.
+pub fn column(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+/// Returns a field of the items of `list`, page by page. `path` must already have a query.
+pub async fn pages(relay: &Relay, path: &str, list: &str, field: &str) -> Value {
+    let (mut pages, mut token) = (Vec::new(), String::new());
+    while pages.len() < 100 {
+        let page = get(relay, &format!("{path}&page_token={token}")).await;
+        pages.push(column(&page[list], field));
+        match page["next_page_token"].as_str() {
+            Some(next) => token = next.into(),
+            None => return pages.into(),
+        }
+    }
+    panic!("the pages never end");
+}
+
+/// Viewer 1 stands at the origin. It gets 2 at full rate and 3 at less; 4 is over the budget,
+/// 5 is pinned, 6 is hidden and 7 is out of range.
+pub async fn town(relay: &Relay) -> Publisher {
+    let class = ClassSpec { name: "walker".into(), budget: 2, ..Default::default() };
+    let policy =
+        Policy { full_rate_cap: Some(1), budget_hysteresis: Some(1.0), ..Default::default() };
+    let world = World { classes: vec![class], policy: Some(policy), ..world(WORLD) };
+    let mut game = relay.try_open(world).await.unwrap();
+    let entities = [(1, 0.0), (2, 10.0), (3, 50.0), (4, 75.0), (5, 500.0), (6, 20.0), (7, 900.0)];
+    let entities = entities.map(|(id, x)| at(id, x));
+    game.apply(tick(1, entities).with_viewers([player(1).pin(&[5]).hide(&[6])])).await;
+    game
+}
