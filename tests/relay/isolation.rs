@@ -12,10 +12,21 @@ fn heavy(number: u64, blocks: u32) -> EntityUpdate {
     (0..blocks).fold(at(1, 10_000.0), |entity, id| entity.block(id, [number as u8; 60_000]))
 }
 
+/// Skips the frames of earlier ticks, which the relay may send between ticks.
+#[cfg(target_os = "linux")]
+async fn first_frame_of(client: &mut Connection, tick: u64) -> viewcast_client::Snapshot {
+    loop {
+        let frame = soon(client.next()).await.unwrap();
+        if frame.header.tick == tick {
+            return frame;
+        }
+    }
+}
+
 #[cfg(target_os = "linux")]
 async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
     const LAST: u64 = 250;
-    let relay = Relay::spawn(Relay::command().args(["--timeouts-stall", "1h"]));
+    let relay = Relay::serve(&["--timeouts-stall", "1h"]);
     let mut game = relay.open().await;
     let avatars = (2..=100).map(|id| at(id, 0.0)).chain([heavy(1, 8)]);
     game.apply(Tick { viewers: (1..=100).map(player).collect(), ..tick(1, avatars) }).await;
@@ -25,13 +36,17 @@ async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
     }
     let mut stalled = relay.join(transport, 1).await;
 
-    // 480 kB a tick for the stalled client: an unbounded queue would end over 100 MB.
+    // The stalled client is due 480 kB a tick, so an unbounded queue would end over 100 MB.
     let mut settled = 0;
     for number in 2..=LAST {
         let x = number as f64 / 10.0;
         game.apply(tick(number, [heavy(number, 8), at(2, x).event(number as u32)])).await;
         for client in &mut others {
-            assert!(reach(client, number).await.iter().any(|it| is_event(it, 2, number as u32)));
+            // The first frame of the tick is whole. A client that was held back would get a
+            // partial frame first, or none until a later tick or the catch-up.
+            let frame = first_frame_of(client, number).await;
+            assert!(!frame.header.partial && !frame.header.more, "{:?}", frame.header);
+            assert!(frame.changes.iter().any(|it| is_event(it, 2, number as u32)));
             assert!((client.replica().get(2).unwrap().position.unwrap()[0] - x).abs() < 0.01);
         }
         if number == 25 {
@@ -45,7 +60,7 @@ async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
     assert!(grown < 20 * MIB && unwritten < MIB && in_flight < 5 * MIB);
     assert!(relay.metric("viewers_skipped_total").await > 200.0);
 
-    // No further tick comes to help it.
+    // The stalled client catches up without a further tick.
     reach(&mut stalled, LAST).await;
     let blocks = &stalled.replica().get(1).unwrap().blocks;
     assert!(blocks.len() == 8 && blocks.values().all(|block| *block == [LAST as u8; 60_000]));
@@ -53,13 +68,13 @@ async fn one_of_a_hundred_clients_stops_reading(transport: &str) {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_stalled_websocket_client_leaves_memory_flat_and_others_on_time_and_recovers() {
+async fn a_stalled_websocket_client_leaves_memory_flat_holds_back_no_other_and_recovers() {
     one_of_a_hundred_clients_stops_reading("ws").await;
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_stalled_grpc_client_leaves_memory_flat_and_others_on_time_and_recovers() {
+async fn a_stalled_grpc_client_leaves_memory_flat_holds_back_no_other_and_recovers() {
     one_of_a_hundred_clients_stops_reading("http").await;
 }
 
@@ -84,7 +99,8 @@ async fn a_client_that_acknowledges_without_reading_is_held_back_and_closed() {
         .await;
         relay.metric_becomes("closes_total{reason=\"too_slow\"}", 1.0).await;
 
-        // Its socket goes too, although it never takes its close: all four places come free.
+        // The liar's socket is closed although it never reads its close, so all four places come
+        // free.
         let mut clients = Vec::new();
         until(async || {
             let token = relay.token(WORLD, 2 + clients.len() as u64).await;
@@ -111,7 +127,7 @@ async fn a_publisher_that_never_reads_is_held_back_and_delays_no_other_world() {
     let counter = sent.clone();
     tokio::spawn(async move {
         for number in 1..=TICKS {
-            // Rejections make each answer long, and the block each request.
+            // The rejections make each answer long, and the block makes each request long.
             let bad = (0..10).map(|id| at(id, f64::NAN));
             let entities = bad.chain([at(99, 0.0).block(0, [0; 2000])]);
             requests.send(tick_request(tick(number, entities))).await.unwrap();
@@ -147,7 +163,7 @@ async fn a_publisher_that_is_held_back_may_have_many_small_ticks_waiting() {
         // The first answers are long enough to fill every buffer on the way back.
         let rejected = if number <= 20 { 1000 } else { 0 };
         game.send(tick(number, (0..rejected).map(|id| at(id, f64::NAN)))).await;
-        // Gives each its own HTTP/2 frame.
+        // Yielding gives each tick its own HTTP/2 frame.
         tokio::task::yield_now().await;
     }
     assert!(relay.metric("ticks_total").await < 100.0, "nothing pushed back");
