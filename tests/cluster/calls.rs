@@ -16,7 +16,7 @@ fn outcome<T>(result: Result<tonic::Response<T>, tonic::Status>) -> Result<T, (C
     result.map(tonic::Response::into_inner).map_err(|it| (it.code(), it.message().into()))
 }
 
-/// Without the figures that change by themselves.
+/// Removes the figures that change by themselves.
 fn steady(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
@@ -32,7 +32,7 @@ fn steady(mut value: Value) -> Value {
     value
 }
 
-/// The [`town`] with viewer 1's client on one relay, and that of an undeclared viewer on another.
+/// Opens the [`town`], with viewer 1's client on one relay and an undeclared viewer's on another.
 async fn town_on(owner: &Relay, follower: &Relay) -> (Publisher, [Connection; 2]) {
     let mut game = town(owner).await;
     let clients = [follower.join_at("ws", 1, 1).await, owner.join("http", 20).await];

@@ -7,7 +7,7 @@ use crate::fixture::*;
 const RIGHT: &str = "open-sesame-5c1f0b";
 const WRONG: &str = "open-barley-9e27aa";
 
-/// Two nodes serve one world, and tell nobody the secret.
+/// Asserts that two nodes serve one world, and tell nobody the secret.
 async fn assert_works(command: impl Fn() -> Command, secret: &str) {
     let talkative = || {
         let mut command = command();
@@ -24,7 +24,7 @@ async fn assert_works(command: impl Fn() -> Command, secret: &str) {
     assert!(!follower.get("/v1/config").await.1.contains(secret), "it is in /v1/config");
 }
 
-/// The relay exits with one of these words for the cause, and without any secret.
+/// Asserts that the relay exits with one of these words for the cause, and without any secret.
 async fn assert_fails(command: Command, causes: &[&str], secret: &str) {
     let mut command = tokio::process::Command::from(command);
     let output = soon(command.kill_on_drop(true).output()).await.unwrap();
@@ -106,7 +106,7 @@ async fn tls_with_a_private_authority_and_a_client_certificate() {
     assert_works(|| command(nats.url("nats"), &ca, true), secret).await;
     assert_fails(command(nats.url("tls"), &ca, false), &["certificate", "tls"], secret).await;
 
-    // It does not fall back to plain text.
+    // The relay does not fall back to plain text.
     let nats = Nats::start("").await;
     assert_fails(command(nats.url("nats"), &ca, false), &["tls", "corrupt message"], secret).await;
 }
@@ -125,11 +125,11 @@ async fn a_relay_that_cannot_join_says_why() {
     replicated.args(["--cluster-lease-replicas", "3"]);
     assert_fails(replicated, &["replicas"], KEY).await;
 
-    // It is bound, so that no other test can have it, but it does not listen.
+    // The socket is bound, so that no other test can have its port, but it does not listen.
     let deaf = tokio::net::TcpSocket::new_v4().unwrap();
     deaf.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let refusing = format!("nats://{}", deaf.local_addr().unwrap());
     assert_fails(Node::command(&refusing), &["refused"], KEY).await;
-    // One of a list is enough.
+    // One reachable server in a list is enough.
     assert_works(|| Node::command(&format!("{refusing},{}", nats.url("nats"))), KEY).await;
 }

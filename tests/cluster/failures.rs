@@ -1,14 +1,14 @@
-//! A game in full swing, through each failure of a node.
+//! A running game, through each failure of a node.
 
 use crate::{
     scenario::{ALL, Scenario},
     fixture::*,
 };
 
-/// The close for inputs that an owner took with it, unconfirmed.
+/// A client is closed for this reason if an owner was lost before it confirmed the client's inputs.
 const UNCONFIRMED: &str = "input_overflow";
 
-/// For a follower's pair of viewers, of whom the first sends inputs.
+/// Asserts that a follower's two viewers stayed connected, unless the sender's inputs were lost.
 #[track_caller]
 fn assert_stayed(scenario: &Scenario, [sender, silent]: [u64; 2]) {
     scenario.assert_ends(&[sender], &[UNCONFIRMED]);
@@ -144,7 +144,7 @@ async fn an_owner_that_is_cut_off_loses_the_world_and_keeps_its_clients() {
 async fn a_rolling_restart() {
     let mut cluster = Cluster::start().await;
     let mut scenario = cluster.scenario().await;
-    // The publisher moves ahead of the restarts, so each is an owner's.
+    // The publisher moves ahead of the restarts, so each node is the owner when it restarts.
     for (node, next) in [(0, 1), (1, 2), (2, 0)] {
         let address = cluster.nodes[node].clients;
         let before = ALL.map(|viewer| scenario.player(viewer));

@@ -10,7 +10,8 @@ use crate::scenario::Scenario;
 pub use proxy::Proxy;
 pub use viewcast_testkit::relay::{admin::*, *};
 
-/// For a test that waits a lease out. A busy machine must not stall a relay for a quarter of it.
+/// The lease of a test that waits one out. A busy machine must not stall a relay for a quarter of
+/// it.
 pub const SHORT_LEASE: Duration = Duration::from_secs(4);
 
 /// A relay process. A test fails if it panics, and a test that fails shows its log.
@@ -29,7 +30,7 @@ impl Node {
     pub async fn spawn(mut command: Command) -> Self {
         let folder = Folder::new();
         command.stderr(fs::File::create(folder.path("log")).unwrap());
-        // The proxies run on this thread, and the relay needs its own to start.
+        // The proxies run on this thread, and the relay cannot start without its proxy.
         match soon(tokio::task::spawn_blocking(move || Relay::spawn(&mut command))).await {
             Ok(relay) => Self { relay, folder },
             Err(_) => panic!("no start: {}", fs::read_to_string(folder.path("log")).unwrap()),
@@ -54,7 +55,7 @@ impl Node {
         assert!(process.wait().unwrap().success());
     }
 
-    /// `name` is without `viewcast_cluster_` and `_total`.
+    /// Reads the counter `viewcast_cluster_{name}_total`.
     pub async fn count(&self, name: &str) -> f64 {
         self.metric(&format!("cluster_{name}_total")).await
     }
@@ -63,7 +64,7 @@ impl Node {
         self.metric_becomes("cluster_cut_off", f64::from(is_cut_off)).await;
     }
 
-    /// A client that has its whole view as of `tick`.
+    /// Joins on a transport that depends on the viewer, and reads the whole view as of `tick`.
     pub async fn watch(&self, viewer: u64, tick: u64) -> Connection {
         self.join_at(TRANSPORTS[viewer as usize % 2], viewer, tick).await
     }
@@ -96,7 +97,7 @@ impl Drop for Node {
 
 pub struct Cluster {
     pub nodes: [Node; 3],
-    /// Each node's way to NATS.
+    /// Each node reaches NATS through its own proxy.
     pub proxies: [Proxy; 3],
     pub nats: Nats,
     flags: Vec<String>,

@@ -6,7 +6,7 @@ use crate::fixture::*;
 
 const MARKER: &[u8] = b"this tick is lost";
 
-/// The second node never gets the tick. It has an event.
+/// Adds an event to the tick, and publishes it so that the second node never gets it.
 async fn lose(cluster: &Cluster, game: &mut Publisher, mut tick: Tick) {
     let events = vec![GameEvent { data: MARKER.into(), ..Default::default() }];
     tick.entities.push(EntityUpdate { id: 1, events, ..Default::default() });

@@ -10,7 +10,7 @@ use crate::{
     fixture::*,
 };
 
-/// A game in play, a client of NATS, and what the nodes have said so far, by subject.
+/// Starts a scenario and a client of NATS, and returns what the nodes have said so far, by subject.
 async fn overhear(cluster: &Cluster) -> (Scenario, async_nats::Client, BTreeMap<String, Vec<Bytes>>) {
     let nats = async_nats::connect(cluster.nats.url("nats")).await.unwrap();
     let subjects = ["viewcast.>", "$KV.viewcast.>"].map(|subjects| nats.subscribe(subjects));
@@ -55,7 +55,7 @@ async fn random_bytes_disturb_no_client() {
     scenario.assert_ends(&ALL, &[]);
 }
 
-/// Whoever may publish there is trusted, so such a message may spoil its world, but only that.
+/// Whoever may publish on NATS is trusted, so such a message may spoil its own world, but no more.
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn real_messages_repeated_and_damaged_cause_no_panic() {
@@ -86,7 +86,7 @@ async fn real_messages_repeated_and_damaged_cause_no_panic() {
     nats.publish(format!("$KV.viewcast.{WORLD}"), Bytes::from_static(&[0xff; 20])).await.unwrap();
     nats.flush().await.unwrap();
 
-    // A new publisher puts even that world right.
+    // A new publisher puts even the spoilt world right.
     drop(clients);
     let mut game = None;
     until(async || {

@@ -13,13 +13,14 @@ async fn assert_inputs(game: &mut Publisher, client: &Connection, sequences: std
 async fn a_viewer_that_connects_twice_keeps_the_newer_connection_on_whichever_node() {
     let cluster = Cluster::start().await;
     let (mut game, mut older) = cluster.followed().await;
-    // From a follower to another, to the same, to the owner, and back to a follower.
+    // The viewer moves from a follower to another, to the same, to the owner, and back to a
+    // follower.
     for node in [2, 2, 0, 1] {
         let mut newer = cluster.nodes[node].watch(1, 1).await;
         assert_ne!(id(&newer), id(&older));
         assert_eq!(game.event_of(id(&older)).await, "replaced");
         assert_eq!(game.event_of(id(&newer)).await, "connected");
-        // Its node may not know yet, but the game must hear no more of it.
+        // The older connection's node may not know yet, but the game must hear no more from it.
         let _ = older.send_input(b"too late", None);
         let close = closed(&mut older).await;
         assert_eq!((close.reason, close.retry), (CloseReason::Replaced, Retry::Never));
@@ -37,7 +38,7 @@ async fn an_older_connection_that_the_owner_hears_of_late_does_not_win() {
     let cluster = Cluster::start().await;
     let (mut game, _client) = cluster.followed().await;
     let token = cluster.nodes[0].token(WORLD, u64::MAX).await;
-    // The bytes of the viewer's id, in the request for its join.
+    // These are the bytes of the viewer's id, in the request for its join.
     cluster.proxies[1].stall_at(&[0xff; 9]);
     let (refusal, mut newer) = tokio::join!(cluster.nodes[1].refusal("ws", &token), async {
         cluster.proxies[1].until_stalled().await;
@@ -107,7 +108,7 @@ async fn the_last_inputs_of_a_connection_arrive_although_its_viewer_is_back_at_o
     follower.metric_becomes("connections", 0.0).await;
 
     let (next, ()) = tokio::join!(follower.join("ws", 1), async {
-        // Nothing shows that a join is waiting.
+        // Nothing shows that a join is waiting, so the test can only sleep.
         tokio::time::sleep(SHORT).await;
         cluster.proxies[1].mend();
     });
@@ -122,7 +123,7 @@ async fn the_last_inputs_of_a_connection_arrive_although_its_viewer_is_back_at_o
 async fn inputs_wait_for_the_next_publisher_on_whichever_node() {
     let cluster = Cluster::start().await;
     let (mut game, mut client) = cluster.followed().await;
-    // The same owner, another one, the client's own node, and away from that.
+    // The publisher goes to the same owner, to another, to the client's own node, and away again.
     for (round, node) in (0..).zip([0, 2, 1, 0]) {
         game.half_close().await.unwrap();
         for _ in 0..5 {
@@ -198,7 +199,7 @@ async fn an_input_that_comes_during_a_report_costs_one_more_report_and_not_two()
     let before = cluster.proxies[0].delivered(Proxy::REQUESTS);
     cluster.proxies[1].mend();
     assert_inputs(&mut game, &client, 1..3).await;
-    // Nothing shows that a report will not come.
+    // Nothing shows that a report will not come, so the test can only sleep.
     tokio::time::sleep(SHORT).await;
     assert_eq!(cluster.proxies[0].delivered(Proxy::REQUESTS) - before, 2);
 }

@@ -28,7 +28,7 @@ async fn a_world_deleted_while_its_owner_is_frozen_stays_deleted() {
     let cluster = Cluster::with_short_lease().await;
     let [frozen, _, bystander] = &cluster.nodes;
     let (mut game, mut client) = cluster.followed().await;
-    // Or else the owner would find the call waiting when it woke.
+    // Without this, the owner would find the call waiting when it woke.
     cluster.proxies[0].drop_messages(Proxy::REQUESTS, b"");
     frozen.freeze();
     assert_eq!(call(bystander, "DELETE", TOWN).await.status, 204);
@@ -70,7 +70,7 @@ async fn the_newer_publisher_survives_an_outage_although_the_older_is_back_first
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn an_owner_that_takes_the_world_back_unawares_shows_nobody_its_old_state() {
-    // No renewal comes in time to tell it.
+    // The lease is so long that no renewal tells the old owner in time.
     let cluster = Cluster::with(&["--timeouts-lease", "20s"]).await;
     let [unaware, successor, third] = &cluster.nodes;
     let _first = unaware.open_with([at(2, 2.0)]).await;

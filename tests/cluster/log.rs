@@ -8,7 +8,7 @@ async fn a_node_with_no_viewer_of_a_world_receives_none_of_it() {
     let cluster = Cluster::with_short_lease().await;
     let [owner, follower, bystander] = &cluster.nodes;
     let (mut game, mut client) = cluster.followed().await;
-    // Nor do calls make it follow.
+    // Calls do not make a node follow the world either.
     assert_eq!(get(bystander, TOWN).await["entities"], 2);
     let mut number = 1;
     let mut publish = async |ticks| {

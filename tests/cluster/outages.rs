@@ -1,11 +1,11 @@
-//! A game in full swing, through each failure of NATS.
+//! A running game, through each failure of NATS.
 
 use crate::{
     scenario::{ALL, Scenario},
     fixture::*,
 };
 
-/// Kills NATS, and sees the owner's clients play on.
+/// Kills NATS, and checks that the owner's clients play on.
 async fn without_nats(mut cluster: Cluster) -> (Cluster, Scenario) {
     let mut scenario = cluster.scenario().await;
     cluster.nats.kill();

@@ -22,7 +22,7 @@ impl Later {
         Lease::decode(self.bucket().await.get(WORLD).await.unwrap().unwrap()).unwrap()
     }
 
-    /// The owner's answer, or its failure.
+    /// Returns the owner's answer, or its failure.
     async fn request(&self, topic: &str, request: Option<Content>) -> Result<Bytes, String> {
         let subject = format!("{}{:016x}.{topic}", Proxy::REQUESTS, self.lease().await.node);
         let request = Envelope { content: request }.encode_to_vec();
@@ -94,7 +94,7 @@ async fn an_unknown_entry_of_the_log_is_not_skipped_but_made_up_for_by_the_state
     let mut log = later.0.subscribe(subject.clone()).await.unwrap();
     let last = LogMessage::decode(soon(log.next()).await.unwrap().payload).unwrap();
 
-    // Field 15, an empty message.
+    // These bytes are field 15, holding an empty message.
     let data = Bytes::from_static(&[15 << 3 | 2, 0]);
     let entry = LogMessage { sequence: last.sequence + 1, piece: 0, pieces: 1, data, ..last };
     let resyncs = cluster.nodes[1].count("resyncs").await;

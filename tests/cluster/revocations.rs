@@ -18,7 +18,7 @@ async fn the_owner_refuses_a_void_token_for_a_node_that_has_not_heard() {
     let cluster = Cluster::start().await;
     let [owner, follower, stranger] = &cluster.nodes;
     let mut game = owner.open_with([]).await;
-    // No announcement reaches them, so they cannot refuse by themselves.
+    // No announcement reaches the followers, so they cannot refuse by themselves.
     cluster.proxies[1..].iter().for_each(|proxy| proxy.drop_messages(ANNOUNCEMENTS, b""));
     let used = minted(json!({}));
     let mut client = game.admit(follower, &used).await;
@@ -48,7 +48,7 @@ async fn the_next_player_on_a_node_that_missed_the_removal_sees_nothing_of_the_l
         // A call's answer comes through NATS behind that admission.
         get(&cluster.nodes[1], TOWN).await;
         cluster.proxies[1].mend();
-        // The game's answer to it may be lost too, so the node asks again.
+        // The game's answer may be lost too, so the node asks again.
         assert_eq!(game.event_of(admitted.connection).await, "cut_off");
     });
     assert_eq!(game.event_of(id(&next)).await, "connected");
@@ -65,7 +65,7 @@ async fn a_new_owner_that_missed_the_announcement_asks_the_other_nodes() {
     let mut cluster = Cluster::start().await;
     let mut game = cluster.nodes[0].open_with([]).await;
     let token = cluster.nodes[0].token(WORLD, 1).await;
-    // No heartbeat shows it the gap either.
+    // No heartbeat shows the node the gap either.
     cluster.proxies[2].drop_messages(ANNOUNCEMENTS, b"");
     game.apply(removing(2, [1])).await;
     until_known(&cluster.nodes[1], &token).await;
@@ -114,7 +114,7 @@ async fn what_is_void_outlives_every_node_in_a_rolling_restart() {
     let (used, kept) = (minted(json!({})), cluster.nodes[0].token(WORLD, 0).await);
     let _client = game.admit(&cluster.nodes[0], &used).await;
     let unused = cluster.nodes[0].token(WORLD, 9_999).await;
-    // Too many to announce.
+    // These removals are too many to announce.
     game.apply(removing(2, 1..10_000)).await;
     for node in 0..3 {
         cluster.nodes[node].terminate().await;
@@ -191,7 +191,7 @@ async fn a_new_token_is_not_sent_away_for_good_by_a_node_that_hears_of_a_deletio
     let ([owner, follower, _], proxy) = (&cluster.nodes, &cluster.proxies[1]);
     let (_game, mut client) = cluster.followed().await;
     proxy.drop_messages(Proxy::LOG, b"");
-    // It finds the deletion in the bucket, but only once the next player waits.
+    // The node finds the deletion in the bucket, but only once the next player waits.
     proxy.stall_at(b"$JS.API");
     owner.delete().await;
     let fresh = owner.token(WORLD, 1).await;

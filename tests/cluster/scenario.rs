@@ -1,4 +1,4 @@
-//! A game in full swing: ticks, secrets and inputs flow, and are checked, while a test does its harm.
+//! A running game, whose ticks, secrets and inputs are checked while a test causes failures.
 
 mod generator;
 mod activity_checker;
@@ -19,7 +19,7 @@ use player::Player;
 use state::{Shared, State, keep_ticking, listen, open};
 
 pub const ALL: [u64; VIEWERS as usize] = [1, 2, 3, 4, 5, 6];
-/// Ticks from this number on are not the game's.
+/// Ticks from this number on come from a replaced publisher, and are not in the game's history.
 const ZOMBIE_TICKS: u64 = 1 << 30;
 /// Only a test that fails waits this long.
 const DEADLINE: Duration = Duration::from_secs(45);
@@ -76,7 +76,7 @@ impl Scenario {
         epoch
     }
 
-    /// The game leaves its stream open, with ticks in it that are no part of its history.
+    /// Leaves the current stream open, with ticks in it that are no part of the game's history.
     pub fn abandon_stream(&self) {
         let requests = self.state().requests.take().unwrap();
         for number in ZOMBIE_TICKS..ZOMBIE_TICKS + 20 {
@@ -86,7 +86,7 @@ impl Scenario {
         }
     }
 
-    /// Those who play on `from` go to `to` when they next connect.
+    /// Sends the players on `from` to `to` when they next connect.
     pub fn redirect(&self, from: &Relay, to: &Relay) {
         let players = &mut self.state().players;
         players
@@ -95,7 +95,7 @@ impl Scenario {
             .for_each(|it| it.relay = to.clients);
     }
 
-    /// Fails as soon as any check has.
+    /// Waits until the condition holds, and fails as soon as any check has failed.
     pub async fn try_until(&mut self, what: &str, holds: impl Fn(&State) -> bool) -> Result<()> {
         let deadline = Instant::now() + DEADLINE;
         loop {
@@ -114,7 +114,8 @@ impl Scenario {
         self.try_until(what, holds).await.unwrap_or_else(|fault| panic!("{fault:#}"));
     }
 
-    /// These viewers are right at a tick that is `ticks` from now, and their inputs get through.
+    /// Waits until these viewers are right at a tick `ticks` from now, and an input of each got
+    /// through.
     pub async fn advance(&mut self, viewers: &[u64], ticks: u64) {
         let due = self.state().tick() + ticks;
         let before: Vec<_> = viewers.iter().map(|&viewer| self.player(viewer)).collect();
@@ -131,7 +132,8 @@ impl Scenario {
         self.advance(&ALL, ticks).await;
     }
 
-    /// Every input arrives and is acknowledged, the game knows who is there, and every view is right.
+    /// Waits until every input is acknowledged, the game knows who is there, and every view is
+    /// right.
     pub async fn finish(&mut self) {
         self.advance_all(10).await;
         self.state().players.iter_mut().for_each(|player| player.sends_inputs = false);
@@ -154,7 +156,7 @@ impl Scenario {
         assert!(state.stream_ends.last().unwrap().is_none(), "{state}");
     }
 
-    /// Each connection of these viewers, but the present one, ended for one of these reasons.
+    /// Asserts that each past connection of these viewers ended for one of these reasons.
     #[track_caller]
     pub fn assert_ends(&self, viewers: &[u64], reasons: &[&str]) {
         for player in viewers.iter().map(|&viewer| self.player(viewer)) {
@@ -162,7 +164,7 @@ impl Scenario {
         }
     }
 
-    /// These viewers are on their first connection, and got every event.
+    /// Asserts that these viewers are on their first connection, and got every event.
     #[track_caller]
     pub fn assert_undisturbed(&self, viewers: &[u64]) {
         for player in viewers.iter().map(|&viewer| self.player(viewer)) {

@@ -14,7 +14,7 @@ fn view_of_three(x: f64) -> [(u64, f64); 4] {
     [(1, 0.0), (2, 0.0), (3, 0.0), (9, x)]
 }
 
-/// One on each node, each known to the game.
+/// Connects one client to each node, and waits until the game knows of each.
 async fn join_all(cluster: &Cluster, game: &mut Publisher) -> Vec<Connection> {
     let mut clients = Vec::new();
     for ((viewer, node), transport) in (1..).zip(&cluster.nodes).zip(["ws", "http", "ws"]) {
@@ -160,7 +160,7 @@ async fn a_retune_on_any_node_reaches_every_client_without_a_tick() {
             assert!(!changes.contains(&Change::Missed));
         }
     }
-    // It lasts until the next Open.
+    // The change lasts until the next Open.
     let mut game = cluster.nodes[1].open().await;
     game.apply(three(101, 50.0)).await;
     for client in &mut clients {
@@ -183,7 +183,7 @@ async fn a_changed_declaration_resets_clients_on_every_node_unless_it_only_adds(
         assert_eq!(client.replica().get(9).unwrap().class, 4);
     }
 
-    // On the owner, and then on a follower.
+    // The world is opened again on the owner, and then on a follower.
     for (node, tick_rate) in [(1, 30.0), (2, 40.0)] {
         game = cluster.nodes[node].try_open(World { tick_rate, ..world(WORLD) }).await.unwrap();
         for client in &mut clients {

@@ -127,7 +127,7 @@ async fn a_refused_client_ends_the_run_with_the_cause() {
 
 #[tokio::test]
 async fn a_relay_that_is_not_there_is_one_error() {
-    // Bound, so that nobody else has the port, and not listening.
+    // The socket is bound, so that nobody else has the port, but it does not listen.
     let unused = tokio::net::TcpSocket::new_v4().unwrap();
     unused.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = unused.local_addr().unwrap();
@@ -183,7 +183,7 @@ mod unix {
         let mut load = load("--workload town --viewers 4 --seconds 100");
         load.progress("joined").await;
         load.child.start_kill().unwrap();
-        // The relay shares its standard error, which ends only when both have gone.
+        // The relay shares the command's standard error, which ends only when both have gone.
         assert_eq!(load.end().await.status, None);
     }
 }

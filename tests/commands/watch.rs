@@ -48,7 +48,7 @@ async fn every_line_of_input_reaches_the_game_and_their_end_does_not_end_it() {
     for scheme in ALL_TRANSPORTS {
         let mut fixture = Fixture::start().await;
         let mut watch = fixture.watch(scheme).await;
-        // More than the connection queues, and the last without a newline.
+        // There are more lines than the connection queues, and the last has no newline.
         let mut lines = vec![b"\xff\x00not text\r".to_vec(), Vec::new()];
         lines.extend((0..998).map(|number| number.to_string().into_bytes()));
         watch.child.stdin.take().unwrap().write_all(&lines.join(&b'\n')).await.unwrap();
@@ -81,7 +81,8 @@ async fn a_close_ends_it_with_the_reason_though_its_input_is_open() {
 /// h2 ends a connection that has many small messages unread.
 #[tokio::test]
 async fn it_catches_up_after_thousands_of_small_frames_that_nobody_read() {
-    // The pipe takes some hundreds. The rest are 30 s at 128 Hz, the longest stall allowed.
+    // The pipe takes some hundreds of frames. The rest are 30 s at 128 Hz, the longest stall
+    // allowed.
     const TICKS: u32 = 4_500;
     for scheme in ALL_TRANSPORTS {
         let mut fixture = Fixture::start().await;
@@ -128,7 +129,7 @@ async fn an_endless_line_is_refused() {
 #[tokio::test]
 async fn a_failure_to_connect_names_its_cause() {
     let fixture = Fixture::start().await;
-    // Bound, so that nobody else has the port, and not listening.
+    // The socket is bound, so that nobody else has the port, but it does not listen.
     let unused = tokio::net::TcpSocket::new_v4().unwrap();
     unused.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let cases = [
@@ -155,7 +156,7 @@ async fn off_loopback_it_does_not_fall_back_to_clear_text() {
     let fixture = Fixture::start().await;
     let url = format!("https://0.0.0.0:{}", fixture.relay.clients.port());
     let mut watch = Process::start(&["watch", &url, "--token", &fixture.token]);
-    // If it did connect, a closed output would end it with status 0.
+    // If the command did connect, a closed output would end it with status 0.
     watch.stdout = None;
     let Ended { status, stderr, .. } = watch.end().await;
     assert!(stderr.contains("give the relay a certificate, or name a ws:// URL"), "{stderr}");

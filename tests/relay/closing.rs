@@ -120,7 +120,8 @@ async fn connections_are_limited() {
 
 #[tokio::test]
 async fn a_shutdown_tells_everyone_and_frees_the_ports() {
-    // With deadlines past the test's own, it ends only if every peer has been seen off.
+    // The deadlines are past the test's own, so the shutdown ends only if every peer has been
+    // closed.
     let mut relay = Relay::with(|Config { timeouts, .. }| {
         (timeouts.shutdown, timeouts.close) = (SHORT * 1000, SHORT * 1000);
     })

@@ -36,7 +36,7 @@ fn run(file: impl AsRef<[u8]>, words: &[&str]) -> (Output, Folder) {
     (command.output().unwrap(), folder)
 }
 
-/// With the file's folder called `FOLDER`.
+/// Returns the effective configuration, with the file's folder called `FOLDER`.
 fn effective(file: impl AsRef<[u8]>, words: &[&str]) -> Value {
     let (output, folder) = run(file, words);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -53,7 +53,7 @@ fn refusal(file: impl AsRef<[u8]>, words: &[&str]) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-/// Each key with its value.
+/// Returns each dotted key with its value.
 pub fn leaves(prefix: &str, table: &Value) -> Vec<(String, Value)> {
     let entries = table.as_object().unwrap().iter();
     let leaves = entries.flat_map(|(name, value)| match value {

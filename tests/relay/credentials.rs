@@ -40,7 +40,7 @@ async fn the_control_port_takes_its_own_credential_and_not_a_viewers_token() {
     }
     let scrape = ask(relay.admin, "GET /metrics", &[&bearer(METRICS)]).await.text;
     assert!(scrape.contains("viewcast_requests_denied_total{port=\"control\"} 14\n"), "{scrape}");
-    // Nor is a credential a token.
+    // A credential is not a token either.
     assert_eq!(relay.refusal("ws", CONTROL).await.reason, CloseReason::BadToken);
     delete_healthy(&relay, Some(CONTROL)).await.unwrap();
 }

@@ -1,4 +1,5 @@
-//! Random and mangled bytes at every layer. A real process, so that any panic shows on its stderr.
+//! Random and mangled bytes at every layer. The relay is a process, so that any panic shows on its
+//! stderr.
 
 use std::{io::Read, process::Stdio};
 
@@ -93,7 +94,7 @@ async fn from_clients() {
         let victim = &mut messages[rng.random_range(0..4)];
         *victim = mangle(rng, victim.clone());
         let mut client = relay.raw(ALL_TRANSPORTS[rng.random_range(0..3)]).await;
-        // The last is never valid, so that there is always a close to wait for.
+        // The last message is never valid, so that there is always a close to wait for.
         for message in messages.into_iter().chain([vec![]]) {
             client.send(message).await;
         }
@@ -154,7 +155,8 @@ async fn below_the_messages() {
 #[tokio::test]
 async fn a_message_that_would_swell_a_hundredfold_is_refused_undecoded() {
     let relay = Relay::spawn(&mut Relay::command());
-    // Two million empty entities: field 5 of a tick, which is field 2 of the request.
+    // These bytes are two million empty entities: field 5 of a tick, which is field 2 of the
+    // request.
     let entities = [5 << 3 | 2, 0].repeat(2_000_000);
     let mut message = vec![2 << 3 | 2];
     prost::encode_length_delimiter(entities.len(), &mut message).unwrap();

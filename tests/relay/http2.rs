@@ -54,7 +54,7 @@ async fn a_peer_whose_streams_all_have_to_be_reset_is_sent_away() {
     let relay = Relay::with(|config| config.timeouts.handshake = SHORT * 1000).await;
     let mut healthy = Bystander::on(&relay).await;
     let mut socket = greet(relay.clients).await;
-    // A whole request but for its method, from HPACK's static table.
+    // Each request lacks only its method. Its headers come from HPACK's static table.
     let request = |index: u32| frame(HEADERS, 0x5, 2 * index + 1, &[0x86, 0x84]);
     socket.write_all(&(0..1025).flat_map(request).collect::<Vec<_>>()).await.unwrap();
     assert_eq!(next_frame(&mut socket, GOAWAY).await[4..8], ENHANCE_YOUR_CALM.to_be_bytes());
@@ -83,7 +83,7 @@ async fn a_client_that_reads_nothing_may_send_any_number_of_small_messages() {
     let connection = game.event().await.connection;
     for sequence in 1..=INPUTS {
         client.send(input(sequence, b"")).await;
-        // Gives each its own HTTP/2 frame.
+        // Yielding gives each message its own HTTP/2 frame.
         tokio::task::yield_now().await;
     }
     for sequence in 1..=INPUTS {

@@ -13,7 +13,7 @@ async fn inputs_arrive_in_order_without_any_tick() {
         let mut game = relay.open().await;
         let mut client = relay.join(transport, 7).await;
         let connection = client.welcome().connection;
-        // The whole burst, at the largest size.
+        // The client sends the whole burst that it is allowed, at the largest size.
         let data = |sequence| vec![sequence as u8; 4096];
         for sequence in 1..=256 {
             client.send_input(&data(sequence), Some(sequence * 10)).unwrap();

@@ -12,10 +12,10 @@ use crate::fixture::*;
 
 const MIB: usize = 1 << 20;
 
-/// It aborts if it allocates over 256 MiB, touched or not.
+/// Starts a relay that aborts if it allocates over 256 MiB, touched or not.
 async fn capped() -> (Relay, Bystander) {
     let mut command = Relay::command();
-    // Their stacks count too.
+    // The threads' stacks count towards the limit too.
     command.env("TOKIO_WORKER_THREADS", "2").env("RAYON_NUM_THREADS", "2");
     let relay = Relay::spawn(&mut limited("-d 262144", &command));
     let healthy = Bystander::on(&relay).await;
@@ -37,7 +37,7 @@ async fn declare(address: SocketAddr, method: &str, len: usize) {
         body.send_data(Bytes::from(prefix), false).unwrap();
         open.push((response, body));
     }
-    // Each is refused, with no wait for the rest.
+    // Each call is refused without waiting for the rest of its message.
     for (response, _) in &mut open {
         let mut body = soon(response).await.unwrap().into_body();
         while soon(body.data()).await.is_some_and(|data| data.is_ok()) {}
@@ -77,7 +77,7 @@ async fn a_message_that_is_too_long_or_would_swell_a_hundredfold_is_refused_unde
     let cases = [(2_000_000, "500000"), (8_000_000, "500000"), (9_000_000, "16777216 bytes")];
     for (count, limit) in cases {
         assert!(count * size_of::<EntityUpdate>() > 256 * MIB);
-        // Empty entities: field 5 of a tick, which is field 2 of the request.
+        // These bytes are empty entities: field 5 of a tick, which is field 2 of the request.
         let entities = [5 << 3 | 2, 0].repeat(count);
         let mut message = vec![2 << 3 | 2];
         prost::encode_length_delimiter(entities.len(), &mut message).unwrap();

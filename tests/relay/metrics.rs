@@ -6,13 +6,13 @@ use crate::fixture::*;
 
 const PAGE: &str = include_str!("../../docs/metrics.md");
 
-/// Without their values.
+/// Returns the series of a scrape without their values.
 fn series(scrape: &str) -> BTreeSet<&str> {
     let samples = scrape.lines().filter(|line| !line.starts_with('#'));
     samples.filter_map(|line| Some(line.rsplit_once(' ')?.0)).collect()
 }
 
-/// One of them is there only with TLS. The folder has its files.
+/// One metric exists only with TLS, so this relay has a certificate. The folder holds its files.
 #[cfg(target_os = "linux")]
 pub async fn relay_with_every_metric() -> (Relay, Folder) {
     let (folder, [certificate, key]) = (Folder::new(), Authority::new("any").issue(2100));

@@ -37,7 +37,7 @@ async fn it_says_why_it_cannot_start() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_signal_stops_it_cleanly_and_its_logs_hold_no_secret() {
-    // A token from another relay with the same key.
+    // The token comes from another relay with the same key.
     let token = Relay::start().await.token(WORLD, 1).await;
     for (signal, transport, ending) in [("TERM", "ws", "\n"), ("INT", "http", "\r\n")] {
         let key = key_file(signal, [KEY, ending].concat().as_bytes());
@@ -87,7 +87,7 @@ async fn it_is_unready_while_it_stops_and_does_not_wait_for_a_deaf_peer() {
     assert!(process.wait().unwrap().success());
 }
 
-/// With 64 descriptors, and no help from the handshake timeout.
+/// Starts a relay with 64 descriptors, whose handshake timeout is too long to free any.
 #[cfg(unix)]
 async fn short_of_descriptors() -> (Relay, Bystander) {
     let mut command = Relay::command();
@@ -147,7 +147,7 @@ async fn it_rides_out_a_lack_of_file_descriptors() {
     }
     drop(hogs);
     relay.connect("ws", &relay.token(Bystander::WORLD, 3).await).await.unwrap();
-    // Without a pause after each, there would be thousands.
+    // Without a pause after each error, there would be thousands.
     let errors = relay.metric("accept_errors_total{port=\"admin\"}").await;
     assert!((1.0..=1.0 + started.elapsed().as_secs_f64() * 10.0).contains(&errors), "{errors}");
 }

@@ -18,7 +18,7 @@ async fn a_newer_publisher_fences_the_older_without_churn() {
     older.send(tick(101, [at(9, 9.0)])).await;
     assert_refused(older.end().await, Code::Aborted, &["newer publisher"]);
 
-    // Its first tick is full without saying so, and its numbers start again.
+    // The new publisher's first tick is full without saying so, and its numbers start again.
     newer.apply(scene(1, [at(2, 2.0)])).await;
     let snapshot = loop {
         let snapshot = soon(client.next()).await.unwrap();

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::fixture::admin::{TOWN, call};
 use crate::fixture::*;
 
-/// `IssueToken`'s, and one minted as docs/security.md shows.
+/// Returns a token from `IssueToken`, and one minted as docs/security.md shows.
 async fn both_kinds(relay: &Relay) -> [String; 2] {
     [relay.token(WORLD, 1).await, minted(json!({"iat": unix_seconds()}))]
 }
@@ -143,7 +143,7 @@ async fn a_kick_voids_tokens_and_its_delay_holds_for_any() {
     let mut client = game.admit(&relay, &second).await;
     kick(&relay, "retry_after_seconds=600").await;
     game.assert_closes(&mut client, CloseReason::Kicked).await;
-    // Neither of these lifts it.
+    // Neither of these lifts the bar.
     game.apply(removing(2, [1])).await;
     relay.delete().await;
     let mut game = relay.open_with([]).await;

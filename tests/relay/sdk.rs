@@ -25,7 +25,7 @@ impl SdkClient {
         .await;
     }
 
-    /// Returns what it heard before.
+    /// Waits for this notice, and returns those that came before it.
     async fn hear(&mut self, wanted: &str) -> Vec<String> {
         self.update_until(|player| player.heard.iter().any(|words| words == wanted)).await;
         let place = self.heard.iter().position(|words| words == wanted).unwrap();
@@ -103,7 +103,7 @@ async fn it_comes_back_with_a_fresh_token_after_the_relay_is_killed() {
     assert_eq!(player.x(2), Some(5.0), "the scene stays meanwhile");
     assert_eq!(player.client.send_input(b"unsent"), Err(Error::NotConnected));
 
-    // It makes up another key, so the old token is refused.
+    // The new relay makes up another key, so the old token is refused.
     let mut command = std::process::Command::new(program());
     command.args(["serve", "--clients", &clients, "--control=127.0.0.1:0", "--admin=127.0.0.1:0"]);
     let relay = Relay::spawn(command.env("RUST_LOG", "error"));
@@ -145,7 +145,7 @@ async fn dropping_it_sends_its_last_input_and_closes() {
         let mut player = SdkClient::new(&url, relay.token(WORLD, 1).await);
         player.hear("connected").await;
         let connection = player.client.welcome().unwrap().connection;
-        // It is too large for a datagram, so only the stream can deliver it.
+        // The input is too large for a datagram, so only the stream can deliver it.
         player.client.send_input(&[7; 4000]).unwrap();
         drop(player);
         for expected in ["connected", "input 1", "client_left"] {

@@ -36,7 +36,8 @@ async fn an_answer_to_an_earlier_connection_is_skipped_whole_and_one_to_the_late
     assert!(!changes.iter().any(|change| is_message(change, 1, "goodbye")));
     assert_eq!(view(&second), [(1, 0.0), (2, 2.0), (3, 3.0)]);
 
-    // It is outdated even when the later connection has ended too, so the token still works.
+    // The removal is outdated even when the later connection has ended too, so the token still
+    // works.
     game.see_off(second).await;
     game.apply(removing_after(3, first)).await;
     let mut third = game.admit(&relay, &token).await;
@@ -68,7 +69,7 @@ async fn a_game_that_is_behind_hears_of_the_connection_before_the_tick_that_it_o
     let token = relay.token(WORLD, 1).await;
     let first = game.admit(&relay, &token).await;
     let first = game.see_off(first).await;
-    // Their inputs are more than the game's stream holds unread.
+    // The other clients' inputs are more than the game's stream holds unread.
     let mut others = Vec::new();
     for viewer in 2..10 {
         let mut other = relay.join("ws", viewer).await;

@@ -146,7 +146,7 @@ async fn a_new_certificate_is_taken_up_only_once_it_is_good_and_drops_nobody() {
 async fn a_websocket_whose_socket_fills_up_loses_nothing_and_hears_its_close() {
     const LAST: u64 = 60;
     let mut secured = Secured::with(|config| {
-        // So that the socket fills before the acks hold anything back.
+        // These limits let the socket fill before the acks hold anything back.
         (config.timeouts.ack_margin, config.limits.in_flight_bytes) = (SHORT * 1000, usize::MAX);
     })
     .await;

@@ -10,7 +10,7 @@ fn mint(algorithm: Algorithm, key: &str, claims: &Value) -> String {
     mint_with(json!({"alg": algorithm}), key, claims)
 }
 
-/// Good claims, but for one.
+/// Returns claims that are good except for this one.
 fn claims_with(name: &str, value: Value) -> Value {
     let mut claims = json!({"world": WORLD, "viewer": "1", "exp": get_current_timestamp() + 600});
     claims[name] = value;
@@ -85,7 +85,7 @@ async fn a_token_may_precede_its_world_and_opens_no_other() {
     let mut client = relay.connect("ws", &token).await.unwrap();
     reach(&mut client, 1).await;
     assert_eq!(view(&client), [(1, 0.0), (7, 7.0)]);
-    // Its own viewer 1 was not replaced.
+    // The other world's viewer 1 was not replaced.
     other.check().await;
 }
 

@@ -28,7 +28,7 @@ async fn no_name_has_been_removed_or_changed() {
     ];
     let today: BTreeSet<_> = today.iter().flatten().map(String::as_str).collect();
     let promised: BTreeSet<_> = NAMES.lines().filter(|line| !line.starts_with('#')).collect();
-    // For the next release to add.
+    // The new names are printed so that the next release can add them to the list.
     today.difference(&promised).for_each(|name| println!("{name}"));
     let broken = Vec::from_iter(promised.difference(&today).copied());
     assert!(broken.is_empty(), "version 1 promised these:\n{}", broken.join("\n"));
@@ -52,7 +52,8 @@ async fn claims() -> Vec<String> {
     claims.as_object().unwrap().keys().map(|claim| format!("claim {claim}")).collect()
 }
 
-/// From its page, which the tests of `viewcast load` hold against a real report.
+/// Reads the report's fields from its page, which the tests of `viewcast load` check against a real
+/// report.
 fn load_report() -> Vec<String> {
     let (_, table) =
         include_str!("../../docs/operating.md").split_once("| Field | Meaning |").unwrap();

@@ -31,7 +31,7 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// Of those that take only seconds to come about.
+    /// Whether every kind of trouble that takes only seconds has occurred.
     pub fn has_every_kind(&self) -> bool {
         let Self { replacements, visitors, stalls, inputs, matches, publisher_restarts, .. } = self;
         let counts = [replacements, visitors, stalls, inputs, matches, publisher_restarts];

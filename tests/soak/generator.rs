@@ -13,10 +13,10 @@ use viewcast_workload::{Workload, WorkloadEntity};
 use crate::run::{PLAYERS, TICK_RATE};
 use crate::{life::Life, counters::Counters};
 
-/// One visitor, an entity and its viewer, arrives in every tick and stays for this many.
+/// A visitor is an entity and its viewer. One arrives in every tick, and stays for this many ticks.
 const VISIT_TICKS: usize = 40;
 const FIRST_VISITOR: u64 = 1 << 32;
-/// Twice the longest stall.
+/// The history covers twice the longest stall.
 const HISTORY_TICKS: usize = 80 * TICK_RATE as usize;
 
 /// A fault put in on purpose, to show that the soak finds it.
@@ -29,14 +29,14 @@ pub enum Sabotage {
     Leak,
 }
 
-/// What the game's clients are held against.
+/// What was published, to check the clients against.
 pub struct Oracle {
     pub world: World,
     history: Mutex<BTreeMap<u64, Arc<[WorkloadEntity]>>>,
 }
 
 impl Oracle {
-    /// In order of id.
+    /// Returns the entities of that tick, in order of id.
     pub fn at(&self, tick: u64) -> Result<Arc<[WorkloadEntity]>> {
         let entities = self.history.lock().get(&tick).cloned();
         entities.with_context(|| format!("tick {tick} is not a recent one"))
@@ -46,7 +46,7 @@ impl Oracle {
         self.history.lock().last_key_value().map_or(0, |(&tick, _)| tick)
     }
 
-    /// A recent one that no other player gets.
+    /// Returns a recent visitor that no other player gets.
     pub fn visitor_for(&self, player: u64) -> u64 {
         let newest = FIRST_VISITOR + self.tick();
         newest - (newest - player) % PLAYERS as u64
@@ -64,7 +64,7 @@ pub struct Generator {
 impl Generator {
     pub fn new(name: String, workload: Workload, sabotage: Sabotage) -> Self {
         let mut world = World { name, ..workload.world() };
-        // The workload's has no room for visitors.
+        // The workload's `max_visible` has no room for visitors.
         world.policy.get_or_insert_default().max_visible = None;
         let oracle = Arc::new(Oracle { world, history: Mutex::default() });
         let clock = interval(Duration::from_secs(1) / TICK_RATE as u32);
@@ -93,7 +93,7 @@ impl Generator {
         bail!("the publisher ran out of restarts")
     }
 
-    /// One stream, which is dropped without a goodbye.
+    /// Publishes on one stream, and then drops it without a goodbye.
     pub async fn publish(&mut self, life: &Life, ticks: u64, counters: &Counters) -> Result<()> {
         let mut publisher = life.relay.try_open(self.oracle.world.clone()).await?;
         for count in 0..ticks {
@@ -124,7 +124,7 @@ impl Generator {
         tick
     }
 
-    /// Waits for the next tick's time, and gives its changes.
+    /// Waits for the next tick's time, and returns its changes.
     async fn step(&mut self) -> Tick {
         self.clock.tick().await;
         let mut tick = self.workload.next_tick();

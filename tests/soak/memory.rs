@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 
 /// An allocator's high-water mark creeps as rare peaks come by.
 const TOLERANCE_KIB: u64 = 1024;
-/// About as many as there are clients, which come and go.
+/// The clients come and go, and there are about this many.
 const TOLERANCE_FILES: u64 = 16;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Sample {
-    /// Resident or swapped, and not of the executable's own pages.
+    /// Anonymous memory, resident or swapped. The executable's own pages do not count.
     pub kib: u64,
     pub open_files: u64,
 }

@@ -13,19 +13,19 @@ use viewcast_workload::published::{check_entity, check_none_missing, find_entity
 use crate::{generator::Oracle, life::Life, counters::Counters};
 
 const RETRY: Duration = Duration::from_millis(100);
-/// Past the relay's 30 s.
+/// This is longer than the relay's stall timeout of 30 s.
 const LONGEST_STALL: Duration = Duration::from_secs(40);
 
-/// What a player does between spells of play.
+/// What a player does between runs of frames.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Behaviour {
     Stays,
     Reconnects,
-    /// Connects again before it lets go.
+    /// The player connects again before it drops the old connection.
     Replaces,
-    /// Plays as a recent visitor, until the game removes that.
+    /// The player is a recent visitor, until the game removes that viewer.
     Visits,
-    /// Stops reading, each time for twice as long, until the relay closes it.
+    /// The player stops reading, each time for twice as long, until the relay closes it.
     Stalls,
 }
 
@@ -34,7 +34,7 @@ pub struct Player {
     pub behaviour: Behaviour,
     pub oracle: Arc<Oracle>,
     pub counters: Arc<Counters>,
-    /// The last tick at which its whole view was right.
+    /// The last tick at which the player's whole view was right.
     pub right_at: watch::Sender<u64>,
 }
 
@@ -66,7 +66,7 @@ impl Player {
             Some(Error::Closed(close)) => match (close.reason, self.behaviour) {
                 (CloseReason::ViewerRemoved, Behaviour::Visits) => self.counters.visitors.add(),
                 (CloseReason::TooSlow, Behaviour::Stalls) => self.counters.too_slow.add(),
-                // Its game has not opened it yet, in this life.
+                // The game has not yet opened its world in this life of the relay.
                 (CloseReason::WorldNotFound, _) => {}
                 _ => return false,
             },
@@ -90,7 +90,7 @@ impl Player {
             self.play(&mut connection, rng.random_range(10..60)).await?;
             match self.behaviour {
                 Behaviour::Stays => {}
-                // Its viewer was removed before it came.
+                // The viewer was removed before the player connected.
                 Behaviour::Visits if connection.replica().avatar().is_none() => {
                     connection = self.connect(life, token).await?;
                 }

@@ -16,17 +16,17 @@ use crate::player::{Behaviour, Player};
 use crate::life::{self, Life};
 use crate::counters::Counters;
 
-/// That of the workloads.
+/// The tick rate of the workloads.
 pub const TICK_RATE: u64 = 20;
 const TICKS_PER_SAMPLE: u64 = 5;
-/// The long life has at least these, however brief the scenario or busy the machine.
+/// The long life has at least this many ticks, however brief the scenario or busy the machine.
 const LEAST_TICKS: u64 = 120;
-/// Each on both transports, since their number is odd.
+/// Each behaviour occurs on both transports, since their number is odd.
 const BEHAVIOURS: [Behaviour; 5] =
     [Behaviour::Stays, Behaviour::Reconnects, Behaviour::Replaces, Behaviour::Visits, Behaviour::Stalls];
 pub const PLAYERS: usize = 6 * BEHAVIOURS.len();
 const MATCH_TICKS: u64 = 40;
-/// For any one thing to happen, the end of a stall included.
+/// The longest wait for any one thing, including the end of a stall.
 const DEADLINE: Duration = Duration::from_secs(90);
 
 pub struct Scenario {
@@ -36,7 +36,7 @@ pub struct Scenario {
     pub sabotage: Sabotage,
 }
 
-/// Fails as soon as a client is wrong. Otherwise gives the memory of the long life.
+/// Fails as soon as a client is wrong. Otherwise returns the memory samples of the long life.
 pub async fn soak(scenario: Scenario) -> Result<Memory> {
     let (relay, life) = life::start();
     let (lives, counters) = (watch::Sender::new(life), Arc::<Counters>::default());
@@ -73,7 +73,8 @@ fn player(viewer: u64, behaviour: Behaviour, oracle: &Arc<Oracle>, counters: &Ar
     Player { viewer, behaviour, oracle: oracle.clone(), counters: counters.clone(), right_at: <_>::default() }
 }
 
-/// Small worlds, one after another, each under a new name and deleted with its players in it.
+/// Runs small worlds one after another, each under a new name, and deletes each with its players in
+/// it.
 async fn hold_matches(lives: watch::Receiver<Life>, counters: Arc<Counters>) -> Result<Infallible> {
     let mut number = 0;
     loop {
@@ -101,7 +102,7 @@ struct Supervisor {
     relay: Relay,
     lives: watch::Sender<Life>,
     oracle: Arc<Oracle>,
-    /// The last tick at which each was right.
+    /// The last tick at which each player was right.
     players: Vec<watch::Receiver<u64>>,
     counters: Arc<Counters>,
 }

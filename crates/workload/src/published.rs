@@ -1,4 +1,4 @@
-//! Holds what a client received against what a workload published.
+//! Checks what a client received against what a workload published.
 
 mod budgeted_view;
 
@@ -13,7 +13,8 @@ use crate::WorkloadEntity;
 pub use budgeted_view::check_budgeted_view;
 
 const YAW_DEGREES: f32 = 0.2;
-/// Views lag by up to a pass interval, in which nothing closes in by the rest of its range.
+/// An entity within this share of its range must be in view. Views lag by up to a pass interval,
+/// which is too short to cross the rest of the range.
 const SURELY_IN_RANGE: f64 = 0.75;
 
 /// `entities` are in order of id.

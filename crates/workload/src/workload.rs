@@ -8,9 +8,9 @@ use rand::seq::index::sample;
 use rand::{Rng, RngExt, SeedableRng};
 use viewcast_proto::{self as proto, Bytes};
 
-/// Slow enough to look like strolling, and still over a step of the precision at 60 Hz.
+/// This speed looks like strolling, and is still over one step of the precision a tick at 60 Hz.
 const LEAST_SPEED: f64 = 1.0;
-/// Radians a second.
+/// The fastest turn, in radians a second.
 const TOP_TURN: f64 = 2.0;
 
 /// The figures that define a workload.
@@ -20,13 +20,13 @@ struct Shape {
     worlds: usize,
     viewers: usize,
     entities: usize,
-    /// Of the square that the entities stay in.
+    /// The length of the square that the entities stay in.
     side: f64,
-    /// `None`: all see all.
+    /// With `None`, every viewer sees every entity.
     range: Option<f64>,
     tick_rate: f64,
     moving_share: f64,
-    /// 0: entities have no block.
+    /// With 0, entities have no block.
     block_bytes: usize,
     changing_share: f64,
     /// With a budget comes the default policy; without one, no limit applies.
@@ -103,9 +103,9 @@ pub struct WorkloadEntity {
     pub id: u64,
     /// Y is up, and always 0.
     pub position: [f64; 3],
-    /// Radians, in [-π, π].
+    /// The heading in radians, from -π to π.
     pub yaw: f32,
-    /// Block 0. Empty, and never published, in a workload without blocks.
+    /// Block 0. In a workload without blocks it is empty, and is never published.
     pub block: Bytes,
 }
 
@@ -114,7 +114,7 @@ impl WorkloadEntity {
         self.position.iter().zip(position).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
     }
 
-    /// The update that creates it.
+    /// Returns the update that creates this entity.
     pub fn spawn(&self) -> proto::EntityUpdate {
         let [x, y, z] = self.position;
         proto::EntityUpdate {
@@ -128,7 +128,7 @@ impl WorkloadEntity {
 #[derive(Debug, Clone)]
 struct Mover {
     index: usize,
-    /// Units a tick.
+    /// The distance that the entity moves in each tick.
     stride: f64,
 }
 
@@ -150,7 +150,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Of any mover, in units a second.
+    /// The speed of the fastest mover, in units a second.
     pub const TOP_SPEED: f64 = 5.0;
 
     /// Every name that [`named`](Self::named) knows.

@@ -8,7 +8,7 @@ fn named(name: &str, seed: u64) -> Workload {
 
 #[test]
 fn each_has_its_size_and_its_changes() {
-    // Worlds, viewers, entities, movers, changed blocks, block bytes.
+    // The columns are worlds, viewers, entities, movers, changed blocks and block bytes.
     let expected = [
         [1, 2_000, 2_000, 2_000, 2_000, 60],
         [1, 2_000, 2_000, 2_000, 0, 0],

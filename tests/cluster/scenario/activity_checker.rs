@@ -1,4 +1,4 @@
-//! Holds what the game hears of its players to the promises about joins, inputs and leaves.
+//! Checks the joins, inputs and leaves that the game hears against what the relay promises.
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
@@ -7,7 +7,7 @@ use viewcast_proto::{Opened, ViewerEvent, viewer_event::Event};
 
 #[derive(Debug, Default)]
 pub struct ActivityChecker {
-    /// For each stream, the connection of each viewer.
+    /// Each stream has a map from viewer to connection.
     streams: Vec<BTreeMap<u64, u64>>,
     /// The sequences that each connection delivered, by stream.
     inputs: BTreeMap<u64, BTreeMap<usize, RangeInclusive<u64>>>,
@@ -70,7 +70,7 @@ impl ActivityChecker {
 
 #[test]
 fn a_gap_within_a_stream_or_a_repeat_on_any_fails_it() {
-    // Each input of one connection, as its stream and its sequence.
+    // Each pair is one input of the same connection: its stream and its sequence.
     let passes = |inputs: &[(usize, u64)]| {
         let mut checker = ActivityChecker::default();
         (0..2).for_each(|_| {

@@ -1,4 +1,4 @@
-//! Holds every record of one connection against the reference model at its frame's tick.
+//! Checks every record of one connection against the reference model at its frame's tick.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,21 @@ use anyhow::{Context, Result, bail, ensure};
 use viewcast_client::{Change, Entity, Replica, Snapshot};
 use viewcast_sim::reference::{Outlook, Reference, Sight};
 
-/// By tick number.
+/// What the game has published, by tick number.
 pub type History = BTreeMap<u64, Published>;
 
 pub struct Published {
     pub world: Reference,
     /// How many streams the game had opened.
     pub stream: usize,
-    /// A relay has answered it, so its events are owed.
+    /// A relay has answered this tick, so clients are owed its events.
     pub is_applied: bool,
 }
 
 /// What a player's connections have been through, so that a test can tell that it tested something.
 #[derive(Debug, Clone, Default)]
 pub struct Coverage {
-    /// The last tick at which its whole view was right.
+    /// The last tick at which the player's whole view was right.
     pub right_at: u64,
     pub missed: usize,
     pub events: usize,
@@ -32,13 +32,13 @@ pub struct Coverage {
 
 pub struct FrameChecker {
     viewer: u64,
-    /// The game's tick when the connection began. A node may start it from an older one.
+    /// The game's tick when the connection began. A node may start the client from an older one.
     joined_at: u64,
-    /// Each held id's life, and the stream in which it was last known to be that.
+    /// Maps each held id to its entity's life, and to the last stream in which that was confirmed.
     lives: BTreeMap<u64, (u64, usize)>,
-    /// The last frame's, once the first view is complete.
+    /// The last frame's tick, once the first view is complete.
     tick: Option<u64>,
-    /// Told `missed`, in this frame or since the last new tick.
+    /// The client was told `missed`, in this frame or since the last new tick.
     is_excused: bool,
 }
 
@@ -47,7 +47,7 @@ impl FrameChecker {
         Self { viewer, joined_at, lives: BTreeMap::new(), tick: None, is_excused: false }
     }
 
-    /// `frame` has the changes of those before it that said `more`.
+    /// `frame` must include the changes of the frames before it that said `more`.
     pub fn check(
         &mut self,
         frame: &Snapshot,
@@ -73,7 +73,7 @@ impl FrameChecker {
         Ok(())
     }
 
-    /// For a frame that the model knows nothing of.
+    /// Notes the enters of a frame that the model knows nothing of, and checks nothing.
     pub fn skip(&mut self, frame: &Snapshot) {
         for change in &frame.changes {
             if let Change::Enter(entity) = change {
@@ -167,7 +167,7 @@ impl FrameChecker {
         Ok(())
     }
 
-    /// Must see ⊆ holds ⊆ may see, with current values.
+    /// The client holds all that it must see and only what it may see, with current values.
     fn check_view(&mut self, replica: &Replica, outlook: &Outlook, stream: usize) -> Result<()> {
         for sight in outlook.sights.iter().filter(|sight| sight.must_see) {
             ensure!(replica.get(sight.id).is_some(), "it lacks {sight:?}");

@@ -8,11 +8,11 @@ use crate::fixture::*;
 
 pub const VIEWERS: u64 = 6;
 const CHESTS: std::ops::Range<u64> = 100..116;
-/// The chests from here on ride on avatars.
+/// The chests from this id on ride on avatars.
 const FIRST_CARRIED: u64 = 113;
 const RANGE: f64 = 30.0;
 const STREET: std::ops::Range<i32> = 0..80;
-/// By block id.
+/// The audience of each block, by its id.
 const AUDIENCES: [Audience; 3] = [Audience::Everyone, Audience::Team, Audience::Owner];
 
 pub struct Generator {
@@ -24,7 +24,7 @@ pub struct Generator {
     viewers: Vec<ViewerUpdate>,
 }
 
-/// Every viewer is ranked in every tick, so each whole frame can be held to the model.
+/// Every viewer is ranked in every tick, so each whole frame can be checked against the model.
 pub fn declaration() -> World {
     let mut world = world(WORLD);
     world.blocks = (0..).zip(AUDIENCES).map(|(id, audience)| block_spec(id, audience)).collect();

@@ -16,10 +16,10 @@ const RETRY: Duration = Duration::from_millis(100);
 #[derive(Debug, Clone)]
 pub struct Player {
     pub viewer: u64,
-    /// Where it connects next.
+    /// The address that the player connects to next.
     pub relay: SocketAddr,
     pub sends_inputs: bool,
-    /// Its node may apply ticks of a publisher that has been replaced.
+    /// The player's node may apply ticks of a publisher that has been replaced.
     pub may_meet_zombies: bool,
     pub connection: Option<u64>,
     pub inputs_sent: u64,
@@ -30,7 +30,8 @@ pub struct Player {
 }
 
 impl Player {
-    /// Of each pair, one sends inputs. The other never has one unconfirmed, so it has no excuse to be closed.
+    /// Only odd viewers send inputs. The others never have one unconfirmed, so nothing may close
+    /// them.
     pub fn new(viewer: u64, relay: SocketAddr) -> Self {
         Self {
             viewer,
@@ -67,7 +68,7 @@ pub async fn run(shared: Shared, viewer: u64, token: String) -> Result<()> {
     }
 }
 
-/// Fails for an end after which a real client would give up.
+/// Names the end, and fails if a real client would give up after it.
 fn name(end: Error) -> Result<&'static str> {
     match end {
         Error::Closed(close) if close.retry != Retry::Never => Ok(close.reason.name()),
@@ -76,7 +77,7 @@ fn name(end: Error) -> Result<&'static str> {
     }
 }
 
-/// Gives what ended the connection.
+/// Checks frames and sends inputs, and returns the error that ended the connection.
 async fn session(
     shared: &Shared,
     index: usize,

@@ -14,7 +14,7 @@ use super::frame_checker::{History, Published};
 use super::{activity_checker::ActivityChecker, player::Player};
 use crate::fixture::{publish_response::Response, *};
 
-/// More than the game makes in any test.
+/// The queue holds more ticks than the game makes in any test.
 const UNSENT_TICKS: usize = 4096;
 
 pub type Shared = Arc<Mutex<State>>;

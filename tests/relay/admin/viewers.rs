@@ -122,7 +122,7 @@ async fn looking_changes_no_byte_of_what_the_player_gets() {
     let mut runs = Vec::new();
     for looks in [&looks[..], &[]] {
         let relay = Relay::start().await;
-        // So slow that nothing happens between ticks, with a pass every third.
+        // The world is so slow that nothing happens between ticks. Every third tick has a pass.
         let policy = Policy { pass_interval_seconds: Some(300.0), ..Default::default() };
         let classes = vec![ClassSpec { budget: 2, ..Default::default() }];
         let world = World { tick_rate: 0.01, classes, policy: Some(policy), ..world(WORLD) };

@@ -23,7 +23,7 @@ async fn a_world_has_its_counts_its_declaration_and_its_last_pass() {
     let mut game = town(&relay).await;
     let _client = relay.join_at("ws", 1, 1).await;
     game.apply(tick(u64::MAX, [])).await;
-    // The pass that follows when ticks stop.
+    // A pass follows when ticks stop.
     until(async || get(&relay, TOWN).await["last_pass"]["passes"] == 1).await;
 
     let world = get(&relay, TOWN).await;
@@ -135,7 +135,7 @@ async fn a_refused_patch_changes_nothing() {
 #[tokio::test]
 async fn a_forced_pass_ranks_what_is_waiting_for_its_turn() {
     let relay = Relay::start().await;
-    // So slow that no pass comes by itself.
+    // The world is so slow that no pass comes by itself.
     let policy = Policy { pass_interval_seconds: Some(3600.0), ..Default::default() };
     let world = World { tick_rate: 0.01, policy: Some(policy), ..world(WORLD) };
     let mut game = relay.try_open(world).await.unwrap();

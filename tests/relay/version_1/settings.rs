@@ -20,7 +20,7 @@ fn output(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Those that the help shows, with their choices and variables.
+/// Lists the flags that the help shows, with their choices and variables.
 pub fn flags() -> Vec<String> {
     let mut names = Vec::new();
     for command in ["serve", "demo", "watch", "load"] {

@@ -42,7 +42,7 @@ async fn in_a_full_lobby_a_newcomer_proves_its_address_and_then_the_oldest_goes(
 #[tokio::test]
 async fn a_handshake_that_stops_half_way_is_dropped() {
     let relay = Relay::with(|config| config.timeouts.handshake = SHORT).await;
-    // It passes the client's first packet on, and nothing else.
+    // This socket passes the client's first packet on, and nothing else.
     let one_way = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://{}", one_way.local_addr().unwrap());
     let (token, options) = (relay.token(WORLD, 1).await, no_fallback());
@@ -82,7 +82,7 @@ async fn packets_of_garbage_disturb_nobody() {
             let mut packet = vec![0; rng.random_range(0..1500)];
             rng.fill_bytes(&mut packet);
             if packet.len() > 6 && rng.random_bool(0.5) {
-                // The start of a first packet of version 1.
+                // These bytes start an Initial packet of QUIC version 1.
                 packet[..6].copy_from_slice(&[0xc0, 0, 0, 0, 1, 8]);
             }
             socket.send_to(&packet, relay.clients).unwrap();
@@ -97,7 +97,7 @@ async fn packets_of_garbage_disturb_nobody() {
 async fn a_udp_port_that_is_taken_is_named() {
     let mut relay = Relay::with(|config| config.webtransport = false).await;
     let clients = relay.clients;
-    // If that fails, another test has it, which does as well.
+    // If the bind fails, another test has the port, which does as well.
     let _taken = UdpSocket::bind(clients);
     relay.shut_down().await;
     let error = Server::start(Config { clients, ..Config::ephemeral() }).await.err().unwrap();

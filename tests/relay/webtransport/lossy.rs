@@ -48,7 +48,7 @@ impl Fixture {
     }
 }
 
-/// About 4 KB of motion in each tick.
+/// The crowd makes about 4 KB of motion in each tick.
 fn crowd(tick: u64) -> impl Iterator<Item = EntityUpdate> {
     (2..800).map(move |id| at(id, 2.0 + (tick % 100) as f64 / 10.0))
 }
@@ -67,7 +67,7 @@ async fn nothing_that_must_arrive_is_lost_and_the_view_converges() {
     let bad = Conditions { loss: 0.3, duplication: 0.2, jitter, ..Conditions::default() };
     let mut heard = Vec::new();
     for number in 1..=60 {
-        // The last positions, and an id's new holder, fall in the worst of it.
+        // The last positions, and the reuse of an id, come while the loss is worst.
         fixture.path.set(if number > 50 { Conditions { loss: 0.99, ..bad } } else { bad });
         fixture.client.send_input(&[number as u8], None).unwrap();
         let x = f64::from(number) / 10.0;
@@ -144,7 +144,7 @@ async fn the_byte_budget_falls_on_a_slow_path_and_grows_when_it_is_fast_again() 
             fixture.step_crowd().await;
         }
         fixture.path.set(fast);
-        // Longer than the budget's savings last.
+        // The run is longer than the byte budget's savings last.
         let mut whole_ticks = 0;
         while whole_ticks < 20 {
             let before = deferred(&fixture).await;

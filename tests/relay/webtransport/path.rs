@@ -7,17 +7,17 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use tokio::time::{Instant, sleep_until};
 use tokio::{net::UdpSocket, task::JoinSet};
 
-/// The same in both directions.
+/// The conditions are the same in both directions.
 #[derive(Clone, Copy, Default)]
 pub struct Conditions {
     pub loss: f64,
     pub duplication: f64,
     pub delay: Duration,
-    /// At most this much more, so packets overtake one another.
+    /// Each packet is delayed by up to this much more, so packets overtake one another.
     pub jitter: Duration,
     /// Larger packets vanish.
     pub max_bytes: Option<usize>,
-    /// With a queue of 50 ms, beyond which packets are dropped.
+    /// The path queues 50 ms at this rate, and drops packets beyond that.
     pub bytes_per_second: Option<f64>,
 }
 

@@ -67,7 +67,7 @@ impl Nats {
     pub fn kill(&mut self) {
         self.address.send_replace(None);
         if let Some(mut shell) = self.shell.take() {
-            // This closes its standard input first.
+            // Waiting closes the shell's standard input first.
             shell.wait().unwrap();
         }
     }

@@ -5,12 +5,12 @@ use viewcast_client::Replica;
 
 use crate::WorkloadEntity;
 
-/// The default policy's, at 20 Hz.
+/// These four are the figures of the default policy at 20 Hz.
 const HYSTERESIS: f64 = 1.25;
 const FULL_RATE_CAP: usize = 24;
 const NEAR_BAND: (f64, u32) = (40.0, 2);
 const FAR_INTERVAL: u32 = 4;
-/// How much two movers can close in between passes.
+/// Two movers can come this much closer between passes.
 const DRIFT: f64 = 5.0;
 
 /// Fails if the viewer holds too few or too many, not the nearest, or at too low a rate.
@@ -34,7 +34,8 @@ pub fn check_budgeted_view(
     let most = (budget as f64 * HYSTERESIS).ceil() as usize;
     let is_full = count + vacancies >= least && count <= most;
     ensure!(is_full, "it holds {count} others with a budget of {budget}");
-    // A crowd this dense reshuffles between passes, but a view picked at random would have a seventh.
+    // A crowd this dense reshuffles between passes, so half is enough. A view picked at random
+    // would hold a seventh of the nearest.
     let nearest = others[..least].iter().filter(|(_, copy)| copy.is_some()).count();
     ensure!(2 * nearest >= least, "it holds only {nearest} of the nearest {least}");
     let full_rate = held().filter(|(_, copy)| copy.interval_ticks == 1).count();
