@@ -4,12 +4,11 @@ use std::slice;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_workload::Workload;
 
-use crate::check::{Sample, Truth};
 use crate::extras::Extra;
 use crate::floor::Floor;
-use crate::stage::{Stage, timed};
 use crate::{HEAP, MIB, SEED};
 
 /// Warming up and measuring each take about this many pairs, so that small loads run longer.
@@ -61,9 +60,9 @@ impl Cost {
 
 struct Run {
     workload: Workload,
-    stage: Stage,
+    bench: BenchWorld,
     floor: Floor,
-    sample: Option<Sample>,
+    sample: Option<SampleChecker>,
 }
 
 struct Reading {
@@ -75,8 +74,8 @@ struct Reading {
 
 pub fn measure(name: &'static str, extras: &[Extra]) -> Result<Cost> {
     let mut runs = start(name)?;
-    let pass_ticks = runs[0].stage.pass_ticks();
-    let viewers: u64 = runs.iter().map(|run| run.stage.viewers).sum();
+    let pass_ticks = runs[0].bench.pass_ticks();
+    let viewers: u64 = runs.iter().map(|run| run.bench.viewers).sum();
 
     // Joins stream in during the first interval, so it is not checked.
     let mut pairs = 0;
@@ -99,7 +98,7 @@ pub fn measure(name: &'static str, extras: &[Extra]) -> Result<Cost> {
         slowest: spikes[spikes.len() / 2],
         pairs: mean(&readings, |reading| reading.pairs as f64).round() as u64,
         bytes_per_viewer: mean(&readings, |reading| reading.bytes as f64) / viewers as f64,
-        heap_bytes: runs.into_iter().map(|run| heap_of(run.stage)).sum(),
+        heap_bytes: runs.into_iter().map(|run| heap_of(run.bench)).sum(),
     })
 }
 
@@ -107,10 +106,10 @@ fn start(name: &str) -> Result<Vec<Run>> {
     let named = |seed| Workload::named(name, seed).context("unknown workload");
     let start_world = |index: usize| {
         let workload = named(SEED + index as u64)?;
-        let mut stage = Stage::new(&workload.world(), workload.viewers().end)?;
-        stage.connect_all();
-        let sample = index.is_multiple_of(WORLDS_PER_SAMPLE).then(|| Sample::new(&stage));
-        Ok(Run { workload, stage, floor: Floor::default(), sample })
+        let mut bench = BenchWorld::new(&workload.world(), workload.viewers().end)?;
+        bench.connect_all();
+        let sample = index.is_multiple_of(WORLDS_PER_SAMPLE).then(|| SampleChecker::new(&bench));
+        Ok(Run { workload, bench, floor: Floor::default(), sample })
     };
     (0..named(SEED)?.world_count()).map(start_world).collect()
 }
@@ -125,25 +124,25 @@ fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
     let ticks: Vec<_> = runs.iter_mut().map(next_tick).collect();
     let (applied, tick_ms) = timed(|| {
         let mut pairs = runs.iter_mut().zip(&ticks);
-        pairs.try_for_each(|(run, tick)| run.stage.apply(slice::from_ref(tick)))
+        pairs.try_for_each(|(run, tick)| run.bench.apply(slice::from_ref(tick)))
     });
     applied?;
 
-    runs.iter_mut().try_for_each(|run| run.floor.follow(&mut run.stage))?;
+    runs.iter_mut().try_for_each(|run| run.floor.follow(&mut run.bench))?;
     let (bytes, floor_ms) = timed(|| runs.iter_mut().map(|run| run.floor.gather()).sum());
     let sent: usize = runs.iter().map(|run| run.floor.bytes()).sum();
     ensure!(!verify || bytes == sent, "the floor wrote {bytes} bytes and the relay {sent}");
 
     for (run, tick) in runs.iter_mut().zip(&ticks) {
         if let Some(sample) = &mut run.sample {
-            sample.note_removals(tick, run.stage.pass_ticks());
-            sample.receive(&mut run.stage)?;
+            sample.note_removals(tick, run.bench.pass_ticks());
+            sample.receive(&mut run.bench)?;
             if verify {
                 let entities = run.workload.entities();
-                sample.verify(&Truth { tick: tick.number, entities, titan: None })?;
+                sample.verify(&Published { tick: tick.number, entities, titan: None })?;
             }
         }
-        run.stage.clear_buffers();
+        run.bench.clear_buffers();
     }
     Ok(Reading { tick_ms, floor_ms, pairs: runs.iter().map(|run| run.floor.pairs()).sum(), bytes })
 }
@@ -157,10 +156,10 @@ fn slowest_to_mean(interval: &[Reading]) -> f64 {
     slowest / mean(interval, |reading| reading.tick_ms)
 }
 
-/// What dropping the world frees, while its links are kept.
-fn heap_of(stage: Stage) -> usize {
-    let mut links = Vec::with_capacity(stage.viewers as usize);
+/// What dropping the world frees, while its sinks are kept.
+fn heap_of(bench: BenchWorld) -> usize {
+    let mut sinks = Vec::with_capacity(bench.viewers as usize);
     let before = HEAP.current_usage();
-    links.extend(stage.world.into_sinks());
+    sinks.extend(bench.core.into_sinks());
     before - HEAP.current_usage()
 }

@@ -7,9 +7,9 @@
 use std::hint::black_box;
 
 use anyhow::Result;
+use viewcast_testkit::bench::BenchWorld;
 use viewcast_wire::Record;
 
-use crate::stage::Stage;
 
 #[derive(Default)]
 struct View {
@@ -29,10 +29,10 @@ pub struct Floor {
 
 impl Floor {
     /// Takes every viewer's visible set and byte count from the frames in its buffer.
-    pub fn follow(&mut self, stage: &mut Stage) -> Result<()> {
-        self.views.resize_with(stage.viewers as usize, View::default);
+    pub fn follow(&mut self, bench: &mut BenchWorld) -> Result<()> {
+        self.views.resize_with(bench.viewers as usize, View::default);
         for (viewer, view) in (0..).zip(&mut self.views) {
-            let buffer = stage.buffer(viewer);
+            let buffer = bench.buffer(viewer);
             for frame in buffer.frames() {
                 for record in frame?.records {
                     view.note(record?);

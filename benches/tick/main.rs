@@ -2,12 +2,10 @@
 //!
 //! `cargo bench --bench tick -- [NAME...] [--with EXTRA] [--json]`
 
-mod check;
 mod cost;
 mod extras;
 mod floor;
 mod scaling;
-mod stage;
 mod threads;
 
 use anyhow::Result;

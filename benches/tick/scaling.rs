@@ -5,11 +5,10 @@
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_proto as proto;
 use viewcast_workload::{Workload, WorkloadEntity};
 
-use crate::check::{Sample, Truth};
-use crate::stage::{Stage, timed};
 use crate::{HEAP, MIB, SEED};
 
 pub const VIEWER_COUNTS: [u64; 3] = [1_250, 2_500, 5_000];
@@ -88,51 +87,51 @@ impl Point {
 }
 
 pub fn measure(case: Case, viewers: u64) -> Result<Point> {
-    let mut game = Game::new(case, viewers as usize)?;
+    let mut scenario = Scenario::new(case, viewers as usize)?;
     let baseline = HEAP.current_usage();
     HEAP.reset_peak_usage();
-    let mut stage = Stage::new(&game.clusters[0].world(), viewers)?;
-    let mut sample = Sample::new(&stage);
-    let mut drain = |stage: &mut Stage| -> Result<()> {
-        if stage.world.connection_count() > 0 {
-            sample.receive(stage)?;
-            stage.clear_buffers();
+    let mut bench = BenchWorld::new(&scenario.clusters[0].world(), viewers)?;
+    let mut sample = SampleChecker::new(&bench);
+    let mut drain = |bench: &mut BenchWorld| -> Result<()> {
+        if bench.core.connection_count() > 0 {
+            sample.receive(bench)?;
+            bench.clear_buffers();
         }
         Ok(())
     };
 
     if case != Case::Joins {
-        stage.connect_all();
+        bench.connect_all();
     }
-    for _ in 0..2 * stage.pass_ticks() {
-        stage.apply(&game.next_tick())?;
-        drain(&mut stage)?;
+    for _ in 0..2 * bench.pass_ticks() {
+        bench.apply(&scenario.next_tick())?;
+        drain(&mut bench)?;
     }
 
     let mut ticks_ms = Vec::new();
-    for index in 0..stage.pass_ticks() {
-        let mut parts = game.next_tick();
+    for index in 0..bench.pass_ticks() {
+        let mut parts = scenario.next_tick();
         if index == 0 {
-            parts[0].entities.extend(game.strike(case));
+            parts[0].entities.extend(scenario.first_updates(case));
         }
         let (applied, ms) = timed(|| {
             if index == 0 && case == Case::Joins {
-                stage.connect_all();
+                bench.connect_all();
             }
-            stage.apply(&parts)
+            bench.apply(&parts)
         });
         applied?;
         ticks_ms.push(ms);
-        drain(&mut stage)?;
+        drain(&mut bench)?;
     }
     let peak_heap_bytes = HEAP.peak_usage() - baseline;
 
-    let truth = Truth { tick: game.tick, entities: &game.entities(case), titan: game.titan };
-    sample.verify(&truth).context(case.name())?;
+    let published = Published { tick: scenario.tick, entities: &scenario.entities(case), titan: scenario.titan };
+    sample.verify(&published).context(case.name())?;
     Ok(Point {
         case,
         viewers,
-        entities: stage.world.entity_count(),
+        entities: bench.core.entity_count(),
         interval_ms: ticks_ms.iter().sum(),
         worst_tick_ms: ticks_ms.into_iter().fold(0.0, f64::max),
         peak_heap_bytes,
@@ -140,14 +139,14 @@ pub fn measure(case: Case, viewers: u64) -> Result<Point> {
 }
 
 /// One or two workloads published as one world, with their ids interleaved.
-struct Game {
+struct Scenario {
     clusters: Vec<Workload>,
     newcomers: Vec<WorkloadEntity>,
     titan: Option<u64>,
     tick: u64,
 }
 
-impl Game {
+impl Scenario {
     fn new(case: Case, viewers: usize) -> Result<Self> {
         let count = if case == Case::Clusters { 2 } else { 1 };
         let cluster = |index| {
@@ -172,7 +171,7 @@ impl Game {
     }
 
     /// The updates with which the case begins.
-    fn strike(&mut self, case: Case) -> Vec<proto::EntityUpdate> {
+    fn first_updates(&mut self, case: Case) -> Vec<proto::EntityUpdate> {
         match case {
             Case::Spawns => self.newcomers.iter().map(WorkloadEntity::spawn).collect(),
             Case::Titan => {

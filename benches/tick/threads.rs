@@ -6,11 +6,10 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use rayon::ThreadPoolBuilder;
 use serde_json::json;
+use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker};
 use viewcast_workload::Workload;
 
 use crate::SEED;
-use crate::check::{Sample, Truth};
-use crate::stage::Stage;
 
 pub const WORKLOADS: [&str; 2] = ["world", "siege"];
 pub const HEADING: &str = "workload     1 thread ms  2 threads ms  speed-up";
@@ -42,9 +41,9 @@ pub fn measure(name: &'static str) -> Result<SpeedUp> {
     let pool = |threads| ThreadPoolBuilder::new().num_threads(threads).build();
     let pools = [pool(1)?, pool(2)?];
     let mut workload = Workload::named(name, SEED).context("unknown workload")?;
-    let mut stage = Stage::new(&workload.world(), workload.viewers().end)?;
-    stage.connect_all();
-    let (mut sample, ticks) = (Sample::new(&stage), stage.pass_ticks());
+    let mut bench = BenchWorld::new(&workload.world(), workload.viewers().end)?;
+    bench.connect_all();
+    let (mut sample, ticks) = (SampleChecker::new(&bench), bench.pass_ticks());
 
     let mut readings = [Vec::new(), Vec::new()];
     for interval in 0..WARM_UP_INTERVALS + 2 * INTERVALS {
@@ -53,14 +52,14 @@ pub fn measure(name: &'static str) -> Result<SpeedUp> {
             let tick = workload.next_tick();
             seconds += pools[side].install(|| {
                 let started = Instant::now();
-                stage.apply(slice::from_ref(&tick)).map(|()| started.elapsed().as_secs_f64())
+                bench.apply(slice::from_ref(&tick)).map(|()| started.elapsed().as_secs_f64())
             })?;
-            sample.receive(&mut stage)?;
-            stage.clear_buffers();
+            sample.receive(&mut bench)?;
+            bench.clear_buffers();
             number = tick.number;
         }
         if interval >= WARM_UP_INTERVALS {
-            sample.verify(&Truth { tick: number, entities: workload.entities(), titan: None })?;
+            sample.verify(&Published { tick: number, entities: workload.entities(), titan: None })?;
             readings[side].push(seconds * 1e3 / ticks as f64);
         }
     }

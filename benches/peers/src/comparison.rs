@@ -5,8 +5,8 @@ use serde::Serialize;
 use viewcast_workload::Workload;
 
 use crate::peer::Peer;
-use crate::relay::Relay;
-use crate::script::Cost;
+use crate::viewcast::Viewcast;
+use crate::step::Cost;
 
 const SEED: u64 = 1;
 /// The peer's time grows with viewers × entities. Measuring covers about this many of those.
@@ -42,7 +42,7 @@ pub fn measure(name: &'static str) -> Result<Comparison> {
     let workload = Workload::named(name, SEED).context("unknown workload")?;
     let (viewers, entities) = (workload.viewers().count(), workload.entities().len());
     eprintln!("{name}: {viewers} viewers, {entities} entities");
-    let mut relay = Relay::new(workload)?;
+    let mut relay = Viewcast::new(workload)?;
     let (join, _) = relay.tick().context("Viewcast")?;
     let mut peer = Peer::new(&join).context("bevy_replicon")?;
 

@@ -3,14 +3,8 @@
 mod comparison;
 mod peer;
 mod peer_client;
-mod relay;
-mod script;
-
-// The tick benchmark's own, so that both measure and check Viewcast in the same way.
-#[path = "../../tick/check.rs"]
-mod check;
-#[path = "../../tick/stage.rs"]
-mod stage;
+mod step;
+mod viewcast;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;

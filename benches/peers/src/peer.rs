@@ -16,11 +16,11 @@ use bevy_replicon::server::visibility::registry::FilterRegistry;
 use bevy_replicon::shared::backend::channels::{ClientChannel, ServerChannel};
 use bevy_replicon::shared::replication::registry::ReplicationRegistry;
 use serde::{Deserialize, Serialize};
+use viewcast_testkit::bench::timed;
 use viewcast_workload::WorkloadEntity;
 
 use crate::peer_client::PeerClient;
-use crate::script::{Cost, Step};
-use crate::stage::timed;
+use crate::step::{Cost, Step};
 
 /// A datagram, as in the peer's own test harness. Larger messages make it no faster.
 const MESSAGE_BYTES: usize = 1200;
@@ -131,12 +131,12 @@ impl Peer {
     /// Any write counts as a change, so only what differs is written.
     fn edit_entities(&mut self, step: &Step) -> Result<()> {
         let world = self.server.world_mut();
-        for (&entity, truth) in self.entities.iter().zip(&step.entities) {
-            world.get_mut::<Pose>(entity).context("no pose")?.set_if_neq(Pose::of(truth));
+        for (&entity, published) in self.entities.iter().zip(&step.entities) {
+            world.get_mut::<Pose>(entity).context("no pose")?.set_if_neq(Pose::of(published));
             if let Some(mut block) = world.get_mut::<Block>(entity)
-                && block.0 != truth.block
+                && block.0 != published.block
             {
-                block.0.copy_from_slice(&truth.block);
+                block.0.copy_from_slice(&published.block);
             }
         }
         Ok(())

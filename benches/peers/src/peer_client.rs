@@ -37,12 +37,12 @@ impl PeerClient {
         let copies = world.resource::<ServerEntityMap>().to_client();
         let (held, due) = (copies.len(), expected.len());
         ensure!(held == due, "it holds {held} entities, and Viewcast's client {due}");
-        for (entity, truth) in expected {
-            let &copy = copies.get(&entity).with_context(|| format!("it lacks {truth:?}"))?;
+        for (entity, published) in expected {
+            let &copy = copies.get(&entity).with_context(|| format!("it lacks {published:?}"))?;
             let pose = world.get::<Pose>(copy);
-            ensure!(pose == Some(&Pose::of(truth)), "it has {pose:?} for {truth:?}");
+            ensure!(pose == Some(&Pose::of(published)), "it has {pose:?} for {published:?}");
             let block = world.get::<Block>(copy).map_or(&[][..], |block| &block.0);
-            ensure!(block == truth.block, "it has the block {block:?} for {truth:?}");
+            ensure!(block == published.block, "it has the block {block:?} for {published:?}");
         }
         Ok(())
     }

@@ -5,25 +5,21 @@
 
 #![no_main]
 
-mod script;
+mod generator;
 
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt, stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::{net::TcpStream, runtime::Runtime, sync::mpsc, time::timeout};
+use tokio::{net::TcpStream, runtime::Runtime, time::timeout};
 use tokio_tungstenite::tungstenite::Message;
-use tonic::{Streaming, transport::Channel};
-use viewcast::rpc::relay_service_client::RelayServiceClient;
-use viewcast::rpc::viewer_service_client::ViewerServiceClient;
+use tonic::transport::Channel;
 use viewcast::{Config, Server};
-use viewcast_client::Connection;
 use viewcast_fuzz::Draw;
-use viewcast_proto::{publish_request::Request, publish_response::Response, *};
-use viewcast_wire::{ClientMessage, CloseReason, RelayMessage};
+use viewcast_testkit::relay::*;
+use viewcast_wire::RelayMessage;
 
-const WORLD: &str = "fuzzed";
 const BYSTANDER: u64 = 0;
 const DEADLINE: Duration = Duration::from_secs(30);
 /// No message is of this kind, so every script ends with a close.
@@ -31,60 +27,50 @@ const LAST_MESSAGE: u8 = 0xff;
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap());
-static RELAY: LazyLock<Mutex<Relay>> = LazyLock::new(|| RUNTIME.block_on(Relay::start()).into());
+static FIXTURE: LazyLock<Mutex<Fixture>> = LazyLock::new(|| RUNTIME.block_on(Fixture::start()).into());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (mut relay, mut draw) = (RELAY.lock().unwrap(), Draw::new(bytes));
-    let visit = async { timeout(DEADLINE, relay.visit(&mut draw)).await };
+    let (mut fixture, mut draw) = (FIXTURE.lock().unwrap(), Draw::new(bytes));
+    let visit = async { timeout(DEADLINE, fixture.visit(&mut draw)).await };
     RUNTIME.block_on(visit).expect("the relay answers");
 });
 
-struct Relay {
-    server: Server,
+struct Fixture {
+    _server: Server,
+    relay: Relay,
+    game: Publisher,
     tokens: Vec<String>,
-    requests: mpsc::Sender<PublishRequest>,
-    responses: Streaming<PublishResponse>,
     ticks: u64,
     viewers: ViewerServiceClient<Channel>,
     bystander: Connection,
 }
 
-impl Relay {
+impl Fixture {
     async fn start() -> Self {
         let mut config = Config::ephemeral();
-        config.limits.input_bytes = script::INPUT_BYTES;
-        config.limits.inputs_per_second = script::INPUTS_PER_SECOND;
+        config.limits.input_bytes = generator::INPUT_BYTES;
+        config.limits.inputs_per_second = generator::INPUTS_PER_SECOND;
         let server = Server::start(config).await.unwrap();
-        let channel = |to| Channel::from_shared(format!("http://{to}")).unwrap().connect_lazy();
-        let mut control = RelayServiceClient::new(channel(server.control_addr()));
-
-        let (requests, mut unsent) = mpsc::channel(1);
+        let relay = Relay::at(server.control_addr(), server.clients_addr(), server.admin_addr());
         let world = World { name: WORLD.into(), tick_rate: 20.0, ..Default::default() };
-        let open = Request::Open(Open { world: Some(world) });
-        requests.send(PublishRequest { request: Some(open) }).await.unwrap();
-        let publish = control.publish(stream::poll_fn(move |cx| unsent.poll_recv(cx)));
-        let mut responses = publish.await.unwrap().into_inner();
-        responses.message().await.expect("the world opens");
+        let game = relay.try_open(world).await.unwrap();
 
         let mut tokens = Vec::new();
         // The last three are a declared viewer, an undeclared one, and one of no world.
         for (viewer, world) in (BYSTANDER..).zip([WORLD, WORLD, WORLD, "absent"]) {
-            let lifetime_seconds = Some(86_400);
-            let request = IssueTokenRequest { world: world.into(), viewer, lifetime_seconds };
-            tokens.push(control.issue_token(request).await.unwrap().into_inner().token);
+            tokens.push(relay.try_token(world, viewer, Some(86_400)).await.unwrap());
         }
-        let url = format!("ws://{}", server.clients_addr());
-        let bystander = Connection::connect(&url, &tokens.remove(0)).await.unwrap();
-        let viewers = ViewerServiceClient::new(channel(server.clients_addr()));
-        Self { server, tokens, requests, responses, ticks: 0, viewers, bystander }
+        let bystander = relay.connect("ws", &tokens.remove(0)).await.unwrap();
+        let viewers = ViewerServiceClient::new(endpoint(relay.clients).connect_lazy());
+        Self { _server: server, relay, game, tokens, ticks: 0, viewers, bystander }
     }
 
     async fn visit(&mut self, draw: &mut Draw<'_>) {
         if draw.one_in(4) {
-            self.send_bytes(&script::socket_bytes(draw, &self.tokens)).await;
+            self.send_bytes(&generator::socket_bytes(draw, &self.tokens)).await;
         } else {
             let is_grpc = draw.one_in(3);
-            let mut sent = script::messages(draw, &self.tokens);
+            let mut sent = generator::messages(draw, &self.tokens);
             sent.push(vec![LAST_MESSAGE]);
             let answers = match is_grpc {
                 true => self.over_grpc(sent.clone()).await,
@@ -96,7 +82,7 @@ impl Relay {
     }
 
     async fn socket(&self) -> TcpStream {
-        let socket = TcpStream::connect(self.server.clients_addr()).await.unwrap();
+        let socket = TcpStream::connect(self.relay.clients).await.unwrap();
         socket.set_nodelay(true).unwrap();
         // Or closed sockets would use up the ports.
         socket.set_zero_linger().unwrap();
@@ -152,7 +138,7 @@ impl Relay {
         });
         for (due, input) in (1..).zip(self.inputs_of(welcome.connection).await) {
             assert_eq!((input.sequence, Some(&input.data[..])), (due, sent.next()));
-            assert!(input.data.len() <= script::INPUT_BYTES, "{input:?} is over the limit");
+            assert!(input.data.len() <= generator::INPUT_BYTES, "{input:?} is over the limit");
         }
     }
 
@@ -160,34 +146,21 @@ impl Relay {
     async fn inputs_of(&mut self, connection: u64) -> Vec<ViewerInput> {
         let mut inputs = Vec::new();
         loop {
-            let Response::Activity(activity) = self.response().await else { continue };
-            for event in activity.events.into_iter().filter(|it| it.connection == connection) {
-                match event.event.unwrap() {
-                    viewer_event::Event::Connected(_) => {}
-                    viewer_event::Event::Input(input) => inputs.push(input),
-                    viewer_event::Event::Disconnected(_) => return inputs,
-                }
+            let event = self.game.event().await;
+            match event.event.filter(|_| event.connection == connection) {
+                Some(viewer_event::Event::Input(input)) => inputs.push(input),
+                Some(viewer_event::Event::Disconnected(_)) => return inputs,
+                _ => {}
             }
         }
-    }
-
-    async fn response(&mut self) -> Response {
-        self.responses.message().await.unwrap().expect("the stream goes on").response.unwrap()
     }
 
     /// Moves the bystander's avatar, which it must see.
     async fn tick(&mut self) {
         self.ticks += 1;
-        let position = Some(Vec3 { x: self.ticks as f64, y: 0.0, z: 0.0 });
-        let viewer = |id| ViewerUpdate { id, avatar: Some(0), ..Default::default() };
-        let tick = Tick {
-            number: self.ticks,
-            entities: vec![EntityUpdate { id: 0, position, ..Default::default() }],
-            viewers: [BYSTANDER, 1].map(viewer).into(),
-            ..Default::default()
-        };
-        self.requests.send(PublishRequest { request: Some(Request::Tick(tick)) }).await.unwrap();
-        while !matches!(self.response().await, Response::Applied(_)) {}
+        let viewers = [BYSTANDER, 1].map(|id| viewer(id).avatar_is(0));
+        self.game.apply(tick(self.ticks, [at(0, self.ticks as f64)]).with_viewers(viewers)).await;
+        self.game.forget_events();
         let x = |bystander: &Connection| Some(bystander.replica().get(0)?.position?[0]);
         while x(&self.bystander) != Some(self.ticks as f64) {
             self.bystander.next().await.expect("the bystander stays connected");

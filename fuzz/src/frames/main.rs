@@ -5,7 +5,7 @@
 
 #![no_main]
 
-mod relay;
+mod generator;
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use viewcast_client::{Notice, Scene, Welcome};
 use viewcast_fuzz::Draw;
 use viewcast_wire::{Datagram, Frame, Records, RelayMessage};
 
-use relay::Relay;
+use generator::Generator;
 
 /// Beyond a relay's, a coordinate may rightly overflow.
 const COARSEST_PRECISION: f64 = 1e6;
@@ -23,17 +23,17 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         check_round_trip(&frame);
     }
     let draw = &mut Draw::new(bytes);
-    let (mut relay, mut client) = (Relay::default(), Client::default());
+    let (mut generator, mut checker) = (Generator::default(), SceneChecker::default());
     while !draw.is_spent() {
         match draw.below(8) {
-            _ if !client.is_connected => client.receive(&relay.welcome(draw)),
-            0..4 => client.receive(&relay.frame(draw)),
-            4 => client.receive_datagram(&relay.datagram(draw)),
-            _ => client.draw(draw.pick(&[0.016, 0.05, 0.0, 0.3, 100.0])),
+            _ if !checker.is_connected => checker.receive(&generator.welcome(draw)),
+            0..4 => checker.receive(&generator.frame(draw)),
+            4 => checker.receive_datagram(&generator.datagram(draw)),
+            _ => checker.draw(draw.pick(&[0.016, 0.05, 0.0, 0.3, 100.0])),
         }
     }
-    client.receive(&relay.last_frame(client.latest_micros));
-    client.compare_with_replica();
+    checker.receive(&generator.last_frame(checker.latest_micros));
+    checker.compare_with_replica();
 });
 
 fn check_round_trip(frame: &Frame<'_>) {
@@ -45,7 +45,7 @@ fn check_round_trip(frame: &Frame<'_>) {
 }
 
 #[derive(Default)]
-struct Client {
+struct SceneChecker {
     scene: Option<Scene>,
     is_connected: bool,
     may_overflow: bool,
@@ -58,7 +58,7 @@ struct Client {
     shown: BTreeSet<u64>,
 }
 
-impl Client {
+impl SceneChecker {
     fn receive(&mut self, message: &[u8]) {
         match (RelayMessage::decode(message), &mut self.scene) {
             (Ok(RelayMessage::Welcome(welcome)), scene) => {

@@ -5,79 +5,72 @@
 
 #![no_main]
 
-mod client;
 mod declaration;
 mod tick;
 
 use std::time::Duration;
 
-use viewcast_core::{Declaration, Limits, Replicator, Packing, ConnectionId, EntityId, ViewerId};
+use viewcast_core::{DatagramPath, Declaration, Limits, Replicator, Packing, ConnectionId, EntityId, ViewerId};
 use viewcast_fuzz::Draw;
 use viewcast_proto::{GetNearestViewersRequest, Tick, UpdateWorldRequest, World};
+use viewcast_testkit::{TestClient, TestWorld};
 
-use client::Client;
 use declaration::CLASSES;
 use tick::{entity_id, viewer_id};
 
 /// Long enough to pay off any debt at one byte a second.
 const AGE: Duration = Duration::from_secs(1 << 26);
+/// How many inputs each client has sent, so that some acks are valid.
+const INPUTS: u64 = 4;
 const MAX_IDLE_CALLS: usize = 1_000;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let draw = &mut Draw::new(bytes);
-    let Some(mut game) = Game::open(draw) else { return };
+    let Some(mut game) = open(draw) else { return };
     while !draw.is_spent() {
-        game.play(draw);
+        act(&mut game, draw);
     }
-    game.compare_with_newcomers();
+    compare_with_newcomers(&mut game);
 });
 
-struct Game {
-    world: Replicator<Client>,
-    now: Duration,
-    number: u64,
-    connections: u64,
-}
-
-impl Game {
-    fn open(draw: &mut Draw) -> Option<Self> {
-        let declaration = Declaration::new(&declaration::world(draw)).ok()?;
-        let mut limits = Limits::default();
-        (limits.entities, limits.viewers, limits.payload_bytes) = (14, 4, tick::PAYLOAD_BYTES);
+    fn open(draw: &mut Draw) -> Option<TestWorld> {
+        let world = declaration::world(draw);
+Declaration::new(&world).ok()?;
+        let payload_bytes = tick::PAYLOAD_BYTES;
+let mut limits = Limits { entities: 14, viewers: 4, payload_bytes, ..Limits::default() };
         limits.backlog_bytes = draw.pick(&[limits.backlog_bytes, 30]);
         limits.rank_work = draw.pick(&[limits.rank_work, 1, 10]);
-        let world = Replicator::new(declaration, limits);
-        let mut game = Self { world, now: Duration::ZERO, number: 0, connections: 0 };
-        game.connect(0, false);
+        let mut game = TestWorld::empty(&world, limits);
+        connect(&mut game, 0, false);
         if !draw.one_in(8) {
-            game.apply(&[tick::populated()], Packing::Now);
+            apply(&mut game, &[tick::populated()], Packing::Now);
         }
-        game.connect(1, true);
+        connect(&mut game, 1, true);
         Some(game)
     }
 
-    fn play(&mut self, draw: &mut Draw) {
+    fn act(game: &mut TestWorld, draw: &mut Draw) {
         match draw.below(16) {
-            0..7 => self.tick(draw, Packing::Now),
-            7 | 8 => self.tick(draw, Packing::Coalesce),
-            9 => self.connect(viewer_id(draw), draw.any()),
-            10 => drop(self.world.disconnect(ViewerId(viewer_id(draw)), ConnectionId(draw.small(8)))),
+            0..7 => publish(game, draw, Packing::Now),
+            7 | 8 => publish(game, draw, Packing::Coalesce),
+            9 => connect(game, viewer_id(draw), draw.any()),
+            10 => drop(game.core.disconnect(ViewerId(viewer_id(draw)), ConnectionId(draw.small(8)))),
             11 => {
-                if let Some(client) = self.world.sink_mut(ViewerId(viewer_id(draw))) {
-                    client.disturb(draw);
+                if let Some(client) = game.core.sink_mut(ViewerId(viewer_id(draw))) {
+                    disturb(client, draw);
                 }
             }
-            12 => self.pause(draw.pick(&[1, 50, 1_000, 3_600_000].map(Duration::from_millis))),
+            12 => pause(game, draw.pick(&[1, 50, 1_000, 3_600_000].map(Duration::from_millis))),
             13 => {
                 let (world, policy) = (String::new(), draw.maybe(declaration::policy));
                 let id = draw.usually(&CLASSES);
                 let classes = draw.up_to(1, |draw| declaration::class(draw, id));
-                let _ = self.world.retune(&UpdateWorldRequest { world, classes, policy }, self.now);
+                let _ = game.core.retune(&UpdateWorldRequest { world, classes, policy }, game.now);
             }
-            14 => self.change_publisher(draw),
+            14 => change_publisher(game, draw),
             _ => {
-                let _ = self.world.explain(ViewerId(viewer_id(draw)), EntityId(entity_id(draw)));
-                self.world.nearest_viewers(&GetNearestViewersRequest {
+                let _ = game.core.explain(ViewerId(viewer_id(draw)), EntityId(entity_id(draw)));
+                game.core.nearest_viewers(&GetNearestViewersRequest {
                     world: String::new(),
                     entities: draw.up_to(2, entity_id),
                     within: draw.maybe(declaration::distance),
@@ -86,95 +79,101 @@ impl Game {
         }
     }
 
-    fn tick(&mut self, draw: &mut Draw, packing: Packing) {
-        self.number = self.number.wrapping_add(draw.usually(&[1, 1, 1, 1, 2, 1 << 32]));
-        let mut parts = vec![tick::part(draw, self.number)];
+    fn publish(game: &mut TestWorld, draw: &mut Draw, packing: Packing) {
+        game.number = game.number.wrapping_add(draw.usually(&[1, 1, 1, 1, 2, 1 << 32]));
+        let mut parts = vec![tick::part(draw, game.number)];
         if draw.one_in(8) {
             parts[0].more = true;
-            let number = draw.usually(&[self.number]);
+            let number = draw.usually(&[game.number]);
             parts.push(tick::part(draw, number));
         }
-        self.apply(&parts, packing);
+        apply(game, &parts, packing);
     }
 
-    fn apply(&mut self, parts: &[Tick], packing: Packing) {
-        let traces = |world: &Replicator<Client>| {
+    fn apply(game: &mut TestWorld, parts: &[Tick], packing: Packing) {
+        let traces = |world: &Replicator<TestClient>| {
             let frames: u64 = world.sinks().map(|(.., client)| client.frames).sum();
             (frames, world.entity_count(), world.viewer_count(), world.connection_count())
         };
-        self.now += self.world.declaration().tick_interval();
-        let before = traces(&self.world);
-        if let Err(error) = self.world.apply(parts, self.now, packing) {
-            assert_eq!(traces(&self.world), before, "a refused tick had an effect: {error}");
+        game.now += game.core.declaration().tick_interval();
+        let before = traces(&game.core);
+        if let Err(error) = game.core.apply(parts, game.now, packing) {
+            assert_eq!(traces(&game.core), before, "a refused tick had an effect: {error}");
         }
     }
 
-    fn connect(&mut self, viewer: u64, has_datagrams: bool) {
-        self.connections += 1;
-        let welcome = self.world.declaration().welcome(viewer, self.connections);
-        let client = Client::new(&welcome.into(), has_datagrams);
-        self.world.connect(ViewerId(viewer), ConnectionId(self.connections), client, self.now);
+    fn connect(game: &mut TestWorld, viewer: u64, has_datagrams: bool) {
+        let path = DatagramPath { max_bytes: 1_200, bytes_per_second: 0, frames_acked: 0 };
+        game.connect_on(viewer, has_datagrams.then_some(path)).inputs = INPUTS;
     }
 
-    fn change_publisher(&mut self, draw: &mut Draw) {
+    fn change_publisher(game: &mut TestWorld, draw: &mut Draw) {
         let policy = draw.maybe(declaration::policy);
-        let world = World { policy, ..self.world.declaration().to_proto() };
+        let world = World { policy, ..game.core.declaration().to_proto() };
         let Ok(declaration) = Declaration::new(&world) else { return };
-        self.world.reopen(declaration, self.now);
-        self.number = draw.usually(&[0, self.number, u64::MAX - 2]);
+        game.core.reopen(declaration, game.now);
+        game.number = draw.usually(&[0, game.number, u64::MAX - 2]);
         if !draw.one_in(4) {
-            let parts = [Tick { number: self.number, more: true, ..tick::populated() }];
-            self.apply(&[&parts[..], &[tick::part(draw, self.number)]].concat(), Packing::Now);
+            let parts = [Tick { number: game.number, more: true, ..tick::populated() }];
+            apply(game, &[&parts[..], &[tick::part(draw, game.number)]].concat(), Packing::Now);
         }
     }
 
-    fn pause(&mut self, time: Duration) {
-        self.now += time;
-        if self.world.idle_at().is_some_and(|at| at <= self.now) {
-            self.world.idle(self.now);
+    fn pause(game: &mut TestWorld, time: Duration) {
+        game.now += time;
+        if game.core.idle_at().is_some_and(|at| at <= game.now) {
+            game.core.idle(game.now);
         }
     }
 
-    fn come_to_rest(&mut self) {
+    fn come_to_rest(game: &mut TestWorld) {
         for _ in 0..MAX_IDLE_CALLS {
-            if self.world.idle_at().is_none() {
+            if game.core.idle_at().is_none() {
                 return;
             }
-            self.pause(AGE);
+            pause(game, AGE);
         }
         panic!("the world never comes to rest");
     }
 
     /// Views may differ by hysteresis, but not in the values of an entity that both hold.
-    fn compare_with_newcomers(mut self) {
-        let viewers: Vec<u64> = self.world.sinks().map(|(viewer, ..)| viewer.0).collect();
+    fn compare_with_newcomers(game: &mut TestWorld) {
+        let viewers: Vec<u64> = game.core.sinks().map(|(viewer, ..)| viewer.0).collect();
         for &viewer in &viewers {
-            self.client(viewer).heal();
+            game.client(viewer).heal();
         }
-        self.come_to_rest();
+        come_to_rest(game, );
         for viewer in viewers {
-            let veteran = self.client(viewer).replica.clone();
+            let veteran = game.client(viewer).replica.clone();
             for entity in veteran.entities() {
-                let explained = self.world.explain(ViewerId(viewer), EntityId(entity.id));
+                let explained = game.core.explain(ViewerId(viewer), EntityId(entity.id));
                 assert!(explained.is_ok_and(|it| it.visible), "{viewer} still holds {entity:?}");
             }
-            self.connect(viewer, false);
-            self.come_to_rest();
-            let newcomer = &self.client(viewer).replica;
+            connect(game, viewer, false);
+            come_to_rest(game, );
+            let newcomer = &game.client(viewer).replica;
             let [old, new] = [&veteran, newcomer].map(|it| it.avatar().map(|avatar| avatar.id));
             assert_eq!(old, new, "the avatar of viewer {viewer}");
             for old in veteran.entities() {
                 let Some(new) = newcomer.get(old.id) else { continue };
                 // No record takes a position away, so one that an entity has lost stays behind.
                 let mut new = new.clone();
-                (new.position, new.interval_ticks) =
-                    (new.position.or(old.position), old.interval_ticks);
+                new.position = new.position.or(old.position);
+new.interval_ticks = old.interval_ticks;
                 assert_eq!(old, &new, "viewer {viewer} has stayed wrong");
             }
         }
     }
 
-    fn client(&mut self, viewer: u64) -> &mut Client {
-        self.world.sink_mut(ViewerId(viewer)).expect("it is connected")
+
+fn disturb(client: &mut TestClient, draw: &mut Draw) {
+    match (draw.below(4), &mut client.path) {
+        (1, Some(_)) => client.is_lossy = true,
+        (2, Some(path)) => {
+            path.max_bytes = draw.pick(&[1_200, 100, 0]);
+            path.bytes_per_second = draw.pick(&[0, 1, 2_000]);
+        }
+        (3, _) => client.heal(),
+        _ => client.ready ^= true,
     }
 }

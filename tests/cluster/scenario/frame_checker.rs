@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use viewcast_client::{Change, Entity, Replica, Snapshot};
-use viewcast_sim::reference::{Outlook, Reference, Sight};
+use viewcast_sim::reference::{ExpectedView, Reference, ExpectedEntity};
 
 /// What the game has published, by tick number.
 pub type History = BTreeMap<u64, Published>;
@@ -57,15 +57,15 @@ impl FrameChecker {
     ) -> Result<()> {
         let header = frame.header;
         let published = history.get(&header.tick).context("the game published no such tick")?;
-        let outlook = published.world.outlook(self.viewer);
+        let view = published.world.expected_view(self.viewer);
         self.is_excused |= frame.changes.contains(&Change::Missed);
-        self.check_events(frame, &outlook, history)?;
+        self.check_events(frame, &view, history)?;
         for change in &frame.changes {
-            self.check_change(change, &outlook, published.stream, seen)
+            self.check_change(change, &view, published.stream, seen)
                 .with_context(|| format!("{change:?}"))?;
         }
         if header.synced && !header.partial {
-            self.check_view(replica, &outlook, published.stream)?;
+            self.check_view(replica, &view, published.stream)?;
             seen.right_at = header.tick;
         }
         self.is_excused &= self.tick == Some(header.tick);
@@ -83,12 +83,12 @@ impl FrameChecker {
     }
 
     /// Events and messages come once and in order, unless the client is told `missed`.
-    fn check_events(&self, frame: &Snapshot, outlook: &Outlook, history: &History) -> Result<()> {
+    fn check_events(&self, frame: &Snapshot, view: &ExpectedView, history: &History) -> Result<()> {
         let (tick, changes) = (frame.header.tick, frame.changes.iter());
         let is_event = |it: &&Change| matches!(it, Change::Event { .. } | Change::Message { .. });
         let mut heard = changes.filter(is_event).peekable();
         if self.tick == Some(tick) {
-            ensure!(heard.peek().is_none(), "news came twice or late: {:?}", heard.peek());
+            ensure!(heard.peek().is_none(), "an event came twice or late: {:?}", heard.peek());
             return Ok(());
         }
         let owed_since = self.tick.filter(|_| !self.is_excused);
@@ -99,18 +99,18 @@ impl FrameChecker {
                 history.range(last + 1..tick).filter(|it| *it.0 > self.joined_at)
             {
                 let is_owed =
-                    published.is_applied && !published.world.outlook(self.viewer).news.is_empty();
+                    published.is_applied && !published.world.expected_view(self.viewer).events.is_empty();
                 ensure!(!is_owed, "it was not told that it missed tick {number}");
             }
         }
-        for (news, life) in &outlook.news {
+        for (event, life) in &view.events {
             let is_owed = life.is_none_or(|life| {
-                let is_due = |sight: &Sight| sight.life == life && sight.must_see;
+                let is_due = |expected: &ExpectedEntity| expected.life == life && expected.must_see;
                 self.lives.values().any(|held| held.0 == life)
-                    || (!frame.header.partial && outlook.sights.iter().any(is_due))
+                    || (!frame.header.partial && view.entities.iter().any(is_due))
             });
-            let is_heard = heard.next_if_eq(&news).is_some();
-            ensure!(is_heard || !is_owed || owed_since.is_none(), "it was not told of {news:?}");
+            let is_heard = heard.next_if_eq(&event).is_some();
+            ensure!(is_heard || !is_owed || owed_since.is_none(), "it was not told of {event:?}");
         }
         ensure!(heard.peek().is_none(), "a leak, or out of order: {:?}", heard.peek());
         Ok(())
@@ -119,26 +119,26 @@ impl FrameChecker {
     fn check_change(
         &mut self,
         change: &Change,
-        outlook: &Outlook,
+        view: &ExpectedView,
         stream: usize,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let holders = |id: u64| outlook.sights.iter().filter(move |sight| sight.id == id);
+        let holders = |id: u64| view.entities.iter().filter(move |expected| expected.id == id);
         match change {
             Change::Enter(entity) => {
-                let Some(sight) = holders(entity.id).rfind(|sight| is_current(entity, sight))
+                let Some(expected) = holders(entity.id).rfind(|expected| is_current(entity, expected))
                 else {
                     bail!("a leak: the model has {:?}", Vec::from_iter(holders(entity.id)));
                 };
-                self.lives.insert(entity.id, (sight.life, stream));
+                self.lives.insert(entity.id, (expected.life, stream));
             }
             Change::Update(update) => {
-                let fits = |sight: &Sight| {
-                    update.position.is_none_or(|at| is_at(Some(at), sight))
+                let fits = |expected: &ExpectedEntity| {
+                    update.position.is_none_or(|at| is_at(Some(at), expected))
                         && update
                             .blocks
                             .iter()
-                            .all(|(id, got)| sight.blocks.get(id) == got.as_ref())
+                            .all(|(id, got)| expected.blocks.get(id) == got.as_ref())
                 };
                 let is_allowed = holders(update.id).any(fits);
                 ensure!(
@@ -152,7 +152,7 @@ impl FrameChecker {
             }
             Change::Leave { id, reason, .. } => {
                 let (life, _) = self.lives.remove(id).context("it was not held")?;
-                let stays = holders(*id).any(|sight| sight.life == life && sight.must_see);
+                let stays = holders(*id).any(|expected| expected.life == life && expected.must_see);
                 ensure!(!stays, "churn: it is still in view");
                 seen.reused_ids +=
                     usize::from(holders(*id).filter(|it| it.life >= life).count() > 1);
@@ -168,19 +168,19 @@ impl FrameChecker {
     }
 
     /// The client holds all that it must see and only what it may see, with current values.
-    fn check_view(&mut self, replica: &Replica, outlook: &Outlook, stream: usize) -> Result<()> {
-        for sight in outlook.sights.iter().filter(|sight| sight.must_see) {
-            ensure!(replica.get(sight.id).is_some(), "it lacks {sight:?}");
+    fn check_view(&mut self, replica: &Replica, view: &ExpectedView, stream: usize) -> Result<()> {
+        for expected in view.entities.iter().filter(|expected| expected.must_see) {
+            ensure!(replica.get(expected.id).is_some(), "it lacks {expected:?}");
         }
         for entity in replica.entities() {
-            let sight = outlook.sights.iter().find(|sight| sight.id == entity.id && sight.may_see);
-            let sight = sight.with_context(|| format!("it may not see {entity:?}"))?;
-            ensure!(is_current(entity, sight), "it holds {entity:?}, not {sight:?}");
+            let expected = view.entities.iter().find(|expected| expected.id == entity.id && expected.may_see);
+            let expected = expected.with_context(|| format!("it may not see {entity:?}"))?;
+            ensure!(is_current(entity, expected), "it holds {entity:?}, not {expected:?}");
             // A stream's first tick does not say which ids were used again before it.
-            let (life, since) = self.lives.insert(entity.id, (sight.life, stream)).unwrap();
+            let (life, since) = self.lives.insert(entity.id, (expected.life, stream)).unwrap();
             ensure!(
-                life == sight.life || since != stream,
-                "no leave before the reuse of {sight:?}"
+                life == expected.life || since != stream,
+                "no leave before the reuse of {expected:?}"
             );
         }
         ensure!(
@@ -192,12 +192,12 @@ impl FrameChecker {
     }
 }
 
-fn is_current(entity: &Entity, sight: &Sight) -> bool {
-    (entity.class, entity.parent, &entity.blocks) == (sight.class, sight.parent, &sight.blocks)
-        && is_at(entity.position, sight)
+fn is_current(entity: &Entity, expected: &ExpectedEntity) -> bool {
+    (entity.class, entity.parent, &entity.blocks) == (expected.class, expected.parent, &expected.blocks)
+        && is_at(entity.position, expected)
 }
 
 /// The game stays on whole units.
-fn is_at(position: Option<[f64; 3]>, sight: &Sight) -> bool {
-    position.map(|at| at.map(|axis| (axis * 100.0).round() / 100.0)) == sight.position
+fn is_at(position: Option<[f64; 3]>, expected: &ExpectedEntity) -> bool {
+    position.map(|at| at.map(|axis| (axis * 100.0).round() / 100.0)) == expected.position
 }

@@ -4,7 +4,7 @@ use viewcast_core::{Error, History, Limits};
 use viewcast_proto::cluster::{self, WorldState, entity_state::Rotation};
 use viewcast_proto::{Bytes, Relations};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 type Spoil = fn(&mut WorldState);
 
@@ -39,7 +39,7 @@ fn set_viewer(state: &mut WorldState, update: ViewerUpdate) {
 /// Imports, among entities 0 to 9, a state in which one has moved and `spoil` has had its way.
 fn outcome(spoil: Spoil) -> Result<(), Error> {
     let limits = Limits { entities: 12, viewers: 2, payload_bytes: 4, ..Limits::default() };
-    let mut game = Game::limited(&world(), limits, (1..10).map(|id| at(id, 1.0)));
+    let mut game = TestWorld::limited(&world(), limits, (1..10).map(|id| at(id, 1.0)));
     let (before, mut state) = (game.core.export(), game.core.export());
     state.entities[1].position = Some(point(2.0, 0.0, 0.0));
     spoil(&mut state);

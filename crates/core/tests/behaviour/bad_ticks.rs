@@ -3,11 +3,11 @@
 use viewcast_core::{Error, Limits, Packing};
 use viewcast_proto::{Bytes, GameEvent, InputAck, Motions, ViewerMessage};
 
-use crate::harness::*;
+use crate::fixture::*;
 
-fn game() -> Game {
+fn game() -> TestWorld {
     let limits = Limits { entities: 5, viewers: 3, payload_bytes: 100, ..Limits::default() };
-    Game::limited(&world(), limits, [at(1, 5.0)])
+    TestWorld::limited(&world(), limits, [at(1, 5.0)])
 }
 
 /// Applies a good part and then the bad one, and shows that neither left a trace.
@@ -15,7 +15,7 @@ fn game() -> Game {
 fn refusal(numbers: [u64; 2], bad: Tick) -> Error {
     let (mut game, mut untouched) = (game(), game());
     let good =
-        tick([at(1, 6.0).event(1), entity(ME).removed()], [viewer(ME).message(1).hide(&[1])]);
+        changes([at(1, 6.0).event(1), entity(ME).removed()], [viewer(ME).message(1).hide(&[1])]);
     let parts =
         [Tick { number: numbers[0], more: true, ..good }, Tick { number: numbers[1], ..bad }];
     let error = game.core.apply(&parts, game.now, Packing::Now).err().expect("an error");
@@ -72,10 +72,10 @@ fn payloads(bytes: usize) -> [(&'static str, Tick); 4] {
     let messages = vec![ViewerMessage { kind: 0, data: data() }];
     let input_ack = Some(InputAck { state: data(), ..InputAck::default() });
     [
-        ("blocks", tick([entity(1).block(PUBLIC, &"x".repeat(bytes))], [])),
-        ("events", tick([EntityUpdate { events, ..entity(1) }], [])),
-        ("messages", tick([], [ViewerUpdate { messages, ..viewer(ME) }])),
-        ("input_ack", tick([], [ViewerUpdate { input_ack, ..viewer(ME) }])),
+        ("blocks", changes([entity(1).block(PUBLIC, &"x".repeat(bytes))], [])),
+        ("events", changes([EntityUpdate { events, ..entity(1) }], [])),
+        ("messages", changes([], [ViewerUpdate { messages, ..viewer(ME) }])),
+        ("input_ack", changes([], [ViewerUpdate { input_ack, ..viewer(ME) }])),
     ]
 }
 
@@ -90,12 +90,12 @@ fn a_payload_may_reach_the_limit_but_not_pass_it() {
 #[test]
 fn entities_and_viewers_may_reach_their_limits_but_not_pass_them() {
     let spawns = |count: u64| (10..10 + count).map(|id| at(id, 0.0));
-    assert_over(&refusal([2, 2], tick(spawns(5), [])), "entities", "5");
-    assert_over(&refusal([2, 2], tick([], (1..=3).map(viewer))), "viewers", "3");
+    assert_over(&refusal([2, 2], changes(spawns(5), [])), "entities", "5");
+    assert_over(&refusal([2, 2], changes([], (1..=3).map(viewer))), "viewers", "3");
 
     let mut game = game();
     game.tick(spawns(3), (1..=2).map(viewer));
     game.update([at(20, 0.0), entity(10).removed()]);
-    game.publish(Tick { full: true, ..tick((30..35).map(|id| at(id, 0.0)), (7..10).map(viewer)) });
+    game.publish(Tick { full: true, ..changes((30..35).map(|id| at(id, 0.0)), (7..10).map(viewer)) });
     assert_eq!((game.core.entity_count(), game.core.viewer_count()), (5, 3));
 }

@@ -2,7 +2,7 @@
 
 use viewcast_proto::GameEvent;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const RATE: u32 = 2_000;
 
@@ -10,8 +10,8 @@ fn signs(tick: u32) -> impl Iterator<Item = EntityUpdate> {
     (1..=20).map(move |id| at(id, id as f64).block(PUBLIC, &format!("{tick:>40}")))
 }
 
-fn throttled() -> Game {
-    let mut game = Game::new(&world(), signs(0));
+fn throttled() -> TestWorld {
+    let mut game = TestWorld::new(&world(), signs(0));
     game.tick([], [viewer(ME).byte_rate(RATE)]);
     game.me().take();
     game
@@ -77,7 +77,7 @@ fn a_distant_brawl_does_not_starve_a_near_mover() {
         (10..50).map(move |id| at(id, 75.0).block(PUBLIC, &format!("{tick:>40}")).event(tick))
     };
     let world = tuned(|_, policy| policy.bytes_per_second = Some(20_000));
-    let mut game = Game::new(&world, brawlers(0).chain([at(1, 0.0)]));
+    let mut game = TestWorld::new(&world, brawlers(0).chain([at(1, 0.0)]));
     for tick in 1..=200 {
         game.update(brawlers(tick).chain([at(1, f64::from(tick) / 100.0)]));
         let lag = f64::from(tick) - game.me().x(1) * 100.0;
@@ -88,7 +88,7 @@ fn a_distant_brawl_does_not_starve_a_near_mover() {
 #[test]
 fn one_tick_sends_even_a_ready_link_a_bounded_amount() {
     const BOUND: usize = 4 << 20;
-    let mut game = Game::new(&world(), []);
+    let mut game = TestWorld::new(&world(), []);
     let event = GameEvent { data: vec![0; 60_000].into(), ..GameEvent::default() };
     game.update([EntityUpdate { events: vec![event; 200], ..entity(ME) }]);
     let bytes = game.me().bytes.len();
@@ -116,5 +116,5 @@ fn an_avatars_vehicle_outlasts_its_old_parent_with_no_budget_left() {
     game.me().take();
     game.me().ready = false;
     game.update([at(30, 2.0).unrelated(), entity(31).removed()]);
-    assert_eq!(game.me().take_news(), [Got::Removed(31)]);
+    assert_eq!(game.me().take_without_updates(), [Got::Removed(31)]);
 }

@@ -3,7 +3,7 @@
 use viewcast_core::History;
 use viewcast_proto::Audience;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const ROGUE: u64 = 1;
 const MOUNT: u64 = 2;
@@ -12,16 +12,16 @@ const START: u64 = 1_000;
 const END: u64 = 2_000;
 
 /// The camera follows a rogue on a mount at [`START`].
-fn game() -> Game {
+fn game() -> TestWorld {
     let landmarks = [START, END].map(|id| at(id, id as f64));
     let riders = [at(MOUNT, START as f64), at(ROGUE, 0.0).parent(MOUNT)];
-    let mut game = Game::new(&world(), landmarks.into_iter().chain(riders));
+    let mut game = TestWorld::new(&world(), landmarks.into_iter().chain(riders));
     game.tick([], [viewer(ME).follow(ROGUE)]);
     assert_eq!(game.me().ids(), [ME, ROGUE, MOUNT, START]);
     game
 }
 
-fn landmarks(game: &mut Game) -> Vec<u64> {
+fn landmarks(game: &mut TestWorld) -> Vec<u64> {
     game.wait(PASS);
     game.me().ids().into_iter().filter(|&id| id >= START).collect()
 }
@@ -36,7 +36,7 @@ fn it_stays_where_it_last_saw_the_entity_until_it_sees_it_again() {
         let by_audience = [Audience::Team, Audience::Everyone].map(|it| entity(id).only_for(it));
         let by_list = [viewer(ME).hide(&[id]), viewer(ME).hide(&[])];
         for [mut vanish, appear] in
-            [by_audience.map(|it| tick([it], [])), by_list.map(|it| tick([], [it]))]
+            [by_audience.map(|it| changes([it], [])), by_list.map(|it| changes([], [it]))]
         {
             let mut game = game();
             vanish.entities.push(flee());
@@ -68,7 +68,7 @@ fn naming_the_entity_again_does_not_move_it() {
 
 #[test]
 fn a_node_that_missed_the_stealth_has_it_in_the_same_place() {
-    let [mut owner, mut follower] = [game(), Game::new(&world(), [])];
+    let [mut owner, mut follower] = [game(), TestWorld::new(&world(), [])];
     owner.update([flee().only_for(Audience::Team)]);
     follower.core.import(&owner.core.export(), History::Other, owner.now).unwrap();
     assert_eq!(follower.me().ids(), [ME, START]);

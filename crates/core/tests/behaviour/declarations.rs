@@ -3,7 +3,7 @@
 use viewcast_core::{Declaration, Error};
 use viewcast_proto::{BlockSpec, ClassSpec, Density, Policy, RateBand, UpAxis, World};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 type Edit = fn(&mut World);
 
@@ -101,7 +101,7 @@ fn a_world_carries_on_unless_what_clients_hold_would_change_meaning() {
         (false, |world| world.up_axis = UpAxis::Z.into()),
         (false, |world| world.tick_rate = 30.0),
     ];
-    let game = Game::new(&world(), []);
+    let game = TestWorld::new(&world(), []);
     for (index, &(carries_on, edit)) in cases.iter().enumerate() {
         assert_eq!(game.core.can_reopen(&edited(edit).unwrap()), carries_on, "case {index}");
     }
@@ -110,7 +110,7 @@ fn a_world_carries_on_unless_what_clients_hold_would_change_meaning() {
 #[test]
 fn a_new_publisher_causes_no_churn_and_restarts_timelines_only_if_it_goes_back() {
     for (number, restart) in [(500, false), (0, true)] {
-        let mut game = Game::new(&world(), [at(1, 1.0).block(PUBLIC, "same"), at(2, 2.0)]);
+        let mut game = TestWorld::new(&world(), [at(1, 1.0).block(PUBLIC, "same"), at(2, 2.0)]);
         game.wait(20);
         game.me().take();
         game.core.reopen(Declaration::new(&world()).unwrap(), game.now);

@@ -2,7 +2,7 @@
 
 use viewcast_proto::{Audience, Density, World};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const TWO_SECONDS: usize = 40;
 const SUBJECT: u64 = 1;
@@ -12,14 +12,14 @@ fn dense_world() -> World {
 }
 
 /// The subject is in the cell from 400 to 440, well away from the avatar.
-fn settled(world: &World, subject: EntityUpdate, count: u64, like: &EntityUpdate) -> Game {
+fn settled(world: &World, subject: EntityUpdate, count: u64, like: &EntityUpdate) -> TestWorld {
     let crowd = (100..100 + count).map(|id| EntityUpdate { id, ..like.clone() });
-    let mut game = Game::new(world, crowd.chain([subject.to(point(410.0, 0.0, 10.0))]));
+    let mut game = TestWorld::new(world, crowd.chain([subject.to(point(410.0, 0.0, 10.0))]));
     game.wait(TWO_SECONDS);
     game
 }
 
-fn range(game: &Game) -> f64 {
+fn range(game: &TestWorld) -> f64 {
     (game.explain(SUBJECT).range.unwrap() * 1e3).round() / 1e3
 }
 
@@ -108,7 +108,7 @@ fn the_range_changes_gradually_and_decides_who_sees() {
 
 #[test]
 fn ranges_reach_their_targets_when_ticks_stop() {
-    let mut game = Game::new(&dense_world(), (1..=41).map(|id| at(id, 420.0)));
+    let mut game = TestWorld::new(&dense_world(), (1..=41).map(|id| at(id, 420.0)));
     assert!(range(&game) > 60.0);
     game.pause();
     assert_eq!(range(&game), 40.0);

@@ -6,17 +6,17 @@ use std::time::Duration;
 use viewcast_core::{ConnectionId, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId};
 use viewcast_proto::{Audience, World};
 
-use crate::harness::*;
+use crate::fixture::*;
 
-/// A link for crowds whose replicas would not fit in a test.
+/// A sink for crowds whose replicas would not fit in a test.
 #[derive(Default)]
-struct Digest {
+struct HashingSink {
     hasher: DefaultHasher,
     bytes: usize,
     threads: Vec<usize>,
 }
 
-impl FrameSink for Digest {
+impl FrameSink for HashingSink {
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
@@ -33,16 +33,16 @@ impl FrameSink for Digest {
     }
 }
 
-fn crowd(world: &World, viewers: u64, entities: Vec<EntityUpdate>) -> Replicator<Digest> {
+fn crowd(world: &World, viewers: u64, entities: Vec<EntityUpdate>) -> Replicator<HashingSink> {
     let mut core = Replicator::new(Declaration::new(world).unwrap(), Limits::default());
-    apply(&mut core, 0, tick(entities, (0..viewers).map(player)));
+    apply(&mut core, 0, changes(entities, (0..viewers).map(player)));
     (0..viewers).for_each(|id| {
-        drop(core.connect(ViewerId(id), ConnectionId(1), Digest::default(), Duration::ZERO))
+        drop(core.connect(ViewerId(id), ConnectionId(1), HashingSink::default(), Duration::ZERO))
     });
     core
 }
 
-fn apply(core: &mut Replicator<Digest>, number: u64, tick: Tick) {
+fn apply(core: &mut Replicator<HashingSink>, number: u64, tick: Tick) {
     let now = Duration::from_millis(50 * number);
     let applied = core.apply(&[Tick { number, ..tick }], now, Packing::Now).unwrap();
     assert_eq!(applied.rejections, []);
@@ -57,13 +57,13 @@ fn two_thousand_blocks_are_encoded_once_for_two_thousand_viewers_and_a_late_join
     assert_eq!(core.take_stats().blocks_encoded, COUNT);
 
     (0..COUNT).for_each(|id| core.sink_mut(ViewerId(id)).unwrap().bytes = 0);
-    apply(&mut core, 1, tick(everyone("changed"), []));
+    apply(&mut core, 1, changes(everyone("changed"), []));
     let stats = core.take_stats();
     assert_eq!((stats.blocks_encoded, stats.pairs), (COUNT, COUNT * COUNT));
     let all_blocks = COUNT as usize * "changed".len();
-    assert!(core.sinks().all(|(.., link)| link.bytes > all_blocks));
+    assert!(core.sinks().all(|(.., sink)| sink.bytes > all_blocks));
 
-    core.connect(ViewerId(0), ConnectionId(2), Digest::default(), Duration::from_millis(60));
+    core.connect(ViewerId(0), ConnectionId(2), HashingSink::default(), Duration::from_millis(60));
     let stats = core.take_stats();
     assert_eq!((stats.blocks_encoded, stats.motions_encoded, stats.enters), (0, 0, COUNT));
     assert!(core.sink_mut(ViewerId(0)).unwrap().bytes > all_blocks);
@@ -72,10 +72,10 @@ fn two_thousand_blocks_are_encoded_once_for_two_thousand_viewers_and_a_late_join
 #[test]
 fn a_full_tick_that_changes_nothing_costs_what_an_empty_one_does() {
     let cast = || [at(ME, 0.0), at(1, 1.0).yaw(1.0).block(PUBLIC, "a").block(OWNER, "b").owner(ME)];
-    let (mut restating, mut silent) = (Game::new(&world(), cast()), Game::new(&world(), cast()));
+    let (mut restating, mut silent) = (TestWorld::new(&world(), cast()), TestWorld::new(&world(), cast()));
     restating.core.take_stats();
     for _ in 0..2 * PASS {
-        restating.publish(Tick { full: true, ..tick(cast(), [player(ME)]) });
+        restating.publish(Tick { full: true, ..changes(cast(), [player(ME)]) });
         silent.wait(1);
     }
     assert_eq!(restating.me().bytes, silent.me().bytes);
@@ -84,7 +84,7 @@ fn a_full_tick_that_changes_nothing_costs_what_an_empty_one_does() {
 
 #[test]
 fn deltas_do_not_drift() {
-    let mut game = Game::new(&world(), [at(ME, 1e9)]);
+    let mut game = TestWorld::new(&world(), [at(ME, 1e9)]);
     for step in 1..=5_000 {
         let x = 1e9 + f64::from(step) * 0.0137;
         game.update([at(ME, x)]);
@@ -112,12 +112,12 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
     let play = || {
         let mut core = crowd(&world, VIEWERS, (0..1_000).map(|id| actor(id, 0)).collect());
         for number in 1..=20 {
-            apply(&mut core, number, tick((0..1_000).map(|id| actor(id, number)), []));
+            apply(&mut core, number, changes((0..1_000).map(|id| actor(id, number)), []));
         }
         let mut digests: Vec<_> =
             core.sinks().map(|(id, _, l)| (id.0, l.hasher.finish())).collect();
         digests.sort_unstable();
-        let threads = core.sinks().flat_map(|(.., link)| link.threads.clone());
+        let threads = core.sinks().flat_map(|(.., sink)| sink.threads.clone());
         (digests, threads.collect::<std::collections::BTreeSet<_>>().len())
     };
     let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -128,7 +128,7 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
 
 #[test]
 fn an_entity_inherits_nothing_from_one_removed_before_it() {
-    let mut game = Game::new(&world(), [at(1, 5.0).yaw(1.0).block(PUBLIC, "old")]);
+    let mut game = TestWorld::new(&world(), [at(1, 5.0).yaw(1.0).block(PUBLIC, "old")]);
     game.me().ready = false;
     game.update([at(1, 6.0)]);
     game.update([entity(1).removed()]);

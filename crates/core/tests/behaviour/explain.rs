@@ -3,15 +3,15 @@
 use viewcast_core::{EntityId, Error, ViewerId};
 use viewcast_proto::{ExplainResponse, Rule};
 
-use crate::harness::*;
+use crate::fixture::*;
 
-fn game() -> Game {
+fn game() -> TestWorld {
     let world = tuned(|classes, policy| (classes[0].budget, policy.full_rate_cap) = (2, Some(1)));
     let second = entity(2).to(point(0.0, 48.0, 36.0));
-    Game::new(&world, [at(1, 10.0), second, at(3, 70.0), at(4, 500.0), at(5, 999.0).parent(2)])
+    TestWorld::new(&world, [at(1, 10.0), second, at(3, 70.0), at(4, 500.0), at(5, 999.0).parent(2)])
 }
 
-fn figures(game: &Game, entity: u64) -> ExplainResponse {
+fn figures(game: &TestWorld, entity: u64) -> ExplainResponse {
     ExplainResponse { summary: String::new(), ..game.explain(entity) }
 }
 
@@ -59,7 +59,7 @@ fn the_range_includes_the_viewers_scale_but_not_hysteresis() {
 #[test]
 fn a_verdict_that_no_pass_has_acted_on_is_not_ranked_yet() {
     let world = tuned(|_, policy| policy.pass_interval_seconds = Some(3_600.0));
-    let mut game = Game::new(&world, [at(1, 10.0), at(2, 500.0)]);
+    let mut game = TestWorld::new(&world, [at(1, 10.0), at(2, 500.0)]);
     game.tick([at(1, 500.0), at(2, 10.0), at(9, 900.0)], [player(9)]);
     let verdict = |answer: ExplainResponse| (answer.rule(), answer.visible);
     assert_eq!(verdict(game.explain(1)), (Rule::NotRankedYet, true));

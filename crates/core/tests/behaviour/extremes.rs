@@ -10,7 +10,7 @@ use viewcast_proto::camera::Viewpoint;
 use viewcast_proto::entity_update::Rotation;
 use viewcast_proto::*;
 
-use crate::harness::{Game, world};
+use crate::fixture::{TestWorld, world};
 
 const IDS: [u64; 5] = [0, 1, 2, 1 << 63, u64::MAX];
 const COUNTS: [u32; 6] = [0, 1, 2, 63, 64, u32::MAX];
@@ -38,9 +38,9 @@ const FLOATS: [f64; 20] = [
     f64::NAN,
 ];
 
-struct Dice(Xoshiro256PlusPlus);
+struct Generator(Xoshiro256PlusPlus);
 
-impl Dice {
+impl Generator {
     fn pick<T: Copy>(&mut self, options: &[T]) -> T {
         *options.choose(&mut self.0).unwrap()
     }
@@ -203,42 +203,42 @@ impl Dice {
 }
 
 /// Returns how many entities the clients held, summed over the ticks.
-fn play(seed: u64) -> usize {
+fn run_seed(seed: u64) -> usize {
     const TICKS: u64 = 40;
-    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
-    let world = std::iter::repeat_with(|| dice.world()).find(|it| Declaration::new(it).is_ok());
+    let mut rng = Generator(Xoshiro256PlusPlus::seed_from_u64(seed));
+    let world = std::iter::repeat_with(|| rng.world()).find(|it| Declaration::new(it).is_ok());
     let limits = Limits {
-        backlog_bytes: dice.pick(&[0, usize::MAX]),
-        rank_work: dice.pick(&[0, usize::MAX]),
+        backlog_bytes: rng.pick(&[0, usize::MAX]),
+        rank_work: rng.pick(&[0, usize::MAX]),
         ..Limits::default()
     };
-    let mut game = Game::empty(&world.unwrap(), limits);
-    game.number = dice.pick(&[0, u64::MAX - TICKS]);
+    let mut game = TestWorld::empty(&world.unwrap(), limits);
+    game.number = rng.pick(&[0, u64::MAX - TICKS]);
     let mut held = 0;
     for _ in 0..TICKS {
-        let viewer = dice.id();
+        let viewer = rng.id();
         if game.core.sink_mut(ViewerId(viewer)).is_none() {
             game.connect(viewer).inputs = u64::MAX;
         }
-        game.client(viewer).ready = !dice.flag();
+        game.client(viewer).ready = !rng.flag();
         game.client(viewer).take();
         held += game.client(viewer).replica.len();
 
-        game.now += dice.pick(&[Duration::ZERO, Duration::ZERO, Duration::from_secs(1 << 40)]);
-        let packing = if dice.flag() { Packing::Coalesce } else { Packing::Now };
-        game.apply(dice.tick(), packing).expect("a well-formed tick");
-        if let Some(at) = game.core.idle_at().filter(|_| dice.flag()) {
+        game.now += rng.pick(&[Duration::ZERO, Duration::ZERO, Duration::from_secs(1 << 40)]);
+        let packing = if rng.flag() { Packing::Coalesce } else { Packing::Now };
+        game.apply(rng.tick(), packing).expect("a well-formed tick");
+        if let Some(at) = game.core.idle_at().filter(|_| rng.flag()) {
             game.now = game.now.max(at);
             game.core.idle(game.now);
         }
 
-        let (classes, policy) = (vec![dice.class(1)], dice.maybe(Dice::policy));
+        let (classes, policy) = (vec![rng.class(1)], rng.maybe(Generator::policy));
         let request = UpdateWorldRequest { world: String::new(), classes, policy };
         let _refused_or_not = game.core.retune(&request, game.now);
-        if let Ok(answer) = game.core.explain(ViewerId(viewer), EntityId(dice.id())) {
+        if let Ok(answer) = game.core.explain(ViewerId(viewer), EntityId(rng.id())) {
             assert!(!answer.score.is_some_and(f64::is_nan), "{answer:?}");
         }
-        let (entities, within) = (dice.some(Dice::id), dice.maybe(Dice::float));
+        let (entities, within) = (rng.some(Generator::id), rng.maybe(Generator::float));
         game.core.nearest_viewers(&GetNearestViewersRequest {
             world: String::new(),
             entities,
@@ -250,7 +250,7 @@ fn play(seed: u64) -> usize {
 
 #[test]
 fn extreme_values_in_every_field_are_survived() {
-    let survive = |seed| std::panic::catch_unwind(|| play(seed)).map_err(|_| seed);
+    let survive = |seed| std::panic::catch_unwind(|| run_seed(seed)).map_err(|_| seed);
     let held: usize = (0..400).map(survive).sum::<Result<_, _>>().expect("no panic in this seed");
     assert!(held > 1_000, "the clients saw too little for the test to mean much: {held}");
 }

@@ -3,7 +3,7 @@
 use viewcast_core::Packing;
 use viewcast_proto::Audience;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const FAR: f64 = 5_000.0;
 
@@ -18,14 +18,14 @@ fn grants() -> [(ViewerUpdate, EntityUpdate); 4] {
 }
 
 /// Games in which entity 1 has never been, exists, and was refused.
-fn pasts() -> [(&'static str, Game); 3] {
-    let mut refused = Game::new(&world(), []);
-    assert_eq!(refused.apply(tick([at(1, f64::NAN)], []), Packing::Now).unwrap().len(), 1);
-    let existing = Game::new(&world(), [at(1, 1.0)]);
-    [("unknown", Game::new(&world(), [])), ("existing", existing), ("refused", refused)]
+fn pasts() -> [(&'static str, TestWorld); 3] {
+    let mut refused = TestWorld::new(&world(), []);
+    assert_eq!(refused.apply(changes([at(1, f64::NAN)], []), Packing::Now).unwrap().len(), 1);
+    let existing = TestWorld::new(&world(), [at(1, 1.0)]);
+    [("unknown", TestWorld::new(&world(), [])), ("existing", existing), ("refused", refused)]
 }
 
-fn shows(game: &mut Game, entity: EntityUpdate) -> bool {
+fn shows(game: &mut TestWorld, entity: EntityUpdate) -> bool {
     game.update([entity]);
     game.me().holds(1)
 }
@@ -38,7 +38,7 @@ fn leaving_an_entity_out_ends_its_grants_but_not_those_that_wait() {
                 if opens_stream {
                     game.reopen();
                 }
-                game.publish(Tick { full: true, ..tick([at(ME, 0.0)], [grant.clone()]) });
+                game.publish(Tick { full: true, ..changes([at(ME, 0.0)], [grant.clone()]) });
                 assert!(!game.me().holds(1));
                 let waits = opens_stream || past != "existing";
                 assert_eq!(shows(&mut game, entity.clone()), waits, "{past}: {grant:?}");
@@ -53,7 +53,7 @@ fn a_grant_given_in_the_tick_of_a_removal_does_not_outlast_it() {
         for (grant, successor) in grants() {
             for (past, mut game) in pasts() {
                 let entities = [at(ME, 0.0), entity(1).removed()];
-                game.publish(Tick { full, ..tick(entities, [grant.clone()]) });
+                game.publish(Tick { full, ..changes(entities, [grant.clone()]) });
                 assert!(!shows(&mut game, successor.clone()), "{past}, full {full}: {grant:?}");
             }
         }
@@ -85,7 +85,7 @@ fn a_tick_that_removes_an_id_and_uses_it_again_can_grant_it_again() {
 #[test]
 fn a_removal_drops_the_grants_to_its_id_but_not_hidden() {
     let cast = || [at(1, FAR), at(2, 1.0).only_for(Audience::Owner), at(3, 1.0).class(0)];
-    let mut game = Game::new(&world(), cast());
+    let mut game = TestWorld::new(&world(), cast());
     game.tick([], [viewer(ME).pin(&[1]).reveal(&[2]).hide(&[3])]);
     assert_eq!(game.me().ids(), [ME, 1, 2]);
     game.update((1..=3).map(|id| entity(id).removed()).chain(cast()));

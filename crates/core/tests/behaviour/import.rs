@@ -3,24 +3,24 @@
 use viewcast_core::{History, Limits};
 use viewcast_proto::{Audience, Density, UpdateWorldRequest, World};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 /// An owner and a follower that have had the same ticks. Only the follower's client matters.
-fn nodes(world: &World, entities: &[EntityUpdate]) -> [Game; 2] {
-    [(); 2].map(|()| Game::new(world, entities.to_vec()))
+fn nodes(world: &World, entities: &[EntityUpdate]) -> [TestWorld; 2] {
+    [(); 2].map(|()| TestWorld::new(world, entities.to_vec()))
 }
 
-fn import(follower: &mut Game, owner: &Game, history: History) {
+fn import(follower: &mut TestWorld, owner: &TestWorld, history: History) {
     (follower.now, follower.number) = (follower.now.max(owner.now), owner.number);
     follower.core.import(&owner.core.export(), history, follower.now).unwrap();
 }
 
-fn resync(follower: &mut Game, owner: &Game) -> Vec<Got> {
+fn resync(follower: &mut TestWorld, owner: &TestWorld) -> Vec<Got> {
     import(follower, owner, History::Same);
     follower.me().take()
 }
 
-fn restarts(game: &mut Game) -> Vec<bool> {
+fn restarts(game: &mut TestWorld) -> Vec<bool> {
     game.me().snapshots.drain(..).map(|snapshot| snapshot.header.restart).collect()
 }
 
@@ -115,7 +115,7 @@ fn a_viewer_keeps_the_body_that_its_avatar_had_last() {
 #[test]
 fn the_body_that_a_viewer_keeps_does_not_depend_on_slots() {
     let bodies = [[ME, 1], [1, ME]].map(|ids| {
-        let mut game = Game::empty(&world(), Limits::default());
+        let mut game = TestWorld::empty(&world(), Limits::default());
         game.tick(ids.map(|id| at(id, 0.0)), [player(ME)]);
         game.update([entity(1).removed()]);
         game.tick([at(ME, 1.0).removed(), at(ME, 2.0).removed()], [player(ME)]);
@@ -127,7 +127,7 @@ fn the_body_that_a_viewer_keeps_does_not_depend_on_slots() {
 #[test]
 fn a_refused_spawn_is_still_secret_when_it_is_created() {
     let [mut owner, mut follower] = nodes(&world(), &[]);
-    let secret = tick([at(1, f64::NAN).only_for(Audience::Owner)], []);
+    let secret = changes([at(1, f64::NAN).only_for(Audience::Owner)], []);
     owner.apply(secret, viewcast_core::Packing::Now).unwrap();
     resync(&mut follower, &owner);
     follower.update([at(1, 1.0), at(2, 2.0)]);
@@ -140,7 +140,7 @@ fn crowds_are_counted_afresh() {
     let crowd = |x| (1..=41).map(move |id| at(id, x));
     let [mut owner, mut follower] = nodes(&world, &Vec::from_iter(crowd(420.0)));
     owner.update(crowd(-420.0).chain([at(99, 420.0)]));
-    [&mut owner, &mut follower].into_iter().for_each(Game::pause);
+    [&mut owner, &mut follower].into_iter().for_each(TestWorld::pause);
     resync(&mut follower, &owner);
     for _ in 0..PASS {
         let ranges = (1..=41).chain([99]).map(|id| follower.explain(id).range.unwrap());
@@ -202,11 +202,11 @@ fn the_timeline_restarts_when_the_owners_did_or_the_clock_goes_back() {
 
 #[test]
 fn a_state_from_before_the_first_tick_empties_the_world() {
-    let mut follower = Game::new(&world(), [at(1, 1.0)]);
+    let mut follower = TestWorld::new(&world(), [at(1, 1.0)]);
     follower.wait(5);
     follower.me().take();
     follower.me().ready = false;
-    let owner = Game::empty(&world(), Limits::default());
+    let owner = TestWorld::empty(&world(), Limits::default());
     import(&mut follower, &owner, History::Other);
     follower.pause();
     assert_eq!(follower.me().take(), [Got::OutOfView(ME), Got::OutOfView(1)]);
@@ -219,7 +219,7 @@ fn a_state_from_before_the_first_tick_empties_the_world() {
 
 #[test]
 fn present_connections_are_told_once_of_missed_events_even_without_a_tick() {
-    let mut game = Game::new(&world(), []);
+    let mut game = TestWorld::new(&world(), []);
     game.pause();
     game.core.miss_events();
     game.connect(1);

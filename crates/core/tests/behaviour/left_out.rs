@@ -3,7 +3,7 @@
 use viewcast_core::{History, Packing};
 use viewcast_proto::Audience;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const FAR: f64 = 5_000.0;
 /// Ticks without motion, after which an entity is at rest.
@@ -26,18 +26,18 @@ fn lookouts() -> [EntityUpdate; 2] {
     [entity(3).class(2).team(RED).only_for(Audience::Team), at(4, FAR)]
 }
 
-fn game(entities: impl IntoIterator<Item = EntityUpdate>) -> Game {
-    Game::new(&world(), lookouts().into_iter().chain(entities))
+fn game(entities: impl IntoIterator<Item = EntityUpdate>) -> TestWorld {
+    TestWorld::new(&world(), lookouts().into_iter().chain(entities))
 }
 
 /// Restates [`ME`] and the lookouts too.
 fn full(entities: impl IntoIterator<Item = EntityUpdate>, viewer: ViewerUpdate) -> Tick {
     let entities = [at(ME, 0.0)].into_iter().chain(lookouts()).chain(entities);
-    Tick { full: true, ..tick(entities, [viewer]) }
+    Tick { full: true, ..changes(entities, [viewer]) }
 }
 
 /// All that [`ME`] gets from the tick and the pass after it.
-fn outcome(game: &mut Game, tick: Tick) -> Vec<Got> {
+fn outcome(game: &mut TestWorld, tick: Tick) -> Vec<Got> {
     game.apply(tick, Packing::Now).unwrap();
     game.wait(PASS);
     game.me().take()

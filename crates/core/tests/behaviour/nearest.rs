@@ -2,25 +2,25 @@
 
 use viewcast_proto::{Audience, GetNearestViewersRequest};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const PASSENGER: u64 = 7;
 
 /// Only `ME` is connected; the passenger rides entity 8 at x = 1,000.
-fn game() -> Game {
+fn game() -> TestWorld {
     let monsters = [
         entity(1).to(point(3.0, 4.0, 12.0)).only_for(Audience::Owner),
         at(2, 600.0),
         at(3, 0.0).in_space(1),
         at(4, -600.0).parent(2),
     ];
-    let mut game = Game::new(&tuned(|classes, _| classes[0].budget = 1), monsters);
+    let mut game = TestWorld::new(&tuned(|classes, _| classes[0].budget = 1), monsters);
     let spectator = viewer(9).look_from(point(600.0, 0.0, 0.0), 0);
     game.tick([at(8, 1_000.0), at(PASSENGER, 5.0).parent(8)], [player(PASSENGER), spectator]);
     game
 }
 
-fn ask(game: &Game, entities: &[u64], within: Option<f64>) -> Vec<(u64, Option<f64>, Option<u64>)> {
+fn ask(game: &TestWorld, entities: &[u64], within: Option<f64>) -> Vec<(u64, Option<f64>, Option<u64>)> {
     let request =
         GetNearestViewersRequest { world: "test".into(), entities: entities.into(), within };
     let results = game.core.nearest_viewers(&request).results.into_iter();

@@ -3,7 +3,7 @@
 use viewcast_core::Limits;
 use viewcast_proto::{Audience, World};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const VIEWERS: u64 = 40;
 
@@ -12,15 +12,15 @@ fn unscheduled() -> World {
     tuned(|_, policy| policy.pass_interval_seconds = Some(3_600.0))
 }
 
-fn gathering(world: &World, rank_work: usize) -> Game {
-    let mut game = Game::empty(world, Limits { rank_work, ..Limits::default() });
+fn gathering(world: &World, rank_work: usize) -> TestWorld {
+    let mut game = TestWorld::empty(world, Limits { rank_work, ..Limits::default() });
     game.tick((0..VIEWERS).map(|id| at(id, id as f64)), (0..VIEWERS).map(player));
     (0..VIEWERS).for_each(|id| drop(game.connect(id).take()));
     game.core.take_stats();
     game
 }
 
-fn holders(game: &mut Game, entity: u64) -> u64 {
+fn holders(game: &mut TestWorld, entity: u64) -> u64 {
     (0..VIEWERS).map(|id| u64::from(game.client(id).holds(entity))).sum()
 }
 
@@ -35,10 +35,10 @@ fn every_viewer_is_ranked_once_an_interval_and_evenly() {
 
 #[test]
 fn walking_into_range_waits_for_a_pass_or_rank_now_or_a_pause() {
-    let triggers: [fn(&mut Game); 2] =
-        [|game| game.publish(Tick { rank_now: true, ..Tick::default() }), Game::pause];
+    let triggers: [fn(&mut TestWorld); 2] =
+        [|game| game.publish(Tick { rank_now: true, ..Tick::default() }), TestWorld::pause];
     for trigger in triggers {
-        let mut game = Game::new(&unscheduled(), [at(1, 90.0)]);
+        let mut game = TestWorld::new(&unscheduled(), [at(1, 90.0)]);
         game.update([at(1, 70.0)]);
         assert!(!game.me().holds(1));
         trigger(&mut game);
@@ -50,19 +50,19 @@ fn walking_into_range_waits_for_a_pass_or_rank_now_or_a_pause() {
 fn changes_that_cannot_wait_are_ranked_in_their_own_tick() {
     let secret = || at(1, 5.0).only_for(Audience::Team).team(3);
     let cases = [
-        (at(2, 0.0), tick([at(1, 5.0)], [])),
-        (at(1, 500.0), tick([at(1, 5.0).teleported()], [])),
-        (at(1, 500.0), tick([at(ME, 500.0).teleported()], [])),
-        (at(1, 500.0), tick([], [viewer(ME).pin(&[1])])),
-        (at(1, 500.0), tick([entity(1).parent(ME)], [])),
-        (at(1, 5.0).in_space(1), tick([entity(1).in_space(0)], [])),
-        (secret(), tick([entity(1).only_for(Audience::Everyone)], [])),
-        (secret(), tick([entity(1).owner(ME)], [])),
-        (secret(), tick([entity(ME).team(3)], [])),
-        (secret(), tick([], [viewer(ME).reveal(&[1])])),
+        (at(2, 0.0), changes([at(1, 5.0)], [])),
+        (at(1, 500.0), changes([at(1, 5.0).teleported()], [])),
+        (at(1, 500.0), changes([at(ME, 500.0).teleported()], [])),
+        (at(1, 500.0), changes([], [viewer(ME).pin(&[1])])),
+        (at(1, 500.0), changes([entity(1).parent(ME)], [])),
+        (at(1, 5.0).in_space(1), changes([entity(1).in_space(0)], [])),
+        (secret(), changes([entity(1).only_for(Audience::Everyone)], [])),
+        (secret(), changes([entity(1).owner(ME)], [])),
+        (secret(), changes([entity(ME).team(3)], [])),
+        (secret(), changes([], [viewer(ME).reveal(&[1])])),
     ];
     for (before, change) in cases {
-        let mut game = Game::new(&unscheduled(), [before]);
+        let mut game = TestWorld::new(&unscheduled(), [before]);
         assert!(!game.me().holds(1));
         game.publish(change.clone());
         assert!(game.me().holds(1), "{change:?}");
@@ -138,7 +138,7 @@ fn an_event_that_needs_no_range_reaches_viewers_whose_pass_is_put_off() {
 
 #[test]
 fn repeating_a_revealed_list_that_names_a_removed_secret_asks_for_no_pass() {
-    let mut game = Game::new(&unscheduled(), [at(1, 1.0).only_for(Audience::Owner)]);
+    let mut game = TestWorld::new(&unscheduled(), [at(1, 1.0).only_for(Audience::Owner)]);
     game.update([entity(1).removed()]);
     game.wait(2);
     game.core.take_stats();

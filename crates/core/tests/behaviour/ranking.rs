@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use viewcast_core::Limits;
 use viewcast_proto::World;
 
-use crate::harness::*;
+use crate::fixture::*;
 
 /// Each entity has one more reason to be seen than standing 40 units away.
-fn contenders(world: &World) -> Game {
+fn contenders(world: &World) -> TestWorld {
     let bonuses = [
         at(1, 40.0),
         at(2, 40.0).fighting(),
@@ -19,10 +19,10 @@ fn contenders(world: &World) -> Game {
         at(7, 40.0).party(2).guild(1),
         at(8, 40.0).fighting().party(1).guild(2).with_priority(1.0),
     ];
-    Game::new(world, [entity(ME).party(1).guild(2)].into_iter().chain(bonuses))
+    TestWorld::new(world, [entity(ME).party(1).guild(2)].into_iter().chain(bonuses))
 }
 
-fn scores(game: &Game) -> Vec<f64> {
+fn scores(game: &TestWorld) -> Vec<f64> {
     (1..=8).map(|id| game.explain(id).score.unwrap()).collect()
 }
 
@@ -52,13 +52,13 @@ fn the_budget_goes_to_the_highest_scores() {
 fn ties_go_by_distance() {
     let world =
         tuned(|classes, policy| (classes[0].budget, policy.proximity_weight) = (2, Some(0.0)));
-    let mut game = Game::new(&world, (1..=9).map(|id| at(id, 50.0 - id as f64)));
+    let mut game = TestWorld::new(&world, (1..=9).map(|id| at(id, 50.0 - id as f64)));
     assert_eq!(game.me().ids(), [ME, 8, 9]);
 }
 
 #[test]
 fn everyone_in_a_crowd_on_one_tile_is_seen_by_someone_and_none_flickers() {
-    let mut game = Game::empty(&tuned(|classes, _| classes[0].budget = 20), Limits::default());
+    let mut game = TestWorld::empty(&tuned(|classes, _| classes[0].budget = 20), Limits::default());
     game.tick((0..200).map(|id| at(id, 0.0)), (0..200).map(player));
     let mut seen = BTreeSet::new();
     for id in 0..200 {
@@ -75,7 +75,7 @@ fn max_visible_cuts_the_worst_ranked_roots_over_all_classes() {
     let world = tuned(|_, policy| policy.max_visible = Some(5));
     let ranked = (1..=6).map(|id| at(id, id as f64).class(id as u32 % 2));
     let others = [entity(7).class(2), at(8, 0.0).parent(1)];
-    let mut game = Game::new(&world, ranked.chain(others));
+    let mut game = TestWorld::new(&world, ranked.chain(others));
     assert_eq!(game.me().ids(), [ME, 1, 2, 3, 7, 8]);
     game.tick([], [viewer(ME).pin(&[2, 4, 5, 6])]);
     assert_eq!(game.me().ids(), [ME, 2, 4, 5, 6, 7]);
@@ -85,5 +85,5 @@ fn max_visible_cuts_the_worst_ranked_roots_over_all_classes() {
 fn a_seated_avatar_takes_no_place_under_max_visible() {
     let world = tuned(|_, policy| policy.max_visible = Some(3));
     let roots = (1..=5).map(|id| at(id, id as f64));
-    assert_eq!(Game::new(&world, roots.chain([entity(ME).parent(1)])).me().ids(), [ME, 1, 2, 3]);
+    assert_eq!(TestWorld::new(&world, roots.chain([entity(ME).parent(1)])).me().ids(), [ME, 1, 2, 3]);
 }

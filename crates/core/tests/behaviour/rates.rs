@@ -3,11 +3,11 @@
 use viewcast_client::Update;
 use viewcast_proto::{RateBand, World};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 /// Entity 1 takes the one full-rate place; 2 is in the first band and 3 in the second.
-fn capped(world: World) -> Game {
-    Game::new(&world, [at(1, 1.0), at(2, 30.0), at(3, 60.0)])
+fn capped(world: World) -> TestWorld {
+    TestWorld::new(&world, [at(1, 1.0), at(2, 30.0), at(3, 60.0)])
 }
 
 fn capped_world() -> World {
@@ -15,7 +15,7 @@ fn capped_world() -> World {
 }
 
 /// How many motions of each entity arrive in 64 ticks in which all of them sway.
-fn motions<const N: usize>(game: &mut Game, ids: [u64; N]) -> [usize; N] {
+fn motions<const N: usize>(game: &mut TestWorld, ids: [u64; N]) -> [usize; N] {
     let xs = ids.map(|id| game.me().x(id));
     for tick in 0..2 * 64 {
         if tick == 64 {
@@ -28,14 +28,14 @@ fn motions<const N: usize>(game: &mut Game, ids: [u64; N]) -> [usize; N] {
     ids.map(|id| updates.iter().filter(|u| u.id == id && u.position.is_some()).count())
 }
 
-fn only_update(game: &mut Game) -> Update {
+fn only_update(game: &mut TestWorld) -> Update {
     let [update] = game.me().take_updates().try_into().expect("one update");
     update
 }
 
 #[test]
 fn the_best_24_get_every_tick_by_default() {
-    let mut game = Game::new(&world(), (1..=26).map(|id| at(id, id as f64)));
+    let mut game = TestWorld::new(&world(), (1..=26).map(|id| at(id, id as f64)));
     assert_eq!(motions(&mut game, [ME, 24, 25]), [64, 64, 32]);
 }
 
@@ -85,7 +85,7 @@ fn gaps_in_tick_numbers_skip_no_turn() {
 #[test]
 fn the_load_is_spread_over_the_ticks_of_an_interval() {
     let crowd = |y: f64| (2..402).map(move |id| entity(id).to(point(60.0, y, 0.0)));
-    let mut game = Game::new(&capped_world(), crowd(0.0).chain([at(1, 1.0)]));
+    let mut game = TestWorld::new(&capped_world(), crowd(0.0).chain([at(1, 1.0)]));
     game.update(crowd(1.0));
     for tick in 2..6 {
         game.me().take();
@@ -101,7 +101,7 @@ fn only_motion_is_rate_limited() {
     for tick in 0..8 {
         game.update([at(3, 61.0 + f64::from(tick)).block(PUBLIC, &tick.to_string()).event(tick)]);
         assert_eq!(game.me().block(3, PUBLIC), Some(tick.to_string().as_str()));
-        assert_eq!(game.me().take_news(), [Got::Event(3, tick)]);
+        assert_eq!(game.me().take_without_updates(), [Got::Event(3, tick)]);
     }
 }
 

@@ -4,7 +4,7 @@ use viewcast_core::Packing;
 use viewcast_proto::entity_update::Rotation;
 use viewcast_proto::{Audience, GameEvent, Motions, Quat, Rejection};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 const BYSTANDER: u64 = 99;
 
@@ -12,13 +12,13 @@ fn original() -> EntityUpdate {
     at(1, 5.0).yaw(1.0).class(1).with_priority(3.0).with_range(50.0).block(PUBLIC, "kept")
 }
 
-fn game() -> Game {
-    Game::new(&world(), [original()])
+fn game() -> TestWorld {
+    TestWorld::new(&world(), [original()])
 }
 
 /// Applies the tick with a good spawn after it, and returns its one rejection.
 #[track_caller]
-fn rejection(game: &mut Game, mut tick: Tick) -> Rejection {
+fn rejection(game: &mut TestWorld, mut tick: Tick) -> Rejection {
     tick.entities.push(at(BYSTANDER, 1.0));
     let rejections = game.apply(tick, Packing::Now).unwrap();
     let [rejection] = rejections.try_into().expect("one rejection");
@@ -52,12 +52,12 @@ fn a_refused_value_keeps_the_previous_one_in_a_full_tick_too() {
     for (full, update) in [(false, entity(1)), (true, original())] {
         for (field, update) in faults(&update.event(1)) {
             let mut game = game();
-            let state = |game: &mut Game| {
+            let state = |game: &mut TestWorld| {
                 let explained = game.explain(1);
                 (game.me().entity(1).clone(), explained.range, explained.score)
             };
             let before = state(&mut game);
-            let tick = Tick { full, ..tick([at(ME, 0.0), update], [player(ME)]) };
+            let tick = Tick { full, ..changes([at(ME, 0.0), update], [player(ME)]) };
             let rejection = rejection(&mut game, tick);
             assert_eq!((rejection.entity, rejection.field.as_str()), (Some(1), field));
             assert_eq!(state(&mut game), before, "{field}");
@@ -77,7 +77,7 @@ fn a_new_entity_without_a_usable_position_class_or_parent_is_not_created() {
     ];
     for (field, update) in cases {
         let mut game = game();
-        let rejection = rejection(&mut game, tick([update.event(1)], []));
+        let rejection = rejection(&mut game, changes([update.event(1)], []));
         assert_eq!((rejection.entity, rejection.field.as_str()), (Some(2), field));
         assert!(rejection.reason.ends_with("the entity was not created"), "{rejection:?}");
         assert_eq!((game.me().take(), game.core.entity_count()), (vec![Got::Enter(BYSTANDER)], 3));
@@ -87,7 +87,7 @@ fn a_new_entity_without_a_usable_position_class_or_parent_is_not_created() {
 #[test]
 fn a_full_tick_that_gives_an_entity_no_position_says_that_it_was_removed() {
     let mut game = game();
-    let full = Tick { full: true, ..tick([at(ME, 0.0), entity(1)], [player(ME)]) };
+    let full = Tick { full: true, ..changes([at(ME, 0.0), entity(1)], [player(ME)]) };
     let rejection = rejection(&mut game, full);
     assert!(rejection.reason.ends_with("the entity was removed"), "{rejection:?}");
     assert_eq!(game.me().ids(), [ME, BYSTANDER]);
@@ -115,10 +115,10 @@ fn a_bad_row_of_motions_spoils_no_other() {
 fn a_cycle_or_a_ninth_ancestor_is_refused_with_its_position() {
     let chain = || (2..=9).map(|id| at(id, 0.0).parent(id - 1));
     for (child, parent) in [(1, 5), (20, 9), (1, 20)] {
-        let mut game = Game::new(&world(), [original(), at(20, 5.0)].into_iter().chain(chain()));
+        let mut game = TestWorld::new(&world(), [original(), at(20, 5.0)].into_iter().chain(chain()));
         assert!(game.me().holds(9));
         let update = at(child, 0.5).parent(parent).owner(ME).block(OWNER, "mine");
-        assert_eq!(rejection(&mut game, tick([update], [])).field, "relations.parent");
+        assert_eq!(rejection(&mut game, changes([update], [])).field, "relations.parent");
         assert_eq!((game.me().entity(child).parent, game.me().x(child)), (None, 5.0));
         assert_eq!(game.me().block(child, OWNER), Some("mine"));
     }
@@ -130,11 +130,11 @@ fn an_unknown_audience_means_nobody() {
         let mut game = game();
         let event = GameEvent { audience, ..GameEvent::default() };
         let update = EntityUpdate { events: vec![event], ..entity(1).owner(ME) };
-        assert_eq!(rejection(&mut game, tick([update], [])).field, "events.audience");
+        assert_eq!(rejection(&mut game, changes([update], [])).field, "events.audience");
         assert_eq!(game.me().take(), [Got::Enter(BYSTANDER)]);
 
         let update = EntityUpdate { audience, ..entity(1) };
-        assert_eq!(rejection(&mut game, tick([update], [])).field, "audience");
+        assert_eq!(rejection(&mut game, changes([update], [])).field, "audience");
         assert_eq!(game.me().take(), [Got::OutOfView(1)]);
     }
 }
@@ -148,7 +148,7 @@ fn a_viewers_bad_value_names_the_viewer() {
     ];
     for (field, update) in cases {
         let mut game = game();
-        let rejection = rejection(&mut game, tick([], [update.message(1)]));
+        let rejection = rejection(&mut game, changes([], [update.message(1)]));
         assert_eq!((rejection.viewer, rejection.field.as_str()), (Some(ME), field));
         assert_eq!(game.me().take(), [Got::Enter(BYSTANDER), Got::Message(1)]);
     }
@@ -157,20 +157,20 @@ fn a_viewers_bad_value_names_the_viewer() {
 #[test]
 fn rejections_are_capped_and_the_rest_counted() {
     let ragdoll = (100..1_600).map(|id| at(id, f64::NAN));
-    let rejections = game().apply(tick(ragdoll, []), Packing::Now).unwrap();
+    let rejections = game().apply(changes(ragdoll, []), Packing::Now).unwrap();
     assert_eq!(rejections.len(), 1_001);
     assert!(rejections[1_000].reason.contains("500"), "{:?}", rejections[1_000]);
 }
 
 #[test]
 fn a_refused_spawn_stays_secret_even_after_its_removal_or_a_full_tick() {
-    let full = Tick { full: true, ..tick([at(ME, 0.0)], [player(ME)]) };
-    let cases = [(Tick::default(), false), (tick([entity(2).removed()], []), true), (full, true)];
+    let full = Tick { full: true, ..changes([at(ME, 0.0)], [player(ME)]) };
+    let cases = [(Tick::default(), false), (changes([entity(2).removed()], []), true), (full, true)];
     for (between, is_forgotten) in cases {
         let mut game = game();
-        rejection(&mut game, tick([at(2, f64::NAN).only_for(Audience::Owner)], []));
+        rejection(&mut game, changes([at(2, f64::NAN).only_for(Audience::Owner)], []));
         game.publish(between);
-        let rejections = game.apply(tick([at(2, 1.0)], []), Packing::Now).unwrap();
+        let rejections = game.apply(changes([at(2, 1.0)], []), Packing::Now).unwrap();
         assert_eq!((rejections.len() == 1, game.me().holds(2)), (is_forgotten, false));
         game.update([at(2, 1.0).class(0)]);
         assert_eq!(game.me().holds(2), is_forgotten);
@@ -179,8 +179,8 @@ fn a_refused_spawn_stays_secret_even_after_its_removal_or_a_full_tick() {
 
 #[test]
 fn a_position_that_is_given_and_spoilt_in_one_tick_is_sent_whole() {
-    let mut game = Game::new(&world(), [entity(2).class(2)]);
-    rejection(&mut game, tick([at(2, 5.0), at(2, f64::NAN).in_space(1)], [player(ME).pin(&[2])]));
+    let mut game = TestWorld::new(&world(), [entity(2).class(2)]);
+    rejection(&mut game, changes([at(2, 5.0), at(2, f64::NAN).in_space(1)], [player(ME).pin(&[2])]));
     assert_eq!(game.me().x(2), 5.0);
     game.update([at(2, 7.0)]);
     assert_eq!(game.me().x(2), 7.0);
@@ -193,8 +193,8 @@ fn an_old_position_is_not_carried_into_a_new_space_or_out_of_a_parent() {
         (entity(2).parent(3), entity(2).unrelated()),
     ];
     for (before, change) in cases {
-        let mut game = Game::new(&world(), [at(3, 900.0), before.to(point(1.0, 0.0, 0.0))]);
-        rejection(&mut game, tick([change.to(point(f64::NAN, 0.0, 0.0))], []));
+        let mut game = TestWorld::new(&world(), [at(3, 900.0), before.to(point(1.0, 0.0, 0.0))]);
+        rejection(&mut game, changes([change.to(point(f64::NAN, 0.0, 0.0))], []));
         game.wait(PASS);
         assert!(!game.me().holds(2));
         game.update([at(2, 7.0)]);
@@ -207,7 +207,7 @@ fn an_old_position_is_not_carried_into_a_new_space_or_out_of_a_parent() {
 fn motions_still_move_what_their_tick_removes() {
     let mut game = game();
     let motions = Motions { ids: vec![1], positions: vec![6.0, 0.0, 0.0], ..Motions::default() };
-    game.publish(Tick { motions: Some(motions), ..tick([entity(1).removed()], []) });
+    game.publish(Tick { motions: Some(motions), ..changes([entity(1).removed()], []) });
     assert_eq!(game.me().take(), [Got::Update(1), Got::Removed(1)]);
 }
 
@@ -219,8 +219,8 @@ fn a_refused_parent_widens_no_audience_and_carries_no_position_into_a_new_space(
         (at(2, 1.0).in_space(1), at(2, 0.5).in_space(0)),
     ];
     for (before, change) in cases {
-        let mut game = Game::new(&world(), [before]);
-        rejection(&mut game, tick([change.parent(2)], []));
+        let mut game = TestWorld::new(&world(), [before]);
+        rejection(&mut game, changes([change.parent(2)], []));
         game.wait(PASS);
         assert!(!game.me().holds(2));
     }

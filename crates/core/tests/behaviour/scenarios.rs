@@ -5,32 +5,32 @@ use viewcast_core::{ConnectionId, Declaration, Limits, ViewerId};
 use viewcast_proto::Audience;
 use viewcast_wire::{FRAME_BYTES, Rotation};
 
-use crate::harness::*;
+use crate::fixture::*;
 
 #[test]
 fn swinging_across_the_range_is_one_enter_and_no_leave() {
-    let mut game = Game::new(&world(), [at(1, 81.0)]);
+    let mut game = TestWorld::new(&world(), [at(1, 81.0)]);
     // An odd period, so that passes find it on both sides.
     for tick in 0..200 {
         game.update([at(1, if tick % 3 == 0 { 79.0 } else { 81.0 })]);
     }
-    assert_eq!(game.me().take_news(), [Got::Enter(1)]);
+    assert_eq!(game.me().take_without_updates(), [Got::Enter(1)]);
 }
 
 #[test]
 fn swapping_ranks_at_the_budget_is_one_enter_and_no_leave() {
     let world = tuned(|classes, _| classes[0].budget = 4);
-    let mut game = Game::new(&world, (1..=5).map(|id| at(id, id as f64)));
+    let mut game = TestWorld::new(&world, (1..=5).map(|id| at(id, id as f64)));
     for tick in 0..200 {
         game.update([at(5, if tick % 3 == 0 { 3.5 } else { 4.5 })]);
     }
-    assert_eq!(game.me().take_news(), [Got::Enter(5)]);
+    assert_eq!(game.me().take_without_updates(), [Got::Enter(5)]);
 }
 
 #[test]
 fn a_heap_of_pickups_evicts_no_player() {
     let world = tuned(|classes, _| classes[1].budget = 64);
-    let mut game = Game::new(&world, (1..=10).map(|id| at(id, 70.0)));
+    let mut game = TestWorld::new(&world, (1..=10).map(|id| at(id, 70.0)));
     game.update((100..2_100).map(|id| at(id, id as f64 / 100.0).class(1)));
     game.wait(2 * PASS);
     assert_eq!(game.me().ids(), Vec::from_iter((0..=10).chain(100..164)));
@@ -46,7 +46,7 @@ fn a_tight_byte_budget_holds_starves_none_and_favours_the_near() {
         let sway = (tick % 100) as f64;
         entity(id).to(point(id as f64 * 0.35, sway / 50.0, sway / 40.0)).yaw(tick as f32)
     };
-    let mut game = Game::new(&world, (1..=200).map(|id| mover(id, 0)));
+    let mut game = TestWorld::new(&world, (1..=200).map(|id| mover(id, 0)));
     (1..=40).for_each(|tick| game.update((1..=200).map(|id| mover(id, tick))));
     game.me().take();
 
@@ -69,7 +69,7 @@ fn a_tight_byte_budget_holds_starves_none_and_favours_the_near() {
 #[test]
 fn leaving_the_party_while_ranked_is_no_leave() {
     let world = tuned(|classes, _| classes[0].budget = 2);
-    let mut game = Game::new(&world, [entity(ME).party(1), at(1, 5.0).party(1), at(2, 9.0)]);
+    let mut game = TestWorld::new(&world, [entity(ME).party(1), at(1, 5.0).party(1), at(2, 9.0)]);
     game.update([entity(1).unrelated()]);
     game.wait(2 * PASS);
     assert_eq!((game.me().take(), game.me().ids()), (vec![], vec![ME, 1, 2]));
@@ -77,7 +77,7 @@ fn leaving_the_party_while_ranked_is_no_leave() {
 
 #[test]
 fn an_id_reused_in_one_tick_is_a_leave_and_a_fresh_enter() {
-    let mut game = Game::new(&world(), [at(7, 5.0).yaw(1.0).block(PUBLIC, "old")]);
+    let mut game = TestWorld::new(&world(), [at(7, 5.0).yaw(1.0).block(PUBLIC, "old")]);
     game.update([entity(7).removed(), at(7, 50.0)]);
     assert_eq!(game.me().take(), [Got::Removed(7), Got::Enter(7)]);
     let reborn = game.me().entity(7);
@@ -87,7 +87,7 @@ fn an_id_reused_in_one_tick_is_a_leave_and_a_fresh_enter() {
 
 #[test]
 fn a_late_joiner_finds_the_door_open() {
-    let mut game = Game::new(&world(), [at(1, 5.0).block(PUBLIC, "shut")]);
+    let mut game = TestWorld::new(&world(), [at(1, 5.0).block(PUBLIC, "shut")]);
     game.wait(8);
     game.update([entity(1).block(PUBLIC, "open")]);
     game.wait(989);
@@ -102,7 +102,7 @@ fn a_rate_limited_entity_that_stops_between_sends_arrives_and_goes_quiet() {
     // Every phase of the interval, with the frame after the stop both sent and held back.
     for (steps, ready) in (5..9).flat_map(|steps| [(steps, true), (steps, false)]) {
         let far = |x: f64| entity(2).to(point(x, 0.0, 60.0));
-        let mut game = Game::new(&world, [at(1, 1.0), far(0.0)]);
+        let mut game = TestWorld::new(&world, [at(1, 1.0), far(0.0)]);
         (1..=steps).for_each(|step| game.update([far(10.0 - f64::from(steps - step))]));
         assert_eq!(game.me().entity(2).interval_ticks, 4);
         game.me().ready = ready;
@@ -119,7 +119,7 @@ fn a_rate_limited_entity_that_stops_between_sends_arrives_and_goes_quiet() {
 
 #[test]
 fn a_turn_and_a_move_both_survive_coalescing() {
-    let mut game = Game::new(&world(), [at(1, 5.0).yaw(0.0)]);
+    let mut game = TestWorld::new(&world(), [at(1, 5.0).yaw(0.0)]);
     game.wait(3);
     game.coalesce([entity(1).yaw(1.0)]);
     game.update([at(1, 6.0)]);
@@ -130,7 +130,7 @@ fn a_turn_and_a_move_both_survive_coalescing() {
 
 #[test]
 fn a_move_after_long_idling_arrives_as_tick_numbers_cross_powers_of_two() {
-    let mut game = Game::new(&world(), [at(1, 0.0)]);
+    let mut game = TestWorld::new(&world(), [at(1, 0.0)]);
     // Two such spells also take the core's own count of ticks past 16 bits.
     for (boundary, x) in [(1 << 16, 1.0), (1 << 32, 2.0)] {
         game.number = boundary - 20_000;
@@ -147,7 +147,7 @@ fn a_client_that_stops_reading_costs_a_bounded_backlog_and_recovers() {
     const BACKLOG: usize = 8 * 1024;
     let play = |stalls: bool| {
         let mut game =
-            Game::empty(&world(), Limits { backlog_bytes: BACKLOG, ..Limits::default() });
+            TestWorld::empty(&world(), Limits { backlog_bytes: BACKLOG, ..Limits::default() });
         game.tick((0..100).map(|id| at(id, id as f64 / 2.0)), (0..100).map(player));
         (0..100).for_each(|id| drop(game.connect(id).take()));
         game.me().ready = !stalls;
@@ -171,7 +171,7 @@ fn a_client_that_stops_reading_costs_a_bounded_backlog_and_recovers() {
 #[test]
 fn a_join_among_thousands_streams_in_avatar_first_then_by_rank() {
     let furniture = |id| at(id, 80.0 - id as f64 / 60.0).block(PUBLIC, &"x".repeat(40));
-    let mut game = Game::empty(&world(), Limits::default());
+    let mut game = TestWorld::empty(&world(), Limits::default());
     game.tick((1..4_000).map(furniture).chain([at(ME, 0.0)]), [player(ME)]);
     assert!(!game.connect(ME).replica.is_synced());
     game.wait(40);
@@ -191,7 +191,7 @@ fn a_join_among_thousands_streams_in_avatar_first_then_by_rank() {
 
 #[test]
 fn an_event_comes_after_the_spawn_and_before_the_removal_of_its_tick() {
-    let mut game = Game::new(&world(), []);
+    let mut game = TestWorld::new(&world(), []);
     game.update([at(1, 5.0).event(1)]);
     assert_eq!(game.me().take(), [Got::Enter(1), Got::Event(1, 1)]);
     game.update([entity(1).event(2).removed()]);
@@ -206,7 +206,7 @@ fn a_hidden_entity_leaves_no_trace_in_the_bytes() {
         policy.density = Some(viewcast_proto::Density { low: Some(0), ..Default::default() });
     });
     let play = |rogue: EntityUpdate, me: ViewerUpdate, acts: bool| {
-        let mut game = Game::new(&world, (1..=6).map(|id| at(id, id as f64 * 12.0)));
+        let mut game = TestWorld::new(&world, (1..=6).map(|id| at(id, id as f64 * 12.0)));
         game.tick([rogue], [me]);
         for tick in 0..100 {
             let x = f64::from(tick % 70);
@@ -228,7 +228,7 @@ fn a_hidden_entity_leaves_no_trace_in_the_bytes() {
 #[test]
 fn ammo_follows_its_owner() {
     let (a, b, gun) = (ME, 1, 5);
-    let mut game = Game::new(&world(), [at(gun, 1.0).owner(a).block(OWNER, "30")]);
+    let mut game = TestWorld::new(&world(), [at(gun, 1.0).owner(a).block(OWNER, "30")]);
     game.tick([at(b, 2.0)], [player(b)]);
     assert_eq!(game.connect(b).block(gun, OWNER), None);
     assert_eq!(game.client(a).block(gun, OWNER), Some("30"));
@@ -248,7 +248,7 @@ fn a_client_that_was_offline_holds_exactly_the_present() {
     let (a, b, c) = (1, 2, 3);
     let present = || [at(ME, 0.0), at(b, 20.0).block(PUBLIC, "new"), at(c, 30.0)];
     let offline = || {
-        let mut game = Game::new(&world(), [at(a, 1.0), at(b, 2.0).block(PUBLIC, "old")]);
+        let mut game = TestWorld::new(&world(), [at(a, 1.0), at(b, 2.0).block(PUBLIC, "old")]);
         assert!(game.core.disconnect(ViewerId(ME), ConnectionId(1)).is_some());
         game
     };
@@ -259,7 +259,7 @@ fn a_client_that_was_offline_holds_exactly_the_present() {
     reopened.core.reopen(Declaration::new(&world()).unwrap(), reopened.now);
     reopened.tick(present(), [player(ME)]);
     // After a restart the client may well be back before the game server.
-    let mut restarted = Game::empty(&world(), Limits::default());
+    let mut restarted = TestWorld::empty(&world(), Limits::default());
     assert!(restarted.connect(ME).snapshots.is_empty());
     restarted.tick(present(), [player(ME)]);
 

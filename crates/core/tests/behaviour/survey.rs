@@ -4,18 +4,18 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use viewcast_core::{ReportEntry, Treatment::*, ViewerId};
 use viewcast_proto::{Audience, Rule};
 
-use crate::harness::*;
+use crate::fixture::*;
 
-fn everything(game: &Game, viewer: u64) -> Vec<ReportEntry> {
+fn everything(game: &TestWorld, viewer: u64) -> Vec<ReportEntry> {
     game.core.view_report(ViewerId(viewer), 0..usize::MAX).unwrap().entries
 }
 
-fn small_town() -> Game {
+fn small_town() -> TestWorld {
     let world = tuned(|classes, policy| {
         (classes[0].budget, policy.full_rate_cap, policy.budget_hysteresis) =
             (2, Some(1), Some(1.0));
     });
-    let mut game = Game::new(
+    let mut game = TestWorld::new(
         &world,
         [
             at(1, 10.0),
@@ -89,7 +89,7 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
             (classes[0].budget, classes[1].budget) = (5, 9);
             (policy.full_rate_cap, policy.max_visible) = (Some(4), Some(12 + seed as u32));
         });
-        let mut game = Game::new(&world, entities);
+        let mut game = TestWorld::new(&world, entities);
         game.tick([], [viewer(ME).pin(&[3, 50]).hide(&[4, 60, 110])]);
         // Between passes, so that the view is out of date.
         game.update((1..40).map(|id| place(&mut rng, id)).collect::<Vec<_>>());
@@ -128,7 +128,7 @@ fn what_either_budget_cuts_is_over_budget_with_its_children() {
             (classes[0].budget, policy.max_visible) = (budget, Some(max_visible));
         });
         let walkers = (1..=20).map(|id| at(id, id as f64));
-        let mut game = Game::new(&world, walkers.chain([at(21, 0.0).parent(6)]));
+        let mut game = TestWorld::new(&world, walkers.chain([at(21, 0.0).parent(6)]));
         assert_eq!(game.me().ids(), [0, 1, 2, 3, 4]);
         assert_eq!(game.core.view_report(ViewerId(ME), 0..0).unwrap().counts, [0, 5, 0, 17, 0]);
     }
@@ -137,8 +137,8 @@ fn what_either_budget_cuts_is_over_budget_with_its_children() {
 #[test]
 fn in_a_vast_crowd_it_keeps_to_the_view_and_says_so() {
     let world = tuned(|classes, _| classes[0].budget = 3);
-    let mut game = Game::new(&world, (1..100_000).map(|id| at(id, id as f64 / 2000.0)));
-    let outline = |game: &Game| {
+    let mut game = TestWorld::new(&world, (1..100_000).map(|id| at(id, id as f64 / 2000.0)));
+    let outline = |game: &TestWorld| {
         let survey = game.core.view_report(ViewerId(ME), 0..4).unwrap();
         (survey.partial, survey.counts, survey.entries[3].entity.id, survey.entries[3].rank)
     };
@@ -149,7 +149,7 @@ fn in_a_vast_crowd_it_keeps_to_the_view_and_says_so() {
 
 #[test]
 fn a_forced_pass_ranks_what_walked_into_range_without_waiting_for_a_tick() {
-    let mut game = Game::new(&world(), [at(1, 500.0)]);
+    let mut game = TestWorld::new(&world(), [at(1, 500.0)]);
     game.update([at(1, 5.0)]);
     assert!(!game.me().holds(1));
     game.core.force_pass(game.now);

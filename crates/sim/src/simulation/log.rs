@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use viewcast_core::{Declaration, Error, Packing, Replicator};
 use viewcast_proto as proto;
+use viewcast_testkit::MemorySink;
 
-use super::check::Pipe;
 
 #[derive(Debug, Clone)]
 pub enum Entry {
@@ -15,7 +15,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    pub fn play(&self, node: &mut Replicator<Pipe>) -> Result<Vec<proto::Rejection>, Error> {
+    pub fn replay(&self, node: &mut Replicator<MemorySink>) -> Result<Vec<proto::Rejection>, Error> {
         let now = Duration::ZERO;
         match self {
             Self::Opened(declared) => node.reopen(Declaration::new(declared)?, now),

@@ -14,16 +14,16 @@ pub struct Reference(World);
 
 /// All that one viewer is allowed to learn in one tick.
 #[derive(Debug, Default)]
-pub struct Outlook {
+pub struct ExpectedView {
     /// Those that the tick removed come first.
-    pub sights: Vec<Sight>,
+    pub entities: Vec<ExpectedEntity>,
     /// Events and then messages, in order, each event with its entity's life.
-    pub news: Vec<(Change, Option<u64>)>,
+    pub events: Vec<(Change, Option<u64>)>,
 }
 
 /// An entity that the rules do not keep from the viewer.
 #[derive(Debug)]
-pub struct Sight {
+pub struct ExpectedEntity {
     pub id: u64,
     /// Tells apart the entities that have had this id.
     pub life: u64,
@@ -56,16 +56,16 @@ impl Reference {
         Ok(Self(world))
     }
 
-    pub fn outlook(&self, id: u64) -> Outlook {
+    pub fn expected_view(&self, id: u64) -> ExpectedView {
         let world = &self.0;
-        let Some(viewer) = world.viewers.get(&id) else { return Outlook::default() };
+        let Some(viewer) = world.viewers.get(&id) else { return ExpectedView::default() };
         let scene = Scene::new(world, id, viewer, Phase::Final);
         let before_removals = scene.in_phase(Phase::BeforeRemovals);
         let [entering, staying] = [false, true].map(|is_held| {
             Ranking::new(&scene, &before_removals, &Crowding::default(), true, |_| is_held)
         });
 
-        let sight = |entity: &Entity| {
+        let expected = |entity: &Entity| {
             let scene = if entity.removed { &before_removals } else { &scene };
             let seen = match scene.judge(entity).1 {
                 Verdict::Denied => return None,
@@ -79,7 +79,7 @@ impl Reference {
             };
             let (state, access) = (&entity.state, scene.access(entity));
             let blocks = state.blocks.iter().filter(|(id, _)| world.rules.blocks[id] <= access);
-            Some(Sight {
+            Some(ExpectedEntity {
                 id: entity.id,
                 life: entity.life,
                 must_see: seen.surely,
@@ -90,10 +90,10 @@ impl Reference {
                 blocks: blocks.map(|(&id, data)| (id as u8, data.to_vec())).collect(),
             })
         };
-        let sights: Vec<_> = world.all_entities().filter_map(sight).collect();
+        let entities: Vec<_> = world.all_entities().filter_map(expected).collect();
 
         let events = world.tick.events.iter().filter_map(|event| {
-            let Sight { id, life, .. } = *sights.iter().find(|sight| sight.life == event.life)?;
+            let ExpectedEntity { id, life, .. } = *entities.iter().find(|expected| expected.life == event.life)?;
             let change = Change::Event { id, kind: event.kind, data: event.data.to_vec() };
             let access = before_removals.access(world.source(event));
             (event.audience <= access).then_some((change, Some(life)))
@@ -102,6 +102,6 @@ impl Reference {
             world.tick.messages.iter().filter(|(to, _)| *to == id).map(|(_, sent)| {
                 (Change::Message { kind: sent.kind, data: sent.data.to_vec() }, None)
             });
-        Outlook { news: events.chain(messages).collect(), sights }
+        ExpectedView { events: events.chain(messages).collect(), entities }
     }
 }

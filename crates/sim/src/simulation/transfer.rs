@@ -7,9 +7,9 @@ use prost::Message;
 use rayon::prelude::*;
 use viewcast_core::{Declaration, EntityId, History, Limits, Replicator, ViewerId};
 use viewcast_proto::{self as proto, cluster::WorldState};
+use viewcast_testkit::MemorySink;
 
-use super::check::Pipe;
-use super::generate::{Game, Inputs, VIEWERS};
+use super::generate::{Generator, Inputs, VIEWERS};
 use super::log::Entry;
 use super::model::World;
 
@@ -17,7 +17,7 @@ use super::model::World;
 const SEEDS: u64 = 200;
 const ENTRIES: u64 = 80;
 
-type Node = Replicator<Pipe>;
+type Node = Replicator<MemorySink>;
 
 #[test]
 fn exported_state_plus_the_rest_of_the_log_equals_the_whole_log() {
@@ -29,22 +29,22 @@ fn exported_state_plus_the_rest_of_the_log_equals_the_whole_log() {
 }
 
 fn run(seed: u64) -> Result<()> {
-    let mut game = Game::new(seed);
-    let (first, limits) = (Declaration::new(&game.declared)?, game.limits());
+    let mut generator = Generator::new(seed);
+    let (first, limits) = (Declaration::new(&generator.declared)?, generator.limits());
     let after = |log: &[Entry]| {
         let mut node = Node::new(first.clone(), limits);
-        log.iter().for_each(|entry| drop(entry.play(&mut node)));
+        log.iter().for_each(|entry| drop(entry.replay(&mut node)));
         node
     };
-    let declared = game.declared.clone();
+    let declared = generator.declared.clone();
     let other_log = draw_log(&mut game, limits);
-    game.declared = declared;
+    generator.declared = declared;
     let log = draw_log(&mut game, limits);
 
     let (mut owner, mut followers) = (after(&[]), Vec::new());
     for (cut, entry) in log.iter().enumerate() {
-        if game.dice.chance(4.0 / ENTRIES as f64) {
-            let earlier = game.dice.below(cut as u64 + 1) as usize;
+        if generator.rng.chance(4.0 / ENTRIES as f64) {
+            let earlier = generator.rng.below(cut as u64 + 1) as usize;
             // It can take no state that lacks one of its blocks.
             let blocks = owner.declaration().to_proto().blocks.len();
             let has_more = |e: &Entry| matches!(e, Entry::Opened(w) if w.blocks.len() > blocks);
@@ -61,11 +61,11 @@ fn run(seed: u64) -> Result<()> {
         }
 
         let foretold = if let Entry::Tick(parts) = entry { owner.check(parts) } else { Ok(()) };
-        let outcome = entry.play(&mut owner);
+        let outcome = entry.replay(&mut owner);
         ensure!(foretold.as_ref().err() == outcome.as_ref().err(), "check gave {foretold:?}");
         let state = with_shrinks(&owner, Shrinks::None);
         for (name, node) in &mut followers {
-            let own = entry.play(node);
+            let own = entry.replay(node);
             ensure!(own == outcome, "{name}: entry {cut} gave {own:?}, not {outcome:?}");
             same(&with_shrinks(node, Shrinks::None), &state)
                 .with_context(|| format!("{name}, after entry {cut}"))?;
@@ -89,31 +89,31 @@ fn next_tick(node: &Node) -> proto::Tick {
 }
 
 /// It has bad ticks: nodes must agree on those too.
-fn draw_log(game: &mut Game, limits: Limits) -> Vec<Entry> {
-    let (mut model, mut stream_is_new) = (World::new(&game.declared), true);
-    let mut draw = |_| match game.dice.below(25) {
+fn draw_log(generator: &mut Generator, limits: Limits) -> Vec<Entry> {
+    let (mut model, mut stream_is_new) = (World::new(&generator.declared), true);
+    let mut draw = |_| match generator.rng.below(25) {
         0 => {
-            let request = game.retune();
-            model.redeclare(&game.declared);
+            let request = generator.retune();
+            model.redeclare(&generator.declared);
             Entry::Retuned(request)
         }
         1 => {
-            game.redeclare();
-            game.set_clocks();
-            model.redeclare(&game.declared);
+            generator.redeclare();
+            generator.set_clocks();
+            model.redeclare(&generator.declared);
             stream_is_new = true;
-            Entry::Opened(game.declared.clone())
+            Entry::Opened(generator.declared.clone())
         }
         2 => {
-            let mut parts = game.tick(&model, &Inputs::new(), stream_is_new);
-            game.spoil(&mut parts, (!stream_is_new).then_some(model.number), limits);
+            let mut parts = generator.tick(&model, &Inputs::new(), stream_is_new);
+            generator.corrupt(&mut parts, (!stream_is_new).then_some(model.number), limits);
             Entry::Tick(parts)
         }
         _ => {
-            let parts = game.tick(&model, &Inputs::new(), stream_is_new);
+            let parts = generator.tick(&model, &Inputs::new(), stream_is_new);
             model = model.after(&parts, std::mem::take(&mut stream_is_new));
             model.end_tick();
-            game.advance();
+            generator.advance();
             Entry::Tick(parts)
         }
     };

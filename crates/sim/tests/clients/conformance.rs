@@ -5,7 +5,7 @@ use std::{env, fs, path::PathBuf};
 use serde_json::{Map, Value};
 use viewcast_wire::{Datagram, Records, RelayMessage};
 
-use crate::player::Player;
+use crate::runner::VectorRunner;
 use crate::recordings;
 
 const TOLERANCE: f64 = 1e-5;
@@ -55,10 +55,10 @@ fn agree(got: &Value, expected: &Value) -> bool {
 fn the_vectors_hold() {
     for (name, text) in files() {
         assert!(!text.is_empty(), "{name} is empty");
-        let mut player = Player::default();
+        let mut runner = VectorRunner::default();
         for (number, line) in (1..).zip(text.lines()) {
             let op = parse(line);
-            let got = player.play(&op);
+            let got = runner.run(&op);
             assert!(agree(&got, &op["expect"]), "{name}, line {number}: got {got} for {line}");
             if let Some(about) = op["about"].as_str() {
                 assert_eq!(got["refused"] == true, !about.starts_with("valid"), "{about}");
@@ -109,16 +109,16 @@ fn encode_again(message: &[u8]) -> Vec<u8> {
 fn write_vectors() {
     for (name, ops) in recordings::all() {
         let path = folder().join(name).with_extension("jsonl");
-        let (mut player, mut text) = (Player::default(), String::new());
+        let (mut player, mut text) = (VectorRunner::default(), String::new());
         if path.exists() {
             for line in fs::read_to_string(&path).unwrap().lines() {
                 let op = parse(line);
-                let got = player.play(&op);
+                let got = runner.run(&op);
                 let is_kept = op["bytes"].is_string() || agree(&got, &op["expect"]);
                 text += &if is_kept { format!("{line}\n") } else { line_of(op, &got) };
             }
         } else {
-            text.extend(ops.into_iter().map(|op| line_of(op.clone(), &player.play(&op))));
+            text.extend(ops.into_iter().map(|op| line_of(op.clone(), &runner.run(&op))));
         }
         fs::write(path, text).unwrap();
     }

@@ -2,7 +2,7 @@
 
 mod conformance;
 mod datagrams;
-mod game;
-mod player;
 mod recordings;
+mod runner;
 mod scenarios;
+mod session;

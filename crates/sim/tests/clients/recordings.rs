@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use viewcast_client::Predicted;
 use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
 
-use crate::game::*;
-use crate::player::Walker;
+use crate::session::*;
+use crate::runner::Walker;
 
 pub fn all() -> Vec<(&'static str, Vec<Value>)> {
     vec![
@@ -22,16 +22,16 @@ pub fn all() -> Vec<(&'static str, Vec<Value>)> {
     ]
 }
 
-fn game(world: &proto::World) -> Game {
-    let mut game = Game::new(world);
-    (game.frame_seconds, game.jitter) = (0.031, 0.01);
-    game
+fn session(world: &proto::World) -> Session {
+    let mut session = Session::new(world);
+    (session.frame_seconds, session.jitter) = (0.031, 0.01);
+    session
 }
 
 fn circling(id: u64, number: u64) -> EntityUpdate {
     let (sine, cosine) = (number as f64 * 0.15).sin_cos();
     let position = Some(proto::Vec3 { x: 20.0 + 3.0 * cosine, y: -1.5, z: 3.0 * sine });
-    yawed(EntityUpdate { position, ..entity(id) }, number as f32 * 17.0)
+    EntityUpdate { position, ..entity(id) }.yaw(f32::to_radians(number as f32 * 17.0))
 }
 
 fn to_viewer(mut tick: Tick, acknowledged: u64, kind: u32) -> Tick {
@@ -48,131 +48,131 @@ fn becoming(avatar: u64, mut tick: Tick) -> Tick {
 
 /// Three movers take turns, and then a rate-limited rocket flies.
 fn budget() -> Vec<Value> {
-    let mut game = game(&world());
+    let mut session = session(&world());
     let limit = |bytes_per_second, mut tick: Tick| {
         let settings = Some(proto::ViewerSettings { bytes_per_second, ..Default::default() });
         tick.viewers.push(ViewerUpdate { settings, ..Default::default() });
         tick
     };
     let step = |number| tick([3, 4, 5].map(|id| circling(id, number)));
-    game.run(1, |number| limit(Some(350), pinning(&[3, 4, 5], step(number))));
-    game.run(30, step);
-    game.run(1, |number| limit(None, step(number)));
-    game.run(1, |_| tick([3, 4, 5].map(|id| removed(entity(id))).into_iter().chain([at(1, 0.1)])));
-    game.run(12, |number| tick([at(9, number as f64)]));
-    game.run(1, |number| tick([removed(at(9, number as f64))]));
-    game.wait(4);
-    game.ops
+    session.run(1, |number| limit(Some(350), pinning(&[3, 4, 5], step(number))));
+    session.run(30, step);
+    session.run(1, |number| limit(None, step(number)));
+    session.run(1, |_| tick([3, 4, 5].map(|id| entity(id).removed()).into_iter().chain([at(1, 0.1)])));
+    session.run(12, |number| tick([at(9, number as f64)]));
+    session.run(1, |number| tick([at(9, number as f64).removed()]));
+    session.wait(4);
+    session.ops
 }
 
 fn lifecycle() -> Vec<Value> {
     const BIG: u64 = u64::MAX;
-    let mut game = game(&world());
-    game.epoch_micros = 30 * 86_400 * 1_000_000;
-    game.run(36, |number| match number {
+    let mut session = session(&world());
+    session.epoch_micros = 30 * 86_400 * 1_000_000;
+    session.run(36, |number| match number {
         1 => tick([
-            with_block(with_block(at(BIG, 5.0), 63, b"shut"), 0, b""),
+            at(BIG, 5.0).block(63, b"shut").block(0, b""),
             EntityUpdate { class_id: Some(2), ..entity(2) },
         ]),
-        4 => to_viewer(tick([yawed(at(0, 0.5), 90.0)]), 3, u32::MAX),
-        6 => tick([with_event(with_block(entity(BIG), 63, b"open"), 7), at(2, -4.0)]),
+        4 => to_viewer(tick([at(0, 0.5).yaw(f32::to_radians(90.0))]), 3, u32::MAX),
+        6 => tick([entity(BIG).block(63, b"open").event_with(7, b"boom"), at(2, -4.0)]),
         8 => tick([EntityUpdate { cleared_blocks: vec![0], class_id: Some(1), ..entity(BIG) }]),
         10..14 => tick([at(9, number as f64)]),
-        14 => tick([removed(with_event(at(9, 14.0), 1))]),
-        17 => tick([removed(entity(BIG)), at(BIG, 30.0)]),
-        20 => tick([removed(with_event(at(9, 3.0), 2))]),
+        14 => tick([at(9, 14.0).event_with(1, b"boom").removed()]),
+        17 => tick([entity(BIG).removed(), at(BIG, 30.0)]),
+        20 => tick([at(9, 3.0).event_with(2, b"boom").removed()]),
         22 => tick([EntityUpdate { teleport: true, ..at(BIG, -60.0) }]),
         25 => tick([EntityUpdate { space: Some(1), ..entity(BIG) }]),
         27 => becoming(7, tick([at(7, 1.0)])),
         29 => becoming(0, tick([])),
-        31 => tick([removed(with_event(entity(0), 3))]),
+        31 => tick([entity(0).event_with(3, b"boom").removed()]),
         _ => tick([]),
     });
-    game.ops
+    session.ops
 }
 
 fn family() -> Vec<Value> {
-    let mut game = game(&proto::World { up_axis: proto::UpAxis::Z.into(), ..world() });
+    let mut session = session(&proto::World { up_axis: proto::UpAxis::Z.into(), ..world() });
     let tumbling = |number| {
         let (sine, cosine) = (number as f32 * 0.21).sin_cos();
-        oriented(entity(4), [sine * 0.6, sine * -0.8, 0.0, cosine])
+        entity(4).oriented([sine * 0.6, sine * -0.8, 0.0, cosine])
     };
-    game.run(32, |number| match number {
-        1 => tick([circling(3, 1), child(at(4, 1.0), Some(3)), child(at(2, 0.5), Some(4))]),
-        14 => tick([circling(3, number), child(at(2, 22.0), None)]),
-        19 => tick([circling(3, number), child(at(2, -1.0), Some(3))]),
+    session.run(32, |number| match number {
+        1 => tick([circling(3, 1), at(4, 1.0).parent(3), at(2, 0.5).parent(4)]),
+        14 => tick([circling(3, number), at(2, 22.0).unrelated()]),
+        19 => tick([circling(3, number), at(2, -1.0).parent(3)]),
         ..26 => tick([circling(3, number), tumbling(number)]),
-        26 => tick([removed(entity(3))]),
+        26 => tick([entity(3).removed()]),
         _ => tick([]),
     });
-    game.ops
+    session.ops
 }
 
 fn rates() -> Vec<Value> {
-    let mut game = game(&world());
+    let mut session = session(&world());
     let step = |number| tick([circling(5, number)]);
-    game.run(1, |number| pinning(&[5], tick([at(1, 0.1), circling(5, number)])));
-    game.run(8, step);
-    game.run(1, |number| pinning(&[], step(number)));
-    game.run(10, step);
-    game.run(8, |_| tick([]));
-    game.run(9, step);
-    game.run(1, |_| tick([EntityUpdate { teleport: true, ..at(5, 70.0) }]));
-    game.run(1, |number| tick([EntityUpdate { teleport: true, ..circling(5, number) }]));
-    game.run(7, step);
-    game.run(1, |number| pinning(&[5], step(number)));
-    game.run(10, |number| if number % 3 == 0 { tick([]) } else { step(number) });
-    game.run(1, |number| pinning(&[], step(number)));
-    game.run(2, step);
-    game.wait(14);
-    game.ops
+    session.run(1, |number| pinning(&[5], tick([at(1, 0.1), circling(5, number)])));
+    session.run(8, step);
+    session.run(1, |number| pinning(&[], step(number)));
+    session.run(10, step);
+    session.run(8, |_| tick([]));
+    session.run(9, step);
+    session.run(1, |_| tick([EntityUpdate { teleport: true, ..at(5, 70.0) }]));
+    session.run(1, |number| tick([EntityUpdate { teleport: true, ..circling(5, number) }]));
+    session.run(7, step);
+    session.run(1, |number| pinning(&[5], step(number)));
+    session.run(10, |number| if number % 3 == 0 { tick([]) } else { step(number) });
+    session.run(1, |number| pinning(&[], step(number)));
+    session.run(2, step);
+    session.wait(14);
+    session.ops
 }
 
 fn bad_link() -> Vec<Value> {
-    let mut game = game(&world());
+    let mut session = session(&world());
     let step = |number| tick([circling(5, number)]);
-    game.jitter = 0.09;
-    game.run(40, step);
-    (game.jitter, game.latency) = (0.005, 0.45);
-    game.run(14, step);
-    game.latency = LATENCY;
-    game.run(10, step);
-    game.link().ready = false;
-    game.run(6, |number| tick([with_event(circling(5, number), 1)]));
-    game.link().ready = true;
-    game.run(6, step);
-    (game.draws, game.receives) = (false, false);
-    game.run(4, step);
-    game.link().ready = false;
-    game.run(2000, step);
-    (game.draws, game.receives, game.link().ready) = (true, true, true);
-    game.run(16, step);
-    game.ops
+    session.jitter = 0.09;
+    session.run(40, step);
+    (session.jitter, session.latency) = (0.005, 0.45);
+    session.run(14, step);
+    session.latency = LATENCY;
+    session.run(10, step);
+    session.link().ready = false;
+    session.run(6, |number| tick([circling(5, number).event_with(1, b"boom")]));
+    session.link().ready = true;
+    session.run(6, step);
+    (session.draws, session.receives) = (false, false);
+    session.run(4, step);
+    session.link().ready = false;
+    session.run(2000, step);
+    (session.draws, session.receives, session.link().ready) = (true, true, true);
+    session.run(16, step);
+    session.ops
 }
 
 fn restarts() -> Vec<Value> {
-    let mut game = game(&world());
+    let mut session = session(&world());
     let step = |number| match number {
-        1 => tick([circling(5, 1), child(at(6, 1.0), Some(5))]),
+        1 => tick([circling(5, 1), at(6, 1.0).parent(5)]),
         _ => to_viewer(tick([circling(5, number)]), number / 4, 1),
     };
-    game.run(12, step);
-    game.restart();
-    game.run(10, step);
-    game.connect();
-    game.run(10, step);
-    game.ops
+    session.run(12, step);
+    session.restart();
+    session.run(10, step);
+    session.connect();
+    session.run(10, step);
+    session.ops
 }
 
 fn datagrams() -> Vec<Value> {
-    let mut game = Game::on_link(&world(), true);
-    (game.frame_seconds, game.jitter, game.loss) = (0.031, 0.08, 0.25);
+    let mut session = Session::on_link(&world(), true);
+    (session.frame_seconds, session.jitter, session.loss) = (0.031, 0.08, 0.25);
     let step = |number| {
-        let mut tick = tick([circling(5, number), yawed(at(0, number as f64 / 10.0), 0.0)]);
+        let mut tick = tick([circling(5, number), at(0, number as f64 / 10.0).yaw(f32::to_radians(0.0))]);
         tick.entities.extend(match number {
             1 | 18 => vec![at(1, 0.1)],
             12 => vec![EntityUpdate { teleport: true, ..at(1, 9.0) }],
-            22 => vec![removed(with_event(at(1, 3.0), 1))],
+            22 => vec![at(1, 3.0).event_with(1, b"boom").removed()],
             23 => vec![at(8, 50.0)],
             24..30 => vec![at(8, 50.0 + number as f64)],
             ..22 if number > 5 => vec![at(1, number as f64 / 4.0)],
@@ -185,17 +185,17 @@ fn datagrams() -> Vec<Value> {
     for (ticks, frames_held, datagrams_held) in
         [(11, 0.0, 0.0), (8, 0.2, 0.0), (3, 0.0, 0.3), (14, 0.0, 0.0)]
     {
-        (game.frames_held, game.datagrams_held) = (frames_held, datagrams_held);
-        game.run(ticks, step);
+        (session.frames_held, session.datagrams_held) = (frames_held, datagrams_held);
+        session.run(ticks, step);
     }
-    game.datagrams_held = 0.25;
-    game.run(1, step);
-    game.restart();
-    (game.frames_held, game.datagrams_held) = (0.15, 0.0);
-    game.run(10, step);
-    game.loss = 1.0;
-    game.run(2, step);
-    game.wait(16);
+    session.datagrams_held = 0.25;
+    session.run(1, step);
+    session.restart();
+    (session.frames_held, session.datagrams_held) = (0.15, 0.0);
+    session.run(10, step);
+    session.loss = 1.0;
+    session.run(2, step);
+    session.wait(16);
     for (about, bytes) in [
         ("a frame's kind", "02ff7f7f000100"),
         ("a truncated header", "05ff7f7f00"),
@@ -204,9 +204,9 @@ fn datagrams() -> Vec<Value> {
         ("a leave", "05ff7f7f0001000800"),
         ("valid: a slot that is not held", "05ff7f7f000100a17f02"),
     ] {
-        game.ops.push(json!({"op": "datagram", "now": 9, "about": about, "bytes": bytes}));
+        session.ops.push(json!({"op": "datagram", "now": 9, "about": about, "bytes": bytes}));
     }
-    game.ops
+    session.ops
 }
 
 /// Each case is a connection with two entities, the second a child, and then one more frame.

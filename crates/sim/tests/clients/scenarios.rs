@@ -3,7 +3,7 @@
 use viewcast_proto::EntityUpdate;
 use viewcast_wire::UpAxis;
 
-use crate::game::*;
+use crate::session::*;
 
 const WALKER: u64 = 5;
 /// Units a second.
@@ -14,18 +14,18 @@ fn walked(ticks: u64) -> f64 {
 }
 
 /// Entity 1 takes the one place at full rate.
-fn started(entities: impl IntoIterator<Item = EntityUpdate> + Clone, pinned: &[u64]) -> Game {
-    let mut game = Game::new(&world());
-    game.run(1, |_| pinning(pinned, tick(entities.clone().into_iter().chain([at(1, 0.1)]))));
-    game
+fn started(entities: impl IntoIterator<Item = EntityUpdate> + Clone, pinned: &[u64]) -> Session {
+    let mut session = Session::new(&world());
+    session.run(1, |_| pinning(pinned, tick(entities.clone().into_iter().chain([at(1, 0.1)]))));
+    session
 }
 
-fn idle(game: &mut Game, ticks: u64) -> Vec<Drawn> {
-    game.run(ticks, |_| tick([]))
+fn idle(session: &mut Session, ticks: u64) -> Vec<Drawn> {
+    session.run(ticks, |_| tick([]))
 }
 
-fn walk(game: &mut Game, ticks: u64) -> Vec<Drawn> {
-    game.run(ticks, |number| tick([at(WALKER, 2.0 + walked(number) / 10.0)]))
+fn walk(session: &mut Session, ticks: u64) -> Vec<Drawn> {
+    session.run(ticks, |number| tick([at(WALKER, 2.0 + walked(number) / 10.0)]))
 }
 
 /// As shares of [`SPEED`].
@@ -42,14 +42,14 @@ fn types(drawn: &Drawn) -> Vec<&str> {
 #[test]
 fn a_teleport_on_a_skipped_tick_draws_no_position_in_between() {
     for pinned in [&[WALKER][..], &[]] {
-        let mut game = started([at(WALKER, 2.0)], pinned);
-        idle(&mut game, 200);
-        game.link().ready = false;
+        let mut session = started([at(WALKER, 2.0)], pinned);
+        idle(&mut session, 200);
+        session.link().ready = false;
         let mut drawn =
-            game.run(1, |_| tick([EntityUpdate { teleport: true, ..at(WALKER, 92.0) }]));
-        drawn.extend(idle(&mut game, 2));
-        game.link().ready = true;
-        drawn.extend(idle(&mut game, 20));
+            session.run(1, |_| tick([EntityUpdate { teleport: true, ..at(WALKER, 92.0) }]));
+        drawn.extend(idle(&mut session, 2));
+        session.link().ready = true;
+        drawn.extend(idle(&mut session, 20));
         let mut places: Vec<_> = drawn.iter().map(|frame| frame.x(WALKER)).collect();
         places.dedup();
         assert_eq!(places, [2.0, 92.0]);
@@ -59,9 +59,9 @@ fn a_teleport_on_a_skipped_tick_draws_no_position_in_between() {
 #[test]
 fn an_idle_entity_starts_from_rest_when_it_did() {
     for (pinned, lag) in [(&[WALKER][..], 0.0), (&[], 3.0 * TICK)] {
-        let mut game = started([at(WALKER, 2.0)], pinned);
-        idle(&mut game, 199);
-        for frame in game.run(40, |number| tick([at(WALKER, 2.0 + walked(number - 200))])) {
+        let mut session = started([at(WALKER, 2.0)], pinned);
+        idle(&mut session, 199);
+        for frame in session.run(40, |number| tick([at(WALKER, 2.0 + walked(number - 200))])) {
             let expected = 2.0 + (frame.time - lag - 10.0).max(0.0) * SPEED;
             assert!((frame.x(WALKER) - expected).abs() < 1e-3, "{frame:?} is not at {expected}");
         }
@@ -70,9 +70,9 @@ fn an_idle_entity_starts_from_rest_when_it_did() {
 
 #[test]
 fn a_yaw_from_359_degrees_to_1_passes_through_0() {
-    let mut game = started([yawed(at(WALKER, 2.0), 359.0)], &[WALKER]);
-    idle(&mut game, 10);
-    let drawn = game.run(10, |_| tick([yawed(entity(WALKER), 1.0)]));
+    let mut session = started([at(WALKER, 2.0).yaw(f32::to_radians(359.0))], &[WALKER]);
+    idle(&mut session, 10);
+    let drawn = session.run(10, |_| tick([entity(WALKER).yaw(f32::to_radians(1.0))]));
     let yaws: Vec<_> =
         drawn.iter().map(|at| at.poses[&WALKER].yaw(UpAxis::Y).to_degrees()).collect();
     assert!(yaws.is_sorted() && yaws.iter().all(|yaw| yaw.abs() < 1.01), "{yaws:?}");
@@ -83,24 +83,24 @@ fn a_yaw_from_359_degrees_to_1_passes_through_0() {
 fn an_orientation_from_q_to_minus_q_does_not_rotate() {
     // The largest component changes, so the two travel with opposite signs.
     let (q, nearly_minus_q) = ([0.7072, -0.7070, 0.0, 0.0], [-0.7070, 0.7072, 0.0, 0.0]);
-    let mut game = started([oriented(at(WALKER, 2.0), q)], &[WALKER]);
-    idle(&mut game, 10);
-    let first = game.scene().replica().get(WALKER).unwrap().rotation;
-    for frame in game.run(10, |_| tick([oriented(entity(WALKER), nearly_minus_q)])) {
+    let mut session = started([at(WALKER, 2.0).oriented(q)], &[WALKER]);
+    idle(&mut session, 10);
+    let first = session.scene().replica().get(WALKER).unwrap().rotation;
+    for frame in session.run(10, |_| tick([entity(WALKER).oriented(nearly_minus_q)])) {
         let rotation = frame.poses[&WALKER].rotation;
         let agreement: f64 = rotation.iter().zip(q).map(|(a, b)| a * f64::from(b)).sum();
         assert!(agreement.abs() > 0.9999, "{rotation:?}");
     }
-    assert_ne!(game.scene().replica().get(WALKER).unwrap().rotation, first);
+    assert_ne!(session.scene().replica().get(WALKER).unwrap().rotation, first);
 }
 
 #[test]
 fn a_bullet_appears_and_goes_at_its_render_times() {
-    let mut game = started([], &[]);
-    idle(&mut game, 94);
-    let drawn = game.run(20, |number| match number {
+    let mut session = started([], &[]);
+    idle(&mut session, 94);
+    let drawn = session.run(20, |number| match number {
         100..104 => tick([at(9, number as f64 - 90.0)]),
-        104 => tick([removed(with_event(at(9, 14.0), 1))]),
+        104 => tick([at(9, 14.0).event_with(1, b"boom").removed()]),
         _ => tick([]),
     });
     for frame in &drawn {
@@ -119,13 +119,13 @@ fn a_rate_limited_shot_is_drawn_along_its_whole_path() {
     for (ticks, start) in
         [4, 20, 60].into_iter().flat_map(|ticks| (20..24).map(move |start| (ticks, start)))
     {
-        let mut game = started([], &[]);
-        idle(&mut game, start - 2);
+        let mut session = started([], &[]);
+        idle(&mut session, start - 2);
         let flying = |number| at(WALKER, 20.0 + walked(number - start));
-        let mut drawn = game.run(ticks, |number| tick([flying(number)]));
-        assert_eq!(game.scene().replica().get(WALKER).unwrap().interval_ticks, 4);
-        drawn.extend(game.run(1, |number| tick([removed(flying(number))])));
-        drawn.extend(idle(&mut game, 5));
+        let mut drawn = session.run(ticks, |number| tick([flying(number)]));
+        assert_eq!(session.scene().replica().get(WALKER).unwrap().interval_ticks, 4);
+        drawn.extend(session.run(1, |number| tick([flying(number).removed()])));
+        drawn.extend(idle(&mut session, 5));
         drawn.retain(|frame| frame.poses.contains_key(&WALKER));
         assert!(speeds(&drawn).all(|speed| speed > 0.75), "it hangs in {ticks} ticks from {start}");
         let short = 20.0 + walked(ticks) - drawn[drawn.len() - 1].x(WALKER);
@@ -144,23 +144,23 @@ fn an_entity_that_the_byte_budget_holds_back_is_drawn_smoothly() {
         full_rate_cap: Some(0),
         ..Default::default()
     });
-    let mut game = Game::new(&world);
+    let mut session = Session::new(&world);
     let step = |number| tick((1..=50).map(|id| at(id, walked(number))));
-    let drawn = game.run(300, step).split_off(450);
-    let moves = game.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2)).skip(100);
+    let drawn = session.run(300, step).split_off(450);
+    let moves = session.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2)).skip(100);
     assert!(moves.max() < Some(100), "most must wait in each tick");
     assert!(speeds(&drawn).all(|speed| (0.75..=1.25).contains(&speed)));
 }
 
 #[test]
 fn an_avatar_stays_the_avatar_until_it_is_seen_to_go() {
-    let mut game = started([], &[]);
-    idle(&mut game, 10);
-    game.run(1, |_| tick([removed(with_event(entity(0), 1))]));
+    let mut session = started([], &[]);
+    idle(&mut session, 10);
+    session.run(1, |_| tick([entity(0).event_with(1, b"boom").removed()]));
     let mut notices = Vec::new();
     for _ in 0..5 {
-        notices.extend(idle(&mut game, 1).into_iter().flat_map(|frame| frame.notices));
-        assert_eq!(game.scene().avatar().is_some(), game.scene().get(0).is_some());
+        notices.extend(idle(&mut session, 1).into_iter().flat_map(|frame| frame.notices));
+        assert_eq!(session.scene().avatar().is_some(), session.scene().get(0).is_some());
     }
     assert_eq!(notices.iter().map(|notice| &notice["is_avatar"]).collect::<Vec<_>>(), [true, true]);
 }
@@ -168,16 +168,16 @@ fn an_avatar_stays_the_avatar_until_it_is_seen_to_go() {
 #[test]
 fn a_hidden_tab_or_a_suspended_app_is_back_to_normal_within_a_second() {
     for (ticks, receives) in [(600, true), (2000, false)] {
-        let mut game = started([at(WALKER, 2.0)], &[WALKER]);
-        let usual = walk(&mut game, 100).pop().map(|frame| frame.now - frame.time).unwrap();
-        (game.draws, game.receives) = (false, receives);
-        walk(&mut game, 20);
-        game.link().ready = receives;
-        walk(&mut game, ticks);
-        (game.draws, game.receives, game.link().ready) = (true, true, true);
+        let mut session = started([at(WALKER, 2.0)], &[WALKER]);
+        let usual = walk(&mut session, 100).pop().map(|frame| frame.now - frame.time).unwrap();
+        (session.draws, session.receives) = (false, receives);
+        walk(&mut session, 20);
+        session.link().ready = receives;
+        walk(&mut session, ticks);
+        (session.draws, session.receives, session.link().ready) = (true, true, true);
 
-        let drawn = walk(&mut game, 60);
-        let steps = drawn.windows(2).map(|two| (two[1].time - two[0].time) / game.frame_seconds);
+        let drawn = walk(&mut session, 60);
+        let steps = drawn.windows(2).map(|two| (two[1].time - two[0].time) / session.frame_seconds);
         assert!(steps.clone().all(|step| step <= 1.11 || step > 60.0), "it jumps, or plays");
         for frame in drawn.iter().filter(|frame| frame.now > drawn[0].now + 1.0) {
             assert!((frame.now - frame.time - usual).abs() < 0.02, "{frame:?}; usually {usual}");
@@ -189,10 +189,10 @@ fn a_hidden_tab_or_a_suspended_app_is_back_to_normal_within_a_second() {
 #[test]
 fn a_clock_that_starts_at_30_days_draws_the_same_path() {
     let [young, old] = [0, 30 * 86_400 * 1_000_000].map(|epoch_micros| {
-        let mut game = Game::new(&world());
-        (game.epoch_micros, game.jitter) = (epoch_micros, 0.03);
+        let mut session = Session::new(&world());
+        (session.epoch_micros, session.jitter) = (epoch_micros, 0.03);
         let circling = |number| at(WALKER, 40.0 + 30.0 * (number as f64 * TICK).sin());
-        game.run(200, |number| tick([at(1, 0.1), circling(number)])).split_off(20)
+        session.run(200, |number| tick([at(1, 0.1), circling(number)])).split_off(20)
     });
     assert_eq!(young.len(), old.len());
     for (young, old) in young.iter().zip(&old) {
@@ -203,21 +203,21 @@ fn a_clock_that_starts_at_30_days_draws_the_same_path() {
 #[test]
 fn a_walker_keeps_its_speed_when_its_rate_changes() {
     for phase in 0..4 {
-        let mut game = started([at(WALKER, 2.0 + walked(1))], &[WALKER]);
+        let mut session = started([at(WALKER, 2.0 + walked(1))], &[WALKER]);
         let step = |number| tick([at(WALKER, 2.0 + walked(number))]);
-        game.run(40 + phase, step);
+        session.run(40 + phase, step);
         let mut drawn = Vec::new();
         for (pinned, interval, ticks) in
             [(&[][..], 4, 60), (&[WALKER], 1, 60), (&[], 4, 7), (&[WALKER], 1, 9)]
         {
-            drawn.extend(game.run(1, |number| pinning(pinned, step(number))));
-            drawn.extend(game.run(ticks, step));
-            assert_eq!(game.scene().replica().get(WALKER).unwrap().interval_ticks, interval);
+            drawn.extend(session.run(1, |number| pinning(pinned, step(number))));
+            drawn.extend(session.run(ticks, step));
+            assert_eq!(session.scene().replica().get(WALKER).unwrap().interval_ticks, interval);
         }
         for speed in speeds(&drawn) {
             assert!((0.75..=1.25).contains(&speed), "{speed} in phase {phase}");
         }
-        assert_eq!(game.scene().stalls(), 0);
+        assert_eq!(session.scene().stalls(), 0);
     }
 }
 
@@ -226,13 +226,13 @@ fn an_entity_ends_at_its_true_pose_however_it_stops() {
     for (ticks_after_slowing, ticks_go_on) in
         (0..8).flat_map(|ticks| [(ticks, true), (ticks, false)])
     {
-        let mut game = started([at(WALKER, 2.0)], &[WALKER]);
+        let mut session = started([at(WALKER, 2.0)], &[WALKER]);
         let step = |number| tick([at(WALKER, 2.0 + walked(number))]);
-        game.run(30, step);
-        let mut drawn = game.run(1, |number| pinning(&[], step(number)));
-        drawn.extend(game.run(ticks_after_slowing, step));
-        let end = 2.0 + walked(game.tick);
-        drawn.extend(if ticks_go_on { idle(&mut game, 30) } else { game.wait(30) });
+        session.run(30, step);
+        let mut drawn = session.run(1, |number| pinning(&[], step(number)));
+        drawn.extend(session.run(ticks_after_slowing, step));
+        let end = 2.0 + walked(session.tick);
+        drawn.extend(if ticks_go_on { idle(&mut session, 30) } else { session.wait(30) });
         let case = format!("{ticks_after_slowing} ticks, {ticks_go_on}");
         assert!((drawn[drawn.len() - 1].x(WALKER) - end).abs() < 1e-9, "{case}");
         let fastest = speeds(&drawn).map(f64::abs).fold(0.0, f64::max);
@@ -242,9 +242,9 @@ fn an_entity_ends_at_its_true_pose_however_it_stops() {
 
 #[test]
 fn a_child_is_drawn_on_its_turning_parent() {
-    let mut game = started([at(WALKER, 2.0), child(at(6, 1.0), Some(WALKER))], &[WALKER]);
+    let mut session = started([at(WALKER, 2.0), at(6, 1.0).parent(WALKER)], &[WALKER]);
     let drawn =
-        game.run(30, |number| tick([yawed(at(WALKER, walked(number)), number as f32 * 20.0)]));
+        session.run(30, |number| tick([at(WALKER, walked(number)).yaw(f32::to_radians(number as f32 * 20.0))]));
     for frame in &drawn[15..] {
         let (parent, child) = (frame.poses[&WALKER], frame.poses[&6]);
         let yaw = parent.yaw(UpAxis::Y);
@@ -255,12 +255,12 @@ fn a_child_is_drawn_on_its_turning_parent() {
 
 #[test]
 fn a_rate_limited_entity_changes_parent_and_frame_of_reference_together() {
-    let mut game = started([at(WALKER, 50.0), at(6, 51.0)], &[]);
-    idle(&mut game, 40);
-    let mut drawn = game.run(1, |_| tick([child(at(6, 1.0), Some(WALKER))]));
-    drawn.extend(idle(&mut game, 10));
-    drawn.extend(game.run(1, |_| tick([child(at(6, 51.0), None)])));
-    drawn.extend(idle(&mut game, 10));
+    let mut session = started([at(WALKER, 50.0), at(6, 51.0)], &[]);
+    idle(&mut session, 40);
+    let mut drawn = session.run(1, |_| tick([at(6, 1.0).parent(WALKER)]));
+    drawn.extend(idle(&mut session, 10));
+    drawn.extend(session.run(1, |_| tick([at(6, 51.0).unrelated()])));
+    drawn.extend(idle(&mut session, 10));
     assert!(drawn.iter().all(|frame| frame.x(6) == 51.0));
     assert_eq!(drawn.iter().flat_map(types).collect::<Vec<_>>(), ["traits", "traits"]);
 }

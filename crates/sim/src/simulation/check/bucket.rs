@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use viewcast_client::Change;
 
 use super::delivery::{Delivery, Kind};
-use super::values::Truth;
+use super::values::Oracle;
 use super::view::Pair;
-use super::{Client, Sight};
+use super::{Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Entity, Life};
 
@@ -45,21 +45,21 @@ struct Spending {
     largest: usize,
 }
 
-impl Client {
-    pub(super) fn is_current(&self, id: u64, sight: &Sight<'_>) -> bool {
+impl Checker {
+    pub(super) fn is_current(&self, id: u64, context: &ViewerContext<'_>) -> bool {
         let copy = self.held.get(&id).and_then(|life| self.pairs[life].copy.as_ref());
-        copy.is_some_and(|copy| copy.is_current(&Truth::of(&sight.world.entities[&id], sight)))
+        copy.is_some_and(|copy| copy.is_current(&Oracle::of(&context.world.entities[&id], context)))
     }
 
     pub(super) fn check_bytes(
         &mut self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         seen: &mut Coverage,
     ) -> Result<()> {
-        self.check_turns(sight, delivery)?;
-        let (rate, now) = (sight.bytes_per_second, sight.step.now);
-        let depth = f64::from(rate) * DEPTH_SECONDS.max(1.0 / sight.world.rules.tick_rate);
+        self.check_turns(context, delivery)?;
+        let (rate, now) = (context.bytes_per_second, context.step.now);
+        let depth = f64::from(rate) * DEPTH_SECONDS.max(1.0 / context.world.rules.tick_rate);
         if rate != self.bucket.rate {
             // What a bucket keeps over a change of rate is the core's choice.
             let overdraft = self.bucket.overdraft;
@@ -71,7 +71,7 @@ impl Client {
             return Ok(());
         }
 
-        let (spent, bucket) = (spending(sight, delivery, &self.pairs), &mut self.bucket);
+        let (spent, bucket) = (spending(context, delivery, &self.pairs), &mut self.bucket);
         let refill = f64::from(rate) * (now - bucket.filled_at).as_secs_f64();
         let repaid = bucket.debt.min(refill * (1.0 - STATE_SHARE));
         let spilled = (bucket.tokens + refill - repaid - depth).max(0.0);
@@ -83,7 +83,7 @@ impl Client {
         ensure!(is_within, "budgeted: {spent:?} overdraws {bucket:?}");
         seen.note_if(bucket.debt > depth, Situation::DeepInDebt);
 
-        let waits = sight.ready && sight.step.has_ample_work() && !self.settled;
+        let waits = context.ready && context.step.has_ample_work() && !self.settled;
         let share = refill.min(depth) * STATE_SHARE - (spent.state + spent.either) as f64;
         let unused = bucket.unused.map_or(0.0, |unused| (unused + share).max(0.0));
         let is_served = delivery.headers.last().is_some_and(|header| header.partial);
@@ -94,16 +94,16 @@ impl Client {
         Ok(())
     }
 
-    fn check_turns(&mut self, sight: &Sight<'_>, delivery: &Delivery) -> Result<()> {
+    fn check_turns(&mut self, context: &ViewerContext<'_>, delivery: &Delivery) -> Result<()> {
         let is_turn = |change: &&Change| match change {
             Change::Enter(entity) => Some(entity.id) != self.replica.avatar().map(|it| it.id),
             Change::Update(update) => Some(update.id) != self.replica.avatar().map(|it| it.id),
             _ => false,
         };
-        let turns = delivery.changes.iter().filter(is_turn).count() * usize::from(sight.ready);
-        let patience = STARVING_ROUNDS * sight.world.entities.len();
-        for entity in sight.world.entities.values() {
-            let waits = !self.settled && !self.is_current(entity.id, sight);
+        let turns = delivery.changes.iter().filter(is_turn).count() * usize::from(context.ready);
+        let patience = STARVING_ROUNDS * context.world.entities.len();
+        for entity in context.world.entities.values() {
+            let waits = !self.settled && !self.is_current(entity.id, context);
             let pair = self.pairs.get_mut(&entity.life).expect("every entity has a pair");
             pair.passed_over =
                 if waits && pair.in_view.surely { pair.passed_over + turns } else { 0 };
@@ -113,14 +113,14 @@ impl Client {
     }
 }
 
-fn spending(sight: &Sight<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>) -> Spending {
-    let world = sight.world;
+fn spending(context: &ViewerContext<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>) -> Spending {
+    let world = context.world;
     let has = |id, kind| delivery.records.iter().any(|r| r.id == Some(id) && r.kind == kind);
     // An event brings the enter, or the last state, of its entity and of that one's ancestors.
     let has_events = |e: &Entity| world.tick.events.iter().any(|event| event.life == e.life);
     let is_forced = |e: &Entity| has_events(e) && (e.removed || !pairs[&e.life].was_held);
     let urgent =
-        world.all_entities().filter(|e| sight.before_removals.is_avatar(e) || is_forced(e));
+        world.all_entities().filter(|e| context.before_removals.is_avatar(e) || is_forced(e));
     let lines = urgent.flat_map(|entity| world.lineage(entity));
     let exempt: Vec<_> = lines.map(|member| member.id).collect();
 
@@ -129,8 +129,8 @@ fn spending(sight: &Sight<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>
     for record in &delivery.records {
         let Some(id) = record.id.filter(|_| record.kind != Kind::Urgent) else { continue };
         spent.urgent -= record.bytes;
-        let is_avatar = sight.scene.viewer.avatar.id() == Some(id);
-        if is_avatar && sight.ready && !has(id, Kind::Urgent) {
+        let is_avatar = context.scene.viewer.avatar.id() == Some(id);
+        if is_avatar && context.ready && !has(id, Kind::Urgent) {
             spent.urgent += record.bytes;
         } else if exempt.contains(&id) || record.kind == Kind::Clear {
             spent.either += record.bytes;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use viewcast_client::{Change, FrameHeader};
 use viewcast_wire::{Datagram, FRAME_BYTES, Record, RelayMessage};
 
-use super::{Cause, Client, Sight};
+use super::{Cause, Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 
 /// The model and the core may round the default clock differently.
@@ -40,7 +40,7 @@ pub struct Delivery {
     pub datagrams: usize,
 }
 
-impl Client {
+impl Checker {
     pub(super) fn receive(&mut self, frames: Vec<(Option<u64>, Vec<u8>)>) -> Result<Delivery> {
         let mut delivery = Delivery::default();
         let mut scratch = Vec::new();
@@ -107,23 +107,23 @@ impl Client {
     /// Also works out whether the client is settled.
     pub(super) fn check_headers(
         &mut self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let (world, cause) = (sight.world, sight.step.cause);
+        let (world, cause) = (context.world, context.step.cause);
         for &header in &delivery.headers {
-            self.check_header(sight, header, seen)?;
+            self.check_header(context, header, seen)?;
         }
         let last = delivery.headers.last();
         ensure!(last.is_none_or(|last| !last.more), "the last frame promises more");
         let is_kicked = world.tick.removed_viewers.contains(&self.viewer);
         let is_due = matches!(cause, Cause::Tick | Cause::Join) && world.step > 0 && !is_kicked;
-        ensure!(last.is_some() || !is_due || !sight.ready, "prompt: a ready link got no frame");
+        ensure!(last.is_some() || !is_due || !context.ready, "prompt: a ready link got no frame");
 
-        let unlimited = sight.bytes_per_second == 0;
-        let owes_nothing = unlimited && sight.step.has_ample_work();
-        self.settled = sight.ready
+        let unlimited = context.bytes_per_second == 0;
+        let owes_nothing = unlimited && context.step.has_ample_work();
+        self.settled = context.ready
             && world.step > 0
             && match (last, cause) {
                 (Some(last), _) => !last.partial,
@@ -132,8 +132,8 @@ impl Client {
                 (None, _) => self.settled && unlimited,
             };
         let held_back = last.is_some_and(|last| last.partial);
-        ensure!(!(held_back && sight.ready && owes_nothing), "prompt: state held back for nothing");
-        seen.note_if(held_back && sight.ready, Situation::StateHeldByByteBudget);
+        ensure!(!(held_back && context.ready && owes_nothing), "prompt: state held back for nothing");
+        seen.note_if(held_back && context.ready, Situation::StateHeldByByteBudget);
         seen.note_if(
             delivery.headers.len() - delivery.datagrams > 1,
             Situation::SeveralFramesInATick,
@@ -144,11 +144,11 @@ impl Client {
 
     fn check_header(
         &mut self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         header: FrameHeader,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let world = sight.world;
+        let world = context.world;
         ensure!(world.step > 0, "a frame came before the first tick");
         let on_time = header.time_micros.abs_diff(world.time_micros) <= CLOCK_SLACK_MICROS;
         ensure!(
@@ -166,7 +166,7 @@ impl Client {
         seen.note_if(went_back, Situation::ClockWentBack);
 
         let was_synced = last.is_some_and(|last| last.synced);
-        ensure!(!header.synced || sight.declared || was_synced, "synced while undeclared");
+        ensure!(!header.synced || context.declared || was_synced, "synced while undeclared");
         Ok(())
     }
 }

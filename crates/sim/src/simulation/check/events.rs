@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use viewcast_client::Change;
 
 use super::delivery::{Delivery, Kind};
-use super::{Client, Sight};
+use super::{Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Entity, Event, Presence};
 
@@ -24,25 +24,25 @@ pub struct Backlog {
     told: bool,
 }
 
-impl Client {
+impl Checker {
     pub(super) fn check_events(
         &mut self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let limits = sight.step.limits;
-        if !sight.link_ready {
-            self.backlog.offered_bytes += delivery.bytes + self.offered_bytes(sight);
+        let limits = context.step.limits;
+        if !context.link_ready {
+            self.backlog.offered_bytes += delivery.bytes + self.offered_bytes(context);
         }
         let may_overflow = self.backlog.offered_bytes > limits.backlog_bytes;
-        let may_lose = may_overflow && !sight.link_ready;
-        let lost_events = self.check_entity_events(sight, delivery, may_lose, seen)?;
-        let lost_messages = self.check_messages(sight, delivery, may_lose, seen)?;
+        let may_lose = may_overflow && !context.link_ready;
+        let lost_events = self.check_entity_events(context, delivery, may_lose, seen)?;
+        let lost_messages = self.check_messages(context, delivery, may_lose, seen)?;
 
         let backlog = &mut self.backlog;
         let told = delivery.changes.contains(&Change::Missed);
-        if sight.world.tick.follows_gap {
+        if context.world.tick.follows_gap {
             ensure!(told, "ordered: not told of a gap");
         } else {
             ensure!(!told || may_overflow, "told that it missed events, with room in its backlog");
@@ -50,7 +50,7 @@ impl Client {
         }
         backlog.told |= told;
         backlog.lost |= lost_events || lost_messages;
-        if !sight.link_ready {
+        if !context.link_ready {
             let payload = |change: &Change| match change {
                 Change::Event { data, .. } | Change::Message { data, .. } => data.len(),
                 _ => 0,
@@ -60,22 +60,22 @@ impl Client {
             backlog.largest_payload = payloads.fold(backlog.largest_payload, usize::max);
             let most = limits.backlog_bytes + backlog.largest_payload;
             ensure!(backlog.payload_bytes <= most, "isolated: the backlog is over its limit");
-        } else if self.settled || sight.step.is_tick() || !delivery.headers.is_empty() {
+        } else if self.settled || context.step.is_tick() || !delivery.headers.is_empty() {
             ensure!(backlog.told || !backlog.lost, "ordered: not told that it missed events");
             *backlog = Backlog::default();
         }
         Ok(())
     }
 
-    fn offered_bytes(&self, sight: &Sight<'_>) -> usize {
-        let world = sight.world;
+    fn offered_bytes(&self, context: &ViewerContext<'_>) -> usize {
+        let world = context.world;
         let enter = |entity: &Entity| {
             let blocks = entity.state.blocks.values().map(|data| data.len() + RECORD_OVERHEAD);
             ENTER_OVERHEAD + blocks.sum::<usize>()
         };
         let mut bytes = 0;
         for event in &world.tick.events {
-            let entity = sight.world.source(event);
+            let entity = context.world.source(event);
             if self.pairs[&entity.life].allowed {
                 let lineage = world.lineage(entity);
                 let waiting = lineage.filter(|member| !self.pairs[&member.life].was_held);
@@ -86,11 +86,11 @@ impl Client {
         bytes + messages.map(|(_, message)| message.data.len() + RECORD_OVERHEAD).sum::<usize>()
     }
 
-    fn is_for_viewer(&self, event: &Event, sight: &Sight<'_>) -> Presence {
-        let (entity, pair) = (sight.world.source(event), &self.pairs[&event.life]);
-        let in_audience = event.audience <= sight.before_removals.access(entity);
+    fn is_for_viewer(&self, event: &Event, context: &ViewerContext<'_>) -> Presence {
+        let (entity, pair) = (context.world.source(event), &self.pairs[&event.life]);
+        let in_audience = event.audience <= context.before_removals.access(entity);
 
-        let is_kicked = sight.world.tick.removed_viewers.contains(&self.viewer);
+        let is_kicked = context.world.tick.removed_viewers.contains(&self.viewer);
         let is_held = (pair.was_held || pair.entered || pair.in_view.surely) && !is_kicked;
         let possibly = pair.allowed && in_audience;
         Presence { surely: possibly && is_held, possibly }
@@ -99,12 +99,12 @@ impl Client {
     /// Returns whether any was lost.
     fn check_entity_events(
         &self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         may_lose: bool,
         seen: &mut Coverage,
     ) -> Result<bool> {
-        let events = &sight.world.tick.events;
+        let events = &context.world.tick.events;
         let in_one_order = !self.parent_was_reused;
         let mut received: Vec<usize> = Vec::new();
         for change in &delivery.changes {
@@ -112,21 +112,21 @@ impl Client {
             let index = events.iter().position(|event| event.kind == *kind && event.data == data);
             let index = index.with_context(|| format!("{change:?} was not published"))?;
             let event = &events[index];
-            let is_allowed = self.is_for_viewer(event, sight).possibly;
-            ensure!(is_allowed, "no leak: {event:?} of {:?}", sight.world.source(event));
+            let is_allowed = self.is_for_viewer(event, context).possibly;
+            ensure!(is_allowed, "no leak: {event:?} of {:?}", context.world.source(event));
             let overtook = |&earlier: &usize| {
                 earlier >= index && (in_one_order || events[earlier].life == event.life)
             };
             ensure!(!received.iter().any(overtook), "ordered: {event:?} is repeated or late");
             received.push(index);
-            seen.note(if sight.ready { Situation::Event } else { Situation::EventWhileNotReady });
-            seen.note_if(sight.world.source(event).removed, Situation::EventOfRemovedEntity);
+            seen.note(if context.ready { Situation::Event } else { Situation::EventWhileNotReady });
+            seen.note_if(context.world.source(event).removed, Situation::EventOfRemovedEntity);
         }
 
         let mut lost = false;
         for (_, event) in events.iter().enumerate().filter(|(index, _)| !received.contains(index)) {
-            let (due, pair) = (self.is_for_viewer(event, sight), &self.pairs[&event.life]);
-            let entity = sight.world.source(event);
+            let (due, pair) = (self.is_for_viewer(event, context), &self.pairs[&event.life]);
+            let entity = context.world.source(event);
             ensure!(may_lose || !due.surely, "ordered: lost {event:?}\n{entity:?}\n{pair:?}");
             lost |= due.surely;
             seen.note_if(pair.was_held && !due.possibly, Situation::EventWithheld);
@@ -137,12 +137,12 @@ impl Client {
     /// Returns whether any was lost.
     fn check_messages(
         &self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         may_lose: bool,
         seen: &mut Coverage,
     ) -> Result<bool> {
-        let all = sight.world.tick.messages.iter();
+        let all = context.world.tick.messages.iter();
         let mut due = all.filter(|(viewer, _)| *viewer == self.viewer).map(|(_, message)| message);
         let (count, mut received) = (due.clone().count(), 0);
         for change in &delivery.changes {
@@ -165,13 +165,13 @@ impl Client {
 
     pub(super) fn check_ack(
         &mut self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         inputs: u64,
         seen: &mut Coverage,
     ) -> Result<()> {
         let shown = self.replica.input_ack().map(|ack| (ack.sequence, ack.state.as_slice()));
-        for (_, ack) in sight.world.tick.acks.iter().filter(|(viewer, _)| *viewer == self.viewer) {
+        for (_, ack) in context.world.tick.acks.iter().filter(|(viewer, _)| *viewer == self.viewer) {
             // The same input with another state is a correction, not a repeat.
             let newest = self.expected_ack.as_ref().map_or(0, |newest| newest.sequence);
             let is_its_own = ack.connection.is_none_or(|connection| connection == self.connection);
@@ -181,11 +181,11 @@ impl Client {
                 seen.note(Situation::AckDropped);
             }
         }
-        self.ack_in_doubt |= !sight.declared;
+        self.ack_in_doubt |= !context.declared;
 
         let expected = self.expected_ack.as_ref().map(|ack| (ack.sequence, &ack.state[..]));
         let came = delivery.records.iter().position(|record| record.kind == Kind::Ack);
-        let is_served = sight.ready && (self.settled || !delivery.headers.is_empty());
+        let is_served = context.ready && (self.settled || !delivery.headers.is_empty());
         let is_due = came.is_some() || (is_served && !self.ack_in_doubt);
         ensure!(!is_due || shown == expected, "its input ack is {shown:?}, not {expected:?}");
 
@@ -195,7 +195,7 @@ impl Client {
         let mut later = delivery.records[came..].iter().filter(|r| r.id == Some(avatar));
         let is_first = later.any(|record| matches!(record.kind, Kind::Enter | Kind::Value));
         ensure!(!is_first, "its input ack came before its avatar's state");
-        ensure!(self.is_current(avatar, sight), "its input ack came without its avatar's state");
+        ensure!(self.is_current(avatar, context), "its input ack came without its avatar's state");
         seen.note(Situation::AckWithAvatar);
         Ok(())
     }

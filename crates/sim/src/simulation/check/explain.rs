@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 use viewcast_proto::{ExplainResponse, Rule};
 
-use super::{Client, Sight, Step};
+use super::{Checker, ViewerContext, Step};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Candidate, Entity, Presence, Span, Standing, Verdict, Viewer};
 
 /// Covers arithmetic in single precision.
 const RANGE_TOLERANCE: f64 = 1e-5;
 
-impl Client {
+impl Checker {
     /// `client` is the viewer's, if it is connected.
     pub fn check_explanation(
         client: Option<&Self>,
@@ -20,25 +20,25 @@ impl Client {
         seen: &mut Coverage,
     ) -> Result<()> {
         let nobody = Viewer::default();
-        let sight = Sight::new(step, viewer, &nobody, true);
+        let context = ViewerContext::new(step, viewer, &nobody, true);
         let in_view = |life| client.map_or(Presence::NO, |client| client.in_view(life));
         let holds = |entity: &Entity| client.is_some_and(|client| client.holds(entity));
         let is_held = client.is_some_and(|client| client.replica.get(entity.id).is_some());
         ensure!(answer.visible == is_held, "the client disagrees");
         ensure!(!answer.summary.is_empty(), "there is no summary");
 
-        let ranking = sight.ranking(step.has_ample_work(), holds);
-        let (rule, verdict) = sight.scene.judge(entity);
+        let ranking = context.ranking(step.has_ample_work(), holds);
+        let (rule, verdict) = context.scene.judge(entity);
         let outcomes = match verdict {
             // An avatar without its parent may count as no avatar.
-            Verdict::Denied if sight.scene.is_avatar(entity) => {
+            Verdict::Denied if context.scene.is_avatar(entity) => {
                 vec![(rule, false), (Rule::Audience, false)]
             }
             Verdict::Denied | Verdict::Unmeasurable => vec![(rule, false)],
             Verdict::Granted => vec![(rule, true)],
             Verdict::Ranged(root) => {
                 let (candidate, standing) = ranking.standing(root.life);
-                check_figures(answer, root, candidate, &standing, &sight, seen)?;
+                check_figures(answer, root, candidate, &standing, &context, seen)?;
                 let outcomes = ranged_outcomes(candidate, &standing);
                 let as_child = |(own, sees)| (if rule == Rule::Range { own } else { rule }, sees);
                 outcomes.into_iter().map(as_child).collect()
@@ -52,12 +52,12 @@ impl Client {
         ensure!(outcomes.iter().any(fits), "the model's rule and verdict are in {outcomes:?}");
         seen.note_rule(answer.rule());
 
-        let distance = sight.scene.distance(entity);
+        let distance = context.scene.distance(entity);
         let distance = distance.map(|distance| Span::around(distance, step.world.rules.slack));
         let is_right = |given| distance.is_some_and(|distance| distance.contains(given));
         ensure!(answer.distance.is_none_or(is_right), "the model's distance is {distance:?}");
         match client.filter(|_| is_held) {
-            Some(client) => client.check_progress(answer, entity, &sight),
+            Some(client) => client.check_progress(answer, entity, &context),
             None => {
                 ensure!(answer.last_tick_sent.is_none(), "nothing has been sent");
                 Ok(())
@@ -69,11 +69,11 @@ impl Client {
         &self,
         answer: &ExplainResponse,
         entity: &Entity,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
     ) -> Result<()> {
-        let (world, pair) = (sight.world, &self.pairs[&entity.life]);
+        let (world, pair) = (context.world, &self.pairs[&entity.life]);
         let is_latest = answer.last_tick_sent == Some(world.number);
-        let is_current = self.is_current(entity.id, sight);
+        let is_current = self.is_current(entity.id, context);
         let has_every_tick = self.settled && pair.longest_interval() == 1;
         ensure!(is_latest || !has_every_tick, "the client's copy is newer");
         // An earlier publisher may have used the same number.
@@ -105,12 +105,12 @@ fn check_figures(
     root: &Entity,
     candidate: &Candidate,
     standing: &Standing,
-    sight: &Sight<'_>,
+    context: &ViewerContext<'_>,
     seen: &mut Coverage,
 ) -> Result<()> {
     let Candidate { range, score, .. } = *candidate;
     let range = range.low * (1.0 - RANGE_TOLERANCE)..=range.high * (1.0 + RANGE_TOLERANCE);
-    let budget = Some(sight.world.rules.class(root.state.class).budget).filter(|&size| size > 0);
+    let budget = Some(context.world.rules.class(root.state.class).budget).filter(|&size| size > 0);
     let is_near = standing.near.surely;
     let is_ranked = is_near && !candidate.in_party;
     let ranks = |rank: u32| !candidate.in_party && standing.rank.contains(&(rank as usize));
@@ -122,8 +122,8 @@ fn check_figures(
     let budget_is_right = answer.budget == budget || (answer.budget.is_none() && !is_ranked);
     ensure!(budget_is_right, "the budget is {budget:?}");
 
-    let base = root.state.range.or(sight.world.rules.class(root.state.class).range);
-    let shrunk = sight.step.crowding.range(root, sight.world).high < base.unwrap_or(100.0);
+    let base = root.state.range.or(context.world.rules.class(root.state.class).range);
+    let shrunk = context.step.crowding.range(root, context.world).high < base.unwrap_or(100.0);
     seen.note_if(shrunk, Situation::RangeShrunkByDensity);
     Ok(())
 }

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use super::{Client, Sight};
+use super::{Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Scene, Verdict};
 
-impl Client {
+impl Checker {
     /// Also narrows what is expected by what the client turns out to hold.
     pub(super) fn check_view(
         &mut self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         was_synced: bool,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let world = sight.world;
+        let world = context.world;
         for gone in &world.tick.removed {
             let pair = self.pairs.remove(&gone.life).expect("every entity has a pair");
             ensure!(pair.copy.is_none(), "ordered: removed entity {} is still held", gone.id);
@@ -24,20 +24,20 @@ impl Client {
         ensure!(self.held.len() == self.replica.len(), "the replica is at odds with its changes");
 
         let just_synced = self.replica.is_synced() && !was_synced;
-        let ample = sight.step.has_ample_work();
-        let is_first_view = sight.declared && !std::mem::replace(&mut self.was_declared, true);
+        let ample = context.step.has_ample_work();
+        let is_first_view = context.declared && !std::mem::replace(&mut self.was_declared, true);
         for entity in world.entities.values() {
             let pair = self.pairs.get_mut(&entity.life).expect("every entity has a pair");
             let is_held = pair.copy.is_some();
             pair.in_first_view |= is_first_view;
             pair.in_first_view &= pair.in_view.surely && !is_held;
-            let describe = || format!("{entity:?}\n{pair:?}\n{:?}", sight.scene.judge(entity).0);
+            let describe = || format!("{entity:?}\n{pair:?}\n{:?}", context.scene.judge(entity).0);
             ensure!(!is_held || pair.in_view.possibly, "holds what it may not see: {}", describe());
 
-            let is_urgent = sight.ready && sight.scene.is_avatar(entity);
+            let is_urgent = context.ready && context.scene.is_avatar(entity);
             let parent_held = entity.state.relations.parent.map(|id| self.held.contains_key(&id));
             let follows =
-                ample && parent_held == Some(true) && !sight.scene.judge(entity).1.is_denied();
+                ample && parent_held == Some(true) && !context.scene.judge(entity).1.is_denied();
             let is_due = (self.settled || is_urgent) && (pair.in_view.surely || follows);
             ensure!(is_held || !is_due, "lacks what it must see: {}", describe());
             let orphaned = self.settled && is_held && parent_held == Some(false);
@@ -53,26 +53,26 @@ impl Client {
             pair.in_view.possibly &= is_held || !self.settled;
         }
 
-        let is_complete = self.settled && sight.declared && ample;
+        let is_complete = self.settled && context.declared && ample;
         ensure!(!is_complete || self.replica.is_synced(), "its view is complete but not synced");
-        let avatar = sight.scene.viewer.avatar.id().filter(|id| self.held.contains_key(id));
+        let avatar = context.scene.viewer.avatar.id().filter(|id| self.held.contains_key(id));
         ensure!(
-            !sight.ready || self.replica.avatar().map(|it| it.id) == avatar,
+            !context.ready || self.replica.avatar().map(|it| it.id) == avatar,
             "its avatar is {avatar:?}"
         );
-        self.check_budgets(sight, seen)
+        self.check_budgets(context, seen)
     }
 
-    fn check_budgets(&self, sight: &Sight<'_>, seen: &mut Coverage) -> Result<()> {
-        let rules = &sight.world.rules;
-        let held = self.held.keys().map(|id| &sight.world.entities[id]);
+    fn check_budgets(&self, context: &ViewerContext<'_>, seen: &mut Coverage) -> Result<()> {
+        let rules = &context.world.rules;
+        let held = self.held.keys().map(|id| &context.world.entities[id]);
         let (mut roots, mut ranked) = (0, BTreeMap::<u32, usize>::new());
         for root in held.filter(|entity| entity.state.relations.parent.is_none()) {
             roots += 1;
             let party = root.state.relations.party;
-            let in_party = party.is_some() && party == sight.scene.party;
+            let in_party = party.is_some() && party == context.scene.party;
             let is_ranged = |scene: &&Scene<'_>| matches!(scene.judge(root).1, Verdict::Ranged(_));
-            if [&sight.scene, &sight.before_removals].iter().all(is_ranged) && !in_party {
+            if [&context.scene, &context.before_removals].iter().all(is_ranged) && !in_party {
                 *ranked.entry(root.state.class).or_default() += 1;
             }
         }

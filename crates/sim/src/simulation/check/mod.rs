@@ -16,8 +16,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use viewcast_client::{FrameHeader, Replica, Welcome};
-use viewcast_core::{DatagramPath, FrameSink, Limits};
+use viewcast_core::Limits;
 use viewcast_proto as proto;
+use viewcast_testkit::MemorySink;
 use viewcast_wire::Slot;
 
 use super::coverage::{Coverage, Situation};
@@ -31,38 +32,6 @@ pub use replies::{check_nearest_viewers, check_rejections};
 
 /// A work limit above this is never reached in a simulated world.
 const AMPLE_WORK: usize = 100_000;
-
-/// The core's end of a simulated connection.
-pub struct Pipe {
-    pub ready: bool,
-    pub inputs: u64,
-    /// Frames with their sequences, and datagrams without.
-    pub frames: Vec<(Option<u64>, Vec<u8>)>,
-    pub path: Option<DatagramPath>,
-}
-
-impl FrameSink for Pipe {
-    fn is_ready(&mut self, _: Duration) -> bool {
-        self.ready
-    }
-
-    fn inputs_received(&self) -> u64 {
-        self.inputs
-    }
-
-    fn send(&mut self, pieces: &[&[u8]], sequence: u64, _: Duration) {
-        self.frames.push((Some(sequence), pieces.concat()));
-    }
-
-    fn datagram_path(&mut self) -> Option<DatagramPath> {
-        self.path
-    }
-
-    fn send_datagram(&mut self, datagram: &[u8], _: Duration) {
-        assert!(self.path.is_some_and(|path| datagram.len() <= path.max_bytes));
-        self.frames.push((None, datagram.to_vec()));
-    }
-}
 
 /// What the core was just asked to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,7 +70,7 @@ impl Step<'_> {
 }
 
 /// A step as one viewer stands in it.
-struct Sight<'a> {
+struct ViewerContext<'a> {
     step: &'a Step<'a>,
     world: &'a World,
     scene: Scene<'a>,
@@ -114,7 +83,7 @@ struct Sight<'a> {
     ready: bool,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> ViewerContext<'a> {
     fn new(step: &'a Step<'a>, id: u64, nobody: &'a Viewer, link_ready: bool) -> Self {
         let world = step.world;
         let declared = world.viewers.get(&id);
@@ -141,7 +110,7 @@ impl<'a> Sight<'a> {
 }
 
 /// One connection: its real replica, and what the model expects of it.
-pub struct Client {
+pub struct Checker {
     pub viewer: u64,
     pub connection: u64,
     replica: Replica,
@@ -165,7 +134,7 @@ pub struct Client {
     pub last_delivery: Option<delivery::Delivery>,
 }
 
-impl Client {
+impl Checker {
     pub fn new(welcome: &Welcome, world: &World, seed: u64) -> Self {
         Self {
             viewer: welcome.viewer,
@@ -188,36 +157,36 @@ impl Client {
         }
     }
 
-    /// Takes the frames out of the pipe, and checks them and the replica against the model.
-    pub fn inspect(&mut self, step: &Step<'_>, pipe: &mut Pipe, seen: &mut Coverage) -> Result<()> {
+    /// Takes the frames out of the sink, and checks them and the replica against the model.
+    pub fn inspect(&mut self, step: &Step<'_>, sink: &mut MemorySink, seen: &mut Coverage) -> Result<()> {
         let nobody = Viewer::default();
-        let sight = Sight::new(step, self.viewer, &nobody, pipe.ready);
+        let context = ViewerContext::new(step, self.viewer, &nobody, sink.ready);
         let was_synced = self.replica.is_synced();
         let parents = step.world.all_entities().map(|entity| entity.state.relations.parent);
         let parents = parents.chain(self.replica.entities().map(|entity| entity.parent));
         self.parent_was_reused = parents.flatten().any(|id| step.world.is_reused(id));
-        if let Some((lossy, path)) = self.lossy.as_mut().zip(pipe.path.as_mut()) {
-            lossy.carry(pipe.frames.iter().map(|(_, bytes)| &bytes[..]), seen)?;
+        if let Some((lossy, path)) = self.lossy.as_mut().zip(sink.path.as_mut()) {
+            lossy.carry(sink.sent.iter().map(|(_, bytes)| &bytes[..]), seen)?;
             path.frames_acked = lossy.frames_received;
             if step.cause == Cause::Convergence {
                 lossy.converge(seen)?;
             }
         }
-        let delivery = self.receive(std::mem::take(&mut pipe.frames))?;
+        let delivery = self.receive(std::mem::take(&mut sink.sent))?;
         let checked = (|| {
-            self.check_headers(&sight, &delivery, seen)?;
-            self.foresee(&sight, seen);
-            self.check_no_repeats(&sight, &delivery, seen)?;
-            self.check_changes(&sight, &delivery, seen)?;
-            self.check_events(&sight, &delivery, seen)?;
+            self.check_headers(&context, &delivery, seen)?;
+            self.predict(&context, seen);
+            self.check_no_repeats(&context, &delivery, seen)?;
+            self.check_changes(&context, &delivery, seen)?;
+            self.check_events(&context, &delivery, seen)?;
             if step.world.tick.removed_viewers.contains(&self.viewer) {
                 seen.note(Situation::ViewerRemoved);
                 return Ok(());
             }
-            self.check_view(&sight, was_synced, seen)?;
-            self.check_values(&sight, seen)?;
-            self.check_ack(&sight, &delivery, pipe.inputs, seen)?;
-            self.check_bytes(&sight, &delivery, seen)
+            self.check_view(&context, was_synced, seen)?;
+            self.check_values(&context, seen)?;
+            self.check_ack(&context, &delivery, sink.inputs, seen)?;
+            self.check_bytes(&context, &delivery, seen)
         })();
         self.last_delivery = Some(delivery);
         checked

@@ -7,7 +7,7 @@ use viewcast_client::{self as client, Update};
 use viewcast_wire::Rotation;
 
 use super::delivery::{Delivery, Kind};
-use super::{Cause, Client, Sight};
+use super::{Cause, Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Audience, Entity, Rules};
 
@@ -15,15 +15,15 @@ const ROTATION_TOLERANCE: f32 = 0.2 * PI / 180.0;
 const CLOCK_SLACK_MICROS: u64 = 4;
 
 /// An entity as one viewer should have it.
-pub struct Truth<'a> {
+pub struct Oracle<'a> {
     entity: &'a Entity,
     rules: &'a Rules,
     pub access: Audience,
 }
 
-impl<'a> Truth<'a> {
-    pub(super) fn of(entity: &'a Entity, sight: &Sight<'a>) -> Self {
-        Self { entity, rules: &sight.world.rules, access: sight.before_removals.access(entity) }
+impl<'a> Oracle<'a> {
+    pub(super) fn of(entity: &'a Entity, context: &ViewerContext<'a>) -> Self {
+        Self { entity, rules: &context.world.rules, access: context.before_removals.access(entity) }
     }
 
     fn block(&self, id: u8) -> Option<&[u8]> {
@@ -101,18 +101,18 @@ impl Replicated {
     pub fn update(
         &mut self,
         update: &Update,
-        truth: &Truth<'_>,
+        oracle: &Oracle<'_>,
         micros: u64,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let (state, copy) = (&truth.entity.state, &mut self.entity);
+        let (state, copy) = (&oracle.entity.state, &mut self.entity);
         copy.class = update.class.unwrap_or(copy.class);
         copy.parent = update.parent.unwrap_or(copy.parent);
         ensure!(update.class.is_none_or(|class| class == state.class), "wrong class");
         ensure!(update.parent.is_none_or(|id| id == state.relations.parent), "wrong parent");
         for (&id, data) in &update.blocks {
-            let access = truth.access;
-            ensure!(data.as_deref() == truth.block(id), "no leak: block {id} at access {access:?}");
+            let access = oracle.access;
+            ensure!(data.as_deref() == oracle.block(id), "no leak: block {id} at access {access:?}");
             match data {
                 Some(data) => copy.blocks.insert(id, data.clone()),
                 None => copy.blocks.remove(&id),
@@ -123,16 +123,16 @@ impl Replicated {
         copy.interval_ticks = update.interval_ticks.unwrap_or(copy.interval_ticks);
         self.told_ticks = self.told_ticks.max(copy.interval_ticks);
         if update.position.is_some() || update.rotation.is_some() || update.parent.is_some() {
-            self.move_to(update, truth, seen)?;
+            self.move_to(update, oracle, seen)?;
         }
-        self.update_rest(update, truth, micros, seen)
+        self.update_rest(update, oracle, micros, seen)
     }
 
-    fn move_to(&mut self, update: &Update, truth: &Truth<'_>, seen: &mut Coverage) -> Result<()> {
-        let (history, copy) = (&truth.entity.history, &mut self.entity);
+    fn move_to(&mut self, update: &Update, oracle: &Oracle<'_>, seen: &mut Coverage) -> Result<()> {
+        let (history, copy) = (&oracle.entity.history, &mut self.entity);
         copy.position = update.position.or(copy.position);
         copy.rotation = update.rotation.unwrap_or(copy.rotation);
-        ensure!(truth.has_motion(copy), "wrong motion");
+        ensure!(oracle.has_motion(copy), "wrong motion");
 
         let may_have_jumped = self.possible_teleports != history.possible_teleports;
         ensure!(update.teleport || self.teleports == history.teleports, "an unflagged teleport");
@@ -149,11 +149,11 @@ impl Replicated {
     fn update_rest(
         &mut self,
         update: &Update,
-        truth: &Truth<'_>,
+        oracle: &Oracle<'_>,
         micros: u64,
         seen: &mut Coverage,
     ) -> Result<()> {
-        let history = &truth.entity.history;
+        let history = &oracle.entity.history;
         let times = [
             (update.woke_micros_ago, &history.woke_micros, false),
             (update.rested_micros_ago, &history.moved_micros, true),
@@ -166,55 +166,55 @@ impl Replicated {
             self.entity.at_rest = at_rest;
             seen.note(if at_rest { Situation::CameToRest } else { Situation::Woke });
         }
-        let rests_wrongly = update.rested_micros_ago.is_some() && !truth.has_motion(&self.entity);
+        let rests_wrongly = update.rested_micros_ago.is_some() && !oracle.has_motion(&self.entity);
         ensure!(!rests_wrongly, "it came to rest without its last motion");
         Ok(())
     }
 
-    pub fn is_current(&self, truth: &Truth<'_>) -> bool {
-        truth.has_lasting_state(&self.entity) && truth.has_motion(&self.entity)
+    pub fn is_current(&self, oracle: &Oracle<'_>) -> bool {
+        oracle.has_lasting_state(&self.entity) && oracle.has_motion(&self.entity)
     }
 
     /// On a link that holds nothing back.
-    fn check_prompt(&mut self, truth: &Truth<'_>, sight: &Sight<'_>, longest: u32) -> Result<()> {
-        let (history, copy) = (&truth.entity.history, &self.entity);
-        ensure!(truth.has_lasting_state(copy), "prompt: its class, parent or blocks are late");
+    fn check_prompt(&mut self, oracle: &Oracle<'_>, context: &ViewerContext<'_>, longest: u32) -> Result<()> {
+        let (history, copy) = (&oracle.entity.history, &self.entity);
+        ensure!(oracle.has_lasting_state(copy), "prompt: its class, parent or blocks are late");
         ensure!(self.teleports == history.teleports, "prompt: a teleport is late");
-        let at_rest = history.at_rest(sight.world.step);
+        let at_rest = history.at_rest(context.world.step);
         ensure!(at_rest != Some(!copy.at_rest), "leaving or reaching rest was skipped");
         ensure!(copy.at_rest || copy.interval_ticks <= longest, "its rate is under 1/{longest}");
 
-        if truth.has_motion(copy) {
+        if oracle.has_motion(copy) {
             (self.stale_ticks, self.told_ticks) = (0, copy.interval_ticks);
             return Ok(());
         }
-        self.stale_ticks += u32::from(sight.step.is_tick());
+        self.stale_ticks += u32::from(context.step.is_tick());
         let may_wait = !copy.at_rest && longest > 1 && self.stale_ticks < self.told_ticks;
         ensure!(may_wait, "prompt: its motion is late");
         Ok(())
     }
 }
 
-impl Client {
-    pub(super) fn check_values(&mut self, sight: &Sight<'_>, seen: &mut Coverage) -> Result<()> {
+impl Checker {
+    pub(super) fn check_values(&mut self, context: &ViewerContext<'_>, seen: &mut Coverage) -> Result<()> {
         for (id, life) in &self.held {
-            let (entity, pair) = (&sight.world.entities[id], self.pairs.get_mut(life));
+            let (entity, pair) = (&context.world.entities[id], self.pairs.get_mut(life));
             let pair = pair.expect("every entity has a pair");
-            let is_avatar = sight.scene.is_avatar(entity);
+            let is_avatar = context.scene.is_avatar(entity);
             let longest = if is_avatar { 1 } else { pair.longest_interval() };
             let copy = pair.copy.as_mut().expect("a held entity has a copy");
             ensure!(self.replica.get(*id) == Some(&copy.entity), "the replica differs: {copy:?}");
 
-            let truth = Truth::of(entity, sight);
-            if self.settled || (sight.ready && is_avatar) {
-                let checked = copy.check_prompt(&truth, sight, longest);
+            let oracle = Oracle::of(entity, context);
+            if self.settled || (context.ready && is_avatar) {
+                let checked = copy.check_prompt(&oracle, context, longest);
                 checked.map_err(|error| error.context(format!("{entity:?}\n{copy:?}")))?;
                 seen.note_if(copy.stale_ticks > 0, Situation::MotionRateLimited);
-                seen.note_if(sight.step.cause == Cause::Convergence, Situation::Converged);
+                seen.note_if(context.step.cause == Cause::Convergence, Situation::Converged);
             } else {
                 copy.stale_ticks = 0;
             }
-            copy.quiet_at = (self.settled && copy.entity.at_rest).then_some(truth.access);
+            copy.quiet_at = (self.settled && copy.entity.at_rest).then_some(oracle.access);
         }
         Ok(())
     }
@@ -222,14 +222,14 @@ impl Client {
     /// Values sent again unchanged cost clients nothing.
     pub(super) fn check_no_repeats(
         &self,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         delivery: &Delivery,
         seen: &mut Coverage,
     ) -> Result<()> {
         for (&id, life) in &self.held {
-            let Some(entity) = sight.world.entities.get(&id) else { continue };
+            let Some(entity) = context.world.entities.get(&id) else { continue };
             let quiet_at = self.pairs[life].copy.as_ref().and_then(|copy| copy.quiet_at);
-            if entity.history.changed || quiet_at != Some(sight.scene.access(entity)) {
+            if entity.history.changed || quiet_at != Some(context.scene.access(entity)) {
                 continue;
             }
             let mut kinds = delivery.records.iter().filter(|r| r.id == Some(id)).map(|r| r.kind);

@@ -8,7 +8,7 @@
 use viewcast_wire::MAX_RATE_SHIFT;
 
 use super::values::Replicated;
-use super::{Cause, Client, Sight};
+use super::{Cause, Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{
     Candidate, Entity, Life, Presence, Ranking, Rules, Standing, Verdict,
@@ -59,16 +59,16 @@ struct Timing {
 }
 
 impl Timing {
-    fn of(entity: &Entity, sight: &Sight<'_>) -> Self {
-        let (step, world) = (sight.step, sight.world);
-        let prompted = sight.scene.viewer.prompted
+    fn of(entity: &Entity, context: &ViewerContext<'_>) -> Self {
+        let (step, world) = (context.step, context.world);
+        let prompted = context.scene.viewer.prompted
             || world.lineage(entity).any(|member| member.history.prompted);
         let ranks_all =
             matches!(step.cause, Cause::Join | Cause::Retune | Cause::Pause | Cause::Convergence);
         Self {
             prompted,
             at_once: (prompted || ranks_all) && step.has_ample_work(),
-            is_heard: is_heard(entity, sight),
+            is_heard: is_heard(entity, context),
             step: world.step,
             ticks: u64::from(step.is_tick()),
             pass_ticks: world.rules.pass_ticks,
@@ -82,17 +82,17 @@ impl Timing {
     }
 }
 
-fn is_heard(entity: &Entity, sight: &Sight<'_>) -> bool {
-    sight.world.tick.events.iter().any(|event| {
-        let source = sight.world.source(event);
-        sight.world.lineage(source).any(|above| above.life == entity.life)
-            && event.audience <= sight.before_removals.access(source)
-            && is_allowed(source, sight)
+fn is_heard(entity: &Entity, context: &ViewerContext<'_>) -> bool {
+    context.world.tick.events.iter().any(|event| {
+        let source = context.world.source(event);
+        context.world.lineage(source).any(|above| above.life == entity.life)
+            && event.audience <= context.before_removals.access(source)
+            && is_allowed(source, context)
     })
 }
 
-fn is_allowed(entity: &Entity, sight: &Sight<'_>) -> bool {
-    sight.declared && !sight.before_removals.judge(entity).1.is_denied()
+fn is_allowed(entity: &Entity, context: &ViewerContext<'_>) -> bool {
+    context.declared && !context.before_removals.judge(entity).1.is_denied()
 }
 
 fn fixed(presence: Presence) -> Standing {
@@ -118,7 +118,7 @@ impl Pair {
     }
 }
 
-impl Client {
+impl Checker {
     /// Passes are scheduled anew, and the ones before were by other rules.
     pub fn note_new_rules(&mut self, step: u64) {
         for pair in self.pairs.values_mut() {
@@ -136,51 +136,51 @@ impl Client {
     }
 
     /// Works out what this step may and must do to each pair, without looking at its frames.
-    pub(super) fn foresee(&mut self, sight: &Sight<'_>, seen: &mut Coverage) {
-        let world = sight.world;
+    pub(super) fn predict(&mut self, context: &ViewerContext<'_>, seen: &mut Coverage) {
+        let world = context.world;
         let is_root = |entity: &&Entity| entity.state.relations.parent.is_none();
         let may_get_pass = |root: &Entity| {
-            let is_ranged = matches!(sight.before_removals.judge(root).1, Verdict::Ranged(_));
-            is_ranged && !self.in_view(root.life).surely && is_heard(root, sight)
+            let is_ranged = matches!(context.before_removals.judge(root).1, Verdict::Ranged(_));
+            is_ranged && !self.in_view(root.life).surely && is_heard(root, context)
         };
         let is_whole =
-            sight.step.has_ample_work() && !world.all_entities().filter(is_root).any(may_get_pass);
-        let ranking = sight.ranking(is_whole, |entity| self.holds(entity));
+            context.step.has_ample_work() && !world.all_entities().filter(is_root).any(may_get_pass);
+        let ranking = context.ranking(is_whole, |entity| self.holds(entity));
         for entity in world.all_entities() {
             let pair = self.pairs.entry(entity.life).or_default();
             (pair.was_held, pair.entered, pair.may_enter) = (pair.copy.is_some(), false, false);
-            pair.allowed = is_allowed(entity, sight);
+            pair.allowed = is_allowed(entity, context);
         }
         for root in world.all_entities().filter(is_root) {
-            self.foresee_root(root, sight, &ranking, seen);
+            self.predict_root(root, context, &ranking, seen);
         }
         for child in world.all_entities().filter(|entity| !is_root(entity)) {
-            self.foresee_child(child, sight);
+            self.predict_child(child, context);
         }
     }
 
-    fn foresee_root(
+    fn predict_root(
         &mut self,
         root: &Entity,
-        sight: &Sight<'_>,
+        context: &ViewerContext<'_>,
         ranking: &Ranking<'_>,
         seen: &mut Coverage,
     ) {
         let pair = self.pairs.get_mut(&root.life).expect("every entity has a pair");
-        let timing = Timing::of(root, sight);
-        let parting = sight.before_removals.judge(root).1;
-        let verdict = if root.removed { parting } else { sight.scene.judge(root).1 };
+        let timing = Timing::of(root, context);
+        let parting = context.before_removals.judge(root).1;
+        let verdict = if root.removed { parting } else { context.scene.judge(root).1 };
         let mut standing = match verdict {
-            _ if !sight.declared => fixed(Presence::NO),
+            _ if !context.declared => fixed(Presence::NO),
             Verdict::Denied | Verdict::Unmeasurable => fixed(Presence::NO),
             Verdict::Granted => fixed(Presence::YES),
             Verdict::Ranged(_) => {
                 let (candidate, standing) = ranking.standing(root.life);
-                note_standing(candidate, &standing, pair, &sight.world.rules, seen);
+                note_standing(candidate, &standing, pair, &context.world.rules, seen);
                 standing
             }
         };
-        let is_ranged = matches!(verdict, Verdict::Ranged(_)) && sight.declared;
+        let is_ranged = matches!(verdict, Verdict::Ranged(_)) && context.declared;
         let mut lost = !standing.near.possibly && (timing.prompted || !is_ranged);
         // Admitted ahead of its pass, it is ranked among fewer rivals.
         standing.seen.possibly |=
@@ -188,24 +188,24 @@ impl Client {
         let is_new = timing.is_heard && standing.seen.surely && !pair.in_view.possibly;
         seen.note_if(is_new && !timing.prompted, Situation::EventBetweenPasses);
         // Removals are last, so the vehicle of an avatar that is removed may see the tick out.
-        if sight.declared && matches!(parting, Verdict::Granted) {
+        if context.declared && matches!(parting, Verdict::Granted) {
             (standing.seen.possibly, lost) = (true, false);
         }
         pair.advance(&standing, lost, timing);
     }
 
-    fn foresee_child(&mut self, child: &Entity, sight: &Sight<'_>) {
-        let root = sight.world.root(child).map(|root| &self.pairs[&root.life]);
+    fn predict_child(&mut self, child: &Entity, context: &ViewerContext<'_>) {
+        let root = context.world.root(child).map(|root| &self.pairs[&root.life]);
         let root = root.map(|root| (root.in_view, root.may_enter, root.rate_steps));
         let (root_in_view, root_may_enter, root_rates) = root.unwrap_or_default();
 
         let pair = self.pairs.get_mut(&child.life).expect("every entity has a pair");
         // It may be on, or be, the vehicle of an avatar that is removed.
-        let stays = child.removed || !sight.scene.judge(child).1.is_denied();
+        let stays = child.removed || !context.scene.judge(child).1.is_denied();
         let own = Presence { surely: pair.allowed && stays, possibly: pair.allowed };
         let presence = root_in_view.and(own);
         pair.may_enter = pair.allowed && root_may_enter;
-        pair.advance(&fixed(presence), !presence.possibly, Timing::of(child, sight));
+        pair.advance(&fixed(presence), !presence.possibly, Timing::of(child, context));
         for (own, root) in pair.rate_steps.iter_mut().zip(root_rates) {
             *own = root.max(*own);
         }

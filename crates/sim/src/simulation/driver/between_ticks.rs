@@ -17,27 +17,27 @@ const MAX_IDLE_CALLS: usize = 5_000;
 
 impl Driver<'_> {
     pub(super) fn disturb_world(&mut self) -> Result<()> {
-        let odds = 0.006 * self.game.mix.upheavals;
-        if self.game.dice.chance(odds) {
+        let odds = 0.006 * self.generator.mix.disruptions;
+        if self.generator.rng.chance(odds) {
             self.retune()?;
         }
-        let (interval, dice) = (self.interval(), &mut self.game.dice);
-        let ticks = if dice.chance(2.0 * odds) { dice.pick(&[0.0, 2.5, 5.0, 40.0]) } else { 1.0 };
-        let gap = interval.mul_f64(ticks * (1.0 + dice.within(0.3)));
+        let (interval, rng) = (self.interval(), &mut self.generator.rng);
+        let ticks = if rng.chance(2.0 * odds) { rng.pick(&[0.0, 2.5, 5.0, 40.0]) } else { 1.0 };
+        let gap = interval.mul_f64(ticks * (1.0 + rng.within(0.3)));
         self.wait_until(self.now + gap)?;
 
-        let is_bad = self.game.dice.chance(0.01 * self.game.mix.upheavals);
+        let is_bad = self.generator.rng.chance(0.01 * self.generator.mix.disruptions);
         if is_bad {
             self.publish_bad_tick()?;
         }
-        if self.game.dice.chance(if is_bad { 0.5 } else { odds }) {
+        if self.generator.rng.chance(if is_bad { 0.5 } else { odds }) {
             self.change_publisher()?;
         }
         Ok(())
     }
 
     fn retune(&mut self) -> Result<()> {
-        let request = self.game.retune();
+        let request = self.generator.retune();
         self.trace.note(|| format!("{request:?}"));
         let before = self.core.declaration().to_proto();
         self.core.retune(&request, self.now)?;
@@ -47,13 +47,13 @@ impl Driver<'_> {
     }
 
     fn adopt_declaration(&mut self, before: &proto::World) -> Result<()> {
-        let is_quiet = self.core.sinks().all(|(.., pipe)| pipe.frames.is_empty());
+        let is_quiet = self.core.sinks().all(|(.., sink)| sink.sent.is_empty());
         if self.core.declaration().to_proto() == *before {
             ensure!(is_quiet, "a declaration that changed nothing caused frames");
-            self.model.rules = Rules::new(&self.game.declared);
+            self.model.rules = Rules::new(&self.generator.declared);
             return Ok(());
         }
-        self.model.redeclare(&self.game.declared);
+        self.model.redeclare(&self.generator.declared);
         self.crowding.observe(&self.model);
         self.clients.values_mut().for_each(|client| client.note_new_rules(self.model.step));
         self.inspect_all(Cause::Retune)
@@ -62,7 +62,7 @@ impl Driver<'_> {
     fn publish_bad_tick(&mut self) -> Result<()> {
         let mut parts = self.draw_tick();
         let last_number = (!self.stream_is_new).then_some(self.model.number);
-        let expected = self.game.spoil(&mut parts, last_number, self.limits);
+        let expected = self.generator.corrupt(&mut parts, last_number, self.limits);
         self.trace.note(|| format!("a bad tick, for {expected:?}"));
         match (self.core.apply(&parts, self.now, Packing::Now).err(), &expected) {
             (Some(Error::Invalid(text)), Error::Invalid(word))
@@ -72,21 +72,21 @@ impl Driver<'_> {
             ) if text.contains(word) => {}
             (error, _) => bail!("a bad tick gave {error:?}, not {expected:?}"),
         }
-        ensure!(self.core.sinks().all(|(.., pipe)| pipe.frames.is_empty()), "a bad tick was sent");
+        ensure!(self.core.sinks().all(|(.., sink)| sink.sent.is_empty()), "a bad tick was sent");
         self.seen.note(Situation::BadTick);
         self.query()
     }
 
     /// The new publisher's first tick follows at once.
     fn change_publisher(&mut self) -> Result<()> {
-        self.game.redeclare();
-        self.game.set_clocks();
-        self.trace.note(|| format!("a new publisher opens {:?}", self.game.declared));
-        let declaration = Declaration::new(&self.game.declared)?;
+        self.generator.redeclare();
+        self.generator.set_clocks();
+        self.trace.note(|| format!("a new publisher opens {:?}", self.generator.declared));
+        let declaration = Declaration::new(&self.generator.declared)?;
         ensure!(self.core.can_reopen(&declaration), "a compatible declaration was refused");
         let before = self.core.declaration().to_proto();
         self.core.reopen(declaration, self.now);
-        self.log.push(Entry::Opened(self.game.declared.clone()));
+        self.log.push(Entry::Opened(self.generator.declared.clone()));
         self.adopt_declaration(&before)?;
         self.stream_is_new = true;
         self.seen.note(Situation::NewPublisher);
@@ -129,7 +129,7 @@ impl Driver<'_> {
     pub(super) fn converge(&mut self) -> Result<()> {
         self.trace.note(|| "ticks stop, and links heal".into());
         for viewer in self.clients.keys().copied().collect::<Vec<_>>() {
-            self.pipe(viewer)?.ready = true;
+            self.sink(viewer)?.ready = true;
         }
         self.idle_until(Duration::MAX)?;
         self.model.come_to_rest();

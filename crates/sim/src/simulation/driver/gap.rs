@@ -21,21 +21,21 @@ struct Owner {
 
 impl Driver<'_> {
     pub(super) fn maybe_miss_entries(&mut self) -> Result<()> {
-        // Not by the dice, so that the other seeds' games have no part in this.
-        if self.seed % 5 != 4 || !self.game.dice.chance(0.08) {
+        // Not by the rng, so that the other seeds' games have no part in this.
+        if self.seed % 5 != 4 || !self.generator.rng.chance(0.08) {
             return Ok(());
         }
-        let ticks = self.game.dice.pick(&[0, 1, 2, 5, 12, 40]);
+        let ticks = self.generator.rng.pick(&[0, 1, 2, 5, 12, 40]);
         self.wait_until(self.now + self.interval() * ticks)?;
         self.disturb_links()?;
-        let history = if self.game.dice.chance(0.25) { History::Other } else { History::Same };
-        let owner = self.play_unseen(ticks, history);
+        let history = if self.generator.rng.chance(0.25) { History::Other } else { History::Same };
+        let owner = self.generate_unseen(ticks, history);
         let model = self.model.skip_to(&owner.model, history == History::Same);
         self.import(owner, model, history)
     }
 
     /// Draws what the core misses. Another owner starts empty, from a new publisher.
-    fn play_unseen(&mut self, ticks: u32, history: History) -> Owner {
+    fn generate_unseen(&mut self, ticks: u32, history: History) -> Owner {
         let mut owner = Owner {
             model: self.model.clone(),
             log: self.log.clone(),
@@ -45,14 +45,14 @@ impl Driver<'_> {
         if history == History::Other {
             self.reopen_unseen(&mut owner);
             owner.log.drain(..owner.log.len() - 1);
-            self.tick_unseen(&mut owner, &World::new(&self.game.declared));
+            self.tick_unseen(&mut owner, &World::new(&self.generator.declared));
         }
         for remaining in (0..=ticks).rev() {
-            if self.game.dice.chance(0.04) {
-                owner.log.push(Entry::Retuned(self.game.retune()));
-                owner.model.redeclare(&self.game.declared);
+            if self.generator.rng.chance(0.04) {
+                owner.log.push(Entry::Retuned(self.generator.retune()));
+                owner.model.redeclare(&self.generator.declared);
             }
-            if self.game.dice.chance(0.03) {
+            if self.generator.rng.chance(0.03) {
                 self.reopen_unseen(&mut owner);
             }
             if remaining > 0 {
@@ -64,21 +64,21 @@ impl Driver<'_> {
     }
 
     fn reopen_unseen(&mut self, owner: &mut Owner) {
-        self.game.redeclare();
-        self.game.set_clocks();
-        owner.log.push(Entry::Opened(self.game.declared.clone()));
-        owner.model.redeclare(&self.game.declared);
+        self.generator.redeclare();
+        self.generator.set_clocks();
+        owner.log.push(Entry::Opened(self.generator.declared.clone()));
+        owner.model.redeclare(&self.generator.declared);
         owner.stream_is_new = true;
     }
 
     /// The tick follows from the owner's model, and is applied to `onto`.
     fn tick_unseen(&mut self, owner: &mut Owner, onto: &World) {
-        let parts = self.game.tick(&owner.model, &self.inputs(), owner.stream_is_new);
+        let parts = self.generator.tick(&owner.model, &self.inputs(), owner.stream_is_new);
         owner.model = onto.after(&parts, std::mem::take(&mut owner.stream_is_new));
         owner.acks.append(&mut owner.model.tick.acks);
         owner.model.end_tick();
         owner.log.push(Entry::Tick(parts));
-        self.game.advance();
+        self.generator.advance();
     }
 
     fn import(&mut self, owner: Owner, mut model: World, history: History) -> Result<()> {
@@ -117,7 +117,7 @@ impl Driver<'_> {
         let Some(Entry::Opened(first)) = log.first() else { unreachable!("a log opens its world") };
         let mut node = Replicator::new(Declaration::new(first)?, self.limits);
         for entry in log {
-            entry.play(&mut node)?;
+            entry.replay(&mut node)?;
         }
         Ok(node.export())
     }

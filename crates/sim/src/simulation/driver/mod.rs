@@ -11,12 +11,13 @@ use viewcast_core::{
     ConnectionId, DatagramPath, Declaration, EntityId, Error, Limits, Packing, Replicator, ViewerId,
 };
 use viewcast_proto as proto;
+use viewcast_testkit::MemorySink;
 use viewcast_wire::{DATAGRAMS, Welcome};
 
 use super::Trace;
-use super::check::{Cause, Client, Pipe, Step, check_nearest_viewers, check_rejections};
+use super::check::{Cause, Checker, Step, check_nearest_viewers, check_rejections};
 use super::coverage::{Coverage, Situation};
-use super::generate::{Game, Inputs, VIEWERS};
+use super::generate::{Generator, Inputs, VIEWERS};
 use super::log::Entry;
 use super::model::{Crowding, World};
 
@@ -24,12 +25,12 @@ const EXPLAINED_PAIRS: usize = 2;
 
 pub struct Driver<'a> {
     seed: u64,
-    game: Game,
-    core: Replicator<Pipe>,
+    generator: Generator,
+    core: Replicator<MemorySink>,
     limits: Limits,
     model: World,
     crowding: Crowding,
-    clients: BTreeMap<u64, Client>,
+    clients: BTreeMap<u64, Checker>,
     now: Duration,
     last_tick_at: Duration,
     /// After this many missing ticks, by the rules of the last one, ticks have stopped.
@@ -45,15 +46,15 @@ pub struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub fn new(seed: u64, seen: &'a mut Coverage, trace: &'a mut Trace) -> Result<Self> {
-        let mut game = Game::new(seed);
-        let limits = game.limits();
-        trace.note(|| format!("{:?}\n{limits:?}\n{:?}", game.declared, game.mix));
+        let mut generator = Generator::new(seed);
+        let limits = generator.limits();
+        trace.note(|| format!("{:?}\n{limits:?}\n{:?}", generator.declared, generator.mix));
         Ok(Self {
-            core: Replicator::new(Declaration::new(&game.declared)?, limits),
-            model: World::new(&game.declared),
-            log: vec![Entry::Opened(game.declared.clone())],
+            core: Replicator::new(Declaration::new(&generator.declared)?, limits),
+            model: World::new(&generator.declared),
+            log: vec![Entry::Opened(generator.declared.clone())],
             seed,
-            game,
+            generator,
             limits,
             crowding: Crowding::default(),
             clients: BTreeMap::new(),
@@ -69,7 +70,7 @@ impl<'a> Driver<'a> {
 
     pub fn run(&mut self) -> Result<()> {
         for viewer in VIEWERS {
-            if self.game.dice.chance(0.7) {
+            if self.generator.rng.chance(0.7) {
                 self.connect(viewer)?;
             }
         }
@@ -88,7 +89,7 @@ impl<'a> Driver<'a> {
         Duration::from_secs_f64(1.0 / self.model.rules.tick_rate)
     }
 
-    fn pipe(&mut self, viewer: u64) -> Result<&mut Pipe> {
+    fn sink(&mut self, viewer: u64) -> Result<&mut MemorySink> {
         self.core
             .sink_mut(ViewerId(viewer))
             .with_context(|| format!("viewer {viewer} lost its link"))
@@ -96,22 +97,22 @@ impl<'a> Driver<'a> {
 
     fn disturb_links(&mut self) -> Result<()> {
         for viewer in VIEWERS {
-            let (dice, mix) = (&mut self.game.dice, &self.game.mix);
+            let (rng, mix) = (&mut self.generator.rng, &self.generator.mix);
             let Some(client) = self.clients.get(&viewer) else {
-                if dice.chance(0.15) {
+                if rng.chance(0.15) {
                     self.connect(viewer)?;
                 }
                 continue;
             };
-            let pipe = self.core.sink_mut(ViewerId(viewer)).context("a link is missing")?;
-            pipe.inputs += dice.below(2);
-            if dice.chance(if pipe.ready { 0.02 * mix.stalls } else { 0.15 }) {
-                pipe.ready = !pipe.ready;
-                self.trace.note(|| format!("viewer {viewer}: ready = {}", pipe.ready));
+            let sink = self.core.sink_mut(ViewerId(viewer)).context("a link is missing")?;
+            sink.inputs += rng.below(2);
+            if rng.chance(if sink.ready { 0.02 * mix.stalls } else { 0.15 }) {
+                sink.ready = !sink.ready;
+                self.trace.note(|| format!("viewer {viewer}: ready = {}", sink.ready));
             }
-            if dice.chance(0.004 * mix.reconnects) {
+            if rng.chance(0.004 * mix.reconnects) {
                 self.connect(viewer)?;
-            } else if dice.chance(0.004 * mix.reconnects) {
+            } else if rng.chance(0.004 * mix.reconnects) {
                 self.trace.note(|| format!("viewer {viewer} disconnects"));
                 ensure!(
                     self.core
@@ -131,33 +132,33 @@ impl<'a> Driver<'a> {
 
     fn connect(&mut self, viewer: u64) -> Result<()> {
         self.connections += 1;
-        let ready = !self.game.dice.chance(0.03 * self.game.mix.stalls);
+        let ready = !self.generator.rng.chance(0.03 * self.generator.mix.stalls);
         self.trace.note(|| format!("viewer {viewer} connects, ready = {ready}"));
         let welcome = self.core.declaration().welcome(viewer, self.connections);
-        // Not by the dice, so that a seed's game is the same on any link.
+        // Not by the rng, so that a seed's game is the same on any link.
         let has_datagrams = self.seed % 4 == 3 && !self.connections.is_multiple_of(4);
         let welcome =
             Welcome { capabilities: if has_datagrams { DATAGRAMS } else { 0 }, ..welcome };
         let max_bytes = [128, 1150][self.connections as usize % 2];
         let path = DatagramPath { max_bytes, bytes_per_second: 0, frames_acked: 0 };
-        let pipe =
-            Pipe { ready, inputs: 0, frames: Vec::new(), path: has_datagrams.then_some(path) };
-        let old_pipe =
-            self.core.connect(ViewerId(viewer), ConnectionId(self.connections), pipe, self.now);
+        let sink =
+            MemorySink { ready, inputs: 0, sent: Vec::new(), path: has_datagrams.then_some(path) };
+        let old_sink =
+            self.core.connect(ViewerId(viewer), ConnectionId(self.connections), sink, self.now);
         let old_client = self.clients.insert(
             viewer,
-            Client::new(&welcome.into(), &self.model, self.seed << 16 | self.connections),
+            Checker::new(&welcome.into(), &self.model, self.seed << 16 | self.connections),
         );
-        ensure!(old_pipe.is_some() == old_client.is_some(), "the replaced link is wrong");
+        ensure!(old_sink.is_some() == old_client.is_some(), "the replaced link is wrong");
         self.seen.note(Situation::Join);
-        self.seen.note_if(old_pipe.is_some(), Situation::ConnectionReplaced);
+        self.seen.note_if(old_sink.is_some(), Situation::ConnectionReplaced);
         self.inspect(viewer, Cause::Join, None)
     }
 
     /// One tick, or a batch that came faster than it could be packed.
     fn publish(&mut self) -> Result<()> {
-        let is_batch = self.game.dice.chance(0.04 * self.game.mix.stalls);
-        let waiting = if is_batch { 1 + self.game.dice.below(4) } else { 0 };
+        let is_batch = self.generator.rng.chance(0.04 * self.generator.mix.stalls);
+        let waiting = if is_batch { 1 + self.generator.rng.below(4) } else { 0 };
         for _ in 0..waiting {
             self.tick(Packing::Coalesce, Cause::CoalescedTick)?;
         }
@@ -166,11 +167,11 @@ impl<'a> Driver<'a> {
     }
 
     fn inputs(&self) -> Inputs {
-        self.core.sinks().map(|(id, number, pipe)| (id.0, (number.0, pipe.inputs))).collect()
+        self.core.sinks().map(|(id, number, sink)| (id.0, (number.0, sink.inputs))).collect()
     }
 
     fn draw_tick(&mut self) -> Vec<proto::Tick> {
-        self.game.tick(&self.model, &self.inputs(), self.stream_is_new)
+        self.generator.tick(&self.model, &self.inputs(), self.stream_is_new)
     }
 
     fn tick(&mut self, packing: Packing, cause: Cause) -> Result<()> {
@@ -183,14 +184,14 @@ impl<'a> Driver<'a> {
         self.crowding.observe(&self.model);
         (self.stream_is_new, self.last_tick_at) = (false, self.now);
         self.quiet_ticks = self.model.rules.rest_ticks().max(2);
-        self.game.advance();
+        self.generator.advance();
         self.note_tick(&parts, cause);
         self.log.push(Entry::Tick(parts));
 
         check_rejections(&self.model, &applied.rejections, self.seen)?;
-        for (ViewerId(viewer), pipe) in applied.removed {
+        for (ViewerId(viewer), sink) in applied.removed {
             ensure!(self.model.tick.removed_viewers.contains(&viewer), "{viewer} was not removed");
-            self.inspect(viewer, cause, Some(pipe))?;
+            self.inspect(viewer, cause, Some(sink))?;
             self.clients.remove(&viewer);
         }
         let kept = self.model.tick.removed_viewers.iter().find(|id| self.clients.contains_key(id));
@@ -220,15 +221,15 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn inspect(&mut self, viewer: u64, cause: Cause, mut removed: Option<Pipe>) -> Result<()> {
+    fn inspect(&mut self, viewer: u64, cause: Cause, mut removed: Option<MemorySink>) -> Result<()> {
         let (world, crowding) = (&self.model, &self.crowding);
         let step = Step { cause, now: self.now, world, crowding, limits: self.limits };
-        let pipe = removed
+        let sink = removed
             .as_mut()
             .or(self.core.sink_mut(ViewerId(viewer)))
             .context("a link is missing")?;
         let client = self.clients.get_mut(&viewer).context("a link has no client")?;
-        let checked = client.inspect(&step, pipe, self.seen);
+        let checked = client.inspect(&step, sink, self.seen);
         if let Some(got) = client.last_delivery.take().filter(|got| !got.headers.is_empty()) {
             self.trace
                 .note(|| format!("  to viewer {viewer}: {:?} {:?}", got.headers, got.changes));
@@ -249,7 +250,7 @@ impl<'a> Driver<'a> {
         let step =
             Step { cause: Cause::Other, now: self.now, world, crowding, limits: self.limits };
         for _ in 0..EXPLAINED_PAIRS {
-            let (viewer, id) = (self.game.dice.pick(&VIEWERS), self.game.any_id());
+            let (viewer, id) = (self.generator.rng.pick(&VIEWERS), self.generator.any_id());
             let answer = self.core.explain(ViewerId(viewer), EntityId(id));
             let entity = world.entities.get(&id).filter(|_| world.viewers.contains_key(&viewer));
             let Some(entity) = entity else {
@@ -258,14 +259,14 @@ impl<'a> Driver<'a> {
             };
             let (answer, client) = (answer?, self.clients.get(&viewer));
             let checked =
-                Client::check_explanation(client, &step, (viewer, entity), &answer, self.seen);
+                Checker::check_explanation(client, &step, (viewer, entity), &answer, self.seen);
             checked.with_context(|| {
                 let state = &world.viewers[&viewer];
                 format!("explaining viewer {viewer}: {answer:?}\n{entity:?}\n{state:?}")
             })?;
         }
-        if self.game.dice.chance(0.2) {
-            let request = self.game.nearest_viewers_request();
+        if self.generator.rng.chance(0.2) {
+            let request = self.generator.nearest_viewers_request();
             let results = self.core.nearest_viewers(&request).results;
             let checked = check_nearest_viewers(world, &request, &results, self.seen);
             checked.with_context(|| format!("{request:?} in step {}", world.step))?;

@@ -3,7 +3,7 @@
 use viewcast_core::Limits;
 use viewcast_proto::{self as proto, Audience};
 
-use super::Game;
+use super::Generator;
 
 const TICK_RATES: [f64; 4] = [1.667, 20.0, 20.0, 128.0];
 
@@ -20,18 +20,18 @@ pub const BLOCKS: [(u32, Audience); 5] = [
     (63, Audience::Team),
 ];
 
-impl Game {
+impl Generator {
     pub(super) fn declare(&mut self) {
         let block = |(id, audience)| block_spec(id, audience);
-        let first_class = self.dice.pick(&[0, 0, 1]);
+        let first_class = self.rng.pick(&[0, 0, 1]);
         self.declared = proto::World {
             name: "simulated".into(),
-            tick_rate: self.dice.pick(&TICK_RATES),
-            position_precision: self.dice.maybe(&[0.001, 0.25, 1.0]),
-            up_axis: self.dice.pick(&[0, 1, 2]),
+            tick_rate: self.rng.pick(&TICK_RATES),
+            position_precision: self.rng.maybe(&[0.001, 0.25, 1.0]),
+            up_axis: self.rng.pick(&[0, 1, 2]),
             classes: (first_class..3).chain([PLACELESS_CLASS]).map(|id| self.class(id)).collect(),
             blocks: BLOCKS.map(block).into(),
-            policy: self.dice.chance(0.9).then(|| self.policy()),
+            policy: self.rng.chance(0.9).then(|| self.policy()),
         };
     }
 
@@ -42,17 +42,17 @@ impl Game {
             entities: 100,
             viewers: 20,
             payload_bytes: 4_096,
-            backlog_bytes: self.dice.pick(&[usual.backlog_bytes, 1 << 30, tight_backlog]),
-            rank_work: if self.dice.chance(0.25) { self.dice.pick(&[1, 30]) } else { 1 << 30 },
+            backlog_bytes: self.rng.pick(&[usual.backlog_bytes, 1 << 30, tight_backlog]),
+            rank_work: if self.rng.chance(0.25) { self.rng.pick(&[1, 30]) } else { 1 << 30 },
         }
     }
 
     /// What a new publisher declares: often the same, sometimes more and otherwise tuned.
     pub fn redeclare(&mut self) {
-        if self.dice.chance(0.5) {
+        if self.rng.chance(0.5) {
             self.retune();
         }
-        if self.dice.chance(0.5) && self.declared.blocks.len() == BLOCKS.len() {
+        if self.rng.chance(0.5) && self.declared.blocks.len() == BLOCKS.len() {
             self.declared.blocks.push(block_spec(LATE_BLOCK, Audience::Owner));
             let class = self.class(LATE_CLASS);
             self.declared.classes.push(class);
@@ -62,12 +62,12 @@ impl Game {
     pub fn retune(&mut self) -> proto::UpdateWorldRequest {
         let mut request = proto::UpdateWorldRequest::default();
         for index in 0..self.declared.classes.len() {
-            if self.dice.chance(0.4) {
+            if self.rng.chance(0.4) {
                 self.declared.classes[index] = self.class(self.declared.classes[index].id);
                 request.classes.push(self.declared.classes[index].clone());
             }
         }
-        if self.dice.chance(0.6) {
+        if self.rng.chance(0.6) {
             request.policy = Some(self.policy());
             self.declared.policy = request.policy.clone();
         }
@@ -78,47 +78,47 @@ impl Game {
         proto::ClassSpec {
             id,
             name: format!("class{id}"),
-            range: self.dice.chance(0.8).then(|| self.dice.pick(&[12.0, 30.0, 60.0, 250.0])),
-            budget: self.dice.pick(&[0, 0, 1, 2, 4, 8]),
-            everywhere: id == PLACELESS_CLASS || (id == 2 && self.dice.chance(0.1)),
-            scenery: self.dice.chance(0.2),
+            range: self.rng.chance(0.8).then(|| self.rng.pick(&[12.0, 30.0, 60.0, 250.0])),
+            budget: self.rng.pick(&[0, 0, 1, 2, 4, 8]),
+            everywhere: id == PLACELESS_CLASS || (id == 2 && self.rng.chance(0.1)),
+            scenery: self.rng.chance(0.2),
         }
     }
 
     fn policy(&mut self) -> proto::Policy {
         let bytes_per_second = self.byte_rate();
-        let dice = &mut self.dice;
+        let rng = &mut self.rng;
         let band = |&(up_to_distance, rate)| proto::RateBand { up_to_distance, rate };
         let bands: [&[_]; 4] =
             [&[], &[], &[(10.0, 64.0), (30.0, 8.0), (60.0, 2.5)], &[(25.0, 0.8), (50.0, 0.4)]];
         let usable_bands = if self.declared.tick_rate > 100.0 { &bands[..3] } else { &bands };
         proto::Policy {
-            pass_interval_seconds: dice.maybe(&[0.01, 0.125, 0.25, 1.5]),
-            combat_weight: dice.maybe(&[0.0, 20.0]),
-            party_weight: dice.maybe(&[0.0, -10.0, 200.0]),
-            guild_weight: dice.maybe(&[0.0, 8.0]),
-            proximity_weight: dice.maybe(&[0.0, 10.0, 300.0]),
-            range_hysteresis: dice.maybe(&[1.0, 1.5, 2.0]),
-            budget_hysteresis: dice.maybe(&[1.0, 1.5, 2.0]),
-            full_rate_cap: dice.chance(0.8).then(|| dice.pick(&[0, 1, 1, 3])),
-            rate_bands: dice.pick(usable_bands).iter().map(band).collect(),
-            density: dice.chance(0.3).then(|| proto::Density {
-                cell_size: dice.maybe(&[10.0, 64.0]),
-                low: dice.chance(0.8).then(|| dice.pick(&[0, 2])),
-                high: dice.chance(0.8).then(|| dice.pick(&[9, 12])),
-                range_scale: dice.maybe(&[0.25, 0.75]),
-                min_range: dice.maybe(&[5.0, 50.0]),
+            pass_interval_seconds: rng.maybe(&[0.01, 0.125, 0.25, 1.5]),
+            combat_weight: rng.maybe(&[0.0, 20.0]),
+            party_weight: rng.maybe(&[0.0, -10.0, 200.0]),
+            guild_weight: rng.maybe(&[0.0, 8.0]),
+            proximity_weight: rng.maybe(&[0.0, 10.0, 300.0]),
+            range_hysteresis: rng.maybe(&[1.0, 1.5, 2.0]),
+            budget_hysteresis: rng.maybe(&[1.0, 1.5, 2.0]),
+            full_rate_cap: rng.chance(0.8).then(|| rng.pick(&[0, 1, 1, 3])),
+            rate_bands: rng.pick(usable_bands).iter().map(band).collect(),
+            density: rng.chance(0.3).then(|| proto::Density {
+                cell_size: rng.maybe(&[10.0, 64.0]),
+                low: rng.chance(0.8).then(|| rng.pick(&[0, 2])),
+                high: rng.chance(0.8).then(|| rng.pick(&[9, 12])),
+                range_scale: rng.maybe(&[0.25, 0.75]),
+                min_range: rng.maybe(&[5.0, 50.0]),
             }),
             bytes_per_second,
-            max_visible: dice.chance(0.2).then(|| dice.pick(&[0, 1, 4, 4, 10, 10])),
+            max_visible: rng.chance(0.2).then(|| rng.pick(&[0, 1, 4, 4, 10, 10])),
         }
     }
 
     pub(super) fn byte_rate(&mut self) -> Option<u32> {
-        if self.dice.chance(0.25 * self.mix.byte_limits) {
-            Some((20 + self.payload_bytes as u32) * self.dice.pick(&[10, 30, 100]))
+        if self.rng.chance(0.25 * self.mix.byte_limits) {
+            Some((20 + self.payload_bytes as u32) * self.rng.pick(&[10, 30, 100]))
         } else {
-            self.dice.chance(0.8).then_some(0)
+            self.rng.chance(0.8).then_some(0)
         }
     }
 }

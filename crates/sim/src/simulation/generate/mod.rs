@@ -1,8 +1,8 @@
-//! A random game: declarations and ticks that use every field, well and badly.
+//! A random generator: declarations and ticks that use every field, well and badly.
 
 mod declaration;
 mod entities;
-mod spoil;
+mod corrupt;
 mod viewers;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -14,9 +14,9 @@ use super::model::{Rules, World};
 
 pub use viewers::{Inputs, VIEWERS};
 
-pub struct Dice(Xoshiro256PlusPlus);
+pub struct Rng(Xoshiro256PlusPlus);
 
-impl Dice {
+impl Rng {
     pub fn chance(&mut self, probability: f64) -> bool {
         self.0.random_bool(probability.min(1.0))
     }
@@ -59,11 +59,11 @@ pub struct Mix {
     brawl: bool,
     pub stalls: f64,
     pub reconnects: f64,
-    pub upheavals: f64,
+    pub disruptions: f64,
 }
 
-pub struct Game {
-    pub dice: Dice,
+pub struct Generator {
+    pub rng: Rng,
     pub mix: Mix,
     /// As last opened or retuned.
     pub declared: proto::World,
@@ -83,10 +83,10 @@ pub struct Game {
     clock_micros: Option<u64>,
 }
 
-impl Game {
+impl Generator {
     pub fn new(seed: u64) -> Self {
-        let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
-        let mut weight = || dice.pick(&[0.0, 0.5, 1.0, 1.0, 3.0]);
+        let mut rng = Rng(Xoshiro256PlusPlus::seed_from_u64(seed));
+        let mut weight = || rng.pick(&[0.0, 0.5, 1.0, 1.0, 3.0]);
         let mix = Mix {
             churn: 0.3 + weight(),
             removals: weight(),
@@ -102,64 +102,64 @@ impl Game {
             byte_limits: weight(),
             stalls: weight(),
             reconnects: weight(),
-            upheavals: weight(),
-            brawl: dice.chance(0.04),
+            disruptions: weight(),
+            brawl: rng.chance(0.04),
         };
-        let mut game = Self {
+        let mut generator = Self {
             mix,
             declared: proto::World::default(),
-            ids: (0..dice.pick(&[6, 12, 24, 40])).chain([1 << 40, u64::MAX]).collect(),
-            origin: dice.pick(&[0.0, 0.0, -3e4, 1e9]),
-            extent: dice.pick(&[10.0, 40.0, 80.0, 150.0]),
-            payload_bytes: dice.pick(&[4, 12, 40, 40, 3_000]),
-            gait_ticks: dice.pick(&[3, 15, 60]),
+            ids: (0..rng.pick(&[6, 12, 24, 40])).chain([1 << 40, u64::MAX]).collect(),
+            origin: rng.pick(&[0.0, 0.0, -3e4, 1e9]),
+            extent: rng.pick(&[10.0, 40.0, 80.0, 150.0]),
+            payload_bytes: rng.pick(&[4, 12, 40, 40, 3_000]),
+            gait_ticks: rng.pick(&[3, 15, 60]),
             calm_ticks: 0,
             serial: 0,
             number: 0,
             clock_micros: None,
-            dice,
+            rng,
         };
-        game.declare();
-        game.set_clocks();
+        generator.declare();
+        generator.set_clocks();
         game
     }
 
     /// For a new publisher: forwards, backwards, or just short of where an integer would wrap.
     pub fn set_clocks(&mut self) {
-        self.number = self.dice.pick(&[0, 0, self.number, (1 << 16) - 20, (1 << 32) - 20]);
+        self.number = self.rng.pick(&[0, 0, self.number, (1 << 16) - 20, (1 << 32) - 20]);
         let clock = self.clock_micros.unwrap_or(0);
-        self.clock_micros = self.dice.maybe(&[0, clock, 30 * 86_400_000_000]);
+        self.clock_micros = self.rng.maybe(&[0, clock, 30 * 86_400_000_000]);
     }
 
     /// The parts of a well-formed tick that follows from the world as it is.
     pub fn tick(&mut self, world: &World, inputs: &Inputs, opens_stream: bool) -> Vec<proto::Tick> {
-        let restates = opens_stream || self.dice.chance(0.03);
+        let restates = opens_stream || self.rng.chance(0.03);
         let mut tick = proto::Tick {
             number: self.number,
             time_micros: self.clock_micros,
-            full: restates && !(opens_stream && self.dice.chance(0.5)),
-            rank_now: self.dice.chance(0.01),
+            full: restates && !(opens_stream && self.rng.chance(0.5)),
+            rank_now: self.rng.chance(0.01),
             ..Default::default()
         };
         if restates {
             tick.entities = self.restate_entities(world);
-            tick.entities.shuffle(&mut self.dice.0);
+            tick.entities.shuffle(&mut self.rng.0);
             tick.viewers = self.restate_viewers(world);
         }
         if world.step == 0 {
             self.populate(&mut tick);
         }
-        if self.calm_ticks == 0 && self.dice.chance(0.015) {
-            let seconds = self.dice.pick(&[0.7, 2.5]);
+        if self.calm_ticks == 0 && self.rng.chance(0.015) {
+            let seconds = self.rng.pick(&[0.7, 2.5]);
             self.calm_ticks = (seconds * world.rules.tick_rate) as u64 + 4;
         }
         self.calm_ticks = self.calm_ticks.saturating_sub(1);
         for _ in 0..4 {
             let rate = self.mix.churn / if self.calm_ticks > 0 { 200.0 } else { 4.0 };
-            if self.dice.chance(rate) {
+            if self.rng.chance(rate) {
                 self.change_entity(world, &mut tick);
             }
-            if self.dice.chance(rate / 4.0) {
+            if self.rng.chance(rate / 4.0) {
                 tick.viewers.push(self.change_viewer(world));
             }
         }
@@ -171,21 +171,21 @@ impl Game {
 
     /// Moves on to the next tick's number and time, now and then over a gap.
     pub fn advance(&mut self) {
-        let ticks = if self.dice.chance(0.04) { self.dice.pick(&[2, 3, 4, 1_000]) } else { 1 };
+        let ticks = if self.rng.chance(0.04) { self.rng.pick(&[2, 3, 4, 1_000]) } else { 1 };
         self.number += ticks;
         let micros = ticks as f64 * 1e6 / self.declared.tick_rate;
-        let micros = micros * (1.0 + self.dice.within(0.1));
+        let micros = micros * (1.0 + self.rng.within(0.1));
         self.clock_micros = self.clock_micros.map(|clock| clock + micros as u64);
     }
 
     fn split(&mut self, mut tick: proto::Tick, motions: Vec<proto::Motions>) -> Vec<proto::Tick> {
-        let count = motions.len().max(self.dice.pick(&[1, 1, 1, 1, 2, 3]));
-        let rank_now_in = tick.rank_now.then(|| self.dice.below(count as u64) as usize);
+        let count = motions.len().max(self.rng.pick(&[1, 1, 1, 1, 2, 3]));
+        let rank_now_in = tick.rank_now.then(|| self.rng.below(count as u64) as usize);
         let mut motions = motions.into_iter();
         let part = |index: usize| {
             let more = index + 1 < count;
             let mut cut = |len: usize| match more {
-                true => self.dice.below(len as u64 + 1) as usize,
+                true => self.rng.below(len as u64 + 1) as usize,
                 false => len,
             };
             proto::Tick {
@@ -205,32 +205,32 @@ impl Game {
     pub fn nearest_viewers_request(&mut self) -> proto::GetNearestViewersRequest {
         proto::GetNearestViewersRequest {
             world: self.declared.name.clone(),
-            entities: (0..self.dice.pick(&[0, 0, 1, 5])).map(|_| self.any_id()).collect(),
-            within: self.dice.maybe(&[0.0, 15.0, 60.0, 1e12]),
+            entities: (0..self.rng.pick(&[0, 0, 1, 5])).map(|_| self.any_id()).collect(),
+            within: self.rng.maybe(&[0.0, 15.0, 60.0, 1e12]),
         }
     }
 
     pub fn any_id(&mut self) -> u64 {
-        self.dice.pick(&self.ids)
+        self.rng.pick(&self.ids)
     }
 
     fn faulty(&mut self) -> bool {
-        self.dice.chance(0.02 * self.mix.faults)
+        self.rng.chance(0.02 * self.mix.faults)
     }
 
     fn payload(&mut self) -> Bytes {
         self.serial += 1;
         let mut bytes = self.serial.to_le_bytes().to_vec();
-        bytes.resize(4 + self.dice.below(self.payload_bytes) as usize, 0xee);
+        bytes.resize(4 + self.rng.below(self.payload_bytes) as usize, 0xee);
         bytes.into()
     }
 
     fn anywhere(&mut self) -> [f64; 3] {
         // Tiles make ties.
-        let tile = self.dice.pick(&[1e-9, 1e-9, self.extent / 2.0]);
-        let mut position = [0.0; 3].map(|_| (self.dice.within(self.extent) / tile).round() * tile);
+        let tile = self.rng.pick(&[1e-9, 1e-9, self.extent / 2.0]);
+        let mut position = [0.0; 3].map(|_| (self.rng.within(self.extent) / tile).round() * tile);
         let up = if self.declared.up_axis() == proto::UpAxis::Z { 2 } else { 1 };
-        position[up] *= self.dice.pick(&[0.0, 0.0, 0.1, 1.0]);
+        position[up] *= self.rng.pick(&[0.0, 0.0, 0.1, 1.0]);
         position[0] += self.origin;
         self.snap(position)
     }
@@ -246,9 +246,9 @@ impl Game {
 
     /// Now and then with a coordinate that is not usable.
     fn offer(&mut self, mut position: [f64; 3], fault_share: f64) -> [f64; 3] {
-        if self.faulty() && self.dice.chance(fault_share) {
-            let bad = self.dice.pick(&[f64::NAN, f64::INFINITY, -1e17, f64::MAX]);
-            position[self.dice.below(3) as usize] = bad;
+        if self.faulty() && self.rng.chance(fault_share) {
+            let bad = self.rng.pick(&[f64::NAN, f64::INFINITY, -1e17, f64::MAX]);
+            position[self.rng.below(3) as usize] = bad;
         }
         position
     }

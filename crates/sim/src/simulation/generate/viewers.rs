@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use viewcast_proto::camera::Viewpoint;
 use viewcast_proto::{self as proto, ViewerUpdate};
 
-use super::{Game, vec3};
+use super::{Generator, vec3};
 use crate::simulation::model::World;
 
 pub const VIEWERS: [u64; 4] = [0, 1, 7, u64::MAX];
@@ -13,7 +13,7 @@ pub const VIEWERS: [u64; 4] = [0, 1, 7, u64::MAX];
 /// By viewer: its connection, and the last input that it sent.
 pub type Inputs = BTreeMap<u64, (u64, u64)>;
 
-impl Game {
+impl Generator {
     pub(super) fn restate_viewers(&mut self, world: &World) -> Vec<ViewerUpdate> {
         let list = |ids: &BTreeSet<u64>| Some(proto::IdList { ids: ids.iter().copied().collect() });
         let mut updates = Vec::new();
@@ -33,7 +33,7 @@ impl Game {
                 revealed: list(&viewer.revealed.ids),
                 ..Default::default()
             };
-            match self.dice.below(40) {
+            match self.rng.below(40) {
                 0 => continue,
                 1 => update = ViewerUpdate { id, avatar: update.avatar, ..Default::default() },
                 2 => update.avatar = None,
@@ -47,20 +47,20 @@ impl Game {
     }
 
     pub(super) fn change_viewer(&mut self, world: &World) -> ViewerUpdate {
-        let id = self.dice.pick(&VIEWERS);
+        let id = self.rng.pick(&VIEWERS);
         let lacks_avatar = world.viewers.get(&id).is_none_or(|v| v.avatar.id().is_none());
         let (lists, cameras) = (0.2 * self.mix.lists, 0.15 * self.mix.cameras);
-        let remove = self.dice.chance(0.02 * self.mix.removals);
+        let remove = self.rng.chance(0.02 * self.mix.removals);
         ViewerUpdate {
             id,
-            avatar: self.dice.chance(if lacks_avatar { 0.7 } else { 0.08 }).then(|| self.any_id()),
-            camera: self.dice.chance(cameras).then(|| self.camera()),
-            settings: self.dice.chance(0.1).then(|| self.settings()),
-            pinned: self.dice.chance(lists).then(|| self.list(3)),
-            hidden: self.dice.chance(lists).then(|| self.list(5)),
-            revealed: self.dice.chance(lists).then(|| self.list(12)),
+            avatar: self.rng.chance(if lacks_avatar { 0.7 } else { 0.08 }).then(|| self.any_id()),
+            camera: self.rng.chance(cameras).then(|| self.camera()),
+            settings: self.rng.chance(0.1).then(|| self.settings()),
+            pinned: self.rng.chance(lists).then(|| self.list(3)),
+            hidden: self.rng.chance(lists).then(|| self.list(5)),
+            revealed: self.rng.chance(lists).then(|| self.list(12)),
             input_ack: None,
-            messages: (remove && self.dice.chance(0.7))
+            messages: (remove && self.rng.chance(0.7))
                 .then(|| self.message())
                 .into_iter()
                 .collect(),
@@ -77,14 +77,14 @@ impl Game {
         tick: &mut proto::Tick,
     ) {
         for &id in world.viewers.keys() {
-            while self.dice.chance(0.15) {
+            while self.rng.chance(0.15) {
                 let (connection, sent) = inputs.get(&id).copied().unwrap_or((1, 1));
-                let input_ack = self.dice.chance(0.7).then(|| proto::InputAck {
-                    sequence: (sent + 1).saturating_sub(self.dice.pick(&[0, 1, 1, 1, 2, 5])).max(1),
+                let input_ack = self.rng.chance(0.7).then(|| proto::InputAck {
+                    sequence: (sent + 1).saturating_sub(self.rng.pick(&[0, 1, 1, 1, 2, 5])).max(1),
                     state: self.payload(),
-                    connection: self.dice.maybe(&[connection, connection, connection - 1]),
+                    connection: self.rng.maybe(&[connection, connection, connection - 1]),
                 });
-                let count = self.dice.pick(&[0, 0, 1, 2]);
+                let count = self.rng.pick(&[0, 0, 1, 2]);
                 let messages = (0..count).map(|_| self.message()).collect();
                 tick.viewers.push(ViewerUpdate { id, input_ack, messages, ..Default::default() });
             }
@@ -92,31 +92,31 @@ impl Game {
     }
 
     fn message(&mut self) -> proto::ViewerMessage {
-        proto::ViewerMessage { kind: self.dice.pick(&[0, 2, u32::MAX]), data: self.payload() }
+        proto::ViewerMessage { kind: self.rng.pick(&[0, 2, u32::MAX]), data: self.payload() }
     }
 
     fn list(&mut self, longest: u64) -> proto::IdList {
-        proto::IdList { ids: (0..self.dice.below(longest + 1)).map(|_| self.any_id()).collect() }
+        proto::IdList { ids: (0..self.rng.below(longest + 1)).map(|_| self.any_id()).collect() }
     }
 
     fn camera(&mut self) -> proto::Camera {
-        let viewpoint = match self.dice.below(3) {
+        let viewpoint = match self.rng.below(3) {
             0 => None,
             1 => Some(Viewpoint::Follow(self.any_id())),
             _ => {
                 let position = self.anywhere();
-                let position = if self.dice.chance(0.1) { [f64::NAN; 3] } else { position };
+                let position = if self.rng.chance(0.1) { [f64::NAN; 3] } else { position };
                 Some(Viewpoint::Position(vec3(position)))
             }
         };
-        proto::Camera { viewpoint, space: self.dice.pick(&[0, 0, 0, 0, 1]) }
+        proto::Camera { viewpoint, space: self.rng.pick(&[0, 0, 0, 0, 1]) }
     }
 
     fn settings(&mut self) -> proto::ViewerSettings {
         proto::ViewerSettings {
-            team: self.dice.maybe(&[0, 5]),
-            bytes_per_second: if self.dice.chance(0.5) { self.byte_rate() } else { None },
-            range_scale: self.dice.maybe(&[0.25, 0.5, 1.0, 2.0, 2.0, 10.0, -1.0, f64::NAN]),
+            team: self.rng.maybe(&[0, 5]),
+            bytes_per_second: if self.rng.chance(0.5) { self.byte_rate() } else { None },
+            range_scale: self.rng.maybe(&[0.25, 0.5, 1.0, 2.0, 2.0, 10.0, -1.0, f64::NAN]),
         }
     }
 }

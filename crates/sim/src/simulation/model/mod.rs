@@ -132,7 +132,7 @@ pub struct Refusal {
 
 /// What happened in the latest tick and does not last.
 #[derive(Debug, Clone, Default)]
-pub struct Happenings {
+pub struct TickEffects {
     pub removed: Vec<Entity>,
     /// Those that a full tick left out, or that went in a gap. No id reaches them any more.
     pub left_out: BTreeSet<Life>,
@@ -151,7 +151,7 @@ pub struct World {
     pub rules: Rules,
     pub entities: BTreeMap<u64, Entity>,
     pub viewers: BTreeMap<u64, Viewer>,
-    pub tick: Happenings,
+    pub tick: TickEffects,
     /// Ticks applied so far. Their numbers have gaps; this has none.
     pub step: u64,
     pub number: u64,
@@ -172,7 +172,7 @@ impl World {
             rules: Rules::new(declared),
             entities: BTreeMap::new(),
             viewers: BTreeMap::new(),
-            tick: Happenings::default(),
+            tick: TickEffects::default(),
             step: 0,
             number: 0,
             time_micros: 0,
@@ -194,7 +194,7 @@ impl World {
 
     /// Forgets what only held for the latest tick.
     pub fn end_tick(&mut self) {
-        self.tick = Happenings::default();
+        self.tick = TickEffects::default();
         for entity in self.entities.values_mut() {
             entity.history.end_tick();
             entity.has_id = WHOLE_TICK;

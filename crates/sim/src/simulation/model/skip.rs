@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::history::{Moment, has_moved};
-use super::{Audience, Entity, Happenings, History, State, World};
+use super::{Audience, Entity, TickEffects, History, State, World};
 
 impl World {
     /// `later` as one tick from this world. Without `same_history`, another owner built it.
@@ -40,7 +40,7 @@ impl World {
         let gone = self.entities.values().filter(|old| changed_hands(old.id));
         let removed: Vec<_> = gone.map(withdrawn).collect();
         let left_out = removed.iter().map(|gone| gone.life).collect();
-        new.tick = Happenings { removed, left_out, follows_gap: true, ..Happenings::default() };
+        new.tick = TickEffects { removed, left_out, follows_gap: true, ..TickEffects::default() };
         for (entity, history) in new.entities.values_mut().zip(histories) {
             entity.history = history;
             entity.history.note_pose(&entity.state);

@@ -1,44 +1,56 @@
-//! A live world whose viewers' frames land in buffers.
+//! The core as the benchmarks measure it, with each viewer's frames landing in a buffer.
+//!
+//! What is timed is `#[inline]`, so that it is compiled with the benchmark that calls it.
+
+mod check;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use rustix::time::{ClockId, clock_gettime};
 use viewcast_core::{ConnectionId, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId};
 use viewcast_proto as proto;
 use viewcast_wire::{Frame, RelayMessage};
 
+pub use check::{Published, SampleChecker};
+
 /// Runs `work`, and says how many milliseconds of this thread's CPU time it took.
+#[cfg(unix)]
 pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    use rustix::time::{ClockId, clock_gettime};
+
     let start = clock_gettime(ClockId::ThreadCPUTime);
     let result = work();
     let spent = clock_gettime(ClockId::ThreadCPUTime) - start;
     (result, spent.tv_sec as f64 * 1e3 + spent.tv_nsec as f64 / 1e6)
 }
 
-/// One viewer's frames since they were last cleared.
+/// One viewer's frames since they were last cleared. Unlike a [`MemorySink`](crate::MemorySink),
+/// this does not allocate for each frame, which would be most of what was measured.
 #[derive(Default)]
-pub struct Buffer {
+pub struct FrameBuffer {
     bytes: Vec<u8>,
     ends: Vec<usize>,
 }
 
-impl FrameSink for Buffer {
+impl FrameSink for FrameBuffer {
+    #[inline]
     fn is_ready(&mut self, _: Duration) -> bool {
         true
     }
 
+    #[inline]
     fn inputs_received(&self) -> u64 {
         0
     }
 
+    #[inline]
     fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
         pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece));
         self.ends.push(self.bytes.len());
     }
 }
 
-impl Buffer {
+impl FrameBuffer {
     pub fn byte_count(&self) -> usize {
         self.bytes.len()
     }
@@ -56,34 +68,36 @@ impl Buffer {
     }
 }
 
-pub struct Stage {
-    pub world: Replicator<Buffer>,
-    /// Their ids count from 0.
+pub struct BenchWorld {
+    pub core: Replicator<FrameBuffer>,
+    /// The number of viewers, whose ids count from 0.
     pub viewers: u64,
     now: Duration,
 }
 
-impl Stage {
+impl BenchWorld {
     pub fn new(world: &proto::World, viewers: u64) -> Result<Self> {
-        let world = Replicator::new(Declaration::new(world)?, Limits::default());
-        Ok(Self { world, viewers, now: Duration::ZERO })
+        let core = Replicator::new(Declaration::new(world)?, Limits::default());
+        Ok(Self { core, viewers, now: Duration::ZERO })
     }
 
+    #[inline]
     pub fn connect_all(&mut self) {
         for viewer in 0..self.viewers {
-            self.world.connect(ViewerId(viewer), ConnectionId(1), Buffer::default(), self.now);
+            self.core.connect(ViewerId(viewer), ConnectionId(1), FrameBuffer::default(), self.now);
         }
     }
 
+    #[inline]
     pub fn apply(&mut self, parts: &[proto::Tick]) -> Result<()> {
-        self.now += self.world.declaration().tick_interval();
-        let applied = self.world.apply(parts, self.now, Packing::Now)?;
+        self.now += self.core.declaration().tick_interval();
+        let applied = self.core.apply(parts, self.now, Packing::Now)?;
         ensure!(applied.rejections.is_empty(), "rejected: {:?}", applied.rejections[0]);
         Ok(())
     }
 
-    pub fn buffer(&mut self, viewer: u64) -> &mut Buffer {
-        self.world.sink_mut(ViewerId(viewer)).expect("viewers stay connected")
+    pub fn buffer(&mut self, viewer: u64) -> &mut FrameBuffer {
+        self.core.sink_mut(ViewerId(viewer)).expect("viewers stay connected")
     }
 
     pub fn clear_buffers(&mut self) {
@@ -94,8 +108,8 @@ impl Stage {
         }
     }
 
-    /// Ticks from one pass of a viewer to its next.
+    /// Returns the number of ticks from one pass of a viewer to its next.
     pub fn pass_ticks(&self) -> usize {
-        self.world.declaration().pass_interval_ticks() as usize
+        self.core.declaration().pass_interval_ticks() as usize
     }
 }

@@ -3,12 +3,12 @@
 use viewcast_core::{Error, Limits};
 use viewcast_proto::{self as proto, EntityUpdate, ViewerUpdate};
 
-use super::{Game, vec3};
+use super::{Generator, vec3};
 
-impl Game {
+impl Generator {
     /// Returns the error to expect, whose text is a word that the real one must contain.
     /// `last_number` is that of the stream's last tick, if it has had one.
-    pub fn spoil(
+    pub fn corrupt(
         &mut self,
         parts: &mut Vec<proto::Tick>,
         last_number: Option<u64>,
@@ -25,9 +25,9 @@ impl Game {
         let invalid = |word: &str| Error::Invalid(word.into());
         let over = |word: &str| Error::OverLimit { limit: None, message: word.into() };
 
-        let error = match (self.dice.below(11), last_number) {
+        let error = match (self.rng.below(11), last_number) {
             (0, Some(number)) => {
-                last.number = self.dice.pick(&[number, number / 2]);
+                last.number = self.rng.pick(&[number, number / 2]);
                 parts.iter_mut().for_each(|part| part.number = last.number);
                 invalid("number")
             }
@@ -36,7 +36,7 @@ impl Game {
                 invalid("number")
             }
             (2, _) => {
-                motions.positions.resize(self.dice.pick(&[0, 2, 4]), 0.0);
+                motions.positions.resize(self.rng.pick(&[0, 2, 4]), 0.0);
                 invalid("positions")
             }
             (3, _) => {

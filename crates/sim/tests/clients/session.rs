@@ -7,45 +7,17 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use serde_json::{Value, json};
 use viewcast_client::{Pose, Scene};
 use viewcast_core::{
-    ConnectionId, DatagramPath, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId,
+    ConnectionId, DatagramPath, Declaration, Limits, Packing, Replicator, ViewerId,
 };
-use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
+use viewcast_proto as proto;
+use viewcast_testkit::MemorySink;
+pub use viewcast_testkit::messages::*;
 use viewcast_wire::DATAGRAMS;
 
-use crate::player::Player;
+use crate::runner::VectorRunner;
 
 pub const TICK: f64 = 0.05;
 pub const LATENCY: f64 = 0.04;
-
-/// The relay's end of the link.
-pub struct Outbox {
-    pub ready: bool,
-    pub path: Option<DatagramPath>,
-    frames: Vec<Vec<u8>>,
-    datagrams: Vec<Vec<u8>>,
-}
-
-impl FrameSink for Outbox {
-    fn is_ready(&mut self, _: Duration) -> bool {
-        self.ready
-    }
-
-    fn inputs_received(&self) -> u64 {
-        u64::MAX
-    }
-
-    fn send(&mut self, pieces: &[&[u8]], _: u64, _: Duration) {
-        self.frames.push(pieces.concat());
-    }
-
-    fn datagram_path(&mut self) -> Option<DatagramPath> {
-        self.path
-    }
-
-    fn send_datagram(&mut self, datagram: &[u8], _: Duration) {
-        self.datagrams.push(datagram.to_vec());
-    }
-}
 
 /// One rendered frame.
 #[derive(Debug, Clone)]
@@ -62,8 +34,8 @@ impl Drawn {
     }
 }
 
-pub struct Game {
-    pub live: Replicator<Outbox>,
+pub struct Session {
+    pub core: Replicator<MemorySink>,
     /// The last tick's number.
     pub tick: u64,
     /// The game's clock at tick 0.
@@ -89,15 +61,14 @@ pub struct Game {
     on_the_way: VecDeque<(f64, Vec<u8>)>,
     connections: u64,
     rng: Rng,
-    player: Player,
+    runner: VectorRunner,
     /// All that the player was given.
     pub ops: Vec<Value>,
 }
 
 pub fn world() -> proto::World {
     let class = |id, everywhere| proto::ClassSpec { id, everywhere, ..Default::default() };
-    let audience = proto::Audience::Everyone.into();
-    let block = |id| proto::BlockSpec { id, audience, ..Default::default() };
+    let block = |id| block_spec(id, proto::Audience::Everyone);
     proto::World {
         name: "test".into(),
         tick_rate: 1.0 / TICK,
@@ -115,61 +86,24 @@ pub fn world() -> proto::World {
     }
 }
 
-pub fn at(id: u64, x: f64) -> EntityUpdate {
-    EntityUpdate { position: Some(proto::Vec3 { x, y: 0.0, z: 0.0 }), ..entity(id) }
-}
-
-pub fn entity(id: u64) -> EntityUpdate {
-    EntityUpdate { id, ..Default::default() }
-}
-
-pub fn yawed(entity: EntityUpdate, degrees: f32) -> EntityUpdate {
-    let rotation = Some(proto::entity_update::Rotation::Yaw(degrees.to_radians()));
-    EntityUpdate { rotation, ..entity }
-}
-
-pub fn oriented(entity: EntityUpdate, [x, y, z, w]: [f32; 4]) -> EntityUpdate {
-    let rotation = Some(proto::entity_update::Rotation::Orientation(proto::Quat { x, y, z, w }));
-    EntityUpdate { rotation, ..entity }
-}
-
-pub fn child(entity: EntityUpdate, parent: Option<u64>) -> EntityUpdate {
-    EntityUpdate { relations: Some(proto::Relations { parent, ..Default::default() }), ..entity }
-}
-
-pub fn with_block(mut entity: EntityUpdate, block: u32, data: &[u8]) -> EntityUpdate {
-    entity.blocks.insert(block, data.to_vec().into());
-    entity
-}
-
-pub fn with_event(mut entity: EntityUpdate, kind: u32) -> EntityUpdate {
-    entity.events.push(proto::GameEvent { kind, data: "boom".into(), audience: None });
-    entity
-}
-
-pub fn removed(entity: EntityUpdate) -> EntityUpdate {
-    EntityUpdate { remove: true, ..entity }
-}
-
+/// A tick that the session will number.
 pub fn tick(entities: impl IntoIterator<Item = EntityUpdate>) -> Tick {
-    Tick { entities: entities.into_iter().collect(), ..Default::default() }
+    changes(entities, [])
 }
 
 /// Pinned entities are sent every tick.
-pub fn pinning(ids: &[u64], mut tick: Tick) -> Tick {
-    let pinned = Some(proto::IdList { ids: ids.into() });
-    tick.viewers.push(ViewerUpdate { pinned, ..Default::default() });
-    tick
+pub fn pinning(ids: &[u64], tick: Tick) -> Tick {
+    tick.with_viewers([viewer(0).pin(ids)])
 }
 
-impl Game {
+impl Session {
     pub fn new(world: &proto::World) -> Self {
         Self::on_link(world, false)
     }
 
     pub fn on_link(world: &proto::World, has_datagrams: bool) -> Self {
-        let mut game = Self {
-            live: Replicator::new(Declaration::new(world).unwrap(), Limits::default()),
+        let mut session = Self {
+            core: Replicator::new(Declaration::new(world).unwrap(), Limits::default()),
             tick: 0,
             epoch_micros: 0,
             frame_seconds: 1.0 / 60.0,
@@ -188,45 +122,45 @@ impl Game {
             on_the_way: VecDeque::new(),
             connections: 0,
             rng: Rng::seed_from_u64(1),
-            player: Player::default(),
+            runner: VectorRunner::default(),
             ops: Vec::new(),
         };
-        game.connect();
-        game
+        session.connect();
+        session
     }
 
     /// Also in place of a connection, whose frames on the way are lost.
     pub fn connect(&mut self) {
         self.connections += 1;
-        let mut welcome = self.live.declaration().welcome(0, self.connections);
+        let mut welcome = self.core.declaration().welcome(0, self.connections);
         welcome.capabilities = if self.has_datagrams { DATAGRAMS } else { 0 };
         self.datagrams.clear();
         self.on_the_way.clear();
         self.receive("receive", &welcome.to_vec());
         let path = DatagramPath { max_bytes: 1150, bytes_per_second: 0, frames_acked: 0 };
         let path = self.has_datagrams.then_some(path);
-        let outbox = Outbox { ready: true, path, frames: Vec::new(), datagrams: Vec::new() };
-        self.live.connect(
+        let sink = MemorySink { ready: true, inputs: u64::MAX, sent: Vec::new(), path };
+        let now = Duration::from_secs_f64(self.now);
+        self.core.connect(
             ViewerId(0),
             ConnectionId(self.connections),
-            outbox,
-            Duration::from_secs_f64(self.now),
+sink, now
         );
     }
 
     /// A new publisher, whose ticks start at 1.
     pub fn restart(&mut self) {
-        let declaration = self.live.declaration().clone();
-        self.live.reopen(declaration, Duration::from_secs_f64(self.now));
+        let declaration = self.core.declaration().clone();
+        self.core.reopen(declaration, Duration::from_secs_f64(self.now));
         self.tick = 0;
     }
 
-    pub fn link(&mut self) -> &mut Outbox {
-        self.live.sink_mut(ViewerId(0)).unwrap()
+    pub fn link(&mut self) -> &mut MemorySink {
+        self.core.sink_mut(ViewerId(0)).unwrap()
     }
 
     pub fn scene(&self) -> &Scene {
-        self.player.scene.as_ref().unwrap()
+        self.runner.scene.as_ref().unwrap()
     }
 
     /// Plays for this many ticks, each made from its number. Returns what was drawn.
@@ -244,15 +178,15 @@ impl Game {
         let now = Duration::from_secs_f64(sent_at);
         match tick {
             Some(tick) => self.publish(tick, now),
-            None if self.live.idle_at().is_some_and(|due| due <= now) => self.live.idle(now),
+            None if self.core.idle_at().is_some_and(|due| due <= now) => self.core.idle(now),
             None => {}
         }
         let arrival = sent_at + self.latency + self.rng.random::<f64>() * self.jitter;
-        let frames = std::mem::take(&mut self.link().frames);
-        self.on_the_way.extend(frames.into_iter().map(|frame| (arrival + self.frames_held, frame)));
-        for datagram in std::mem::take(&mut self.link().datagrams) {
-            if !self.rng.random_bool(self.loss) {
-                self.datagrams.push((arrival + self.datagrams_held, datagram));
+        for (sequence, bytes) in std::mem::take(&mut self.link().sent) {
+            if sequence.is_some() {
+                self.on_the_way.push_back((arrival + self.frames_held, bytes));
+            } else if !self.rng.random_bool(self.loss) {
+                self.datagrams.push((arrival + self.datagrams_held, bytes));
             }
         }
 
@@ -281,19 +215,19 @@ impl Game {
         tick.time_micros = Some(self.epoch_micros + self.tick * (TICK * 1e6) as u64);
         if self.tick == 1 {
             tick.entities.insert(0, at(0, 0.0));
-            tick.viewers.insert(0, ViewerUpdate { avatar: Some(0), ..Default::default() });
+            tick.viewers.insert(0, player(0));
         }
-        assert_eq!(self.live.apply(&[tick], now, Packing::Now).unwrap().rejections, []);
+        assert_eq!(self.core.apply(&[tick], now, Packing::Now).unwrap().rejections, []);
     }
 
     fn receive(&mut self, op: &str, bytes: &[u8]) {
         let op = json!({"op": op, "now": tidy(self.now), "bytes": hex::encode(bytes)});
-        assert_eq!(self.play(op)["refused"], Value::Null);
+        assert_eq!(self.run_op(op)["refused"], Value::Null);
     }
 
     fn draw(&mut self) -> Option<Drawn> {
         let dt = self.now - std::mem::replace(&mut self.drawn_at, self.now);
-        let outcome = self.play(json!({"op": "advance", "dt": tidy(dt)}));
+        let outcome = self.run_op(json!({"op": "advance", "dt": tidy(dt)}));
         Some(Drawn {
             now: self.now,
             time: self.scene().render_time()?,
@@ -302,8 +236,8 @@ impl Game {
         })
     }
 
-    fn play(&mut self, op: Value) -> Value {
-        let outcome = self.player.play(&op);
+    fn run_op(&mut self, op: Value) -> Value {
+        let outcome = self.runner.run(&op);
         self.ops.push(op);
         outcome
     }

@@ -31,13 +31,13 @@ impl Predicted for Walker {
 }
 
 #[derive(Default)]
-pub struct Player {
+pub struct VectorRunner {
     pub scene: Option<Scene>,
     predictor: Option<Predictor<Walker>>,
 }
 
-impl Player {
-    pub fn play(&mut self, op: &Value) -> Value {
+impl VectorRunner {
+    pub fn run(&mut self, op: &Value) -> Value {
         let number = |key: &str| op[key].as_f64().unwrap();
         let sequence = || op["sequence"].as_u64().unwrap();
         match op["op"].as_str().unwrap() {

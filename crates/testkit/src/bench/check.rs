@@ -9,12 +9,12 @@ use viewcast_wire::Rotation;
 use viewcast_workload::published::{check_blocks, check_budgeted_view, check_entity};
 use viewcast_workload::{Workload, WorkloadEntity};
 
-use crate::stage::Stage;
+use super::BenchWorld;
 
 const SAMPLED_VIEWERS: u64 = 8;
 
 /// The world as it was published in one tick.
-pub struct Truth<'a> {
+pub struct Published<'a> {
     pub tick: u64,
     /// Indexed by id.
     pub entities: &'a [WorkloadEntity],
@@ -22,7 +22,7 @@ pub struct Truth<'a> {
     pub titan: Option<u64>,
 }
 
-pub struct Sample {
+pub struct SampleChecker {
     /// Each with its viewer.
     pub replicas: Vec<(u64, Replica)>,
     /// The newest tick that each replica has a frame of.
@@ -45,11 +45,11 @@ struct Rules {
     drift: f64,
 }
 
-impl Sample {
-    pub fn new(stage: &Stage) -> Self {
-        let declaration = stage.world.declaration();
+impl SampleChecker {
+    pub fn new(bench: &BenchWorld) -> Self {
+        let declaration = bench.core.declaration();
         let replicas: Vec<_> = (0..SAMPLED_VIEWERS)
-            .map(|index| index * stage.viewers / SAMPLED_VIEWERS)
+            .map(|index| index * bench.viewers / SAMPLED_VIEWERS)
             .map(|viewer| (viewer, Replica::new(&declaration.welcome(viewer, 1).into())))
             .collect();
         let world = declaration.to_proto();
@@ -63,7 +63,7 @@ impl Sample {
             rate_limited: policy.full_rate_cap() > 0,
             precision: world.position_precision(),
             stride,
-            drift: 2.0 * stride * stage.pass_ticks() as f64 + world.position_precision(),
+            drift: 2.0 * stride * bench.pass_ticks() as f64 + world.position_precision(),
         };
         Self { ticks: vec![0; replicas.len()], replicas, rules }
     }
@@ -75,9 +75,9 @@ impl Sample {
     }
 
     /// Applies the frames that are in the sampled viewers' buffers.
-    pub fn receive(&mut self, stage: &mut Stage) -> Result<()> {
+    pub fn receive(&mut self, bench: &mut BenchWorld) -> Result<()> {
         for ((viewer, replica), tick) in self.replicas.iter_mut().zip(&mut self.ticks) {
-            for frame in stage.buffer(*viewer).messages() {
+            for frame in bench.buffer(*viewer).messages() {
                 *tick = replica.apply(frame)?.header.tick;
             }
         }
@@ -85,27 +85,27 @@ impl Sample {
     }
 
     /// Fails unless each sampled viewer holds what it should, with the published values.
-    pub fn verify(&self, truth: &Truth<'_>) -> Result<()> {
+    pub fn verify(&self, published: &Published<'_>) -> Result<()> {
         for ((viewer, replica), &tick) in self.replicas.iter().zip(&self.ticks) {
-            let context = || format!("viewer {viewer} is wrong in tick {}", truth.tick);
-            ensure!(tick == truth.tick, "{}: its last frame is of tick {tick}", context());
-            self.rules.verify_view(*viewer, replica, truth).with_context(context)?;
+            let context = || format!("viewer {viewer} is wrong in tick {}", published.tick);
+            ensure!(tick == published.tick, "{}: its last frame is of tick {tick}", context());
+            self.rules.verify_view(*viewer, replica, published).with_context(context)?;
         }
         Ok(())
     }
 }
 
 impl Rules {
-    fn verify_view(&self, viewer: u64, replica: &Replica, truth: &Truth<'_>) -> Result<()> {
+    fn verify_view(&self, viewer: u64, replica: &Replica, published: &Published<'_>) -> Result<()> {
         ensure!(
             replica.is_synced() && replica.avatar().map(|it| it.id) == Some(viewer),
             "it is not synced"
         );
-        let here = truth.entities[viewer as usize].position;
+        let here = published.entities[viewer as usize].position;
         let mut held = 0;
-        for entity in truth.entities {
+        for entity in published.entities {
             let away = entity.distance_to(here);
-            let is_titan = truth.titan == Some(entity.id);
+            let is_titan = published.titan == Some(entity.id);
             let Some(copy) = replica.get(entity.id) else {
                 let due = is_titan || (self.budget == 0 && away < self.range - self.drift);
                 let may_be_late = self.removed.contains_key(&entity.id);
@@ -119,7 +119,7 @@ impl Rules {
         }
         ensure!(held == replica.len(), "it holds an entity that does not exist");
         if self.budget > 0 {
-            check_budgeted_view(viewer, replica, truth.entities, self.budget, self.removed.len())?;
+            check_budgeted_view(viewer, replica, published.entities, self.budget, self.removed.len())?;
         }
         Ok(())
     }

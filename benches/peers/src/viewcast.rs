@@ -4,61 +4,60 @@ use std::collections::HashMap;
 use std::slice;
 
 use anyhow::{Context, Result};
+use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_client::Replica;
 use viewcast_wire::{Record, Slot};
 use viewcast_workload::Workload;
 
-use crate::check::{Sample, Truth};
-use crate::script::{Cost, Step, ViewChange};
-use crate::stage::{Stage, timed};
+use crate::step::{Cost, Step, ViewChange};
 
-pub struct Relay {
+pub struct Viewcast {
     workload: Workload,
-    stage: Stage,
+    bench: BenchWorld,
     /// Each has a real client on the peer's side too, which must match it.
-    sample: Sample,
+    sample: SampleChecker,
     /// The workloads remove no entity, so a slot keeps its id.
     ids: HashMap<Slot, u64>,
 }
 
-impl Relay {
+impl Viewcast {
     pub fn new(workload: Workload) -> Result<Self> {
-        let mut stage = Stage::new(&workload.world(), workload.viewers().end)?;
-        stage.connect_all();
-        Ok(Self { workload, sample: Sample::new(&stage), stage, ids: HashMap::new() })
+        let mut bench = BenchWorld::new(&workload.world(), workload.viewers().end)?;
+        bench.connect_all();
+        Ok(Self { workload, sample: SampleChecker::new(&bench), bench, ids: HashMap::new() })
     }
 
     pub fn pass_ticks(&self) -> usize {
-        self.stage.pass_ticks()
+        self.bench.pass_ticks()
     }
 
     /// Runs the workload's next tick and checks the sample.
     pub fn tick(&mut self) -> Result<(Step, Cost)> {
         let tick = self.workload.next_tick();
-        let (applied, cpu_ms) = timed(|| self.stage.apply(slice::from_ref(&tick)));
+        let (applied, cpu_ms) = timed(|| self.bench.apply(slice::from_ref(&tick)));
         applied?;
 
         let entities = self.workload.entities().to_vec();
         self.sample.note_removals(&tick, self.pass_ticks());
-        self.sample.receive(&mut self.stage)?;
+        self.sample.receive(&mut self.bench)?;
         // Joins stream in during the first interval.
         if tick.number > self.pass_ticks() as u64 {
-            self.sample.verify(&Truth { tick: tick.number, entities: &entities, titan: None })?;
+            self.sample.verify(&Published { tick: tick.number, entities: &entities, titan: None })?;
         }
 
         let viewers = self.workload.viewers();
-        let bytes = viewers.clone().map(|viewer| self.stage.buffer(viewer).byte_count()).sum();
+        let bytes = viewers.clone().map(|viewer| self.bench.buffer(viewer).byte_count()).sum();
         let view_changes =
             viewers.map(|viewer| self.view_changes(viewer)).collect::<Result<_>>()?;
         let sampled_views = self.sampled_views();
-        self.stage.clear_buffers();
+        self.bench.clear_buffers();
         let step = Step { tick: tick.number, entities, view_changes, sampled_views };
         Ok((step, Cost { cpu_ms, bytes }))
     }
 
     fn view_changes(&mut self, viewer: u64) -> Result<Vec<ViewChange>> {
         let mut changes = Vec::new();
-        for frame in self.stage.buffer(viewer).frames() {
+        for frame in self.bench.buffer(viewer).frames() {
             for record in frame?.records {
                 match record? {
                     Record::Enter { slot, id, .. } => {

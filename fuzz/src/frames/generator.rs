@@ -7,14 +7,14 @@ use viewcast_wire::*;
 static LARGE: [u8; 9 << 20] = [0; 9 << 20];
 
 #[derive(Default)]
-pub struct Relay {
+pub struct Generator {
     sequence: u64,
     time_micros: u64,
     held: Vec<Slot>,
     large_messages: u8,
 }
 
-impl Relay {
+impl Generator {
     pub fn welcome(&mut self, draw: &mut Draw) -> Vec<u8> {
         *self = Self { large_messages: self.large_messages, ..Self::default() };
         let welcome = Welcome {
