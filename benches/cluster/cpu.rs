@@ -28,7 +28,7 @@ pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<(
             bench.on_the_lone_relay(clients).await?;
         }
     }
-    // Last, as the memory that they take might slow later turns.
+    // The declared viewers come last, since the memory that they take might slow later turns.
     for round in 1..=args.rounds {
         eprintln!("cpu: round {round} of {}, declared viewers", args.rounds);
         bench.declared_viewers().await?;
@@ -44,7 +44,7 @@ struct Bench<'a> {
     table: Table,
 }
 
-/// Of one tick, on average over a turn.
+/// What one tick used, on average over a turn.
 #[derive(Clone, Copy)]
 struct Usage {
     owner_ms: f64,
@@ -142,7 +142,7 @@ impl Bench<'_> {
         Ok(Usage { owner_ms, followers_ms, nats_ms, lone_ms, log_bytes, inputs, acks })
     }
 
-    /// In the order of [`Usage`].
+    /// Returns the running totals, in the order of the fields of [`Usage`].
     async fn totals(&self) -> Result<[f64; 7]> {
         let Nodes { owner, followers: [first, second], lone, .. } = self.nodes;
         let read = async |relay: &Relay| {

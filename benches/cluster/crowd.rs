@@ -53,7 +53,7 @@ impl Crowd {
         let (mut arrivals, mut clients) = (Vec::new(), JoinSet::new());
         let start = Instant::now();
         while let Some(client) = joins.try_next().await.context("cannot join")? {
-            // Players are not in step.
+            // Each player sends its inputs at a different moment.
             let phase = input_interval.mul_f64(client.viewer as f64 / relays.len() as f64);
             let log = arrivals.push_mut(Arrivals::default()).clone();
             clients.spawn(client.run(commands.subscribe(), log, start + phase, input_interval));
@@ -66,7 +66,7 @@ impl Crowd {
         self.commands.send_replace(Command::SendInputs);
     }
 
-    /// Plays on until every client has the tick that was sent last, or a later one.
+    /// Runs until every client has the tick that was sent last, or a later one.
     pub async fn catch_up(&mut self, driver: &mut Driver) -> Result<()> {
         let tick = driver.tick();
         driver.run_until("the clients' frames", async |_| {
@@ -79,7 +79,7 @@ impl Crowd {
         .await
     }
 
-    /// By viewer.
+    /// Returns each viewer's arrivals of these ticks.
     pub fn arrivals(&self, ticks: &Range<u64>) -> Vec<Vec<Arrival>> {
         let is_wanted = |arrival: &Arrival| ticks.contains(&arrival.tick);
         let wanted = |log: &Arrivals| log.lock().iter().copied().filter(is_wanted).collect();

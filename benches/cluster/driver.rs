@@ -26,13 +26,13 @@ pub fn clock_micros() -> u64 {
 
 #[derive(Default)]
 pub struct Shared {
-    /// They go out with the next tick.
+    /// These updates go out with the next tick.
     pub viewer_updates: Vec<ViewerUpdate>,
     /// Whether each tick acknowledges the inputs that came before it.
     pub is_acking: bool,
     pub acks_sent: u64,
     pub inputs_received: u64,
-    /// By viewer.
+    /// The latency of each input, by viewer.
     pub input_micros: HashMap<u64, Vec<u64>>,
     unacked: BTreeMap<u64, InputAck>,
 }

@@ -8,7 +8,7 @@ use viewcast_workload::Workload;
 use crate::report::{TAIL, Table};
 use crate::{Args, crowd::Crowd, driver::Driver, nodes::Nodes};
 
-/// It shares no factor with the tick interval, so inputs meet every part of a tick.
+/// This interval shares no factor with the tick interval, so inputs meet every part of a tick.
 const INPUT_INTERVAL: Duration = Duration::from_millis(23);
 const WARM_UP_TICKS: u64 = 20;
 /// A 99th percentile needs more ticks than a mean does.
@@ -42,7 +42,7 @@ pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<(
             table.add(&row, [("frames_missed_percent", 100.0 * (1.0 - share))]);
         }
         crowd.leave(&mut driver).await?;
-        // The two viewers see different things.
+        // The two viewers see different things, so they swap nodes in each round.
         places.reverse();
     }
     table.print(TAIL, args.json);

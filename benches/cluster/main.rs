@@ -19,7 +19,7 @@ use viewcast_workload::Workload;
 
 use nodes::Nodes;
 
-/// For anything that takes a moment on an idle machine.
+/// The longest wait for anything that takes a moment on an idle machine.
 const DEADLINE: Duration = Duration::from_secs(60);
 const SEED: u64 = 1;
 
@@ -54,7 +54,7 @@ struct Args {
 async fn main() -> Result<()> {
     let args = Args::parse();
     let named = |name| Workload::named(name, SEED).context("there is no such workload");
-    // The latency takes two viewers.
+    // Measuring latency takes two viewers.
     let viewers = args.clients.iter().copied().fold(2, u64::max);
     let world = named("world")?.scaled_to(viewers as usize);
     if args.parts.contains(&Part::Cpu) {

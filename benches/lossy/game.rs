@@ -10,10 +10,10 @@ use tokio::task::JoinHandle;
 use viewcast_testkit::relay::*;
 
 pub const RUNNERS: u64 = 24;
-/// The first runners are their avatars.
+/// The first runners are the players' avatars.
 const PLAYERS: u64 = 16;
 const TICK_RATE: f64 = 20.0;
-/// Units a second.
+/// The runners' speed, in units a second.
 pub const SPEED: f64 = 5.0;
 const SHOT_TICKS: u64 = 6;
 const WORLD: &str = "lossy";

@@ -11,7 +11,7 @@ use tun::{Configuration, Device};
 const MTU: usize = 1500;
 const PACKETS_ON_THE_WAY: usize = 10_000;
 
-/// It runs until the process ends.
+/// Starts the link, which runs until the process ends.
 pub fn start(names: [&str; 2], loss: f64, delay: Duration) -> Result<()> {
     let [a, b] =
         names.map(|name| tun::create(Configuration::default().tun_name(name)).map(Arc::new));

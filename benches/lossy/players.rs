@@ -12,7 +12,7 @@ use crate::game::{RUNNERS, SPEED, clock};
 const TRANSPORTS: [(&str, &str); 2] = [("ws", "ws"), ("webtransport", "https")];
 const FRAME: Duration = Duration::from_micros(16_667);
 const FRAMES_PER_INPUT: u64 = 2;
-/// For handshakes that lose packets, and for the timelines to settle.
+/// The warm-up lets handshakes recover from lost packets, and timelines settle.
 const WARM_UP: Duration = Duration::from_secs(15);
 /// A frame that plays slower than this is a visible hitch.
 const STALL_SPEED: f64 = 0.75;
@@ -20,7 +20,7 @@ const STALL_SPEED: f64 = 0.75;
 #[derive(Debug, Serialize)]
 pub struct Report {
     transport: &'static str,
-    /// Of rendered frames.
+    /// The percentage of rendered frames that stalled.
     stalled_percent: f64,
     /// The mean time from a moment in the game to its being drawn.
     delay_ms: f64,

@@ -15,18 +15,19 @@ use crate::{HEAP, MIB, SEED};
 const PAIRS_PER_PHASE: usize = 100_000_000;
 const MIN_INTERVALS: usize = 3;
 const MAX_INTERVALS: usize = 30;
-/// Of a workload with many worlds, one in this many is checked.
+/// In a workload with many worlds, one world in this many is checked.
 const WORLDS_PER_SAMPLE: usize = 100;
 
 pub const HEADING: &str =
     "workload       tick ms  floor ms   ratio  slowest      pairs  B/viewer  heap MiB";
 
-/// Means per tick, over all of a workload's worlds.
+/// Each figure is a mean per tick, over all of a workload's worlds.
 pub struct Cost {
     workload: &'static str,
     tick_ms: f64,
     floor_ms: f64,
-    /// A pass interval's slowest tick against its mean: the median of the intervals.
+    /// The ratio of a pass interval's slowest tick to its mean tick, as the median over the
+    /// intervals.
     slowest: f64,
     pairs: u64,
     bytes_per_viewer: f64,
@@ -114,7 +115,7 @@ fn start(name: &str) -> Result<Vec<Run>> {
     (0..named(SEED)?.world_count()).map(start_world).collect()
 }
 
-/// One tick of every world, then the floor for that same tick.
+/// Times one tick of every world, and then the floor for that same tick.
 fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
     let next_tick = |run: &mut Run| {
         let mut tick = run.workload.next_tick();
@@ -156,7 +157,7 @@ fn slowest_to_mean(interval: &[Reading]) -> f64 {
     slowest / mean(interval, |reading| reading.tick_ms)
 }
 
-/// What dropping the world frees, while its sinks are kept.
+/// Measures what dropping the world frees, while its sinks are kept.
 fn heap_of(bench: BenchWorld) -> usize {
     let mut sinks = Vec::with_capacity(bench.viewers as usize);
     let before = HEAP.current_usage();

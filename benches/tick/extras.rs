@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use viewcast_proto as proto;
 use viewcast_workload::{Workload, WorkloadEntity};
 
-/// A prime, so that the entities that take turns are scattered over the ids.
+/// The stride is prime, so that the entities that take turns are scattered over the ids.
 const STRIDE: usize = 7_919;
 
 #[derive(Clone, Copy, ValueEnum)]

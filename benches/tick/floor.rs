@@ -13,7 +13,7 @@ use viewcast_wire::Record;
 
 #[derive(Default)]
 struct View {
-    /// Sorted.
+    /// The slots in view, in ascending order.
     slots: Vec<u32>,
     bytes: usize,
     buffer: Vec<u8>,
@@ -23,7 +23,7 @@ struct View {
 pub struct Floor {
     views: Vec<View>,
     arena: Vec<u8>,
-    /// From one entity's record in the arena to the next.
+    /// The distance from one entity's record in the arena to the next.
     stride: usize,
 }
 
@@ -60,7 +60,7 @@ impl Floor {
         self.views.iter().map(|view| view.bytes).sum()
     }
 
-    /// The timed part. Returns the bytes written.
+    /// Does the work that is timed, and returns the number of bytes written.
     pub fn gather(&mut self) -> usize {
         let (arena, stride) = (self.arena.as_slice(), self.stride);
         let mut written = 0;

@@ -51,7 +51,8 @@ pub struct Point {
     entities: usize,
     interval_ms: f64,
     worst_tick_ms: f64,
-    /// Since the world was made, with the viewers' buffers and the tick being applied.
+    /// The peak since the world was made, including the viewers' buffers and the tick being
+    /// applied.
     peak_heap_bytes: usize,
 }
 
@@ -182,7 +183,7 @@ impl Scenario {
         }
     }
 
-    /// Everything that exists after the case has struck, by id.
+    /// Returns every entity that exists once the case has begun, by id.
     fn entities(&self, case: Case) -> Vec<WorkloadEntity> {
         let count = self.clusters.len() as u64;
         let mut all = if case == Case::Spawns { self.newcomers.clone() } else { Vec::new() };

@@ -15,10 +15,10 @@ pub const WORKLOADS: [&str; 2] = ["world", "siege"];
 pub const HEADING: &str = "workload     1 thread ms  2 threads ms  speed-up";
 
 const WARM_UP_INTERVALS: usize = 4;
-/// For each number of threads.
+/// Each number of threads is measured over this many pass intervals.
 const INTERVALS: usize = 10;
 
-/// Each is the mean tick of a pass interval: the median of the intervals.
+/// Each time is the mean tick of a pass interval, as the median over the intervals.
 pub struct SpeedUp {
     workload: &'static str,
     tick_ms: [f64; 2],
@@ -36,7 +36,7 @@ impl SpeedUp {
     }
 }
 
-/// One world, whose pass intervals go to the two pools in turn, so that noise hits both.
+/// Runs one world, whose pass intervals go to the two pools in turn, so that noise hits both.
 pub fn measure(name: &'static str) -> Result<SpeedUp> {
     let pool = |threads| ThreadPoolBuilder::new().num_threads(threads).build();
     let pools = [pool(1)?, pool(2)?];

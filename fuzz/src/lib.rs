@@ -60,7 +60,7 @@ impl<'a> Draw<'a> {
         self.0.bytes(len).unwrap_or_default()
     }
 
-    /// Now and then cut short, or with a stretch replaced.
+    /// Now and then cuts the message short, or replaces a stretch of it.
     pub fn damaged(&mut self, mut message: Vec<u8>) -> Vec<u8> {
         if self.one_in(16) {
             let start = usize::from(self.any::<u8>()).min(message.len());

@@ -17,7 +17,7 @@ const MAX_TURNS: usize = 30;
 pub const HEADING: &str =
     "workload     Viewcast ms    peer ms  speed-up  Viewcast B/viewer  peer B/viewer   share";
 
-/// Means per tick. Bytes are per viewer.
+/// Each figure is a mean per tick. Bytes are per viewer.
 #[derive(Serialize)]
 pub struct Comparison {
     workload: &'static str,

@@ -41,7 +41,7 @@ fn run(args: &Args) -> Result<()> {
         }
         table.push(comparison.to_row());
     }
-    // Last, so that the progress does not come between its rows.
+    // The table is printed last, so that the progress does not come between its rows.
     if !args.json {
         println!("{}", table.join("\n"));
     }

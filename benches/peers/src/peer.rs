@@ -22,12 +22,12 @@ use viewcast_workload::WorkloadEntity;
 use crate::peer_client::PeerClient;
 use crate::step::{Cost, Step};
 
-/// A datagram, as in the peer's own test harness. Larger messages make it no faster.
+/// A message is the size of a datagram, as in the peer's own tests. Larger ones make it no faster.
 const MESSAGE_BYTES: usize = 1200;
 /// Where a mutation message holds the index that acknowledges it: after a byte of flags.
 const MUTATE_INDEX: Range<usize> = 1..3;
 
-/// One component, because the peer's time and bytes both grow with their number.
+/// The pose is one component, because the peer's time and bytes both grow with their number.
 #[derive(Component, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pose {
     position: [f32; 3],
@@ -57,9 +57,9 @@ pub fn new_app() -> App {
 pub struct Peer {
     server: App,
     in_view: FilterBit,
-    /// Indexed by id.
+    /// The peer's entity for each id.
     entities: Vec<Entity>,
-    /// Indexed by viewer.
+    /// The peer's connection for each viewer.
     connections: Vec<Entity>,
     /// The real clients, by connection.
     sample: EntityHashMap<PeerClient>,
@@ -77,7 +77,7 @@ impl Peer {
             })
         });
 
-        // Before the connections, so that the entities get the shortest ids.
+        // The entities are spawned before the connections, so that they get the shortest ids.
         let spawn = |entity: &WorkloadEntity| {
             let mut spawned = world.spawn((Replicated, Pose::of(entity)));
             if !entity.block.is_empty() {
@@ -159,7 +159,8 @@ impl Peer {
         world.resource_mut::<ServerTick>().increment();
         let ((), cpu_ms) = timed(|| world.run_schedule(PostUpdate));
         let bytes = self.deliver();
-        // Takes in the acknowledgements. It sends nothing, because the tick is the same.
+        // This update takes in the acknowledgements. It sends nothing, because the tick is the
+        // same.
         self.server.update();
         Cost { cpu_ms, bytes }
     }

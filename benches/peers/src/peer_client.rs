@@ -28,7 +28,8 @@ impl PeerClient {
         self.0.world_mut().resource_mut::<ClientMessages>().into_inner().drain_sent()
     }
 
-    /// Fails unless it holds exactly these of the server's entities, with the published values.
+    /// Fails unless the client holds exactly these of the server's entities, with the published
+    /// values.
     pub fn verify<'a>(
         &self,
         expected: impl ExactSizeIterator<Item = (Entity, &'a WorkloadEntity)>,

@@ -7,9 +7,9 @@ use viewcast_workload::WorkloadEntity;
 /// One tick.
 pub struct Step {
     pub tick: u64,
-    /// Indexed by id.
+    /// The entities, indexed by id.
     pub entities: Vec<WorkloadEntity>,
-    /// Indexed by viewer, each in the order of its frames.
+    /// Each viewer's enters and leaves, in the order of its frames.
     pub view_changes: Vec<Vec<ViewChange>>,
     /// The entities that each sampled viewer's replica holds afterwards.
     pub sampled_views: Vec<(u64, Vec<u64>)>,
@@ -21,7 +21,7 @@ pub struct ViewChange {
     pub visible: bool,
 }
 
-/// Summed over viewers.
+/// What one side spent, summed over all viewers.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub cpu_ms: f64,

@@ -14,7 +14,7 @@ use crate::step::{Cost, Step, ViewChange};
 pub struct Viewcast {
     workload: Workload,
     bench: BenchWorld,
-    /// Each has a real client on the peer's side too, which must match it.
+    /// Each sampled viewer has a real client on the peer's side too, which must match its replica.
     sample: SampleChecker,
     /// The workloads remove no entity, so a slot keeps its id.
     ids: HashMap<Slot, u64>,

@@ -1,8 +1,8 @@
 //! The core keeps its promises over some hundreds of random games.
 
-/// A quarter of them have links with datagrams, and a fifth have gaps in their ticks.
+/// A quarter of the seeds have links with datagrams, and a fifth have gaps in their ticks.
 const SEEDS: u64 = 650;
-/// Fewer of a situation would mean that the generator has stopped producing it.
+/// A situation that occurs less often means that the generator has stopped producing it.
 const LEAST_OCCURRENCES: u64 = 20;
 
 #[test]

@@ -3,14 +3,14 @@
 use viewcast_fuzz::Draw;
 use viewcast_wire::{ClientMessage, VERSION};
 
-/// As configured, so that a short script can pass them.
+/// The relay is configured with these limits, which are so low that a short run can exceed them.
 pub const INPUT_BYTES: usize = 32;
 pub const INPUTS_PER_SECOND: u32 = 16;
 
 const UPGRADE: &[u8] = b"GET /v1/watch HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\n\
     Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
     Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
-/// The preface, and empty settings.
+/// HTTP/2's preface, and an empty SETTINGS frame.
 const HTTP2: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
 pub fn messages(draw: &mut Draw, tokens: &[String]) -> Vec<Vec<u8>> {
@@ -50,7 +50,7 @@ pub fn socket_bytes(draw: &mut Draw, tokens: &[String]) -> Vec<u8> {
     while !draw.is_spent() {
         let [high, low] = (payload.len() as u16).to_be_bytes();
         let header = match is_websocket {
-            // Any opcode and flags, and a mask of zeros.
+            // The header has any opcode and flags, and a mask of zeros.
             true if payload.len() < 126 => vec![draw.any::<u8>() ^ 0x82, 0x80 | low, 0, 0, 0, 0],
             true => vec![draw.any::<u8>() ^ 0x82, 0x80 | 126, high, low, 0, 0, 0, 0],
             false => vec![0, high, low, draw.below(10), draw.any(), 0, 0, 0, draw.below(4)],

@@ -22,7 +22,7 @@ use viewcast_wire::RelayMessage;
 
 const BYSTANDER: u64 = 0;
 const DEADLINE: Duration = Duration::from_secs(30);
-/// No message is of this kind, so every script ends with a close.
+/// No message is of this kind, so every connection ends with a close.
 const LAST_MESSAGE: u8 = 0xff;
 
 static RUNTIME: LazyLock<Runtime> =
@@ -84,7 +84,7 @@ impl Fixture {
     async fn socket(&self) -> TcpStream {
         let socket = TcpStream::connect(self.relay.clients).await.unwrap();
         socket.set_nodelay(true).unwrap();
-        // Or closed sockets would use up the ports.
+        // Without this, closed sockets would use up the ports.
         socket.set_zero_linger().unwrap();
         socket
     }
@@ -142,7 +142,8 @@ impl Fixture {
         }
     }
 
-    /// All that the game gets from the connection, until it hears that it has ended.
+    /// Returns every input that the game gets from the connection, until it hears that it has
+    /// ended.
     async fn inputs_of(&mut self, connection: u64) -> Vec<ViewerInput> {
         let mut inputs = Vec::new();
         loop {

@@ -3,7 +3,7 @@
 use viewcast_fuzz::Draw;
 use viewcast_wire::*;
 
-/// Two of them overflow what a scene keeps waiting.
+/// Two payloads of this size overflow what a scene keeps waiting.
 static LARGE: [u8; 9 << 20] = [0; 9 << 20];
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Generator {
         draw.damaged(frame)
     }
 
-    /// In its place among the frames, or early, or late.
+    /// Makes a datagram that is in its place among the frames, or early, or late.
     pub fn datagram(&mut self, draw: &mut Draw) -> Vec<u8> {
         self.time_micros = self.time_micros.wrapping_add(draw.pick(&[50_000, 0]));
         let frame = self.sequence.wrapping_add_signed(draw.usually(&[0, 0, 1, -1]));

@@ -15,7 +15,7 @@ use viewcast_wire::{Datagram, Frame, Records, RelayMessage};
 
 use generator::Generator;
 
-/// Beyond a relay's, a coordinate may rightly overflow.
+/// With a precision coarser than any relay's, a coordinate may rightly overflow.
 const COARSEST_PRECISION: f64 = 1e6;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -118,7 +118,7 @@ impl SceneChecker {
         if !self.is_connected {
             return;
         }
-        // Longer than a frame's time can be.
+        // These steps are longer than any frame's time can be.
         (0..4).for_each(|_| self.draw(1e14));
         let scene = self.scene.expect("it is connected");
         assert_eq!(scene.entities().count(), scene.replica().len());

@@ -4,7 +4,7 @@ use viewcast_fuzz::Draw;
 use viewcast_proto::{BlockSpec, ClassSpec, Density, Policy, RateBand, World};
 
 pub const CLASSES: [u32; 4] = [0, 1, 2, u32::MAX];
-/// The last is never declared.
+/// The last block id is never declared.
 pub const BLOCKS: [u32; 5] = [0, 1, 2, 63, 7];
 
 pub fn world(draw: &mut Draw) -> World {

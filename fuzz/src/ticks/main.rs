@@ -18,7 +18,7 @@ use viewcast_testkit::{TestClient, TestWorld};
 use declaration::CLASSES;
 use tick::{entity_id, viewer_id};
 
-/// Long enough to pay off any debt at one byte a second.
+/// This is long enough to pay off any debt at one byte a second.
 const AGE: Duration = Duration::from_secs(1 << 26);
 /// How many inputs each client has sent, so that some acks are valid.
 const INPUTS: u64 = 4;

@@ -138,7 +138,7 @@ fn position(draw: &mut Draw) -> Vec3 {
 
 fn coordinate(draw: &mut Draw) -> f64 {
     match draw.any::<i8>() {
-        // Just inside the largest coordinate at each precision, and beyond all.
+        // These lie just inside the largest coordinate at each precision, or beyond all of them.
         120.. => draw.usually(&[2.25e6, 2.25e13, -2.25e13, 2.25e15, -2.25e21, f64::MAX, f64::NAN]),
         near => near.into(),
     }

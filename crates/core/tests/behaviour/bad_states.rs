@@ -36,7 +36,8 @@ fn set_viewer(state: &mut WorldState, update: ViewerUpdate) {
     state.viewers[0].update = Some(update);
 }
 
-/// Imports, among entities 0 to 9, a state in which one has moved and `spoil` has had its way.
+/// Imports into a world of entities 0 to 9 a state in which one has moved, after `spoil` has edited
+/// it.
 fn outcome(spoil: Spoil) -> Result<(), Error> {
     let limits = Limits { entities: 12, viewers: 2, payload_bytes: 4, ..Limits::default() };
     let mut game = TestWorld::limited(&world(), limits, (1..10).map(|id| at(id, 1.0)));

@@ -7,7 +7,7 @@ use crate::fixture::*;
 
 const ROGUE: u64 = 1;
 const MOUNT: u64 = 2;
-/// Landmarks, each with its id as its position.
+/// These are landmarks, and each one's id is also its position.
 const START: u64 = 1_000;
 const END: u64 = 2_000;
 

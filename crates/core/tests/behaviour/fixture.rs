@@ -10,10 +10,10 @@ pub const PUBLIC: u32 = 0;
 pub const TEAM: u32 = 1;
 pub const OWNER: u32 = 2;
 
-/// Ticks in the default pass interval at 20 Hz.
+/// The number of ticks in the default pass interval at 20 Hz.
 pub const PASS: usize = 10;
 
-/// 20 Hz, with classes 0 and 1 at range 80 and class 2 seen from everywhere.
+/// A world at 20 Hz, with classes 0 and 1 at range 80 and class 2 seen from everywhere.
 pub fn world() -> proto::World {
     let class = |id, everywhere| proto::ClassSpec {
         id,

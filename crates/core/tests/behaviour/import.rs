@@ -53,7 +53,7 @@ fn what_was_removed_leaves_as_out_of_view_whatever_the_viewers_rights() {
         game.me().take();
     }
     owner.update((0..=4).map(|id| entity(id).removed()));
-    // Once the removals are forgotten, these name whatever takes the ids next.
+    // Once the removals are forgotten, references to these ids name whatever takes them next.
     owner.wait(600);
     owner.tick([], [player(ME).reveal(&[2]).pin(&[4])]);
     assert_eq!(resync(&mut follower, &owner), [0, 1, 2, 3, 4].map(Got::OutOfView));

@@ -6,10 +6,10 @@ use viewcast_proto::Audience;
 use crate::fixture::*;
 
 const FAR: f64 = 5_000.0;
-/// Ticks without motion, after which an entity is at rest.
+/// An entity is at rest after this many ticks without motion.
 const REST: usize = 4;
 const RED: u64 = 7;
-/// Red, and far from [`ME`]. The full ticks here drop it.
+/// This entity is on the red team, and far from [`ME`]. The full ticks here leave it out.
 const OLD: u64 = 1;
 const CHILD: u64 = 2;
 
@@ -30,7 +30,7 @@ fn game(entities: impl IntoIterator<Item = EntityUpdate>) -> TestWorld {
     TestWorld::new(&world(), lookouts().into_iter().chain(entities))
 }
 
-/// Restates [`ME`] and the lookouts too.
+/// Returns a full tick that also restates [`ME`] and the lookouts.
 fn full(entities: impl IntoIterator<Item = EntityUpdate>, viewer: ViewerUpdate) -> Tick {
     let entities = [at(ME, 0.0)].into_iter().chain(lookouts()).chain(entities);
     Tick { full: true, ..changes(entities, [viewer]) }

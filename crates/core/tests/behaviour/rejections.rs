@@ -26,7 +26,7 @@ fn rejection(game: &mut TestWorld, mut tick: Tick) -> Rejection {
     rejection
 }
 
-/// Each spoils one field of an update.
+/// Returns copies of the update, each with one bad field and that field's name.
 fn faults(update: &EntityUpdate) -> Vec<(&'static str, EntityUpdate)> {
     let good = || update.clone();
     let no_length = Some(Rotation::Orientation(Quat::default()));

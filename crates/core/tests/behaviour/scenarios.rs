@@ -10,7 +10,7 @@ use crate::fixture::*;
 #[test]
 fn swinging_across_the_range_is_one_enter_and_no_leave() {
     let mut game = TestWorld::new(&world(), [at(1, 81.0)]);
-    // An odd period, so that passes find it on both sides.
+    // The period is odd, so that passes find the entity on both sides.
     for tick in 0..200 {
         game.update([at(1, if tick % 3 == 0 { 79.0 } else { 81.0 })]);
     }
@@ -99,7 +99,8 @@ fn a_late_joiner_finds_the_door_open() {
 #[test]
 fn a_rate_limited_entity_that_stops_between_sends_arrives_and_goes_quiet() {
     let world = tuned(|_, policy| policy.full_rate_cap = Some(1));
-    // Every phase of the interval, with the frame after the stop both sent and held back.
+    // The loop covers every phase of the interval, with the frame after the stop both sent and held
+    // back.
     for (steps, ready) in (5..9).flat_map(|steps| [(steps, true), (steps, false)]) {
         let far = |x: f64| entity(2).to(point(x, 0.0, 60.0));
         let mut game = TestWorld::new(&world, [at(1, 1.0), far(0.0)]);

@@ -70,7 +70,7 @@ fn a_viewer_that_is_not_connected_has_the_view_that_it_would_get() {
 fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
     for seed in 0..30 {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        // Few places, so that there are ties.
+        // There are few places, so that there are ties.
         let place =
             |rng: &mut Xoshiro256PlusPlus, id| at(id, f64::from(rng.random_range(0..24)) * 5.0);
         let entities: Vec<_> = (1..120)
@@ -91,7 +91,7 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
         });
         let mut game = TestWorld::new(&world, entities);
         game.tick([], [viewer(ME).pin(&[3, 50]).hide(&[4, 60, 110])]);
-        // Between passes, so that the view is out of date.
+        // This update comes between passes, so that the view is out of date.
         game.update((1..40).map(|id| place(&mut rng, id)).collect::<Vec<_>>());
 
         let all = everything(&game, ME);

@@ -58,7 +58,7 @@ impl Coverage {
         self.situations[situation as usize] += u64::from(occurred);
     }
 
-    /// Of one tick, which makes `new` of `old`.
+    /// Notes the situations in the tick that turned `old` into `new`.
     pub(super) fn note_changes(&mut self, old: &World, new: &World) {
         let is_removed = |life| new.tick.removed.iter().any(|gone| gone.life == life);
         for before in old.entities.values() {

@@ -1,9 +1,7 @@
-//! A seeded simulation that holds the real core to its promises.
-//!
-//! A random game (`generate`) is played into the real core and into a naive model (`model`) by the
-//! `driver`, which also stalls, coalesces, reconnects, changes publisher and misses ticks. After
-//! every call into the core, each client's frames go through the real replica and are compared with
-//! the model (`check`).
+//! A seeded simulation that checks the real core against its promises. The `driver` applies a
+//! random game (`generate`) to the real core and to a naive model (`model`). It also stalls,
+//! coalesces, reconnects, changes publisher and misses ticks. After every call into the core, each
+//! client's frames go through the real replica and are compared with the model (`check`).
 
 mod check;
 mod coverage;

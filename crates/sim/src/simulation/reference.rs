@@ -15,7 +15,7 @@ pub struct Reference(World);
 /// All that one viewer is allowed to learn in one tick.
 #[derive(Debug, Default)]
 pub struct ExpectedView {
-    /// Those that the tick removed come first.
+    /// The entities that the tick removed come first.
     pub entities: Vec<ExpectedEntity>,
     /// Events and then messages, in order, each event with its entity's life.
     pub events: Vec<(Change, Option<u64>)>,
@@ -27,19 +27,19 @@ pub struct ExpectedEntity {
     pub id: u64,
     /// Tells apart the entities that have had this id.
     pub life: u64,
-    /// Once the viewer has had a pass.
+    /// The viewer must see the entity, once it has had a pass.
     pub must_see: bool,
-    /// The same, with hysteresis.
+    /// The viewer may see the entity, allowing for hysteresis.
     pub may_see: bool,
     pub class: u32,
     pub parent: Option<u64>,
     pub position: Option<[f64; 3]>,
-    /// Only those that the viewer has access to.
+    /// The blocks that the viewer has access to.
     pub blocks: BTreeMap<u8, Vec<u8>>,
 }
 
 impl Reference {
-    /// Before the first tick.
+    /// Returns the world before its first tick.
     pub fn new(declared: &proto::World) -> Result<Self> {
         let world = World::new(declared);
         let has_budgets = world.rules.classes.values().any(|class| class.budget > 0);

@@ -13,7 +13,7 @@ use super::generate::{Generator, Inputs, VIEWERS};
 use super::log::Entry;
 use super::model::World;
 
-/// The variable `SEEDS` gives another number.
+/// The environment variable `SEEDS` overrides this.
 const SEEDS: u64 = 200;
 const ENTRIES: u64 = 80;
 
@@ -45,7 +45,7 @@ fn run(seed: u64) -> Result<()> {
     for (cut, entry) in log.iter().enumerate() {
         if generator.rng.chance(4.0 / ENTRIES as f64) {
             let earlier = generator.rng.below(cut as u64 + 1) as usize;
-            // It can take no state that lacks one of its blocks.
+            // A node can import no state that lacks one of its blocks.
             let blocks = owner.declaration().to_proto().blocks.len();
             let has_more = |e: &Entry| matches!(e, Entry::Opened(w) if w.blocks.len() > blocks);
             let stranger = after(other_log.split(has_more).next().unwrap_or_default());
@@ -88,7 +88,7 @@ fn next_tick(node: &Node) -> proto::Tick {
     proto::Tick { number: node.last_tick().map_or(0, |(tick, _)| tick + 1), ..Default::default() }
 }
 
-/// It has bad ticks: nodes must agree on those too.
+/// The log includes bad ticks, since nodes must agree on those too.
 fn draw_log(generator: &mut Generator, limits: Limits) -> Vec<Entry> {
     let (mut model, mut stream_is_new) = (World::new(&generator.declared), true);
     let mut draw = |_| match generator.rng.below(25) {
@@ -120,7 +120,8 @@ fn draw_log(generator: &mut Generator, limits: Limits) -> Vec<Entry> {
     (0..ENTRIES).map(&mut draw).collect()
 }
 
-/// Also compares what each node derives from the state, which an export does not show.
+/// Imports the owner's state, and compares what each node derives from it, which an export does not
+/// show.
 fn transfer(owner: &Node, node: &mut Node, history: History) -> Result<()> {
     let state = WorldState::decode(&owner.export().encode_to_vec()[..])?;
     node.import(&state, history, Duration::ZERO)?;
@@ -142,7 +143,7 @@ fn transfer(owner: &Node, node: &mut Node, history: History) -> Result<()> {
 #[derive(PartialEq)]
 enum Shrinks {
     None,
-    /// Of entities that are seen by range.
+    /// Keeps the shrinks of only the entities that are seen by range.
     InUse,
     All,
 }

@@ -1,4 +1,4 @@
-//! Holds the client and the encoder to the vectors in `conformance/`.
+//! Checks the client and the encoder against the vectors in `conformance/`.
 
 use std::{env, fs, path::PathBuf};
 
@@ -29,7 +29,7 @@ fn parse(line: &str) -> Value {
     serde_json::from_str(line).unwrap()
 }
 
-/// The operation first and its result last, for a reader.
+/// Puts the operation first and its result last, so that the line is easy to read.
 fn line_of(mut op: Value, expected: &Value) -> String {
     op.as_object_mut().unwrap().remove("expect");
     format!("{},\"expect\":{expected}}}\n", op.to_string().strip_suffix('}').unwrap())

@@ -118,7 +118,7 @@ impl VectorRunner {
     }
 }
 
-/// Keeps the files small, well within their tolerance.
+/// Rounding keeps the files small, and stays well within their tolerance.
 fn round(number: f64) -> Value {
     let rounded = (number * 1e6).round() / 1e6;
     if rounded.fract() == 0.0 { json!(rounded as i64) } else { json!(rounded) }

@@ -6,7 +6,7 @@ use viewcast_wire::UpAxis;
 use crate::session::*;
 
 const WALKER: u64 = 5;
-/// Units a second.
+/// The walker's speed, in units a second.
 const SPEED: f64 = 4.0;
 
 fn walked(ticks: u64) -> f64 {
@@ -28,7 +28,7 @@ fn walk(session: &mut Session, ticks: u64) -> Vec<Drawn> {
     session.run(ticks, |number| tick([at(WALKER, 2.0 + walked(number) / 10.0)]))
 }
 
-/// As shares of [`SPEED`].
+/// Returns the speeds as shares of [`SPEED`].
 fn speeds(drawn: &[Drawn]) -> impl Iterator<Item = f64> {
     drawn
         .windows(2)

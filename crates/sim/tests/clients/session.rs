@@ -41,12 +41,12 @@ pub struct Session {
     /// The game's clock at tick 0.
     pub epoch_micros: u64,
     pub frame_seconds: f64,
-    /// Added to each frame's latency: up to this much, at random.
+    /// Up to this much is added to each frame's latency, at random.
     pub jitter: f64,
     pub latency: f64,
-    /// Added to the latency of frames alone, as when they are lost and sent again.
+    /// This is added to the latency of frames alone, as when they are lost and sent again.
     pub frames_held: f64,
-    /// The same, for datagrams.
+    /// This is added to the latency of datagrams alone.
     pub datagrams_held: f64,
     /// The share of datagrams that are lost.
     pub loss: f64,
@@ -62,7 +62,7 @@ pub struct Session {
     connections: u64,
     rng: Rng,
     runner: VectorRunner,
-    /// All that the player was given.
+    /// Every operation that the runner was given.
     pub ops: Vec<Value>,
 }
 
@@ -129,7 +129,7 @@ impl Session {
         session
     }
 
-    /// Also in place of a connection, whose frames on the way are lost.
+    /// Connects. If this replaces a connection, that one's frames on the way are lost.
     pub fn connect(&mut self) {
         self.connections += 1;
         let mut welcome = self.core.declaration().welcome(0, self.connections);
@@ -148,7 +148,7 @@ sink, now
         );
     }
 
-    /// A new publisher, whose ticks start at 1.
+    /// Lets a new publisher take over, whose ticks start at 1.
     pub fn restart(&mut self) {
         let declaration = self.core.declaration().clone();
         self.core.reopen(declaration, Duration::from_secs_f64(self.now));
@@ -163,12 +163,12 @@ sink, now
         self.runner.scene.as_ref().unwrap()
     }
 
-    /// Plays for this many ticks, each made from its number. Returns what was drawn.
+    /// Runs for this many ticks, each made from its number, and returns what was drawn.
     pub fn run(&mut self, ticks: u64, mut make: impl FnMut(u64) -> Tick) -> Vec<Drawn> {
         (0..ticks).flat_map(|_| self.pass_a_tick(Some(make(self.tick + 1)))).collect()
     }
 
-    /// Plays for as long as this many ticks would take, without any.
+    /// Runs for as long as this many ticks would take, without any.
     pub fn wait(&mut self, ticks: u64) -> Vec<Drawn> {
         (0..ticks).flat_map(|_| self.pass_a_tick(None)).collect()
     }

@@ -16,14 +16,14 @@ const SAMPLED_VIEWERS: u64 = 8;
 /// The world as it was published in one tick.
 pub struct Published<'a> {
     pub tick: u64,
-    /// Indexed by id.
+    /// The entities, indexed by id.
     pub entities: &'a [WorkloadEntity],
     /// An entity whose range covers the whole world.
     pub titan: Option<u64>,
 }
 
 pub struct SampleChecker {
-    /// Each with its viewer.
+    /// Each sampled viewer, with its replica.
     pub replicas: Vec<(u64, Replica)>,
     /// The newest tick that each replica has a frame of.
     ticks: Vec<u64>,

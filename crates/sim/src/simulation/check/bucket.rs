@@ -15,7 +15,7 @@ use crate::simulation::model::{Entity, Life};
 
 const DEPTH_SECONDS: f64 = 0.25;
 const DEBT_SECONDS: f64 = 2.0;
-/// Of the refill, what remains for state however deep the debt.
+/// State gets this share of the refill, however deep the debt.
 const STATE_SHARE: f64 = 0.25;
 /// An entity starves if every other could be served this often while it waits. The highest
 /// priority is a hundred times the lowest.
@@ -41,7 +41,7 @@ struct Spending {
     urgent: usize,
     /// State that something urgent may have brought with it.
     either: usize,
-    /// Of one entity's state.
+    /// The most bytes of state that any one entity had.
     largest: usize,
 }
 

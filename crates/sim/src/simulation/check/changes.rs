@@ -57,7 +57,8 @@ impl Checker {
         self.held.iter().filter(|(id, _)| is_misplaced(**id)).map(|(_, &life)| life).collect()
     }
 
-    /// Which of its id's holders in this tick an enter is for. `rest` are the changes from it on.
+    /// Finds which of the entities that had the id in this tick an enter is for. `rest` are the
+    /// changes from the enter on.
     fn identify<'a>(
         &self,
         context: &ViewerContext<'a>,

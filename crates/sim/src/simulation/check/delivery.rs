@@ -104,7 +104,7 @@ impl Checker {
         (kind, self.slots.get(&slot).copied())
     }
 
-    /// Also works out whether the client is settled.
+    /// Checks the headers, and works out whether the client is settled.
     pub(super) fn check_headers(
         &mut self,
         context: &ViewerContext<'_>,

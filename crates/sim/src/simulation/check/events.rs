@@ -12,12 +12,12 @@ use crate::simulation::model::{Entity, Event, Presence};
 const RECORD_OVERHEAD: usize = 16;
 const ENTER_OVERHEAD: usize = 96;
 
-/// Since the link was last ready.
+/// What has been sent since the link was last ready.
 #[derive(Default)]
 pub struct Backlog {
-    /// At least what the core can have counted against the limit.
+    /// The core can have counted at most this much against the limit.
     offered_bytes: usize,
-    /// Of the events and messages that came.
+    /// The payload bytes of the events and messages that came.
     payload_bytes: usize,
     largest_payload: usize,
     lost: bool,
@@ -96,7 +96,7 @@ impl Checker {
         Presence { surely: possibly && is_held, possibly }
     }
 
-    /// Returns whether any was lost.
+    /// Returns whether any event was lost.
     fn check_entity_events(
         &self,
         context: &ViewerContext<'_>,
@@ -134,7 +134,7 @@ impl Checker {
         Ok(lost)
     }
 
-    /// Returns whether any was lost.
+    /// Returns whether any message was lost.
     fn check_messages(
         &self,
         context: &ViewerContext<'_>,

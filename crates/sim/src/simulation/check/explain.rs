@@ -7,11 +7,11 @@ use super::{Checker, ViewerContext, Step};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Candidate, Entity, Presence, Span, Standing, Verdict, Viewer};
 
-/// Covers arithmetic in single precision.
+/// This tolerance covers arithmetic in single precision.
 const RANGE_TOLERANCE: f64 = 1e-5;
 
 impl Checker {
-    /// `client` is the viewer's, if it is connected.
+    /// `client` is the viewer's checker, if the viewer is connected.
     pub fn check_explanation(
         client: Option<&Self>,
         step: &Step<'_>,

@@ -1,4 +1,5 @@
-//! Must see ⊆ holds ⊆ may see, and the budgets, at the end of a step.
+//! At the end of a step, a client holds all that it must see, only what it may see, and no more
+//! than its budgets.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Scene, Verdict};
 
 impl Checker {
-    /// Also narrows what is expected by what the client turns out to hold.
+    /// Checks the view, and narrows what is expected by what the client turns out to hold.
     pub(super) fn check_view(
         &mut self,
         context: &ViewerContext<'_>,

@@ -17,14 +17,14 @@ use crate::simulation::coverage::{Coverage, Situation};
 const LOSS: f64 = 0.3;
 const BLACKOUT_LOSS: f64 = 0.99;
 const DUPLICATION: f64 = 0.1;
-/// In steps.
+/// The delays to choose from, in steps.
 const DELAYS: [u64; 8] = [0, 0, 0, 1, 1, 2, 3, 12];
 const RETRANSMISSION: u64 = 3;
 
 /// A replica, and how far along each entity's life it is.
 struct Receiver {
     replica: Replica,
-    /// By id: the frame of its enter or its last teleport.
+    /// Maps each id to the frame of its enter or its last teleport.
     stretches: BTreeMap<u64, u64>,
     restarts: u64,
 }
@@ -77,13 +77,13 @@ pub struct Lossy {
     step: u64,
     blackout_until: u64,
     sent: u64,
-    /// Each with the step in which it arrives.
+    /// The frames on their way, each with the step in which it arrives.
     frames: VecDeque<(u64, Rc<Sent>)>,
     datagrams: Vec<(u64, Rc<Sent>)>,
-    /// By id: the message that last moved it.
+    /// Maps each id to the message that last moved it.
     moved_by: BTreeMap<u64, u64>,
     acked_by: u64,
-    /// By slot: the frame of its last enter.
+    /// Maps each slot to the frame of its last enter.
     entered: BTreeMap<Slot, u64>,
     pub frames_received: u64,
 }

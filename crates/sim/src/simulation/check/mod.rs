@@ -69,14 +69,14 @@ impl Step<'_> {
     }
 }
 
-/// A step as one viewer stands in it.
+/// A step, from one viewer's point of view.
 struct ViewerContext<'a> {
     step: &'a Step<'a>,
     world: &'a World,
     scene: Scene<'a>,
     before_removals: Scene<'a>,
     declared: bool,
-    /// 0 is unlimited.
+    /// The viewer's byte budget, where 0 is unlimited.
     bytes_per_second: u32,
     link_ready: bool,
     /// The link is ready, and the tick is not coalesced.
@@ -103,7 +103,7 @@ impl<'a> ViewerContext<'a> {
         }
     }
 
-    /// `is_whole`: any pass in this step ranks every candidate.
+    /// `is_whole` says that any pass in this step ranks every candidate.
     fn ranking(&self, is_whole: bool, is_held: impl Fn(&Entity) -> bool) -> Ranking<'a> {
         Ranking::new(&self.scene, &self.before_removals, self.step.crowding, is_whole, is_held)
     }
@@ -119,7 +119,8 @@ pub struct Checker {
     last_header: Option<FrameHeader>,
     restarts_seen: u64,
     was_declared: bool,
-    /// In this step: the id of a parent, in the world or in the replica. That frees the order of events.
+    /// This step reused the id of a parent, in the world or in the replica. Events may then come in
+    /// any order.
     parent_was_reused: bool,
     /// Nothing is held back, so the replica shows the whole view.
     settled: bool,

@@ -39,7 +39,7 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn has_position(&self, received: Option<[f64; 3]>) -> bool {
-        // Half a step, and the error of a float64 that is a billion units out.
+        // The tolerance is half a step, plus the error of a float64 that is a billion units out.
         let tolerance = self.rules.precision.0 / 2.0 + 1e-6;
         match (self.entity.state.position, received) {
             (Some(a), Some(b)) => a.iter().zip(b).all(|(a, b)| (a - b).abs() <= tolerance),
@@ -75,14 +75,14 @@ fn angle_between(a: [f32; 4], b: [f32; 4]) -> f64 {
 #[derive(Debug)]
 pub struct Replicated {
     pub entity: client::Entity,
-    /// The entity's counts when its motion last arrived.
+    /// The entity's counts of teleports when its motion last arrived.
     teleports: u64,
     possible_teleports: u64,
     /// Ticks for which a healthy link has gone without its latest motion.
     stale_ticks: u32,
     /// The longest that the client has been told to wait since then.
     told_ticks: u32,
-    /// The access at which it was current and at rest after the last step.
+    /// The viewer's access after the last step, if the copy was then current and at rest.
     quiet_at: Option<Audience>,
 }
 
@@ -175,7 +175,7 @@ impl Replicated {
         oracle.has_lasting_state(&self.entity) && oracle.has_motion(&self.entity)
     }
 
-    /// On a link that holds nothing back.
+    /// Checks that nothing is late, on a link that holds nothing back.
     fn check_prompt(&mut self, oracle: &Oracle<'_>, context: &ViewerContext<'_>, longest: u32) -> Result<()> {
         let (history, copy) = (&oracle.entity.history, &self.entity);
         ensure!(oracle.has_lasting_state(copy), "prompt: its class, parent or blocks are late");

@@ -25,14 +25,15 @@ pub struct Pair {
     pub was_held: bool,
     pub entered: bool,
     pub copy: Option<Replicated>,
-    /// It has been in view since the first pass.
+    /// The entity has been in view since the first pass.
     pub in_first_view: bool,
     /// How often other entities were served while this one waited.
     pub passed_over: usize,
-    /// Ticks in a row in which a pass would have brought it in, or taken it out.
+    /// The number of ticks in a row in which a pass would have brought the entity in, or taken it
+    /// out.
     pub due_ticks: u64,
     barred_ticks: u64,
-    /// For each rate, the last step in which a pass could have chosen it.
+    /// Each rate has the last step in which a pass could have chosen it.
     rate_steps: [Option<u64>; MAX_RATE_SHIFT as usize + 1],
 }
 
@@ -48,12 +49,12 @@ impl Pair {
 struct Timing {
     /// This step changed something that is ranked in its own tick.
     prompted: bool,
-    /// Nothing can have put that off.
+    /// Nothing can have put that ranking off.
     at_once: bool,
-    /// It or a descendant has an event for the viewer, so it is ranked in this tick.
+    /// The entity or a descendant has an event for the viewer, so it is ranked in this tick.
     is_heard: bool,
     step: u64,
-    /// 1 if the step is a tick, else 0.
+    /// This is 1 if the step is a tick, and otherwise 0.
     ticks: u64,
     pass_ticks: u64,
 }
@@ -100,7 +101,7 @@ fn fixed(presence: Presence) -> Standing {
 }
 
 impl Pair {
-    /// `lost`: sight is taken away, which is never put off.
+    /// `lost` says that the viewer loses sight of the entity, which is never put off.
     fn advance(&mut self, standing: &Standing, lost: bool, timing: Timing) {
         let brought_in = timing.has_passed(standing.seen.surely, &mut self.due_ticks);
         let taken_out = timing.has_passed(!standing.seen.possibly, &mut self.barred_ticks);
@@ -119,7 +120,8 @@ impl Pair {
 }
 
 impl Checker {
-    /// Passes are scheduled anew, and the ones before were by other rules.
+    /// Forgets when passes were due: the core schedules them anew, and earlier ones used other
+    /// rules.
     pub fn note_new_rules(&mut self, step: u64) {
         for pair in self.pairs.values_mut() {
             (pair.due_ticks, pair.barred_ticks) = (0, 0);
@@ -182,7 +184,7 @@ impl Checker {
         };
         let is_ranged = matches!(verdict, Verdict::Ranged(_)) && context.declared;
         let mut lost = !standing.near.possibly && (timing.prompted || !is_ranged);
-        // Admitted ahead of its pass, it is ranked among fewer rivals.
+        // An entity that is admitted ahead of its pass is ranked among fewer rivals.
         standing.seen.possibly |=
             is_ranged && timing.is_heard && !timing.at_once && ranking.may_fit_view(root.life);
         let is_new = timing.is_heard && standing.seen.surely && !pair.in_view.possibly;
@@ -200,7 +202,7 @@ impl Checker {
         let (root_in_view, root_may_enter, root_rates) = root.unwrap_or_default();
 
         let pair = self.pairs.get_mut(&child.life).expect("every entity has a pair");
-        // It may be on, or be, the vehicle of an avatar that is removed.
+        // The child may ride on, or be, the vehicle of an avatar that is removed.
         let stays = child.removed || !context.scene.judge(child).1.is_denied();
         let own = Presence { surely: pair.allowed && stays, possibly: pair.allowed };
         let presence = root_in_view.and(own);

@@ -12,7 +12,7 @@ use crate::simulation::coverage::Situation;
 use crate::simulation::log::Entry;
 use crate::simulation::model::Rules;
 
-/// Calls of `idle` in one pause before the core is taken to be stuck.
+/// After this many calls of `idle` in one pause, the core is taken to be stuck.
 const MAX_IDLE_CALLS: usize = 5_000;
 
 impl Driver<'_> {

@@ -15,13 +15,14 @@ struct Owner {
     model: World,
     log: Vec<Entry>,
     stream_is_new: bool,
-    /// Oldest first.
+    /// Each viewer's input acks, oldest first.
     acks: Vec<(u64, proto::InputAck)>,
 }
 
 impl Driver<'_> {
     pub(super) fn maybe_miss_entries(&mut self) -> Result<()> {
-        // Not by the rng, so that the other seeds' games have no part in this.
+        // The seed decides this without a draw, so that gaps do not change the games of other
+        // seeds.
         if self.seed % 5 != 4 || !self.generator.rng.chance(0.08) {
             return Ok(());
         }
@@ -112,7 +113,7 @@ impl Driver<'_> {
         self.wait_until(self.now + self.interval())
     }
 
-    /// From a node that has had the whole log, and never an import.
+    /// Exports from a node that has had the whole log, and never an import.
     fn export_after(&self, log: &[Entry]) -> Result<WorldState> {
         let Some(Entry::Opened(first)) = log.first() else { unreachable!("a log opens its world") };
         let mut node = Replicator::new(Declaration::new(first)?, self.limits);

@@ -1,4 +1,4 @@
-//! Plays a random game into the real core and the model side by side.
+//! Applies a random game to the real core and the model side by side.
 
 mod between_ticks;
 mod gap;
@@ -74,7 +74,8 @@ impl<'a> Driver<'a> {
                 self.connect(viewer)?;
             }
         }
-        // Long enough at each rate for passes, ranges and byte budgets to run their course.
+        // The run is long enough at each rate for passes, ranges and byte budgets to run their
+        // course.
         let ticks = 100 + (2.5 * self.model.rules.tick_rate) as u64;
         while self.model.step < ticks {
             self.disturb_links()?;
@@ -135,7 +136,7 @@ impl<'a> Driver<'a> {
         let ready = !self.generator.rng.chance(0.03 * self.generator.mix.stalls);
         self.trace.note(|| format!("viewer {viewer} connects, ready = {ready}"));
         let welcome = self.core.declaration().welcome(viewer, self.connections);
-        // Not by the rng, so that a seed's game is the same on any link.
+        // The seed decides this without a draw, so that a seed's game is the same on any link.
         let has_datagrams = self.seed % 4 == 3 && !self.connections.is_multiple_of(4);
         let welcome =
             Welcome { capabilities: if has_datagrams { DATAGRAMS } else { 0 }, ..welcome };

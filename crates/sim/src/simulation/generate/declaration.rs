@@ -9,7 +9,7 @@ const TICK_RATES: [f64; 4] = [1.667, 20.0, 20.0, 128.0];
 
 /// The only class whose entities may lack a position. It is always `everywhere`.
 pub const PLACELESS_CLASS: u32 = 900;
-/// Declared only by a later publisher.
+/// Only a later publisher declares this class.
 pub const LATE_CLASS: u32 = 7;
 pub const LATE_BLOCK: u32 = 40;
 pub const BLOCKS: [(u32, Audience); 5] = [
@@ -47,7 +47,8 @@ impl Generator {
         }
     }
 
-    /// What a new publisher declares: often the same, sometimes more and otherwise tuned.
+    /// Draws a new publisher's declaration. It is often the same, and sometimes larger or tuned
+    /// otherwise.
     pub fn redeclare(&mut self) {
         if self.rng.chance(0.5) {
             self.retune();

@@ -9,7 +9,7 @@ use super::{Generator, VIEWERS, vec3};
 use crate::simulation::model::{Entity, World};
 
 const GROUPS: [u64; 3] = [0, 0, 5];
-/// One more than a chain may have.
+/// This is one more entity than a chain may have.
 const CHAIN_LENGTH: usize = 10;
 
 fn mention(id: u64) -> EntityUpdate {
@@ -31,7 +31,7 @@ impl Generator {
         }
     }
 
-    /// Nearly everything, nearly as it is.
+    /// Restates nearly every entity, nearly as it is.
     pub(super) fn restate_entities(&mut self, world: &World) -> Vec<EntityUpdate> {
         let sloppiness = self.rng.pick(&[0.0, 0.0, 0.05, 0.2]);
         let mut updates = Vec::new();
@@ -118,7 +118,8 @@ impl Generator {
         EntityUpdate { relations, position, class_id, ..mention(id) }
     }
 
-    /// Blocks and events, which change no verdict, and events of the entities that just changed.
+    /// Adds blocks and events, which change no verdict, and events of the entities that just
+    /// changed.
     pub(super) fn chatter(&mut self, world: &World, tick: &mut proto::Tick) {
         for &id in
             world.entities.keys().filter(|&id| id % 2 == 1 && self.mix.brawl).collect::<Vec<_>>()
@@ -169,7 +170,7 @@ impl Generator {
         }
         if self.rng.chance(relations) {
             update.relations = Some(self.relations());
-            // Leaving a parent needs one.
+            // An entity needs a position to leave its parent.
             let position = self.rng.chance(0.4).then(|| vec3(self.anywhere()));
             update.position = update.position.or(position);
         }

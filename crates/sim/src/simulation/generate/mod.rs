@@ -1,4 +1,4 @@
-//! A random generator: declarations and ticks that use every field, well and badly.
+//! Generates a random game: declarations and ticks that use every field, well and badly.
 
 mod declaration;
 mod entities;
@@ -25,7 +25,7 @@ impl Rng {
         *options.choose(&mut self.0).expect("an option")
     }
 
-    /// Like `pick`, but half of the time absent.
+    /// Picks an option half of the time, and otherwise returns `None`.
     fn maybe<T: Copy>(&mut self, options: &[T]) -> Option<T> {
         self.chance(0.5).then(|| self.pick(options))
     }
@@ -42,7 +42,7 @@ impl Rng {
 /// How often a seed uses each feature. Seeds that leave some out go deeper into the others.
 #[derive(Debug)]
 pub struct Mix {
-    /// Updates a tick, other than motion.
+    /// The number of updates in a tick, other than motion.
     churn: f64,
     removals: f64,
     teleports: f64,
@@ -65,21 +65,21 @@ pub struct Mix {
 pub struct Generator {
     pub rng: Rng,
     pub mix: Mix,
-    /// As last opened or retuned.
+    /// The declaration as it was last opened or retuned.
     pub declared: proto::World,
     ids: Vec<u64>,
     /// Entities are within `extent` of `origin`.
     origin: f64,
     extent: f64,
     payload_bytes: u64,
-    /// Ticks for which an entity keeps its gait.
+    /// An entity keeps its gait for this many ticks.
     gait_ticks: u64,
-    /// Ticks left in which little happens, so that passes and ranges catch up.
+    /// Little happens for this many more ticks, so that passes and ranges catch up.
     calm_ticks: u64,
-    /// Makes every event, message and state unlike any other.
+    /// This counter makes every event, message and state unlike any other.
     serial: u32,
     number: u64,
-    /// `None`: the publisher leaves the time to the relay.
+    /// With `None`, the publisher leaves the time to the relay.
     clock_micros: Option<u64>,
 }
 
@@ -124,7 +124,8 @@ impl Generator {
         game
     }
 
-    /// For a new publisher: forwards, backwards, or just short of where an integer would wrap.
+    /// Sets a new publisher's clocks forwards, backwards, or just short of where an integer would
+    /// wrap.
     pub fn set_clocks(&mut self) {
         self.number = self.rng.pick(&[0, 0, self.number, (1 << 16) - 20, (1 << 32) - 20]);
         let clock = self.clock_micros.unwrap_or(0);
@@ -226,7 +227,7 @@ impl Generator {
     }
 
     fn anywhere(&mut self) -> [f64; 3] {
-        // Tiles make ties.
+        // Rounding positions to tiles makes ties.
         let tile = self.rng.pick(&[1e-9, 1e-9, self.extent / 2.0]);
         let mut position = [0.0; 3].map(|_| (self.rng.within(self.extent) / tile).round() * tile);
         let up = if self.declared.up_axis() == proto::UpAxis::Z { 2 } else { 1 };
@@ -244,7 +245,7 @@ impl Generator {
         }
     }
 
-    /// Now and then with a coordinate that is not usable.
+    /// Returns the position, now and then with a coordinate that is not usable.
     fn offer(&mut self, mut position: [f64; 3], fault_share: f64) -> [f64; 3] {
         if self.faulty() && self.rng.chance(fault_share) {
             let bad = self.rng.pick(&[f64::NAN, f64::INFINITY, -1e17, f64::MAX]);

@@ -10,7 +10,7 @@ use crate::simulation::model::World;
 
 pub const VIEWERS: [u64; 4] = [0, 1, 7, u64::MAX];
 
-/// By viewer: its connection, and the last input that it sent.
+/// Maps each viewer to its connection, and to the last input that it sent.
 pub type Inputs = BTreeMap<u64, (u64, u64)>;
 
 impl Generator {

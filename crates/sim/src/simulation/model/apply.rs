@@ -16,11 +16,11 @@ pub(super) struct Applying<'a> {
     pub mentioned: BTreeSet<Life>,
     /// Each id that is removed or left out, with the entity that it had the first time.
     pub first_removed: BTreeMap<u64, Option<Life>>,
-    /// The same ids, but for those that a stream's first tick leaves out.
+    /// The ids of `first_removed`, except those that a stream's first tick leaves out.
     pub removed_ids: BTreeSet<u64>,
     /// The refused spawns that a full tick forgets.
     pub refused_before: BTreeMap<u64, State>,
-    /// Of ids, so far.
+    /// How many times this tick has reused an id so far.
     reuses: u64,
 }
 
@@ -149,7 +149,7 @@ impl Applying<'_> {
         Some(life)
     }
 
-    /// `refusals` is where this update's begin.
+    /// `refusals` is the index of this update's first refusal.
     fn refuse_entity(&mut self, update: &proto::EntityUpdate, state: State, refusals: usize) {
         // One report is enough for an entity that is not created, and none for removing it.
         self.refuse(update.id, "");

@@ -11,7 +11,7 @@ pub(super) const TOMBSTONE_SECONDS: f64 = 30.0;
 /// What is left of a removed entity that not everyone could see.
 #[derive(Debug, Clone, Copy)]
 pub struct Tombstone {
-    /// Ticks since the removal, or since the last stray update.
+    /// The number of ticks since the removal, or since the last stray update.
     pub age: u64,
     is_for_space: bool,
 }
@@ -93,7 +93,8 @@ impl Applying<'_> {
         self.removed_ids.iter().copied().filter(|id| !self.new.entities.contains_key(id)).collect()
     }
 
-    /// A stream's first tick knows nothing of them, so its children wait for the ids' next holders.
+    /// Removes what a full tick leaves out. A stream's first tick knows nothing of those entities,
+    /// so its children wait for the next entities with their ids.
     pub(super) fn remove_left_out(&mut self, opens_stream: bool) {
         let left_out = self.new.entities.values().filter(|entity| !self.counts(entity));
         for (id, life) in left_out.map(|entity| (entity.id, entity.life)).collect::<Vec<_>>() {

@@ -12,14 +12,14 @@ const MAX_STEPS: f64 = (1u64 << 51) as f64;
 #[derive(PartialEq)]
 pub(super) enum FrameSink {
     Kept,
-    /// It is to whatever has the parent's id now.
+    /// The link is to whichever entity has the parent's id now.
     Named,
     /// Neither the new parent nor the old one is possible.
     Lost,
 }
 
 impl Applying<'_> {
-    /// An offered value if it is usable, else the previous one if there was one.
+    /// Returns the offered value if it is usable. Otherwise refuses it, and returns `kept`.
     pub(super) fn vet<T>(&mut self, id: u64, field: &'static str, value: Option<T>, kept: T) -> T {
         if value.is_none() {
             self.refuse(id, field);
@@ -27,7 +27,8 @@ impl Applying<'_> {
         value.unwrap_or(kept)
     }
 
-    /// Also returns whether the update's position was taken. `afresh`: it starts from nothing.
+    /// Writes the update's values, and returns whether its position was taken and what becomes of
+    /// its link. With `afresh`, the state starts from nothing.
     pub(super) fn write_values(
         &mut self,
         update: &proto::EntityUpdate,
@@ -92,7 +93,7 @@ impl Applying<'_> {
         (position.flatten().is_some(), link.unwrap_or_else(|| self.keep_link(id)))
     }
 
-    /// `None` if the entity cannot have the parent that is `named`.
+    /// Returns `None` if the entity cannot have the parent that is `named`.
     fn choose_link(
         &self,
         update: &proto::EntityUpdate,

@@ -33,7 +33,7 @@ impl Applying<'_> {
         }
     }
 
-    /// If it is `restated`, absent fields take their defaults.
+    /// If the viewer is `restated`, absent fields take their defaults.
     fn update_viewer(&mut self, update: &proto::ViewerUpdate, restated: bool) {
         let id = update.id;
         let mut viewer = self.new.viewers.remove(&id).unwrap_or_default();

@@ -15,11 +15,11 @@ const SETTLING_SECONDS: f64 = 2.0;
 /// An entity's part in the crowd, in one tick or over several.
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Footprint {
-    /// `None`: more than one.
+    /// This is `None` if the entity was in more than one space.
     space: Option<u64>,
     cells: [Span; 2],
     counts: Presence,
-    /// Its own range has been in use, and free to shrink.
+    /// The entity's own range has been in use, and free to shrink.
     shrinks: bool,
 }
 
@@ -91,7 +91,7 @@ impl Crowding {
         Span { low: factor(most), high: factor(fewest) }
     }
 
-    /// Before a viewer's scale and hysteresis.
+    /// Returns the bounds of the range, before a viewer's scale and hysteresis.
     pub fn range(&self, entity: &Entity, world: &World) -> Span {
         let base = entity.state.range.or(world.rules.class(entity.state.class).range);
         let base = base.unwrap_or(100.0);
@@ -146,7 +146,7 @@ impl Footprint {
         }
     }
 
-    /// Whether each is in the block of three by three cells around the other.
+    /// Whether each footprint is in the block of three by three cells around the other.
     fn is_next_to(&self, other: &Self) -> Presence {
         let spaces = self.space.zip(other.space);
         let mut axes = self.cells.iter().zip(&other.cells);

@@ -14,19 +14,19 @@ pub struct History {
     pub changed: bool,
     /// One of those values was a block.
     pub rewrote_block: bool,
-    /// It has had a position or a rotation.
+    /// The entity has had a position or a rotation.
     pub was_posed: bool,
     /// Teleports that clients must be told of.
     pub teleports: u64,
-    /// Those, and the ones that they may be told of.
+    /// This counts those teleports, and also the ones that clients may be told of.
     pub possible_teleports: u64,
-    /// When it last stood still, before it last left rest.
+    /// When the entity last stood still, before it last left rest.
     pub woke_micros: RangeInclusive<u64>,
     pub moved_micros: RangeInclusive<u64>,
-    /// Between these two steps, it may or may not be at rest.
+    /// Between these two steps, the entity may or may not be at rest.
     awake_until: u64,
     rest_from: u64,
-    /// In this tick, at any moment.
+    /// These three say what happened at any moment of this tick.
     stirred: bool,
     jumped: bool,
     maybe_jumped: bool,
@@ -59,17 +59,17 @@ impl History {
         }
     }
 
-    /// `None` where the rules allow both.
+    /// Returns `None` where the rules allow both.
     pub fn at_rest(&self, step: u64) -> Option<bool> {
         (step < self.awake_until).then_some(false).or((step >= self.rest_from).then_some(true))
     }
 
-    /// Whether this tick moved it to a place unrelated to its last.
+    /// Whether this tick moved the entity to a place unrelated to its last.
     pub fn jumped(&self) -> bool {
         self.jumped
     }
 
-    /// Whether this tick gave it a new motion or block.
+    /// Whether this tick gave the entity a new motion or block.
     pub fn has_news(&self) -> bool {
         self.stirred || self.rewrote_block
     }
@@ -78,7 +78,7 @@ impl History {
         self.was_posed |= state.position.is_some() || state.rotation.is_some();
     }
 
-    /// After each write: `old` is the state before the tick.
+    /// Call this after each write. `old` is the state before the tick.
     pub fn note_write(&mut self, old: &State, new: &State, rules: &Rules) {
         self.changed |= old != new;
         self.stirred |= has_moved(old, new, rules) || old.displaced != new.displaced;
@@ -93,7 +93,7 @@ impl History {
         self.jumped |= with_position;
     }
 
-    /// After the tick's last write.
+    /// Call this after the tick's last write.
     pub fn conclude(&mut self, old: &State, new: &State, rules: &Rules, moment: Moment) {
         let is_root = new.relations.parent.is_none();
         self.jumped |= old.relations.parent != new.relations.parent;

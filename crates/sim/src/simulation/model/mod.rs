@@ -56,7 +56,7 @@ impl Span {
 pub struct State {
     pub class: u32,
     pub position: Option<[f64; 3]>,
-    /// Its position belongs to a space or parent that it has left, so it stands nowhere.
+    /// The entity's position belongs to a space or parent that it has left, so it stands nowhere.
     pub displaced: bool,
     pub rotation: Option<Rotation>,
     pub blocks: BTreeMap<u32, Bytes>,
@@ -81,11 +81,11 @@ pub struct Entity {
     pub state: State,
     /// The entity that `state.relations.parent` stands for.
     pub parent: Option<Life>,
-    /// It will belong to the next entity that gets its parent's id.
+    /// The entity will belong to the next one that gets its parent's id.
     waits: bool,
-    /// The part of this tick in which the id is its own, counted in reuses of any id.
+    /// The part of this tick in which the entity has its id, counted in reuses of any id.
     has_id: RangeInclusive<u64>,
-    /// In this tick.
+    /// This tick removed the entity.
     pub removed: bool,
     pub history: History,
 }
@@ -103,7 +103,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// `None` unless both have a position in one space.
+    /// Returns `None` unless both have a position in one space.
     pub fn distance_to(self, other: Self) -> Option<f64> {
         let axes = self.position?.into_iter().zip(other.position?);
         (self.space == other.space)
@@ -126,7 +126,7 @@ pub struct Refusal {
     pub viewer: Option<u64>,
     /// Part of the field's name.
     pub field: &'static str,
-    /// Not so where one report may stand for several.
+    /// The report is not required where one may stand for several.
     pub required: bool,
 }
 
@@ -134,7 +134,7 @@ pub struct Refusal {
 #[derive(Debug, Clone, Default)]
 pub struct TickEffects {
     pub removed: Vec<Entity>,
-    /// Those that a full tick left out, or that went in a gap. No id reaches them any more.
+    /// The entities that a full tick left out, or that went in a gap. No id reaches them any more.
     pub left_out: BTreeSet<Life>,
     pub removed_viewers: BTreeSet<u64>,
     pub events: Vec<Event>,
@@ -142,7 +142,7 @@ pub struct TickEffects {
     pub acks: Vec<(u64, proto::InputAck)>,
     pub refusals: Vec<Refusal>,
     pub block_changes: u64,
-    /// It stands for ticks that the node missed.
+    /// This tick stands for ticks that the node missed.
     pub follows_gap: bool,
 }
 
@@ -152,7 +152,7 @@ pub struct World {
     pub entities: BTreeMap<u64, Entity>,
     pub viewers: BTreeMap<u64, Viewer>,
     pub tick: TickEffects,
-    /// Ticks applied so far. Their numbers have gaps; this has none.
+    /// The number of ticks applied so far. Unlike the ticks' own numbers, it has no gaps.
     pub step: u64,
     pub number: u64,
     pub time_micros: u64,
@@ -203,12 +203,12 @@ impl World {
         self.locate_viewers();
     }
 
-    /// Ticks have stopped.
+    /// Brings every entity to rest, as happens when ticks stop.
     pub fn come_to_rest(&mut self) {
         self.entities.values_mut().for_each(|entity| entity.history.come_to_rest());
     }
 
-    /// Those that this tick removed too.
+    /// Returns the living entities, and those that this tick removed.
     pub fn all_entities(&self) -> impl Iterator<Item = &Entity> {
         self.tick.removed.iter().chain(self.entities.values())
     }
@@ -251,7 +251,7 @@ impl World {
         std::iter::successors(Some(entity), |child| self.parent(child))
     }
 
-    /// `None` if an ancestor is missing.
+    /// Returns `None` if an ancestor is missing.
     pub fn root<'a>(&'a self, entity: &'a Entity) -> Option<&'a Entity> {
         self.lineage(entity).last().filter(|top| top.state.relations.parent.is_none())
     }

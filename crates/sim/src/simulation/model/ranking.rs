@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{Crowding, Entity, Life, Rules, Scene, Span, Verdict};
 
-/// Covers arithmetic in single precision.
+/// This slack covers arithmetic in single precision.
 const SCORE_SLACK: f64 = 1e-3;
 
 /// Two bounds on a yes or no.
@@ -37,7 +37,7 @@ pub struct Candidate {
     pub range: Span,
     pub score: Span,
     pub in_range: Presence,
-    /// Within the range times its hysteresis.
+    /// Whether the root is within the range times its hysteresis.
     pub in_reach: Presence,
     /// The score without its proximity.
     bonus: f64,
@@ -97,9 +97,9 @@ impl Candidate {
 pub struct Standing {
     pub near: Presence,
     pub seen: Presence,
-    /// In its class.
+    /// The entity's rank in its class.
     pub rank: RangeInclusive<usize>,
-    /// Its motion is sent at least every two to the power of this many ticks.
+    /// The entity's motion is sent at least every two to the power of this many ticks.
     pub rate_shift: u8,
 }
 
@@ -116,13 +116,13 @@ pub struct Ranking<'a> {
 
 struct Entry {
     candidate: Candidate,
-    /// The client has it, which earns it both hystereses.
+    /// The client has the entity, which earns it both hystereses.
     held: bool,
-    /// In this tick, so it displaces no other, and may be seen whatever its rank.
+    /// This tick removed the entity, so it displaces no other, and may be seen whatever its rank.
     removed: bool,
     near: Presence,
     rank: RangeInclusive<usize>,
-    /// Whether it is seen, but for the limit over all classes.
+    /// Whether the entity is seen, if the limit over all classes is left aside.
     chosen: Presence,
 }
 
@@ -199,7 +199,7 @@ impl<'a> Ranking<'a> {
         self.entries.iter().filter(|entry| !entry.removed)
     }
 
-    /// Of a root whose verdict is `Ranged`.
+    /// The root's verdict must be `Ranged`.
     pub fn standing(&self, root: Life) -> (&Candidate, Standing) {
         let entry = self.entry(root);
         let (candidate, cap) = (&entry.candidate, self.rules.full_rate_cap);
@@ -218,7 +218,8 @@ impl<'a> Ranking<'a> {
         (candidate, standing)
     }
 
-    /// Whether it may be within its budget when it is ranked only against those that are held.
+    /// Whether the root may be within its budget when it is ranked only against those that are
+    /// held.
     pub fn may_fit_view(&self, root: Life) -> bool {
         let entry = self.entry(root);
         let ahead = self.count_ahead(entry, |rival| match rival.held {

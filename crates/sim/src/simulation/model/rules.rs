@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use viewcast_proto as proto;
 use viewcast_wire::{MAX_RATE_SHIFT, Precision};
 
-/// From the widest to the narrowest. A viewer's access is the narrowest that includes it.
+/// The audiences, from the widest to the narrowest. A viewer's access is the narrowest that
+/// includes it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Audience {
     #[default]
@@ -47,7 +48,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Finer than this, the generator publishes positions between the steps too.
+    /// With a precision finer than this, the generator publishes positions between the steps too.
     pub const FINE_PRECISION: f64 = 0.02;
 
     pub fn new(world: &proto::World) -> Self {

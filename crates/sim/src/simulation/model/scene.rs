@@ -14,10 +14,10 @@ pub enum Phase {
 #[derive(Debug, Clone, Copy)]
 pub enum Verdict<'a> {
     Denied,
-    /// Out of range at any range, since one of the two has no position.
+    /// The entity is out of any range, since it or the viewer has no position.
     Unmeasurable,
     Granted,
-    /// Up to the range and rank of this root.
+    /// The range and rank of this root decide.
     Ranged(&'a Entity),
 }
 
@@ -93,7 +93,7 @@ impl<'a> Scene<'a> {
         entity.state.audience > self.access(entity) && !self.viewer.revealed.covers(entity)
     }
 
-    /// Whether the viewer may not know of it or of an ancestor, wherever they are.
+    /// Whether the viewer may not know of the entity or of an ancestor, wherever they are.
     pub fn is_secret(&self, entity: &Entity) -> bool {
         let mut lineage = self.world.lineage(entity).filter(|it| !self.is_in_avatar_line(it));
         lineage.any(|member| self.is_hidden(member) || self.is_out_of_audience(member))
@@ -124,7 +124,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// `None` unless both have a position in one space.
+    /// Returns `None` unless the viewer and the entity have a position in one space.
     pub fn distance(&self, entity: &Entity) -> Option<f64> {
         self.place.distance_to(self.world.place(entity)?)
     }

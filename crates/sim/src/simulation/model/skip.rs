@@ -6,7 +6,8 @@ use super::history::{Moment, has_moved};
 use super::{Audience, Entity, TickEffects, History, State, World};
 
 impl World {
-    /// `later` as one tick from this world. Without `same_history`, another owner built it.
+    /// Returns `later` as if one tick had led to it from this world. Without `same_history`,
+    /// another owner built it.
     pub fn skip_to(&self, later: &Self, same_history: bool) -> Self {
         let mut new = Self { step: self.step + 1, ..later.clone() };
         if !same_history {
@@ -32,7 +33,8 @@ impl World {
         });
         let histories: Vec<_> = histories.collect();
 
-        // For all that this node knows, it was hidden from everyone before it went.
+        // For all that this node knows, an entity that is gone was hidden from everyone before it
+        // went.
         let withdrawn = |old: &Entity| {
             let state = State { audience: Audience::Nobody, ..State::default() };
             Entity { state, parent: None, removed: true, ..old.clone() }

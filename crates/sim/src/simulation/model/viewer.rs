@@ -8,14 +8,14 @@ use super::{Entity, Life, Phase, Place, Scene, World};
 
 #[derive(Debug, Clone, Default)]
 pub struct Grant {
-    /// For whatever lives under these ids, now or later.
+    /// The grant is for whatever lives under these ids, now or later.
     pub ids: BTreeSet<u64>,
     /// The entities that this tick removes, and that have the grant until it ends.
     parting: BTreeSet<(u64, Life)>,
 }
 
 impl Grant {
-    /// Of a grant that takes one id.
+    /// Returns the id of a grant that takes only one.
     pub fn id(&self) -> Option<u64> {
         self.ids.first().copied()
     }
@@ -49,12 +49,12 @@ pub struct Viewer {
     pub ever_hidden: BTreeSet<u64>,
     pub camera: Option<Place>,
     pub settings: proto::ViewerSettings,
-    /// Of its avatar, when it last had one.
+    /// The place of the viewer's avatar, when it last had one.
     pub last_place: Place,
     pub last_groups: proto::Relations,
-    /// The id that its camera follows, and where it last saw that entity.
+    /// The id that the viewer's camera follows, and where it last saw that entity.
     pub last_seen: Option<(u64, Place)>,
-    /// Where it looks from.
+    /// Where the viewer looks from.
     pub place: Place,
     /// The entity that `place` moves with.
     pub carrier: Option<Life>,
@@ -71,7 +71,7 @@ impl Viewer {
         [&mut self.avatar, &mut self.follow, &mut self.pinned, &mut self.revealed]
     }
 
-    /// `holder` is the removed entity that they were for.
+    /// Ends the grants to an id. `holder` is the removed entity that they were for.
     pub(super) fn end_grants(&mut self, id: u64, holder: Option<Life>) {
         for grant in self.grants_mut() {
             if grant.ids.remove(&id) {
@@ -85,7 +85,7 @@ impl Viewer {
         (self.prompted, self.ever_hidden) = (false, self.hidden.clone());
     }
 
-    /// Its camera has stopped where it last saw what it follows.
+    /// Whether the viewer's camera has stopped where it last saw what it follows.
     pub fn is_parked(&self) -> bool {
         self.last_seen.is_some() && self.carrier.is_none()
     }
