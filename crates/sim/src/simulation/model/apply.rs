@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use viewcast_proto::{self as proto, entity_update};
 
 use super::apply_family::TOMBSTONE_SECONDS;
-use super::apply_values::{FrameSink, usable_position};
+use super::apply_values::{ParentLink, usable_position};
 use super::history::Moment;
 use super::{Entity, History, Life, Refusal, State, WHOLE_TICK, World};
 
@@ -115,11 +115,12 @@ impl Applying<'_> {
         let refusals = self.new.tick.refusals.len();
         let (placed, link) = self.write_values(update, &mut state, &kept, afresh);
         let refused = |field| self.new.tick.refusals[refusals..].iter().any(|r| r.field == field);
-        let unplaced =
-            if existing.is_some() { afresh && update.position.is_none() } else { !placed };
-        if (unplaced && !old.rules.class(state.class).everywhere)
-            || (existing.is_none() && (refused("class") || refused("parent")))
-        {
+        let is_refused = if existing.is_some() {
+            self.is_restated_without_position(update, &state, afresh)
+        } else {
+            (!placed && self.needs_position(&state)) || refused("class") || refused("parent")
+        };
+        if is_refused {
             self.refuse_entity(update, state, refusals);
             return None;
         }
@@ -137,16 +138,30 @@ impl Applying<'_> {
         }
         note_write(old, &mut entity);
         self.log_events(&entity, &update.events);
-        if link == FrameSink::Lost {
+        if link == ParentLink::Lost {
             (entity.parent, entity.waits) = (None, false);
         }
         let life = entity.life;
         self.new.entities.insert(id, entity);
         self.mentioned.insert(life);
-        if link == FrameSink::Named {
+        if link == ParentLink::Named {
             self.attach(life);
         }
         Some(life)
+    }
+
+    fn needs_position(&self, state: &State) -> bool {
+        !self.old.rules.class(state.class).everywhere
+    }
+
+    /// A full tick that restates an entity without the position that it needs leaves the entity out.
+    pub(super) fn is_restated_without_position(
+        &self,
+        update: &proto::EntityUpdate,
+        state: &State,
+        afresh: bool,
+    ) -> bool {
+        afresh && update.position.is_none() && self.needs_position(state)
     }
 
     /// `refusals` is the index of this update's first refusal.

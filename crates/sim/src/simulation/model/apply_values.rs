@@ -10,7 +10,7 @@ const MAX_STEPS: f64 = (1u64 << 51) as f64;
 
 /// What an update does to the link from a child to its parent.
 #[derive(PartialEq)]
-pub(super) enum FrameSink {
+pub(super) enum ParentLink {
     Kept,
     /// The link is to whichever entity has the parent's id now.
     Named,
@@ -35,7 +35,7 @@ impl Applying<'_> {
         state: &mut State,
         kept: &State,
         afresh: bool,
-    ) -> (bool, FrameSink) {
+    ) -> (bool, ParentLink) {
         let (id, rules) = (update.id, &self.old.rules);
         let exists = self.new.entities.contains_key(&id);
         if let Some(class) = update.class_id {
@@ -50,7 +50,7 @@ impl Applying<'_> {
             state.audience = self.audience(id, audience);
         }
         let link = self.choose_link(update, state.relations.parent, afresh);
-        let leaves = link == Some(FrameSink::Named) && state.relations.parent.is_none();
+        let leaves = link == Some(ParentLink::Named) && state.relations.parent.is_none();
         if leaves && !afresh && update.space.is_none() {
             // Halfway through a full tick, the old links and the new may form a cycle.
             let mut lineage = self.new.lineage(&self.new.entities[&id]).take(100);
@@ -59,10 +59,7 @@ impl Applying<'_> {
         }
         if link.is_none() {
             self.refuse(id, "parent");
-            // A full tick removes an entity that lacks a position, so that one keeps nothing.
-            let is_unplaced =
-                afresh && update.position.is_none() && !rules.class(state.class).everywhere;
-            if exists && !is_unplaced {
+            if exists && !self.is_restated_without_position(update, state, afresh) {
                 state.relations.parent = kept.relations.parent;
                 state.audience = state.audience.max(kept.audience);
             }
@@ -99,7 +96,7 @@ impl Applying<'_> {
         update: &proto::EntityUpdate,
         named: Option<u64>,
         afresh: bool,
-    ) -> Option<FrameSink> {
+    ) -> Option<ParentLink> {
         let before = self.new.entities.get(&update.id).and_then(|e| e.state.relations.parent);
         let is_deliberate = update.class_id.is_some() || update.audience.is_some();
         let names_it_anew = named.is_some() && update.relations.is_some() && is_deliberate;
@@ -110,16 +107,16 @@ impl Applying<'_> {
             Some(id) => self.may_adopt(update.id, (id, self.new.holder(id).map(|it| it.life))),
             None => afresh || update.position.is_some(),
         };
-        is_possible.then_some(FrameSink::Named)
+        is_possible.then_some(ParentLink::Named)
     }
 
-    fn keep_link(&self, id: u64) -> FrameSink {
+    fn keep_link(&self, id: u64) -> ParentLink {
         let entity = self.new.entities.get(&id).filter(|_| self.full);
         let parent = entity.and_then(|e| Some((e.state.relations.parent?, e.parent)));
         if parent.is_none_or(|parent| self.may_adopt(id, parent)) {
-            FrameSink::Kept
+            ParentLink::Kept
         } else {
-            FrameSink::Lost
+            ParentLink::Lost
         }
     }
 
