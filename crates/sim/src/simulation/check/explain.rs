@@ -76,9 +76,9 @@ impl Checker {
         let is_current = self.is_current(entity.id, context);
         let has_every_tick = self.settled && pair.longest_interval() == 1;
         ensure!(is_latest || !has_every_tick, "the client's copy is newer");
-        // An earlier publisher may have used the same number.
-        let is_ambiguous = world.restarts > 0 || world.changed_owner;
-        ensure!(!is_latest || is_current || is_ambiguous, "the client's copy is older");
+        // An earlier publisher or owner may have used the same number, for a tick that the copy has.
+        let was_current = pair.copy.as_ref().is_some_and(|it| it.current_in.contains(&world.number));
+        ensure!(!is_latest || is_current || was_current, "the client's copy is older");
 
         let least = world.rules.tick_rate / f64::from(pair.longest_interval());
         let rates = least..=world.rules.tick_rate;

@@ -1,5 +1,6 @@
 //! Values: right when they arrive, and no later than promised.
 
+use std::collections::BTreeSet;
 use std::f32::consts::{PI, TAU};
 
 use anyhow::{Result, ensure};
@@ -84,6 +85,8 @@ pub struct Replicated {
     told_ticks: u32,
     /// The viewer's access after the last step, if the copy was then current and at rest.
     quiet_at: Option<Audience>,
+    /// The numbers of the ticks in which the copy was current.
+    pub current_in: BTreeSet<u64>,
 }
 
 impl Replicated {
@@ -95,6 +98,7 @@ impl Replicated {
             possible_teleports: entity.history.possible_teleports,
             stale_ticks: 0,
             quiet_at: None,
+            current_in: BTreeSet::new(),
         }
     }
 
@@ -213,6 +217,9 @@ impl Checker {
                 seen.note_if(context.step.cause == Cause::Convergence, Situation::Converged);
             } else {
                 copy.stale_ticks = 0;
+            }
+            if copy.is_current(&oracle) {
+                copy.current_in.insert(context.world.number);
             }
             copy.quiet_at = (self.settled && copy.entity.at_rest).then_some(oracle.access);
         }

@@ -158,8 +158,6 @@ pub struct World {
     pub time_micros: u64,
     /// How often a publisher's numbers or time failed to go forwards.
     pub restarts: u64,
-    /// The node has imported a world that another owner built.
-    pub changed_owner: bool,
     lives: Life,
     /// What a later spawn of an id starts from, so that a secret one cannot come out public.
     refused_spawns: BTreeMap<u64, State>,
@@ -177,7 +175,6 @@ impl World {
             number: 0,
             time_micros: 0,
             restarts: 0,
-            changed_owner: false,
             lives: 0,
             refused_spawns: BTreeMap::new(),
             tombstones: BTreeMap::new(),

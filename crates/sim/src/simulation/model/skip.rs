@@ -12,7 +12,6 @@ impl World {
         let mut new = Self { step: self.step + 1, ..later.clone() };
         if !same_history {
             new.restarts = self.restarts + u64::from(new.went_back_from(self));
-            new.changed_owner = true;
             new.lives += self.lives;
             for entity in new.entities.values_mut() {
                 let namesake = self.entities.get(&entity.id);
