@@ -75,7 +75,7 @@ fn players_host(args: &Args) -> Result<()> {
     ip("address add 10.0.0.2/24 dev players0")?;
     ip("link set players0 up")?;
     let (relay, tokens) = invitation.split_once(' ').context("no tokens")?;
-    for report in players::play(relay, tokens.split(' '), Duration::from_secs(args.seconds))? {
+    for report in players::run(relay, tokens.split(' '), Duration::from_secs(args.seconds))? {
         match args.json {
             true => println!("{}", serde_json::to_string(&report)?),
             false => println!("{report}"),

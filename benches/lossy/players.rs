@@ -48,7 +48,7 @@ struct Tally {
     ages: Vec<f32>,
 }
 
-pub fn play<'a>(
+pub fn run<'a>(
     relay: &str,
     tokens: impl Iterator<Item = &'a str>,
     length: Duration,

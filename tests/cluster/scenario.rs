@@ -42,7 +42,7 @@ impl Scenario {
             scenario.tasks.spawn(player::run(scenario.shared.clone(), viewer, token));
         }
         scenario.advance_all(10).await;
-        play
+        scenario
     }
 
     pub fn state(&self) -> parking_lot::MutexGuard<'_, State> {

@@ -87,7 +87,7 @@ impl Player {
         let mut connection = self.connect(life, token).await?;
         let mut stall = Duration::from_millis(625);
         loop {
-            self.play(&mut connection, rng.random_range(10..60)).await?;
+            self.read_frames(&mut connection, rng.random_range(10..60)).await?;
             match self.behaviour {
                 Behaviour::Stays => {}
                 // The viewer was removed before the player connected.
@@ -111,7 +111,7 @@ impl Player {
                     // What has queued up meanwhile is old, and would be older after the next stall.
                     let now = self.oracle.tick();
                     while *self.right_at.borrow() < now {
-                        self.play(&mut connection, 1).await?;
+                        self.read_frames(&mut connection, 1).await?;
                     }
                 }
             }
@@ -134,7 +134,7 @@ impl Player {
         Ok(connection)
     }
 
-    async fn play(&self, connection: &mut Connection, frames: u32) -> Result<()> {
+    async fn read_frames(&self, connection: &mut Connection, frames: u32) -> Result<()> {
         for _ in 0..frames {
             let header = connection.next().await?.header;
             if header.synced && !header.more && !header.partial {

@@ -109,7 +109,7 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
             _ => update,
         }
     };
-    let play = || {
+    let run = || {
         let mut core = crowd(&world, VIEWERS, (0..1_000).map(|id| actor(id, 0)).collect());
         for number in 1..=20 {
             apply(&mut core, number, changes((0..1_000).map(|id| actor(id, number)), []));
@@ -121,7 +121,7 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
         (digests, threads.collect::<std::collections::BTreeSet<_>>().len())
     };
     let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-    let ((alone, _), (shared, threads_used)) = (on(1).install(play), on(4).install(play));
+    let ((alone, _), (shared, threads_used)) = (on(1).install(run), on(4).install(play));
     assert!(threads_used > 1, "the world was not split");
     assert_eq!(alone, shared);
 }

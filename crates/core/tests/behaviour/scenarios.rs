@@ -146,7 +146,7 @@ fn a_move_after_long_idling_arrives_as_tick_numbers_cross_powers_of_two() {
 #[test]
 fn a_client_that_stops_reading_costs_a_bounded_backlog_and_recovers() {
     const BACKLOG: usize = 8 * 1024;
-    let play = |stalls: bool| {
+    let run = |stalls: bool| {
         let mut game =
             TestWorld::empty(&world(), Limits { backlog_bytes: BACKLOG, ..Limits::default() });
         game.tick((0..100).map(|id| at(id, id as f64 / 2.0)), (0..100).map(player));
@@ -159,7 +159,7 @@ fn a_client_that_stops_reading_costs_a_bounded_backlog_and_recovers() {
         }
         game
     };
-    let (mut game, mut undisturbed) = (play(true), play(false));
+    let (mut game, mut undisturbed) = (run(true), play(false));
     assert!((1..100).all(|id| game.client(id).bytes == undisturbed.client(id).bytes));
     assert!(game.me().bytes.len() < BACKLOG + 100, "{} bytes queued", game.me().bytes.len());
 
@@ -206,7 +206,7 @@ fn a_hidden_entity_leaves_no_trace_in_the_bytes() {
         (classes[0].budget, policy.full_rate_cap) = (3, Some(1));
         policy.density = Some(viewcast_proto::Density { low: Some(0), ..Default::default() });
     });
-    let play = |rogue: EntityUpdate, me: ViewerUpdate, acts: bool| {
+    let run = |rogue: EntityUpdate, me: ViewerUpdate, acts: bool| {
         let mut game = TestWorld::new(&world, (1..=6).map(|id| at(id, id as f64 * 12.0)));
         game.tick([rogue], [me]);
         for tick in 0..100 {
@@ -217,12 +217,12 @@ fn a_hidden_entity_leaves_no_trace_in_the_bytes() {
         }
         std::mem::take(&mut game.me().bytes)
     };
-    let stealthy = |acts| play(at(9, 3.0).only_for(Audience::Team), viewer(ME), acts);
+    let stealthy = |acts| run(at(9, 3.0).only_for(Audience::Team), viewer(ME), acts);
     assert_eq!(stealthy(true), stealthy(false));
     // A listed entity is hidden from one viewer only, so it may count towards the crowd.
-    let listed = |acts| play(at(9, 3.0).class(2), viewer(ME).hide(&[9]), acts);
+    let listed = |acts| run(at(9, 3.0).class(2), viewer(ME).hide(&[9]), acts);
     assert_eq!(listed(true), listed(false));
-    let plain = |acts| play(at(9, 3.0), viewer(ME), acts);
+    let plain = |acts| run(at(9, 3.0), viewer(ME), acts);
     assert_ne!(plain(true), plain(false));
 }
 

@@ -74,7 +74,7 @@ fn run(seed: u64) -> Result<()> {
 
     // Each node resizes ranges in an order of its own, so they agree only once they have settled.
     let settled = |node: &mut Node| {
-        Entry::Tick(vec![next_tick(node)]).play(node)?;
+        Entry::Tick(vec![next_tick(node)]).replay(node)?;
         node.idle(Duration::ZERO);
         anyhow::Ok(with_shrinks(node, Shrinks::InUse))
     };
