@@ -100,9 +100,7 @@ impl Bench<'_> {
                 false => viewer(id).look_from(Vec3::default(), 0),
             };
             self.driver.shared.lock().viewer_updates.extend((usual..MOST_VIEWERS).map(update));
-            let has_them = async |_: &Driver| {
-                Ok(first.metric("viewers").await == declared as f64)
-            };
+            let has_them = async |_: &Driver| Ok(first.metric("viewers").await == declared as f64);
             self.driver.run_until("the viewers", has_them).await?;
             self.cluster_turn(&format!("2 on followers, {declared} declared"), &mut crowd).await?;
         }
@@ -148,7 +146,7 @@ impl Bench<'_> {
         let read = async |relay: &Relay| {
             let names = ["process_cpu_seconds_total", "viewcast_cluster_log_sent_bytes_total"];
             let [seconds, bytes] = relay.scrape(names).await;
-(1e3 * seconds, bytes)
+            (1e3 * seconds, bytes)
         };
         let ((owner, log_bytes), (first, _), (second, _), (lone, _)) =
             tokio::join!(read(owner), read(first), read(second), read(lone));

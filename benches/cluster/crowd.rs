@@ -10,8 +10,8 @@ use tokio::{sync::watch, task::JoinSet};
 use viewcast_testkit::relay::{Connection, Relay};
 use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
 
-use crate::driver::{Driver, clock_micros};
 use crate::DEADLINE;
+use crate::driver::{Driver, clock_micros};
 
 const JOINS_AT_ONCE: usize = 32;
 
@@ -40,7 +40,11 @@ pub struct Crowd {
 
 impl Crowd {
     /// Viewer `i` joins at `relays[i]`.
-    pub async fn join(driver: &Driver, relays: &[&Relay], input_interval: Duration) -> Result<Self> {
+    pub async fn join(
+        driver: &Driver,
+        relays: &[&Relay],
+        input_interval: Duration,
+    ) -> Result<Self> {
         let (commands, world) = (watch::Sender::new(Command::Watch), driver.oracle.world().name);
         let joins = stream::iter((0..).zip(relays)).map(|(viewer, relay)| {
             let world = world.clone();
@@ -69,14 +73,16 @@ impl Crowd {
     /// Runs until every client has the tick that was sent last, or a later one.
     pub async fn catch_up(&mut self, driver: &mut Driver) -> Result<()> {
         let tick = driver.tick();
-        driver.run_until("the clients' frames", async |_| {
-            if let Some(ended) = self.clients.try_join_next() {
-                bail!("viewer {} left early", ended??.viewer);
-            }
-            let has_it = |log: &Arrivals| log.lock().last().is_some_and(|last| last.tick >= tick);
-            Ok(self.arrivals.iter().all(has_it))
-        })
-        .await
+        driver
+            .run_until("the clients' frames", async |_| {
+                if let Some(ended) = self.clients.try_join_next() {
+                    bail!("viewer {} left early", ended??.viewer);
+                }
+                let has_it =
+                    |log: &Arrivals| log.lock().last().is_some_and(|last| last.tick >= tick);
+                Ok(self.arrivals.iter().all(has_it))
+            })
+            .await
     }
 
     /// Returns each viewer's arrivals of these ticks.
@@ -147,7 +153,10 @@ impl TimedClient {
 
     fn check(&self, driver: &Driver) -> Result<()> {
         let (replica, entities) = (self.connection.replica(), driver.oracle.entities());
-        ensure!(driver.oracle_tick == self.tick, "it is behind a client that left before it joined");
+        ensure!(
+            driver.oracle_tick == self.tick,
+            "it is behind a client that left before it joined"
+        );
         let precision = self.connection.welcome().precision;
         for entity in replica.entities() {
             check_entity(entity, find_entity(entities, entity.id)?, precision)?;

@@ -113,10 +113,7 @@ async fn publish(
     }
 }
 
-async fn listen(
-    mut publisher: Publisher,
-    shared: Arc<Mutex<Shared>>,
-) -> Result<Infallible> {
+async fn listen(mut publisher: Publisher, shared: Arc<Mutex<Shared>>) -> Result<Infallible> {
     let mut sequences = HashMap::new();
     while let Some(response) = publisher.response().await.context("a relay cut off the world")? {
         let now = clock_micros();

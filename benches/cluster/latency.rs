@@ -21,7 +21,8 @@ pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<(
     let mut table = Table::new("latency");
     for round in 1..=args.rounds {
         eprintln!("latency, {world}: round {round} of {}", args.rounds);
-        let mut crowd = Crowd::join(&driver, &places.map(|(_, relay)| relay), INPUT_INTERVAL).await?;
+        let mut crowd =
+            Crowd::join(&driver, &places.map(|(_, relay)| relay), INPUT_INTERVAL).await?;
         crowd.catch_up(&mut driver).await?;
         crowd.send_inputs();
         driver.run_for(WARM_UP_TICKS).await?;
@@ -29,7 +30,8 @@ pub async fn measure(args: &Args, nodes: &Nodes, workload: Workload) -> Result<(
         driver.shared.lock().input_micros.clear();
         let first = driver.tick();
         driver.run_for(TURNS_PER_ROUND * args.ticks).await?;
-        let (ticks, inputs) = (first..driver.tick(), mem::take(&mut driver.shared.lock().input_micros));
+        let (ticks, inputs) =
+            (first..driver.tick(), mem::take(&mut driver.shared.lock().input_micros));
         crowd.catch_up(&mut driver).await?;
 
         for ((viewer, (place, _)), arrivals) in (0..).zip(places).zip(crowd.arrivals(&ticks)) {

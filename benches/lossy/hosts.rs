@@ -63,7 +63,7 @@ async fn relay_host(args: &Args) -> Result<()> {
         println!("{}", line?);
     }
     if publishing.is_finished() {
-        publishing.await?.context("the game server failed")?;
+        publishing.await.context("the game server failed")?;
     }
     ensure!(host.wait()?.success(), "the players' host failed");
     Ok(())

@@ -10,7 +10,6 @@ use anyhow::Result;
 use viewcast_testkit::bench::BenchWorld;
 use viewcast_wire::Record;
 
-
 #[derive(Default)]
 struct View {
     /// The slots in view, in ascending order.

@@ -5,8 +5,8 @@
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_proto as proto;
+use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::{HEAP, MIB, SEED};
@@ -127,7 +127,11 @@ pub fn measure(case: Case, viewers: u64) -> Result<Point> {
     }
     let peak_heap_bytes = HEAP.peak_usage() - baseline;
 
-    let published = Published { tick: scenario.tick, entities: &scenario.entities(case), titan: scenario.titan };
+    let published = Published {
+        tick: scenario.tick,
+        entities: &scenario.entities(case),
+        titan: scenario.titan,
+    };
     sample.verify(&published).context(case.name())?;
     Ok(Point {
         case,

@@ -59,7 +59,11 @@ pub fn measure(name: &'static str) -> Result<SpeedUp> {
             number = tick.number;
         }
         if interval >= WARM_UP_INTERVALS {
-            sample.verify(&Published { tick: number, entities: workload.entities(), titan: None })?;
+            sample.verify(&Published {
+                tick: number,
+                entities: workload.entities(),
+                titan: None,
+            })?;
             readings[side].push(seconds * 1e3 / ticks as f64);
         }
     }

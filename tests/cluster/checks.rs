@@ -1,7 +1,7 @@
 //! The checks of a [`Scenario`] pass on one relay, and fail when it is sent something else.
 
 use crate::{
-    harness::*,
+    fixture::*,
     scenario::{ALL, Scenario},
 };
 

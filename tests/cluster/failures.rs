@@ -1,8 +1,8 @@
 //! A running game, through each failure of a node.
 
 use crate::{
-    scenario::{ALL, Scenario},
     fixture::*,
+    scenario::{ALL, Scenario},
 };
 
 /// A client is closed for this reason if an owner was lost before it confirmed the client's inputs.

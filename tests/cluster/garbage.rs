@@ -6,12 +6,14 @@ use futures_util::{FutureExt, StreamExt};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::{
-    scenario::{ALL, Scenario},
     fixture::*,
+    scenario::{ALL, Scenario},
 };
 
 /// Starts a scenario and a client of NATS, and returns what the nodes have said so far, by subject.
-async fn overhear(cluster: &Cluster) -> (Scenario, async_nats::Client, BTreeMap<String, Vec<Bytes>>) {
+async fn overhear(
+    cluster: &Cluster,
+) -> (Scenario, async_nats::Client, BTreeMap<String, Vec<Bytes>>) {
     let nats = async_nats::connect(cluster.nats.url("nats")).await.unwrap();
     let subjects = ["viewcast.>", "$KV.viewcast.>"].map(|subjects| nats.subscribe(subjects));
     let subscriptions = futures_util::future::try_join_all(subjects).await.unwrap();

@@ -61,7 +61,7 @@ async fn ticks_state_inputs_and_calls_may_be_larger_than_a_nats_message() {
     let [owner, follower, bystander] = &cluster.nodes;
     let block =
         |id: u64, number: u64| Vec::from_iter((0..20_000).map(|i| (i % 251 + id * number) as u8));
-    let heavy = |number| (2..12).map(move |id| at(id, 1.0).block(0, &block(id, number)));
+    let heavy = |number| (2..12).map(move |id| at(id, 1.0).block(0, block(id, number)));
     let assert_holds = |client: &Connection, number| {
         for id in 2..12 {
             assert!(client.replica().get(id).unwrap().blocks[&0] == block(id, number), "{id}");

@@ -1,8 +1,8 @@
 //! A running game, through each failure of NATS.
 
 use crate::{
-    scenario::{ALL, Scenario},
     fixture::*,
+    scenario::{ALL, Scenario},
 };
 
 /// Kills NATS, and checks that the owner's clients play on.
@@ -33,11 +33,12 @@ async fn nats_restarts_within_the_lease() {
 #[ignore = "needs nats-server"]
 async fn nats_restarts_after_the_lease() {
     let (mut cluster, mut scenario) = without_nats(Cluster::with_short_lease().await).await;
-    scenario.until("the followers' clients are cut off, and the game knows", |state| {
-        let has_ended = state.players[2..].iter().all(|player| player.ends == ["cut_off"]);
-        has_ended && state.activity.leaves.len() == 4
-    })
-    .await;
+    scenario
+        .until("the followers' clients are cut off, and the game knows", |state| {
+            let has_ended = state.players[2..].iter().all(|player| player.ends == ["cut_off"]);
+            has_ended && state.activity.leaves.len() == 4
+        })
+        .await;
     assert!(scenario.state().activity.leaves.iter().all(|(_, reason)| reason == "cut_off"));
     scenario.advance(&[1, 2], 20).await;
     cluster.nats.restart().await;

@@ -1,10 +1,10 @@
 //! A running game, whose ticks, secrets and inputs are checked while a test causes failures.
 
-mod generator;
 mod activity_checker;
+mod frame_checker;
+mod generator;
 mod player;
 mod state;
-mod frame_checker;
 
 use std::{sync::Arc, time::Duration};
 
@@ -80,8 +80,7 @@ impl Scenario {
     pub fn abandon_stream(&self) {
         let requests = self.state().requests.take().unwrap();
         for number in ZOMBIE_TICKS..ZOMBIE_TICKS + 20 {
-            let zombies =
-                (0..4).map(|place| at(number + place, place as f64 * 25.0).event(9));
+            let zombies = (0..4).map(|place| at(number + place, place as f64 * 25.0).event(9));
             requests.try_send(tick_request(tick(number, zombies))).unwrap();
         }
     }

@@ -23,12 +23,7 @@ fn load_on(relay: &Relay, options: &str) -> Process {
 
 impl Ended {
     fn report(&self, status: i32) -> Value {
-        assert_eq!(
-            (self.status, self.stdout.len()),
-            (Some(status), 1),
-            "{}",
-            self.stderr
-        );
+        assert_eq!((self.status, self.stdout.len()), (Some(status), 1), "{}", self.stderr);
         serde_json::from_str(&self.stdout[0]).unwrap()
     }
 
@@ -171,8 +166,7 @@ mod unix {
             let relay = Pid::from_raw(load.progress("started").await.parse().unwrap()).unwrap();
             load.progress("joined").await;
             assert!(test_kill_process(relay).is_ok());
-            kill_process(Pid::from_raw(load.child.id().unwrap() as i32).unwrap(), signal)
-                .unwrap();
+            kill_process(Pid::from_raw(load.child.id().unwrap() as i32).unwrap(), signal).unwrap();
             load.end().await.assert_failed("interrupted");
             assert!(test_kill_process(relay).is_err());
         }

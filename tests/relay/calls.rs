@@ -18,7 +18,7 @@ async fn explain(
 async fn explain_agrees_with_the_client() {
     let relay = Relay::start().await;
     let _game = relay.open_with([at(2, 30.0), at(3, 500.0)]).await;
-    let mut client = relay.join_at("ws", 1, 1).await;
+    let client = relay.join_at("ws", 1, 1).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 30.0)]);
     let near = explain(&relay, WORLD, 2).await.unwrap();
     assert_eq!((near.visible, near.distance), (true, Some(30.0)));

@@ -77,7 +77,7 @@ async fn a_client_that_reads_nothing_may_send_any_number_of_small_messages() {
     let mut game = relay.open_with([]).await;
     let mut client = relay.raw_joined("http", 1).await;
     for number in 2..=20 {
-        let block = |entity, id| entity.block(id, [number as u8; 60_000]);
+        let block = |entity: EntityUpdate, id| entity.block(id, [number as u8; 60_000]);
         game.apply(tick(number, [(0..8).fold(at(1, 0.0), block)])).await;
     }
     let connection = game.event().await.connection;

@@ -23,7 +23,7 @@ impl Fixture {
         };
         let mut game = relay.try_open(world).await.unwrap();
         game.apply(scene(1, entities)).await;
-        let mut client = relay.join_at("ws", 1, 1).await;
+        let client = relay.join_at("ws", 1, 1).await;
         Self { relay, game, client, number: 1 }
     }
 
@@ -51,7 +51,8 @@ fn secret(id: u64, x: f64) -> EntityUpdate {
 
 #[tokio::test]
 async fn a_crate_that_takes_a_carriers_id_shows_none_of_its_cargo() {
-    let mut fixture = Fixture::start(Policy::default(), [secret(2, 5.0), at(3, 0.0).parent(2)]).await;
+    let mut fixture =
+        Fixture::start(Policy::default(), [secret(2, 5.0), at(3, 0.0).parent(2)]).await;
     fixture.publish(tick(0, [entity(2).removed(), at(2, 6.0).class(0)])).await;
     assert_eq!(fixture.settled_ids().await, [1, 2]);
     fixture.relay.metric_becomes("entities", 2.0).await;

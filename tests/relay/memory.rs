@@ -7,8 +7,8 @@ use prost::Message;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use crate::garbage::publish_bytes;
 use crate::fixture::*;
+use crate::garbage::publish_bytes;
 
 const MIB: usize = 1 << 20;
 

@@ -84,7 +84,7 @@ async fn a_world_outlives_its_publisher() {
     let relay = Relay::start().await;
     drop(relay.open_with([at(2, 2.0)]).await);
     relay.metric_becomes("publishers", 0.0).await;
-    let mut client = relay.join_at("ws", 1, 1).await;
+    let client = relay.join_at("ws", 1, 1).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
     assert_eq!(relay.open().await.opened.epoch, 2);
 }

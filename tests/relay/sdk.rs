@@ -73,7 +73,7 @@ async fn it_draws_entities_and_its_inputs_are_acknowledged() {
         assert_eq!((&input.data[..], input.render_time_micros), (&b"jump"[..], Some(50_000)));
 
         let input_ack = Some(InputAck { sequence: 1, state: vec![7].into(), connection: None });
-        let viewers = vec![ViewerUpdate { input_ack, ..player(1) }];
+        let viewers = vec![ViewerUpdate { input_ack, ..viewer(1).avatar_is(1) }];
         game.apply(Tick { viewers, ..tick(2, [at(1, 1.0), at(2, 6.0)]) }).await;
         player.update_until(|player| player.x(2) != Some(5.0)).await;
         assert!(player.x(2) < Some(6.0), "it passes through the positions in between");

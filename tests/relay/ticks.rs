@@ -26,7 +26,7 @@ async fn a_tick_that_is_cut_off_changes_nothing() {
     let mut game = relay.open_with([]).await;
     game.send(part(2, [at(2, 2.0)])).await;
     assert_refused(game.half_close().await, Code::InvalidArgument, &["tick.more", "tick 2"]);
-    let mut client = relay.join_at("ws", 1, 1).await;
+    let client = relay.join_at("ws", 1, 1).await;
     assert_eq!(view(&client), [(1, 0.0)]);
 }
 
@@ -38,7 +38,7 @@ async fn a_bad_value_is_reported_and_the_rest_applies() {
     let TickApplied { number, rejections } = game.applied().await;
     assert_eq!((number, rejections.len(), rejections[0].entity), (2, 1, Some(2)));
     assert!(rejections[0].field.contains("position"), "{rejections:?}");
-    let mut client = relay.join_at("http", 1, 2).await;
+    let client = relay.join_at("http", 1, 2).await;
     assert_eq!(view(&client), [(1, 0.0), (2, 2.0), (3, 3.0)]);
     assert_eq!(relay.metric("rejections_total").await, 1.0);
 }
@@ -77,7 +77,7 @@ async fn a_bad_tick_ends_the_stream_and_nothing_from_it_on_applies() {
         assert_refused(game.end().await, code, words);
         assert_eq!(game.answered(), [2], "{words:?}");
 
-        let mut client = relay.join_at("ws", 1, 2).await;
+        let client = relay.join_at("ws", 1, 2).await;
         assert_eq!(view(&client), [(1, 0.0), (2, 2.0)]);
         let reason = if code == invalid { "invalid" } else { "over_limit" };
         assert_eq!(relay.metric(&format!("bad_ticks_total{{reason=\"{reason}\"}}")).await, 1.0);

@@ -154,7 +154,7 @@ async fn a_websocket_whose_socket_fills_up_loses_nothing_and_hears_its_close() {
     game.apply(scene(1, [at(2, 0.0)])).await;
     let mut client = secured.join("wss", 1, &secured.authority.options()).await.unwrap();
     for number in 2..=LAST {
-        let block = |entity, id| entity.block(id, [number as u8; 60_000]);
+        let block = |entity: EntityUpdate, id| entity.block(id, [number as u8; 60_000]);
         game.apply(tick(number, [(0..8).fold(at(1, 0.0), block), at(2, 0.0).event(7)])).await;
     }
     assert!(secured.relay.metric("unwritten_bytes").await > 0.0, "the socket did not fill");

@@ -93,14 +93,15 @@ async fn a_client_that_was_offline_holds_exactly_the_new_world() {
     for transport in TRANSPORTS {
         let relay = Relay::start().await;
         let mut game = relay.open_with([at(10, 1.0), at(11, 2.0).block(0, b"old")]).await;
-        let mut client = relay.join_at(transport, 1, 1).await;
+        let client = relay.join_at(transport, 1, 1).await;
         let connection = client.welcome().connection;
         drop(client);
         assert_eq!(game.event_of(connection).await, "connected");
         assert_eq!(game.event_of(connection).await, "client_left");
 
-        game.apply(tick(2, [entity(10).removed(), at(11, 3.0).block(0, b"new"), at(12, 4.0)])).await;
-        let mut client = relay.join_at(transport, 1, 2).await;
+        game.apply(tick(2, [entity(10).removed(), at(11, 3.0).block(0, b"new"), at(12, 4.0)]))
+            .await;
+        let client = relay.join_at(transport, 1, 2).await;
         assert_eq!(view(&client), [(1, 0.0), (11, 3.0), (12, 4.0)]);
         assert_eq!(client.replica().get(11).unwrap().blocks[&0], b"new");
     }

@@ -11,7 +11,7 @@ use viewcast_testkit::relay::{publish_response::Response, *};
 use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::run::{PLAYERS, TICK_RATE};
-use crate::{life::Life, counters::Counters};
+use crate::{counters::Counters, life::Life};
 
 /// A visitor is an entity and its viewer. One arrives in every tick, and stays for this many ticks.
 const VISIT_TICKS: usize = 40;

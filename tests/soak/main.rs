@@ -5,12 +5,12 @@
 
 #![cfg(target_os = "linux")]
 
+mod counters;
 mod generator;
+mod life;
 mod memory;
 mod player;
-mod life;
 mod run;
-mod counters;
 
 use std::time::Duration;
 

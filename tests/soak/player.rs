@@ -10,7 +10,7 @@ use viewcast_testkit::relay::TRANSPORTS;
 use viewcast_wire::CloseReason;
 use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
 
-use crate::{generator::Oracle, life::Life, counters::Counters};
+use crate::{counters::Counters, generator::Oracle, life::Life};
 
 const RETRY: Duration = Duration::from_millis(100);
 /// This is longer than the relay's stall timeout of 30 s.

@@ -10,11 +10,11 @@ use viewcast_proto::DeleteWorldRequest;
 use viewcast_testkit::relay::Relay;
 use viewcast_workload::Workload;
 
-use crate::generator::{Generator, Sabotage, Oracle};
+use crate::counters::Counters;
+use crate::generator::{Generator, Oracle, Sabotage};
+use crate::life::{self, Life};
 use crate::memory::Memory;
 use crate::player::{Behaviour, Player};
-use crate::life::{self, Life};
-use crate::counters::Counters;
 
 /// The tick rate of the workloads.
 pub const TICK_RATE: u64 = 20;
@@ -22,8 +22,13 @@ const TICKS_PER_SAMPLE: u64 = 5;
 /// The long life has at least this many ticks, however brief the scenario or busy the machine.
 const LEAST_TICKS: u64 = 120;
 /// Each behaviour occurs on both transports, since their number is odd.
-const BEHAVIOURS: [Behaviour; 5] =
-    [Behaviour::Stays, Behaviour::Reconnects, Behaviour::Replaces, Behaviour::Visits, Behaviour::Stalls];
+const BEHAVIOURS: [Behaviour; 5] = [
+    Behaviour::Stays,
+    Behaviour::Reconnects,
+    Behaviour::Replaces,
+    Behaviour::Visits,
+    Behaviour::Stalls,
+];
 pub const PLAYERS: usize = 6 * BEHAVIOURS.len();
 const MATCH_TICKS: u64 = 40;
 /// The longest wait for any one thing, including the end of a stall.
@@ -69,8 +74,19 @@ fn workload(name: &str, seed: u64, viewers: usize) -> Result<Workload> {
     Ok(Workload::named(name, seed).context("there is no such workload")?.scaled_to(viewers))
 }
 
-fn player(viewer: u64, behaviour: Behaviour, oracle: &Arc<Oracle>, counters: &Arc<Counters>) -> Player {
-    Player { viewer, behaviour, oracle: oracle.clone(), counters: counters.clone(), right_at: <_>::default() }
+fn player(
+    viewer: u64,
+    behaviour: Behaviour,
+    oracle: &Arc<Oracle>,
+    counters: &Arc<Counters>,
+) -> Player {
+    Player {
+        viewer,
+        behaviour,
+        oracle: oracle.clone(),
+        counters: counters.clone(),
+        right_at: <_>::default(),
+    }
 }
 
 /// Runs small worlds one after another, each under a new name, and deletes each with its players in
@@ -83,7 +99,9 @@ async fn hold_matches(lives: watch::Receiver<Life>, counters: Arc<Counters>) -> 
         let mut game = Generator::new(world.clone(), workload("town", number, 4)?, Sabotage::None);
         let mut players = JoinSet::new();
         for viewer in 0..4 {
-            players.spawn(player(viewer, Behaviour::Stays, &game.oracle, &counters).run(lives.clone()));
+            players.spawn(
+                player(viewer, Behaviour::Stays, &game.oracle, &counters).run(lives.clone()),
+            );
         }
         let played = tokio::select! {
             played = game.publish(&life, MATCH_TICKS, &counters) => played,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use viewcast_client::{Change, Entity, Replica, Snapshot};
-use viewcast_sim::reference::{ExpectedView, Reference, ExpectedEntity};
+use viewcast_sim::reference::{ExpectedEntity, ExpectedView, Reference};
 
 /// What the game has published, by tick number.
 pub type History = BTreeMap<u64, Published>;
@@ -98,8 +98,8 @@ impl FrameChecker {
             for (number, published) in
                 history.range(last + 1..tick).filter(|it| *it.0 > self.joined_at)
             {
-                let is_owed =
-                    published.is_applied && !published.world.expected_view(self.viewer).events.is_empty();
+                let is_owed = published.is_applied
+                    && !published.world.expected_view(self.viewer).events.is_empty();
                 ensure!(!is_owed, "it was not told that it missed tick {number}");
             }
         }
@@ -126,7 +126,8 @@ impl FrameChecker {
         let holders = |id: u64| view.entities.iter().filter(move |expected| expected.id == id);
         match change {
             Change::Enter(entity) => {
-                let Some(expected) = holders(entity.id).rfind(|expected| is_current(entity, expected))
+                let Some(expected) =
+                    holders(entity.id).rfind(|expected| is_current(entity, expected))
                 else {
                     bail!("a leak: the model has {:?}", Vec::from_iter(holders(entity.id)));
                 };
@@ -173,7 +174,8 @@ impl FrameChecker {
             ensure!(replica.get(expected.id).is_some(), "it lacks {expected:?}");
         }
         for entity in replica.entities() {
-            let expected = view.entities.iter().find(|expected| expected.id == entity.id && expected.may_see);
+            let expected =
+                view.entities.iter().find(|expected| expected.id == entity.id && expected.may_see);
             let expected = expected.with_context(|| format!("it may not see {entity:?}"))?;
             ensure!(is_current(entity, expected), "it holds {entity:?}, not {expected:?}");
             // A stream's first tick does not say which ids were used again before it.
@@ -193,7 +195,8 @@ impl FrameChecker {
 }
 
 fn is_current(entity: &Entity, expected: &ExpectedEntity) -> bool {
-    (entity.class, entity.parent, &entity.blocks) == (expected.class, expected.parent, &expected.blocks)
+    (entity.class, entity.parent, &entity.blocks)
+        == (expected.class, expected.parent, &expected.blocks)
         && is_at(entity.position, expected)
 }
 

@@ -9,8 +9,8 @@ use tokio::time::{MissedTickBehavior, interval};
 use tonic::Status;
 use viewcast_sim::reference::Reference;
 
-use super::generator::{Generator, declaration};
 use super::frame_checker::{History, Published};
+use super::generator::{Generator, declaration};
 use super::{activity_checker::ActivityChecker, player::Player};
 use crate::fixture::{publish_response::Response, *};
 
@@ -98,11 +98,7 @@ pub async fn keep_ticking(shared: Shared) -> Result<()> {
     Ok(())
 }
 
-pub async fn listen(
-    shared: &Shared,
-    stream: usize,
-    mut publisher: Publisher,
-) -> Result<()> {
+pub async fn listen(shared: &Shared, stream: usize, mut publisher: Publisher) -> Result<()> {
     loop {
         let response = publisher.response().await;
         let mut state = shared.lock();

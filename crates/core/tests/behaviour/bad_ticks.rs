@@ -72,7 +72,7 @@ fn payloads(bytes: usize) -> [(&'static str, Tick); 4] {
     let messages = vec![ViewerMessage { kind: 0, data: data() }];
     let input_ack = Some(InputAck { state: data(), ..InputAck::default() });
     [
-        ("blocks", changes([entity(1).block(PUBLIC, &"x".repeat(bytes))], [])),
+        ("blocks", changes([entity(1).block(PUBLIC, "x".repeat(bytes))], [])),
         ("events", changes([EntityUpdate { events, ..entity(1) }], [])),
         ("messages", changes([], [ViewerUpdate { messages, ..viewer(ME) }])),
         ("input_ack", changes([], [ViewerUpdate { input_ack, ..viewer(ME) }])),
@@ -96,6 +96,9 @@ fn entities_and_viewers_may_reach_their_limits_but_not_pass_them() {
     let mut game = game();
     game.tick(spawns(3), (1..=2).map(viewer));
     game.update([at(20, 0.0), entity(10).removed()]);
-    game.publish(Tick { full: true, ..changes((30..35).map(|id| at(id, 0.0)), (7..10).map(viewer)) });
+    game.publish(Tick {
+        full: true,
+        ..changes((30..35).map(|id| at(id, 0.0)), (7..10).map(viewer))
+    });
     assert_eq!((game.core.entity_count(), game.core.viewer_count()), (5, 3));
 }

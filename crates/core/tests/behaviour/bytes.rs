@@ -7,7 +7,7 @@ use crate::fixture::*;
 const RATE: u32 = 2_000;
 
 fn signs(tick: u32) -> impl Iterator<Item = EntityUpdate> {
-    (1..=20).map(move |id| at(id, id as f64).block(PUBLIC, &format!("{tick:>40}")))
+    (1..=20).map(move |id| at(id, id as f64).block(PUBLIC, format!("{tick:>40}")))
 }
 
 fn throttled() -> TestWorld {
@@ -63,7 +63,7 @@ fn a_block_larger_than_the_bucket_still_arrives() {
 #[test]
 fn an_event_brings_its_enters_with_no_bytes_to_spare() {
     let mut game = throttled();
-    game.update([entity(1).block(PUBLIC, &"x".repeat(10_000))]);
+    game.update([entity(1).block(PUBLIC, "x".repeat(10_000))]);
     game.me().take();
     game.update([at(30, 1.0), at(31, 1.0).parent(30).event(1), at(32, 1.0)]);
     assert_eq!(game.me().take(), [Got::Enter(30), Got::Enter(31), Got::Event(31, 1)]);
@@ -74,7 +74,7 @@ fn an_event_brings_its_enters_with_no_bytes_to_spare() {
 #[test]
 fn a_distant_brawl_does_not_starve_a_near_mover() {
     let brawlers = |tick: u32| {
-        (10..50).map(move |id| at(id, 75.0).block(PUBLIC, &format!("{tick:>40}")).event(tick))
+        (10..50).map(move |id| at(id, 75.0).block(PUBLIC, format!("{tick:>40}")).event(tick))
     };
     let world = tuned(|_, policy| policy.bytes_per_second = Some(20_000));
     let mut game = TestWorld::new(&world, brawlers(0).chain([at(1, 0.0)]));
@@ -112,7 +112,7 @@ fn an_entity_removed_as_the_limit_is_lifted_ends_with_its_last_state() {
 fn an_avatars_vehicle_outlasts_its_old_parent_with_no_budget_left() {
     let mut game = throttled();
     game.update([at(31, 1.0), at(30, 1.0).parent(31), entity(ME).parent(30)]);
-    game.update([entity(1).block(PUBLIC, &"x".repeat(RATE as usize))]);
+    game.update([entity(1).block(PUBLIC, "x".repeat(RATE as usize))]);
     game.me().take();
     game.me().ready = false;
     game.update([at(30, 2.0).unrelated(), entity(31).removed()]);

@@ -72,7 +72,8 @@ fn two_thousand_blocks_are_encoded_once_for_two_thousand_viewers_and_a_late_join
 #[test]
 fn a_full_tick_that_changes_nothing_costs_what_an_empty_one_does() {
     let cast = || [at(ME, 0.0), at(1, 1.0).yaw(1.0).block(PUBLIC, "a").block(OWNER, "b").owner(ME)];
-    let (mut restating, mut silent) = (TestWorld::new(&world(), cast()), TestWorld::new(&world(), cast()));
+    let (mut restating, mut silent) =
+        (TestWorld::new(&world(), cast()), TestWorld::new(&world(), cast()));
     restating.core.take_stats();
     for _ in 0..2 * PASS {
         restating.publish(Tick { full: true, ..changes(cast(), [player(ME)]) });
@@ -102,7 +103,7 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
         let update =
             entity(id).to(point((id * 7 % 200) as f64, 0.0, ((id + tick * id) % 90) as f64));
         match (id + tick) % 40 {
-            0 => update.event(tick as u32).block(PUBLIC, &tick.to_string()),
+            0 => update.event(tick as u32).block(PUBLIC, tick.to_string()),
             1 => update.team(tick % 3).block(TEAM, "plan").only_for(Audience::Team),
             2 => update.only_for(Audience::Everyone).teleported(),
             3 if id >= VIEWERS => update.removed(),
@@ -121,7 +122,7 @@ fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
         (digests, threads.collect::<std::collections::BTreeSet<_>>().len())
     };
     let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-    let ((alone, _), (shared, threads_used)) = (on(1).install(run), on(4).install(play));
+    let ((alone, _), (shared, threads_used)) = (on(1).install(run), on(4).install(run));
     assert!(threads_used > 1, "the world was not split");
     assert_eq!(alone, shared);
 }

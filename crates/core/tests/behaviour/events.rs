@@ -67,7 +67,7 @@ fn each_holder_of_an_id_in_one_tick_has_its_own_events() {
 #[test]
 fn a_respawned_avatars_event_arrives_with_no_bytes_to_spare() {
     let mut game = TestWorld::new(&world(), [at(1, 1.0)]);
-    game.tick([entity(1).block(PUBLIC, &"x".repeat(1_000))], [viewer(ME).byte_rate(100)]);
+    game.tick([entity(1).block(PUBLIC, "x".repeat(1_000))], [viewer(ME).byte_rate(100)]);
     game.me().take();
     game.tick([entity(ME).removed(), at(ME, 0.0).event(1)], [player(ME)]);
     assert_eq!(game.me().take(), [Got::Removed(ME), Got::Enter(ME), Got::Event(ME, 1)]);

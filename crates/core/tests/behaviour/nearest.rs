@@ -20,7 +20,11 @@ fn game() -> TestWorld {
     game
 }
 
-fn ask(game: &TestWorld, entities: &[u64], within: Option<f64>) -> Vec<(u64, Option<f64>, Option<u64>)> {
+fn ask(
+    game: &TestWorld,
+    entities: &[u64],
+    within: Option<f64>,
+) -> Vec<(u64, Option<f64>, Option<u64>)> {
     let request =
         GetNearestViewersRequest { world: "test".into(), entities: entities.into(), within };
     let results = game.core.nearest_viewers(&request).results.into_iter();

@@ -85,5 +85,8 @@ fn max_visible_cuts_the_worst_ranked_roots_over_all_classes() {
 fn a_seated_avatar_takes_no_place_under_max_visible() {
     let world = tuned(|_, policy| policy.max_visible = Some(3));
     let roots = (1..=5).map(|id| at(id, id as f64));
-    assert_eq!(TestWorld::new(&world, roots.chain([entity(ME).parent(1)])).me().ids(), [ME, 1, 2, 3]);
+    assert_eq!(
+        TestWorld::new(&world, roots.chain([entity(ME).parent(1)])).me().ids(),
+        [ME, 1, 2, 3]
+    );
 }

@@ -99,7 +99,7 @@ fn the_load_is_spread_over_the_ticks_of_an_interval() {
 fn only_motion_is_rate_limited() {
     let mut game = capped(capped_world());
     for tick in 0..8 {
-        game.update([at(3, 61.0 + f64::from(tick)).block(PUBLIC, &tick.to_string()).event(tick)]);
+        game.update([at(3, 61.0 + f64::from(tick)).block(PUBLIC, tick.to_string()).event(tick)]);
         assert_eq!(game.me().block(3, PUBLIC), Some(tick.to_string().as_str()));
         assert_eq!(game.me().take_without_updates(), [Got::Event(3, tick)]);
     }

@@ -115,7 +115,8 @@ fn a_bad_row_of_motions_spoils_no_other() {
 fn a_cycle_or_a_ninth_ancestor_is_refused_with_its_position() {
     let chain = || (2..=9).map(|id| at(id, 0.0).parent(id - 1));
     for (child, parent) in [(1, 5), (20, 9), (1, 20)] {
-        let mut game = TestWorld::new(&world(), [original(), at(20, 5.0)].into_iter().chain(chain()));
+        let mut game =
+            TestWorld::new(&world(), [original(), at(20, 5.0)].into_iter().chain(chain()));
         assert!(game.me().holds(9));
         let update = at(child, 0.5).parent(parent).owner(ME).block(OWNER, "mine");
         assert_eq!(rejection(&mut game, changes([update], [])).field, "relations.parent");
@@ -165,7 +166,8 @@ fn rejections_are_capped_and_the_rest_counted() {
 #[test]
 fn a_refused_spawn_stays_secret_even_after_its_removal_or_a_full_tick() {
     let full = Tick { full: true, ..changes([at(ME, 0.0)], [player(ME)]) };
-    let cases = [(Tick::default(), false), (changes([entity(2).removed()], []), true), (full, true)];
+    let cases =
+        [(Tick::default(), false), (changes([entity(2).removed()], []), true), (full, true)];
     for (between, is_forgotten) in cases {
         let mut game = game();
         rejection(&mut game, changes([at(2, f64::NAN).only_for(Audience::Owner)], []));
@@ -180,7 +182,10 @@ fn a_refused_spawn_stays_secret_even_after_its_removal_or_a_full_tick() {
 #[test]
 fn a_position_that_is_given_and_spoilt_in_one_tick_is_sent_whole() {
     let mut game = TestWorld::new(&world(), [entity(2).class(2)]);
-    rejection(&mut game, changes([at(2, 5.0), at(2, f64::NAN).in_space(1)], [player(ME).pin(&[2])]));
+    rejection(
+        &mut game,
+        changes([at(2, 5.0), at(2, f64::NAN).in_space(1)], [player(ME).pin(&[2])]),
+    );
     assert_eq!(game.me().x(2), 5.0);
     game.update([at(2, 7.0)]);
     assert_eq!(game.me().x(2), 7.0);

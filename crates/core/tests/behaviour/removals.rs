@@ -80,7 +80,11 @@ fn a_child_that_the_tick_moves_elsewhere_stays() {
             let mut updates = vec![entity(CARRIER).removed()];
             updates.insert(place, moved.clone());
             game.update(updates);
-            assert_eq!(game.me().take_without_updates(), [Got::Removed(CARRIER)], "{moved:?} at {place}");
+            assert_eq!(
+                game.me().take_without_updates(),
+                [Got::Removed(CARRIER)],
+                "{moved:?} at {place}"
+            );
             assert_eq!(game.me().ids(), [ME, CHILD, GRANDCHILD]);
         }
     }

@@ -13,7 +13,11 @@ fn class(id: u32, range: f64, budget: u32) -> ClassSpec {
     ClassSpec { id, range: Some(range), budget, ..ClassSpec::default() }
 }
 
-fn retune(game: &mut TestWorld, classes: &[ClassSpec], policy: Option<Policy>) -> Result<(), Error> {
+fn retune(
+    game: &mut TestWorld,
+    classes: &[ClassSpec],
+    policy: Option<Policy>,
+) -> Result<(), Error> {
     let request = UpdateWorldRequest { world: "test".into(), classes: classes.into(), policy };
     game.core.retune(&request, game.now)
 }

@@ -147,7 +147,8 @@ fn a_budget_admits_the_best_and_keeps_them_a_little_longer() {
 #[test]
 fn a_camera_moves_the_viewpoint_and_grants_nothing() {
     let secret = at(2, FAR).only_for(Audience::Team).team(1);
-    let mut game = TestWorld::new(&world(), [at(1, 1.0), secret, at(3, FAR), at(4, 0.0).in_space(9)]);
+    let mut game =
+        TestWorld::new(&world(), [at(1, 1.0), secret, at(3, FAR), at(4, 0.0).in_space(9)]);
     game.tick([], [viewer(ME).follow(2)]);
     assert_eq!(game.me().ids(), [ME, 1]);
     game.tick([], [viewer(ME).follow(3)]);

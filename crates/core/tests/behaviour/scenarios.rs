@@ -153,13 +153,13 @@ fn a_client_that_stops_reading_costs_a_bounded_backlog_and_recovers() {
         (0..100).for_each(|id| drop(game.connect(id).take()));
         game.me().ready = !stalls;
         for tick in 1..=60 * 20 {
-            let walker = |id| at(id, f64::from(tick % 50)).block(PUBLIC, &tick.to_string());
+            let walker = |id| at(id, f64::from(tick % 50)).block(PUBLIC, tick.to_string());
             game.update([walker(1).event(tick), walker(2)]);
             (2..100).for_each(|id| game.client(id).snapshots.clear());
         }
         game
     };
-    let (mut game, mut undisturbed) = (run(true), play(false));
+    let (mut game, mut undisturbed) = (run(true), run(false));
     assert!((1..100).all(|id| game.client(id).bytes == undisturbed.client(id).bytes));
     assert!(game.me().bytes.len() < BACKLOG + 100, "{} bytes queued", game.me().bytes.len());
 
@@ -171,7 +171,7 @@ fn a_client_that_stops_reading_costs_a_bounded_backlog_and_recovers() {
 
 #[test]
 fn a_join_among_thousands_streams_in_avatar_first_then_by_rank() {
-    let furniture = |id| at(id, 80.0 - id as f64 / 60.0).block(PUBLIC, &"x".repeat(40));
+    let furniture = |id| at(id, 80.0 - id as f64 / 60.0).block(PUBLIC, "x".repeat(40));
     let mut game = TestWorld::empty(&world(), Limits::default());
     game.tick((1..4_000).map(furniture).chain([at(ME, 0.0)]), [player(ME)]);
     assert!(!game.connect(ME).replica.is_synced());
@@ -211,7 +211,7 @@ fn a_hidden_entity_leaves_no_trace_in_the_bytes() {
         game.tick([rogue], [me]);
         for tick in 0..100 {
             let x = f64::from(tick % 70);
-            let act = at(9, x).event(tick).block(PUBLIC, &tick.to_string()).fighting();
+            let act = at(9, x).event(tick).block(PUBLIC, tick.to_string()).fighting();
             let act = EntityUpdate { teleport: tick % 7 == 0, ..act };
             game.update([at(5, 75.0 - x)].into_iter().chain(acts.then_some(act)));
         }

@@ -6,7 +6,6 @@ use viewcast_core::{Declaration, Error, Packing, Replicator};
 use viewcast_proto as proto;
 use viewcast_testkit::MemorySink;
 
-
 #[derive(Debug, Clone)]
 pub enum Entry {
     Opened(proto::World),
@@ -15,7 +14,10 @@ pub enum Entry {
 }
 
 impl Entry {
-    pub fn replay(&self, node: &mut Replicator<MemorySink>) -> Result<Vec<proto::Rejection>, Error> {
+    pub fn replay(
+        &self,
+        node: &mut Replicator<MemorySink>,
+    ) -> Result<Vec<proto::Rejection>, Error> {
         let now = Duration::ZERO;
         match self {
             Self::Opened(declared) => node.reopen(Declaration::new(declared)?, now),

@@ -93,7 +93,8 @@ impl Reference {
         let entities: Vec<_> = world.all_entities().filter_map(expected).collect();
 
         let events = world.tick.events.iter().filter_map(|event| {
-            let ExpectedEntity { id, life, .. } = *entities.iter().find(|expected| expected.life == event.life)?;
+            let ExpectedEntity { id, life, .. } =
+                *entities.iter().find(|expected| expected.life == event.life)?;
             let change = Change::Event { id, kind: event.kind, data: event.data.to_vec() };
             let access = before_removals.access(world.source(event));
             (event.audience <= access).then_some((change, Some(life)))

@@ -37,9 +37,9 @@ fn run(seed: u64) -> Result<()> {
         node
     };
     let declared = generator.declared.clone();
-    let other_log = draw_log(&mut game, limits);
+    let other_log = draw_log(&mut generator, limits);
     generator.declared = declared;
-    let log = draw_log(&mut game, limits);
+    let log = draw_log(&mut generator, limits);
 
     let (mut owner, mut followers) = (after(&[]), Vec::new());
     for (cut, entry) in log.iter().enumerate() {

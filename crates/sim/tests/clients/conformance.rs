@@ -5,8 +5,8 @@ use std::{env, fs, path::PathBuf};
 use serde_json::{Map, Value};
 use viewcast_wire::{Datagram, Records, RelayMessage};
 
-use crate::runner::VectorRunner;
 use crate::recordings;
+use crate::runner::VectorRunner;
 
 const TOLERANCE: f64 = 1e-5;
 
@@ -109,7 +109,7 @@ fn encode_again(message: &[u8]) -> Vec<u8> {
 fn write_vectors() {
     for (name, ops) in recordings::all() {
         let path = folder().join(name).with_extension("jsonl");
-        let (mut player, mut text) = (VectorRunner::default(), String::new());
+        let (mut runner, mut text) = (VectorRunner::default(), String::new());
         if path.exists() {
             for line in fs::read_to_string(&path).unwrap().lines() {
                 let op = parse(line);

@@ -159,7 +159,8 @@ fn congestion_lowers_the_byte_budget() {
     session.run(20, step);
     session.ops.clear();
     session.run(100, step);
-    let bytes: usize = session.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2)).sum();
+    let bytes: usize =
+        session.ops.iter().filter_map(|op| Some(op["bytes"].as_str()?.len() / 2)).sum();
     assert!((22_000..=26_000).contains(&bytes), "{bytes} bytes in 5 s");
     assert!(ids.iter().all(|&id| held_x(&session, id) > Some(10.0)), "none starves");
 }

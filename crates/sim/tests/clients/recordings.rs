@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use viewcast_client::Predicted;
 use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
 
-use crate::session::*;
 use crate::runner::Walker;
+use crate::session::*;
 
 pub fn all() -> Vec<(&'static str, Vec<Value>)> {
     vec![
@@ -58,7 +58,8 @@ fn budget() -> Vec<Value> {
     session.run(1, |number| limit(Some(350), pinning(&[3, 4, 5], step(number))));
     session.run(30, step);
     session.run(1, |number| limit(None, step(number)));
-    session.run(1, |_| tick([3, 4, 5].map(|id| entity(id).removed()).into_iter().chain([at(1, 0.1)])));
+    session
+        .run(1, |_| tick([3, 4, 5].map(|id| entity(id).removed()).into_iter().chain([at(1, 0.1)])));
     session.run(12, |number| tick([at(9, number as f64)]));
     session.run(1, |number| tick([at(9, number as f64).removed()]));
     session.wait(4);
@@ -168,7 +169,8 @@ fn datagrams() -> Vec<Value> {
     let mut session = Session::on_link(&world(), true);
     (session.frame_seconds, session.jitter, session.loss) = (0.031, 0.08, 0.25);
     let step = |number| {
-        let mut tick = tick([circling(5, number), at(0, number as f64 / 10.0).yaw(f32::to_radians(0.0))]);
+        let mut tick =
+            tick([circling(5, number), at(0, number as f64 / 10.0).yaw(f32::to_radians(0.0))]);
         tick.entities.extend(match number {
             1 | 18 => vec![at(1, 0.1)],
             12 => vec![EntityUpdate { teleport: true, ..at(1, 9.0) }],

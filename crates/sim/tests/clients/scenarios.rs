@@ -243,8 +243,9 @@ fn an_entity_ends_at_its_true_pose_however_it_stops() {
 #[test]
 fn a_child_is_drawn_on_its_turning_parent() {
     let mut session = started([at(WALKER, 2.0), at(6, 1.0).parent(WALKER)], &[WALKER]);
-    let drawn =
-        session.run(30, |number| tick([at(WALKER, walked(number)).yaw(f32::to_radians(number as f32 * 20.0))]));
+    let drawn = session.run(30, |number| {
+        tick([at(WALKER, walked(number)).yaw(f32::to_radians(number as f32 * 20.0))])
+    });
     for frame in &drawn[15..] {
         let (parent, child) = (frame.poses[&WALKER], frame.poses[&6]);
         let yaw = parent.yaw(UpAxis::Y);

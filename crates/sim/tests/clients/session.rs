@@ -141,11 +141,7 @@ impl Session {
         let path = self.has_datagrams.then_some(path);
         let sink = MemorySink { ready: true, inputs: u64::MAX, sent: Vec::new(), path };
         let now = Duration::from_secs_f64(self.now);
-        self.core.connect(
-            ViewerId(0),
-            ConnectionId(self.connections),
-sink, now
-        );
+        self.core.connect(ViewerId(0), ConnectionId(self.connections), sink, now);
     }
 
     /// Lets a new publisher take over, whose ticks start at 1.

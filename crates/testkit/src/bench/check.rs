@@ -119,7 +119,13 @@ impl Rules {
         }
         ensure!(held == replica.len(), "it holds an entity that does not exist");
         if self.budget > 0 {
-            check_budgeted_view(viewer, replica, published.entities, self.budget, self.removed.len())?;
+            check_budgeted_view(
+                viewer,
+                replica,
+                published.entities,
+                self.budget,
+                self.removed.len(),
+            )?;
         }
         Ok(())
     }

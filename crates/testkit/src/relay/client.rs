@@ -39,7 +39,6 @@ impl Relay {
             other => panic!("{other:?}"),
         }
     }
-
 }
 
 /// Reads up to the end of a tick that is whole, and returns the changes on the way.
@@ -110,4 +109,3 @@ pub async fn assert_heard(client: &mut Connection, game: &mut Publisher) {
 pub fn id(client: &Connection) -> u64 {
     client.welcome().connection
 }
-

@@ -33,9 +33,7 @@ impl Nats {
 
     async fn in_folder(folder: Folder, settings: &str) -> Self {
         if let Err(error) = Command::new("nats-server").arg("--version").output() {
-            panic!(
-                "nats-server must be on the PATH (Debian has it in /usr/sbin): {error}"
-            );
+            panic!("nats-server must be on the PATH (Debian has it in /usr/sbin): {error}");
         }
         folder.write("nats.conf", format!("listen: \"127.0.0.1:-1\"\n{settings}\n"));
         let mut nats = Self { shell: None, folder, pid: 0, address: watch::Sender::new(None) };

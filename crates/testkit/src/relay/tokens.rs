@@ -1,6 +1,6 @@
 //! Tokens made without the relay's own signer, as another backend would, and their refusals.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
@@ -58,4 +58,3 @@ impl Relay {
         assert!(close.detail.contains("newer token"), "{close}");
     }
 }
-

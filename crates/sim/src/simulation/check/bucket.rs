@@ -113,7 +113,11 @@ impl Checker {
     }
 }
 
-fn spending(context: &ViewerContext<'_>, delivery: &Delivery, pairs: &BTreeMap<Life, Pair>) -> Spending {
+fn spending(
+    context: &ViewerContext<'_>,
+    delivery: &Delivery,
+    pairs: &BTreeMap<Life, Pair>,
+) -> Spending {
     let world = context.world;
     let has = |id, kind| delivery.records.iter().any(|r| r.id == Some(id) && r.kind == kind);
     // An event brings the enter, or the last state, of its entity and of that one's ancestors.

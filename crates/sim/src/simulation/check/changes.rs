@@ -5,7 +5,7 @@ use viewcast_client::{self as client, Change, Update};
 use viewcast_wire::LeaveReason;
 
 use super::delivery::Delivery;
-use super::values::{Replicated, Oracle};
+use super::values::{Oracle, Replicated};
 use super::{Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Entity, Life};
@@ -165,7 +165,8 @@ impl Checker {
                 .events
                 .iter()
                 .any(|event| event.life == entity.life && event.audience <= oracle.access);
-            let is_owed = (unhindered && entity.history.has_news()) || (context.ready && has_events);
+            let is_owed =
+                (unhindered && entity.history.has_news()) || (context.ready && has_events);
             ensure!(
                 is_final || !is_owed || misplaced.contains(&entity.life),
                 "it left without its final state{}",

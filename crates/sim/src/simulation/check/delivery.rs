@@ -132,7 +132,10 @@ impl Checker {
                 (None, _) => self.settled && unlimited,
             };
         let held_back = last.is_some_and(|last| last.partial);
-        ensure!(!(held_back && context.ready && owes_nothing), "prompt: state held back for nothing");
+        ensure!(
+            !(held_back && context.ready && owes_nothing),
+            "prompt: state held back for nothing"
+        );
         seen.note_if(held_back && context.ready, Situation::StateHeldByByteBudget);
         seen.note_if(
             delivery.headers.len() - delivery.datagrams > 1,

@@ -171,7 +171,8 @@ impl Checker {
         seen: &mut Coverage,
     ) -> Result<()> {
         let shown = self.replica.input_ack().map(|ack| (ack.sequence, ack.state.as_slice()));
-        for (_, ack) in context.world.tick.acks.iter().filter(|(viewer, _)| *viewer == self.viewer) {
+        for (_, ack) in context.world.tick.acks.iter().filter(|(viewer, _)| *viewer == self.viewer)
+        {
             // The same input with another state is a correction, not a repeat.
             let newest = self.expected_ack.as_ref().map_or(0, |newest| newest.sequence);
             let is_its_own = ack.connection.is_none_or(|connection| connection == self.connection);

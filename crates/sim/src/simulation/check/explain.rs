@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use viewcast_proto::{ExplainResponse, Rule};
 
-use super::{Checker, ViewerContext, Step};
+use super::{Checker, Step, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Candidate, Entity, Presence, Span, Standing, Verdict, Viewer};
 
@@ -77,7 +77,8 @@ impl Checker {
         let has_every_tick = self.settled && pair.longest_interval() == 1;
         ensure!(is_latest || !has_every_tick, "the client's copy is newer");
         // An earlier publisher or owner may have used the same number, for a tick that the copy has.
-        let was_current = pair.copy.as_ref().is_some_and(|it| it.current_in.contains(&world.number));
+        let was_current =
+            pair.copy.as_ref().is_some_and(|it| it.current_in.contains(&world.number));
         ensure!(!is_latest || is_current || was_current, "the client's copy is older");
 
         let least = world.rules.tick_rate / f64::from(pair.longest_interval());

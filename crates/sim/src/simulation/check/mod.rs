@@ -159,7 +159,12 @@ impl Checker {
     }
 
     /// Takes the frames out of the sink, and checks them and the replica against the model.
-    pub fn inspect(&mut self, step: &Step<'_>, sink: &mut MemorySink, seen: &mut Coverage) -> Result<()> {
+    pub fn inspect(
+        &mut self,
+        step: &Step<'_>,
+        sink: &mut MemorySink,
+        seen: &mut Coverage,
+    ) -> Result<()> {
         let nobody = Viewer::default();
         let context = ViewerContext::new(step, self.viewer, &nobody, sink.ready);
         let was_synced = self.replica.is_synced();

@@ -116,7 +116,10 @@ impl Replicated {
         ensure!(update.parent.is_none_or(|id| id == state.relations.parent), "wrong parent");
         for (&id, data) in &update.blocks {
             let access = oracle.access;
-            ensure!(data.as_deref() == oracle.block(id), "no leak: block {id} at access {access:?}");
+            ensure!(
+                data.as_deref() == oracle.block(id),
+                "no leak: block {id} at access {access:?}"
+            );
             match data {
                 Some(data) => copy.blocks.insert(id, data.clone()),
                 None => copy.blocks.remove(&id),
@@ -180,7 +183,12 @@ impl Replicated {
     }
 
     /// Checks that nothing is late, on a link that holds nothing back.
-    fn check_prompt(&mut self, oracle: &Oracle<'_>, context: &ViewerContext<'_>, longest: u32) -> Result<()> {
+    fn check_prompt(
+        &mut self,
+        oracle: &Oracle<'_>,
+        context: &ViewerContext<'_>,
+        longest: u32,
+    ) -> Result<()> {
         let (history, copy) = (&oracle.entity.history, &self.entity);
         ensure!(oracle.has_lasting_state(copy), "prompt: its class, parent or blocks are late");
         ensure!(self.teleports == history.teleports, "prompt: a teleport is late");
@@ -200,7 +208,11 @@ impl Replicated {
 }
 
 impl Checker {
-    pub(super) fn check_values(&mut self, context: &ViewerContext<'_>, seen: &mut Coverage) -> Result<()> {
+    pub(super) fn check_values(
+        &mut self,
+        context: &ViewerContext<'_>,
+        seen: &mut Coverage,
+    ) -> Result<()> {
         for (id, life) in &self.held {
             let (entity, pair) = (&context.world.entities[id], self.pairs.get_mut(life));
             let pair = pair.expect("every entity has a pair");

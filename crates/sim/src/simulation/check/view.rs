@@ -145,8 +145,8 @@ impl Checker {
             let is_ranged = matches!(context.before_removals.judge(root).1, Verdict::Ranged(_));
             is_ranged && !self.in_view(root.life).surely && is_heard(root, context)
         };
-        let is_whole =
-            context.step.has_ample_work() && !world.all_entities().filter(is_root).any(may_get_pass);
+        let is_whole = context.step.has_ample_work()
+            && !world.all_entities().filter(is_root).any(may_get_pass);
         let ranking = context.ranking(is_whole, |entity| self.holds(entity));
         for entity in world.all_entities() {
             let pair = self.pairs.entry(entity.life).or_default();

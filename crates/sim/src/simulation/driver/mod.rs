@@ -222,7 +222,12 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn inspect(&mut self, viewer: u64, cause: Cause, mut removed: Option<MemorySink>) -> Result<()> {
+    fn inspect(
+        &mut self,
+        viewer: u64,
+        cause: Cause,
+        mut removed: Option<MemorySink>,
+    ) -> Result<()> {
         let (world, crowding) = (&self.model, &self.crowding);
         let step = Step { cause, now: self.now, world, crowding, limits: self.limits };
         let sink = removed

@@ -1,8 +1,8 @@
 //! Generates a random game: declarations and ticks that use every field, well and badly.
 
+mod corrupt;
 mod declaration;
 mod entities;
-mod corrupt;
 mod viewers;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -121,7 +121,7 @@ impl Generator {
         };
         generator.declare();
         generator.set_clocks();
-        game
+        generator
     }
 
     /// Sets a new publisher's clocks forwards, backwards, or just short of where an integer would

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::history::{Moment, has_moved};
-use super::{Audience, Entity, TickEffects, History, State, World};
+use super::{Audience, Entity, History, State, TickEffects, World};
 
 impl World {
     /// Returns `later` as if one tick had led to it from this world. Without `same_history`,
