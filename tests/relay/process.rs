@@ -19,7 +19,7 @@ async fn it_says_why_it_cannot_start() {
         ("--control", "0.0.0.0:0", "control port has no credentials"),
         ("--admin", "[::]:0", "admin port has no credentials"),
         ("--clients", taken.as_str(), "cannot bind the clients port"),
-        ("--token-key-file", "no-such.key", "no-such.key"),
+        ("--token-key-file", "no-such.key", "--token-key-file: cannot read the file"),
         ("--token-key-file", short.to_str().unwrap(), "6 bytes"),
     ];
     for (flag, value, cause) in cases {
