@@ -7,36 +7,17 @@
 //! Only `Client` and `Connection` do I/O. Each transport is a feature: `websocket` (the default),
 //! `grpc` and `webtransport`. The feature `tls` adds TLS to the first two.
 
-#[cfg(feature = "_connection")]
-mod client;
-#[cfg(feature = "_connection")]
-mod connection;
-mod correction;
-mod fault;
-mod notice;
-mod pose;
-mod predictor;
-mod replica;
-mod scene;
-mod snapshot;
-mod timeline;
-mod welcome;
+#[cfg(any(feature = "websocket", feature = "grpc"))]
+mod net;
 
-#[cfg(feature = "_connection")]
-pub use client::{Client, Stats, Token};
-#[cfg(feature = "_connection")]
-pub use connection::{ClientOptions, Connection, Error, Fallback, Transport};
-pub use correction::{Corrected, Correction, CorrectionSettings};
-pub use fault::ProtocolError;
-pub use notice::Notice;
-pub use pose::Pose;
-pub use predictor::{Predicted, Predictor};
-pub use replica::Replica;
-pub use scene::{Scene, SceneEntity};
-pub use snapshot::{Change, Entity, FrameHeader, InputAck, Snapshot, Update};
-pub use timeline::{ClassicSettings, Sample, Timeline};
+#[cfg(any(feature = "websocket", feature = "grpc"))]
+pub use net::{Client, ClientOptions, Connection, Stats, Token};
+pub use viewcast_client_core::{
+    Change, ClassicSettings, Corrected, Correction, CorrectionSettings, Entity, Error, Fallback,
+    FrameHeader, InputAck, Notice, Pose, Predicted, Predictor, ProtocolError, Replica, Sample,
+    Scene, SceneEntity, Snapshot, Timeline, Transport, Update, Welcome,
+};
 pub use viewcast_wire::{Close, CloseReason, LeaveReason, Retry, Rotation, UpAxis};
-pub use welcome::Welcome;
 
 // The manual is the package's readme, which is elsewhere in a package than in the repository.
 #[cfg(all(doctest, feature = "websocket"))]

@@ -59,6 +59,8 @@ async fn answer_hello(answer: Vec<u8>) -> (Relay, Result<Connection, Error>) {
     let (listener, url) = listen().await;
     let accepting = async {
         let (socket, _) = listener.accept().await.unwrap();
+        // Dropping the socket with a ping unread resets it, which would lose a delayed message.
+        socket.set_nodelay(true).unwrap();
         let mut relay = Relay(tokio_tungstenite::accept_async(socket).await.unwrap());
         relay
             .expect(ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token: "t" })

@@ -9,7 +9,7 @@ use support::{WELCOME, frame};
 use viewcast_client::{Change, Entity, Notice, Replica, Scene};
 use viewcast_wire::*;
 
-/// Over few slots and ids, so that they collide.
+/// The records use few slots and ids, so that they collide.
 fn random_record(rng: &mut Rng) -> Record<'static> {
     let slot = Slot(rng.random_range(0..6));
     let parent = rng.random_bool(0.5).then(|| Slot(rng.random_range(0..6)));
@@ -36,7 +36,7 @@ fn random_record(rng: &mut Rng) -> Record<'static> {
     }
 }
 
-/// As many of 40 random records as the replica accepts in turn.
+/// Returns as many of 40 random records as the replica accepts in turn.
 fn valid_records(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<Record<'static>> {
     let mut records = Vec::new();
     for _ in 0..40 {
@@ -110,7 +110,7 @@ fn damaged_frames_leave_the_replica_whole() {
         println!("seed {seed}");
         let mut rng = Rng::seed_from_u64(seed);
         let (mut replica, mut sequence) = (Replica::new(&WELCOME.into()), 1);
-        // It goes on after errors, which an application should not do but might.
+        // The test goes on after errors, which an application should not do but might.
         for _ in 0..20 {
             let mut bytes = valid_frame(&mut rng, &replica, sequence);
             for _ in 0..rng.random_range(1..3) {
@@ -167,7 +167,7 @@ impl Listener {
     }
 }
 
-/// With times that repeat, leap and go back, spells without drawing, and floods that overflow.
+/// The runs have times that repeat, leap and go back, spells without drawing, and overflows.
 #[test]
 fn a_scene_ends_up_showing_the_replica() {
     let flood = vec![0; 17 << 20];

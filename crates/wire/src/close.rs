@@ -42,7 +42,7 @@ pub enum CloseReason {
     CutOff = 15,
 }
 
-/// In the order of their codes.
+/// The reasons are in the order of their codes.
 const REASONS: [(CloseReason, &str); 16] = [
     (CloseReason::Unknown, "unknown"),
     (CloseReason::ProtocolError, "protocol_error"),
@@ -75,9 +75,9 @@ impl CloseReason {
 pub enum Retry {
     /// Trying again would end the same way, or would fight another connection.
     Never,
-    /// After this long, in whole milliseconds.
+    /// Connect again after this long, in whole milliseconds.
     After(Duration),
-    /// As soon as it has a fresh token.
+    /// Connect again as soon as there is a fresh token.
     WithFreshToken,
 }
 

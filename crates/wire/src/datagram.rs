@@ -1,12 +1,12 @@
-//! Motion on an unreliable lane, beside the frames.
+//! Datagrams carry motion unreliably, beside the frames.
 
 use crate::codec::{DecodeError, Reader, put_varint};
 use crate::record::Records;
 
 const DATAGRAM: u8 = 0x05;
 
-/// Absolute motions and perhaps an input ack, all true as of one tick. It may be lost, repeated or
-/// reordered, and it decodes alone.
+/// Absolute motions and perhaps an input ack, all true as of one tick. A datagram may be lost,
+/// repeated or reordered, and it decodes alone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Datagram<'a> {
     pub header: DatagramHeader,
@@ -16,11 +16,11 @@ pub struct Datagram<'a> {
 /// What precedes a datagram's records.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct DatagramHeader {
-    /// From 1 on each connection, rising.
+    /// Numbers rise from 1 on each connection.
     pub number: u64,
-    /// The last frame that was sent before it, which places it among the frames.
+    /// The last frame that was sent before the datagram, which places it among the frames.
     pub follows_frame: u64,
-    /// It must be dropped by a client that does not have this frame yet.
+    /// A client that does not have this frame yet must drop the datagram.
     pub needs_frame: u64,
     pub tick: u64,
     /// The game's simulation clock at that tick.

@@ -1,4 +1,4 @@
-//! Messages end to end, each after its length: on WebTransport's stream, and in a client's datagrams.
+//! Length-prefixed messages, as on WebTransport's stream and in a client's datagrams.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ pub fn put_message(out: &mut Vec<u8>, pieces: &[&[u8]]) {
     pieces.iter().for_each(|piece| out.extend_from_slice(piece));
 }
 
-/// Where the first message is, once it is all there. A length over `max_bytes` fails at once.
+/// Finds the first message, once all of it is there. A length over `max_bytes` fails at once.
 pub fn first_message(bytes: &[u8], max_bytes: usize) -> Result<Option<Range<usize>>, DecodeError> {
     let mut reader = Reader(bytes);
     let len = match reader.varint("length") {

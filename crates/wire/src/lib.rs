@@ -36,7 +36,7 @@ pub const FRAME_BYTES: usize = 32 * 1024;
 /// A client acknowledges a frame no later than this after receiving it.
 pub const ACK_INTERVAL: Duration = Duration::from_millis(200);
 
-/// What a client sets its timer to, because timers fire late.
+/// A client sets its ack timer to this, because timers fire late.
 pub const ACK_DELAY: Duration = ACK_INTERVAL.saturating_sub(Duration::from_millis(10));
 
 /// An ack that is due within this goes when a datagram arrives, so that it shares a packet with QUIC's.

@@ -22,7 +22,7 @@ pub enum ClientMessage<'a> {
     Hello { version: u64, capabilities: u64, token: &'a str },
     /// Every frame up to this sequence has arrived.
     Ack { sequence: u64 },
-    /// For the game server. Sequences count from 1 on each connection, without gaps.
+    /// An input is for the game server. Sequences count from 1 on each connection, without gaps.
     Input { sequence: u64, render_time_micros: Option<u64>, data: &'a [u8] },
     /// Asks for a [`Pong`] with the same number.
     Ping { number: u64 },
@@ -140,12 +140,12 @@ pub enum UpAxis {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Welcome {
     pub version: u64,
-    /// Those of the hello's capabilities that the relay will use.
+    /// The capabilities from the hello that the relay will use.
     pub capabilities: u64,
     pub viewer: u64,
     /// The number by which the game server knows this connection.
     pub connection: u64,
-    /// Hz.
+    /// The world's ticks per second.
     pub tick_rate: f64,
     pub precision: Precision,
     pub up_axis: UpAxis,
@@ -191,7 +191,7 @@ pub struct Frame<'a> {
 /// What precedes a frame's records.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct FrameHeader {
-    /// From 1 on each connection, without gaps.
+    /// Frames count from 1 on each connection, without gaps.
     pub sequence: u64,
     /// Several frames may carry the same tick.
     pub tick: u64,
@@ -202,7 +202,7 @@ pub struct FrameHeader {
     /// The connection's first view is complete, with this frame or before it.
     pub synced: bool,
     /// Some state is held back for later: by the byte budget, a slow link or coalescing.
-    /// Rate limiting alone does not set it. Meaningless when `more` is set.
+    /// Rate limiting alone does not set the flag, and it means nothing when `more` is set.
     pub partial: bool,
     /// Tick numbers or time went back: the client starts its timeline again, and keeps its replica.
     pub restart: bool,

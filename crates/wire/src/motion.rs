@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use crate::codec::{DecodeError, Reader, put_signed, put_varint};
 use crate::record::Slot;
 
-/// The largest quantised coordinate. Below it every encoded delta fits a float64 exactly,
+/// The largest quantised coordinate. Up to here every encoded delta fits a float64 exactly,
 /// so that a decoder in JavaScript needs no big integers for motion.
 pub const MAX_COORDINATE: i64 = (1 << 51) - 1;
 
@@ -15,7 +15,7 @@ pub const MAX_COORDINATE: i64 = (1 << 51) - 1;
 pub struct Precision(pub f64);
 
 impl Precision {
-    /// The nearest whole steps; `None` if a coordinate is not finite or is too far out.
+    /// Returns the nearest whole steps, or `None` if a coordinate is not finite or is too far out.
     #[inline]
     pub fn quantise(self, position: [f64; 3]) -> Option<[i64; 3]> {
         let steps = position.map(|coordinate| coordinate / self.0);
@@ -32,7 +32,7 @@ impl Precision {
     }
 }
 
-/// `f64::round` is a library call on baseline x86-64.
+/// This avoids `f64::round`, which is a library call on baseline x86-64.
 #[inline]
 fn nearest(value: f64) -> i64 {
     (value + 0.5f64.copysign(value)) as i64
@@ -41,7 +41,7 @@ fn nearest(value: f64) -> i64 {
 /// Which way an entity faces.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rotation {
-    /// Radians about the up axis.
+    /// An angle about the up axis, in radians.
     Yaw(f32),
     /// A quaternion: x, y, z, w.
     Orientation([f32; 4]),
@@ -50,7 +50,7 @@ pub enum Rotation {
 /// A [`Rotation`] as it travels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PackedRotation {
-    /// In 65,536ths of a turn.
+    /// An angle in 65,536ths of a turn.
     Yaw(i16),
     /// The three smallest components in 12 bits each, then the index of the largest in 2.
     Orientation([u8; 5]),
@@ -61,7 +61,7 @@ const YAW_STEP: f64 = TAU / 65_536.0;
 const COMPONENT_ZERO: f32 = 2047.0;
 
 impl Rotation {
-    /// `None` if a value is not finite or the quaternion has no length. Any other is normalised.
+    /// Normalises and packs the rotation, unless a value is not finite or the quaternion is zero.
     #[doc(hidden)]
     #[inline]
     pub fn pack(self) -> Option<PackedRotation> {
@@ -118,7 +118,7 @@ pub enum MotionKind {
     Delta,
     /// Position and rotation replace the client's. Without a rotation, the entity has none.
     Absolute,
-    /// As `Absolute`, and the client must not interpolate towards it.
+    /// The motion is absolute, and the client must not interpolate towards it.
     Teleport,
 }
 

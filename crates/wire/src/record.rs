@@ -9,8 +9,8 @@ pub const MAX_BLOCKS: usize = 64;
 /// Motion is sent at least every `2^MAX_RATE_SHIFT` ticks.
 pub const MAX_RATE_SHIFT: u8 = 7;
 
-/// A short name for an entity, from its enter to its leave. It is the same for every viewer,
-/// which lets them share records, and it passes to another entity afterwards.
+/// A short name for an entity, from its enter to its leave. A slot is the same for every
+/// viewer, which lets them share records, and it passes to another entity afterwards.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(pub u32);
 
@@ -18,9 +18,9 @@ pub struct Slot(pub u32);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LeaveReason {
-    /// The game removed it, in this viewer's sight.
+    /// The game removed the entity while this viewer could see it.
     Removed,
-    /// Any other cause, hiding included.
+    /// The entity left for any other cause, such as being hidden.
     OutOfView,
 }
 
@@ -54,7 +54,7 @@ pub enum Record<'a> {
     Missed,
     /// The last input that the game simulated, and the state after it.
     InputAck { sequence: u64, state: &'a [u8] },
-    /// Which held entity is the viewer's avatar. It also has none once that entity leaves.
+    /// Names the viewer's avatar among the entities in view. There is none once that entity leaves.
     Avatar { slot: Option<Slot> },
 }
 
@@ -139,7 +139,7 @@ impl Record<'_> {
 pub struct Records<'a>(Reader<'a>);
 
 impl<'a> Records<'a> {
-    /// Over the bytes that follow a frame's header.
+    /// Reads the bytes that follow a frame's header.
     pub fn new(bytes: &'a [u8]) -> Self {
         Self(Reader(bytes))
     }

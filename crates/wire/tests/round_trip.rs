@@ -14,7 +14,7 @@ fn for_each_seed(mut test: impl FnMut(&mut Rng)) {
     }
 }
 
-/// Of any length in bits, and often at the edge of one.
+/// Returns a number of any length in bits, and often at the edge of a length.
 fn number(rng: &mut Rng) -> u64 {
     let bits = if rng.random_bool(0.3) { u64::MAX } else { rng.random() };
     bits.checked_shr(rng.random_range(0..=64)).unwrap_or(0)

@@ -1,0 +1,39 @@
+//! What a game is told while it updates.
+
+use viewcast_wire::LeaveReason;
+
+use crate::{Error, Pose, SceneEntity, Welcome};
+
+/// Something that the game may want to act on. A change to the world comes at its render time,
+/// in the order that it happened, and the entity is posed as it was then.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Notice<'a> {
+    /// The entity came into view. A [`Block`](Self::Block) follows for each of its blocks.
+    Enter(&'a SceneEntity),
+    /// The entity's class or parent changed.
+    Traits(&'a SceneEntity),
+    /// A block has a new value, or was cleared.
+    #[non_exhaustive]
+    Block { entity: &'a SceneEntity, block: u8, data: Option<&'a [u8]> },
+    /// Something happened to the entity, once. After a pause `time` may be long past.
+    #[non_exhaustive]
+    Event { entity: &'a SceneEntity, kind: u32, data: &'a [u8], time: f64 },
+    /// The entity went out of view, or was removed.
+    #[non_exhaustive]
+    Leave { entity: &'a SceneEntity, reason: LeaveReason },
+    /// The game sent a message to this viewer alone.
+    #[non_exhaustive]
+    Message { kind: u32, data: &'a [u8], time: f64 },
+    /// Events or messages were dropped here, because the client was too far behind.
+    Missed,
+    /// The game has simulated this input, which left this state and this local pose of the avatar.
+    /// This notice does not wait for render time.
+    #[non_exhaustive]
+    InputAck { sequence: u64, state: &'a [u8], pose: Option<Pose> },
+    /// A connection has begun. The last one's entities leave, and input sequences start at 1.
+    Connected(&'a Welcome),
+    /// A connection, or an attempt at one, has ended. Without `retry_in` the client has given up.
+    #[non_exhaustive]
+    Disconnected { error: &'a Error, retry_in: Option<std::time::Duration> },
+}

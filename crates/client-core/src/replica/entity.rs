@@ -1,0 +1,196 @@
+//! Each record changes one entity of the replica, and is merged into the frame's list of changes.
+
+use viewcast_wire::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Slot};
+
+use crate::error::Fault;
+use crate::snapshot::{Change, Entity, Update};
+
+/// Where a frame or datagram stands in the order in which the relay sent them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SendOrder {
+    pub frame: u64,
+    /// The frame itself has the number 0.
+    pub datagram: u64,
+}
+
+/// The changes of the frame or datagram that is being applied.
+pub(super) struct ChangeLog {
+    /// Frames and datagrams are numbered as they arrive, from 1.
+    pub message: u64,
+    pub order: SendOrder,
+    pub changes: Vec<Change>,
+}
+
+/// Where a change stands among all of a connection's. The next message makes the index stale.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ChangeIndex {
+    message: u64,
+    index: usize,
+}
+
+impl ChangeLog {
+    #[inline]
+    fn push(&mut self, change: Change) -> ChangeIndex {
+        self.changes.push(change);
+        ChangeIndex { message: self.message, index: self.changes.len() - 1 }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct ReplicaEntity {
+    pub entity: Entity,
+    pub slot: Slot,
+    pub children: u32,
+    pub entered: ChangeIndex,
+    /// The enter or update that further records merge into. The default is none.
+    open: ChangeIndex,
+    /// Deltas add up in whole steps, so that they cannot drift.
+    steps: [i64; 3],
+    rotation: Option<PackedRotation>,
+    /// When the enter or the latest motion was sent. An earlier motion is stale, or another entity's.
+    moved: SendOrder,
+}
+
+impl ReplicaEntity {
+    pub fn enter(slot: Slot, entity: Entity, log: &mut ChangeLog) -> Self {
+        let entered = log.push(Change::Enter(entity.clone()));
+        Self {
+            entity,
+            slot,
+            children: 0,
+            entered,
+            open: entered,
+            steps: [0; 3],
+            rotation: None,
+            moved: log.order,
+        }
+    }
+
+    /// Applies `set` to the entity and to its open enter, or else `note` to its update.
+    #[inline]
+    fn change(
+        &mut self,
+        log: &mut ChangeLog,
+        set: impl Fn(&mut Entity),
+        note: impl FnOnce(&mut Update),
+    ) {
+        set(&mut self.entity);
+        if self.open.message != log.message {
+            let update = Update { id: self.entity.id, ..Update::default() };
+            self.open = log.push(Change::Update(update));
+        }
+        match log.changes.get_mut(self.open.index) {
+            Some(Change::Enter(entity)) => set(entity),
+            Some(Change::Update(update)) => note(update),
+            _ => {}
+        }
+    }
+
+    pub fn set_class(&mut self, class: u32, log: &mut ChangeLog) {
+        if class != self.entity.class {
+            self.change(log, |entity| entity.class = class, |update| update.class = Some(class));
+        }
+    }
+
+    /// The new parent is given with the index of its enter, which this change must not overtake.
+    pub fn set_parent(&mut self, parent: Option<(u64, ChangeIndex)>, log: &mut ChangeLog) {
+        let (parent, entered) = parent.unzip();
+        if entered > Some(self.open) {
+            self.open = ChangeIndex::default();
+        }
+        self.change(log, |entity| entity.parent = parent, |update| update.parent = Some(parent));
+    }
+
+    #[inline]
+    pub fn set_motion(
+        &mut self,
+        motion: Motion,
+        precision: Precision,
+        log: &mut ChangeLog,
+    ) -> Result<(), Fault> {
+        if log.order < self.moved {
+            return Ok(());
+        }
+        self.moved = log.order;
+        let placed = self.entity.position.is_some();
+        let (steps, packed) = match motion.kind {
+            MotionKind::Delta if !placed => return Err(Fault::NoPosition(self.entity.id)),
+            MotionKind::Delta => (
+                std::array::from_fn(|axis| self.steps[axis].saturating_add(motion.position[axis])),
+                motion.rotation.or(self.rotation),
+            ),
+            MotionKind::Absolute | MotionKind::Teleport => (motion.position, motion.rotation),
+        };
+        if steps.iter().any(|step| step.unsigned_abs() > MAX_COORDINATE as u64) {
+            return Err(Fault::TooFar(self.entity.id));
+        }
+        let teleport = motion.kind == MotionKind::Teleport;
+        let moved = teleport || !placed || steps != self.steps;
+        let position = moved.then(|| precision.restore(steps));
+        let rotation = (packed != self.rotation).then(|| packed.map(PackedRotation::unpack));
+        if position.is_none() && rotation.is_none() {
+            return Ok(());
+        }
+        self.steps = steps;
+        self.rotation = packed;
+        let set = |entity: &mut Entity| {
+            entity.position = position.or(entity.position);
+            entity.rotation = rotation.unwrap_or(entity.rotation);
+        };
+        self.change(log, set, |update| {
+            update.position = position.or(update.position);
+            update.rotation = rotation.or(update.rotation);
+            update.teleport |= teleport;
+        });
+        Ok(())
+    }
+
+    /// Returns the size of the value that it replaced.
+    pub fn set_block(&mut self, id: u8, data: &[u8], log: &mut ChangeLog) -> usize {
+        let old = self.entity.blocks.get(&id);
+        let freed = old.map_or(0, Vec::len);
+        if old.is_none_or(|old| old != data) {
+            let set = |entity: &mut Entity| {
+                let block = entity.blocks.entry(id).or_default();
+                data.clone_into(block);
+                block.shrink_to_fit();
+            };
+            self.change(log, set, |update| drop(update.blocks.insert(id, Some(data.to_vec()))));
+        }
+        freed
+    }
+
+    /// Returns the size of the values that it cleared.
+    pub fn clear_blocks(&mut self, mask: u64, log: &mut ChangeLog) -> usize {
+        let mut freed = 0;
+        for id in (0..u64::BITS as u8).filter(|id| mask >> id & 1 != 0) {
+            if let Some(old) = self.entity.blocks.get(&id) {
+                freed += old.len();
+                let set = |entity: &mut Entity| drop(entity.blocks.remove(&id));
+                self.change(log, set, |update| drop(update.blocks.insert(id, None)));
+            }
+        }
+        freed
+    }
+
+    /// This is reported even if `at_rest` is the same, as it may have changed twice in skipped ticks.
+    pub fn set_rest(&mut self, at_rest: bool, micros_ago: u64, log: &mut ChangeLog) {
+        let note = |update: &mut Update| match at_rest {
+            true => update.rested_micros_ago = Some(micros_ago),
+            false => update.woke_micros_ago = Some(micros_ago),
+        };
+        self.change(log, |entity| entity.at_rest = at_rest, note);
+    }
+
+    pub fn set_interval(&mut self, ticks: u32, log: &mut ChangeLog) {
+        if ticks != self.entity.interval_ticks {
+            let set = |entity: &mut Entity| entity.interval_ticks = ticks;
+            self.change(log, set, |update| update.interval_ticks = Some(ticks));
+        }
+    }
+
+    pub fn event(&mut self, kind: u32, data: &[u8], log: &mut ChangeLog) {
+        self.open = ChangeIndex::default();
+        log.push(Change::Event { id: self.entity.id, kind, data: data.to_vec() });
+    }
+}

@@ -1,0 +1,59 @@
+//! Pings measure the round trip, and tell a dead link from a world that does not tick.
+
+use std::time::Duration;
+
+use viewcast_wire::ClientMessage;
+
+use crate::Error;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// Pings are counted rather than seconds, so that a suspended app does not wake to a false alarm.
+const MAX_UNANSWERED: u32 = 10;
+/// The weight of a new sample in the round trip, as in TCP.
+const GAIN: f64 = 1.0 / 8.0;
+
+pub(super) struct Heartbeat {
+    /// When the next ping is due.
+    pub deadline: Duration,
+    /// The smoothed round-trip time, in seconds.
+    pub round_trip: Option<f64>,
+    /// A ping's number is the microseconds since this time.
+    origin: Duration,
+    /// The pings sent since anything at all arrived.
+    pub unanswered: u32,
+    pub unsent: Option<ClientMessage<'static>>,
+}
+
+impl Heartbeat {
+    pub fn new(now: Duration) -> Self {
+        Self { deadline: now, round_trip: None, origin: now, unanswered: 0, unsent: None }
+    }
+
+    pub fn handle_pong(&mut self, now: Duration, number: u64) {
+        self.unanswered = 0;
+        let sample = now.checked_sub(self.origin + Duration::from_micros(number));
+        if let Some(sample) = sample.filter(|&sample| sample < INTERVAL * MAX_UNANSWERED) {
+            let mean = self.round_trip.get_or_insert(sample.as_secs_f64());
+            *mean += (sample.as_secs_f64() - *mean) * GAIN;
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now: Duration, is_reading: bool) -> Result<(), Error> {
+        if now < self.deadline {
+            return Ok(());
+        }
+        self.deadline = now + INTERVAL;
+        // While the driver reads nothing, silence says nothing about the relay.
+        if !is_reading {
+            return Ok(());
+        }
+        if self.unanswered == MAX_UNANSWERED {
+            let detail =
+                format!("the connection was lost: {MAX_UNANSWERED} pings in a row went unanswered");
+            return Err(Error::Timeout { detail });
+        }
+        self.unanswered += 1;
+        self.unsent = Some(ClientMessage::Ping { number: (now - self.origin).as_micros() as u64 });
+        Ok(())
+    }
+}

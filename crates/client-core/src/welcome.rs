@@ -1,0 +1,53 @@
+//! What a relay says as it accepts a connection.
+
+use viewcast_wire::{self as wire, DATAGRAMS, RelayMessage, UpAxis, VERSION};
+
+use crate::error::{Fault, ProtocolError};
+
+/// What the relay says of the world and of one connection.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Welcome {
+    /// The id of the viewer that the token names.
+    pub viewer: u64,
+    /// The number by which the game server knows this connection.
+    pub connection: u64,
+    /// The world's ticks per second.
+    pub tick_rate: f64,
+    /// One step of a coordinate, in world units.
+    pub precision: f64,
+    /// The axis that a yaw turns about.
+    pub up_axis: UpAxis,
+    /// Motion comes in datagrams, beside the frames.
+    pub datagrams: bool,
+}
+
+impl Welcome {
+    /// Reads a whole welcome message, from a socket of your own.
+    pub fn decode(message: &[u8]) -> Result<Self, ProtocolError> {
+        let unexpected = match RelayMessage::decode(message).map_err(Fault::Decode)? {
+            RelayMessage::Welcome(welcome) if welcome.version == VERSION => {
+                return Ok(welcome.into());
+            }
+            RelayMessage::Welcome(_) => "another version's welcome",
+            RelayMessage::Frame(_) => "a frame before the welcome",
+            RelayMessage::Pong(_) => "a pong before the welcome",
+            RelayMessage::Close(_) => "a close in place of the welcome",
+        };
+        Err(Fault::Unexpected(unexpected).into())
+    }
+}
+
+#[doc(hidden)]
+impl From<wire::Welcome> for Welcome {
+    fn from(welcome: wire::Welcome) -> Self {
+        Self {
+            viewer: welcome.viewer,
+            connection: welcome.connection,
+            tick_rate: welcome.tick_rate,
+            precision: welcome.precision.0,
+            up_axis: welcome.up_axis,
+            datagrams: welcome.capabilities & DATAGRAMS != 0,
+        }
+    }
+}
