@@ -12,7 +12,7 @@ namespace Viewcast
     /// </summary>
     public sealed class Client : IDisposable
     {
-        private readonly Dialer dialer;
+        private readonly Reconnector reconnector;
         private Connection? connection;
         private bool isUpdating, isDisposed;
 
@@ -21,15 +21,15 @@ namespace Viewcast
         /// <param name="token">The client gives up if the relay refuses this token.</param>
         /// <param name="options">The options can supply another socket, as WebGL needs.</param>
         public Client(string url, string token, ClientOptions? options = null) =>
-            dialer = new Dialer(url, token ?? throw new ArgumentNullException(nameof(token)), null, options ?? new());
+            reconnector = new(url, token ?? throw new ArgumentNullException(nameof(token)), null, options ?? new());
 
         /// <summary>Makes a client that fetches its tokens. It starts to connect in the first update.</summary>
         /// <param name="url"><c>ws://HOST:PORT</c> or <c>wss://…</c>. The default path is <c>/v1/watch</c>.</param>
         /// <param name="getToken">Fetches a token within 10 s: at first, and when the relay asks for another.</param>
         /// <param name="options">The options can supply another socket, as WebGL needs.</param>
         public Client(string url, Func<CancellationToken, Task<string>> getToken, ClientOptions? options = null) =>
-            dialer =
-                new Dialer(url, null, getToken ?? throw new ArgumentNullException(nameof(getToken)), options ?? new());
+            reconnector =
+                new(url, null, getToken ?? throw new ArgumentNullException(nameof(getToken)), options ?? new());
 
         /// <summary>A connection has begun. The previous one's entities leave next, and inputs count from 1.</summary>
         public event Action<Welcome>? Connected;
@@ -65,7 +65,7 @@ namespace Viewcast
             {
                 if (connection == null && !isDisposed)
                 {
-                    connection = dialer.Poll(out Disconnection? failure);
+                    connection = reconnector.Poll(out Disconnection? failure);
                     Report(failure, 0);
                 }
                 if (connection != null)
@@ -96,7 +96,7 @@ namespace Viewcast
             connection = null;
             Welcome = null;
             Scene.Stop();
-            dialer.Dispose();
+            reconnector.Dispose();
         }
 
         private void TakeFrom(Connection current)
@@ -132,7 +132,7 @@ namespace Viewcast
             {
                 connection = null;
                 Welcome = null;
-                dialer.PlanRetry(end, lastedSeconds);
+                reconnector.PlanRetry(end, lastedSeconds);
                 Disconnected?.Invoke(end);
             }
         }

@@ -23,7 +23,7 @@ const ACK_BYTES = 4096;
 const PING_SECONDS = 1;
 const MAX_UNSENT_BYTES = 256 << 10;
 /** Losing a session this soon suggests that UDP is blocked. Detecting the loss takes up to 10 s. */
-const YOUNG_SESSION_SECONDS = 30;
+const EARLY_LOSS_SECONDS = 30;
 
 /**
  * Why a connection or an attempt ended: the relay's own reason, or what the client saw. Later
@@ -205,8 +205,8 @@ export class Connection {
   }
 
   #fail(reason: DisconnectReason, detail: string, doubtsToken = false): void {
-    const isYoung = this.#openedAt !== undefined && now() - this.#openedAt < YOUNG_SESSION_SECONDS;
-    const doubtsUdp = isYoung && reason !== "malformed" && this.#transport.name === "webtransport";
+    const isEarly = this.#openedAt !== undefined && now() - this.#openedAt < EARLY_LOSS_SECONDS;
+    const doubtsUdp = isEarly && reason !== "malformed" && this.#transport.name === "webtransport";
     this.#end({ reason, detail, retry: "later", doubtsToken, doubtsUdp });
   }
 

@@ -11,10 +11,10 @@ import { describe } from "./describe.js";
 import type { Dial } from "./transport.js";
 
 const TOKEN_SECONDS = 10;
-const FIRST_BACKOFF_SECONDS = 0.25;
-const MAX_BACKOFF_SECONDS = 10;
+const FIRST_WAIT_SECONDS = 0.25;
+const LONGEST_WAIT_SECONDS = 10;
 /** A connection that lasts this long resets the back-off. */
-const STABLE_SECONDS = 10;
+const STEADY_SECONDS = 10;
 /** `setTimeout` fires at once if it is given a longer delay. */
 const MAX_TIMER_MILLIS = 2 ** 31 - 1;
 
@@ -110,7 +110,7 @@ export class Reconnector {
 
   #ended({ reason, detail, retry, delay = 0, doubtsToken, doubtsUdp = false }: Ending): void {
     if (this.#closed) return;
-    if (now() - (this.connection?.welcomedAt ?? Infinity) >= STABLE_SECONDS) this.#failures = 0;
+    if (now() - (this.connection?.welcomedAt ?? Infinity) >= STEADY_SECONDS) this.#failures = 0;
     this.connection = undefined;
     this.#fallbackLeads = doubtsUdp;
     if (retry === "with_fresh_token" || doubtsToken) this.#token = undefined;
@@ -127,7 +127,7 @@ export class Reconnector {
 
   /** The wait is random, so that the clients of a restarted relay do not all return at once. */
   #backOff(): number {
-    const longest = Math.min(FIRST_BACKOFF_SECONDS * 2 ** this.#failures, MAX_BACKOFF_SECONDS);
+    const longest = Math.min(FIRST_WAIT_SECONDS * 2 ** this.#failures, LONGEST_WAIT_SECONDS);
     return longest * (0.5 + Math.random() / 2);
   }
 }

@@ -32,8 +32,6 @@ export class Scene extends Emitter<SceneEvents> {
   #timeline: Timeline<null>;
   #loss = new Loss();
   #earlierStalls = 0;
-  /** The newest frame's or datagram's time. */
-  #time = 0;
   /** The newest frame is continued by one that has not come yet. */
   #isMidFrame = false;
   #inputAck: InputAck | undefined;
@@ -53,13 +51,12 @@ export class Scene extends Emitter<SceneEvents> {
    */
   reconnect(welcome: World): void {
     const { extraDelay, stalls } = this;
-    this.#router.reconnect(this.#replica, this.#time, paramsOf(welcome));
+    this.#router.reconnect(this.#replica, paramsOf(welcome));
     this.#replica = new Replica(welcome);
     this.#timeline = new Timeline(this.#router.params.tick);
     this.#timeline.extraDelay = extraDelay;
     this.#loss = new Loss();
     this.#earlierStalls = stalls;
-    this.#time = 0;
     this.#isMidFrame = false;
     this.#inputAck = undefined;
     this.#unreportedAck = undefined;
@@ -75,10 +72,9 @@ export class Scene extends Emitter<SceneEvents> {
     const { timeMicros, restart, more } = snapshot.header;
     const time = timeMicros / 1e6;
     // Datagrams can overtake a frame, so with datagrams an earlier time does not imply a restart.
-    if (restart || (time < this.#time && !this.#router.params.hasDatagrams)) {
+    if (restart || (time < this.#router.times.newest && !this.#router.params.hasDatagrams)) {
       this.#timeline.restart();
       this.#router.restart(time);
-      this.#time = time;
     }
     this.#isMidFrame = more;
     this.#accept(snapshot, now);
@@ -98,10 +94,8 @@ export class Scene extends Emitter<SceneEvents> {
 
   #accept(snapshot: Snapshot, now: number): void {
     const sent = snapshot.header.timeMicros / 1e6;
-    this.#time = Math.max(this.#time, sent);
     if (!snapshot.header.more) this.#timeline.insert(sent, now, null);
-    const oldest = this.#timeline.oldestTime ?? -Infinity;
-    this.#router.route(snapshot, sent, this.#time, oldest);
+    this.#router.route(snapshot, sent, this.#timeline.oldestTime ?? -Infinity);
     this.#router.followAvatar(this.#replica);
 
     const { inputAck: ack, avatar } = this.#replica;
@@ -121,9 +115,9 @@ export class Scene extends Emitter<SceneEvents> {
     const before = this.#timeline.time;
     this.#timeline.advance(dt);
     const { time, newestTime } = this.#timeline;
-    if (!this.#isMidFrame) this.#router.catchUp(this.#replica, this.#time);
+    if (!this.#isMidFrame) this.#router.catchUp(this.#replica);
     const { playout, renderState } = this.#router;
-    for (let item = playout.takeDue(time); item; item = playout.takeDue(time)) {
+    for (let item = playout.nextDue(time); item; item = playout.nextDue(time)) {
       renderState.play(item, this.emit.bind(this));
     }
     if (time === undefined) return;

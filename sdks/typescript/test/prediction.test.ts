@@ -69,7 +69,7 @@ test("inputs that are never acknowledged take bounded memory", () => {
   for (let sequence = 1; sequence <= 5000; sequence++) predictor.predict(sequence, FORWARD);
   assert.equal(predictor.unacknowledged, 1024);
   predictor.reconcile(10, at(10));
-  assert.equal(predictor.state.z, 5000, "an ack from before the held inputs cannot be replayed");
+  assert.equal(predictor.state.z, 5000, "an ack from before the kept inputs cannot be replayed");
 });
 
 test("a state that is not a number does not outlast the next ack", () => {

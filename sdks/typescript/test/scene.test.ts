@@ -20,7 +20,7 @@ function started(...records: number[][]): SceneFixture {
 
 function memoryInUse(): number {
   setFlagsFromString("--expose-gc");
-  // It collects twice, because buffers are freed in the background after the first.
+  // Garbage is collected twice, because buffers are freed in the background after the first.
   runInNewContext("gc(); gc()");
   const { heapUsed, arrayBuffers } = process.memoryUsage();
   return heapUsed + arrayBuffers;

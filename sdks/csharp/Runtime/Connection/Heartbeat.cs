@@ -12,22 +12,22 @@ namespace Viewcast
 
         private readonly double[] sentAt = new double[Remembered];
         private ulong sent, answered;
-        private int sentInSilence;
+        private int unanswered;
         private double dueAt = double.NegativeInfinity;
 
         public double? RoundTrip { get; private set; }
 
-        public bool RelayIsSilent => sentInSilence >= MaxUnanswered;
+        public bool RelayIsSilent => unanswered >= MaxUnanswered;
 
         public bool IsDue(double now) => now >= dueAt;
 
-        public void HeardFromRelay() => sentInSilence = 0;
+        public void HeardFromRelay() => unanswered = 0;
 
         /// <summary>Records that a ping is sent now, and returns its number.</summary>
         public ulong Next(double now)
         {
             dueAt = now + IntervalSeconds;
-            sentInSilence++;
+            unanswered++;
             sent++;
             sentAt[sent % Remembered] = now;
             return sent;

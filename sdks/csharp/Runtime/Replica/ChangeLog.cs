@@ -77,20 +77,20 @@ namespace Viewcast
 
         public void Enter(ReplicaEntity entity)
         {
-            entity.EnterIndex = firstIndex + Count;
-            entity.OpenIndex = entity.EnterIndex;
+            entity.Entered = firstIndex + Count;
+            entity.Open = entity.Entered;
             Add(ChangeKind.Enter, entity.Id).State = entity.State;
         }
 
         /// <summary>Returns the change that the entity's records merge into, with the entity's current state.</summary>
         public ref Change Update(ReplicaEntity entity)
         {
-            if (entity.OpenIndex < firstIndex)
+            if (entity.Open < firstIndex)
             {
-                entity.OpenIndex = firstIndex + Count;
+                entity.Open = firstIndex + Count;
                 Add(ChangeKind.Update, entity.Id);
             }
-            ref Change change = ref Changes[entity.OpenIndex - firstIndex];
+            ref Change change = ref Changes[entity.Open - firstIndex];
             change.State = entity.State;
             return ref change;
         }

@@ -193,9 +193,9 @@ namespace Viewcast
                 }
                 entity.AttachTo(parent);
                 // The new parent must not be reported ahead of its own enter.
-                if (parent?.EnterIndex > entity.OpenIndex)
+                if (parent?.Entered > entity.Open)
                 {
-                    entity.OpenIndex = 0;
+                    entity.Open = 0;
                 }
                 Log.Update(entity).NewParent = true;
             }
@@ -297,7 +297,7 @@ namespace Viewcast
         private void AddEvent(uint slot, uint kind, ArraySegment<byte> data)
         {
             ReplicaEntity entity = At(slot);
-            entity.OpenIndex = 0;
+            entity.Open = 0;
             Log.Add(ChangeKind.Event, entity.Id, kind, data);
         }
 

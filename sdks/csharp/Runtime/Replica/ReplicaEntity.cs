@@ -10,7 +10,7 @@ namespace Viewcast
         internal ReplicaEntity? ParentEntity;
         internal int Index, Children;
         /// <summary>The indices of the entity's enter, and of the change that further records merge into.</summary>
-        internal long EnterIndex, OpenIndex;
+        internal long Entered, Open;
 
         internal ReplicaEntity(ulong id) => Id = id;
 

@@ -23,9 +23,11 @@ namespace Viewcast
 
         public PlayoutQueue Playout { get; private set; } = new();
 
-        public WorldParams World { get; private set; }
+        public WorldParams Params { get; private set; }
 
         public bool HasOverflowed { get; private set; }
+
+        public double NewestTime => times.Sent;
 
         public void Route(ChangeLog log, FrameHeader header, double time, double? oldest)
         {
@@ -81,34 +83,34 @@ namespace Viewcast
         }
 
         /// <summary>Makes every entity of the old connection leave at once, children first.</summary>
-        public void Reconnect(Replica old, double time, WorldParams world)
+        public void Reconnect(Replica old, WorldParams parameters)
         {
             // After a malformed frame the replica is ahead of the states, so it is used only for the order.
             foreach (ulong id in states.Keys.OrderByDescending(id => Depth(old.Find(id))).ThenBy(id => id).ToList())
             {
-                Leave(id, LeaveReason.OutOfView, time);
+                Leave(id, LeaveReason.OutOfView, NewestTime);
             }
             Playout.Flush();
-            World = world;
+            Params = parameters;
             times = default;
         }
 
         /// <summary>After an overflow, queues the difference between the render state and the replica.</summary>
-        public void CatchUp(Replica replica, double time)
+        public void CatchUp(Replica replica)
         {
             if (lostEvents)
             {
-                Push(PlayoutKind.Missed, time);
+                Push(PlayoutKind.Missed, NewestTime);
             }
             HasOverflowed = false;
             IEnumerable<SceneEntity> gone = RenderState.Shown.Where(e => e.Left != null);
             foreach (SceneEntity entity in gone.OrderByDescending(Depth).ThenBy(e => e.Id))
             {
-                Push(PlayoutKind.Leave, time, entity);
+                Push(PlayoutKind.Leave, NewestTime, entity);
             }
             foreach (ReplicaEntity received in replica.Entities.OrderBy(Depth).ThenBy(e => e.Id))
             {
-                Refresh(received, time);
+                Refresh(received, NewestTime);
             }
             FollowAvatar(replica);
             Playout.Flush();
@@ -167,10 +169,10 @@ namespace Viewcast
 
         private SceneEntity Enter(ulong id, in EntityState state, double time)
         {
-            var entity = new SceneEntity(id, entered, World.Up) { Class = state.Class, Parent = state.Parent };
+            var entity = new SceneEntity(id, entered, Params.Up) { Class = state.Class, Parent = state.Parent };
             entered++;
             RenderState.Waiting.Enqueue(entity);
-            states[id] = new InterpState(entity, state, time, World);
+            states[id] = new InterpState(entity, state, time, Params);
             Push(PlayoutKind.Enter, time, entity, cost: PlayoutQueue.EntityBytes);
             return entity;
         }
@@ -209,7 +211,7 @@ namespace Viewcast
         {
             bool isShown = states.ContainsKey(received.Id);
             SceneEntity entity = Find(received.Id)?.Entity ?? Enter(received.Id, received.State, time);
-            states[received.Id] = new InterpState(entity, received.State, time, World);
+            states[received.Id] = new InterpState(entity, received.State, time, Params);
             if (entity.Class != received.Class || entity.Parent != received.Parent)
             {
                 PushTraits(entity, received.State, time);

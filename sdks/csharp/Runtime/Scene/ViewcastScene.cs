@@ -18,7 +18,6 @@ namespace Viewcast
         /// <summary>Only the timeline's clock is used, as each entity has its own interpolation buffer.</summary>
         private Timeline<bool> timeline = new(ShortestTick);
         private long earlierStalls;
-        private double newestTime;
         /// <summary>The newest frame is continued by one that has not come yet.</summary>
         private bool isMidFrame;
         private InputAck? ack;
@@ -97,11 +96,10 @@ namespace Viewcast
         {
             ThrowIfInHandler();
             double tickSeconds = Numbers.Clamp(1 / welcome.TickRate, ShortestTick, LongestTick);
-            router.Reconnect(Replica, newestTime, new WorldParams { TickSeconds = tickSeconds, Up = welcome.UpAxis });
+            router.Reconnect(Replica, new WorldParams { TickSeconds = tickSeconds, Up = welcome.UpAxis });
             earlierStalls = Stalls;
             timeline = new Timeline<bool>(tickSeconds) { ExtraDelay = ExtraDelay };
             Replica = new Replica(welcome);
-            newestTime = 0;
             isMidFrame = false;
             ack = null;
         }
@@ -113,12 +111,11 @@ namespace Viewcast
             ThrowIfInHandler();
             FrameHeader header = Replica.Apply(frame);
             double time = header.TimeMicros / 1e6;
-            if (header.Restart || time < newestTime)
+            if (header.Restart || time < router.NewestTime)
             {
                 timeline.Restart();
                 router.Restart(time);
             }
-            newestTime = time;
             isMidFrame = header.More;
             if (!header.More)
             {
@@ -130,7 +127,7 @@ namespace Viewcast
             if (Replica.InputAck is InputAck newest && !newest.Is(ack))
             {
                 ack = InputAck.Overwrite(ack, newest.Sequence, newest.State);
-                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, router.World.Up);
+                ackPose = Replica.Avatar == null ? null : (Pose3d?)Pose3d.Of(Replica.Avatar.State, router.Params.Up);
                 isAckUnreported = true;
             }
         }
@@ -143,7 +140,7 @@ namespace Viewcast
             timeline.Advance(dt);
             if (router.HasOverflowed && !isMidFrame)
             {
-                router.CatchUp(Replica, newestTime);
+                router.CatchUp(Replica);
             }
             isAdvancing = true;
             try

@@ -15,7 +15,7 @@ namespace Viewcast
     {
         /// <summary>Both are in send intervals.</summary>
         private const double FirstJitterSample = 1.65, Slack = 0.1;
-        private const double UncoveredShare = 0.06;
+        private const double Uncovered = 0.06;
         private const double MemorySeconds = 4;
         private const int MinSamples = 16, MaxSamples = 240;
         private const double MinDelaySeconds = 0.3;
@@ -108,7 +108,7 @@ namespace Viewcast
             jitterSamples.Enqueue(jitterSample);
             int place = sortedSamples.BinarySearch(jitterSample);
             sortedSamples.Insert(place < 0 ? ~place : place, jitterSample);
-            double covered = sortedSamples[jitterSamples.Count - 1 - (int)(jitterSamples.Count * UncoveredShare)];
+            double covered = sortedSamples[jitterSamples.Count - 1 - (int)(jitterSamples.Count * Uncovered)];
             // Rendering in phase with the snapshots hides part of the jitter, until the phase slips.
             TargetDelay = Math.Max(covered, interval) + Slack * interval;
         }

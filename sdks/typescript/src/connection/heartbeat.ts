@@ -9,19 +9,19 @@ export class Heartbeat {
   roundTrip: number | undefined;
   readonly #sentAt = new Map<number, number>();
   #sent = 0;
-  #sentInSilence = 0;
+  #unanswered = 0;
 
   get relayIsSilent(): boolean {
-    return this.#sentInSilence >= MAX_UNANSWERED;
+    return this.#unanswered >= MAX_UNANSWERED;
   }
 
   heardFromRelay(): void {
-    this.#sentInSilence = 0;
+    this.#unanswered = 0;
   }
 
   /** Records that a ping is sent now, and returns its number. */
   next(now: number): number {
-    this.#sentInSilence++;
+    this.#unanswered++;
     this.#sent++;
     this.#sentAt.set(this.#sent, now);
     this.#sentAt.delete(this.#sent - REMEMBERED);

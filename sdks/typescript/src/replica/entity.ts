@@ -36,7 +36,7 @@ export class ReplicaEntity {
   readonly slot: number;
   parent: ReplicaEntity | undefined;
   children = 0;
-  readonly #enterIndex: number;
+  readonly #entered: number;
   /** The change index of the enter or update that further records merge into, or -1 for none. */
   #open: number;
   // The position is kept in whole quantisation steps, so that adding up deltas cannot drift.
@@ -60,8 +60,8 @@ export class ReplicaEntity {
       atRest: true,
       intervalTicks: 1,
     };
-    this.#enterIndex = log.start + log.changes.length;
-    this.#open = this.#enterIndex;
+    this.#entered = log.start + log.changes.length;
+    this.#open = this.#entered;
     log.changes.push({ type: "enter", entity: { ...this.entity, blocks: new Map() }, slot });
   }
 
@@ -75,7 +75,7 @@ export class ReplicaEntity {
     if (this.parent) this.parent.children--;
     if (parent) parent.children++;
     // The new parent must not be reported ahead of its own enter.
-    if (parent && parent.#enterIndex > this.#open) this.#open = -1;
+    if (parent && parent.#entered > this.#open) this.#open = -1;
     this.parent = parent;
     this.entity.parent = parent ? parent.entity.id : null;
     this.#change(log).parent = this.entity.parent;

@@ -16,7 +16,7 @@ export interface WorldParams {
   readonly hasDatagrams: boolean;
 }
 
-/** The game times, in seconds, that a snapshot's motion is interpreted with. */
+/** The game times around the snapshot that is being routed, in seconds, or −∞ if there is none. */
 export interface Times {
   readonly sent: number;
   /** The newest snapshot's time, which is later than `sent` if this snapshot was overtaken. */
@@ -24,9 +24,9 @@ export interface Times {
   /** The earliest time that the timeline can still draw. */
   readonly oldest: number;
   /** The time of the last earlier frame in which the relay deferred nothing. */
-  complete?: number;
+  complete: number;
   /** The time of the last earlier frame in which the relay deferred some state. */
-  partial?: number;
+  partial: number;
 }
 
 export function startBuffer(from: Entity, time: number, params: WorldParams): InterpolationBuffer {
@@ -55,19 +55,19 @@ export class InterpState {
 
   follow(update: Update, times: Times, { tick, up }: WorldParams): void {
     const { buffer } = this.entity;
-    const { sent: time, newest, oldest, complete, partial = -Infinity } = times;
+    const { sent: time, newest, oldest, complete, partial } = times;
     const { position, rotation, intervalTicks } = update;
     const isJump = update.teleport || update.parent !== undefined || (!this.position && !!position);
     const moved = isJump || position !== undefined || rotation !== undefined;
     const restTime = ago(time, update.restedMicrosAgo);
     const wokeTime = ago(time, update.wokeMicrosAgo) ?? (this.#atRest ? time - tick : undefined);
     // An entity that is sent every tick did not move in a complete frame that left it out.
-    const stillTime = wokeTime ?? (this.#intervalTicks === 1 ? complete : undefined);
+    const stillTime = wokeTime ?? (this.#intervalTicks === 1 ? complete : -Infinity);
 
     // If the byte budget deferred this motion, it is likely to defer the next for as long.
-    const keepsMoving = moved && !isJump && wokeTime === undefined && restTime === undefined;
-    const wasDeferred = keepsMoving && partial > buffer.lastTime;
-    const wait = time - Math.max(stillTime ?? -Infinity, buffer.lastTime);
+    const goesOn = moved && !isJump && wokeTime === undefined && restTime === undefined;
+    const wasDeferred = goesOn && partial > buffer.lastTime;
+    const wait = time - Math.max(stillTime, buffer.lastTime);
     const deferredLag = wasDeferred ? Math.min(wait - tick, MAX_DEFERRED_LAG) : 0;
 
     this.position = position ?? this.position;

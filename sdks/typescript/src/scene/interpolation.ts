@@ -24,8 +24,8 @@ export interface MotionSample {
   readonly newestTime: number;
   /** When the entity reached the pose, if it has been at rest since. */
   readonly restTime: number | undefined;
-  /** The latest time at which the entity is known to have still had its previous pose. */
-  readonly stillTime: number | undefined;
+  /** The latest time at which the entity is known to have still had its previous pose, or −∞. */
+  readonly stillTime: number;
   readonly isJump: boolean;
 }
 
@@ -101,7 +101,7 @@ export class InterpolationBuffer {
     const reached = isJump ? Infinity : Math.max(last.time, this.#drawnTime);
     const time = restTime !== undefined && restTime > reached ? restTime : due;
 
-    const span = time - Math.max(stillTime ?? last.time, last.time);
+    const span = time - Math.max(stillTime, last.time);
     const [x, y, z] = minus(pose.position, last.pose.position);
     const isMoving = !isJump && restTime === undefined && span > 0;
     this.#velocity = isMoving ? [x / span, y / span, z / span] : ORIGIN;
@@ -120,7 +120,7 @@ export class InterpolationBuffer {
       // The new keyframe replaces the last one, which has not been played, and inherits its jump.
       isJump ||= last.isJump;
     }
-    if (stillTime !== undefined && stillTime > reached && stillTime < time) {
+    if (stillTime > reached && stillTime < time) {
       this.#earlier.push({ time: stillTime, pose: last.pose, isJump: false });
     }
     this.#last = { time, pose, isJump };

@@ -63,7 +63,7 @@ export class PlayoutQueue {
   }
 
   /** Removes and returns the first item, if it is due at this render time. */
-  takeDue(time: number | undefined): PlayoutItem | undefined {
+  nextDue(time: number | undefined): PlayoutItem | undefined {
     const item = this.#first;
     if (!item || this.#complete === 0) return undefined;
     if (this.#overdue > 0) this.#overdue--;

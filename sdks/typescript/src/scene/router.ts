@@ -16,29 +16,28 @@ export class SnapshotRouter {
   readonly renderState = new RenderState();
   playout = new PlayoutQueue();
   params: WorldParams;
+  times = timesAt(0);
   /** The state of each entity of the replica, by slot. */
   readonly #states = new Map<number, InterpState>();
-  #lastFrames: Pick<Times, "complete" | "partial"> = {};
   #overflow: { lostEvents: boolean } | undefined;
 
   constructor(params: WorldParams) {
     this.params = params;
   }
 
-  /** {@link Times} describes the three times. */
-  route(snapshot: Snapshot, sent: number, newest: number, oldest: number): void {
-    const { header, datagram, changes } = snapshot;
-    const times = { sent, newest, oldest, ...this.#lastFrames };
+  /** `sent` is the snapshot's own time, and `oldest` is that of the oldest on the timeline. */
+  route({ header, datagram, changes }: Snapshot, sent: number, oldest: number): void {
+    this.times = { ...this.times, sent, newest: Math.max(this.times.newest, sent), oldest };
     for (const change of changes) {
       if (change.type === "leave") this.#leave(change.slot, change.reason, sent);
-      else if (!this.#overflow) this.#routeChange(change, times);
+      else if (!this.#overflow) this.#routeChange(change, sent);
       else this.#overflow.lostEvents ||= change.type !== "enter" && change.type !== "update";
       if (this.playout.isOverfull) this.#dropPlayout();
     }
-    if (header.partial && !header.more) this.#lastFrames.partial = sent;
+    if (header.partial && !header.more) this.times.partial = sent;
     if (header.more || datagram) return;
     this.playout.endFrame();
-    if (!header.partial && !this.params.hasDatagrams) this.#lastFrames.complete = sent;
+    if (!header.partial && !this.params.hasDatagrams) this.times.complete = sent;
   }
 
   /** Marks the replica's avatar in the render state, if the render state has that entity. */
@@ -46,13 +45,12 @@ export class SnapshotRouter {
     this.renderState.setAvatar(this.#states.get(avatarSlot)?.entity);
   }
 
-  #routeChange(change: Exclude<Change, { type: "leave" }>, times: Times): void {
-    const time = times.sent;
+  #routeChange(change: Exclude<Change, { type: "leave" }>, time: number): void {
     switch (change.type) {
       case "enter":
         return this.#enter(change.slot, change.entity, time);
       case "update":
-        return this.#update(change, times);
+        return this.#update(change, time);
       case "event": {
         const { slot, kind, data } = change;
         const entity = this.#states.get(slot)?.entity;
@@ -76,18 +74,18 @@ export class SnapshotRouter {
     this.playout.push(time, { type: "enter", entity }, bytes);
   }
 
-  #update(update: Update, times: Times): void {
+  #update(update: Update, time: number): void {
     const state = this.#states.get(update.slot);
     if (!state) return;
-    state.follow(update, times, this.params);
+    state.follow(update, this.times, this.params);
     const { entity } = state;
     const { parent, blocks } = update;
     if (update.class !== undefined || parent !== undefined) {
-      this.playout.push(times.sent, { type: "traits", entity, class: update.class, parent });
+      this.playout.push(time, { type: "traits", entity, class: update.class, parent });
     }
     if (!blocks) return;
     for (const [block, data] of inOrder(blocks)) {
-      this.playout.push(times.sent, { type: "block", entity, block, data }, data?.length);
+      this.playout.push(time, { type: "block", entity, block, data }, data?.length);
     }
   }
 
@@ -104,22 +102,22 @@ export class SnapshotRouter {
   /** The game's clock has gone back to `time`, so all earlier timestamps are meaningless. */
   restart(time: number): void {
     this.playout.flush();
-    this.#lastFrames = {};
+    this.times = timesAt(time);
     for (const entity of [...this.renderState.shown.values(), ...this.renderState.waiting]) {
       entity.buffer = entity.buffer.restarted(time);
     }
   }
 
   /** Makes every entity of the old connection leave at once, children first. */
-  reconnect(old: Replica, time: number, params: WorldParams): void {
+  reconnect(old: Replica, params: WorldParams): void {
     // After a malformed frame the replica is ahead of the states, so it is used only for the order.
     const entities = [...this.#states].map(([slot, { entity }]) => ({ slot, id: entity.id }));
     for (const { slot } of sorted(entities, ({ id }) => -depth(old.entities, id))) {
-      this.#leave(slot, "out_of_view", time);
+      this.#leave(slot, "out_of_view", this.times.newest);
     }
     this.playout.flush();
     this.params = params;
-    this.#lastFrames = {};
+    this.times = timesAt(0);
   }
 
   #dropPlayout(): void {
@@ -132,8 +130,9 @@ export class SnapshotRouter {
   }
 
   /** After an overflow, queues the difference between the render state and the replica, due now. */
-  catchUp(replica: Replica, time: number): void {
+  catchUp(replica: Replica): void {
     if (!this.#overflow) return;
+    const time = this.times.newest;
     if (this.#overflow.lostEvents) this.playout.push(time, { type: "missed" });
     this.#overflow = undefined;
     const { shown } = this.renderState;
@@ -163,6 +162,10 @@ export class SnapshotRouter {
     }
     this.#states.set(slot, new InterpState(entity, received));
   }
+}
+
+function timesAt(time: number): Times {
+  return { sent: time, newest: time, oldest: -Infinity, complete: -Infinity, partial: -Infinity };
 }
 
 function depth(entities: ReadonlyMap<bigint, Pick<Entity, "parent">>, id: bigint): number {

@@ -78,7 +78,7 @@ function method(name: string) {
   return [path, requestSerialize, responseDeserialize] as const;
 }
 
-/** One viewer, whose avatar walks and wears a hat. It acknowledges every input. */
+/** A game with one viewer, whose avatar walks and wears a hat. Every input is acknowledged. */
 export class GameServer {
   readonly inputs: Input[] = [];
   readonly #channel: grpc.Client;

@@ -7,13 +7,13 @@ using System.Threading.Tasks;
 namespace Viewcast
 {
     /// <summary>Decides when to connect, and with which token. It is polled, so it needs no timer.</summary>
-    internal sealed class Dialer : IDisposable
+    internal sealed class Reconnector : IDisposable
     {
         private const double TokenSeconds = 10;
-        private const double FirstBackoffSeconds = 0.25;
-        private const double MaxBackoffSeconds = 10;
+        private const double FirstWaitSeconds = 0.25;
+        private const double LongestWaitSeconds = 10;
         /// <summary>A connection that lasts this long resets the back-off.</summary>
-        private const double StableSeconds = 10;
+        private const double SteadySeconds = 10;
 
         private readonly Uri? url;
         private readonly Func<CancellationToken, Task<string>>? getToken;
@@ -29,7 +29,8 @@ namespace Viewcast
         private int failures;
         private bool disposed;
 
-        public Dialer(string url, string? token, Func<CancellationToken, Task<string>>? getToken, ClientOptions options)
+        public Reconnector(
+            string url, string? token, Func<CancellationToken, Task<string>>? getToken, ClientOptions options)
         {
             this.url = WatchUrl(url);
             this.token = token;
@@ -72,11 +73,11 @@ namespace Viewcast
             {
                 token = null;
             }
-            if (lastedSeconds >= StableSeconds)
+            if (lastedSeconds >= SteadySeconds)
             {
                 failures = 0;
             }
-            double backOff = Math.Min(FirstBackoffSeconds * Math.Pow(2, failures), MaxBackoffSeconds);
+            double backOff = Math.Min(FirstWaitSeconds * Math.Pow(2, failures), LongestWaitSeconds);
             failures++;
             double wait = end.DelaySeconds + (0.5 + 0.5 * random.NextDouble()) * backOff;
             end.RetryIn = wait;
