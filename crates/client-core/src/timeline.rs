@@ -11,8 +11,8 @@ pub use classic::ClassicSettings;
 
 /// The buffer holds this many seconds of snapshots, which is more than the longest delay.
 const BUFFER_SECONDS: f64 = 3.0;
-const FEWEST_SNAPSHOTS: f64 = 32.0;
-const MOST_SNAPSHOTS: usize = 1024;
+const MIN_SNAPSHOTS: f64 = 32.0;
+const MAX_SNAPSHOTS: usize = 1024;
 const MAX_EXTRA_DELAY: f64 = 1.0;
 /// The weight of a new sample in the jitter figure, as in RTP.
 const JITTER_GAIN: f64 = 1.0 / 16.0;
@@ -74,9 +74,9 @@ impl<T> Timeline<T> {
     /// # Panics
     /// If the interval is not positive.
     pub fn new(send_interval: f64) -> Self {
-        let capacity = (BUFFER_SECONDS / send_interval).ceil().max(FEWEST_SNAPSHOTS) as usize;
+        let capacity = (BUFFER_SECONDS / send_interval).ceil().max(MIN_SNAPSHOTS) as usize;
         let rate = PlaybackRate::Adaptive(Adaptive::new(send_interval));
-        Self::with_rate(rate, send_interval, capacity.min(MOST_SNAPSHOTS))
+        Self::with_rate(rate, send_interval, capacity.min(MAX_SNAPSHOTS))
     }
 
     /// Mirror's algorithm of 2022, for games that are tuned to it.
@@ -85,7 +85,7 @@ impl<T> Timeline<T> {
     /// If the send interval is not positive.
     pub fn classic(settings: ClassicSettings) -> Self {
         let rate = PlaybackRate::Classic(Classic::new(settings));
-        Self::with_rate(rate, settings.send_interval, MOST_SNAPSHOTS)
+        Self::with_rate(rate, settings.send_interval, MAX_SNAPSHOTS)
     }
 
     fn with_rate(rate: PlaybackRate, send_interval: f64, capacity: usize) -> Self {

@@ -77,14 +77,14 @@ export class Correction {
     const { settings } = this;
     const error = offsetBetween(after, before);
     if (isWithin(error, NEGLIGIBLE, NEGLIGIBLE)) return "nothing";
-    const hadDecayed = isWithin(this.#offset, settings.distanceTolerance, settings.angleTolerance);
+    const wasGone = isWithin(this.#offset, settings.distanceTolerance, settings.angleTolerance);
     const sum = applyOffset(this.#offset, error);
     this.#offset = new Pose(sum.position, normalise(sum.rotation));
     if (!isWithin(this.#offset, settings.snapDistance, settings.snapAngle)) {
       this.#snap();
       return "snapped";
     }
-    if (!hadDecayed) return "merged";
+    if (!wasGone) return "merged";
     this.#secondsLeft = settings.budget;
     return "replaced";
   }

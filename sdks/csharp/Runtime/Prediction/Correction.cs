@@ -48,14 +48,14 @@ namespace Viewcast
             {
                 return Corrected.Nothing;
             }
-            bool hadDecayed = offset.IsWithin(Settings.DistanceTolerance, Settings.AngleTolerance);
+            bool wasGone = offset.IsWithin(Settings.DistanceTolerance, Settings.AngleTolerance);
             offset = offset.Plus(error);
             if (!offset.IsWithin(Settings.SnapDistance, Settings.SnapAngle))
             {
                 Snap();
                 return Corrected.Snapped;
             }
-            if (hadDecayed)
+            if (wasGone)
             {
                 secondsLeft = Settings.Budget;
                 return Corrected.Replaced;
