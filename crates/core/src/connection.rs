@@ -1,84 +1,96 @@
-//! One connected viewer: its view, its schedule, and the sink that its frames leave by.
+//! One connected viewer, and its way through the last two stages.
 
 use std::time::Duration;
 
 use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
-use crate::fragments::Fragments;
-use crate::interest::{Schedule, Scope, Sight};
-use crate::pack::{Packer, Round, Stream, Workspace};
+use crate::apply::ChangeSet;
+use crate::encode::{Delivery, Fragments};
+use crate::ids::{ConnectionId, ViewerId};
+use crate::interest::{Pass, Relevance, Schedule, Scope, ViewDiff};
+use crate::pack::{self, PackContext, PackInput, SendState};
+use crate::sink::FrameSink;
+use crate::stats::Stats;
 use crate::view::{Progress, View};
 use crate::world::World;
-use crate::{ConnectionId, FrameSink, Stats, ViewerId};
+
+/// Working memory, reused from viewer to viewer.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pass: Pass,
+    pack: pack::Scratch,
+}
 
 pub(crate) struct Connection<S> {
     pub viewer: ViewerId,
     pub id: ConnectionId,
     pub sink: S,
-    pub has_datagrams: bool,
+    pub delivery: Delivery,
     pub view: View,
     pub schedule: Schedule,
-    pub stream: Stream,
+    pub sent: SendState,
     viewer_hint: usize,
 }
 
 impl<S: FrameSink> Connection<S> {
     pub fn new(viewer: ViewerId, id: ConnectionId, mut sink: S, schedule: Schedule) -> Self {
-        Self {
-            has_datagrams: sink.datagram_path().is_some(),
-            viewer,
-            id,
-            sink,
-            view: View::default(),
-            schedule,
-            stream: Stream::default(),
-            viewer_hint: 0,
-        }
+        let delivery = sink.datagram_path().map_or(Delivery::Reliable, |_| Delivery::Lossy);
+        let (view, sent) = Default::default();
+        Self { viewer, id, sink, delivery, view, schedule, sent, viewer_hint: 0 }
     }
 
-    /// Whether it has more to get even if no tick comes.
-    pub fn is_owed(&self) -> bool {
-        self.stream.is_owed() || self.schedule.is_waiting()
+    /// Whether the client has more to get even if no tick comes.
+    pub fn has_pending(&self) -> bool {
+        self.sent.has_pending() || self.schedule.is_waiting()
     }
 
-    /// Finds out whether the step calls for a pass out of turn.
-    pub fn review(&mut self, world: &World) {
-        self.schedule.review(&Sight::new(world, self.viewer.0, &mut self.viewer_hint), &self.view);
+    /// Finds out whether the changes call for a pass out of turn.
+    pub fn review(&mut self, world: &World, changes: &ChangeSet) {
+        let relevance = Relevance::new(world, changes, self.viewer, &mut self.viewer_hint);
+        self.schedule.review(&relevance, &self.view);
     }
 
-    /// Ranks the viewer if that is due, then packs and sends its frames.
+    /// Ranks the viewer if a pass is due, then packs and sends its frames.
     pub fn serve(
         &mut self,
         world: &World,
-        round: &Round<'_>,
+        changes: &ChangeSet,
+        context: &PackContext<'_>,
         stopwatch: fn() -> Duration,
-        work: &mut Workspace,
+        scratch: &mut Scratch,
         stats: &mut Stats,
     ) {
-        let sight = Sight::new(world, self.viewer.0, &mut self.viewer_hint);
-        let mut reshaped = false;
-        if let Some(scope) = self.schedule.take_due(&sight, &self.view, round.now) {
+        let relevance = &Relevance::new(world, changes, self.viewer, &mut self.viewer_hint);
+        let mut diff = const { &ViewDiff::EMPTY };
+        if let Some(scope) = self.schedule.take_due(relevance, &self.view, context.now) {
             let started = stopwatch();
-            reshaped = work.pass.run(&sight, &mut self.view, scope, round.fragments.since, stats);
+            diff =
+                scratch.pass.run(relevance, &mut self.view, scope, context.fragments.since, stats);
             stats.pass_nanos += stopwatch().saturating_sub(started).as_nanos() as u64;
-            if !sight.declared {
-                self.stream.first_view = None;
+            if !relevance.declared {
+                self.sent.framer.first_pass = None;
             } else if scope == Scope::Everything {
-                self.stream.first_view.get_or_insert(world.step);
+                self.sent.framer.first_pass.get_or_insert(world.revision);
             }
         }
-        let mail = world.news.mail.get(&self.viewer.0);
-        for ack in mail.iter().flat_map(|mail| &mail.input_acks) {
+
+        let outbox = changes.outboxes.get(&self.viewer);
+        for ack in outbox.iter().flat_map(|outbox| &outbox.input_acks) {
             if self.is_meant_by(ack) {
-                self.stream.acknowledge_input(ack);
+                self.sent.input_ack.set(ack);
             }
         }
-        let messages = mail.map_or(&[][..], |mail| &mail.messages);
-        let path = if self.has_datagrams { self.sink.datagram_path() } else { None };
-        let packer =
-            Packer::new(&sight, round, path, &mut self.view, &mut self.stream, work, stats);
-        packer.pack(&mut self.sink, messages, reshaped);
+        let messages = outbox.map_or(&[][..], |outbox| &outbox.messages);
+        let input = PackInput { context, relevance, diff, messages, delivery: self.delivery };
+        pack::pack(
+            &input,
+            &mut self.view,
+            &mut self.sent,
+            &mut self.sink,
+            &mut scratch.pack,
+            stats,
+        );
     }
 
     fn is_meant_by(&self, ack: &proto::InputAck) -> bool {
@@ -88,12 +100,14 @@ impl<S: FrameSink> Connection<S> {
 
     /// The newest tick that the client's copy of the entity is known to reflect.
     pub fn last_tick_sent(&self, slot: Slot, world: &World, fragments: &Fragments) -> Option<u64> {
-        let pair = self.view.pairs[self.view.find(slot)?];
-        let (followed_to, at_least) = match pair.progress {
-            Progress::Waiting => return None,
-            Progress::Behind => (pair.cursor(world.step), 0),
-            Progress::InStep => (fragments.until, pair.cursor(world.step)),
-        };
-        world.tick_at(fragments.last_motion_sent(slot, pair.sent_shift, followed_to).max(at_least))
+        let entry = self.view.get(slot)?;
+        let sent = |since| fragments.baseline(slot).last_sent(slot, entry.sent_shift, since);
+        world.tick_at(match entry.progress {
+            Progress::PendingEnter { .. } => return None,
+            Progress::Stale { has } => sent(has.before(world.revision)),
+            Progress::Current { has_motion } => {
+                sent(fragments.until).max(has_motion.before(world.revision))
+            }
+        })
     }
 }

@@ -1,4 +1,4 @@
-use crate::Limit;
+use crate::config::Limit;
 
 /// Why a request was refused. A refused request changes nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

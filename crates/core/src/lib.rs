@@ -1,35 +1,41 @@
 //! Viewcast's world, interest management and frame packing.
 //!
 //! There are no sockets, tasks or clocks here: time comes in as an argument, frames go out through
-//! a [`FrameSink`], and statistics come out as a value. Start reading at [`Replicator::apply`]. It leads to:
+//! a [`FrameSink`], and statistics come out as a value. `docs/architecture.md` defines the words.
 //!
-//! 1. `World::apply`, which checks the tick and changes the entities and viewers.
-//! 2. `Fragments::encode`, which encodes each change once.
-//! 3. `Schedule::review`, which says whether a viewer needs a pass out of turn.
-//! 4. `Connection::serve`, which runs the viewer's `Pass` and then its `Packer`.
+//! Start reading at [`Replicator::apply`]. A tick goes one way, through five stages:
+//!
+//! | Module | Takes | Gives |
+//! |---|---|---|
+//! | `expand` | the tick's protobuf | checked edits, and rejections |
+//! | `apply` | edits | the next revision of the `World`, and its `ChangeSet` |
+//! | `encode` | a `ChangeSet` | `Fragments`, which all viewers share |
+//! | `interest` | a `ChangeSet` and one viewer's `View` | a `ViewDiff` |
+//! | `pack` | `Fragments` and a `ViewDiff` | that viewer's frames |
 
-mod cache;
+mod apply;
+mod collections;
+mod config;
 mod connection;
-mod declaration;
+mod encode;
 mod error;
-mod fragments;
+mod expand;
 mod ids;
+mod inspect;
 mod interest;
-mod limits;
 mod pack;
-mod policy;
+mod prefetch;
 mod replicator;
 mod sink;
 mod stats;
 mod view;
 mod world;
 
-pub use declaration::{Declaration, check_world_name};
+pub use apply::History;
+pub use config::{Declaration, Limit, Limits, check_world_name};
 pub use error::Error;
 pub use ids::{ConnectionId, EntityId, ViewerId};
-pub use interest::{ReportEntry, Treatment, ViewReport};
-pub use limits::{Limit, Limits};
-pub use replicator::{Applied, EntitySummary, Packing, Replicator, ViewerState};
+pub use inspect::{EntitySummary, ReportEntry, Treatment, ViewReport};
+pub use replicator::{Applied, Packing, Replicator, ViewerState};
 pub use sink::{DatagramPath, FrameSink};
 pub use stats::Stats;
-pub use world::History;

@@ -12,16 +12,24 @@ use std::time::Duration;
 use foldhash::HashMap;
 use viewcast_proto as proto;
 
+use crate::apply::{self, ChangeSet};
+use crate::config::{Declaration, Limits};
 use crate::connection::Connection;
-use crate::fragments::Fragments;
-use crate::pack::Round;
+use crate::encode::{Delivery, Fragments};
+use crate::error::Error;
+use crate::ids::ViewerId;
+use crate::inspect::NearestIndex;
+use crate::pack::PackContext;
+use crate::prefetch::prefetch;
+use crate::sink::FrameSink;
+use crate::stats::Stats;
 use crate::world::World;
-use crate::{Declaration, Error, FrameSink, Limits, Stats, ViewerId, cache, interest};
+use crate::{expand, interest};
 use batches::in_batches;
 
-pub use inspect::{EntitySummary, ViewerState};
+pub use inspect::ViewerState;
 
-/// How often a world without ticks sends more of what is owed.
+/// How often a world without ticks sends more of what is pending.
 const IDLE_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Whether a tick's state is sent.
@@ -43,20 +51,20 @@ pub struct Applied<S> {
 
 /// Why viewers are being served.
 #[derive(Clone, Copy, PartialEq)]
-enum Occasion {
+enum Trigger {
     Tick {
         packing: Packing,
         rank_now: bool,
     },
     /// Ticks have just stopped.
-    Settle,
-    /// One has connected, between steps.
+    Flush,
+    /// A viewer has connected, between revisions.
     Join,
-    /// A retune, a forced pass, or more of what is owed.
+    /// The world was retuned, a pass was forced, or more of what is pending is due.
     Other,
 }
 
-impl Occasion {
+impl Trigger {
     fn coalesces(self) -> bool {
         matches!(self, Self::Tick { packing: Packing::Coalesce, .. })
     }
@@ -65,18 +73,20 @@ impl Occasion {
 /// One world and the viewers connected to it. `now` is always time since one fixed origin.
 pub struct Replicator<S> {
     world: World,
+    changes: ChangeSet,
     limits: Limits,
     fragments: Fragments,
     connections: Vec<Connection<S>>,
-    /// By viewer id, into `connections`.
+    /// The index of each viewer's connection.
     indexes: HashMap<ViewerId, usize>,
-    /// How many there have been of each, which decides whose turn it is for a pass.
+    /// The counts of joins and of ticks decide whose turn it is for a pass.
     joins: u64,
     ticks: u64,
-    /// When to settle, unless a tick comes first.
-    settle_at: Option<Duration>,
-    /// When to send more of what is owed, once settled.
+    /// When to flush, unless a tick comes first.
+    flush_at: Option<Duration>,
+    /// When to send more of what is pending, once flushed.
     resume_at: Option<Duration>,
+    nearest: NearestIndex,
     stopwatch: fn() -> Duration,
     stats: Stats,
 }
@@ -84,6 +94,7 @@ pub struct Replicator<S> {
 impl<S: FrameSink> Replicator<S> {
     pub fn new(declaration: Declaration, limits: Limits) -> Self {
         Self {
+            changes: ChangeSet::new(declaration.up_axis),
             world: World::new(declaration),
             limits,
             fragments: Fragments::default(),
@@ -91,8 +102,9 @@ impl<S: FrameSink> Replicator<S> {
             indexes: HashMap::default(),
             joins: 0,
             ticks: 0,
-            settle_at: None,
+            flush_at: None,
             resume_at: None,
+            nearest: NearestIndex::default(),
             stopwatch: || Duration::ZERO,
             stats: Stats::default(),
         }
@@ -106,79 +118,81 @@ impl<S: FrameSink> Replicator<S> {
         now: Duration,
         packing: Packing,
     ) -> Result<Applied<S>, Error> {
-        let rejections = self.world.apply(parts, &self.limits, &mut self.stats)?;
-        let removed = self.world.news.removed_viewers();
-
-        let rank_now = parts.iter().any(|part| part.rank_now);
+        let tick = expand::Tick::new(parts, &self.world, &self.limits)?;
+        let rejections = apply::tick(&tick, &mut self.world, &mut self.changes, &mut self.stats);
+        let removed = self.changes.removed_viewers();
         self.ticks += 1;
-        self.finish_step(Occasion::Tick { packing, rank_now }, now);
+        self.replicate(Trigger::Tick { packing, rank_now: tick.rank_now }, now);
         self.expect_tick(now);
 
-        let removed = removed
-            .into_iter()
-            .map(ViewerId)
-            .filter_map(|viewer| Some((viewer, self.take(viewer)?)));
+        let removed = removed.into_iter().filter_map(|viewer| Some((viewer, self.take(viewer)?)));
         Ok(Applied { rejections, removed: removed.collect() })
     }
 
-    /// Encodes what the world's step changed, decides who is ranked, then ranks and packs.
-    fn finish_step(&mut self, occasion: Occasion, now: Duration) {
-        let (coalesce, settle) = (occasion.coalesces(), occasion == Occasion::Settle);
-        self.fragments.for_datagrams = self.connections.iter().any(|each| each.has_datagrams);
-        self.fragments.encode(&self.world, coalesce, settle, &mut self.stats);
+    /// Takes the world's open revision through the other three stages, and ends it.
+    fn replicate(&mut self, trigger: Trigger, now: Duration) {
+        let Self { world, changes, fragments, connections, stats, .. } = self;
+        fragments.for_datagrams = connections.iter().any(|each| each.delivery == Delivery::Lossy);
+        fragments.encode(world, changes, trigger.coalesces(), trigger == Trigger::Flush, stats);
         if self.world.clock.is_some() {
-            self.schedule_passes(occasion, now);
+            self.schedule_passes(trigger, now);
             self.resume_at = None;
-            self.serve(0, occasion, now);
+            self.rank_and_pack(0, trigger, now);
         }
-        self.world.end_step();
+        self.changes.clear();
+        self.nearest = NearestIndex::default();
+        self.world.end_revision();
     }
 
-    /// Decides who gets a pass in this step: in its turn, or sooner within the work limit.
-    fn schedule_passes(&mut self, occasion: Occasion, now: Duration) {
-        let (world, ticks) = (&self.world, self.ticks);
-        let (declaration, is_quiet) = (&world.declaration, world.is_quiet());
+    /// Decides who gets a pass in this revision: in its turn, or sooner within the work limit.
+    fn schedule_passes(&mut self, trigger: Trigger, now: Duration) {
+        let (world, changes, ticks) = (&self.world, &self.changes, self.ticks);
+        let declaration = &world.declaration;
+        let is_quiet =
+            changes.relevance_dirty.is_empty() && world.viewers_changed != world.revision;
         let period = declaration.pass_interval_ticks();
         // Turns count ticks, which may come far more slowly than was declared.
         let long_ago = now.saturating_sub(declaration.tick_interval().mul_f64(2.5 * period as f64));
         let review = |connection: &mut Connection<S>| {
             let schedule = &mut connection.schedule;
-            match occasion {
-                Occasion::Tick { rank_now: true, .. } => schedule.force(),
-                Occasion::Tick { .. } => {
+            match trigger {
+                Trigger::Tick { rank_now: true, .. } => schedule.force(),
+                Trigger::Tick { .. } => {
                     schedule.take_turn(ticks, period);
-                    schedule.want_unless_ranked_since(long_ago, world.step);
+                    schedule.want_unless_ranked_since(long_ago, world.revision);
                 }
-                Occasion::Settle => schedule.want(world.step),
-                Occasion::Join | Occasion::Other => {}
+                Trigger::Flush => schedule.want(world.revision),
+                Trigger::Join | Trigger::Other => {}
             }
             if !is_quiet || schedule.is_waiting() {
-                connection.review(world);
+                connection.review(world, changes);
             }
         };
         in_batches(&mut self.connections, |batch, _, _| batch.iter_mut().for_each(review));
         let schedules = self.connections.iter_mut().map(|connection| &mut connection.schedule);
-        self.stats.passes_deferred += interest::grant_passes(schedules, self.limits.rank_work);
+        self.stats.passes_deferred += interest::run_wanted_passes(schedules, self.limits.rank_work);
     }
 
-    /// Ranks and packs for the connections from index `first` on.
-    fn serve(&mut self, first: usize, occasion: Occasion, now: Duration) {
+    /// Serves the connections from index `first` on.
+    fn rank_and_pack(&mut self, first: usize, trigger: Trigger, now: Duration) {
         let Some(clock) = self.world.clock else { return };
-        let round = Round {
+        let context = PackContext {
             fragments: &self.fragments,
             clock,
             now,
-            coalesce: occasion.coalesces(),
-            always_send: matches!(occasion, Occasion::Tick { .. } | Occasion::Join),
+            coalesce: trigger.coalesces(),
+            always_send: matches!(trigger, Trigger::Tick { .. } | Trigger::Join),
             backlog_bytes: self.limits.backlog_bytes,
         };
-        let (world, stopwatch, connections) =
-            (&self.world, self.stopwatch, &mut self.connections[first..]);
-        self.stats += in_batches(connections, |batch, work, stats| {
-            cache::warm(batch.iter().flat_map(|connection| connection.view.lines()));
-            batch.iter_mut().for_each(|each| each.serve(world, &round, stopwatch, work, stats));
+        let (world, changes, stopwatch) = (&self.world, &self.changes, self.stopwatch);
+        let connections = &mut self.connections[first..];
+        self.stats += in_batches(connections, |batch, scratch, stats| {
+            prefetch(batch.iter().flat_map(|connection| connection.view.prefetch_keys()));
+            for connection in batch {
+                connection.serve(world, changes, &context, stopwatch, scratch, stats);
+            }
         });
-        if connections.iter().any(Connection::is_owed) {
+        if connections.iter().any(Connection::has_pending) {
             self.resume_at.get_or_insert(now + IDLE_INTERVAL);
         }
     }

@@ -44,7 +44,7 @@ counters! {
     leaves,
     /// Times that the byte budget held an entity's enter or update back.
     records_deferred,
-    /// Times that a viewer got no state because its link was not ready.
+    /// Times that a viewer got no state because its sink was not ready.
     viewers_skipped,
     /// Events and messages sent, counted per viewer.
     events_sent,
@@ -52,6 +52,6 @@ counters! {
     events_missed,
     frames,
     datagrams,
-    /// Of frames and datagrams.
+    /// The size of all frames and datagrams.
     frame_bytes,
 }

@@ -11,7 +11,7 @@ pub const MAX_RATE_SHIFT: u8 = 7;
 
 /// A short name for an entity, from its enter to its leave. A slot is the same for every
 /// viewer, which lets them share records, and it passes to another entity afterwards.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(pub u32);
 
 /// Why an entity left.

@@ -1,32 +1,32 @@
-//! An entity's standing within one pass, in 16 bytes.
+//! What one pass knows about one entity, in 16 bytes.
 
 use bitflags::bitflags;
 use viewcast_proto::Rule;
 use viewcast_wire::Slot;
 
 use super::rising_bits;
-use super::rules::{Measure, Sight, Verdict};
-use crate::world::Change;
+use super::rules::{Measure, Relevance, Verdict};
+use crate::world::DirtyFlags;
 
 bitflags! {
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-    pub(super) struct Standing: u8 {
+    pub(crate) struct CandidateFlags: u8 {
         const SEEN = 1;
-        /// The client has it, which earns it the hysteresis.
-        const HELD = 1 << 1;
-        /// In range, and so competing for its class's budget.
+        /// The client has the entity, so the hysteresis applies.
+        const ENTERED = 1 << 1;
+        /// The entity is in range, and competes for its class's budget.
         const RANKED = 1 << 2;
-        /// In range and in the viewer's party.
+        /// The entity is in range and in the viewer's party.
         const PARTY = 1 << 3;
         const PINNED = 1 << 4;
-        /// It goes at the end of this step, so it displaces no other.
+        /// The entity goes at the end of this revision, so it displaces no other.
         const REMOVED = 1 << 5;
-        /// It went through the whole rule table, and may give the viewer more than public access.
-        const JUDGED = 1 << 6;
+        /// The entity went through every rule, and may give the viewer more than public access.
+        const EVALUATED = 1 << 6;
     }
 }
 
-impl Standing {
+impl CandidateFlags {
     pub const SCORED: Self = Self::RANKED.union(Self::PARTY);
 
     /// The flags if `condition` holds, without a branch.
@@ -37,81 +37,92 @@ impl Standing {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub slot: Slot,
     pub score: f32,
     pub distance: f32,
     pub class_index: u16,
-    pub standing: Standing,
+    pub flags: CandidateFlags,
     pub shift: u8,
 }
 
 impl Candidate {
-    /// Judges by range alone, which is all that a plain entity needs. Any other is only flagged
-    /// `JUDGED`, for the caller to replace: with no branch or call, a loop of these is fast.
+    /// Tests the range, which is all that a plain entity needs. Any other is only flagged
+    /// `EVALUATED`, for the caller to replace: with no branch or call, a loop of these is fast.
     #[inline(always)]
-    pub fn measured(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
-        let placement = sight.entities.placement(slot);
-        let Measure { in_range, distance, score } = sight.measure(placement, held);
-        let standing = (Standing::SEEN | Standing::RANKED).when(in_range)
-            | Standing::HELD.when(held)
-            | Standing::JUDGED.when(!sight.is_plain(placement));
-        Self { slot, score, distance, class_index: placement.class_index, standing, shift: 0 }
+    pub fn measured(relevance: &Relevance<'_>, slot: Slot, entered: bool) -> Self {
+        let spatial = relevance.entities.spatial(slot);
+        let Measure { in_range, distance, score } = relevance.measure(spatial, entered);
+        let flags = (CandidateFlags::SEEN | CandidateFlags::RANKED).when(in_range)
+            | CandidateFlags::ENTERED.when(entered)
+            | CandidateFlags::EVALUATED.when(!relevance.is_plain(spatial));
+        Self { slot, score, distance, class_index: spatial.class_index, flags, shift: 0 }
     }
 
-    /// Judges any entity, but overlooks the viewer's avatar and lists if the entity is plain.
+    /// Evaluates any entity, but overlooks the viewer's avatar and lists if the entity is plain.
     #[inline]
-    pub fn of(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
-        let measured = Self::measured(sight, slot, held);
-        if measured.is(Standing::JUDGED) { Self::judged(sight, slot, held) } else { measured }
+    pub fn of(relevance: &Relevance<'_>, slot: Slot, entered: bool) -> Self {
+        let measured = Self::measured(relevance, slot, entered);
+        if measured.is(CandidateFlags::EVALUATED) {
+            Self::evaluated(relevance, slot, entered)
+        } else {
+            measured
+        }
     }
 
-    /// Finishes what `measured` left.
-    pub fn judge_the_rest(candidates: &mut [Self], sight: &Sight<'_>) {
-        for candidate in candidates.iter_mut().filter(|candidate| candidate.is(Standing::JUDGED)) {
-            *candidate = Self::judged(sight, candidate.slot, candidate.is(Standing::HELD));
+    /// Evaluates the candidates that `measured` only flagged.
+    pub fn evaluate_the_rest(candidates: &mut [Self], relevance: &Relevance<'_>) {
+        for candidate in
+            candidates.iter_mut().filter(|candidate| candidate.is(CandidateFlags::EVALUATED))
+        {
+            *candidate =
+                Self::evaluated(relevance, candidate.slot, candidate.is(CandidateFlags::ENTERED));
         }
     }
 
     /// A child comes out unseen, until its parent is decided.
-    pub fn judged(sight: &Sight<'_>, slot: Slot, held: bool) -> Self {
-        let (standing, score, distance) = match sight.judge(slot, held) {
-            Verdict::Unseen(_) | Verdict::AsParent => (Standing::empty(), 0.0, 0.0),
-            Verdict::Seen(rule) => {
-                (Standing::SEEN | Standing::PINNED.when(rule == Rule::Pinned), f32::MAX, 0.0)
-            }
+    pub fn evaluated(relevance: &Relevance<'_>, slot: Slot, entered: bool) -> Self {
+        let (flags, score, distance) = match relevance.evaluate(slot, entered) {
+            Verdict::Unseen(_) | Verdict::AsParent => (CandidateFlags::empty(), 0.0, 0.0),
+            Verdict::Seen(rule) => (
+                CandidateFlags::SEEN | CandidateFlags::PINNED.when(rule == Rule::Pinned),
+                f32::MAX,
+                0.0,
+            ),
             Verdict::InRange { distance, score, same_party } => {
-                let kind = if same_party { Standing::PARTY } else { Standing::RANKED };
-                (Standing::SEEN | kind, score, distance)
+                let kind = if same_party { CandidateFlags::PARTY } else { CandidateFlags::RANKED };
+                (CandidateFlags::SEEN | kind, score, distance)
             }
         };
-        let removed = Standing::REMOVED.when(sight.entities.has(slot, Change::REMOVED));
-        let standing = standing | Standing::JUDGED | Standing::HELD.when(held) | removed;
-        let class_index = sight.entities.placement(slot).class_index;
-        Self { slot, score, distance, class_index, standing, shift: 0 }
+        let removed =
+            CandidateFlags::REMOVED.when(relevance.entities.has(slot, DirtyFlags::REMOVED));
+        let flags =
+            flags | CandidateFlags::EVALUATED | CandidateFlags::ENTERED.when(entered) | removed;
+        let class_index = relevance.entities.spatial(slot).class_index;
+        Self { slot, score, distance, class_index, flags, shift: 0 }
     }
 
-    /// Whether it has any of the flags.
+    /// Whether the candidate has any of the flags.
     #[inline]
-    pub fn is(&self, standing: Standing) -> bool {
-        self.standing.intersects(standing)
+    pub fn is(&self, flags: CandidateFlags) -> bool {
+        self.flags.intersects(flags)
     }
 
-    /// Whether it is seen so far, and takes a place in its class's budget.
+    /// Whether the candidate is seen so far, and takes a place in its class's budget.
     #[inline]
     pub fn competes(&self) -> bool {
-        let contender = Standing::SEEN | Standing::RANKED;
-        self.standing & (contender | Standing::REMOVED) == contender
+        let contender = CandidateFlags::SEEN | CandidateFlags::RANKED;
+        self.flags & (contender | CandidateFlags::REMOVED) == contender
     }
 
-    /// Lower is better: by score, then by distance.
+    /// A lower key is better. Keys order by score, then by distance.
     #[inline]
     pub fn key(&self) -> u64 {
         u64::from(!rising_bits(self.score)) << 32 | u64::from(self.distance.to_bits())
     }
 
-    /// Orders those with equal keys.
-    pub fn tie(&self, sight: &Sight<'_>) -> u64 {
-        u64::from(sight.tie_breaker(self.slot)) << 32 | u64::from(self.slot.0)
+    /// Orders candidates with equal keys.
+    pub fn tie(&self, relevance: &Relevance<'_>) -> u64 {
+        u64::from(relevance.tie_breaker(self.slot)) << 32 | u64::from(self.slot.0)
     }
 }

@@ -2,160 +2,187 @@
 
 use viewcast_wire::Slot;
 
+use super::broad_phase::BroadPhase;
 use super::budgets::Budgets;
-use super::candidate::{Candidate, Standing};
-use super::rules::{Sight, Verdict};
-use super::sieve::Sieve;
-use crate::Stats;
-use crate::cache::warm;
-use crate::view::{Pair, Progress, View};
-use crate::world::{Access, Change, Nature, Step};
+use super::candidate::{Candidate, CandidateFlags};
+use super::rules::{Relevance, Verdict};
+use crate::config::Access;
+use crate::ids::Revision;
+use crate::prefetch::prefetch;
+use crate::stats::Stats;
+use crate::view::{View, ViewEntry};
+use crate::world::{DirtyFlags, EntityFlags};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
-    /// What is in view, exempt from range or has events: enough to take sight away and to lose
-    /// no event between whole passes.
+    /// Only what is in view, is exempt from range or has events. Between whole passes, that is
+    /// enough to hide at once and to lose no event.
     View,
     Everything,
+}
+
+/// What a pass leaves for the packer to tell the client. Newcomers are in the view already.
+#[derive(Default)]
+pub(crate) struct ViewDiff {
+    /// The entries that are no longer seen, sorted. They stay in the view until they are packed.
+    pub leaving: Vec<Slot>,
+    /// The entries that lost access, each with every block of the lost audiences. Which of those
+    /// blocks are set is secret by now.
+    pub revoked: Vec<(Slot, u64)>,
+    /// Some entry is not current.
+    pub any_to_send: bool,
+}
+
+impl ViewDiff {
+    pub const EMPTY: Self = Self { leaving: Vec::new(), revoked: Vec::new(), any_to_send: false };
+
+    pub fn is_leaving(&self, slot: Slot) -> bool {
+        self.leaving.binary_search(&slot).is_ok()
+    }
 }
 
 /// Working memory, reused from viewer to viewer.
 #[derive(Default)]
 pub(crate) struct Pass {
-    /// One for each of the view's pairs, in their order; then newcomers.
-    pub(super) candidates: Vec<Candidate>,
-    /// By slot: `stamp` if it is a candidate already.
+    /// The view's entries come first, in their order, and then newcomers.
+    pub candidates: Vec<Candidate>,
+    /// A slot that is a candidate already has `stamp` here.
     stamps: Vec<u8>,
     stamp: u8,
     nearby: Vec<Slot>,
-    sieve: Sieve,
+    broad_phase: BroadPhase,
     budgets: Budgets,
     parents: Vec<Candidate>,
-    newcomers: Vec<Pair>,
-    /// Pairs that are no longer seen, in order of slot. They stay in the view until packed.
-    pub leaving: Vec<Slot>,
-    /// Held pairs that lost access, and the blocks to clear.
-    pub revoked: Vec<(Slot, u64)>,
+    newcomers: Vec<ViewEntry>,
+    diff: ViewDiff,
 }
 
 impl Pass {
-    /// `since` is the step that pairs in step have. Returns whether it left any out of step.
+    /// `since` is the revision that the view's current entries have.
     pub fn run(
         &mut self,
-        sight: &Sight<'_>,
+        relevance: &Relevance<'_>,
         view: &mut View,
         scope: Scope,
-        since: Step,
+        since: Revision,
         stats: &mut Stats,
-    ) -> bool {
-        self.begin(sight, view);
-        let pruned = self.search(sight, scope, true);
+    ) -> &ViewDiff {
+        self.begin(relevance, view);
+        let pruned = self.search(relevance, scope, true);
         stats.pairs_scored += pruned;
         stats.pairs_over_budget += pruned;
-        self.choose(sight, view, stats);
+        self.choose(relevance, view, stats);
         stats.passes += 1;
-        self.update(view, sight, since, stats)
+        self.update(view, relevance, since, stats);
+        &self.diff
     }
 
     /// Starts with what is in view, what the viewer's lists name, and what is seen from everywhere.
-    pub(super) fn begin(&mut self, sight: &Sight<'_>, view: &View) {
-        let entities = sight.entities;
+    pub fn begin(&mut self, relevance: &Relevance<'_>, view: &View) {
+        let entities = relevance.entities;
         self.stamps.resize(self.stamps.len().max(entities.slot_count()), 0);
         self.stamp = self.stamp.checked_add(1).unwrap_or_else(|| {
             self.stamps.fill(0);
             1
         });
         if entities.outgrow_cache() {
-            warm(view.pairs.iter().map(|pair| entities.placement(pair.slot).tie_breaker));
+            prefetch(view.entries().iter().map(|entry| entities.spatial(entry.slot).tie_breaker));
         }
         let (stamps, stamp) = (self.stamps.as_mut_slice(), self.stamp);
         self.candidates.clear();
-        self.candidates.extend(view.pairs.iter().map(|pair| {
-            stamps[pair.slot.0 as usize] = stamp;
-            Candidate::measured(sight, pair.slot, pair.is_held())
+        self.candidates.extend(view.entries().iter().map(|entry| {
+            stamps[entry.slot.0 as usize] = stamp;
+            Candidate::measured(relevance, entry.slot, entry.has_entered())
         }));
-        Candidate::judge_the_rest(&mut self.candidates, sight);
+        Candidate::evaluate_the_rest(&mut self.candidates, relevance);
 
-        let hidden = sight.viewer.hidden.ids().iter().filter_map(|&id| entities.holder(id));
-        for slot in sight.exempt_from_range().chain(hidden) {
-            if let Some(index) = view.find(slot) {
+        let hidden = relevance.viewer.hidden.ids().iter().filter_map(|&id| entities.slot_of(id));
+        for slot in relevance.exempt_from_range().chain(hidden) {
+            if let Some(index) = view.index_of(slot) {
                 self.candidates[index] =
-                    Candidate::judged(sight, slot, view.pairs[index].is_held());
+                    Candidate::evaluated(relevance, slot, view.entries()[index].has_entered());
             } else {
-                self.add_newcomer(sight, slot);
+                self.add_newcomer(relevance, slot);
             }
         }
-        entities.everywhere.iter().for_each(|&slot| self.add_newcomer(sight, slot));
+        entities.everywhere.iter().for_each(|&slot| self.add_newcomer(relevance, slot));
     }
 
-    fn add_newcomer(&mut self, sight: &Sight<'_>, slot: Slot) {
+    fn add_newcomer(&mut self, relevance: &Relevance<'_>, slot: Slot) {
         if std::mem::replace(&mut self.stamps[slot.0 as usize], self.stamp) != self.stamp {
-            self.candidates.push(Candidate::judged(sight, slot, false));
+            self.candidates.push(Candidate::evaluated(relevance, slot, false));
         }
     }
 
     /// Adds the entities in range that are not candidates yet. With `prune`, it leaves out those
     /// that can neither enter nor displace anything, and returns their number.
-    pub(super) fn search(&mut self, sight: &Sight<'_>, scope: Scope, prune: bool) -> u64 {
-        let (entities, eye) = (sight.entities, sight.viewer.eye);
-        let Some(position) = eye.position else { return 0 };
+    pub fn search(&mut self, relevance: &Relevance<'_>, scope: Scope, prune: bool) -> u64 {
+        let (entities, viewpoint) = (relevance.entities, relevance.viewer.viewpoint);
+        let Some(position) = viewpoint.position else { return 0 };
         let (nearby, stamps, stamp) = (&mut self.nearby, self.stamps.as_slice(), self.stamp);
         let grid = match scope {
-            Scope::View => &sight.world.news.event_grid,
+            Scope::View => &relevance.changes.event_grid,
             Scope::Everything => &entities.grid,
         };
         nearby.clear();
-        sight.near(grid, |slots| nearby.extend_from_slice(slots));
+        relevance.near(grid, |slots| nearby.extend_from_slice(slots));
         retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
 
-        let (first, spots, mut pruned) = (self.candidates.len(), entities.spots(), 0);
+        let (first, cull_bounds, mut pruned) = (self.candidates.len(), entities.cull_bounds(), 0);
         if entities.outgrow_cache() {
-            warm(nearby.iter().map(|slot| spots[slot.0 as usize].group));
+            prefetch(nearby.iter().map(|slot| cull_bounds[slot.0 as usize].group));
         }
-        self.sieve.prepare(sight, position, if prune { &self.candidates } else { &[] });
+        self.broad_phase.prepare(relevance, position, if prune { &self.candidates } else { &[] });
         retain_from(nearby, 0, |slot| {
-            let (passes, over_budget) = self.sieve.sift(&spots[slot.0 as usize]);
+            let (passes, over_budget) = self.broad_phase.test(&cull_bounds[slot.0 as usize]);
             pruned += u64::from(over_budget);
             passes
         });
         if scope == Scope::View {
-            // An event that is not for this viewer must not show in when its entity enters.
-            nearby.retain(|&slot| sight.hears_from(slot));
+            // An early enter would give away an event that is not for this viewer.
+            nearby.retain(|&slot| relevance.has_event_from(slot));
         }
-        self.candidates.extend(nearby.iter().map(|&slot| Candidate::measured(sight, slot, false)));
-        Candidate::judge_the_rest(&mut self.candidates[first..], sight);
+        self.candidates
+            .extend(nearby.iter().map(|&slot| Candidate::measured(relevance, slot, false)));
+        Candidate::evaluate_the_rest(&mut self.candidates[first..], relevance);
         pruned
     }
 
-    /// Decides what is seen, and at what rate. It changes nothing but the candidates.
-    pub(super) fn choose(&mut self, sight: &Sight<'_>, view: &View, stats: &mut Stats) {
+    /// Decides what is seen, and at what rate. Only the candidates change.
+    pub fn choose(&mut self, relevance: &Relevance<'_>, view: &View, stats: &mut Stats) {
         let candidates = &mut self.candidates;
-        stats.pairs_scored += candidates.iter().filter(|c| c.is(Standing::SCORED)).count() as u64;
-        stats.pairs_over_budget += self.budgets.cut_by_class(candidates, sight);
-        retain_from(candidates, view.pairs.len(), |candidate| candidate.is(Standing::SEEN));
-        stats.pairs_over_budget += self.budgets.cut_to_max_visible(candidates, sight);
-        self.budgets.choose_rates(candidates, sight);
-        if sight.entities.has_children() {
-            self.add_children(sight, view);
+        stats.pairs_scored +=
+            candidates.iter().filter(|c| c.is(CandidateFlags::SCORED)).count() as u64;
+        stats.pairs_over_budget += self.budgets.cut_by_class(candidates, relevance);
+        retain_from(candidates, view.entries().len(), |candidate| {
+            candidate.is(CandidateFlags::SEEN)
+        });
+        stats.pairs_over_budget += self.budgets.cut_to_max_visible(candidates, relevance);
+        self.budgets.choose_rates(candidates, relevance);
+        if relevance.entities.has_children() {
+            self.add_children(relevance, view);
         }
     }
 
     /// A child shares its root's verdict, score and rate.
-    fn add_children(&mut self, sight: &Sight<'_>, view: &View) {
-        let entities = sight.entities;
+    fn add_children(&mut self, relevance: &Relevance<'_>, view: &View) {
+        let entities = relevance.entities;
         let is_parent = |candidate: &Candidate| {
-            candidate.standing.contains(Standing::SEEN | Standing::JUDGED)
-                && entities.placement(candidate.slot).nature.contains(Nature::PARENT)
+            candidate.flags.contains(CandidateFlags::SEEN | CandidateFlags::EVALUATED)
+                && entities.spatial(candidate.slot).flags.contains(EntityFlags::PARENT)
         };
         self.parents.extend(self.candidates.iter().filter(|candidate| is_parent(candidate)));
         while let Some(parent) = self.parents.pop() {
             for slot in entities.children_of(parent.slot) {
-                if sight.judge(slot, false) != Verdict::AsParent {
+                if relevance.evaluate(slot, false) != Verdict::AsParent {
                     continue;
                 }
-                let child =
-                    Candidate { slot, standing: Standing::SEEN | Standing::JUDGED, ..parent };
-                match view.find(slot) {
+                let child = Candidate {
+                    slot,
+                    flags: CandidateFlags::SEEN | CandidateFlags::EVALUATED,
+                    ..parent
+                };
+                match view.index_of(slot) {
                     Some(index) => self.candidates[index] = child,
                     None => self.candidates.push(child),
                 }
@@ -167,58 +194,59 @@ impl Pass {
     fn update(
         &mut self,
         view: &mut View,
-        sight: &Sight<'_>,
-        since: Step,
+        relevance: &Relevance<'_>,
+        since: Revision,
         stats: &mut Stats,
-    ) -> bool {
-        let (world, step) = (sight.world, sight.world.step);
-        let (known, new) = self.candidates.split_at(view.pairs.len());
-        let any_stirred = !world.news.stirred.is_empty();
-        let mut any_out_of_step = false;
-        for (pair, candidate) in view.pairs.iter_mut().zip(known) {
-            let slot = pair.slot;
-            let access = if candidate.is(Standing::JUDGED) {
-                sight.block_access(slot)
-            } else {
-                Access::Everyone
-            };
-            (pair.score, pair.shift) = (candidate.score, candidate.shift);
-            let same_terms = access == pair.access && pair.shift == pair.sent_shift;
-            let reshaped = any_stirred && world.entities.has(slot, Change::TRAITS);
-            if candidate.is(Standing::SEEN)
-                && same_terms
-                && !reshaped
-                && pair.progress == Progress::InStep
-            {
-                continue;
+    ) {
+        let (world, revision) = (relevance.world, relevance.world.revision);
+        let (known, new) = self.candidates.split_at(view.entries().len());
+        let ViewDiff { leaving, revoked, any_to_send } = &mut self.diff;
+        leaving.clear();
+        revoked.clear();
+        let any_dirty = !relevance.changes.relevance_dirty.is_empty();
+        *any_to_send = view.edit(|entries| {
+            let mut any = false;
+            for (entry, candidate) in entries.iter_mut().zip(known) {
+                let (slot, is_seen) = (entry.slot, candidate.is(CandidateFlags::SEEN));
+                let access = match candidate.is(CandidateFlags::EVALUATED) {
+                    true => relevance.block_access(slot),
+                    false => Access::Everyone,
+                };
+                entry.score = candidate.score;
+                entry.shift = candidate.shift;
+                let keeps_lanes = access == entry.access && entry.shift == entry.sent_shift;
+                let is_reshaped =
+                    any_dirty && world.entities.has(slot, DirtyFlags::CLASS_OR_PARENT);
+                if is_seen && keeps_lanes && !is_reshaped && entry.is_current() {
+                    continue;
+                }
+                any = true;
+                entry.make_stale_if(true, since);
+                if !is_seen {
+                    leaving.push(slot);
+                } else if access < entry.access {
+                    let readable = |access| world.declaration.readable(access);
+                    let lost = readable(entry.access) & !readable(access);
+                    revoked.extend((lost != 0).then_some((slot, lost)));
+                    entry.access = access;
+                }
             }
-            any_out_of_step = true;
-            pair.fall_behind(since);
-            if !candidate.is(Standing::SEEN) {
-                self.leaving.push(slot);
-            } else if access < pair.access {
-                let readable = |access| world.declaration.readable(access);
-                self.revoked.push((slot, readable(pair.access) & !readable(access)));
-                pair.access = access;
-            }
-        }
+            any
+        });
         stats.pairs_rate_limited += self.candidates.iter().filter(|c| c.shift > 0).count() as u64;
         stats.pairs_pinned +=
-            self.candidates.iter().filter(|c| c.is(Standing::PINNED)).count() as u64;
+            self.candidates.iter().filter(|c| c.is(CandidateFlags::PINNED)).count() as u64;
 
         self.newcomers.clear();
-        let seen = new.iter().filter(|candidate| candidate.is(Standing::SEEN));
-        self.newcomers.extend(seen.map(|c| Pair::new(c.slot, c.score, c.shift, step)));
+        let seen = new.iter().filter(|candidate| candidate.is(CandidateFlags::SEEN));
+        self.newcomers.extend(seen.map(|c| ViewEntry::new(c.slot, c.score, c.shift, revision)));
         view.admit(&mut self.newcomers);
-        if any_out_of_step {
-            view.invalidate_runs();
-        }
-        any_out_of_step || !self.newcomers.is_empty()
+        *any_to_send |= !self.newcomers.is_empty();
     }
 }
 
-/// `Vec::retain` from an index on. It asks about a batch before it moves any: `keep` is close to
-/// a coin toss, and neither a branch nor a store that waits for it lets the next one start.
+/// Does `Vec::retain` from an index on. `keep` is close to a coin toss, so a whole batch is tested
+/// before any item moves: a branch or a store that waited for one answer would stall the next.
 #[inline]
 fn retain_from<T: Copy>(items: &mut Vec<T>, first: usize, mut keep: impl FnMut(&T) -> bool) {
     let (slice, mut kept) = (items.as_mut_slice(), first);
@@ -227,7 +255,8 @@ fn retain_from<T: Copy>(items: &mut Vec<T>, first: usize, mut keep: impl FnMut(&
         let mut keeps = batch.fold(0u64, |keeps, item| keeps << 1 | u64::from(keep(item)));
         while keeps != 0 {
             slice[kept] = slice[start + keeps.trailing_zeros() as usize];
-            (kept, keeps) = (kept + 1, keeps & (keeps - 1));
+            kept += 1;
+            keeps &= keeps - 1;
         }
     }
     items.truncate(kept);

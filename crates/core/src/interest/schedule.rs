@@ -4,22 +4,24 @@ use std::time::Duration;
 
 use viewcast_wire::Slot;
 
-use super::earshot::lacks_event_source;
+use super::event_sources::lacks_event_source;
 use super::pass::Scope;
-use super::rules::{Sight, Verdict};
+use super::rules::{Relevance, Verdict};
+use crate::apply::ChangeSet;
+use crate::ids::Revision;
 use crate::view::View;
-use crate::world::{Change, Grid, News, Step};
+use crate::world::{DirtyFlags, Grid};
 
 pub(crate) struct Schedule {
     /// Spreads viewers' turns over the ticks of a pass interval.
     offset: u64,
     last_pass: Duration,
     declared: bool,
-    /// Since when it has wanted a pass out of turn.
-    wanted_since: Option<Step>,
+    /// Since when the viewer has wanted a pass out of turn.
+    wanted_since: Option<Revision>,
     /// The candidates that such a pass would look at.
     work: usize,
-    /// The pass to run in this step.
+    /// The pass to run in this revision.
     due: Option<Scope>,
 }
 
@@ -38,8 +40,8 @@ impl Schedule {
         self.due = Some(Scope::Everything);
     }
 
-    pub fn want(&mut self, step: Step) {
-        self.wanted_since.get_or_insert(step);
+    pub fn want(&mut self, revision: Revision) {
+        self.wanted_since.get_or_insert(revision);
     }
 
     /// `ticks` counts the world's ticks; `period` is the pass interval in ticks.
@@ -49,53 +51,59 @@ impl Schedule {
         }
     }
 
-    pub fn want_unless_ranked_since(&mut self, time: Duration, step: Step) {
+    pub fn want_unless_ranked_since(&mut self, time: Duration, revision: Revision) {
         if self.last_pass < time {
-            self.want(step);
+            self.want(revision);
         }
     }
 
-    /// Looks at what the step changed for this viewer.
-    pub fn review(&mut self, sight: &Sight<'_>, view: &View) {
+    /// Looks at what the revision changed for this viewer.
+    pub fn review(&mut self, relevance: &Relevance<'_>, view: &View) {
         if self.due == Some(Scope::Everything) {
             return;
         }
-        let step = sight.world.step;
-        if sight.declared != self.declared
-            || sight.viewer.changed == step
-            || is_stirred(view, sight)
+        let revision = relevance.world.revision;
+        if relevance.declared != self.declared
+            || relevance.viewer.changed == revision
+            || has_dirty_entry(view, relevance)
         {
-            // Taking sight away is never deferred, whatever becomes of the whole pass.
+            // A loss of sight is never deferred, whatever becomes of the whole pass.
             self.due = Some(Scope::View);
-            self.want(step);
+            self.want(revision);
         }
-        if !self.is_waiting() && has_newcomer(sight) {
-            self.want(step);
+        if !self.is_waiting() && has_newcomer(relevance) {
+            self.want(revision);
         }
         if self.is_waiting() {
-            let known = view.pairs.len() + sight.entities.everywhere.len();
-            self.work = 1 + known + sight.count_nearby();
+            let known = view.entries().len() + relevance.entities.everywhere.len();
+            self.work = 1 + known + relevance.count_nearby();
         }
     }
 
     /// The pass to run now, if any.
-    pub fn take_due(&mut self, sight: &Sight<'_>, view: &View, now: Duration) -> Option<Scope> {
-        self.declared = sight.declared;
+    pub fn take_due(
+        &mut self,
+        relevance: &Relevance<'_>,
+        view: &View,
+        now: Duration,
+    ) -> Option<Scope> {
+        self.declared = relevance.declared;
         let due = self.due.take();
         if due == Some(Scope::Everything) {
-            (self.wanted_since, self.last_pass) = (None, now);
+            self.wanted_since = None;
+            self.last_pass = now;
         }
         let cannot_wait = || {
-            (self.is_waiting() && lacks_exempt(sight, view))
-                || (sight.world.news.has_events() && lacks_event_source(sight, view))
+            (self.is_waiting() && lacks_exempt(relevance, view))
+                || (!relevance.changes.events.is_empty() && lacks_event_source(relevance, view))
         };
         due.or_else(|| cannot_wait().then_some(Scope::View))
     }
 }
 
-/// Grants the passes that are wanted, oldest first and at least one, until `work_limit` is spent.
+/// Makes the wanted passes due, oldest first and at least one, until `work_limit` is spent.
 /// Returns how many must wait.
-pub(crate) fn grant_passes<'a>(
+pub(crate) fn run_wanted_passes<'a>(
     schedules: impl Iterator<Item = &'a mut Schedule>,
     work_limit: usize,
 ) -> u64 {
@@ -114,45 +122,54 @@ pub(crate) fn grant_passes<'a>(
     deferred
 }
 
-/// Whether something in view was stirred, or has gained a child that the viewer may see.
-fn is_stirred(view: &View, sight: &Sight<'_>) -> bool {
-    let entities = sight.entities;
-    let arrives = |child| entities.has(child, Change::STIRRED) && may_enter(child, sight);
-    let mut stirred = false;
-    view.for_each_changed(entities, News::STIRRED, &sight.world.news.stirred, |pair| {
-        stirred = stirred
-            || entities.has(pair.slot, Change::STIRRED)
-            || entities.children_of(pair.slot).any(arrives);
-    });
-    stirred
-}
-
-/// Whether a root that was stirred may now be seen. One that may not causes no pass,
-/// or the timing of other enters would give it away.
-fn has_newcomer(sight: &Sight<'_>) -> bool {
-    let (news, entities) = (&sight.world.news, sight.entities);
-    if news.stirred.is_empty() || !sight.declared {
-        return false;
-    }
-    let is_stirred_root =
-        |&slot: &Slot| entities.has(slot, Change::STIRRED) && entities.root(slot) == Some(slot);
-    let exempt = sight.exempt_from_range().filter(is_stirred_root);
-    exempt.chain(news.stirred_everywhere.iter().copied()).any(|slot| may_enter(slot, sight))
-        || any_near(&news.stirred_grid, sight, |slot| may_enter(slot, sight))
-}
-
-/// Whether something that is exempt from range must enter, although the whole pass is put off.
-fn lacks_exempt(sight: &Sight<'_>, view: &View) -> bool {
-    let mut exempt = sight.exempt_from_range().chain(sight.entities.everywhere.iter().copied());
-    exempt.any(|slot| view.find(slot).is_none() && may_enter(slot, sight))
-}
-
-fn any_near(grid: &Grid, sight: &Sight<'_>, matches: impl Fn(Slot) -> bool) -> bool {
+/// Whether an entity in view has the `RELEVANCE` flag, or a new child that the viewer may see.
+fn has_dirty_entry(view: &View, relevance: &Relevance<'_>) -> bool {
+    let entities = relevance.entities;
+    let arrives = |child| entities.has(child, DirtyFlags::RELEVANCE) && may_enter(child, relevance);
     let mut found = false;
-    sight.near(grid, |slots| found = found || slots.iter().any(|&slot| matches(slot)));
+    view.for_each_dirty(
+        entities,
+        ChangeSet::RELEVANCE_DIRTY,
+        &relevance.changes.relevance_dirty,
+        |entry| {
+            found = found
+                || entities.has(entry.slot, DirtyFlags::RELEVANCE)
+                || entities.children_of(entry.slot).any(arrives);
+        },
+    );
     found
 }
 
-fn may_enter(slot: Slot, sight: &Sight<'_>) -> bool {
-    !matches!(sight.judge(slot, false), Verdict::Unseen(_))
+/// Whether a root with the `RELEVANCE` flag may now be seen. A root that may not causes no pass,
+/// or the timing of other enters would give it away.
+fn has_newcomer(relevance: &Relevance<'_>) -> bool {
+    let (changes, entities) = (relevance.changes, relevance.entities);
+    if changes.relevance_dirty.is_empty() || !relevance.declared {
+        return false;
+    }
+    let is_dirty_root = |&slot: &Slot| {
+        entities.has(slot, DirtyFlags::RELEVANCE) && entities.root(slot) == Some(slot)
+    };
+    let exempt = relevance.exempt_from_range().filter(is_dirty_root);
+    exempt
+        .chain(changes.relevance_everywhere.iter().copied())
+        .any(|slot| may_enter(slot, relevance))
+        || any_near(&changes.relevance_grid, relevance, |slot| may_enter(slot, relevance))
+}
+
+/// Whether something that is exempt from range must enter, although the whole pass is put off.
+fn lacks_exempt(relevance: &Relevance<'_>, view: &View) -> bool {
+    let mut exempt =
+        relevance.exempt_from_range().chain(relevance.entities.everywhere.iter().copied());
+    exempt.any(|slot| view.index_of(slot).is_none() && may_enter(slot, relevance))
+}
+
+fn any_near(grid: &Grid, relevance: &Relevance<'_>, matches: impl Fn(Slot) -> bool) -> bool {
+    let mut found = false;
+    relevance.near(grid, |slots| found = found || slots.iter().any(|&slot| matches(slot)));
+    found
+}
+
+fn may_enter(slot: Slot, relevance: &Relevance<'_>) -> bool {
+    !matches!(relevance.evaluate(slot, false), Verdict::Unseen(_))
 }

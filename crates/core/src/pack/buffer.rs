@@ -1,28 +1,28 @@
-//! One viewer's records for one step, and where to cut them into frames.
+//! One viewer's records for one revision, and where to cut them into frames.
 
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
 use viewcast_wire::{FRAME_BYTES, FrameHeader, Record, Slot};
 
-use crate::fragments::{Arena, PADDING};
+use crate::encode::{Arena, PADDING};
 use crate::view::Run;
 
 /// Room before the first record for its frame's header.
 const HEADROOM: usize = FrameHeader::MAX_BYTES;
 const RECORD_BYTES: usize = FRAME_BYTES - HEADROOM;
-/// What is always there to write to after the used bytes.
+/// This many bytes after the used ones can always be written to.
 const WINDOW_BYTES: usize = FRAME_BYTES + PADDING;
-/// Enough for a run that is only a motion or two.
+/// A run of only a motion or two fits in this.
 const MOTION_BYTES: usize = 16;
-/// A run this long goes to the link straight from its arena.
-const LEND_BYTES: usize = 2048;
-const MAX_PIECES: usize = 2 * (FRAME_BYTES / LEND_BYTES) + 1;
-/// Memory beyond this is given back after an unusually large step.
+/// A run this long goes to the sink straight from its arena.
+const BORROW_BYTES: usize = 2048;
+const MAX_PIECES: usize = 2 * (FRAME_BYTES / BORROW_BYTES) + 1;
+/// Memory beyond this is given back after an unusually large revision.
 const KEPT_BYTES: usize = 1 << 20;
 
 /// A stretch of the buffer that is left unwritten, and the span of a lane's arena that fills it.
-struct Loan {
+struct BorrowedSpan {
     at: usize,
     lane: usize,
     span: Range<usize>,
@@ -30,12 +30,12 @@ struct Loan {
 
 #[derive(Default)]
 pub(super) struct FrameBuffer {
-    /// Always longer than what is used, so that copies need not grow it and may overrun.
+    /// The vector is always longer than `used`, so that copies need not grow it and may overrun.
     bytes: Vec<u8>,
     used: usize,
     /// Where each frame after the first starts.
     cuts: Vec<usize>,
-    loans: Vec<Loan>,
+    borrowed: Vec<BorrowedSpan>,
     /// Records are encoded here first, to learn their size.
     pending: Vec<u8>,
 }
@@ -47,11 +47,11 @@ impl FrameBuffer {
         }
         self.used = HEADROOM;
         self.cuts.clear();
-        self.loans.clear();
+        self.borrowed.clear();
         self.reserve(RECORD_BYTES);
     }
 
-    /// Bytes of records.
+    /// The size of the records so far.
     pub fn len(&self) -> usize {
         self.used - HEADROOM
     }
@@ -60,7 +60,7 @@ impl FrameBuffer {
     pub fn truncate(&mut self, len: usize) {
         self.used = HEADROOM + len;
         self.cuts.retain(|&cut| cut < HEADROOM + len);
-        self.loans.retain(|loan| loan.at < HEADROOM + len);
+        self.borrowed.retain(|borrowed| borrowed.at < HEADROOM + len);
     }
 
     /// Adds records that must stay in one frame, and returns their size.
@@ -98,7 +98,7 @@ impl FrameBuffer {
         self.used - len
     }
 
-    /// Copies the runs' fragments. May stop early once there are more than `limit` bytes in all.
+    /// Copies the runs' fragments, but may stop once the buffer has more than `limit` bytes.
     pub fn gather(&mut self, lane: usize, arena: &Arena, mut runs: &[Run], limit: usize) {
         while !runs.is_empty() && self.len() <= limit {
             let room = self.room();
@@ -125,13 +125,14 @@ impl FrameBuffer {
                     .max(1) as u32;
                 span = arena.span(first, count);
             }
-            if span.len() < LEND_BYTES {
+            if span.len() < BORROW_BYTES {
                 self.append(&arena.bytes[span]);
             } else {
                 let at = self.advance(span.len());
-                self.loans.push(Loan { at, lane, span });
+                self.borrowed.push(BorrowedSpan { at, lane, span });
             }
-            (first, left) = (Slot(first.0 + count), left - count);
+            first = Slot(first.0 + count);
+            left -= count;
         }
     }
 
@@ -142,17 +143,19 @@ impl FrameBuffer {
         mut header: impl FnMut(bool) -> FrameHeader,
         mut send: impl FnMut(&[&[u8]], &FrameHeader),
     ) {
-        let (mut start, mut loans) = (HEADROOM, self.loans.iter().peekable());
+        let (mut start, mut borrowed) = (HEADROOM, self.borrowed.iter().peekable());
         for end in self.cuts.iter().copied().chain([self.used]) {
             let header = header(end < self.used);
             self.pending.clear();
             header.encode(&mut self.pending);
-            // Over the tail of the frame before, which has been sent.
+            // The header overwrites the tail of the frame before, which has been sent.
             start -= self.pending.len();
             self.bytes[start..][..self.pending.len()].copy_from_slice(&self.pending);
 
             let mut pieces = ArrayVec::<&[u8], MAX_PIECES>::new();
-            while let Some(Loan { at, lane, span }) = loans.next_if(|loan| loan.at < end) {
+            while let Some(BorrowedSpan { at, lane, span }) =
+                borrowed.next_if(|borrowed| borrowed.at < end)
+            {
                 pieces.extend([&self.bytes[start..*at], &lanes[*lane].bytes[span.clone()]]);
                 start = at + span.len();
             }
@@ -162,9 +165,9 @@ impl FrameBuffer {
         }
     }
 
-    /// All the records in one piece, and where each frame's end in it.
+    /// All the records in one piece, and where in that each frame ends.
     pub fn whole(&mut self, lanes: &[Arena]) -> (&[u8], impl Iterator<Item = usize>) {
-        for Loan { at, lane, span } in self.loans.drain(..) {
+        for BorrowedSpan { at, lane, span } in self.borrowed.drain(..) {
             self.bytes[at..][..span.len()].copy_from_slice(&lanes[lane].bytes[span]);
         }
         let ends = self.cuts.iter().copied().chain([self.used]).map(|end| end - HEADROOM);

@@ -1,94 +1,105 @@
-//! Takes entities out of a client's view: children first, each after its last events.
+//! Takes entities from a client, and orders those leaves with the events around them.
 
-use viewcast_wire::{LeaveReason, Record, Slot};
+use std::cmp::Reverse;
 
-use super::Packer;
-use super::state::Urgency;
-use crate::world::{Change, Segment};
+use viewcast_wire::{LeaveReason, Slot};
 
-impl Packer<'_> {
-    /// Drops the pairs that are ending or no longer seen, all alike and in order of slot, so that
-    /// hiding looks like leaving range. Returns whether there were any.
-    pub(super) fn send_leaves(&mut self) -> bool {
-        let mut going = std::mem::take(&mut self.work.news.ending);
-        going.iter().for_each(|&slot| self.send_last_state(slot));
-        going.extend_from_slice(&self.work.pass.leaving);
-        let any = !going.is_empty();
-        if any {
+use super::PackInput;
+use super::events::EventQueue;
+use super::state::{StateWriter, Urgency};
+use crate::world::{DirtyFlags, Segment, Segments};
+
+/// The entities in one view that this revision removes.
+#[derive(Default)]
+pub(super) struct LeaveQueue {
+    /// Those whose removal the viewer sees. The `ViewDiff` has the others.
+    removed: Vec<Slot>,
+    /// Those that must leave before an id is reused, each with its last segment.
+    replaced: Vec<(Segment, Slot)>,
+}
+
+impl LeaveQueue {
+    #[inline]
+    pub fn add(&mut self, slot: Slot, &PackInput { relevance, diff, .. }: &PackInput<'_>) {
+        if relevance.entities.has(slot, DirtyFlags::REMOVED) {
+            self.removed.extend((!diff.is_leaving(slot)).then_some(slot));
+            let last = relevance.entities.segments(slot).last;
+            self.replaced.extend((last != Segments::ALL.last).then_some((last, slot)));
+        }
+    }
+
+    /// Sends each event after its entity's enter and, if the budget allows, after its state.
+    #[inline]
+    pub fn send_events(&mut self, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+        let (entities, diff) = (state.input.relevance.entities, state.input.diff);
+        // The next to leave goes last. Children leave first, so that they get their last state.
+        let depth = |slot| entities.ancestry(slot).count();
+        self.replaced.sort_unstable_by_key(|&(last, slot)| (Reverse(last), depth(slot), slot));
+        for index in 0..events.sort() {
+            if let Some(slot) = events.source(index).filter(|&slot| !diff.is_leaving(slot)) {
+                self.advance_to(entities.segments(slot).first, events, state);
+                // The entity may just have left with its old parent, and sent its events then.
+                if events.source(index).is_some() {
+                    state.send_before_event(slot);
+                }
+            }
+            events.send(index, state);
+        }
+    }
+
+    /// Frees the ids that are reused up to `segment`, so that the new entities can enter.
+    fn advance_to(&mut self, segment: Segment, events: &mut EventQueue, state: &mut StateWriter) {
+        while let Some((last, slot)) = self.replaced.pop_if(|(last, _)| *last < segment) {
+            state.segment = last;
+            state.send_last_state(slot);
+            leave_with_descendants(slot, events, state);
+        }
+        state.segment = state.segment.max(segment);
+    }
+
+    /// Removed and unseen entities leave together in order of slot, so that the order does not
+    /// tell hiding from leaving range.
+    #[inline]
+    pub fn send_all(&mut self, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+        let going = &mut self.removed;
+        going.iter().for_each(|&slot| state.send_last_state(slot));
+        going.extend_from_slice(&state.input.diff.leaving);
+        if !going.is_empty() {
             going.sort_unstable();
-            going.iter().for_each(|&slot| self.leave_with_descendants(slot));
-            self.view.dismiss(&going);
+            going.iter().for_each(|&slot| leave_with_descendants(slot, events, state));
+            state.view.dismiss(going);
             going.clear();
         }
-        self.work.news.ending = going;
-        self.work.news.superseded.clear();
-        self.segment = Segment::MAX;
-        self.work.pass.leaving.clear();
-        any
+        self.replaced.clear();
+        events.clear();
+        state.segment = Segment::MAX;
     }
+}
 
-    /// Frees the ids that pass on up to `segment`, so that their next holders can enter.
-    pub(super) fn advance_to(&mut self, segment: Segment) {
-        let is_due = |(last, _): &mut (Segment, Slot)| *last < segment;
-        while let Some((last, slot)) = self.work.news.superseded.pop_if(is_due) {
-            self.segment = last;
-            self.send_last_state(slot);
-            self.leave_with_descendants(slot);
-        }
-        self.segment = self.segment.max(segment);
-    }
-
-    /// What is removed ends where its last tick put it, unless that would eat into a backlog.
-    fn send_last_state(&mut self, slot: Slot) {
-        let is_news = self.sight.entities.has(slot, Change::LAST_WORDS) && !self.is_leaving(slot);
-        if is_news && self.link_is_ready && self.holds(slot) {
-            let has_event = self.sight.events_of(slot).next().is_some();
-            self.send_state_early(slot, has_event);
-        }
-    }
-
-    fn leave_with_descendants(&mut self, slot: Slot) {
-        let mut descendants: Vec<Slot> = self.view.children_of(slot).collect();
-        let mut next = 0;
-        while let Some(&child) = descendants.get(next) {
-            if self.move_to_new_parent(child) {
-                descendants.swap_remove(next);
-            } else {
-                descendants.extend(self.view.children_of(child));
-                next += 1;
-            }
-        }
-        descendants.into_iter().rev().chain([slot]).for_each(|slot| self.leave(slot));
-    }
-
-    /// A child that has changed parent need not go with the old one, if the client can be told now.
-    fn move_to_new_parent(&mut self, child: Slot) -> bool {
-        let stays = !self.is_leaving(child) && !self.sight.entities.has(child, Change::REMOVED);
-        let is_own = self.sight.is_avatar_or_ancestor(child);
+/// A descendant that has changed parent stays, if the client can be told its new parent now.
+fn leave_with_descendants(slot: Slot, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+    let &PackInput { relevance, diff, .. } = state.input;
+    let is_removed = |slot| relevance.entities.has(slot, DirtyFlags::REMOVED);
+    let mut descendants: Vec<Slot> = state.view.children_of(slot).collect();
+    let mut next = 0;
+    while let Some(&child) = descendants.get(next) {
+        let is_own = relevance.is_avatar_or_ancestor(child);
         let urgency = if is_own { Urgency::Urgent } else { Urgency::Budgeted };
-        stays && self.bring_up_to_date(child, urgency)
+        if !diff.is_leaving(child) && !is_removed(child) && state.send(child, urgency) {
+            descendants.swap_remove(next);
+        } else {
+            descendants.extend(state.view.children_of(child));
+            next += 1;
+        }
     }
-
-    fn leave(&mut self, slot: Slot) {
-        let Some(index) = self.view.find(slot).filter(|&at| self.view.pairs[at].is_held()) else {
-            return;
-        };
-        self.send_last_events(slot);
-        let in_sight = self.sight.entities.has(slot, Change::REMOVED) && !self.is_leaving(slot);
-        let reason = if in_sight { LeaveReason::Removed } else { LeaveReason::OutOfView };
-        self.work.buffer.record(Record::Leave { slot, reason });
-        self.view.invalidate_runs();
-        self.view.pairs[index].wait(self.sight.world.step);
-        self.view.set_parent(slot, None);
-        self.stream.avatar.take_if(|avatar| *avatar == slot);
-        self.stats.leaves += 1;
-    }
-
-    pub(super) fn holds(&self, slot: Slot) -> bool {
-        self.view.find(slot).is_some_and(|index| self.view.pairs[index].is_held())
-    }
-
-    pub(super) fn is_leaving(&self, slot: Slot) -> bool {
-        self.work.pass.leaving.binary_search(&slot).is_ok()
+    for slot in descendants.into_iter().rev().chain([slot]) {
+        let entered =
+            state.view.index_of(slot).filter(|&at| state.view.entries()[at].has_entered());
+        if let Some(index) = entered {
+            events.send_all_of(slot, state);
+            let sees_removal = is_removed(slot) && !diff.is_leaving(slot);
+            let reason = if sees_removal { LeaveReason::Removed } else { LeaveReason::OutOfView };
+            state.send_leave(index, reason);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Divides a step's records between frames and datagrams, for a link that has both.
+//! Divides a revision's records between frames and datagrams, for a sink that has both.
 //!
 //! Plain motion goes in datagrams: if one is lost, the next replaces it. Everything else goes in
 //! frames, with the motion that belongs to it. That includes the motion that ends at rest, so a
@@ -9,24 +9,25 @@ use std::{ops::Range, time::Duration};
 use foldhash::{HashMap, HashSet};
 use viewcast_wire::{DatagramHeader, FrameHeader, MotionKind, Record, Records, Slot};
 
-use crate::{DatagramPath, FrameSink, Stats};
+use crate::sink::{DatagramPath, FrameSink};
+use crate::stats::Stats;
 
 /// A header and a motion always fit.
 const SMALLEST_DATAGRAM: usize = 128;
 const HEADER_BYTES: usize = 51;
 
-/// A record, and the slot that decides its way if it could go in a datagram.
+/// Where a record is, and its channel.
 struct Item {
     bytes: Range<usize>,
-    way: Way,
+    channel: Channel,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
+enum Channel {
     Frame,
-    /// In a frame, and datagrams for the slot must wait for that frame.
+    /// The record goes in a frame, and datagrams for the slot must wait for that frame.
     Fence(Slot),
-    /// In a datagram, unless the slot is anchored.
+    /// The record goes in a datagram, unless its slot is in `forced_reliable`.
     Motion(Slot),
     /// The input ack, with the avatar's motion if there is one.
     Ack(Option<Slot>),
@@ -39,18 +40,18 @@ pub(super) struct Scratch {
     /// Where the items of each frame's worth of records end.
     ends: Vec<usize>,
     /// Slots whose motion must arrive with their other records.
-    anchored: HashSet<Slot>,
+    forced_reliable: HashSet<Slot>,
     out: Vec<u8>,
 }
 
-/// One step's records for one viewer.
-pub(super) struct Parcel<'a, C> {
+/// One revision's records for one viewer.
+pub(super) struct Batch<'a, C> {
     pub records: &'a [u8],
     /// Where the records may be cut into frames, and their end.
     pub cuts: C,
-    /// For its frames, but for `sequence` and `more`.
+    /// The header of its frames, but for `sequence` and `more`.
     pub header: FrameHeader,
-    /// The timeline needs this step's time.
+    /// The timeline needs this revision's time.
     pub is_tick: bool,
     pub avatar: Option<Slot>,
     /// An input ack may be lost, because it will be repeated.
@@ -63,8 +64,8 @@ pub(super) struct Splitter {
     /// The last frame's header.
     last: FrameHeader,
     datagrams: u64,
-    /// By slot: the frame with its last enter, teleport or new parent, until that is acknowledged.
-    /// Motion that overtook it would land on another entity, or in another place.
+    /// The frame with each slot's last enter, teleport or new parent, until that is acknowledged.
+    /// Motion that overtook that frame would land on another entity, or in another place.
     fences: HashMap<Slot, u64>,
     fences_cleared_to: u64,
     /// Every datagram needs the frame in which the clock last went back.
@@ -75,21 +76,21 @@ impl Splitter {
     /// Returns the bytes sent.
     pub fn send(
         &mut self,
-        parcel: Parcel<'_, impl Iterator<Item = usize>>,
-        (link, path, now): (&mut impl FrameSink, DatagramPath, Duration),
+        batch: Batch<'_, impl Iterator<Item = usize>>,
+        (sink, path, now): (&mut impl FrameSink, DatagramPath, Duration),
         scratch: &mut Scratch,
         stats: &mut Stats,
     ) -> usize {
         if std::mem::replace(&mut self.fences_cleared_to, path.frames_acked) != path.frames_acked {
             self.fences.retain(|_, frame| *frame > path.frames_acked);
         }
-        let Parcel { records, header, is_tick, .. } = parcel;
+        let Batch { records, header, is_tick, .. } = batch;
         let max_bytes = path.max_bytes.max(SMALLEST_DATAGRAM);
-        scratch.sort(parcel, max_bytes - HEADER_BYTES);
+        scratch.sort(batch, max_bytes - HEADER_BYTES);
 
         let mut bytes = 0;
         self.send_frames(records, header, scratch, |frame, sequence| {
-            link.send(&[frame], sequence, now);
+            sink.send(&[frame], sequence, now);
             bytes += frame.len();
             stats.frames += 1;
         });
@@ -101,7 +102,7 @@ impl Splitter {
             ..Default::default()
         };
         self.send_datagrams(records, (header, max_bytes, is_tick), scratch, |datagram| {
-            link.send_datagram(datagram, now);
+            sink.send_datagram(datagram, now);
             bytes += datagram.len();
             stats.datagrams += 1;
         });
@@ -116,7 +117,7 @@ impl Splitter {
         mut send: impl FnMut(&[u8], u64),
     ) {
         let Scratch { items, ends, out, .. } = scratch;
-        let is_framed = |item: &Item| matches!(item.way, Way::Frame | Way::Fence(_));
+        let is_framed = |item: &Item| matches!(item.channel, Channel::Frame | Channel::Fence(_));
         let flags = |header: FrameHeader| (header.synced, header.partial);
         let is_news =
             self.last.sequence == 0 || header.restart || flags(header) != flags(self.last);
@@ -140,7 +141,7 @@ impl Splitter {
             }
             for item in part.iter().filter(|item| is_framed(item)) {
                 out.extend_from_slice(&records[item.bytes.clone()]);
-                if let Way::Fence(slot) = item.way {
+                if let Channel::Fence(slot) = item.channel {
                     self.fences.insert(slot, sequence);
                 }
             }
@@ -173,10 +174,10 @@ impl Splitter {
                 begin(out);
             }
             for item in items.iter() {
-                let fence = match item.way {
-                    Way::Frame | Way::Fence(_) => continue,
-                    Way::Motion(slot) | Way::Ack(Some(slot)) => fences.get(&slot).copied(),
-                    Way::Ack(None) => None,
+                let fence = match item.channel {
+                    Channel::Frame | Channel::Fence(_) => continue,
+                    Channel::Motion(slot) | Channel::Ack(Some(slot)) => fences.get(&slot).copied(),
+                    Channel::Ack(None) => None,
                 };
                 newest_fence = newest_fence.max(fence.unwrap_or(0));
                 if fence.is_some() != is_fenced {
@@ -202,62 +203,65 @@ impl Splitter {
 }
 
 impl Scratch {
-    /// Gives each record its way. `room` is what a datagram holds.
-    fn sort(&mut self, parcel: Parcel<'_, impl Iterator<Item = usize>>, room: usize) {
+    /// Gives each record its channel. `room` is what a datagram holds.
+    fn sort(&mut self, batch: Batch<'_, impl Iterator<Item = usize>>, room: usize) {
         self.items.clear();
         self.ends.clear();
-        self.anchored.clear();
+        self.forced_reliable.clear();
         let mut start = 0;
-        for end in parcel.cuts {
-            let mut records = Records::new(&parcel.records[start..end]);
+        for end in batch.cuts {
+            let mut records = Records::new(&batch.records[start..end]);
             while let Some(Ok(record)) = records.next() {
-                let mut item =
-                    Item { bytes: start..end - records.bytes_left(), way: self.way_of(record) };
+                let mut item = Item {
+                    bytes: start..end - records.bytes_left(),
+                    channel: self.channel_of(record),
+                };
                 start = item.bytes.end;
-                if let Way::Ack(_) = item.way {
+                if let Channel::Ack(_) = item.channel {
                     let is_avatars =
-                        |last: &mut Item| parcel.avatar.map(Way::Motion) == Some(last.way);
+                        |last: &mut Item| batch.avatar.map(Channel::Motion) == Some(last.channel);
                     let is_in_part = self.items.len() > self.ends.last().copied().unwrap_or(0);
                     if let Some(motion) = self.items.pop_if(|last| is_in_part && is_avatars(last)) {
                         item.bytes.start = motion.bytes.start;
                     }
-                    item.way = Way::Ack(parcel.avatar);
-                    if !parcel.ack_may_be_lost || item.bytes.len() > room {
-                        item.way = Way::Frame;
-                        self.anchored.extend(parcel.avatar);
+                    item.channel = Channel::Ack(batch.avatar);
+                    if !batch.ack_may_be_lost || item.bytes.len() > room {
+                        item.channel = Channel::Frame;
+                        self.forced_reliable.extend(batch.avatar);
                     }
                 }
                 self.items.push(item);
             }
             self.ends.push(self.items.len());
         }
-        if !self.anchored.is_empty() {
+        if !self.forced_reliable.is_empty() {
             for item in &mut self.items {
-                if matches!(item.way, Way::Motion(slot) | Way::Ack(Some(slot)) if self.anchored.contains(&slot))
+                if let Channel::Motion(slot) | Channel::Ack(Some(slot)) = item.channel
+                    && self.forced_reliable.contains(&slot)
                 {
-                    item.way = Way::Frame;
+                    item.channel = Channel::Frame;
                 }
             }
         }
     }
 
     #[inline]
-    fn way_of(&mut self, record: Record<'_>) -> Way {
-        let (slot, way) = match record {
+    fn channel_of(&mut self, record: Record<'_>) -> Channel {
+        let (slot, channel) = match record {
             Record::Motion { slot, motion } if motion.kind != MotionKind::Teleport => {
-                return Way::Motion(slot);
+                return Channel::Motion(slot);
             }
             Record::Motion { slot, .. }
             | Record::Enter { slot, .. }
             | Record::Traits { slot, .. }
-            | Record::Avatar { slot: Some(slot) } => (slot, Way::Fence(slot)),
+            | Record::Avatar { slot: Some(slot) } => (slot, Channel::Fence(slot)),
             Record::Rest { slot, .. } | Record::Event { slot, .. } | Record::Leave { slot, .. } => {
-                (slot, Way::Frame)
+                (slot, Channel::Frame)
             }
-            Record::InputAck { .. } => return Way::Ack(None),
-            _ => return Way::Frame,
+            Record::InputAck { .. } => return Channel::Ack(None),
+            _ => return Channel::Frame,
         };
-        self.anchored.insert(slot);
-        way
+        self.forced_reliable.insert(slot);
+        channel
     }
 }

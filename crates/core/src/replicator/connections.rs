@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Occasion, Replicator};
+use super::{Replicator, Trigger};
 use crate::connection::Connection;
 use crate::interest::Schedule;
 use crate::{ConnectionId, FrameSink, ViewerId};
@@ -23,11 +23,11 @@ impl<S: FrameSink> Replicator<S> {
         let schedule = Schedule::new(self.joins, now);
         self.connections.push(Connection::new(viewer, connection, sink, schedule));
         self.indexes.insert(viewer, index);
-        self.serve(index, Occasion::Join, now);
+        self.rank_and_pack(index, Trigger::Join, now);
         replaced
     }
 
-    /// `None` if `connection` is not the viewer's present one.
+    /// Returns the sink, or `None` if `connection` is not the viewer's present one.
     pub fn disconnect(&mut self, viewer: ViewerId, connection: ConnectionId) -> Option<S> {
         self.connection(viewer).filter(|present| present.id == connection)?;
         self.take(viewer)

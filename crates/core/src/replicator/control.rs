@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use viewcast_proto as proto;
 
-use super::{Occasion, Replicator};
+use super::{Replicator, Trigger};
 use crate::{Declaration, Error, FrameSink};
 
 impl<S: FrameSink> Replicator<S> {
@@ -19,8 +19,8 @@ impl<S: FrameSink> Replicator<S> {
     /// # Panics
     /// Unless [`can_reopen`](Self::can_reopen).
     pub fn reopen(&mut self, declaration: Declaration, now: Duration) {
-        assert!(self.can_reopen(&declaration), "the world must start afresh");
-        self.world.reopen();
+        assert!(self.can_reopen(&declaration), "the world must start again from nothing");
+        self.world.reopened = true;
         self.redeclare(declaration, now);
     }
 
@@ -37,15 +37,15 @@ impl<S: FrameSink> Replicator<S> {
     fn redeclare(&mut self, declaration: Declaration, now: Duration) {
         if declaration != self.world.declaration {
             self.world.redeclare(declaration);
-            self.finish_step(Occasion::Other, now);
+            self.replicate(Trigger::Other, now);
         }
     }
 
-    /// Gives every viewer a pass now. Those beyond the work limit follow in the next steps.
+    /// Gives every viewer a pass now. Those beyond the work limit follow in the next revisions.
     pub fn force_pass(&mut self, now: Duration) {
-        self.world.begin_step();
-        let step = self.world.step;
-        self.connections.iter_mut().for_each(|connection| connection.schedule.want(step));
-        self.finish_step(Occasion::Other, now);
+        self.world.begin_revision();
+        let revision = self.world.revision;
+        self.connections.iter_mut().for_each(|connection| connection.schedule.want(revision));
+        self.replicate(Trigger::Other, now);
     }
 }

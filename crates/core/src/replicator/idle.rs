@@ -2,34 +2,35 @@
 
 use std::time::Duration;
 
-use super::{Occasion, Replicator};
+use super::{Replicator, Trigger};
 use crate::FrameSink;
 
 impl<S: FrameSink> Replicator<S> {
-    /// The world settles unless another tick comes soon.
+    /// Plans a flush, in case no other tick comes soon.
     pub(super) fn expect_tick(&mut self, now: Duration) {
         let quiet_ticks = self.world.declaration.policy.slowest_interval().max(2);
-        self.settle_at = Some(now + self.world.declaration.tick_interval() * quiet_ticks);
+        self.flush_at = Some(now + self.world.declaration.tick_interval() * quiet_ticks);
     }
 
-    /// When to call [`idle`](Self::idle) if no tick comes first. `None` when nothing is owed.
+    /// When to call [`idle`](Self::idle) if no tick comes first. `None` when nothing is pending.
     pub fn idle_at(&self) -> Option<Duration> {
-        self.settle_at.or(self.resume_at)
+        self.flush_at.or(self.resume_at)
     }
 
-    /// Ticks have stopped: brings entities to rest, ranks every viewer and sends what is owed.
+    /// The first call after a tick flushes: it brings entities to rest and ranks every viewer.
+    /// Each call sends more of what is pending.
     pub fn idle(&mut self, now: Duration) {
-        if self.settle_at.take().is_some() {
-            self.world.settle(&mut self.stats);
-            self.finish_step(Occasion::Settle, now);
+        if self.flush_at.take().is_some() {
+            self.world.flush(&mut self.stats);
+            self.replicate(Trigger::Flush, now);
         } else {
-            self.world.begin_step();
-            self.finish_step(Occasion::Other, now);
+            self.world.begin_revision();
+            self.replicate(Trigger::Other, now);
         }
     }
 
     /// Whether [`idle`](Self::idle) has ranked every viewer since the last tick.
     pub fn is_settled(&self) -> bool {
-        self.settle_at.is_none()
+        self.flush_at.is_none()
     }
 }

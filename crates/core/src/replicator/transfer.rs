@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use viewcast_proto::{self as proto, cluster};
 
-use super::{Occasion, Packing, Replicator};
-use crate::world::{Clock, Incoming};
-use crate::{Error, FrameSink, History};
+use super::{Packing, Replicator, Trigger};
+use crate::apply::{self, History};
+use crate::error::Error;
+use crate::expand::{Snapshot, Tick};
+use crate::sink::FrameSink;
+use crate::world::Clock;
 
 impl<S: FrameSink> Replicator<S> {
     /// The refusal that [`apply`](Self::apply) would give.
     pub fn check(&self, parts: &[proto::Tick]) -> Result<(), Error> {
-        self.world.validate(parts, &self.limits)
+        Tick::new(parts, &self.world, &self.limits).map(drop)
     }
 
     /// All of the world's state, and nothing of its connections.
@@ -31,19 +34,20 @@ impl<S: FrameSink> Replicator<S> {
         history: History,
         now: Duration,
     ) -> Result<(), Error> {
-        let incoming = Incoming::new(state, &self.world, &self.limits)?;
-        let clock = incoming.clock;
-        self.world.import(incoming, history, &mut self.stats);
-        let occasion = Occasion::Tick { packing: Packing::Now, rank_now: true };
+        let snapshot = Snapshot::new(state, &self.world, &self.limits)?;
+        let clock = snapshot.clock;
+        apply::snapshot(snapshot, history, &mut self.world, &mut self.changes, &mut self.stats);
+        let trigger = Trigger::Tick { packing: Packing::Now, rank_now: true };
         if clock.is_some() {
             self.adopt_clock(clock, history);
-            self.finish_step(occasion, now);
+            self.replicate(trigger, now);
             self.expect_tick(now);
         } else {
             // Frames need a clock, so the leaves go out on the old one.
-            self.finish_step(occasion, now);
+            self.replicate(trigger, now);
             self.adopt_clock(None, history);
-            (self.settle_at, self.resume_at) = (None, None);
+            self.flush_at = None;
+            self.resume_at = None;
         }
         Ok(())
     }
@@ -53,7 +57,7 @@ impl<S: FrameSink> Replicator<S> {
         let restarted =
             new.is_before(old) || (history == History::Same && new.restarts != old.restarts);
         for connection in &mut self.connections {
-            connection.stream.recount_restarts(old.restarts, new.restarts, restarted);
+            connection.sent.framer.recount_restarts(old.restarts, new.restarts, restarted);
         }
         self.world.set_clock(clock);
     }
@@ -61,7 +65,7 @@ impl<S: FrameSink> Replicator<S> {
     /// Tells every present connection, in its next frame, that it may have missed events.
     /// If no tick brings that frame, [`idle`](Self::idle) does.
     pub fn miss_events(&mut self) {
-        self.connections.iter_mut().for_each(|connection| connection.stream.missed_is_owed = true);
+        self.connections.iter_mut().for_each(|connection| connection.sent.missed_events = true);
         if self.world.clock.is_some() && !self.connections.is_empty() {
             self.resume_at.get_or_insert(Duration::ZERO);
         }

@@ -1,90 +1,62 @@
-//! The block cache: each block as its finished record, encoded once per change.
+//! An entity's blocks, each with the revision in which it last changed.
 
-use viewcast_wire::{Record, Slot};
-
-use super::Step;
+use crate::ids::Revision;
 
 #[derive(Debug)]
-struct Block {
-    id: u8,
-    changed: Step,
-    /// Empty once cleared. The entry stays, to tell viewers that are behind.
-    record: Vec<u8>,
-    value_len: usize,
+pub(crate) struct Block {
+    pub id: u8,
+    pub changed: Revision,
+    /// `None` once cleared. The block stays, so that a stale client can be told.
+    pub value: Option<Vec<u8>>,
 }
 
-impl Block {
-    fn value(&self) -> Option<&[u8]> {
-        (!self.record.is_empty()).then(|| &self.record[self.record.len() - self.value_len..])
-    }
-
-    fn is_in(&self, mask: u64) -> bool {
-        mask >> self.id & 1 != 0
-    }
-}
-
+/// Sorted by id. A mask has bit `1 << id` for each block that it names.
 #[derive(Debug, Default)]
 pub(crate) struct Blocks(Vec<Block>);
 
 impl Blocks {
-    /// Returns whether that changed the block.
-    pub fn set(&mut self, slot: Slot, id: u8, data: &[u8], step: Step) -> bool {
+    /// Returns whether the block changed.
+    pub fn set(&mut self, id: u8, data: &[u8], revision: Revision) -> bool {
         let index = self.0.binary_search_by_key(&id, |block| block.id).unwrap_or_else(|index| {
             self.0.reserve_exact(1);
-            self.0.insert(index, Block { id, changed: step, record: Vec::new(), value_len: 0 });
+            self.0.insert(index, Block { id, changed: revision, value: None });
             index
         });
         let block = &mut self.0[index];
-        if block.value() == Some(data) {
+        if block.value.as_deref() == Some(data) {
             return false;
         }
-        const HEADER_BYTES: usize = 8;
-        block.record.clear();
-        block.record.shrink_to(2 * (data.len() + HEADER_BYTES));
-        block.record.reserve_exact(data.len() + HEADER_BYTES);
-        Record::Block { slot, id, data }.encode(&mut block.record);
-        (block.changed, block.value_len) = (step, data.len());
+        block.changed = revision;
+        let value = block.value.get_or_insert_default();
+        data.clone_into(value);
+        value.shrink_to(2 * data.len() + 16);
         true
     }
 
     /// Returns whether any block in `mask` had a value.
-    pub fn clear(&mut self, mask: u64, step: Step) -> bool {
+    pub fn clear(&mut self, mask: u64, revision: Revision) -> bool {
         let mut any = false;
-        for block in self.0.iter_mut().filter(|b| b.is_in(mask) && b.value().is_some()) {
-            (block.changed, block.record, any) = (step, Vec::new(), true);
+        for block in self.0.iter_mut().filter(|block| mask >> block.id & 1 != 0) {
+            if block.value.take().is_some() {
+                block.changed = revision;
+                any = true;
+            }
         }
         any
     }
 
-    /// For [`warm`](crate::cache::warm).
-    pub fn touch(&self) -> u32 {
-        self.0
-            .iter()
-            .filter_map(|block| block.record.first())
-            .fold(0, |all, &byte| all ^ u32::from(byte))
+    #[inline]
+    pub fn within(&self, mask: u64) -> impl Iterator<Item = &Block> {
+        self.0.iter().filter(move |block| mask >> block.id & 1 != 0)
     }
 
-    /// Each block that has a value, by id.
+    /// Each block that has a value, with its id.
     pub fn values(&self) -> impl Iterator<Item = (u8, &[u8])> {
-        self.0.iter().filter_map(|block| Some((block.id, block.value()?)))
+        self.0.iter().filter_map(|block| Some((block.id, block.value.as_deref()?)))
     }
 
-    /// Writes every value in `mask`.
-    pub fn write_values(&self, mask: u64, out: &mut Vec<u8>) {
-        for block in self.0.iter().filter(|block| block.is_in(mask)) {
-            out.extend_from_slice(&block.record);
-        }
-    }
-
-    /// Writes what has been set or cleared in `mask` after `since`.
-    pub fn write_changes(&self, slot: Slot, mask: u64, since: Step, out: &mut Vec<u8>) {
-        let mut cleared = 0;
-        for block in self.0.iter().filter(|block| block.changed > since && block.is_in(mask)) {
-            out.extend_from_slice(&block.record);
-            cleared |= u64::from(block.record.is_empty()) << block.id;
-        }
-        if cleared != 0 {
-            Record::ClearBlocks { slot, mask: cleared }.encode(out);
-        }
+    /// Reads a byte of each value, for [`prefetch`](crate::prefetch::prefetch).
+    pub fn prefetch_key(&self) -> u32 {
+        self.values().filter_map(|(_, value)| value.first()).fold(0, |all, &b| all ^ u32::from(b))
     }
 }

@@ -1,29 +1,25 @@
 //! Shrinks the ranges of entities in a crowd.
 
-use std::collections::hash_map::Entry;
-
-use foldhash::HashMap;
 use viewcast_wire::Slot;
 
-use super::Entities;
-use super::entity::{Access, Nature};
 use super::grid::{Cell, ground};
-use super::hidden::HiddenCounts;
-use crate::Declaration;
-use crate::policy::Density;
+use super::{Entities, EntityFlags, HiddenCounts};
+use crate::collections::Counts;
+use crate::config::{Access, Declaration, Density};
 
 /// Each entity is counted and resized once in this time, a share of them per tick.
 const SWEEP_SECONDS: f64 = 0.25;
 /// How long a range takes from whole to smallest, or back.
 const RAMP_SECONDS: f64 = 1.0;
 
-type Place = (u64, Cell);
+/// A space, and a square of the ground in it.
+type CrowdCell = (u64, Cell);
 
 #[derive(Default)]
-pub(super) struct Crowding {
-    counts: HashMap<Place, u32>,
-    /// By slot: where it is counted.
-    counted: Vec<Option<Place>>,
+pub(crate) struct Crowding {
+    counts: Counts<CrowdCell>,
+    /// The cell in which each slot's entity is counted.
+    counted: Vec<Option<CrowdCell>>,
     ticks: u64,
 }
 
@@ -42,7 +38,7 @@ impl Crowding {
     }
 
     /// Takes every range the whole way, since no tick is coming to do it.
-    pub fn settle(
+    pub fn flush(
         &mut self,
         entities: &mut Entities,
         hidden: &HiddenCounts,
@@ -66,22 +62,22 @@ impl Crowding {
         let share = share.step_by(period as usize).map(Slot);
         self.count_all(share.clone(), entities, hidden, declaration, &density);
 
-        let stride = (1.0 - density.range_scale) * ramp;
+        let max_change = (1.0 - density.range_scale) * ramp;
         let mut changes = 0;
         for slot in share {
-            let Some(place) = place_of(slot, entities, declaration, &density) else { continue };
-            let (shrink, range) = (entities[slot].shrink, entities.placement(slot).range);
-            let target = self.target_shrink(slot, place, &density);
+            let Some(cell) = crowd_cell(slot, entities, declaration, &density) else { continue };
+            let (shrink, range) = (entities[slot].shrink, entities.spatial(slot).range);
+            let target = self.target_shrink(slot, cell, &density);
             if target != shrink {
-                entities[slot].shrink = target.clamp(shrink - stride, shrink + stride);
-                entities.place(slot, declaration);
-                changes += u64::from(entities.placement(slot).range != range);
+                entities[slot].shrink = target.clamp(shrink - max_change, shrink + max_change);
+                entities.reindex(slot, declaration);
+                changes += u64::from(entities.spatial(slot).range != range);
             }
         }
         changes
     }
 
-    /// Starts counting afresh under new settings.
+    /// Starts counting again under new settings.
     pub fn reset(&mut self, entities: &mut Entities, declaration: &Declaration) {
         *self = Self::default();
         let most = declaration.policy.most_shrink();
@@ -114,36 +110,33 @@ impl Crowding {
     ) {
         for slot in slots {
             // Counting what is hidden would let a client infer it from the ranges of the rest.
-            let (entity, placement) = (&entities[slot], entities.placement(slot));
+            let (entity, spatial) = (&entities[slot], entities.spatial(slot));
             let public = entity.attributes.audience == Some(Access::Everyone)
                 && !hidden.is_hidden_from_anyone(entity.id)
-                && !placement.nature.contains(Nature::REMOVED);
-            let class = &declaration.classes[usize::from(placement.class_index)];
-            let place = place_of(slot, entities, declaration, density);
-            self.count(slot, place.filter(|_| public && !class.scenery));
+                && !spatial.flags.contains(EntityFlags::REMOVED);
+            let class = &declaration.classes[usize::from(spatial.class_index)];
+            let cell = crowd_cell(slot, entities, declaration, density);
+            self.count(slot, cell.filter(|_| public && !class.scenery));
         }
     }
 
-    fn count(&mut self, slot: Slot, place: Option<Place>) {
-        let old = std::mem::replace(&mut self.counted[slot.0 as usize], place);
-        if old == place {
+    fn count(&mut self, slot: Slot, cell: Option<CrowdCell>) {
+        let old = std::mem::replace(&mut self.counted[slot.0 as usize], cell);
+        if old == cell {
             return;
         }
-        if let Some(Entry::Occupied(mut count)) = old.map(|old| self.counts.entry(old)) {
-            *count.get_mut() -= 1;
-            if *count.get() == 0 {
-                count.remove();
-            }
+        if let Some(old) = old {
+            self.counts.decrement(old);
         }
-        if let Some(place) = place {
-            *self.counts.entry(place).or_default() += 1;
+        if let Some(cell) = cell {
+            self.counts.increment(cell);
         }
     }
 
-    fn target_shrink(&self, slot: Slot, (space, [x, y]): Place, density: &Density) -> f64 {
+    fn target_shrink(&self, slot: Slot, (space, [x, y]): CrowdCell, density: &Density) -> f64 {
         let around = |at: i64| at.saturating_sub(1)..=at.saturating_add(1);
         let block = around(x).flat_map(|x| around(y).map(move |y| (space, [x, y])));
-        let crowd: u32 = block.filter_map(|place| self.counts.get(&place)).sum();
+        let crowd: u32 = block.map(|cell| self.counts.get(cell)).sum();
         let others = crowd - u32::from(self.counted[slot.0 as usize].is_some());
         let fullness =
             f64::from(others.saturating_sub(density.low)) / f64::from(density.high - density.low);
@@ -152,14 +145,14 @@ impl Crowding {
 }
 
 #[inline]
-fn place_of(
+fn crowd_cell(
     slot: Slot,
     entities: &Entities,
     declaration: &Declaration,
     density: &Density,
-) -> Option<Place> {
-    let placement = entities.placement(slot);
-    let point = ground(placement.position, declaration.up_axis);
+) -> Option<CrowdCell> {
+    let spatial = entities.spatial(slot);
+    let point = ground(spatial.position, declaration.up_axis);
     let cell = point.map(|at| (at / density.cell_size).floor() as i64);
-    placement.nature.is_spatial().then_some((placement.space, cell))
+    spatial.flags.is_in_grid().then_some((spatial.space, cell))
 }

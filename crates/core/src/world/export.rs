@@ -4,21 +4,22 @@ use viewcast_proto::cluster::{self, entity_state};
 use viewcast_proto::{self as proto, Bytes, camera::Viewpoint};
 use viewcast_wire::{PackedRotation, Slot};
 
-use super::entity::{Access, Attributes, Nature};
-use super::viewer::Body;
-use super::{Clock, Viewer, World};
+use super::{Attributes, AvatarState, Clock, EntityFlags, Relations, Settings, Viewer, World};
+use crate::config::Access;
+use crate::ids::EntityId;
 
 impl World {
-    /// Between steps.
+    /// The world must be between revisions.
     pub fn export(&self) -> cluster::WorldState {
         let mut entities = Vec::with_capacity(self.entities.len());
         entities.extend(self.entities.slots().map(|slot| self.export_entity(slot)));
-        let refused = |(&id, asked)| cluster::RefusedSpawn { id, attributes: attributes(asked) };
+        let refused =
+            |(&EntityId(id), asked)| cluster::RefusedSpawn { id, attributes: attributes(asked) };
         let clock =
             |Clock { tick, time_micros, restarts }| cluster::Clock { tick, time_micros, restarts };
         cluster::WorldState {
             declaration: Some(self.declaration.to_proto()),
-            viewers: self.viewers.iter().map(|(&id, state)| viewer(id, state)).collect(),
+            viewers: self.viewers.iter().map(|(&id, state)| viewer(id.0, state)).collect(),
             entities,
             refused_spawns: self.refused_spawns.iter().map(refused).collect(),
             tombstones: self.tombstones.export(),
@@ -29,7 +30,7 @@ impl World {
     }
 
     fn export_entity(&self, slot: Slot) -> cluster::EntityState {
-        let (entity, placement) = (&self.entities[slot], self.entities.placement(slot));
+        let (entity, spatial) = (&self.entities[slot], self.entities.spatial(slot));
         let block = |(id, data): (u8, _)| cluster::BlockValue {
             id: id.into(),
             data: Bytes::copy_from_slice(data),
@@ -37,13 +38,13 @@ impl World {
         let mut blocks = Vec::with_capacity(entity.blocks.values().count());
         blocks.extend(entity.blocks.values().map(block));
         cluster::EntityState {
-            id: entity.id,
-            birth: entity.birth,
+            id: entity.id.0,
+            birth: entity.generation,
             attributes: attributes(&entity.attributes),
-            position: Some(vec3(placement.position)),
-            is_nowhere: !placement.nature.contains(Nature::HAS_POSITION),
-            rotation: placement.rotation.map(|rotation| match rotation {
-                PackedRotation::Yaw(steps) => entity_state::Rotation::Yaw(steps.into()),
+            position: Some(vec3(spatial.position)),
+            is_nowhere: !spatial.flags.contains(EntityFlags::HAS_POSITION),
+            rotation: spatial.rotation.map(|rotation| match rotation {
+                PackedRotation::Yaw(yaw) => entity_state::Rotation::Yaw(yaw.into()),
                 PackedRotation::Orientation([a, b, c, d, e]) => {
                     let bits = u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]);
                     entity_state::Rotation::Orientation(bits)
@@ -61,7 +62,7 @@ fn attributes(attributes: &Attributes) -> Option<cluster::Attributes> {
         class_id: class,
         audience: Access::audience_of(audience).into(),
         space,
-        relations: (relations != proto::Relations::default()).then_some(relations),
+        relations: (relations != Relations::default()).then(|| relations.into()),
         range,
         in_combat,
         priority,
@@ -69,30 +70,34 @@ fn attributes(attributes: &Attributes) -> Option<cluster::Attributes> {
 }
 
 fn viewer(id: u64, viewer: &Viewer) -> cluster::ViewerState {
-    let list = |ids: &[u64]| (!ids.is_empty()).then(|| proto::IdList { ids: ids.to_vec() });
+    let list = |ids: &[EntityId]| {
+        (!ids.is_empty()).then(|| proto::IdList { ids: ids.iter().map(|id| id.0).collect() })
+    };
     let camera = match viewer.fixed_camera {
         Some(fixed) => proto::Camera {
             viewpoint: fixed.position.map(vec3).map(Viewpoint::Position),
             space: fixed.space,
         },
-        None => {
-            proto::Camera { viewpoint: viewer.followed.first_id().map(Viewpoint::Follow), space: 0 }
-        }
+        None => proto::Camera {
+            viewpoint: viewer.followed.first_id().map(|id| Viewpoint::Follow(id.0)),
+            space: 0,
+        },
     };
+    let Settings { team, bytes_per_second, range_scale } = viewer.settings;
     let update = proto::ViewerUpdate {
         id,
-        avatar: viewer.avatar.first_id(),
+        avatar: viewer.avatar.first_id().map(|id| id.0),
         camera: Some(camera),
-        settings: Some(viewer.settings),
+        settings: Some(proto::ViewerSettings { team, bytes_per_second, range_scale }),
         pinned: list(viewer.pinned.ids()),
         hidden: list(viewer.hidden.ids()),
         revealed: list(viewer.revealed.ids()),
         ..Default::default()
     };
-    let Body { standpoint, team, party, guild } = viewer.body;
-    let (space, position) = (standpoint.space, standpoint.position.map(vec3));
+    let AvatarState { location, team, party, guild } = viewer.avatar_state;
+    let (space, position) = (location.space, location.position.map(vec3));
     let body = cluster::Body { space, position, team, party, guild };
-    let last_seen = viewer.last_seen.map(|(entity, at)| cluster::LastSeen {
+    let last_seen = viewer.last_seen.map(|(EntityId(entity), at)| cluster::LastSeen {
         entity,
         space: at.space,
         position: at.position.map(vec3),

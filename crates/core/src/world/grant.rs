@@ -1,20 +1,21 @@
 //! A viewer's rights to entity ids: its avatar, and what it follows, pins or has revealed.
 //!
-//! A grant needs no entity, and waits for one. A removal of the id drops it, whether or not
-//! there is an entity: the game may not know that it was refused.
+//! A grant may name an id that no entity has yet. A removal of the id drops the grant even if no
+//! entity has that id, since the game may not know that the entity was refused.
 
 use foldhash::HashMap;
 use viewcast_wire::Slot;
 
 use super::Entities;
+use crate::ids::EntityId;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Grant {
-    /// Sorted.
-    ids: Vec<u64>,
-    /// Entities removed in this step, which keep the grant until it ends. By id, then oldest
-    /// first: an order by slot would give a viewer different bodies on different nodes.
-    removed: Vec<(u64, Slot)>,
+    /// The granted ids, sorted.
+    ids: Vec<EntityId>,
+    /// Entities removed in this revision, which keep the grant until it ends. They are sorted by
+    /// id, then oldest first: an order by slot would pick different avatars on different nodes.
+    removed: Vec<(EntityId, Slot)>,
 }
 
 impl Grant {
@@ -22,11 +23,11 @@ impl Grant {
         self.ids.is_empty() && self.removed.is_empty()
     }
 
-    pub fn ids(&self) -> &[u64] {
+    pub fn ids(&self) -> &[EntityId] {
         &self.ids
     }
 
-    pub fn first_id(&self) -> Option<u64> {
+    pub fn first_id(&self) -> Option<EntityId> {
         self.ids.first().copied()
     }
 
@@ -36,33 +37,38 @@ impl Grant {
             return false;
         }
         let id = entities[slot].id;
-        (self.ids.binary_search(&id).is_ok() && !entities.is_superseded(slot))
-            || self.removed_holders(id).any(|holder| holder == slot)
+        (self.ids.binary_search(&id).is_ok() && !entities.is_replaced(slot))
+            || self.removed_with_id(id).any(|removed| removed == slot)
     }
 
-    /// An id's newest holder comes first. A slot may come twice.
+    /// The granted entities, with the newest first for each id. A slot may come twice.
     pub fn slots(&self, entities: &Entities) -> impl Iterator<Item = Slot> {
-        let holders = self.ids.iter().filter_map(|&id| entities.holder(id));
-        holders.chain(self.removed().rev())
+        let newest = self.ids.iter().filter_map(|&id| entities.slot_of(id));
+        newest.chain(self.removed().rev())
     }
 
-    pub(super) fn removed(&self) -> impl DoubleEndedIterator<Item = Slot> {
+    pub fn removed(&self) -> impl DoubleEndedIterator<Item = Slot> {
         self.removed.iter().map(|&(_, slot)| slot)
     }
 
     #[inline]
-    fn removed_holders(&self, id: u64) -> impl Iterator<Item = Slot> {
+    fn removed_with_id(&self, id: EntityId) -> impl Iterator<Item = Slot> {
         let from = &self.removed[self.removed.partition_point(|&(other, _)| other < id)..];
         from.iter().take_while(move |&&(other, _)| other == id).map(|&(_, slot)| slot)
     }
 
-    /// Returns whether that changed anything. `ids` are sorted.
-    pub(super) fn replace(&mut self, ids: Vec<u64>) -> bool {
+    /// Grants the sorted `ids`. Returns whether anything changed.
+    pub fn replace(&mut self, ids: Vec<EntityId>) -> bool {
         self.replace_where(ids, |_| true)
     }
 
     /// Grants only those of the sorted `ids` that pass `keep`. Returns whether anything changed.
-    pub(super) fn replace_where(&mut self, mut ids: Vec<u64>, keep: impl Fn(u64) -> bool) -> bool {
+    pub fn replace_where(
+        &mut self,
+        mut ids: Vec<EntityId>,
+        keep: impl Fn(EntityId) -> bool,
+    ) -> bool {
+        debug_assert!(ids.is_sorted());
         let removed = self.removed.len();
         self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
         ids.retain(|&id| keep(id));
@@ -71,18 +77,18 @@ impl Grant {
         changed
     }
 
-    /// Drops these ids. An entity that had one keeps the grant until the step ends.
-    pub(super) fn drop_removed(&mut self, removals: &HashMap<u64, Option<Slot>>) {
+    /// Drops these ids. An entity that had one keeps the grant until the revision ends.
+    pub fn drop_removed(&mut self, removals: &HashMap<EntityId, Option<Slot>>) {
         self.ids.retain(|&id| {
-            let Some(holder) = removals.get(&id) else { return true };
-            self.removed.extend(holder.map(|slot| (id, slot)));
+            let Some(slot) = removals.get(&id) else { return true };
+            self.removed.extend(slot.map(|slot| (id, slot)));
             false
         });
         self.removed.sort_by_key(|&(id, _)| id);
         self.removed.dedup();
     }
 
-    pub(super) fn forget_removed(&mut self) {
+    pub fn forget_removed(&mut self) {
         self.removed.clear();
     }
 }

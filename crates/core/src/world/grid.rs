@@ -1,14 +1,14 @@
 //! Finds the entities whose range may reach a point.
 //!
-//! Each space has a sparse grid per tier of range, so that one titan does not widen the search
-//! for everything else and an empty stretch costs nothing. Cells are columns: most worlds are flat.
+//! Each space has a sparse grid per tier of range, so that one long range does not widen the search
+//! for everything else. Empty ground costs nothing. Cells are columns, since most worlds are flat.
 
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use viewcast_wire::{Slot, UpAxis};
 
-use super::entity::Placement;
+use super::entity::Spatial;
 
 pub(super) type Cell = [i64; 2];
 
@@ -21,16 +21,16 @@ pub(super) fn ground([x, y, z]: [f64; 3], up_axis: UpAxis) -> [f64; 2] {
     }
 }
 
-/// Entities with ranges from `2^exponent` to twice that, in cells `2^exponent` wide.
+/// The entities with ranges from `2^exponent` to twice that, in cells `2^exponent` wide.
 struct Tier {
     exponent: i16,
     longest_range: f64,
     cells: HashMap<Cell, Vec<Slot>>,
 }
 
-/// Where an entity is filed.
+/// Where in the grid an entity is.
 #[derive(Clone, Copy)]
-struct Home {
+struct GridEntry {
     space: u64,
     cell: Cell,
     index: u32,
@@ -40,11 +40,11 @@ struct Home {
 pub(crate) struct Grid {
     up_axis: UpAxis,
     spaces: HashMap<u64, Vec<Tier>>,
-    /// By slot.
-    homes: Vec<Option<Home>>,
+    /// Indexed by slot.
+    entries: Vec<Option<GridEntry>>,
 }
 
-/// Rounds down, to within a step at exact negative multiples, and never falls as `point` rises.
+/// Rounds down, to within a cell at exact negative multiples, and never falls as `point` rises.
 #[inline]
 fn cell_of(point: [f64; 2], exponent: i16) -> Cell {
     let per_unit = f64::from_bits(((1023 - exponent) as u64) << 52);
@@ -53,56 +53,61 @@ fn cell_of(point: [f64; 2], exponent: i16) -> Cell {
 
 impl Grid {
     pub fn new(up_axis: UpAxis) -> Self {
-        Self { up_axis, spaces: HashMap::default(), homes: Vec::new() }
+        Self { up_axis, spaces: HashMap::default(), entries: Vec::new() }
     }
 
-    /// Files the entity, or files it anew. It is found from up to `range` away.
-    pub fn insert(&mut self, slot: Slot, placement: &Placement, range: f64) {
+    /// Adds or moves the entity, so that it is found from up to `range` away.
+    pub fn insert(&mut self, slot: Slot, spatial: &Spatial, range: f64) {
         let exponent = ((range.to_bits() >> 52) as i16 - 1023).clamp(-30, 60);
-        let cell = cell_of(ground(placement.position, self.up_axis), exponent);
-        let wanted = (placement.space, exponent, cell);
-        let filed = self.home(slot).is_some_and(|at| (at.space, at.exponent, at.cell) == wanted);
-        if !filed {
+        let cell = cell_of(ground(spatial.position, self.up_axis), exponent);
+        let wanted = (spatial.space, exponent, cell);
+        let is_there =
+            self.entry(slot).is_some_and(|at| (at.space, at.exponent, at.cell) == wanted);
+        if !is_there {
             self.remove(slot);
         }
-        let tiers = self.spaces.entry(placement.space).or_default();
+        let tiers = self.spaces.entry(spatial.space).or_default();
         let tier = tiers.iter().position(|tier| tier.exponent == exponent).unwrap_or_else(|| {
             tiers.push(Tier { exponent, longest_range: range, cells: HashMap::default() });
             tiers.len() - 1
         });
         let tier = &mut tiers[tier];
         tier.longest_range = tier.longest_range.max(range);
-        if !filed {
+        if !is_there {
             let slots = tier.cells.entry(cell).or_default();
-            let home = Home { space: placement.space, cell, index: slots.len() as u32, exponent };
+            let entry =
+                GridEntry { space: spatial.space, cell, index: slots.len() as u32, exponent };
             slots.push(slot);
-            self.homes.resize(self.homes.len().max(slot.0 as usize + 1), None);
-            self.homes[slot.0 as usize] = Some(home);
+            self.entries.resize(self.entries.len().max(slot.0 as usize + 1), None);
+            self.entries[slot.0 as usize] = Some(entry);
         }
     }
 
-    /// Follows a change of position, if the entity is filed.
+    /// Follows a change of position, if the entity is in the grid.
     #[inline]
-    pub fn relocate(&mut self, slot: Slot, placement: &Placement) {
-        let Some(home) = self.home(slot) else { return };
-        if cell_of(ground(placement.position, self.up_axis), home.exponent) != home.cell {
-            let tiers = self.spaces.get(&home.space).into_iter().flatten();
-            let mut ranges = tiers.filter(|t| t.exponent == home.exponent).map(|t| t.longest_range);
+    pub fn relocate(&mut self, slot: Slot, spatial: &Spatial) {
+        let Some(entry) = self.entry(slot) else { return };
+        if cell_of(ground(spatial.position, self.up_axis), entry.exponent) != entry.cell {
+            let tiers = self.spaces.get(&entry.space).into_iter().flatten();
+            let mut ranges =
+                tiers.filter(|t| t.exponent == entry.exponent).map(|t| t.longest_range);
             if let Some(range) = ranges.next() {
-                self.insert(slot, placement, range);
+                self.insert(slot, spatial, range);
             }
         }
     }
 
     pub fn remove(&mut self, slot: Slot) {
-        let Some(home) = self.homes.get_mut(slot.0 as usize).and_then(Option::take) else { return };
-        let Entry::Occupied(mut space) = self.spaces.entry(home.space) else { return };
+        let Some(entry) = self.entries.get_mut(slot.0 as usize).and_then(Option::take) else {
+            return;
+        };
+        let Entry::Occupied(mut space) = self.spaces.entry(entry.space) else { return };
         let tiers = space.get_mut();
-        let Some(tier) = tiers.iter_mut().find(|t| t.exponent == home.exponent) else { return };
-        let Entry::Occupied(mut cell) = tier.cells.entry(home.cell) else { return };
-        cell.get_mut().swap_remove(home.index as usize);
-        if let Some(moved) = cell.get().get(home.index as usize) {
-            self.homes[moved.0 as usize] = Some(home);
+        let Some(tier) = tiers.iter_mut().find(|t| t.exponent == entry.exponent) else { return };
+        let Entry::Occupied(mut cell) = tier.cells.entry(entry.cell) else { return };
+        cell.get_mut().swap_remove(entry.index as usize);
+        if let Some(moved) = cell.get().get(entry.index as usize) {
+            self.entries[moved.0 as usize] = Some(entry);
         }
         if cell.get().is_empty() {
             cell.remove();
@@ -116,7 +121,7 @@ impl Grid {
     pub fn clear(&mut self) {
         let tiers = self.spaces.drain().flat_map(|(_, tiers)| tiers);
         for slot in tiers.flat_map(|tier| tier.cells.into_values()).flatten() {
-            self.homes[slot.0 as usize] = None;
+            self.entries[slot.0 as usize] = None;
         }
     }
 
@@ -146,7 +151,7 @@ impl Grid {
     }
 
     #[inline]
-    fn home(&self, slot: Slot) -> Option<Home> {
-        *self.homes.get(slot.0 as usize)?
+    fn entry(&self, slot: Slot) -> Option<GridEntry> {
+        *self.entries.get(slot.0 as usize)?
     }
 }

@@ -1,19 +1,18 @@
 //! What was asked for the ids whose creation was refused.
 //!
-//! An update that creates one later starts from this, or an entity that was meant to be secret
-//! would come out public.
-
-use std::collections::BTreeSet;
+//! A later update that creates such an id starts from these attributes. Otherwise an entity that
+//! was meant to be secret would come out public.
 
 use foldhash::{HashMap, HashSet};
 
-use super::entity::Attributes;
+use super::Attributes;
+use crate::collections::MultiMap;
+use crate::ids::{EntityId, ViewerId};
 
 #[derive(Default)]
-pub(super) struct RefusedSpawns {
-    asked: HashMap<u64, Attributes>,
-    /// (parent's id, id).
-    by_parent: BTreeSet<(u64, u64)>,
+pub(crate) struct RefusedSpawns {
+    asked: HashMap<EntityId, Attributes>,
+    by_parent: MultiMap<EntityId, EntityId>,
 }
 
 impl RefusedSpawns {
@@ -21,36 +20,42 @@ impl RefusedSpawns {
         self.asked.len()
     }
 
-    pub fn contains(&self, id: u64) -> bool {
-        self.asked.contains_key(&id)
+    pub fn get(&self, id: EntityId) -> Option<Attributes> {
+        self.asked.get(&id).copied()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&u64, &Attributes)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&EntityId, &Attributes)> {
         self.asked.iter()
     }
 
-    /// The id must not be here already.
-    pub fn insert(&mut self, id: u64, asked: Attributes) {
-        self.asked.insert(id, asked);
-        self.by_parent.extend(asked.relations.parent.map(|parent| (parent, id)));
+    /// Keeps what was asked, if that could restrict who sees the entity.
+    pub fn remember(&mut self, id: EntityId, asked: Attributes) {
+        let asked = Attributes { in_combat: false, priority: 0.0, ..asked };
+        if asked != Attributes::default() {
+            self.insert(id, asked);
+        }
+    }
+
+    pub fn insert(&mut self, id: EntityId, asked: Attributes) {
+        let earlier = self.asked.insert(id, asked);
+        debug_assert!(earlier.is_none());
+        self.by_parent.rekey(id, None, asked.relations.parent);
     }
 
     #[inline]
-    pub fn take(&mut self, id: u64) -> Option<Attributes> {
+    pub fn take(&mut self, id: EntityId) -> Option<Attributes> {
         let asked = self.asked.remove(&id)?;
-        if let Some(parent) = asked.relations.parent {
-            self.by_parent.remove(&(parent, id));
-        }
+        self.by_parent.rekey(id, asked.relations.parent, None);
         Some(asked)
     }
 
-    /// Takes one of those that name this parent.
-    pub fn take_child_of(&mut self, parent: u64) -> Option<(u64, Attributes)> {
-        let &(_, id) = self.by_parent.range((parent, 0)..=(parent, u64::MAX)).next()?;
+    /// Takes one of the refused spawns that name this parent.
+    pub fn take_child_of(&mut self, parent: EntityId) -> Option<(EntityId, Attributes)> {
+        let id = self.by_parent.get(parent).next()?;
         Some((id, self.take(id)?))
     }
 
-    pub fn disown(&mut self, viewers: &HashSet<u64>) {
+    pub fn disown(&mut self, viewers: &HashSet<ViewerId>) {
         for asked in self.asked.values_mut() {
             asked.relations.owner.take_if(|owner| viewers.contains(owner));
         }

@@ -1,16 +1,15 @@
-//! Ids that pass from one entity to another within a step.
+//! Ids that pass from one entity to another within a revision.
 //!
-//! A client can hold only one entity with an id. So each reuse of an id ends one segment of the
-//! step and begins the next, and a client may be sent an entity only in the segments in which it
-//! and all of its ancestors have their ids. Most steps are a single segment.
+//! A client can have only one entity with an id. So each reuse of an id ends one segment of the
+//! revision and begins the next. A client may be sent an entity only in the segments in which the
+//! entity and all of its ancestors have their ids. Most revisions are a single segment.
 
 use foldhash::HashMap;
 use viewcast_wire::Slot;
 
-use super::Entities;
-use super::entity::Change;
+use super::{DirtyFlags, Entities};
 
-/// Counts a step's reuses of ids.
+/// Counts a revision's reuses of ids.
 pub(crate) type Segment = u32;
 
 /// The segments from `first` to `last`, both included.
@@ -37,44 +36,44 @@ impl Segments {
 }
 
 #[derive(Default)]
-pub(super) struct Reuses {
+pub(crate) struct Reuses {
     /// The segment that the tick's updates have reached.
     pub segment: Segment,
-    /// For each entity marked `ID_REUSED`, the segments in which it has its id.
-    holds_id: HashMap<Slot, Segments>,
+    /// The segments in which each entity flagged `ID_REUSED` has its id.
+    has_id: HashMap<Slot, Segments>,
 }
 
 impl Reuses {
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.segment) > 0 {
-            self.holds_id.clear();
+            self.has_id.clear();
         }
     }
 }
 
 impl Entities {
     pub(super) fn pass_id_on(&mut self, from: Slot, to: Slot) {
-        let Reuses { segment, holds_id } = &mut self.reuses;
-        holds_id.entry(from).or_insert(Segments::ALL).last = *segment;
+        let Reuses { segment, has_id } = &mut self.reuses;
+        has_id.entry(from).or_insert(Segments::ALL).last = *segment;
         *segment += 1;
-        holds_id.insert(to, Segments { first: *segment, ..Segments::ALL });
-        self.mark(from, Change::ID_REUSED);
-        self.mark(to, Change::ID_REUSED);
+        has_id.insert(to, Segments { first: *segment, ..Segments::ALL });
+        self.mark(from, DirtyFlags::ID_REUSED);
+        self.mark(to, DirtyFlags::ID_REUSED);
     }
 
-    /// The segments in which a client may hold the entity.
+    /// The segments in which a client may have the entity.
     #[inline]
     pub fn segments(&self, slot: Slot) -> Segments {
         if self.reuses.segment == 0 {
             return Segments::ALL;
         }
-        let reused = self.lineage(slot).filter(|&member| self.has(member, Change::ID_REUSED));
-        reused.map(|member| self.reuses.holds_id[&member]).fold(Segments::ALL, Segments::overlap)
+        let reused = self.ancestry(slot).filter(|&member| self.has(member, DirtyFlags::ID_REUSED));
+        reused.map(|member| self.reuses.has_id[&member]).fold(Segments::ALL, Segments::overlap)
     }
 
-    /// The removed entities that no client can hold, because the tick put them under an entity
-    /// only after that one's id had passed on, or the reverse.
-    pub(super) fn unsendable(&self) -> Vec<Slot> {
+    /// The removed entities that no client can have, because they and an ancestor never have
+    /// their ids in the same segment.
+    pub fn unsendable(&self) -> Vec<Slot> {
         let removed = self.removed.iter().copied();
         removed.filter(|&slot| self.segments(slot).is_empty()).collect()
     }

@@ -5,35 +5,38 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
-use viewcast_proto as proto;
 use viewcast_wire::{PackedRotation, Slot, UpAxis};
 
-use super::entity::{Access, Attributes, Change, Entity, Nature, Placement, Spot};
-use super::family::{Families, slots_under};
+use super::entity::{Attributes, CullBounds, DirtyFlags, Entity, EntityFlags, Relations, Spatial};
 use super::grid::Grid;
+use super::hierarchy::Hierarchy;
 use super::reuse::Reuses;
-use crate::Declaration;
+use crate::collections::MultiMap;
+use crate::config::{Access, Declaration};
+use crate::ids::{EntityId, Revision, ViewerId, stable_hash};
+
+/// A view packs a slot and a count into 32 bits.
+pub(crate) const MAX_SLOTS: usize = 1 << 25;
 
 pub(crate) struct Entities {
     entities: Vec<Entity>,
-    placements: Vec<Placement>,
-    spots: Vec<Spot>,
-    changes: Vec<Change>,
-    /// Each id's newest holder, which may have been removed in this step.
-    holders: HashMap<u64, Slot>,
-    /// Lowest first, because low slots take fewer bytes.
+    spatials: Vec<Spatial>,
+    cull_bounds: Vec<CullBounds>,
+    dirty: Vec<DirtyFlags>,
+    /// The newest entity with each id, which may have been removed in this revision.
+    slots_by_id: HashMap<EntityId, Slot>,
+    /// The lowest free slot is used first, because low slots take fewer bytes.
     free: BinaryHeap<Reverse<Slot>>,
-    pub(super) families: Families,
-    pub(super) reuses: Reuses,
-    /// (viewer id, entity).
-    owned: BTreeSet<(u64, Slot)>,
-    /// Slots that were given a change other than a pose in this step.
-    pub(super) changed: Vec<Slot>,
-    /// In the order of their removal.
-    pub(super) removed: Vec<Slot>,
+    pub(super) hierarchy: Hierarchy,
+    pub reuses: Reuses,
+    owned: MultiMap<ViewerId, Slot>,
+    /// The entities that have a dirty flag other than `POSED`.
+    pub changed: Vec<Slot>,
+    /// The entities that this revision removed, in the order of their removal.
+    pub removed: Vec<Slot>,
     /// How many entities there have ever been.
-    pub(super) spawns: u64,
-    /// Roots of an `everywhere` class.
+    pub spawns: u64,
+    /// The roots of an `everywhere` class.
     pub everywhere: BTreeSet<Slot>,
     /// Every other root that has a position.
     pub grid: Grid,
@@ -43,14 +46,14 @@ impl Entities {
     pub fn new(up_axis: UpAxis) -> Self {
         Self {
             entities: Vec::new(),
-            placements: Vec::new(),
-            spots: Vec::new(),
-            changes: Vec::new(),
-            holders: HashMap::default(),
+            spatials: Vec::new(),
+            cull_bounds: Vec::new(),
+            dirty: Vec::new(),
+            slots_by_id: HashMap::default(),
             free: BinaryHeap::new(),
-            families: Families::default(),
+            hierarchy: Hierarchy::default(),
             reuses: Reuses::default(),
-            owned: BTreeSet::new(),
+            owned: MultiMap::default(),
             changed: Vec::new(),
             removed: Vec::new(),
             spawns: 0,
@@ -59,9 +62,9 @@ impl Entities {
         }
     }
 
-    /// How many there are, between steps.
+    /// How many entities there are, between revisions.
     pub fn len(&self) -> usize {
-        self.holders.len()
+        self.slots_by_id.len()
     }
 
     /// One more than the highest slot ever used.
@@ -71,233 +74,273 @@ impl Entities {
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         let slots = (0..self.entities.len() as u32).map(Slot);
-        slots.filter(|&slot| self.placement(slot).nature.contains(Nature::EXISTS))
+        slots.filter(|&slot| self.spatial(slot).flags.contains(EntityFlags::EXISTS))
     }
 
-    /// The newest entity with this id, even if this step removed it.
+    /// The newest entity with this id, even if this revision removed it.
     #[inline]
-    pub fn holder(&self, id: u64) -> Option<Slot> {
-        self.holders.get(&id).copied()
+    pub fn slot_of(&self, id: EntityId) -> Option<Slot> {
+        self.slots_by_id.get(&id).copied()
     }
 
     #[inline]
-    pub fn living(&self, id: u64) -> Option<Slot> {
-        self.holder(id).filter(|&slot| !self.has(slot, Change::REMOVED))
+    pub fn live_slot_of(&self, id: EntityId) -> Option<Slot> {
+        self.slot_of(id).filter(|&slot| !self.has(slot, DirtyFlags::REMOVED))
     }
 
     /// Whether a newer entity has taken this one's id, or it was left out of a full tick.
-    pub fn is_superseded(&self, slot: Slot) -> bool {
-        self.has(slot, Change::REMOVED) && self.holder(self[slot].id) != Some(slot)
+    pub fn is_replaced(&self, slot: Slot) -> bool {
+        self.has(slot, DirtyFlags::REMOVED) && self.slot_of(self[slot].id) != Some(slot)
     }
 
     #[inline]
-    pub fn placement(&self, slot: Slot) -> &Placement {
-        &self.placements[slot.0 as usize]
+    pub fn spatial(&self, slot: Slot) -> &Spatial {
+        &self.spatials[slot.0 as usize]
     }
 
     #[inline]
-    pub(super) fn placement_mut(&mut self, slot: Slot) -> &mut Placement {
-        &mut self.placements[slot.0 as usize]
+    pub(super) fn spatial_mut(&mut self, slot: Slot) -> &mut Spatial {
+        &mut self.spatials[slot.0 as usize]
     }
 
-    /// Whether there are so many that reading them at random misses the cache.
+    /// Whether there are so many entities that reading them at random misses the cache.
     pub fn outgrow_cache(&self) -> bool {
         self.slot_count() > 8192
     }
 
-    /// By slot.
-    pub fn spots(&self) -> &[Spot] {
-        &self.spots
+    /// Indexed by slot.
+    pub fn cull_bounds(&self) -> &[CullBounds] {
+        &self.cull_bounds
     }
 
-    /// By slot.
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
+    /// Indexed by slot.
+    pub fn dirty_flags(&self) -> &[DirtyFlags] {
+        &self.dirty
     }
 
-    /// Whether any of `changes` happened to the entity in this step.
+    /// Whether the entity has any of these dirty flags.
     #[inline]
-    pub fn has(&self, slot: Slot, changes: Change) -> bool {
-        self.changes[slot.0 as usize].intersects(changes)
+    pub fn has(&self, slot: Slot, flags: DirtyFlags) -> bool {
+        self.dirty[slot.0 as usize].intersects(flags)
     }
 
-    pub(super) fn mark(&mut self, slot: Slot, change: Change) {
-        if !self.has(slot, !Change::POSED) {
+    pub fn mark(&mut self, slot: Slot, flags: DirtyFlags) {
+        if !self.has(slot, !DirtyFlags::POSED) {
             self.changed.push(slot);
         }
-        self.changes[slot.0 as usize] |= change;
+        self.dirty[slot.0 as usize] |= flags;
     }
 
-    /// Gaining or losing a position stirs the entity, which must then be placed again.
+    /// An entity that gains or loses a position gets the `RELEVANCE` flag, and must be reindexed.
     #[inline]
-    pub(super) fn set_position(&mut self, slot: Slot, position: Option<[f64; 3]>) {
-        self.changes[slot.0 as usize] |= Change::POSED;
-        let placement = &mut self.placements[slot.0 as usize];
-        placement.position = position.unwrap_or_default();
-        self.spots[slot.0 as usize].position = placement.position.map(|at| at as f32);
-        self.grid.relocate(slot, placement);
-        if placement.nature.contains(Nature::HAS_POSITION) != position.is_some() {
-            placement.nature.toggle(Nature::HAS_POSITION);
-            self.mark(slot, Change::STIRRED | Change::TELEPORTED);
+    pub fn set_position(&mut self, slot: Slot, position: Option<[f64; 3]>) {
+        self.dirty[slot.0 as usize] |= DirtyFlags::POSED;
+        let spatial = &mut self.spatials[slot.0 as usize];
+        spatial.position = position.unwrap_or_default();
+        self.cull_bounds[slot.0 as usize].position = spatial.position.map(|at| at as f32);
+        self.grid.relocate(slot, spatial);
+        if spatial.flags.contains(EntityFlags::HAS_POSITION) != position.is_some() {
+            spatial.flags.toggle(EntityFlags::HAS_POSITION);
+            self.mark(slot, DirtyFlags::RELEVANCE | DirtyFlags::TELEPORTED);
         }
     }
 
     /// Keeps the entity from being seen by range until it is given a position.
-    pub(super) fn distrust_position(&mut self, slot: Slot) {
-        self.placement_mut(slot).nature -= Nature::HAS_POSITION;
-        self.mark(slot, Change::STIRRED);
+    pub fn invalidate_position(&mut self, slot: Slot) {
+        self.spatial_mut(slot).flags -= EntityFlags::HAS_POSITION;
+        self.mark(slot, DirtyFlags::RELEVANCE);
     }
 
     #[inline]
-    pub(super) fn set_rotation(&mut self, slot: Slot, rotation: Option<PackedRotation>) {
-        self.changes[slot.0 as usize] |= Change::POSED;
-        self.placement_mut(slot).rotation = rotation;
+    pub fn set_rotation(&mut self, slot: Slot, rotation: Option<PackedRotation>) {
+        self.dirty[slot.0 as usize] |= DirtyFlags::POSED;
+        self.spatial_mut(slot).rotation = rotation;
     }
 
-    pub(super) fn spawn(&mut self, id: u64) -> Slot {
+    /// Sets some blocks, then clears those in the mask. Returns how many took a new value.
+    #[inline]
+    pub fn set_blocks<'a>(
+        &mut self,
+        slot: Slot,
+        values: impl Iterator<Item = (u8, &'a [u8])>,
+        cleared: u64,
+        revision: Revision,
+    ) -> u64 {
+        let blocks = &mut self[slot].blocks;
+        let set = values.map(|(id, data)| u64::from(blocks.set(id, data, revision))).sum();
+        if blocks.clear(cleared, revision) || set > 0 {
+            self.mark(slot, DirtyFlags::BLOCKS);
+        }
+        set
+    }
+
+    pub fn spawn(&mut self, id: EntityId) -> Slot {
         let slot = self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
             self.entities.push(Entity::default());
-            self.placements.push(Placement::default());
-            self.spots.push(Spot::default());
-            self.changes.push(Change::empty());
+            self.spatials.push(Spatial::default());
+            self.cull_bounds.push(CullBounds::default());
+            self.dirty.push(DirtyFlags::empty());
             Slot(self.entities.len() as u32 - 1)
         });
-        (self[slot].id, self[slot].birth) = (id, self.spawns);
+        self[slot].id = id;
+        self[slot].generation = self.spawns;
         self.spawns += 1;
-        let placement = self.placement_mut(slot);
-        placement.nature = Nature::EXISTS;
-        placement.tie_breaker = crate::interest::stable_hash(id);
-        self.mark(slot, Change::SPAWNED | Change::STIRRED);
-        if let Some(predecessor) = self.holders.insert(id, slot) {
+        let spatial = self.spatial_mut(slot);
+        spatial.flags = EntityFlags::EXISTS;
+        spatial.tie_breaker = stable_hash(id.0);
+        self.mark(slot, DirtyFlags::SPAWNED | DirtyFlags::RELEVANCE);
+        if let Some(predecessor) = self.slots_by_id.insert(id, slot) {
             self.pass_id_on(predecessor, slot);
         }
-        self.adopt(slot);
+        self.link_waiting_children(slot);
         slot
     }
 
-    /// Returns the earlier ones. The entity must then be placed, and attached if its parent changed.
+    /// Returns the old attributes, for `mark_attribute_changes`. A new parent needs `attach`.
     #[inline]
-    pub(super) fn set_attributes(&mut self, slot: Slot, attributes: Attributes) -> Attributes {
+    pub fn set_attributes(&mut self, slot: Slot, attributes: Attributes) -> Attributes {
         let (old, new) = (self[slot].attributes.relations, attributes.relations);
         if old.parent != new.parent {
             self.stop_waiting(slot);
         }
         if old.owner != new.owner {
-            if let Some(owner) = old.owner {
-                self.owned.remove(&(owner, slot));
-            }
-            self.owned.extend(new.owner.map(|owner| (owner, slot)));
+            self.owned.rekey(slot, old.owner, new.owner);
         }
         std::mem::replace(&mut self[slot].attributes, attributes)
     }
 
-    /// Leaves the viewer's entities without an owner.
-    pub(super) fn disown(&mut self, viewer: u64, declaration: &Declaration) {
-        for slot in slots_under(&self.owned, viewer).collect::<Vec<_>>() {
-            self.owned.remove(&(viewer, slot));
-            self[slot].attributes.relations.owner = None;
-            self.mark(slot, Change::STIRRED);
-            self.place(slot, declaration);
+    /// Flags how the entity's attributes differ from `before`, once all edits are made.
+    #[inline]
+    pub fn mark_attribute_changes(
+        &mut self,
+        slot: Slot,
+        before: Attributes,
+        declaration: &Declaration,
+        revision: Revision,
+    ) {
+        let after = self[slot].attributes;
+        if after.class != before.class {
+            self[slot].class_or_parent_changed = revision;
+            self.mark(slot, DirtyFlags::CLASS_OR_PARENT);
+        }
+        if after.space != before.space || after.relations.parent != before.relations.parent {
+            self.mark(slot, DirtyFlags::TELEPORTED);
+        }
+        // Combat and priority only reorder, so they can wait for the next pass.
+        let reordered =
+            Attributes { in_combat: after.in_combat, priority: after.priority, ..before };
+        if after != reordered {
+            self.mark(slot, DirtyFlags::RELEVANCE);
+        }
+        if after != before || self.has(slot, DirtyFlags::RELEVANCE) {
+            self.reindex(slot, declaration);
         }
     }
 
-    /// The entity stays until the step ends.
-    pub(super) fn remove(&mut self, slot: Slot) {
-        self.mark(slot, Change::REMOVED);
-        self.placement_mut(slot).nature |= Nature::REMOVED;
+    /// Leaves the viewer's entities without an owner.
+    pub fn disown(&mut self, viewer: ViewerId, declaration: &Declaration) {
+        for slot in self.owned.take(viewer) {
+            self[slot].attributes.relations.owner = None;
+            self.mark(slot, DirtyFlags::RELEVANCE);
+            self.reindex(slot, declaration);
+        }
+    }
+
+    /// The entity stays until the revision ends.
+    pub fn remove(&mut self, slot: Slot) {
+        self.mark(slot, DirtyFlags::REMOVED);
+        self.spatial_mut(slot).flags |= EntityFlags::REMOVED;
         self.removed.push(slot);
-        // It ends under the parent that it has, even if that one's id passes on.
+        // A removed child keeps the parent that it has, even if the parent's id is reused.
         if self[slot].parent.is_some() {
             self.stop_waiting(slot);
         }
     }
 
     /// Removes an entity whose end is not known, and may have been secret. Nobody sees it go:
-    /// it loses its audience, and at once its id, and with that every grant.
-    pub(super) fn withdraw(&mut self, slot: Slot, declaration: &Declaration) {
+    /// the entity loses its audience and its id, and with the id every grant.
+    pub fn remove_unseen(&mut self, slot: Slot, declaration: &Declaration) {
         self.remove(slot);
-        self.mark(slot, Change::STIRRED);
+        self.mark(slot, DirtyFlags::RELEVANCE);
         self[slot].attributes.audience = None;
-        self.place(slot, declaration);
+        self.reindex(slot, declaration);
         self.release_id(slot);
     }
 
-    pub(super) fn unmentioned(&self) -> impl Iterator<Item = Slot> {
-        self.slots().filter(|&slot| !self.has(slot, Change::MENTIONED))
+    pub fn unmentioned(&self) -> Vec<Slot> {
+        self.slots().filter(|&slot| !self.has(slot, DirtyFlags::MENTIONED)).collect()
     }
 
     /// Keeps the rest of the tick from reaching a removed entity by its id.
-    pub(super) fn release_id(&mut self, slot: Slot) {
+    pub fn release_id(&mut self, slot: Slot) {
         let id = self[slot].id;
-        if self.holder(id) == Some(slot) {
-            self.holders.remove(&id);
+        if self.slot_of(id) == Some(slot) {
+            self.slots_by_id.remove(&id);
         }
     }
 
-    /// Derives the entity's placement from its attributes, and files it where passes will look.
-    pub(super) fn place(&mut self, slot: Slot, declaration: &Declaration) {
+    /// Derives the entity's [`Spatial`] from its attributes, and puts it in the indexes for passes.
+    pub fn reindex(&mut self, slot: Slot, declaration: &Declaration) {
         let Entity { attributes, shrink, .. } = &self.entities[slot.0 as usize];
         let class_index = declaration.class_index(attributes.class).unwrap_or(0);
         let class = &declaration.classes[class_index];
         let base_range = attributes.range.unwrap_or(class.range);
-        let groups = proto::Relations { parent: None, ..attributes.relations };
+        let groups = Relations { parent: None, ..attributes.relations };
         let open = attributes.audience == Some(Access::Everyone);
 
-        let placement = &mut self.placements[slot.0 as usize];
+        let spatial = &mut self.spatials[slot.0 as usize];
         let shrinks = !attributes.in_combat && !class.scenery;
-        placement.range = match declaration.policy.density.filter(|_| shrinks) {
+        spatial.range = match declaration.policy.density.filter(|_| shrinks) {
             Some(density) => (base_range * (1.0 - shrink)).max(density.min_range.min(base_range)),
             None => base_range,
         };
-        placement.space = attributes.space;
+        spatial.space = attributes.space;
         let combat =
             if attributes.in_combat { declaration.policy.combat_weight as f32 } else { 0.0 };
-        placement.bonus = attributes.priority + combat;
-        placement.class_index = class_index as u16;
-        let nature = &mut placement.nature;
-        nature.set(Nature::CHILD, attributes.relations.parent.is_some());
-        nature.set(Nature::EVERYWHERE, class.everywhere && !nature.contains(Nature::CHILD));
-        nature.set(Nature::RELATED, !open || groups != proto::Relations::default());
+        spatial.bonus = attributes.priority + combat;
+        spatial.class_index = class_index as u16;
+        let flags = &mut spatial.flags;
+        flags.set(EntityFlags::CHILD, attributes.relations.parent.is_some());
+        flags.set(EntityFlags::EVERYWHERE, class.everywhere && !flags.contains(EntityFlags::CHILD));
+        flags.set(EntityFlags::RELATED, !open || groups != Relations::default());
 
-        let by_distance =
-            placement.bonus == 0.0 && groups.party.is_none() && groups.guild.is_none();
-        let spot = &mut self.spots[slot.0 as usize];
-        spot.range = placement.range as f32;
-        spot.group = if by_distance && open { class_index as u32 + 1 } else { 0 };
+        let by_distance = spatial.bonus == 0.0 && groups.party.is_none() && groups.guild.is_none();
+        let bounds = &mut self.cull_bounds[slot.0 as usize];
+        bounds.range = spatial.range as f32;
+        bounds.group = if by_distance && open { class_index as u32 + 1 } else { 0 };
 
-        if nature.contains(Nature::EVERYWHERE) {
+        if flags.contains(EntityFlags::EVERYWHERE) {
             self.everywhere.insert(slot);
         } else {
             self.everywhere.remove(&slot);
         }
-        if nature.is_spatial() {
-            self.grid.insert(slot, placement, base_range);
+        if flags.is_in_grid() {
+            self.grid.insert(slot, spatial, base_range);
         } else {
             self.grid.remove(slot);
         }
     }
 
-    pub(super) fn place_all(&mut self, declaration: &Declaration) {
+    pub fn reindex_all(&mut self, declaration: &Declaration) {
         for slot in self.slots().collect::<Vec<_>>() {
-            self.place(slot, declaration);
+            self.reindex(slot, declaration);
         }
     }
 
     /// Frees the slots of removed entities, and returns whether there were any.
-    pub(super) fn end_step(&mut self) -> bool {
+    pub(super) fn end_revision(&mut self) -> bool {
         let removed = std::mem::take(&mut self.removed);
         for &slot in &removed {
-            self.leave_family(slot);
+            self.leave_hierarchy(slot);
             self.release_id(slot);
-            if let Some(owner) = std::mem::take(&mut self[slot]).attributes.relations.owner {
-                self.owned.remove(&(owner, slot));
-            }
-            *self.placement_mut(slot) = Placement::default();
+            let entity = std::mem::take(&mut self[slot]);
+            self.owned.rekey(slot, entity.attributes.relations.owner, None);
+            *self.spatial_mut(slot) = Spatial::default();
             self.everywhere.remove(&slot);
             self.grid.remove(slot);
             self.free.push(Reverse(slot));
         }
-        self.changes.fill(Change::empty());
+        self.dirty.fill(DirtyFlags::empty());
         self.changed.clear();
         self.reuses.clear();
         !removed.is_empty()

@@ -6,41 +6,36 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use viewcast_proto::{self as proto, cluster};
+use viewcast_proto::cluster;
 
-use super::World;
-use super::entity::{Access, Attributes};
-use crate::Declaration;
+use super::{Attributes, World};
+use crate::config::{Access, Declaration};
+use crate::ids::EntityId;
 
-/// Measured in ticks at the declared rate, so that every node agrees and no jump of the game's
-/// clock cuts it short.
+/// A lifetime is counted in ticks at the declared rate, so that every node agrees on it and no jump
+/// of the game's clock cuts it short.
 const LIFETIME_SECONDS: f64 = 30.0;
 
 #[derive(Clone, Copy)]
 struct Tombstone {
-    /// The last tick in which it holds.
+    /// The last tick in which the tombstone applies.
     expires: u64,
     /// Only its space restricted the entity, so an update that names a space is deliberate.
     is_for_space: bool,
 }
 
-pub(super) struct Tombstones {
-    by_id: HashMap<u64, Tombstone>,
-    /// (expires, id).
-    by_age: BTreeSet<(u64, u64)>,
+pub(crate) struct Tombstones {
+    by_id: HashMap<EntityId, Tombstone>,
+    /// The same ids, ordered by `expires`.
+    by_age: BTreeSet<(u64, EntityId)>,
     /// Counts the ticks that have ended.
     ticks: u64,
     lifetime: u64,
 }
 
-/// Whether the update says what its entity is, which one that merely trails a removal does not.
-pub(super) fn is_deliberate(update: &proto::EntityUpdate) -> bool {
-    update.class_id.is_some() || update.audience.is_some()
-}
-
 impl World {
     /// Notes the removal of an entity with these attributes.
-    pub(super) fn bury(&mut self, id: u64, attributes: Attributes) {
+    pub fn add_tombstone(&mut self, id: EntityId, attributes: Attributes) {
         let is_secret = attributes.audience != Some(Access::Everyone)
             || attributes.relations.parent.is_some()
             || self.hidden.is_hidden_from_anyone(id);
@@ -56,36 +51,32 @@ impl Tombstones {
         Self { by_id: HashMap::default(), by_age: BTreeSet::new(), ticks: 0, lifetime }
     }
 
-    /// Whether the update says too little to create its entity. Each such update renews the
-    /// tombstone. A full tick states each entity whole, so only its own removals count against it.
-    pub fn refuses(&mut self, update: &proto::EntityUpdate, full: bool) -> bool {
-        let Some(&Tombstone { expires, is_for_space }) = self.by_id.get(&update.id) else {
-            return false;
-        };
-        let is_from_earlier_tick = expires < self.ticks + self.lifetime;
-        let is_allowed = is_deliberate(update)
-            || (is_for_space && update.space.is_some())
-            || (full && is_from_earlier_tick);
-        !is_allowed && self.renew(update.id)
+    /// Whether an update without a class or an audience is kept from creating this id.
+    /// A full tick states each entity whole, so only its own removals count against it.
+    pub fn forbid(&self, id: EntityId, names_space: bool, is_full: bool) -> bool {
+        self.by_id.get(&id).is_some_and(|&Tombstone { expires, is_for_space }| {
+            let is_from_earlier_tick = expires < self.ticks + self.lifetime;
+            !((is_for_space && names_space) || (is_full && is_from_earlier_tick))
+        })
     }
 
-    pub fn contains(&self, id: u64) -> bool {
+    pub fn contains(&self, id: EntityId) -> bool {
         self.by_id.contains_key(&id)
     }
 
-    /// Returns whether the id has one.
-    pub fn renew(&mut self, id: u64) -> bool {
+    /// Restarts the lifetime of the id's tombstone. Returns whether it has one.
+    pub fn renew(&mut self, id: EntityId) -> bool {
         let found = self.by_id.get(&id).copied();
         found.inspect(|old| self.insert(id, self.lifetime, old.is_for_space)).is_some()
     }
 
-    pub fn remove(&mut self, id: u64) {
+    pub fn remove(&mut self, id: EntityId) {
         if let Some(tombstone) = self.by_id.remove(&id) {
             self.by_age.remove(&(tombstone.expires, id));
         }
     }
 
-    /// Drops those that have expired, and the oldest of those beyond `limit`.
+    /// Drops the tombstones that have expired, and the oldest beyond `limit`.
     pub fn end_tick(&mut self, limit: usize) {
         self.ticks += 1;
         while let Some(&(expires, id)) = self.by_age.first()
@@ -96,8 +87,8 @@ impl Tombstones {
     }
 
     pub fn export(&self) -> Vec<cluster::Tombstone> {
-        let export = |&(expires, id): &(u64, u64)| cluster::Tombstone {
-            id,
+        let export = |&(expires, id): &(u64, EntityId)| cluster::Tombstone {
+            id: id.0,
             ticks_left: expires + 1 - self.ticks,
             is_for_space: self.by_id[&id].is_for_space,
         };
@@ -107,12 +98,12 @@ impl Tombstones {
     pub fn import(declaration: &Declaration, exported: &[cluster::Tombstone]) -> Self {
         let mut all = Self::new(declaration);
         for &cluster::Tombstone { id, ticks_left, is_for_space } in exported {
-            all.insert(id, ticks_left.clamp(1, all.lifetime) - 1, is_for_space);
+            all.insert(EntityId(id), ticks_left.clamp(1, all.lifetime) - 1, is_for_space);
         }
         all
     }
 
-    fn insert(&mut self, id: u64, more_ticks: u64, is_for_space: bool) {
+    fn insert(&mut self, id: EntityId, more_ticks: u64, is_for_space: bool) {
         self.remove(id);
         let expires = self.ticks + more_ticks;
         self.by_id.insert(id, Tombstone { expires, is_for_space });

@@ -1,59 +1,66 @@
 //! What the game has declared about one viewer.
 
-use viewcast_proto as proto;
 use viewcast_wire::Slot;
 
-use super::entity::{Change, Nature};
 use super::grant::Grant;
 use super::hidden::Hidden;
-use super::{Entities, Step};
+use super::{DirtyFlags, Entities, EntityFlags};
+use crate::ids::{EntityId, Revision, ViewerId};
 
 /// A place in the world.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Standpoint {
+pub(crate) struct Location {
     pub space: u64,
     pub position: Option<[f64; 3]>,
 }
 
-impl Standpoint {
+impl Location {
     /// Where the entity's root is; `None` while an ancestor is missing.
     pub fn of(slot: Slot, entities: &Entities) -> Option<Self> {
-        let root = entities.placement(entities.root(slot)?);
-        let position = root.nature.contains(Nature::HAS_POSITION).then_some(root.position);
+        let root = entities.spatial(entities.root(slot)?);
+        let position = root.flags.contains(EntityFlags::HAS_POSITION).then_some(root.position);
         Some(Self { space: root.space, position })
     }
 }
 
-/// What a viewer takes from its avatar, and keeps when it loses it.
+/// What a viewer takes from its avatar, and keeps when the avatar is removed.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Body {
-    pub standpoint: Standpoint,
+pub(crate) struct AvatarState {
+    pub location: Location,
     pub team: Option<u64>,
     pub party: Option<u64>,
     pub guild: Option<u64>,
 }
 
+/// A viewer's overrides of its avatar's team and of the world's policy.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Settings {
+    pub team: Option<u64>,
+    pub bytes_per_second: Option<u32>,
+    pub range_scale: Option<f64>,
+}
+
 #[derive(Debug, Default)]
 #[repr(C)] // What every tick reads comes first, to share cache lines.
 pub(crate) struct Viewer {
-    /// The last step in which it changed in a way that cannot wait for its next pass.
-    pub changed: Step,
+    /// The last revision in which the viewer changed in a way that cannot wait for its next pass.
+    pub changed: Revision,
     /// The avatar's slot, if it exists and its ancestors do.
     pub avatar_slot: Option<Slot>,
-    /// Likewise, an avatar that this step removed.
+    /// An avatar that this revision removed, if its ancestors exist.
     former_avatar: Option<Slot>,
-    /// It looks from its avatar, which is a root with a position.
-    is_simple: bool,
+    /// The viewer looks from its avatar, which is a root with a position.
+    looks_from_root_avatar: bool,
     /// Where the viewer looks from.
-    pub eye: Standpoint,
-    pub settings: proto::ViewerSettings,
-    pub body: Body,
-    /// The entity that `eye` moves with.
-    eye_slot: Option<Slot>,
-    pub fixed_camera: Option<Standpoint>,
+    pub viewpoint: Location,
+    pub settings: Settings,
+    pub avatar_state: AvatarState,
+    /// The entity that `viewpoint` moves with.
+    viewpoint_slot: Option<Slot>,
+    pub fixed_camera: Option<Location>,
     /// The id that the camera follows, and where the viewer last saw that entity. The camera stays
     /// there while the entity is secret, and through a removal that the viewer does not see.
-    pub last_seen: Option<(u64, Standpoint)>,
+    pub last_seen: Option<(EntityId, Location)>,
     pub avatar: Grant,
     pub followed: Grant,
     pub pinned: Grant,
@@ -62,21 +69,21 @@ pub(crate) struct Viewer {
 }
 
 impl Viewer {
-    pub(super) fn new(step: Step) -> Self {
-        Self { changed: step, ..Self::default() }
+    pub fn new(revision: Revision) -> Self {
+        Self { changed: revision, ..Self::default() }
     }
 
     pub fn team(&self) -> Option<u64> {
-        self.settings.team.or(self.body.team)
+        self.settings.team.or(self.avatar_state.team)
     }
 
-    /// The avatar, and one removed in this step.
+    /// The avatar, and one removed in this revision.
     #[inline]
     pub fn avatars(&self) -> [Option<Slot>; 2] {
         [self.avatar_slot, self.former_avatar]
     }
 
-    pub(super) fn grants_mut(&mut self) -> [&mut Grant; 4] {
+    pub fn grants_mut(&mut self) -> [&mut Grant; 4] {
         [&mut self.avatar, &mut self.followed, &mut self.pinned, &mut self.revealed]
     }
 
@@ -87,70 +94,73 @@ impl Viewer {
 
     /// Follows the avatar and the camera, and returns whether the view must be ranked at once.
     #[inline]
-    pub(super) fn locate(&mut self, id: u64, entities: &Entities, step: Step) -> bool {
-        let only_moved = |&slot: &Slot| !entities.has(slot, Change::STIRRED | Change::REMOVED);
-        let simple = self.avatar_slot.filter(|_| self.is_simple && self.changed != step);
-        let Some(slot) = simple.filter(only_moved) else { return self.locate_afresh(id, entities) };
-        // One that stands still is spared reading its placement, and most of itself.
-        if entities.has(slot, Change::POSED) {
-            self.eye.position = Some(entities.placement(slot).position);
-            self.body.standpoint.position = self.eye.position;
+    pub(super) fn locate(&mut self, id: ViewerId, entities: &Entities, revision: Revision) -> bool {
+        let only_moved =
+            |&slot: &Slot| !entities.has(slot, DirtyFlags::RELEVANCE | DirtyFlags::REMOVED);
+        let root =
+            self.avatar_slot.filter(|_| self.looks_from_root_avatar && self.changed != revision);
+        let Some(slot) = root.filter(only_moved) else { return self.locate_fully(id, entities) };
+        // Skipping an avatar that stands still saves two cache misses per viewer.
+        if entities.has(slot, DirtyFlags::POSED) {
+            self.viewpoint.position = Some(entities.spatial(slot).position);
+            self.avatar_state.location.position = self.viewpoint.position;
         }
         false
     }
 
-    fn locate_afresh(&mut self, id: u64, entities: &Entities) -> bool {
-        let bearings = |viewer: &Self| {
-            let Body { team, party, guild, .. } = viewer.body;
+    fn locate_fully(&mut self, id: ViewerId, entities: &Entities) -> bool {
+        let pass_inputs = |viewer: &Self| {
+            let AvatarState { team, party, guild, .. } = viewer.avatar_state;
             (
-                [viewer.avatar_slot, viewer.former_avatar, viewer.eye_slot],
-                viewer.eye.space,
+                [viewer.avatar_slot, viewer.former_avatar, viewer.viewpoint_slot],
+                viewer.viewpoint.space,
                 [team, party, guild],
             )
         };
-        let before = bearings(self);
-        let standing = |slot| Some((slot, Standpoint::of(slot, entities)?));
+        let before = pass_inputs(self);
+        let located = |slot| Some((slot, Location::of(slot, entities)?));
 
         let avatar = self.avatar.slots(entities).next();
         if let Some(slot) = avatar {
-            let related = entities.placement(slot).nature.contains(Nature::RELATED);
+            let related = entities.spatial(slot).flags.contains(EntityFlags::RELATED);
             let groups =
                 if related { entities[slot].attributes.relations } else { Default::default() };
-            (self.body.team, self.body.party, self.body.guild) =
-                (groups.team, groups.party, groups.guild);
+            self.avatar_state.team = groups.team;
+            self.avatar_state.party = groups.party;
+            self.avatar_state.guild = groups.guild;
         }
-        let avatar = avatar.and_then(standing);
+        let avatar = avatar.and_then(located);
         self.avatar_slot = avatar.map(|(slot, _)| slot);
-        if let Some((_, standpoint)) = avatar {
-            self.body.standpoint = standpoint;
+        if let Some((_, location)) = avatar {
+            self.avatar_state.location = location;
         }
         self.former_avatar = self.avatar.removed().find(|&slot| entities.root(slot).is_some());
 
-        let followed = self.followed.slots(entities).next().and_then(standing);
+        let followed = self.followed.slots(entities).next().and_then(located);
         let followed = followed.filter(|&(slot, _)| self.may_locate(id, slot, entities));
-        if let Some((slot, standpoint)) = followed {
-            let lasts = !entities.has(slot, Change::REMOVED);
-            self.last_seen = lasts.then_some((entities[slot].id, standpoint));
+        if let Some((slot, location)) = followed {
+            let lasts = !entities.has(slot, DirtyFlags::REMOVED);
+            self.last_seen = lasts.then_some((entities[slot].id, location));
         }
-        let still = self.fixed_camera.or(self.last_seen.map(|(_, standpoint)| standpoint));
-        (self.eye_slot, self.eye) = match (followed, still) {
-            (Some((slot, standpoint)), _) => (Some(slot), standpoint),
-            (None, Some(standpoint)) => (None, standpoint),
-            (None, None) => (self.avatar_slot, self.body.standpoint),
+        let still = self.fixed_camera.or(self.last_seen.map(|(_, location)| location));
+        (self.viewpoint_slot, self.viewpoint) = match (followed, still) {
+            (Some((slot, location)), _) => (Some(slot), location),
+            (None, Some(location)) => (None, location),
+            (None, None) => (self.avatar_slot, self.avatar_state.location),
         };
 
         let lasts = |slot| {
-            entities.placement(slot).nature.is_spatial() && !entities.has(slot, Change::REMOVED)
+            entities.spatial(slot).flags.is_in_grid() && !entities.has(slot, DirtyFlags::REMOVED)
         };
-        self.is_simple = self.avatar_slot.is_some_and(lasts)
+        self.looks_from_root_avatar = self.avatar_slot.is_some_and(lasts)
             && self.former_avatar.is_none()
             && still.is_none()
             && self.followed.is_empty();
 
         // The followed entity may still wait to enter, and then nothing else notices it jump.
         let jumped = followed.is_some_and(|(slot, _)| {
-            entities.lineage(slot).any(|slot| entities.has(slot, Change::TELEPORTED))
+            entities.ancestry(slot).any(|slot| entities.has(slot, DirtyFlags::TELEPORTED))
         });
-        jumped || bearings(self) != before
+        jumped || pass_inputs(self) != before
     }
 }

@@ -1,0 +1,176 @@
+//! Applies a tick's entity updates and motions.
+
+use foldhash::HashMap;
+use viewcast_proto as proto;
+use viewcast_wire::Slot;
+
+use super::ChangeSet;
+use super::removals::Removals;
+use crate::expand::{self, EntityEdit, Expanded, Parent, Rejections, Tick};
+use crate::ids::EntityId;
+use crate::stats::Stats;
+use crate::world::{Attributes, DirtyFlags, Entities, Tombstones, World};
+
+const ORPHAN: &str = "its parent is removed or impossible; the entity was removed";
+const UNSENDABLE: &str = "the tick reuses ids so that no client can hold this entity together with \
+    its ancestors; its events were skipped";
+
+/// Applies every entity update, then what follows from them all.
+pub(super) fn update(
+    tick: &Tick<'_>,
+    world: &mut World,
+    changes: &mut ChangeSet,
+    rejections: &mut Rejections,
+    stats: &mut Stats,
+) -> Removals {
+    // A full tick states each entity whole, so what was asked for earlier no longer counts.
+    let forgotten = tick.is_full.then(|| std::mem::take(&mut world.refused_spawns));
+    let mut editor = Editor::default();
+    for update in tick.entities() {
+        let expanded = expand::entity(update, tick.is_full, world, rejections);
+        let slot = editor.apply(update, expanded, world, stats);
+        if let Some(slot) = slot {
+            changes.add_events(slot, &update.events, &mut world.entities);
+        }
+        if update.remove {
+            editor.removals.remove(world, EntityId(update.id), slot);
+        }
+    }
+
+    let Editor { before, given_blocks, mut removals } = editor;
+    if let Some(forgotten) = forgotten {
+        removals.remove_left_out(world, forgotten);
+    }
+    if tick.follows_restart {
+        world.tombstones = Tombstones::new(&world.declaration);
+    }
+    before.iter().for_each(|&(slot, _)| removals.abandon_if_late(world, slot));
+    let orphans = removals.finish(world);
+    report_losses(&orphans, &mut world.entities, rejections);
+
+    let World { entities, declaration, revision, .. } = world;
+    for (slot, before) in before {
+        let given = given_blocks.get(&slot);
+        if given.is_some_and(|given| entities[slot].blocks.clear(!given, *revision)) {
+            entities.mark(slot, DirtyFlags::BLOCKS);
+        }
+        entities.mark_attribute_changes(slot, before, declaration, *revision);
+    }
+    entities.mark_parent_changes(*revision);
+    removals
+}
+
+/// What a tick's entity updates have done so far.
+#[derive(Default)]
+struct Editor {
+    /// Each updated entity's attributes from before the tick, so that only net changes count.
+    before: Vec<(Slot, Attributes)>,
+    /// The blocks that a full tick has given each entity. The others are cleared at the end.
+    given_blocks: HashMap<Slot, u64>,
+    removals: Removals,
+}
+
+impl Editor {
+    /// Returns the entity, unless the update neither found nor created one.
+    fn apply(
+        &mut self,
+        update: &proto::EntityUpdate,
+        expanded: Expanded,
+        world: &mut World,
+        stats: &mut Stats,
+    ) -> Option<Slot> {
+        let id = EntityId(update.id);
+        world.refused_spawns.take(id);
+        match expanded {
+            Expanded::Edit(edit) => {
+                let slot = self.edit(id, &edit, world);
+                let blocks = update.blocks.iter().filter(|&(&id, _)| edit.sets_block(id));
+                let blocks = blocks.map(|(&id, data)| (id as u8, &data[..]));
+                stats.blocks_encoded +=
+                    world.entities.set_blocks(slot, blocks, edit.cleared_blocks, world.revision);
+                return Some(slot);
+            }
+            Expanded::Nothing => {}
+            Expanded::Stray => _ = world.tombstones.renew(id),
+            Expanded::Refused(asked) if update.remove => world.add_tombstone(id, asked),
+            Expanded::Refused(asked) => world.refused_spawns.remember(id, asked),
+        }
+        None
+    }
+
+    fn edit(&mut self, id: EntityId, edit: &EntityEdit, world: &mut World) -> Slot {
+        let slot = edit.slot.unwrap_or_else(|| {
+            world.tombstones.remove(id);
+            world.entities.spawn(id)
+        });
+        let before = world.entities.set_attributes(slot, edit.attributes);
+        match edit.parent {
+            Parent::Kept => {}
+            Parent::Named => world.entities.attach(slot),
+            Parent::Lost => self.removals.orphan(world, slot),
+        }
+        let entities = &mut world.entities;
+        if !entities.has(slot, DirtyFlags::MENTIONED) {
+            self.before.push((slot, before));
+        }
+        entities.mark(slot, DirtyFlags::MENTIONED);
+        if edit.teleports {
+            entities.mark(slot, DirtyFlags::TELEPORTED | DirtyFlags::RELEVANCE);
+        }
+        if let Some(position) = edit.position {
+            entities.set_position(slot, position);
+        }
+        if edit.invalidates_position {
+            entities.invalidate_position(slot);
+        }
+        if let Some(rotation) = edit.rotation {
+            entities.set_rotation(slot, rotation);
+        }
+        if edit.replaces_blocks {
+            self.given_blocks.insert(slot, edit.given_blocks);
+        } else if let Some(given) = self.given_blocks.get_mut(&slot) {
+            *given |= edit.given_blocks;
+        }
+        slot
+    }
+}
+
+/// Reports each entity about which the tick says something that reaches no client.
+fn report_losses(orphans: &[Slot], entities: &mut Entities, rejections: &mut Rejections) {
+    let mut losses = Vec::new();
+    for &slot in orphans.iter().filter(|&&slot| entities.has(slot, DirtyFlags::MENTIONED)) {
+        losses.push((entities[slot].id, "relations.parent", ORPHAN));
+    }
+    for slot in entities.unsendable() {
+        entities.detach(slot);
+        if entities.has(slot, DirtyFlags::EVENTS) {
+            losses.push((entities[slot].id, "events", UNSENDABLE));
+        }
+    }
+    // Slots differ from node to node, so their order must not show in the reply.
+    losses.sort_unstable();
+    losses.into_iter().for_each(|(id, field, why)| rejections.entity(id.0, field, why));
+}
+
+/// An entity that the tick removes by id can still move, since removed entities stay until the end.
+pub(super) fn move_all(motions: &proto::Motions, world: &mut World, rejections: &mut Rejections) {
+    let World { entities, declaration, .. } = world;
+    // The lookups have a loop of their own, so that their cache misses overlap.
+    let slots: Vec<_> = motions.ids.iter().map(|&id| entities.slot_of(EntityId(id))).collect();
+    for (row, slot) in slots.into_iter().enumerate() {
+        let Some(slot) = slot else {
+            rejections.entity(motions.ids[row], "motions.ids", "no such entity");
+            continue;
+        };
+        let (position, rotation) = expand::motion(motions, row, declaration.precision, rejections);
+        if position.is_some() {
+            entities.set_position(slot, position);
+            if entities.has(slot, DirtyFlags::RELEVANCE) {
+                entities.reindex(slot, declaration);
+            }
+        }
+        if rotation.is_some() {
+            entities.set_rotation(slot, rotation);
+        }
+    }
+}

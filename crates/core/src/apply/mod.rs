@@ -1,0 +1,54 @@
+//! The second stage: makes a tick's or a snapshot's edits in the world, and lists what changed.
+
+mod change_set;
+mod entities;
+mod removals;
+mod snapshot;
+mod viewers;
+
+use foldhash::HashSet;
+use viewcast_proto as proto;
+
+pub(crate) use change_set::{ChangeSet, Event};
+pub use snapshot::History;
+pub(crate) use snapshot::snapshot;
+
+use crate::expand::{Rejections, Tick};
+use crate::ids::ViewerId;
+use crate::stats::Stats;
+use crate::world::World;
+
+/// Begins the tick's revision and fills `changes`. Returns the values that were skipped.
+pub(crate) fn tick(
+    tick: &Tick<'_>,
+    world: &mut World,
+    changes: &mut ChangeSet,
+    stats: &mut Stats,
+) -> Vec<proto::Rejection> {
+    world.begin_revision();
+    world.set_clock(Some(tick.clock));
+    end_ownership(tick, world);
+
+    let mut rejections = Rejections::default();
+    let removals = entities::update(tick, world, changes, &mut rejections, stats);
+    tick.motions().for_each(|motions| entities::move_all(motions, world, &mut rejections));
+    viewers::update(tick, removals, world, changes, &mut rejections);
+
+    world.reopened = false;
+    world.tombstones.end_tick(tick.max_tombstones);
+    stats.range_changes +=
+        world.crowding.sweep(&mut world.entities, &world.hidden, &world.declaration);
+    changes.index(&mut world.entities);
+    world.locate_viewers(world.revision);
+    rejections.into_vec()
+}
+
+/// A removed viewer loses its entities before the tick's entity updates, which may give them back.
+fn end_ownership(tick: &Tick<'_>, world: &mut World) {
+    let removed = tick.viewers().filter(|update| update.remove);
+    let removed: HashSet<ViewerId> = removed.map(|update| ViewerId(update.id)).collect();
+    if !removed.is_empty() {
+        removed.iter().for_each(|&id| world.entities.disown(id, &world.declaration));
+        world.refused_spawns.disown(&removed);
+    }
+}

@@ -1,0 +1,95 @@
+//! Applies a tick's viewer updates.
+
+use foldhash::{HashMap, HashSet};
+use viewcast_proto as proto;
+use viewcast_wire::Slot;
+
+use super::ChangeSet;
+use super::removals::Removals;
+use crate::expand::{self, Camera, Rejections, Tick, ViewerEdit};
+use crate::ids::{EntityId, ViewerId};
+use crate::world::{AvatarState, HiddenCounts, Viewer, World};
+
+pub(super) fn update(
+    tick: &Tick<'_>,
+    mut removals: Removals,
+    world: &mut World,
+    changes: &mut ChangeSet,
+    rejections: &mut Rejections,
+) {
+    // Grants from before the tick were for the first entity that had each removed id.
+    drop_grants(world, &removals.first);
+    // Viewers forget removed ids only after a revision that removed an entity.
+    if world.entities.removed.is_empty() {
+        removals.first.clear();
+    }
+
+    let World { viewers, hidden, entities, tombstones, revision, .. } = world;
+    let is_removed = |id: &EntityId| removals.first.contains_key(id);
+    // A list that still names a removed secret must not reveal the next entity with that id.
+    let may_reveal = |id| !tombstones.contains(id) || entities.slot_of(id).is_some();
+    let mut listed = HashSet::default();
+    for update @ &proto::ViewerUpdate { id, remove, .. } in tick.viewers() {
+        let id = ViewerId(id);
+        let viewer = viewers.entry(id).or_insert_with(|| Viewer::new(*revision));
+        let reset = tick.is_full && listed.insert(id);
+        let precision = world.declaration.precision;
+        let edit = expand::viewer(update, reset, &viewer.settings, precision, rejections);
+        if apply(edit, viewer, hidden, is_removed, may_reveal) {
+            viewer.changed = *revision;
+        }
+        if viewer.changed == *revision || remove {
+            world.viewers_changed = *revision;
+        }
+        changes.post(update);
+        if remove {
+            hidden.subtract(&viewer.hidden);
+            viewers.swap_remove(&id);
+        }
+    }
+
+    // The tick's own grants to a removed id last only if the tick creates that id again.
+    let ended = removals.ended.iter().map(|&id| (id, world.entities.slot_of(id))).collect();
+    drop_grants(world, &ended);
+    if tick.is_full {
+        let left_out = world.viewers.extract_if(.., |id, _| !listed.contains(id));
+        left_out.for_each(|(_, viewer)| world.hidden.subtract(&viewer.hidden));
+        world.viewers_changed = world.revision;
+    }
+}
+
+fn drop_grants(world: &mut World, removals: &HashMap<EntityId, Option<Slot>>) {
+    if !removals.is_empty() {
+        let grants = world.viewers.values_mut().flat_map(Viewer::grants_mut);
+        grants.for_each(|grant| grant.drop_removed(removals));
+    }
+}
+
+/// Returns whether the viewer now needs a pass at once.
+#[inline]
+pub(super) fn apply(
+    edit: ViewerEdit,
+    viewer: &mut Viewer,
+    counts: &mut HiddenCounts,
+    is_removed: impl Fn(&EntityId) -> bool,
+    may_reveal: impl Fn(EntityId) -> bool,
+) -> bool {
+    let mut changed = false;
+    if edit.avatar.as_ref().is_some_and(Vec::is_empty) {
+        changed |= std::mem::take(&mut viewer.avatar_state) != AvatarState::default();
+    }
+    changed |= edit.avatar.is_some_and(|ids| viewer.avatar.replace(ids));
+    changed |= edit.pinned.is_some_and(|ids| viewer.pinned.replace(ids));
+    changed |= edit.revealed.is_some_and(|ids| viewer.revealed.replace_where(ids, may_reveal));
+    changed |= edit.hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, counts));
+    if let Some(Camera { followed, fixed }) = edit.camera {
+        changed |= viewer.last_seen.take_if(|(id, _)| followed != Some(*id)).is_some();
+        changed |= viewer.followed.replace(followed.into_iter().collect());
+        changed |= std::mem::replace(&mut viewer.fixed_camera, fixed) != fixed;
+    }
+    if let Some(new) = edit.settings {
+        let old = std::mem::replace(&mut viewer.settings, new);
+        changed |= old.team != new.team || old.range_scale != new.range_scale;
+    }
+    changed
+}

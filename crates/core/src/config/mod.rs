@@ -1,0 +1,11 @@
+//! What the game declares about a world, and the operator's bounds on it.
+
+mod access;
+mod declaration;
+mod limits;
+mod policy;
+
+pub(crate) use access::Access;
+pub use declaration::{Declaration, check_world_name};
+pub use limits::{Limit, Limits};
+pub(crate) use policy::{Density, MAX_DISTANCE, MIN_DISTANCE, Policy};

@@ -1,0 +1,20 @@
+//! The first stage: turns protobuf into edits that are known to be possible. Nothing here changes
+//! the world.
+//!
+//! A fault in a whole tick or snapshot is an error, found before anything is applied. A bad value
+//! is left out of its edit and reported as a rejection. An update's meaning depends on the updates
+//! before it, so `apply` has each one expanded just before it makes that edit.
+
+mod entity;
+mod motion;
+mod rejections;
+mod snapshot;
+mod tick;
+mod viewer;
+
+pub(crate) use entity::{EntityEdit, Expanded, Parent, entity};
+pub(crate) use motion::motion;
+pub(crate) use rejections::Rejections;
+pub(crate) use snapshot::{Snapshot, SnapshotEntity};
+pub(crate) use tick::Tick;
+pub(crate) use viewer::{Camera, ViewerEdit, viewer};

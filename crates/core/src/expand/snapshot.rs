@@ -1,0 +1,267 @@
+//! Reads another node's state, and finds what is wrong with it before anything changes.
+
+use std::fmt::Display;
+use std::iter;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
+use viewcast_proto as proto;
+use viewcast_proto::cluster::{self, entity_state};
+use viewcast_wire::{PackedRotation, Precision};
+
+use super::motion::check_position;
+use super::tick::check_payload;
+use super::{Rejections, ViewerEdit};
+use crate::config::{Access, Declaration, Limit, Limits, MAX_DISTANCE};
+use crate::error::{Error, within};
+use crate::ids::EntityId;
+use crate::world::{
+    Attributes, AvatarState, Clock, Location, MAX_ANCESTORS, MAX_SLOTS, RefusedSpawns, Settings,
+    World,
+};
+
+/// No world counts this far, and from here none can count to an overflow.
+const MAX_COUNT: u64 = u64::MAX / 2;
+/// An orientation is three components of 12 bits, and the index of the fourth.
+const ORIENTATION_BITS: u32 = 38;
+
+/// A state that ticks could have built, and that the world can take.
+pub(crate) struct Snapshot<'a> {
+    pub clock: Option<Clock>,
+    pub state: &'a cluster::WorldState,
+    pub declaration: Declaration,
+    pub entities: Vec<SnapshotEntity<'a>>,
+    pub refused_spawns: RefusedSpawns,
+    pub viewers: Vec<SnapshotViewer<'a>>,
+}
+
+pub(crate) struct SnapshotEntity<'a> {
+    pub state: &'a cluster::EntityState,
+    pub attributes: Attributes,
+    pub position: [f64; 3],
+    pub rotation: Option<PackedRotation>,
+}
+
+pub(crate) struct SnapshotViewer<'a> {
+    pub update: &'a proto::ViewerUpdate,
+    pub edit: ViewerEdit,
+    pub avatar_state: AvatarState,
+    pub last_seen: Option<(EntityId, Location)>,
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn new(
+        state: &'a cluster::WorldState,
+        world: &World,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        let declared = state.declaration.as_ref().ok_or_else(|| missing("declaration"))?;
+        let declaration = Declaration::new(declared)?;
+        if !declaration.extends(&world.declaration) {
+            return Err(invalid("the declaration does not extend the world's"));
+        }
+        check_counts(state, world, limits)?;
+        let reader = Reader { declaration: &declaration, limits, spawns: state.spawns };
+
+        let mut entities = Vec::with_capacity(state.entities.len());
+        let mut parents = HashMap::with_capacity(state.entities.len());
+        for entity @ cluster::EntityState { id, .. } in &state.entities {
+            let checked = reader.entity(entity).map_err(about("entity", *id))?;
+            if parents.insert(EntityId(*id), checked.attributes.relations.parent).is_some() {
+                return Err(invalid(format_args!("entities has id {id} twice")));
+            }
+            entities.push(checked);
+        }
+        check_hierarchy(&parents)?;
+
+        let mut refused_spawns = RefusedSpawns::default();
+        for &cluster::RefusedSpawn { id, attributes } in &state.refused_spawns {
+            let asked = reader.attributes(attributes).map_err(about("refused spawn", id))?;
+            let id = EntityId(id);
+            if parents.contains_key(&id) || refused_spawns.get(id).is_some() {
+                return Err(invalid(format_args!("refused_spawns has id {id}, which is taken")));
+            }
+            refused_spawns.insert(id, asked);
+        }
+
+        let (mut viewers, mut viewer_ids) = (Vec::new(), HashSet::default());
+        for viewer in &state.viewers {
+            let update = viewer.update.as_ref().ok_or_else(|| missing("a viewer's update"))?;
+            viewers.push(reader.viewer(update, viewer).map_err(about("viewer", update.id))?);
+            if !viewer_ids.insert(update.id) {
+                return Err(invalid(format_args!("viewers has id {} twice", update.id)));
+            }
+        }
+        let clock =
+            |cluster::Clock { tick, time_micros, restarts }| Clock { tick, time_micros, restarts };
+        let clock = state.clock.map(clock);
+        Ok(Self { clock, state, declaration, entities, refused_spawns, viewers })
+    }
+}
+
+fn check_counts(state: &cluster::WorldState, world: &World, limits: &Limits) -> Result<(), Error> {
+    let (entities, viewers) =
+        (state.entities.len() + state.refused_spawns.len(), state.viewers.len());
+    // What the import removes keeps its slot until the revision ends.
+    let free_slots = MAX_SLOTS.saturating_sub(world.entities.len());
+    let sizes = [
+        ("entities", Limit::Entities, entities, limits.entities.min(free_slots)),
+        ("viewers", Limit::Viewers, viewers, limits.viewers),
+    ];
+    if let Some((field, which, count, limit)) =
+        sizes.into_iter().find(|(.., count, limit)| count > limit)
+    {
+        return Err(Error::over(which, format!("{field} has {count}; the limit is {limit}")));
+    }
+    if state.tombstones.len() > limits.entities {
+        return Err(Error::over(
+            Limit::Entities,
+            format!("tombstones has {}; the limit is {}", state.tombstones.len(), limits.entities),
+        ));
+    }
+    let restarts = state.clock.map_or(0, |clock| clock.restarts);
+    for (field, count) in [("spawns", state.spawns), ("clock.restarts", restarts)] {
+        if count > MAX_COUNT {
+            return Err(invalid(format_args!("{field} is {count}; the most is {MAX_COUNT}")));
+        }
+    }
+    if state.clock.is_none() && (entities + viewers > 0 || !state.reopened) {
+        return Err(invalid("clock is missing from a state that has had a tick"));
+    }
+    Ok(())
+}
+
+/// A cycle shows as too many ancestors. An ancestor that does not exist counts, as in a tick.
+fn check_hierarchy(parents: &HashMap<EntityId, Option<EntityId>>) -> Result<(), Error> {
+    let ancestors = |parent| iter::successors(parent, |id| *parents.get(id)?);
+    match parents.iter().find(|&(_, &parent)| ancestors(parent).nth(MAX_ANCESTORS).is_some()) {
+        Some((id, _)) => Err(invalid(format_args!(
+            "entity {id}: relations.parent makes a cycle, or more than {MAX_ANCESTORS} levels"
+        ))),
+        None => Ok(()),
+    }
+}
+
+struct Reader<'a> {
+    declaration: &'a Declaration,
+    limits: &'a Limits,
+    spawns: u64,
+}
+
+impl Reader<'_> {
+    fn entity<'a>(&self, entity: &'a cluster::EntityState) -> Result<SnapshotEntity<'a>, Error> {
+        let (birth, spawns) = (entity.birth, self.spawns);
+        if birth >= spawns {
+            return Err(invalid(format_args!("birth is {birth}, after {spawns} spawns")));
+        }
+        within("shrink", entity.shrink, 0.0..=self.declaration.policy.most_shrink())?;
+        if !entity.blocks.is_sorted_by(|block, next| block.id < next.id) {
+            return Err(invalid("blocks must be in order of id, each once"));
+        }
+        for cluster::BlockValue { id, data } in &entity.blocks {
+            if self.declaration.block_id(*id).is_none() {
+                return Err(invalid(format_args!("block {id} is not declared")));
+            }
+            check_payload("blocks", "entity", entity.id, data, self.limits.payload_bytes)?;
+        }
+        let at = entity.position.ok_or_else(|| missing("position"))?;
+        Ok(SnapshotEntity {
+            state: entity,
+            attributes: self.attributes(entity.attributes)?,
+            position: position("position", at, self.declaration.precision)?,
+            rotation: entity.rotation.map(rotation).transpose()?,
+        })
+    }
+
+    fn attributes(&self, attributes: Option<cluster::Attributes>) -> Result<Attributes, Error> {
+        let cluster::Attributes {
+            class_id,
+            audience,
+            space,
+            relations,
+            range,
+            in_combat,
+            priority,
+        } = attributes.ok_or_else(|| missing("attributes"))?;
+        if self.declaration.class_index(class_id).is_none() {
+            return Err(invalid(format_args!("class {class_id} is not declared")));
+        }
+        if proto::Audience::try_from(audience).is_err() {
+            return Err(invalid(format_args!("audience {audience} is unknown")));
+        }
+        if !priority.is_finite() {
+            return Err(invalid(format_args!("priority {priority} is not finite")));
+        }
+        let check_range = |range| within("range", range, 0f64.next_up()..=MAX_DISTANCE);
+        Ok(Attributes {
+            class: class_id,
+            audience: Access::needed_for(audience),
+            space,
+            relations: relations.unwrap_or_default().into(),
+            range: range.map(check_range).transpose()?,
+            in_combat,
+            priority,
+        })
+    }
+
+    fn viewer<'a>(
+        &self,
+        update: &'a proto::ViewerUpdate,
+        state: &cluster::ViewerState,
+    ) -> Result<SnapshotViewer<'a>, Error> {
+        if update.remove || !update.messages.is_empty() {
+            return Err(invalid("a state has no messages or removals"));
+        }
+        if let Some(ack) = &update.input_ack {
+            check_payload("input_ack", "viewer", update.id, &ack.state, self.limits.payload_bytes)?;
+        }
+        let precision = self.declaration.precision;
+        let mut rejections = Rejections::default();
+        let edit = super::viewer(update, true, &Settings::default(), precision, &mut rejections);
+        if let Some(refused) = rejections.into_vec().first() {
+            return Err(invalid(format_args!("{}: {}", refused.field, refused.reason)));
+        }
+        let location = |field, space, at: Option<proto::Vec3>| {
+            let position = at.map(|at| position(field, at, precision)).transpose()?;
+            Ok::<_, Error>(Location { space, position })
+        };
+        let cluster::Body { space, position, team, party, guild } = state.body.unwrap_or_default();
+        let last_location = location("body.position", space, position)?;
+        let avatar_state = AvatarState { location: last_location, team, party, guild };
+        let mut last_seen = None;
+        if let Some(cluster::LastSeen { entity, space, position }) = state.last_seen {
+            last_seen = Some((EntityId(entity), location("last_seen.position", space, position)?));
+        }
+        Ok(SnapshotViewer { update, edit, avatar_state, last_seen })
+    }
+}
+
+fn position(field: &str, at: proto::Vec3, precision: Precision) -> Result<[f64; 3], Error> {
+    check_position([at.x, at.y, at.z], precision)
+        .map_err(|reason| invalid(format_args!("{field} {reason}")))
+}
+
+fn rotation(rotation: entity_state::Rotation) -> Result<PackedRotation, Error> {
+    let packed = match rotation {
+        entity_state::Rotation::Yaw(yaw) => yaw.try_into().ok().map(PackedRotation::Yaw),
+        entity_state::Rotation::Orientation(bits) => {
+            let [bytes @ .., _, _, _] = bits.to_le_bytes();
+            (bits >> ORIENTATION_BITS == 0).then_some(PackedRotation::Orientation(bytes))
+        }
+    };
+    packed.ok_or_else(|| invalid("rotation has more bits than a frame carries"))
+}
+
+fn invalid(problem: impl Display) -> Error {
+    Error::Invalid(problem.to_string())
+}
+
+fn missing(field: &str) -> Error {
+    invalid(format_args!("{field} is missing"))
+}
+
+fn about(subject: &str, id: u64) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Invalid(problem) => invalid(format_args!("{subject} {id}: {problem}")),
+        named => named,
+    }
+}
