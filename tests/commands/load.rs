@@ -104,7 +104,11 @@ async fn it_counts_mismatches_and_fails_if_the_relay_leaves_entities_out() {
 
 #[tokio::test]
 async fn frames_that_are_held_back_do_not_count() {
-    let relay = Relay::serve(&["--limits-in-flight-frames", "1"]);
+    // This limit has no flag, so the relay runs in this process.
+    let mut config = viewcast::Config::ephemeral();
+    config.limits.in_flight_frames = 1;
+    let server = viewcast::Server::start(config).await.unwrap();
+    let relay = Relay::at(server.control_addr(), server.clients_addr(), server.admin_addr());
     let mut load = load_on(&relay, "--workload town --viewers 4 --seconds 2 --json");
     let report = load.end().await.report(0);
     assert!(report["frames_received"].as_u64() < report["frames_expected"].as_u64(), "{report}");

@@ -6,6 +6,9 @@ use viewcast_testkit::relay::*;
 
 use crate::process::{Ended, Process};
 
+/// No test sends more ticks than this, so none has to read answers as it sends.
+const QUEUED_TICKS: usize = 5_000;
+
 /// A relay whose world has one viewer.
 struct Fixture {
     relay: Relay,
@@ -16,19 +19,20 @@ struct Fixture {
 
 impl Fixture {
     async fn start() -> Self {
-        let relay = Relay::serve(&["--limits-inputs-per-second", "10000"]);
+        let relay =
+            Relay::serve(&["--limits-inputs-per-second", "10000", "--timeouts-stall", "1h"]);
         let world = World { name: WORLD.into(), tick_rate: 20.0, ..Default::default() };
-        let game = relay.try_open(world).await.unwrap();
+        let game = relay.try_stream(QUEUED_TICKS).await.unwrap().open(world).await.unwrap();
         let token = relay.token(WORLD, 1).await;
         let mut fixture = Self { relay, game, token, ticks: 0 };
         fixture.tick(viewer(1).avatar_is(9)).await;
         fixture
     }
 
-    /// Applies a tick in which the avatar's x is the tick's number.
+    /// Sends a tick in which the avatar's x is the tick's number.
     async fn tick(&mut self, update: ViewerUpdate) {
         self.ticks += 1;
-        self.game.apply(tick(self.ticks, [at(9, self.ticks as f64)]).with_viewers([update])).await;
+        self.game.send(tick(self.ticks, [at(9, self.ticks as f64)]).with_viewers([update])).await;
     }
 
     async fn watch(&self, scheme: &str) -> Process {
@@ -91,6 +95,7 @@ async fn it_catches_up_after_thousands_of_small_frames_that_nobody_read() {
             let messages = vec![ViewerMessage { kind, data: Bytes::new() }];
             fixture.tick(ViewerUpdate { messages, ..viewer(1) }).await;
         }
+        while fixture.game.applied().await.number < fixture.ticks {}
         let last_position = format!(r#""position":[{}.0,"#, fixture.ticks);
         let mut is_current = false;
         for kind in 0..TICKS {

@@ -67,7 +67,7 @@ async fn a_wrong_method_or_body_has_the_same_shape() {
     let _game = town(&relay).await;
     let reply = call(&relay, "GET", "/v1/drain").await;
     reply.assert_error(405, "unimplemented", "does not take GET");
-    assert!(reply.head.contains("allow: post"), "{reply:?}");
+    assert!(reply.head.contains("allow: POST"), "{reply:?}");
 
     let body = async |kind, body: &str| send(&relay, "PATCH", TOWN, kind, body).await;
     body("text/plain", "{}").await.assert_error(415, "invalid_argument", "application/json");
