@@ -123,7 +123,8 @@ async fn a_shutdown_tells_everyone_and_frees_the_ports() {
     // The deadlines are past the test's own, so the shutdown ends only if every peer has been
     // closed.
     let mut relay = Relay::with(|Config { timeouts, .. }| {
-        (timeouts.shutdown, timeouts.close) = (SHORT * 1000, SHORT * 1000);
+        timeouts.shutdown = SHORT * 1000;
+        timeouts.close = SHORT * 1000;
     })
     .await;
     let (mut game, mut unopened) = (relay.open_with([]).await, relay.stream().await);
@@ -150,7 +151,8 @@ async fn a_shutdown_tells_everyone_and_frees_the_ports() {
 #[tokio::test]
 async fn a_shutdown_is_unready_meanwhile_and_does_not_wait_for_ever() {
     let mut relay = Relay::with(|Config { timeouts, .. }| {
-        (timeouts.shutdown, timeouts.close) = (SHORT * 10, SHORT * 1000);
+        timeouts.shutdown = SHORT * 10;
+        timeouts.close = SHORT * 1000;
     })
     .await;
     let _game = relay.open().await;

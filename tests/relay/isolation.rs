@@ -82,7 +82,9 @@ async fn a_stalled_grpc_client_leaves_memory_flat_holds_back_no_other_and_recove
 async fn a_client_that_acknowledges_without_reading_is_held_back_and_closed() {
     for transport in TRANSPORTS {
         let relay = Relay::with(|Config { timeouts, limits, .. }| {
-            (timeouts.stall, timeouts.close, timeouts.handshake) = (SHORT * 7, SHORT, SHORT * 7);
+            timeouts.stall = SHORT * 7;
+            timeouts.close = SHORT;
+            timeouts.handshake = SHORT * 7;
             limits.sockets = 4;
         })
         .await;

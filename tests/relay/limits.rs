@@ -8,10 +8,14 @@ use crate::fixture::*;
 #[tokio::test]
 async fn those_of_publishers() {
     let relay = Relay::with(|Config { limits, .. }| {
-        (limits.worlds, limits.world.entities, limits.world.viewers) = (2, 10, 5);
-        (limits.message_bytes, limits.message_entries, limits.world.payload_bytes) =
-            (5000, 100, 1000);
-        (limits.tick_bytes, limits.tick_entries) = (10_000, 200);
+        limits.worlds = 2;
+        limits.world.entities = 10;
+        limits.world.viewers = 5;
+        limits.message_bytes = 5000;
+        limits.message_entries = 100;
+        limits.world.payload_bytes = 1000;
+        limits.tick_bytes = 10_000;
+        limits.tick_entries = 200;
     })
     .await;
     let mut healthy = Bystander::on(&relay).await;
@@ -52,8 +56,10 @@ async fn those_of_publishers() {
 async fn those_of_clients() {
     for transport in ALL_TRANSPORTS {
         let relay = Relay::with(|Config { limits, .. }| {
-            (limits.connections, limits.inputs_per_second) = (3, 20);
-            (limits.input_bytes, limits.activity_bytes) = (1000, 3000);
+            limits.connections = 3;
+            limits.inputs_per_second = 20;
+            limits.input_bytes = 1000;
+            limits.activity_bytes = 3000;
         })
         .await;
         let mut healthy = Bystander::on(&relay).await;
@@ -94,7 +100,8 @@ async fn silent_sockets_make_way_for_a_client_at_either_limit() {
         [("unauthenticated_sockets", 1000, 10), ("sockets", 12, 1000)]
     {
         let relay = Relay::with(|Config { limits, timeouts, .. }| {
-            (limits.sockets, limits.unauthenticated_sockets) = (sockets, unauthenticated);
+            limits.sockets = sockets;
+            limits.unauthenticated_sockets = unauthenticated;
             timeouts.handshake = SHORT * 1000;
         })
         .await;
@@ -120,7 +127,8 @@ async fn silent_sockets_make_way_for_a_client_at_either_limit() {
 #[tokio::test]
 async fn streams_without_a_hello_count_although_they_share_a_socket() {
     let relay = Relay::with(|Config { limits, timeouts, .. }| {
-        (limits.unauthenticated_sockets, timeouts.handshake) = (10, SHORT * 1000);
+        limits.unauthenticated_sockets = 10;
+        timeouts.handshake = SHORT * 1000;
     })
     .await;
     let mut healthy = Bystander::on(&relay).await;
@@ -145,7 +153,8 @@ async fn streams_without_a_hello_count_although_they_share_a_socket() {
 #[tokio::test]
 async fn health_checks_that_never_send_their_request_count_too() {
     let mut relay = Relay::with(|config| {
-        (config.limits.unauthenticated_sockets, config.timeouts.handshake) = (10, SHORT * 1000);
+        config.limits.unauthenticated_sockets = 10;
+        config.timeouts.handshake = SHORT * 1000;
         config.control_credential = Some(Secret::text(CONTROL));
     })
     .await;
@@ -169,7 +178,8 @@ async fn health_checks_that_never_send_their_request_count_too() {
 #[tokio::test]
 async fn a_token_keeps_a_socket_its_place_only_while_its_connection_lasts() {
     let relay = Relay::with(|config| {
-        (config.limits.sockets, config.timeouts.handshake) = (4, SHORT * 1000);
+        config.limits.sockets = 4;
+        config.timeouts.handshake = SHORT * 1000;
     })
     .await;
     let _game = relay.open_with([]).await;

@@ -18,7 +18,8 @@ async fn is_dropped_after(address: std::net::SocketAddr, greeting: &[u8]) {
 #[tokio::test]
 async fn a_socket_that_gets_nowhere_is_dropped_and_one_in_use_is_not() {
     let relay = Relay::with(|Config { timeouts, .. }| {
-        (timeouts.handshake, timeouts.close) = (SHORT * 3, SHORT);
+        timeouts.handshake = SHORT * 3;
+        timeouts.close = SHORT;
         timeouts.keepalive = SHORT * 1000;
     })
     .await;
@@ -44,7 +45,8 @@ async fn a_socket_that_gets_nowhere_is_dropped_and_one_in_use_is_not() {
 #[tokio::test]
 async fn a_peer_that_answers_no_keepalive_is_dropped() {
     let relay = Relay::with(|Config { timeouts, .. }| {
-        (timeouts.handshake, timeouts.keepalive) = (SHORT * 1000, SHORT);
+        timeouts.handshake = SHORT * 1000;
+        timeouts.keepalive = SHORT;
     })
     .await;
     is_dropped_after(relay.control, HTTP2).await;

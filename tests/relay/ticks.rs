@@ -63,9 +63,12 @@ async fn a_bad_tick_ends_the_stream_and_nothing_from_it_on_applies() {
     ];
     for (ticks, code, words) in cases {
         let relay = Relay::with(|Config { limits, .. }| {
-            (limits.world.entities, limits.world.payload_bytes) = (10, 1000);
-            (limits.message_bytes, limits.message_entries) = (5000, 100);
-            (limits.tick_bytes, limits.tick_entries) = (10_000, 200);
+            limits.world.entities = 10;
+            limits.world.payload_bytes = 1000;
+            limits.message_bytes = 5000;
+            limits.message_entries = 100;
+            limits.tick_bytes = 10_000;
+            limits.tick_entries = 200;
         })
         .await;
         let mut game = relay.open_with([]).await;

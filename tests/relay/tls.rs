@@ -147,7 +147,8 @@ async fn a_websocket_whose_socket_fills_up_loses_nothing_and_hears_its_close() {
     const LAST: u64 = 60;
     let mut secured = Secured::with(|config| {
         // These limits let the socket fill before the acks hold anything back.
-        (config.timeouts.ack_margin, config.limits.in_flight_bytes) = (SHORT * 1000, usize::MAX);
+        config.timeouts.ack_margin = SHORT * 1000;
+        config.limits.in_flight_bytes = usize::MAX;
     })
     .await;
     let mut game = secured.relay.try_open(world(Bystander::WORLD)).await.unwrap();

@@ -5,8 +5,8 @@ use serde::Serialize;
 use viewcast_workload::Workload;
 
 use crate::peer::Peer;
-use crate::viewcast::Viewcast;
 use crate::step::Cost;
+use crate::viewcast::Viewcast;
 
 const SEED: u64 = 1;
 /// The peer's time grows with viewers × entities. Measuring covers about this many of those.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::slice;
 
 use anyhow::{Context, Result};
-use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_client::Replica;
+use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
 use viewcast_wire::{Record, Slot};
 use viewcast_workload::Workload;
 
@@ -42,7 +42,11 @@ impl Viewcast {
         self.sample.receive(&mut self.bench)?;
         // Joins stream in during the first interval.
         if tick.number > self.pass_ticks() as u64 {
-            self.sample.verify(&Published { tick: tick.number, entities: &entities, titan: None })?;
+            self.sample.verify(&Published {
+                tick: tick.number,
+                entities: &entities,
+                titan: None,
+            })?;
         }
 
         let viewers = self.workload.viewers();

@@ -27,7 +27,8 @@ const LAST_MESSAGE: u8 = 0xff;
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap());
-static FIXTURE: LazyLock<Mutex<Fixture>> = LazyLock::new(|| RUNTIME.block_on(Fixture::start()).into());
+static FIXTURE: LazyLock<Mutex<Fixture>> =
+    LazyLock::new(|| RUNTIME.block_on(Fixture::start()).into());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut fixture, mut draw) = (FIXTURE.lock().unwrap(), Draw::new(bytes));

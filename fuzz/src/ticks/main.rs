@@ -10,7 +10,9 @@ mod tick;
 
 use std::time::Duration;
 
-use viewcast_core::{DatagramPath, Declaration, Limits, Replicator, Packing, ConnectionId, EntityId, ViewerId};
+use viewcast_core::{
+    ConnectionId, DatagramPath, Declaration, EntityId, Limits, Packing, Replicator, ViewerId,
+};
 use viewcast_fuzz::Draw;
 use viewcast_proto::{GetNearestViewersRequest, Tick, UpdateWorldRequest, World};
 use viewcast_testkit::{TestClient, TestWorld};
@@ -33,138 +35,137 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     compare_with_newcomers(&mut game);
 });
 
-    fn open(draw: &mut Draw) -> Option<TestWorld> {
-        let world = declaration::world(draw);
-Declaration::new(&world).ok()?;
-        let payload_bytes = tick::PAYLOAD_BYTES;
-let mut limits = Limits { entities: 14, viewers: 4, payload_bytes, ..Limits::default() };
-        limits.backlog_bytes = draw.pick(&[limits.backlog_bytes, 30]);
-        limits.rank_work = draw.pick(&[limits.rank_work, 1, 10]);
-        let mut game = TestWorld::empty(&world, limits);
-        connect(&mut game, 0, false);
-        if !draw.one_in(8) {
-            apply(&mut game, &[tick::populated()], Packing::Now);
-        }
-        connect(&mut game, 1, true);
-        Some(game)
+fn open(draw: &mut Draw) -> Option<TestWorld> {
+    let world = declaration::world(draw);
+    Declaration::new(&world).ok()?;
+    let payload_bytes = tick::PAYLOAD_BYTES;
+    let mut limits = Limits { entities: 14, viewers: 4, payload_bytes, ..Limits::default() };
+    limits.backlog_bytes = draw.pick(&[limits.backlog_bytes, 30]);
+    limits.rank_work = draw.pick(&[limits.rank_work, 1, 10]);
+    let mut game = TestWorld::empty(&world, limits);
+    connect(&mut game, 0, false);
+    if !draw.one_in(8) {
+        apply(&mut game, &[tick::populated()], Packing::Now);
     }
+    connect(&mut game, 1, true);
+    Some(game)
+}
 
-    fn act(game: &mut TestWorld, draw: &mut Draw) {
-        match draw.below(16) {
-            0..7 => publish(game, draw, Packing::Now),
-            7 | 8 => publish(game, draw, Packing::Coalesce),
-            9 => connect(game, viewer_id(draw), draw.any()),
-            10 => drop(game.core.disconnect(ViewerId(viewer_id(draw)), ConnectionId(draw.small(8)))),
-            11 => {
-                if let Some(client) = game.core.sink_mut(ViewerId(viewer_id(draw))) {
-                    disturb(client, draw);
-                }
-            }
-            12 => pause(game, draw.pick(&[1, 50, 1_000, 3_600_000].map(Duration::from_millis))),
-            13 => {
-                let (world, policy) = (String::new(), draw.maybe(declaration::policy));
-                let id = draw.usually(&CLASSES);
-                let classes = draw.up_to(1, |draw| declaration::class(draw, id));
-                let _ = game.core.retune(&UpdateWorldRequest { world, classes, policy }, game.now);
-            }
-            14 => change_publisher(game, draw),
-            _ => {
-                let _ = game.core.explain(ViewerId(viewer_id(draw)), EntityId(entity_id(draw)));
-                game.core.nearest_viewers(&GetNearestViewersRequest {
-                    world: String::new(),
-                    entities: draw.up_to(2, entity_id),
-                    within: draw.maybe(declaration::distance),
-                });
+fn act(game: &mut TestWorld, draw: &mut Draw) {
+    match draw.below(16) {
+        0..7 => publish(game, draw, Packing::Now),
+        7 | 8 => publish(game, draw, Packing::Coalesce),
+        9 => connect(game, viewer_id(draw), draw.any()),
+        10 => drop(game.core.disconnect(ViewerId(viewer_id(draw)), ConnectionId(draw.small(8)))),
+        11 => {
+            if let Some(client) = game.core.sink_mut(ViewerId(viewer_id(draw))) {
+                disturb(client, draw);
             }
         }
-    }
-
-    fn publish(game: &mut TestWorld, draw: &mut Draw, packing: Packing) {
-        game.number = game.number.wrapping_add(draw.usually(&[1, 1, 1, 1, 2, 1 << 32]));
-        let mut parts = vec![tick::part(draw, game.number)];
-        if draw.one_in(8) {
-            parts[0].more = true;
-            let number = draw.usually(&[game.number]);
-            parts.push(tick::part(draw, number));
+        12 => pause(game, draw.pick(&[1, 50, 1_000, 3_600_000].map(Duration::from_millis))),
+        13 => {
+            let (world, policy) = (String::new(), draw.maybe(declaration::policy));
+            let id = draw.usually(&CLASSES);
+            let classes = draw.up_to(1, |draw| declaration::class(draw, id));
+            let _ = game.core.retune(&UpdateWorldRequest { world, classes, policy }, game.now);
         }
-        apply(game, &parts, packing);
-    }
-
-    fn apply(game: &mut TestWorld, parts: &[Tick], packing: Packing) {
-        let traces = |world: &Replicator<TestClient>| {
-            let frames: u64 = world.sinks().map(|(.., client)| client.frames).sum();
-            (frames, world.entity_count(), world.viewer_count(), world.connection_count())
-        };
-        game.now += game.core.declaration().tick_interval();
-        let before = traces(&game.core);
-        if let Err(error) = game.core.apply(parts, game.now, packing) {
-            assert_eq!(traces(&game.core), before, "a refused tick had an effect: {error}");
+        14 => change_publisher(game, draw),
+        _ => {
+            let _ = game.core.explain(ViewerId(viewer_id(draw)), EntityId(entity_id(draw)));
+            game.core.nearest_viewers(&GetNearestViewersRequest {
+                world: String::new(),
+                entities: draw.up_to(2, entity_id),
+                within: draw.maybe(declaration::distance),
+            });
         }
     }
+}
 
-    fn connect(game: &mut TestWorld, viewer: u64, has_datagrams: bool) {
-        let path = DatagramPath { max_bytes: 1_200, bytes_per_second: 0, frames_acked: 0 };
-        game.connect_on(viewer, has_datagrams.then_some(path)).inputs = INPUTS;
+fn publish(game: &mut TestWorld, draw: &mut Draw, packing: Packing) {
+    game.number = game.number.wrapping_add(draw.usually(&[1, 1, 1, 1, 2, 1 << 32]));
+    let mut parts = vec![tick::part(draw, game.number)];
+    if draw.one_in(8) {
+        parts[0].more = true;
+        let number = draw.usually(&[game.number]);
+        parts.push(tick::part(draw, number));
     }
+    apply(game, &parts, packing);
+}
 
-    fn change_publisher(game: &mut TestWorld, draw: &mut Draw) {
-        let policy = draw.maybe(declaration::policy);
-        let world = World { policy, ..game.core.declaration().to_proto() };
-        let Ok(declaration) = Declaration::new(&world) else { return };
-        game.core.reopen(declaration, game.now);
-        game.number = draw.usually(&[0, game.number, u64::MAX - 2]);
-        if !draw.one_in(4) {
-            let parts = [Tick { number: game.number, more: true, ..tick::populated() }];
-            apply(game, &[&parts[..], &[tick::part(draw, game.number)]].concat(), Packing::Now);
+fn apply(game: &mut TestWorld, parts: &[Tick], packing: Packing) {
+    let traces = |world: &Replicator<TestClient>| {
+        let frames: u64 = world.sinks().map(|(.., client)| client.frames).sum();
+        (frames, world.entity_count(), world.viewer_count(), world.connection_count())
+    };
+    game.now += game.core.declaration().tick_interval();
+    let before = traces(&game.core);
+    if let Err(error) = game.core.apply(parts, game.now, packing) {
+        assert_eq!(traces(&game.core), before, "a refused tick had an effect: {error}");
+    }
+}
+
+fn connect(game: &mut TestWorld, viewer: u64, has_datagrams: bool) {
+    let path = DatagramPath { max_bytes: 1_200, bytes_per_second: 0, frames_acked: 0 };
+    game.connect_on(viewer, has_datagrams.then_some(path)).inputs = INPUTS;
+}
+
+fn change_publisher(game: &mut TestWorld, draw: &mut Draw) {
+    let policy = draw.maybe(declaration::policy);
+    let world = World { policy, ..game.core.declaration().to_proto() };
+    let Ok(declaration) = Declaration::new(&world) else { return };
+    game.core.reopen(declaration, game.now);
+    game.number = draw.usually(&[0, game.number, u64::MAX - 2]);
+    if !draw.one_in(4) {
+        let parts = [Tick { number: game.number, more: true, ..tick::populated() }];
+        apply(game, &[&parts[..], &[tick::part(draw, game.number)]].concat(), Packing::Now);
+    }
+}
+
+fn pause(game: &mut TestWorld, time: Duration) {
+    game.now += time;
+    if game.core.idle_at().is_some_and(|at| at <= game.now) {
+        game.core.idle(game.now);
+    }
+}
+
+fn come_to_rest(game: &mut TestWorld) {
+    for _ in 0..MAX_IDLE_CALLS {
+        if game.core.idle_at().is_none() {
+            return;
+        }
+        pause(game, AGE);
+    }
+    panic!("the world never comes to rest");
+}
+
+/// Views may differ by hysteresis, but not in the values of an entity that both hold.
+fn compare_with_newcomers(game: &mut TestWorld) {
+    let viewers: Vec<u64> = game.core.sinks().map(|(viewer, ..)| viewer.0).collect();
+    for &viewer in &viewers {
+        game.client(viewer).heal();
+    }
+    come_to_rest(game);
+    for viewer in viewers {
+        let veteran = game.client(viewer).replica.clone();
+        for entity in veteran.entities() {
+            let explained = game.core.explain(ViewerId(viewer), EntityId(entity.id));
+            assert!(explained.is_ok_and(|it| it.visible), "{viewer} still holds {entity:?}");
+        }
+        connect(game, viewer, false);
+        come_to_rest(game);
+        let newcomer = &game.client(viewer).replica;
+        let [old, new] = [&veteran, newcomer].map(|it| it.avatar().map(|avatar| avatar.id));
+        assert_eq!(old, new, "the avatar of viewer {viewer}");
+        for old in veteran.entities() {
+            let Some(new) = newcomer.get(old.id) else { continue };
+            // No record takes a position away, so one that an entity has lost stays behind.
+            let mut new = new.clone();
+            new.position = new.position.or(old.position);
+            new.interval_ticks = old.interval_ticks;
+            assert_eq!(old, &new, "viewer {viewer} has stayed wrong");
         }
     }
-
-    fn pause(game: &mut TestWorld, time: Duration) {
-        game.now += time;
-        if game.core.idle_at().is_some_and(|at| at <= game.now) {
-            game.core.idle(game.now);
-        }
-    }
-
-    fn come_to_rest(game: &mut TestWorld) {
-        for _ in 0..MAX_IDLE_CALLS {
-            if game.core.idle_at().is_none() {
-                return;
-            }
-            pause(game, AGE);
-        }
-        panic!("the world never comes to rest");
-    }
-
-    /// Views may differ by hysteresis, but not in the values of an entity that both hold.
-    fn compare_with_newcomers(game: &mut TestWorld) {
-        let viewers: Vec<u64> = game.core.sinks().map(|(viewer, ..)| viewer.0).collect();
-        for &viewer in &viewers {
-            game.client(viewer).heal();
-        }
-        come_to_rest(game, );
-        for viewer in viewers {
-            let veteran = game.client(viewer).replica.clone();
-            for entity in veteran.entities() {
-                let explained = game.core.explain(ViewerId(viewer), EntityId(entity.id));
-                assert!(explained.is_ok_and(|it| it.visible), "{viewer} still holds {entity:?}");
-            }
-            connect(game, viewer, false);
-            come_to_rest(game, );
-            let newcomer = &game.client(viewer).replica;
-            let [old, new] = [&veteran, newcomer].map(|it| it.avatar().map(|avatar| avatar.id));
-            assert_eq!(old, new, "the avatar of viewer {viewer}");
-            for old in veteran.entities() {
-                let Some(new) = newcomer.get(old.id) else { continue };
-                // No record takes a position away, so one that an entity has lost stays behind.
-                let mut new = new.clone();
-                new.position = new.position.or(old.position);
-new.interval_ticks = old.interval_ticks;
-                assert_eq!(old, &new, "viewer {viewer} has stayed wrong");
-            }
-        }
-    }
-
+}
 
 fn disturb(client: &mut TestClient, draw: &mut Draw) {
     match (draw.below(4), &mut client.path) {

@@ -66,7 +66,9 @@ impl Generator {
         let changed = self.rng.random_range(0..self.viewers.len());
         let mut list = || Some(IdList { ids: vec![self.rng.random_range(CHESTS)] });
         let viewer = &mut self.viewers[changed];
-        (viewer.hidden, viewer.revealed, viewer.pinned) = (list(), list(), list());
+        viewer.hidden = list();
+        viewer.revealed = list();
+        viewer.pinned = list();
         for id in 1..=VIEWERS {
             let messages = vec![ViewerMessage { kind: 1, data: self.stamp() }];
             tick.viewers.push(ViewerUpdate { id, messages, ..Default::default() });

@@ -87,7 +87,9 @@ async fn session(
     let (viewer, id) = (connection.welcome().viewer, connection.welcome().connection);
     {
         let player = &mut shared.lock().players[index];
-        (player.connection, player.inputs_sent, player.input_acked) = (Some(id), 0, 0);
+        player.connection = Some(id);
+        player.inputs_sent = 0;
+        player.input_acked = 0;
     }
     let (mut checker, mut changes) = (FrameChecker::new(viewer, shared.lock().tick()), Vec::new());
     let mut last = None;

@@ -118,8 +118,8 @@ async fn a_configured_certificate_is_used_and_followed_and_the_fallback_has_tls(
     };
     let relay = Relay::with(|config| {
         (config.tls.cert_file, config.tls.key_file) = install(&old);
-        (config.tls.ports, config.timeouts.reload) =
-            (vec![Port::Clients], Duration::from_millis(10));
+        config.tls.ports = vec![Port::Clients];
+        config.timeouts.reload = Duration::from_millis(10);
     })
     .await;
     let _game = relay.open().await;
@@ -137,7 +137,8 @@ async fn a_configured_certificate_is_used_and_followed_and_the_fallback_has_tls(
 
     let tcp_only = Relay::with(|config| {
         (config.tls.cert_file, config.tls.key_file) = install(&new);
-        (config.tls.ports, config.webtransport) = (vec![Port::Clients], false);
+        config.tls.ports = vec![Port::Clients];
+        config.webtransport = false;
     })
     .await;
     let _game = tcp_only.open().await;

@@ -27,7 +27,8 @@ async fn they_share_the_limit_on_sockets_with_tcp() {
 #[tokio::test]
 async fn in_a_full_lobby_a_newcomer_proves_its_address_and_then_the_oldest_goes() {
     let relay = Relay::with(|Config { limits, timeouts, .. }| {
-        (limits.unauthenticated_sockets, timeouts.handshake) = (2, SHORT * 1000);
+        limits.unauthenticated_sockets = 2;
+        timeouts.handshake = SHORT * 1000;
     })
     .await;
     let (_game, token) = (relay.open().await, relay.token(WORLD, 1).await);

@@ -97,7 +97,8 @@ fn deltas_do_not_drift() {
 fn a_large_world_sends_the_same_bytes_on_one_thread_and_on_several() {
     const VIEWERS: u64 = 600;
     let world = tuned(|classes, policy| {
-        (classes[0].budget, policy.bytes_per_second) = (120, Some(12_000));
+        classes[0].budget = 120;
+        policy.bytes_per_second = Some(12_000);
     });
     let actor = |id: u64, tick: u64| {
         let update =

@@ -99,7 +99,8 @@ fn an_ack_is_dropped_if_it_is_early_old_or_for_another_connection() {
 #[test]
 fn an_ack_waits_for_the_avatars_motion() {
     let mut game = TestWorld::new(&world(), []);
-    (game.me().inputs, game.me().ready) = (1, false);
+    game.me().inputs = 1;
+    game.me().ready = false;
     game.tick([at(ME, 1.0)], [viewer(ME).ack(1, None).message(1)]);
     assert!(game.me().replica.input_ack().is_none());
     game.me().ready = true;

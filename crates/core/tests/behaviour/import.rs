@@ -11,7 +11,8 @@ fn nodes(world: &World, entities: &[EntityUpdate]) -> [TestWorld; 2] {
 }
 
 fn import(follower: &mut TestWorld, owner: &TestWorld, history: History) {
-    (follower.now, follower.number) = (follower.now.max(owner.now), owner.number);
+    follower.now = follower.now.max(owner.now);
+    follower.number = owner.number;
     follower.core.import(&owner.core.export(), history, follower.now).unwrap();
 }
 

@@ -34,8 +34,10 @@ fn the_score_adds_combat_party_guild_proximity_and_priority() {
 #[test]
 fn the_weights_can_be_set() {
     let world = tuned(|_, policy| {
-        (policy.combat_weight, policy.party_weight) = (Some(1.0), Some(2.0));
-        (policy.guild_weight, policy.proximity_weight) = (Some(4.0), Some(16.0));
+        policy.combat_weight = Some(1.0);
+        policy.party_weight = Some(2.0);
+        policy.guild_weight = Some(4.0);
+        policy.proximity_weight = Some(16.0);
     });
     assert_eq!(scores(&contenders(&world)), [8.0, 9.0, 10.0, 12.0, 0.5, 12.0, 8.0, 16.0]);
 }

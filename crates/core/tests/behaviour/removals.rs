@@ -236,7 +236,8 @@ fn strays_are_refused_until_none_has_come_for_thirty_seconds_on_every_node() {
         owner.wait(TOMBSTONE_TICKS - 1);
         assert_eq!(rejected(&mut owner, changes([at(CHILD, 2.0)], [])).len(), 1);
         follower.core.import(&owner.core.export(), History::Same, owner.now).unwrap();
-        (follower.now, follower.number) = (owner.now, owner.number);
+        follower.now = owner.now;
+        follower.number = owner.number;
         for mut node in [owner, follower] {
             node.wait(pause);
             let rejections = rejected(&mut node, changes([at(CHILD, 2.0)], []));

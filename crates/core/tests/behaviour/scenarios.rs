@@ -40,7 +40,8 @@ fn a_heap_of_pickups_evicts_no_player() {
 fn a_tight_byte_budget_holds_starves_none_and_favours_the_near() {
     const SECONDS: usize = 20;
     let world = tuned(|_, policy| {
-        (policy.bytes_per_second, policy.full_rate_cap) = (Some(20_000), Some(0));
+        policy.bytes_per_second = Some(20_000);
+        policy.full_rate_cap = Some(0);
     });
     let mover = |id: u64, tick: usize| {
         let sway = (tick % 100) as f64;
@@ -203,7 +204,8 @@ fn an_event_comes_after_the_spawn_and_before_the_removal_of_its_tick() {
 #[test]
 fn a_hidden_entity_leaves_no_trace_in_the_bytes() {
     let world = tuned(|classes, policy| {
-        (classes[0].budget, policy.full_rate_cap) = (3, Some(1));
+        classes[0].budget = 3;
+        policy.full_rate_cap = Some(1);
         policy.density = Some(viewcast_proto::Density { low: Some(0), ..Default::default() });
     });
     let run = |rogue: EntityUpdate, me: ViewerUpdate, acts: bool| {

@@ -12,8 +12,9 @@ fn everything(game: &TestWorld, viewer: u64) -> Vec<ReportEntry> {
 
 fn small_town() -> TestWorld {
     let world = tuned(|classes, policy| {
-        (classes[0].budget, policy.full_rate_cap, policy.budget_hysteresis) =
-            (2, Some(1), Some(1.0));
+        classes[0].budget = 2;
+        policy.full_rate_cap = Some(1);
+        policy.budget_hysteresis = Some(1.0);
     });
     let mut game = TestWorld::new(
         &world,
@@ -86,8 +87,10 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
             })
             .collect();
         let world = tuned(|classes, policy| {
-            (classes[0].budget, classes[1].budget) = (5, 9);
-            (policy.full_rate_cap, policy.max_visible) = (Some(4), Some(12 + seed as u32));
+            classes[0].budget = 5;
+            classes[1].budget = 9;
+            policy.full_rate_cap = Some(4);
+            policy.max_visible = Some(12 + seed as u32);
         });
         let mut game = TestWorld::new(&world, entities);
         game.tick([], [viewer(ME).pin(&[3, 50]).hide(&[4, 60, 110])]);
@@ -125,7 +128,8 @@ fn it_agrees_with_explain_and_the_client_in_random_worlds_whatever_the_page() {
 fn what_either_budget_cuts_is_over_budget_with_its_children() {
     for (budget, max_visible) in [(4, 0), (0, 5), (9, 5), (4, 9)] {
         let world = tuned(|classes, policy| {
-            (classes[0].budget, policy.max_visible) = (budget, Some(max_visible));
+            classes[0].budget = budget;
+            policy.max_visible = Some(max_visible);
         });
         let walkers = (1..=20).map(|id| at(id, id as f64));
         let mut game = TestWorld::new(&world, walkers.chain([at(21, 0.0).parent(6)]));

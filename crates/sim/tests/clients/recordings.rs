@@ -24,7 +24,8 @@ pub fn all() -> Vec<(&'static str, Vec<Value>)> {
 
 fn session(world: &proto::World) -> Session {
     let mut session = Session::new(world);
-    (session.frame_seconds, session.jitter) = (0.031, 0.01);
+    session.frame_seconds = 0.031;
+    session.jitter = 0.01;
     session
 }
 
@@ -134,7 +135,8 @@ fn bad_link() -> Vec<Value> {
     let step = |number| tick([circling(5, number)]);
     session.jitter = 0.09;
     session.run(40, step);
-    (session.jitter, session.latency) = (0.005, 0.45);
+    session.jitter = 0.005;
+    session.latency = 0.45;
     session.run(14, step);
     session.latency = LATENCY;
     session.run(10, step);
@@ -142,11 +144,14 @@ fn bad_link() -> Vec<Value> {
     session.run(6, |number| tick([circling(5, number).event_with(1, b"boom")]));
     session.link().ready = true;
     session.run(6, step);
-    (session.draws, session.receives) = (false, false);
+    session.draws = false;
+    session.receives = false;
     session.run(4, step);
     session.link().ready = false;
     session.run(2000, step);
-    (session.draws, session.receives, session.link().ready) = (true, true, true);
+    session.draws = true;
+    session.receives = true;
+    session.link().ready = true;
     session.run(16, step);
     session.ops
 }
@@ -167,7 +172,9 @@ fn restarts() -> Vec<Value> {
 
 fn datagrams() -> Vec<Value> {
     let mut session = Session::on_link(&world(), true);
-    (session.frame_seconds, session.jitter, session.loss) = (0.031, 0.08, 0.25);
+    session.frame_seconds = 0.031;
+    session.jitter = 0.08;
+    session.loss = 0.25;
     let step = |number| {
         let mut tick =
             tick([circling(5, number), at(0, number as f64 / 10.0).yaw(f32::to_radians(0.0))]);
@@ -187,13 +194,15 @@ fn datagrams() -> Vec<Value> {
     for (ticks, frames_held, datagrams_held) in
         [(11, 0.0, 0.0), (8, 0.2, 0.0), (3, 0.0, 0.3), (14, 0.0, 0.0)]
     {
-        (session.frames_held, session.datagrams_held) = (frames_held, datagrams_held);
+        session.frames_held = frames_held;
+        session.datagrams_held = datagrams_held;
         session.run(ticks, step);
     }
     session.datagrams_held = 0.25;
     session.run(1, step);
     session.restart();
-    (session.frames_held, session.datagrams_held) = (0.15, 0.0);
+    session.frames_held = 0.15;
+    session.datagrams_held = 0.0;
     session.run(10, step);
     session.loss = 1.0;
     session.run(2, step);

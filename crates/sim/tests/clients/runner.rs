@@ -169,7 +169,8 @@ fn describe(notice: Notice<'_>) -> Value {
     };
     details["type"] = name.into();
     if let Some(entity) = entity {
-        (details["id"], details["pose"]) = (entity.id.to_string().into(), pose(&entity.pose));
+        details["id"] = entity.id.to_string().into();
+        details["pose"] = pose(&entity.pose);
         details["is_avatar"] = entity.is_avatar.into();
     }
     details

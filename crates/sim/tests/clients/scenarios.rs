@@ -170,11 +170,14 @@ fn a_hidden_tab_or_a_suspended_app_is_back_to_normal_within_a_second() {
     for (ticks, receives) in [(600, true), (2000, false)] {
         let mut session = started([at(WALKER, 2.0)], &[WALKER]);
         let usual = walk(&mut session, 100).pop().map(|frame| frame.now - frame.time).unwrap();
-        (session.draws, session.receives) = (false, receives);
+        session.draws = false;
+        session.receives = receives;
         walk(&mut session, 20);
         session.link().ready = receives;
         walk(&mut session, ticks);
-        (session.draws, session.receives, session.link().ready) = (true, true, true);
+        session.draws = true;
+        session.receives = true;
+        session.link().ready = true;
 
         let drawn = walk(&mut session, 60);
         let steps = drawn.windows(2).map(|two| (two[1].time - two[0].time) / session.frame_seconds);
@@ -190,7 +193,8 @@ fn a_hidden_tab_or_a_suspended_app_is_back_to_normal_within_a_second() {
 fn a_clock_that_starts_at_30_days_draws_the_same_path() {
     let [young, old] = [0, 30 * 86_400 * 1_000_000].map(|epoch_micros| {
         let mut session = Session::new(&world());
-        (session.epoch_micros, session.jitter) = (epoch_micros, 0.03);
+        session.epoch_micros = epoch_micros;
+        session.jitter = 0.03;
         let circling = |number| at(WALKER, 40.0 + 30.0 * (number as f64 * TICK).sin());
         session.run(200, |number| tick([at(1, 0.1), circling(number)])).split_off(20)
     });

@@ -111,7 +111,8 @@ impl Checker {
         ensure!(at_rest != Some(!received.at_rest), "wrong about rest\n{entity:?}");
 
         pair.copy = Some(Replicated::new(received.clone(), entity));
-        (pair.entered, pair.passed_over) = (true, 0);
+        pair.entered = true;
+        pair.passed_over = 0;
         self.held.insert(entity.id, entity.life);
         seen.note_if(!context.ready, Situation::EnterForcedByEvent);
         seen.note_if(entity.removed, Situation::EnteredAndRemovedInOneTick);

@@ -177,7 +177,8 @@ impl Checker {
             let newest = self.expected_ack.as_ref().map_or(0, |newest| newest.sequence);
             let is_its_own = ack.connection.is_none_or(|connection| connection == self.connection);
             if is_its_own && (newest..=inputs).contains(&ack.sequence) {
-                (self.expected_ack, self.ack_in_doubt) = (Some(ack.clone()), false);
+                self.expected_ack = Some(ack.clone());
+                self.ack_in_doubt = false;
             } else {
                 seen.note(Situation::AckDropped);
             }

@@ -148,8 +148,10 @@ impl Replicated {
         ensure!(!copy.at_rest || is_explained || may_have_jumped, "it moved while at rest");
         seen.note_if(update.teleport && !history.jumped(), Situation::SkippedTeleportFlagged);
 
-        (self.teleports, self.possible_teleports) = (history.teleports, history.possible_teleports);
-        (self.stale_ticks, self.told_ticks) = (0, copy.interval_ticks);
+        self.teleports = history.teleports;
+        self.possible_teleports = history.possible_teleports;
+        self.stale_ticks = 0;
+        self.told_ticks = copy.interval_ticks;
         Ok(())
     }
 
@@ -197,7 +199,8 @@ impl Replicated {
         ensure!(copy.at_rest || copy.interval_ticks <= longest, "its rate is under 1/{longest}");
 
         if oracle.has_motion(copy) {
-            (self.stale_ticks, self.told_ticks) = (0, copy.interval_ticks);
+            self.stale_ticks = 0;
+            self.told_ticks = copy.interval_ticks;
             return Ok(());
         }
         self.stale_ticks += u32::from(context.step.is_tick());

@@ -124,7 +124,8 @@ impl Checker {
     /// rules.
     pub fn note_new_rules(&mut self, step: u64) {
         for pair in self.pairs.values_mut() {
-            (pair.due_ticks, pair.barred_ticks) = (0, 0);
+            pair.due_ticks = 0;
+            pair.barred_ticks = 0;
             pair.rate_steps.iter_mut().flatten().for_each(|at| *at = step);
         }
     }
@@ -150,7 +151,9 @@ impl Checker {
         let ranking = context.ranking(is_whole, |entity| self.holds(entity));
         for entity in world.all_entities() {
             let pair = self.pairs.entry(entity.life).or_default();
-            (pair.was_held, pair.entered, pair.may_enter) = (pair.copy.is_some(), false, false);
+            pair.was_held = pair.copy.is_some();
+            pair.entered = false;
+            pair.may_enter = false;
             pair.allowed = is_allowed(entity, context);
         }
         for root in world.all_entities().filter(is_root) {
@@ -191,7 +194,8 @@ impl Checker {
         seen.note_if(is_new && !timing.prompted, Situation::EventBetweenPasses);
         // Removals are last, so the vehicle of an avatar that is removed may see the tick out.
         if context.declared && matches!(parting, Verdict::Granted) {
-            (standing.seen.possibly, lost) = (true, false);
+            standing.seen.possibly = true;
+            lost = false;
         }
         pair.advance(&standing, lost, timing);
     }

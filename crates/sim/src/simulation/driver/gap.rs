@@ -99,11 +99,14 @@ impl Driver<'_> {
         self.seen.note_if(history == History::Other, Situation::OwnerChanged);
         self.seen.note_if(is_retuned, Situation::RetunedInGap);
         self.seen.note_if(model.entities.keys().copied().any(is_reused), Situation::IdReusedInGap);
-        (self.model, self.log, self.stream_is_new) = (model, owner.log, owner.stream_is_new);
+        self.model = model;
+        self.log = owner.log;
+        self.stream_is_new = owner.stream_is_new;
         // The ranges are the owner's, on their way from crowds that this node never saw.
         self.crowding = Crowding::default();
         self.crowding.observe(&self.model);
-        (self.last_tick_at, self.quiet_ticks) = (self.now, self.model.rules.rest_ticks().max(2));
+        self.last_tick_at = self.now;
+        self.quiet_ticks = self.model.rules.rest_ticks().max(2);
         self.clients.values_mut().for_each(|client| client.note_new_rules(self.model.step));
         self.inspect_all(Cause::Tick)?;
         self.core.take_stats();

@@ -183,7 +183,8 @@ impl<'a> Driver<'a> {
         self.seen.note_changes(&self.model, &after);
         self.model = after;
         self.crowding.observe(&self.model);
-        (self.stream_is_new, self.last_tick_at) = (false, self.now);
+        self.stream_is_new = false;
+        self.last_tick_at = self.now;
         self.quiet_ticks = self.model.rules.rest_ticks().max(2);
         self.generator.advance();
         self.note_tick(&parts, cause);

@@ -208,8 +208,8 @@ impl Generator {
         match self.rng.below(10) {
             0 => update.class_id = Some(self.rng.pick(&[4, u32::MAX])),
             9 => {
-                (update.position, update.space) =
-                    (Some(vec3([f64::NAN; 3])), Some(self.rng.below(2)))
+                update.position = Some(vec3([f64::NAN; 3]));
+                update.space = Some(self.rng.below(2));
             }
             1 => update.position = Some(vec3([0.0, f64::NEG_INFINITY, 0.0])),
             2 => update.rotation = Some(Rotation::Yaw(f32::NAN)),

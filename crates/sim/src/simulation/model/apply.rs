@@ -67,7 +67,8 @@ impl Applying<'_> {
     fn start(&mut self, parts: &[proto::Tick]) {
         let (old, new, first) = (self.old, &mut self.new, &parts[0]);
         let by_number = (first.number as f64 / old.rules.tick_rate * 1e6).round() as u64;
-        (new.number, new.time_micros) = (first.number, first.time_micros.unwrap_or(by_number));
+        new.number = first.number;
+        new.time_micros = first.time_micros.unwrap_or(by_number);
         new.step += 1;
         let went_back = new.number <= old.number || new.time_micros < old.time_micros;
         new.restarts += u64::from(old.step > 0 && went_back);
@@ -139,7 +140,8 @@ impl Applying<'_> {
         note_write(old, &mut entity);
         self.log_events(&entity, &update.events);
         if link == ParentLink::Lost {
-            (entity.parent, entity.waits) = (None, false);
+            entity.parent = None;
+            entity.waits = false;
         }
         let life = entity.life;
         self.new.entities.insert(id, entity);
@@ -190,7 +192,8 @@ impl Applying<'_> {
         }
         let (life, state, history) = (new.lives, State::default(), History::spawned());
         for child in new.all_entities_mut().filter(|child| child.waits_for(id)) {
-            (child.parent, child.waits) = (Some(life), false);
+            child.parent = Some(life);
+            child.waits = false;
         }
         Entity { id, life, state, parent: None, waits: false, has_id, removed: false, history }
     }

@@ -57,7 +57,8 @@ impl Applying<'_> {
         let holder = named.and_then(|id| self.new.holder(id));
         let (parent, is_living) = (holder.map(|it| it.life), holder.is_some_and(|it| !it.removed));
         let child = self.new.entity_mut(life);
-        (child.parent, child.waits) = (parent, named.is_some() && !is_living);
+        child.parent = parent;
+        child.waits = named.is_some() && !is_living;
     }
 
     /// Acts on a `remove`. `life` is the entity that it found.
@@ -104,7 +105,8 @@ impl Applying<'_> {
             self.removed_ids.extend((!opens_stream).then_some(id));
             let listed = self.new.all_entities_mut().filter(|e| self.mentioned.contains(&e.life));
             for child in listed.filter(|child| child.parent == Some(life)) {
-                (child.parent, child.waits) = (None, opens_stream);
+                child.parent = None;
+                child.waits = opens_stream;
             }
         }
         for (&id, asked) in &self.refused_before.clone() {

@@ -124,12 +124,17 @@ impl History {
     }
 
     pub fn end_tick(&mut self) {
-        (self.prompted, self.changed, self.rewrote_block) = (false, false, false);
-        (self.stirred, self.jumped, self.maybe_jumped) = (false, false, false);
+        self.prompted = false;
+        self.changed = false;
+        self.rewrote_block = false;
+        self.stirred = false;
+        self.jumped = false;
+        self.maybe_jumped = false;
     }
 
     pub fn come_to_rest(&mut self) {
-        (self.awake_until, self.rest_from) = (0, 0);
+        self.awake_until = 0;
+        self.rest_from = 0;
     }
 
     /// The rules changed while the entity was on its way to rest.
@@ -142,7 +147,8 @@ impl History {
 
     /// Times on the old clock say nothing about the new one.
     pub fn forget_times(&mut self) {
-        (self.woke_micros, self.moved_micros) = (ANY_TIME, ANY_TIME);
+        self.woke_micros = ANY_TIME;
+        self.moved_micros = ANY_TIME;
     }
 }
 

@@ -170,7 +170,8 @@ impl<'a> Ranking<'a> {
             let (budget, lingering) = ranking.rules.rank_limits(class);
             let entry = &mut ranking.entries[index];
             let limit = if entry.held { lingering } else { budget };
-            (entry.chosen, entry.rank) = (entry.near.and(Presence::under(&rank, limit)), rank);
+            entry.chosen = entry.near.and(Presence::under(&rank, limit));
+            entry.rank = rank;
         }
         ranking
     }

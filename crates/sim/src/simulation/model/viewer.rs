@@ -82,7 +82,8 @@ impl Viewer {
 
     pub(super) fn end_tick(&mut self) {
         self.grants_mut().into_iter().for_each(|grant| grant.parting.clear());
-        (self.prompted, self.ever_hidden) = (false, self.hidden.clone());
+        self.prompted = false;
+        self.ever_hidden = self.hidden.clone();
     }
 
     /// Whether the viewer's camera has stopped where it last saw what it follows.
