@@ -6,7 +6,7 @@
 //! tests and benchmarks, and may change in any release. Clients use `viewcast-client`, and game
 //! servers generate their gRPC client from `relay.proto`.
 
-// The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `api`.
+// The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `relay`.
 mod admin;
 mod api;
 mod auth;
@@ -16,9 +16,11 @@ mod cluster;
 mod config;
 mod guards;
 mod ingest;
+mod journal;
 pub mod net;
 mod outbox;
 pub mod process;
+mod relay;
 mod reload;
 mod server;
 mod session;

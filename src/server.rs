@@ -12,6 +12,7 @@ use crate::auth::Tokens;
 use crate::cluster::{Cluster, ClusterSettings};
 use crate::guards::Guards;
 use crate::net::{Listeners, tls};
+use crate::relay::Relay;
 use crate::reload::Reloader;
 use crate::session::Sessions;
 use crate::telemetry::Telemetry;
@@ -63,7 +64,7 @@ impl Checked {
 pub struct Server {
     /// The configuration, with the addresses as they were bound.
     config: Config,
-    runtime: Arc<Worlds>,
+    relay: Arc<Relay>,
     reloader: Arc<Reloader>,
     listeners: Listeners,
     /// The admin port stops after the others, so that probes can see the relay stopping.
@@ -79,12 +80,13 @@ impl Server {
         let admin = bind(Port::Admin, &mut config.admin)?;
 
         let Config { limits, timeouts, .. } = config;
-        let mut runtime = Worlds::new(limits, timeouts, telemetry.clone());
-        if let Some(settings) = cluster {
-            runtime = runtime.in_cluster(Cluster::connect(settings, &telemetry).await?);
-        }
-        let runtime = Arc::new(runtime);
-        let control_routes = ingest::routes(runtime.clone(), tokens.clone()).await?;
+        let worlds = Worlds::new(limits, timeouts, telemetry.clone());
+        let cluster = match cluster {
+            Some(settings) => Some(Cluster::connect(settings, worlds.clone()).await?),
+            None => None,
+        };
+        let relay = Arc::new(Relay { worlds, cluster });
+        let control_routes = ingest::routes(relay.clone(), tokens.clone()).await?;
         let certificate: Option<Arc<dyn ResolvesServerCert>> = match &tokens.certificates {
             Some(development) => Some(development.clone()),
             None => tls.clone().map(|tls| tls as _),
@@ -93,13 +95,13 @@ impl Server {
             .zip(certificate)
             .map(|(udp, certificate)| transport::Endpoint::new(udp, certificate, &timeouts))
             .transpose()?;
-        let sessions = Sessions::new(runtime.clone(), tokens);
+        let sessions = Sessions::new(relay.clone(), tokens);
 
         let listeners = Listeners {
             limits,
             timeouts,
             telemetry: telemetry.clone(),
-            stopping: runtime.stopping().clone(),
+            stopping: relay.worlds.stopping().clone(),
             stopped: CancellationToken::new(),
             sockets: TaskTracker::new(),
         };
@@ -108,8 +110,10 @@ impl Server {
             sockets: TaskTracker::new(),
             ..listeners.clone()
         };
-        runtime.serve_cluster(listeners.stopped.clone()).await?;
-        let admin_routes = admin::routes(runtime.clone(), config.effective());
+        if let Some(cluster) = &relay.cluster {
+            cluster.serve(listeners.stopped.clone()).await?;
+        }
+        let admin_routes = admin::routes(relay.clone(), config.effective());
         let tls = |port| tls.clone().filter(|_| config.has_tls(port));
         let [_, client_admission, _] = [
             (&listeners, Port::Control, control, guards.around_control(control_routes)),
@@ -128,7 +132,7 @@ impl Server {
         tokio::spawn(listeners.stopped.clone().run_until_cancelled_owned(chores));
         let Config { control, clients, admin, .. } = config;
         tracing::info!(%control, %clients, %admin, "the relay is up");
-        Ok(Self { config, runtime, reloader, listeners, admin_listener })
+        Ok(Self { config, relay, reloader, listeners, admin_listener })
     }
 
     /// Where game servers publish.
@@ -155,8 +159,8 @@ impl Server {
     /// longer than [`Timeouts::shutdown`](crate::Timeouts::shutdown). The ports are free afterwards.
     pub async fn shutdown(self) {
         tracing::info!("the relay is stopping");
-        self.runtime.shut_down();
-        tokio::join!(self.listeners.closed(), self.runtime.leave_cluster());
+        self.relay.worlds.shut_down();
+        tokio::join!(self.listeners.closed(), self.relay.leave());
         self.listeners.stopped.cancel();
         self.admin_listener.closed().await;
     }
@@ -164,7 +168,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.runtime.shut_down();
+        self.relay.worlds.shut_down();
         self.listeners.stopped.cancel();
     }
 }

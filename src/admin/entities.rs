@@ -5,12 +5,13 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
+use viewcast_proto::cluster::{Bounds, EntityInfo, EntityPage, ListEntities};
 
 use super::extract::{Path, Query};
 use super::params::{EntityPath, NoQuery, PageQuery, WorldPath};
+use super::types::{EntityDetail, EntityList, NearestViewer, Uint64};
 use super::{Reply, Shared, error::Error};
-use crate::api::types::{EntityDetail, EntityFilter, EntityList, NearestViewer, Uint64};
-use crate::api::{DescribeEntity, FindNearestViewer, ListEntities};
+use crate::api::Call;
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::default()
@@ -47,24 +48,25 @@ struct EntityQuery {
     responses((status = OK, description = "One page.", body = EntityList)),
 )]
 async fn list_entities(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<WorldPath>,
     Query(query): Query<EntityQuery>,
 ) -> Reply<EntityList> {
-    let filter = EntityFilter {
-        class: query.class,
-        space: query.space.map(|space| space.0),
-        min: [query.min_x, query.min_y, query.min_z],
-        max: [query.max_x, query.max_y, query.max_z],
-    };
-    for (side, bounds) in [("min", filter.min), ("max", filter.max)] {
+    let (min, max) =
+        ([query.min_x, query.min_y, query.min_z], [query.max_x, query.max_y, query.max_z]);
+    for (side, bounds) in [("min", min), ("max", max)] {
         if let Some(axis) = bounds.iter().position(|bound| bound.is_some_and(|at| !at.is_finite()))
         {
             return Err(Error::invalid(format!("{side}_{} must be finite", ["x", "y", "z"][axis])));
         }
     }
-    let page = PageQuery { page_size: query.page_size, page_token: query.page_token }.page()?;
-    Ok(Json(runtime.ask(&path.world, ListEntities { filter, page }).await?))
+    let call = Call::ListEntities(ListEntities {
+        page: PageQuery { page_size: query.page_size, page_token: query.page_token }.page()?,
+        class_id: query.class,
+        space: query.space.map(|space| space.0),
+        bounds: min.into_iter().zip(max).map(|(min, max)| Bounds { min, max }).collect(),
+    });
+    Ok(Json(relay.ask::<EntityPage>(&path.world, call).await?.into()))
 }
 
 /// Get an entity's whole state.
@@ -73,11 +75,12 @@ async fn list_entities(
     responses((status = OK, description = "The entity.", body = EntityDetail)),
 )]
 async fn get_entity(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<EntityPath>,
     _: NoQuery,
 ) -> Reply<EntityDetail> {
-    Ok(Json(runtime.ask(&path.world, DescribeEntity(path.entity.0)).await?))
+    let call = Call::DescribeEntity(path.entity.0);
+    Ok(Json(relay.ask::<EntityInfo>(&path.world, call).await?.into()))
 }
 
 /// Find the viewer whose avatar is nearest to an entity.
@@ -87,9 +90,10 @@ async fn get_entity(
     responses((status = OK, description = "The viewer, if any.", body = NearestViewer)),
 )]
 async fn get_nearest_viewer(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<EntityPath>,
     _: NoQuery,
 ) -> Reply<NearestViewer> {
-    Ok(Json(runtime.ask(&path.world, FindNearestViewer(path.entity.0)).await?))
+    let call = Call::FindNearestViewer(path.entity.0);
+    Ok(Json(relay.ask::<viewcast_proto::NearestViewer>(&path.world, call).await?.into()))
 }

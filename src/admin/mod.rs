@@ -7,6 +7,7 @@ mod extract;
 mod inspector;
 mod params;
 mod relay;
+mod types;
 mod viewers;
 mod worlds;
 
@@ -16,10 +17,10 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::{Json, Router, middleware::map_response, response::Response, routing::get};
 
-use crate::worlds::Worlds;
+use crate::relay::Relay;
 pub(crate) use error::Error;
 
-/// Room for a patch of every class that a world may have.
+/// This is room for a patch of every class that a world may have.
 const BODY_BYTES: usize = 1024 * 1024;
 
 /// The page loads only its own files, cannot be framed, and cannot turn a string into markup.
@@ -27,11 +28,11 @@ const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'sel
     img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-type Shared = Arc<Worlds>;
+type Shared = Arc<Relay>;
 type Reply<T> = Result<Json<T>, Error>;
 
 /// `config` is shown as it is, so it must hold no secret.
-pub(crate) fn routes(runtime: Arc<Worlds>, config: serde_json::Value) -> Router {
+pub(crate) fn routes(relay: Arc<Relay>, config: serde_json::Value) -> Router {
     let api = worlds::routes().merge(entities::routes()).merge(viewers::routes());
     let (api, document) = api.merge(relay::routes(config)).split_for_parts();
     let document = Arc::new(document::complete(document));
@@ -49,5 +50,5 @@ pub(crate) fn routes(runtime: Arc<Worlds>, config: serde_json::Value) -> Router 
         .layer(map_response(move |response: Response| {
             std::future::ready((headers.clone(), response))
         }))
-        .with_state(runtime)
+        .with_state(relay)
 }

@@ -4,9 +4,10 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 use utoipa::IntoParams;
+use viewcast_proto::cluster::Page;
 
+use super::types::Uint64;
 use super::{error::Error, extract::Query};
-use crate::api::types::{Page, Uint64};
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 /// A page is put together while its world waits.
@@ -44,7 +45,7 @@ pub(super) struct PairPath {
     pub entity: Uint64,
 }
 
-/// For a route without parameters, so that `DELETE …?dry_run=true` is refused and not carried out.
+/// A route without parameters takes this, so that `DELETE …?dry_run=true` is refused.
 pub(super) type NoQuery = Query<Nothing>;
 
 #[derive(Deserialize)]
@@ -63,7 +64,13 @@ pub(super) struct PageQuery {
 }
 
 impl PageQuery {
-    pub fn page<Start: FromStr + Default>(self) -> Result<Page<Start>, Error> {
+    /// Reads the query of a list whose tokens are numbers.
+    pub fn page(self) -> Result<Option<Page>, Error> {
+        let (start, size) = self.start_and_size()?;
+        Ok(Some(Page { start, size: size as u32 }))
+    }
+
+    pub fn start_and_size<Start: FromStr + Default>(self) -> Result<(Start, usize), Error> {
         let size = self.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         if !(1..=MAX_PAGE_SIZE).contains(&size) {
             let refusal = format!("page_size is {size}; it must be from 1 to {MAX_PAGE_SIZE}");
@@ -72,6 +79,6 @@ impl PageQuery {
         let start = self.page_token.filter(|token| !token.is_empty()).map(|token| token.parse());
         let start =
             start.transpose().map_err(|_| Error::invalid("page_token is not from this list"))?;
-        Ok(Page { start: start.unwrap_or_default(), size })
+        Ok((start.unwrap_or_default(), size))
     }
 }

@@ -40,23 +40,25 @@ async fn get_config(Extension(config): Extension<Value>, _: NoQuery) -> Json<Val
     post, path = "/v1/drain", tag = "relay",
     responses((status = NO_CONTENT, description = "It is drained, or already was.")),
 )]
-async fn drain(runtime: State<Shared>, _: NoQuery) -> StatusCode {
+async fn drain(relay: State<Shared>, _: NoQuery) -> StatusCode {
     tracing::info!("an operator drained the relay");
-    runtime.drain();
+    relay.worlds.drain();
     StatusCode::NO_CONTENT
 }
 
-async fn readiness(runtime: State<Shared>) -> impl IntoResponse {
-    match (runtime.draining().is_cancelled(), runtime.stopping().is_cancelled()) {
+async fn readiness(relay: State<Shared>) -> impl IntoResponse {
+    match (relay.worlds.draining().is_cancelled(), relay.worlds.stopping().is_cancelled()) {
         (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
         (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "drained\n"),
         _ => (StatusCode::OK, "ready\n"),
     }
 }
 
-async fn metrics(State(runtime): State<Shared>) -> Result<Response, StatusCode> {
+async fn metrics(State(relay): State<Shared>) -> Result<Response, StatusCode> {
     // The census visits every connection.
-    let text = tokio::task::spawn_blocking(move || runtime.telemetry().render(&runtime.census()));
+    let text = tokio::task::spawn_blocking(move || {
+        relay.worlds.telemetry().render(&relay.worlds.census())
+    });
     let text = text.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

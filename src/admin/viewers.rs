@@ -1,20 +1,22 @@
 //! The routes of a world's viewers.
 
-use std::time::Duration;
-
 use axum::extract::State;
 use axum::{Json, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
+use viewcast_proto::cluster::{
+    Empty, Kick, ListViewers, ReportView, ViewPage, ViewerInfo, ViewerPage,
+};
+use viewcast_proto::{ExplainRequest, ExplainResponse};
 
 use super::extract::{Path, Query};
 use super::params::{NoQuery, PageQuery, PairPath, ViewerPath, WorldPath};
+use super::types::{Explanation, View, Viewer, ViewerList};
 use super::{Reply, Shared, error::Error};
-use crate::api::types::{Explanation, View, Viewer, ViewerList};
-use crate::api::{DescribeViewer, Disconnect, Explain, ListViewers, ViewReport};
+use crate::api::Call;
 
-/// A day, which is well within what a close can say.
+/// A day is well within what a close can say.
 const MAX_RETRY_SECONDS: u64 = 86_400;
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
@@ -45,12 +47,13 @@ struct ViewerQuery {
     responses((status = OK, description = "One page.", body = ViewerList)),
 )]
 async fn list_viewers(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<WorldPath>,
     Query(ViewerQuery { connected, page_size, page_token }): Query<ViewerQuery>,
 ) -> Reply<ViewerList> {
     let page = PageQuery { page_size, page_token }.page()?;
-    Ok(Json(runtime.ask(&path.world, ListViewers { connected, page }).await?))
+    let call = Call::ListViewers(ListViewers { page, connected });
+    Ok(Json(relay.ask::<ViewerPage>(&path.world, call).await?.into()))
 }
 
 /// Get a viewer, with the health of its link.
@@ -59,11 +62,12 @@ async fn list_viewers(
     responses((status = OK, description = "The viewer.", body = Viewer)),
 )]
 async fn get_viewer(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<ViewerPath>,
     _: NoQuery,
 ) -> Reply<Viewer> {
-    Ok(Json(runtime.ask(&path.world, DescribeViewer(path.viewer.0)).await?))
+    let call = Call::DescribeViewer(path.viewer.0);
+    Ok(Json(relay.ask::<ViewerInfo>(&path.world, call).await?.into()))
 }
 
 /// List what a viewer sees and what is kept from it, with ranks and rates.
@@ -76,13 +80,12 @@ async fn get_viewer(
     responses((status = OK, description = "One page.", body = View)),
 )]
 async fn get_view(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<ViewerPath>,
     Query(query): Query<PageQuery>,
 ) -> Reply<View> {
-    Ok(Json(
-        runtime.ask(&path.world, ViewReport { viewer: path.viewer.0, page: query.page()? }).await?,
-    ))
+    let call = Call::ReportView(ReportView { viewer: path.viewer.0, page: query.page()? });
+    Ok(Json(relay.ask::<ViewPage>(&path.world, call).await?.into()))
 }
 
 /// Say why a viewer does or does not see an entity.
@@ -92,12 +95,13 @@ async fn get_view(
     responses((status = OK, description = "The rule, and its figures.", body = Explanation)),
 )]
 async fn explain(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<PairPath>,
     _: NoQuery,
 ) -> Reply<Explanation> {
-    let explain = Explain { viewer: path.viewer.0, entity: path.entity.0 };
-    Ok(Json(runtime.ask(&path.world, explain).await?.0.into()))
+    let (viewer, entity) = (path.viewer.0, path.entity.0);
+    let call = Call::Explain(ExplainRequest { viewer, entity, ..Default::default() });
+    Ok(Json(relay.ask::<ExplainResponse>(&path.world, call).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -119,7 +123,7 @@ struct DisconnectQuery {
     responses((status = NO_CONTENT, description = "It is disconnected.")),
 )]
 async fn disconnect_viewer(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<ViewerPath>,
     Query(query): Query<DisconnectQuery>,
 ) -> Result<StatusCode, Error> {
@@ -128,8 +132,9 @@ async fn disconnect_viewer(
             "retry_after_seconds must be at most {MAX_RETRY_SECONDS}"
         )));
     }
-    let (viewer, retry_after) = (path.viewer.0, query.retry_after_seconds.map(Duration::from_secs));
-    runtime.ask(&path.world, Disconnect { viewer, retry_after }).await?;
+    let viewer = path.viewer.0;
+    let retry_after_seconds = query.retry_after_seconds.map(|seconds| seconds as u32);
+    relay.ask::<Empty>(&path.world, Call::Kick(Kick { viewer, retry_after_seconds })).await?;
     tracing::info!(world = path.world, viewer, "an operator disconnected the viewer");
     Ok(StatusCode::NO_CONTENT)
 }

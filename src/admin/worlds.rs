@@ -3,12 +3,13 @@
 use axum::extract::State;
 use axum::{Json, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
+use viewcast_proto::cluster::{self, Empty, WorldInfo};
 
 use super::extract::{JsonBody, Path, Query};
 use super::params::{NoQuery, PageQuery, WorldPath};
+use super::types::{PassStats, WorldDetail, WorldList, WorldPatch};
 use super::{Reply, Shared, error::Error};
-use crate::api::types::{PassStats, WorldDetail, WorldList, WorldPatch};
-use crate::api::{DescribeWorld, ForcePass, PatchWorld};
+use crate::api::Call;
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::default()
@@ -22,8 +23,9 @@ pub(super) fn routes() -> OpenApiRouter<Shared> {
     get, path = "/v1/worlds", tag = "worlds", params(PageQuery),
     responses((status = OK, description = "One page.", body = WorldList)),
 )]
-async fn list_worlds(runtime: State<Shared>, Query(query): Query<PageQuery>) -> Reply<WorldList> {
-    Ok(Json(runtime.list_worlds(&query.page()?).await?))
+async fn list_worlds(relay: State<Shared>, Query(query): Query<PageQuery>) -> Reply<WorldList> {
+    let (after, size) = query.start_and_size::<String>()?;
+    Ok(Json(WorldList::new(relay.list_worlds(&after, size + 1).await?, size)))
 }
 
 /// Get a world's statistics and declaration.
@@ -32,11 +34,11 @@ async fn list_worlds(runtime: State<Shared>, Query(query): Query<PageQuery>) -> 
     responses((status = OK, description = "The world.", body = WorldDetail)),
 )]
 async fn get_world(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<WorldPath>,
     _: NoQuery,
 ) -> Reply<WorldDetail> {
-    Ok(Json(runtime.ask(&path.world, DescribeWorld).await?))
+    Ok(Json(relay.ask::<WorldInfo>(&path.world, Call::DescribeWorld(Empty {})).await?.into()))
 }
 
 /// Retune a world.
@@ -47,14 +49,14 @@ async fn get_world(
     responses((status = OK, description = "The world as retuned.", body = WorldDetail)),
 )]
 async fn retune_world(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<WorldPath>,
     _: NoQuery,
     JsonBody(patch): JsonBody<WorldPatch>,
 ) -> Reply<WorldDetail> {
-    let world = runtime.ask(&path.world, PatchWorld(patch)).await?;
+    let world: WorldInfo = relay.ask(&path.world, Call::PatchWorld(patch.into())).await?;
     tracing::info!(world = path.world, "an operator retuned the world");
-    Ok(Json(world))
+    Ok(Json(world.into()))
 }
 
 /// Delete a world.
@@ -65,11 +67,11 @@ async fn retune_world(
     responses((status = NO_CONTENT, description = "It is gone.")),
 )]
 async fn delete_world(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<WorldPath>,
     _: NoQuery,
 ) -> Result<StatusCode, Error> {
-    runtime.delete(&path.world).await?;
+    relay.delete(&path.world).await?;
     tracing::info!(world = path.world, "an operator deleted the world");
     Ok(StatusCode::NO_CONTENT)
 }
@@ -82,9 +84,10 @@ async fn delete_world(
     responses((status = OK, description = "What was done at once.", body = PassStats)),
 )]
 async fn force_pass(
-    runtime: State<Shared>,
+    relay: State<Shared>,
     Path(path): Path<WorldPath>,
     _: NoQuery,
 ) -> Reply<PassStats> {
-    Ok(Json(runtime.ask(&path.world, ForcePass).await?))
+    let call = Call::ForcePass(Empty {});
+    Ok(Json(relay.ask::<cluster::PassStats>(&path.world, call).await?.into()))
 }

@@ -1,68 +1,110 @@
-//! The calls that gRPC and the admin API share. Each is a plain value with a plain answer, so that
-//! a cluster can take it to another node.
+//! The calls that gRPC and the admin API share, answered from this relay's copy of a world.
+//!
+//! Calls and answers are the messages of `calls.proto`, so a cluster can take them to another node.
 
 mod entities;
-pub(crate) mod types;
 mod viewers;
 mod worlds;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use prost::Message;
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use viewcast_core::{EntityId, ViewerId};
+use viewcast_proto::{self as v1, cluster as proto};
 
-pub(crate) use entities::*;
-pub(crate) use viewers::*;
-pub(crate) use worlds::*;
+pub(crate) use proto::{answer::Kind as Answer, call::Request as Call};
 
-use crate::worlds::{Error, WorldHandle, Worlds};
+#[cfg(test)]
+pub(crate) use entities::SLOTS_PER_QUERY;
 
-/// A new one also goes in `Cluster::answer`.
-///
-/// It and its answer travel as JSON between nodes, which may be of different releases. So no field
-/// is renamed, and one that is added is an `Option` or has `#[serde(default)]`.
-pub(crate) trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
-    const NAME: &str;
-    type Answer: Serialize + DeserializeOwned + Send;
+use crate::worlds::{Error, WorldActor, WorldHandle};
 
-    /// In a cluster it runs where this viewer is connected, or else on the world's owner.
-    fn viewer(&self) -> Option<u64> {
-        None
-    }
-
-    fn run(
-        self,
-        world: Arc<WorldHandle>,
-    ) -> impl Future<Output = Result<Self::Answer, Error>> + Send;
-}
-
-impl Worlds {
-    pub async fn ask<C: Call>(&self, world: &str, call: C) -> Result<C::Answer, Error> {
-        match &self.cluster {
-            Some(cluster) => cluster.ask(self, world, call).await,
-            None => call.run(self.world(world)?).await,
+pub(crate) async fn answer(world: &Arc<WorldHandle>, call: Call) -> Result<Answer, Error> {
+    Ok(match call {
+        Call::Summarise(_) => Answer::World(world.summary()),
+        Call::DescribeWorld(_) => Answer::World(worlds::describe_after(world, |_| Ok(())).await?),
+        Call::UpdateWorld(request) => {
+            Answer::World(worlds::describe_after(world, |actor| actor.retune(request)).await?)
         }
+        Call::PatchWorld(patch) => {
+            Answer::World(worlds::describe_after(world, |actor| worlds::patch(actor, patch)).await?)
+        }
+        Call::DeleteWorld(empty) => {
+            world.delete();
+            Answer::Done(empty)
+        }
+        Call::ForcePass(_) => Answer::Pass(world.query(WorldActor::force_pass).await?),
+        Call::ListEntities(request) => Answer::Entities(entities::list(world, request).await?),
+        Call::DescribeEntity(id) => Answer::Entity(entities::describe(world, EntityId(id)).await?),
+        // A game's AI waits for this call, so it does not queue behind the operators' queries.
+        Call::NearestViewers(request) => Answer::NearestViewers(
+            world.call(move |actor| actor.replicator().nearest_viewers(&request)).await?,
+        ),
+        Call::FindNearestViewer(id) => {
+            Answer::NearestViewer(entities::nearest_viewer(world, EntityId(id)).await?)
+        }
+        Call::ListViewers(request) => Answer::Viewers(viewers::list(world, request).await?),
+        Call::DescribeViewers(v1::IdList { ids }) => {
+            Answer::Viewers(world.query(|actor| viewers::describe_all(actor, ids)).await?)
+        }
+        Call::DescribeViewer(id) => {
+            Answer::Viewer(world.query(move |actor| viewers::describe(actor, ViewerId(id))).await??)
+        }
+        Call::ReportView(request) => {
+            Answer::View(world.query(move |actor| viewers::view(actor, request)).await??)
+        }
+        Call::Explain(request) => {
+            let (viewer, entity) = (ViewerId(request.viewer), EntityId(request.entity));
+            let explained = world.query(move |actor| actor.replicator().explain(viewer, entity));
+            Answer::Explanation(explained.await??)
+        }
+        Call::Kick(proto::Kick { viewer, retry_after_seconds }) => {
+            let delay = retry_after_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+            if !world.sessions().kick(ViewerId(viewer), delay) {
+                return Err(Error::NotFound(format!("viewer {viewer} is not connected")));
+            }
+            Answer::Done(proto::Empty {})
+        }
+    })
+}
+
+/// Returns the viewer whose connection the call describes. Only that connection's node knows it.
+pub(crate) fn connection_described_by(call: &Call) -> Option<ViewerId> {
+    match *call {
+        Call::DescribeViewer(viewer)
+        | Call::ReportView(proto::ReportView { viewer, .. })
+        | Call::Explain(v1::ExplainRequest { viewer, .. }) => Some(ViewerId(viewer)),
+        _ => None,
     }
 }
 
-/// A protobuf message as part of a call or an answer.
-pub(crate) struct Proto<M>(pub M);
-
-impl<M: Message> Serialize for Proto<M> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        BASE64_STANDARD.encode(self.0.encode_to_vec()).serialize(serializer)
-    }
+/// Lets a caller unwrap the kind of answer that it expects.
+macro_rules! answers {
+    ($($kind:ident($message:ty),)*) => {$(
+        impl FromAnswer for $message {
+            fn from_answer(answer: Answer) -> Result<Self, Error> {
+                let Answer::$kind(message) = answer else {
+                    return Err(Error::Unreachable("a call got the wrong kind of answer".into()));
+                };
+                Ok(message)
+            }
+        }
+    )*};
 }
 
-impl<'de, M: Message + Default> Deserialize<'de> for Proto<M> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
-        M::decode(&bytes.map_err(D::Error::custom)?[..]).map(Self).map_err(D::Error::custom)
-    }
+pub(crate) trait FromAnswer: Sized {
+    fn from_answer(answer: Answer) -> Result<Self, Error>;
 }
 
-fn not_found(message: String) -> Error {
-    viewcast_core::Error::NotFound(message).into()
+answers! {
+    Done(proto::Empty),
+    World(proto::WorldInfo),
+    Pass(proto::PassStats),
+    Entities(proto::EntityPage),
+    Entity(proto::EntityInfo),
+    NearestViewers(v1::GetNearestViewersResponse),
+    NearestViewer(v1::NearestViewer),
+    Viewers(proto::ViewerPage),
+    Viewer(proto::ViewerInfo),
+    View(proto::ViewPage),
+    Explanation(v1::ExplainResponse),
 }

@@ -1,31 +1,28 @@
 //! From the configuration to a connection with NATS.
 
-use std::time::Duration;
-
 use anyhow::{Context, anyhow};
 use async_nats::{Client, ConnectOptions, Event};
 
-use super::Pace;
+use super::Timing;
 use crate::reload::read_once;
 use crate::telemetry::Telemetry;
 use crate::{Config, Secret, text_file};
 
-/// Messages that may wait to be written to NATS, and to be taken from one subscription.
+/// This many messages may wait to be written to NATS, and to be taken from one subscription.
 const OUTGOING_MESSAGES: usize = 256;
 const INCOMING_MESSAGES: usize = 8192;
 const NKEY_SEED_CHARACTERS: usize = 58;
 
-/// All that can be checked without reaching NATS.
+/// The settings that can be checked without reaching NATS.
 pub(crate) struct Settings {
     pub(super) name: String,
     pub(super) replicas: usize,
-    pub(super) lease: Duration,
     urls: Vec<String>,
     options: ConnectOptions,
 }
 
 impl Settings {
-    /// `None` if the relay stands alone.
+    /// Returns `None` if the relay stands alone.
     pub fn new(config: &Config) -> anyhow::Result<Option<Self>> {
         if config.nats.is_empty() {
             return Ok(None);
@@ -46,20 +43,23 @@ impl Settings {
         if let Some((certificate, key)) = nats_cert_file.zip(nats_key_file) {
             options = options.add_client_certificate(certificate, key);
         }
-        let (urls, lease) = (config.nats.clone(), config.timeouts.lease);
-        Ok(Some(Self { name, replicas, lease, urls, options }))
+        Ok(Some(Self { name, replicas, urls: config.nats.clone(), options }))
     }
 
     /// The client reconnects by itself from here on.
-    pub(super) async fn connect(self, pace: Pace, telemetry: &Telemetry) -> anyhow::Result<Client> {
+    pub(super) async fn connect(
+        self,
+        timing: Timing,
+        telemetry: &Telemetry,
+    ) -> anyhow::Result<Client> {
         let cut_off = telemetry.cluster.cut_off.clone();
         let options = (self.options.name("viewcast").no_echo())
             .client_capacity(OUTGOING_MESSAGES)
             .subscription_capacity(INCOMING_MESSAGES)
             .request_timeout(None)
-            .ping_interval(pace.patience)
+            .ping_interval(timing.rpc_timeout)
             .reconnect_delay_callback(move |attempt| {
-                pace.retry * attempt.saturating_sub(1).min(5) as u32
+                timing.retry * attempt.saturating_sub(1).min(5) as u32
             })
             .event_callback(move |event| {
                 match event {

@@ -15,9 +15,9 @@ use viewcast_proto::cluster::{Announcement, FetchRevocations, RevocationList};
 
 use super::{Cluster, compute, rpc::topic};
 use crate::clock::now;
-use crate::worlds::{Error, revocations::Revocations};
+use crate::worlds::Error;
 
-/// Far more nodes than a cluster can use.
+/// This is far more nodes than a cluster can use.
 const PEERS: usize = 4096;
 /// How long a node that starts waits for the others to make themselves known.
 const INTRODUCTIONS: Duration = Duration::from_millis(250);
@@ -26,7 +26,7 @@ const INTRODUCTIONS: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub(super) struct Peers {
     by_node: Mutex<HashMap<u64, Peer>>,
-    /// A new one should hear of this node at once.
+    /// This is raised for a new peer, which should hear of this node at once.
     met: Notify,
     fell_behind: Notify,
 }
@@ -34,7 +34,7 @@ pub(super) struct Peers {
 struct Peer {
     changes: u64,
     heard_at: Duration,
-    /// It may know something that this node does not.
+    /// The peer may know something that this node does not.
     is_ahead: bool,
 }
 
@@ -42,7 +42,7 @@ impl Peers {
     fn hear(&self, &Announcement { node, changes, ref revocations }: &Announcement) {
         let mut peers = self.by_node.lock();
         let known = peers.get(&node);
-        let is_in_step = known.is_some_and(|peer| {
+        let is_current = known.is_some_and(|peer| {
             !peer.is_ahead && changes.checked_sub(peer.changes) == Some(revocations.len() as u64)
         });
         if known.is_none() {
@@ -51,8 +51,8 @@ impl Peers {
             }
             self.met.notify_one();
         }
-        peers.insert(node, Peer { changes, heard_at: now(), is_ahead: !is_in_step });
-        if !is_in_step {
+        peers.insert(node, Peer { changes, heard_at: now(), is_ahead: !is_current });
+        if !is_current {
             self.fell_behind.notify_one();
         }
     }
@@ -68,16 +68,17 @@ impl Peers {
 }
 
 impl Cluster {
-    /// Runs until it is dropped.
-    pub(super) async fn gossip(&self, revocations: &Arc<Revocations>, mut messages: Subscriber) {
+    /// Runs until the future is dropped.
+    pub(super) async fn gossip(self: Arc<Self>, mut messages: Subscriber) {
+        let revocations = self.worlds.revocations();
         let announcing = async {
             loop {
                 tokio::select! {
                     () = revocations.changed() => {}
                     () = self.peers.met.notified() => {}
-                    () = sleep(self.pace.heartbeat) => {}
+                    () = sleep(self.timing.heartbeat) => {}
                 }
-                self.announce(revocations).await;
+                self.announce().await;
             }
         };
         let listening = async {
@@ -87,58 +88,51 @@ impl Cluster {
                 self.peers.hear(&announcement);
             }
         };
-        tokio::join!(announcing, listening, self.catch_up(revocations));
+        tokio::join!(announcing, listening, self.catch_up());
     }
 
     /// Returns once the other nodes have had time to answer, or at once if there is none.
     pub(super) async fn greet(&self) {
-        let greeting = Announcement { node: self.bus.node, ..Default::default() };
-        self.bus.probe(self.bus.revocations_subject(), &greeting, INTRODUCTIONS).await;
+        let greeting = Announcement { node: self.rpc.node, ..Default::default() };
+        self.rpc.probe(self.rpc.revocations_subject(), &greeting, INTRODUCTIONS).await;
     }
 
     /// Whatever is not sent shows as a gap.
-    pub(super) async fn announce(&self, revocations: &Revocations) {
-        let (changes, revocations) = revocations.take_changes();
-        let mut announcement = Announcement { node: self.bus.node, changes, revocations };
-        if announcement.encoded_len() > self.bus.piece_bytes() {
+    pub(super) async fn announce(&self) {
+        let (changes, revocations) = self.worlds.revocations().take_changes();
+        let mut announcement = Announcement { node: self.rpc.node, changes, revocations };
+        if announcement.encoded_len() > self.rpc.chunk_bytes() {
             announcement.revocations.clear();
         }
-        self.bus.publish(self.bus.revocations_subject(), &announcement).await;
+        self.rpc.publish(self.rpc.revocations_subject(), &announcement).await;
     }
 
-    async fn catch_up(&self, revocations: &Arc<Revocations>) {
+    async fn catch_up(&self) {
         loop {
-            let _ = timeout(self.pace.heartbeat, self.peers.fell_behind.notified()).await;
-            self.peers.by_node.lock().retain(|_, peer| now() < peer.heard_at + self.pace.lease);
+            let _ = timeout(self.timing.heartbeat, self.peers.fell_behind.notified()).await;
+            self.peers.by_node.lock().retain(|_, peer| now() < peer.heard_at + self.timing.lease);
             for node in self.peers.nodes(|peer| peer.is_ahead) {
-                // First, so that a gap during the fetch is not forgotten.
+                // The flag is cleared first, so that a gap during the fetch is not forgotten.
                 self.peers.set_ahead(node, false);
-                if self.fetch_revocations(revocations, node, None).await.is_err() {
+                if self.fetch_revocations(node, None).await.is_err() {
                     self.peers.set_ahead(node, true);
                 }
             }
         }
     }
 
-    /// For a node that is about to own the world. It may have missed the last announcement of an
+    /// A node calls this before it takes a world. It may have missed the last announcement of an
     /// owner that has died since, and then no gap would ever show.
-    pub(super) async fn gather_revocations(&self, revocations: &Arc<Revocations>, world: &str) {
+    pub(super) async fn gather_revocations(&self, world: &str) {
         let nodes = self.peers.nodes(|_| true).into_iter();
-        let fetches = nodes.map(|node| self.fetch_revocations(revocations, node, Some(world)));
-        let _ = timeout(self.pace.heartbeat, join_all(fetches)).await;
+        let fetches = nodes.map(|node| self.fetch_revocations(node, Some(world)));
+        let _ = timeout(self.timing.heartbeat, join_all(fetches)).await;
     }
 
-    async fn fetch_revocations(
-        &self,
-        revocations: &Arc<Revocations>,
-        node: u64,
-        world: Option<&str>,
-    ) -> Result<(), Error> {
-        let request = FetchRevocations { world: world.map(str::to_owned) }.encode_to_vec().into();
-        let reply =
-            self.bus.request((node, topic::REVOCATIONS), request, self.pace.patience).await?;
-        let (bytes, revocations) = (reply.len(), revocations.clone());
-        let list: RevocationList = super::decode(reply).await?;
-        compute(bytes, move || revocations.merge(&list.revocations)).await
+    async fn fetch_revocations(&self, node: u64, world: Option<&str>) -> Result<(), Error> {
+        let request = FetchRevocations { world: world.map(str::to_owned) };
+        let list: RevocationList = self.rpc.request(node, topic::REVOCATIONS, &request).await?;
+        let revocations = self.worlds.revocations().clone();
+        compute(list.encoded_len(), move || revocations.merge(&list.revocations)).await
     }
 }

@@ -1,127 +1,196 @@
 //! How a client gets into a world in a cluster.
 //!
-//! Only the owner admits a connection, since it alone has every connection and every tick in one
-//! order. It says so in its log, so a follower welcomes the client at the same place among the ticks.
+//! Only the owner admits a session, since it alone has every session and every tick in one order.
+//! It says so in its log, so a follower welcomes the client at the same place among the ticks.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use prost::Message;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
-use viewcast_proto::cluster::{Join, JoinAnswer};
-use viewcast_wire::{Close, CloseReason};
+use viewcast_core::{ConnectionId, ViewerId};
+use viewcast_proto::cluster::{Join, JoinAnswer, RemoteSession};
+use viewcast_wire::CloseReason;
 
-use super::{Cluster, decode, rpc::topic};
+use super::role::{ClusterWorld, Role};
+use super::{Cluster, rpc::topic, session_messages::decode_close};
 use crate::clock::now;
-use crate::worlds::sessions::{Applicant, Route, decode_close};
-use crate::worlds::{Error, SessionHandle, WorldHandle, Worlds};
+use crate::telemetry::Limit;
+use crate::worlds::{Applicant, Error, Refusal, SessionHandle, WorldHandle};
+
+/// A follower's clients that wait for the owner to admit them.
+#[derive(Default)]
+pub(super) struct PendingJoins {
+    /// This is `None` until the follower has an owner's state.
+    route: Option<Route>,
+    /// Dropping a client's sender makes the client ask again.
+    waiting: HashMap<ConnectionId, (Applicant, oneshot::Sender<()>)>,
+    idle_since: Option<Duration>,
+}
+
+/// Where a follower asks for its clients to be admitted, and under which id.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    pub node: u64,
+    pub term: u64,
+    pub follower: u64,
+}
+
+/// Dropping this takes a client out of its world's [`PendingJoins`].
+struct PendingGuard<'a>(&'a ClusterWorld, ConnectionId);
+
+impl Drop for PendingGuard<'_> {
+    fn drop(&mut self) {
+        self.0.as_follower(|joins| joins.waiting.remove(&self.1));
+    }
+}
+
+impl PendingJoins {
+    /// Welcomes a client that the owner has admitted, or tells the owner that it no longer waits.
+    pub fn take_admitted(&mut self, world: &WorldHandle, admitted: RemoteSession) {
+        let (viewer, connection) = (ViewerId(admitted.viewer), ConnectionId(admitted.connection));
+        let mut sessions = world.sessions();
+        let Some((applicant, on_welcome)) = self.waiting.remove(&connection) else {
+            return sessions.upstream.push_leave(viewer, connection, CloseReason::CutOff.name());
+        };
+        let admission = admitted.admission.unwrap_or_default().into();
+        sessions.add_unannounced(applicant.viewer, applicant.into_session(connection, admission));
+        let _ = on_welcome.send(());
+    }
+
+    /// The copy is about to skip part of a log, with whatever admissions that had. Their clients
+    /// may have missed the game's first messages, so they ask again.
+    pub fn restart(&mut self, world: &WorldHandle, route: Route, unclaimed: Vec<RemoteSession>) {
+        self.waiting.clear();
+        self.route = Some(route);
+        unclaimed.into_iter().for_each(|session| self.take_admitted(world, session));
+    }
+
+    pub fn keep_alive(&mut self) {
+        self.idle_since = None;
+    }
+
+    /// Closes the copy once it has had no client, and nothing to report, for `linger`.
+    pub fn close_if_idle(&mut self, world: &WorldHandle, linger: Duration) {
+        let sessions = world.sessions();
+        let is_idle =
+            self.waiting.is_empty() && sessions.is_empty() && sessions.upstream.is_empty();
+        drop(sessions);
+        if !is_idle {
+            self.keep_alive();
+        } else if now() >= *self.idle_since.get_or_insert_with(now) + linger {
+            world.close(Error::NoWorld(world.name.clone()));
+        }
+    }
+}
 
 impl Cluster {
-    pub(crate) async fn join(
+    pub async fn join(
         self: &Arc<Self>,
-        runtime: &Arc<Worlds>,
         name: &str,
         applicant: &Applicant,
-    ) -> Result<SessionHandle, Close> {
-        let join = async || {
-            let world = self.copy_of(runtime, name).await.map_err(|error| Close::from(&error))?;
-            self.join_copy(&world, applicant).await
-        };
+    ) -> Result<SessionHandle, Refusal> {
+        let join = async || self.join_copy(&*self.copy_of(name).await?, applicant).await;
         match join().await {
             // This node may have been behind, and the token be for the next world of that name.
-            Err(close) if close.reason == CloseReason::WorldClosed => join().await,
+            Err(refusal) if refusal.close.reason == CloseReason::WorldClosed => join().await,
             outcome => outcome,
         }
     }
 
-    /// Waits for an owner, as when the world is changing hands.
+    /// Tries until an owner answers, which takes a while if the world is changing hands.
     async fn join_copy(
         &self,
-        world: &Arc<WorldHandle>,
+        world: &ClusterWorld,
         applicant: &Applicant,
-    ) -> Result<SessionHandle, Close> {
+    ) -> Result<SessionHandle, Refusal> {
         // Once it has admitted this connection, the owner takes no more inputs of the last one.
+        let has_unreported_leave = |_: &mut PendingJoins| {
+            let (sessions, viewer) = (world.handle.sessions(), applicant.viewer);
+            sessions.get(viewer).is_none() && sessions.upstream.has_events_of(viewer)
+        };
         let reported = async {
-            while world.roster.lock().has_unreported_leave(applicant.viewer) {
-                sleep(self.pace.retry).await;
+            while world.as_follower(has_unreported_leave) == Some(true) {
+                sleep(self.timing.retry).await;
             }
         };
-        let _ = timeout(self.pace.heartbeat, reported).await;
+        let _ = timeout(self.timing.heartbeat, reported).await;
 
         let attempts = async {
             loop {
-                if let Some(member) = self.try_join(world, applicant).await? {
-                    return Ok(member);
+                if let Some(session) = self.try_join(world, applicant).await? {
+                    return Ok(session);
                 }
-                sleep(self.pace.retry).await;
+                sleep(self.timing.retry).await;
             }
         };
-        timeout(self.pace.lease, attempts).await.unwrap_or_else(|_| {
-            let silent = "the node with the game server does not answer";
-            Err(Close::from(&Error::Unreachable(silent.into())))
+        timeout(self.timing.lease, attempts).await.unwrap_or_else(|_| {
+            Err(Error::Unreachable("the node with the game server does not answer".into()).into())
         })
     }
 
-    /// `None` if no owner gave an answer. Each attempt is a connection of its own, because the
-    /// publisher may have heard of the last.
+    /// Returns `None` if no owner gave an answer. Each attempt is a connection of its own, because
+    /// the publisher may have heard of the last.
     async fn try_join(
         &self,
-        world: &Arc<WorldHandle>,
+        world: &ClusterWorld,
         applicant: &Applicant,
-    ) -> Result<Option<SessionHandle>, Close> {
-        let member = SessionHandle::new(world.clone(), applicant.viewer);
-        let (connection, limits) = (member.connection(), &world.runtime.limits);
-        let (on_seated, mut seated) = oneshot::channel();
-        let route = {
-            let mut roster = world.roster.lock();
-            if roster.is_owner() {
-                roster.join(applicant, connection, limits)?;
-                world.changed.notify_one();
-                return Ok(Some(member));
+    ) -> Result<Option<SessionHandle>, Refusal> {
+        let session = SessionHandle::new(world.handle.clone(), applicant.viewer);
+        let connection = session.connection;
+        let (on_welcome, mut welcomed) = oneshot::channel();
+        let route = match &mut *world.role.lock() {
+            Role::Owner(_) => {
+                world.handle.sessions().join(applicant.clone(), connection)?;
+                return Ok(Some(session));
             }
-            roster.expect(applicant, connection, on_seated, limits)?
+            Role::Follower(joins) => {
+                world.handle.sessions().check_room(applicant.viewer)?;
+                joins.keep_alive();
+                let Some(route) = joins.route else { return Ok(None) };
+                joins.waiting.insert(connection, (applicant.clone(), on_welcome));
+                route
+            }
         };
-        let Some(route) = route else { return Ok(None) };
+        let pending = PendingGuard(world, connection);
         let refused = async {
-            match self.ask_owner(world, route, applicant, connection).await {
+            match self.ask_owner(&world.handle.name, route, applicant, connection).await {
                 Ok(None) => std::future::pending().await,
                 outcome => outcome.ok().flatten(),
             }
         };
         let refusal = tokio::select! {
-            outcome = &mut seated => return Ok(outcome.is_ok().then_some(member)),
+            outcome = &mut welcomed => return Ok(outcome.is_ok().then_some(session)),
+            () = world.handle.closed.cancelled() => None,
             refusal = refused => refusal,
         };
-        world.roster.lock().stop_expecting(connection);
+        drop(pending);
         // The answer may have been lost although the log's entry was not.
-        match (seated.try_recv(), refusal) {
-            (Ok(()), _) => Ok(Some(member)),
-            (Err(_), Some(close)) => Err(close),
-            (Err(_), None) => Ok(None),
+        match welcomed.try_recv() {
+            Ok(()) => Ok(Some(session)),
+            Err(_) => refusal.map_or(Ok(None), Err),
         }
     }
 
     /// Returns the owner's refusal, if that is its answer.
     async fn ask_owner(
         &self,
-        world: &WorldHandle,
+        world: &str,
         Route { node, term, follower }: Route,
         applicant: &Applicant,
-        connection: u64,
-    ) -> Result<Option<Close>, Error> {
+        connection: ConnectionId,
+    ) -> Result<Option<Refusal>, Error> {
         let join = Join {
-            world: world.name.clone(),
+            world: world.to_owned(),
             term,
             follower,
-            viewer: applicant.viewer,
-            connection,
+            viewer: applicant.viewer.0,
+            connection: connection.0,
             token: Some(applicant.token.into()),
             since_micros: applicant.since.as_micros() as u64,
             sent_micros: now().as_micros() as u64,
         };
-        let reply =
-            self.bus.request((node, topic::JOIN), join.encode_to_vec().into(), self.pace.patience);
-        let JoinAnswer { refusal } = decode(reply.await?).await?;
-        Ok(refusal.as_deref().map(decode_close))
+        let JoinAnswer { refusal, limit } = self.rpc.request(node, topic::JOIN, &join).await?;
+        let limit = Limit::from_key(&limit);
+        Ok(refusal.map(|close| Refusal { close: decode_close(&close), limit }))
     }
 }

@@ -14,10 +14,10 @@ use prost::Message;
 use tokio::time::timeout;
 use viewcast_proto::cluster as proto;
 
-use super::{Pace, random_id, rpc::nats_is_away};
+use super::{Timing, random_id, rpc::nats_is_away};
 use crate::worlds::Error;
 
-/// Of all that nodes say to one another. `Lease.version` in `cluster.proto` says when it rises.
+/// The version of all that nodes say to one another. `cluster.proto` says when it must rise.
 const VERSION: u32 = 2;
 const STREAM_PREFIX: &str = "KV_";
 /// An entry outlives its lease, so that an owner which was away finds out what happened meanwhile.
@@ -30,7 +30,7 @@ pub(super) struct Leases {
     context: jetstream::Context,
     config: stream::Config,
     store: kv::Store,
-    pace: Pace,
+    timing: Timing,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -40,12 +40,12 @@ pub(super) struct Lease {
     pub epoch: u64,
     version: u32,
     revision: u64,
-    /// By NATS's clock against this node's, so it only ever tells why an owner does not answer.
+    /// This compares NATS's clock with this node's, so it only ever explains an owner's silence.
     pub has_run_out: bool,
 }
 
 impl Lease {
-    /// Comes before anything else is said to the holder, or taken from it.
+    /// This check must come before anything is said to the owner, or taken from it.
     pub fn check_version(&self, world: &str) -> Result<(), Error> {
         let Self { node, version, .. } = *self;
         if version == VERSION {
@@ -58,7 +58,7 @@ impl Lease {
         Err(self.explain(world, Error::Unreachable(mismatch)))
     }
 
-    /// What it means that the holder did not answer.
+    /// An owner that does not answer has gone, if its lease has run out.
     pub fn explain(&self, world: &str, error: Error) -> Error {
         match error {
             Error::Unreachable(_) if self.has_run_out => Error::NoWorld(world.to_owned()),
@@ -68,19 +68,19 @@ impl Lease {
 }
 
 enum Write {
-    Hold(proto::Lease),
+    Put(proto::Lease),
     Release,
     Delete,
 }
 
 /// What the bucket says of a world.
-pub(super) enum Standing {
+pub(super) enum LeaseState {
     Held(Lease),
     Vacant,
     Deleted,
 }
 
-impl Standing {
+impl LeaseState {
     pub fn term(&self) -> Option<u64> {
         if let Self::Held(lease) = self { Some(lease.term) } else { None }
     }
@@ -91,44 +91,44 @@ impl Leases {
         client: Client,
         name: &str,
         replicas: usize,
-        pace: Pace,
+        timing: Timing,
     ) -> anyhow::Result<Self> {
         let context = jetstream::new(client.clone());
-        // The stream behind a bucket. The client's own way to make one fails on NATS 2.9, and lets
+        // This is the stream behind a bucket. The client's own way to make one fails on NATS 2.9, and lets
         // a replica that is behind answer reads.
         let config = stream::Config {
             name: format!("{STREAM_PREFIX}{name}"),
             description: Some("The node that owns each Viewcast world".into()),
             subjects: vec![format!("$KV.{name}.>")],
             max_messages_per_subject: 1,
-            max_age: pace.lease * LEASES_KEPT,
+            max_age: timing.lease * LEASES_KEPT,
             num_replicas: replicas,
             discard: stream::DiscardPolicy::New,
             allow_rollup: true,
             deny_delete: true,
             ..Default::default()
         };
-        let store = timeout(pace.lease, open_or_create(&context, &config)).await;
+        let store = timeout(timing.lease, open_or_create(&context, &config)).await;
         let store = store.unwrap_or_else(|_| Err(anyhow!("no answer"))).map_err(|cause| {
             anyhow!("cannot open the bucket {name:?} on NATS, which needs JetStream (nats-server -js): {cause}")
         })?;
-        Ok(Self { client, context, config, store, pace })
+        Ok(Self { client, context, config, store, timing })
     }
 
-    pub async fn read(&self, world: &str) -> Result<Standing, Error> {
+    pub async fn read(&self, world: &str) -> Result<LeaseState, Error> {
         Ok(self.read_with_revision(world).await?.0)
     }
 
     /// The revision is 0 if the bucket has no entry.
-    async fn read_with_revision(&self, world: &str) -> Result<(Standing, u64), Error> {
+    async fn read_with_revision(&self, world: &str) -> Result<(LeaseState, u64), Error> {
         let Some(entry) = self.attempt(self.store.entry(world)).await? else {
-            return Ok((Standing::Vacant, 0));
+            return Ok((LeaseState::Vacant, 0));
         };
         let (revision, age) = (entry.revision, SystemTime::from(entry.created).elapsed());
-        let standing = match (entry.operation, proto::Lease::decode(entry.value)) {
+        let state = match (entry.operation, proto::Lease::decode(entry.value)) {
             (Operation::Put, Ok(proto::Lease { node, term, epoch, version })) => {
-                let has_run_out = age.is_ok_and(|age| age > self.pace.lease);
-                Standing::Held(Lease {
+                let has_run_out = age.is_ok_and(|age| age > self.timing.lease);
+                LeaseState::Held(Lease {
                     node,
                     term,
                     epoch: epoch.unwrap_or(revision),
@@ -137,14 +137,14 @@ impl Leases {
                     has_run_out,
                 })
             }
-            (Operation::Delete, _) => Standing::Deleted,
-            _ => Standing::Vacant,
+            (Operation::Delete, _) => LeaseState::Deleted,
+            _ => LeaseState::Vacant,
         };
-        Ok((standing, revision))
+        Ok((state, revision))
     }
 
-    /// Whoever holds it: the newest publisher wins. The term is new, unless it is `own_term` and
-    /// nobody else has had the world since.
+    /// Takes the lease from whoever has it, as the newest publisher wins. The term is new, unless
+    /// the lease is still in `own_term`.
     pub async fn take(
         &self,
         world: &str,
@@ -152,35 +152,35 @@ impl Leases {
         own_term: Option<u64>,
     ) -> Result<Lease, Error> {
         for _ in 0..WRITE_ATTEMPTS {
-            let (standing, revision) = self.read_with_revision(world).await?;
-            let is_unbroken = |&term: &u64| revision == 0 || standing.term() == Some(term);
+            let (state, revision) = self.read_with_revision(world).await?;
+            let is_unbroken = |&term: &u64| revision == 0 || state.term() == Some(term);
             let term = own_term.filter(is_unbroken).unwrap_or_else(random_id);
-            if let Some(lease) = self.hold(world, own_lease(node, term, None), revision).await? {
+            if let Some(lease) = self.put(world, own_lease(node, term, None), revision).await? {
                 return Ok(lease);
             }
         }
         Err(contended())
     }
 
-    /// Returns how the world stands afterwards. If the bucket has lost the lease, it is taken again
+    /// Returns the lease's state afterwards. If the bucket has lost the lease, it is taken again
     /// under a new epoch.
-    pub async fn renew(&self, world: &str, lease: Lease) -> Result<Standing, Error> {
+    pub async fn renew(&self, world: &str, lease: Lease) -> Result<LeaseState, Error> {
         let Lease { node, term, epoch, revision, .. } = lease;
-        if let Some(lease) = self.hold(world, own_lease(node, term, Some(epoch)), revision).await? {
-            return Ok(Standing::Held(lease));
+        if let Some(lease) = self.put(world, own_lease(node, term, Some(epoch)), revision).await? {
+            return Ok(LeaseState::Held(lease));
         }
-        // It may yet be this term's, if the answer to a renewal was lost.
-        if let (standing, 1..) = self.read_with_revision(world).await? {
-            return Ok(standing);
+        // The lease may yet be this term's, if the answer to a renewal was lost.
+        if let (state, 1..) = self.read_with_revision(world).await? {
+            return Ok(state);
         }
-        let taken = self.hold(world, own_lease(node, term, None), 0).await?;
-        taken.map(Standing::Held).ok_or_else(contended)
+        let taken = self.put(world, own_lease(node, term, None), 0).await?;
+        taken.map(LeaseState::Held).ok_or_else(contended)
     }
 
     /// Does nothing if another term has the world by now.
     pub async fn give_up(&self, world: &str, term: u64, is_deleted: bool) -> Result<(), Error> {
-        let (standing, revision) = self.read_with_revision(world).await?;
-        if standing.term() == Some(term) {
+        let (state, revision) = self.read_with_revision(world).await?;
+        if state.term() == Some(term) {
             self.write(world, if is_deleted { Write::Delete } else { Write::Release }, revision)
                 .await?;
         }
@@ -197,7 +197,6 @@ impl Leases {
         Err(contended())
     }
 
-    /// In no set order, perhaps repeated, and with those that have closed lately.
     pub async fn worlds(&self) -> Result<Vec<String>, Error> {
         // The bucket's own list of keys stalls when one is renewed meanwhile.
         let subjects =
@@ -207,14 +206,14 @@ impl Leases {
         self.attempt(subjects.map_ok(key).try_collect()).await
     }
 
-    async fn hold(
+    async fn put(
         &self,
         world: &str,
         lease: proto::Lease,
         revision: u64,
     ) -> Result<Option<Lease>, Error> {
         let proto::Lease { node, term, epoch, version } = lease;
-        let written = self.write(world, Write::Hold(lease), revision).await?;
+        let written = self.write(world, Write::Put(lease), revision).await?;
         Ok(written.map(|revision| Lease {
             node,
             term,
@@ -225,11 +224,11 @@ impl Leases {
         }))
     }
 
-    /// `None` if the entry is no longer at `revision`. Only a hold learns its new one.
+    /// Returns `None` if the entry is no longer at `revision`. Only a put learns its new revision.
     async fn write(&self, world: &str, write: Write, revision: u64) -> Result<Option<u64>, Error> {
         self.attempt(async {
             let outcome = match write {
-                Write::Hold(lease) => {
+                Write::Put(lease) => {
                     self.store.update(world, lease.encode_to_vec().into(), revision).await
                 }
                 Write::Release => {
@@ -254,13 +253,13 @@ impl Leases {
         if self.client.connection_state() != State::Connected {
             return Err(nats_is_away());
         }
-        let cause = match timeout(self.pace.patience, call).await {
+        let cause = match timeout(self.timing.rpc_timeout, call).await {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) => error.to_string(),
             Err(_) => return Err(nats_is_away()),
         };
         // NATS may have come back without its store.
-        let _ = timeout(self.pace.patience, open_or_create(&self.context, &self.config)).await;
+        let _ = timeout(self.timing.rpc_timeout, open_or_create(&self.context, &self.config)).await;
         Err(Error::Unreachable(format!("the bucket of leases on NATS failed: {cause}")))
     }
 }

@@ -14,88 +14,119 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
-use viewcast_proto::cluster::{Entry, LogMessage, entry::Change};
+use viewcast_proto::cluster::{EncodedTick, Entry, LogMessage, entry};
 
 use super::{compute, rpc::Rpc};
 use crate::clock::{now, unix_micros};
+use crate::journal::{Change, Journal};
 
-/// What an entry counts as beside its bytes, so that a bound on bytes is one on entries too.
+/// An entry counts as this much more than its bytes, so a bound on bytes is one on entries too.
 const OVERHEAD_BYTES: usize = 1024;
 
-/// The owner's end.
-pub(crate) struct Log {
+/// The owner's end of the log, for one term.
+pub(super) struct Log {
     pub term: u64,
     queue_bytes: usize,
     state: Mutex<State>,
-    appended: Notify,
+    pushed: Notify,
 }
 
 #[derive(Default)]
 struct State {
     epoch: u64,
     sequence: u64,
-    has_tick: bool,
+    stage: Stage,
     /// Entries are sent only while some follower has been heard from.
     wanted_until: Duration,
     queue: VecDeque<(u64, Entry)>,
     queued_bytes: usize,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    /// The term's first publisher has not attached yet.
+    #[default]
+    Unopened,
+    /// The term has had no tick, so a follower's state may be newer than the owner's.
+    Opened,
+    Ticking,
+}
+
+impl Journal for Log {
+    fn append(&self, change: &Change) {
+        self.push(match change {
+            Change::Open(declaration) => entry::Change::Opened(declaration.to_proto()),
+            Change::Tick(tick) => entry::Change::Tick(EncodedTick { parts: tick.encode() }),
+            Change::Retune(request) => entry::Change::Retuned((**request).clone()),
+            Change::Snapshot(..) => {
+                // Followers see a gap, and fetch the state.
+                self.state.lock().sequence += 1;
+                return;
+            }
+        });
+    }
+}
+
 impl Log {
-    pub(super) fn new(term: u64, queue_bytes: usize) -> Self {
-        Self { term, queue_bytes, state: Mutex::default(), appended: Notify::new() }
+    pub fn new(term: u64, queue_bytes: usize) -> Self {
+        Self { term, queue_bytes, state: Mutex::default(), pushed: Notify::new() }
     }
 
-    pub fn append(&self, change: Change) {
+    pub fn push(&self, change: entry::Change) {
         let mut state = self.state.lock();
         state.sequence += 1;
-        state.has_tick |= matches!(change, Change::Tick(_));
+        state.stage = state.stage.max(match change {
+            entry::Change::Opened(_) => Stage::Opened,
+            entry::Change::Tick(_) => Stage::Ticking,
+            _ => Stage::Unopened,
+        });
         if now() < state.wanted_until && state.queued_bytes < self.queue_bytes {
             let entry = Entry { written_unix_micros: unix_micros(), change: Some(change) };
             state.queued_bytes += entry.encoded_len() + OVERHEAD_BYTES;
             let sequence = state.sequence;
             state.queue.push_back((sequence, entry));
-            self.appended.notify_one();
+            self.pushed.notify_one();
         }
     }
 
-    /// The last entry's sequence, and whether any entry was a tick.
-    pub fn progress(&self) -> (u64, bool) {
+    /// Returns the last entry's sequence, and how far the term has come.
+    pub fn progress(&self) -> (u64, Stage) {
         let state = self.state.lock();
-        (state.sequence, state.has_tick)
+        (state.sequence, state.stage)
     }
 
-    pub(super) fn set_epoch(&self, epoch: u64) {
+    pub fn set_epoch(&self, epoch: u64) {
         self.state.lock().epoch = epoch;
     }
 
-    pub(super) fn want_for(&self, time: Duration) {
+    pub fn want_for(&self, time: Duration) {
         self.state.lock().wanted_until = now() + time;
     }
 
-    /// It names the last entry that is not still to be sent.
-    pub(super) fn heartbeat(&self) -> LogMessage {
+    /// A heartbeat names the last entry that is not still to be sent.
+    pub fn heartbeat(&self) -> LogMessage {
         let state = self.state.lock();
         let sequence = state.queue.front().map_or(state.sequence, |(next, _)| next - 1);
         LogMessage { term: self.term, epoch: state.epoch, sequence, ..Default::default() }
     }
 
-    pub(super) async fn appended(&self) {
-        self.appended.notified().await;
+    pub async fn pushed(&self) {
+        self.pushed.notified().await;
     }
 
     /// Sends all that is queued.
-    pub(super) async fn send(&self, bus: &Rpc, subject: &Subject, sent_bytes: &Counter) {
+    pub async fn send(&self, rpc: &Rpc, subject: &Subject, sent_bytes: &Counter) {
         while let Some((mut message, entry, len)) = self.pop() {
             let Ok(data) = compute(len, move || Bytes::from(entry.encode_to_vec())).await else {
                 continue;
             };
-            let pieces = data.chunks(bus.piece_bytes());
-            message.pieces = pieces.len() as u32;
-            for (piece, index) in pieces.zip(0..) {
-                (message.piece, message.data) = (index, data.slice_ref(piece));
-                if bus.publish(subject.clone(), &message).await {
-                    sent_bytes.increment(piece.len() as u64);
+            let chunks = data.chunks(rpc.chunk_bytes());
+            message.chunks = chunks.len() as u32;
+            for (chunk, index) in chunks.zip(0..) {
+                message.chunk = index;
+                message.data = data.slice_ref(chunk);
+                if rpc.publish(subject.clone(), &message).await {
+                    sent_bytes.increment(chunk.len() as u64);
                 }
             }
         }
@@ -124,27 +155,27 @@ pub(super) struct Received {
     _memory: OwnedSemaphorePermit,
 }
 
-/// The other end. It reads on while its follower fetches the state, which those entries continue.
-pub(super) struct Reader {
+/// The follower's end of the log. It reads on during a fetch, as those entries continue the state.
+pub(super) struct LogReader {
     received: mpsc::UnboundedReceiver<Received>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Reader {
+impl LogReader {
     /// `tick_bytes` bounds what waits, and about what one entry holds.
     pub fn new(mut messages: Subscriber, tick_bytes: usize, received_bytes: Counter) -> Self {
         let (sender, received) = mpsc::unbounded_channel();
         let room = tick_bytes.clamp(64 * OVERHEAD_BYTES, u32::MAX as usize);
         let memory = Arc::new(Semaphore::new(room));
-        let mut pieces = Pieces { limit: room.saturating_mul(2), ..Pieces::default() };
+        let mut reassembly = Reassembly { limit: room.saturating_mul(2), ..Reassembly::default() };
         let task = tokio::spawn(async move {
             while let Some(message) = messages.next().await {
                 received_bytes.increment(message.payload.len() as u64);
                 let Ok(message) = LogMessage::decode(message.payload) else { continue };
                 let LogMessage { term, epoch, sequence, .. } = message;
-                let entry = match message.pieces {
+                let entry = match message.chunks {
                     0 => None,
-                    _ => match pieces.add(message) {
+                    _ => match reassembly.add(message) {
                         None => continue,
                         whole => whole,
                     },
@@ -170,29 +201,30 @@ impl Reader {
 
 /// The entry that is being put together.
 #[derive(Default)]
-struct Pieces {
+struct Reassembly {
     limit: usize,
-    /// The term, sequence and index of the piece that is due.
+    /// The term, sequence and index of the chunk that is due.
     due: Option<(u64, u64, u32)>,
     data: Vec<u8>,
 }
 
-impl Pieces {
-    /// Returns the entry that this piece completes. One with a piece missing is dropped.
+impl Reassembly {
+    /// Returns the entry that this chunk completes. One with a chunk missing is dropped.
     fn add(&mut self, message: LogMessage) -> Option<Bytes> {
-        let LogMessage { term, sequence, piece, pieces, data: more, .. } = message;
+        let LogMessage { term, sequence, chunk, chunks, data: more, .. } = message;
         let (due, mut data) = (self.due.take(), std::mem::take(&mut self.data));
-        match (piece, pieces) {
+        match (chunk, chunks) {
             (0, 1) => return Some(more),
             (0, _) => data.clear(),
-            _ if due == Some((term, sequence, piece)) && data.len() < self.limit => {}
+            _ if due == Some((term, sequence, chunk)) && data.len() < self.limit => {}
             _ => return None,
         }
         data.extend_from_slice(&more);
-        if piece + 1 == pieces {
+        if chunk + 1 == chunks {
             return Some(data.into());
         }
-        (self.due, self.data) = (Some((term, sequence, piece + 1)), data);
+        self.due = Some((term, sequence, chunk + 1));
+        self.data = data;
         None
     }
 }
@@ -201,12 +233,12 @@ impl Pieces {
 mod tests {
     use super::*;
 
-    /// Each is a term, a sequence and an index, of an entry in three pieces.
+    /// Each message is a term, a sequence and an index, of an entry in three chunks.
     fn entries(messages: &[(u64, u64, u32)]) -> Vec<Bytes> {
-        let mut pieces = Pieces { limit: 100, ..Pieces::default() };
-        let add = |&(term, sequence, piece): &(u64, u64, u32)| {
-            let data = format!("{term}{sequence}{piece} ").into();
-            pieces.add(LogMessage { term, sequence, piece, pieces: 3, data, epoch: 0 })
+        let mut reassembly = Reassembly { limit: 100, ..Reassembly::default() };
+        let add = |&(term, sequence, chunk): &(u64, u64, u32)| {
+            let data = format!("{term}{sequence}{chunk} ").into();
+            reassembly.add(LogMessage { term, sequence, chunk, chunks: 3, data, epoch: 0 })
         };
         messages.iter().filter_map(add).collect()
     }
@@ -230,7 +262,7 @@ mod tests {
     fn a_log_that_nobody_takes_from_stays_bounded_and_its_heartbeat_shows_the_gap() {
         let log = Log::new(1, 10 * OVERHEAD_BYTES);
         log.want_for(Duration::from_secs(3600));
-        (0..100).for_each(|_| log.append(Change::Deleted(Default::default())));
+        (0..100).for_each(|_| log.push(entry::Change::Deleted(Default::default())));
         assert_eq!(log.heartbeat().sequence, 0);
         assert_eq!(std::iter::from_fn(|| log.pop()).count(), 10);
         assert_eq!(log.heartbeat().sequence, 100);

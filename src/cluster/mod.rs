@@ -1,10 +1,14 @@
 //! A relay as one node of a cluster on NATS. `docs/cluster.md` says what users see.
 //!
-//! The node with a world's publisher is its [`owner`]: it holds the [`lease`] and writes the
-//! [`log`]. Any other node with a client of the world is a [`follower`]: its [`mirror`] applies that
-//! log to a copy, and sends its clients' activity back in [`reports`]. Each world's [`agent`]
-//! plays one part or the other. Requests between nodes go over the [`bus`], to the [`desk`].
-//! The owner decides each [`join`], by revocations that [`gossip`] gives to every node.
+//! A node plays one [`role`] at a time for each of its worlds:
+//!
+//! - The node with the publisher is the [`owner`]. It holds the [`lease`], its [`log`] is the
+//!   world's journal, and it admits the other nodes' clients as [`remote_sessions`].
+//! - Any other node with a client is a [`follower`]. Its [`log_follower`] is the source of its copy
+//!   of the world. Its clients [`join`] through the owner, and their inputs go there in [`reports`].
+//!
+//! Requests between nodes go over [`rpc`] to the [`rpc_server`]. [`routing`] takes each call of the
+//! API to the right node, and [`gossip`] gives every node all revocations.
 
 mod connect;
 mod follower;
@@ -14,104 +18,125 @@ mod lease;
 mod log;
 mod log_follower;
 mod owner;
+mod remote_sessions;
 mod reports;
 mod role;
 mod routing;
 mod rpc;
 mod rpc_server;
+mod session_messages;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) use connect::Settings as ClusterSettings;
-pub(crate) use log::Log;
-pub(crate) use role::Claimant;
-pub(crate) use routing::Place;
 
-use crate::telemetry::Telemetry;
+use crate::telemetry::ClusterTelemetry;
 use crate::worlds::{Error, Worlds};
 use gossip::Peers;
 use lease::Leases;
+use role::ClusterWorld;
 use rpc::Rpc;
 
-/// Work on more than this would hold up an I/O thread for over a millisecond.
+/// Work on more bytes than this would hold up an I/O thread for over a millisecond.
 const LARGE_BYTES: usize = 128 * 1024;
 
 pub(crate) struct Cluster {
-    bus: Rpc,
+    worlds: Arc<Worlds>,
+    /// This is locked before a world's role, and a role before any lock of [`Worlds`].
+    roles: Mutex<HashMap<String, Arc<ClusterWorld>>>,
+    role_tasks: TaskTracker,
+    rpc: Rpc,
     leases: Leases,
     peers: Peers,
-    pace: Pace,
-    agents: TaskTracker,
+    timing: Timing,
 }
 
 /// Every wait in a cluster, as a share of `timeouts.lease`.
 #[derive(Clone, Copy)]
-struct Pace {
+struct Timing {
     lease: Duration,
     /// How long a copy of a world outlives its last client.
     linger: Duration,
-    /// For an answer from NATS or another node. A lease is renewed this often.
-    patience: Duration,
-    /// The longest between two messages of a log, or two reports.
+    /// How long NATS or another node has to answer. A lease is renewed this often.
+    rpc_timeout: Duration,
+    /// The longest time between two messages of a log, or two reports.
     heartbeat: Duration,
-    /// Before trying again.
+    /// The pause before trying again.
     retry: Duration,
 }
 
-impl Pace {
+impl Timing {
     fn new(lease: Duration) -> Self {
-        let [linger, patience, heartbeat, retry] = [2, 4, 20, 100].map(|share| lease / share);
-        Self { lease, linger, patience, heartbeat, retry }
+        let [linger, rpc_timeout, heartbeat, retry] = [2, 4, 20, 100].map(|share| lease / share);
+        Self { lease, linger, rpc_timeout, heartbeat, retry }
     }
 }
 
 impl Cluster {
-    pub async fn connect(settings: ClusterSettings, telemetry: &Telemetry) -> anyhow::Result<Self> {
-        let pace = Pace::new(settings.lease);
+    pub async fn connect(
+        settings: ClusterSettings,
+        worlds: Arc<Worlds>,
+    ) -> anyhow::Result<Arc<Self>> {
+        // Nodes may start at one moment, so the time will not do. This many bits still fit a double.
+        worlds.number_connections_from((random_id() >> 12) + 1);
+        let timing = Timing::new(worlds.timeouts().lease);
         let (name, replicas) = (settings.name.clone(), settings.replicas);
-        let client = settings.connect(pace, telemetry).await?;
-        let leases = Leases::open(client.clone(), &name, replicas, pace).await?;
-        let (bus, peers) = (Rpc::new(client, name), Peers::default());
-        Ok(Self { bus, leases, peers, pace, agents: TaskTracker::new() })
+        let client = settings.connect(timing, worlds.telemetry()).await?;
+        Ok(Arc::new(Self {
+            worlds,
+            roles: Mutex::default(),
+            role_tasks: TaskTracker::new(),
+            leases: Leases::open(client.clone(), &name, replicas, timing).await?,
+            rpc: Rpc::new(client, name, timing.rpc_timeout),
+            peers: Peers::default(),
+            timing,
+        }))
     }
-}
 
-impl Worlds {
-    /// Answers the other nodes until `stopped`. Does nothing without a cluster.
-    pub async fn serve_cluster(self: &Arc<Self>, stopped: CancellationToken) -> anyhow::Result<()> {
-        if let Some(cluster) = &self.cluster {
-            let requests = cluster.bus.requests().await?;
-            tracing::info!(node = %format_args!("{:016x}", cluster.bus.node), "joined the cluster");
-            let desk = rpc_server::serve(self.clone(), cluster.clone(), requests);
-            tokio::spawn(stopped.clone().run_until_cancelled_owned(desk));
+    /// Starts answering the other nodes, until `stopped` is cancelled.
+    pub async fn serve(self: &Arc<Self>, stopped: CancellationToken) -> anyhow::Result<()> {
+        let requests = self.rpc.requests().await?;
+        tracing::info!(node = %format_args!("{:016x}", self.rpc.node), "joined the cluster");
+        let server = rpc_server::serve(self.clone(), requests);
+        tokio::spawn(stopped.clone().run_until_cancelled_owned(server));
 
-            let announcements = cluster.bus.subscribe(cluster.bus.revocations_subject()).await?;
-            let (node, revocations) = (cluster.clone(), self.revocations.clone());
-            let gossip = async move { node.gossip(&revocations, announcements).await };
-            tokio::spawn(stopped.run_until_cancelled_owned(gossip));
-            cluster.greet().await;
-        }
+        let announcements = self.rpc.subscribe(self.rpc.revocations_subject()).await?;
+        tokio::spawn(stopped.run_until_cancelled_owned(self.clone().gossip(announcements)));
+        self.greet().await;
         Ok(())
     }
 
     /// After a drain, waits until the other nodes have been told.
-    pub async fn leave_cluster(&self) {
-        if let Some(cluster) = &self.cluster {
-            cluster.agents.close();
-            let leaving = async {
-                cluster.announce(&self.revocations).await;
-                cluster.agents.wait().await;
-            };
-            let _ = tokio::time::timeout(self.timeouts.shutdown, leaving).await;
-        }
+    pub async fn leave(&self) {
+        self.role_tasks.close();
+        let leaving = async {
+            self.announce().await;
+            self.role_tasks.wait().await;
+        };
+        let _ = tokio::time::timeout(self.worlds.timeouts().shutdown, leaving).await;
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.rpc.is_connected()
+    }
+
+    /// The names are in no set order, may repeat, and include worlds that have closed lately.
+    pub async fn world_names(&self) -> Result<Vec<String>, Error> {
+        self.leases.worlds().await
+    }
+
+    fn metrics(&self) -> &ClusterTelemetry {
+        &self.worlds.telemetry().cluster
     }
 }
 
-/// For nodes, terms and followers, which must differ without anyone handing them out.
-pub(crate) fn random_id() -> u64 {
+/// Nodes, terms and followers get random ids, because nobody hands ids out.
+fn random_id() -> u64 {
     getrandom::u64().expect("the system has random numbers")
 }
 
@@ -134,7 +159,7 @@ fn malformed(cause: impl std::fmt::Display) -> Error {
     Error::Unreachable(format!("another node sent a malformed message: {cause}"))
 }
 
-/// For a message that is sound, but of a kind that this release does not have.
+/// Describes a message that is sound, but of a kind that this release does not have.
 fn unknown(what: impl std::fmt::Display) -> Error {
     Error::Unreachable(format!("a node does not know {what}: run the same release on every node"))
 }

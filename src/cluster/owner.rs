@@ -1,68 +1,105 @@
-//! The part of the node that has a world's publisher.
+//! The role of the node that has a world's publisher.
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use viewcast_proto::cluster::{Empty, entry::Change};
+use viewcast_proto::cluster::{Empty, entry};
 
-use super::lease::{Lease, Standing};
-use super::role::{self, Agent, Taken};
-use super::{Cluster, Log};
-use crate::worlds::{Error, WorldHandle};
+use super::lease::{Lease, LeaseState};
+use super::log::{Log, LogReader};
+use super::role::{Claim, ClusterWorld, Role, RoleTask};
+use super::{Cluster, join::PendingJoins, remote_sessions::Followers, session_messages};
+use crate::worlds::{Error, SourceKind};
 
-/// How long a new owner waits for the other nodes to name their connections, so that its publisher
+/// How long a new owner waits for the other nodes to list their sessions, so that its publisher
 /// does not take their players for gone.
-const ROLL_CALL: Duration = Duration::from_millis(250);
+const SESSION_LIST_WAIT: Duration = Duration::from_millis(250);
 
 /// Returns once the term is over, with the next one's lease if that is this node's too.
-pub(super) async fn own(agent: &mut Agent, (lease, claimant): Taken) -> Option<Taken> {
-    let (cluster, world) = (agent.cluster.clone(), agent.world.clone());
-    let log = Arc::new(Log::new(lease.term, world.runtime.limits.queued_tick_bytes as usize));
+pub(super) async fn own(
+    task: &mut RoleTask,
+    others: &mut LogReader,
+    lease: Lease,
+    claim: Claim,
+) -> Option<(Lease, Claim)> {
+    let (cluster, world) = (task.cluster.clone(), task.world.clone());
+    let handle = &world.handle;
+    let log = Arc::new(Log::new(lease.term, cluster.worlds.limits().queued_tick_bytes as usize));
     log.set_epoch(lease.epoch);
-    world.roster.lock().lead(log.clone());
-    world.changed.notify_one();
+    step_up(&world, log.clone());
 
     let over = CancellationToken::new();
     let holding = async {
         let holding = async {
-            let claim = world.claim(Some(lease.epoch));
-            cluster
-                .bus
-                .probe(cluster.bus.log_subject(&world.name), &log.heartbeat(), ROLL_CALL)
-                .await;
-            let _ = claimant.send(claim);
-            hold(agent, &log, lease).await
+            let source = handle.attach(SourceKind::Publisher, Some(lease.epoch));
+            let subject = cluster.rpc.log_subject(&handle.name);
+            cluster.rpc.probe(subject, &log.heartbeat(), SESSION_LIST_WAIT).await;
+            let journal = log.clone();
+            let starting = handle.enqueue(|actor| {
+                actor.set_journal(Some(journal));
+                // The last owner's last ticks may not have come.
+                actor.miss_events();
+            });
+            starting.await;
+            let _ = claim.send(source);
+            keep_lease(task, others, &log, lease).await
         };
-        let next = world.closed.run_until_cancelled(holding).await.flatten();
-        let closed = world.roster.lock().closed();
-        match closed {
-            Some(Error::Deleted) => log.append(Change::Deleted(Empty {})),
-            Some(Error::Abandoned) => log.append(Change::Abandoned(Empty {})),
+        let next = handle.closed.run_until_cancelled(holding).await.flatten();
+        let close_cause = handle.close_cause();
+        match close_cause {
+            Some(Error::Deleted) => log.push(entry::Change::Deleted(Empty {})),
+            Some(Error::Abandoned) => log.push(entry::Change::Abandoned(Empty {})),
             _ => {}
         }
         over.cancel();
-        (next, closed)
+        (next, close_cause)
     };
-    // NATS may be taking nothing, and the log's last entries cannot wait for it for ever.
     let writing = async {
         tokio::select! {
-            () = write(&cluster, &world, &log, &over) => {}
-            () = async { over.cancelled().await; sleep(cluster.pace.patience).await } => {}
+            () = send_log(&cluster, &handle.name, &log, &over) => {}
+            () = watch_followers(&cluster, &world, log.term) => {}
+            // NATS may be taking nothing, and the log's last entries cannot wait for it for ever.
+            () = async { over.cancelled().await; sleep(cluster.timing.rpc_timeout).await } => {}
         }
     };
-    let ((next, closed), ()) = tokio::join!(holding, writing);
-    if let Some(error) = closed {
-        let is_deleted = matches!(error, Error::Deleted);
-        let _ = cluster.leases.give_up(&world.name, log.term, is_deleted).await;
+    let ((next, close_cause), ()) = tokio::join!(holding, writing);
+    if let Some(cause) = close_cause {
+        let is_deleted = matches!(cause, Error::Deleted);
+        let _ = cluster.leases.give_up(&handle.name, log.term, is_deleted).await;
     }
     next
 }
 
-/// Keeps the lease, and takes it anew for each publisher that opens the world here.
-async fn hold(agent: &mut Agent, log: &Log, mut lease: Lease) -> Option<Taken> {
-    let Agent { cluster, world, claimants, log: others } = agent;
-    let (mut wait, mut newest_seen) = (cluster.pace.patience, 0);
+fn step_up(world: &ClusterWorld, log: Arc<Log>) {
+    let mut role = world.role.lock();
+    let mut sessions = world.handle.sessions();
+    // The last owner may have ended some sessions, in a part of its log that never came.
+    let revoked = session_messages::revoked(&sessions, &session_messages::list(&sessions));
+    session_messages::obey(&mut sessions, &revoked);
+    sessions.forget_departed();
+    *role = Role::Owner(Followers::new(log));
+}
+
+fn step_down(cluster: &Cluster, world: &ClusterWorld) {
+    tracing::info!(world = world.handle.name, "another node has taken the world");
+    cluster.metrics().leases_lost.increment(1);
+    let mut role = world.role.lock();
+    *role = Role::Follower(PendingJoins::default());
+    world.handle.fence();
+    world.handle.sessions().forget_remote();
+}
+
+/// Renews the lease, and takes it anew for each publisher that opens the world here.
+async fn keep_lease(
+    task: &mut RoleTask,
+    others: &mut LogReader,
+    log: &Log,
+    mut lease: Lease,
+) -> Option<(Lease, Claim)> {
+    let RoleTask { cluster, world, claims } = task;
+    let handle = &world.handle;
+    let (mut wait, mut newest_seen) = (cluster.timing.rpc_timeout, 0);
     loop {
         let rival = async {
             while newest_seen <= lease.epoch {
@@ -70,71 +107,62 @@ async fn hold(agent: &mut Agent, log: &Log, mut lease: Lease) -> Option<Taken> {
             }
         };
         tokio::select! {
-            Some(claimant) = claimants.recv() => {
-                if let Some((newer, claimant)) = role::take(cluster, world, claimant, Some(log.term)).await {
+            Some(claim) = claims.recv() => {
+                let taken = cluster.take_lease(&handle.name, claim, Some(log.term)).await;
+                if let Some((newer, claim)) = taken {
                     if newer.term != log.term {
-                        step_down(world);
-                        return Some((newer, claimant));
+                        step_down(cluster, world);
+                        return Some((newer, claim));
                     }
                     lease = newer;
                     log.set_epoch(lease.epoch);
-                    let _ = claimant.send(world.claim(Some(lease.epoch)));
+                    let _ = claim.send(handle.attach(SourceKind::Publisher, Some(lease.epoch)));
                 }
                 continue;
             }
             // A newer epoch is only a hint. The bucket decides.
             _ = timeout(wait, rival) => newest_seen = 0,
         }
-        match cluster.leases.renew(&world.name, lease).await {
-            Ok(Standing::Held(renewed)) if renewed.term == log.term => {
-                (lease, wait) = (renewed, cluster.pace.patience);
+        match cluster.leases.renew(&handle.name, lease).await {
+            Ok(LeaseState::Held(renewed)) if renewed.term == log.term => {
+                lease = renewed;
+                wait = cluster.timing.rpc_timeout;
                 log.set_epoch(lease.epoch);
             }
-            Ok(Standing::Deleted) => break world.close(Error::Deleted),
-            Ok(_) => break step_down(world),
-            // This node's clients play on.
-            Err(_) => wait = cluster.pace.heartbeat,
+            Ok(LeaseState::Deleted) => break handle.close(Error::Deleted),
+            Ok(_) => break step_down(cluster, world),
+            // This node's clients play on while NATS is away.
+            Err(_) => wait = cluster.timing.heartbeat,
         }
     }
     None
 }
 
-fn step_down(world: &WorldHandle) {
-    tracing::info!(world = world.name, "another node has taken the world");
-    world.runtime.telemetry.cluster.leases_lost.increment(1);
-    world.roster.lock().step_down();
+/// Sends the log, and heartbeats when it is quiet. Returns when all is sent after `over`.
+async fn send_log(cluster: &Cluster, world: &str, log: &Log, over: &CancellationToken) {
+    let (rpc, sent_bytes) = (&cluster.rpc, &cluster.metrics().log_sent_bytes);
+    let subject = rpc.log_subject(world);
+    while !over.is_cancelled() {
+        let woken = timeout(cluster.timing.heartbeat, over.run_until_cancelled(log.pushed())).await;
+        log.send(rpc, &subject, sent_bytes).await;
+        if woken.is_err() {
+            rpc.publish(subject.clone(), &log.heartbeat()).await;
+        }
+    }
+    log.send(rpc, &subject, sent_bytes).await;
+    if rpc.is_connected() {
+        rpc.flush().await;
+    }
 }
 
-/// Sends the log, and heartbeats when it is quiet. Returns when all is sent after `over`.
-async fn write(cluster: &Cluster, world: &WorldHandle, log: &Log, over: &CancellationToken) {
-    let (bus, metrics) = (&cluster.bus, &world.runtime.telemetry.cluster);
-    let subject = bus.log_subject(&world.name);
-    let sending = async {
-        while !over.is_cancelled() {
-            let woken =
-                timeout(cluster.pace.heartbeat, over.run_until_cancelled(log.appended())).await;
-            log.send(bus, &subject, &metrics.log_sent_bytes).await;
-            if woken.is_err() {
-                bus.publish(subject.clone(), &log.heartbeat()).await;
-            }
+async fn watch_followers(cluster: &Cluster, world: &ClusterWorld, term: u64) {
+    loop {
+        sleep(cluster.timing.heartbeat).await;
+        let silence = cluster.timing.lease;
+        let lost = world.as_owner(term, |all, sessions| all.forget_silent(sessions, silence));
+        if let Ok(lost @ 1..) = lost {
+            tracing::warn!(world = world.handle.name, lost, "nodes with clients have gone silent");
+            cluster.metrics().followers_lost.increment(lost);
         }
-        log.send(bus, &subject, &metrics.log_sent_bytes).await;
-        if bus.is_connected() {
-            bus.flush().await;
-        }
-    };
-    let watching_followers = async {
-        loop {
-            sleep(cluster.pace.heartbeat).await;
-            let lost = world.roster.lock().forget_silent_followers(cluster.pace.lease);
-            if lost > 0 {
-                tracing::warn!(world = world.name, lost, "nodes with clients have gone silent");
-                metrics.followers_lost.increment(lost);
-            }
-        }
-    };
-    tokio::select! {
-        () = sending => {}
-        () = watching_followers => {}
     }
 }

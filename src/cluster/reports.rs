@@ -1,47 +1,53 @@
 //! A follower's inputs and leaves, on their way to the owner.
 //!
-//! One report is under way at a time, and is repeated until the owner settles it. That keeps them
-//! in order, and makes one batch of whatever happens during a round trip.
+//! One report is under way at a time, and is repeated until the owner takes or refuses it. That
+//! keeps the events in order, and makes one batch of whatever happens during a round trip. They stay
+//! in the upstream queue until they are taken, so that another owner can be given them.
 
 use std::time::Duration;
 
-use prost::Message;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use viewcast_proto::ViewerEvent;
-use viewcast_proto::cluster::{Follower, Receipt, Report, Verdict};
+use viewcast_core::{ConnectionId, ViewerId};
+use viewcast_proto::cluster::{Follower, Report, ReportAck, ReportStatus};
+use viewcast_proto::viewer_event::Event;
 use viewcast_wire::{Close, CloseReason};
 
 use super::rpc::{Unanswered, topic};
-use super::{Cluster, decode, lease::Lease};
+use super::{Cluster, lease::Lease, session_messages};
 use crate::clock::now;
 use crate::close::close;
 use crate::telemetry::CLIENT_LEFT;
-use crate::worlds::{Error, WorldHandle, publisher::PublisherSession};
+use crate::worlds::{Error, WorldHandle};
 
-/// When the owner changes, the old one has this long to settle the report that is under way.
+/// When the owner changes, the old one has this long to answer the report that is under way.
 const GRACE: Duration = Duration::from_millis(100);
 
 pub(super) struct Reporter<'a> {
     cluster: &'a Cluster,
     world: &'a WorldHandle,
-    tenure: &'a PublisherSession,
     name: Follower,
     owner: Option<Lease>,
     number: u64,
+    /// This many of the oldest upstream events may have reached the owner.
+    unconfirmed: usize,
     report_due: Duration,
     summary_due: Duration,
 }
 
 impl<'a> Reporter<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        world: &'a WorldHandle,
-        tenure: &'a PublisherSession,
-        name: Follower,
-    ) -> Self {
+    pub fn new(cluster: &'a Cluster, world: &'a WorldHandle, name: Follower) -> Self {
         let (report_due, summary_due) = (now(), now());
-        Self { cluster, world, tenure, name, owner: None, number: 0, report_due, summary_due }
+        Self {
+            cluster,
+            world,
+            name,
+            owner: None,
+            number: 0,
+            unconfirmed: 0,
+            report_due,
+            summary_due,
+        }
     }
 
     /// Reports to each owner in turn, until `owners` has no sender.
@@ -59,107 +65,116 @@ impl<'a> Reporter<'a> {
     /// Returns between two reports, once the owner has changed.
     async fn report(&mut self, owners: &watch::Receiver<Option<Lease>>) {
         let is_current = || owners.has_changed().is_ok_and(|has_changed| !has_changed);
-        let (roster, pace) = (&self.world.roster, self.cluster.pace);
-        let mut is_known = false;
+        let (world, timing) = (self.world, self.cluster.timing);
+        let mut is_known_to_owner = false;
         while is_current() {
-            let mut report = if is_known {
-                let events = roster.lock().offer_activity();
-                self.next_report(events, None)
+            let mut report = self.next_report();
+            if is_known_to_owner {
+                report.events = world.sessions().upstream.peek_batch().cloned().collect();
+                self.unconfirmed = report.events.len();
             } else {
-                let seats = roster.lock().call_roll();
-                self.world.changed.notify_one();
-                Report { seats, ..self.next_report(Vec::new(), Some(CloseReason::CutOff.name())) }
-            };
-            match self.settle(&mut report, is_current).await {
-                Verdict::Taken => {
-                    is_known = true;
-                    roster.lock().confirm_activity();
-                    let _ = timeout(pace.heartbeat, self.activity()).await;
+                self.close_unconfirmed();
+                let mut sessions = world.sessions();
+                sessions.restart_upstream();
+                report.sessions = session_messages::list(&sessions);
+                report.unlisted_reason = Some(CloseReason::CutOff.name().into());
+            }
+            match self.deliver(&mut report, is_current).await {
+                ReportStatus::Taken => {
+                    is_known_to_owner = true;
+                    world.sessions().upstream.take(self.unconfirmed);
+                    self.unconfirmed = 0;
+                    let more = world.poll_upstream(|it| (!it.upstream.is_empty()).then_some(()));
+                    let _ = timeout(timing.heartbeat, more).await;
                     if let Some(pause) = self.report_due.checked_sub(now()) {
-                        sleep(pause.min(pace.heartbeat)).await;
+                        sleep(pause.min(timing.heartbeat)).await;
                     }
                 }
-                Verdict::Forgotten => {
+                ReportStatus::Forgotten => {
                     let lost = "the node with the game server lost touch with this one";
-                    roster.lock().leave_all(&close(CloseReason::CutOff, lost));
-                    is_known = false;
+                    world.sessions().end_local(&close(CloseReason::CutOff, lost));
+                    is_known_to_owner = false;
                 }
-                Verdict::Refused => {
-                    roster.lock().take_back_activity();
-                    sleep(pace.retry).await;
+                ReportStatus::Refused => {
+                    self.unconfirmed = 0;
+                    sleep(timing.retry).await;
                 }
-                Verdict::Pending | Verdict::Unspecified => {}
+                ReportStatus::Pending | ReportStatus::Unspecified => {}
             }
         }
     }
 
-    /// Completes when there is some. A wake-up may be for what the last report has carried.
-    async fn activity(&self) {
-        while !self.world.roster.lock().has_activity() {
-            self.tenure.activity.notified().await;
+    /// Inputs that a lost owner may have passed on can be neither sent again nor dropped, so their
+    /// connections are closed.
+    pub fn close_unconfirmed(&mut self) {
+        let lost =
+            close(CloseReason::InputOverflow, "inputs were under way when the game server moved");
+        let mut sessions = self.world.sessions();
+        for event in sessions.upstream.take(std::mem::take(&mut self.unconfirmed)) {
+            if let Some(Event::Input(_)) = event.event {
+                sessions.leave(ViewerId(event.viewer), ConnectionId(event.connection), Some(&lost));
+            }
         }
     }
 
     /// Repeats the report for as long as the owner may have taken it without saying so.
-    async fn settle(&mut self, report: &mut Report, is_current: impl Fn() -> bool) -> Verdict {
-        let mut is_in_doubt = false;
+    async fn deliver(
+        &mut self,
+        report: &mut Report,
+        is_current: impl Fn() -> bool,
+    ) -> ReportStatus {
+        let mut is_repeat = false;
         while is_current() {
-            if is_in_doubt {
-                self.world.runtime.telemetry.cluster.reports_repeated.increment(1);
-            }
+            self.cluster.metrics().reports_repeated.increment(is_repeat.into());
             match self.send(report).await {
-                Ok(Verdict::Pending | Verdict::Unspecified) => {}
-                Ok(verdict) => return verdict,
-                Err(Unanswered { may_have_run: false, .. }) if !is_in_doubt => {
-                    return Verdict::Refused;
+                Ok(ReportStatus::Pending | ReportStatus::Unspecified) => {}
+                Ok(status) => return status,
+                Err(Unanswered { may_have_run: false, .. }) if !is_repeat => {
+                    return ReportStatus::Refused;
                 }
                 Err(_) => {}
             }
-            is_in_doubt = true;
-            sleep(self.cluster.pace.retry).await;
+            is_repeat = true;
+            sleep(self.cluster.timing.retry).await;
         }
-        Verdict::Pending
+        ReportStatus::Pending
     }
 
-    /// Tells the owner why this node's connections have all ended. If it is lost, silence will.
-    pub async fn say_farewell(&mut self) {
-        let reason = match self.world.roster.lock().closed() {
+    /// Tells the owner why this node's sessions have all ended. If that is lost, the owner ends
+    /// them after a lease of silence.
+    pub async fn report_end(&mut self) {
+        let reason = match self.world.close_cause() {
             None | Some(Error::NoWorld(_)) => CLIENT_LEFT,
             Some(error) => Close::from(&error).reason.name(),
         };
-        let mut report = self.next_report(Vec::new(), Some(reason));
+        let mut report = Report { unlisted_reason: Some(reason.into()), ..self.next_report() };
         let _ = self.send(&mut report).await;
     }
 
-    fn next_report(&mut self, events: Vec<ViewerEvent>, roll_call: Option<&str>) -> Report {
+    fn next_report(&mut self) -> Report {
         self.number += 1;
-        let mut summary = Vec::new();
+        let mut summary = None;
         if now() >= self.summary_due {
-            self.summary_due = now() + self.cluster.pace.heartbeat;
-            summary = serde_json::to_vec(&self.world.summary()).unwrap_or_default();
+            self.summary_due = now() + self.cluster.timing.heartbeat;
+            summary = Some(self.world.summary());
         }
         Report {
             world: self.world.name.clone(),
             term: self.owner.map_or(0, |owner| owner.term),
             follower: Some(self.name),
             number: self.number,
-            seats: Vec::new(),
-            sent_micros: 0,
-            events,
-            roll_call: roll_call.map(str::to_owned),
-            summary: summary.into(),
+            summary,
+            ..Default::default()
         }
     }
 
-    async fn send(&mut self, report: &mut Report) -> Result<Verdict, Unanswered> {
-        let Some(owner) = self.owner else { return Ok(Verdict::Refused) };
-        report.sent_micros = now().as_micros() as u64;
-        let (bus, patience, sent_at) = (&self.cluster.bus, self.cluster.pace.patience, now());
-        let reply =
-            bus.request((owner.node, topic::REPORT), report.encode_to_vec().into(), patience);
-        let receipt: Receipt = decode(reply.await?).await?;
-        self.report_due = sent_at + Duration::from_micros(receipt.pause_micros.into());
-        self.world.obey(&receipt.closed);
-        Ok(receipt.verdict())
+    async fn send(&mut self, report: &mut Report) -> Result<ReportStatus, Unanswered> {
+        let Some(owner) = self.owner else { return Ok(ReportStatus::Refused) };
+        let sent_at = now();
+        report.sent_micros = sent_at.as_micros() as u64;
+        let ack: ReportAck = self.cluster.rpc.request(owner.node, topic::REPORT, report).await?;
+        self.report_due = sent_at + Duration::from_micros(ack.pause_micros.into());
+        session_messages::obey(&mut self.world.sessions(), &ack.closed);
+        Ok(ack.status())
     }
 }

@@ -1,155 +1,194 @@
-//! A world's task in a cluster. It follows the world until a publisher opens it here, and owns it
-//! until one opens it elsewhere.
+//! A node's role for one world. The node follows the world until a publisher opens it here, and
+//! owns it until one opens it elsewhere.
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 use viewcast_core::Declaration;
 
-use super::lease::{Lease, Standing};
-use super::{Cluster, follower, log::Reader, owner, rpc::nats_is_away};
-use crate::worlds::publisher::Claim;
-use crate::worlds::{Error, WorldHandle, Worlds};
+use super::lease::{Lease, LeaseState};
+use super::{Cluster, join::PendingJoins, log::LogReader, remote_sessions::Followers};
+use super::{follower, owner, rpc::nats_is_away};
+use crate::worlds::{Error, SessionTable, Source, WorldHandle};
 
 /// A world may close just as a publisher asks for it. The next one is then made for the publisher.
 const CLAIM_ATTEMPTS: usize = 3;
-const QUEUED_CLAIMANTS: usize = 16;
+const QUEUED_CLAIMS: usize = 16;
 
-/// A publisher that waits for the lease.
-pub(crate) type Claimant = oneshot::Sender<Result<Claim, Error>>;
+/// A publisher waits on the other end for this node to take the lease.
+pub(super) type Claim = oneshot::Sender<Result<Source, Error>>;
 
-/// A lease, with the publisher that it was taken for.
-pub(super) type Taken = (Lease, Claimant);
-
-/// Whether a publisher or a client brought the world to this node.
-enum FirstPart {
-    Owner,
-    Follower,
+/// One of this node's worlds, with what the cluster keeps about it.
+pub(super) struct ClusterWorld {
+    pub handle: Arc<WorldHandle>,
+    pub role: Mutex<Role>,
+    claims: mpsc::Sender<Claim>,
 }
 
-pub(super) struct Agent {
+pub(super) enum Role {
+    Owner(Followers),
+    Follower(PendingJoins),
+}
+
+/// The task that changes a world's role. Dropping it closes the world, even after a panic.
+pub(super) struct RoleTask {
     pub cluster: Arc<Cluster>,
-    pub world: Arc<WorldHandle>,
-    pub claimants: mpsc::Receiver<Claimant>,
-    pub log: Reader,
+    pub world: Arc<ClusterWorld>,
+    pub claims: mpsc::Receiver<Claim>,
+}
+
+/// Says whether a publisher or a client has brought a world to this node.
+#[derive(PartialEq)]
+enum WantedBy {
+    Publisher,
+    Client,
+}
+
+impl ClusterWorld {
+    /// Runs `act` only if the world is open, and this node owns it in that term.
+    pub fn as_owner<T>(
+        &self,
+        term: u64,
+        act: impl FnOnce(&mut Followers, &mut SessionTable) -> T,
+    ) -> Result<T, Error> {
+        let mut role = self.role.lock();
+        let mut sessions = self.handle.sessions();
+        match &mut *role {
+            Role::Owner(all) if all.log.term == term && sessions.close_cause().is_none() => {
+                Ok(act(all, &mut sessions))
+            }
+            _ => Err(Error::NoWorld(self.handle.name.clone())),
+        }
+    }
+
+    /// Runs `act` only if this node follows the world.
+    pub fn as_follower<T>(&self, act: impl FnOnce(&mut PendingJoins) -> T) -> Option<T> {
+        if let Role::Follower(joins) = &mut *self.role.lock() { Some(act(joins)) } else { None }
+    }
 }
 
 impl Cluster {
     /// Takes the world for a publisher on this node, and fences any other in the cluster.
-    pub(crate) async fn claim(
-        self: &Arc<Self>,
-        runtime: &Arc<Worlds>,
-        declaration: &Declaration,
-    ) -> Result<Claim, Error> {
+    pub async fn claim(self: &Arc<Self>, declaration: &Declaration) -> Result<Source, Error> {
         for _ in 0..CLAIM_ATTEMPTS {
-            let (claimant, claim) = oneshot::channel();
-            let world = runtime.hold(declaration)?;
-            let _ = self.agent_of(&world, FirstPart::Owner).send(claimant).await;
-            match claim.await {
+            let world = self.get_or_create(declaration.name(), WantedBy::Publisher)?;
+            world.handle.declare(declaration);
+            let (claim, outcome) = oneshot::channel();
+            let _ = world.claims.send(claim).await;
+            match outcome.await {
                 Err(_) | Ok(Err(Error::Abandoned | Error::Deleted | Error::NoWorld(_))) => {}
-                Ok(claim) => return claim,
+                Ok(outcome) => return outcome,
             }
         }
         Err(Error::Unreachable("the world closed each time that it was opened".into()))
     }
 
-    /// The world for a client to join, once this node has a copy of it.
-    pub(super) async fn copy_of(
-        self: &Arc<Self>,
-        runtime: &Arc<Worlds>,
-        name: &str,
-    ) -> Result<Arc<WorldHandle>, Error> {
-        let is_absent = matches!(runtime.world(name), Err(Error::NoWorld(_)));
-        if is_absent && !matches!(self.leases.read(name).await?, Standing::Held(_)) {
+    /// Returns the world for a client to join, once this node has its state or it has closed.
+    pub(super) async fn copy_of(self: &Arc<Self>, name: &str) -> Result<Arc<ClusterWorld>, Error> {
+        let is_absent = matches!(self.worlds.get(name), Err(Error::NoWorld(_)));
+        if is_absent && !matches!(self.leases.read(name).await?, LeaseState::Held(_)) {
             return Err(Error::NoWorld(name.to_owned()));
         }
-        // It stands in until the owner's comes.
-        let blank =
-            viewcast_proto::World { name: name.into(), tick_rate: 1.0, ..Default::default() };
-        let world = runtime.hold(&Declaration::new(&blank)?)?;
-        self.agent_of(&world, FirstPart::Follower);
-        let ready = world.closed.run_until_cancelled(world.until_declared());
+        let world = self.get_or_create(name, WantedBy::Client)?;
+        let ready = world.handle.closed.run_until_cancelled(world.handle.opened.cancelled());
         let late = |_| Error::Unreachable("the world's state has not come yet".into());
-        tokio::time::timeout(self.pace.lease * 2, ready).await.map_err(late)?;
+        timeout(self.timing.lease * 2, ready).await.map_err(late)?;
         Ok(world)
     }
 
-    /// Starts the world's agent, unless it has one.
-    fn agent_of<'a>(
+    /// Returns the world if this node has it open.
+    pub(super) fn get(&self, name: &str) -> Result<Arc<ClusterWorld>, Error> {
+        let world = self.roles.lock().get(name).cloned();
+        let open = world.filter(|world| world.handle.close_cause().is_none());
+        open.ok_or_else(|| Error::NoWorld(name.to_owned()))
+    }
+
+    fn get_or_create(
         self: &Arc<Self>,
-        world: &'a Arc<WorldHandle>,
-        first_part: FirstPart,
-    ) -> &'a mpsc::Sender<Claimant> {
-        world.agent.get_or_init(|| {
-            let (agent, claimants) = mpsc::channel(QUEUED_CLAIMANTS);
-            self.agents.spawn(run(self.clone(), world.clone(), claimants, first_part));
-            agent
-        })
+        name: &str,
+        wanted_by: WantedBy,
+    ) -> Result<Arc<ClusterWorld>, Error> {
+        let mut roles = self.roles.lock();
+        if let Some(world) = roles.get(name) {
+            // This comes before the check, so that an idle copy cannot close just after it.
+            world.as_follower(PendingJoins::keep_alive);
+            if world.handle.close_cause().is_none() {
+                return Ok(world.clone());
+            }
+        }
+        let handle = self.worlds.get_or_create(name)?;
+        let (sender, claims) = mpsc::channel(QUEUED_CLAIMS);
+        let role = Mutex::new(Role::Follower(PendingJoins::default()));
+        let world = Arc::new(ClusterWorld { handle, role, claims: sender });
+        roles.insert(name.to_owned(), world.clone());
+        // A runtime that is stopping drops the task at once, and dropping the task takes this lock.
+        drop(roles);
+        let task = RoleTask { cluster: self.clone(), world: world.clone(), claims };
+        self.role_tasks.spawn(task.run(wanted_by));
+        Ok(world)
+    }
+
+    /// Takes the lease, or else tells the publisher why not.
+    pub(super) async fn take_lease(
+        &self,
+        world: &str,
+        claim: Claim,
+        own_term: Option<u64>,
+    ) -> Option<(Lease, Claim)> {
+        if claim.is_closed() {
+            return None;
+        }
+        self.gather_revocations(world).await;
+        match self.leases.take(world, self.rpc.node, own_term).await {
+            Ok(lease) => Some((lease, claim)),
+            Err(error) => {
+                tracing::warn!(world, %error, "cannot take the world for a publisher");
+                let _ = claim.send(Err(error));
+                None
+            }
+        }
     }
 }
 
-async fn run(
-    cluster: Arc<Cluster>,
-    world: Arc<WorldHandle>,
-    claimants: mpsc::Receiver<Claimant>,
-    first_part: FirstPart,
-) {
-    // Even if this task panics.
-    struct Closer(Arc<WorldHandle>);
-    impl Drop for Closer {
-        fn drop(&mut self) {
-            self.0.close(Error::Internal);
-        }
-    }
-    let _closer = Closer(world.clone());
-
-    let subscribing = cluster.bus.subscribe(cluster.bus.log_subject(&world.name));
-    let subscribed = tokio::time::timeout(cluster.pace.patience, subscribing).await;
-    let Ok(Ok(messages)) = subscribed else { return world.close(nats_is_away()) };
-    let Worlds { limits, telemetry, .. } = &*world.runtime;
-    let log =
-        Reader::new(messages, limits.tick_bytes, telemetry.cluster.log_received_bytes.clone());
-    let mut agent = Agent { cluster, world, claimants, log };
-
-    let mut taken = None;
-    if let FirstPart::Owner = first_part {
-        let first = agent.world.closed.run_until_cancelled(agent.claimants.recv()).await;
-        taken = match first.flatten() {
-            Some(claimant) => take(&agent.cluster, &agent.world, claimant, None).await,
-            None => None,
+impl RoleTask {
+    async fn run(mut self, wanted_by: WantedBy) {
+        let (cluster, handle) = (self.cluster.clone(), self.world.handle.clone());
+        let subscribing = cluster.rpc.subscribe(cluster.rpc.log_subject(&handle.name));
+        let Ok(Ok(messages)) = timeout(cluster.timing.rpc_timeout, subscribing).await else {
+            return handle.close(nats_is_away());
         };
-        if taken.is_none() {
-            return agent.world.close(nats_is_away());
+        let received_bytes = cluster.metrics().log_received_bytes.clone();
+        let mut log = LogReader::new(messages, cluster.worlds.limits().tick_bytes, received_bytes);
+
+        let mut taken = None;
+        if wanted_by == WantedBy::Publisher {
+            if let Some(Some(claim)) = handle.closed.run_until_cancelled(self.claims.recv()).await {
+                taken = cluster.take_lease(&handle.name, claim, None).await;
+            }
+            if taken.is_none() {
+                return handle.close(nats_is_away());
+            }
         }
-    }
-    loop {
-        while let Some(term) = taken {
-            taken = owner::own(&mut agent, term).await;
-        }
-        taken = follower::follow(&mut agent).await;
-        if taken.is_none() {
-            return;
+        loop {
+            while let Some((lease, claim)) = taken {
+                taken = owner::own(&mut self, &mut log, lease, claim).await;
+            }
+            taken = follower::follow(&mut self, &mut log).await;
+            if taken.is_none() {
+                return;
+            }
         }
     }
 }
 
-/// Takes the lease, or else tells the claimant why not.
-pub(super) async fn take(
-    cluster: &Cluster,
-    world: &WorldHandle,
-    claimant: Claimant,
-    own_term: Option<u64>,
-) -> Option<Taken> {
-    if claimant.is_closed() {
-        return None;
-    }
-    cluster.gather_revocations(&world.runtime.revocations, &world.name).await;
-    match cluster.leases.take(&world.name, cluster.bus.node, own_term).await {
-        Ok(lease) => Some((lease, claimant)),
-        Err(error) => {
-            tracing::warn!(world = world.name, %error, "cannot take the world for a publisher");
-            let _ = claimant.send(Err(error));
-            None
+impl Drop for RoleTask {
+    fn drop(&mut self) {
+        self.world.handle.close(Error::Internal);
+        let (mut roles, name) = (self.cluster.roles.lock(), &self.world.handle.name);
+        if roles.get(name).is_some_and(|listed| Arc::ptr_eq(listed, &self.world)) {
+            roles.remove(name);
         }
     }
 }

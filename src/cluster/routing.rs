@@ -1,186 +1,182 @@
-//! Takes each unary and admin call to the node that can answer it.
+//! Takes each call of the API to the node that can answer it, and adds the followers' shares.
 
-use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
-use prost::Message;
-use viewcast_proto::cluster::{self as proto, LogMessage};
+use std::collections::{BTreeMap, HashMap};
 
-use super::rpc::topic;
-use super::{Cluster, lease::Standing, malformed, rpc_server, unknown};
-use crate::api::types::{Page, WorldList};
-use crate::api::{self as calls, Call};
-use crate::worlds::{Error, WorldHandle, Worlds};
+use futures_util::future::try_join_all;
+use viewcast_core::ViewerId;
+use viewcast_proto::IdList;
+use viewcast_proto::cluster::{self as proto, LogMessage, PassStats, ViewerPage, WorldInfo};
 
-/// How many owners a listing asks at a time.
-const OWNERS_AT_ONCE: usize = 64;
+use super::role::{ClusterWorld, Role};
+use super::{Cluster, lease::LeaseState, rpc::topic, unknown};
+use crate::api::{self, Answer, Call, FromAnswer};
+use crate::worlds::Error;
 
-/// Where a call on a world belongs, as far as one node knows.
-pub(crate) enum Place {
+/// Which node should answer a call, as far as this one knows.
+#[derive(PartialEq)]
+enum Destination {
     Here,
-    /// The node that has the viewer's connection.
-    Holder(u64),
+    /// This follower has the connection that the call describes.
+    Follower(u64),
     Owner,
 }
 
+impl ClusterWorld {
+    fn destination(&self, call: &Call) -> Destination {
+        let role = self.role.lock();
+        let sessions = self.handle.sessions();
+        let session = api::connection_described_by(call).and_then(|viewer| sessions.get(viewer));
+        match (session.map(|session| session.remote()), &*role) {
+            (Some(Some(remote)), _) => Destination::Follower(remote.follower.node),
+            (Some(None), _) | (None, Role::Owner(_)) => Destination::Here,
+            (None, Role::Follower(_)) => Destination::Owner,
+        }
+    }
+
+    /// Groups by node the remote viewers that are wanted.
+    fn remote_viewers(&self, is_wanted: impl Fn(ViewerId) -> bool) -> HashMap<u64, Vec<u64>> {
+        let mut by_node = HashMap::<_, Vec<_>>::new();
+        for (viewer, _, client) in self.handle.sessions().remote().filter(|it| is_wanted(it.0)) {
+            by_node.entry(client.follower.node).or_default().push(viewer.0);
+        }
+        by_node
+    }
+}
+
 impl Cluster {
-    pub(crate) async fn ask<C: Call>(
-        &self,
-        runtime: &Worlds,
-        name: &str,
-        call: C,
-    ) -> Result<C::Answer, Error> {
-        match runtime.world(name) {
-            Ok(world) if !matches!(world.place_of(call.viewer()), Place::Owner) => {
-                return self.run(runtime, name, call, false).await;
-            }
+    pub async fn ask(&self, name: &str, call: Call) -> Result<Answer, Error> {
+        match self.worlds.get(name) {
             Ok(_) | Err(Error::NoWorld(_)) => {}
             Err(error) => return Err(error),
         }
+        if let Ok(world) = self.get(name)
+            && world.destination(&call) != Destination::Owner
+        {
+            return self.answer(&world, call).await;
+        }
         match self.leases.read(name).await? {
-            Standing::Held(lease) if lease.node != self.bus.node => {
+            LeaseState::Held(lease) if lease.node != self.rpc.node => {
                 lease.check_version(name)?;
-                let answer = self.send(lease.node, name, &call, false).await;
+                let answer = self.send(lease.node, name, call, false).await;
                 answer.map_err(|error| lease.explain(name, error))
             }
             _ => Err(Error::NoWorld(name.to_owned())),
         }
     }
 
-    /// On the owner, or on the node that it chose.
-    async fn run<C: Call>(
-        &self,
-        runtime: &Worlds,
-        name: &str,
-        call: C,
-        is_routed: bool,
-    ) -> Result<C::Answer, Error> {
-        let world = rpc_server::world(runtime, name)?;
-        match world.place_of(call.viewer()) {
-            _ if is_routed => {}
-            Place::Here => {}
-            Place::Owner => return Err(Error::NoWorld(name.to_owned())),
-            Place::Holder(node) => match self.send(node, name, &call, true).await {
+    /// Answers for the whole cluster, which only the owner or the described connection's node can.
+    pub(super) async fn answer(&self, world: &ClusterWorld, call: Call) -> Result<Answer, Error> {
+        let name = &world.handle.name;
+        match world.destination(&call) {
+            Destination::Here => {}
+            Destination::Owner => return Err(Error::NoWorld(name.clone())),
+            Destination::Follower(node) => match self.send(node, name, call.clone(), true).await {
                 // The connection has just ended.
                 Err(Error::NoWorld(_)) => {}
                 answer => return answer,
             },
         }
-        call.run(world).await
+        if let Call::ForcePass(_) = call {
+            let nodes = world.remote_viewers(|_| true).into_keys();
+            let others = self.ask_followers(name, nodes.map(|node| (node, call.clone())).collect());
+            let (own, others) = tokio::try_join!(api::answer(&world.handle, call), others)?;
+            let own = PassStats::from_answer(own)?;
+            return Ok(Answer::Pass(others.into_iter().fold(own, add_pass)));
+        }
+        let mut answer = api::answer(&world.handle, call).await?;
+        if let Answer::World(info) = &mut answer
+            && let Role::Owner(followers) = &*world.role.lock()
+        {
+            followers.summaries().for_each(|follower| add_follower(info, follower));
+        }
+        if let Answer::Viewers(page) = &mut answer {
+            self.describe_remote_viewers(world, page).await?;
+        }
+        Ok(answer)
     }
 
-    /// With `is_routed`, that node answers from its own copy.
-    async fn send<C: Call>(
+    /// Only the node that has a connection knows its health, so that node describes its viewer.
+    async fn describe_remote_viewers(
+        &self,
+        world: &ClusterWorld,
+        page: &mut ViewerPage,
+    ) -> Result<(), Error> {
+        let is_listed = |id: ViewerId| page.viewers.binary_search_by_key(&id.0, |it| it.id).is_ok();
+        let calls = world.remote_viewers(is_listed).into_iter();
+        let calls = calls.map(|(node, ids)| (node, Call::DescribeViewers(IdList { ids })));
+        let pages = self.ask_followers::<ViewerPage>(&world.handle.name, calls.collect()).await?;
+        let all = page.viewers.drain(..).chain(pages.into_iter().flat_map(|page| page.viewers));
+        let known = all.filter(|viewer| viewer.declared || viewer.connection.is_some());
+        let by_id = BTreeMap::from_iter(known.map(|viewer| (viewer.id, viewer)));
+        page.viewers = by_id.into_values().collect();
+        Ok(())
+    }
+
+    /// Runs each call on its node's own copy. A node that has just dropped its copy is left out.
+    async fn ask_followers<A: FromAnswer>(
+        &self,
+        world: &str,
+        calls: Vec<(u64, Call)>,
+    ) -> Result<Vec<A>, Error> {
+        let ask = async |(node, call)| match self.send(node, world, call, true).await {
+            Err(Error::NoWorld(_)) => Ok(None),
+            outcome => A::from_answer(outcome?).map(Some),
+        };
+        Ok(try_join_all(calls.into_iter().map(ask)).await?.into_iter().flatten().collect())
+    }
+
+    /// With `is_routed`, the node answers from its own copy.
+    async fn send(
         &self,
         node: u64,
         world: &str,
-        call: &C,
+        call: Call,
         is_routed: bool,
-    ) -> Result<C::Answer, Error> {
-        let arguments = serde_json::to_vec(call).map_err(|_| Error::Internal)?.into();
-        let call =
-            proto::Call { world: world.to_owned(), name: C::NAME.to_owned(), arguments, is_routed };
-        let answer =
-            self.bus.request((node, topic::CALL), call.encode_to_vec().into(), self.pace.patience);
-        serde_json::from_slice(&answer.await?).map_err(malformed)
+    ) -> Result<Answer, Error> {
+        let call = proto::Call { world: world.to_owned(), is_routed, request: Some(call) };
+        let proto::Answer { kind } = self.rpc.request(node, topic::CALL, &call).await?;
+        kind.ok_or_else(|| unknown("the answer to a call"))
     }
 
-    pub(super) async fn answer(&self, runtime: &Worlds, call: proto::Call) -> Result<Bytes, Error> {
-        macro_rules! one_of {
-            ($($name:ident),*) => {
-                match call.name.as_str() {
-                    $(calls::$name::NAME => self.answer_as::<calls::$name>(runtime, call).await,)*
-                    name => Err(unknown(format_args!("the call {name:?}"))),
-                }
-            };
-        }
-        one_of!(
-            Summarise,
-            DescribeWorld,
-            UpdateWorld,
-            PatchWorld,
-            DeleteWorld,
-            ForcePass,
-            ListEntities,
-            DescribeEntity,
-            NearestViewers,
-            FindNearestViewer,
-            ListViewers,
-            DescribeViewers,
-            DescribeViewer,
-            ViewReport,
-            Explain,
-            Disconnect
-        )
-    }
-
-    async fn answer_as<C: Call>(
-        &self,
-        runtime: &Worlds,
-        call: proto::Call,
-    ) -> Result<Bytes, Error> {
-        let arguments: C = serde_json::from_slice(&call.arguments).map_err(malformed)?;
-        let answer = self.run(runtime, &call.world, arguments, call.is_routed).await?;
-        Ok(serde_json::to_vec(&answer).map_err(|_| Error::Internal)?.into())
-    }
-
-    /// A world whose owner has gone is left out.
-    pub(crate) async fn list_worlds(
-        &self,
-        runtime: &Worlds,
-        page: &Page<String>,
-    ) -> Result<WorldList, Error> {
-        let names = self.leases.worlds().await?;
-        let summary = |name: String| async move {
-            match self.ask(runtime, &name, calls::Summarise).await {
-                Err(error) if !self.bus.is_connected() => Err(error),
-                outcome => Ok(outcome.ok()),
-            }
-        };
-        let summaries = stream::iter(page.names_from(names)).map(summary).buffered(OWNERS_AT_ONCE);
-        let open = summaries.try_filter_map(|summary| std::future::ready(Ok(summary)));
-        Ok(WorldList::new(open.take(page.size + 1).try_collect().await?, page.size))
-    }
-
-    /// For a world whose owner has gone, or does not answer. Whoever still has it finds the mark
-    /// when it next asks the bucket.
-    pub(crate) async fn delete_without_owner(
-        &self,
-        runtime: &Worlds,
-        name: &str,
-    ) -> Result<(), Error> {
+    /// Deletes a world whose owner has gone, or does not answer. Whoever still has the world finds
+    /// the mark when it next reads the lease.
+    pub async fn delete_without_owner(&self, name: &str) -> Result<(), Error> {
         let is_known = match self.leases.read(name).await? {
-            Standing::Deleted => return Err(Error::NoWorld(name.to_owned())),
-            // Its owner may only be cut off, and must not bring the world back.
-            Standing::Held(_) => true,
-            Standing::Vacant => {
-                let (subject, nothing) = (self.bus.log_subject(name), LogMessage::default());
-                runtime.world(name).is_ok()
-                    || self.bus.probe(subject, &nothing, self.pace.heartbeat).await
+            LeaseState::Deleted => false,
+            // The owner may only be cut off, and must not bring the world back.
+            LeaseState::Held(_) => true,
+            LeaseState::Vacant => {
+                let (subject, nothing) = (self.rpc.log_subject(name), LogMessage::default());
+                self.worlds.get(name).is_ok()
+                    || self.rpc.probe(subject, &nothing, self.timing.heartbeat).await
             }
         };
         if !is_known {
             return Err(Error::NoWorld(name.to_owned()));
         }
         self.leases.mark_deleted(name).await?;
-        runtime.revocations.void_world(name);
+        self.worlds.revocations().void_world(name);
         Ok(())
     }
 }
 
-impl WorldHandle {
-    /// Runs each call on its node's own copy. A node that has just dropped its copy is left out.
-    pub(crate) async fn ask_followers<C: Call>(
-        &self,
-        calls: Vec<(u64, C)>,
-    ) -> Result<Vec<C::Answer>, Error> {
-        let Some(cluster) = &self.runtime.cluster else { return Ok(Vec::new()) };
-        let ask = async |(node, call): (u64, C)| match cluster
-            .send(node, &self.name, &call, true)
-            .await
-        {
-            Err(Error::NoWorld(_)) => Ok(None),
-            outcome => outcome.map(Some),
-        };
-        Ok(try_join_all(calls.into_iter().map(ask)).await?.into_iter().flatten().collect())
-    }
+macro_rules! add {
+    ($sum:expr, $more:expr; $($field:ident),*) => {
+        $($sum.$field = $sum.$field.saturating_add($more.$field);)*
+    };
+}
+
+/// Adds the work that a follower does for its own clients. Tick times stay the owner's.
+fn add_follower(sum: &mut WorldInfo, follower: &WorldInfo) {
+    let (second, more) = (sum.last_second.get_or_insert_default(), follower.last_second);
+    add!(second, more.unwrap_or_default();
+        frames, frame_bytes, enters, leaves, records_deferred, viewers_skipped);
+    sum.last_pass = sum.last_pass.into_iter().chain(follower.last_pass).reduce(add_pass);
+}
+
+fn add_pass(mut sum: PassStats, more: PassStats) -> PassStats {
+    add!(sum, more;
+        passes, passes_deferred, pairs_scored, pairs_over_budget, pairs_rate_limited, pairs_pinned);
+    sum.duration_seconds += more.duration_seconds;
+    sum
 }

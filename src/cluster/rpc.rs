@@ -8,20 +8,21 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::time::timeout;
-use viewcast_core::Error::{Invalid, NotFound, OverLimit};
-use viewcast_proto::cluster::{Envelope, Failure, FailureKind, Parcel, Pull, envelope::Content};
+use viewcast_proto::cluster::{
+    ChunkedPayload, Envelope, Failure, FailureKind, Pull, envelope::Content,
+};
 
-use super::{malformed, random_id, unknown};
-use crate::{clock::now, worlds::Error};
+use super::{decode, malformed, random_id, unknown};
+use crate::{clock::now, telemetry::Limit, worlds::Error};
 
-/// Room in a NATS message for the fields around a piece.
+/// This is the room in a NATS message for the fields around a chunk.
 const WRAPPING_BYTES: usize = 128;
-/// A longer piece would keep other worlds' ticks waiting, whatever NATS allows.
-const PIECE_BYTES: usize = 256 * 1024;
-const PARCEL_BYTES: u64 = 4 << 30;
-const PARCELS: usize = 256;
-/// A parcel that nobody pulls is dropped after this long.
-const PARCEL_LIFE: Duration = Duration::from_secs(10);
+/// A longer chunk would keep other worlds' ticks waiting, whatever NATS allows.
+const CHUNK_BYTES: usize = 256 * 1024;
+const PAYLOAD_BYTES: u64 = 4 << 30;
+const PAYLOADS: usize = 256;
+/// A payload that nobody pulls is dropped after this long.
+const PAYLOAD_LIFE: Duration = Duration::from_secs(10);
 
 /// The last token of a request's subject.
 pub(super) mod topic {
@@ -38,15 +39,16 @@ pub(super) struct Rpc {
     client: Client,
     /// The cluster's name, which starts every subject.
     prefix: String,
-    /// What is too large to send, with when it was last pulled from. Pulling keeps the receiver's
-    /// pace, where pushing would have NATS cut it off as a slow consumer.
-    parcels: Mutex<HashMap<u64, (Bytes, Duration)>>,
+    timeout: Duration,
+    /// Payloads that are too large for one message wait here, each with the time of its last pull.
+    /// Pulling goes at the receiver's speed, where pushing would have NATS cut off a slow consumer.
+    payloads: Mutex<HashMap<u64, (Bytes, Duration)>>,
 }
 
 /// Why a request has no answer.
 pub(super) struct Unanswered {
     pub error: Error,
-    /// False if it is certain that the other node did nothing.
+    /// This is false if it is certain that the other node did nothing.
     pub may_have_run: bool,
 }
 
@@ -67,16 +69,16 @@ pub(super) fn nats_is_away() -> Error {
 }
 
 impl Rpc {
-    pub fn new(client: Client, prefix: String) -> Self {
-        Self { node: random_id(), client, prefix, parcels: Mutex::default() }
+    pub fn new(client: Client, prefix: String, timeout: Duration) -> Self {
+        Self { node: random_id(), client, prefix, timeout, payloads: Mutex::default() }
     }
 
     pub fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
     }
 
-    pub fn piece_bytes(&self) -> usize {
-        self.client.max_payload().saturating_sub(WRAPPING_BYTES).clamp(1, PIECE_BYTES)
+    pub fn chunk_bytes(&self) -> usize {
+        self.client.max_payload().saturating_sub(WRAPPING_BYTES).clamp(1, CHUNK_BYTES)
     }
 
     pub fn log_subject(&self, world: &str) -> Subject {
@@ -117,33 +119,43 @@ impl Rpc {
         let _ = self.client.flush().await;
     }
 
-    /// `patience` is for each message of the exchange.
-    pub async fn request(
+    pub async fn request<A: Message + Default + 'static>(
         &self,
-        (node, topic): (u64, &str),
-        request: Bytes,
-        patience: Duration,
-    ) -> Result<Bytes, Unanswered> {
-        let envelope = self.wrap(Ok(request));
-        let reply = self.exchange((node, topic), &envelope, patience).await;
-        if let Some(Content::Parcel(parcel)) = envelope.content {
-            self.parcels.lock().remove(&parcel.id);
+        node: u64,
+        topic: &str,
+        request: &impl Message,
+    ) -> Result<A, Unanswered> {
+        self.request_within(self.timeout, node, topic, request).await
+    }
+
+    /// `wait` is allowed for each message of the exchange.
+    pub async fn request_within<A: Message + Default + 'static>(
+        &self,
+        wait: Duration,
+        node: u64,
+        topic: &str,
+        request: &impl Message,
+    ) -> Result<A, Unanswered> {
+        let envelope = self.wrap(Ok(request.encode_to_vec().into()));
+        let reply = self.exchange((node, topic), &envelope, wait).await;
+        if let Some(Content::Chunked(payload)) = envelope.content {
+            self.payloads.lock().remove(&payload.id);
         }
-        Ok(self.unwrap(reply?, patience).await?)
+        Ok(decode(self.unwrap(reply?, wait).await?).await?)
     }
 
     async fn exchange(
         &self,
         (node, topic): (u64, &str),
         request: &Envelope,
-        patience: Duration,
+        wait: Duration,
     ) -> Result<Bytes, Unanswered> {
         if !self.is_connected() {
             return Err(Unanswered { error: nats_is_away(), may_have_run: false });
         }
         let sent =
             self.client.request(self.node_subject(node, topic), request.encode_to_vec().into());
-        let (problem, may_have_run) = match timeout(patience, sent).await {
+        let (problem, may_have_run) = match timeout(wait, sent).await {
             Ok(Ok(reply)) => return Ok(reply.payload),
             Ok(Err(error)) if error.kind() == RequestErrorKind::NoResponders => ("has gone", false),
             _ => ("does not answer", true),
@@ -153,69 +165,69 @@ impl Rpc {
     }
 
     pub fn wrap(&self, outcome: Result<Bytes, Error>) -> Envelope {
-        let content = outcome.and_then(|data| match data.len() <= self.piece_bytes() {
+        let content = outcome.and_then(|data| match data.len() <= self.chunk_bytes() {
             true => Ok(Content::Data(data)),
-            false => self.set_aside(data).map(Content::Parcel),
+            false => self.set_aside(data).map(Content::Chunked),
         });
         Envelope { content: Some(content.unwrap_or_else(|error| Content::Failure(error.into()))) }
     }
 
-    pub async fn unwrap(&self, envelope: Bytes, patience: Duration) -> Result<Bytes, Error> {
-        let Parcel { node, id, size } = match open(envelope)? {
+    pub async fn unwrap(&self, envelope: Bytes, wait: Duration) -> Result<Bytes, Error> {
+        let ChunkedPayload { node, id, size } = match open(envelope)? {
             Ok(data) => return Ok(data),
-            Err(parcel) => parcel,
+            Err(payload) => payload,
         };
-        if size > PARCEL_BYTES {
+        if size > PAYLOAD_BYTES {
             return Err(malformed(format_args!(
-                "it has {size} bytes; the limit is {PARCEL_BYTES}"
+                "it has {size} bytes; the limit is {PAYLOAD_BYTES}"
             )));
         }
         let mut whole = Vec::new();
         while (whole.len() as u64) < size {
             let pull = Pull { id, offset: whole.len() as u64 }.encode_to_vec().into();
-            let reply = self.exchange((node, topic::PULL), &self.wrap(Ok(pull)), patience).await?;
-            let piece = open(reply)?.ok().filter(|piece| !piece.is_empty());
-            whole.extend_from_slice(&piece.ok_or_else(|| malformed("a piece is empty"))?);
+            let reply = self.exchange((node, topic::PULL), &self.wrap(Ok(pull)), wait).await?;
+            let chunk = open(reply)?.ok().filter(|chunk| !chunk.is_empty());
+            whole.extend_from_slice(&chunk.ok_or_else(|| malformed("a chunk is empty"))?);
         }
         Ok(whole.into())
     }
 
-    fn set_aside(&self, data: Bytes) -> Result<Parcel, Error> {
-        let mut parcels = self.parcels.lock();
-        if parcels.len() >= PARCELS {
+    fn set_aside(&self, data: Bytes) -> Result<ChunkedPayload, Error> {
+        let mut payloads = self.payloads.lock();
+        if payloads.len() >= PAYLOADS {
             return Err(Error::Unreachable(format!(
-                "a node has {PARCELS} large messages under way"
+                "a node has {PAYLOADS} large messages under way"
             )));
         }
-        let parcel = Parcel { node: self.node, id: random_id(), size: data.len() as u64 };
-        parcels.insert(parcel.id, (data, now()));
-        Ok(parcel)
+        let payload = ChunkedPayload { node: self.node, id: random_id(), size: data.len() as u64 };
+        payloads.insert(payload.id, (data, now()));
+        Ok(payload)
     }
 
-    pub fn piece(&self, Pull { id, offset }: Pull) -> Result<Bytes, Error> {
-        let mut parcels = self.parcels.lock();
+    pub fn chunk(&self, Pull { id, offset }: Pull) -> Result<Bytes, Error> {
+        let mut payloads = self.payloads.lock();
         let gone = || Error::Unreachable("a large message was not fetched in time".into());
-        let (data, pulled_at) = parcels.get_mut(&id).ok_or_else(gone)?;
+        let (data, pulled_at) = payloads.get_mut(&id).ok_or_else(gone)?;
         let start = offset.min(data.len() as u64) as usize;
-        let end = data.len().min(start + self.piece_bytes());
-        let piece = data.slice(start..end);
+        let end = data.len().min(start + self.chunk_bytes());
+        let chunk = data.slice(start..end);
         *pulled_at = now();
         if end == data.len() {
-            parcels.remove(&id);
+            payloads.remove(&id);
         }
-        Ok(piece)
+        Ok(chunk)
     }
 
-    pub fn drop_stale_parcels(&self) {
-        self.parcels.lock().retain(|_, (_, pulled_at)| now() < *pulled_at + PARCEL_LIFE);
+    pub fn drop_stale_payloads(&self) {
+        self.payloads.lock().retain(|_, (_, pulled_at)| now() < *pulled_at + PAYLOAD_LIFE);
     }
 }
 
-/// The data, or else where to pull it from.
-fn open(envelope: Bytes) -> Result<Result<Bytes, Parcel>, Error> {
+/// Returns the data, or else where to pull it from.
+fn open(envelope: Bytes) -> Result<Result<Bytes, ChunkedPayload>, Error> {
     match Envelope::decode(envelope).map_err(malformed)?.content {
         Some(Content::Data(data)) => Ok(Ok(data)),
-        Some(Content::Parcel(parcel)) => Ok(Err(parcel)),
+        Some(Content::Chunked(payload)) => Ok(Err(payload)),
         Some(Content::Failure(failure)) => Err(failure.into()),
         None => Err(unknown("what an envelope holds")),
     }
@@ -223,24 +235,26 @@ fn open(envelope: Bytes) -> Result<Result<Bytes, Parcel>, Error> {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let (kind, message) = match error {
-            Error::Refused(Invalid(message)) => (FailureKind::Invalid, message),
-            Error::Refused(OverLimit { message, .. }) => (FailureKind::OverLimit, message),
-            Error::Refused(NotFound(message)) => (FailureKind::NotFound, message),
-            Error::Deleted | Error::Abandoned => (FailureKind::NotFound, error.to_string()),
-            Error::NoWorld(name) => (FailureKind::NoWorld, name),
-            _ => (FailureKind::Unspecified, error.to_string()),
+        let kind = match error {
+            Error::Invalid(_) => FailureKind::Invalid,
+            Error::OverLimit { .. } => FailureKind::OverLimit,
+            Error::NotFound(_) | Error::Deleted | Error::Abandoned => FailureKind::NotFound,
+            Error::NoWorld(_) => FailureKind::NoWorld,
+            _ => FailureKind::Unspecified,
         };
-        Self { kind: kind.into(), message }
+        let limit = error.limit().map_or("", Limit::key).to_owned();
+        let message = if let Error::NoWorld(name) = error { name } else { error.to_string() };
+        Self { kind: kind.into(), message, limit }
     }
 }
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
+        let limit = Limit::from_key(&failure.limit);
         match (failure.kind(), failure.message) {
-            (FailureKind::Invalid, message) => Invalid(message).into(),
-            (FailureKind::OverLimit, message) => OverLimit { limit: None, message }.into(),
-            (FailureKind::NotFound, message) => NotFound(message).into(),
+            (FailureKind::Invalid, message) => Self::Invalid(message),
+            (FailureKind::OverLimit, message) => Self::OverLimit { limit, message },
+            (FailureKind::NotFound, message) => Self::NotFound(message),
             (FailureKind::NoWorld, name) => Self::NoWorld(name),
             (FailureKind::Unspecified, message) => Self::Unreachable(message),
         }

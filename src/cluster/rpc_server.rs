@@ -1,6 +1,6 @@
 //! Answers the other nodes' requests.
 
-use std::{pin::pin, sync::Arc};
+use std::sync::Arc;
 
 use async_nats::Subscriber;
 use bytes::Bytes;
@@ -9,53 +9,50 @@ use prost::Message;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, interval, timeout_at};
 use viewcast_proto::cluster::{
-    Fetch, FetchRevocations, Join, JoinAnswer, Receipt, Report, RevocationList, Snapshot, Verdict,
-    snapshot::Content,
+    Answer, Call, Fetch, FetchRevocations, Join, JoinAnswer, Report, ReportAck, ReportStatus,
+    RevocationList, Snapshot, Untouched, snapshot::Content,
 };
 
-use super::{Cluster, compute, decode, rpc::topic, unknown};
-use crate::worlds::{Error, WorldHandle, Worlds};
+use super::{Cluster, compute, decode, log::Stage, rpc::topic, unknown};
+use crate::api;
+use crate::worlds::{Error, WorldActor};
 
-/// More than this are dropped, and their senders try again.
+/// Requests beyond this many at once are dropped, and their senders try again.
 const REQUESTS: usize = 16_384;
 
-pub(super) async fn serve(runtime: Arc<Worlds>, cluster: Arc<Cluster>, mut requests: Subscriber) {
-    let (places, mut chores) = (Arc::new(Semaphore::new(REQUESTS)), interval(cluster.pace.lease));
+pub(super) async fn serve(cluster: Arc<Cluster>, mut requests: Subscriber) {
+    let permits = Arc::new(Semaphore::new(REQUESTS));
+    let mut cleaning = interval(cluster.timing.lease);
     loop {
         let request = tokio::select! {
             Some(request) = requests.next() => request,
-            _ = chores.tick() => {
-                cluster.bus.drop_stale_parcels();
+            _ = cleaning.tick() => {
+                cluster.rpc.drop_stale_payloads();
                 continue;
             }
         };
-        let (Some(reply), Ok(place)) = (request.reply, places.clone().try_acquire_owned()) else {
+        let (Some(reply), Ok(permit)) = (request.reply, permits.clone().try_acquire_owned()) else {
             continue;
         };
-        let (runtime, cluster) = (runtime.clone(), cluster.clone());
+        let cluster = cluster.clone();
         tokio::spawn(async move {
             let topic = request.subject.rsplit('.').next().unwrap_or_default();
-            let answer = answer(&runtime, &cluster, topic, request.payload).await;
-            cluster.bus.publish(reply, &cluster.bus.wrap(answer)).await;
-            drop(place);
+            let answer = answer(&cluster, topic, request.payload).await;
+            cluster.rpc.publish(reply, &cluster.rpc.wrap(answer)).await;
+            drop(permit);
         });
     }
 }
 
-async fn answer(
-    runtime: &Worlds,
-    cluster: &Cluster,
-    topic: &str,
-    request: Bytes,
-) -> Result<Bytes, Error> {
-    let request = cluster.bus.unwrap(request, cluster.pace.patience).await?;
+async fn answer(cluster: &Cluster, topic: &str, envelope: Bytes) -> Result<Bytes, Error> {
+    let request = cluster.rpc.unwrap(envelope, cluster.timing.rpc_timeout).await?;
     match topic {
-        topic::PULL => cluster.bus.piece(decode(request).await?),
-        topic::REPORT => encode(take_report(runtime, cluster, decode(request).await?).await?).await,
-        topic::FETCH => encode(snapshot(runtime, cluster, decode(request).await?).await?).await,
-        topic::JOIN => encode(take_join(runtime, &decode(request).await?)?).await,
-        topic::REVOCATIONS => encode(revocations(runtime, decode(request).await?).await?).await,
-        topic::CALL => cluster.answer(runtime, decode(request).await?).await,
+        topic::PULL => cluster.rpc.chunk(decode(request).await?),
+        topic::REPORT => encode(report(cluster, decode(request).await?).await?).await,
+        topic::FETCH => encode(fetch(cluster, decode(request).await?).await?).await,
+        topic::JOIN => encode(join(cluster, decode(request).await?)?).await,
+        topic::REVOCATIONS => encode(revocations(cluster, decode(request).await?).await?).await,
+        topic::CALL => encode(call(cluster, decode(request).await?).await?).await,
         _ => Err(unknown(format_args!("the request {topic:?}"))),
     }
 }
@@ -64,81 +61,76 @@ async fn encode(message: impl Message + 'static) -> Result<Bytes, Error> {
     compute(message.encoded_len(), move || message.encode_to_vec().into()).await
 }
 
-/// To another node, a world that has been drained away is one that is not here.
-pub(super) fn world(runtime: &Worlds, name: &str) -> Result<Arc<WorldHandle>, Error> {
-    runtime.world(name).map_err(|error| match error {
-        Error::ShuttingDown => Error::NoWorld(name.to_owned()),
-        error => error,
-    })
+async fn call(cluster: &Cluster, call: Call) -> Result<Answer, Error> {
+    let request = call.request.ok_or_else(|| unknown("a call"))?;
+    let world = cluster.get(&call.world)?;
+    let answer = if call.is_routed {
+        api::answer(&world.handle, request).await?
+    } else {
+        cluster.answer(&world, request).await?
+    };
+    Ok(Answer { kind: Some(answer) })
 }
 
-fn take_join(runtime: &Worlds, join: &Join) -> Result<JoinAnswer, Error> {
-    let world = world(runtime, &join.world)?;
-    let outcome = world.roster.lock().take_join(join, &runtime.limits);
-    let outcome = outcome.ok_or_else(|| Error::NoWorld(join.world.clone()))?;
-    // It may have replaced one of this node's connections.
-    if world.roster.lock().has_changes() {
-        world.changed.notify_one();
-    }
-    Ok(JoinAnswer { refusal: outcome.err().map(|close| close.to_vec().into()) })
+fn join(cluster: &Cluster, join: Join) -> Result<JoinAnswer, Error> {
+    let world = cluster.get(&join.world)?;
+    let outcome = world.as_owner(join.term, |all, sessions| all.take_join(sessions, &join))?;
+    let Err(refusal) = outcome.ok_or(Error::NoWorld(join.world))? else {
+        return Ok(JoinAnswer::default());
+    };
+    let limit = refusal.limit.map_or("", |limit| limit.key()).to_owned();
+    Ok(JoinAnswer { refusal: Some(refusal.close.to_vec().into()), limit })
 }
 
-async fn revocations(runtime: &Worlds, fetch: FetchRevocations) -> Result<RevocationList, Error> {
-    let all = runtime.revocations.clone();
+async fn revocations(cluster: &Cluster, fetch: FetchRevocations) -> Result<RevocationList, Error> {
+    let all = cluster.worlds.revocations().clone();
     let list = move || RevocationList { revocations: all.export(fetch.world.as_deref()) };
     tokio::task::spawn_blocking(list).await.map_err(|_| Error::Internal)
 }
 
 /// Answers when the report's inputs have left for the publisher, so that none is lost unnoticed.
-async fn take_report(
-    runtime: &Worlds,
-    cluster: &Cluster,
-    report: Report,
-) -> Result<Receipt, Error> {
-    let (world, term) = (world(runtime, &report.world)?, report.term);
+async fn report(cluster: &Cluster, report: Report) -> Result<ReportAck, Error> {
+    let (world, term) = (cluster.get(&report.world)?, report.term);
     let (follower, number) = (report.follower.unwrap_or_default().id, report.number);
-    {
-        let mut roster = world.roster.lock();
-        roster
-            .log_of(term)
-            .ok_or(Error::NoWorld(report.world.clone()))?
-            .want_for(cluster.pace.lease);
-        roster.take_report(report, &runtime.limits);
-    }
-    // It may have replaced one of this node's connections.
-    if world.roster.lock().has_changes() {
-        world.changed.notify_one();
-    }
-    let deadline = Instant::now() + cluster.pace.heartbeat;
+    let has_source = world.handle.source_kind().is_some();
+    world.as_owner(term, |all, sessions| {
+        all.log.want_for(cluster.timing.lease);
+        all.take_report(sessions, report, has_source);
+    })?;
+    let deadline = Instant::now() + cluster.timing.heartbeat;
     loop {
-        let taken = pin!(world.activity_taken.notified());
-        let receipt = world.roster.lock().receipt(term, follower, number);
-        if receipt.verdict() != Verdict::Pending || timeout_at(deadline, taken).await.is_err() {
-            return Ok(receipt);
+        let taken = world.handle.upstream_taken();
+        // An owner that has stepped down no longer knows what its publisher took.
+        let ack = world
+            .as_owner(term, |all, sessions| all.ack(sessions, follower, number))
+            .unwrap_or(ReportAck { status: ReportStatus::Pending.into(), ..Default::default() });
+        if ack.status() != ReportStatus::Pending || timeout_at(deadline, taken).await.is_err() {
+            return Ok(ack);
         }
     }
 }
 
-async fn snapshot(runtime: &Worlds, cluster: &Cluster, fetch: Fetch) -> Result<Snapshot, Error> {
-    let (world, absent) = (world(runtime, &fetch.world)?, || Error::NoWorld(fetch.world.clone()));
-    let log = world.roster.lock().log_of(fetch.term).ok_or_else(absent)?;
-    log.want_for(cluster.pace.lease);
-    let follower = fetch.follower.unwrap_or_default().id;
-    let (owned, seats) = (world.clone(), fetch.seats);
-    let snapshot = world.call_in_turn(move |driver| {
-        let (sequence, mut content) = driver.export(log.term)?;
-        // What the ticks said to the follower's connections is no part of the world's state.
-        let roster = owned.roster.lock();
-        let closed = roster.closures_for(follower, &seats);
-        let unclaimed = roster.unclaimed_by(follower, &seats);
-        let mut acks = roster.last_acks_for(follower);
-        drop(roster);
-        if let Content::State(state) = &mut content {
-            for update in state.viewers.iter_mut().filter_map(|viewer| viewer.update.as_mut()) {
-                update.input_ack = acks.remove(&update.id);
-            }
-        }
-        Some(Snapshot { sequence, content: Some(content), closed, unclaimed })
-    });
-    snapshot.await.ok().flatten().ok_or_else(absent)
+async fn fetch(cluster: &Cluster, fetch: Fetch) -> Result<Snapshot, Error> {
+    let (world, absent) = (cluster.get(&fetch.world)?, Error::NoWorld(fetch.world.clone()));
+    let log = world.as_owner(fetch.term, |all, _| all.log.clone())?;
+    log.want_for(cluster.timing.lease);
+    let handle = world.handle.clone();
+    let export = move |actor: &mut WorldActor| {
+        let (replicator, (sequence, stage)) = (actor.replicator(), log.progress());
+        let content = match stage {
+            Stage::Unopened => return None,
+            Stage::Opened => Content::Untouched(Untouched {
+                declaration: Some(replicator.declaration().to_proto()),
+                is_empty: replicator.last_tick().is_none(),
+            }),
+            Stage::Ticking => Content::State(replicator.export()),
+        };
+        let mut snapshot = Snapshot { sequence, content: Some(content), ..Default::default() };
+        let follower = (fetch.follower.unwrap_or_default().id, &fetch.sessions[..]);
+        let completed = world.as_owner(fetch.term, |all, sessions| {
+            all.complete_snapshot(sessions, follower, &mut snapshot);
+        });
+        completed.is_ok().then_some(snapshot)
+    };
+    handle.query(export).await.ok().flatten().ok_or(absent)
 }

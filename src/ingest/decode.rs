@@ -11,23 +11,22 @@ use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorSet};
-use viewcast_core::Error::{Invalid, OverLimit};
 
 use crate::telemetry::Limit;
 use crate::worlds::Error;
 
-/// Roughly what an entry takes in memory.
+/// An entry takes roughly this much memory.
 pub(super) const ENTRY_BYTES: usize = 256;
 /// An id takes 8 bytes in memory, and as little as one on the wire.
 const IDS_PER_ENTRY: usize = ENTRY_BYTES / 8;
 /// A smaller message decodes in less time than it takes to hand it to another thread.
 const INLINE_BYTES: usize = 16 * 1024;
-/// Deeper than any of the protos, none of which is recursive.
+/// This is deeper than any of the protos, none of which is recursive.
 const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 enum Field {
-    /// Takes no more room in memory than on the wire, or has a fixed place there.
+    /// The field takes no more room in memory than on the wire, or has a fixed place there.
     #[default]
     Plain,
     /// A list of varints.
@@ -37,7 +36,7 @@ enum Field {
 }
 
 pub(super) struct Decoder {
-    /// For each type of message, its fields by number.
+    /// Each type of message has its fields here, by number.
     shapes: Vec<Vec<Field>>,
     shapes_by_name: HashMap<String, usize>,
     max_entries: usize,
@@ -56,7 +55,7 @@ impl Decoder {
         Ok(Self { shapes, shapes_by_name, max_entries })
     }
 
-    /// The request and its number of entries.
+    /// Returns the request and its number of entries.
     pub async fn decode<T: Request>(self: &Arc<Self>, bytes: Bytes) -> Result<(T, usize), Error> {
         if bytes.len() <= INLINE_BYTES {
             return self.decode_here(bytes);
@@ -69,26 +68,22 @@ impl Decoder {
     fn decode_here<T: Request>(&self, bytes: Bytes) -> Result<(T, usize), Error> {
         let shape = *self.shapes_by_name.get(T::NAME).ok_or(Error::Internal)?;
         let malformed = |why: &dyn std::fmt::Display| {
-            Invalid(format!("the message is not a {}: {why}", &T::NAME[1..]))
+            Error::Invalid(format!("the message is not a {}: {why}", &T::NAME[1..]))
         };
-        // Never left to prost to explain: it would allocate for all that precedes the fault.
+        // Broken protobuf never reaches prost, which would allocate for all that precedes the fault.
         let ids = self.weigh(shape, &bytes, 0).ok_or_else(|| malformed(&"broken protobuf"))?;
         let (entries, limit) = (ids / IDS_PER_ENTRY, self.max_entries);
         if entries > limit {
-            return Err(OverLimit {
-                limit: None,
-                message: format!(
-                    "the message has {entries} list and map entries, and the limit is {limit}; \
-                 a tick can be split with tick.more {}",
-                    Limit::MESSAGE_ENTRIES
-                ),
-            }
-            .into());
+            let cause = format!(
+                "the message has {entries} list and map entries, and the limit is {limit}; \
+                 a tick can be split with tick.more"
+            );
+            return Err(Error::over(Limit::MESSAGE_ENTRIES, &cause));
         }
         Ok((T::decode(bytes).map_err(|error| malformed(&error))?, entries))
     }
 
-    /// The message's weight in ids, or `None` if it is malformed.
+    /// Returns the message's weight in ids, or `None` if it is malformed.
     fn weigh(&self, shape: usize, mut bytes: &[u8], depth: usize) -> Option<usize> {
         let fields = &self.shapes[shape];
         let mut ids = 0;
@@ -145,7 +140,7 @@ fn shape(message: &DescriptorProto, shapes_by_name: &HashMap<String, usize>) -> 
 
 /// A request of `RelayService`.
 pub(super) trait Request: Message + Default + 'static {
-    /// As the descriptors spell it.
+    /// The message's full name, as the descriptors spell it.
     const NAME: &'static str;
 }
 
@@ -192,6 +187,6 @@ mod tests {
         };
         let entries = 10 * (1 + 2 + 3) + (1 + 4);
         assert_eq!(decode(entries).unwrap(), (request.clone(), entries));
-        assert!(matches!(decode(entries - 1), Err(Error::Refused(OverLimit { .. }))));
+        assert!(matches!(decode(entries - 1), Err(Error::OverLimit { .. })));
     }
 }

@@ -18,18 +18,19 @@ use tonic_health::ServingStatus;
 use tower::ServiceExt;
 
 use crate::auth::Tokens;
+use crate::relay::Relay;
 use crate::telemetry::Limit;
-use crate::worlds::{Error, Worlds};
+use crate::worlds::Error;
 use generated::relay_service_server::{RelayServiceServer, SERVICE_NAME};
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-/// For health and reflection. tonic reserves whatever length a message declares.
+/// Health and reflection take no more than this, because tonic reserves whatever length a message declares.
 const SMALL_MESSAGE_BYTES: usize = 4096;
 
-pub(crate) async fn routes(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
+pub(crate) async fn routes(relay: Arc<Relay>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
     reporter.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
-    let (draining, stopping) = (runtime.draining().clone(), runtime.stopping().clone());
+    let (draining, stopping) = (relay.worlds.draining().clone(), relay.worlds.stopping().clone());
     tokio::spawn(async move {
         draining.cancelled().await;
         for service in ["", SERVICE_NAME] {
@@ -37,7 +38,7 @@ pub(crate) async fn routes(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> anyhow:
         }
         stopping.cancelled().await;
         for service in ["", SERVICE_NAME] {
-            // Ends the streams that watch it, which would otherwise hold up the shutdown.
+            // This ends the streams that watch the status, which would otherwise hold up the shutdown.
             reporter.clear_service_status(service).await;
         }
     });
@@ -49,52 +50,41 @@ pub(crate) async fn routes(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> anyhow:
             .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
     };
 
-    let limit = runtime.limits().message_bytes;
-    let decoder = Arc::new(decode::Decoder::new(DESCRIPTORS, runtime.limits().message_entries)?);
-    let relay =
-        RelayServiceServer::new(service::Relay { runtime: runtime.clone(), tokens, decoder });
-    let relay = ServiceExt::<Request>::map_response(
-        relay.max_decoding_message_size(limit),
-        move |response| {
-            // tonic refuses a unary request that is too long before the service sees it.
-            match Status::from_header_map(response.headers()) {
-                Some(status) if status.code() == Code::OutOfRange => {
-                    runtime.telemetry().limit_hit(Limit::MESSAGE_BYTES);
-                    Status::from(Error::from(oversized(limit))).into_http()
-                }
-                Some(status) if status.code() == Code::ResourceExhausted => {
-                    runtime.telemetry().refused(status.message());
-                    response
-                }
-                _ => response,
+    let (limits, worlds) = (*relay.worlds.limits(), relay.worlds.clone());
+    let decoder = Arc::new(decode::Decoder::new(DESCRIPTORS, limits.message_entries)?);
+    let service = RelayServiceServer::new(service::Service { relay, tokens, decoder });
+    let service = ServiceExt::<Request>::map_response(
+        service.max_decoding_message_size(limits.message_bytes),
+        // tonic refuses a unary request that is too long before the service sees it.
+        move |response| match Status::from_header_map(response.headers()) {
+            Some(status) if status.code() == Code::OutOfRange => {
+                worlds.telemetry().limit_hit(Limit::MESSAGE_BYTES);
+                Status::from(oversized(limits.message_bytes)).into_http()
             }
+            _ => response,
         },
     );
     let routes = Routes::default()
         .add_service(health.max_decoding_message_size(SMALL_MESSAGE_BYTES))
         .add_service(reflection().build_v1()?.max_decoding_message_size(SMALL_MESSAGE_BYTES))
         .add_service(reflection().build_v1alpha()?.max_decoding_message_size(SMALL_MESSAGE_BYTES));
-    Ok(routes.into_axum_router().route_service(&format!("/{SERVICE_NAME}/{{*method}}"), relay))
+    Ok(routes.into_axum_router().route_service(&format!("/{SERVICE_NAME}/{{*method}}"), service))
 }
 
-/// For tonic's `OUT_OF_RANGE`, where every other gRPC server says `RESOURCE_EXHAUSTED`.
-fn oversized(limit: usize) -> viewcast_core::Error {
-    viewcast_core::Error::OverLimit {
-        limit: None,
-        message: format!(
-            "the message is over the limit of {limit} bytes; a tick can be split with tick.more {}",
-            Limit::MESSAGE_BYTES
-        ),
-    }
+/// This replaces tonic's `OUT_OF_RANGE`, where every other gRPC server says `RESOURCE_EXHAUSTED`.
+fn oversized(limit: usize) -> Error {
+    let cause = format!(
+        "the message is over the limit of {limit} bytes; a tick can be split with tick.more"
+    );
+    Error::over(Limit::MESSAGE_BYTES, &cause)
 }
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        use viewcast_core::Error::{Invalid, NotFound, OverLimit};
         let code = match error {
-            Error::Refused(Invalid(_)) => Code::InvalidArgument,
-            Error::Refused(OverLimit { .. }) => Code::ResourceExhausted,
-            Error::Refused(NotFound(_)) | Error::NoWorld(_) => Code::NotFound,
+            Error::Invalid(_) => Code::InvalidArgument,
+            Error::OverLimit { .. } => Code::ResourceExhausted,
+            Error::NotFound(_) | Error::NoWorld(_) => Code::NotFound,
             Error::Deleted | Error::Abandoned => Code::NotFound,
             Error::Fenced => Code::Aborted,
             Error::ShuttingDown | Error::Unreachable(_) => Code::Unavailable,

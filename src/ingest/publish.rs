@@ -7,15 +7,16 @@ use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::task::JoinHandle;
 use tonic::{Code, Status, Streaming};
 use viewcast_core::Declaration;
-use viewcast_core::Error::{Invalid, OverLimit};
 use viewcast_proto::{PublishRequest, PublishResponse, Tick, publish_request::Request};
 
 use super::decode::{Decoder, ENTRY_BYTES};
+use crate::journal::TickParts;
+use crate::relay::Relay;
 use crate::telemetry::Limit;
-use crate::worlds::{Error, Publisher, Responses, Worlds};
+use crate::worlds::{Error, Error::Invalid, Publisher, Responses};
 
 pub(super) struct Requests {
-    pub runtime: Arc<Worlds>,
+    pub relay: Arc<Relay>,
     pub decoder: Arc<Decoder>,
     pub stream: Streaming<Bytes>,
 }
@@ -24,15 +25,6 @@ pub(super) struct Requests {
 struct Received {
     request: Request,
     message: Bytes,
-    entries: usize,
-}
-
-/// The parts of one tick, the messages that they came in, and their size.
-#[derive(Default)]
-struct Parts {
-    decoded: Vec<Tick>,
-    encoded: Vec<Bytes>,
-    bytes: usize,
     entries: usize,
 }
 
@@ -45,22 +37,20 @@ impl Requests {
     }
 
     async fn open(mut self) -> Result<(Responses, Reader), Error> {
-        let runtime = self.runtime.clone();
-        let declaration = runtime.draining().run_until_cancelled(self.declaration()).await;
+        let relay = self.relay.clone();
+        let declaration = relay.worlds.draining().run_until_cancelled(self.declaration()).await;
         let declaration = declaration.ok_or(Error::ShuttingDown)?;
-        let declaration = declaration.inspect_err(|error| note(&runtime, None, error))?;
+        let declaration = declaration.inspect_err(|error| note(&relay, None, error))?;
         let world = declaration.name().to_owned();
-        let (publisher, responses) = runtime
-            .open(declaration)
-            .await
-            .inspect_err(|error| note(&runtime, Some(&world), error))?;
-        // A task of its own, so that decoding the next tick overlaps with everything else.
+        let (publisher, responses) =
+            relay.open(declaration).await.inspect_err(|error| note(&relay, Some(&world), error))?;
+        // The reader has a task of its own, so that decoding the next tick overlaps with everything else.
         let reader = tokio::spawn(async move {
             tokio::select! {
                 biased;
                 () = publisher.ended() => Ok(()),
                 outcome = self.read_ticks(&publisher) => {
-                    outcome.inspect_err(|error| note(&runtime, Some(&world), error))
+                    outcome.inspect_err(|error| note(&relay, Some(&world), error))
                 }
             }
         });
@@ -69,66 +59,65 @@ impl Requests {
 
     async fn declaration(&mut self) -> Result<Declaration, Error> {
         let Some(Received { request: Request::Open(open), .. }) = self.next().await? else {
-            return Err(Invalid("open: a stream's first message must be an open".into()).into());
+            return Err(Invalid("open: a stream's first message must be an open".into()));
         };
         let world = open.world.ok_or_else(|| Invalid("open.world: it is required".into()))?;
         Ok(Declaration::new(&world)?)
     }
 
     async fn read_ticks(&mut self, publisher: &Publisher) -> Result<(), Error> {
-        while let Some(Parts { decoded, encoded, bytes, entries }) = self.next_tick().await? {
-            publisher.submit(decoded, encoded, bytes + entries * ENTRY_BYTES).await;
+        while let Some((tick, bytes)) = self.next_tick(publisher.is_journaled).await? {
+            publisher.submit(tick, bytes).await;
         }
         Ok(())
     }
 
-    async fn next_tick(&mut self) -> Result<Option<Parts>, Error> {
-        let mut parts = Parts::default();
-        while let Some(Received { request, message, entries }) = self.next().await? {
-            let Request::Tick(part) = request else {
-                return Err(Invalid("open: a stream has only one".into()).into());
+    /// Returns the next tick, and roughly how much memory it takes.
+    async fn next_tick(&mut self, keep_encoded: bool) -> Result<Option<(TickParts, usize)>, Error> {
+        let (mut tick, mut bytes, mut entries) = (TickParts::default(), 0, 0);
+        while let Some(received) = self.next().await? {
+            let Request::Tick(part) = received.request else {
+                return Err(Invalid("open: a stream has only one".into()));
             };
-            parts.bytes += message.len();
+            bytes += received.message.len();
             // An empty part takes room too.
-            parts.entries += entries + 1;
-            self.check_size(part.number, &parts)?;
+            entries += received.entries + 1;
+            self.check_size(part.number, bytes, entries)?;
             let more = part.more;
-            parts.decoded.push(part);
-            parts.encoded.push(message);
+            tick.push(part, keep_encoded.then_some(received.message));
             if !more {
-                return Ok(Some(parts));
+                return Ok(Some((tick, bytes + entries * ENTRY_BYTES)));
             }
         }
-        parts.decoded.first().map_or(Ok(None), |Tick { number, .. }| {
-            Err(Invalid(format!("tick.more: the stream ended inside tick {number}")).into())
+        tick.parts().first().map_or(Ok(None), |Tick { number, .. }| {
+            Err(Invalid(format!("tick.more: the stream ended inside tick {number}")))
         })
     }
 
-    fn check_size(&self, number: u64, parts: &Parts) -> Result<(), Error> {
-        let limits = self.runtime.limits();
-        let (limit, unit, key) = if parts.bytes > limits.tick_bytes {
+    fn check_size(&self, number: u64, bytes: usize, entries: usize) -> Result<(), Error> {
+        let limits = self.relay.worlds.limits();
+        let (limit, unit, key) = if bytes > limits.tick_bytes {
             (limits.tick_bytes, "bytes", Limit::TICK_BYTES)
-        } else if parts.entries > limits.tick_entries {
+        } else if entries > limits.tick_entries {
             (limits.tick_entries, "entries", Limit::TICK_ENTRIES)
         } else {
             return Ok(());
         };
-        let refusal =
-            format!("tick: the parts of tick {number} pass the limit of {limit} {unit} {key}");
-        Err(OverLimit { limit: None, message: refusal }.into())
+        let cause = format!("tick: the parts of tick {number} pass the limit of {limit} {unit}");
+        Err(Error::over(key, &cause))
     }
 
-    /// `None` once the publisher has finished sending, or has gone.
+    /// Returns `None` once the publisher has finished sending, or has gone.
     async fn next(&mut self) -> Result<Option<Received>, Error> {
         let message = match self.stream.message().await {
             Ok(Some(message)) => message,
             Ok(None) => return Ok(None),
             Err(status) if status.code() == Code::OutOfRange => {
-                return Err(super::oversized(self.runtime.limits().message_bytes).into());
+                return Err(super::oversized(self.relay.worlds.limits().message_bytes));
             }
-            // It has a source when the socket or the HTTP/2 stream failed.
+            // A status has a source when the socket or the HTTP/2 stream failed.
             Err(status) if std::error::Error::source(&status).is_some() => return Ok(None),
-            Err(status) => return Err(Invalid(status.message().to_owned()).into()),
+            Err(status) => return Err(Invalid(status.message().to_owned())),
         };
         let (PublishRequest { request }, entries) = self.decoder.decode(message.clone()).await?;
         let request = request.ok_or_else(|| Invalid("request: set open or tick".into()))?;
@@ -149,9 +138,9 @@ async fn next_response(
     }
 }
 
-fn note(runtime: &Worlds, world: Option<&str>, error: &Error) {
-    if let Error::Refused(error) = error {
+fn note(relay: &Relay, world: Option<&str>, error: &Error) {
+    if error.is_bad_request() {
         tracing::warn!(world, error = error.to_string(), "bad request from a publisher");
-        runtime.telemetry().bad_tick(error);
+        error.count_as_bad_tick(relay.worlds.telemetry());
     }
 }

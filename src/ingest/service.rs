@@ -8,37 +8,49 @@ use tonic::{Request, Response, Status, Streaming};
 use viewcast_proto::{
     DeleteWorldRequest, DeleteWorldResponse, ExplainRequest, ExplainResponse,
     GetNearestViewersRequest, GetNearestViewersResponse, IssueTokenRequest, IssueTokenResponse,
-    PublishResponse, UpdateWorldRequest, UpdateWorldResponse,
+    PublishResponse, UpdateWorldRequest, UpdateWorldResponse, cluster::WorldInfo,
 };
 
 use super::decode::{self, Decoder};
 use super::generated::relay_service_server::RelayService;
 use super::publish::Requests;
-use crate::api::{Explain, NearestViewers, Proto, UpdateWorld};
+use crate::api::{Call, FromAnswer};
 use crate::auth::{Grant, Tokens};
-use crate::worlds::{Error, Worlds};
+use crate::relay::Relay;
+use crate::worlds::Error;
 
 type Reply<T> = Result<Response<T>, Status>;
 
-pub(super) struct Relay {
-    pub runtime: Arc<Worlds>,
+pub(super) struct Service {
+    pub relay: Arc<Relay>,
     pub tokens: Arc<Tokens>,
     pub decoder: Arc<Decoder>,
 }
 
-impl Relay {
-    async fn decode<T: decode::Request>(&self, request: Request<Bytes>) -> Result<T, Error> {
-        Ok(self.decoder.decode(request.into_inner()).await?.0)
+impl Service {
+    async fn decode<T: decode::Request>(&self, request: Request<Bytes>) -> Result<T, Status> {
+        Ok(self.decoder.decode(request.into_inner()).await.map_err(|error| self.refuse(error))?.0)
+    }
+
+    async fn ask<A: FromAnswer>(&self, world: String, call: Call) -> Reply<A> {
+        self.relay.ask(&world, call).await.map(Response::new).map_err(|error| self.refuse(error))
+    }
+
+    fn refuse(&self, error: Error) -> Status {
+        if let Some(limit) = error.limit() {
+            self.relay.worlds.telemetry().limit_hit(limit);
+        }
+        error.into()
     }
 }
 
 #[tonic::async_trait]
-impl RelayService for Relay {
+impl RelayService for Service {
     type PublishStream = BoxStream<'static, Result<PublishResponse, Status>>;
 
     async fn publish(&self, request: Request<Streaming<Bytes>>) -> Reply<Self::PublishStream> {
-        let (runtime, decoder) = (self.runtime.clone(), self.decoder.clone());
-        Ok(Response::new(Requests { runtime, decoder, stream: request.into_inner() }.respond()))
+        let (relay, decoder) = (self.relay.clone(), self.decoder.clone());
+        Ok(Response::new(Requests { relay, decoder, stream: request.into_inner() }.respond()))
     }
 
     async fn issue_token(&self, request: Request<Bytes>) -> Reply<IssueTokenResponse> {
@@ -55,20 +67,19 @@ impl RelayService for Relay {
 
     async fn update_world(&self, request: Request<Bytes>) -> Reply<UpdateWorldResponse> {
         let request: UpdateWorldRequest = self.decode(request).await?;
-        let Proto(world) =
-            self.runtime.ask(&request.world.clone(), UpdateWorld(Proto(request))).await?;
-        Ok(Response::new(UpdateWorldResponse { world: Some(world) }))
+        let updated = self.ask(request.world.clone(), Call::UpdateWorld(request)).await?;
+        Ok(updated.map(|info: WorldInfo| UpdateWorldResponse { world: info.declaration }))
     }
 
     async fn delete_world(&self, request: Request<Bytes>) -> Reply<DeleteWorldResponse> {
         let DeleteWorldRequest { world } = self.decode(request).await?;
-        self.runtime.delete(&world).await?;
+        self.relay.delete(&world).await?;
         Ok(Response::new(DeleteWorldResponse {}))
     }
 
     async fn explain(&self, request: Request<Bytes>) -> Reply<ExplainResponse> {
-        let ExplainRequest { world, viewer, entity } = self.decode(request).await?;
-        Ok(Response::new(self.runtime.ask(&world, Explain { viewer, entity }).await?.0))
+        let request: ExplainRequest = self.decode(request).await?;
+        self.ask(request.world.clone(), Call::Explain(request)).await
     }
 
     async fn get_nearest_viewers(
@@ -79,7 +90,6 @@ impl RelayService for Relay {
         if request.entities.is_empty() && request.within.is_some_and(|d| d.is_nan() || d < 0.0) {
             return Err(Status::invalid_argument("within: it must be a distance of 0 or more"));
         }
-        let world = request.world.clone();
-        Ok(Response::new(self.runtime.ask(&world, NearestViewers(Proto(request))).await?.0))
+        self.ask(request.world.clone(), Call::NearestViewers(request)).await
     }
 }

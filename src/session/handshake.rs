@@ -5,10 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::Stream;
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
-use viewcast_wire::{ClientMessage, Close, CloseReason, Retry, VERSION};
+use viewcast_core::ViewerId;
+use viewcast_wire::{ClientMessage, CloseReason, Retry, VERSION};
 
 use super::{End, Inbound, RateLimiter, Session, Sessions, next_message, protocol_error};
-use crate::worlds::{Error, SessionHandle};
+use crate::worlds::{Applicant, Error, Refusal, SessionHandle};
 use crate::{close::close, net::AuthGuard, telemetry::Limit};
 
 impl Session {
@@ -17,7 +18,7 @@ impl Session {
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     ) -> Result<(SessionHandle, OwnedSemaphorePermit, AuthGuard), End> {
-        let Sessions { runtime, tokens, permits } = &self.shared;
+        let Sessions { relay, tokens, permits } = &self.shared;
         let hello = self.first_message(inbound).await?;
         let ClientMessage::Hello { version, capabilities, token } =
             ClientMessage::decode(&hello).map_err(protocol_error)?
@@ -32,24 +33,22 @@ impl Session {
             tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
         let auth_guard = self.guard.authenticated();
         let permit = permits.clone().try_acquire_owned().map_err(|_| {
-            let limit = runtime.limits().connections;
-            close(
-                CloseReason::Overloaded,
-                format!("the relay has its {limit} connections {}", Limit::CONNECTIONS),
-            )
+            let limit = relay.worlds.limits().connections;
+            let cause = format!("the relay has its {limit} connections");
+            Refusal::over(Limit::CONNECTIONS, CloseReason::Overloaded, &cause)
         })?;
         self.outbox.agree(capabilities);
-        let joined = runtime.join(&grant.world, grant.viewer, stamp, self.outbox.clone()).await;
-        Ok((joined.inspect_err(|close| self.count_unread_activity(close))?, permit, auth_guard))
+        let applicant = Applicant::new(ViewerId(grant.viewer), stamp, self.outbox.clone());
+        Ok((relay.join(&grant.world, applicant).await?, permit, auth_guard))
     }
 
     async fn first_message(
         &self,
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     ) -> Result<Bytes, End> {
-        let runtime = &self.shared.runtime;
-        let deadline = runtime.timeouts().handshake;
-        let mut control = RateLimiter::new(runtime.limits().inputs_per_second);
+        let relay = &self.shared.relay;
+        let deadline = relay.worlds.timeouts().handshake;
+        let mut control = RateLimiter::new(relay.worlds.limits().inputs_per_second);
         tokio::select! {
             message = next_message(inbound, &mut control, None) => message,
             () = sleep(deadline) => {
@@ -58,7 +57,7 @@ impl Session {
                 late.retry = Retry::After(Duration::from_secs(1));
                 Err(late.into())
             }
-            () = runtime.draining().cancelled() => Err(Close::from(&Error::ShuttingDown).into()),
+            () = relay.worlds.draining().cancelled() => Err(Error::ShuttingDown.into()),
         }
     }
 }

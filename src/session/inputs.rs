@@ -7,8 +7,10 @@ use viewcast_wire::{ClientMessage, CloseReason, framing};
 
 use super::{End, RateLimiter, Session, protocol_error};
 use crate::clock::now;
-use crate::close::close;
-use crate::{telemetry::Limit, worlds::SessionHandle};
+use crate::{
+    telemetry::Limit,
+    worlds::{Refusal, SessionHandle},
+};
 
 pub(super) struct Input<'a> {
     pub sequence: u64,
@@ -27,7 +29,7 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn new(session: &'a Session, handle: &'a SessionHandle) -> Self {
-        let rate = session.shared.runtime.limits().inputs_per_second;
+        let rate = session.shared.relay.worlds.limits().inputs_per_second;
         // A client sends a datagram with each input, so the limit on inputs is met first.
         let datagrams = RateLimiter::new(rate.saturating_mul(2));
         Self { session, handle, inputs: RateLimiter::new(rate), datagrams, due_in_order: 1 }
@@ -66,21 +68,23 @@ impl<'a> Inputs<'a> {
         self.check(data)?;
         // A slice would keep the transport's whole read buffer alive.
         let data = Bytes::copy_from_slice(data);
-        let forwarded = self.handle.forward(ViewerInput { sequence, render_time_micros, data });
-        Ok(forwarded.inspect_err(|close| self.session.count_unread_activity(close))?)
+        Ok(self.handle.forward(ViewerInput { sequence, render_time_micros, data })?)
     }
 
-    fn check(&mut self, data: &[u8]) -> Result<(), End> {
-        let limits = self.session.shared.runtime.limits();
+    fn check(&mut self, data: &[u8]) -> Result<(), Refusal> {
+        let limits = self.session.shared.relay.worlds.limits();
         if data.len() > limits.input_bytes {
-            let (len, limit, key) = (data.len(), limits.input_bytes, Limit::INPUT_BYTES);
-            let detail = format!("an input has {len} bytes; the limit is {limit} {key}");
-            return Err(protocol_error(detail));
+            let (len, limit) = (data.len(), limits.input_bytes);
+            let cause = format!("an input has {len} bytes; the limit is {limit}");
+            return Err(Refusal::over(Limit::INPUT_BYTES, CloseReason::ProtocolError, &cause));
         }
         if !self.inputs.take(now()) {
-            let (limit, key) = (limits.inputs_per_second, Limit::INPUTS_PER_SECOND);
-            let detail = format!("more than {limit} inputs a second {key}");
-            return Err(close(CloseReason::InputOverflow, detail).into());
+            let cause = format!("more than {} inputs a second", limits.inputs_per_second);
+            return Err(Refusal::over(
+                Limit::INPUTS_PER_SECOND,
+                CloseReason::InputOverflow,
+                &cause,
+            ));
         }
         Ok(())
     }

@@ -19,8 +19,9 @@ use crate::clock::now;
 use crate::close::close;
 use crate::net::SocketGuard;
 use crate::outbox::{Acked, DatagramSink, DirectWriter, Flow, Outbox, OutboxReader};
+use crate::relay::Relay;
 use crate::telemetry::{CLIENT_LEFT, Limit};
-use crate::worlds::{SessionHandle, Worlds};
+use crate::worlds::{Refusal, SessionHandle};
 use inputs::{Input, Inputs};
 use rate_limiter::RateLimiter;
 
@@ -37,17 +38,19 @@ pub(crate) enum Inbound {
     Control,
     /// Something that breaks the transport's rules, with a sentence on why.
     Violation(String),
+    /// A message that is over the limit, with a sentence on what the limit is.
+    Oversized(String),
 }
 
 /// Why a session stops reading.
 enum End {
     ClientLeft,
-    Close(Close),
+    Close(Refusal),
 }
 
-impl From<Close> for End {
-    fn from(close: Close) -> Self {
-        Self::Close(close)
+impl<T: Into<Refusal>> From<T> for End {
+    fn from(refusal: T) -> Self {
+        Self::Close(refusal.into())
     }
 }
 
@@ -58,29 +61,28 @@ fn protocol_error(detail: impl ToString) -> End {
 /// What the sessions of one relay share.
 #[derive(Clone)]
 pub(crate) struct Sessions {
-    runtime: Arc<Worlds>,
+    relay: Arc<Relay>,
     tokens: Arc<Tokens>,
     permits: Arc<Semaphore>,
 }
 
 impl Sessions {
-    pub fn new(runtime: Arc<Worlds>, tokens: Arc<Tokens>) -> Self {
-        let permits = runtime.limits().connections.min(Semaphore::MAX_PERMITS);
-        Self { runtime, tokens, permits: Arc::new(Semaphore::new(permits)) }
+    pub fn new(relay: Arc<Relay>, tokens: Arc<Tokens>) -> Self {
+        let permits = relay.worlds.limits().connections.min(Semaphore::MAX_PERMITS);
+        Self { relay, tokens, permits: Arc::new(Semaphore::new(permits)) }
     }
 
     /// The largest message that a transport should read.
     pub fn message_bytes(&self) -> usize {
-        self.runtime.limits().input_bytes.max(TOKEN_BYTES).saturating_add(ENVELOPE_BYTES)
+        self.relay.worlds.limits().input_bytes.max(TOKEN_BYTES).saturating_add(ENVELOPE_BYTES)
     }
 
     /// What a transport reports when a message is over [`Self::message_bytes`].
     pub fn oversized(&self) -> Inbound {
-        let limit = self.runtime.limits().input_bytes;
-        Inbound::Violation(format!(
+        let limit = self.relay.worlds.limits().input_bytes;
+        Inbound::Oversized(format!(
             "a message is too large: the limit is {limit} bytes for an input, \
-             and {TOKEN_BYTES} for a token {}",
-            Limit::INPUT_BYTES
+             and {TOKEN_BYTES} for a token"
         ))
     }
 
@@ -89,7 +91,7 @@ impl Sessions {
         guard: SocketGuard,
         direct: Option<Box<dyn DirectWriter>>,
     ) -> (Session, OutboxReader) {
-        let flow = Flow::new(self.runtime.limits(), self.runtime.timeouts(), now());
+        let flow = Flow::new(self.relay.worlds.limits(), self.relay.worlds.timeouts(), now());
         let (outbox, reader) = Outbox::new(flow, direct);
         (Session { shared: self.clone(), outbox, guard }, reader)
     }
@@ -121,7 +123,7 @@ impl Session {
             },
         }
         // Unread messages would reset the socket, and the client could lose its close.
-        let _ = timeout(self.shared.runtime.timeouts().close, async {
+        let _ = timeout(self.shared.relay.worlds.timeouts().close, async {
             while inbound.next().await.is_some() {
                 tokio::task::coop::consume_budget().await;
             }
@@ -137,9 +139,11 @@ impl Session {
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     ) -> Result<Infallible, End> {
         let closing = |end: &End| {
-            if let End::Close(close) = end {
+            if let End::Close(Refusal { close, limit }) = end {
                 tracing::debug!(peer = %self.guard.peer(), %close, "closing a connection");
-                self.shared.runtime.telemetry().refused(&close.detail);
+                if let Some(limit) = *limit {
+                    self.shared.relay.worlds.telemetry().limit_hit(limit);
+                }
                 self.outbox.end(Some(close));
             }
         };
@@ -157,7 +161,7 @@ impl Session {
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
         handle: &SessionHandle,
     ) -> Result<Infallible, End> {
-        let mut control = RateLimiter::new(self.shared.runtime.limits().inputs_per_second);
+        let mut control = RateLimiter::new(self.shared.relay.worlds.limits().inputs_per_second);
         let mut inputs = Inputs::new(self, handle);
         loop {
             let message = next_message(inbound, &mut control, Some(&mut inputs)).await?;
@@ -184,19 +188,10 @@ impl Session {
         }
     }
 
-    /// Unless it names another limit, a world gives these two reasons only when its publisher has
-    /// left too much unread.
-    fn count_unread_activity(&self, close: &Close) {
-        let is_full = matches!(close.reason, CloseReason::Overloaded | CloseReason::InputOverflow);
-        if is_full && Limit::named_by(&close.detail).is_none() {
-            self.shared.runtime.telemetry().limit_hit(Limit::ACTIVITY_BYTES);
-        }
-    }
-
     /// Completes if the client stops making progress. It wakes once per timeout, which is cheaper
     /// than moving a timer for each frame.
     async fn stalled(&self) -> Close {
-        let limit = self.shared.runtime.timeouts().stall;
+        let limit = self.shared.relay.worlds.timeouts().stall;
         loop {
             let since = self.outbox.with_flow(|flow| flow.stalled_since());
             let stalled = since.map_or(Duration::ZERO, |since| now().saturating_sub(since));
@@ -212,7 +207,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.outbox.end(None);
         let reason = self.outbox.close_reason().map_or(CLIENT_LEFT, CloseReason::name);
-        self.shared.runtime.telemetry().closed(reason);
+        self.shared.relay.worlds.telemetry().closed(reason);
     }
 }
 
@@ -230,6 +225,11 @@ async fn next_message(
             },
             Inbound::Control => control.take_control()?,
             Inbound::Violation(detail) => return Err(protocol_error(detail)),
+            Inbound::Oversized(cause) => {
+                return Err(
+                    Refusal::over(Limit::INPUT_BYTES, CloseReason::ProtocolError, &cause).into()
+                );
+            }
         }
     }
 }

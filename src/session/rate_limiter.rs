@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{End, protocol_error};
-use crate::{clock::now, telemetry::Limit};
+use viewcast_wire::CloseReason;
+
+use crate::{clock::now, telemetry::Limit, worlds::Refusal};
 
 /// A token bucket, one second deep.
 pub(super) struct RateLimiter {
@@ -29,14 +30,13 @@ impl RateLimiter {
     }
 
     /// Messages that achieve nothing are limited too, or they would be a free way to burn CPU.
-    pub fn take_control(&mut self) -> Result<(), End> {
+    pub fn take_control(&mut self) -> Result<(), Refusal> {
         if self.take(now()) {
             return Ok(());
         }
-        let (limit, key) = (self.per_second, Limit::INPUTS_PER_SECOND);
-        Err(protocol_error(format!(
-            "more than {limit} pings, repeated acks or datagrams a second {key}"
-        )))
+        let limit = self.per_second;
+        let cause = format!("more than {limit} pings, repeated acks or datagrams a second");
+        Err(Refusal::over(Limit::INPUTS_PER_SECOND, CloseReason::ProtocolError, &cause))
     }
 }
 

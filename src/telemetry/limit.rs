@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-/// It prints as `(limits.KEY)`. A refusal ends with that, which tells an operator what to raise,
-/// and is how the refusals of the core, which knows no metrics, are counted.
+/// A limit prints as `(limits.KEY)`. A refusal ends with that, to tell an operator what to raise.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limit(&'static str);
 
 impl Limit {
+    pub const WORLDS: Self = Self("worlds");
     pub const SOCKETS: Self = Self("sockets");
     pub const UNAUTHENTICATED_SOCKETS: Self = Self("unauthenticated_sockets");
     pub const CONNECTIONS: Self = Self("connections");
@@ -18,16 +18,16 @@ impl Limit {
     pub const TICK_ENTRIES: Self = Self("tick_entries");
     pub const INPUT_BYTES: Self = Self("input_bytes");
     pub const INPUTS_PER_SECOND: Self = Self("inputs_per_second");
-    /// A viewer's or a world's.
+    /// This stands for both a viewer's limit and a world's.
     pub const ACTIVITY_BYTES: Self = Self("activity_bytes");
-    /// The timeout.
+    /// This one is a timeout.
     pub const HANDSHAKE: Self = Self("handshake");
 
     pub(super) const ALL: [Self; 16] = [
-        Self("worlds"),
-        Self("world.entities"),
-        Self("world.viewers"),
-        Self("payload_bytes"),
+        Self::WORLDS,
+        Self(viewcast_core::Limit::Entities.key()),
+        Self(viewcast_core::Limit::Viewers.key()),
+        Self(viewcast_core::Limit::PayloadBytes.key()),
         Self::SOCKETS,
         Self::UNAUTHENTICATED_SOCKETS,
         Self::CONNECTIONS,
@@ -42,13 +42,19 @@ impl Limit {
         Self::HANDSHAKE,
     ];
 
-    pub(super) fn key(self) -> &'static str {
+    pub fn key(self) -> &'static str {
         self.0
     }
 
-    pub fn named_by(refusal: &str) -> Option<Self> {
-        let (_, key) = refusal.strip_suffix(')')?.rsplit_once("(limits.")?;
+    /// Reverses [`key`](Self::key), which is how a limit travels between nodes.
+    pub fn from_key(key: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|limit| limit.0 == key)
+    }
+}
+
+impl From<viewcast_core::Limit> for Limit {
+    fn from(limit: viewcast_core::Limit) -> Self {
+        Self(limit.key())
     }
 }
 

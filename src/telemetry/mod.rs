@@ -17,7 +17,7 @@ use viewcast_wire::CloseReason;
 
 use crate::Port;
 use crate::close;
-use cluster::ClusterTelemetry;
+pub(crate) use cluster::ClusterTelemetry;
 pub(crate) use limit::Limit;
 pub(crate) use port::PortTelemetry;
 use registry::{Registry, labelled};
@@ -111,18 +111,8 @@ impl Telemetry {
         self.series(CLOSES, reason).increment(1);
     }
 
-    pub fn bad_tick(&self, error: &viewcast_core::Error) {
-        if let viewcast_core::Error::OverLimit { message: refusal, .. } = error {
-            self.series(BAD_TICKS, "over_limit").increment(1);
-            self.refused(refusal);
-        } else {
-            self.series(BAD_TICKS, "invalid").increment(1);
-        }
-    }
-
-    /// Counts a hit if the refusal names a limit.
-    pub fn refused(&self, refusal: &str) {
-        Limit::named_by(refusal).into_iter().for_each(|limit| self.limit_hit(limit));
+    pub fn bad_tick(&self, is_over_limit: bool) {
+        self.series(BAD_TICKS, if is_over_limit { "over_limit" } else { "invalid" }).increment(1);
     }
 
     pub fn limit_hit(&self, limit: Limit) {

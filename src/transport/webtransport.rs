@@ -58,7 +58,8 @@ fn read_messages(messages: Messages, shared: &Sessions) -> impl Stream<Item = Op
                 Err(ReadError::Lost(_)) => None,
             }
         };
-        let is_refused = is_refused || matches!(inbound, Some(Inbound::Violation(_)));
+        let is_refused =
+            is_refused || matches!(inbound, Some(Inbound::Violation(_) | Inbound::Oversized(_)));
         Some((inbound, (messages, is_refused)))
     })
 }

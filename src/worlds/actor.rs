@@ -1,210 +1,267 @@
-//! A world's work. Everything here runs on a compute thread.
-
-mod entrance;
-mod transfer;
+//! The owner of a world's state. Everything here runs on a compute thread.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use viewcast_core::{ConnectionId, Declaration, Packing, Replicator, Stats, ViewerId};
-use viewcast_proto::cluster::entry::Change;
-use viewcast_proto::{Opened, Tick, TickApplied, UpdateWorldRequest};
-use viewcast_wire::{Close, CloseReason};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use viewcast_core::{Declaration, Packing, Replicator, Stats, ViewerId};
+use viewcast_proto::{Rejection, TickApplied, cluster::PassStats};
 
-use super::stats::Work;
-use super::{Error, WorldHandle, publisher::PublisherSession, sink::ClientSink};
-use crate::clock::now;
-use crate::close::close;
-use crate::{api::types::PassStats, cluster::Log};
+use super::source::SourceState;
+use super::stats::{Work, pass_stats};
+use super::{ClientSink, Error, SourceKind, WorldHandle, revocations::viewer_removed};
+use crate::clock::{now, unix_micros};
+use crate::journal::{Change, Journal};
 
 /// Ticks are coalesced once one has waited this many intervals. One late tick is usually a hiccup
 /// that the relay makes up, and clients interpolate better with every tick.
-pub(crate) const LATE_INTERVALS: u32 = 2;
+pub(super) const LATE_INTERVALS: u32 = 2;
 
-type Call = Box<dyn FnOnce(&mut WorldActor) + Send>;
-
-pub(crate) enum Command {
-    Open { tenure: Arc<PublisherSession>, declaration: Declaration, reply: oneshot::Sender<Opened> },
-    Tick(QueuedTick),
-    Call(Call),
+pub(super) enum Command {
+    Change(QueuedChange),
+    Call(Box<dyn FnOnce(&mut WorldActor) + Send>),
 }
 
-pub(crate) struct QueuedTick {
-    pub tenure: Arc<PublisherSession>,
-    pub parts: Vec<Tick>,
-    /// The messages that the parts came in, for the log.
-    pub encoded: Vec<Bytes>,
+pub(super) struct QueuedChange {
+    pub source: Arc<SourceState>,
+    pub change: Change,
     pub arrived_at: Duration,
-    /// Reserved beforehand, so that the world never waits for a publisher to read.
     pub reply: Option<mpsc::OwnedPermit<TickApplied>>,
     pub _memory: OwnedSemaphorePermit,
 }
 
-pub(crate) fn viewer_removed() -> Close {
-    close(CloseReason::ViewerRemoved, "the game removed the viewer")
+impl Command {
+    fn is_tick(&self) -> bool {
+        matches!(self, Self::Change(QueuedChange { change: Change::Tick(_), .. }))
+    }
 }
 
 pub(crate) struct WorldActor {
     world: Arc<WorldHandle>,
-    pub live: Replicator<ClientSink>,
-    /// While this node owns the world in a cluster, every change goes here too.
-    log: Option<Arc<Log>>,
+    replicator: Replicator<ClientSink>,
+    journal: Option<Arc<dyn Journal>>,
 }
 
 impl WorldActor {
-    pub fn new(world: Arc<WorldHandle>, declaration: Declaration) -> Self {
-        Self { live: empty(&world, declaration), world, log: None }
+    /// Returns `None` until the world has been declared.
+    pub(super) fn start(world: &Arc<WorldHandle>) -> Option<Box<Self>> {
+        let declaration = world.sessions().declaration().ok()?.clone();
+        let replicator = empty_replicator(world, declaration);
+        Some(Box::new(Self { world: world.clone(), replicator, journal: None }))
     }
 
-    /// One job. Returns when the next is due if nothing else happens first.
-    pub fn work(&mut self, batch: Vec<Command>) -> Option<Duration> {
-        let has_tick = batch.iter().any(|command| matches!(command, Command::Tick(_)));
-        self.follow_roster();
+    pub fn replicator(&self) -> &Replicator<ClientSink> {
+        &self.replicator
+    }
+
+    pub fn set_journal(&mut self, journal: Option<Arc<dyn Journal>>) {
+        self.journal = journal;
+    }
+
+    pub(super) fn has_journal(&self) -> bool {
+        self.journal.is_some()
+    }
+
+    /// Runs one job. Returns when the next one is due if nothing else happens first.
+    pub(super) fn work(&mut self, batch: Vec<Command>) -> Option<Duration> {
+        let has_tick = batch.iter().any(Command::is_tick);
+        self.sync_sessions();
         let mut batch = batch.into_iter().peekable();
         let mut is_behind = false;
         while let Some(command) = batch.next() {
+            let is_tick = command.is_tick();
             match command {
-                Command::Open { tenure, declaration, reply } => {
-                    if let Some(opened) = self.open(&tenure, declaration) {
-                        let _ = reply.send(opened);
-                    }
-                }
-                Command::Tick(tick) => {
-                    let patience = self.live.declaration().tick_interval() * LATE_INTERVALS;
-                    is_behind |= now().saturating_sub(tick.arrived_at) > patience;
-                    self.apply(tick, is_behind && matches!(batch.peek(), Some(Command::Tick(_))));
+                Command::Change(queued) => {
+                    let tolerance = self.replicator.declaration().tick_interval() * LATE_INTERVALS;
+                    is_behind |= is_tick && now().saturating_sub(queued.arrived_at) > tolerance;
+                    let coalesce = is_behind && batch.peek().is_some_and(Command::is_tick);
+                    self.take(queued, if coalesce { Packing::Coalesce } else { Packing::Now });
                 }
                 Command::Call(call) => call(self),
             }
-            self.follow_roster();
+            self.sync_sessions();
         }
         // A long tick can pass the idle time while the next one is already queued.
-        if !has_tick && self.live.idle_at().is_some_and(|at| at <= now()) {
-            let work = if self.live.is_settled() { Work::Other } else { Work::WholePass };
-            self.live.idle(now());
-            self.report(work);
+        if !has_tick && self.replicator.idle_at().is_some_and(|at| at <= now()) {
+            let work = if self.replicator.is_settled() { Work::Other } else { Work::WholePass };
+            self.replicator.idle(now());
+            self.record(work);
         }
-        self.live.idle_at()
+        self.replicator.idle_at()
     }
 
-    fn apply(&mut self, mut tick: QueuedTick, coalesce: bool) {
-        if tick.tenure.error().is_some() {
+    /// Applies a source's change and answers it. A change that is refused ends its source.
+    fn take(&mut self, mut queued: QueuedChange, packing: Packing) {
+        if queued.source.check().is_err() {
             return;
         }
         let started = now();
-        let waited = started.saturating_sub(tick.arrived_at);
-        let packing = if coalesce { Packing::Coalesce } else { Packing::Now };
-        let outcome =
-            self.let_in(&mut tick).and_then(|()| self.live.apply(&tick.parts, started, packing));
-        let telemetry = &self.world.runtime.telemetry;
-        let applied = match outcome {
-            Ok(applied) => applied,
+        let waited = started.saturating_sub(queued.arrived_at);
+        let accepted = self.accept_tick(&mut queued.change, queued.source.kind, waited);
+        let outcome = accepted.and_then(|()| self.apply(&queued.change, packing, started));
+        let telemetry = &self.world.worlds.telemetry;
+        if let Err(error) = &outcome {
+            queued.source.end(error.clone());
+            self.world.detach(&queued.source);
+        }
+        let Change::Tick(tick) = &queued.change else { return };
+        match outcome {
+            Ok(rejections) => {
+                telemetry.tick_duration.record(now() - started);
+                telemetry.tick_wait.record(waited);
+                telemetry.ticks.increment(1);
+                telemetry.ticks_coalesced.increment((packing == Packing::Coalesce).into());
+                telemetry.rejections.increment(rejections.len() as u64);
+                let number = tick.parts().first().map_or(0, |part| part.number);
+                if let Some(reply) = queued.reply {
+                    reply.send(TickApplied { number, rejections });
+                }
+            }
             Err(error) => {
                 tracing::warn!(world = self.world.name, error = error.to_string(), "bad tick");
-                telemetry.bad_tick(&error);
-                tick.tenure.end(error.into());
-                self.world.roster.lock().detach(&tick.tenure);
-                return;
-            }
-        };
-        let took = now() - started;
-        telemetry.tick_duration.record(took);
-        telemetry.tick_wait.record(waited);
-        telemetry.ticks.increment(1);
-        telemetry.ticks_coalesced.increment(coalesce.into());
-        telemetry.rejections.increment(applied.rejections.len() as u64);
-        for (ViewerId(viewer), seat) in applied.removed {
-            self.world.roster.lock().leave(viewer, seat.connection, Some(&viewer_removed()));
-        }
-        let pass_interval_ticks = self.live.declaration().pass_interval_ticks();
-        self.report(Work::Tick { took, pass_interval_ticks });
-        let number = tick.parts.first().map_or(0, |part| part.number);
-        if let Some(reply) = tick.reply {
-            reply.send(TickApplied { number, rejections: applied.rejections });
-        }
-    }
-
-    /// Runs before every command, so a tick that answers a `Connected` finds its client there.
-    fn follow_roster(&mut self) {
-        let changes = self.world.roster.lock().take_changes();
-        self.follow_changes(changes);
-    }
-
-    fn follow_changes(&mut self, changes: Vec<(u64, Option<ClientSink>)>) {
-        if changes.is_empty() {
-            return;
-        }
-        for (viewer, seat) in changes {
-            if let Some(seat) = seat {
-                self.live.connect(ViewerId(viewer), ConnectionId(seat.connection), seat, now());
-            } else if let Some(&mut ClientSink { connection, .. }) =
-                self.live.sink_mut(ViewerId(viewer))
-            {
-                self.live.disconnect(ViewerId(viewer), ConnectionId(connection));
+                error.count_as_bad_tick(telemetry);
             }
         }
-        self.report(Work::Other);
     }
 
-    fn open(&mut self, tenure: &PublisherSession, declaration: Declaration) -> Option<Opened> {
-        let afresh = !self.live.can_reopen(&declaration);
-        let opened = self.world.roster.lock().attach(tenure, &declaration, afresh)?;
-        tracing::info!(world = self.world.name, epoch = opened.epoch, afresh, "publisher attached");
-        if self.log.as_ref().map(|log| log.term) != tenure.log.as_ref().map(|log| log.term) {
-            // The last owner's last ticks may not have come.
-            self.live.miss_events();
-            self.log = tenure.log.clone();
+    /// Gives a tick its place among the joins, and journals it before it is applied, so that other
+    /// nodes work on it while this one does. A bad tick has no effect, and nor has another change.
+    fn accept_tick(
+        &mut self,
+        change: &mut Change,
+        from: SourceKind,
+        waited: Duration,
+    ) -> Result<(), Error> {
+        let Change::Tick(tick) = change else { return Ok(()) };
+        let is_new = from == SourceKind::Publisher;
+        let bears_on_sessions = is_new
+            && tick.viewer_updates().any(|update| update.remove || update.connection.is_some());
+        if !bears_on_sessions && self.journal.is_none() {
+            return Ok(());
         }
-        self.append(Change::Opened(declaration.to_proto()));
-        self.reopen(declaration, afresh);
-        Some(opened)
-    }
+        self.replicator.check(tick.parts())?;
+        let arrived_unix_micros = unix_micros().saturating_sub(waited.as_micros() as u64);
 
-    fn reopen(&mut self, declaration: Declaration, afresh: bool) {
-        if afresh {
-            self.live = empty(&self.world, declaration);
-        } else {
-            self.live.reopen(declaration, now());
+        // One lock covers the rest, so each join comes wholly before the tick or wholly after it.
+        let mut sessions = self.world.sessions();
+        if is_new {
+            if sessions.drop_outdated(tick) {
+                // Without one of its removals, the tick may pass the limit on viewers.
+                self.replicator.check(tick.parts())?;
+            }
+            sessions.note_tick(tick, arrived_unix_micros);
         }
-        self.report(Work::Other);
-        self.world.mark_declared();
+        self.journal(change);
+        let changed = sessions.take_changed();
+        drop(sessions);
+        self.connect_and_disconnect(changed);
+        Ok(())
     }
 
-    /// Returns the declaration as retuned.
-    pub fn retune(&mut self, request: UpdateWorldRequest) -> Result<viewcast_proto::World, Error> {
-        self.live.retune(&request, now())?;
-        self.append(Change::Retuned(request));
-        self.report(Work::Other);
-        Ok(self.live.declaration().to_proto())
+    /// Every change reaches the core here. Returns the values of a tick that were skipped.
+    fn apply(
+        &mut self,
+        change: &Change,
+        packing: Packing,
+        started: Duration,
+    ) -> Result<Vec<Rejection>, Error> {
+        match change {
+            Change::Tick(tick) => {
+                let applied = self.replicator.apply(tick.parts(), started, packing)?;
+                let took = now() - started;
+                for (viewer, sink) in applied.removed {
+                    self.world.sessions().leave(viewer, sink.connection, Some(&viewer_removed()));
+                }
+                let pass_interval_ticks = self.replicator.declaration().pass_interval_ticks();
+                self.record(Work::Tick { took, pass_interval_ticks });
+                return Ok(applied.rejections);
+            }
+            Change::Open(declaration) => {
+                if self.redeclare(declaration) {
+                    self.replicator.reopen((**declaration).clone(), started);
+                }
+            }
+            Change::Retune(request) => self.replicator.retune(request, started)?,
+            Change::Snapshot(state, history) => {
+                self.redeclare(&Declaration::new(&state.declaration.clone().unwrap_or_default())?);
+                self.miss_events();
+                self.replicator.import(state, *history, started)?;
+            }
+        }
+        self.journal(change);
+        self.record(Work::Other);
+        self.world.opened.cancel();
+        Ok(Vec::new())
+    }
+
+    /// Applies a change that comes from an operator, not from the world's source.
+    pub fn retune(&mut self, request: viewcast_proto::UpdateWorldRequest) -> Result<(), Error> {
+        self.apply(&Change::Retune(request.into()), Packing::Now, now()).map(drop)
+    }
+
+    /// Returns whether the state is kept. If it is not, the world and its clients start afresh.
+    fn redeclare(&mut self, declaration: &Declaration) -> bool {
+        let keeps_state = self.replicator.can_reopen(declaration);
+        self.world.sessions().redeclare(declaration, keeps_state);
+        if !keeps_state {
+            tracing::info!(world = self.world.name, "a changed declaration has reset the world");
+            self.replicator = empty_replicator(&self.world, declaration.clone());
+        }
+        keeps_state
+    }
+
+    fn journal(&self, change: &Change) {
+        if let Some(journal) = &self.journal {
+            journal.append(change);
+        }
+    }
+
+    /// Tells every client that it may have missed events.
+    pub fn miss_events(&mut self) {
+        self.replicator.miss_events();
     }
 
     pub fn force_pass(&mut self) -> PassStats {
-        self.live.force_pass(now());
-        self.report(Work::WholePass).into()
+        self.replicator.force_pass(now());
+        pass_stats(self.record(Work::WholePass))
     }
 
-    fn append(&self, change: Change) {
-        if let Some(log) = &self.log {
-            log.append(change);
+    /// This runs before every command, so a tick that answers a `Connected` finds its client there.
+    fn sync_sessions(&mut self) {
+        let changed = self.world.sessions().take_changed();
+        self.connect_and_disconnect(changed);
+    }
+
+    fn connect_and_disconnect(&mut self, changed: Vec<(ViewerId, Option<ClientSink>)>) {
+        if changed.is_empty() {
+            return;
         }
+        for (viewer, sink) in changed {
+            if let Some(sink) = sink {
+                self.replicator.connect(viewer, sink.connection, sink, now());
+            } else if let Some(connection) = self.replicator.sink_mut(viewer).map(|s| s.connection)
+            {
+                self.replicator.disconnect(viewer, connection);
+            }
+        }
+        self.record(Work::Other);
     }
 
-    /// Must follow all work on the core. Returns that work's statistics.
-    fn report(&mut self, work: Work) -> Stats {
-        let stats = self.live.take_stats();
-        self.world.runtime.telemetry.add_stats(&stats);
-        let mut meter = self.world.meter.lock();
-        meter.record(work, stats, now());
-        meter.tick = self.live.last_tick().map(|(number, _)| number);
-        (meter.entities, meter.viewers) = (self.live.entity_count(), self.live.viewer_count());
-        stats
+    /// Passes the statistics of the core's latest work on to the metrics, and returns them.
+    fn record(&mut self, work: Work) -> Stats {
+        let done = self.replicator.take_stats();
+        self.world.worlds.telemetry.add_stats(&done);
+        let mut stats = self.world.stats.lock();
+        stats.record(work, done, now());
+        stats.tick = self.replicator.last_tick().map(|(number, _)| number);
+        stats.entities = self.replicator.entity_count();
+        stats.viewers = self.replicator.viewer_count();
+        done
     }
 }
 
-fn empty(world: &WorldHandle, declaration: Declaration) -> Replicator<ClientSink> {
-    let mut live = Replicator::new(declaration, world.runtime.limits.world);
-    live.set_stopwatch(now);
-    live
+fn empty_replicator(world: &WorldHandle, declaration: Declaration) -> Replicator<ClientSink> {
+    let mut replicator = Replicator::new(declaration, world.worlds.limits.world);
+    replicator.set_stopwatch(now);
+    replicator
 }

@@ -5,13 +5,18 @@ use std::time::Duration;
 use viewcast_wire::{Close, CloseReason, Retry};
 
 use crate::close::close;
+use crate::telemetry::{Limit, Telemetry};
 
 /// Why a call failed, or a publisher's stream ended.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Error {
-    /// The request was at fault.
-    #[error(transparent)]
-    Refused(#[from] viewcast_core::Error),
+    #[error("{0}")]
+    Invalid(String),
+    /// `limit` is `None` for a bound that cannot be configured.
+    #[error("{message}")]
+    OverLimit { limit: Option<Limit>, message: String },
+    #[error("{0}")]
+    NotFound(String),
     #[error("world: no world named {0:?} is open")]
     NoWorld(String),
     #[error("a newer publisher has opened the world")]
@@ -24,12 +29,46 @@ pub(crate) enum Error {
     ShuttingDown,
     #[error("a fault in the relay closed the world")]
     Internal,
-    /// NATS, or another node of the cluster.
+    /// NATS or another node of the cluster has failed.
     #[error("{0}")]
     Unreachable(String),
 }
 
-/// What a world's clients are told when this closes it, or keeps them from it.
+impl Error {
+    /// The message ends with the limit's key, which tells an operator what to raise.
+    pub fn over(limit: Limit, cause: &str) -> Self {
+        Self::OverLimit { limit: Some(limit), message: format!("{cause} {limit}") }
+    }
+
+    pub fn is_bad_request(&self) -> bool {
+        matches!(self, Self::Invalid(_) | Self::OverLimit { .. } | Self::NotFound(_))
+    }
+
+    pub fn limit(&self) -> Option<Limit> {
+        if let Self::OverLimit { limit, .. } = self { *limit } else { None }
+    }
+
+    pub fn count_as_bad_tick(&self, telemetry: &Telemetry) {
+        telemetry.bad_tick(matches!(self, Self::OverLimit { .. }));
+        if let Some(limit) = self.limit() {
+            telemetry.limit_hit(limit);
+        }
+    }
+}
+
+impl From<viewcast_core::Error> for Error {
+    fn from(error: viewcast_core::Error) -> Self {
+        match error {
+            viewcast_core::Error::Invalid(message) => Self::Invalid(message),
+            viewcast_core::Error::OverLimit { limit, message } => {
+                Self::OverLimit { limit: limit.map(Limit::from), message }
+            }
+            viewcast_core::Error::NotFound(message) => Self::NotFound(message),
+        }
+    }
+}
+
+/// A world's clients are told this when the error closes the world, or keeps them out of it.
 impl From<&Error> for Close {
     fn from(error: &Error) -> Self {
         match error {
@@ -38,7 +77,7 @@ impl From<&Error> for Close {
                 format!("no game server has opened the world {name:?}"),
             ),
             Error::Deleted => close(CloseReason::WorldClosed, error),
-            // Unlike a deleted world, it may well come back.
+            // Unlike a deleted world, an abandoned one may well come back.
             Error::Abandoned => Self::new(
                 CloseReason::WorldClosed,
                 Retry::After(Duration::from_secs(5)),
@@ -46,12 +85,36 @@ impl From<&Error> for Close {
             ),
             Error::ShuttingDown => close(CloseReason::ShuttingDown, error),
             Error::Unreachable(_) => close(CloseReason::CutOff, error),
-            Error::Refused(viewcast_core::Error::OverLimit { .. }) => {
-                close(CloseReason::Overloaded, error)
-            }
-            Error::Refused(_) | Error::Fenced | Error::Internal => {
+            Error::OverLimit { .. } => close(CloseReason::Overloaded, error),
+            Error::Invalid(_) | Error::NotFound(_) | Error::Fenced | Error::Internal => {
                 close(CloseReason::Internal, error)
             }
         }
+    }
+}
+
+/// Why a client is turned away, and the limit that it met, if any.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub close: Close,
+    pub limit: Option<Limit>,
+}
+
+impl Refusal {
+    /// The close's detail ends with the limit's key, which tells an operator what to raise.
+    pub fn over(limit: Limit, reason: CloseReason, cause: &str) -> Self {
+        Self { close: close(reason, format!("{cause} {limit}")), limit: Some(limit) }
+    }
+}
+
+impl From<Close> for Refusal {
+    fn from(close: Close) -> Self {
+        Self { close, limit: None }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { close: Close::from(&error), limit: error.limit() }
     }
 }

@@ -1,161 +1,171 @@
-//! The handle to a world: what its task shares with its publisher, its connections and calls.
+//! The handle to a world: what its task shares with its source, its connections and calls.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
-use viewcast_proto::cluster::Closure;
+use viewcast_proto::cluster::WorldInfo;
 
-use super::actor::{Command, WorldActor};
-use super::publisher::Claim;
-use super::sessions::SessionTable;
-use super::stats::WorldStats;
-use super::{Error, Worlds, task};
-use crate::api::types::{Uint64, WorldSummary};
+use super::actor::Command;
+use super::{Error, SessionTable, SourceKind, WorldActor, Worlds};
+use super::{source::SourceSlot, stats::WorldStats, task};
 use crate::clock::now;
-use crate::cluster::{Claimant, Place};
 use crate::telemetry::Census;
 
 const QUEUED_COMMANDS: usize = 64;
 
 pub(crate) struct WorldHandle {
-    pub(crate) name: String,
-    pub(crate) runtime: Arc<Worlds>,
-    pub(crate) roster: Mutex<SessionTable>,
-    pub(crate) commands: mpsc::Sender<Command>,
-    /// Tells the task that the roster has changed.
-    pub(crate) changed: Notify,
-    pub(crate) meter: Mutex<WorldStats>,
-    /// Wakes those who wait for the publisher to read.
-    pub(crate) activity_taken: Notify,
-    /// In a cluster, the way to the world's agent, once that has started.
-    pub(crate) agent: OnceLock<mpsc::Sender<Claimant>>,
-    /// A latch: see [`mark_declared`](Self::mark_declared).
-    declared: CancellationToken,
-    /// Cancelled once it has closed, and its last job has ended.
-    pub(crate) closed: CancellationToken,
-    /// One permit, for [`call_in_turn`](Self::call_in_turn).
-    turn: Arc<Semaphore>,
+    pub name: String,
+    pub(super) worlds: Arc<Worlds>,
+    pub(super) source: Mutex<SourceSlot>,
+    sessions: Mutex<SessionTable>,
+    pub(super) stats: Mutex<WorldStats>,
+    pub(super) commands: mpsc::Sender<Command>,
+    pub(super) signals: Arc<Signals>,
+    /// The one permit lets one [`query`](Self::query) at a time into the queue of commands.
+    query_permit: Arc<Semaphore>,
+    /// This latch is set once the actor has applied an open or a snapshot.
+    pub opened: CancellationToken,
+    /// This latch is set once the world has closed, and its last job has ended.
+    pub closed: CancellationToken,
+}
+
+/// The session table and the upstream queue raise these themselves, as they change.
+#[derive(Default)]
+pub(super) struct Signals {
+    pub wake_task: Notify,
+    pub upstream_pushed: Notify,
+    pub upstream_taken: Notify,
 }
 
 impl WorldHandle {
-    pub(crate) fn spawn(runtime: Arc<Worlds>, declaration: Declaration) -> Arc<Self> {
+    pub(super) fn spawn(worlds: Arc<Worlds>, name: &str) -> Arc<Self> {
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
+        let signals = Arc::<Signals>::default();
         let world = Arc::new(Self {
-            name: declaration.name().to_owned(),
-            roster: Mutex::new(SessionTable::new(declaration.clone(), runtime.revocations.clone())),
-            runtime,
+            name: name.to_owned(),
+            source: Mutex::new(SourceSlot::new()),
+            sessions: Mutex::new(SessionTable::new(name, &worlds, signals.clone())),
+            worlds,
+            stats: Mutex::default(),
             commands,
-            changed: Notify::new(),
-            meter: Mutex::default(),
-            activity_taken: Notify::new(),
-            agent: OnceLock::new(),
-            declared: CancellationToken::new(),
+            signals,
+            query_permit: Arc::new(Semaphore::new(1)),
+            opened: CancellationToken::new(),
             closed: CancellationToken::new(),
-            turn: Arc::new(Semaphore::new(1)),
         });
-        tokio::spawn(task::run(world.clone(), declaration, inbox));
+        tokio::spawn(task::run(world.clone(), inbox));
         world
     }
 
-    /// From now on a publisher's or an owner's declaration is in force.
-    pub(crate) fn mark_declared(&self) {
-        self.declared.cancel();
+    /// Starts a new world's actor, with no entities. Only the first call counts.
+    pub fn declare(&self, declaration: &Declaration) {
+        self.sessions().declare(declaration);
     }
 
-    pub(crate) fn is_declared(&self) -> bool {
-        self.declared.is_cancelled()
+    pub fn sessions(&self) -> MutexGuard<'_, SessionTable> {
+        self.sessions.lock()
     }
 
-    pub(crate) async fn until_declared(&self) {
-        self.declared.cancelled().await;
+    /// Queues `job` to run on the actor, after the changes that are queued now.
+    pub async fn enqueue(&self, job: impl FnOnce(&mut WorldActor) + Send + 'static) {
+        // A world that has closed drops the job.
+        let _ = self.commands.send(Command::Call(Box::new(job))).await;
     }
 
-    /// Fences the current publisher at once: none of its queued ticks will apply.
-    /// The epoch is a lease's, or else the next.
-    pub(crate) fn claim(self: &Arc<Self>, epoch: Option<u64>) -> Result<Claim, Error> {
-        let mut roster = self.roster.lock();
-        match roster.closed() {
-            Some(error) => Err(error),
-            None => Ok(Claim { world: self.clone(), tenure: roster.fence(epoch, false) }),
-        }
-    }
-
-    /// Runs `call` on the world's state, between ticks and off the I/O threads.
-    pub(crate) async fn call<T: Send + 'static>(
+    /// Queues `job`, and waits for its result.
+    pub async fn call<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut WorldActor) -> T + Send + 'static,
+        job: impl FnOnce(&mut WorldActor) -> T + Send + 'static,
     ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
-        let command = Command::Call(Box::new(move |driver| drop(reply.send(call(driver)))));
-        // If it cannot be sent it is dropped, and the reply with it.
-        let _ = self.commands.send(command).await;
-        answer.await.map_err(|_| self.roster.lock().closed().unwrap_or(Error::Internal))
+        self.enqueue(move |actor| drop(reply.send(job(actor)))).await;
+        answer.await.map_err(|_| self.close_cause().unwrap_or(Error::Internal))
     }
 
-    /// As [`call`](Self::call), but one at a time: however many are looking, a tick waits for one.
-    pub(crate) async fn call_in_turn<T: Send + 'static>(
+    /// Calls `job` after any other query has ended, so that a tick waits for one query at most.
+    pub async fn query<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut WorldActor) -> T + Send + 'static,
+        job: impl FnOnce(&mut WorldActor) -> T + Send + 'static,
     ) -> Result<T, Error> {
-        let turn = self.turn.clone().acquire_owned().await;
-        // The turn goes with the call, which runs even if its caller has given up.
-        self.call(move |driver| (call(driver), drop(turn)).0).await
+        let permit = self.query_permit.clone().acquire_owned().await;
+        self.call(move |actor| {
+            // The job holds the permit, because it runs even if its caller has given up.
+            let _permit = permit;
+            job(actor)
+        })
+        .await
     }
 
-    /// Ends a follower's connections as the owner says.
-    pub(crate) fn obey(&self, closures: &[Closure]) {
-        for closure in closures {
-            self.roster.lock().obey(closure);
-            self.changed.notify_one();
+    /// Runs `poll` now and after each new upstream event, until it returns a value.
+    pub async fn poll_upstream<T>(&self, poll: impl Fn(&mut SessionTable) -> Option<T>) -> T {
+        loop {
+            let pushed = self.signals.upstream_pushed.notified();
+            if let Some(value) = poll(&mut self.sessions()) {
+                return value;
+            }
+            pushed.await;
         }
     }
 
-    pub(crate) fn close(&self, error: Error) {
-        self.roster.lock().close(error);
-        self.changed.notify_one();
+    /// The future completes when upstream events are first taken after this call.
+    pub fn upstream_taken(&self) -> impl Future<Output = ()> {
+        self.signals.upstream_taken.notified()
     }
 
-    /// Voids its tokens under the roster's lock, so that none gets in between that and the close.
-    pub(crate) fn delete(&self) {
-        let mut roster = self.roster.lock();
-        self.runtime.revocations.void_world(&self.name);
-        roster.close(Error::Deleted);
-        self.changed.notify_one();
+    /// Ends the source and every connection. Only the first call counts.
+    pub fn close(&self, cause: Error) {
+        let mut source = self.source.lock();
+        self.sessions().close(&cause);
+        source.end(cause);
     }
 
-    pub(crate) fn place_of(&self, viewer: Option<u64>) -> Place {
-        self.roster.lock().place_of(viewer)
+    /// Returns why the world closed, once it has.
+    pub fn close_cause(&self) -> Option<Error> {
+        self.sessions().close_cause().cloned()
     }
 
-    pub(crate) fn count(&self, census: &mut Census) {
-        self.roster.lock().count(census);
-        let meter = self.meter.lock();
-        census.entities += meter.entities;
-        census.viewers += meter.viewers;
+    pub fn delete(self: &Arc<Self>) {
+        {
+            // The locks keep a token from getting in between the voiding and the close.
+            let mut source = self.source.lock();
+            let mut sessions = self.sessions();
+            self.worlds.revocations.void_world(&self.name);
+            sessions.close(&Error::Deleted);
+            source.end(Error::Deleted);
+        }
+        self.worlds.forget(self);
     }
 
-    pub(crate) fn summary(&self) -> WorldSummary {
-        let roster = self.roster.lock();
-        let (has_publisher, connections) =
-            (roster.abandoned_at().is_none(), roster.connection_count());
-        let followers = roster.followers_summaries();
-        drop(roster);
-        let mut meter = self.meter.lock();
-        let own = WorldSummary {
+    pub(super) fn count(&self, census: &mut Census) {
+        match self.source_kind() {
+            Some(SourceKind::Publisher) => census.publishers += 1,
+            Some(SourceKind::Journal) => census.followed_worlds += 1,
+            None => {}
+        }
+        self.sessions().count(census);
+        let stats = self.stats.lock();
+        census.entities += stats.entities;
+        census.viewers += stats.viewers;
+    }
+
+    /// Returns the world's figures without waiting for its actor.
+    pub fn summary(&self) -> WorldInfo {
+        let has_publisher = self.source_kind().is_some();
+        let connections = self.sessions().len() as u64;
+        let mut stats = self.stats.lock();
+        WorldInfo {
             name: self.name.clone(),
             has_publisher,
-            tick: meter.tick.map(Uint64),
-            entities: meter.entities,
-            viewers: meter.viewers,
+            tick: stats.tick,
+            entities: stats.entities as u64,
+            viewers: stats.viewers as u64,
             connections,
-            last_pass: meter.last_pass,
-            last_second: meter.last_second(now()),
-        };
-        drop(meter);
-        let followers = followers.iter().filter_map(|json| serde_json::from_slice(json).ok());
-        followers.fold(own, WorldSummary::with_follower)
+            last_pass: stats.last_pass,
+            last_second: Some(stats.last_second(now())),
+            declaration: None,
+        }
     }
 }

@@ -1,92 +1,87 @@
-//! Drives the worlds: one task each, whose work runs off the I/O threads.
+//! Runs the worlds of one relay: one task each, whose work runs off the I/O threads.
 //!
-//! A world has two halves. Its [`roster`] says who is connected and who publishes. It sits behind
-//! a lock that is held briefly, so joins, inputs and fencing never wait for a tick. Its [`driver`]
-//! owns the core's state, and catches up with the roster before each piece of work.
+//! A world has two halves. Its [`SessionTable`] says who is connected. The table sits behind a lock
+//! that is held briefly, so joins and inputs never wait for a tick. Its [`WorldActor`] owns the
+//! core's state, and catches up with the table before each piece of work.
 //!
-//! A tick comes in at [`Publisher::submit`] and is queued. The world's [`task`] hands what is queued
-//! to the driver, which applies it to the core. The core gives each frame to a [`seat`], and so to
-//! that client's link. Inputs go the other way: from a [`SessionHandle`], through the roster's
-//! [`activity`], to the publisher's [`Responses`].
+//! Changes go down: a [`Source`], such as a [`Publisher`]'s, queues each one, the world's [`task`]
+//! hands the queue to the actor, and the actor journals the change and applies it to the core. The
+//! core gives each frame to a [`ClientSink`]. Inputs go up: from a [`SessionHandle`], through the
+//! [`upstream`] queue, to the publisher's [`Responses`].
+//!
+//! Locks are taken in this order: the registry, a world's source, its sessions, the revocations.
 
-pub(crate) mod actor;
-pub(crate) mod admission;
-pub(crate) mod error;
-pub(crate) mod handle;
-pub(crate) mod publisher;
-pub(crate) mod revocations;
-pub(crate) mod session_handle;
-pub(crate) mod sessions;
-pub(crate) mod sink;
-pub(crate) mod stats;
-pub(crate) mod task;
-pub(crate) mod upstream;
+mod actor;
+mod error;
+mod handle;
+mod publisher;
+mod revocations;
+mod sessions;
+mod source;
+mod stats;
+mod task;
+mod upstream;
 
 use std::collections::HashMap;
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
-use viewcast_wire::Close;
 
-pub(crate) use error::Error;
+pub(crate) use actor::WorldActor;
+pub(crate) use error::{Error, Refusal};
 pub(crate) use handle::WorldHandle;
 pub(crate) use publisher::{Publisher, Responses};
-pub(crate) use session_handle::SessionHandle;
+pub(crate) use revocations::Revocations;
+pub(crate) use sessions::{
+    Admission, Applicant, ClientSink, RemoteClient, RemoteCloser, Session, SessionHandle,
+    SessionTable,
+};
+pub(crate) use source::{Source, SourceKind};
 
-use crate::auth::Stamp;
-use crate::clock::{now, unix_micros};
-use crate::cluster::{self, Cluster};
-use crate::outbox::Outbox;
-use crate::telemetry::{Census, Telemetry};
+use crate::clock::unix_micros;
+use crate::telemetry::{Census, Limit, Telemetry};
 use crate::{Limits, Timeouts};
-use revocations::Revocations;
-use sessions::Applicant;
 
-/// More jobs than cores may run, so that a small world's turn does not wait for a busy one's end.
+/// More jobs than cores may run, so that a small world's job does not wait for a busy one's end.
 const JOBS_PER_CORE: usize = 4;
 
-/// The worlds of one relay.
+/// The registry of a relay's worlds, and what they share.
 pub(crate) struct Worlds {
-    /// Taken before a roster's lock, never after.
-    pub worlds: Mutex<HashMap<String, Arc<WorldHandle>>>,
-    pub limits: Limits,
-    pub timeouts: Timeouts,
-    pub telemetry: Arc<Telemetry>,
-    pub revocations: Arc<Revocations>,
-    pub cluster: Option<Arc<Cluster>>,
+    by_name: Mutex<HashMap<String, Arc<WorldHandle>>>,
+    limits: Limits,
+    timeouts: Timeouts,
+    telemetry: Arc<Telemetry>,
+    revocations: Arc<Revocations>,
     jobs: Semaphore,
     next_connection: AtomicU64,
-    pub draining: CancellationToken,
+    draining: CancellationToken,
     stopping: CancellationToken,
 }
 
 impl Worlds {
-    pub fn new(limits: Limits, timeouts: Timeouts, telemetry: Arc<Telemetry>) -> Self {
+    pub fn new(limits: Limits, timeouts: Timeouts, telemetry: Arc<Telemetry>) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self {
-            worlds: Mutex::default(),
+        Arc::new(Self {
+            by_name: Mutex::default(),
             limits,
             timeouts,
             revocations: Arc::new(Revocations::new(limits.revocations, telemetry.clone())),
             telemetry,
-            cluster: None,
             jobs: Semaphore::new(cores * JOBS_PER_CORE),
             // A game server may outlive the relay, and must not take a new connection for an old one.
             next_connection: AtomicU64::new(unix_micros() + 1),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
-        }
+        })
     }
 
-    pub fn in_cluster(self, cluster: Cluster) -> Self {
-        // Nodes may start at one moment. This many bits still fit a double.
-        let next_connection = AtomicU64::new((cluster::random_id() >> 12) + 1);
-        Self { cluster: Some(Arc::new(cluster)), next_connection, ..self }
+    pub fn number_connections_from(&self, first: u64) {
+        self.next_connection.store(first, Ordering::Relaxed);
     }
 
     pub fn limits(&self) -> &Limits {
@@ -101,89 +96,68 @@ impl Worlds {
         &self.telemetry
     }
 
-    /// Cancelled once no more publishers or clients are taken: by a drain, or a shutdown.
+    pub fn revocations(&self) -> &Arc<Revocations> {
+        &self.revocations
+    }
+
+    /// This token is cancelled once a drain or a shutdown has stopped new publishers and clients.
     pub fn draining(&self) -> &CancellationToken {
         &self.draining
     }
 
-    /// Cancelled by [`shut_down`](Self::shut_down) alone. A drained relay keeps its ports open.
+    /// Only [`shut_down`](Self::shut_down) cancels this token. A drained relay keeps its ports open.
     pub fn stopping(&self) -> &CancellationToken {
         &self.stopping
     }
 
-    /// Creates the world or attaches to it, and fences its previous publisher.
-    pub async fn open(
-        self: &Arc<Self>,
-        declaration: Declaration,
-    ) -> Result<(Publisher, Responses), Error> {
-        let claim = match &self.cluster {
-            Some(cluster) => cluster.claim(self, &declaration).await?,
-            None => self.claim(&declaration)?,
+    /// Attaches a publisher to the declared world, and fences the previous one.
+    pub fn claim(self: &Arc<Self>, declaration: &Declaration) -> Result<Source, Error> {
+        let attempt = || {
+            let world = self.get_or_create(declaration.name())?;
+            world.declare(declaration);
+            world.attach(SourceKind::Publisher, None)
         };
-        claim.open(declaration).await
+        // The world may expire between the lookup and the attachment. A retry creates a new one.
+        attempt().or_else(|_| attempt())
     }
 
-    fn claim(self: &Arc<Self>, declaration: &Declaration) -> Result<publisher::Claim, Error> {
-        // A world can expire between the two, but then the next is new.
-        self.hold(declaration)?.claim(None).or_else(|_closed| self.hold(declaration)?.claim(None))
-    }
-
-    /// The open world of this name, which is made if there is none.
-    pub fn hold(self: &Arc<Self>, declaration: &Declaration) -> Result<Arc<WorldHandle>, Error> {
-        let mut worlds = self.worlds.lock();
+    /// A world that this creates does nothing until it is [declared](WorldHandle::declare).
+    pub fn get_or_create(self: &Arc<Self>, name: &str) -> Result<Arc<WorldHandle>, Error> {
+        let mut by_name = self.by_name.lock();
         if self.draining.is_cancelled() {
             return Err(Error::ShuttingDown);
         }
-        let name = declaration.name();
-        if let Some(world) = worlds.get(name).filter(|world| world.roster.lock().want()) {
+        if let Some(world) = by_name.get(name).filter(|world| world.close_cause().is_none()) {
             return Ok(world.clone());
         }
-        worlds.remove(name);
-        if worlds.len() >= self.limits.worlds {
-            let refusal =
-                format!("open.world: the limit is {} worlds (limits.worlds)", self.limits.worlds);
-            return Err(viewcast_core::Error::OverLimit { limit: None, message: refusal }.into());
+        by_name.remove(name);
+        if by_name.len() >= self.limits.worlds {
+            let cause = format!("open.world: the limit is {} worlds", self.limits.worlds);
+            return Err(Error::over(Limit::WORLDS, &cause));
         }
-        let world = WorldHandle::spawn(self.clone(), declaration.clone());
-        worlds.insert(name.to_owned(), world.clone());
+        let world = WorldHandle::spawn(self.clone(), name);
+        by_name.insert(name.to_owned(), world.clone());
         Ok(world)
     }
 
-    pub fn world(&self, name: &str) -> Result<Arc<WorldHandle>, Error> {
+    pub fn get(&self, name: &str) -> Result<Arc<WorldHandle>, Error> {
         viewcast_core::check_world_name("world", name)?;
-        let world = self.worlds.lock().get(name).cloned();
-        world.ok_or_else(|| match self.draining.is_cancelled() {
-            true => Error::ShuttingDown,
-            false => Error::NoWorld(name.to_owned()),
-        })
-    }
-
-    /// Connects a viewer and sends it its welcome.
-    pub async fn join(
-        self: &Arc<Self>,
-        world: &str,
-        viewer: u64,
-        token: Stamp,
-        link: Arc<Outbox>,
-    ) -> Result<SessionHandle, Close> {
-        // The roster checks again. This tells the client even if the world is gone.
-        self.revocations.check_token(world, viewer, &token)?;
-        match &self.cluster {
-            Some(cluster) => {
-                cluster.join(self, world, &Applicant { viewer, token, link, since: now() }).await
-            }
-            None => {
-                let world = self.world(world).map_err(|error| Close::from(&error))?;
-                SessionHandle::join(world, viewer, token, link)
-            }
+        match self.by_name.lock().get(name) {
+            Some(world) => Ok(world.clone()),
+            None if self.draining.is_cancelled() => Err(Error::ShuttingDown),
+            None => Err(Error::NoWorld(name.to_owned())),
         }
     }
 
-    /// Leaves alone a newer world of the same name.
-    pub fn forget(&self, world: &Arc<WorldHandle>) {
-        let mut worlds = self.worlds.lock();
-        if worlds.get(&world.name).is_some_and(|listed| Arc::ptr_eq(listed, world)) {
-            worlds.remove(&world.name);
+    pub fn names(&self) -> Vec<String> {
+        self.by_name.lock().keys().cloned().collect()
+    }
+
+    /// Removes the world from the registry, but not a newer world of the same name.
+    fn forget(&self, world: &Arc<WorldHandle>) {
+        let mut by_name = self.by_name.lock();
+        if by_name.get(&world.name).is_some_and(|listed| Arc::ptr_eq(listed, world)) {
+            by_name.remove(&world.name);
         }
     }
 
@@ -196,14 +170,14 @@ impl Worlds {
     /// Closes every world, telling its publisher and clients to reconnect, and opens no more.
     pub fn drain(&self) {
         self.draining.cancel();
-        let worlds = std::mem::take(&mut *self.worlds.lock());
-        for world in worlds.into_values() {
+        let by_name = std::mem::take(&mut *self.by_name.lock());
+        for world in by_name.into_values() {
             world.close(Error::ShuttingDown);
         }
     }
 
     pub fn census(&self) -> Census {
-        let worlds: Vec<_> = self.worlds.lock().values().cloned().collect();
+        let worlds: Vec<_> = self.by_name.lock().values().cloned().collect();
         let is_ready = !self.draining().is_cancelled();
         let mut census = Census { is_ready, worlds: worlds.len(), ..Census::default() };
         for world in worlds {

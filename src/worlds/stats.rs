@@ -1,33 +1,32 @@
-//! One world's recent figures. The driver keeps them up, so reading them never waits for it.
+//! One world's recent figures. The actor keeps them up, so reading them never waits for it.
 
 use std::time::Duration;
 
 use viewcast_core::Stats;
+use viewcast_proto::cluster::{PassStats, SecondStats};
 
-use crate::api::types::{PassStats, SecondStats};
-
-/// What the driver has just done.
+/// What the actor has just done.
 #[derive(Clone, Copy)]
-pub(crate) enum Work {
+pub(super) enum Work {
     Tick {
         took: Duration,
         pass_interval_ticks: u64,
     },
-    /// Ranked every viewer at once, between ticks.
+    /// The actor ranked every viewer at once, between ticks.
     WholePass,
     Other,
 }
 
 #[derive(Default)]
-pub(crate) struct WorldStats {
+pub(super) struct WorldStats {
     pub tick: Option<u64>,
     pub entities: usize,
     pub viewers: usize,
     pub last_pass: Option<PassStats>,
-    /// Of the pass interval under way.
+    /// The sums for the pass interval that is under way.
     pass: Stats,
     pass_ticks: u64,
-    /// The whole second that `seconds[0]` is of. `seconds[1]` is the one before it.
+    /// `seconds[0]` has the sums for this second of the clock, and `seconds[1]` for the one before.
     second: u64,
     seconds: [SecondStats; 2],
 }
@@ -65,7 +64,9 @@ impl WorldStats {
     }
 
     fn end_pass(&mut self, stats: Stats) {
-        (self.last_pass, self.pass, self.pass_ticks) = (Some(stats.into()), Stats::default(), 0);
+        self.last_pass = Some(pass_stats(stats));
+        self.pass = Stats::default();
+        self.pass_ticks = 0;
     }
 
     fn roll_to(&mut self, now: Duration) {
@@ -76,17 +77,15 @@ impl WorldStats {
     }
 }
 
-impl From<Stats> for PassStats {
-    fn from(stats: Stats) -> Self {
-        Self {
-            passes: stats.passes,
-            passes_deferred: stats.passes_deferred,
-            pairs_scored: stats.pairs_scored,
-            pairs_over_budget: stats.pairs_over_budget,
-            pairs_rate_limited: stats.pairs_rate_limited,
-            pairs_pinned: stats.pairs_pinned,
-            duration_seconds: Duration::from_nanos(stats.pass_nanos).as_secs_f64(),
-        }
+pub(super) fn pass_stats(stats: Stats) -> PassStats {
+    PassStats {
+        passes: stats.passes,
+        passes_deferred: stats.passes_deferred,
+        pairs_scored: stats.pairs_scored,
+        pairs_over_budget: stats.pairs_over_budget,
+        pairs_rate_limited: stats.pairs_rate_limited,
+        pairs_pinned: stats.pairs_pinned,
+        duration_seconds: Duration::from_nanos(stats.pass_nanos).as_secs_f64(),
     }
 }
 
@@ -106,12 +105,12 @@ mod tests {
 
     #[test]
     fn the_last_second_is_whole_and_falls_to_nothing_when_ticks_stop() {
-        let mut meter = WorldStats::default();
+        let mut stats = WorldStats::default();
         for (at, took) in [(7_000, 500), (7_999, 250), (8_000, 900)] {
-            meter.record(tick(took), Stats::default(), Duration::from_millis(at));
+            stats.record(tick(took), Stats::default(), Duration::from_millis(at));
         }
         let figures = [8_999, 9_000, 10_000].map(|at| {
-            let second = meter.last_second(Duration::from_millis(at));
+            let second = stats.last_second(Duration::from_millis(at));
             (second.ticks, second.tick_seconds, second.longest_tick_seconds)
         });
         assert_eq!(figures, [(2, 0.75, 0.5), (1, 0.9, 0.9), (0, 0.0, 0.0)]);
@@ -119,11 +118,11 @@ mod tests {
 
     #[test]
     fn the_last_pass_is_a_whole_interval_or_a_whole_pass_alone() {
-        let mut meter = WorldStats::default();
+        let mut stats = WorldStats::default();
         let steps = [tick(1), Work::Other, tick(1), tick(1), tick(1), Work::WholePass, tick(1)];
         let ranked = steps.map(|work| {
-            meter.record(work, ranking(10), Duration::ZERO);
-            meter.last_pass.map_or(0, |pass| pass.passes)
+            stats.record(work, ranking(10), Duration::ZERO);
+            stats.last_pass.map_or(0, |pass| pass.passes)
         });
         assert_eq!(ranked, [0, 0, 0, 40, 40, 10, 10]);
     }

@@ -3,67 +3,65 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::mpsc, task::spawn_blocking};
-use viewcast_core::Declaration;
 
-use super::actor::{Command, WorldActor};
-use super::{Error, WorldHandle, sessions::SessionTable};
+use super::{Error, WorldActor, WorldHandle, actor::Command, source::SourceSlot};
 use crate::clock::now;
 
-/// After this many, a world gives up its place to the others that are waiting.
+/// After this many commands, a world gives up its job permit to the others that are waiting.
 const COMMANDS_PER_JOB: usize = 16;
 
-pub(crate) async fn run(
-    world: Arc<WorldHandle>,
-    declaration: Declaration,
-    mut inbox: mpsc::Receiver<Command>,
-) {
+pub(super) async fn run(world: Arc<WorldHandle>, mut inbox: mpsc::Receiver<Command>) {
     tracing::info!(world = world.name, "world opened");
-    let mut driver = Box::new(WorldActor::new(world.clone(), declaration));
+    // There is no actor until the world is declared.
+    let mut actor = None;
     let mut idle_at = None;
     let reason = loop {
         let mut batch = Vec::new();
-        let expires_at = expires_at(&world, &world.roster.lock());
+        let expires_at = expires_at(&world, &world.source.lock());
         tokio::select! {
             biased;
-            _ = inbox.recv_many(&mut batch, COMMANDS_PER_JOB) => {}
-            () = world.changed.notified() => {}
+            _ = inbox.recv_many(&mut batch, COMMANDS_PER_JOB), if actor.is_some() => {}
+            () = world.signals.wake_task.notified() => {}
             () = sleep_until(idle_at.into_iter().chain(expires_at).min()) => {}
         }
-        let _place = world.runtime.jobs.acquire().await;
-        if let Some(reason) = closed_or_expired(&world) {
+        let _permit = world.worlds.jobs.acquire().await;
+        close_if_expired(&world);
+        if let Some(reason) = world.close_cause() {
             // Freeing a large world takes a while.
-            spawn_blocking(move || drop(driver));
+            spawn_blocking(move || drop(actor));
             break reason;
         }
-        // More may have come during the wait for a place.
+        let Some(mut working) = actor.take().or_else(|| WorldActor::start(&world)) else {
+            continue;
+        };
+        // More commands may have come during the wait for the permit.
         let room = COMMANDS_PER_JOB - batch.len();
         batch.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(room));
-        match spawn_blocking(move || (driver.work(batch), driver)).await {
-            Ok(outcome) => (idle_at, driver) = outcome,
+        match spawn_blocking(move || (working.work(batch), Some(working))).await {
+            Ok(outcome) => (idle_at, actor) = outcome,
             Err(error) => {
                 tracing::error!(world = world.name, %error, "a fault closed the world");
-                world.runtime.telemetry.world_panics.increment(1);
+                world.worlds.telemetry.world_panics.increment(1);
                 world.close(Error::Internal);
                 break Error::Internal;
             }
         }
     };
-    world.runtime.forget(&world);
+    world.worlds.forget(&world);
     world.closed.cancel();
     tracing::info!(world = world.name, %reason, "world closed");
 }
 
-fn expires_at(world: &WorldHandle, roster: &SessionTable) -> Option<Duration> {
-    roster.abandoned_at()?.checked_add(world.runtime.timeouts.abandoned_world)
+fn expires_at(world: &WorldHandle, source: &SourceSlot) -> Option<Duration> {
+    source.vacant_since()?.checked_add(world.worlds.timeouts.abandoned_world)
 }
 
-/// Under one lock, so that a publisher either claims the world in time or finds it closed.
-fn closed_or_expired(world: &WorldHandle) -> Option<Error> {
-    let mut roster = world.roster.lock();
-    if expires_at(world, &roster).is_some_and(|at| at <= now()) {
-        roster.close(Error::Abandoned);
+fn close_if_expired(world: &WorldHandle) {
+    // With this lock held, a publisher either attaches in time or finds the world closed.
+    let source = world.source.lock();
+    if expires_at(world, &source).is_some_and(|at| at <= now()) {
+        world.sessions().close(&Error::Abandoned);
     }
-    roster.closed()
 }
 
 async fn sleep_until(at: Option<Duration>) {

@@ -7,13 +7,15 @@ use viewcast_proto::{EntityUpdate, Tick, Vec3, publish_response::Response};
 use viewcast_wire::{CloseReason, RelayMessage};
 
 use super::*;
-use crate::api::{self as calls, types as model};
+use crate::api::{self, Answer, Call};
+use crate::auth::Stamp;
 use crate::clock::now;
-use crate::outbox::{Flow, OutboxReader};
+use crate::journal::TickParts;
+use crate::outbox::{Flow, Outbox, OutboxReader};
 
-fn runtime() -> Arc<Worlds> {
+fn worlds() -> Arc<Worlds> {
     let telemetry = Arc::new(Telemetry::new().unwrap());
-    Arc::new(Worlds::new(Limits::default(), Timeouts::default(), telemetry))
+    Worlds::new(Limits::default(), Timeouts::default(), telemetry)
 }
 
 fn declaration(name: &str) -> Declaration {
@@ -21,8 +23,9 @@ fn declaration(name: &str) -> Declaration {
     Declaration::new(&world).unwrap()
 }
 
-async fn open(runtime: &Arc<Worlds>, name: &str) -> (Publisher, Responses) {
-    let (publisher, mut responses) = runtime.open(declaration(name)).await.unwrap();
+async fn open(worlds: &Arc<Worlds>, name: &str) -> (Publisher, Responses) {
+    let source = worlds.claim(&declaration(name)).unwrap();
+    let (publisher, mut responses) = Publisher::open(source, declaration(name)).await.unwrap();
     assert!(matches!(responses.next().await, Ok(Some(Response::Opened(_)))));
     (publisher, responses)
 }
@@ -32,21 +35,31 @@ fn token_issued_now() -> Stamp {
     Stamp { issuer, earliest: now, latest: now, fingerprint: now }
 }
 
-async fn join(runtime: &Arc<Worlds>, world: &str) -> (SessionHandle, OutboxReader) {
-    let (link, outbox) = Outbox::new(Flow::new(runtime.limits(), runtime.timeouts(), now()), None);
-    (runtime.join(world, 1, token_issued_now(), link).await.unwrap(), outbox)
+async fn join(worlds: &Arc<Worlds>, world: &str) -> (SessionHandle, OutboxReader) {
+    let (outbox, reader) = Outbox::new(Flow::new(worlds.limits(), worlds.timeouts(), now()), None);
+    let applicant = Applicant::new(viewcast_core::ViewerId(1), token_issued_now(), outbox);
+    (SessionHandle::join(worlds.get(world).unwrap(), applicant).unwrap(), reader)
 }
 
-fn spawning(number: u64) -> Vec<Tick> {
-    let entity = EntityUpdate { id: number, position: Some(Vec3::default()), ..Default::default() };
-    vec![Tick { number, entities: vec![entity], ..Default::default() }]
+fn entity(id: u64) -> EntityUpdate {
+    EntityUpdate { id, position: Some(Vec3::default()), ..Default::default() }
+}
+
+fn tick(number: u64, entities: Vec<EntityUpdate>) -> TickParts {
+    let mut tick = TickParts::default();
+    tick.push(Tick { number, entities, ..Default::default() }, None);
+    tick
+}
+
+fn spawning(number: u64) -> TickParts {
+    tick(number, vec![entity(number)])
 }
 
 /// Keeps the world inside a job until the result is dropped.
-async fn occupy(runtime: &Worlds, name: &str) -> mpsc::Sender<()> {
+async fn occupy(worlds: &Worlds, name: &str) -> mpsc::Sender<()> {
     let (release, released) = mpsc::channel();
     let (enter, entered) = tokio::sync::oneshot::channel();
-    let world = runtime.world(name).unwrap();
+    let world = worlds.get(name).unwrap();
     tokio::spawn(async move { world.call(move |_| (enter.send(()), released.recv())).await });
     entered.await.unwrap();
     release
@@ -62,59 +75,59 @@ async fn applied(responses: &mut Responses) -> u64 {
 
 #[tokio::test]
 async fn a_fenced_publishers_queued_ticks_do_not_apply() {
-    let runtime = runtime();
-    let (older, mut responses) = open(&runtime, "w").await;
-    let busy = occupy(&runtime, "w").await;
-    older.submit(spawning(1), Vec::new(), 0).await;
-    let newer = runtime.claim(&declaration("w")).unwrap();
+    let worlds = worlds();
+    let (older, mut responses) = open(&worlds, "w").await;
+    let busy = occupy(&worlds, "w").await;
+    older.submit(spawning(1), 0).await;
+    let newer = worlds.claim(&declaration("w")).unwrap();
     drop((busy, older));
 
     assert!(matches!(responses.next().await, Err(Error::Fenced)));
-    let _newer = newer.open(declaration("w")).await.unwrap();
-    let entities = runtime.world("w").unwrap().call(|driver| driver.live.entity_count()).await;
+    let _newer = Publisher::open(newer, declaration("w")).await.unwrap();
+    let entities = worlds.get("w").unwrap().call(|actor| actor.replicator().entity_count()).await;
     assert_eq!(entities.unwrap(), 0);
 }
 
 #[tokio::test]
 async fn a_busy_world_holds_up_neither_another_world_nor_its_own_inputs() {
-    let runtime = runtime();
-    let (_publisher, mut responses) = open(&runtime, "busy").await;
-    let _busy = occupy(&runtime, "busy").await;
+    let worlds = worlds();
+    let (_publisher, mut responses) = open(&worlds, "busy").await;
+    let _busy = occupy(&worlds, "busy").await;
 
-    let (other, mut others_responses) = open(&runtime, "other").await;
-    other.submit(spawning(1), Vec::new(), 0).await;
+    let (other, mut others_responses) = open(&worlds, "other").await;
+    other.submit(spawning(1), 0).await;
     assert_eq!(applied(&mut others_responses).await, 1);
 
-    let (member, _outbox) = join(&runtime, "busy").await;
-    member.forward(viewcast_proto::ViewerInput { sequence: 1, ..Default::default() }).unwrap();
+    let (session, _reader) = join(&worlds, "busy").await;
+    session.forward(viewcast_proto::ViewerInput { sequence: 1, ..Default::default() }).unwrap();
     let Ok(Some(Response::Activity(activity))) = responses.next().await else { panic!() };
     assert_eq!(activity.events.len(), 2, "the join and the input");
 }
 
 #[tokio::test]
 async fn late_ticks_are_coalesced_into_the_newest_and_all_are_answered() {
-    let runtime = runtime();
-    let (publisher, mut responses) = open(&runtime, "w").await;
-    let busy = occupy(&runtime, "w").await;
+    let worlds = worlds();
+    let (publisher, mut responses) = open(&worlds, "w").await;
+    let busy = occupy(&worlds, "w").await;
     for number in 1..=5 {
-        publisher.submit(spawning(number), Vec::new(), 0).await;
+        publisher.submit(spawning(number), 0).await;
     }
     tokio::time::sleep(declaration("w").tick_interval() * (actor::LATE_INTERVALS + 1)).await;
     drop(busy);
     for number in 1..=5 {
         assert_eq!(applied(&mut responses).await, number);
     }
-    let metrics = runtime.telemetry().render(&runtime.census());
+    let metrics = worlds.telemetry().render(&worlds.census());
     assert!(metrics.contains("\nviewcast_ticks_coalesced_total 4\n"), "{metrics}");
 }
 
 #[tokio::test]
 async fn large_ticks_wait_for_the_memory_of_those_before_them() {
-    let runtime = runtime();
-    let (publisher, mut responses) = open(&runtime, "w").await;
-    let busy = occupy(&runtime, "w").await;
-    publisher.submit(spawning(1), Vec::new(), usize::MAX).await;
-    let mut second = std::pin::pin!(publisher.submit(spawning(2), Vec::new(), 1));
+    let worlds = worlds();
+    let (publisher, mut responses) = open(&worlds, "w").await;
+    let busy = occupy(&worlds, "w").await;
+    publisher.submit(spawning(1), usize::MAX).await;
+    let mut second = std::pin::pin!(publisher.submit(spawning(2), 1));
     assert!((&mut second).now_or_never().is_none());
     drop(busy);
     second.await;
@@ -123,37 +136,37 @@ async fn large_ticks_wait_for_the_memory_of_those_before_them() {
 
 #[tokio::test]
 async fn a_panic_closes_only_its_own_world() {
-    let runtime = runtime();
-    let (publisher, _responses) = open(&runtime, "faulty").await;
-    let (other, mut others_responses) = open(&runtime, "other").await;
-    let (_member, outbox) = join(&runtime, "faulty").await;
+    let worlds = worlds();
+    let (publisher, _responses) = open(&worlds, "faulty").await;
+    let (other, mut others_responses) = open(&worlds, "other").await;
+    let (_session, reader) = join(&worlds, "faulty").await;
 
-    let outcome = runtime.world("faulty").unwrap().call::<()>(|_| panic!("on purpose")).await;
+    let outcome = worlds.get("faulty").unwrap().call::<()>(|_| panic!("on purpose")).await;
     assert!(matches!(outcome, Err(Error::Internal)));
     publisher.ended().await;
-    let messages: Vec<_> = outbox.collect().await;
+    let messages: Vec<_> = reader.collect().await;
     let last = RelayMessage::decode(messages.last().unwrap()).unwrap();
     assert!(matches!(last, RelayMessage::Close(close) if close.reason == CloseReason::Internal));
 
-    other.submit(spawning(1), Vec::new(), 0).await;
+    other.submit(spawning(1), 0).await;
     assert_eq!(applied(&mut others_responses).await, 1);
-    open(&runtime, "faulty").await;
+    open(&worlds, "faulty").await;
 }
 
 #[tokio::test]
 async fn a_tick_waits_for_one_look_however_many_are_queued_or_given_up() {
-    let runtime = runtime();
-    let (publisher, _responses) = open(&runtime, "w").await;
-    let (world, busy) = (runtime.world("w").unwrap(), occupy(&runtime, "w").await);
+    let worlds = worlds();
+    let (publisher, _responses) = open(&worlds, "w").await;
+    let (world, busy) = (worlds.get("w").unwrap(), occupy(&worlds, "w").await);
     let (note, notes) = mpsc::channel();
     let look = || {
         let note = note.clone();
-        Box::pin(world.call_in_turn(move |driver| note.send(driver.live.entity_count())))
+        Box::pin(world.query(move |actor| note.send(actor.replicator().entity_count())))
     };
     assert!(look().now_or_never().is_none());
     let mut looks = futures_util::future::join_all([look(), look(), look()]);
     assert!((&mut looks).now_or_never().is_none());
-    publisher.submit(spawning(1), Vec::new(), 0).await;
+    publisher.submit(spawning(1), 0).await;
     drop(busy);
     looks.await;
     assert_eq!(Vec::from_iter(notes.try_iter()), [0, 1, 1, 1]);
@@ -161,24 +174,24 @@ async fn a_tick_waits_for_one_look_however_many_are_queued_or_given_up() {
 
 #[tokio::test]
 async fn a_tick_applies_in_the_middle_of_a_search_of_a_large_world() {
-    let runtime = runtime();
-    let (publisher, mut responses) = open(&runtime, "w").await;
-    let last = 2 * calls::SLOTS_PER_TURN as u64;
-    let entities = (0..=last).flat_map(|id| spawning(id).remove(0).entities).collect();
-    publisher.submit(vec![Tick { number: 1, entities, ..Default::default() }], Vec::new(), 0).await;
+    let worlds = worlds();
+    let (publisher, mut responses) = open(&worlds, "w").await;
+    let last = 2 * api::SLOTS_PER_QUERY as u64;
+    let entities = (0..=last).map(entity).collect();
+    publisher.submit(tick(1, entities), 0).await;
     applied(&mut responses).await;
 
-    let busy = occupy(&runtime, "w").await;
-    let filter =
-        model::EntityFilter { class: None, space: Some(7), min: [None; 3], max: [None; 3] };
-    let page = model::Page { start: 0, size: 10 };
-    let mut search = std::pin::pin!(runtime.ask("w", calls::ListEntities { filter, page }));
+    let busy = occupy(&worlds, "w").await;
+    let page = Some(viewcast_proto::cluster::Page { start: 0, size: 10 });
+    let list = viewcast_proto::cluster::ListEntities { page, space: Some(7), ..Default::default() };
+    let world = worlds.get("w").unwrap();
+    let mut search = std::pin::pin!(api::answer(&world, Call::ListEntities(list)));
     assert!((&mut search).now_or_never().is_none());
-    let moving = |id| EntityUpdate { space: Some(7), ..spawning(id).remove(0).entities.remove(0) };
+    let moving = |id| EntityUpdate { space: Some(7), ..entity(id) };
     let entities = vec![moving(0), moving(last)];
-    publisher.submit(vec![Tick { number: 2, entities, ..Default::default() }], Vec::new(), 0).await;
+    publisher.submit(tick(2, entities), 0).await;
     drop(busy);
-    let found = serde_json::to_value(search.await.unwrap().entities).unwrap();
-    // It had passed the first before the tick, and came to the last after it.
-    assert_eq!((&found[0]["id"], found.get(1)), (&last.to_string().into(), None));
+    let Ok(Answer::Entities(found)) = search.await else { panic!() };
+    // The search had passed the first entity before the tick, and came to the last one after it.
+    assert_eq!(Vec::from_iter(found.entities.iter().map(|entity| entity.id)), [last]);
 }

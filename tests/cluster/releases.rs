@@ -2,7 +2,7 @@
 
 use futures_util::StreamExt;
 use prost::Message;
-use viewcast_proto::cluster::{Call, Envelope, Lease, LogMessage, envelope::Content};
+use viewcast_proto::cluster::{Envelope, Lease, LogMessage, envelope::Content};
 
 use crate::fixture::*;
 
@@ -30,14 +30,8 @@ impl Later {
         match Envelope::decode(reply.payload).unwrap().content.unwrap() {
             Content::Data(data) => Ok(data),
             Content::Failure(failure) => Err(failure.message),
-            Content::Parcel(parcel) => panic!("{parcel:?}"),
+            Content::Chunked(payload) => panic!("{payload:?}"),
         }
-    }
-
-    async fn call(&self, name: &str, arguments: &'static str) -> Result<Bytes, String> {
-        let (world, name) = (WORLD.into(), name.into());
-        let call = Call { world, name, arguments: arguments.into(), is_routed: false };
-        self.request("call", Some(Content::Data(call.encode_to_vec().into()))).await
     }
 }
 
@@ -75,8 +69,10 @@ async fn an_unknown_request_is_refused_by_name() {
     let cluster = Cluster::start().await;
     let _game = cluster.nodes[0].open_with([]).await;
     let later = Later::join(&cluster).await;
+    // The call has only field 100, an empty message.
+    let call = Content::Data(Bytes::from_static(&[0xa2, 0x06, 0]));
     for (outcome, cause) in [
-        (later.call("rewind", "null").await, r#"the call "rewind""#),
+        (later.request("call", Some(call)).await, "does not know a call"),
         (later.request("vote", Some(Content::Data(Bytes::new()))).await, r#"the request "vote""#),
         (later.request("call", None).await, "what an envelope holds"),
     ] {
@@ -96,44 +92,11 @@ async fn an_unknown_entry_of_the_log_is_not_skipped_but_made_up_for_by_the_state
 
     // These bytes are field 15, holding an empty message.
     let data = Bytes::from_static(&[15 << 3 | 2, 0]);
-    let entry = LogMessage { sequence: last.sequence + 1, piece: 0, pieces: 1, data, ..last };
+    let entry = LogMessage { sequence: last.sequence + 1, chunk: 0, chunks: 1, data, ..last };
     let resyncs = cluster.nodes[1].count("resyncs").await;
     later.0.publish(subject, entry.encode_to_vec().into()).await.unwrap();
     until(async || cluster.nodes[1].count("resyncs").await > resyncs).await;
     assert!(cluster.nodes[1].log().contains("does not know an entry of the log"));
     game.apply(tick(2, [at(2, 8.0)])).await;
     until_view(&mut client, &[(1, 0.0), (2, 8.0)]).await;
-}
-
-/// The calls are JSON, which no check of the protos covers. Add to this list; change nothing in it.
-#[tokio::test]
-#[ignore = "needs nats-server"]
-async fn every_call_of_version_1_is_answered() {
-    let cluster = Cluster::start().await;
-    let _game = cluster.nodes[0].open_with([at(2, 2.0)]).await;
-    let _client = cluster.nodes[0].watch(1, 1).await;
-    let later = Later::join(&cluster).await;
-    for (name, arguments) in [
-        ("summarise", "null"),
-        ("describe_world", "null"),
-        ("update_world", r#""""#),
-        ("patch_world", r#"{"classes": [], "policy": {}}"#),
-        ("force_pass", "null"),
-        (
-            "list_entities",
-            r#"{"filter": {"min": [0, null, null], "max": [9, null, null]}, "page": {"start": 0, "size": 1}}"#,
-        ),
-        ("describe_entity", "2"),
-        ("nearest_viewers", r#""""#),
-        ("find_nearest_viewer", "2"),
-        ("list_viewers", r#"{"connected": true, "page": {"start": 0, "size": 1}}"#),
-        ("describe_viewers", "[1]"),
-        ("describe_viewer", "1"),
-        ("survey", r#"{"viewer": 1, "page": {"start": 0, "size": 1}}"#),
-        ("explain", r#"{"viewer": 1, "entity": 2}"#),
-        ("disconnect", r#"{"viewer": 1, "retry_after": {"secs": 1, "nanos": 0}}"#),
-        ("delete_world", "null"),
-    ] {
-        later.call(name, arguments).await.unwrap_or_else(|failure| panic!("{name}: {failure}"));
-    }
 }

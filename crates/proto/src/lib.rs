@@ -16,6 +16,7 @@ mod viewcast {
     }
 
     pub mod cluster {
+        #[allow(clippy::large_enum_variant, reason = "calls and answers are short-lived")]
         pub mod v1 {
             include!(concat!(env!("OUT_DIR"), "/viewcast.cluster.v1.rs"));
         }

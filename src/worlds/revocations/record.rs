@@ -1,16 +1,17 @@
 //! Which tokens are void: those of one viewer, of one world, or of all worlds.
 
+use viewcast_core::ViewerId;
 use viewcast_proto::cluster::{self as proto, Issuer};
 
 use crate::auth::Stamp;
-use crate::worlds::admission::Admission;
+use crate::worlds::Admission;
 
-/// More than this are kept only if a backend mints many different tokens with one time.
+/// A record would need more admissions only if a backend minted many tokens with one time.
 const ADMISSIONS: usize = 16;
 
 /// Times are in Unix microseconds. Merging only ever voids more, so nodes may do it in any order.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Record {
+pub(super) struct Record {
     /// The tokens from before this are void.
     pub voided_at: u64,
     /// The end of a kick's delay.
@@ -19,12 +20,12 @@ pub(crate) struct Record {
     pub admissions: Vec<Admission>,
 }
 
-/// The records with the lowest are the first to make room.
+/// The records with the lowest worth are the first to make room.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Worth {
+pub(super) struct Worth {
     /// A wider record cannot keep a kick's delay.
     is_barred: bool,
-    /// The latest time that it bears on, which may be the expiry of an undated token.
+    /// The latest time that the record bears on, which may be the expiry of an undated token.
     until: u64,
 }
 
@@ -45,7 +46,7 @@ impl Record {
         self.admissions.extend(&other.admissions);
         self.prune(self.voided_at);
         if self.admissions.len() > ADMISSIONS {
-            // Each now stands for every token of its time, so those of one time become one.
+            // Each admission now stands for every token of its time, so those of one time merge.
             for Admission { token, .. } in &mut self.admissions {
                 let after = token.latest.saturating_add(1);
                 *token = Stamp { earliest: after, latest: after, fingerprint: 0, ..*token };
@@ -83,10 +84,10 @@ impl Record {
         }
     }
 
-    pub fn to_proto(&self, world: Option<&str>, viewer: Option<u64>) -> proto::Revocation {
+    pub fn to_proto(&self, world: Option<&str>, viewer: Option<ViewerId>) -> proto::Revocation {
         proto::Revocation {
             world: world.map(str::to_owned),
-            viewer,
+            viewer: viewer.map(|viewer| viewer.0),
             voided_at: self.voided_at,
             barred_until: self.barred_until,
             admissions: self.admissions.iter().map(|&admission| admission.into()).collect(),

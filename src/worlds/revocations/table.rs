@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use viewcast_core::ViewerId;
 use viewcast_proto::cluster::Revocation;
 
 use super::record::{Record, Worth};
@@ -13,9 +14,9 @@ use crate::clock::unix_micros;
 /// One world may fill one part in this many, so that its removals void no other world's tokens.
 const WORLD_SHARE: usize = 4;
 
-pub(crate) struct Table {
+pub(super) struct Table {
     limit: usize,
-    /// The records of worlds and of viewers.
+    /// The number of records of worlds and of viewers.
     len: usize,
     all_worlds: Record,
     worlds: HashMap<String, WorldRecords>,
@@ -24,7 +25,7 @@ pub(crate) struct Table {
 #[derive(Default)]
 struct WorldRecords {
     all_viewers: Record,
-    viewers: HashMap<u64, Record>,
+    viewers: HashMap<ViewerId, Record>,
 }
 
 impl Table {
@@ -32,12 +33,16 @@ impl Table {
         Self { limit, len: 0, all_worlds: Record::default(), worlds: HashMap::new() }
     }
 
-    pub fn of_viewer(&self, world: &str, viewer: u64) -> Option<&Record> {
+    pub fn of_viewer(&self, world: &str, viewer: ViewerId) -> Option<&Record> {
         self.worlds.get(world)?.viewers.get(&viewer)
     }
 
     /// Every record that applies to the viewer.
-    pub fn applying_to(&self, world: &str, viewer: u64) -> impl Iterator<Item = &Record> + Clone {
+    pub fn applying_to(
+        &self,
+        world: &str,
+        viewer: ViewerId,
+    ) -> impl Iterator<Item = &Record> + Clone {
         let of_world = self.worlds.get(world).map(|records| &records.all_viewers);
         [self.of_viewer(world, viewer), of_world, Some(&self.all_worlds)].into_iter().flatten()
     }
@@ -52,7 +57,7 @@ impl Table {
         self.len -= self.worlds.get(world).map_or(0, WorldRecords::len);
         let records = self.worlds.entry(world.clone()).or_default();
         match revocation.viewer {
-            Some(viewer) => records.viewers.entry(viewer).or_default().merge(&record),
+            Some(viewer) => records.viewers.entry(ViewerId(viewer)).or_default().merge(&record),
             None => records.merge_for_all(&record),
         }
         let is_world_full = records.viewers.len() > self.limit.div_ceil(WORLD_SHARE);
@@ -108,7 +113,7 @@ impl WorldRecords {
         1 + self.viewers.len()
     }
 
-    /// That of its best record, so a world goes only after all of its viewers.
+    /// A world is worth as much as its best record, so it goes only after all of its viewers.
     fn worth(&self, now: u64) -> Worth {
         self.viewers.values().map(|own| own.worth(now)).fold(self.all_viewers.worth(now), Ord::max)
     }

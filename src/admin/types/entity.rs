@@ -3,47 +3,24 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
-use viewcast_proto::{self as proto, entity_update::Rotation};
+use viewcast_proto::{self as proto, cluster, entity_update::Rotation};
 
-use super::{Audience, Uint64};
+use super::{Audience, Uint64, page_token, position};
 
-/// An entity is listed if it meets every condition that is set.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct EntityFilter {
-    pub class: Option<u32>,
-    pub space: Option<u64>,
-    /// For x, y and z. An entity without a position is within no bound.
-    pub min: [Option<f64>; 3],
-    pub max: [Option<f64>; 3],
-}
-
-impl EntityFilter {
-    pub(crate) fn admits(&self, entity: &viewcast_core::EntitySummary) -> bool {
-        let position = entity.position.unwrap_or([f64::NAN; 3]);
-        let is_within = |axis: usize| {
-            self.min[axis].is_none_or(|min| position[axis] >= min)
-                && self.max[axis].is_none_or(|max| position[axis] <= max)
-        };
-        self.class.is_none_or(|class| class == entity.class)
-            && self.space.is_none_or(|space| space == entity.space)
-            && (0..3).all(is_within)
-    }
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct EntityList {
     /// The last tick when the page was finished. Null before the first.
-    pub tick: Option<Uint64>,
+    tick: Option<Uint64>,
     /// That tick's time.
-    pub time_micros: Option<Uint64>,
+    time_micros: Option<Uint64>,
     /// In no set order. One that lasts from the first page to the last is listed exactly once.
-    pub entities: Vec<EntitySummary>,
-    pub next_page_token: Option<String>,
+    entities: Vec<EntitySummary>,
+    next_page_token: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct EntitySummary {
     id: Uint64,
     class: u32,
@@ -54,16 +31,31 @@ pub(crate) struct EntitySummary {
     position: Option<[f64; 3]>,
 }
 
-impl From<viewcast_core::EntitySummary> for EntitySummary {
-    fn from(
-        viewcast_core::EntitySummary { id, class, parent, space, position }: viewcast_core::EntitySummary,
-    ) -> Self {
-        Self { id: Uint64(id), class, parent: parent.map(Uint64), space: Uint64(space), position }
+impl From<cluster::EntityPage> for EntityList {
+    fn from(page: cluster::EntityPage) -> Self {
+        Self {
+            tick: page.tick.map(Uint64),
+            time_micros: page.time_micros.map(Uint64),
+            entities: page.entities.into_iter().map(EntitySummary::from).collect(),
+            next_page_token: page_token(page.next),
+        }
+    }
+}
+
+impl From<cluster::EntitySummary> for EntitySummary {
+    fn from(entity: cluster::EntitySummary) -> Self {
+        Self {
+            id: Uint64(entity.id),
+            class: entity.class_id,
+            parent: entity.parent.map(Uint64),
+            space: Uint64(entity.space),
+            position: position(entity.position),
+        }
     }
 }
 
 /// An entity's summary, and all its lasting state.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct EntityDetail {
     #[serde(flatten)]
     summary: EntitySummary,
@@ -86,11 +78,9 @@ pub(crate) struct EntityDetail {
     blocks: BTreeMap<String, String>,
 }
 
-impl EntityDetail {
-    pub(crate) fn new(
-        whereabouts: viewcast_core::EntitySummary,
-        state: proto::EntityUpdate,
-    ) -> Self {
+impl From<cluster::EntityInfo> for EntityDetail {
+    fn from(entity: cluster::EntityInfo) -> Self {
+        let state = entity.state.unwrap_or_default();
         let relations = state.relations.unwrap_or_default();
         let (yaw, orientation) = match state.rotation {
             Some(Rotation::Yaw(yaw)) => (Some(yaw), None),
@@ -100,7 +90,7 @@ impl EntityDetail {
         let local_position = state.position.filter(|_| relations.parent.is_some());
         let blocks = state.blocks.iter();
         Self {
-            summary: whereabouts.into(),
+            summary: entity.summary.unwrap_or_default().into(),
             local_position: local_position.map(|proto::Vec3 { x, y, z }| [x, y, z]),
             yaw,
             orientation,
@@ -120,7 +110,7 @@ impl EntityDetail {
 }
 
 /// The nearest avatar in an entity's space, whatever is being streamed. Both are null without one.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct NearestViewer {
     viewer: Option<Uint64>,
     distance: Option<f64>,

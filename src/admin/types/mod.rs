@@ -1,6 +1,6 @@
-//! The requests and responses of the [calls](super::calls), as plain values.
+//! The admin API's JSON, made from the answers to [calls](crate::api).
 //!
-//! Their JSON is the admin API's, and their doc comments are its OpenAPI document's descriptions.
+//! The doc comments of these types are the descriptions in the OpenAPI document.
 
 mod entity;
 mod patch;
@@ -39,21 +39,10 @@ impl<'de> Deserialize<'de> for Uint64 {
     }
 }
 
-/// Which part of a list is wanted.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Page<Start> {
-    /// Where the list resumes: an earlier response's `next_page_token`, or the default.
-    pub start: Start,
-    /// At least 1.
-    pub size: usize,
+fn position(coordinates: Vec<f64>) -> Option<[f64; 3]> {
+    coordinates.try_into().ok()
 }
 
-impl Page<String> {
-    /// The names after `start`, in order and once each.
-    pub fn names_from(&self, mut names: Vec<String>) -> Vec<String> {
-        names.retain(|name| *name > self.start);
-        names.sort_unstable();
-        names.dedup();
-        names
-    }
+fn page_token(next: Option<u64>) -> Option<String> {
+    next.map(|start| start.to_string())
 }

@@ -1,6 +1,6 @@
 //! Which tokens are void, and which viewers must wait out a kick.
 //!
-//! It belongs to the relay, because it must outlast a world. In a cluster each node has all of it.
+//! Revocations belong to the relay, because they outlast a world. In a cluster each node has all.
 
 mod record;
 mod table;
@@ -11,10 +11,11 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use viewcast_core::ViewerId;
 use viewcast_proto::cluster::Revocation;
 use viewcast_wire::{Close, CloseReason, Retry};
 
-use super::{actor::viewer_removed, admission::Admission};
+use super::Admission;
 use crate::auth::Stamp;
 use crate::clock::unix_micros;
 use crate::close::close;
@@ -27,7 +28,7 @@ const UNANNOUNCED: usize = 4096;
 /// Another node's records are merged this many at a time, so that joins go on meanwhile.
 const MERGED_PER_LOCK: usize = 1024;
 
-/// A roster's lock is taken before this one, and makes a check and an admission one step.
+/// A session table's lock is taken before this one, which makes a check and an admission atomic.
 pub(crate) struct Revocations {
     state: Mutex<State>,
     changed: Notify,
@@ -41,7 +42,11 @@ struct State {
     unannounced: Vec<Revocation>,
 }
 
-pub(crate) fn kicked(delay: Option<Duration>) -> Close {
+pub(super) fn viewer_removed() -> Close {
+    close(CloseReason::ViewerRemoved, "the game removed the viewer")
+}
+
+pub(super) fn kicked(delay: Option<Duration>) -> Close {
     let retry = delay.map_or(Retry::Never, Retry::After);
     Close::new(CloseReason::Kicked, retry, "an operator disconnected the viewer")
 }
@@ -58,8 +63,8 @@ impl Revocations {
         Self { state: Mutex::new(state), changed: Notify::new(), telemetry }
     }
 
-    /// Whether the token may connect now.
-    pub fn check_token(&self, world: &str, viewer: u64, token: &Stamp) -> Result<(), Close> {
+    /// Checks that the token may connect now.
+    pub fn check_token(&self, world: &str, viewer: ViewerId, token: &Stamp) -> Result<(), Close> {
         let state = self.state.lock();
         state.check_delay(world, viewer)?;
         let voided_at = state.voided_at(world, viewer);
@@ -70,11 +75,11 @@ impl Revocations {
         Ok(())
     }
 
-    /// Whether a connection may stay, on a node that may have missed what ended it.
+    /// Checks that a connection may stay, on a node that may have missed what ended it.
     pub fn check_connection(
         &self,
         world: &str,
-        viewer: u64,
+        viewer: ViewerId,
         admitted_at: u64,
     ) -> Result<(), Close> {
         let state = self.state.lock();
@@ -89,7 +94,7 @@ impl Revocations {
     }
 
     /// Notes the use of a token that has passed its check, so that the next revocation voids it.
-    pub fn admit(&self, world: &str, viewer: u64, token: Stamp) -> Admission {
+    pub fn admit(&self, world: &str, viewer: ViewerId, token: Stamp) -> Admission {
         let state = self.state.lock();
         let voided_at = state.voided_at(world, viewer);
         let admission = Admission { token, at: unix_micros().max(voided_at.saturating_add(1)) };
@@ -109,7 +114,7 @@ impl Revocations {
 
     /// Voids the viewer's tokens from before `at`, in Unix microseconds, and admits no other
     /// until `delay` has passed.
-    pub fn void_viewer(&self, world: &str, viewer: u64, at: u64, delay: Option<Duration>) {
+    pub fn void_viewer(&self, world: &str, viewer: ViewerId, at: u64, delay: Option<Duration>) {
         let barred_until = delay.map_or(0, |delay| at.saturating_add(delay.as_micros() as u64));
         let record = Record { barred_until, ..Record::voided(at) };
         self.change(record.to_proto(Some(world), Some(viewer)));
@@ -143,7 +148,7 @@ impl Revocations {
         }
     }
 
-    /// What applies to one world, or else everything.
+    /// Returns the revocations that apply to one world, or else all of them.
     pub fn export(&self, world: Option<&str>) -> Vec<Revocation> {
         self.state.lock().table.export(world)
     }
@@ -152,7 +157,7 @@ impl Revocations {
         self.changed.notified().await;
     }
 
-    /// How many changes this node has ever made, and those since the last call, or some of them.
+    /// Returns how many changes this node has ever made, and some or all of those since the last call.
     pub fn take_changes(&self) -> (u64, Vec<Revocation>) {
         let mut state = self.state.lock();
         (state.changes, std::mem::take(&mut state.unannounced))
@@ -160,11 +165,11 @@ impl Revocations {
 }
 
 impl State {
-    fn voided_at(&self, world: &str, viewer: u64) -> u64 {
+    fn voided_at(&self, world: &str, viewer: ViewerId) -> u64 {
         self.table.applying_to(world, viewer).map(|record| record.voided_at).fold(0, u64::max)
     }
 
-    fn check_delay(&self, world: &str, viewer: u64) -> Result<(), Close> {
+    fn check_delay(&self, world: &str, viewer: ViewerId) -> Result<(), Close> {
         let ends = self.table.applying_to(world, viewer).map(|record| record.barred_until);
         match ends.fold(0, u64::max).saturating_sub(unix_micros()) {
             0 => Ok(()),

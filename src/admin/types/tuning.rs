@@ -1,10 +1,10 @@
 //! A world's classes and policy, as they are now.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 use viewcast_proto as proto;
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Class {
     id: u32,
     name: String,
@@ -23,7 +23,7 @@ impl From<proto::ClassSpec> for Class {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Policy {
     pass_interval_seconds: f64,
     combat_weight: f64,
@@ -72,7 +72,7 @@ impl From<proto::Policy> for Policy {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct RateBand {
     /// Null is no end. The last band has none, whatever this says.
     up_to_distance: Option<f64>,
@@ -80,7 +80,7 @@ pub(crate) struct RateBand {
     rate: f64,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Density {
     cell_size: f64,
     low: u32,

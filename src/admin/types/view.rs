@@ -1,15 +1,14 @@
 //! What one viewer gets of each entity, and why.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
-use viewcast_core as core;
-use viewcast_proto as proto;
+use viewcast_proto::{self as proto, cluster};
 
-use super::{EntitySummary, Uint64};
+use super::{EntitySummary, Uint64, page_token};
 
 /// All that is within a viewer's reach. Whatever is out of range is not listed, unless it is pinned
 /// or in the viewer's hidden list.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct View {
     /// Over 100,000 entities are near the viewer, which is too many to judge between two ticks. Only
     /// those in its view, in its lists or seen from everywhere are listed, and without ranks.
@@ -21,21 +20,20 @@ pub(crate) struct View {
     next_page_token: Option<String>,
 }
 
-impl View {
-    /// `start` is the place of the survey's page in the whole.
-    pub(crate) fn new(survey: core::ViewReport, start: usize) -> Self {
-        let [pinned, full_rate, rate_limited, over_budget, hidden] = survey.counts;
-        let next = start.saturating_add(survey.entries.len());
+impl From<cluster::ViewPage> for View {
+    fn from(page: cluster::ViewPage) -> Self {
+        let [pinned, full_rate, rate_limited, over_budget, hidden] =
+            <[u64; 5]>::try_from(page.counts).unwrap_or_default().map(|count| count as usize);
         Self {
-            partial: survey.partial,
+            partial: page.partial,
             counts: TreatmentCounts { pinned, full_rate, rate_limited, over_budget, hidden },
-            entities: survey.entries.into_iter().map(ViewEntry::from).collect(),
-            next_page_token: (next < survey.counts.iter().sum()).then(|| next.to_string()),
+            entities: page.entries.into_iter().map(ViewEntry::from).collect(),
+            next_page_token: page_token(page.next),
         }
     }
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct TreatmentCounts {
     pinned: usize,
     full_rate: usize,
@@ -45,7 +43,7 @@ pub(crate) struct TreatmentCounts {
 }
 
 /// What the viewer gets of an entity: as it is being sent, or else as the next pass would have it.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Treatment {
     Pinned,
@@ -56,7 +54,7 @@ pub(crate) enum Treatment {
 }
 
 /// Its figures are those of an explanation.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct ViewEntry {
     #[serde(flatten)]
     entity: EntitySummary,
@@ -68,24 +66,24 @@ pub(crate) struct ViewEntry {
     rate: Option<f64>,
 }
 
-impl From<core::ReportEntry> for ViewEntry {
-    fn from(sighting: core::ReportEntry) -> Self {
-        let core::ReportEntry { entity, treatment, visible, distance, score, rank, rate } =
-            sighting;
-        let treatment = match treatment {
-            core::Treatment::Pinned => Treatment::Pinned,
-            core::Treatment::FullRate => Treatment::FullRate,
-            core::Treatment::RateLimited => Treatment::RateLimited,
-            core::Treatment::OverBudget => Treatment::OverBudget,
-            core::Treatment::Hidden => Treatment::Hidden,
+impl From<cluster::ViewEntry> for ViewEntry {
+    fn from(entry: cluster::ViewEntry) -> Self {
+        let treatment = match entry.treatment() {
+            cluster::Treatment::Pinned => Treatment::Pinned,
+            cluster::Treatment::FullRate => Treatment::FullRate,
+            cluster::Treatment::RateLimited => Treatment::RateLimited,
+            cluster::Treatment::OverBudget => Treatment::OverBudget,
+            cluster::Treatment::Hidden | cluster::Treatment::Unspecified => Treatment::Hidden,
         };
-        Self { entity: entity.into(), treatment, visible, distance, score, rank, rate }
+        let cluster::ViewEntry { entity, visible, distance, score, rank, rate, .. } = entry;
+        let entity = entity.unwrap_or_default().into();
+        Self { entity, treatment, visible, distance, score, rank, rate }
     }
 }
 
 /// Why a viewer does or does not see an entity. A figure that does not apply is null, and a child
 /// has its root's.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Explanation {
     /// The client has been sent its enter, and no leave since.
     visible: bool,
@@ -107,7 +105,7 @@ pub(crate) struct Explanation {
 }
 
 /// The rule that decided.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Rule {
     Avatar,

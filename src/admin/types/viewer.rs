@@ -1,0 +1,91 @@
+//! Viewers, and the health of their links.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+use viewcast_proto::cluster::{ConnectionInfo, ViewerInfo, ViewerPage};
+
+use super::{Uint64, page_token, position};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct ViewerList {
+    /// In order of id.
+    viewers: Vec<Viewer>,
+    next_page_token: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Viewer {
+    id: Uint64,
+    /// False for a client whose viewer the game has not declared. It sees nothing.
+    declared: bool,
+    avatar: Option<Uint64>,
+    /// The entity that its camera follows.
+    follow: Option<Uint64>,
+    space: Uint64,
+    /// Where it looks from: x, y and z.
+    position: Option<[f64; 3]>,
+    team: Option<Uint64>,
+    party: Option<Uint64>,
+    guild: Option<Uint64>,
+    range_scale: f64,
+    /// Its byte budget: its own, or else the policy's. 0 is unlimited.
+    bytes_per_second: u32,
+    /// Null when it is not connected.
+    connection: Option<Connection>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Connection {
+    id: Uint64,
+    /// Entities that the client has, or is about to be sent.
+    entities: usize,
+    /// False while state is held back because the client acknowledges too little.
+    keeping_up: bool,
+    frames: u64,
+    frame_bytes: u64,
+    /// Sent, and not yet acknowledged.
+    in_flight_bytes: usize,
+    /// Not yet taken by the socket.
+    unwritten_bytes: usize,
+    /// How long the relay has waited for an ack or for the socket. A healthy client keeps it under a second.
+    waiting_seconds: f64,
+    /// The least time from a frame to its ack. Null before the first ack.
+    least_round_trip_seconds: Option<f64>,
+}
+
+impl From<ViewerPage> for ViewerList {
+    fn from(ViewerPage { viewers, next }: ViewerPage) -> Self {
+        let viewers = viewers.into_iter().map(Viewer::from).collect();
+        Self { viewers, next_page_token: page_token(next) }
+    }
+}
+
+impl From<ViewerInfo> for Viewer {
+    fn from(viewer: ViewerInfo) -> Self {
+        let connection = |connection: ConnectionInfo| Connection {
+            id: Uint64(connection.id),
+            entities: connection.entities as usize,
+            keeping_up: connection.keeping_up,
+            frames: connection.frames,
+            frame_bytes: connection.frame_bytes,
+            in_flight_bytes: connection.in_flight_bytes as usize,
+            unwritten_bytes: connection.unwritten_bytes as usize,
+            waiting_seconds: connection.waiting_seconds,
+            least_round_trip_seconds: connection.least_round_trip_seconds,
+        };
+        Self {
+            id: Uint64(viewer.id),
+            declared: viewer.declared,
+            avatar: viewer.avatar.map(Uint64),
+            follow: viewer.follow.map(Uint64),
+            space: Uint64(viewer.space),
+            position: position(viewer.position),
+            team: viewer.team.map(Uint64),
+            party: viewer.party.map(Uint64),
+            guild: viewer.guild.map(Uint64),
+            range_scale: viewer.range_scale,
+            bytes_per_second: viewer.bytes_per_second,
+            connection: viewer.connection.map(connection),
+        }
+    }
+}

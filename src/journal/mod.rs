@@ -1,0 +1,81 @@
+//! What goes into a world, and what comes out of it for others to keep or to copy.
+//!
+//! Every source hands a world [`Change`]s, and the world hands the ones that it accepts to its
+//! [`Journal`]. A second world that is given a journal's changes reaches the same state.
+
+use bytes::Bytes;
+use prost::Message;
+use viewcast_core::{Declaration, History};
+use viewcast_proto::publish_request::Request;
+use viewcast_proto::{PublishRequest, Tick, UpdateWorldRequest, ViewerUpdate, cluster::WorldState};
+
+/// The only way in which a world's state changes. Connections are not part of that state.
+pub(crate) enum Change {
+    /// A publisher has opened the world. The world starts afresh unless this declaration extends
+    /// the one in force.
+    Open(Box<Declaration>),
+    Tick(TickParts),
+    Retune(Box<UpdateWorldRequest>),
+    /// A whole state, in place of changes that the world has missed.
+    Snapshot(Box<WorldState>, History),
+}
+
+/// Takes the changes that a world accepts, in order.
+pub(crate) trait Journal: Send + Sync {
+    /// The world's session table may be locked, so this must neither block nor call the world.
+    fn append(&self, change: &Change);
+}
+
+/// One tick, which a publisher may have split over several messages.
+#[derive(Default)]
+pub(crate) struct TickParts {
+    parts: Vec<Tick>,
+    /// The messages that the parts came in, if they were kept to save a journal the encoding.
+    encoded: Vec<Bytes>,
+}
+
+impl TickParts {
+    pub fn push(&mut self, part: Tick, encoded: Option<Bytes>) {
+        self.parts.push(part);
+        self.encoded.extend(encoded);
+    }
+
+    pub fn parts(&self) -> &[Tick] {
+        &self.parts
+    }
+
+    pub fn viewer_updates(&self) -> impl Iterator<Item = &ViewerUpdate> {
+        self.parts.iter().flat_map(|part| &part.viewers)
+    }
+
+    /// Returns whether any update was dropped.
+    pub fn retain_viewer_updates(&mut self, keep: impl Fn(&ViewerUpdate) -> bool) -> bool {
+        if self.viewer_updates().all(&keep) {
+            return false;
+        }
+        self.parts.iter_mut().for_each(|part| part.viewers.retain(&keep));
+        self.encoded.clear();
+        true
+    }
+
+    /// Returns one encoded `PublishRequest` for each part.
+    pub fn encode(&self) -> Vec<Bytes> {
+        if self.encoded.len() == self.parts.len() {
+            return self.encoded.clone();
+        }
+        let request = |part: &Tick| PublishRequest { request: Some(Request::Tick(part.clone())) };
+        self.parts.iter().map(|part| request(part).encode_to_vec().into()).collect()
+    }
+
+    /// Reverses [`encode`](Self::encode). Returns `None` if a message is not part of a tick.
+    pub fn decode(messages: Vec<Bytes>) -> Option<Self> {
+        let mut tick = Self::default();
+        for message in messages {
+            let Request::Tick(part) = PublishRequest::decode(message).ok()?.request? else {
+                return None;
+            };
+            tick.push(part, None);
+        }
+        Some(tick)
+    }
+}

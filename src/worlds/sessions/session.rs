@@ -1,0 +1,92 @@
+//! One connection of a viewer, whose client is on this relay or on another.
+
+use std::sync::Arc;
+
+use viewcast_core::{ConnectionId, ViewerId};
+use viewcast_proto::{InputAck, cluster::Follower};
+use viewcast_wire::{Close, CloseReason};
+
+use super::{Admission, Applicant};
+use crate::outbox::Outbox;
+use crate::telemetry::CLIENT_LEFT;
+
+pub(crate) struct Session {
+    pub connection: ConnectionId,
+    pub admission: Admission,
+    /// When the client asked to join, in seconds on this relay's clock. A remote client may have
+    /// asked before that clock's origin.
+    pub since: f64,
+    pub(super) client: Client,
+}
+
+pub(super) enum Client {
+    Local(Arc<Outbox>),
+    Remote(RemoteClient),
+}
+
+/// A client that another relay serves, from its own copy of the world.
+pub(crate) struct RemoteClient {
+    pub follower: Follower,
+    closer: Arc<dyn RemoteCloser>,
+    /// A tick has removed the viewer, so the other relay is about to close the connection.
+    pub is_removed: bool,
+    /// The last ack is kept in case the other relay misses its tick, as no later tick repeats it.
+    pub input_ack: Option<InputAck>,
+}
+
+/// Tells another relay to close one of its connections.
+pub(crate) trait RemoteCloser: Send + Sync {
+    /// The session table is locked, so this must neither block nor call the world.
+    fn close(&self, viewer: ViewerId, connection: ConnectionId, close: &Close);
+}
+
+impl RemoteClient {
+    pub fn new(follower: Follower, closer: Arc<dyn RemoteCloser>) -> Self {
+        Self { follower, closer, is_removed: false, input_ack: None }
+    }
+
+    pub fn into_session(
+        self,
+        connection: ConnectionId,
+        admission: Admission,
+        since: f64,
+    ) -> Session {
+        Session { connection, admission, since, client: Client::Remote(self) }
+    }
+}
+
+impl Applicant {
+    pub fn into_session(self, connection: ConnectionId, admission: Admission) -> Session {
+        let since = self.since.as_secs_f64();
+        Session { connection, admission, since, client: Client::Local(self.outbox) }
+    }
+}
+
+impl Session {
+    pub(super) fn outbox(&self) -> Option<&Arc<Outbox>> {
+        if let Client::Local(outbox) = &self.client { Some(outbox) } else { None }
+    }
+
+    pub fn remote(&self) -> Option<&RemoteClient> {
+        if let Client::Remote(remote) = &self.client { Some(remote) } else { None }
+    }
+
+    /// Tells the client, unless it has left. Returns the reason to give the publisher.
+    pub(super) fn end(&self, viewer: ViewerId, close: Option<&Close>) -> &'static str {
+        let reason = match &self.client {
+            Client::Local(outbox) => {
+                outbox.end(close);
+                outbox.close_reason()
+            }
+            // The other relay closes it, after the last messages of the tick that removed it.
+            Client::Remote(remote) if remote.is_removed => Some(CloseReason::ViewerRemoved),
+            Client::Remote(remote) => {
+                if let Some(close) = close {
+                    remote.closer.close(viewer, self.connection, close);
+                }
+                close.map(|close| close.reason)
+            }
+        };
+        reason.map_or(CLIENT_LEFT, CloseReason::name)
+    }
+}
