@@ -3,14 +3,16 @@
 use std::sync::mpsc;
 
 use futures_util::{FutureExt, StreamExt};
-use viewcast_proto::{EntityUpdate, Tick, Vec3, publish_response::Response};
+use viewcast_proto::{
+    EntityUpdate, Policy, Tick, UpdateWorldRequest, Vec3, publish_response::Response,
+};
 use viewcast_wire::{CloseReason, RelayMessage};
 
 use super::*;
 use crate::api::{self, Answer, Call};
 use crate::auth::Stamp;
 use crate::clock::now;
-use crate::journal::TickParts;
+use crate::journal::{Change, Journal, TickParts};
 use crate::outbox::{Flow, Outbox, OutboxReader};
 
 fn worlds() -> Arc<Worlds> {
@@ -194,4 +196,61 @@ async fn a_tick_applies_in_the_middle_of_a_search_of_a_large_world() {
     let Ok(Answer::Entities(found)) = search.await else { panic!() };
     // The search had passed the first entity before the tick, and came to the last one after it.
     assert_eq!(Vec::from_iter(found.entities.iter().map(|entity| entity.id)), [last]);
+}
+
+#[tokio::test]
+async fn an_input_that_meets_the_end_of_its_session_is_not_taken_for_a_full_queue() {
+    let worlds = worlds();
+    let _publisher = open(&worlds, "w").await;
+    let (older, _reader) = join(&worlds, "w").await;
+    let _newer = join(&worlds, "w").await;
+    let world = worlds.get("w").unwrap();
+    let queued = world.sessions().upstream.bytes();
+    older.forward(viewcast_proto::ViewerInput { sequence: 1, ..Default::default() }).unwrap();
+    assert_eq!(world.sessions().upstream.bytes(), queued);
+}
+
+#[derive(Default)]
+struct Recorded(Mutex<Vec<Change>>);
+
+impl Journal for Recorded {
+    fn append(&self, change: &Change) {
+        self.0.lock().push(match change {
+            Change::Open(declaration) => Change::Open(declaration.clone()),
+            Change::Tick(tick) => Change::Tick(TickParts::decode(tick.encode()).unwrap()),
+            Change::Retune(request) => Change::Retune(request.clone()),
+            Change::Snapshot(state, history) => Change::Snapshot(state.clone(), *history),
+        });
+    }
+}
+
+#[tokio::test]
+async fn a_journal_has_no_refused_change_and_brings_another_world_to_the_same_state() {
+    let (worlds, other_relay, journal) = (worlds(), worlds(), Arc::<Recorded>::default());
+    let source = worlds.claim(&declaration("w")).unwrap();
+    let (original, shared) = (worlds.get("w").unwrap(), journal.clone());
+    original.enqueue(|actor| actor.set_journal(Some(shared))).await;
+    let (publisher, _responses) = Publisher::open(source, declaration("w")).await.unwrap();
+    publisher.submit(spawning(2), 0).await;
+    for (max_visible, weight, is_valid) in [(7, 1.0, true), (8, f64::NAN, false)] {
+        let (max_visible, party_weight) = (Some(max_visible), Some(weight));
+        let policy = Some(Policy { max_visible, party_weight, ..Default::default() });
+        let retune = Call::UpdateWorld(UpdateWorldRequest { policy, ..Default::default() });
+        assert_eq!(api::answer(&original, retune).await.is_ok(), is_valid);
+    }
+    // This tick is refused, because its number does not rise.
+    publisher.submit(spawning(1), 0).await;
+    publisher.ended().await;
+
+    let changes = std::mem::take(&mut *journal.0.lock());
+    assert!(matches!(changes[..], [Change::Open(_), Change::Tick(_), Change::Retune(_)]));
+    let copy = other_relay.get_or_create("w").unwrap();
+    let source = copy.attach(SourceKind::Journal, None).unwrap();
+    for change in changes {
+        source.submit(change, 0, now(), None).await;
+    }
+    // The changes have waited for this, as a world has no actor until it is declared.
+    copy.declare(&declaration("w"));
+    let export = |actor: &mut WorldActor| actor.replicator().export();
+    assert_eq!(copy.call(export).await.unwrap(), original.call(export).await.unwrap());
 }

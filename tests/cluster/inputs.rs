@@ -54,7 +54,7 @@ async fn an_older_connection_that_the_owner_hears_of_late_does_not_win() {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
-async fn inputs_arrive_once_although_a_report_or_its_receipt_is_lost() {
+async fn inputs_arrive_once_although_a_report_or_its_ack_is_lost() {
     let cluster = Cluster::with_short_lease().await;
     let (mut game, mut client) = cluster.followed().await;
     let repeats = async || cluster.nodes[1].count("reports_repeated").await;
@@ -202,4 +202,18 @@ async fn an_input_that_comes_during_a_report_costs_one_more_report_and_not_two()
     // Nothing shows that a report will not come, so the test can only sleep.
     tokio::time::sleep(SHORT).await;
     assert_eq!(cluster.proxies[0].delivered(Proxy::REQUESTS) - before, 2);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_follower_counts_the_limit_at_which_the_owner_refuses_its_client() {
+    let cluster = Cluster::with(&["--limits-activity-bytes", "1"]).await;
+    let [owner, follower, _] = &cluster.nodes;
+    owner.open_with([]).await.half_close().await.unwrap();
+    // Nobody reads this join, so it takes all of the viewer's room on the owner.
+    let _first = owner.join("ws", 1).await;
+    let refusal = follower.refusal("ws", &follower.token(WORLD, 1).await).await;
+    assert_eq!(refusal.reason, CloseReason::Overloaded);
+    assert_eq!(follower.limit_hits("activity_bytes").await, 1.0);
+    assert_eq!(owner.limit_hits("activity_bytes").await, 0.0);
 }
