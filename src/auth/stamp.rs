@@ -6,7 +6,7 @@ use viewcast_proto::cluster::{self as proto, Issuer};
 /// Orders a token among the other tokens of its viewer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Stamp {
-    /// Whose clock the times are on.
+    /// The times are on this issuer's clock.
     pub issuer: Issuer,
     /// The bounds on the time of issue, in Unix microseconds. They differ because a claim may be
     /// rounded down. An undated token has its expiry here, which orders tokens of one lifetime.

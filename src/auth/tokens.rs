@@ -75,7 +75,7 @@ struct Claims {
     viewer: String,
     /// Seconds since the Unix epoch. Some libraries write a fraction.
     exp: serde_json::Number,
-    /// In the same unit as `exp`. A backend may omit `iat` and `iss`, or put anything in them.
+    /// The time of issue. A backend may omit `iat` and `iss`, or put anything in them.
     #[serde(default)]
     iat: Value,
     #[serde(default)]

@@ -5,7 +5,7 @@ use metrics_exporter_prometheus::{
     BuildError, PrometheusBuilder, PrometheusHandle, PrometheusRecorder,
 };
 
-/// From a small world's tick to a stalled one's, with edges at the usual tick intervals.
+/// The buckets span a small world's tick to a stalled one's, with edges at the usual tick intervals.
 const BUCKETS_SECONDS: [f64; 15] = [
     0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.008, 0.016, 0.033, 0.05, 0.1,
     0.25, 1.0, 5.0,

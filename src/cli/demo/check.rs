@@ -114,7 +114,8 @@ mod tests {
 
     fn copy(truth: &WorkloadEntity) -> Entity {
         let mut copy = Entity::default();
-        (copy.id, copy.position) = (truth.id, Some(truth.position));
+        copy.id = truth.id;
+        copy.position = Some(truth.position);
         copy.rotation = Some(Rotation::Yaw(-PI));
         copy.blocks = [(0, truth.block.to_vec())].into();
         copy

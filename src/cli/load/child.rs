@@ -1,6 +1,6 @@
-//! `viewcast serve` as a child process, so that a relay can be measured apart from its peers.
+//! `viewcast serve` as a child process, so that `load` can measure a relay apart from its peers.
 
-use std::{env, ffi::OsStr, net::SocketAddr, process::Stdio, time::Duration};
+use std::{env, net::SocketAddr, process::Stdio, time::Duration};
 
 use anyhow::Context;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -12,7 +12,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 const INHERITED: [&str; 2] = ["VIEWCAST_LIMITS_", "VIEWCAST_TIMEOUTS_"];
 
 /// A relay that ends when this value is dropped, or when this process ends.
-pub struct ChildRelay {
+pub(super) struct ChildRelay {
     pub process: Child,
     pub control: SocketAddr,
     pub clients: SocketAddr,
@@ -20,11 +20,9 @@ pub struct ChildRelay {
 }
 
 impl ChildRelay {
-    /// Starts a relay on loopback ports that the system picks. `settings` are environment variables.
-    pub async fn start(
-        program: impl AsRef<OsStr>,
-        settings: &[(&str, &str)],
-    ) -> anyhow::Result<Self> {
+    /// Starts a relay on loopback ports that the system picks.
+    pub async fn start() -> anyhow::Result<Self> {
+        let program = env::current_exe().context("cannot find this executable")?;
         let mut command = Command::new(program);
         // The pipe closes however this process ends, even if it is killed.
         command.args(["serve", "--until-stdin-ends"]).stdin(Stdio::piped());
@@ -39,7 +37,6 @@ impl ChildRelay {
             }
         }
         command.env("RUST_LOG", env::var_os("RUST_LOG").unwrap_or("error".into()));
-        command.envs(settings.iter().copied());
 
         let mut process = command.spawn().context("cannot start a relay")?;
         let Some([control, clients, admin]) = addresses(&mut process).await else {

@@ -1,7 +1,7 @@
 //! The relay under load: a process of our own, or one that is running already.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{env, net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use axum::body::{Body, to_bytes};
@@ -50,9 +50,7 @@ impl Relay {
 
     /// Runs this executable's `serve`.
     pub async fn start() -> anyhow::Result<Self> {
-        let program = env::current_exe().context("cannot find this executable")?;
-        let ChildRelay { process, control, clients, admin } =
-            ChildRelay::start(program, &[]).await?;
+        let ChildRelay { process, control, clients, admin } = ChildRelay::start().await?;
         progress(format_args!("started a relay, process {}", process.id().unwrap_or(0)));
         let plain = |address: SocketAddr| address.to_string().parse().map(Target::plain);
         let targets = Targets {

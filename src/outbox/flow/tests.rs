@@ -11,7 +11,7 @@ fn flow() -> Flow {
 /// A path with an endless buffer, as TCP's seems, and a client that acknowledges as it should.
 struct Path {
     round_trip_ms: u64,
-    /// By the time in milliseconds.
+    /// The rate and the size of a frame are functions of the time in milliseconds.
     bytes_per_second: fn(u64) -> u64,
     frame_bytes: fn(u64) -> usize,
 }
@@ -36,7 +36,8 @@ impl Path {
             }
             if unacked_bytes >= ACK_BYTES || ack_due.is_some_and(|due| due <= now) {
                 acks.push_back((now + self.round_trip_ms / 2, received));
-                (unacked_bytes, ack_due) = (0, None);
+                unacked_bytes = 0;
+                ack_due = None;
             }
             while let Some((_, sequence)) = acks.pop_front_if(|&mut (at, _)| at <= now) {
                 assert_eq!(flow.on_ack(sequence, ms(now)), Acked::Progress);
@@ -110,7 +111,7 @@ fn a_link_that_recovers_gets_every_tick_again() {
 }
 
 #[test]
-fn hard_caps_hold_inside_the_horizon() {
+fn hard_caps_hold_inside_the_ack_timeout() {
     let limits = Limits::default();
     let frames_until_held = |bytes| {
         let mut flow = flow();

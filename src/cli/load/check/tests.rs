@@ -9,7 +9,7 @@ use super::*;
 
 const TICKS: u64 = 20;
 
-/// Its datagrams, if it has a filter for them, arrive after all its frames and in reverse.
+/// A sink whose datagrams, if it has a filter for them, arrive after its frames and in reverse.
 struct Tap {
     recording: Recording,
     keeps_datagram: Option<fn(u64) -> bool>,
