@@ -2,11 +2,11 @@
 //!
 //! A game server publishes its world once per tick; the relay streams each client its own view.
 //!
-//! This package is the `viewcast` program. **Its library is internal**: it serves the program and its
-//! tests and benchmarks, and may change in any release. Clients use `viewcast-client`, and game
+//! This package is the `viewcast` program. **Its library is internal**: it serves the program and
+//! its tests and benchmarks, and may change in any release. Clients use `viewcast-client`, and game
 //! servers generate their gRPC client from `relay.proto`.
 
-// The edges, `admin`, `ingest` and `transport`, do not import one another: they meet in `relay`.
+// `tests/layers.rs` gives the order in which these modules may import one another.
 mod admin;
 mod api;
 mod auth;

@@ -55,9 +55,9 @@ async fn readiness(relay: State<Shared>) -> impl IntoResponse {
 }
 
 async fn metrics(State(relay): State<Shared>) -> Result<Response, StatusCode> {
-    // The census visits every connection.
+    // Counting the gauges visits every connection.
     let text = tokio::task::spawn_blocking(move || {
-        relay.worlds.telemetry().render(&relay.worlds.census())
+        relay.worlds.telemetry().render(&relay.worlds.gauges())
     });
     let text = text.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())

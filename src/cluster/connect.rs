@@ -6,7 +6,7 @@ use async_nats::{Client, ConnectOptions, Event};
 use super::Timing;
 use crate::reload::read_once;
 use crate::telemetry::Telemetry;
-use crate::{Config, Secret, text_file};
+use crate::{Config, Secret};
 
 /// This many messages may wait to be written to NATS, and to be taken from one subscription.
 const OUTGOING_MESSAGES: usize = 256;
@@ -33,8 +33,13 @@ impl Settings {
         }
         let crate::Cluster { name, lease_replicas: replicas } = config.cluster.clone();
         let Config { nats_ca_file, nats_cert_file, nats_key_file, .. } = config.clone();
-        for file in [&nats_ca_file, &nats_cert_file, &nats_key_file].into_iter().flatten() {
-            text_file::read(file).context("TLS to NATS")?;
+        for (key, file) in [
+            ("nats_ca_file", &nats_ca_file),
+            ("nats_cert_file", &nats_cert_file),
+            ("nats_key_file", &nats_key_file),
+        ] {
+            let Some(file) = file else { continue };
+            Secret::file(file).read().context(key)?;
             options = options.require_tls(true);
         }
         if let Some(file) = nats_ca_file {

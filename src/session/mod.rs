@@ -1,6 +1,7 @@
 //! One client's session, the same on every transport: its hello, then its acks and inputs.
 //!
-//! A transport gives the session a stream of whole messages, and writes whatever its [`OutboxReader`] yields.
+//! A transport gives the session a stream of whole messages, and writes whatever its
+//! [`OutboxReader`] yields.
 
 mod handshake;
 mod inputs;
@@ -115,7 +116,7 @@ impl Session {
     pub async fn run(self, inbound: impl Stream<Item = Inbound>) {
         let mut inbound = pin!(inbound.fuse());
         tokio::select! {
-            // This is polled first, so that nothing more is taken from a client that has been closed.
+            // The end is polled first, so that nothing more is taken from a closed client.
             biased;
             () = self.outbox.ended() => {}
             Err(end) = self.serve(&mut inbound) => if let End::ClientLeft = end {

@@ -21,7 +21,7 @@ pub(crate) use cluster::ClusterTelemetry;
 pub(crate) use limit::Limit;
 pub(crate) use port::PortTelemetry;
 use registry::{Registry, labelled};
-pub(crate) use scrape::Census;
+pub(crate) use scrape::Gauges;
 use stats::StatsTelemetry;
 
 /// Histogram samples pile up until they are scraped or folded into their buckets.

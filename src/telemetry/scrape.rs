@@ -5,7 +5,7 @@ use crate::process;
 
 /// What a relay holds at one moment. It is counted for each scrape, so it cannot drift.
 #[derive(Debug, Default)]
-pub(crate) struct Census {
+pub(crate) struct Gauges {
     pub is_ready: bool,
     pub worlds: usize,
     pub followed_worlds: usize,
@@ -20,8 +20,8 @@ pub(crate) struct Census {
 
 impl Telemetry {
     /// Renders every series in Prometheus's text format.
-    pub fn render(&self, census: &Census) -> String {
-        self.set_census(census);
+    pub fn render(&self, gauges: &Gauges) -> String {
+        self.set_gauges(gauges);
         self.set_process();
         let mut text = self.registry.handle().render();
         // This series is written by hand, because the recorder's counters are whole numbers.
@@ -33,18 +33,18 @@ impl Telemetry {
     }
 
     #[rustfmt::skip]
-    fn set_census(&self, census: &Census) {
+    fn set_gauges(&self, gauges: &Gauges) {
         let set = |name: &'static str, value: usize, help| self.registry.gauge(name, help).set(value as f64);
-        set("viewcast_ready", census.is_ready.into(), "1, or 0 once drained or stopping.");
-        set("viewcast_worlds", census.worlds, "Open worlds.");
-        set("viewcast_cluster_followed_worlds", census.followed_worlds, "Open worlds that another node owns.");
-        set("viewcast_publishers", census.publishers, "Worlds that have a publisher.");
-        set("viewcast_entities", census.entities, "Entities in all worlds.");
-        set("viewcast_viewers", census.viewers, "Viewers in all worlds.");
-        set("viewcast_connections", census.connections, "Connected clients.");
-        set("viewcast_unwritten_bytes", census.unwritten_bytes, "Bytes queued for sockets.");
-        set("viewcast_in_flight_bytes", census.in_flight_bytes, "Unacknowledged frame bytes.");
-        set("viewcast_activity_bytes", census.activity_bytes, "Bytes queued for publishers.");
+        set("viewcast_ready", gauges.is_ready.into(), "1, or 0 once drained or stopping.");
+        set("viewcast_worlds", gauges.worlds, "Open worlds.");
+        set("viewcast_cluster_followed_worlds", gauges.followed_worlds, "Open worlds that another node owns.");
+        set("viewcast_publishers", gauges.publishers, "Worlds that have a publisher.");
+        set("viewcast_entities", gauges.entities, "Entities in all worlds.");
+        set("viewcast_viewers", gauges.viewers, "Viewers in all worlds.");
+        set("viewcast_connections", gauges.connections, "Connected clients.");
+        set("viewcast_unwritten_bytes", gauges.unwritten_bytes, "Bytes queued for sockets.");
+        set("viewcast_in_flight_bytes", gauges.in_flight_bytes, "Unacknowledged frame bytes.");
+        set("viewcast_activity_bytes", gauges.activity_bytes, "Bytes queued for publishers.");
     }
 
     fn set_process(&self) {

@@ -21,5 +21,5 @@ async fn samples_do_not_pile_up_when_nobody_scrapes() {
         std::thread::sleep(Duration::from_millis(10));
     }
     let count = format!("viewcast_tick_duration_seconds_count {}\n", ROUNDS * SAMPLES);
-    assert!(telemetry.render(&Census::default()).contains(&count));
+    assert!(telemetry.render(&Gauges::default()).contains(&count));
 }

@@ -12,7 +12,7 @@ use super::actor::Command;
 use super::{Error, SessionTable, SourceKind, WorldActor, Worlds};
 use super::{source::SourceSlot, stats::WorldStats, task};
 use crate::clock::now;
-use crate::telemetry::Census;
+use crate::telemetry::Gauges;
 
 const QUEUED_COMMANDS: usize = 64;
 
@@ -139,16 +139,16 @@ impl WorldHandle {
         self.worlds.forget(self);
     }
 
-    pub(super) fn count(&self, census: &mut Census) {
+    pub(super) fn count(&self, gauges: &mut Gauges) {
         match self.source_kind() {
-            Some(SourceKind::Publisher) => census.publishers += 1,
-            Some(SourceKind::Journal) => census.followed_worlds += 1,
+            Some(SourceKind::Publisher) => gauges.publishers += 1,
+            Some(SourceKind::Journal) => gauges.followed_worlds += 1,
             None => {}
         }
-        self.sessions().count(census);
+        self.sessions().count(gauges);
         let stats = self.stats.lock();
-        census.entities += stats.entities;
-        census.viewers += stats.viewers;
+        gauges.entities += stats.entities;
+        gauges.viewers += stats.viewers;
     }
 
     /// Returns the world's figures without waiting for its actor.

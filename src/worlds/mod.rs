@@ -44,7 +44,7 @@ pub(crate) use sessions::{
 pub(crate) use source::{Source, SourceKind};
 
 use crate::clock::unix_micros;
-use crate::telemetry::{Census, Limit, Telemetry};
+use crate::telemetry::{Gauges, Limit, Telemetry};
 use crate::{Limits, Timeouts};
 
 /// More jobs than cores may run, so that a small world's job does not wait for a busy one's end.
@@ -176,14 +176,14 @@ impl Worlds {
         }
     }
 
-    pub fn census(&self) -> Census {
+    pub fn gauges(&self) -> Gauges {
         let worlds: Vec<_> = self.by_name.lock().values().cloned().collect();
         let is_ready = !self.draining().is_cancelled();
-        let mut census = Census { is_ready, worlds: worlds.len(), ..Census::default() };
+        let mut gauges = Gauges { is_ready, worlds: worlds.len(), ..Gauges::default() };
         for world in worlds {
-            world.count(&mut census);
+            world.count(&mut gauges);
         }
-        census
+        gauges
     }
 }
 

@@ -119,7 +119,7 @@ async fn late_ticks_are_coalesced_into_the_newest_and_all_are_answered() {
     for number in 1..=5 {
         assert_eq!(applied(&mut responses).await, number);
     }
-    let metrics = worlds.telemetry().render(&worlds.census());
+    let metrics = worlds.telemetry().render(&worlds.gauges());
     assert!(metrics.contains("\nviewcast_ticks_coalesced_total 4\n"), "{metrics}");
 }
 

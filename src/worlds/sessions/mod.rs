@@ -24,7 +24,7 @@ pub(crate) use sink::ClientSink;
 
 use super::{Error, Revocations, Worlds, handle::Signals, upstream::UpstreamQueue};
 use crate::close::close;
-use crate::telemetry::Census;
+use crate::telemetry::Gauges;
 use ticks::LatestConnection;
 
 fn replaced() -> Close {
@@ -212,13 +212,13 @@ impl SessionTable {
         self.close_cause.as_ref()
     }
 
-    pub(super) fn count(&self, census: &mut Census) {
-        census.activity_bytes += self.upstream.bytes();
+    pub(super) fn count(&self, gauges: &mut Gauges) {
+        gauges.activity_bytes += self.upstream.bytes();
         for outbox in self.sessions.values().filter_map(Session::outbox) {
-            census.connections += 1;
+            gauges.connections += 1;
             outbox.with_flow(|flow| {
-                census.unwritten_bytes += flow.unwritten_bytes();
-                census.in_flight_bytes += flow.in_flight_bytes();
+                gauges.unwritten_bytes += flow.unwritten_bytes();
+                gauges.in_flight_bytes += flow.in_flight_bytes();
             });
         }
     }
