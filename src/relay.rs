@@ -31,7 +31,7 @@ impl Relay {
     /// Connects a viewer and sends it its welcome.
     pub async fn join(&self, world: &str, applicant: Applicant) -> Result<SessionHandle, Refusal> {
         // Admission checks this again. Checking here tells the client even if the world is gone.
-        self.worlds.revocations().check_token(world, applicant.viewer, &applicant.token)?;
+        self.worlds.revocations.check_token(world, applicant.viewer, &applicant.token)?;
         match &self.cluster {
             Some(cluster) => cluster.join(world, &applicant).await,
             None => SessionHandle::join(self.worlds.get(world)?, applicant),
@@ -50,7 +50,7 @@ impl Relay {
     /// Summarises the first `count` worlds whose names come after `after`. A world whose owner has
     /// gone is left out.
     pub async fn list_worlds(&self, after: &str, count: usize) -> Result<Vec<WorldInfo>, Error> {
-        let cluster = self.cluster.as_ref().filter(|_| !self.worlds.draining().is_cancelled());
+        let cluster = self.cluster.as_ref().filter(|_| !self.worlds.draining.is_cancelled());
         let mut names = match cluster {
             Some(cluster) => cluster.world_names().await?,
             None => self.worlds.names(),

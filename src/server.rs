@@ -101,7 +101,7 @@ impl Server {
             limits,
             timeouts,
             telemetry: telemetry.clone(),
-            stopping: relay.worlds.stopping().clone(),
+            stopping: relay.worlds.stopping.clone(),
             stopped: CancellationToken::new(),
             sockets: TaskTracker::new(),
         };

@@ -17,6 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     prost_build::Config::new()
         .btree_map(["."])
         .bytes(["."])
+        .enable_type_names()
         .compile_fds(protox::compile(files, [root])?)?;
     Ok(())
 }

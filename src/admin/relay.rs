@@ -47,7 +47,7 @@ async fn drain(relay: State<Shared>, _: NoQuery) -> StatusCode {
 }
 
 async fn readiness(relay: State<Shared>) -> impl IntoResponse {
-    match (relay.worlds.draining().is_cancelled(), relay.worlds.stopping().is_cancelled()) {
+    match (relay.worlds.draining.is_cancelled(), relay.worlds.stopping.is_cancelled()) {
         (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
         (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "drained\n"),
         _ => (StatusCode::OK, "ready\n"),
@@ -56,9 +56,8 @@ async fn readiness(relay: State<Shared>) -> impl IntoResponse {
 
 async fn metrics(State(relay): State<Shared>) -> Result<Response, StatusCode> {
     // Counting the gauges visits every connection.
-    let text = tokio::task::spawn_blocking(move || {
-        relay.worlds.telemetry().render(&relay.worlds.gauges())
-    });
+    let text =
+        tokio::task::spawn_blocking(move || relay.worlds.telemetry.render(&relay.worlds.gauges()));
     let text = text.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

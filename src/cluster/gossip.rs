@@ -70,7 +70,7 @@ impl Peers {
 impl Cluster {
     /// Runs until the future is dropped.
     pub(super) async fn gossip(self: Arc<Self>, mut messages: Subscriber) {
-        let revocations = self.worlds.revocations();
+        let revocations = &self.worlds.revocations;
         let announcing = async {
             loop {
                 tokio::select! {
@@ -99,7 +99,7 @@ impl Cluster {
 
     /// Whatever is not sent shows as a gap.
     pub(super) async fn announce(&self) {
-        let (changes, revocations) = self.worlds.revocations().take_changes();
+        let (changes, revocations) = self.worlds.revocations.take_changes();
         let mut announcement = Announcement { node: self.rpc.node, changes, revocations };
         if announcement.encoded_len() > self.rpc.chunk_bytes() {
             announcement.revocations.clear();
@@ -132,7 +132,7 @@ impl Cluster {
     async fn fetch_revocations(&self, node: u64, world: Option<&str>) -> Result<(), Error> {
         let request = FetchRevocations { world: world.map(str::to_owned) };
         let list: RevocationList = self.rpc.request(node, topic::REVOCATIONS, &request).await?;
-        let revocations = self.worlds.revocations().clone();
+        let revocations = self.worlds.revocations.clone();
         compute(list.encoded_len(), move || revocations.merge(&list.revocations)).await
     }
 }

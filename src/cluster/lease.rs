@@ -45,6 +45,10 @@ pub(super) struct Lease {
 }
 
 impl Lease {
+    fn new(proto::Lease { node, term, epoch, version }: proto::Lease, revision: u64) -> Self {
+        Self { node, term, epoch: epoch.unwrap_or(revision), version, revision, has_run_out: false }
+    }
+
     /// This check must come before anything is said to the owner, or taken from it.
     pub fn check_version(&self, world: &str) -> Result<(), Error> {
         let Self { node, version, .. } = *self;
@@ -126,16 +130,9 @@ impl Leases {
         };
         let (revision, age) = (entry.revision, SystemTime::from(entry.created).elapsed());
         let state = match (entry.operation, proto::Lease::decode(entry.value)) {
-            (Operation::Put, Ok(proto::Lease { node, term, epoch, version })) => {
+            (Operation::Put, Ok(stored)) => {
                 let has_run_out = age.is_ok_and(|age| age > self.timing.lease);
-                LeaseState::Held(Lease {
-                    node,
-                    term,
-                    epoch: epoch.unwrap_or(revision),
-                    version,
-                    revision,
-                    has_run_out,
-                })
+                LeaseState::Held(Lease { has_run_out, ..Lease::new(stored, revision) })
             }
             (Operation::Delete, _) => LeaseState::Deleted,
             _ => LeaseState::Vacant,
@@ -212,16 +209,8 @@ impl Leases {
         lease: proto::Lease,
         revision: u64,
     ) -> Result<Option<Lease>, Error> {
-        let proto::Lease { node, term, epoch, version } = lease;
         let written = self.write(world, Write::Put(lease), revision).await?;
-        Ok(written.map(|revision| Lease {
-            node,
-            term,
-            epoch: epoch.unwrap_or(revision),
-            version,
-            revision,
-            has_run_out: false,
-        }))
+        Ok(written.map(|revision| Lease::new(lease, revision)))
     }
 
     /// Returns `None` if the entry is no longer at `revision`. Only a put learns its new revision.

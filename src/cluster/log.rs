@@ -137,11 +137,8 @@ impl Log {
         let (sequence, entry) = state.queue.pop_front()?;
         let len = entry.encoded_len();
         state.queued_bytes -= len + OVERHEAD_BYTES;
-        Some((
-            LogMessage { term: self.term, epoch: state.epoch, sequence, ..Default::default() },
-            entry,
-            len,
-        ))
+        let (term, epoch) = (self.term, state.epoch);
+        Some((LogMessage { term, epoch, sequence, ..Default::default() }, entry, len))
     }
 }
 

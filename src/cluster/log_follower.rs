@@ -111,7 +111,7 @@ impl<'a> LogFollower<'a> {
             if unheard > lease_time && is_new {
                 return Err(failure);
             }
-            if unheard > lease_time.max(cluster.worlds.timeouts().abandoned_world) {
+            if unheard > lease_time.max(cluster.worlds.timeouts.abandoned_world) {
                 return Err(Error::Abandoned);
             }
             match self.position_in_log() {

@@ -27,7 +27,7 @@ mod rpc_server;
 mod session_messages;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -83,10 +83,10 @@ impl Cluster {
         worlds: Arc<Worlds>,
     ) -> anyhow::Result<Arc<Self>> {
         // Nodes may start at one moment, so the time will not do. This many bits still fit a double.
-        worlds.number_connections_from((random_id() >> 12) + 1);
-        let timing = Timing::new(worlds.timeouts().lease);
+        worlds.next_connection.store((random_id() >> 12) + 1, Ordering::Relaxed);
+        let timing = Timing::new(worlds.timeouts.lease);
         let (name, replicas) = (settings.name.clone(), settings.replicas);
-        let client = settings.connect(timing, worlds.telemetry()).await?;
+        let client = settings.connect(timing, &worlds.telemetry).await?;
         Ok(Arc::new(Self {
             worlds,
             roles: Mutex::default(),
@@ -118,7 +118,7 @@ impl Cluster {
             self.announce().await;
             self.role_tasks.wait().await;
         };
-        let _ = tokio::time::timeout(self.worlds.timeouts().shutdown, leaving).await;
+        let _ = tokio::time::timeout(self.worlds.timeouts.shutdown, leaving).await;
     }
 
     pub fn is_connected(&self) -> bool {
@@ -131,7 +131,7 @@ impl Cluster {
     }
 
     fn metrics(&self) -> &ClusterTelemetry {
-        &self.worlds.telemetry().cluster
+        &self.worlds.telemetry.cluster
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) async fn own(
 ) -> Option<(Lease, Claim)> {
     let (cluster, world) = (task.cluster.clone(), task.world.clone());
     let handle = &world.handle;
-    let log = Arc::new(Log::new(lease.term, cluster.worlds.limits().queued_tick_bytes as usize));
+    let log = Arc::new(Log::new(lease.term, cluster.worlds.limits.queued_tick_bytes as usize));
     log.set_epoch(lease.epoch);
     step_up(&world, log.clone());
 

@@ -14,7 +14,9 @@ use viewcast_wire::{Close, CloseReason};
 
 use super::{log::Log, session_messages};
 use crate::clock::now;
-use crate::worlds::{Admission, Refusal, RemoteClient, RemoteCloser, SessionTable};
+use crate::worlds::{
+    Admission, Client, Refusal, RemoteClient, RemoteCloser, Session, SessionTable,
+};
 
 /// This is far more nodes than one world can use.
 const FOLLOWERS: usize = 4096;
@@ -99,7 +101,7 @@ impl Followers {
         let since = follower.clock.to_local_seconds(join.since_micros);
         let admitted = sessions.admit(viewer, join.token.unwrap_or_default().into(), since);
         Some(admitted.map(|admission| {
-            let session = follower.client().into_session(connection, admission, since);
+            let session = follower.session(connection, admission, since);
             let listed = Some(session_messages::encode(viewer, &session));
             sessions.add(viewer, session);
             let admitted = Admitted { follower: join.follower, session: listed };
@@ -204,8 +206,10 @@ impl Follower {
         }
     }
 
-    fn client(&self) -> RemoteClient {
-        RemoteClient::new(self.name, self.closes.clone())
+    fn session(&self, connection: ConnectionId, admission: Admission, since: f64) -> Session {
+        let (follower, closer) = (self.name, self.closes.clone());
+        let client = RemoteClient { follower, closer, is_removed: false, input_ack: None };
+        Session { connection, admission, since, client: Client::Remote(client) }
     }
 
     fn pending_closes(&self) -> Vec<SessionClose> {
@@ -223,9 +227,7 @@ impl Follower {
         let since = self.clock.to_local_seconds(listed.since_micros);
         let checked = sessions.check_revoked(viewer, &admission);
         match checked.and_then(|()| sessions.check_rival(viewer, &admission, since)) {
-            Ok(()) => {
-                sessions.add(viewer, self.client().into_session(connection, admission, since))
-            }
+            Ok(()) => sessions.add(viewer, self.session(connection, admission, since)),
             Err(close) => self.closes.close(viewer, connection, &close),
         }
     }

@@ -160,7 +160,7 @@ impl RoleTask {
             return handle.close(nats_is_away());
         };
         let received_bytes = cluster.metrics().log_received_bytes.clone();
-        let mut log = LogReader::new(messages, cluster.worlds.limits().tick_bytes, received_bytes);
+        let mut log = LogReader::new(messages, cluster.worlds.limits.tick_bytes, received_bytes);
 
         let mut taken = None;
         if wanted_by == WantedBy::Publisher {

@@ -155,7 +155,7 @@ impl Cluster {
             return Err(Error::NoWorld(name.to_owned()));
         }
         self.leases.mark_deleted(name).await?;
-        self.worlds.revocations().void_world(name);
+        self.worlds.revocations.void_world(name);
         Ok(())
     }
 }

@@ -83,7 +83,7 @@ fn join(cluster: &Cluster, join: Join) -> Result<JoinAnswer, Error> {
 }
 
 async fn revocations(cluster: &Cluster, fetch: FetchRevocations) -> Result<RevocationList, Error> {
-    let all = cluster.worlds.revocations().clone();
+    let all = cluster.worlds.revocations.clone();
     let list = move || RevocationList { revocations: all.export(fetch.world.as_deref()) };
     tokio::task::spawn_blocking(list).await.map_err(|_| Error::Internal)
 }

@@ -7,8 +7,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
-use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+use prost::{Message, Name};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorSet};
 
@@ -56,7 +56,10 @@ impl Decoder {
     }
 
     /// Returns the request and its number of entries.
-    pub async fn decode<T: Request>(self: &Arc<Self>, bytes: Bytes) -> Result<(T, usize), Error> {
+    pub async fn decode<T: Name + Default + 'static>(
+        self: &Arc<Self>,
+        bytes: Bytes,
+    ) -> Result<(T, usize), Error> {
         if bytes.len() <= INLINE_BYTES {
             return self.decode_here(bytes);
         }
@@ -65,10 +68,11 @@ impl Decoder {
         decoded.await.map_err(|_| Error::Internal)?
     }
 
-    fn decode_here<T: Request>(&self, bytes: Bytes) -> Result<(T, usize), Error> {
-        let shape = *self.shapes_by_name.get(T::NAME).ok_or(Error::Internal)?;
+    fn decode_here<T: Name + Default>(&self, bytes: Bytes) -> Result<(T, usize), Error> {
+        let name = T::full_name();
+        let shape = *self.shapes_by_name.get(&format!(".{name}")).ok_or(Error::Internal)?;
         let malformed = |why: &dyn std::fmt::Display| {
-            Error::Invalid(format!("the message is not a {}: {why}", &T::NAME[1..]))
+            Error::Invalid(format!("the message is not a {name}: {why}"))
         };
         // Broken protobuf never reaches prost, which would allocate for all that precedes the fault.
         let ids = self.weigh(shape, &bytes, 0).ok_or_else(|| malformed(&"broken protobuf"))?;
@@ -137,29 +141,6 @@ fn shape(message: &DescriptorProto, shapes_by_name: &HashMap<String, usize>) -> 
     }
     fields
 }
-
-/// A request of `RelayService`.
-pub(super) trait Request: Message + Default + 'static {
-    /// The message's full name, as the descriptors spell it.
-    const NAME: &'static str;
-}
-
-macro_rules! requests {
-    ($($name:ident),*) => {$(
-        impl Request for viewcast_proto::$name {
-            const NAME: &'static str = concat!(".viewcast.v1.", stringify!($name));
-        }
-    )*};
-}
-
-requests!(
-    PublishRequest,
-    IssueTokenRequest,
-    UpdateWorldRequest,
-    DeleteWorldRequest,
-    ExplainRequest,
-    GetNearestViewersRequest
-);
 
 #[cfg(test)]
 mod tests {

@@ -30,7 +30,7 @@ const SMALL_MESSAGE_BYTES: usize = 4096;
 pub(crate) async fn routes(relay: Arc<Relay>, tokens: Arc<Tokens>) -> anyhow::Result<Router> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
     reporter.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
-    let (draining, stopping) = (relay.worlds.draining().clone(), relay.worlds.stopping().clone());
+    let (draining, stopping) = (relay.worlds.draining.clone(), relay.worlds.stopping.clone());
     tokio::spawn(async move {
         draining.cancelled().await;
         for service in ["", SERVICE_NAME] {
@@ -50,7 +50,7 @@ pub(crate) async fn routes(relay: Arc<Relay>, tokens: Arc<Tokens>) -> anyhow::Re
             .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
     };
 
-    let (limits, worlds) = (*relay.worlds.limits(), relay.worlds.clone());
+    let (limits, worlds) = (relay.worlds.limits, relay.worlds.clone());
     let decoder = Arc::new(decode::Decoder::new(DESCRIPTORS, limits.message_entries)?);
     let service = RelayServiceServer::new(service::Service { relay, tokens, decoder });
     let service = ServiceExt::<Request>::map_response(
@@ -58,7 +58,7 @@ pub(crate) async fn routes(relay: Arc<Relay>, tokens: Arc<Tokens>) -> anyhow::Re
         // tonic refuses a unary request that is too long before the service sees it.
         move |response| match Status::from_header_map(response.headers()) {
             Some(status) if status.code() == Code::OutOfRange => {
-                worlds.telemetry().limit_hit(Limit::MESSAGE_BYTES);
+                worlds.telemetry.limit_hit(Limit::MESSAGE_BYTES);
                 Status::from(oversized(limits.message_bytes)).into_http()
             }
             _ => response,

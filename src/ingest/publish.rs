@@ -38,7 +38,7 @@ impl Requests {
 
     async fn open(mut self) -> Result<(Responses, Reader), Error> {
         let relay = self.relay.clone();
-        let declaration = relay.worlds.draining().run_until_cancelled(self.declaration()).await;
+        let declaration = relay.worlds.draining.run_until_cancelled(self.declaration()).await;
         let declaration = declaration.ok_or(Error::ShuttingDown)?;
         let declaration = declaration.inspect_err(|error| note(&relay, None, error))?;
         let world = declaration.name().to_owned();
@@ -95,7 +95,7 @@ impl Requests {
     }
 
     fn check_size(&self, number: u64, bytes: usize, entries: usize) -> Result<(), Error> {
-        let limits = self.relay.worlds.limits();
+        let limits = &self.relay.worlds.limits;
         let (limit, unit, key) = if bytes > limits.tick_bytes {
             (limits.tick_bytes, "bytes", Limit::TICK_BYTES)
         } else if entries > limits.tick_entries {
@@ -113,7 +113,7 @@ impl Requests {
             Ok(Some(message)) => message,
             Ok(None) => return Ok(None),
             Err(status) if status.code() == Code::OutOfRange => {
-                return Err(super::oversized(self.relay.worlds.limits().message_bytes));
+                return Err(super::oversized(self.relay.worlds.limits.message_bytes));
             }
             // A status has a source when the socket or the HTTP/2 stream failed.
             Err(status) if std::error::Error::source(&status).is_some() => return Ok(None),
@@ -141,6 +141,6 @@ async fn next_response(
 fn note(relay: &Relay, world: Option<&str>, error: &Error) {
     if error.is_bad_request() {
         tracing::warn!(world, error = error.to_string(), "bad request from a publisher");
-        error.count_as_bad_tick(relay.worlds.telemetry());
+        error.count_as_bad_tick(&relay.worlds.telemetry);
     }
 }

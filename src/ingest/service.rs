@@ -11,7 +11,7 @@ use viewcast_proto::{
     PublishResponse, UpdateWorldRequest, UpdateWorldResponse, cluster::WorldInfo,
 };
 
-use super::decode::{self, Decoder};
+use super::decode::Decoder;
 use super::generated::relay_service_server::RelayService;
 use super::publish::Requests;
 use crate::api::{Call, FromAnswer};
@@ -28,7 +28,10 @@ pub(super) struct Service {
 }
 
 impl Service {
-    async fn decode<T: decode::Request>(&self, request: Request<Bytes>) -> Result<T, Status> {
+    async fn decode<T: prost::Name + Default + 'static>(
+        &self,
+        request: Request<Bytes>,
+    ) -> Result<T, Status> {
         Ok(self.decoder.decode(request.into_inner()).await.map_err(|error| self.refuse(error))?.0)
     }
 
@@ -38,7 +41,7 @@ impl Service {
 
     fn refuse(&self, error: Error) -> Status {
         if let Some(limit) = error.limit() {
-            self.relay.worlds.telemetry().limit_hit(limit);
+            self.relay.worlds.telemetry.limit_hit(limit);
         }
         error.into()
     }

@@ -33,7 +33,7 @@ impl Session {
             tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
         let auth_guard = self.guard.authenticated();
         let permit = permits.clone().try_acquire_owned().map_err(|_| {
-            let limit = relay.worlds.limits().connections;
+            let limit = relay.worlds.limits.connections;
             let cause = format!("the relay has its {limit} connections");
             Refusal::over(Limit::CONNECTIONS, CloseReason::Overloaded, &cause)
         })?;
@@ -47,8 +47,8 @@ impl Session {
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
     ) -> Result<Bytes, End> {
         let relay = &self.shared.relay;
-        let deadline = relay.worlds.timeouts().handshake;
-        let mut control = RateLimiter::new(relay.worlds.limits().inputs_per_second);
+        let deadline = relay.worlds.timeouts.handshake;
+        let mut control = RateLimiter::new(relay.worlds.limits.inputs_per_second);
         tokio::select! {
             message = next_message(inbound, &mut control, None) => message,
             () = sleep(deadline) => {
@@ -57,7 +57,7 @@ impl Session {
                 late.retry = Retry::After(Duration::from_secs(1));
                 Err(late.into())
             }
-            () = relay.worlds.draining().cancelled() => Err(Error::ShuttingDown.into()),
+            () = relay.worlds.draining.cancelled() => Err(Error::ShuttingDown.into()),
         }
     }
 }

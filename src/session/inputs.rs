@@ -29,7 +29,7 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn new(session: &'a Session, handle: &'a SessionHandle) -> Self {
-        let rate = session.shared.relay.worlds.limits().inputs_per_second;
+        let rate = session.shared.relay.worlds.limits.inputs_per_second;
         // A client sends a datagram with each input, so the limit on inputs is met first.
         let datagrams = RateLimiter::new(rate.saturating_mul(2));
         Self { session, handle, inputs: RateLimiter::new(rate), datagrams, due_in_order: 1 }
@@ -72,7 +72,7 @@ impl<'a> Inputs<'a> {
     }
 
     fn check(&mut self, data: &[u8]) -> Result<(), Refusal> {
-        let limits = self.session.shared.relay.worlds.limits();
+        let limits = &self.session.shared.relay.worlds.limits;
         if data.len() > limits.input_bytes {
             let (len, limit) = (data.len(), limits.input_bytes);
             let cause = format!("an input has {len} bytes; the limit is {limit}");

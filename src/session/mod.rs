@@ -69,18 +69,18 @@ pub(crate) struct Sessions {
 
 impl Sessions {
     pub fn new(relay: Arc<Relay>, tokens: Arc<Tokens>) -> Self {
-        let permits = relay.worlds.limits().connections.min(Semaphore::MAX_PERMITS);
+        let permits = relay.worlds.limits.connections.min(Semaphore::MAX_PERMITS);
         Self { relay, tokens, permits: Arc::new(Semaphore::new(permits)) }
     }
 
     /// The largest message that a transport should read.
     pub fn message_bytes(&self) -> usize {
-        self.relay.worlds.limits().input_bytes.max(TOKEN_BYTES).saturating_add(ENVELOPE_BYTES)
+        self.relay.worlds.limits.input_bytes.max(TOKEN_BYTES).saturating_add(ENVELOPE_BYTES)
     }
 
     /// What a transport reports when a message is over [`Self::message_bytes`].
     pub fn oversized(&self) -> Inbound {
-        let limit = self.relay.worlds.limits().input_bytes;
+        let limit = self.relay.worlds.limits.input_bytes;
         Inbound::Oversized(format!(
             "a message is too large: the limit is {limit} bytes for an input, \
              and {TOKEN_BYTES} for a token"
@@ -92,7 +92,7 @@ impl Sessions {
         guard: SocketGuard,
         direct: Option<Box<dyn DirectWriter>>,
     ) -> (Session, OutboxReader) {
-        let flow = Flow::new(self.relay.worlds.limits(), self.relay.worlds.timeouts(), now());
+        let flow = Flow::new(&self.relay.worlds.limits, &self.relay.worlds.timeouts, now());
         let (outbox, reader) = Outbox::new(flow, direct);
         (Session { shared: self.clone(), outbox, guard }, reader)
     }
@@ -124,7 +124,7 @@ impl Session {
             },
         }
         // Unread messages would reset the socket, and the client could lose its close.
-        let _ = timeout(self.shared.relay.worlds.timeouts().close, async {
+        let _ = timeout(self.shared.relay.worlds.timeouts.close, async {
             while inbound.next().await.is_some() {
                 tokio::task::coop::consume_budget().await;
             }
@@ -143,7 +143,7 @@ impl Session {
             if let End::Close(Refusal { close, limit }) = end {
                 tracing::debug!(peer = %self.guard.peer(), %close, "closing a connection");
                 if let Some(limit) = *limit {
-                    self.shared.relay.worlds.telemetry().limit_hit(limit);
+                    self.shared.relay.worlds.telemetry.limit_hit(limit);
                 }
                 self.outbox.end(Some(close));
             }
@@ -162,7 +162,7 @@ impl Session {
         inbound: &mut (impl Stream<Item = Inbound> + Unpin),
         handle: &SessionHandle,
     ) -> Result<Infallible, End> {
-        let mut control = RateLimiter::new(self.shared.relay.worlds.limits().inputs_per_second);
+        let mut control = RateLimiter::new(self.shared.relay.worlds.limits.inputs_per_second);
         let mut inputs = Inputs::new(self, handle);
         loop {
             let message = next_message(inbound, &mut control, Some(&mut inputs)).await?;
@@ -192,7 +192,7 @@ impl Session {
     /// Completes if the client stops making progress. It wakes once per timeout, which is cheaper
     /// than moving a timer for each frame.
     async fn stalled(&self) -> Close {
-        let limit = self.shared.relay.worlds.timeouts().stall;
+        let limit = self.shared.relay.worlds.timeouts.stall;
         loop {
             let since = self.outbox.with_flow(|flow| flow.stalled_since());
             let stalled = since.map_or(Duration::ZERO, |since| now().saturating_sub(since));
@@ -208,7 +208,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.outbox.end(None);
         let reason = self.outbox.close_reason().map_or(CLIENT_LEFT, CloseReason::name);
-        self.shared.relay.worlds.telemetry().closed(reason);
+        self.shared.relay.worlds.telemetry.closed(reason);
     }
 }
 

@@ -25,7 +25,7 @@ mod upstream;
 use std::collections::HashMap;
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -38,7 +38,7 @@ pub(crate) use handle::WorldHandle;
 pub(crate) use publisher::{Publisher, Responses};
 pub(crate) use revocations::Revocations;
 pub(crate) use sessions::{
-    Admission, Applicant, ClientSink, RemoteClient, RemoteCloser, Session, SessionHandle,
+    Admission, Applicant, Client, ClientSink, RemoteClient, RemoteCloser, Session, SessionHandle,
     SessionTable,
 };
 pub(crate) use source::{Source, SourceKind};
@@ -53,14 +53,16 @@ const JOBS_PER_CORE: usize = 4;
 /// The registry of a relay's worlds, and what they share.
 pub(crate) struct Worlds {
     by_name: Mutex<HashMap<String, Arc<WorldHandle>>>,
-    limits: Limits,
-    timeouts: Timeouts,
-    telemetry: Arc<Telemetry>,
-    revocations: Arc<Revocations>,
+    pub limits: Limits,
+    pub timeouts: Timeouts,
+    pub telemetry: Arc<Telemetry>,
+    pub revocations: Arc<Revocations>,
     jobs: Semaphore,
-    next_connection: AtomicU64,
-    draining: CancellationToken,
-    stopping: CancellationToken,
+    pub next_connection: AtomicU64,
+    /// This token is cancelled once a drain or a shutdown has stopped new publishers and clients.
+    pub draining: CancellationToken,
+    /// Only a shutdown cancels this token. A drained relay keeps its ports open.
+    pub stopping: CancellationToken,
 }
 
 impl Worlds {
@@ -78,36 +80,6 @@ impl Worlds {
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         })
-    }
-
-    pub fn number_connections_from(&self, first: u64) {
-        self.next_connection.store(first, Ordering::Relaxed);
-    }
-
-    pub fn limits(&self) -> &Limits {
-        &self.limits
-    }
-
-    pub fn timeouts(&self) -> &Timeouts {
-        &self.timeouts
-    }
-
-    pub fn telemetry(&self) -> &Telemetry {
-        &self.telemetry
-    }
-
-    pub fn revocations(&self) -> &Arc<Revocations> {
-        &self.revocations
-    }
-
-    /// This token is cancelled once a drain or a shutdown has stopped new publishers and clients.
-    pub fn draining(&self) -> &CancellationToken {
-        &self.draining
-    }
-
-    /// Only [`shut_down`](Self::shut_down) cancels this token. A drained relay keeps its ports open.
-    pub fn stopping(&self) -> &CancellationToken {
-        &self.stopping
     }
 
     /// Attaches a publisher to the declared world, and fences the previous one.
@@ -178,7 +150,7 @@ impl Worlds {
 
     pub fn gauges(&self) -> Gauges {
         let worlds: Vec<_> = self.by_name.lock().values().cloned().collect();
-        let is_ready = !self.draining().is_cancelled();
+        let is_ready = !self.draining.is_cancelled();
         let mut gauges = Gauges { is_ready, worlds: worlds.len(), ..Gauges::default() };
         for world in worlds {
             world.count(&mut gauges);

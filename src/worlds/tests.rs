@@ -38,7 +38,7 @@ fn token_issued_now() -> Stamp {
 }
 
 async fn join(worlds: &Arc<Worlds>, world: &str) -> (SessionHandle, OutboxReader) {
-    let (outbox, reader) = Outbox::new(Flow::new(worlds.limits(), worlds.timeouts(), now()), None);
+    let (outbox, reader) = Outbox::new(Flow::new(&worlds.limits, &worlds.timeouts, now()), None);
     let applicant = Applicant::new(viewcast_core::ViewerId(1), token_issued_now(), outbox);
     (SessionHandle::join(worlds.get(world).unwrap(), applicant).unwrap(), reader)
 }
@@ -119,7 +119,7 @@ async fn late_ticks_are_coalesced_into_the_newest_and_all_are_answered() {
     for number in 1..=5 {
         assert_eq!(applied(&mut responses).await, number);
     }
-    let metrics = worlds.telemetry().render(&worlds.gauges());
+    let metrics = worlds.telemetry.render(&worlds.gauges());
     assert!(metrics.contains("\nviewcast_ticks_coalesced_total 4\n"), "{metrics}");
 }
 

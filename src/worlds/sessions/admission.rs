@@ -6,7 +6,7 @@ use viewcast_core::{ConnectionId, ViewerId};
 use viewcast_proto::cluster::{self as proto, Issuer};
 use viewcast_wire::{Close, CloseReason};
 
-use super::{SessionTable, replaced};
+use super::{Client, Session, SessionTable, replaced};
 use crate::auth::Stamp;
 use crate::clock::{now, unix_micros};
 use crate::close::close;
@@ -27,6 +27,11 @@ pub(crate) struct Applicant {
 impl Applicant {
     pub fn new(viewer: ViewerId, token: Stamp, outbox: Arc<Outbox>) -> Self {
         Self { viewer, token, outbox, since: now() }
+    }
+
+    pub fn into_session(self, connection: ConnectionId, admission: Admission) -> Session {
+        let since = self.since.as_secs_f64();
+        Session { connection, admission, since, client: Client::Local(self.outbox) }
     }
 }
 

@@ -19,7 +19,7 @@ use viewcast_wire::{Close, CloseReason};
 
 pub(crate) use admission::{Admission, Applicant};
 pub(crate) use handle::SessionHandle;
-pub(crate) use session::{RemoteClient, RemoteCloser, Session};
+pub(crate) use session::{Client, RemoteClient, RemoteCloser, Session};
 pub(crate) use sink::ClientSink;
 
 use super::{Error, Revocations, Worlds, handle::Signals, upstream::UpstreamQueue};

@@ -6,7 +6,7 @@ use viewcast_core::{ConnectionId, ViewerId};
 use viewcast_proto::{InputAck, cluster::Follower};
 use viewcast_wire::{Close, CloseReason};
 
-use super::{Admission, Applicant};
+use super::Admission;
 use crate::outbox::Outbox;
 use crate::telemetry::CLIENT_LEFT;
 
@@ -16,10 +16,10 @@ pub(crate) struct Session {
     /// When the client asked to join, in seconds on this relay's clock. A remote client may have
     /// asked before that clock's origin.
     pub since: f64,
-    pub(super) client: Client,
+    pub client: Client,
 }
 
-pub(super) enum Client {
+pub(crate) enum Client {
     Local(Arc<Outbox>),
     Remote(RemoteClient),
 }
@@ -27,7 +27,7 @@ pub(super) enum Client {
 /// A client that another relay serves, from its own copy of the world.
 pub(crate) struct RemoteClient {
     pub follower: Follower,
-    closer: Arc<dyn RemoteCloser>,
+    pub closer: Arc<dyn RemoteCloser>,
     /// A tick has removed the viewer, so the other relay is about to close the connection.
     pub is_removed: bool,
     /// The last ack is kept in case the other relay misses its tick, as no later tick repeats it.
@@ -38,28 +38,6 @@ pub(crate) struct RemoteClient {
 pub(crate) trait RemoteCloser: Send + Sync {
     /// The session table is locked, so this must neither block nor call the world.
     fn close(&self, viewer: ViewerId, connection: ConnectionId, close: &Close);
-}
-
-impl RemoteClient {
-    pub fn new(follower: Follower, closer: Arc<dyn RemoteCloser>) -> Self {
-        Self { follower, closer, is_removed: false, input_ack: None }
-    }
-
-    pub fn into_session(
-        self,
-        connection: ConnectionId,
-        admission: Admission,
-        since: f64,
-    ) -> Session {
-        Session { connection, admission, since, client: Client::Remote(self) }
-    }
-}
-
-impl Applicant {
-    pub fn into_session(self, connection: ConnectionId, admission: Admission) -> Session {
-        let since = self.since.as_secs_f64();
-        Session { connection, admission, since, client: Client::Local(self.outbox) }
-    }
 }
 
 impl Session {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use viewcast_core::{ConnectionId, ViewerId};
 use viewcast_proto::InputAck;
 
-use super::{Session, SessionTable, session::Client};
+use super::{Client, Session, SessionTable};
 use crate::journal::TickParts;
 
 /// How many viewers that have left are remembered. The game answers a leave within a few ticks.
