@@ -132,7 +132,7 @@ impl Entities {
     }
 
     /// An entity that gains or loses a position gets the `RELEVANCE` flag, and must be reindexed.
-    #[inline]
+    #[inline(always)]
     pub fn set_position(&mut self, slot: Slot, position: Option<[f64; 3]>) {
         self.dirty[slot.0 as usize] |= DirtyFlags::POSED;
         let spatial = &mut self.spatials[slot.0 as usize];
