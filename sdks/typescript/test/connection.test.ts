@@ -74,6 +74,18 @@ test("the round trip is a moving average of pongs", async (t) => {
   assert.equal(fixture.client.stats.roundTrip, 0.1 + (0.5 - 0.1) / 8);
 });
 
+test("a pong that spans a suspension is not a round trip", async (t) => {
+  const fixture = new ClientFixture(t);
+  const socket = await fixture.accept();
+  await fixture.pass(0.1);
+  socket.receive(pong(1));
+  await fixture.pass(1);
+  assert.deepEqual(socket.sentOf("ping"), [[1], [2]]);
+  fixture.millis += 100_000;
+  socket.receive(pong(2));
+  assert.equal(fixture.client.stats.roundTrip, 0.1);
+});
+
 test("ten unanswered pings end the connection, but a long sleep does not", async (t) => {
   const fixture = new ClientFixture(t);
   const socket = await fixture.accept();

@@ -1,5 +1,7 @@
 /** Silence is counted in pings, not seconds, so that a suspended app does not wake to a timeout. */
 export const MAX_UNANSWERED = 10;
+/** A pong that takes this long spans a suspension of the app, and says nothing about the link. */
+const MAX_ROUND_TRIP_SECONDS = 10;
 /** A pong is not measured if this many pings were sent after the one that it answers. */
 const REMEMBERED = 64;
 
@@ -33,6 +35,7 @@ export class Heartbeat {
     if (sentAt === undefined) return;
     this.#sentAt.delete(number);
     const sample = now - sentAt;
+    if (sample >= MAX_ROUND_TRIP_SECONDS) return;
     const mean = this.roundTrip ?? sample;
     this.roundTrip = mean + (sample - mean) / 8;
   }
