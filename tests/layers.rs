@@ -1,36 +1,67 @@
-//! The order of the modules in `src/`. No import may run back up it.
+//! The order of the modules in the relay and in the core. No import may run back up it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// A module may import only from the layers below its own.
-const LAYERS: &[&[&str]] = &[
-    &["server"],
-    &["guards"],
-    &["admin", "ingest", "transport"],
-    &["session"],
-    &["relay"],
-    &["cluster"],
-    &["api"],
-    &["worlds"],
-    &["auth", "journal", "outbox"],
-    &["net"],
-    &["reload"],
-    &["telemetry"],
-    &["config"],
-    &["clock", "close", "process", "rpc", "text_file"],
-];
-/// The roots of the two crates, and the binary's own modules, which the library cannot import.
+struct Crate {
+    src: &'static str,
+    /// The text of `lib.rs`.
+    root: &'static str,
+    /// A module may import only from the layers below its own.
+    layers: &'static [&'static [&'static str]],
+}
+
+const RELAY: Crate = Crate {
+    src: "src",
+    root: include_str!("../src/lib.rs"),
+    layers: &[
+        &["server"],
+        &["guards"],
+        &["admin", "ingest", "transport"],
+        &["session"],
+        &["relay"],
+        &["cluster"],
+        &["api"],
+        &["worlds"],
+        &["auth", "journal", "outbox"],
+        &["net"],
+        &["reload"],
+        &["telemetry"],
+        &["config"],
+        &["clock", "close", "process", "rpc", "text_file"],
+    ],
+};
+const CORE: Crate = Crate {
+    src: "crates/core/src",
+    root: include_str!("../crates/core/src/lib.rs"),
+    layers: &[
+        &["replicator"],
+        &["connection"],
+        &["inspect", "pack"],
+        &["interest"],
+        &["view"],
+        &["encode"],
+        &["apply"],
+        &["expand"],
+        &["world"],
+        &["config"],
+        &["collections", "error", "ids", "prefetch", "sink", "stats"],
+    ],
+};
+/// The roots of crates, and the binary's own modules, which the library cannot import.
 const UNLAYERED: [&str; 3] = ["lib", "main", "cli"];
 
 #[test]
 fn no_import_runs_back_up() {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut faults = Vec::new();
-    for file in rust_files(&src) {
-        let path = file.strip_prefix(&src).unwrap();
-        let upward = upward_imports(path, &fs::read_to_string(&file).unwrap());
-        faults.extend(upward.iter().map(|module| format!("{} imports {module}", path.display())));
+    for package in [RELAY, CORE] {
+        let src = Path::new(env!("CARGO_MANIFEST_DIR")).join(package.src);
+        for file in rust_files(&src) {
+            let path = file.strip_prefix(&src).unwrap();
+            let upward = upward_imports(&package, path, &fs::read_to_string(&file).unwrap());
+            faults
+                .extend(upward.iter().map(|module| format!("{} imports {module}", file.display())));
+        }
     }
     assert!(faults.is_empty(), "{faults:#?}");
 }
@@ -46,25 +77,27 @@ fn every_way_to_write_an_import_is_seen() {
         ("admin/mod.rs", "use crate::{admin::Error, ingest};", "ingest"),
     ];
     for (path, code, expected) in cases {
-        assert_eq!(upward_imports(Path::new(path), code), [expected], "{code}");
+        assert_eq!(upward_imports(&RELAY, Path::new(path), code), [expected], "{code}");
     }
+    let code = "use crate::Replicator;";
+    assert_eq!(upward_imports(&CORE, Path::new("world/store.rs"), code), ["replicator"]);
 }
 
 /// The modules that a file names and may not. `path` starts from `src/`.
-fn upward_imports(path: &Path, code: &str) -> Vec<String> {
+fn upward_imports(package: &Crate, path: &Path, code: &str) -> Vec<String> {
     let path = path.with_extension("");
     let own = path.iter().next().unwrap().to_str().unwrap();
     // A unit test may drive its module through the layers above.
     if UNLAYERED.contains(&own) || path.ends_with("tests") {
         return Vec::new();
     }
-    let own_layer = layer(own);
+    let own_layer = layer(package, own);
     let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
     let depth = path.iter().filter(|part| *part != "mod").count();
     let code = lines.collect::<String>().replace(&"super::".repeat(depth), "crate::");
     let names = code.split("crate::").skip(1).flat_map(first_names);
-    let modules = names.filter(|name| !name.is_empty()).filter_map(module_of);
-    modules.filter(|module| module != own && layer(module) <= own_layer).collect()
+    let modules = names.filter(|name| !name.is_empty()).filter_map(|name| module_of(package, name));
+    modules.filter(|module| module != own && layer(package, module) <= own_layer).collect()
 }
 
 /// The first name of each path that `text` starts with: `a` and `d` for `{a::{b, c}, d};`.
@@ -85,21 +118,21 @@ fn first_names(text: &str) -> Vec<&str> {
 }
 
 /// The module that a name in the library's root is, or is exported from.
-fn module_of(name: &str) -> Option<String> {
-    let mut exports = include_str!("../src/lib.rs").split("pub use ").skip(1);
+fn module_of(package: &Crate, name: &str) -> Option<String> {
+    let mut exports = package.root.split("pub use ").skip(1);
     let export = exports.find(|rest| words(rest.split(';').next().unwrap()).any(|it| it == name));
     let module = export.and_then(|export| words(export).next()).unwrap_or(name);
     // An inline `mod tests` reaches its own file with `super::`, and those names are not the root's.
-    LAYERS.concat().contains(&module).then(|| module.to_owned())
+    package.layers.concat().contains(&module).then(|| module.to_owned())
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|character: char| !character.is_alphanumeric() && character != '_')
 }
 
-fn layer(module: &str) -> usize {
-    let layer = LAYERS.iter().position(|layer| layer.contains(&module));
-    layer.unwrap_or_else(|| panic!("give the module {module} a place in LAYERS"))
+fn layer(package: &Crate, module: &str) -> usize {
+    let layer = package.layers.iter().position(|layer| layer.contains(&module));
+    layer.unwrap_or_else(|| panic!("give the module {module} a layer"))
 }
 
 fn rust_files(folder: &Path) -> Vec<PathBuf> {

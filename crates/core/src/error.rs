@@ -1,5 +1,3 @@
-use crate::config::Limit;
-
 /// Why a request was refused. A refused request changes nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -12,6 +10,25 @@ pub enum Error {
     /// The named viewer, entity or class does not exist.
     #[error("{0}")]
     NotFound(String),
+}
+
+/// One of the [`Limits`](crate::Limits) that can refuse a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    Entities,
+    Viewers,
+    PayloadBytes,
+}
+
+impl Limit {
+    /// The limit's key in the configuration's `limits` table, which is also its metric label.
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::Entities => "world.entities",
+            Self::Viewers => "world.viewers",
+            Self::PayloadBytes => "payload_bytes",
+        }
+    }
 }
 
 impl Error {

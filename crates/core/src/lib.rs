@@ -32,8 +32,8 @@ mod view;
 mod world;
 
 pub use apply::History;
-pub use config::{Declaration, Limit, Limits, check_world_name};
-pub use error::Error;
+pub use config::{Declaration, Limits, check_world_name};
+pub use error::{Error, Limit};
 pub use ids::{ConnectionId, EntityId, ViewerId};
 pub use inspect::{EntitySummary, ReportEntry, Treatment, ViewReport};
 pub use replicator::{Applied, Packing, Replicator, ViewerState};

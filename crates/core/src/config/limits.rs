@@ -24,22 +24,3 @@ impl Default for Limits {
         }
     }
 }
-
-/// One of the [`Limits`] that can refuse a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Limit {
-    Entities,
-    Viewers,
-    PayloadBytes,
-}
-
-impl Limit {
-    /// The limit's key in the configuration's `limits` table, which is also its metric label.
-    pub const fn key(self) -> &'static str {
-        match self {
-            Self::Entities => "world.entities",
-            Self::Viewers => "world.viewers",
-            Self::PayloadBytes => "payload_bytes",
-        }
-    }
-}

@@ -7,5 +7,5 @@ mod policy;
 
 pub(crate) use access::Access;
 pub use declaration::{Declaration, check_world_name};
-pub use limits::{Limit, Limits};
+pub use limits::Limits;
 pub(crate) use policy::{Density, MAX_DISTANCE, MIN_DISTANCE, Policy};

@@ -11,8 +11,8 @@ use viewcast_wire::{PackedRotation, Precision};
 use super::motion::check_position;
 use super::tick::check_payload;
 use super::{Rejections, ViewerEdit};
-use crate::config::{Access, Declaration, Limit, Limits, MAX_DISTANCE};
-use crate::error::{Error, within};
+use crate::config::{Access, Declaration, Limits, MAX_DISTANCE};
+use crate::error::{Error, Limit, within};
 use crate::ids::EntityId;
 use crate::world::{
     Attributes, AvatarState, Clock, Location, MAX_ANCESTORS, MAX_SLOTS, RefusedSpawns, Settings,

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use viewcast_proto as proto;
 
-use crate::config::{Limit, Limits};
-use crate::error::Error;
+use crate::config::Limits;
+use crate::error::{Error, Limit};
 use crate::ids::{EntityId, ViewerId};
 use crate::world::{Clock, MAX_SLOTS, World};
 
