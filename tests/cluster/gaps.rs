@@ -8,8 +8,7 @@ const MARKER: &[u8] = b"this tick is lost";
 
 /// Adds an event to the tick, and publishes it so that the second node never gets it.
 async fn lose(cluster: &Cluster, game: &mut Publisher, mut tick: Tick) {
-    let events = vec![GameEvent { data: MARKER.into(), ..Default::default() }];
-    tick.entities.push(EntityUpdate { id: 1, events, ..Default::default() });
+    tick.entities.push(entity(1).event_with(0, MARKER));
     cluster.proxies[1].drop_messages(Proxy::LOG, MARKER);
     game.apply(tick).await;
     cluster.proxies[1].until_dropped(1).await;
@@ -22,10 +21,10 @@ enum Heard {
 }
 
 fn event(kind: u32) -> Heard {
-    Heard::Event { id: 2, kind, data: Vec::new() }
+    Heard::Event { id: 2, kind, data: EVENT_DATA.into() }
 }
 
-fn news(changes: Vec<Change>) -> Vec<Heard> {
+fn events(changes: Vec<Change>) -> Vec<Heard> {
     let heard = |change| match change {
         Change::Event { id, kind, data, .. } => Some(Heard::Event { id, kind, data }),
         Change::Missed => Some(Heard::Missed),
@@ -40,23 +39,23 @@ async fn missed_is_said_after_a_gap_and_only_then() {
     let cluster = Cluster::start().await;
     let mut game = cluster.nodes[0].open_with([at(2, 2.0).event(1)]).await;
     let mut client = cluster.nodes[1].join("ws", 1).await;
-    assert_eq!(news(reach(&mut client, 1).await), []);
+    assert_eq!(events(reach(&mut client, 1).await), []);
     game.apply(tick(2, [at(2, 2.0).event(2)])).await;
-    assert_eq!(news(reach(&mut client, 2).await), [event(2)]);
+    assert_eq!(events(reach(&mut client, 2).await), [event(2)]);
 
     // Neither a pause in the numbers nor a new publisher on the same node is a gap.
     let mut game = cluster.nodes[0].open().await;
     game.apply(scene(50, [at(2, 2.0).event(50)])).await;
-    assert_eq!(news(reach(&mut client, 50).await), [event(50)]);
+    assert_eq!(events(reach(&mut client, 50).await), [event(50)]);
     let counts =
         async || [cluster.nodes[1].count("gaps").await, cluster.nodes[1].count("resyncs").await];
     assert_eq!(counts().await, [0.0, 1.0]);
 
     lose(&cluster, &mut game, tick(51, [])).await;
     game.apply(tick(52, [])).await;
-    assert_eq!(news(reach(&mut client, 52).await), [Heard::Missed]);
+    assert_eq!(events(reach(&mut client, 52).await), [Heard::Missed]);
     game.apply(tick(53, [at(2, 2.0).event(53)])).await;
-    assert_eq!(news(reach(&mut client, 53).await), [event(53)]);
+    assert_eq!(events(reach(&mut client, 53).await), [event(53)]);
     assert_eq!(counts().await, [1.0, 2.0]);
 }
 
@@ -85,7 +84,7 @@ async fn a_gap_over_the_last_tick_is_made_good_as_a_difference() {
     entered.sort_unstable();
     left.sort_unstable();
     assert_eq!((entered, left, teleported), (vec![4, 6], vec![3, 4], vec![2]));
-    assert_eq!(news(changes), [Heard::Missed]);
+    assert_eq!(events(changes), [Heard::Missed]);
 }
 
 #[tokio::test]
