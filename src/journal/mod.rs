@@ -9,7 +9,8 @@ use viewcast_core::{Declaration, History};
 use viewcast_proto::publish_request::Request;
 use viewcast_proto::{PublishRequest, Tick, UpdateWorldRequest, ViewerUpdate, cluster::WorldState};
 
-/// The only way in which a world's state changes. Connections are not part of that state.
+/// What changes a world's state. Connections are not part of that state, and each world works
+/// out for itself how far a crowd shrinks ranges while no ticks come.
 pub(crate) enum Change {
     /// A publisher has opened the world. The world starts afresh unless this declaration extends
     /// the one in force.

@@ -29,7 +29,7 @@ impl Session {
             let detail = format!("the relay speaks version {VERSION}, not {version}");
             return Err(close(CloseReason::UnsupportedVersion, detail).into());
         }
-        let (grant, stamp) =
+        let (claims, stamp) =
             tokens.check(token).map_err(|error| close(CloseReason::BadToken, error))?;
         let auth_guard = self.guard.authenticated();
         let permit = permits.clone().try_acquire_owned().map_err(|_| {
@@ -38,8 +38,8 @@ impl Session {
             Refusal::over(Limit::CONNECTIONS, CloseReason::Overloaded, &cause)
         })?;
         self.outbox.agree(capabilities);
-        let applicant = Applicant::new(ViewerId(grant.viewer), stamp, self.outbox.clone());
-        Ok((relay.join(&grant.world, applicant).await?, permit, auth_guard))
+        let applicant = Applicant::new(ViewerId(claims.viewer), stamp, self.outbox.clone());
+        Ok((relay.join(&claims.world, applicant).await?, permit, auth_guard))
     }
 
     async fn first_message(

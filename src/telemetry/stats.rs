@@ -9,7 +9,8 @@ use super::Registry;
 
 type Field = fn(&Stats) -> u64;
 
-/// The counter `viewcast_FIELD_total`. Its name comes from its field, so the two cannot be mismatched.
+/// The counter `viewcast_FIELD_total`. Its name comes from its field, so the two cannot be
+/// mismatched.
 macro_rules! counter {
     ($field:ident $(+ $suffix:literal)?, $help:literal) => {
         (concat!("viewcast_", stringify!($field), $($suffix,)? "_total"), $help, |stats| stats.$field)
@@ -26,7 +27,7 @@ const COUNTERS: [(&str, &str, Field); 19] = [
     counter!(pairs_over_budget, "Pairs that a budget excluded in passes."),
     counter!(pairs_rate_limited, "Pairs given a lower rate in passes."),
     counter!(pairs_pinned, "Pinned pairs in passes."),
-    counter!(pairs + "_served", "Held pairs, summed over each serving of a viewer."),
+    counter!(pairs + "_served", "Pairs in view, summed over each serving of a viewer."),
     counter!(enters, "Entities that entered a view."),
     counter!(leaves, "Entities that left a view."),
     counter!(records_deferred, "Records put off by a byte budget."),

@@ -125,7 +125,7 @@ impl WorldActor {
     }
 
     /// Gives a tick its place among the joins, and journals it before it is applied, so that other
-    /// nodes work on it while this one does. A bad tick has no effect, and nor has another change.
+    /// nodes work on it while this one does. A bad tick has no effect. Other changes are ignored.
     fn accept_tick(
         &mut self,
         change: &mut Change,

@@ -173,8 +173,8 @@ impl<S: FrameSink> Replicator<S> {
         self.stats.passes_deferred += interest::run_wanted_passes(schedules, self.limits.rank_work);
     }
 
-    /// Serves the connections from index `first` on. Spatial order would save about 7% in a large
-    /// world, but only by moving passes from one tick to another.
+    /// Serves the connections from index `first` on. Serving neighbours together would save
+    /// about 7% in a large world, but only by moving passes from one tick to another.
     fn rank_and_pack(&mut self, first: usize, trigger: Trigger, now: Duration) {
         let Some(clock) = self.world.clock else { return };
         let context = PackContext {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// The core's end of one connection. Its methods run on compute threads, and must never block.
 pub trait FrameSink: Send {
-    /// Whether the client is keeping up. While it is not, state is entered back; events, messages
+    /// Whether the client is keeping up. While it is not, state is held back; events, messages
     /// and leaves are still sent, up to [`Limits::backlog_bytes`](crate::Limits::backlog_bytes).
     fn is_ready(&mut self, now: Duration) -> bool;
 

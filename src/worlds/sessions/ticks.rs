@@ -51,7 +51,8 @@ impl SessionTable {
             })
         });
         if has_dropped {
-            // Only the newer `Connected` tells the game that a viewer's id has not become free.
+            // The game must see the newer `Connected` before this tick's answer, or it would take
+            // the viewer's id to be free.
             self.upstream.mark_urgent();
         }
         has_dropped

@@ -67,14 +67,15 @@ fn replace_entities(
     let World { entities, declaration, revision, .. } = world;
     let (mut changed, mut children) = (Vec::new(), Vec::new());
     for source @ &SnapshotEntity { state, attributes, .. } in &sources {
-        let is_same_entity =
-            |&slot: &Slot| history == History::Other || entities[slot].generation == state.birth;
+        let is_same_entity = |&slot: &Slot| {
+            history == History::Other || entities[slot].generation == state.generation
+        };
         let slot = entities.slot_of(EntityId(state.id)).filter(is_same_entity);
         let slot = slot.unwrap_or_else(|| entities.spawn(EntityId(state.id)));
         entities.mark(slot, DirtyFlags::MENTIONED);
 
         let before = entities.set_attributes(slot, attributes);
-        entities[slot].generation = state.birth;
+        entities[slot].generation = state.generation;
         if std::mem::replace(&mut entities[slot].shrink, state.shrink) != state.shrink {
             entities.mark(slot, DirtyFlags::RELEVANCE);
         }

@@ -19,7 +19,7 @@ pub(super) fn update(
 ) {
     // Grants from before the tick were for the first entity that had each removed id.
     drop_grants(world, &removals.first);
-    // Viewers forget removed ids only after a revision that removed an entity.
+    // Hidden lists must note no removed id now, since only a removed entity makes them forget it.
     if world.entities.removed.is_empty() {
         removals.first.clear();
     }

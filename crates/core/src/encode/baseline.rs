@@ -16,7 +16,7 @@ pub(crate) struct MotionBaseline {
     teleported: Revision,
     woke: Revision,
     rested: Revision,
-    /// When its blocks, class or parent last changed.
+    /// When anything but its motion last changed. Lanes and catching up read the entity only then.
     pub details_changed: Revision,
     moved_micros: u64,
     /// When the entity last stood still before it woke.

@@ -93,7 +93,7 @@ impl Fragments {
             let motion = self.baselines[index].advance(slot, change, world, now);
             stats.motions_encoded += u64::from(motion.is_some());
             self.pending[index] = (coalesce || self.baselines[index].is_awake()) && !removed;
-            // Pending motion would pass for a last position, which this tick did not give.
+            // A client would take late motion before a leave for the entity's last position.
             let silent = removed && !change.intersects(DirtyFlags::FINAL_UPDATE);
             if !(coalesce || silent || change.contains(DirtyFlags::SPAWNED)) {
                 self.write_lanes(slot, motion, removed, world);

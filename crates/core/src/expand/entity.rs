@@ -210,7 +210,8 @@ impl Checker<'_> {
         let (update, entities) = (self.update, &self.world.entities);
         let named = attributes.relations.parent;
         let before = self.previous.and_then(|previous| previous.relations.parent);
-        // Repeating a parent's id, as any change of relations must, does not mean a new entity.
+        // Every change of relations must repeat the parent's id, so that alone does not move the
+        // child to a new entity with that id.
         let names_it_anew = update.relations.is_some() && is_deliberate(update) && !update.remove;
         let is_kept = named == before && (named.is_none() || !names_it_anew);
         if is_kept {

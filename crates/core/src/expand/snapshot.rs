@@ -149,9 +149,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn entity<'a>(&self, entity: &'a cluster::EntityState) -> Result<SnapshotEntity<'a>, Error> {
-        let (birth, spawns) = (entity.birth, self.spawns);
-        if birth >= spawns {
-            return Err(invalid(format_args!("birth is {birth}, after {spawns} spawns")));
+        let (generation, spawns) = (entity.generation, self.spawns);
+        if generation >= spawns {
+            return Err(invalid(format_args!("generation is {generation}, after {spawns} spawns")));
         }
         within("shrink", entity.shrink, 0.0..=self.declaration.policy.most_shrink())?;
         if !entity.blocks.is_sorted_by(|block, next| block.id < next.id) {
@@ -224,8 +224,9 @@ impl Reader<'_> {
             let position = at.map(|at| position(field, at, precision)).transpose()?;
             Ok::<_, Error>(Location { space, position })
         };
-        let cluster::Body { space, position, team, party, guild } = state.body.unwrap_or_default();
-        let last_location = location("body.position", space, position)?;
+        let cluster::AvatarState { space, position, team, party, guild } =
+            state.avatar_state.unwrap_or_default();
+        let last_location = location("avatar_state.position", space, position)?;
         let avatar_state = AvatarState { location: last_location, team, party, guild };
         let mut last_seen = None;
         if let Some(cluster::LastSeen { entity, space, position }) = state.last_seen {

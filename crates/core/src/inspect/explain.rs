@@ -36,7 +36,7 @@ pub(crate) fn explain(
         (true, _, true) => (rule, format!("Seen: {because}.")),
         (false, _, false) => (rule, format!("Not seen: {because}.")),
         (true, true, false) => {
-            (rule, format!("PendingEnter for the byte budget or the link: {because}."))
+            (rule, format!("Waiting for the byte budget or the link: {because}."))
         }
         (true, false, _) if connected => {
             (Rule::NotRankedYet, format!("Enters at the next pass: {because}."))

@@ -1,8 +1,7 @@
 //! The rule table: what one viewer may see of one entity, budgets aside.
 //!
-//! A new rule goes in [`Relevance::evaluate`]. Passes skip that function for plain entities, so
-//! whatever the rule applies to must fail [`Relevance::is_plain`], or be named in a viewer's list
-//! that `Pass::begin` reads. The broad phase drops what is out of range before any rule runs.
+//! A new rule goes in [`Relevance::evaluate`]. A pass calls that only for the entities that fail
+//! [`Relevance::is_plain`] or that a viewer's list names, and drops what is out of range first.
 
 use std::sync::LazyLock;
 
@@ -106,6 +105,7 @@ impl<'a> Relevance<'a> {
                 Verdict::Unseen(Rule::Hidden)
             };
         }
+        // A rule that hides must come before the range, or `is_permitted` lets its events through.
         if spatial.space != viewer.viewpoint.space {
             return Verdict::Unseen(Rule::Space);
         }

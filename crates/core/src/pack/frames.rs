@@ -36,7 +36,8 @@ impl Framer {
         self.partial
     }
 
-    /// A snapshot moves the clock's count of restarts from `old` to `new`, which is no restart.
+    /// Follows a snapshot's change of the clock's count of restarts. The client is told of a
+    /// restart only if the clock `restarted`, or it had not been told of the last one.
     pub fn recount_restarts(&mut self, old: u64, new: u64, restarted: bool) {
         if let Some(seen) = &mut self.restarts {
             *seen = new.wrapping_sub(u64::from(restarted || *seen != old));

@@ -232,6 +232,7 @@ impl Scratch {
                 }
                 self.items.push(item);
             }
+            debug_assert_eq!(start, end, "every record that is packed can be decoded");
             self.ends.push(self.items.len());
         }
         if !self.forced_reliable.is_empty() {

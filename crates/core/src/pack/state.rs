@@ -106,8 +106,8 @@ impl<'a, 'o> StateWriter<'a, 'o> {
         fits
     }
 
-    /// Fragments are smaller than catching up, so current entries go first whenever the budget
-    /// could keep every entry current with some to spare.
+    /// Whether the budget is too small to keep every entry current with some to spare. Copying
+    /// fragments first would then leave nothing for the other entries.
     fn would_starve(&self, copied: usize) -> bool {
         let others = self.view.entries().iter().filter(|entry| !entry.is_current());
         let size = |entry: &ViewEntry| {

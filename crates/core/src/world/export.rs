@@ -39,7 +39,7 @@ impl World {
         blocks.extend(entity.blocks.values().map(block));
         cluster::EntityState {
             id: entity.id.0,
-            birth: entity.generation,
+            generation: entity.generation,
             attributes: attributes(&entity.attributes),
             position: Some(vec3(spatial.position)),
             is_nowhere: !spatial.flags.contains(EntityFlags::HAS_POSITION),
@@ -96,13 +96,13 @@ fn viewer(id: u64, viewer: &Viewer) -> cluster::ViewerState {
     };
     let AvatarState { location, team, party, guild } = viewer.avatar_state;
     let (space, position) = (location.space, location.position.map(vec3));
-    let body = cluster::Body { space, position, team, party, guild };
+    let avatar_state = Some(cluster::AvatarState { space, position, team, party, guild });
     let last_seen = viewer.last_seen.map(|(EntityId(entity), at)| cluster::LastSeen {
         entity,
         space: at.space,
         position: at.position.map(vec3),
     });
-    cluster::ViewerState { update: Some(update), body: Some(body), last_seen }
+    cluster::ViewerState { update: Some(update), avatar_state, last_seen }
 }
 
 fn vec3([x, y, z]: [f64; 3]) -> proto::Vec3 {

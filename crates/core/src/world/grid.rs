@@ -84,16 +84,19 @@ impl Grid {
     }
 
     /// Follows a change of position, if the entity is in the grid.
-    #[inline]
+    #[inline(always)]
     pub fn relocate(&mut self, slot: Slot, spatial: &Spatial) {
         let Some(entry) = self.entry(slot) else { return };
         if cell_of(ground(spatial.position, self.up_axis), entry.exponent) != entry.cell {
-            let tiers = self.spaces.get(&entry.space).into_iter().flatten();
-            let mut ranges =
-                tiers.filter(|t| t.exponent == entry.exponent).map(|t| t.longest_range);
-            if let Some(range) = ranges.next() {
-                self.insert(slot, spatial, range);
-            }
+            self.change_cell(slot, spatial, entry);
+        }
+    }
+
+    #[cold]
+    fn change_cell(&mut self, slot: Slot, spatial: &Spatial, entry: GridEntry) {
+        let mut tiers = self.spaces.get(&entry.space).into_iter().flatten();
+        if let Some(tier) = tiers.find(|tier| tier.exponent == entry.exponent) {
+            self.insert(slot, spatial, tier.longest_range);
         }
     }
 

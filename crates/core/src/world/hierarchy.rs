@@ -12,7 +12,8 @@ use crate::collections::MultiMap;
 use crate::ids::{EntityId, Revision};
 
 pub(crate) const MAX_ANCESTORS: usize = 8;
-/// A whole chain that a full tick left out may hang from a whole chain that it listed.
+/// The longest ancestry is twice the limit: until the revision ends, the entities that a full tick
+/// left out stay under their parents, which the tick may have moved deeper.
 pub(crate) const MAX_ANCESTRY: usize = 2 * (MAX_ANCESTORS + 1);
 
 /// The indexes from parents to their children.

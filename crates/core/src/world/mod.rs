@@ -1,8 +1,6 @@
-//! The world's state: entities and declared viewers. It depends only on the ticks applied,
-//! never on who is connected.
+//! The world's state: entities and declared viewers. It never depends on who is connected.
 //!
-//! Each tick, retune or flush makes one revision. Removed entities stay until
-//! [`World::end_revision`], so that their last events can be routed.
+//! Removed entities stay until [`World::end_revision`], so that their last events can be routed.
 
 mod blocks;
 mod clock;

@@ -60,7 +60,7 @@ fn a_malformed_state_changes_nothing_and_its_error_names_the_cause() {
         ("clock is missing", |s| s.clock = None),
         ("clock.restarts", |s| s.clock.as_mut().unwrap().restarts = u64::MAX),
         ("spawns is", |s| s.spawns = u64::MAX),
-        ("entity 9: birth", |s| s.spawns = 9),
+        ("entity 9: generation", |s| s.spawns = 9),
         ("entities has id 1 twice", |s| s.entities[9].id = 1),
         ("entity 9: position is missing", |s| s.entities[9].position = None),
         ("entity 9: position", |s| s.entities[9].position = Some(point(0.0, f64::NAN, 0.0))),
@@ -90,8 +90,9 @@ fn a_malformed_state_changes_nothing_and_its_error_names_the_cause() {
         ("viewer 0: camera.position", |s| {
             set_viewer(s, player(ME).look_from(point(f64::NAN, 0.0, 0.0), 0));
         }),
-        ("viewer 0: body.position", |s| {
-            s.viewers[0].body.as_mut().unwrap().position = Some(point(f64::INFINITY, 0.0, 0.0));
+        ("viewer 0: avatar_state.position", |s| {
+            s.viewers[0].avatar_state.as_mut().unwrap().position =
+                Some(point(f64::INFINITY, 0.0, 0.0));
         }),
     ];
     for &(cause, spoil) in cases {

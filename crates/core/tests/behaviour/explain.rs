@@ -83,6 +83,18 @@ fn the_last_tick_sent_stops_while_the_client_is_behind() {
 }
 
 #[test]
+fn an_enter_that_is_held_back_says_what_it_waits_for() {
+    let mut game = game();
+    game.me().ready = false;
+    game.update([at(6, 1.0)]);
+    let ExplainResponse { visible, summary, .. } = game.explain(6);
+    assert!(
+        !visible && summary.starts_with("Waiting for the byte budget or the link"),
+        "{summary}"
+    );
+}
+
+#[test]
 fn an_unknown_viewer_or_entity_is_not_found() {
     for (viewer, entity, named) in [(404, 1, "viewer 404"), (ME, 404, "entity 404")] {
         let error = game().core.explain(ViewerId(viewer), EntityId(entity)).unwrap_err();

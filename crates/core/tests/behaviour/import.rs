@@ -72,7 +72,7 @@ fn an_id_that_changed_hands_is_a_new_entity_only_within_one_history() {
 
     import(&mut stranger, &owner, History::Other);
     assert_eq!(stranger.me().take(), []);
-    assert_eq!(resync(&mut stranger, &owner), [], "the birth number was adopted");
+    assert_eq!(resync(&mut stranger, &owner), [], "the generation was adopted");
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn the_body_that_a_viewer_keeps_does_not_depend_on_slots() {
         game.tick(ids.map(|id| at(id, 0.0)), [player(ME)]);
         game.update([entity(1).removed()]);
         game.tick([at(ME, 1.0).removed(), at(ME, 2.0).removed()], [player(ME)]);
-        game.core.export().viewers[0].body
+        game.core.export().viewers[0].avatar_state
     });
     assert_eq!(bodies[0], bodies[1]);
 }

@@ -99,7 +99,7 @@ impl<'a> Scene<'a> {
         lineage.any(|member| self.is_hidden(member) || self.is_out_of_audience(member))
     }
 
-    /// The first rule that applies. `Rule::Range` stands for the last three.
+    /// The first rule that applies. `Rule::Range` also stands for the party and budget rules.
     pub fn judge(&self, entity: &'a Entity) -> (Rule, Verdict<'a>) {
         let (state, viewer) = (&entity.state, self.viewer);
         if self.is_in_avatar_line(entity) {
