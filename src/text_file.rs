@@ -8,11 +8,10 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, which is what PowerShell's `>` writes.
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    read_unnamed(path).with_context(|| format!("cannot read {}", path.display()))
+    decode(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Like [`read`], but an error does not quote the path.
-pub(crate) fn read_unnamed(path: &Path) -> anyhow::Result<String> {
+fn decode(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, "it is over {MAX_BYTES} bytes");

@@ -35,7 +35,8 @@ pub(super) async fn list(
     world.query(list).await
 }
 
-/// A viewer that this copy of the world does not know is given with only its id.
+/// A viewer that this copy of the world does not know is given with only its id. That stands in
+/// for a client of another node, until the cluster replaces it with that node's description.
 pub(super) fn describe_all(actor: &WorldActor, ids: Vec<u64>) -> ViewerPage {
     let describe =
         |id| describe(actor, ViewerId(id)).unwrap_or(ViewerInfo { id, ..Default::default() });

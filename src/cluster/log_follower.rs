@@ -188,7 +188,9 @@ impl<'a> LogFollower<'a> {
                 let is_same = self.position.is_some_and(|it| it.term == term && it.is_exact);
                 let history = if is_same { History::Same } else { History::Other };
                 self.source.submit(Change::Snapshot(state.into(), history), 0, now(), None).await;
-                world.call(|_| true).await?
+                // The call returns once the snapshot has been applied.
+                world.call(|_| ()).await?;
+                true
             }
             Content::Untouched(untouched) => {
                 let declaration = Declaration::new(&untouched.declaration.unwrap_or_default())?;

@@ -65,6 +65,10 @@ async fn call(cluster: &Cluster, call: Call) -> Result<Answer, Error> {
     let request = call.request.ok_or_else(|| unknown("a call"))?;
     let world = cluster.get(&call.world)?;
     let answer = if call.is_routed {
+        // A copy that still waits for its snapshot has no actor, and would leave the call waiting.
+        if !world.handle.opened.is_cancelled() {
+            return Err(Error::NoWorld(call.world));
+        }
         api::answer(&world.handle, request).await?
     } else {
         cluster.answer(&world, request).await?

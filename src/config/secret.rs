@@ -51,8 +51,12 @@ impl Secret {
     pub(crate) fn read(&self) -> anyhow::Result<String> {
         match &self.source {
             Source::Text(text) => Ok(text.clone()),
-            Source::File(path) => text_file::read_unnamed(path)
-                .context("cannot read the file (its name is not shown, in case it is a secret)"),
+            Source::File(path) => {
+                std::fs::metadata(path).context(
+                    "cannot read the file (its name is not shown, in case it is a secret)",
+                )?;
+                text_file::read(path)
+            }
         }
     }
 

@@ -92,7 +92,10 @@ impl WorldActor {
 
     /// Applies a source's change and answers it. A change that is refused ends its source.
     fn take(&mut self, mut queued: QueuedChange, packing: Packing) {
-        if queued.source.check().is_err() {
+        // An open can reset the world, which a source that has gone meanwhile must not do.
+        let is_abandoned =
+            matches!(queued.change, Change::Open(_)) && !self.world.has_source(&queued.source);
+        if is_abandoned || queued.source.check().is_err() {
             return;
         }
         let started = now();
@@ -190,7 +193,9 @@ impl WorldActor {
         }
         self.journal(change);
         self.record(Work::Other);
-        self.world.opened.cancel();
+        if !matches!(change, Change::Retune(_)) {
+            self.world.opened.cancel();
+        }
         Ok(Vec::new())
     }
 

@@ -95,6 +95,7 @@ impl Worlds {
 
     /// A world that this creates does nothing until it is [declared](WorldHandle::declare).
     pub fn get_or_create(self: &Arc<Self>, name: &str) -> Result<Arc<WorldHandle>, Error> {
+        viewcast_core::check_world_name("world", name)?;
         let mut by_name = self.by_name.lock();
         if self.draining.is_cancelled() {
             return Err(Error::ShuttingDown);

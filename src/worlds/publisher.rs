@@ -26,12 +26,13 @@ impl Publisher {
     ) -> Result<(Self, Responses), Error> {
         let (world, epoch) = (source.world.clone(), source.state.epoch);
         source.submit(Change::Open(declaration.into()), 0, now(), None).await;
-        let is_journaled = world.call(|actor| actor.has_journal()).await?;
-        let opened = {
-            let mut sessions = world.sessions();
-            source.check()?;
-            sessions.introduce_to_publisher(epoch)
-        };
+        // Listing a large world's sessions takes too long for an I/O thread.
+        let (handle, state) = (world.clone(), source.state.clone());
+        let introduce = world.call(move |actor| {
+            let mut sessions = handle.sessions();
+            state.check().map(|()| (sessions.introduce_to_publisher(epoch), actor.has_journal()))
+        });
+        let (opened, is_journaled) = introduce.await??;
         tracing::info!(world = world.name, epoch, "publisher attached");
 
         let queued_ticks = world.worlds.limits.queued_ticks.min(Semaphore::MAX_PERMITS);

@@ -23,7 +23,7 @@ pub(crate) enum SourceKind {
     Journal,
 }
 
-/// The right to change a world. Dropping it leaves the world without a source, but the changes
+/// The right to change a world. Dropping it leaves the world without a source, but the ticks
 /// that it has queued still apply.
 pub(crate) struct Source {
     pub(super) world: Arc<WorldHandle>,
@@ -104,6 +104,10 @@ impl SourceSlot {
         }
     }
 
+    fn is(&self, source: &Arc<SourceState>) -> bool {
+        self.present.as_ref().is_some_and(|present| Arc::ptr_eq(present, source))
+    }
+
     fn vacate(&mut self) -> Option<Arc<SourceState>> {
         self.vacated_at = now();
         self.present.take()
@@ -140,10 +144,14 @@ impl WorldHandle {
         self.source.lock().present.as_ref().map(|source| source.kind)
     }
 
+    pub(super) fn has_source(&self, source: &Arc<SourceState>) -> bool {
+        self.source.lock().is(source)
+    }
+
     /// Does nothing if another source has taken this one's place.
     pub(super) fn detach(&self, source: &Arc<SourceState>) {
         let mut slot = self.source.lock();
-        if slot.present.as_ref().is_some_and(|present| Arc::ptr_eq(present, source)) {
+        if slot.is(source) {
             slot.vacate();
             self.signals.wake_task.notify_one();
         }

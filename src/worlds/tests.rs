@@ -91,6 +91,32 @@ async fn a_fenced_publishers_queued_ticks_do_not_apply() {
 }
 
 #[tokio::test]
+async fn an_open_whose_publisher_has_gone_does_not_reset_the_world() {
+    let worlds = worlds();
+    let (first, mut responses) = open(&worlds, "w").await;
+    first.submit(spawning(1), 0).await;
+    applied(&mut responses).await;
+    let busy = occupy(&worlds, "w").await;
+    let other = viewcast_proto::World { tick_rate: 5.0, ..declaration("w").to_proto() };
+    let other = Declaration::new(&other).unwrap();
+    let opening = Publisher::open(worlds.claim(&other).unwrap(), other);
+    assert!(opening.now_or_never().is_none(), "the open is queued, and then given up");
+    drop(busy);
+
+    let entities = worlds.get("w").unwrap().call(|actor| actor.replicator().entity_count()).await;
+    assert_eq!(entities.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_retune_does_not_open_a_world() {
+    let worlds = worlds();
+    let source = worlds.claim(&declaration("w")).unwrap();
+    let retune = source.world.call(|actor| actor.retune(UpdateWorldRequest::default()));
+    retune.await.unwrap().unwrap();
+    assert!(!source.world.opened.is_cancelled());
+}
+
+#[tokio::test]
 async fn a_busy_world_holds_up_neither_another_world_nor_its_own_inputs() {
     let worlds = worlds();
     let (_publisher, mut responses) = open(&worlds, "busy").await;
