@@ -9,6 +9,8 @@ async fn samples_do_not_pile_up_when_nobody_scrapes() {
     const ROUNDS: usize = 20;
     let telemetry = Arc::new(Telemetry::new().unwrap());
     tokio::spawn(telemetry.clone().keep_up());
+    // The first backtrace loads symbols for good, and another test's panic could be that one.
+    let _ = std::backtrace::Backtrace::force_capture().to_string();
     let before = HEAP.current_usage();
     for _ in 0..ROUNDS {
         (0..SAMPLES).for_each(|_| telemetry.tick_duration.record(0.001));
