@@ -34,6 +34,7 @@ pub use config::{Cluster, Config, Flags, Limits, Log, LogFormat, Port, Secret, T
 pub use server::{Checked, Server};
 
 /// The generated gRPC clients and servers. Their messages are in `viewcast_proto`.
+#[doc(hidden)]
 pub mod rpc {
     tonic::include_proto!("viewcast.v1");
 }
