@@ -1,28 +1,9 @@
-//! The reasons for which the relay closes or refuses a connection, and its advice on retrying.
+//! The advice on retrying that the relay gives when it closes or refuses a connection.
 
 use std::time::Duration;
 
 use viewcast_wire::CloseReason::{self, *};
 use viewcast_wire::{Close, Retry};
-
-/// Every reason that the relay gives.
-pub(crate) const REASONS: [CloseReason; 15] = [
-    ProtocolError,
-    UnsupportedVersion,
-    BadToken,
-    WorldNotFound,
-    WorldClosed,
-    WorldReset,
-    Replaced,
-    ViewerRemoved,
-    TooSlow,
-    InputOverflow,
-    Overloaded,
-    ShuttingDown,
-    Internal,
-    Kicked,
-    CutOff,
-];
 
 /// A close with its reason's usual advice on retrying.
 pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {

@@ -47,14 +47,8 @@ impl Checked {
                 );
             }
         }
-        Ok(Self {
-            telemetry,
-            reloader,
-            tokens,
-            guards,
-            tls,
-            cluster: ClusterSettings::new(config)?,
-        })
+        let cluster = ClusterSettings::new(config)?;
+        Ok(Self { telemetry, reloader, tokens, guards, tls, cluster })
     }
 }
 

@@ -7,7 +7,7 @@ mod accept;
 mod admission;
 mod pending_auth;
 mod socket;
-pub mod tls;
+pub(crate) mod tls;
 
 use std::{io, net::SocketAddr, sync::Arc};
 

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::Stream;
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use viewcast_core::ViewerId;
 use viewcast_wire::{ClientMessage, CloseReason, Retry, VERSION};
 
-use super::{End, Inbound, RateLimiter, Session, Sessions, next_message, protocol_error};
+use super::{End, InboundStream, RateLimiter, Session, Sessions, next_message, protocol_error};
 use crate::worlds::{Applicant, Error, Refusal, SessionHandle};
 use crate::{close::close, net::AuthGuard, telemetry::Limit};
 
@@ -16,7 +15,7 @@ impl Session {
     /// The client stays in its world, counted and safe from eviction, while the results are kept.
     pub(super) async fn admit(
         &self,
-        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+        inbound: &mut impl InboundStream,
     ) -> Result<(SessionHandle, OwnedSemaphorePermit, AuthGuard), End> {
         let Sessions { relay, tokens, permits } = &self.shared;
         let hello = self.first_message(inbound).await?;
@@ -42,10 +41,7 @@ impl Session {
         Ok((relay.join(&claims.world, applicant).await?, permit, auth_guard))
     }
 
-    async fn first_message(
-        &self,
-        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-    ) -> Result<Bytes, End> {
+    async fn first_message(&self, inbound: &mut impl InboundStream) -> Result<Bytes, End> {
         let relay = &self.shared.relay;
         let deadline = relay.worlds.timeouts.handshake;
         let mut control = RateLimiter::new(relay.worlds.limits.inputs_per_second);

@@ -3,14 +3,13 @@
 
 use bytes::Bytes;
 use viewcast_proto::ViewerInput;
-use viewcast_wire::{ClientMessage, CloseReason, framing};
+use viewcast_wire::CloseReason::{InputOverflow, ProtocolError};
+use viewcast_wire::{ClientMessage, framing};
 
 use super::{End, RateLimiter, Session, protocol_error};
 use crate::clock::now;
-use crate::{
-    telemetry::Limit,
-    worlds::{Refusal, SessionHandle},
-};
+use crate::telemetry::Limit;
+use crate::worlds::{Refusal, SessionHandle};
 
 pub(super) struct Input<'a> {
     pub sequence: u64,
@@ -76,15 +75,11 @@ impl<'a> Inputs<'a> {
         if data.len() > limits.input_bytes {
             let (len, limit) = (data.len(), limits.input_bytes);
             let cause = format!("an input has {len} bytes; the limit is {limit}");
-            return Err(Refusal::over(Limit::INPUT_BYTES, CloseReason::ProtocolError, &cause));
+            return Err(Refusal::over(Limit::INPUT_BYTES, ProtocolError, &cause));
         }
         if !self.inputs.take(now()) {
             let cause = format!("more than {} inputs a second", limits.inputs_per_second);
-            return Err(Refusal::over(
-                Limit::INPUTS_PER_SECOND,
-                CloseReason::InputOverflow,
-                &cause,
-            ));
+            return Err(Refusal::over(Limit::INPUTS_PER_SECOND, InputOverflow, &cause));
         }
         Ok(())
     }

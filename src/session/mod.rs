@@ -43,6 +43,9 @@ pub(crate) enum Inbound {
     Oversized(String),
 }
 
+trait InboundStream: Stream<Item = Inbound> + Unpin {}
+impl<T: Stream<Item = Inbound> + Unpin> InboundStream for T {}
+
 /// Why a session stops reading.
 enum End {
     ClientLeft,
@@ -135,10 +138,7 @@ impl Session {
 
     /// The outbox is ended before the session leaves its world, which reads the reason from it and
     /// passes it on to the publisher.
-    async fn serve(
-        &self,
-        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
-    ) -> Result<Infallible, End> {
+    async fn serve(&self, inbound: &mut impl InboundStream) -> Result<Infallible, End> {
         let closing = |end: &End| {
             if let End::Close(Refusal { close, limit }) = end {
                 tracing::debug!(peer = %self.guard.peer(), %close, "closing a connection");
@@ -159,7 +159,7 @@ impl Session {
 
     async fn receive(
         &self,
-        inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+        inbound: &mut impl InboundStream,
         handle: &SessionHandle,
     ) -> Result<Infallible, End> {
         let mut control = RateLimiter::new(self.shared.relay.worlds.limits.inputs_per_second);
@@ -213,7 +213,7 @@ impl Drop for Session {
 }
 
 async fn next_message(
-    inbound: &mut (impl Stream<Item = Inbound> + Unpin),
+    inbound: &mut impl InboundStream,
     control: &mut RateLimiter,
     mut inputs: Option<&mut Inputs<'_>>,
 ) -> Result<Bytes, End> {

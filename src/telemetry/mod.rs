@@ -16,7 +16,6 @@ use viewcast_core::Stats;
 use viewcast_wire::CloseReason;
 
 use crate::Port;
-use crate::close;
 pub(crate) use cluster::ClusterTelemetry;
 pub(crate) use limit::Limit;
 pub(crate) use port::PortTelemetry;
@@ -82,9 +81,10 @@ impl Telemetry {
 
     /// A series that first appears at 1 shows no increase, so all start at 0.
     fn start_series(&self) {
-        let families: [(Family, &[&'static str]); 6] = [
-            (CLOSES, &close::REASONS.map(CloseReason::name)),
-            (CLOSES, &[CLIENT_LEFT]),
+        let closes =
+            Vec::from_iter(CloseReason::known().map(CloseReason::name).chain([CLIENT_LEFT]));
+        let families: [(Family, &[&'static str]); 5] = [
+            (CLOSES, &closes),
             (BAD_TICKS, &["invalid", "over_limit"]),
             (LIMIT_HITS, &Limit::ALL.map(Limit::key)),
             (DENIED, &[Port::Control.name(), Port::Admin.name()]),

@@ -21,7 +21,7 @@ use quinn::{AckFrequencyConfig, TransportConfig};
 pub use datagrams::Datagrams;
 pub use dial::Trust;
 pub use messages::{Messages, ReadError};
-pub use pins::Pins;
+pub use pins::{PROVIDER, Pins};
 pub use session::{Error, Session, SessionGuard};
 
 /// The protocol that TLS negotiates.

@@ -10,7 +10,7 @@ use rustls::{DigitallySignedStruct, Error, SignatureScheme};
 
 /// The provider is named, so that a program with its own default provider, or two, is not affected.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
-pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+pub static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
 
 /// The only certificates to take, whatever their names and issuers.
@@ -55,12 +55,8 @@ impl ServerCertVerifier for Pins {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(
-            message,
-            certificate,
-            signed,
-            &PROVIDER.signature_verification_algorithms,
-        )
+        let algorithms = &PROVIDER.signature_verification_algorithms;
+        verify_tls12_signature(message, certificate, signed, algorithms)
     }
 
     fn verify_tls13_signature(
@@ -69,12 +65,8 @@ impl ServerCertVerifier for Pins {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(
-            message,
-            certificate,
-            signed,
-            &PROVIDER.signature_verification_algorithms,
-        )
+        let algorithms = &PROVIDER.signature_verification_algorithms;
+        verify_tls13_signature(message, certificate, signed, algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

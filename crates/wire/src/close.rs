@@ -63,6 +63,12 @@ const REASONS: [(CloseReason, &str); 16] = [
 ];
 
 impl CloseReason {
+    /// Every reason that a relay gives, which is all but `Unknown`.
+    #[doc(hidden)]
+    pub fn known() -> impl Iterator<Item = Self> {
+        REASONS[1..].iter().map(|&(reason, _)| reason)
+    }
+
     /// The reason's name in logs, metrics and `Disconnected.reason`.
     pub fn name(self) -> &'static str {
         REASONS[self as usize].1

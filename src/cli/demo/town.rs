@@ -2,17 +2,18 @@
 
 use std::{collections::VecDeque, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use futures_util::stream;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{self, Instant, MissedTickBehavior};
 use tonic::{Streaming, transport::Channel};
 use viewcast::rpc::relay_service_client::RelayServiceClient;
-use viewcast_proto::{self as proto, publish_request::Request, publish_response::Response};
+use viewcast_proto::{self as proto, publish_request::Request};
 use viewcast_workload::{Workload, WorkloadEntity};
 
 use super::check::{BUDGET, RANGE, friends, is_rogue};
+use crate::cli::load::next_applied;
 
 const SEED: u64 = 1;
 /// This is 40 s of ticks. The relay closes a client before it is that far behind.
@@ -139,17 +140,7 @@ impl Town {
         self.history.push(Published { number, sent_at: Instant::now(), entities });
         // If the stream has ended, the responses say why.
         self.requests.send(Request::Tick(tick)).await.ok();
-        while let Some(message) = self.responses.message().await.context("the town was cut off")? {
-            if let Some(Response::Applied(applied)) = message.response {
-                return match applied.rejections.first() {
-                    Some(rejection) => {
-                        bail!("the relay refused part of tick {number}: {rejection:?}")
-                    }
-                    None => Ok(()),
-                };
-            }
-        }
-        bail!("the relay ended the town's stream")
+        next_applied(&mut self.responses).await
     }
 }
 

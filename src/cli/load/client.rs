@@ -47,13 +47,12 @@ impl Client {
         stats: Arc<Mutex<FrameStats>>,
         recording: Option<Arc<Mutex<Recording>>>,
     ) -> Self {
-        let last = FrameHeader::default();
         Self {
             socket,
             measured,
             stats,
             recording,
-            last,
+            last: FrameHeader::default(),
             whole_tick: 0,
             bytes: 0,
             has_datagrams: false,

@@ -1,7 +1,7 @@
 //! The relay under load: a process of our own, or one that is running already.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use axum::body::{Body, to_bytes};
@@ -16,7 +16,7 @@ use viewcast::rpc::relay_service_client::RelayServiceClient;
 use viewcast_proto::DeleteWorldRequest;
 
 use super::target::{Target, Targets};
-use super::{child::ChildRelay, game::Game, progress};
+use super::{child, game::Game, progress};
 
 /// The wait for any one answer from a relay that may be overloaded.
 pub(super) const RPC_TIMEOUT: Duration = Duration::from_secs(30);
@@ -50,14 +50,8 @@ impl Relay {
 
     /// Runs this executable's `serve`.
     pub async fn start() -> anyhow::Result<Self> {
-        let ChildRelay { process, control, clients, admin } = ChildRelay::start().await?;
+        let (process, targets) = child::start().await?;
         progress(format_args!("started a relay, process {}", process.id().unwrap_or(0)));
-        let plain = |address: SocketAddr| address.to_string().parse().map(Target::plain);
-        let targets = Targets {
-            control: plain(control)?,
-            clients: plain(clients)?,
-            admin: Some(plain(admin)?),
-        };
         Ok(Self { process: Some(process), ..Self::at(targets) })
     }
 

@@ -114,10 +114,8 @@ impl fmt::Display for Report {
         // The share is rounded down, so that 100% means all.
         let percent = (*frames_received as f64 * 1e4 / *frames_expected as f64).floor() / 100.0;
         let bytes = self.bytes_per_frame;
-        row(
-            "Frames",
-            format!("{frames_received} of {frames_expected} ({percent}%), {bytes} B each"),
-        )?;
+        let frames = format!("{frames_received} of {frames_expected} ({percent}%), {bytes} B each");
+        row("Frames", frames)?;
         if self.frames_published < *frames_expected {
             let late = frames_expected - self.frames_published;
             row("", format!("{late} were of ticks that could not be published in time"))?;
@@ -126,12 +124,8 @@ impl fmt::Display for Report {
             row("Clients lost", self.clients_lost.to_string())?;
         }
         let Self { mismatches, frames_checked, clients_checked, .. } = self;
-        row(
-            "Mismatches",
-            format!(
-                "{mismatches} in {frames_checked} frames of {clients_checked} clients checked in full"
-            ),
-        )?;
+        let checked = format!("{frames_checked} frames of {clients_checked} clients");
+        row("Mismatches", format!("{mismatches} in {checked} checked in full"))?;
         if (*clients_checked as u64) < *viewers {
             row("", "the others only read headers and acknowledged".into())?;
         }

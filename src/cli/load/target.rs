@@ -126,7 +126,7 @@ fn roots(ca_file: Option<&Path>) -> anyhow::Result<Arc<RootCertStore>> {
 }
 
 fn connector(roots: Arc<RootCertStore>) -> anyhow::Result<TlsConnector> {
-    let config = ClientConfig::builder_with_provider(viewcast::net::tls::provider())
+    let config = ClientConfig::builder_with_provider(viewcast_webtransport::PROVIDER.clone())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();

@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, io, ops::Not};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
-use viewcast_client::{Change, Entity, Replica, Rotation, Snapshot, Update};
+use viewcast_client::{Change, Replica, Rotation, Snapshot, Update};
 
-use super::text::{leave_reason, only_pacing};
+use super::text::{as_update, leave_reason, only_pacing};
 
 #[derive(Serialize)]
 struct Line {
@@ -39,7 +39,7 @@ enum Record {
 }
 
 /// An inner `None` is a cleared value, and prints as null.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Fields {
     id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,9 +81,14 @@ pub(super) fn write_frame(
 
 fn record(change: &Change) -> Option<Record> {
     Some(match change {
-        Change::Enter(entity) => Record::Enter(Fields::of_entity(entity)),
+        Change::Enter(entity) => {
+            let mut fields = Fields::new(&as_update(entity));
+            // An enter lists its blocks even if it has none.
+            fields.blocks.get_or_insert_default();
+            Record::Enter(fields)
+        }
         Change::Update(update) if only_pacing(update) => return None,
-        Change::Update(update) => Record::Update(Fields::of_update(update)),
+        Change::Update(update) => Record::Update(Fields::new(update)),
         Change::Event { id, kind, data, .. } => {
             Record::Event { id: id.to_string(), kind: *kind, data: base64(data) }
         }
@@ -97,40 +102,24 @@ fn record(change: &Change) -> Option<Record> {
 }
 
 impl Fields {
-    fn of_entity(entity: &Entity) -> Self {
-        Self {
-            id: entity.id.to_string(),
-            class: Some(entity.class),
-            parent: entity.parent.map(|parent| Some(parent.to_string())),
-            position: entity.position,
-            blocks: Some(
-                entity.blocks.iter().map(|(&id, data)| (id, Some(base64(data)))).collect(),
-            ),
-            ..Self::of_rotation(entity.rotation.map(Some))
-        }
-    }
-
-    fn of_update(update: &Update) -> Self {
+    fn new(update: &Update) -> Self {
         let blocks = update.blocks.iter().map(|(&id, data)| (id, data.as_deref().map(base64)));
-        Self {
-            id: update.id.to_string(),
-            class: update.class,
-            parent: update.parent.map(|parent| parent.map(|id| id.to_string())),
-            position: update.position,
-            teleport: update.teleport,
-            blocks: (!update.blocks.is_empty()).then(|| blocks.collect()),
-            ..Self::of_rotation(update.rotation)
-        }
-    }
-
-    fn of_rotation(rotation: Option<Option<Rotation>>) -> Self {
-        let (yaw, orientation) = match rotation {
+        let (yaw, orientation) = match update.rotation {
             None => (None, None),
             Some(None) => (Some(None), Some(None)),
             Some(Some(Rotation::Yaw(yaw))) => (Some(Some(yaw)), None),
             Some(Some(Rotation::Orientation(quaternion))) => (None, Some(Some(quaternion))),
         };
-        Self { yaw, orientation, ..Self::default() }
+        Self {
+            id: update.id.to_string(),
+            class: update.class,
+            parent: update.parent.map(|parent| parent.map(|id| id.to_string())),
+            position: update.position,
+            yaw,
+            orientation,
+            teleport: update.teleport,
+            blocks: (!update.blocks.is_empty()).then(|| blocks.collect()),
+        }
     }
 }
 

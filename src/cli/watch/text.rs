@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use viewcast_client::{Change, LeaveReason, Replica, Rotation, Snapshot, Update, Welcome};
+use viewcast_client::{Change, Entity, LeaveReason, Replica, Rotation, Snapshot, Update, Welcome};
 
 /// Longer data is cut short. `--json` prints all of it.
 const SHOWN_BYTES: usize = 32;
@@ -58,18 +58,7 @@ impl Printer {
 
 fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
     match change {
-        Change::Enter(entity) => {
-            let mut everything = Update::default();
-            everything.id = entity.id;
-            everything.class = Some(entity.class);
-            everything.parent = entity.parent.map(Some);
-            everything.position = entity.position;
-            everything.rotation = entity.rotation.map(Some);
-            everything
-                .blocks
-                .extend(entity.blocks.iter().map(|(&id, data)| (id, Some(data.clone()))));
-            write_fields(out, "enter", &everything)
-        }
+        Change::Enter(entity) => write_fields(out, "enter", &as_update(entity)),
         Change::Update(update) => write_fields(out, "update", update),
         Change::Event { id, kind, data, .. } => {
             write!(out, "event   {id} kind {kind} {}", quoted(data))
@@ -79,6 +68,18 @@ fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
         Change::Missed => write!(out, "missed  some events or messages"),
         other => write!(out, "{other:?}"),
     }
+}
+
+/// An update that sets every value that the entity has.
+pub(super) fn as_update(entity: &Entity) -> Update {
+    let mut update = Update::default();
+    update.id = entity.id;
+    update.class = Some(entity.class);
+    update.parent = entity.parent.map(Some);
+    update.position = entity.position;
+    update.rotation = entity.rotation.map(Some);
+    update.blocks.extend(entity.blocks.iter().map(|(&id, data)| (id, Some(data.clone()))));
+    update
 }
 
 fn write_fields(out: &mut impl Write, verb: &str, update: &Update) -> io::Result<()> {

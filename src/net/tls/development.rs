@@ -9,7 +9,7 @@ use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use viewcast_webtransport::Pins;
+use viewcast_webtransport::{PROVIDER, Pins};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// How long each certificate is served. A token also names the next one, so its hashes are good for
@@ -38,7 +38,7 @@ impl Certificate {
         let der = params.self_signed(&key)?.der().clone();
         let hash = Pins::hash(&der);
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        let key = Arc::new(CertifiedKey::from_der(vec![der], key, &super::provider())?);
+        let key = Arc::new(CertifiedKey::from_der(vec![der], key, &PROVIDER)?);
         Ok(Self { served_from, key, hash })
     }
 

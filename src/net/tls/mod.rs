@@ -8,10 +8,11 @@ use anyhow::{Context, anyhow, ensure};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{Error, InconsistentKeys, ServerConfig, crypto::CryptoProvider};
+use rustls::{Error, InconsistentKeys, ServerConfig};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use viewcast_webtransport::PROVIDER;
 use x509_cert::{Certificate, der::Decode};
 
 use crate::reload::{Current, Reloader};
@@ -79,12 +80,6 @@ impl fmt::Debug for Acceptor {
     }
 }
 
-/// The relay always names its provider, so a program that embeds it may have another as its default.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
-pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
-
 /// Returns the acceptor for a chain and a key in PEM, and when the certificate expires.
 fn parse(chain: &str, key: &str) -> anyhow::Result<(TlsAcceptor, SystemTime)> {
     let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>();
@@ -99,7 +94,7 @@ fn parse(chain: &str, key: &str) -> anyhow::Result<(TlsAcceptor, SystemTime)> {
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
     let key = key.context("the key's file has no unencrypted private key in PEM")?;
 
-    let mut config = ServerConfig::builder_with_provider(provider())
+    let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)

@@ -134,19 +134,19 @@ mod tests {
     use tokio::io::AsyncReadExt;
     use tokio::net::{TcpListener, TcpStream};
     use tokio_rustls::{TlsAcceptor, TlsConnector, client};
+    use viewcast_webtransport::PROVIDER;
 
     use super::*;
-    use crate::net::tls::provider;
 
     async fn tls_pair() -> anyhow::Result<(Stream, client::TlsStream<TcpStream>)> {
         let own = rcgen::generate_simple_self_signed(["relay".to_owned()])?;
         let mut roots = RootCertStore::empty();
         roots.add(own.cert.der().clone())?;
-        let server = ServerConfig::builder_with_provider(provider())
+        let server = ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![own.cert.into()], own.signing_key.into())?;
-        let client = ClientConfig::builder_with_provider(provider())
+        let client = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();

@@ -7,10 +7,10 @@ use quinn::{ConnectionError, EndpointConfig, Incoming, Runtime, ServerConfig, Va
 use rustls::server::ResolvesServerCert;
 use socket2::SockRef;
 use tokio::time::{timeout, timeout_at};
-use viewcast_webtransport::{ALPN, Error, Session as WebTransportSession};
+use viewcast_webtransport::{ALPN, Error, PROVIDER, Session as WebTransportSession};
 
 use super::tasks::Tasks;
-use crate::net::{Admission, Listeners, Socket, tls};
+use crate::net::{Admission, Listeners, Socket};
 use crate::session::Sessions;
 use crate::{Timeouts, transport::WATCH_PATH};
 
@@ -115,7 +115,7 @@ fn server_config(
     certificate: Arc<dyn ResolvesServerCert>,
     timeouts: &Timeouts,
 ) -> anyhow::Result<ServerConfig> {
-    let mut tls = rustls::ServerConfig::builder_with_provider(tls::provider())
+    let mut tls = rustls::ServerConfig::builder_with_provider(PROVIDER.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_no_client_auth()
         .with_cert_resolver(certificate);
