@@ -6,7 +6,7 @@ use viewcast_wire::Slot;
 
 use super::ChangeSet;
 use super::removals::Removals;
-use crate::expand::{self, EntityEdit, Expanded, Parent, Rejections, Tick};
+use crate::expand::{self, EntityEdit, Expanded, Motions, Parent, Rejections, Tick};
 use crate::ids::EntityId;
 use crate::stats::Stats;
 use crate::world::{Attributes, DirtyFlags, Entities, Tombstones, World};
@@ -153,7 +153,7 @@ fn report_losses(orphans: &[Slot], entities: &mut Entities, rejections: &mut Rej
 }
 
 /// An entity that the tick removes by id can still move, since removed entities stay until the end.
-pub(super) fn move_all(motions: &proto::Motions, world: &mut World, rejections: &mut Rejections) {
+pub(super) fn move_all(motions: Motions<'_>, world: &mut World, rejections: &mut Rejections) {
     let World { entities, declaration, .. } = world;
     // The lookups have a loop of their own, so that their cache misses overlap.
     let slots: Vec<_> = motions.ids.iter().map(|&id| entities.slot_of(EntityId(id))).collect();
@@ -162,15 +162,14 @@ pub(super) fn move_all(motions: &proto::Motions, world: &mut World, rejections: 
             rejections.entity(motions.ids[row], "motions.ids", "no such entity");
             continue;
         };
-        let (position, rotation) = expand::motion(motions, row, declaration.precision, rejections);
-        if position.is_some() {
-            entities.set_position(slot, position);
+        if let Some(position) = motions.position(row, declaration.precision, rejections) {
+            entities.set_position(slot, Some(position));
             if entities.has(slot, DirtyFlags::RELEVANCE) {
                 entities.reindex(slot, declaration);
             }
         }
-        if rotation.is_some() {
-            entities.set_rotation(slot, rotation);
+        if let Some(rotation) = motions.rotation(row, rejections) {
+            entities.set_rotation(slot, Some(rotation));
         }
     }
 }

@@ -13,7 +13,7 @@ mod tick;
 mod viewer;
 
 pub(crate) use entity::{EntityEdit, Expanded, Parent, entity};
-pub(crate) use motion::motion;
+pub(crate) use motion::Motions;
 pub(crate) use rejections::Rejections;
 pub(crate) use snapshot::{Snapshot, SnapshotEntity};
 pub(crate) use tick::Tick;

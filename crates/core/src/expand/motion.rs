@@ -26,25 +26,49 @@ pub(super) fn check_position(
     fits.then_some(position).ok_or(OutOfBounds { position, limit })
 }
 
-/// The position and rotation in one row of `Motions`, each `None` if it is absent or rejected.
-#[inline(always)]
-pub(crate) fn motion(
-    motions: &proto::Motions,
-    row: usize,
-    precision: Precision,
-    rejections: &mut Rejections,
-) -> (Option<[f64; 3]>, Option<PackedRotation>) {
-    let position = check_position(motions.positions.as_chunks().0[row], precision)
-        .map_err(|reason| rejections.entity(motions.ids[row], "motions.positions", reason));
-    let orientation = motions.orientations.as_chunks().0.get(row);
-    let (field, rotation) = match (motions.yaws.get(row), orientation) {
-        (Some(&yaw), _) => ("motions.yaws", Rotation::Yaw(yaw)),
-        (_, Some(&quaternion)) => ("motions.orientations", Rotation::Orientation(quaternion)),
-        (None, None) => return (position.ok(), None),
-    };
-    let packed = rotation.pack();
-    if packed.is_none() {
-        rejections.entity(motions.ids[row], field, BAD_ROTATION);
+/// A tick's `Motions`, whose columns are known to have matching lengths.
+pub(crate) struct Motions<'a> {
+    pub ids: &'a [u64],
+    positions: &'a [[f64; 3]],
+    yaws: &'a [f32],
+    orientations: &'a [[f32; 4]],
+}
+
+impl<'a> Motions<'a> {
+    pub(super) fn new(
+        proto::Motions { ids, positions, yaws, orientations }: &'a proto::Motions,
+    ) -> Self {
+        Self {
+            ids,
+            positions: positions.as_chunks().0,
+            yaws,
+            orientations: orientations.as_chunks().0,
+        }
     }
-    (position.ok(), packed)
+
+    /// The row's position, unless it is rejected.
+    #[inline(always)]
+    pub fn position(
+        &self,
+        row: usize,
+        precision: Precision,
+        rejections: &mut Rejections,
+    ) -> Option<[f64; 3]> {
+        let checked = check_position(self.positions[row], precision);
+        checked.map_err(|why| rejections.entity(self.ids[row], "motions.positions", why)).ok()
+    }
+
+    /// The row's rotation, unless it is absent or rejected.
+    #[inline(always)]
+    pub fn rotation(&self, row: usize, rejections: &mut Rejections) -> Option<PackedRotation> {
+        let (field, rotation) = match self.yaws.get(row) {
+            Some(&yaw) => ("motions.yaws", Rotation::Yaw(yaw)),
+            None => ("motions.orientations", Rotation::Orientation(*self.orientations.get(row)?)),
+        };
+        let packed = rotation.pack();
+        if packed.is_none() {
+            rejections.entity(self.ids[row], field, BAD_ROTATION);
+        }
+        packed
+    }
 }

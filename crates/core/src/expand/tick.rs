@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use viewcast_proto as proto;
 
+use super::Motions;
 use crate::config::Limits;
 use crate::error::{Error, Limit};
 use crate::ids::{EntityId, ViewerId};
@@ -49,8 +50,8 @@ impl<'a> Tick<'a> {
         self.parts.iter().flat_map(|part| &part.entities)
     }
 
-    pub fn motions(&self) -> impl Iterator<Item = &'a proto::Motions> {
-        self.parts.iter().filter_map(|part| part.motions.as_ref())
+    pub fn motions(&self) -> impl Iterator<Item = Motions<'a>> {
+        self.parts.iter().filter_map(|part| part.motions.as_ref().map(Motions::new))
     }
 
     pub fn viewers(&self) -> impl Iterator<Item = &'a proto::ViewerUpdate> + Clone {
