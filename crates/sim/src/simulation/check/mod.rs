@@ -55,6 +55,8 @@ pub struct Step<'a> {
     pub now: Duration,
     pub world: &'a World,
     pub crowding: &'a Crowding,
+    /// Maps each tick number to the first step that had it.
+    pub first_steps: &'a BTreeMap<u64, u64>,
     pub limits: Limits,
 }
 

@@ -1,6 +1,5 @@
 //! Values: right when they arrive, and no later than promised.
 
-use std::collections::BTreeSet;
 use std::f32::consts::{PI, TAU};
 
 use anyhow::{Result, ensure};
@@ -85,8 +84,8 @@ pub struct Replicated {
     told_ticks: u32,
     /// The viewer's access after the last step, if the copy was then current and at rest.
     quiet_at: Option<Audience>,
-    /// The numbers of the ticks in which the copy was current.
-    pub current_in: BTreeSet<u64>,
+    /// The last step in which the copy was current, if there has been one.
+    pub current_in: Option<u64>,
 }
 
 impl Replicated {
@@ -98,7 +97,7 @@ impl Replicated {
             possible_teleports: entity.history.possible_teleports,
             stale_ticks: 0,
             quiet_at: None,
-            current_in: BTreeSet::new(),
+            current_in: None,
         }
     }
 
@@ -234,7 +233,7 @@ impl Checker {
                 copy.stale_ticks = 0;
             }
             if copy.is_current(&oracle) {
-                copy.current_in.insert(context.world.number);
+                copy.current_in = Some(context.world.step);
             }
             copy.quiet_at = (self.settled && copy.entity.at_rest).then_some(oracle.access);
         }

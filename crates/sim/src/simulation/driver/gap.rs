@@ -105,6 +105,7 @@ impl Driver<'_> {
         // The ranges are the owner's, on their way from crowds that this node never saw.
         self.crowding = Crowding::default();
         self.crowding.observe(&self.model);
+        self.first_steps.entry(self.model.number).or_insert(self.model.step);
         self.last_tick_at = self.now;
         self.quiet_ticks = self.model.rules.rest_ticks().max(2);
         self.clients.values_mut().for_each(|client| client.note_new_rules(self.model.step));

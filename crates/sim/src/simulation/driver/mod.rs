@@ -30,6 +30,8 @@ pub struct Driver<'a> {
     limits: Limits,
     model: World,
     crowding: Crowding,
+    /// Maps each tick number to the first step that had it.
+    first_steps: BTreeMap<u64, u64>,
     clients: BTreeMap<u64, Checker>,
     now: Duration,
     last_tick_at: Duration,
@@ -57,6 +59,7 @@ impl<'a> Driver<'a> {
             generator,
             limits,
             crowding: Crowding::default(),
+            first_steps: BTreeMap::new(),
             clients: BTreeMap::new(),
             now: Duration::from_secs(1_000),
             last_tick_at: Duration::ZERO,
@@ -183,6 +186,7 @@ impl<'a> Driver<'a> {
         self.seen.note_changes(&self.model, &after);
         self.model = after;
         self.crowding.observe(&self.model);
+        self.first_steps.entry(self.model.number).or_insert(self.model.step);
         self.stream_is_new = false;
         self.last_tick_at = self.now;
         self.quiet_ticks = self.model.rules.rest_ticks().max(2);
@@ -229,8 +233,8 @@ impl<'a> Driver<'a> {
         cause: Cause,
         mut removed: Option<MemorySink>,
     ) -> Result<()> {
-        let (world, crowding) = (&self.model, &self.crowding);
-        let step = Step { cause, now: self.now, world, crowding, limits: self.limits };
+        let (world, crowding, first_steps) = (&self.model, &self.crowding, &self.first_steps);
+        let step = Step { cause, now: self.now, world, crowding, first_steps, limits: self.limits };
         let sink = removed
             .as_mut()
             .or(self.core.sink_mut(ViewerId(viewer)))
@@ -253,9 +257,15 @@ impl<'a> Driver<'a> {
     }
 
     fn query(&mut self) -> Result<()> {
-        let (world, crowding) = (&self.model, &self.crowding);
-        let step =
-            Step { cause: Cause::Other, now: self.now, world, crowding, limits: self.limits };
+        let (world, crowding, first_steps) = (&self.model, &self.crowding, &self.first_steps);
+        let step = Step {
+            cause: Cause::Other,
+            now: self.now,
+            world,
+            crowding,
+            first_steps,
+            limits: self.limits,
+        };
         for _ in 0..EXPLAINED_PAIRS {
             let (viewer, id) = (self.generator.rng.pick(&VIEWERS), self.generator.any_id());
             let answer = self.core.explain(ViewerId(viewer), EntityId(id));
