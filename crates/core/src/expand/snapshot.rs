@@ -224,7 +224,7 @@ impl Reader<'_> {
             let position = at.map(|at| position(field, at, precision)).transpose()?;
             Ok::<_, Error>(Location { space, position })
         };
-        let cluster::AvatarState { space, position, team, party, guild } =
+        let cluster::Body { space, position, team, party, guild } =
             state.avatar_state.unwrap_or_default();
         let last_location = location("avatar_state.position", space, position)?;
         let avatar_state = AvatarState { location: last_location, team, party, guild };

@@ -96,7 +96,7 @@ fn viewer(id: u64, viewer: &Viewer) -> cluster::ViewerState {
     };
     let AvatarState { location, team, party, guild } = viewer.avatar_state;
     let (space, position) = (location.space, location.position.map(vec3));
-    let avatar_state = Some(cluster::AvatarState { space, position, team, party, guild });
+    let avatar_state = Some(cluster::Body { space, position, team, party, guild });
     let last_seen = viewer.last_seen.map(|(EntityId(entity), at)| cluster::LastSeen {
         entity,
         space: at.space,

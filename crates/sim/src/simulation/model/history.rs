@@ -27,7 +27,7 @@ pub struct History {
     awake_until: u64,
     rest_from: u64,
     /// These three say what happened at any moment of this tick.
-    stirred: bool,
+    pose_changed: bool,
     jumped: bool,
     maybe_jumped: bool,
 }
@@ -53,7 +53,7 @@ impl History {
             moved_micros: ANY_TIME,
             awake_until: 0,
             rest_from: 0,
-            stirred: false,
+            pose_changed: false,
             jumped: false,
             maybe_jumped: false,
         }
@@ -71,7 +71,7 @@ impl History {
 
     /// Whether this tick gave the entity a new motion or block.
     pub fn has_news(&self) -> bool {
-        self.stirred || self.rewrote_block
+        self.pose_changed || self.rewrote_block
     }
 
     pub fn note_pose(&mut self, state: &State) {
@@ -81,7 +81,7 @@ impl History {
     /// Call this after each write. `old` is the state before the tick.
     pub fn note_write(&mut self, old: &State, new: &State, rules: &Rules) {
         self.changed |= old != new;
-        self.stirred |= has_moved(old, new, rules) || old.displaced != new.displaced;
+        self.pose_changed |= has_moved(old, new, rules) || old.displaced != new.displaced;
         self.maybe_jumped |= old.space != new.space
             || old.relations.parent != new.relations.parent
             || old.standing_position().is_none() != new.standing_position().is_none();
@@ -105,7 +105,7 @@ impl History {
 
         let was_at_rest = self.at_rest(moment.step - 1);
         let walked = has_moved(old, new, rules) && !self.maybe_jumped;
-        let may_wake = self.stirred && !self.jumped;
+        let may_wake = self.pose_changed && !self.jumped;
         if may_wake && was_at_rest != Some(false) {
             let from = moment.previous_micros;
             let earlier =
@@ -115,7 +115,7 @@ impl History {
         if walked {
             self.awake_until = moment.step + rules.rest_ticks();
             self.moved_micros = moment.micros..=moment.micros;
-        } else if self.stirred || self.maybe_jumped {
+        } else if self.pose_changed || self.maybe_jumped {
             self.moved_micros = *self.moved_micros.start()..=moment.micros;
         }
         if may_wake || (self.maybe_jumped && was_at_rest != Some(true)) {
@@ -127,7 +127,7 @@ impl History {
         self.prompted = false;
         self.changed = false;
         self.rewrote_block = false;
-        self.stirred = false;
+        self.pose_changed = false;
         self.jumped = false;
         self.maybe_jumped = false;
     }
