@@ -159,6 +159,7 @@ impl WorldHandle {
         WorldInfo {
             name: self.name.clone(),
             has_publisher,
+            stalled_seconds: None,
             tick: stats.tick,
             entities: stats.entities as u64,
             viewers: stats.viewers as u64,

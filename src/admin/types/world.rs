@@ -27,6 +27,8 @@ impl WorldList {
 pub(crate) struct WorldSummary {
     name: String,
     has_publisher: bool,
+    /// How long the publisher has sent no tick. Null until that is 5 s and ten tick intervals.
+    stalled_seconds: Option<f64>,
     /// The last tick's number. Null before the first.
     tick: Option<Uint64>,
     entities: usize,
@@ -44,6 +46,7 @@ impl From<WorldInfo> for WorldSummary {
         Self {
             name: world.name,
             has_publisher: world.has_publisher,
+            stalled_seconds: world.stalled_seconds,
             tick: world.tick.map(Uint64),
             entities: world.entities as usize,
             viewers: world.viewers as usize,

@@ -28,7 +28,8 @@ async fn a_world_has_its_counts_its_declaration_and_its_last_pass() {
 
     let world = get(&relay, TOWN).await;
     let expected = json!({
-        "name": "town", "has_publisher": true, "tick": "18446744073709551615",
+        "name": "town", "has_publisher": true, "stalled_seconds": null,
+        "tick": "18446744073709551615",
         "entities": 7, "viewers": 1, "connections": 1,
         "tick_rate": 20.0, "position_precision": 0.01, "up_axis": "y",
         "classes": [
