@@ -42,6 +42,8 @@ export interface Ending {
   doubtsToken?: boolean;
   /** The network may be one that lets QUIC's handshake through, and then drops UDP. */
   doubtsUdp?: boolean;
+  /** WebTransport's stream stalled on a live link, which is likely to happen again. */
+  streamStalled?: boolean;
 }
 
 export interface ConnectionListener {
@@ -89,6 +91,7 @@ export class Connection {
         received: (message) => this.#receive(message, (time) => this.#handle(message, time)),
         receivedDatagram: (datagram) =>
           this.#receive(datagram, (time) => {
+            this.#heartbeat.heardDatagram();
             // A datagram that overtakes the welcome is dropped.
             if (this.welcome?.datagrams) listener.datagram(datagram, time);
           }),
@@ -139,7 +142,6 @@ export class Connection {
   #receive(bytes: Uint8Array, handle: (time: number) => void): void {
     if (this.#ended) return;
     const time = now();
-    this.#heartbeat.heardFromRelay();
     this.#received.add(bytes.length, time);
     try {
       handle(time);
@@ -150,6 +152,7 @@ export class Connection {
   }
 
   #handle(bytes: Uint8Array, time: number): void {
+    this.#heartbeat.heardMessage();
     const message = decodeMessage(bytes);
     if (message.kind === "close") {
       this.#end(message);
@@ -193,7 +196,8 @@ export class Connection {
 
   #ping(): void {
     if (this.#heartbeat.relayIsSilent) {
-      this.#fail("timeout", `the relay answered none of ${MAX_UNANSWERED} pings`);
+      const cause = this.#heartbeat.streamHasStalled ? "WebTransport's stream stalled: " : "";
+      this.#fail("timeout", `${cause}the relay answered none of ${MAX_UNANSWERED} pings`);
       return;
     }
     this.#watchdog = setTimeout(() => this.#ping(), PING_SECONDS * 1000);
@@ -207,7 +211,8 @@ export class Connection {
   #fail(reason: DisconnectReason, detail: string, doubtsToken = false): void {
     const isEarly = this.#openedAt !== undefined && now() - this.#openedAt < EARLY_LOSS_SECONDS;
     const doubtsUdp = isEarly && reason !== "malformed" && this.#transport.name === "webtransport";
-    this.#end({ reason, detail, retry: "later", doubtsToken, doubtsUdp });
+    const streamStalled = this.#heartbeat.streamHasStalled;
+    this.#end({ reason, detail, retry: "later", doubtsToken, doubtsUdp, streamStalled });
   }
 
   #end(ending: Ending): void {

@@ -46,6 +46,7 @@ export class Reconnector {
   #fetching: AbortController | undefined;
   #failures = 0;
   #fallbackLeads = false;
+  #streamHasStalled = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
@@ -108,11 +109,13 @@ export class Reconnector {
     }
   }
 
-  #ended({ reason, detail, retry, delay = 0, doubtsToken, doubtsUdp = false }: Ending): void {
+  #ended(ending: Ending): void {
+    const { reason, detail, retry, delay = 0, doubtsToken, doubtsUdp = false } = ending;
     if (this.#closed) return;
     if (now() - (this.connection?.welcomedAt ?? Infinity) >= STEADY_SECONDS) this.#failures = 0;
     this.connection = undefined;
-    this.#fallbackLeads = doubtsUdp;
+    if (ending.streamStalled) this.#streamHasStalled = true;
+    this.#fallbackLeads = doubtsUdp || this.#streamHasStalled;
     if (retry === "with_fresh_token" || doubtsToken) this.#token = undefined;
     const final =
       retry === "never" || (retry === "with_fresh_token" && typeof this.#source === "string");

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { test, type TestContext } from "node:test";
 import { Client, type ClientOptions } from "viewcast-client";
 import { ClientFixture, FakeSocket, RefusedSocket } from "./support/client-fixture.js";
-import { close, frame } from "./support/frames.js";
+import { close, datagram, frame, pong } from "./support/frames.js";
 import { FakeSession, tokenWith } from "./support/session.js";
 
 const URL = "https://relay.test:7401";
@@ -15,6 +15,16 @@ class RefusedSession extends FakeSession {
     super("", {});
     throw new Error("not supported");
   }
+}
+
+/** Gives the test one of a browser's globals. */
+function setGlobal(t: TestContext, name: string, value: unknown): void {
+  const original = Object.getOwnPropertyDescriptor(globalThis, name);
+  Object.defineProperty(globalThis, name, { value, configurable: true });
+  t.after(() => {
+    if (original) Object.defineProperty(globalThis, name, original);
+    else Reflect.deleteProperty(globalThis, name);
+  });
 }
 
 test("no WebSocket is opened when WebTransport works", async (t) => {
@@ -78,16 +88,17 @@ test("a slow WebTransport still wins after the fallback has failed or been refus
   }
 });
 
-test("when both fail the game hears both causes, once", async (t) => {
+test("when all fail the game hears every cause, once", async (t) => {
   const getToken = t.mock.fn(() => PINNING);
   const fixture = new ClientFixture(t, getToken, LOCAL_URL);
   await fixture.pass(0);
   await fixture.session.fail("refused");
   fixture.socket.fire("close");
   fixture.socket.fire("close");
+  fixture.socket.fire("close");
   assert.deepEqual(
     fixture.disconnections.map(({ detail }) => detail),
-    ["webtransport: refused; websocket: the WebSocket closed"],
+    ["webtransport: refused; websocket: the WebSocket closed; websocket: the WebSocket closed"],
   );
   await fixture.acceptSession();
   assert.equal(getToken.mock.callCount(), 2, "the pinned certificate may have been the cause");
@@ -174,7 +185,7 @@ test("closing during the head start opens nothing more", async (t) => {
   );
 });
 
-test("the fallback is plain only for a development token on loopback, unless it is named", async (t) => {
+test("the first fallback is plain only for a development token on loopback, unless it is named", async (t) => {
   const cases: [string, string, Partial<ClientOptions>, string][] = [
     [URL, TOKEN, {}, "wss://relay.test:7401/v1/watch"],
     [URL, PINNING, {}, "wss://relay.test:7401/v1/watch"],
@@ -202,6 +213,87 @@ test("the fallback is plain only for a development token on loopback, unless it 
       );
     }
   }
+});
+
+test("only on loopback, and not from a secure page, are both ws:// and wss:// tried", async (t) => {
+  const cases: [string, string, string, string[]][] = [
+    ["http://localhost", LOCAL_URL, PINNING, ["ws", "wss"]],
+    ["http://localhost", LOCAL_URL, TOKEN, ["wss", "ws"]],
+    ["http://localhost", URL, PINNING, ["wss"]],
+    ["http://localhost", URL, TOKEN, ["wss"]],
+    ["https://game.test", LOCAL_URL, PINNING, ["wss"]],
+    ["https://game.test", LOCAL_URL, TOKEN, ["wss"]],
+  ];
+  for (const [origin, url, token, schemes] of cases) {
+    await t.test(`${url} from ${origin}: ${schemes.join(", ")}`, async (t) => {
+      setGlobal(t, "origin", origin);
+      const fixture = new ClientFixture(t, token, url);
+      await fixture.pass(0);
+      await fixture.session.fail("refused");
+      for (const scheme of schemes) {
+        assert.deepEqual([fixture.socket.url.split(":")[0], fixture.disconnections], [scheme, []]);
+        fixture.socket.fire("close");
+      }
+      assert.deepEqual([fixture.sockets.length, fixture.last.reason], [schemes.length, "network"]);
+    });
+  }
+});
+
+test("WebSocket has the head start on WebKit, and on no other engine", async (t) => {
+  const webKit = "AppleWebKit/605.1.15 (KHTML, like Gecko)";
+  const blink = "AppleWebKit/537.36 (KHTML, like Gecko)";
+  const leaders = {
+    [`(Macintosh) ${webKit} Version/26.4 Safari/605.1.15`]: "websocket",
+    [`(iPhone) ${webKit} CriOS/140.0 Mobile/15E148 Safari/604.1`]: "websocket",
+    [`(iPhone) ${webKit} Mobile/15E148`]: "websocket",
+    [`(Linux; Android 10; K) ${blink} Chrome/140.0.0.0 Mobile Safari/537.36`]: "webtransport",
+    "(Macintosh; rv:140.0) Gecko/20100101 Firefox/140.0": "webtransport",
+  };
+  for (const [userAgent, leader] of Object.entries(leaders)) {
+    await t.test(userAgent, async (t) => {
+      setGlobal(t, "navigator", { userAgent });
+      const fixture = new ClientFixture(t, TOKEN, URL);
+      await fixture.pass(1.9);
+      const started = () => [fixture.sockets.length, fixture.sessions.length];
+      assert.deepEqual(started(), leader === "websocket" ? [1, 0] : [0, 1]);
+      await fixture.pass(0.1);
+      assert.deepEqual(started(), [1, 1]);
+    });
+  }
+});
+
+/** Plays for so many seconds, in which datagrams arrive and the stream may answer. */
+async function play(fixture: ClientFixture, seconds: number, stream: "answers" | "stalls") {
+  const { session } = fixture;
+  for (let second = 0; second < seconds; second++) {
+    await session.datagrams.receive(datagram(1));
+    if (stream === "answers") await session.receive(pong(0));
+    await fixture.pass(1);
+  }
+}
+
+test("a stream that stalls while datagrams go on gives WebSocket the lead for good", async (t) => {
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await fixture.acceptSession();
+  await play(fixture, 40, "answers");
+  await play(fixture, 10, "stalls");
+  assert.equal(fixture.last.reason, "timeout");
+  assert.match(fixture.last.detail, /stream stalled/);
+  (await fixture.accept()).fire("close");
+  await fixture.accept();
+  assert.deepEqual([fixture.client.transport, fixture.sessions.length], ["websocket", 1]);
+});
+
+test("neither a stall that passes nor a dead link counts against WebTransport", async (t) => {
+  const fixture = new ClientFixture(t, TOKEN, URL);
+  await fixture.acceptSession();
+  await play(fixture, 8, "stalls");
+  await play(fixture, 40, "answers");
+  await play(fixture, 1, "stalls");
+  await fixture.pass(9);
+  assert.equal(fixture.last.detail, "the relay answered none of 10 pings");
+  await fixture.acceptSession();
+  assert.deepEqual([fixture.client.transport, fixture.sockets], ["webtransport", []]);
 });
 
 const ADVICE = /give the relay a certificate, or name a ws:\/\/ URL/;

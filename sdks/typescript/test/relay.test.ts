@@ -2,11 +2,16 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { test, type TestContext } from "node:test";
+import { createServer } from "node:tls";
 import { Client, type ClientOptions, type Disconnection, type TokenSource } from "viewcast-client";
 import { WebSocket } from "ws";
+import { pinsOf } from "../src/token.js";
 import { AVATAR, GameServer, HAT, Relay, temporaryFolder, until } from "./support/relay.js";
 
 function play(
@@ -91,13 +96,47 @@ test("a restarted relay refuses the old token, and the client returns with a fre
   assert.equal((await until("the input", () => game.inputs[0])).data.toString(), "after");
 });
 
-test("over TLS, wss:// and the fallback from https:// connect, but not to a stranger", async (t) => {
+/** The files of a new certificate, and a WebSocket class that trusts it. */
+function selfSigned(t: TestContext) {
   const folder = temporaryFolder(t);
   const cert = join(folder, "tls.crt");
   const key = join(folder, "tls.key");
   const request =
     "req -x509 -newkey rsa:2048 -nodes -subj /CN=relay -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", key], { stdio: "pipe" });
+  class Trusting extends WebSocket {
+    constructor(url: string) {
+      super(url, { ca: readFileSync(cert) });
+    }
+  }
+  return { cert, key, Trusting };
+}
+
+test("https:// connects through a proxy that ends TLS, though the token has pins", async (t) => {
+  const { cert, key, Trusting } = selfSigned(t);
+  const relay = await Relay.start(t);
+  const token = await new GameServer(t, relay).issueToken();
+  assert.ok(pinsOf(token).length > 0);
+  const proxy = createServer({ cert: readFileSync(cert), key: readFileSync(key) }, (player) => {
+    const upstream = connect(Number(relay.clients.split(":")[1]), "127.0.0.1");
+    pipeline(player, upstream, player, () => upstream.destroy());
+  });
+  t.after(() => proxy.close());
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  const url = `https://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+  const { client } = play(t, relay, token, { url, WebSocket: Trusting });
+  await until("the avatar", () => client.scene.avatar);
+});
+
+test("https:// connects to a relay on loopback with neither TLS nor WebTransport", async (t) => {
+  const relay = await Relay.start(t, undefined, "--webtransport=false");
+  const token = await new GameServer(t, relay).issueToken();
+  const { client } = play(t, relay, token, { url: `https://${relay.clients}` });
+  await until("the avatar", () => client.scene.avatar);
+});
+
+test("over TLS, wss:// and the fallback from https:// connect, but not to a stranger", async (t) => {
+  const { cert, key, Trusting } = selfSigned(t);
   const tls = ["--tls-cert-file", cert, "--tls-key-file", key, "--tls-ports", "clients"];
   const relay = await Relay.start(t, undefined, ...tls);
   const game = new GameServer(t, relay);
@@ -106,11 +145,6 @@ test("over TLS, wss:// and the fallback from https:// connect, but not to a stra
   const { disconnections } = play(t, relay, token, { url: `wss://${relay.clients}` });
   assert.match((await until("the refusal", () => disconnections[0])).detail, /self.signed/);
 
-  class Trusting extends WebSocket {
-    constructor(url: string) {
-      super(url, { ca: readFileSync(cert) });
-    }
-  }
   for (const scheme of ["wss", "https"]) {
     const { client } = play(t, relay, token, {
       url: `${scheme}://${relay.clients}`,

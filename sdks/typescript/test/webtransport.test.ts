@@ -80,15 +80,15 @@ test("a datagram that overtakes the welcome is dropped", async (t) => {
   );
 });
 
-test("datagrams alone keep a connection alive, and count in its bytes", async (t) => {
+test("datagrams count in a connection's bytes, but do not keep it alive", async (t) => {
   const fixture = alone(t);
   const session = await fixture.acceptSession();
-  for (let tick = 1; tick <= 15; tick++) {
+  for (let tick = 1; tick <= 9; tick++) {
     await session.datagrams.receive(moved(tick));
     await fixture.pass(1);
   }
-  assert.equal(fixture.client.stats.bytesPerSecond, moved(15).length);
-  await fixture.pass(10);
+  assert.equal(fixture.client.stats.bytesPerSecond, moved(9).length);
+  await fixture.pass(1);
   assert.deepEqual([fixture.last.reason, session.wasClosed], ["timeout", true]);
 });
 

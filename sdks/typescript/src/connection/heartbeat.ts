@@ -1,5 +1,7 @@
 /** Silence is counted in pings, not seconds, so that a suspended app does not wake to a timeout. */
 export const MAX_UNANSWERED = 10;
+/** A datagram that follows this many unanswered pings shows a live link with a stalled stream. */
+const STALL_PINGS = 3;
 /** A pong that takes this long spans a suspension of the app, and says nothing about the link. */
 const MAX_ROUND_TRIP_SECONDS = 10;
 /** A pong is not measured if this many pings were sent after the one that it answers. */
@@ -9,6 +11,8 @@ const REMEMBERED = 64;
 export class Heartbeat {
   /** A moving average in seconds, or undefined until the first pong. */
   roundTrip: number | undefined;
+  /** Datagrams have gone on arriving while the stream was silent. */
+  streamHasStalled = false;
   readonly #sentAt = new Map<number, number>();
   #sent = 0;
   #unanswered = 0;
@@ -17,8 +21,14 @@ export class Heartbeat {
     return this.#unanswered >= MAX_UNANSWERED;
   }
 
-  heardFromRelay(): void {
+  heardMessage(): void {
     this.#unanswered = 0;
+    this.streamHasStalled = false;
+  }
+
+  /** A datagram answers no ping, or it would hide a stream that has stalled. */
+  heardDatagram(): void {
+    this.streamHasStalled = this.#unanswered >= STALL_PINGS;
   }
 
   /** Records that a ping is sent now, and returns its number. */

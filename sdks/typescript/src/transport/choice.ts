@@ -1,7 +1,7 @@
 // Chooses the transports to try, from the URL and what the platform supports.
 
-import type { Dial } from "../transport.js";
-import { withFallback } from "./fallback.js";
+import type { Dial, Pins } from "../transport.js";
+import { race } from "./fallback.js";
 import { type WebSocketConstructor, webSocketDial } from "./websocket.js";
 import { type WebTransportConstructor, webTransportDial } from "./webtransport.js";
 
@@ -13,7 +13,7 @@ export interface TransportOptions {
   url: string | URL;
   /**
    * For an `https://` URL: the WebSocket URL to fall back to, or `false` for none. The default is
-   * the same host, port and path, over `wss://` unless a development relay is on loopback.
+   * the same host, port and path, over `wss://`. On loopback `ws://` is tried too.
    */
   fallback?: string | URL | false;
   /** The constructor to use. Pass one where there is no global `WebSocket`, as in Node 20. */
@@ -29,8 +29,8 @@ const NO_WEBTRANSPORT =
   "there is no global WebTransport here, and the fallback is off: " +
   "pass a constructor as the WebTransport option";
 const NO_CLEAR_TEXT =
-  "the token is from a relay without a certificate, and the fallback is plain only on loopback: " +
-  "give the relay a certificate, or name a ws:// URL to accept clear text";
+  "the token is from a relay without a certificate, and the fallback is plain only on loopback, " +
+  "and never from a secure page: give the relay a certificate, or name a ws:// URL to accept clear text";
 
 /** `URL` normalises host names and addresses, so only their canonical forms need to match. */
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
@@ -49,21 +49,42 @@ export function chooseDial(options: TransportOptions): Dial {
   if (fallback === false) return first ?? fail(NO_WEBTRANSPORT);
   const named = fallback === undefined ? undefined : watchUrl(fallback, ["ws:", "wss:"]);
   if (!WebSocket) return first ?? fail(NO_WEBSOCKET);
-  const second = named ? webSocketDial(WebSocket, named.href) : samePortDial(WebSocket, url);
-  return first ? withFallback(first, second) : second;
+  const fallbacks = (pins: Pins): Dial[] =>
+    named ? [webSocketDial(WebSocket, named.href)] : samePortDials(WebSocket, url, pins);
+  return (listener, pins, fallbackLeads) => {
+    const dials = fallbacks(pins);
+    if (first && (fallbackLeads || isWebKit())) dials.push(first);
+    else if (first) dials.unshift(first);
+    return race(dials, listener, pins);
+  };
 }
 
 /**
- * A relay whose tokens have pins has no TLS on TCP. The fallback is plain only on loopback, because
- * elsewhere anyone who can block UDP could then read the token.
+ * Plain `ws://` is tried only on loopback, because elsewhere anyone who can block UDP could then
+ * read the token. A relay whose tokens have pins has no TLS on TCP, but a proxy before it may have.
  */
-function samePortDial(WebSocket: WebSocketConstructor, https: URL): Dial {
-  const secure = sameHost(https, "wss:").href;
-  const unpinned = webSocketDial(WebSocket, secure);
-  const pinned = LOOPBACK.test(https.hostname)
-    ? webSocketDial(WebSocket, sameHost(https, "ws:").href)
-    : webSocketDial(WebSocket, secure, NO_CLEAR_TEXT);
-  return (listener, pins) => (pins.length > 0 ? pinned : unpinned)(listener, pins);
+function samePortDials(WebSocket: WebSocketConstructor, https: URL, pins: Pins): Dial[] {
+  const dial = (protocol: string, advice?: string): Dial =>
+    webSocketDial(WebSocket, sameHost(https, protocol).href, advice);
+  const hasPins = pins.length > 0;
+  if (!LOOPBACK.test(https.hostname) || isSecurePage()) {
+    return [dial("wss:", hasPins ? NO_CLEAR_TEXT : undefined)];
+  }
+  return hasPins ? [dial("ws:"), dial("wss:")] : [dial("wss:"), dial("ws:")];
+}
+
+/** `isSecureContext` will not do, as it is also true of a plain page on localhost. */
+function isSecurePage(): boolean {
+  return (globalThis as { origin?: string }).origin?.startsWith("https:") ?? false;
+}
+
+/**
+ * Safari and the browsers on iOS, whose WebTransport streams are reported to stall after about
+ * 16 MiB (WebKit bug 319818). Chromium also calls itself AppleWebKit, but adds "Chrome/".
+ */
+function isWebKit(): boolean {
+  const agent = (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent ?? "";
+  return agent.includes("AppleWebKit/") && !agent.includes("Chrome/");
 }
 
 function fail(message: string): never {

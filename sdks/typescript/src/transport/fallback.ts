@@ -1,4 +1,4 @@
-// Races two transports, of which the first has a head start. Only the winner is sent anything.
+// Races transports, each with a head start on the next. Only the winner is sent anything.
 
 import { describe } from "../describe.js";
 import type { Dial, Pins, Transport, TransportListener } from "../transport.js";
@@ -6,16 +6,16 @@ import type { Dial, Pins, Transport, TransportListener } from "../transport.js";
 /** Blocked UDP often gives no error, only silence. */
 const HEAD_START_SECONDS = 2;
 
-export function withFallback(preferred: Dial, fallback: Dial): Dial {
-  return (listener, pins, fallbackLeads) => {
-    const [first, second] = fallbackLeads ? [fallback, preferred] : [preferred, fallback];
-    try {
-      return new Race(listener, pins, first, second);
-    } catch {
-      // The first transport was refused, as when a browser's WebTransport cannot pin certificates.
-      return second(listener, pins);
-    }
-  };
+/** Throws only if the platform refuses every dial. */
+export function race(dials: Dial[], listener: TransportListener, pins: Pins): Transport {
+  const [first, ...rest] = dials as [Dial, ...Dial[]];
+  if (rest.length === 0) return first(listener, pins);
+  try {
+    return new Race(listener, pins, first, rest);
+  } catch {
+    // The first transport was refused, as when a browser's WebTransport cannot pin certificates.
+    return race(rest, listener, pins);
+  }
 }
 
 class Race implements Transport {
@@ -23,20 +23,18 @@ class Race implements Transport {
   readonly #listener: TransportListener;
   readonly #pins: Pins;
   readonly #running = new Set<Transport>();
-  readonly #headStart: ReturnType<typeof setTimeout>;
-  /** Starts the second transport. This is cleared once it has been used. */
-  #second: Dial | undefined;
-  /** The transport that opened first, and until then the one with the head start. */
+  readonly #waiting: Dial[];
+  #headStart: ReturnType<typeof setTimeout> | undefined;
+  /** The transport that opened first, and until then the one that started first. */
   #leader: Transport;
   #isDecided = false;
   #doubtsToken = false;
 
-  constructor(listener: TransportListener, pins: Pins, first: Dial, second: Dial) {
+  constructor(listener: TransportListener, pins: Pins, first: Dial, rest: Dial[]) {
     this.#listener = listener;
     this.#pins = pins;
-    this.#second = second;
+    this.#waiting = rest;
     this.#leader = this.#start(first);
-    this.#headStart = setTimeout(() => this.#startSecond(), HEAD_START_SECONDS * 1000);
   }
 
   get name(): Transport["name"] {
@@ -78,23 +76,24 @@ class Race implements Transport {
     };
     const transport = dial(listener, this.#pins);
     this.#running.add(transport);
+    this.#headStart = setTimeout(() => this.#startNext(), HEAD_START_SECONDS * 1000);
     return transport;
   }
 
-  #startSecond(): void {
-    const second = this.#second;
-    this.#second = undefined;
+  #startNext(): void {
     clearTimeout(this.#headStart);
+    const next = this.#waiting.shift();
     try {
-      if (second) this.#start(second);
+      if (next) this.#start(next);
     } catch (error) {
       this.failures.push(`fallback: ${describe(error)}`);
+      this.#startNext();
     }
   }
 
   #lost(failure: string): void {
     this.failures.push(failure);
-    this.#startSecond();
+    this.#startNext();
     if (this.#running.size > 0) return;
     this.#listener.failed("network", this.failures.join("; "), this.#doubtsToken);
   }
