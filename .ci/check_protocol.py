@@ -100,6 +100,8 @@ def check_vectors() -> None:
             except ProtocolError:
                 got = {"refused": True}
             require_match(got, step["expect"], f"{path.name}:{number}")
+            if limits := step.get("input_limits"):
+                require_match(replica.input_limits, limits, f"{path.name}:{number}")
             checked += 1
     require(checked, "conformance/ has no messages")
     print(f"the page agrees with {checked} messages of the vectors")

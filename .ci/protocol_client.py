@@ -117,6 +117,9 @@ class Replica:
         require(0 < self.tick_rate < math.inf, "a bad tick rate")
         require(0 < self.precision < math.inf, "a bad precision")
         require(self.up_axis in (1, 2), "an unknown up axis")
+        self.input_limits = (
+            [reader.varint() for _ in range(3)] if reader.rest else [4096, 256, 256]
+        )
         self.slots: dict[int, Entity] = {}
         self.avatar: Entity | None = None
         self.synced = self.more = False

@@ -38,7 +38,7 @@ table! {
         /// One input.
         input_bytes: usize = 4 * KIB, kind: Size;
         /// A connection's inputs, with a burst of as many.
-        inputs_per_second: u32 = 256, kind: Count32;
+        inputs_per_second: u32 = 512, kind: Count32;
         /// A viewer's inputs, joins and leaves that the publisher has not read.
         /// The default has room for a whole burst of the largest inputs.
         activity_bytes: usize = 2 * MIB, kind: Size;

@@ -59,6 +59,9 @@ impl Scene {
             precision: 1.0,
             up_axis: UpAxis::Y,
             datagrams: false,
+            max_input_bytes: 0,
+            inputs_per_second: 0,
+            inputs_at_once: 0,
         })
     }
 

@@ -20,6 +20,12 @@ pub struct Welcome {
     pub up_axis: UpAxis,
     /// Motion comes in datagrams, beside the frames.
     pub datagrams: bool,
+    /// The size of the largest input that the relay takes.
+    pub max_input_bytes: u64,
+    /// How many inputs the relay takes in a second.
+    pub inputs_per_second: u64,
+    /// How many inputs the viewer may send straight after the welcome.
+    pub inputs_at_once: u64,
 }
 
 impl Welcome {
@@ -41,6 +47,7 @@ impl Welcome {
 #[doc(hidden)]
 impl From<wire::Welcome> for Welcome {
     fn from(welcome: wire::Welcome) -> Self {
+        let limits = welcome.input_limits.unwrap_or_default();
         Self {
             viewer: welcome.viewer,
             connection: welcome.connection,
@@ -48,6 +55,9 @@ impl From<wire::Welcome> for Welcome {
             precision: welcome.precision.0,
             up_axis: welcome.up_axis,
             datagrams: welcome.capabilities & DATAGRAMS != 0,
+            max_input_bytes: limits.max_bytes,
+            inputs_per_second: limits.per_second,
+            inputs_at_once: limits.at_once,
         }
     }
 }

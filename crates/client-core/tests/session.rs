@@ -21,6 +21,7 @@ const WELCOME: Welcome = Welcome {
     tick_rate: 20.0,
     precision: Precision(0.01),
     up_axis: UpAxis::Y,
+    input_limits: None,
 };
 
 fn config(url: &str, token: Option<&str>) -> Config {

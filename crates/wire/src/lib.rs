@@ -18,7 +18,9 @@ mod record;
 pub use close::{Close, CloseReason, Retry};
 pub use codec::DecodeError;
 pub use datagram::{Datagram, DatagramHeader};
-pub use message::{ClientMessage, Frame, FrameHeader, Pong, RelayMessage, UpAxis, Welcome};
+pub use message::{
+    ClientMessage, Frame, FrameHeader, InputLimits, Pong, RelayMessage, UpAxis, Welcome,
+};
 pub use motion::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Rotation};
 pub use record::{LeaveReason, MAX_BLOCKS, MAX_RATE_SHIFT, Record, Records, Slot};
 

@@ -149,6 +149,34 @@ pub struct Welcome {
     pub tick_rate: f64,
     pub precision: Precision,
     pub up_axis: UpAxis,
+    /// An older relay states none, and has the [default](InputLimits::default).
+    pub input_limits: Option<InputLimits>,
+}
+
+/// What a client may send as inputs on one connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct InputLimits {
+    /// The size of the largest input's data.
+    pub max_bytes: u64,
+    pub per_second: u64,
+    /// How many the viewer may send straight after the welcome.
+    pub at_once: u64,
+}
+
+impl Default for InputLimits {
+    fn default() -> Self {
+        Self { max_bytes: 4096, per_second: 256, at_once: 256 }
+    }
+}
+
+impl InputLimits {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        Ok(Self {
+            max_bytes: reader.varint("largest input")?,
+            per_second: reader.varint("inputs a second")?,
+            at_once: reader.varint("inputs at once")?,
+        })
+    }
 }
 
 impl Welcome {
@@ -161,6 +189,11 @@ impl Welcome {
         out.extend(self.tick_rate.to_le_bytes());
         out.extend(self.precision.0.to_le_bytes());
         out.push(self.up_axis as u8);
+        if let Some(InputLimits { max_bytes, per_second, at_once }) = self.input_limits {
+            for number in [max_bytes, per_second, at_once] {
+                put_varint(&mut out, number);
+            }
+        }
         out
     }
 
@@ -176,6 +209,10 @@ impl Welcome {
                 1 => UpAxis::Y,
                 2 => UpAxis::Z,
                 _ => return Err(DecodeError::OutOfRange("up axis")),
+            },
+            input_limits: match reader.0 {
+                [] => None,
+                _ => Some(InputLimits::decode(reader)?),
             },
         })
     }

@@ -46,6 +46,7 @@ fn the_worked_example_is_what_the_encoder_writes() {
         tick_rate: 20.0,
         precision: PRECISION,
         up_axis: UpAxis::Y,
+        input_limits: Some(InputLimits { max_bytes: 4096, per_second: 512, at_once: 512 }),
     };
     let join = [
         Record::Enter { slot, id: 12, class: 1, parent: None },

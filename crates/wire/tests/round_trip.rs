@@ -109,8 +109,23 @@ fn welcomes_and_closes_round_trip() {
             tick_rate: rng.random_range(0.1..1000.0),
             precision: Precision(rng.random_range(1e-6..10.0)),
             up_axis: if rng.random() { UpAxis::Y } else { UpAxis::Z },
+            input_limits: None,
         };
-        assert_only_whole_decodes!(RelayMessage, welcome.to_vec(), RelayMessage::Welcome(welcome));
+        let [max_bytes, per_second, at_once] = [(); 3].map(|()| number(rng));
+        let input_limits = Some(InputLimits { max_bytes, per_second, at_once });
+        let newer = Welcome { input_limits, ..welcome };
+        let (bytes, older_len) = ([&newer.to_vec()[..], b"later"].concat(), welcome.to_vec().len());
+        for cut in 0..=bytes.len() {
+            match RelayMessage::decode(&bytes[..cut]) {
+                decoded if cut == older_len => {
+                    assert_eq!(decoded, Ok(RelayMessage::Welcome(welcome)));
+                }
+                decoded if cut >= newer.to_vec().len() => {
+                    assert_eq!(decoded, Ok(RelayMessage::Welcome(newer)));
+                }
+                decoded => assert!(matches!(decoded, Err(DecodeError::Truncated(_))), "{cut}"),
+            }
+        }
         let pong = Pong { number: number(rng) };
         assert_only_whole_decodes!(RelayMessage, pong.to_vec(), RelayMessage::Pong(pong));
 

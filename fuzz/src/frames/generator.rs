@@ -25,6 +25,7 @@ impl Generator {
             tick_rate: draw.usually(&[20.0, 128.0, 0.001, 10_000.0]),
             precision: Precision(draw.usually(&[0.01, 1e-9, 1e6])),
             up_axis: draw.pick(&[UpAxis::Y, UpAxis::Z]),
+            input_limits: draw.maybe(|_| Default::default()),
         };
         draw.damaged(welcome.to_vec())
     }

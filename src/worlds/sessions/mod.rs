@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use viewcast_core::{ConnectionId, Declaration, ViewerId};
 use viewcast_proto::{self as proto, Connected, Opened, viewer_event::Event};
-use viewcast_wire::{Close, CloseReason};
+use viewcast_wire::{Close, CloseReason, InputLimits, Welcome};
 
 pub(crate) use admission::{Admission, Applicant};
 pub(crate) use handle::SessionHandle;
@@ -35,6 +35,7 @@ pub(crate) struct SessionTable {
     world: String,
     /// Welcomes are made from this.
     declaration: Option<Declaration>,
+    input_limits: InputLimits,
     close_cause: Option<Error>,
     sessions: HashMap<ViewerId, Session>,
     /// These viewers' local sessions have begun or ended since the actor last looked.
@@ -50,6 +51,11 @@ impl SessionTable {
         Self {
             world: world.to_owned(),
             declaration: None,
+            input_limits: InputLimits {
+                max_bytes: worlds.limits.input_bytes as u64,
+                per_second: worlds.limits.inputs_per_second.into(),
+                at_once: worlds.limits.inputs_per_second.into(),
+            },
             close_cause: None,
             sessions: HashMap::new(),
             changed: BTreeSet::new(),
@@ -98,7 +104,10 @@ impl SessionTable {
         self.dismiss(viewer, &replaced());
         if let Some(outbox) = session.outbox() {
             match self.declaration() {
-                Ok(it) => outbox.send_welcome(it.welcome(viewer.0, session.connection.0)),
+                Ok(it) => outbox.send_welcome(Welcome {
+                    input_limits: Some(self.input_limits),
+                    ..it.welcome(viewer.0, session.connection.0)
+                }),
                 Err(error) => return outbox.end(Some(&Close::from(&error))),
             }
             self.mark_changed(viewer);

@@ -10,6 +10,7 @@ pub const WELCOME: Welcome = Welcome {
     tick_rate: 20.0,
     precision: Precision(0.01),
     up_axis: UpAxis::Y,
+    input_limits: None,
 };
 
 pub fn frame(sequence: u64, records: &[Record<'_>]) -> Vec<u8> {

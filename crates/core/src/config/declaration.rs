@@ -114,6 +114,7 @@ impl Declaration {
             tick_rate: self.tick_rate,
             precision: self.precision,
             up_axis: self.up_axis,
+            input_limits: None,
         }
     }
 

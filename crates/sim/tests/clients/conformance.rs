@@ -2,7 +2,8 @@
 
 use std::{env, fs, path::PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use viewcast_client::Welcome;
 use viewcast_wire::{Datagram, Records, RelayMessage};
 
 use crate::recordings;
@@ -60,6 +61,12 @@ fn the_vectors_hold() {
             let op = parse(line);
             let got = runner.run(&op);
             assert!(agree(&got, &op["expect"]), "{name}, line {number}: got {got} for {line}");
+            if let Some(expected) = op.get("input_limits") {
+                let bytes = hex::decode(op["bytes"].as_str().unwrap()).unwrap();
+                let it = Welcome::decode(&bytes).unwrap();
+                let limits = json!([it.max_input_bytes, it.inputs_per_second, it.inputs_at_once]);
+                assert_eq!(&limits, expected, "{name}, line {number}");
+            }
             if let Some(about) = op["about"].as_str() {
                 assert_eq!(got["refused"] == true, !about.starts_with("valid"), "{about}");
             }

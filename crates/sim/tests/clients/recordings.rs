@@ -8,6 +8,9 @@ use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
 use crate::runner::Walker;
 use crate::session::*;
 
+/// A welcome that states no input limits.
+const WELCOME: &str = "01 01 00 07 01 0000000000003440 7b14ae47e17a843f 01";
+
 pub fn all() -> Vec<(&'static str, Vec<Value>)> {
     vec![
         ("lifecycle", lifecycle()),
@@ -19,6 +22,7 @@ pub fn all() -> Vec<(&'static str, Vec<Value>)> {
         ("datagrams", datagrams()),
         ("malformed", malformed()),
         ("prediction", prediction()),
+        ("welcomes", welcomes()),
     ]
 }
 
@@ -222,7 +226,6 @@ fn datagrams() -> Vec<Value> {
 
 /// Each case is a connection with two entities, the second a child, and then one more frame.
 fn malformed() -> Vec<Value> {
-    const WELCOME: &str = "01 01 00 07 01 0000000000003440 7b14ae47e17a843f 01";
     const FIRST: &str = "02 02 01 01 00  01 00 0c 01 00  a1 00 02  01 03 0d 01 01";
     let cases = [
         ("an empty message", ""),
@@ -279,6 +282,29 @@ fn malformed() -> Vec<Value> {
             json!({"op": "receive", "now": 0, "about": about, "bytes": text.replace(' ', "")}),
         );
     }
+    ops
+}
+
+/// Welcomes with and without input limits. The first has two empty frames after it.
+fn welcomes() -> Vec<Value> {
+    let receive = |text: &str| json!({"op": "receive", "now": 0, "bytes": text.replace(' ', "")});
+    let welcome = |(about, appended, limits): (&str, &str, Option<[u64; 3]>)| {
+        let mut op = receive(&format!("{WELCOME} {appended}"));
+        op["about"] = about.into();
+        if let Some(limits) = limits {
+            op["input_limits"] = json!(limits);
+        }
+        op
+    };
+    let cases = [
+        ("valid: input limits", "8020 8004 8004", Some([4096, 512, 512])),
+        ("valid: no input limits", "", Some([4096, 256, 256])),
+        ("valid: no input allowed yet", "808040 14 00", Some([1 << 20, 20, 0])),
+        ("valid: a field after the input limits", "8020 8004 0c ff", Some([4096, 512, 12])),
+        ("a welcome that ends inside an input limit", "8020 8004 80", None),
+    ];
+    let mut ops = Vec::from(cases.map(welcome));
+    ops.splice(1..1, ["02 00 01 01 00", "02 00 02 02 00"].map(receive));
     ops
 }
 
