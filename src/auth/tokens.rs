@@ -4,13 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use viewcast_proto::cluster::Issuer;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
 
 use super::Stamp;
+use super::claims::{ClaimError, Claims, Grant};
 use crate::clock::unix_micros;
 use crate::reload::{Current, Reloader};
 use crate::{Config, Port, Secret, net::tls::Development};
@@ -20,8 +17,6 @@ const ALGORITHM: Algorithm = Algorithm::HS256;
 /// HS256 needs a key as long as its hash.
 const MIN_KEY_BYTES: usize = 32;
 const MAX_ID_BYTES: usize = 64;
-/// The `iss` of tokens that the relay issues, which are dated by its clock and not a backend's.
-const RELAY: &str = "viewcast-relay";
 
 struct Key {
     /// A token's `kid`.
@@ -68,81 +63,37 @@ fn random_key() -> anyhow::Result<Secret> {
     Ok(Secret::text(BASE64_STANDARD.encode(bytes)))
 }
 
-#[derive(Serialize, Deserialize)]
-struct Claims {
-    world: String,
-    /// A decimal string, because a JSON number loses digits past 2^53 in many languages.
-    viewer: String,
-    /// Seconds since the Unix epoch. Some libraries write a fraction.
-    exp: serde_json::Number,
-    /// The time of issue. A backend may omit `iat` and `iss`, or put anything in them.
-    #[serde(default)]
-    iat: Value,
-    #[serde(default)]
-    iss: Value,
-    /// The hashes of the development certificates, for a WebTransport client to pin.
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    certificates: Option<Vec<String>>,
-}
-
-impl Claims {
-    fn stamp(&self, token: &str) -> Stamp {
-        let exp = self.exp.as_f64().unwrap_or(f64::MAX);
-        // An `iat` after the expiry is in some other unit than seconds, so it is ignored.
-        match self.iat.as_f64().filter(|&iat| 0.0 < iat && iat <= exp) {
-            Some(iat) if self.iss == RELAY => Stamp::new(Issuer::Relay, iat, token),
-            Some(iat) => Stamp::new(Issuer::Backend, iat, token),
-            None => Stamp::new(Issuer::Undated, exp, token),
-        }
-    }
-}
-
-/// The world and the viewer that a token lets its bearer connect as.
-pub(crate) struct Grant {
-    pub world: String,
-    pub viewer: u64,
-}
-
 /// Why a token was refused. The texts go to clients and logs, so they quote nothing of it.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum TokenError {
-    #[error("the token has expired")]
-    Expired,
-    #[error("the token is not valid yet")]
-    Early,
     #[error("the token is not signed with this relay's key and HS256")]
     Signature,
     #[error("the token's kid names no key that this relay has")]
     UnknownKey,
-    #[error("the token has an aud claim, so it is meant for another service")]
-    Audience,
-    #[error("the token is not an HS256 JWT with the claims world, viewer (a string) and exp")]
+    #[error("the token is not an HS256 JWT")]
     Malformed,
-    #[error("the token's {0} claim is not valid")]
-    Claim(&'static str),
+    #[error(transparent)]
+    Claim(#[from] ClaimError),
 }
 
 /// Issues and checks tokens.
 pub(crate) struct Tokens {
     /// The first key signs, and all of them check.
     keys: Current<Vec<Key>>,
-    validation: Validation,
     default_lifetime: Duration,
-    /// Present if the client port has no certificate configured.
+    /// Present if WebTransport is on, and the client port has no certificate configured.
     pub certificates: Option<Arc<Development>>,
 }
 
 impl Tokens {
     pub fn new(config: &Config, reloader: &Reloader) -> anyhow::Result<Self> {
         super::hs256::provide();
-        let mut validation = Validation::new(ALGORITHM);
-        validation.leeway = 0;
-        validation.validate_nbf = true;
         let secret = config.token_key.clone().map_or_else(random_key, Ok)?;
         let keys = reloader.watch("token_key", vec![secret], |texts| keys(&texts[0]))?;
-        let certificates = (!config.has_tls(Port::Clients)).then(Development::new).transpose()?;
+        let needs_certificate = config.webtransport && !config.has_tls(Port::Clients);
+        let certificates = needs_certificate.then(Development::new).transpose()?;
         let default_lifetime = config.token_lifetime;
-        Ok(Self { keys, validation, default_lifetime, certificates: certificates.map(Arc::new) })
+        Ok(Self { keys, default_lifetime, certificates: certificates.map(Arc::new) })
     }
 
     pub fn issue(
@@ -151,15 +102,8 @@ impl Tokens {
         lifetime: Option<Duration>,
     ) -> jsonwebtoken::errors::Result<String> {
         let seconds = lifetime.unwrap_or(self.default_lifetime).as_secs();
-        let now = unix_micros();
-        let claims = Claims {
-            world: grant.world,
-            viewer: grant.viewer.to_string(),
-            exp: (now / 1_000_000).saturating_add(seconds).into(),
-            iat: (now as f64 / 1e6).into(),
-            iss: RELAY.into(),
-            certificates: self.certificates.as_deref().map(Development::hashes),
-        };
+        let certificates = self.certificates.as_deref().map(Development::hashes);
+        let claims = Claims::new(grant, unix_micros(), seconds, certificates);
         let Key { id, signing, .. } = &self.keys.get()[0];
         jsonwebtoken::encode(
             &Header { kid: id.clone(), ..Header::new(ALGORITHM) },
@@ -169,31 +113,30 @@ impl Tokens {
     }
 
     pub fn check(&self, token: &str) -> Result<(Grant, Stamp), TokenError> {
-        let claims = self.verify(token)?;
-        let stamp = claims.stamp(token);
-        let Claims { world, viewer, .. } = claims;
-        viewcast_core::check_world_name("world", &world).map_err(|_| TokenError::Claim("world"))?;
-        let viewer = viewer.parse().map_err(|_| TokenError::Claim("viewer"))?;
-        Ok((Grant { world, viewer }, stamp))
+        Ok(self.verify(token)?.check(token, unix_micros())?)
     }
 
-    /// A token that names no key may be signed with any of them.
+    /// Returns the claims only if one of the keys has signed them. A token that names no key may
+    /// be signed with any.
     fn verify(&self, token: &str) -> Result<Claims, TokenError> {
-        let kid = jsonwebtoken::decode_header(token).map_err(|_| TokenError::Malformed)?.kid;
-        let mut outcome = Err(TokenError::UnknownKey);
-        for key in self.keys.get().iter().filter(|key| kid.is_none() || key.id == kid) {
-            let decoded = jsonwebtoken::decode(token, &key.checking, &self.validation);
-            outcome = decoded.map(|token| token.claims).map_err(|error| match error.kind() {
-                ErrorKind::ExpiredSignature => TokenError::Expired,
-                ErrorKind::ImmatureSignature => TokenError::Early,
-                ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => TokenError::Signature,
-                ErrorKind::InvalidAudience => TokenError::Audience,
-                _ => TokenError::Malformed,
-            });
-            if !matches!(outcome, Err(TokenError::Signature)) {
-                break;
-            }
+        let (signed, signature) = token.rsplit_once('.').ok_or(TokenError::Malformed)?;
+        let header = jsonwebtoken::decode_header(token).map_err(|_| TokenError::Malformed)?;
+        // `crit` lists extensions that a reader must know, and the relay knows none.
+        if header.crit.is_some() {
+            return Err(TokenError::Malformed);
         }
-        outcome
+        let keys = self.keys.get();
+        let mut named = keys.iter().filter(|key| header.kid.is_none() || key.id == header.kid);
+        if named.clone().next().is_none() {
+            return Err(TokenError::UnknownKey);
+        }
+        let has_signed = |key: &Key| {
+            jsonwebtoken::crypto::verify(signature, signed.as_bytes(), &key.checking, ALGORITHM)
+                .unwrap_or(false)
+        };
+        if header.alg != ALGORITHM || !named.any(has_signed) {
+            return Err(TokenError::Signature);
+        }
+        jsonwebtoken::dangerous::insecure_decode_claims(token).map_err(|_| TokenError::Malformed)
     }
 }

@@ -10,6 +10,11 @@ fn mint(algorithm: Algorithm, key: &str, claims: &Value) -> String {
     mint_with(json!({"alg": algorithm}), key, claims)
 }
 
+fn claims_of(token: &str) -> Value {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
+    serde_json::from_slice(&claims).unwrap()
+}
+
 /// Returns claims that are good except for this one.
 fn claims_with(name: &str, value: Value) -> Value {
     let mut claims = json!({"world": WORLD, "viewer": "1", "exp": get_current_timestamp() + 600});
@@ -29,6 +34,50 @@ async fn a_backend_with_the_key_can_mint_tokens() {
     for (claims, viewer) in cases {
         let client = relay.connect("ws", &mint(Algorithm::HS256, KEY, &claims)).await.unwrap();
         assert_eq!(client.welcome().viewer, viewer);
+    }
+}
+
+#[tokio::test]
+async fn other_claims_are_ignored_whatever_their_type() {
+    let relay = Relay::start().await;
+    let _game = relay.open().await;
+    let values = json!([null, true, -1.5, "text", [], [1, {"a": 2}], {"id": {"of": [7]}}]);
+    for (viewer, value) in (1..).zip(values.as_array().unwrap()) {
+        let mut claims = json!({"viewer": u64::to_string(&viewer), "nbf": null, "aud": null});
+        for name in ["sub", "iss", "iat", "jti", "certificates", "roles"] {
+            claims[name] = value.clone();
+        }
+        let client = relay.connect("ws", &minted(claims)).await.unwrap();
+        assert_eq!(client.welcome().viewer, viewer);
+    }
+}
+
+#[tokio::test]
+async fn a_backend_whose_clock_is_ahead_logs_players_in_and_its_tokens_are_voided() {
+    let relay = Relay::start().await;
+    let mut game = relay.open_with([]).await;
+    for (viewer, lead) in (1..).zip([0.0, 0.25, 1.5, 55.0]) {
+        let token = || {
+            let now = unix_seconds() + lead;
+            minted(json!({"viewer": u64::to_string(&viewer), "iat": now, "nbf": now}))
+        };
+        let (older, used) = (token(), token());
+        let mut client = game.admit(&relay, &used).await;
+        game.apply(removing(1 + viewer, [viewer])).await;
+        game.assert_closes(&mut client, CloseReason::ViewerRemoved).await;
+        relay.assert_void(&older).await;
+        relay.assert_void(&used).await;
+        let next = game.admit(&relay, &token()).await;
+        game.see_off(next).await;
+    }
+}
+
+#[tokio::test]
+async fn a_token_pins_certificates_only_if_webtransport_is_on() {
+    for is_on in [true, false] {
+        let relay = Relay::with(|config| config.webtransport = is_on).await;
+        let claims = claims_of(&relay.token(WORLD, 1).await);
+        assert_eq!(claims.get("certificates").is_some(), is_on, "{claims}");
     }
 }
 
@@ -54,12 +103,20 @@ async fn a_bad_token_is_refused_with_its_cause() {
         ),
         (mint(Algorithm::HS512, KEY, &good), "HS256"),
         (signed("exp", json!(get_current_timestamp() - 2)), "expired"),
-        (signed("exp", json!(null)), "exp"),
+        (mint_with(json!({"alg": "HS256", "crit": ["x"], "x": 1}), KEY, &good), "JWT"),
+        (mint(Algorithm::HS256, KEY, &json!("no claims")), "JWT"),
+        (signed("exp", json!(null)), "no exp claim"),
+        (signed("exp", json!("2100-01-01")), "exp claim is not a number"),
         (signed("nbf", json!(get_current_timestamp() + 600)), "not valid yet"),
-        (signed("aud", json!("shop")), "aud"),
-        (signed("viewer", json!(1)), "viewer"),
-        (signed("viewer", json!("-1")), "viewer"),
-        (signed("world", json!("a\nb")), "world"),
+        (signed("nbf", json!({})), "nbf claim is not a number"),
+        (signed("aud", json!("shop")), "aud claim"),
+        (signed("aud", json!(["shop"])), "aud claim"),
+        (signed("aud", json!(7)), "aud claim"),
+        (signed("viewer", json!(null)), "no viewer claim"),
+        (signed("viewer", json!(1)), "viewer claim is not an id in a decimal string"),
+        (signed("viewer", json!("-1")), "viewer claim"),
+        (signed("world", json!(7)), "world claim"),
+        (signed("world", json!("a\nb")), "world claim"),
     ];
     for transport in TRANSPORTS {
         for (token, cause) in &cases {
@@ -143,9 +200,7 @@ async fn issue_token_honours_and_checks_its_request() {
     };
     for (asked, seconds) in [(None, 3600), (Some(5), 5), (Some(u32::MAX), u32::MAX.into())] {
         let before = get_current_timestamp();
-        let token = issue(WORLD, asked).await.unwrap();
-        let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
-        let claims: Value = serde_json::from_slice(&claims).unwrap();
+        let claims = claims_of(&issue(WORLD, asked).await.unwrap());
         assert_eq!((&claims["world"], &claims["viewer"]), (&json!(WORLD), &json!("7")));
         let issued = claims["exp"].as_u64().unwrap() - seconds;
         assert!((before..=get_current_timestamp()).contains(&issued));
