@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench tick -- [NAME...] [--with EXTRA] [--json]`
 
+mod changes;
 mod cost;
 mod extras;
 mod floor;
@@ -23,12 +24,13 @@ static HEAP: PeakAlloc = PeakAlloc;
 const SEED: u64 = 1;
 const MIB: f64 = (1 << 20) as f64;
 const ALL_CASES: &str = "scaling";
+const ALL_CHANGES: &str = "changes";
 const THREADS: &str = "threads";
 
 /// Measures ticks on one thread, and checks what a sample of the viewers receives.
 #[derive(Parser)]
 struct Args {
-    /// Workloads, scaling cases and `threads`. Default: all of them; with --json, the workloads.
+    /// Workloads, cases, `scaling`, `changes` and `threads`. Default: all of them; with --json, the workloads.
     #[arg(value_parser = names())]
     names: Vec<String>,
     /// What the workloads also do in every tick.
@@ -43,8 +45,13 @@ struct Args {
 }
 
 fn names() -> PossibleValuesParser {
-    let cases = Case::ALL.map(Case::name);
-    PossibleValuesParser::new(Workload::NAMES.into_iter().chain(cases).chain([ALL_CASES, THREADS]))
+    let changes = changes::Case::ALL.map(changes::Case::name);
+    let cases = Case::ALL.map(Case::name).into_iter().chain(changes);
+    PossibleValuesParser::new(Workload::NAMES.into_iter().chain(cases).chain([
+        ALL_CASES,
+        ALL_CHANGES,
+        THREADS,
+    ]))
 }
 
 fn main() -> Result<()> {
@@ -86,11 +93,23 @@ fn run(args: &Args) -> Result<()> {
         if row == 0 && !args.json {
             println!("\n{}", scaling::HEADING);
         }
-        let mut smaller = None;
+        let mut smallest = None;
         for viewers in scaling::VIEWER_COUNTS {
             let point = scaling::measure(case, viewers)?;
-            println!("{}", if args.json { point.to_json() } else { point.to_row(smaller) });
-            smaller = Some(point);
+            println!("{}", if args.json { point.to_json() } else { point.to_row(smallest) });
+            smallest.get_or_insert(point);
+        }
+    }
+
+    let all_changes = named(ALL_CHANGES) || (everything && !args.json);
+    let cases = changes::Case::ALL.into_iter().filter(|case| all_changes || named(case.name()));
+    for (row, case) in cases.enumerate() {
+        if row == 0 && !args.json {
+            println!("\n{}", changes::HEADING);
+        }
+        for divisor in changes::DIVISORS {
+            let point = changes::measure(case, divisor)?;
+            println!("{}", if args.json { point.to_json() } else { point.to_row() });
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use viewcast_workload::{Workload, WorkloadEntity};
 
 use crate::{HEAP, MIB, SEED};
 
-pub const VIEWER_COUNTS: [u64; 3] = [1_250, 2_500, 5_000];
+pub const VIEWER_COUNTS: [u64; 4] = [1_250, 2_500, 5_000, 12_500];
 const SPAWNS_PER_VIEWER: usize = 2;
 const TITAN_RANGE: f64 = 1e6;
 const CLUSTER_GAP: f64 = 1e9;
@@ -57,12 +57,12 @@ pub struct Point {
 }
 
 impl Point {
-    /// Growth is against the size before, which is half as large: 2× is linear, 4× quadratic.
-    pub fn to_row(self, smaller: Option<Self>) -> String {
+    /// Growth is against the smallest size.
+    pub fn to_row(self, smallest: Option<Self>) -> String {
         let Self { viewers, entities, interval_ms, worst_tick_ms, .. } = self;
         let heap = |point: Self| point.peak_heap_bytes as f64 / MIB;
         let growth = |figure: &dyn Fn(Self) -> f64| {
-            smaller.map_or(String::new(), |old| format!("{:.2}×", figure(self) / figure(old)))
+            smallest.map_or(String::new(), |old| format!("{:.2}×", figure(self) / figure(old)))
         };
         format!(
             "{:<9} {viewers:>8} {entities:>9} {interval_ms:>12.1} {:>7} {worst_tick_ms:>14.1} \

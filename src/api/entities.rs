@@ -21,13 +21,13 @@ pub(super) async fn list(world: &WorldHandle, request: ListEntities) -> Result<E
             let found = replicator.entities_in(start..end).filter(|(_, it)| matches(&filter, it));
             // One more than fits shows where the next page starts, and that there is one.
             let found = Vec::from_iter(found.take(room.saturating_add(1)));
-            (found, replicator.slot_count(), replicator.last_tick())
+            (found, replicator.wire_slot_end(), replicator.last_tick())
         });
-        let (found, slot_count, last_tick) = search.await?;
+        let (found, last_end, last_tick) = search.await?;
         (page.tick, page.time_micros) = last_tick.unzip();
         page.next = found.get(room).map(|&(slot, _)| slot as u64);
         page.entities.extend(found.into_iter().take(room).map(|(_, entity)| summary(entity)));
-        if page.next.is_some() || end >= slot_count {
+        if page.next.is_some() || end >= last_end {
             return Ok(page);
         }
         start = end;
@@ -60,7 +60,8 @@ pub(super) async fn nearest_viewer(
     id: EntityId,
 ) -> Result<NearestViewer, Error> {
     let request = GetNearestViewersRequest { entities: vec![id.0], ..Default::default() };
-    let mut found = world.query(move |actor| actor.replicator().nearest_viewers(&request)).await?;
+    let mut found =
+        world.query(move |actor| actor.replicator().nearest_viewers(&request)).await??;
     let known = found.results.pop().filter(|nearest| nearest.distance.is_some());
     known.ok_or_else(|| Error::NotFound(format!("entity {id} is not in the world")))
 }

@@ -37,7 +37,7 @@ pub(crate) async fn answer(world: &Arc<WorldHandle>, call: Call) -> Result<Answe
         Call::DescribeEntity(id) => Answer::Entity(entities::describe(world, EntityId(id)).await?),
         // A game's AI waits for this call, so it does not queue behind the operators' queries.
         Call::NearestViewers(request) => Answer::NearestViewers(
-            world.call(move |actor| actor.replicator().nearest_viewers(&request)).await?,
+            world.call(move |actor| actor.replicator().nearest_viewers(&request)).await??,
         ),
         Call::FindNearestViewer(id) => {
             Answer::NearestViewer(entities::nearest_viewer(world, EntityId(id)).await?)

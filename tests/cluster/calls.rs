@@ -141,8 +141,12 @@ async fn every_unary_call_gives_the_same_answer_on_every_node() {
     assert_eq!(explain("no.such.*", 2).await.unwrap_err().0, Code::InvalidArgument);
 
     let nearest = async |entities: &[u64], within| {
-        let request =
-            GetNearestViewersRequest { world: WORLD.into(), entities: entities.into(), within };
+        let request = GetNearestViewersRequest {
+            world: WORLD.into(),
+            entities: entities.into(),
+            within,
+            ..Default::default()
+        };
         let ask = async |node: &Relay| node.rpc().get_nearest_viewers(request.clone()).await;
         let answer = agreed(&cluster, async |node| outcome(ask(node).await)).await;
         answer.map(|it| Vec::from_iter(it.results.iter().map(|result| result.distance)))

@@ -93,7 +93,7 @@ async fn ticks_state_inputs_and_calls_may_be_larger_than_a_nats_message() {
     }
 
     let entities = Vec::from_iter((0..20_000).map(|id| id * 7));
-    let request = GetNearestViewersRequest { world: WORLD.into(), entities, within: None };
+    let request = GetNearestViewersRequest { world: WORLD.into(), entities, ..Default::default() };
     let nearest = async |node: &Node| node.rpc().get_nearest_viewers(request.clone()).await;
     let answer = nearest(bystander).await.unwrap().into_inner();
     assert!(answer.results.len() == 20_000 && answer == nearest(owner).await.unwrap().into_inner());

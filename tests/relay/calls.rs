@@ -62,7 +62,8 @@ async fn nearest_viewers_need_no_connection() {
     let relay = Relay::with(|config| config.limits.message_bytes = 1000).await;
     let _game = relay.open_with([at(2, 700.0)]).await;
     let nearest = async |entities| {
-        let request = GetNearestViewersRequest { world: WORLD.into(), entities, within: None };
+        let request =
+            GetNearestViewersRequest { world: WORLD.into(), entities, ..Default::default() };
         relay.rpc().get_nearest_viewers(request).await
     };
     let known = NearestViewer { entity: 2, distance: Some(700.0), viewer: Some(1) };
@@ -70,8 +71,11 @@ async fn nearest_viewers_need_no_connection() {
     assert_eq!(nearest(vec![2, 3]).await.unwrap().into_inner().results, [known, unknown]);
     assert_refused(nearest(vec![2; 2000]).await, Code::ResourceExhausted, &["1000 bytes"]);
 
-    let request =
-        GetNearestViewersRequest { world: WORLD.into(), entities: vec![], within: Some(f64::NAN) };
+    let request = GetNearestViewersRequest {
+        world: WORLD.into(),
+        within: Some(f64::NAN),
+        ..Default::default()
+    };
     assert_refused(
         relay.rpc().get_nearest_viewers(request).await,
         Code::InvalidArgument,
@@ -132,3 +136,20 @@ macro_rules! reflection_test {
 
 reflection_test!(reflection_v1_describes_the_relay_service, v1);
 reflection_test!(reflection_v1alpha_describes_the_relay_service, v1alpha);
+
+#[tokio::test]
+async fn nearest_viewers_come_in_pages_that_a_default_client_accepts() {
+    let relay = Relay::start().await;
+    let mut game = relay.open_with([at(u64::MAX, 3.0)]).await;
+    game.apply(tick(2, []).with_viewers([viewer(1).avatar_is(u64::MAX)])).await;
+    let entities = vec![u64::MAX; 200_000];
+    let mut request =
+        GetNearestViewersRequest { world: WORLD.into(), entities, ..Default::default() };
+    let mut pages = Vec::new();
+    while pages.is_empty() || !request.page_token.is_empty() {
+        let page = relay.rpc().get_nearest_viewers(request.clone()).await.unwrap().into_inner();
+        pages.push(page.results.len());
+        request.page_token = page.next_page_token;
+    }
+    assert!(pages.len() == 2 && pages.iter().sum::<usize>() == 200_000, "{pages:?}");
+}

@@ -1,9 +1,49 @@
-//! Two small indexes that several modules keep.
+//! Two small indexes that several modules keep, and a way to give back unused capacity.
 
 use std::collections::{BTreeSet, hash_map::Entry};
 use std::hash::Hash;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexMap;
+
+/// A collection keeps this much capacity however little it holds, so steady ticks allocate nothing.
+const KEPT_BYTES: usize = 64 * 1024;
+
+pub(crate) trait Trim {
+    /// Gives back the capacity that a past peak left, if under a quarter of it is in use.
+    fn trim(&mut self);
+}
+
+/// The capacity to shrink to, if the present one is too large.
+#[inline]
+fn trimmed<Item>(len: usize, capacity: usize) -> Option<usize> {
+    (capacity / 4 > len && capacity * size_of::<Item>() > KEPT_BYTES).then_some(2 * len)
+}
+
+impl<T> Trim for Vec<T> {
+    #[inline]
+    fn trim(&mut self) {
+        if let Some(capacity) = trimmed::<T>(self.len(), self.capacity()) {
+            self.shrink_to(capacity);
+        }
+    }
+}
+
+impl<K: Eq + Hash, V> Trim for HashMap<K, V> {
+    fn trim(&mut self) {
+        if let Some(capacity) = trimmed::<(K, V)>(self.len(), self.capacity()) {
+            self.shrink_to(capacity);
+        }
+    }
+}
+
+impl<K, V> Trim for IndexMap<K, V, RandomState> {
+    fn trim(&mut self) {
+        if let Some(capacity) = trimmed::<(K, V)>(self.len(), self.capacity()) {
+            self.shrink_to(capacity);
+        }
+    }
+}
 
 /// Several values per key, in order. `V::default()` must be the least value.
 #[derive(Default)]
@@ -40,6 +80,24 @@ impl<K: Eq + Hash> Counts<K> {
         self.0.get(&key).copied().unwrap_or(0)
     }
 
+    /// Counts the keys of `new` instead of those of `old`. Both are sorted, and only those that
+    /// differ are looked up.
+    pub fn replace(&mut self, old: &[K], new: &[K])
+    where
+        K: Ord + Copy,
+    {
+        let mut old = old.iter().copied().peekable();
+        for &key in new {
+            while let Some(gone) = old.next_if(|&earlier| earlier < key) {
+                self.decrement(gone);
+            }
+            if old.next_if_eq(&key).is_none() {
+                self.increment(key);
+            }
+        }
+        old.for_each(|gone| self.decrement(gone));
+    }
+
     pub fn increment(&mut self, key: K) {
         *self.0.entry(key).or_default() += 1;
     }
@@ -49,6 +107,7 @@ impl<K: Eq + Hash> Counts<K> {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
+                self.0.trim();
             }
         }
     }

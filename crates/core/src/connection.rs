@@ -3,23 +3,31 @@
 use std::time::Duration;
 
 use viewcast_proto as proto;
-use viewcast_wire::Slot;
 
 use crate::apply::ChangeSet;
 use crate::encode::{Delivery, Fragments};
-use crate::ids::{ConnectionId, ViewerId};
-use crate::interest::{Pass, Relevance, Schedule, Scope, ViewDiff};
+use crate::ids::{ConnectionId, Slot, ViewerId};
+use crate::interest::{Due, Pass, Relevance, Schedule, Scope, ViewDiff};
 use crate::pack::{self, PackContext, PackInput, SendState};
 use crate::sink::FrameSink;
 use crate::stats::Stats;
 use crate::view::{Progress, View};
-use crate::world::World;
+use crate::world::{Compaction, World};
+
+const KEPT_CANDIDATES: usize = 1 << 16;
 
 /// Working memory, reused from viewer to viewer.
 #[derive(Default)]
 pub(crate) struct Scratch {
     pass: Pass,
     pack: pack::Scratch,
+}
+
+impl Scratch {
+    /// Whether an unusually large pass has left it holding more than a thread should keep.
+    pub fn is_bloated(&self) -> bool {
+        self.pass.candidates.capacity() > KEPT_CANDIDATES
+    }
 }
 
 pub(crate) struct Connection<S> {
@@ -63,7 +71,10 @@ impl<S: FrameSink> Connection<S> {
     ) {
         let relevance = &Relevance::new(world, changes, self.viewer, &mut self.viewer_hint);
         let mut diff = const { &ViewDiff::EMPTY };
-        if let Some(scope) = self.schedule.take_due(relevance, &self.view, context.now) {
+        let due = self.schedule.take_due(relevance, &self.view, context.now);
+        if due == Some(Due::Arrivals) {
+            diff = scratch.pass.admit_arrivals(relevance, &mut self.view);
+        } else if let Some(Due::Pass(scope)) = due {
             let started = stopwatch();
             diff =
                 scratch.pass.run(relevance, &mut self.view, scope, context.fragments.since, stats);
@@ -93,6 +104,11 @@ impl<S: FrameSink> Connection<S> {
         );
     }
 
+    pub fn compact(&mut self, compaction: &Compaction) {
+        self.view.compact(compaction);
+        self.sent.compact(compaction);
+    }
+
     fn is_meant_by(&self, ack: &proto::InputAck) -> bool {
         ack.connection.is_none_or(|id| id == self.id.0)
             && ack.sequence <= self.sink.inputs_received()
@@ -101,7 +117,7 @@ impl<S: FrameSink> Connection<S> {
     /// The newest tick that the client's copy of the entity is known to reflect.
     pub fn last_tick_sent(&self, slot: Slot, world: &World, fragments: &Fragments) -> Option<u64> {
         let entry = self.view.get(slot)?;
-        let sent = |since| fragments.baseline(slot).last_sent(slot, entry.sent_shift, since);
+        let sent = |since| fragments.baseline(slot).last_sent(entry.sent_shift, since);
         world.tick_at(match entry.progress {
             Progress::PendingEnter { .. } => return None,
             Progress::Stale { has } => sent(has.before(world.revision)),

@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use viewcast_proto as proto;
 
 use crate::apply::{self, ChangeSet};
+use crate::collections::Trim;
 use crate::config::{Declaration, Limits};
 use crate::connection::Connection;
 use crate::encode::{Delivery, Fragments};
@@ -27,6 +28,7 @@ use crate::world::World;
 use crate::{expand, interest};
 use batches::in_batches;
 
+pub use batches::Pool;
 pub use inspect::ViewerState;
 
 /// How often a world without ticks sends more of what is pending.
@@ -88,6 +90,7 @@ pub struct Replicator<S> {
     resume_at: Option<Duration>,
     nearest: NearestIndex,
     stopwatch: fn() -> Duration,
+    pool: Option<Pool>,
     stats: Stats,
 }
 
@@ -106,6 +109,7 @@ impl<S: FrameSink> Replicator<S> {
             resume_at: None,
             nearest: NearestIndex::default(),
             stopwatch: || Duration::ZERO,
+            pool: None,
             stats: Stats::default(),
         }
     }
@@ -142,6 +146,18 @@ impl<S: FrameSink> Replicator<S> {
         self.changes.clear();
         self.nearest = NearestIndex::default();
         self.world.end_revision();
+        self.compact();
+    }
+
+    /// Gives back what a world no longer needs once it has shrunk.
+    fn compact(&mut self) {
+        self.connections.trim();
+        self.indexes.trim();
+        let Some(compaction) = self.world.compact(self.limits.spare_slots) else { return };
+        self.changes = ChangeSet::new(self.world.declaration.up_axis);
+        self.fragments.compact(&compaction);
+        self.connections.iter_mut().for_each(|connection| connection.compact(&compaction));
+        self.stats.compactions += 1;
     }
 
     /// Decides who gets a pass in this revision: in its turn, or sooner within the work limit.
@@ -168,7 +184,9 @@ impl<S: FrameSink> Replicator<S> {
                 connection.review(world, changes);
             }
         };
-        in_batches(&mut self.connections, |batch, _, _| batch.iter_mut().for_each(review));
+        self.stats += in_batches(&mut self.connections, self.pool.as_ref(), |batch, _, _| {
+            batch.iter_mut().for_each(review);
+        });
         let schedules = self.connections.iter_mut().map(|connection| &mut connection.schedule);
         self.stats.passes_deferred += interest::run_wanted_passes(schedules, self.limits.rank_work);
     }
@@ -187,7 +205,7 @@ impl<S: FrameSink> Replicator<S> {
         };
         let (world, changes, stopwatch) = (&self.world, &self.changes, self.stopwatch);
         let connections = &mut self.connections[first..];
-        self.stats += in_batches(connections, |batch, scratch, stats| {
+        self.stats += in_batches(connections, self.pool.as_ref(), |batch, scratch, stats| {
             prefetch(batch.iter().flat_map(|connection| connection.view.prefetch_keys()));
             for connection in batch {
                 connection.serve(world, changes, &context, stopwatch, scratch, stats);
@@ -201,6 +219,10 @@ impl<S: FrameSink> Replicator<S> {
     /// Gives a clock to read around each pass, for [`Stats::pass_nanos`] and nothing else.
     pub fn set_stopwatch(&mut self, stopwatch: fn() -> Duration) {
         self.stopwatch = stopwatch;
+    }
+
+    pub fn set_pool(&mut self, pool: Option<Pool>) {
+        self.pool = pool;
     }
 
     /// The work done since the last call.

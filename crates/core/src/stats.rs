@@ -24,12 +24,16 @@ counters! {
     motions_encoded,
     /// Times that crowd density changed an entity's range.
     range_changes,
+    /// Times that the world was compacted, after most of its entities had gone.
+    compactions,
     /// Passes run, each for one viewer.
     passes,
     /// Times that the work limit put a pass off to a later tick.
     passes_deferred,
     /// Time in passes, summed over threads. Zero without a stopwatch.
     pass_nanos,
+    /// CPU time on the threads of a [`Pool`](crate::Pool).
+    pool_nanos,
     /// Pairs that passes found in range and scored.
     pairs_scored,
     /// Scored pairs that a class budget or `max_visible` excluded.

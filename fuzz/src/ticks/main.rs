@@ -40,6 +40,7 @@ fn open(draw: &mut Draw) -> Option<TestWorld> {
     Declaration::new(&world).ok()?;
     let payload_bytes = tick::PAYLOAD_BYTES;
     let mut limits = Limits { entities: 14, viewers: 4, payload_bytes, ..Limits::default() };
+    limits.spare_slots = 0;
     limits.backlog_bytes = draw.pick(&[limits.backlog_bytes, 30]);
     limits.rank_work = draw.pick(&[limits.rank_work, 1, 10]);
     let mut game = TestWorld::empty(&world, limits);
@@ -72,10 +73,12 @@ fn act(game: &mut TestWorld, draw: &mut Draw) {
         14 => change_publisher(game, draw),
         _ => {
             let _ = game.core.explain(ViewerId(viewer_id(draw)), EntityId(entity_id(draw)));
-            game.core.nearest_viewers(&GetNearestViewersRequest {
+            let _ = game.core.nearest_viewers(&GetNearestViewersRequest {
                 world: String::new(),
                 entities: draw.up_to(2, entity_id),
                 within: draw.maybe(declaration::distance),
+                page_size: 2,
+                page_token: entity_id(draw).to_string(),
             });
         }
     }

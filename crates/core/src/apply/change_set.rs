@@ -3,10 +3,11 @@
 
 use foldhash::HashMap;
 use viewcast_proto::{self as proto, Bytes};
-use viewcast_wire::{Slot, UpAxis};
+use viewcast_wire::UpAxis;
 
+use crate::collections::Trim;
 use crate::config::Access;
-use crate::ids::ViewerId;
+use crate::ids::{Slot, ViewerId};
 use crate::world::{DirtyFlags, Entities, EntityFlags, Grid, Segment, Segments};
 
 pub(crate) struct Event {
@@ -47,6 +48,8 @@ pub(crate) struct ChangeSet {
     pub relevance_grid: Grid,
     /// The roots among them that are seen from everywhere.
     pub relevance_everywhere: Vec<Slot>,
+    /// Sorted (parent, child) for each child that has the `RELEVANCE` flag.
+    relevance_children: Vec<(Slot, Slot)>,
 }
 
 impl ChangeSet {
@@ -64,6 +67,7 @@ impl ChangeSet {
             relevance_dirty: Vec::new(),
             relevance_grid: Grid::new(up_axis),
             relevance_everywhere: Vec::new(),
+            relevance_children: Vec::new(),
         }
     }
 
@@ -74,8 +78,12 @@ impl ChangeSet {
 
     /// Those of the root and its descendants that have events.
     pub fn event_sources(&self, root: Slot) -> impl Iterator<Item = Slot> {
-        let from = &self.event_sources[self.event_sources.partition_point(|&(at, _)| at < root)..];
-        from.iter().take_while(move |&&(at, _)| at == root).map(|&(_, source)| source)
+        values_of(&self.event_sources, root)
+    }
+
+    /// The entity's children that have the `RELEVANCE` flag.
+    pub fn relevance_children(&self, parent: Slot) -> impl Iterator<Item = Slot> {
+        values_of(&self.relevance_children, parent)
     }
 
     /// The viewers that the tick removed, sorted.
@@ -86,16 +94,22 @@ impl ChangeSet {
         ids
     }
 
-    /// Empties the set and keeps its memory.
+    /// Empties the set, and keeps the memory that another such revision would need.
     pub fn clear(&mut self) {
-        self.events.clear();
+        fn clear<T>(list: &mut Vec<T>) {
+            list.trim();
+            list.clear();
+        }
+        clear(&mut self.events);
         self.event_grid.clear();
-        self.event_sources.clear();
+        clear(&mut self.event_sources);
+        self.outboxes.trim();
         self.outboxes.clear();
-        self.eventful.clear();
-        self.relevance_dirty.clear();
+        clear(&mut self.eventful);
+        clear(&mut self.relevance_dirty);
         self.relevance_grid.clear();
-        self.relevance_everywhere.clear();
+        clear(&mut self.relevance_everywhere);
+        clear(&mut self.relevance_children);
     }
 
     #[inline]
@@ -145,8 +159,10 @@ impl ChangeSet {
                 self.relevance_everywhere.push(slot);
             } else if let Some(parent) = entities[slot].parent {
                 entities.mark(parent, DirtyFlags::CHILD_RELEVANCE);
+                self.relevance_children.push((parent, slot));
             }
         }
+        self.relevance_children.sort_unstable();
         let list = |list: &mut Vec<Slot>, flags| {
             list.extend(entities.changed.iter().filter(|&&slot| entities.has(slot, flags)));
             list.sort_unstable();
@@ -170,4 +186,9 @@ impl ChangeSet {
         }
         self.event_sources.sort_unstable();
     }
+}
+
+fn values_of(sorted: &[(Slot, Slot)], key: Slot) -> impl Iterator<Item = Slot> {
+    let from = &sorted[sorted.partition_point(|&(at, _)| at < key)..];
+    from.iter().take_while(move |&&(at, _)| at == key).map(|&(_, value)| value)
 }

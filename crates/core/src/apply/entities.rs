@@ -2,12 +2,11 @@
 
 use foldhash::HashMap;
 use viewcast_proto as proto;
-use viewcast_wire::Slot;
 
 use super::ChangeSet;
 use super::removals::Removals;
 use crate::expand::{self, EntityEdit, Expanded, Motions, Parent, Rejections, Tick};
-use crate::ids::EntityId;
+use crate::ids::{EntityId, Slot};
 use crate::stats::Stats;
 use crate::world::{Attributes, DirtyFlags, Entities, Tombstones, World};
 

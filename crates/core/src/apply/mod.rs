@@ -37,7 +37,7 @@ pub(crate) fn tick(
     world.reopened = false;
     world.tombstones.end_tick(tick.max_tombstones);
     stats.range_changes +=
-        world.crowding.sweep(&mut world.entities, &world.hidden, &world.declaration);
+        world.crowding.sweep(&mut world.entities, &world.lists, &world.declaration);
     changes.index(&mut world.entities);
     world.locate_viewers(world.revision);
     rejections.into_vec()

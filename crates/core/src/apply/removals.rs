@@ -1,9 +1,8 @@
 //! Removes entities, and their descendants with them.
 
 use foldhash::HashMap;
-use viewcast_wire::Slot;
 
-use crate::ids::EntityId;
+use crate::ids::{EntityId, Slot};
 use crate::world::{DirtyFlags, RefusedSpawns, World};
 
 /// What one tick removes.

@@ -3,13 +3,11 @@
 //! The whole snapshot is one revision, so that no pass ever judges old entities by new rules, or
 //! new entities by old rules.
 
-use viewcast_wire::Slot;
-
 use super::{ChangeSet, viewers};
 use crate::expand::{Snapshot, SnapshotEntity};
-use crate::ids::{EntityId, ViewerId};
+use crate::ids::{EntityId, Slot, ViewerId};
 use crate::stats::Stats;
-use crate::world::{DirtyFlags, Entities, EntityFlags, HiddenCounts, Tombstones, Viewer, World};
+use crate::world::{DirtyFlags, Entities, EntityFlags, ListCounts, Tombstones, Viewer, World};
 
 /// How an imported state is related to the world that takes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,12 +34,12 @@ pub(crate) fn snapshot(
     world.reopened = state.reopened;
     world.tombstones = Tombstones::import(&world.declaration, &state.tombstones);
 
-    world.hidden = HiddenCounts::default();
+    world.lists = ListCounts::default();
     world.viewers.clear();
     world.viewers_changed = world.revision;
     for source in viewers {
         let mut viewer = Viewer::new(world.revision);
-        viewers::apply(source.edit, &mut viewer, &mut world.hidden, |_| false, |_| true);
+        viewers::apply(source.edit, &mut viewer, &mut world.lists, |_| false, |_| true);
         viewer.avatar_state = source.avatar_state;
         viewer.last_seen = source.last_seen;
         world.viewers.insert(ViewerId(source.update.id), viewer);
@@ -53,7 +51,7 @@ pub(crate) fn snapshot(
     if !world.declaration.indexes_as(&earlier) {
         world.entities.reindex_all(&world.declaration);
     }
-    world.crowding.recount(&world.entities, &world.hidden, &world.declaration);
+    world.crowding.recount(&world.entities, &world.lists, &world.declaration);
     changes.index(&mut world.entities);
     world.locate_viewers(world.revision);
 }

@@ -1,14 +1,13 @@
 //! Applies a tick's viewer updates.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use viewcast_proto as proto;
-use viewcast_wire::Slot;
 
 use super::ChangeSet;
 use super::removals::Removals;
 use crate::expand::{self, Camera, Rejections, Tick, ViewerEdit};
-use crate::ids::{EntityId, ViewerId};
-use crate::world::{AvatarState, HiddenCounts, Viewer, World};
+use crate::ids::{EntityId, Slot, ViewerId};
+use crate::world::{AvatarState, ListCounts, Viewer, World};
 
 pub(super) fn update(
     tick: &Tick<'_>,
@@ -18,13 +17,13 @@ pub(super) fn update(
     rejections: &mut Rejections,
 ) {
     // Grants from before the tick were for the first entity that had each removed id.
-    drop_grants(world, &removals.first);
+    drop_grants(world, removals.first.iter().map(|(&id, &slot)| (id, slot)));
     // Hidden lists must note no removed id now, since only a removed entity makes them forget it.
     if world.entities.removed.is_empty() {
         removals.first.clear();
     }
 
-    let World { viewers, hidden, entities, tombstones, revision, .. } = world;
+    let World { viewers, lists, entities, tombstones, revision, .. } = world;
     let is_removed = |id: &EntityId| removals.first.contains_key(id);
     // A list that still names a removed secret must not reveal the next entity with that id.
     let may_reveal = |id| !tombstones.contains(id) || entities.slot_of(id).is_some();
@@ -35,33 +34,35 @@ pub(super) fn update(
         let reset = tick.is_full && listed.insert(id);
         let precision = world.declaration.precision;
         let edit = expand::viewer(update, reset, &viewer.settings, precision, rejections);
-        if apply(edit, viewer, hidden, is_removed, may_reveal) {
+        if apply(edit, viewer, lists, is_removed, may_reveal) {
             viewer.changed = *revision;
         }
         if viewer.changed == *revision || remove {
             world.viewers_changed = *revision;
         }
         changes.post(update);
-        if remove {
-            hidden.subtract(&viewer.hidden);
-            viewers.swap_remove(&id);
+        if remove && let Some(viewer) = viewers.swap_remove(&id) {
+            lists.subtract(viewer);
         }
     }
 
     // The tick's own grants to a removed id last only if the tick creates that id again.
-    let ended = removals.ended.iter().map(|&id| (id, world.entities.slot_of(id))).collect();
-    drop_grants(world, &ended);
+    let ended = removals.ended.iter().map(|&id| (id, world.entities.slot_of(id)));
+    drop_grants(world, Vec::from_iter(ended));
     if tick.is_full {
         let left_out = world.viewers.extract_if(.., |id, _| !listed.contains(id));
-        left_out.for_each(|(_, viewer)| world.hidden.subtract(&viewer.hidden));
+        left_out.for_each(|(_, viewer)| world.lists.subtract(viewer));
         world.viewers_changed = world.revision;
     }
 }
 
-fn drop_grants(world: &mut World, removals: &HashMap<EntityId, Option<Slot>>) {
-    if !removals.is_empty() {
+fn drop_grants(world: &mut World, removals: impl IntoIterator<Item = (EntityId, Option<Slot>)>) {
+    let granted = removals.into_iter().filter(|&(id, _)| world.lists.is_granted_to_anyone(id));
+    let mut granted = Vec::from_iter(granted);
+    if !granted.is_empty() {
+        granted.sort_unstable();
         let grants = world.viewers.values_mut().flat_map(Viewer::grants_mut);
-        grants.for_each(|grant| grant.drop_removed(removals));
+        grants.for_each(|grant| grant.drop_removed(&granted, &mut world.lists.granted));
     }
 }
 
@@ -70,7 +71,7 @@ fn drop_grants(world: &mut World, removals: &HashMap<EntityId, Option<Slot>>) {
 pub(super) fn apply(
     edit: ViewerEdit,
     viewer: &mut Viewer,
-    counts: &mut HiddenCounts,
+    ListCounts { hidden, granted }: &mut ListCounts,
     is_removed: impl Fn(&EntityId) -> bool,
     may_reveal: impl Fn(EntityId) -> bool,
 ) -> bool {
@@ -78,13 +79,14 @@ pub(super) fn apply(
     if edit.avatar.as_ref().is_some_and(Vec::is_empty) {
         changed |= std::mem::take(&mut viewer.avatar_state) != AvatarState::default();
     }
-    changed |= edit.avatar.is_some_and(|ids| viewer.avatar.replace(ids));
-    changed |= edit.pinned.is_some_and(|ids| viewer.pinned.replace(ids));
-    changed |= edit.revealed.is_some_and(|ids| viewer.revealed.replace_where(ids, may_reveal));
-    changed |= edit.hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, counts));
+    changed |= edit.avatar.is_some_and(|ids| viewer.avatar.replace(ids, granted));
+    changed |= edit.pinned.is_some_and(|ids| viewer.pinned.replace(ids, granted));
+    changed |=
+        edit.revealed.is_some_and(|ids| viewer.revealed.replace_where(ids, may_reveal, granted));
+    changed |= edit.hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, hidden));
     if let Some(Camera { followed, fixed }) = edit.camera {
         changed |= viewer.last_seen.take_if(|(id, _)| followed != Some(*id)).is_some();
-        changed |= viewer.followed.replace(followed.into_iter().collect());
+        changed |= viewer.followed.replace(followed.into_iter().collect(), granted);
         changed |= std::mem::replace(&mut viewer.fixed_camera, fixed) != fixed;
     }
     if let Some(new) = edit.settings {

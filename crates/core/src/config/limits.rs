@@ -11,6 +11,8 @@ pub struct Limits {
     pub backlog_bytes: usize,
     /// Candidates that one tick may look at in passes ahead of their schedule.
     pub rank_work: usize,
+    /// How far free slots may outnumber the entities before the world is compacted.
+    pub spare_slots: usize,
 }
 
 impl Default for Limits {
@@ -21,6 +23,7 @@ impl Default for Limits {
             payload_bytes: 64 * 1024,
             backlog_bytes: 256 * 1024,
             rank_work: 1_000_000,
+            spare_slots: 64,
         }
     }
 }

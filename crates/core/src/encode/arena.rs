@@ -1,8 +1,8 @@
 //! One lane's fragments, in order of slot, so that neighbouring slots are a single copy.
 
+use crate::collections::Trim;
+use crate::ids::Slot;
 use std::ops::Range;
-
-use viewcast_wire::Slot;
 
 /// This many bytes follow the last fragment, so that a short one can be copied at a fixed length.
 pub(crate) const PADDING: usize = 64;
@@ -42,6 +42,7 @@ impl Arena {
     }
 
     pub(super) fn clear(&mut self) {
+        self.bytes.trim();
         self.bytes.clear();
         self.starts.clear();
     }

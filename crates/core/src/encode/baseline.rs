@@ -1,8 +1,8 @@
 //! An entity's motion as clients know it, and when each part of that last changed.
 
-use viewcast_wire::{Motion, MotionKind, PackedRotation, Record, Slot};
+use viewcast_wire::{Motion, MotionKind, PackedRotation, Record};
 
-use crate::ids::Revision;
+use crate::ids::{Revision, Slot, WireSlot};
 use crate::world::{DirtyFlags, EntityFlags, World};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -12,6 +12,8 @@ pub(crate) struct MotionBaseline {
     rotation: Option<PackedRotation>,
     /// The entity has a position or a rotation.
     posed: bool,
+    /// A copy of the entity's, so that writing motion reads nothing else.
+    pub wire_slot: WireSlot,
     moved: Revision,
     teleported: Revision,
     woke: Revision,
@@ -33,11 +35,6 @@ pub(super) struct RevisionTime {
     pub rest_after: u64,
 }
 
-/// The revisions since the entity's turn in a rate's lane. Turns go by slot, so that load is even.
-fn phase(slot: Slot, revision: Revision, shift: u8) -> u64 {
-    (revision.0 + u64::from(slot.0)) & ((1 << shift) - 1)
-}
-
 impl MotionBaseline {
     /// Takes in the present revision. Returns the motion from the revision before, if there is any.
     #[inline]
@@ -55,7 +52,8 @@ impl MotionBaseline {
         if change.contains(DirtyFlags::SPAWNED) {
             // No client has the entity yet, and it enters at rest.
             let Self { position, rotation, posed, .. } = *self;
-            *self = Self { position, rotation, posed, ..Self::default() };
+            let wire_slot = world.entities[slot].wire_slot;
+            *self = Self { position, rotation, posed, wire_slot, ..Self::default() };
             return None;
         }
         if change.intersects(DirtyFlags::BLOCKS | DirtyFlags::CLASS_OR_PARENT) {
@@ -112,18 +110,24 @@ impl MotionBaseline {
         self.still_micros = micros;
     }
 
+    /// The revisions since the entity's turn in a rate's lane. Turns are spread to even out load.
+    #[inline]
+    fn phase(&self, revision: Revision, shift: u8) -> u64 {
+        (revision.0 + u64::from(self.wire_slot.0)) & ((1 << shift) - 1)
+    }
+
     /// Whether a rate's lane sends motion in `revision`, having last been written in `since`.
     #[inline]
-    pub fn is_due(&self, slot: Slot, shift: u8, since: Revision, revision: Revision) -> bool {
+    pub fn is_due(&self, shift: u8, since: Revision, revision: Revision) -> bool {
         self.woke.max(self.rested).max(self.teleported) > since
-            || phase(slot, revision, shift) < revision - since
+            || self.phase(revision, shift) < revision - since
     }
 
     /// The motion that a viewer lacks if it has followed a rate's lane up to `since`.
     #[inline]
-    pub fn pending(&self, slot: Slot, shift: u8, since: Revision) -> Option<Motion> {
+    pub fn pending(&self, shift: u8, since: Revision) -> Option<Motion> {
         let on_the_move = self.is_awake() || self.rested > since;
-        let sent = if on_the_move { since - phase(slot, since, shift) } else { since };
+        let sent = if on_the_move { since - self.phase(since, shift) } else { since };
         let kind =
             if self.teleported > since { MotionKind::Teleport } else { MotionKind::Absolute };
         (self.moved > sent).then_some(Motion {
@@ -148,8 +152,8 @@ impl MotionBaseline {
     }
 
     /// The newest revision whose motion a viewer has if it followed a rate's lane up to `since`.
-    pub fn last_sent(&self, slot: Slot, shift: u8, since: Revision) -> Revision {
-        let turn = since - phase(slot, since, shift);
+    pub fn last_sent(&self, shift: u8, since: Revision) -> Revision {
+        let turn = since - self.phase(since, shift);
         let sent_at_once = [self.woke, self.rested, self.teleported];
         let last = sent_at_once.into_iter().filter(|&at| at <= since).fold(turn, Revision::max);
         if self.moved > last { last } else { since }
@@ -159,12 +163,12 @@ impl MotionBaseline {
     #[inline]
     pub fn write(
         &self,
-        slot: Slot,
         motion: Option<Motion>,
         since: Revision,
         now_micros: u64,
         out: &mut Vec<u8>,
     ) {
+        let slot = self.wire_slot;
         let ago = |micros| now_micros.saturating_sub(micros);
         if self.woke > since {
             Record::Wake { slot, micros_ago: ago(self.still_micros) }.encode(out);
@@ -178,16 +182,16 @@ impl MotionBaseline {
     }
 
     /// Writes what follows an enter.
-    pub fn write_pose(&self, slot: Slot, out: &mut Vec<u8>) {
+    pub fn write_pose(&self, out: &mut Vec<u8>) {
         if self.is_awake() {
-            Record::Wake { slot, micros_ago: 0 }.encode(out);
+            Record::Wake { slot: self.wire_slot, micros_ago: 0 }.encode(out);
         }
-        self.write_absolute(slot, out);
+        self.write_absolute(out);
     }
 
-    pub fn write_absolute(&self, slot: Slot, out: &mut Vec<u8>) {
+    pub fn write_absolute(&self, out: &mut Vec<u8>) {
         if self.posed {
-            Record::Motion { slot, motion: self.absolute() }.encode(out);
+            Record::Motion { slot: self.wire_slot, motion: self.absolute() }.encode(out);
         }
     }
 

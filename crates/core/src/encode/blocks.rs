@@ -1,13 +1,13 @@
 //! Writes an entity's blocks as records. A mask has bit `1 << id` for each block that it names.
 
-use viewcast_wire::{Record, Slot};
+use viewcast_wire::Record;
 
-use crate::ids::Revision;
+use crate::ids::{Revision, WireSlot};
 use crate::world::Blocks;
 
 /// Writes every value in `mask`.
 #[inline]
-pub(crate) fn write_blocks(blocks: &Blocks, slot: Slot, mask: u64, out: &mut Vec<u8>) {
+pub(crate) fn write_blocks(blocks: &Blocks, slot: WireSlot, mask: u64, out: &mut Vec<u8>) {
     for block in blocks.within(mask) {
         if let Some(data) = &block.value {
             Record::Block { slot, id: block.id, data }.encode(out);
@@ -18,7 +18,7 @@ pub(crate) fn write_blocks(blocks: &Blocks, slot: Slot, mask: u64, out: &mut Vec
 /// Writes what has been set or cleared in `mask` after `since`.
 pub(crate) fn write_block_changes(
     blocks: &Blocks,
-    slot: Slot,
+    slot: WireSlot,
     mask: u64,
     since: Revision,
     out: &mut Vec<u8>,

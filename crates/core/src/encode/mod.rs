@@ -13,16 +13,17 @@ mod blocks;
 
 use std::ops::Range;
 
-use viewcast_wire::{MAX_RATE_SHIFT, Motion, Record, Slot};
+use viewcast_wire::{MAX_RATE_SHIFT, Motion, Record};
 
 pub(crate) use arena::{Arena, PADDING};
 pub(crate) use blocks::{write_block_changes, write_blocks};
 
 use crate::apply::{ChangeSet, Event};
+use crate::collections::Trim;
 use crate::config::Access;
-use crate::ids::Revision;
+use crate::ids::{Revision, Slot, WireSlot};
 use crate::stats::Stats;
-use crate::world::{DirtyFlags, World};
+use crate::world::{Compaction, DirtyFlags, Entities, World};
 use baseline::{MotionBaseline, RevisionTime};
 
 /// Lanes up to [`MAX_RATE_SHIFT`] are rates, by their shift.
@@ -84,7 +85,7 @@ impl Fragments {
         stats: &mut Stats,
     ) {
         let now = self.begin(world, coalesce, flush);
-        self.encode_events(&changes.events);
+        self.encode_events(&changes.events, &world.entities);
         let dirty = world.entities.dirty_flags();
         let active = self.active_slots(dirty);
         for &slot in &active {
@@ -105,12 +106,14 @@ impl Fragments {
         self.in_use.extend((0..ARENAS).filter(|&lane| !self.lanes[lane].bytes.is_empty()));
     }
 
-    fn encode_events(&mut self, events: &[Event]) {
+    fn encode_events(&mut self, events: &[Event], entities: &Entities) {
+        self.events.trim();
         self.events.clear();
+        self.event_spans.trim();
         self.event_spans.resize(events.len(), 0..0);
         for &Event { slot, number, kind, ref data, .. } in events {
             let start = self.events.len();
-            Record::Event { slot, kind, data }.encode(&mut self.events);
+            Record::Event { slot: entities[slot].wire_slot, kind, data }.encode(&mut self.events);
             self.event_spans[number as usize] = start..self.events.len();
         }
     }
@@ -165,21 +168,18 @@ impl Fragments {
         let (baseline, since, slots) =
             (&self.baselines[slot.0 as usize], *since, world.entities.slot_count());
         let mut write = |shift: u8, motion| {
-            let write = |out: &mut _| baseline.write(slot, motion, since, *time_micros, out);
+            let write = |out: &mut _| baseline.write(motion, since, *time_micros, out);
             lanes[usize::from(shift)].write(slot, slots, write);
             if *for_datagrams {
                 let motion = baseline.make_absolute(motion, since);
-                let write = |out: &mut _| baseline.write(slot, motion, since, *time_micros, out);
+                let write = |out: &mut _| baseline.write(motion, since, *time_micros, out);
                 lanes[Delivery::Lossy.lane(shift)].write(slot, slots, write);
             }
         };
-        write(
-            0,
-            if since + 1 == world.revision { motion } else { baseline.pending(slot, 0, since) },
-        );
+        write(0, if since + 1 == world.revision { motion } else { baseline.pending(0, since) });
         for &shift in limited.iter() {
-            let due = removed || baseline.is_due(slot, shift, since, world.revision);
-            write(shift, baseline.pending(slot, shift, since).filter(|_| due));
+            let due = removed || baseline.is_due(shift, since, world.revision);
+            write(shift, baseline.pending(shift, since).filter(|_| due));
         }
         if baseline.details_changed > since {
             self.write_block_lanes(slot, world);
@@ -190,9 +190,10 @@ impl Fragments {
         let Self { lanes, limited, since, for_datagrams, block_records, .. } = self;
         let levels = [Access::Everyone, Access::Team, Access::Owner];
         let [public, team, owner] = levels.map(|access| world.declaration.readable(access));
-        let (blocks, slots) = (&world.entities[slot].blocks, world.entities.slot_count());
+        let (entity, slots) = (&world.entities[slot], world.entities.slot_count());
+        let (blocks, wire_slot) = (&entity.blocks, entity.wire_slot);
         block_records.clear();
-        write_block_changes(blocks, slot, public, *since, block_records);
+        write_block_changes(blocks, wire_slot, public, *since, block_records);
         let copy = |out: &mut Vec<u8>| out.extend_from_slice(block_records);
         for &shift in [0].iter().chain(&*limited) {
             lanes[Delivery::Reliable.lane(shift)].write(slot, slots, copy);
@@ -202,10 +203,19 @@ impl Fragments {
         }
         for (lane, mask) in [(TEAM_LANE, team & !public), (OWNER_LANE, owner & !team)] {
             if mask != 0 {
-                let write = |out: &mut _| write_block_changes(blocks, slot, mask, *since, out);
+                let write = |out: &mut _| write_block_changes(blocks, wire_slot, mask, *since, out);
                 lanes[lane].write(slot, slots, write);
             }
         }
+    }
+
+    /// Follows a compaction. Every viewer must have been served from the present lanes.
+    pub fn compact(&mut self, compaction: &Compaction) {
+        compaction.shrink(&mut self.baselines);
+        compaction.shrink(&mut self.pending);
+        self.lanes = Default::default();
+        self.in_use.clear();
+        self.active = Vec::new();
     }
 
     /// The record of the event with this number.
@@ -255,11 +265,16 @@ impl Fragments {
         out: &mut Vec<u8>,
     ) {
         let baseline = self.baseline(slot);
-        let mut motion = baseline.pending(slot, shift, since);
+        let mut motion = baseline.pending(shift, since);
         if delivery == Delivery::Lossy {
             motion = baseline.make_absolute(motion, since);
         }
-        baseline.write(slot, motion, since, self.time_micros, out);
+        baseline.write(motion, since, self.time_micros, out);
+    }
+
+    #[inline]
+    pub fn wire_slot(&self, slot: Slot) -> WireSlot {
+        self.baseline(slot).wire_slot
     }
 
     #[inline]

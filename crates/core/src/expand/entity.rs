@@ -4,12 +4,12 @@
 use std::fmt::Display;
 
 use viewcast_proto::{self as proto, entity_update};
-use viewcast_wire::{PackedRotation, Rotation, Slot};
+use viewcast_wire::{PackedRotation, Rotation};
 
 use super::Rejections;
 use super::motion::{BAD_ROTATION, check_position};
 use crate::config::{Access, MAX_DISTANCE};
-use crate::ids::EntityId;
+use crate::ids::{EntityId, Slot};
 use crate::world::{Attributes, DirtyFlags, Relations, World};
 
 const STRAY_UPDATE: &str = "an entity with this id, which not everyone could see, was removed; \

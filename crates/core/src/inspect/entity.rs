@@ -1,9 +1,10 @@
 //! Describes one entity.
 
 use viewcast_proto::{self as proto, entity_update};
-use viewcast_wire::{Rotation, Slot};
+use viewcast_wire::Rotation;
 
 use crate::config::Access;
+use crate::ids::Slot;
 use crate::world::{Entities, EntityFlags, Location};
 
 /// An entity and its location. A child's location is its root's.

@@ -1,8 +1,8 @@
 //! Why a viewer does or does not see an entity, from a dry run of the pass that decides it.
 
 use viewcast_proto::{ExplainResponse, Rule};
-use viewcast_wire::Slot;
 
+use crate::ids::Slot;
 use crate::interest::{Candidate, CandidateFlags, Pass, Relevance, Scope, Verdict};
 use crate::stats::Stats;
 use crate::view::View;

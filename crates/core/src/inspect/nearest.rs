@@ -3,12 +3,18 @@
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
-use rstar::{PointDistance, RTree, primitives::GeomWithData};
+use prost::Message;
+use rstar::{AABB, Envelope, PointDistance, RTree, RTreeObject, primitives::GeomWithData};
 use viewcast_proto as proto;
-use viewcast_wire::Slot;
 
-use crate::ids::{EntityId, ViewerId};
-use crate::world::{Location, World};
+use crate::error::Error;
+use crate::ids::{EntityId, Slot, ViewerId};
+use crate::world::{EntityFlags, Location, World};
+
+/// gRPC clients take 4 MiB by default. The rest is room for the token.
+const PAGE_BYTES: usize = (4 << 20) - 32;
+/// A result's tag and length.
+const RESULT_HEADER_BYTES: usize = 2;
 
 /// An avatar's position, and its viewer's id.
 type Avatar = GeomWithData<[f64; 3], u64>;
@@ -18,12 +24,19 @@ type Avatar = GeomWithData<[f64; 3], u64>;
 pub(crate) struct NearestIndex(OnceLock<HashMap<u64, RTree<Avatar>>>);
 
 impl NearestIndex {
+    /// A page's token is the index in the request, or for `within` the id, at which it starts.
     pub fn nearest_viewers(
         &self,
         world: &World,
         request: &proto::GetNearestViewersRequest,
-    ) -> Vec<proto::NearestViewer> {
-        let nearest_to = |slot: Slot| {
+    ) -> Result<proto::GetNearestViewersResponse, Error> {
+        let start = match request.page_token.as_str() {
+            "" => 0,
+            token => token.parse().map_err(|_| {
+                Error::Invalid("page_token: it is not an answer's next_page_token".into())
+            })?,
+        };
+        let nearest_to = |entity, slot: Slot| {
             let found = Location::of(slot, &world.entities).and_then(|at| {
                 match request.entities.len() {
                     // An index would cost more to build than it saves.
@@ -32,24 +45,26 @@ impl NearestIndex {
                 }
             });
             proto::NearestViewer {
-                entity: world.entities[slot].id.0,
+                entity,
                 distance: Some(found.map_or(f64::INFINITY, |(squared, _)| squared.sqrt())),
                 viewer: found.map(|(_, viewer)| viewer),
             }
         };
         if let (Some(within), []) = (request.within, request.entities.as_slice()) {
-            let close =
-                |to: &proto::NearestViewer| to.viewer.is_some() && to.distance <= Some(within);
-            let mut results: Vec<_> =
-                world.entities.slots().map(nearest_to).filter(close).collect();
-            results.sort_unstable_by_key(|result| result.entity);
-            return results;
+            let slots = around_avatars(world, within).into_iter();
+            let listed = slots.map(|slot| (world.entities[slot].id.0, slot));
+            let mut candidates = Vec::from_iter(listed.filter(|&(id, _)| id >= start));
+            candidates.sort_unstable();
+            let all = candidates.into_iter().map(|(id, slot)| (id, nearest_to(id, slot)));
+            let close = all.filter(|(_, to)| to.viewer.is_some() && to.distance <= Some(within));
+            return Ok(page(close, request.page_size));
         }
-        let answer = |&entity: &u64| match world.entities.slot_of(EntityId(entity)) {
-            Some(slot) => nearest_to(slot),
+        let answer = |entity| match world.entities.slot_of(EntityId(entity)) {
+            Some(slot) => nearest_to(entity, slot),
             None => proto::NearestViewer { entity, distance: None, viewer: None },
         };
-        request.entities.iter().map(answer).collect()
+        let asked = (0..).zip(&request.entities).skip_while(|&(index, _)| index < start);
+        Ok(page(asked.map(|(index, &entity)| (index, answer(entity))), request.page_size))
     }
 
     /// The nearest avatar's squared distance, and its viewer.
@@ -59,6 +74,53 @@ impl NearestIndex {
             tree.nearest_neighbor_iter_with_distance_2(from.position?).next()?;
         Some((squared, avatar.data))
     }
+}
+
+/// Each result comes with the token of a page that would start at it.
+fn page(
+    results: impl Iterator<Item = (u64, proto::NearestViewer)>,
+    size: u32,
+) -> proto::GetNearestViewersResponse {
+    let (mut page, mut bytes) = (proto::GetNearestViewersResponse::default(), 0);
+    for (token, result) in results {
+        bytes += RESULT_HEADER_BYTES + result.encoded_len();
+        if bytes > PAGE_BYTES || (size > 0 && page.results.len() == size as usize) {
+            page.next_page_token = token.to_string();
+            break;
+        }
+        page.results.push(result);
+    }
+    page
+}
+
+/// Every entity that is within `distance` of an avatar, once each, along with some that are not.
+fn around_avatars(world: &World, distance: f64) -> Vec<Slot> {
+    let entities = &world.entities;
+    // A cell is known by its first entity, and has the box that holds the avatars near it.
+    let mut cells: HashMap<Slot, (&[Slot], AABB<[f64; 3]>)> = HashMap::default();
+    let mut work = 0;
+    for (space, avatar) in avatars(world) {
+        let at = avatar.envelope();
+        work += entities.grid.within(space, *avatar.geom(), distance, |slots| {
+            cells.entry(slots[0]).or_insert((slots, at)).1.merge(&at);
+        });
+        if work > entities.len() {
+            return entities.slots().collect();
+        }
+    }
+    let mut found = Vec::from_iter(entities.everywhere.iter().copied());
+    for (slots, avatars) in cells.into_values() {
+        let away = |slot| avatars.distance_2(&entities.spatial(slot).position).sqrt();
+        found.extend(slots.iter().filter(|&&slot| away(slot) <= distance));
+    }
+    let mut next = 0;
+    while let Some(&slot) = found.get(next) {
+        if entities.spatial(slot).flags.contains(EntityFlags::PARENT) {
+            found.extend(entities.children_of(slot));
+        }
+        next += 1;
+    }
+    found
 }
 
 /// Finds what `search` does, without the index.

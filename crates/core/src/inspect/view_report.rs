@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 use viewcast_proto::Rule;
-use viewcast_wire::Slot;
 
 use super::EntitySummary;
+use crate::ids::Slot;
 use crate::interest::{Candidate, CandidateFlags, Pass, Relevance, Scope, Verdict};
 use crate::stats::Stats;
 use crate::view::View;

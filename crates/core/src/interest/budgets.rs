@@ -1,6 +1,8 @@
 //! Cuts a pass's candidates to the budgets, and gives the rest their rates.
 //! Nothing is sorted: each limit needs only the one candidate that stands at it.
 
+use std::cell::LazyCell;
+
 use super::candidate::{Candidate, CandidateFlags};
 use super::rules::Relevance;
 
@@ -15,11 +17,11 @@ impl Cutoff {
     const NONE: Self = Self { key: u64::MAX, tie: u64::MAX };
 
     /// The cutoff that the best `count` of `keys` clear. Only those stay in `keys`.
-    /// `owners` are the candidates that the keys came from, read only to break a tie.
-    fn new<'a>(
+    /// `owners` gives the candidates that the keys came from, and is called only to break a tie.
+    fn new<'a, Owners: Iterator<Item = &'a Candidate>>(
         keys: &mut Vec<u64>,
         count: usize,
-        owners: impl Iterator<Item = &'a Candidate>,
+        owners: impl FnOnce() -> Owners,
         relevance: &Relevance<'_>,
     ) -> Option<Self> {
         if keys.len() <= count {
@@ -32,7 +34,7 @@ impl Cutoff {
             return Some(Self { key, tie: 0 });
         }
         let mut ties: Vec<u64> =
-            owners.filter(|c| c.key() == key).map(|c| c.tie(relevance)).collect();
+            owners().filter(|c| c.key() == key).map(|c| c.tie(relevance)).collect();
         Some(Self { key, tie: *ties.select_nth_unstable(tied_within).1 })
     }
 
@@ -68,11 +70,19 @@ impl Budgets {
             self.keys_by_class[usize::from(candidate.class_index)].push(candidate.key());
         }
         self.cutoffs.clear();
-        for (index, (class, keys)) in classes.iter().zip(&mut self.keys_by_class).enumerate() {
-            let owners =
-                candidates.iter().filter(|c| c.competes() && usize::from(c.class_index) == index);
+        // Grouping once keeps a tie in each class from costing a look at every candidate.
+        let by_class = LazyCell::new(|| {
+            let mut by_class: Vec<_> = candidates.iter().filter(|c| c.competes()).collect();
+            by_class.sort_unstable_by_key(|candidate| candidate.class_index);
+            by_class
+        });
+        let mut end = 0;
+        for (class, keys) in classes.iter().zip(&mut self.keys_by_class) {
+            let own = end..end + keys.len();
+            end = own.end;
+            let owners = || by_class[own.clone()].iter().copied();
             let mut cutoff =
-                |count| (count > 0).then(|| Cutoff::new(keys, count, owners.clone(), relevance))?;
+                |count| (count > 0).then(|| Cutoff::new(keys, count, owners, relevance))?;
             let stay = cutoff(relevance.policy.stay_rank(class.budget)).unwrap_or(Cutoff::NONE);
             self.cutoffs.push([cutoff(class.budget as usize).unwrap_or(stay), stay]);
         }
@@ -136,7 +146,7 @@ impl Budgets {
         let owners = candidates.iter().filter(|candidate| chosen(candidate));
         self.keys.clear();
         self.keys.extend(owners.clone().map(Candidate::key));
-        Cutoff::new(&mut self.keys, count, owners, relevance).unwrap_or(Cutoff::NONE)
+        Cutoff::new(&mut self.keys, count, || owners, relevance).unwrap_or(Cutoff::NONE)
     }
 }
 

@@ -2,11 +2,11 @@
 
 use bitflags::bitflags;
 use viewcast_proto::Rule;
-use viewcast_wire::Slot;
 
 use super::rising_bits;
 use super::rules::{Measure, Relevance, Verdict};
-use crate::world::DirtyFlags;
+use crate::ids::Slot;
+use crate::world::{DirtyFlags, EntityFlags};
 
 bitflags! {
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -70,13 +70,18 @@ impl Candidate {
         }
     }
 
-    /// Evaluates the candidates that `measured` only flagged.
+    /// Evaluates the candidates that `measured` only flagged. Every child comes out unseen, even an avatar.
     pub fn evaluate_the_rest(candidates: &mut [Self], relevance: &Relevance<'_>) {
         for candidate in
             candidates.iter_mut().filter(|candidate| candidate.is(CandidateFlags::EVALUATED))
         {
-            *candidate =
-                Self::evaluated(relevance, candidate.slot, candidate.is(CandidateFlags::ENTERED));
+            let (slot, entered) = (candidate.slot, candidate.is(CandidateFlags::ENTERED));
+            // A child waits for its parent's verdict, so the rules need not be read for it yet.
+            if relevance.entities.spatial(slot).flags.contains(EntityFlags::CHILD) {
+                candidate.flags &= CandidateFlags::EVALUATED | CandidateFlags::ENTERED;
+            } else {
+                *candidate = Self::evaluated(relevance, slot, entered);
+            }
         }
     }
 

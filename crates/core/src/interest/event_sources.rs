@@ -12,9 +12,9 @@ pub(super) fn lacks_event_source(relevance: &Relevance<'_>, view: &View) -> bool
     relevance.near(&relevance.changes.event_grid, |slots| {
         for &slot in slots {
             let source = Candidate::of(relevance, slot, false);
-            let rival = best.iter_mut().find(|rival| rival.class_index == source.class_index);
+            let rival = index_of_class(&best, &source);
             let is_outdone = source.is(CandidateFlags::RANKED)
-                && rival.as_ref().is_some_and(|rival| rival.key() <= source.key());
+                && rival.is_ok_and(|rival| best[rival].key() <= source.key());
             if is_due || !source.is(CandidateFlags::SEEN) || is_outdone {
                 continue;
             }
@@ -27,31 +27,37 @@ pub(super) fn lacks_event_source(relevance: &Relevance<'_>, view: &View) -> bool
                 _ if !source.is(CandidateFlags::RANKED) || budget(&source, relevance) == 0 => {
                     is_due = true
                 }
-                Some(rival) => *rival = source,
-                None => best.push(source),
+                Ok(index) => best[index] = source,
+                Err(index) => best.insert(index, source),
             }
         }
     });
-    is_due || best.iter().any(|source| is_within_budget(source, relevance, view))
+    is_due || any_within_budget(&best, relevance, view)
 }
 
 fn budget(candidate: &Candidate, relevance: &Relevance<'_>) -> usize {
     relevance.world.declaration.classes[usize::from(candidate.class_index)].budget as usize
 }
 
-/// The answer may be true for a source that a pass then cuts, but is never false for one that a
-/// pass would admit.
-fn is_within_budget(source: &Candidate, relevance: &Relevance<'_>, view: &View) -> bool {
-    let (budget, key) = (budget(source, relevance), source.key());
-    let is_ahead = |rival: Candidate| {
-        rival.competes() & (rival.class_index == source.class_index) & (rival.key() < key)
-    };
-    let rivals = view
-        .entries()
-        .iter()
-        .map(|entry| Candidate::of(relevance, entry.slot, entry.has_entered()));
+/// The answer may be true for sources that a pass then cuts, but is never false if a pass would
+/// admit one. `best` has one source for each class, and is sorted by class.
+fn any_within_budget(best: &[Candidate], relevance: &Relevance<'_>, view: &View) -> bool {
+    if best.is_empty() || best.iter().any(|it| view.entries().len() < budget(it, relevance)) {
+        return !best.is_empty();
+    }
+    let mut ahead = vec![0; best.len()];
+    for entry in view.entries() {
+        let rival = Candidate::of(relevance, entry.slot, entry.has_entered());
+        if let Ok(index) = index_of_class(best, &rival) {
+            ahead[index] += usize::from(rival.competes() & (rival.key() < best[index].key()));
+        }
+    }
     // The avatar, and what the viewer pins or follows, look like rivals and take no budget.
     let exempt = relevance.exempt_from_range().count();
-    view.entries().len() < budget
-        || rivals.map(|rival| usize::from(is_ahead(rival))).sum::<usize>() < budget + exempt
+    best.iter().zip(ahead).any(|(source, ahead)| ahead < budget(source, relevance) + exempt)
+}
+
+#[inline]
+fn index_of_class(sorted: &[Candidate], candidate: &Candidate) -> Result<usize, usize> {
+    sorted.binary_search_by_key(&candidate.class_index, |other| other.class_index)
 }

@@ -3,6 +3,7 @@
 //! `rules` judges one entity for one viewer. A `pass` ranks all of a viewer's candidates against
 //! its `budgets`, and edits its view. The `schedule` says which viewers get a pass in a revision.
 
+mod arrivals;
 mod broad_phase;
 mod budgets;
 mod candidate;
@@ -14,7 +15,7 @@ mod schedule;
 pub(crate) use candidate::{Candidate, CandidateFlags};
 pub(crate) use pass::{Pass, Scope, ViewDiff};
 pub(crate) use rules::{Relevance, Verdict};
-pub(crate) use schedule::{Schedule, run_wanted_passes};
+pub(crate) use schedule::{Due, Schedule, run_wanted_passes};
 
 /// An integer that orders as the score does.
 #[inline]

@@ -1,19 +1,18 @@
 //! A pass: finds one viewer's candidates, applies its budgets and rates, and updates its view.
 
-use viewcast_wire::Slot;
-
+use super::arrivals;
 use super::broad_phase::BroadPhase;
 use super::budgets::Budgets;
 use super::candidate::{Candidate, CandidateFlags};
-use super::rules::{Relevance, Verdict};
+use super::rules::Relevance;
 use crate::config::Access;
-use crate::ids::Revision;
+use crate::ids::{Revision, Slot};
 use crate::prefetch::prefetch;
 use crate::stats::Stats;
 use crate::view::{View, ViewEntry};
 use crate::world::{DirtyFlags, EntityFlags};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
     /// Only what is in view, is exempt from range or has events. Between whole passes, that is
     /// enough to hide at once and to lose no event.
@@ -74,6 +73,17 @@ impl Pass {
         self.choose(relevance, view, stats);
         stats.passes += 1;
         self.update(view, relevance, since, stats);
+        &self.diff
+    }
+
+    /// Admits new children, and leaves the rest of the view as it is.
+    pub fn admit_arrivals(&mut self, relevance: &Relevance<'_>, view: &mut View) -> &ViewDiff {
+        self.newcomers.clear();
+        arrivals::find(relevance, view, &mut self.newcomers);
+        view.admit(&mut self.newcomers);
+        self.diff.leaving.clear();
+        self.diff.revoked.clear();
+        self.diff.any_to_send = !self.newcomers.is_empty();
         &self.diff
     }
 
@@ -173,8 +183,10 @@ impl Pass {
         };
         self.parents.extend(self.candidates.iter().filter(|candidate| is_parent(candidate)));
         while let Some(parent) = self.parents.pop() {
+            // Children and entries are both in order of slot, and siblings are often neighbours.
+            let mut next = 0;
             for slot in entities.children_of(parent.slot) {
-                if relevance.evaluate(slot, false) != Verdict::AsParent {
+                if !relevance.shares_verdict_of_parent(slot) {
                     continue;
                 }
                 let child = Candidate {
@@ -182,7 +194,7 @@ impl Pass {
                     flags: CandidateFlags::SEEN | CandidateFlags::EVALUATED,
                     ..parent
                 };
-                match view.index_of(slot) {
+                match view.index_from(&mut next, slot) {
                     Some(index) => self.candidates[index] = child,
                     None => self.candidates.push(child),
                 }

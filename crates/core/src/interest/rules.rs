@@ -6,11 +6,10 @@
 use std::sync::LazyLock;
 
 use viewcast_proto::Rule;
-use viewcast_wire::Slot;
 
 use crate::apply::{ChangeSet, Event};
 use crate::config::{Access, Policy};
-use crate::ids::{ViewerId, stable_hash};
+use crate::ids::{Slot, ViewerId, stable_hash};
 use crate::world::{Entities, EntityFlags, Grid, Spatial, Viewer, World};
 
 /// Stands in for a viewer that the game has not declared.
@@ -127,6 +126,15 @@ impl<'a> Relevance<'a> {
         Verdict::InRange { distance, score, same_party }
     }
 
+    /// Whether `evaluate` would give `AsParent`, for a child of an entity that is seen.
+    #[inline]
+    pub(super) fn shares_verdict_of_parent(&self, child: Slot) -> bool {
+        let shares = !self.is_avatar_or_ancestor(child)
+            && self.viewer.secrecy(self.id, child, self.entities).is_none();
+        debug_assert_eq!(shares, self.evaluate(child, false) == Verdict::AsParent);
+        shares
+    }
+
     /// Whether `measure` is all that `evaluate` would do, unless a viewer's list names the entity.
     #[inline]
     pub(super) fn is_plain(&self, spatial: &Spatial) -> bool {
@@ -206,6 +214,14 @@ impl<'a> Relevance<'a> {
         let own =
             viewer.avatars().into_iter().flatten().flat_map(|avatar| entities.ancestry(avatar));
         own.chain(viewer.pinned.slots(entities)).chain(viewer.followed.slots(entities))
+    }
+
+    /// Whether [`exempt_from_range`](Self::exempt_from_range) has the entity.
+    pub fn is_exempt_from_range(&self, slot: Slot) -> bool {
+        let (viewer, entities) = (self.viewer, self.entities);
+        self.is_avatar_or_ancestor(slot)
+            || viewer.pinned.covers(slot, entities)
+            || viewer.followed.covers(slot, entities)
     }
 
     #[inline]

@@ -2,15 +2,23 @@
 
 use std::time::Duration;
 
-use viewcast_wire::Slot;
-
 use super::event_sources::lacks_event_source;
 use super::pass::Scope;
 use super::rules::{Relevance, Verdict};
 use crate::apply::ChangeSet;
-use crate::ids::Revision;
+use crate::ids::{Revision, Slot};
 use crate::view::View;
 use crate::world::{DirtyFlags, Grid};
+
+/// What is to be done for a viewer in one revision. Each covers those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Due {
+    /// An entity in view may have a new child.
+    Arrivals,
+    Pass(Scope),
+}
+
+const WHOLE_PASS: Due = Due::Pass(Scope::Everything);
 
 pub(crate) struct Schedule {
     /// Spreads viewers' turns over the ticks of a pass interval.
@@ -21,14 +29,13 @@ pub(crate) struct Schedule {
     wanted_since: Option<Revision>,
     /// The candidates that such a pass would look at.
     work: usize,
-    /// The pass to run in this revision.
-    due: Option<Scope>,
+    due: Option<Due>,
 }
 
 impl Schedule {
     /// A join is ranked at once.
     pub fn new(offset: u64, now: Duration) -> Self {
-        let due = Some(Scope::Everything);
+        let due = Some(WHOLE_PASS);
         Self { offset, last_pass: now, declared: false, wanted_since: None, work: 0, due }
     }
 
@@ -37,7 +44,7 @@ impl Schedule {
     }
 
     pub fn force(&mut self) {
-        self.due = Some(Scope::Everything);
+        self.due = Some(WHOLE_PASS);
     }
 
     pub fn want(&mut self, revision: Revision) {
@@ -59,16 +66,17 @@ impl Schedule {
 
     /// Looks at what the revision changed for this viewer.
     pub fn review(&mut self, relevance: &Relevance<'_>, view: &View) {
-        if self.due == Some(Scope::Everything) {
+        if self.due == Some(WHOLE_PASS) {
             return;
         }
         let revision = relevance.world.revision;
-        if relevance.declared != self.declared
-            || relevance.viewer.changed == revision
-            || has_dirty_entry(view, relevance)
-        {
-            // A loss of sight is never deferred, whatever becomes of the whole pass.
-            self.due = Some(Scope::View);
+        // A loss of sight is never deferred, whatever becomes of the whole pass.
+        self.due = if relevance.declared != self.declared || relevance.viewer.changed == revision {
+            Some(Due::Pass(Scope::View))
+        } else {
+            due_for_entries(view, relevance)
+        };
+        if self.due > Some(Due::Arrivals) {
             self.want(revision);
         }
         if !self.is_waiting() && has_newcomer(relevance) {
@@ -80,16 +88,16 @@ impl Schedule {
         }
     }
 
-    /// The pass to run now, if any.
+    /// What to do now, if anything.
     pub fn take_due(
         &mut self,
         relevance: &Relevance<'_>,
         view: &View,
         now: Duration,
-    ) -> Option<Scope> {
+    ) -> Option<Due> {
         self.declared = relevance.declared;
         let due = self.due.take();
-        if due == Some(Scope::Everything) {
+        if due == Some(WHOLE_PASS) {
             self.wanted_since = None;
             self.last_pass = now;
         }
@@ -97,7 +105,7 @@ impl Schedule {
             (self.is_waiting() && lacks_exempt(relevance, view))
                 || (!relevance.changes.events.is_empty() && lacks_event_source(relevance, view))
         };
-        due.or_else(|| cannot_wait().then_some(Scope::View))
+        if due <= Some(Due::Arrivals) && cannot_wait() { Some(Due::Pass(Scope::View)) } else { due }
     }
 }
 
@@ -108,7 +116,7 @@ pub(crate) fn run_wanted_passes<'a>(
     work_limit: usize,
 ) -> u64 {
     let mut waiting: Vec<_> =
-        schedules.filter(|s| s.is_waiting() && s.due != Some(Scope::Everything)).collect();
+        schedules.filter(|s| s.is_waiting() && s.due != Some(WHOLE_PASS)).collect();
     waiting.sort_by_key(|schedule| schedule.wanted_since);
     let (mut work, mut deferred) = (0, 0);
     for schedule in waiting {
@@ -122,22 +130,16 @@ pub(crate) fn run_wanted_passes<'a>(
     deferred
 }
 
-/// Whether an entity in view has the `RELEVANCE` flag, or a new child that the viewer may see.
-fn has_dirty_entry(view: &View, relevance: &Relevance<'_>) -> bool {
-    let entities = relevance.entities;
-    let arrives = |child| entities.has(child, DirtyFlags::RELEVANCE) && may_enter(child, relevance);
-    let mut found = false;
-    view.for_each_dirty(
-        entities,
-        ChangeSet::RELEVANCE_DIRTY,
-        &relevance.changes.relevance_dirty,
-        |entry| {
-            found = found
-                || entities.has(entry.slot, DirtyFlags::RELEVANCE)
-                || entities.children_of(entry.slot).any(arrives);
-        },
-    );
-    found
+/// What the entities in view call for: a pass if one has the `RELEVANCE` flag, and less if only
+/// their children do.
+fn due_for_entries(view: &View, relevance: &Relevance<'_>) -> Option<Due> {
+    let (entities, dirty) = (relevance.entities, &relevance.changes.relevance_dirty);
+    let mut due = None;
+    view.for_each_dirty(entities, ChangeSet::RELEVANCE_DIRTY, dirty, |entry| {
+        let is_own = entities.has(entry.slot, DirtyFlags::RELEVANCE);
+        due = due.max(Some(if is_own { Due::Pass(Scope::View) } else { Due::Arrivals }));
+    });
+    due
 }
 
 /// Whether a root with the `RELEVANCE` flag may now be seen. A root that may not causes no pass,
@@ -147,13 +149,18 @@ fn has_newcomer(relevance: &Relevance<'_>) -> bool {
     if changes.relevance_dirty.is_empty() || !relevance.declared {
         return false;
     }
-    let is_dirty_root = |&slot: &Slot| {
-        entities.has(slot, DirtyFlags::RELEVANCE) && entities.root(slot) == Some(slot)
+    let is_dirty_root =
+        |slot| entities.has(slot, DirtyFlags::RELEVANCE) && entities.root(slot) == Some(slot);
+    let enters = |slot| is_dirty_root(slot) && may_enter(slot, relevance);
+    // The search starts from whichever list is shorter.
+    let dirty = &changes.relevance_dirty;
+    let any_exempt = if dirty.len() < relevance.viewer.pinned.ids().len() {
+        dirty.iter().any(|&slot| relevance.is_exempt_from_range(slot) && enters(slot))
+    } else {
+        relevance.exempt_from_range().any(enters)
     };
-    let exempt = relevance.exempt_from_range().filter(is_dirty_root);
-    exempt
-        .chain(changes.relevance_everywhere.iter().copied())
-        .any(|slot| may_enter(slot, relevance))
+    any_exempt
+        || changes.relevance_everywhere.iter().any(|&slot| may_enter(slot, relevance))
         || any_near(&changes.relevance_grid, relevance, |slot| may_enter(slot, relevance))
 }
 

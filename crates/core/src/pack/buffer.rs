@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use viewcast_wire::{FRAME_BYTES, FrameHeader, Record, Slot};
+use viewcast_wire::{FRAME_BYTES, FrameHeader, Record};
 
 use crate::encode::{Arena, PADDING};
+use crate::ids::Slot;
 use crate::view::Run;
 
 /// Room before the first record for its frame's header.

@@ -1,9 +1,8 @@
 //! The events that one viewer is to get in this revision.
 
-use viewcast_wire::Slot;
-
 use super::PackInput;
 use super::state::StateWriter;
+use crate::ids::Slot;
 use crate::world::{DirtyFlags, Segment};
 
 #[derive(Default)]

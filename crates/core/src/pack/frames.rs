@@ -1,11 +1,11 @@
 //! Puts headers on a revision's records, and hands the frames to the sink.
 
-use viewcast_wire::{FrameHeader, Slot};
+use viewcast_wire::FrameHeader;
 
 use super::PackInput;
 use super::output::Output;
 use super::split::{self, Batch, Splitter};
-use crate::ids::Revision;
+use crate::ids::{Revision, WireSlot};
 use crate::sink::FrameSink;
 use crate::view::{View, ViewEntry};
 use crate::world::Clock;
@@ -14,7 +14,7 @@ use crate::world::Clock;
 pub(super) struct Summary {
     /// No state was held back.
     pub is_complete: bool,
-    pub avatar: Option<Slot>,
+    pub avatar: Option<WireSlot>,
     pub ack_may_be_lost: bool,
 }
 

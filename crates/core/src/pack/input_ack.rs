@@ -42,7 +42,7 @@ impl InputAck {
         let avatar = writer.avatar().filter(|_| is_lossy);
         writer.out.buffer.add(|out| {
             if let Some(avatar) = avatar {
-                context.fragments.baseline(avatar).write_absolute(avatar, out);
+                context.fragments.baseline(avatar).write_absolute(out);
             }
             Record::InputAck { sequence: *sequence, state }.encode(out);
         });

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use viewcast_wire::{LeaveReason, Slot};
+use viewcast_wire::LeaveReason;
 
 use super::PackInput;
 use super::events::EventQueue;
 use super::state::{StateWriter, Urgency};
+use crate::ids::Slot;
 use crate::world::{DirtyFlags, Segment, Segments};
 
 /// The entities in one view that this revision removes.

@@ -39,7 +39,7 @@ use crate::interest::{Relevance, ViewDiff};
 use crate::sink::FrameSink;
 use crate::stats::Stats;
 use crate::view::View;
-use crate::world::Clock;
+use crate::world::{Clock, Compaction};
 use frames::Framer;
 use input_ack::InputAck;
 use output::{Flow, Output};
@@ -83,6 +83,10 @@ impl SendState {
     pub fn has_pending(&self) -> bool {
         self.framer.was_partial() || self.progress.is_lagging()
     }
+
+    pub fn compact(&mut self, compaction: &Compaction) {
+        compaction.follow(&mut self.progress.avatar);
+    }
 }
 
 /// Working memory, reused from viewer to viewer.
@@ -107,6 +111,7 @@ pub(crate) fn pack(
     let mut out = Output::new(input, sink, &mut sent.flow, buffer, stats);
     let mut state = StateWriter::new(input, view, &mut sent.progress, &mut out, &mut scratch.state);
     let Relevance { entities, changes, .. } = input.relevance;
+    let fragments = input.context.fragments;
     state.view.for_each_dirty(entities, ChangeSet::EVENTFUL, &changes.eventful, |entry| {
         events.add(entry.slot, input);
         leaves.add(entry.slot, input);
@@ -116,7 +121,7 @@ pub(crate) fn pack(
         state.out.buffer.record(Record::Missed);
     }
     for &(slot, mask) in &input.diff.revoked {
-        state.out.buffer.record(Record::ClearBlocks { slot, mask });
+        state.out.buffer.record(Record::ClearBlocks { slot: fragments.wire_slot(slot), mask });
     }
     state.copy_fragments();
     state.send_avatar_early();
@@ -128,7 +133,7 @@ pub(crate) fn pack(
         state.out.send_once(|out| Record::Message { kind: *kind, data }.encode(out));
     }
 
-    let avatar = state.finish();
+    let avatar = state.finish().map(|slot| fragments.wire_slot(slot));
     let summary =
         frames::Summary { is_complete, avatar, ack_may_be_lost: sent.input_ack.may_be_lost };
     sent.framer.send(input, summary, view, out, sink, &mut scratch.split);

@@ -7,8 +7,9 @@
 use std::{ops::Range, time::Duration};
 
 use foldhash::{HashMap, HashSet};
-use viewcast_wire::{DatagramHeader, FrameHeader, MotionKind, Record, Records, Slot};
+use viewcast_wire::{DatagramHeader, FrameHeader, MotionKind, Record, Records};
 
+use crate::ids::WireSlot;
 use crate::sink::{DatagramPath, FrameSink};
 use crate::stats::Stats;
 
@@ -26,11 +27,11 @@ struct Item {
 enum Channel {
     Frame,
     /// The record goes in a frame, and datagrams for the slot must wait for that frame.
-    Fence(Slot),
+    Fence(WireSlot),
     /// The record goes in a datagram, unless its slot is in `forced_reliable`.
-    Motion(Slot),
+    Motion(WireSlot),
     /// The input ack, with the avatar's motion if there is one.
-    Ack(Option<Slot>),
+    Ack(Option<WireSlot>),
 }
 
 /// Working memory, reused from viewer to viewer.
@@ -40,7 +41,7 @@ pub(super) struct Scratch {
     /// Where the items of each frame's worth of records end.
     ends: Vec<usize>,
     /// Slots whose motion must arrive with their other records.
-    forced_reliable: HashSet<Slot>,
+    forced_reliable: HashSet<WireSlot>,
     out: Vec<u8>,
 }
 
@@ -53,7 +54,7 @@ pub(super) struct Batch<'a, C> {
     pub header: FrameHeader,
     /// The timeline needs this revision's time.
     pub is_tick: bool,
-    pub avatar: Option<Slot>,
+    pub avatar: Option<WireSlot>,
     /// An input ack may be lost, because it will be repeated.
     pub ack_may_be_lost: bool,
 }
@@ -66,7 +67,7 @@ pub(super) struct Splitter {
     datagrams: u64,
     /// The frame with each slot's last enter, teleport or new parent, until that is acknowledged.
     /// Motion that overtook that frame would land on another entity, or in another place.
-    fences: HashMap<Slot, u64>,
+    fences: HashMap<WireSlot, u64>,
     fences_cleared_to: u64,
     /// Every datagram needs the frame in which the clock last went back.
     restart_frame: u64,

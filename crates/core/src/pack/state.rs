@@ -1,13 +1,13 @@
 //! Writes entities' state: shared fragments for current entries, the newest values for the others.
 
 use arrayvec::ArrayVec;
-use viewcast_wire::{LeaveReason, Record, Slot};
+use viewcast_wire::{LeaveReason, Record};
 
 use super::PackInput;
 use super::output::Output;
 use crate::config::Access;
 use crate::encode::{Fragments, write_block_changes, write_blocks};
-use crate::ids::Revision;
+use crate::ids::{Revision, Slot};
 use crate::interest::rising_bits;
 use crate::prefetch::prefetch;
 use crate::view::{Progress, Run, View, ViewEntry};
@@ -35,7 +35,7 @@ pub(super) struct StateProgress {
     /// The byte budget cut the last catching up short.
     over_budget: bool,
     /// The avatar that the client has been told.
-    avatar: Option<Slot>,
+    pub avatar: Option<Slot>,
 }
 
 impl StateProgress {
@@ -141,7 +141,8 @@ impl<'a, 'o> StateWriter<'a, 'o> {
         let avatar = self.input.relevance.viewer.avatar_slot;
         let avatar = avatar.filter(|&slot| self.send(slot, Urgency::Urgent));
         if std::mem::replace(&mut self.progress.avatar, avatar) != avatar {
-            self.out.buffer.record(Record::Avatar { slot: avatar });
+            let slot = avatar.map(|slot| self.fragments.wire_slot(slot));
+            self.out.buffer.record(Record::Avatar { slot });
         }
     }
 
@@ -179,7 +180,7 @@ impl<'a, 'o> StateWriter<'a, 'o> {
 
     pub fn send_leave(&mut self, index: usize, reason: LeaveReason) {
         let slot = self.view.entries()[index].slot;
-        self.out.buffer.record(Record::Leave { slot, reason });
+        self.out.buffer.record(Record::Leave { slot: self.fragments.wire_slot(slot), reason });
         self.out.stats.leaves += 1;
         self.view.mark_left(index, self.world.revision);
         self.progress.avatar.take_if(|avatar| *avatar == slot);
@@ -321,10 +322,12 @@ impl<'a, 'o> StateWriter<'a, 'o> {
         let (entity, parent) = (&self.world.entities[slot], self.world.entities.parent(slot));
         self.view.set_parent(slot, parent);
         self.out.stats.enters += 1;
+        let baseline = self.fragments.baseline(slot);
+        let (slot, parent) = (baseline.wire_slot, parent.map(|at| self.fragments.wire_slot(at)));
         self.out.buffer.add(|out| {
             let (id, class) = (entity.id.0, entity.attributes.class);
             Record::Enter { slot, id, class, parent }.encode(out);
-            self.fragments.baseline(slot).write_pose(slot, out);
+            baseline.write_pose(out);
             write_blocks(&entity.blocks, slot, self.world.declaration.readable(access), out);
             if shift != 0 {
                 Record::Rate { slot, shift }.encode(out);
@@ -347,20 +350,23 @@ impl<'a, 'o> StateWriter<'a, 'o> {
         // Mostly the client lacks only motion, and then the entity itself need not be read.
         let lacks_more = entry.access != access || fragments.baseline(slot).details_changed > since;
         let entity = lacks_more.then(|| &world.entities[slot]);
+        let wire_slot = fragments.wire_slot(slot);
         self.out.buffer.add(|out| {
             if let Some(entity) = entity.filter(|entity| entity.class_or_parent_changed > since) {
                 let parent = world.entities.parent(slot);
                 self.view.set_parent(slot, parent);
-                Record::Traits { slot, class: entity.attributes.class, parent }.encode(out);
+                let parent = parent.map(|parent| fragments.wire_slot(parent));
+                Record::Traits { slot: wire_slot, class: entity.attributes.class, parent }
+                    .encode(out);
             }
             fragments.write_catch_up(slot, entry.sent_shift, since, delivery, out);
             if let Some(entity) = entity {
                 let [had, has] = [entry.access, access].map(|at| world.declaration.readable(at));
-                write_block_changes(&entity.blocks, slot, had & has, since, out);
-                write_blocks(&entity.blocks, slot, has & !had, out);
+                write_block_changes(&entity.blocks, wire_slot, had & has, since, out);
+                write_blocks(&entity.blocks, wire_slot, has & !had, out);
             }
             if entry.shift != entry.sent_shift {
-                Record::Rate { slot, shift: entry.shift }.encode(out);
+                Record::Rate { slot: wire_slot, shift: entry.shift }.encode(out);
             }
         })
     }

@@ -1,8 +1,10 @@
 //! Shares a revision's work on connections among threads.
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
 
-use rayon::prelude::*;
+use rayon::{ThreadPool, prelude::*};
 
 use crate::connection::{Connection, Scratch};
 use crate::sink::FrameSink;
@@ -20,15 +22,25 @@ thread_local! {
     static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
-/// Visits a small world's connections on this thread, and a large one's on the current rayon pool.
+/// The threads that serve a large world's viewers.
+#[derive(Clone)]
+pub struct Pool {
+    pub threads: Arc<ThreadPool>,
+    /// Reads the calling thread's CPU time, for [`Stats::pool_nanos`].
+    pub cpu_time: fn() -> Duration,
+}
+
+/// Visits a small world's connections on this thread, and a large one's on `pool`, or else on the
+/// current rayon pool.
 pub(super) fn in_batches<S: FrameSink>(
     connections: &mut [Connection<S>],
+    pool: Option<&Pool>,
     visit: impl Fn(&mut [Connection<S>], &mut Scratch, &mut Stats) + Sync,
 ) -> Stats {
     let job = |connections: &mut [Connection<S>]| {
         let (mut scratch, mut stats) = (SCRATCH.take().unwrap_or_default(), Stats::default());
         connections.chunks_mut(BATCH).for_each(|batch| visit(batch, &mut scratch, &mut stats));
-        SCRATCH.set(Some(scratch));
+        SCRATCH.set(Some(scratch).filter(|scratch| !scratch.is_bloated()));
         stats
     };
     let mut entries = 0;
@@ -39,7 +51,18 @@ pub(super) fn in_batches<S: FrameSink>(
     if !is_large {
         return job(connections);
     }
-    connections.par_chunks_mut(4 * BATCH).map(job).reduce(Stats::default, |mut sum, stats| {
+    let chunks = connections.par_chunks_mut(4 * BATCH);
+    let Some(Pool { threads, cpu_time }) = pool else { return sum(chunks.map(job)) };
+    let timed_job = |connections: &mut _| {
+        let started = cpu_time();
+        let stats = job(connections);
+        Stats { pool_nanos: cpu_time().saturating_sub(started).as_nanos() as u64, ..stats }
+    };
+    threads.install(|| sum(chunks.map(timed_job)))
+}
+
+fn sum(all: impl ParallelIterator<Item = Stats>) -> Stats {
+    all.reduce(Stats::default, |mut sum, stats| {
         sum += stats;
         sum
     })

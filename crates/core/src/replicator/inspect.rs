@@ -4,16 +4,14 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use viewcast_proto as proto;
-use viewcast_wire::Slot;
 
 use super::Replicator;
 use crate::config::Declaration;
 use crate::error::Error;
-use crate::ids::{EntityId, ViewerId};
+use crate::ids::{EntityId, Slot, ViewerId};
 use crate::inspect::{self, EntitySummary, ViewReport};
 use crate::interest::Relevance;
 use crate::sink::FrameSink;
-use crate::world::EntityFlags;
 
 /// What the world knows of a viewer that is declared, connected or both.
 pub struct ViewerState<'a, S> {
@@ -58,20 +56,16 @@ impl<S: FrameSink> Replicator<S> {
         self.world.clock.map(|clock| (clock.tick, clock.time_micros))
     }
 
-    /// An entity keeps its slot for life, so stepping through `0..slot_count()` over several
-    /// ticks meets each lasting entity exactly once.
-    pub fn slot_count(&self) -> usize {
-        self.world.entities.slot_count()
+    /// An entity keeps its wire slot for life, so stepping through `0..wire_slot_end()` over
+    /// several ticks meets each lasting entity exactly once.
+    pub fn wire_slot_end(&self) -> usize {
+        self.world.entities.wire_slots.end()
     }
 
-    /// The entities in these slots, each with its slot.
-    pub fn entities_in(&self, slots: Range<usize>) -> impl Iterator<Item = (usize, EntitySummary)> {
+    /// The entities with these wire slots, each with its own.
+    pub fn entities_in(&self, range: Range<usize>) -> impl Iterator<Item = (usize, EntitySummary)> {
         let entities = &self.world.entities;
-        (slots.start..slots.end.min(entities.slot_count())).filter_map(move |index| {
-            let slot = Slot(index as u32);
-            let exists = entities.spatial(slot).flags.contains(EntityFlags::EXISTS);
-            exists.then(|| (index, EntitySummary::of(slot, entities)))
-        })
+        entities.wire_slots.holders(range).map(|(at, slot)| (at, EntitySummary::of(slot, entities)))
     }
 
     /// The entity's summary, and its lasting state as the update that would create it.
@@ -148,10 +142,8 @@ impl<S: FrameSink> Replicator<S> {
     pub fn nearest_viewers(
         &self,
         request: &proto::GetNearestViewersRequest,
-    ) -> proto::GetNearestViewersResponse {
-        proto::GetNearestViewersResponse {
-            results: self.nearest.nearest_viewers(&self.world, request),
-        }
+    ) -> Result<proto::GetNearestViewersResponse, Error> {
+        self.nearest.nearest_viewers(&self.world, request)
     }
 
     fn relevance(&self, viewer: ViewerId) -> Relevance<'_> {

@@ -2,10 +2,8 @@
 
 use std::hint::select_unpredictable;
 
-use viewcast_wire::Slot;
-
 use crate::config::Access;
-use crate::ids::Revision;
+use crate::ids::{Revision, Slot};
 
 /// The low 32 bits of a recent revision, unaligned so that an entry fits in 16 bytes.
 #[derive(Debug, Clone, Copy)]

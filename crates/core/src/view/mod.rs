@@ -5,15 +5,13 @@ mod runs;
 
 use std::collections::BTreeMap;
 
-use viewcast_wire::Slot;
-
 pub(crate) use entry::{Progress, ViewEntry};
 pub(crate) use runs::Run;
 
 use crate::collections::MultiMap;
 use crate::config::Access;
-use crate::ids::Revision;
-use crate::world::{DirtyFlags, Entities};
+use crate::ids::{Revision, Slot};
+use crate::world::{Compaction, DirtyFlags, Entities};
 use runs::Runs;
 
 #[derive(Default)]
@@ -35,6 +33,16 @@ impl View {
 
     pub fn index_of(&self, slot: Slot) -> Option<usize> {
         self.entries.binary_search_by_key(&slot, |entry| entry.slot).ok()
+    }
+
+    /// Does `index_of`, at once if the entry is at `guess`. Leaves `guess` at the entry after it.
+    #[inline]
+    pub fn index_from(&self, guess: &mut usize, slot: Slot) -> Option<usize> {
+        if self.entries.get(*guess).is_none_or(|entry| entry.slot != slot) {
+            *guess = self.index_of(slot)?;
+        }
+        *guess += 1;
+        Some(*guess - 1)
     }
 
     pub fn get(&self, slot: Slot) -> Option<&ViewEntry> {
@@ -122,6 +130,14 @@ impl View {
         if entries.capacity() > 2 * entries.len() + 64 {
             entries.shrink_to_fit();
         }
+    }
+
+    pub fn compact(&mut self, compaction: &Compaction) {
+        let new = |slot| compaction.new_slot(slot);
+        self.entries.iter_mut().for_each(|entry| entry.slot = new(entry.slot));
+        self.parents = self.parents.iter().map(|(&child, &at)| (new(child), new(at))).collect();
+        compaction.follow_both(&mut self.children);
+        self.runs_are_valid = false;
     }
 
     /// Notes that the client has been sent an enter or an update.

@@ -2,11 +2,10 @@
 
 use std::hint::select_unpredictable;
 
-use viewcast_wire::Slot;
-
 use super::ViewEntry;
 use crate::config::Access;
 use crate::encode::{LANES, OWNER_LANE, TEAM_LANE};
+use crate::ids::Slot;
 use crate::prefetch;
 use crate::world::MAX_SLOTS;
 

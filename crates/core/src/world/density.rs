@@ -1,11 +1,10 @@
 //! Shrinks the ranges of entities in a crowd.
 
-use viewcast_wire::Slot;
-
 use super::grid::{Cell, ground};
-use super::{Entities, EntityFlags, HiddenCounts};
+use super::{Compaction, Entities, EntityFlags, ListCounts};
 use crate::collections::Counts;
 use crate::config::{Access, Declaration, Density};
+use crate::ids::Slot;
 
 /// Each entity is counted and resized once in this time, a share of them per tick.
 const SWEEP_SECONDS: f64 = 0.25;
@@ -28,30 +27,30 @@ impl Crowding {
     pub fn sweep(
         &mut self,
         entities: &mut Entities,
-        hidden: &HiddenCounts,
+        lists: &ListCounts,
         declaration: &Declaration,
     ) -> u64 {
         let period = declaration.ticks_in(SWEEP_SECONDS);
         self.ticks += 1;
         let ramp = period as f64 / declaration.tick_rate / RAMP_SECONDS;
-        self.resize(entities, hidden, declaration, period, ramp)
+        self.resize(entities, lists, declaration, period, ramp)
     }
 
     /// Takes every range the whole way, since no tick is coming to do it.
     pub fn flush(
         &mut self,
         entities: &mut Entities,
-        hidden: &HiddenCounts,
+        lists: &ListCounts,
         declaration: &Declaration,
     ) -> u64 {
-        self.resize(entities, hidden, declaration, 1, 1.0)
+        self.resize(entities, lists, declaration, 1, 1.0)
     }
 
     /// Moves one in `period` of the ranges towards its target, by `ramp` of the whole way at most.
     fn resize(
         &mut self,
         entities: &mut Entities,
-        hidden: &HiddenCounts,
+        lists: &ListCounts,
         declaration: &Declaration,
         period: u64,
         ramp: f64,
@@ -60,7 +59,7 @@ impl Crowding {
         self.counted.resize(entities.slot_count(), None);
         let share = (self.ticks % period) as u32..entities.slot_count() as u32;
         let share = share.step_by(period as usize).map(Slot);
-        self.count_all(share.clone(), entities, hidden, declaration, &density);
+        self.count_all(share.clone(), entities, lists, declaration, &density);
 
         let max_change = (1.0 - density.range_scale) * ramp;
         let mut changes = 0;
@@ -77,6 +76,16 @@ impl Crowding {
         changes
     }
 
+    /// A removed entity is still counted until its slot's turn, which would now never come.
+    pub(super) fn compact(&mut self, compaction: &Compaction) {
+        for slot in (0..self.counted.len() as u32).map(Slot) {
+            if compaction.is_free(slot) {
+                self.count(slot, None);
+            }
+        }
+        compaction.shrink(&mut self.counted);
+    }
+
     /// Starts counting again under new settings.
     pub fn reset(&mut self, entities: &mut Entities, declaration: &Declaration) {
         *self = Self::default();
@@ -87,16 +96,11 @@ impl Crowding {
     }
 
     /// Counts every entity where it now is, and leaves the ranges as they are.
-    pub fn recount(
-        &mut self,
-        entities: &Entities,
-        hidden: &HiddenCounts,
-        declaration: &Declaration,
-    ) {
+    pub fn recount(&mut self, entities: &Entities, lists: &ListCounts, declaration: &Declaration) {
         *self = Self::default();
         if let Some(density) = &declaration.policy.density {
             self.counted.resize(entities.slot_count(), None);
-            self.count_all(entities.slots(), entities, hidden, declaration, density);
+            self.count_all(entities.slots(), entities, lists, declaration, density);
         }
     }
 
@@ -104,7 +108,7 @@ impl Crowding {
         &mut self,
         slots: impl Iterator<Item = Slot>,
         entities: &Entities,
-        hidden: &HiddenCounts,
+        lists: &ListCounts,
         declaration: &Declaration,
         density: &Density,
     ) {
@@ -112,7 +116,7 @@ impl Crowding {
             // Counting what is hidden would let a client infer it from the ranges of the rest.
             let (entity, spatial) = (&entities[slot], entities.spatial(slot));
             let public = entity.attributes.audience == Some(Access::Everyone)
-                && !hidden.is_hidden_from_anyone(entity.id)
+                && !lists.is_hidden_from_anyone(entity.id)
                 && !spatial.flags.contains(EntityFlags::REMOVED);
             let class = &declaration.classes[usize::from(spatial.class_index)];
             let cell = crowd_cell(slot, entities, declaration, density);

@@ -2,11 +2,11 @@
 
 use bitflags::bitflags;
 use viewcast_proto as proto;
-use viewcast_wire::{PackedRotation, Slot};
+use viewcast_wire::PackedRotation;
 
 use super::Blocks;
 use crate::config::Access;
-use crate::ids::{EntityId, Revision, ViewerId};
+use crate::ids::{EntityId, Revision, Slot, ViewerId, WireSlot};
 
 /// An entity's ties to a viewer, to another entity and to groups.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -74,6 +74,7 @@ pub(crate) struct Entity {
     pub shrink: f64,
     /// The world's count of spawns before this one. Unlike a slot, it is the same on every node.
     pub generation: u64,
+    pub wire_slot: WireSlot,
 }
 
 const _: () = assert!(size_of::<Entity>() <= 3 * 64);

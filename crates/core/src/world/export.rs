@@ -2,11 +2,11 @@
 
 use viewcast_proto::cluster::{self, entity_state};
 use viewcast_proto::{self as proto, Bytes, camera::Viewpoint};
-use viewcast_wire::{PackedRotation, Slot};
+use viewcast_wire::PackedRotation;
 
 use super::{Attributes, AvatarState, Clock, EntityFlags, Relations, Settings, Viewer, World};
 use crate::config::Access;
-use crate::ids::EntityId;
+use crate::ids::{EntityId, Slot};
 
 impl World {
     /// The world must be between revisions.

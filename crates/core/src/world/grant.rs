@@ -3,11 +3,9 @@
 //! A grant may name an id that no entity has yet. A removal of the id drops the grant even if no
 //! entity has that id, since the game may not know that the entity was refused.
 
-use foldhash::HashMap;
-use viewcast_wire::Slot;
-
 use super::Entities;
-use crate::ids::EntityId;
+use crate::collections::Counts;
+use crate::ids::{EntityId, Slot};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Grant {
@@ -58,8 +56,8 @@ impl Grant {
     }
 
     /// Grants the sorted `ids`. Returns whether anything changed.
-    pub fn replace(&mut self, ids: Vec<EntityId>) -> bool {
-        self.replace_where(ids, |_| true)
+    pub fn replace(&mut self, ids: Vec<EntityId>, counts: &mut Counts<EntityId>) -> bool {
+        self.replace_where(ids, |_| true, counts)
     }
 
     /// Grants only those of the sorted `ids` that pass `keep`. Returns whether anything changed.
@@ -67,21 +65,34 @@ impl Grant {
         &mut self,
         mut ids: Vec<EntityId>,
         keep: impl Fn(EntityId) -> bool,
+        counts: &mut Counts<EntityId>,
     ) -> bool {
         debug_assert!(ids.is_sorted());
         let removed = self.removed.len();
         self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
         ids.retain(|&id| keep(id));
         let changed = self.ids != ids || self.removed.len() != removed;
+        counts.replace(&self.ids, &ids);
         self.ids = ids;
         changed
     }
 
-    /// Drops these ids. An entity that had one keeps the grant until the revision ends.
-    pub fn drop_removed(&mut self, removals: &HashMap<EntityId, Option<Slot>>) {
+    /// Drops these ids, which are sorted. An entity that had one keeps the grant until the
+    /// revision ends.
+    #[inline]
+    pub fn drop_removed(
+        &mut self,
+        removals: &[(EntityId, Option<Slot>)],
+        counts: &mut Counts<EntityId>,
+    ) {
+        let is_granted = |(id, _): &(EntityId, _)| self.ids.binary_search(id).is_ok();
+        if removals.len() < self.ids.len() && !removals.iter().any(is_granted) {
+            return;
+        }
         self.ids.retain(|&id| {
-            let Some(slot) = removals.get(&id) else { return true };
-            self.removed.extend(slot.map(|slot| (id, slot)));
+            let Ok(index) = removals.binary_search_by_key(&id, |&(id, _)| id) else { return true };
+            self.removed.extend(removals[index].1.map(|slot| (id, slot)));
+            counts.decrement(id);
             false
         });
         self.removed.sort_by_key(|&(id, _)| id);

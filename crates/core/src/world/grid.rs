@@ -6,9 +6,12 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
-use viewcast_wire::{Slot, UpAxis};
+use viewcast_wire::UpAxis;
 
+use super::compaction::Compaction;
 use super::entity::Spatial;
+use crate::collections::Trim;
+use crate::ids::Slot;
 
 pub(super) type Cell = [i64; 2];
 
@@ -49,6 +52,33 @@ pub(crate) struct Grid {
 fn cell_of(point: [f64; 2], exponent: i16) -> Cell {
     let per_unit = f64::from_bits(((1023 - exponent) as u64) << 52);
     point.map(|at| ((at * per_unit) as i64).saturating_sub(i64::from(at < 0.0)))
+}
+
+impl Tier {
+    /// Visits the cells in the square around `centre`, and returns how many it took a look at.
+    #[inline]
+    fn visit<'a>(
+        &'a self,
+        centre: [f64; 2],
+        reach: f64,
+        visit: &mut impl FnMut(&'a [Slot]),
+    ) -> usize {
+        // The margin covers rounding in the distance that the caller then works out.
+        let reach = reach * (1.0 + 1e-9);
+        let low = cell_of(centre.map(|at| at - reach), self.exponent);
+        let high = cell_of(centre.map(|at| at + reach), self.exponent);
+        let [columns, rows] = [0, 1].map(|axis| low[axis]..=high[axis]);
+        let side = |axis: usize| high[axis].abs_diff(low[axis]).saturating_add(1);
+        let area = side(0).saturating_mul(side(1));
+        if area > self.cells.len() as u64 {
+            let inside = |[x, y]: &Cell| columns.contains(x) && rows.contains(y);
+            self.cells.iter().filter(|(cell, _)| inside(cell)).for_each(|(_, slots)| visit(slots));
+        } else {
+            let cells = columns.flat_map(|x| rows.clone().map(move |y| [x, y]));
+            cells.filter_map(|cell| self.cells.get(&cell)).for_each(|slots| visit(slots));
+        }
+        area.min(self.cells.len() as u64) as usize
+    }
 }
 
 impl Grid {
@@ -121,7 +151,20 @@ impl Grid {
         }
     }
 
+    pub(super) fn compact(&mut self, compaction: &Compaction) {
+        compaction.shrink(&mut self.entries);
+        self.spaces.shrink_to_fit();
+        for tier in self.spaces.values_mut().flatten() {
+            tier.cells.shrink_to_fit();
+            for slots in tier.cells.values_mut() {
+                slots.shrink_to_fit();
+                slots.iter_mut().for_each(|slot| *slot = compaction.new_slot(*slot));
+            }
+        }
+    }
+
     pub fn clear(&mut self) {
+        self.spaces.trim();
         let tiers = self.spaces.drain().flat_map(|(_, tiers)| tiers);
         for slot in tiers.flat_map(|tier| tier.cells.into_values()).flatten() {
             self.entries[slot.0 as usize] = None;
@@ -134,23 +177,22 @@ impl Grid {
     pub fn near(&self, space: u64, position: [f64; 3], scale: f64, mut visit: impl FnMut(&[Slot])) {
         let centre = ground(position, self.up_axis);
         for tier in self.spaces.get(&space).into_iter().flatten() {
-            // The margin covers rounding in the distance that the caller then works out.
-            let reach = tier.longest_range * scale * (1.0 + 1e-9);
-            let low = cell_of(centre.map(|at| at - reach), tier.exponent);
-            let high = cell_of(centre.map(|at| at + reach), tier.exponent);
-            let [columns, rows] = [0, 1].map(|axis| low[axis]..=high[axis]);
-            let side = |axis: usize| high[axis].abs_diff(low[axis]).saturating_add(1);
-            if side(0).saturating_mul(side(1)) > tier.cells.len() as u64 {
-                let inside = |[x, y]: &Cell| columns.contains(x) && rows.contains(y);
-                tier.cells
-                    .iter()
-                    .filter(|(cell, _)| inside(cell))
-                    .for_each(|(_, slots)| visit(slots));
-            } else {
-                let cells = columns.flat_map(|x| rows.clone().map(move |y| [x, y]));
-                cells.filter_map(|cell| tier.cells.get(&cell)).for_each(|slots| visit(slots));
-            }
+            tier.visit(centre, tier.longest_range * scale, &mut visit);
         }
+    }
+
+    /// Visits every cell that comes within `distance` of `position`, and some that do not.
+    /// Returns how many cells that took a look at.
+    pub fn within<'a>(
+        &'a self,
+        space: u64,
+        position: [f64; 3],
+        distance: f64,
+        mut visit: impl FnMut(&'a [Slot]),
+    ) -> usize {
+        let centre = ground(position, self.up_axis);
+        let tiers = self.spaces.get(&space).into_iter().flatten();
+        tiers.map(|tier| tier.visit(centre, distance, &mut visit)).sum()
     }
 
     #[inline]

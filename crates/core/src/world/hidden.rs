@@ -1,10 +1,8 @@
 //! Viewers' `hidden` lists. Unlike a grant, an id stays in one when its entity is removed.
 
-use viewcast_wire::Slot;
-
 use super::{DirtyFlags, Entities};
 use crate::collections::Counts;
-use crate::ids::EntityId;
+use crate::ids::{EntityId, Slot};
 
 /// One viewer's list.
 #[derive(Debug, Default)]
@@ -33,34 +31,19 @@ impl Hidden {
         &mut self,
         ids: Vec<EntityId>,
         is_removed: impl Fn(&EntityId) -> bool,
-        counts: &mut HiddenCounts,
+        counts: &mut Counts<EntityId>,
     ) -> bool {
         if ids == self.ids {
             return false;
         }
-        counts.subtract(self);
+        counts.replace(&self.ids, &ids);
         self.former.extend(std::mem::replace(&mut self.ids, ids).into_iter().filter(is_removed));
         self.former.sort();
         self.former.dedup();
-        self.ids.iter().for_each(|&id| counts.0.increment(id));
         true
     }
 
     pub fn forget_removed(&mut self) {
         self.former.clear();
-    }
-}
-
-/// How many declared viewers have each id in their list.
-#[derive(Default)]
-pub(crate) struct HiddenCounts(Counts<EntityId>);
-
-impl HiddenCounts {
-    pub fn is_hidden_from_anyone(&self, id: EntityId) -> bool {
-        self.0.get(id) > 0
-    }
-
-    pub fn subtract(&mut self, list: &Hidden) {
-        list.ids.iter().for_each(|&id| self.0.decrement(id));
     }
 }

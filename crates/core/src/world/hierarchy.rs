@@ -5,11 +5,9 @@
 
 use std::iter;
 
-use viewcast_wire::Slot;
-
-use super::{DirtyFlags, Entities, EntityFlags};
+use super::{Compaction, DirtyFlags, Entities, EntityFlags};
 use crate::collections::MultiMap;
-use crate::ids::{EntityId, Revision};
+use crate::ids::{EntityId, Revision, Slot};
 
 pub(crate) const MAX_ANCESTORS: usize = 8;
 /// The longest ancestry is twice the limit: until the revision ends, the entities that a full tick
@@ -25,6 +23,13 @@ pub(super) struct Hierarchy {
     waiting: MultiMap<EntityId, Slot>,
     /// Each entity whose link changed in this revision, with the link that it had before.
     relinked: Vec<(Slot, Option<Slot>)>,
+}
+
+impl Hierarchy {
+    pub fn compact(&mut self, compaction: &Compaction) {
+        compaction.follow_both(&mut self.linked);
+        compaction.follow_values(&mut self.waiting);
+    }
 }
 
 impl Entities {

@@ -4,6 +4,7 @@
 
 mod blocks;
 mod clock;
+mod compaction;
 mod density;
 mod entity;
 mod export;
@@ -11,12 +12,14 @@ mod grant;
 mod grid;
 mod hidden;
 mod hierarchy;
+mod list_counts;
 mod permission;
 mod refused_spawns;
 mod reuse;
 mod store;
 mod tombstones;
 mod viewer;
+mod wire_slots;
 
 use std::collections::VecDeque;
 
@@ -25,16 +28,18 @@ use indexmap::IndexMap;
 
 pub(crate) use blocks::Blocks;
 pub(crate) use clock::Clock;
+pub(crate) use compaction::Compaction;
 pub(crate) use entity::{Attributes, CullBounds, DirtyFlags, EntityFlags, Relations, Spatial};
 pub(crate) use grid::Grid;
-pub(crate) use hidden::HiddenCounts;
 pub(crate) use hierarchy::{MAX_ANCESTORS, MAX_ANCESTRY};
+pub(crate) use list_counts::ListCounts;
 pub(crate) use refused_spawns::RefusedSpawns;
 pub(crate) use reuse::{Segment, Segments};
 pub(crate) use store::{Entities, MAX_SLOTS};
 pub(crate) use tombstones::Tombstones;
 pub(crate) use viewer::{AvatarState, Location, Settings, Viewer};
 
+use crate::collections::Trim;
 use crate::config::Declaration;
 use crate::ids::{Revision, ViewerId};
 use crate::stats::Stats;
@@ -49,7 +54,7 @@ pub(crate) struct World {
     pub viewers: IndexMap<ViewerId, Viewer, RandomState>,
     /// The last revision in which any viewer was changed or undeclared.
     pub viewers_changed: Revision,
-    pub hidden: HiddenCounts,
+    pub lists: ListCounts,
     pub refused_spawns: RefusedSpawns,
     pub tombstones: Tombstones,
     pub crowding: Crowding,
@@ -67,7 +72,7 @@ impl World {
             entities: Entities::new(declaration.up_axis),
             viewers: IndexMap::default(),
             viewers_changed: Revision(0),
-            hidden: HiddenCounts::default(),
+            lists: ListCounts::default(),
             refused_spawns: RefusedSpawns::default(),
             tombstones: Tombstones::new(&declaration),
             crowding: Crowding::default(),
@@ -88,6 +93,15 @@ impl World {
             self.viewers.values_mut().for_each(Viewer::forget_removed);
             self.locate_viewers(self.revision + 1);
         }
+        self.viewers.trim();
+    }
+
+    /// Compacts the entities if many slots are free. Whoever else keeps slots must follow.
+    pub fn compact(&mut self, spare_slots: usize) -> Option<Compaction> {
+        let compaction = self.entities.compact(spare_slots)?;
+        self.viewers.values_mut().for_each(|viewer| viewer.compact(&compaction));
+        self.crowding.compact(&compaction);
+        Some(compaction)
     }
 
     /// Begins a revision in which only the declaration changes.
@@ -109,7 +123,7 @@ impl World {
     pub fn flush(&mut self, stats: &mut Stats) {
         self.begin_revision();
         stats.range_changes +=
-            self.crowding.flush(&mut self.entities, &self.hidden, &self.declaration);
+            self.crowding.flush(&mut self.entities, &self.lists, &self.declaration);
     }
 
     /// Moves viewers to where their avatars and cameras now are. Those that need a pass because

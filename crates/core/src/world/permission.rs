@@ -1,11 +1,10 @@
 //! What a viewer may know of an entity, wherever the two are.
 
 use viewcast_proto::Rule;
-use viewcast_wire::Slot;
 
 use super::{Entities, EntityFlags, Viewer};
 use crate::config::Access;
-use crate::ids::ViewerId;
+use crate::ids::{Slot, ViewerId};
 
 impl Viewer {
     /// Which of the entity's blocks and events the viewer may have.

@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Attributes;
-use crate::collections::MultiMap;
+use crate::collections::{MultiMap, Trim};
 use crate::ids::{EntityId, ViewerId};
 
 #[derive(Default)]
@@ -46,6 +46,7 @@ impl RefusedSpawns {
     pub fn take(&mut self, id: EntityId) -> Option<Attributes> {
         let asked = self.asked.remove(&id)?;
         self.by_parent.rekey(id, asked.relations.parent, None);
+        self.asked.trim();
         Some(asked)
     }
 

@@ -5,9 +5,9 @@
 //! entity and all of its ancestors have their ids. Most revisions are a single segment.
 
 use foldhash::HashMap;
-use viewcast_wire::Slot;
 
 use super::{DirtyFlags, Entities};
+use crate::ids::Slot;
 
 /// Counts a revision's reuses of ids.
 pub(crate) type Segment = u32;
@@ -46,7 +46,7 @@ pub(crate) struct Reuses {
 impl Reuses {
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.segment) > 0 {
-            self.has_id.clear();
+            self.has_id = HashMap::default();
         }
     }
 }

@@ -5,15 +5,17 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
-use viewcast_wire::{PackedRotation, Slot, UpAxis};
+use viewcast_wire::{PackedRotation, UpAxis};
 
+use super::compaction::Compaction;
 use super::entity::{Attributes, CullBounds, DirtyFlags, Entity, EntityFlags, Relations, Spatial};
 use super::grid::Grid;
 use super::hierarchy::Hierarchy;
 use super::reuse::Reuses;
-use crate::collections::MultiMap;
+use super::wire_slots::WireSlots;
+use crate::collections::{MultiMap, Trim};
 use crate::config::{Access, Declaration};
-use crate::ids::{EntityId, Revision, ViewerId, stable_hash};
+use crate::ids::{EntityId, Revision, Slot, ViewerId, stable_hash};
 
 /// A view packs a slot and a count into 32 bits.
 pub(crate) const MAX_SLOTS: usize = 1 << 25;
@@ -25,8 +27,9 @@ pub(crate) struct Entities {
     dirty: Vec<DirtyFlags>,
     /// The newest entity with each id, which may have been removed in this revision.
     slots_by_id: HashMap<EntityId, Slot>,
-    /// The lowest free slot is used first, because low slots take fewer bytes.
+    /// The lowest free slot is used first, which keeps views in long runs.
     free: BinaryHeap<Reverse<Slot>>,
+    pub wire_slots: WireSlots,
     pub(super) hierarchy: Hierarchy,
     pub reuses: Reuses,
     owned: MultiMap<ViewerId, Slot>,
@@ -51,6 +54,7 @@ impl Entities {
             dirty: Vec::new(),
             slots_by_id: HashMap::default(),
             free: BinaryHeap::new(),
+            wire_slots: WireSlots::default(),
             hierarchy: Hierarchy::default(),
             reuses: Reuses::default(),
             owned: MultiMap::default(),
@@ -67,7 +71,7 @@ impl Entities {
         self.slots_by_id.len()
     }
 
-    /// One more than the highest slot ever used.
+    /// How many slots there are, free ones included.
     pub fn slot_count(&self) -> usize {
         self.entities.len()
     }
@@ -183,6 +187,7 @@ impl Entities {
             Slot(self.entities.len() as u32 - 1)
         });
         self[slot].id = id;
+        self[slot].wire_slot = self.wire_slots.take(slot);
         self[slot].generation = self.spawns;
         self.spawns += 1;
         let spatial = self.spatial_mut(slot);
@@ -339,11 +344,36 @@ impl Entities {
             self.everywhere.remove(&slot);
             self.grid.remove(slot);
             self.free.push(Reverse(slot));
+            self.wire_slots.release(entity.wire_slot);
         }
         self.dirty.fill(DirtyFlags::empty());
+        self.changed.trim();
         self.changed.clear();
         self.reuses.clear();
         !removed.is_empty()
+    }
+
+    /// Drops the free slots, between revisions, once they outnumber the entities by `spare`.
+    /// The removals that freed them have cost more than this does.
+    pub(super) fn compact(&mut self, spare: usize) -> Option<Compaction> {
+        if self.free.len() <= self.len().saturating_add(spare) {
+            return None;
+        }
+        let compaction = Compaction::new(self.slot_count(), self.slots());
+        compaction.shrink(&mut self.entities);
+        compaction.shrink(&mut self.spatials);
+        compaction.shrink(&mut self.cull_bounds);
+        compaction.shrink(&mut self.dirty);
+        self.free = BinaryHeap::new();
+        self.entities.iter_mut().for_each(|entity| compaction.follow(&mut entity.parent));
+        self.slots_by_id.shrink_to_fit();
+        self.slots_by_id.values_mut().for_each(|slot| *slot = compaction.new_slot(*slot));
+        self.wire_slots.compact(self.entities.iter().map(|entity| entity.wire_slot));
+        self.hierarchy.compact(&compaction);
+        compaction.follow_values(&mut self.owned);
+        self.everywhere = self.everywhere.iter().map(|&slot| compaction.new_slot(slot)).collect();
+        self.grid.compact(&compaction);
+        Some(compaction)
     }
 }
 

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use viewcast_proto::cluster;
 
 use super::{Attributes, World};
+use crate::collections::Trim;
 use crate::config::{Access, Declaration};
 use crate::ids::EntityId;
 
@@ -38,7 +39,7 @@ impl World {
     pub fn add_tombstone(&mut self, id: EntityId, attributes: Attributes) {
         let is_secret = attributes.audience != Some(Access::Everyone)
             || attributes.relations.parent.is_some()
-            || self.hidden.is_hidden_from_anyone(id);
+            || self.lists.is_hidden_from_anyone(id);
         if is_secret || attributes.space != 0 {
             self.tombstones.insert(id, self.tombstones.lifetime, !is_secret);
         }
@@ -84,6 +85,7 @@ impl Tombstones {
         {
             self.remove(id);
         }
+        self.by_id.trim();
     }
 
     pub fn export(&self) -> Vec<cluster::Tombstone> {

@@ -1,11 +1,9 @@
 //! What the game has declared about one viewer.
 
-use viewcast_wire::Slot;
-
 use super::grant::Grant;
 use super::hidden::Hidden;
-use super::{DirtyFlags, Entities, EntityFlags};
-use crate::ids::{EntityId, Revision, ViewerId};
+use super::{Compaction, DirtyFlags, Entities, EntityFlags};
+use crate::ids::{EntityId, Revision, Slot, ViewerId};
 
 /// A place in the world.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -90,6 +88,12 @@ impl Viewer {
     pub(super) fn forget_removed(&mut self) {
         self.grants_mut().into_iter().for_each(Grant::forget_removed);
         self.hidden.forget_removed();
+    }
+
+    pub(super) fn compact(&mut self, compaction: &Compaction) {
+        compaction.follow(&mut self.avatar_slot);
+        compaction.follow(&mut self.former_avatar);
+        compaction.follow(&mut self.viewpoint_slot);
     }
 
     /// Follows the avatar and the camera, and returns whether the view must be ranked at once.

@@ -239,11 +239,8 @@ fn run_seed(seed: u64) -> usize {
             assert!(!answer.score.is_some_and(f64::is_nan), "{answer:?}");
         }
         let (entities, within) = (rng.some(Generator::id), rng.maybe(Generator::float));
-        game.core.nearest_viewers(&GetNearestViewersRequest {
-            world: String::new(),
-            entities,
-            within,
-        });
+        let request = GetNearestViewersRequest { entities, within, ..Default::default() };
+        game.core.nearest_viewers(&request).unwrap();
     }
     held
 }

@@ -23,4 +23,5 @@ mod removals;
 mod retune;
 mod rules;
 mod scenarios;
+mod shrinking;
 mod survey;

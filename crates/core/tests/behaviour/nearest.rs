@@ -26,8 +26,8 @@ fn ask(
     within: Option<f64>,
 ) -> Vec<(u64, Option<f64>, Option<u64>)> {
     let request =
-        GetNearestViewersRequest { world: "test".into(), entities: entities.into(), within };
-    let results = game.core.nearest_viewers(&request).results.into_iter();
+        GetNearestViewersRequest { entities: entities.into(), within, ..Default::default() };
+    let results = game.core.nearest_viewers(&request).unwrap().results.into_iter();
     results.map(|result| (result.entity, result.distance, result.viewer)).collect()
 }
 
@@ -57,4 +57,31 @@ fn a_removed_avatar_wakes_nothing() {
     let mut game = game();
     game.update([entity(PASSENGER).removed()]);
     assert_eq!(ask(&game, &[2], None), [(2, Some(600.0), Some(ME))]);
+}
+
+#[test]
+fn within_finds_the_same_among_many_far_entities_whatever_their_range_or_class() {
+    let mut game = game();
+    let far = (100..2_000).map(|id| at(id, 5_000.0 + 100.0 * id as f64));
+    let near = [at(20, -59.0).with_range(0.5), at(21, 60.0).class(2), at(22, 1e9).parent(20)];
+    game.update(far.chain(near).chain([at(23, 60.1), at(24, 1_060.0).with_range(1e6)]));
+    let ids = Vec::from_iter(ask(&game, &[], Some(60.0)).iter().map(|result| result.0));
+    assert_eq!(ids, [ME, 1, PASSENGER, 8, 20, 21, 22, 24]);
+}
+
+#[test]
+fn a_page_goes_on_from_the_last_although_entities_have_come_and_gone() {
+    let mut game = game();
+    let mut request =
+        GetNearestViewersRequest { within: Some(1e6), page_size: 3, ..Default::default() };
+    let first = game.core.nearest_viewers(&request).unwrap();
+    assert_eq!(Vec::from_iter(first.results.iter().map(|it| it.entity)), [ME, 1, 2]);
+    game.update([entity(1).removed(), entity(4).removed(), at(9, 0.0)]);
+    request.page_token = first.next_page_token;
+    let last = game.core.nearest_viewers(&request).unwrap();
+    assert_eq!(Vec::from_iter(last.results.iter().map(|it| it.entity)), [PASSENGER, 8, 9]);
+    assert_eq!(last.next_page_token, "");
+
+    request.page_token = "next".into();
+    assert!(game.core.nearest_viewers(&request).unwrap_err().to_string().contains("page_token"));
 }

@@ -145,3 +145,19 @@ fn repeating_a_revealed_list_that_names_a_removed_secret_asks_for_no_pass() {
     game.tick([], [viewer(ME).reveal(&[1])]);
     assert_eq!(game.core.take_stats().passes, 0);
 }
+
+#[test]
+fn a_new_child_enters_in_its_tick_with_its_descendants_and_costs_no_pass() {
+    let passes_with = |children: Vec<EntityUpdate>, expected: &[Got]| {
+        let mut game = TestWorld::new(&world(), [at(1, 5.0), at(2, 0.0).parent(1), at(9, 500.0)]);
+        game.update([at(4, 0.0).parent(3)]);
+        game.core.take_stats();
+        game.update(children);
+        assert_eq!(game.me().take(), expected);
+        game.core.take_stats().passes
+    };
+    let secret = at(5, 0.0).parent(1).only_for(viewcast_proto::Audience::Owner);
+    let children = vec![at(3, 0.0).parent(1), secret, at(6, 0.0).parent(5), at(7, 0.0).parent(9)];
+    assert_eq!(passes_with(children, &[Got::Enter(3), Got::Enter(4)]), 0);
+    assert_eq!(passes_with(vec![at(8, 0.0)], &[Got::Enter(8)]), 1);
+}

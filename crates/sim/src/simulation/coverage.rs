@@ -19,7 +19,7 @@ situations! {
     Tick SlowTick FastTick FullTick TickInParts CoalescedTick BadTick
     RemovedWithParent MovedFromRemovedParent PutUnderNewHolder IdRemovedTwiceInOneTick
     OwnershipEnded CameraParked StrayUpdateRefused EventUnsendable
-    ValueRefused ParentRefused NewPublisher ClockWentBack Retune Idle
+    ValueRefused ParentRefused NewPublisher ClockWentBack Retune Idle Compacted
     Gap OwnerChanged RetunedInGap IdReusedInGap
     Join ConnectionReplaced ViewerRemoved
     LingersOutOfRange LingersOverBudget LeftOutByBudget LeftOutByMaxVisible PartyMemberHeld

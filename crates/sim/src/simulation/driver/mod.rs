@@ -222,7 +222,9 @@ impl<'a> Driver<'a> {
         let counts = [core.entity_count(), core.viewer_count(), core.connection_count()];
         let expected = [model.entities.len(), model.viewers.len(), self.clients.len()];
         ensure!(counts == expected, "entities, viewers, connections: {counts:?}, not {expected:?}");
-        let (encoded, changed) = (core.take_stats().blocks_encoded, model.tick.block_changes);
+        let stats = core.take_stats();
+        self.seen.note_if(stats.compactions > 0, Situation::Compacted);
+        let (encoded, changed) = (stats.blocks_encoded, model.tick.block_changes);
         ensure!(encoded <= changed, "encoded once: {encoded} encodings for {changed} changes");
         Ok(())
     }
@@ -283,8 +285,15 @@ impl<'a> Driver<'a> {
             })?;
         }
         if self.generator.rng.chance(0.2) {
-            let request = self.generator.nearest_viewers_request();
-            let results = self.core.nearest_viewers(&request).results;
+            let (mut request, mut results) = (self.generator.nearest_viewers_request(), Vec::new());
+            loop {
+                let page = self.core.nearest_viewers(&request)?;
+                results.extend(page.results);
+                request.page_token = page.next_page_token;
+                if request.page_token.is_empty() {
+                    break;
+                }
+            }
             let checked = check_nearest_viewers(world, &request, &results, self.seen);
             checked.with_context(|| format!("{request:?} in step {}", world.step))?;
         }

@@ -44,6 +44,7 @@ impl Generator {
             payload_bytes: 4_096,
             backlog_bytes: self.rng.pick(&[usual.backlog_bytes, 1 << 30, tight_backlog]),
             rank_work: if self.rng.chance(0.25) { self.rng.pick(&[1, 30]) } else { 1 << 30 },
+            spare_slots: 0,
         }
     }
 

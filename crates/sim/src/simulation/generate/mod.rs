@@ -208,6 +208,8 @@ impl Generator {
             world: self.declared.name.clone(),
             entities: (0..self.rng.pick(&[0, 0, 1, 5])).map(|_| self.any_id()).collect(),
             within: self.rng.maybe(&[0.0, 15.0, 60.0, 1e12]),
+            page_size: self.rng.pick(&[0, 1, 3]),
+            page_token: String::new(),
         }
     }
 

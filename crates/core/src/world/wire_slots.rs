@@ -1,0 +1,59 @@
+//! The names that entities have in records.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use crate::ids::{Slot, WireSlot};
+
+const FREE: Slot = Slot(u32::MAX);
+
+#[derive(Default)]
+pub(crate) struct WireSlots {
+    /// Each wire slot has its entity's slot here, or `FREE`.
+    holders: Vec<Slot>,
+    /// The lowest is used first, because low numbers take fewer bytes.
+    free: BinaryHeap<Reverse<WireSlot>>,
+}
+
+impl WireSlots {
+    /// Every wire slot in use is under this.
+    pub fn end(&self) -> usize {
+        self.holders.len()
+    }
+
+    /// The wire slots in `range` that are in use, each with its entity.
+    pub fn holders(&self, range: Range<usize>) -> impl Iterator<Item = (usize, Slot)> {
+        let all = (range.start..range.end.min(self.end())).map(|at| (at, self.holders[at]));
+        all.filter(|&(_, holder)| holder != FREE)
+    }
+
+    pub(super) fn take(&mut self, holder: Slot) -> WireSlot {
+        let taken = self.free.pop().map(|Reverse(free)| free).unwrap_or_else(|| {
+            self.holders.push(FREE);
+            WireSlot(self.holders.len() as u32 - 1)
+        });
+        self.holders[taken.0 as usize] = holder;
+        taken
+    }
+
+    pub(super) fn release(&mut self, wire_slot: WireSlot) {
+        self.holders[wire_slot.0 as usize] = FREE;
+        self.free.push(Reverse(wire_slot));
+    }
+
+    /// Gives the entities' new slots to their wire slots, and forgets the free ones at the end.
+    pub(super) fn compact(&mut self, in_slot_order: impl Iterator<Item = WireSlot>) {
+        let mut end = 0;
+        for (slot, wire_slot) in (0..).map(Slot).zip(in_slot_order) {
+            self.holders[wire_slot.0 as usize] = slot;
+            end = end.max(wire_slot.0 + 1);
+        }
+        if (end as usize) < self.end() {
+            self.holders.truncate(end as usize);
+            self.holders.shrink_to_fit();
+            self.free.retain(|Reverse(free)| free.0 < end);
+            self.free.shrink_to_fit();
+        }
+    }
+}
