@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
-use viewcast_core::{Declaration, Packing, Replicator, Stats, ViewerId};
+use viewcast_core::{Declaration, Packing, Pool, Replicator, Stats, ViewerId};
 use viewcast_proto::{Rejection, TickApplied, cluster::PassStats};
 
 use super::source::SourceState;
 use super::stats::{Work, pass_stats};
+use super::tiers::{JobCost, cpu_time};
 use super::{ClientSink, Error, SourceKind, WorldHandle, revocations::viewer_removed};
 use crate::clock::{now, unix_micros};
 use crate::journal::{Change, Journal};
@@ -40,6 +41,9 @@ pub(crate) struct WorldActor {
     world: Arc<WorldHandle>,
     replicator: Replicator<ClientSink>,
     journal: Option<Arc<dyn Journal>>,
+    pub(super) cost: JobCost,
+    /// The CPU time that the present job has taken on other threads.
+    pool_time: Duration,
 }
 
 impl WorldActor {
@@ -47,7 +51,8 @@ impl WorldActor {
     pub(super) fn start(world: &Arc<WorldHandle>) -> Option<Box<Self>> {
         let declaration = world.sessions().declaration().ok()?.clone();
         let replicator = empty_replicator(world, declaration);
-        Some(Box::new(Self { world: world.clone(), replicator, journal: None }))
+        let (cost, pool_time) = Default::default();
+        Some(Box::new(Self { world: world.clone(), replicator, journal: None, cost, pool_time }))
     }
 
     pub fn replicator(&self) -> &Replicator<ClientSink> {
@@ -63,7 +68,15 @@ impl WorldActor {
     }
 
     /// Runs one job. Returns when the next one is due if nothing else happens first.
-    pub(super) fn work(&mut self, batch: Vec<Command>) -> Option<Duration> {
+    pub(super) fn run_job(&mut self, batch: Vec<Command>, pool: Option<Pool>) -> Option<Duration> {
+        let started = cpu_time();
+        self.replicator.set_pool(pool);
+        let idle_at = self.work(batch);
+        self.cost.note(cpu_time().saturating_sub(started) + std::mem::take(&mut self.pool_time));
+        idle_at
+    }
+
+    fn work(&mut self, batch: Vec<Command>) -> Option<Duration> {
         let has_tick = batch.iter().any(Command::is_tick);
         self.sync_sessions();
         let mut batch = batch.into_iter().peekable();
@@ -255,6 +268,7 @@ impl WorldActor {
     /// Passes the statistics of the core's latest work on to the metrics, and returns them.
     fn record(&mut self, work: Work) -> Stats {
         let done = self.replicator.take_stats();
+        self.pool_time += Duration::from_nanos(done.pool_nanos);
         self.world.worlds.telemetry.add_stats(&done);
         let mut stats = self.world.stats.lock();
         stats.record(work, done, now());

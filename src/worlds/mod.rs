@@ -20,15 +20,14 @@ mod sessions;
 mod source;
 mod stats;
 mod task;
+mod tiers;
 mod upstream;
 
 use std::collections::HashMap;
-use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
 
@@ -47,9 +46,6 @@ use crate::clock::unix_micros;
 use crate::telemetry::{Gauges, Limit, Telemetry};
 use crate::{Limits, Timeouts};
 
-/// More jobs than cores may run, so that a small world's job does not wait for a busy one's end.
-const JOBS_PER_CORE: usize = 4;
-
 /// The registry of a relay's worlds, and what they share.
 pub(crate) struct Worlds {
     by_name: Mutex<HashMap<String, Arc<WorldHandle>>>,
@@ -57,7 +53,7 @@ pub(crate) struct Worlds {
     pub timeouts: Timeouts,
     pub telemetry: Arc<Telemetry>,
     pub revocations: Arc<Revocations>,
-    jobs: Semaphore,
+    tiers: tiers::Tiers,
     pub next_connection: AtomicU64,
     /// This token is cancelled once a drain or a shutdown has stopped new publishers and clients.
     pub draining: CancellationToken,
@@ -67,14 +63,13 @@ pub(crate) struct Worlds {
 
 impl Worlds {
     pub fn new(limits: Limits, timeouts: Timeouts, telemetry: Arc<Telemetry>) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Arc::new(Self {
             by_name: Mutex::default(),
             limits,
             timeouts,
             revocations: Arc::new(Revocations::new(limits.revocations, telemetry.clone())),
             telemetry,
-            jobs: Semaphore::new(cores * JOBS_PER_CORE),
+            tiers: tiers::Tiers::new(),
             // A game server may outlive the relay, and must not take a new connection for an old one.
             next_connection: AtomicU64::new(unix_micros() + 1),
             draining: CancellationToken::new(),

@@ -7,13 +7,13 @@ use tokio::{sync::mpsc, task::spawn_blocking};
 use super::{Error, WorldActor, WorldHandle, actor::Command, source::SourceSlot};
 use crate::clock::now;
 
-/// After this many commands, a world gives up its job permit to the others that are waiting.
+/// After this many commands, a world gives up its turn to the others that are waiting.
 const COMMANDS_PER_JOB: usize = 16;
 
 pub(super) async fn run(world: Arc<WorldHandle>, mut inbox: mpsc::Receiver<Command>) {
     tracing::info!(world = world.name, "world opened");
     // There is no actor until the world is declared.
-    let mut actor = None;
+    let mut actor: Option<Box<WorldActor>> = None;
     let mut idle_at = None;
     let reason = loop {
         let mut batch = Vec::new();
@@ -24,7 +24,8 @@ pub(super) async fn run(world: Arc<WorldHandle>, mut inbox: mpsc::Receiver<Comma
             () = world.signals.wake_task.notified() => {}
             () = sleep_until(idle_at.into_iter().chain(expires_at).min()) => {}
         }
-        let _permit = world.worlds.jobs.acquire().await;
+        let cost = actor.as_ref().map(|actor| actor.cost);
+        let turn = world.worlds.tiers.wait_for_turn(cost.unwrap_or_default()).await;
         close_if_expired(&world);
         if let Some(reason) = world.close_cause() {
             // Freeing a large world takes a while.
@@ -34,10 +35,12 @@ pub(super) async fn run(world: Arc<WorldHandle>, mut inbox: mpsc::Receiver<Comma
         let Some(mut working) = actor.take().or_else(|| WorldActor::start(&world)) else {
             continue;
         };
-        // More commands may have come during the wait for the permit.
+        // More commands may have come during the wait for the turn.
         let room = COMMANDS_PER_JOB - batch.len();
         batch.extend(std::iter::from_fn(|| inbox.try_recv().ok()).take(room));
-        match spawn_blocking(move || (working.work(batch), Some(working))).await {
+        let pool = turn.pool();
+        let job = spawn_blocking(move || (working.run_job(batch, pool), Some(working)));
+        match turn.last_for(job).await {
             Ok(outcome) => (idle_at, actor) = outcome,
             Err(error) => {
                 tracing::error!(world = world.name, %error, "a fault closed the world");
