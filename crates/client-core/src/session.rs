@@ -355,7 +355,7 @@ impl Session {
         let (transport, since) = self.connected.take().unzip();
         let lasted = now.saturating_sub(since.unwrap_or(now));
         let random = FixedState::with_seed(self.config.seed).hash_one(now);
-        let mut wait = self.backoff.next_wait(lasted, random);
+        let mut wait = self.backoff.next_wait(error, since.and(Some(lasted)), random);
         match error {
             Error::Closed(close) => match close.retry {
                 Retry::After(delay) => wait += delay,

@@ -424,6 +424,27 @@ fn waits_double_up_to_a_limit_until_a_connection_lasts() {
 }
 
 #[test]
+fn after_a_shutdown_the_waits_grow_slowly_until_the_next_connection() {
+    let mut it = Fixture::connected(WS);
+    it.receive(Close::new(CloseReason::ShuttingDown, Retry::After(Duration::ZERO), "").to_vec());
+    for failures in 0..50 {
+        let (wait, longest) =
+            (it.back_off().as_secs_f64(), (0.25 * 1.1f64.powi(failures)).min(10.0));
+        assert!((longest / 2.0..=longest).contains(&wait), "{wait} after {failures}");
+        it.fail_dial("refused");
+    }
+    it.back_off();
+    it.connect();
+    it.pass(10 * SECOND);
+    it.lose();
+    for _ in 0..3 {
+        it.back_off();
+        it.fail_dial("refused");
+    }
+    assert!(it.back_off() >= SECOND, "the waits double again");
+}
+
+#[test]
 fn clients_that_fail_together_come_back_spread_out() {
     let wait = |seed| {
         let mut it = Fixture::new(Config { seed, ..config(WS, Some("t")) });

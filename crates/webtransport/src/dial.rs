@@ -1,16 +1,17 @@
 //! How a client connects and opens a session.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures_util::future::select_ok;
+use futures_util::future::{Either, select, select_ok};
 use quinn::{ClientConfig, Connection, Endpoint, crypto::rustls::QuicClientConfig};
 use rustls::RootCertStore;
+use tokio::net::UdpSocket;
 use url::Url;
 
 use crate::{ALPN, Error, Pins, Session};
 
-/// A name's addresses are tried together, because a closed UDP port gives no quick refusal.
+/// A name's addresses are tried together, because blocked UDP gives no quick refusal.
 const ADDRESSES: usize = 4;
 
 /// Which certificates a client takes.
@@ -44,7 +45,18 @@ async fn connect(
 ) -> Result<Connection, Error> {
     let any =
         if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    Ok(Endpoint::client(SocketAddr::new(any, 0))?.connect_with(config, address, host)?.await?)
+    let local = SocketAddr::new(any, 0);
+    // QUIC ignores the news that a port is closed, and would wait seconds for a relay that is
+    // restarting. A connected socket gets that news as an error. The relay ignores the byte.
+    let probe = UdpSocket::bind(local).await?;
+    probe.connect(address).await?;
+    probe.send(&[0]).await?;
+    let connecting = Endpoint::client(local)?.connect_with(config, address, host)?;
+    match select(connecting, pin!(probe.recv(&mut [0]))).await {
+        Either::Left((connected, _)) => Ok(connected?),
+        Either::Right((Err(refusal), _)) => Err(refusal.into()),
+        Either::Right((Ok(_), connecting)) => Ok(connecting.await?),
+    }
 }
 
 fn client_config(trust: Trust) -> Result<ClientConfig, Error> {

@@ -13,6 +13,12 @@ import type { Dial } from "./transport.js";
 const TOKEN_SECONDS = 10;
 const FIRST_WAIT_SECONDS = 0.25;
 const LONGEST_WAIT_SECONDS = 10;
+const GROWTH = 2;
+/**
+ * A relay that shuts down is soon replaced, and waits that double could keep players away for as
+ * long again as that takes.
+ */
+const RESTART_GROWTH = 1.1;
 /** A connection that lasts this long resets the back-off. */
 const STEADY_SECONDS = 10;
 /** `setTimeout` fires at once if it is given a longer delay. */
@@ -44,7 +50,8 @@ export class Reconnector {
   readonly #listener: ReconnectorListener;
   #token: string | undefined;
   #fetching: AbortController | undefined;
-  #failures = 0;
+  #longestWait = FIRST_WAIT_SECONDS;
+  #growth = GROWTH;
   #fallbackLeads = false;
   #streamHasStalled = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -112,7 +119,10 @@ export class Reconnector {
   #ended(ending: Ending): void {
     const { reason, detail, retry, delay = 0, doubtsToken, doubtsUdp = false } = ending;
     if (this.#closed) return;
-    if (now() - (this.connection?.welcomedAt ?? Infinity) >= STEADY_SECONDS) this.#failures = 0;
+    const lasted = now() - (this.connection?.welcomedAt ?? Infinity);
+    if (lasted >= STEADY_SECONDS) this.#longestWait = FIRST_WAIT_SECONDS;
+    if (reason === "shutting_down") this.#growth = RESTART_GROWTH;
+    else if (lasted >= 0) this.#growth = GROWTH;
     this.connection = undefined;
     if (ending.streamStalled) this.#streamHasStalled = true;
     this.#fallbackLeads = doubtsUdp || this.#streamHasStalled;
@@ -121,7 +131,6 @@ export class Reconnector {
       retry === "never" || (retry === "with_fresh_token" && typeof this.#source === "string");
     const retryIn = final ? undefined : delay + this.#backOff();
     if (retryIn !== undefined) {
-      this.#failures++;
       const millis = Math.min(retryIn * 1000, MAX_TIMER_MILLIS);
       this.#timer = setTimeout(() => void this.#attempt(), millis);
     }
@@ -130,7 +139,8 @@ export class Reconnector {
 
   /** The wait is random, so that the clients of a restarted relay do not all return at once. */
   #backOff(): number {
-    const longest = Math.min(FIRST_WAIT_SECONDS * 2 ** this.#failures, LONGEST_WAIT_SECONDS);
-    return longest * (0.5 + Math.random() / 2);
+    const wait = this.#longestWait * (0.5 + Math.random() / 2);
+    this.#longestWait = Math.min(this.#longestWait * this.#growth, LONGEST_WAIT_SECONDS);
+    return wait;
   }
 }

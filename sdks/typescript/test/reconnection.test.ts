@@ -20,6 +20,19 @@ test("the wait doubles up to 10 s, and starts over after a lasting connection", 
   assert.deepEqual(waits, [0.125, 0.25, 0.5, 1, 2, 4, 5, 5, 0.125]);
 });
 
+test("after a shutdown the wait grows slowly, until the next connection", async (t) => {
+  t.mock.method(Math, "random", () => 1);
+  const fixture = new ClientFixture(t);
+  (await fixture.accept()).receive(close(12, LATER, 0));
+  for (let attempt = 0; attempt < 3; attempt++) {
+    await fixture.pass(0.4);
+    fixture.socket.fire("close");
+  }
+  for (let attempt = 0; attempt < 2; attempt++) (await fixture.accept()).fire("close");
+  const waits = fixture.disconnections.map(({ retryIn }) => retryIn?.toFixed(2));
+  assert.deepEqual(waits, ["0.25", "0.28", "0.30", "0.33", "0.37", "0.73"]);
+});
+
 test("a close's delay is kept, and its reason reported once", async (t) => {
   t.mock.method(Math, "random", () => 1);
   const fixture = new ClientFixture(t);

@@ -51,6 +51,31 @@ internal static class ReconnectionTests
         Between(fixture.EndWith(Wire.Close(DisconnectReason.Overloaded, AfterDelay, 5000)).RetryIn!.Value, 5.125, 5.25);
     }
 
+    public static void AfterAShutdownWaitsGrowSlowlyUntilTheNextConnection()
+    {
+        using var fixture = new ClientFixture().Connect();
+        Between(fixture.EndWith(Wire.Close(DisconnectReason.ShuttingDown, AfterDelay, 0)).RetryIn!.Value, 0.125, 0.25);
+        double Fail()
+        {
+            fixture.Socket.Listener.OnClosed("refused");
+            fixture.Update();
+            return fixture.Disconnections[^1].RetryIn!.Value;
+        }
+        for (int failures = 1; failures < 50; failures++)
+        {
+            double most = Math.Min(0.25 * Math.Pow(1.1, failures), 10);
+            fixture.Open();
+            Between(Fail(), most / 2, most);
+        }
+        fixture.Connect().Now += 10.5;
+        for (int failures = 0; failures < 3; failures++)
+        {
+            Fail();
+            fixture.Open();
+        }
+        Between(Fail(), 1, 2);
+    }
+
     public static void ACloseThatSaysNeverIsFinal()
     {
         using var fixture = new ClientFixture().Connect();

@@ -12,6 +12,12 @@ namespace Viewcast
         private const double TokenSeconds = 10;
         private const double FirstWaitSeconds = 0.25;
         private const double LongestWaitSeconds = 10;
+        private const double Growth = 2;
+        /// <summary>
+        /// A relay that shuts down is soon replaced, and waits that double could keep players away for as
+        /// long again as that takes.
+        /// </summary>
+        private const double RestartGrowth = 1.1;
         /// <summary>A connection that lasts this long resets the back-off.</summary>
         private const double SteadySeconds = 10;
 
@@ -26,7 +32,8 @@ namespace Viewcast
         private CancellationTokenSource? tokenCancellation;
         private double tokenDeadline;
         private double dueAt = double.NegativeInfinity;
-        private int failures;
+        private double longestWait = FirstWaitSeconds;
+        private double growth = Growth;
         private bool disposed;
 
         public Reconnector(
@@ -75,11 +82,18 @@ namespace Viewcast
             }
             if (lastedSeconds >= SteadySeconds)
             {
-                failures = 0;
+                longestWait = FirstWaitSeconds;
             }
-            double backOff = Math.Min(FirstWaitSeconds * Math.Pow(2, failures), LongestWaitSeconds);
-            failures++;
-            double wait = end.DelaySeconds + (0.5 + 0.5 * random.NextDouble()) * backOff;
+            if (end.Reason == DisconnectReason.ShuttingDown)
+            {
+                growth = RestartGrowth;
+            }
+            else if (lastedSeconds > 0)
+            {
+                growth = Growth;
+            }
+            double wait = end.DelaySeconds + (0.5 + 0.5 * random.NextDouble()) * longestWait;
+            longestWait = Math.Min(longestWait * growth, LongestWaitSeconds);
             end.RetryIn = wait;
             dueAt = clock() + wait;
         }
