@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import random
 import shlex
 import statistics
 import sys
@@ -25,10 +26,17 @@ PASSING_FAULTS = {
     grpc.StatusCode.DEADLINE_EXCEEDED,
     grpc.StatusCode.INTERNAL,
 }
-RETRY_SECONDS = 1.0
+# Players have no world until their game server is back, so the waits start short.
+FIRST_WAIT_SECONDS, WAIT_GROWTH, LONGEST_WAIT_SECONDS = 0.1, 1.1, 2.0
+STEADY_SECONDS = 10  # A stream that lasts this long resets the wait.
 CHANNEL_OPTIONS = [
-    ("grpc.keepalive_time_ms", 10_000),  # notices a relay that vanished silently
-    ("grpc.max_reconnect_backoff_ms", 1_000),
+    # Without pings, a relay that vanishes silently goes unnoticed for many minutes.
+    ("grpc.keepalive_time_ms", 5_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),  # Newer grpcio goes by this timeout.
+    ("grpc.http2.max_pings_without_data", 0),
+    # A new channel must not inherit the last one's connection, or its back-off.
+    ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
 ]
 
@@ -51,7 +59,9 @@ class Replay:
         self.range = max(math.dist(self.centre, p) for p in positions) + 1
 
     def run(self) -> None:
+        wait, reported = FIRST_WAIT_SECONDS, None
         while self.next_tick <= self.last_tick:
+            began, first_tick = time.monotonic(), self.next_tick
             try:
                 with self.channel() as channel:
                     self.publish(rpc.RelayServiceStub(channel))
@@ -59,9 +69,14 @@ class Replay:
                 problem = f"{self.args.relay}: {error.code().name}: {error.details()}"
                 if error.code() not in PASSING_FAULTS:
                     sys.exit(problem)
-                print(f"{problem}; trying again", file=sys.stderr)
+                if problem != reported or self.next_tick > first_tick:
+                    print(f"{problem}; trying again", file=sys.stderr)
+                reported = problem
+            if time.monotonic() - began >= STEADY_SECONDS:
+                wait = FIRST_WAIT_SECONDS
             if self.next_tick <= self.last_tick:
-                time.sleep(RETRY_SECONDS)
+                time.sleep(random.uniform(wait / 2, wait))
+                wait = min(wait * WAIT_GROWTH, LONGEST_WAIT_SECONDS)
         print(f"finished with tick {self.last_tick}")
 
     def channel(self) -> grpc.Channel:

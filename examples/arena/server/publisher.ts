@@ -13,7 +13,12 @@ import type { Tick } from "../generated/viewcast/v1/Tick.js";
 import type { Seats } from "./seats.js";
 import { WORLD } from "./world.js";
 
-const RETRY_MILLIS = 500;
+/** Players have no world until their game server is back, so the waits start short. */
+const FIRST_WAIT_MILLIS = 100;
+const WAIT_GROWTH = 1.1;
+const LONGEST_WAIT_MILLIS = 2000;
+/** A stream that lasts this long resets the wait. */
+const STEADY_MILLIS = 10_000;
 const CALL_MILLIS = 5000;
 /** Any other status means that trying again would end the same way, or fight another publisher. */
 const WORTH_RETRYING = [
@@ -21,7 +26,16 @@ const WORTH_RETRYING = [
   grpc.status.UNAVAILABLE,
   grpc.status.INTERNAL,
   grpc.status.CANCELLED,
+  grpc.status.DEADLINE_EXCEEDED,
 ];
+const CHANNEL_OPTIONS = {
+  // Without pings, a relay that vanishes silently goes unnoticed for many minutes.
+  "grpc.keepalive_time_ms": 5000,
+  "grpc.keepalive_timeout_ms": 10_000,
+  // A new channel must not inherit the last one's connection, or its back-off.
+  "grpc.use_local_subchannel_pool": 1,
+  "grpc.enable_http_proxy": 0,
+};
 
 const proto = fileURLToPath(new URL("../../../proto/viewcast/v1/relay.proto", import.meta.url));
 const definition = loadSync(proto, { longs: String, enums: String, defaults: true, oneofs: true });
@@ -29,19 +43,17 @@ const { RelayService } = (grpc.loadPackageDefinition(definition) as unknown as P
   .viewcast.v1;
 
 export class Publisher {
-  readonly #relay: RelayServiceClient;
+  readonly #controlAddress: string;
   readonly #seats: Seats;
+  #relay: RelayServiceClient;
+  #wait = FIRST_WAIT_MILLIS;
   /** Set while the world is open. */
   #stream: ReturnType<RelayServiceClient["publish"]> | undefined;
 
   constructor(controlAddress: string, seats: Seats) {
-    this.#relay = new RelayService(controlAddress, grpc.credentials.createInsecure(), {
-      "grpc.initial_reconnect_backoff_ms": RETRY_MILLIS,
-      "grpc.max_reconnect_backoff_ms": RETRY_MILLIS,
-      "grpc.enable_http_proxy": 0,
-    });
+    this.#controlAddress = controlAddress;
     this.#seats = seats;
-    this.#open();
+    this.#relay = this.#open();
   }
 
   /** Skips the tick if the relay is away or behind. Each is full, so the next one makes up for it. */
@@ -57,8 +69,12 @@ export class Publisher {
     return (await call({ world: WORLD.name, viewer }))?.token;
   }
 
-  #open(): void {
-    const stream = this.#relay.publish(new grpc.Metadata({ waitForReady: true }));
+  /** Each stream has a new channel, which a load balancer can give to a relay that is not drained. */
+  #open(): RelayServiceClient {
+    const credentials = grpc.credentials.createInsecure();
+    const relay = new RelayService(this.#controlAddress, credentials, CHANNEL_OPTIONS);
+    const began = performance.now();
+    const stream = relay.publish();
     stream.write({ open: { world: WORLD } });
     stream.on("data", ({ opened, applied, activity }: PublishResponse__Output) => {
       if (opened) {
@@ -73,11 +89,22 @@ export class Publisher {
       // The status follows.
     });
     stream.on("status", ({ code, details }: grpc.StatusObject) => {
-      this.#stream = undefined;
       const cause = `${grpc.status[code]}: ${details}`;
       if (!WORTH_RETRYING.includes(code)) throw new Error(`the relay ended the stream: ${cause}`);
-      console.log(`Lost the relay (${cause}); reconnecting`);
-      setTimeout(() => this.#open(), RETRY_MILLIS);
+      if (this.#stream) console.log(`Lost the relay (${cause}); reconnecting`);
+      this.#stream = undefined;
+      if (performance.now() - began >= STEADY_MILLIS) this.#wait = FIRST_WAIT_MILLIS;
+      this.#reopenLater();
     });
+    return relay;
+  }
+
+  #reopenLater(): void {
+    const wait = this.#wait * (0.5 + Math.random() / 2);
+    this.#wait = Math.min(this.#wait * WAIT_GROWTH, LONGEST_WAIT_MILLIS);
+    setTimeout(() => {
+      this.#relay.close();
+      this.#relay = this.#open();
+    }, wait);
   }
 }
