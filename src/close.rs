@@ -12,7 +12,7 @@ pub(crate) fn close(reason: CloseReason, detail: impl ToString) -> Close {
             Retry::Never
         }
         BadToken => Retry::WithFreshToken,
-        WorldReset => Retry::After(Duration::ZERO),
+        WorldReset | ShuttingDown => Retry::After(Duration::ZERO),
         Overloaded => Retry::After(Duration::from_secs(5)),
         _ => Retry::After(Duration::from_secs(1)),
     };

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use viewcast_core::Declaration;
+use tokio::time::timeout;
+use viewcast_core::{Declaration, ViewerId};
 use viewcast_proto::cluster::{Empty, WorldInfo};
+use viewcast_wire::{CloseReason, Retry};
 
 use crate::api::{self, Call, FromAnswer};
+use crate::clock::now;
 use crate::cluster::Cluster;
 use crate::worlds::{Applicant, Error, Publisher, Refusal, Responses, SessionHandle, Worlds};
 
@@ -25,11 +28,48 @@ impl Relay {
             Some(cluster) => cluster.claim(&declaration).await?,
             None => self.worlds.claim(&declaration)?,
         };
-        Publisher::open(source, declaration).await
+        let name = declaration.name().to_owned();
+        Publisher::open(source, declaration).await.inspect(|_| self.worlds.waiting.release(&name))
     }
 
-    /// Connects a viewer and sends it its welcome.
+    /// Connects a viewer and sends it its welcome. A client that is back before its game server, as
+    /// after a restart, waits for the world.
     pub async fn join(&self, world: &str, applicant: Applicant) -> Result<SessionHandle, Refusal> {
+        let is_early = |refusal: &Refusal| refusal.close.reason == CloseReason::WorldNotFound;
+        match self.try_join(world, applicant.clone()).await {
+            Err(refusal) if is_early(&refusal) => {}
+            outcome => return outcome,
+        }
+        let started = now();
+        self.wait_for_world(world, applicant.viewer).await;
+        self.try_join(world, applicant).await.map_err(|mut refusal| {
+            if is_early(&refusal)
+                && let Retry::After(delay) = &mut refusal.close.retry
+            {
+                // The client has spent this much of its delay here.
+                *delay = delay.saturating_sub(now() - started);
+            }
+            refusal
+        })
+    }
+
+    /// Returns once the world is open, the relay drains or the time is up.
+    async fn wait_for_world(&self, world: &str, viewer: ViewerId) {
+        let found = async {
+            match &self.cluster {
+                Some(cluster) => cluster.until_owned(world).await,
+                // The world may have opened just before the wait began.
+                None if self.worlds.get(world).is_ok() => {}
+                None => std::future::pending().await,
+            }
+        };
+        // Unboxed, the search would stay in the task of every connection.
+        let waiting = Box::pin(self.worlds.waiting.wait(world, viewer, found));
+        let waiting = self.worlds.draining.run_until_cancelled(waiting);
+        let _ = timeout(self.worlds.timeouts.unopened_world, waiting).await;
+    }
+
+    async fn try_join(&self, world: &str, applicant: Applicant) -> Result<SessionHandle, Refusal> {
         // Admission checks this again. Checking here tells the client even if the world is gone.
         self.worlds.revocations.check_token(world, applicant.viewer, &applicant.token)?;
         match &self.cluster {

@@ -81,6 +81,23 @@ tests:
             exp_annotations:
               summary: A fault in the relay closed a world. Its log has the panic.
 
+  - name: a game that pauses, or hangs
+    interval: 1m
+    input_series:
+      - series: viewcast_worlds_stalled{job="viewcast", instance="well"}
+        values: 0 1 0 1 0
+      - series: viewcast_worlds_stalled{job="viewcast", instance="ill"}
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - { alertname: ViewcastWorldStalled, eval_time: 2m, exp_alerts: [] }
+      - { alertname: ViewcastWorldStalled, eval_time: 4m, exp_alerts: [] }
+      - alertname: ViewcastWorldStalled
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: viewcast, instance: ill }
+            exp_annotations:
+              summary: A game server is connected but sends no ticks. The relay's log names the world.
+
   - name: 4% of ticks are late, or 6%
     interval: 1m
     input_series:

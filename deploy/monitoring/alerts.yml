@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: A fault in the relay closed a world. Its log has the panic.
 
+      - alert: ViewcastWorldStalled
+        expr: viewcast_worlds_stalled{job="viewcast"} > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A game server is connected but sends no ticks. The relay's log names the world.
+
       - alert: ViewcastFallingBehind
         expr: |
           rate(viewcast_ticks_coalesced_total{job="viewcast"}[5m])

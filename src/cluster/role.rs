@@ -98,6 +98,14 @@ impl Cluster {
         Ok(world)
     }
 
+    /// Returns once some node has the world's lease.
+    pub async fn until_owned(&self, name: &str) {
+        let is_owned = |state| matches!(state, LeaseState::Held(lease) if !lease.has_run_out);
+        while !self.leases.read(name).await.is_ok_and(is_owned) {
+            tokio::time::sleep(self.timing.retry).await;
+        }
+    }
+
     /// Returns the world if this node has it open.
     pub(super) fn get(&self, name: &str) -> Result<Arc<ClusterWorld>, Error> {
         let world = self.roles.lock().get(name).cloned();

@@ -12,6 +12,10 @@ impl Config {
         ensure!(self.limits.input_bytes <= 1 << 20, "limits.input_bytes must be at most 1MiB");
         ensure!(self.limits.message_bytes <= 1 << 30, "limits.message_bytes must be at most 1GiB");
         ensure!(self.limits.queued_ticks > 0, "limits.queued_ticks must be at least 1");
+        ensure!(
+            (1..=1 << 30).contains(&self.limits.publisher_window_bytes),
+            "limits.publisher_window_bytes must be from 1 byte to 1GiB"
+        );
         ensure!(self.token_lifetime.as_secs() > 0, "token_lifetime must be at least 1s");
         Ok(())
     }

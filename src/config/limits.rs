@@ -35,6 +35,8 @@ table! {
         queued_ticks: usize = 32, kind: Count;
         /// A publisher's decoded ticks that wait to be applied. One tick always fits.
         queued_tick_bytes: u32 = 32 * MIB as u32, kind: Size32;
+        /// A publisher's bytes that are on their way or unread: its HTTP/2 stream's window.
+        publisher_window_bytes: u32 = 4 * MIB as u32, kind: Size32;
         /// One input.
         input_bytes: usize = 4 * KIB, kind: Size;
         /// A connection's inputs, with a burst of as many.
@@ -82,6 +84,8 @@ table! {
         close: Duration = Duration::from_secs(3), kind: Time;
         /// The wait for a new publisher, before a world without one is closed.
         abandoned_world: Duration = Duration::from_secs(60), kind: Time;
+        /// A client's wait for its world to be opened, before it is told to try again.
+        unopened_world: Duration = Duration::from_secs(3), kind: Time;
         /// Silence before a node of a cluster counts as gone. Every node needs the same value.
         lease: Duration = Duration::from_secs(10), kind: Time;
         /// The time between looks at the files of secrets and TLS.

@@ -2,6 +2,7 @@
 
 mod codec;
 mod decode;
+mod departure;
 mod publish;
 mod service;
 

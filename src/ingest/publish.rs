@@ -10,6 +10,7 @@ use viewcast_core::Declaration;
 use viewcast_proto::{PublishRequest, PublishResponse, Tick, publish_request::Request};
 
 use super::decode::{Decoder, ENTRY_BYTES};
+use super::departure;
 use crate::journal::TickParts;
 use crate::relay::Relay;
 use crate::telemetry::Limit;
@@ -31,12 +32,13 @@ struct Received {
 impl Requests {
     /// Returns at once, because some clients send nothing until they have the response's headers.
     pub fn respond(self) -> BoxStream<'static, Result<PublishResponse, Status>> {
-        let responses = stream::once(self.open())
-            .map_ok(|(responses, reader)| stream::try_unfold((responses, reader), next_response));
+        let responses = stream::once(self.open()).map_ok(|(world, state)| {
+            departure::logged(world, stream::try_unfold(state, next_response))
+        });
         responses.try_flatten().map_err(Status::from).boxed()
     }
 
-    async fn open(mut self) -> Result<(Responses, Reader), Error> {
+    async fn open(mut self) -> Result<(String, (Responses, Reader)), Error> {
         let relay = self.relay.clone();
         let declaration = relay.worlds.draining.run_until_cancelled(self.declaration()).await;
         let declaration = declaration.ok_or(Error::ShuttingDown)?;
@@ -44,6 +46,7 @@ impl Requests {
         let world = declaration.name().to_owned();
         let (publisher, responses) =
             relay.open(declaration).await.inspect_err(|error| note(&relay, Some(&world), error))?;
+        let name = world.clone();
         // The reader has a task of its own, so that decoding the next tick overlaps with everything else.
         let reader = tokio::spawn(async move {
             tokio::select! {
@@ -54,7 +57,7 @@ impl Requests {
                 }
             }
         });
-        Ok((responses, reader))
+        Ok((name, (responses, reader)))
     }
 
     async fn declaration(&mut self) -> Result<Declaration, Error> {

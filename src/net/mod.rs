@@ -94,10 +94,12 @@ impl Listeners {
             .max_local_error_reset_streams(1024)
             .max_send_buf_size(64 * 1024);
         if port == Port::Control {
-            // One channel may publish many worlds. A stream that is held back keeps its 1 MiB
+            // One channel may publish many worlds. A stream that is held back keeps its own
             // window full, which must leave room for the others. h2 also sizes its tolerance of
             // small unread messages by the connection's window.
             http2.max_concurrent_streams(1000).initial_connection_window_size(1 << 30);
+            // hyper's adaptive window would make the connection's no larger than one stream's.
+            http2.initial_stream_window_size(self.limits.publisher_window_bytes);
         } else {
             http2.max_concurrent_streams(100);
         }

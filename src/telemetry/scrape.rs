@@ -10,9 +10,11 @@ pub(crate) struct Gauges {
     pub worlds: usize,
     pub followed_worlds: usize,
     pub publishers: usize,
+    pub stalled_worlds: usize,
     pub entities: usize,
     pub viewers: usize,
     pub connections: usize,
+    pub waiting_clients: usize,
     pub unwritten_bytes: usize,
     pub in_flight_bytes: usize,
     pub activity_bytes: usize,
@@ -39,9 +41,11 @@ impl Telemetry {
         set("viewcast_worlds", gauges.worlds, "Open worlds.");
         set("viewcast_cluster_followed_worlds", gauges.followed_worlds, "Open worlds that another node owns.");
         set("viewcast_publishers", gauges.publishers, "Worlds that have a publisher.");
+        set("viewcast_worlds_stalled", gauges.stalled_worlds, "Worlds whose publisher is connected, but sends no ticks.");
         set("viewcast_entities", gauges.entities, "Entities in all worlds.");
         set("viewcast_viewers", gauges.viewers, "Viewers in all worlds.");
         set("viewcast_connections", gauges.connections, "Connected clients.");
+        set("viewcast_clients_waiting", gauges.waiting_clients, "Clients that wait for their world to be opened.");
         set("viewcast_unwritten_bytes", gauges.unwritten_bytes, "Bytes queued for sockets.");
         set("viewcast_in_flight_bytes", gauges.in_flight_bytes, "Unacknowledged frame bytes.");
         set("viewcast_activity_bytes", gauges.activity_bytes, "Bytes queued for publishers.");

@@ -123,6 +123,7 @@ impl WorldActor {
         let Change::Tick(tick) = &queued.change else { return };
         match outcome {
             Ok(rejections) => {
+                queued.source.stall_clock.note_tick();
                 telemetry.tick_duration.record(now() - started);
                 telemetry.tick_wait.record(waited);
                 telemetry.ticks.increment(1);

@@ -7,6 +7,10 @@ use viewcast_wire::{Close, CloseReason, Retry};
 use crate::close::close;
 use crate::telemetry::{Limit, Telemetry};
 
+/// A drained relay may go on turning clients away for long. Without a delay, one that has no
+/// back-off of its own would ask in a tight loop.
+const DRAINED_DELAY: Duration = Duration::from_millis(250);
+
 /// Why a call failed, or a publisher's stream ended.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Error {
@@ -115,6 +119,10 @@ impl From<Close> for Refusal {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self { close: Close::from(&error), limit: error.limit() }
+        let mut close = Close::from(&error);
+        if let Error::ShuttingDown = error {
+            close.retry = Retry::After(DRAINED_DELAY);
+        }
+        Self { close, limit: error.limit() }
     }
 }

@@ -145,6 +145,7 @@ impl WorldHandle {
             Some(SourceKind::Journal) => gauges.followed_worlds += 1,
             None => {}
         }
+        gauges.stalled_worlds += usize::from(self.stalled_for().is_some());
         self.sessions().count(gauges);
         let stats = self.stats.lock();
         gauges.entities += stats.entities;
@@ -154,12 +155,13 @@ impl WorldHandle {
     /// Returns the world's figures without waiting for its actor.
     pub fn summary(&self) -> WorldInfo {
         let has_publisher = self.source_kind().is_some();
+        let stalled_seconds = self.stalled_for().map(|time| time.as_secs_f64());
         let connections = self.sessions().len() as u64;
         let mut stats = self.stats.lock();
         WorldInfo {
             name: self.name.clone(),
             has_publisher,
-            stalled_seconds: None,
+            stalled_seconds,
             tick: stats.tick,
             entities: stats.entities as u64,
             viewers: stats.viewers as u64,

@@ -18,10 +18,12 @@ mod publisher;
 mod revocations;
 mod sessions;
 mod source;
+mod stall;
 mod stats;
 mod task;
 mod tiers;
 mod upstream;
+mod waiting;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -41,6 +43,7 @@ pub(crate) use sessions::{
     SessionTable,
 };
 pub(crate) use source::{Source, SourceKind};
+use waiting::WaitingRooms;
 
 use crate::clock::unix_micros;
 use crate::telemetry::{Gauges, Limit, Telemetry};
@@ -49,6 +52,7 @@ use crate::{Limits, Timeouts};
 /// The registry of a relay's worlds, and what they share.
 pub(crate) struct Worlds {
     by_name: Mutex<HashMap<String, Arc<WorldHandle>>>,
+    pub waiting: WaitingRooms,
     pub limits: Limits,
     pub timeouts: Timeouts,
     pub telemetry: Arc<Telemetry>,
@@ -65,6 +69,7 @@ impl Worlds {
     pub fn new(limits: Limits, timeouts: Timeouts, telemetry: Arc<Telemetry>) -> Arc<Self> {
         Arc::new(Self {
             by_name: Mutex::default(),
+            waiting: WaitingRooms::default(),
             limits,
             timeouts,
             revocations: Arc::new(Revocations::new(limits.revocations, telemetry.clone())),
@@ -148,6 +153,7 @@ impl Worlds {
         let worlds: Vec<_> = self.by_name.lock().values().cloned().collect();
         let is_ready = !self.draining.is_cancelled();
         let mut gauges = Gauges { is_ready, worlds: worlds.len(), ..Gauges::default() };
+        gauges.waiting_clients = self.waiting.count();
         for world in worlds {
             world.count(&mut gauges);
         }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, mpsc};
+use tokio_util::task::AbortOnDropHandle;
 use viewcast_core::Declaration;
 use viewcast_proto::{Opened, TickApplied, ViewerActivity, publish_response::Response};
 
-use super::{Error, SessionTable, Source};
+use super::{Error, SessionTable, Source, stall};
 use crate::clock::now;
 use crate::journal::{Change, TickParts};
 
@@ -16,6 +17,7 @@ pub(crate) struct Publisher {
     replies: mpsc::Sender<TickApplied>,
     /// If the world has a journal, a tick should keep the messages that it came in.
     pub is_journaled: bool,
+    _stall_watch: AbortOnDropHandle<Result<(), Error>>,
 }
 
 impl Publisher {
@@ -25,6 +27,7 @@ impl Publisher {
         declaration: Declaration,
     ) -> Result<(Self, Responses), Error> {
         let (world, epoch) = (source.world.clone(), source.state.epoch);
+        let tick_interval = declaration.tick_interval();
         source.submit(Change::Open(declaration.into()), 0, now(), None).await;
         // Listing a large world's sessions takes too long for an I/O thread.
         let (handle, state) = (world.clone(), source.state.clone());
@@ -37,8 +40,10 @@ impl Publisher {
 
         let queued_ticks = world.worlds.limits.queued_ticks.min(Semaphore::MAX_PERMITS);
         let (replies, applied) = mpsc::channel(queued_ticks);
+        let watching = stall::watch(world, source.state.clone(), tick_interval);
+        let _stall_watch = AbortOnDropHandle::new(tokio::spawn(watching));
         let source = Arc::new(source);
-        let publisher = Self { source: source.clone(), replies, is_journaled };
+        let publisher = Self { source: source.clone(), replies, is_journaled, _stall_watch };
         Ok((publisher, Responses { source, opened: Some(opened), applied, held_back: None }))
     }
 

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use viewcast_proto::TickApplied;
 
 use super::actor::{Command, QueuedChange};
-use super::{Error, WorldHandle};
+use super::{Error, WorldHandle, stall::StallClock};
 use crate::clock::now;
 use crate::journal::Change;
 
@@ -35,6 +35,7 @@ pub(crate) struct Source {
 pub(super) struct SourceState {
     pub kind: SourceKind,
     pub epoch: u64,
+    pub stall_clock: StallClock,
     error: OnceLock<Error>,
     ended: CancellationToken,
 }
@@ -128,7 +129,8 @@ impl WorldHandle {
         slot.end(Error::Fenced);
         slot.epoch = epoch.unwrap_or(slot.epoch.saturating_add(1));
         let (error, ended) = (OnceLock::new(), CancellationToken::new());
-        let state = Arc::new(SourceState { kind, epoch: slot.epoch, error, ended });
+        let stall_clock = StallClock::new();
+        let state = Arc::new(SourceState { kind, epoch: slot.epoch, stall_clock, error, ended });
         slot.present = Some(state.clone());
         let memory = Arc::new(Semaphore::new(self.worlds.limits.queued_tick_bytes as usize));
         Ok(Source { world: self.clone(), state, memory })
@@ -142,6 +144,11 @@ impl WorldHandle {
 
     pub fn source_kind(&self) -> Option<SourceKind> {
         self.source.lock().present.as_ref().map(|source| source.kind)
+    }
+
+    /// Only a publisher's world stalls, so in a cluster the copies of one do not.
+    pub(super) fn stalled_for(&self) -> Option<Duration> {
+        self.source.lock().present.as_ref()?.stall_clock.stalled_for()
     }
 
     pub(super) fn has_source(&self, source: &Arc<SourceState>) -> bool {

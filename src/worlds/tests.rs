@@ -91,6 +91,29 @@ async fn a_fenced_publishers_queued_ticks_do_not_apply() {
 }
 
 #[tokio::test]
+async fn ticks_that_wait_for_a_busy_relay_are_no_stall() {
+    let worlds = worlds();
+    let (publisher, mut responses) = open(&worlds, "busy").await;
+    let busy = occupy(&worlds, "busy").await;
+    publisher.submit(spawning(1), 0).await;
+    // This world was opened later, so the other has had no tick for longer.
+    let _silent = open(&worlds, "silent").await;
+    let is_stalled = |name| worlds.get(name).unwrap().stalled_for().is_some();
+    let stalling = async {
+        while !is_stalled("silent") {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    viewcast_testkit::relay::soon(stalling).await;
+    assert!(!is_stalled("busy"));
+
+    drop(busy);
+    applied(&mut responses).await;
+    worlds.get("busy").unwrap().call(|_| ()).await.unwrap();
+    assert!(!is_stalled("busy"));
+}
+
+#[tokio::test]
 async fn an_open_whose_publisher_has_gone_does_not_reset_the_world() {
     let worlds = worlds();
     let (first, mut responses) = open(&worlds, "w").await;

@@ -274,3 +274,36 @@ async fn a_drain_sends_away_only_the_nodes_own_clients_and_publishers() {
     until_view(&mut clients[2], &view_of_three(7.0)).await;
     assert_heard(&mut clients[2], &mut game).await;
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_stalled_world_counts_once_and_every_node_says_so() {
+    let cluster = Cluster::start().await;
+    let [owner, follower, _] = &cluster.nodes;
+    let (mut game, _client) = cluster.followed().await;
+    owner.metric_becomes("worlds_stalled", 1.0).await;
+    for node in &cluster.nodes {
+        assert!(get(node, TOWN).await["stalled_seconds"].as_f64() >= Some(5.0));
+    }
+    assert_eq!(follower.scrape(["viewcast_worlds", "viewcast_worlds_stalled"]).await, [1.0, 0.0]);
+    game.apply(tick(2, [])).await;
+    assert_eq!(get(follower, TOWN).await["stalled_seconds"], Value::Null);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_drained_owners_clients_wait_on_any_node_for_the_game_server() {
+    let cluster = Cluster::with(&["--timeouts-unopened-world", "1h"]).await;
+    let [drained, next, other] = &cluster.nodes;
+    let _game = drained.open_with([]).await;
+    assert_eq!(call(drained, "POST", "/v1/drain").await.status, 204);
+    until(async || call(other, "GET", TOWN).await.status == 404).await;
+    let joins =
+        async { tokio::join!(other.join("ws", 1), other.join("ws", 2), next.join("ws", 3)) };
+    let ((mut client, ..), _game) = tokio::join!(joins, async {
+        other.metric_becomes("clients_waiting", 2.0).await;
+        next.metric_becomes("clients_waiting", 1.0).await;
+        next.open_with([at(7, 7.0)]).await
+    });
+    until_view(&mut client, &[(1, 0.0), (7, 7.0)]).await;
+}

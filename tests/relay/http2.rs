@@ -9,6 +9,7 @@ use crate::fixture::*;
 
 const HEADERS: u8 = 1;
 const SETTINGS: u8 = 4;
+const PING: u8 = 6;
 const GOAWAY: u8 = 7;
 const WINDOW_UPDATE: u8 = 8;
 
@@ -46,6 +47,42 @@ async fn streams_are_limited_on_every_port() {
         let setting = settings.chunks(6).find(|setting| setting[..2] == MAX_CONCURRENT_STREAMS);
         assert_eq!(setting.unwrap()[2..], limit.to_be_bytes());
     }
+}
+
+/// 50,000 moving entities at 20 Hz are 2.1 MB in a round trip of 80 ms.
+#[tokio::test]
+async fn a_publisher_may_send_a_window_of_ticks_in_one_round_trip_and_no_more() {
+    const WINDOW_TICKS: u64 = (4 << 20) / 250_000;
+    let relay = Relay::start().await;
+    let link = Link::to(relay.control).await;
+    let game = Relay::at(link.address, relay.clients, relay.admin).open().await;
+    link.hold_answers();
+    for number in 1..=WINDOW_TICKS + 2 {
+        let block = |entity: EntityUpdate, id| entity.block(id, [number as u8; 50_000]);
+        game.send(tick(number, [(0..5).fold(at(1, 0.0), block)])).await;
+    }
+    relay.metric_becomes("ticks_total", WINDOW_TICKS as f64).await;
+    tokio::time::sleep(SHORT).await;
+    assert_eq!(relay.metric("ticks_total").await, WINDOW_TICKS as f64);
+}
+
+/// Many gRPC servers send a client away at its third early ping.
+#[tokio::test]
+async fn a_game_servers_keepalive_pings_are_answered_however_often_they_come() {
+    let relay = Relay::start().await;
+    let mut socket = greet(relay.control).await;
+    for number in 0..100_u64 {
+        socket.write_all(&frame(PING, 0, 0, &number.to_be_bytes())).await.unwrap();
+        assert_eq!(next_frame(&mut socket, PING).await, number.to_be_bytes());
+    }
+}
+
+#[tokio::test]
+async fn compression_is_refused_by_name() {
+    let relay = Relay::start().await;
+    let mut request = tonic::Request::new(IssueTokenRequest::default());
+    request.metadata_mut().insert("grpc-encoding", "gzip".parse().unwrap());
+    assert_refused(relay.rpc().issue_token(request).await, Code::Unimplemented, &["gzip"]);
 }
 
 #[tokio::test]

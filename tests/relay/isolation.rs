@@ -131,7 +131,7 @@ async fn a_publisher_that_never_reads_is_held_back_and_delays_no_other_world() {
         for number in 1..=TICKS {
             // The rejections make each answer long, and the block makes each request long.
             let bad = (0..10).map(|id| at(id, f64::NAN));
-            let entities = bad.chain([at(99, 0.0).block(0, [0; 2000])]);
+            let entities = bad.chain([at(99, 0.0).block(0, [0; 8000])]);
             requests.send(tick_request(tick(number, entities))).await.unwrap();
             counter.store(number, Ordering::Relaxed);
         }

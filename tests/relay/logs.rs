@@ -14,6 +14,7 @@ async fn log_in(format: &str) -> String {
     let [certificate, tls_key] = authority.issue(2100);
     let mut command = Relay::command();
     command.args(["--log-filter", "trace", "--log-format", format, "--tls-ports", "admin"]);
+    command.args(["--timeouts-unopened-world", "10ms"]);
     command.arg("--tls-cert-file").arg(folder.write("cert", &certificate));
     command.arg("--tls-key-file").arg(folder.write("key", &tls_key));
     command.arg("--control-credential-file").arg(folder.write("control", CONTROL));

@@ -130,7 +130,7 @@ async fn a_bad_token_is_refused_with_its_cause() {
 
 #[tokio::test]
 async fn a_token_may_precede_its_world_and_opens_no_other() {
-    let relay = Relay::start().await;
+    let relay = Relay::with(|config| config.timeouts.unopened_world = SHORT).await;
     let mut other = Bystander::on(&relay).await;
     let token = relay.token(WORLD, 1).await;
     for transport in TRANSPORTS {
