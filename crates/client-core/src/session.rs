@@ -75,6 +75,8 @@ pub struct Session {
     config: Config,
     fetched_token: Option<String>,
     fallback_leads: bool,
+    /// A stream that has stalled on a live link is likely to stall again, so the fallback keeps the lead.
+    stream_has_stalled: bool,
     backoff: Backoff,
     state: State,
     /// When the state runs out of time, until the session is connected.
@@ -102,6 +104,7 @@ impl Session {
             config,
             fetched_token: None,
             fallback_leads: false,
+            stream_has_stalled: false,
             backoff: Backoff::default(),
             state: State::BackingOff,
             deadline: Duration::ZERO,
@@ -220,7 +223,7 @@ impl Session {
                 Err(fault) => self.end(fault.into()),
             },
             (State::Connected { acks, heartbeat, .. }, Ok(RelayMessage::Frame(frame))) => {
-                heartbeat.unanswered = 0;
+                heartbeat.handle_message();
                 acks.handle_frame(now, frame.header.sequence, message.len());
                 self.inbox.push(now, Event::Frame { bytes: message, arrived: now });
             }
@@ -234,7 +237,7 @@ impl Session {
     /// Takes a datagram. One that overtook the welcome is dropped.
     pub fn handle_datagram(&mut self, now: Duration, datagram: Bytes) {
         let State::Connected { acks, heartbeat, .. } = &mut self.state else { return };
-        heartbeat.unanswered = 0;
+        heartbeat.handle_datagram();
         // An ack that is nearly due goes now, so that it shares a packet with QUIC's own.
         acks.handle_timeout(now + ACK_LEEWAY);
         self.inbox.push(now, Event::Datagram { bytes: datagram, arrived: now });
@@ -341,7 +344,8 @@ impl Session {
     fn end(&mut self, error: Error) {
         let action = match self.state {
             State::Ended(_) => return,
-            State::Connected { .. } => {
+            State::Connected { ref heartbeat, .. } => {
+                self.stream_has_stalled |= heartbeat.stream_has_stalled && error.is_path_failure();
                 Action::Close { unsent: iter::from_fn(|| self.poll_transmit()).collect() }
             }
             _ => Action::Abort,
@@ -371,7 +375,7 @@ impl Session {
             self.fetched_token.take_if(|token| (self.config.has_pins)(token));
         }
         let was_early = transport == Some(Transport::WebTransport) && lasted < EARLY_LOSS;
-        self.fallback_leads = was_early && error.is_path_failure();
+        self.fallback_leads = self.stream_has_stalled || (was_early && error.is_path_failure());
         self.config.reconnect.then_some(wait)
     }
 }

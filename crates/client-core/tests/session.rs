@@ -234,11 +234,8 @@ fn pongs_measure_the_round_trip_and_impossible_ones_do_not() {
 
 #[test]
 fn ten_pings_in_silence_end_the_connection_however_long_the_app_slept() {
-    let interruptions: [fn(&mut Fixture); 3] = [
-        |it| it.receive(Pong { number: 0 }.to_vec()),
-        |it| it.receive(frame(1, ACK_BYTES)),
-        |it| it.receive_datagram(b""),
-    ];
+    let interruptions: [fn(&mut Fixture); 2] =
+        [|it| it.receive(Pong { number: 0 }.to_vec()), |it| it.receive(frame(1, ACK_BYTES))];
     for interrupt in interruptions {
         let mut it = Fixture::connected(HTTPS);
         (0..9).for_each(|_| it.pass(SECOND));
@@ -252,6 +249,44 @@ fn ten_pings_in_silence_end_the_connection_however_long_the_app_slept() {
         assert_eq!(it.wait(), SECOND);
         assert!(matches!(it.disconnected().0, Error::Timeout { .. }));
     }
+}
+
+/// Passes so many seconds, in which datagrams arrive and the stream may answer.
+fn play(it: &mut Fixture, seconds: u32, stream_answers: bool) {
+    for _ in 0..seconds {
+        it.pass(SECOND);
+        it.receive_datagram(b"");
+        if stream_answers {
+            it.receive(Pong { number: 0 }.to_vec());
+        }
+        it.received();
+    }
+}
+
+#[test]
+fn a_stream_that_stalls_while_datagrams_go_on_gives_the_fallback_the_lead_for_good() {
+    let mut it = Fixture::connected(HTTPS);
+    play(&mut it, 40, true);
+    play(&mut it, 10, false);
+    assert_eq!(it.wait(), SECOND);
+    let (error, _) = it.disconnected();
+    assert!(matches!(error, Error::Timeout { detail, .. } if detail.contains("stream stalled")));
+    it.wait();
+    assert_eq!(it.connect(), WebSocket);
+    it.lose();
+    it.back_off();
+    assert_eq!(it.connect(), WebSocket);
+}
+
+#[test]
+fn neither_a_stall_that_passes_nor_a_dead_link_counts_against_webtransport() {
+    let mut it = Fixture::connected(HTTPS);
+    play(&mut it, 9, false);
+    play(&mut it, 40, true);
+    play(&mut it, 1, false);
+    (0..10).for_each(|_| it.pass(SECOND));
+    it.back_off();
+    assert_eq!(it.connect(), WebTransport);
 }
 
 #[test]
@@ -582,24 +617,40 @@ fn the_fallback_leads_only_after_webtransport_is_lost_early() {
 }
 
 #[test]
-fn the_fallback_is_plain_only_for_a_token_with_pins_on_loopback() {
-    let chosen = |host: &str, token| {
+fn the_fallback_is_plain_only_on_loopback_where_both_schemes_are_tried() {
+    let assert_tries = |host: &str, token, schemes: &[&str], address: &str| {
         let mut it = Fixture::new(config(&format!("https://{host}"), Some(token)));
         it.fail_dial("refused");
-        let uri = it.fail_dial("refused").uri.to_string();
-        let has_advice = it.disconnected().0.to_string().contains("plain only on loopback");
-        assert_eq!(has_advice, token == PINNED && uri.starts_with("wss:"));
-        uri
+        for scheme in schemes {
+            let uri = it.fail_dial("refused").uri;
+            assert_eq!(uri.to_string(), format!("{scheme}://{address}/v1/watch"));
+        }
+        let error = it.disconnected().0.to_string();
+        let names = |scheme| error.contains(&format!("at {scheme}://{address}/: refused"));
+        assert!(schemes.iter().all(names), "{error}");
+        assert_eq!(error.contains("plain only on loopback"), token == PINNED && schemes == ["wss"]);
     };
     for host in ["localhost", "LOCALHOST", "127.0.0.1", "127.8.9.10", "[::1]"] {
-        assert_eq!(chosen(&format!("{host}:7401"), PINNED), format!("ws://{host}:7401/v1/watch"));
-        assert_eq!(chosen(&format!("{host}:7401"), "t"), format!("wss://{host}:7401/v1/watch"));
+        let address = format!("{host}:7401");
+        assert_tries(&address, PINNED, &["ws", "wss"], &address);
+        assert_tries(&address, "t", &["wss", "ws"], &address);
     }
     let names = ["relay.test", "localhost.relay.test", "127.0.0.1.relay.test", "notlocalhost"];
-    for host in names.into_iter().chain(["192.168.0.127", "[fd00::1]"]) {
-        assert_eq!(chosen(host, PINNED), format!("wss://{host}:443/v1/watch"));
+    for token in [PINNED, "t"] {
+        for host in names.into_iter().chain(["192.168.0.127", "[fd00::1]"]) {
+            assert_tries(host, token, &["wss"], &format!("{host}:443"));
+        }
+        assert_tries("localhost:1@relay.test", token, &["wss"], "relay.test:443");
     }
-    assert_eq!(chosen("localhost:1@relay.test", PINNED), "wss://relay.test:443/v1/watch");
+}
+
+#[test]
+fn the_second_scheme_is_tried_at_once_while_webtransport_is_silent() {
+    let mut it = Fixture::new(config("https://localhost", Some(PINNED)));
+    it.dial();
+    it.wait();
+    it.fail_dial("it answered HTTP 400");
+    assert_eq!(it.connect(), WebSocket);
 }
 
 #[test]

@@ -165,6 +165,24 @@ async fn off_loopback_the_fallback_is_plain_only_if_it_is_named() {
 }
 
 #[tokio::test]
+async fn a_token_with_pins_gets_through_a_port_that_has_tls_and_no_udp() {
+    let (authority, folder, development) =
+        (Authority::new("ours"), Folder::new(), Relay::start().await);
+    let relay = Relay::with(|config| {
+        let [certificate, key] = authority.issue(2100);
+        config.tls.cert_file = Some(folder.write("cert", certificate));
+        config.tls.key_file = Some(folder.write("key", key));
+        config.tls.ports = vec![Port::Clients];
+        config.webtransport = false;
+    })
+    .await;
+    let _game = relay.open().await;
+    let (url, token) = (format!("https://{}", relay.clients), development.token(WORLD, 1).await);
+    assert!(Pins::of_token(&token).is_some());
+    assert_eq!(transport(&url, &token, &authority.options()).await, Ok(Transport::WebSocket));
+}
+
+#[tokio::test]
 async fn the_fallback_follows_no_redirect() {
     let relay = Relay::start().await;
     let _game = relay.open().await;

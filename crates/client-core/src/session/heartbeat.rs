@@ -9,6 +9,8 @@ use crate::Error;
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Pings are counted rather than seconds, so that a suspended app does not wake to a false alarm.
 const MAX_UNANSWERED: u32 = 10;
+/// A datagram that follows this many unanswered pings shows a live link with a stalled stream.
+const STALL_PINGS: u32 = 3;
 /// The weight of a new sample in the round trip, as in TCP.
 const GAIN: f64 = 1.0 / 8.0;
 
@@ -19,18 +21,37 @@ pub(super) struct Heartbeat {
     pub round_trip: Option<f64>,
     /// A ping's number is the microseconds since this time.
     origin: Duration,
-    /// The pings sent since anything at all arrived.
-    pub unanswered: u32,
+    /// The pings sent since a message arrived.
+    unanswered: u32,
+    /// Datagrams have gone on arriving while the stream was silent.
+    pub stream_has_stalled: bool,
     pub unsent: Option<ClientMessage<'static>>,
 }
 
 impl Heartbeat {
     pub fn new(now: Duration) -> Self {
-        Self { deadline: now, round_trip: None, origin: now, unanswered: 0, unsent: None }
+        Self {
+            deadline: now,
+            round_trip: None,
+            origin: now,
+            unanswered: 0,
+            stream_has_stalled: false,
+            unsent: None,
+        }
+    }
+
+    pub fn handle_message(&mut self) {
+        self.unanswered = 0;
+        self.stream_has_stalled = false;
+    }
+
+    /// A datagram answers no ping, or it would hide a stream that has stalled.
+    pub fn handle_datagram(&mut self) {
+        self.stream_has_stalled = self.unanswered >= STALL_PINGS;
     }
 
     pub fn handle_pong(&mut self, now: Duration, number: u64) {
-        self.unanswered = 0;
+        self.handle_message();
         let sample = now.checked_sub(self.origin + Duration::from_micros(number));
         if let Some(sample) = sample.filter(|&sample| sample < INTERVAL * MAX_UNANSWERED) {
             let mean = self.round_trip.get_or_insert(sample.as_secs_f64());
@@ -48,8 +69,12 @@ impl Heartbeat {
             return Ok(());
         }
         if self.unanswered == MAX_UNANSWERED {
-            let detail =
-                format!("the connection was lost: {MAX_UNANSWERED} pings in a row went unanswered");
+            let cause = if self.stream_has_stalled {
+                "WebTransport's stream stalled"
+            } else {
+                "the connection was lost"
+            };
+            let detail = format!("{cause}: {MAX_UNANSWERED} pings in a row went unanswered");
             return Err(Error::Timeout { detail });
         }
         self.unanswered += 1;

@@ -20,6 +20,8 @@ pub(super) struct Race {
 enum Status {
     Waiting,
     Dialing,
+    /// The route has turned to its spare address, which is dialled at once.
+    Redialing,
     Failed(String),
 }
 
@@ -34,8 +36,9 @@ impl Race {
 
     pub fn fail(&mut self, transport: Transport, cause: String) {
         let failed = self.routes.iter_mut().find(|(route, _)| route.dial.transport == transport);
-        if let Some((_, status)) = failed {
-            *status = Status::Failed(cause);
+        if let Some((route, status)) = failed {
+            *status =
+                if route.use_spare(&cause) { Status::Redialing } else { Status::Failed(cause) };
         }
     }
 
@@ -50,18 +53,19 @@ impl Race {
 
     /// Returns the dial to start now, if any, or an error when no route is left.
     pub fn poll_dial(&mut self, now: Duration) -> Result<Option<Dial>, Error> {
+        if let Some(dial) = self.start(&Status::Redialing) {
+            return Ok(Some(dial));
+        }
         let is_dialing = self.routes.iter().any(|(_, status)| *status == Status::Dialing);
         if is_dialing && self.deadline().is_none_or(|deadline| now < deadline) {
             return Ok(None);
         }
-        let waiting = self.routes.iter_mut().find(|(_, status)| *status == Status::Waiting);
-        if let Some((route, status)) = waiting {
-            *status = Status::Dialing;
-            return Ok(Some(route.dial.clone()));
+        if let Some(dial) = self.start(&Status::Waiting) {
+            return Ok(Some(dial));
         }
         // The error names the fallback last, even if it led.
         self.routes.sort_by_key(|(route, _)| route.dial.transport == Transport::WebSocket);
-        let causes = self.routes.iter().map(|(Route { dial, context, advice }, status)| {
+        let causes = self.routes.iter().map(|(Route { dial, context, advice, .. }, status)| {
             let cause: &str = match (status, dial.transport) {
                 (Status::Failed(cause), _) => cause,
                 (_, Transport::WebTransport) => "no answer over UDP",
@@ -70,5 +74,12 @@ impl Race {
             format!("{context}: {cause}{advice}")
         });
         Err(Error::network(causes.collect::<Vec<_>>().join("; and ")))
+    }
+
+    /// Starts the first route that has this status.
+    fn start(&mut self, wanted: &Status) -> Option<Dial> {
+        let (route, status) = self.routes.iter_mut().find(|(_, status)| status == wanted)?;
+        *status = Status::Dialing;
+        Some(route.dial.clone())
     }
 }

@@ -23,8 +23,7 @@ pub enum Transport {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fallback {
-    /// Use `wss://` at the same host and port. The scheme is `ws://` only if the host is loopback
-    /// and the token names the relay's own certificates.
+    /// Use `wss://` at the same host and port. Only if the host is loopback is `ws://` tried too.
     #[default]
     SamePort,
     /// Use another `wss://` URL, or a `ws://` one, where the token and all else travel in clear text.
@@ -46,8 +45,20 @@ pub struct Dial {
 /// A dial, and the words that go before and after the cause of its failure.
 pub(super) struct Route {
     pub dial: Dial,
+    /// The address to dial in place of this one, if it fails.
+    pub spare: Option<Uri>,
     pub context: String,
     pub advice: &'static str,
+}
+
+impl Route {
+    /// Turns to the spare address after a failure, and returns whether there is one.
+    pub fn use_spare(&mut self, cause: &str) -> bool {
+        let Some(uri) = self.spare.take() else { return false };
+        self.context = format!("{}: {cause}; and at {uri}", self.context);
+        self.dial.uri = with_watch_path(&uri);
+        true
+    }
 }
 
 /// Returns the URL's own route, and then its fallback if it has one.
@@ -55,26 +66,36 @@ pub(super) fn plan(config: &Config, token: &str) -> Result<Vec<Route>, Error> {
     let (url, has_pins) = (&config.url, (config.has_pins)(token));
     let (transport, uri) = parse(url)?;
     let dial = Dial { transport, uri: with_watch_path(&uri), token: token.into() };
-    let mut routes = vec![Route { dial, context: format!("cannot connect to {url}"), advice: "" }];
+    let context = format!("cannot connect to {url}");
+    let mut routes = vec![Route { dial, spare: None, context, advice: "" }];
     let (host, port) = (uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
     let address = format!("{host}:{port}{}", uri.path_and_query().map_or("", |path| path.as_str()));
-    let (fallback_url, advice) = match &config.fallback {
+    let (plain, secure) = (format!("ws://{address}"), format!("wss://{address}"));
+    let (first, spare, advice) = match &config.fallback {
         _ if transport != Transport::WebTransport => return Ok(routes),
         Fallback::Off => return Ok(routes),
-        Fallback::Url(url) => (url.clone(), ""),
-        // A relay whose tokens have pins has no TLS on TCP. Off loopback only a proxy with TLS
-        // will do, or anyone who can block UDP could read the token.
-        Fallback::SamePort if has_pins && is_loopback(host) => (format!("ws://{address}"), ""),
-        Fallback::SamePort => {
-            (format!("wss://{address}"), if has_pins { NO_CLEAR_TEXT } else { "" })
+        Fallback::Url(url) => (url.clone(), None, ""),
+        // Off loopback only TLS will do, or anyone who can block UDP could read the token.
+        Fallback::SamePort if !is_loopback(host) => {
+            (secure, None, if has_pins { NO_CLEAR_TEXT } else { "" })
         }
+        // A relay whose tokens have pins has no TLS on TCP, but a proxy before it may have.
+        Fallback::SamePort if has_pins => (plain, Some(secure), ""),
+        Fallback::SamePort => (secure, Some(plain), ""),
     };
-    let (transport @ Transport::WebSocket, uri) = parse(&fallback_url)? else {
-        return Err(Error::url(&fallback_url, "a fallback must be ws:// or wss://"));
-    };
-    let dial = Dial { transport, uri: with_watch_path(&uri), token: token.into() };
-    routes.push(Route { dial, context: format!("at {uri}"), advice });
+    let uri = parse_fallback(&first)?;
+    let spare = spare.as_deref().map(parse_fallback).transpose()?;
+    let dial =
+        Dial { transport: Transport::WebSocket, uri: with_watch_path(&uri), token: token.into() };
+    routes.push(Route { dial, spare, context: format!("at {uri}"), advice });
     Ok(routes)
+}
+
+fn parse_fallback(url: &str) -> Result<Uri, Error> {
+    match parse(url)? {
+        (Transport::WebSocket, uri) => Ok(uri),
+        _ => Err(Error::url(url, "a fallback must be ws:// or wss://")),
+    }
 }
 
 pub(super) fn parse(url: &str) -> Result<(Transport, Uri), Error> {
