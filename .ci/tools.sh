@@ -4,6 +4,7 @@
 declare -A debian_tools=(
     [chromium]=chromium
     [curl]=curl
+    [firefox-esr]=firefox-esr
     [g++]=g++
     [jq]=jq
     [nats-server]=nats-server
@@ -22,6 +23,7 @@ declare -A conda_tools=(
     [kube-apiserver]=kubernetes-server=1.34.3
     [kubectl]=kubernetes-client=1.34.3
     [lychee]=lychee=0.23.0
+    [mono]=mono=6.12.0.199
     [shellcheck]=shellcheck=0.11.0
 )
 all_tools=("${!debian_tools[@]}" "${!conda_tools[@]}" python)

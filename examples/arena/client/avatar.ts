@@ -16,7 +16,7 @@ export interface Input {
 export class Avatar {
   readonly #client: Client;
   #predictor: Predictor<Body, Input> | undefined;
-  /** Time that has passed and is not yet a whole step. */
+  /** Time that has passed and has not been sent as a step. */
   #seconds = 0;
 
   constructor(client: Client) {
@@ -32,14 +32,15 @@ export class Avatar {
     const { avatar } = this.#client.scene.replica;
     const predictor = (this.#predictor ??= avatar && startPredicting(avatar));
     if (!predictor) return undefined;
-    this.#seconds += Math.min(dt, MAX_CATCH_UP_SECONDS);
+    this.#seconds = Math.min(this.#seconds + dt, MAX_CATCH_UP_SECONDS);
     for (; this.#seconds >= STEP_SECONDS; this.#seconds -= STEP_SECONDS) {
       const sequence = this.#client.sendInput(Uint8Array.of(input.keys));
-      if (sequence !== undefined) predictor.predict(sequence, input);
+      // A refused input's time stays owed, so the avatar stands still.
+      if (sequence === undefined) break;
+      predictor.predict(sequence, input);
     }
     predictor.advance(dt);
-    const alpha = this.#client.isConnected ? this.#seconds / STEP_SECONDS : 1;
-    return { pose: predictor.pose(alpha), body: predictor.state };
+    return { pose: predictor.pose(this.#seconds / STEP_SECONDS), body: predictor.state };
   }
 
   get snaps(): number {

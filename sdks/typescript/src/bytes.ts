@@ -1,4 +1,4 @@
-export function join(parts: ArrayLike<number>[]): Uint8Array {
+export function join(parts: ArrayLike<number>[]): Uint8Array<ArrayBuffer> {
   const joined = new Uint8Array(parts.reduce((sum, { length }) => sum + length, 0));
   let at = 0;
   for (const part of parts) {

@@ -62,7 +62,8 @@ export class Client extends Emitter<ClientEvents> {
 
   /**
    * Sends data to the game server, with the render time. Returns its sequence, or undefined if it
-   * was not sent because there is no connection or the socket is backed up.
+   * was not sent: there is no connection, the socket is backed up, or the input is too large or too
+   * soon for the limits in the welcome.
    */
   sendInput(data: Uint8Array): number | undefined {
     // Plain JavaScript could pass a string, which would be sent as zeros.

@@ -2,6 +2,7 @@
 
 import { ByteRate } from "./connection/byte-rate.js";
 import { MAX_UNANSWERED, Heartbeat } from "./connection/heartbeat.js";
+import { InputAllowance } from "./connection/input-allowance.js";
 import { pinsOf } from "./token.js";
 import type { Dial, Transport, TransportName } from "./transport.js";
 import {
@@ -73,6 +74,7 @@ export class Connection {
   /** Before the welcome this timer is its deadline. Afterwards it sends the next ping. */
   #watchdog: Timer;
   #inputs = 0;
+  #allowance: InputAllowance | undefined;
 
   #frames = 0;
   #unackedBytes = 0;
@@ -124,6 +126,7 @@ export class Connection {
   /** Returns the input's sequence, or undefined if it was not sent. */
   sendInput(data: Uint8Array, renderTime: number | undefined): number | undefined {
     if (!this.welcome || this.#transport.unsentBytes > MAX_UNSENT_BYTES) return;
+    if (!this.#allowance?.take(data.length, now())) return;
     this.#inputs++;
     const input = encodeInput(this.#inputs, renderTime, data);
     this.#send(input);
@@ -161,6 +164,7 @@ export class Connection {
         throw new ProtocolError(`a ${message.kind} came before the welcome`);
       this.welcome = message.welcome;
       this.welcomedAt = time;
+      this.#allowance = new InputAllowance(message.welcome, time);
       clearTimeout(this.#watchdog);
       this.#ping();
       this.#listener.welcomed(message.welcome);
@@ -204,7 +208,7 @@ export class Connection {
     this.#send(encodePing(this.#heartbeat.next(now())));
   }
 
-  #send(message: Uint8Array): void {
+  #send(message: Uint8Array<ArrayBuffer>): void {
     if (!this.#ended) this.#transport.send(message);
   }
 

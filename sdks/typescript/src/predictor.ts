@@ -7,7 +7,7 @@ import {
 } from "./correction.js";
 import type { Pose } from "./pose.js";
 
-/** Four seconds of inputs at the highest rate that a relay takes by default. */
+/** Two seconds of inputs at the highest rate that a relay takes by default. */
 const MAX_UNACKNOWLEDGED = 1024;
 
 export interface PredictorOptions<State, Input> extends CorrectionSettings {

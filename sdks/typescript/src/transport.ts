@@ -12,7 +12,7 @@ export interface Transport {
   readonly unsentBytes: number;
   /** Why each way of connecting has failed so far, where there are several. */
   readonly failures?: readonly string[];
-  send(message: Uint8Array): void;
+  send(message: Uint8Array<ArrayBuffer>): void;
   /** Sends an input again, in a datagram with the inputs before it. WebSocket lacks this. */
   readonly repeatInput?: ((input: Uint8Array) => void) | undefined;
   close(): void;

@@ -12,7 +12,7 @@ const FOLDER = new URL("../../../conformance/", import.meta.url);
 const TOLERANCE = 1e-5;
 
 type Op =
-  | { op: "receive" | "datagram"; bytes: string; now: number }
+  | { op: "receive" | "datagram"; bytes: string; now: number; input_limits?: number[] }
   | { op: "advance"; dt: number }
   | { op: "start"; tick_rate: number }
   | ({ op: "predict"; sequence: number } & WalkerInput)
@@ -150,6 +150,12 @@ for (const name of files) {
         { line, result: withinTolerance(runner.play(op), expect) },
         { line, result: expect },
       );
+      if (op.op === "receive" && op.input_limits) {
+        const message = decodeMessage(Buffer.from(op.bytes, "hex"));
+        assert.ok(message.kind === "welcome");
+        const { maxInputBytes, inputsPerSecond, inputsAtOnce } = message.welcome;
+        assert.deepEqual([maxInputBytes, inputsPerSecond, inputsAtOnce], op.input_limits);
+      }
     }
   });
 }

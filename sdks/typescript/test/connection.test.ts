@@ -145,6 +145,23 @@ test("an input is refused while the socket is backed up, and leaves no gap", asy
   assert.equal(fixture.client.sendInput(new Uint8Array()), 1);
 });
 
+test("an input that is too large or too soon is refused, and leaves no gap", async (t) => {
+  const fixture = new ClientFixture(t);
+  await fixture.pass(3);
+  fixture.socket.receive(
+    welcome({ ...WELCOME, maxInputBytes: 10, inputsPerSecond: 8, inputsAtOnce: 2 }),
+  );
+  const send = (bytes = 0) => fixture.client.sendInput(new Uint8Array(bytes));
+  const burst = () => Array.from({ length: 100 }, () => send()).filter(Boolean).length;
+  assert.deepEqual([send(11), send(10), burst()], [undefined, 1, 1]);
+  await fixture.pass(0.5);
+  assert.equal(burst(), 4);
+  await fixture.pass(5);
+  assert.equal(burst(), 8);
+  await fixture.pass(0.125);
+  assert.deepEqual([send(), fixture.socket.sentOf("input").length], [15, 15]);
+});
+
 test("a bad message is reported with its fault, and retried", async (t) => {
   const cases: [(Uint8Array | string)[], RegExp][] = [
     [["text"], /a text message/],

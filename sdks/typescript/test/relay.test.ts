@@ -8,6 +8,7 @@ import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { test, type TestContext } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { createServer } from "node:tls";
 import { Client, type ClientOptions, type Disconnection, type TokenSource } from "viewcast-client";
 import { WebSocket } from "ws";
@@ -61,6 +62,49 @@ test("entities are drawn, inputs carry their render time, and acks come back", a
   await until("the ack", () => acks.length);
   assert.deepEqual(acks, ["1 after jump"]);
   await until("the figures", () => client.stats.roundTrip && client.stats.bytesPerSecond);
+});
+
+/** A connected client, and a check that so many inputs reach the game, in order, and it stays. */
+async function sender(t: TestContext) {
+  const relay = await Relay.start(t);
+  const game = new GameServer(t, relay);
+  const { client, disconnections } = play(t, relay, () => game.issueToken());
+  const limits = await until("the welcome", () => client.welcome);
+  disconnections.length = 0;
+  const allArrive = async (count: number) => {
+    await until("the inputs", () => game.inputs.length >= count || disconnections.length);
+    assert.deepEqual(disconnections, []);
+    assert.deepEqual(
+      game.inputs.map(({ sequence }) => Number(sequence)),
+      Array.from({ length: count }, (_, index) => index + 1),
+    );
+  };
+  return { client, limits, allArrive };
+}
+
+test("one input per frame at 360 Hz loses none", async (t) => {
+  const { client, allArrive } = await sender(t);
+  const start = performance.now();
+  for (let frame = 1; frame <= 5 * 360; frame++) {
+    await until("the frame", () => performance.now() - start >= (frame * 1000) / 360);
+    assert.equal(client.sendInput(Uint8Array.of(1)), frame);
+  }
+  await allArrive(5 * 360);
+});
+
+test("a tight loop of inputs is held to the limits, and stays connected", async (t) => {
+  const { client, limits, allArrive } = await sender(t);
+  assert.equal(client.sendInput(new Uint8Array(limits.maxInputBytes + 1)), undefined);
+  assert.equal(client.sendInput(new Uint8Array(limits.maxInputBytes)), 1);
+  let [sent, refused] = [1, 0];
+  while (sent < 4 * limits.inputsPerSecond && client.isConnected) {
+    const sequence = client.sendInput(Uint8Array.of(1));
+    // The socket needs the event loop, so the loop gives way now and then.
+    if (sequence === undefined && ++refused % 1000 === 0) await setImmediate();
+    sent = sequence ?? sent;
+  }
+  assert.ok(refused > 0);
+  await allArrive(sent);
 });
 
 test("a second connection of the viewer replaces the first for good", async (t) => {

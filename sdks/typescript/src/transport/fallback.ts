@@ -49,7 +49,7 @@ class Race implements Transport {
     return this.#leader.repeatInput;
   }
 
-  send(message: Uint8Array): void {
+  send(message: Uint8Array<ArrayBuffer>): void {
     this.#leader.send(message);
   }
 

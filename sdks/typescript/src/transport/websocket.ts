@@ -4,7 +4,7 @@ import type { Dial } from "../transport.js";
 interface WebSocketLike {
   binaryType: string;
   readonly bufferedAmount: number;
-  send(data: Uint8Array): void;
+  send(data: Uint8Array<ArrayBuffer>): void;
   close(): void;
   addEventListener(
     type: "open" | "message" | "error" | "close",

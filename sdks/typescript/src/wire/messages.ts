@@ -8,6 +8,8 @@ import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
 const VERSION = 1;
 /** A capability bit. */
 const DATAGRAMS = 1n;
+/** The limits of an older relay, whose welcome ends before them. */
+const UNSTATED_INPUT_LIMITS = { maxInputBytes: 4096, inputsPerSecond: 256, inputsAtOnce: 256 };
 
 const Kind = {
   Welcome: 0x01,
@@ -59,6 +61,12 @@ export interface Welcome {
   readonly upAxis: UpAxis;
   /** Motion comes in datagrams, beside the frames. */
   readonly datagrams: boolean;
+  /** The size of the largest input that the relay takes. */
+  readonly maxInputBytes: number;
+  /** How many inputs the relay takes in a second. */
+  readonly inputsPerSecond: number;
+  /** How many inputs the viewer may send straight after the welcome. */
+  readonly inputsAtOnce: number;
 }
 
 /** What precedes a frame's records. */
@@ -124,7 +132,14 @@ function readWelcome(reader: Reader): Welcome {
   const precision = reader.positiveFloat("precision");
   const upAxis = (["y", "z"] as const)[reader.byte("up axis") - 1];
   if (!upAxis) throw outOfRange("up axis");
-  return { viewer, connection, tickRate, precision, upAxis, datagrams };
+  const limits = reader.done
+    ? UNSTATED_INPUT_LIMITS
+    : {
+        maxInputBytes: reader.varint("largest input"),
+        inputsPerSecond: reader.varint("inputs a second"),
+        inputsAtOnce: reader.varint("inputs at once"),
+      };
+  return { viewer, connection, tickRate, precision, upAxis, datagrams, ...limits };
 }
 
 function readClose(reader: Reader): RelayMessage {
@@ -168,16 +183,16 @@ function expectKind(reader: Reader, expected: number, name: string): void {
   if (kind !== expected) throw new ProtocolError(`message kind ${hex(kind)} is not a ${name}`);
 }
 
-export function encodeHello(token: string, datagrams: boolean): Uint8Array {
+export function encodeHello(token: string, datagrams: boolean): Uint8Array<ArrayBuffer> {
   const capabilities = datagrams ? Number(DATAGRAMS) : 0;
   return encode(Kind.Hello, [VERSION, capabilities], new TextEncoder().encode(token));
 }
 
-export function encodeAck(sequence: number): Uint8Array {
+export function encodeAck(sequence: number): Uint8Array<ArrayBuffer> {
   return encode(Kind.Ack, [sequence]);
 }
 
-export function encodePing(number: number): Uint8Array {
+export function encodePing(number: number): Uint8Array<ArrayBuffer> {
   return encode(Kind.Ping, [number]);
 }
 
@@ -186,12 +201,12 @@ export function encodeInput(
   sequence: number,
   renderTime: number | undefined,
   data: Uint8Array,
-): Uint8Array {
+): Uint8Array<ArrayBuffer> {
   // The timeline starts a little before the first tick, which may be at time 0.
   const micros = renderTime === undefined ? -1 : Math.round(Math.max(renderTime, 0) * 1e6);
   return encode(Kind.Input, [sequence, Math.min(micros + 1, 2 ** 63)], data);
 }
 
-function encode(kind: number, varints: number[], data?: Uint8Array): Uint8Array {
+function encode(kind: number, varints: number[], data?: Uint8Array): Uint8Array<ArrayBuffer> {
   return join([[kind], ...varints.map(encodeVarint), data ? withLength(data) : []]);
 }

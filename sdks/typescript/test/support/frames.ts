@@ -9,6 +9,9 @@ export const WELCOME: Welcome = {
   precision: 0.001,
   upAxis: "y",
   datagrams: false,
+  maxInputBytes: 4096,
+  inputsPerSecond: 512,
+  inputsAtOnce: 512,
 };
 
 export const Flag = { More: 1, Synced: 2, Partial: 4, Restart: 8 } as const;
@@ -23,8 +26,10 @@ export const signed = (value: number): number[] => varint(value < 0 ? -2 * value
 const text = (data: string): number[] => [...varint(Buffer.byteLength(data)), ...Buffer.from(data)];
 const float = (value: number): number[] => [...new Uint8Array(Float64Array.of(value).buffer)];
 
-export function welcome({ tickRate, precision, datagrams } = WELCOME): Uint8Array {
-  return Uint8Array.of(1, 1, Number(datagrams), 7, 1, ...float(tickRate), ...float(precision), 1);
+export function welcome(of = WELCOME): Uint8Array {
+  const world = [...float(of.tickRate), ...float(of.precision), 1];
+  const limits = [of.maxInputBytes, of.inputsPerSecond, of.inputsAtOnce].flatMap(varint);
+  return Uint8Array.of(1, 1, Number(of.datagrams), 7, 1, ...world, ...limits);
 }
 
 export function close(reason: number, retry: number, millis = 0): Uint8Array {
