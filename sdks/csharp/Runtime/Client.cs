@@ -81,7 +81,10 @@ namespace Viewcast
         }
 
         /// <summary>Sends an input to the game server, with the render time. The data is copied.</summary>
-        /// <returns>The input's sequence, or null if there is no connection or 256 KiB are still unsent.</returns>
+        /// <returns>
+        /// The input's sequence. It is null, and the input is never sent, if there is no connection, 256 KiB are still
+        /// unsent, or the input is too large or too soon for the limits in <see cref="Welcome"/>.
+        /// </returns>
         public ulong? SendInput(ArraySegment<byte> data) =>
             IsConnected ? connection?.SendInput(data, Scene.RenderTimeMicros) : null;
 

@@ -19,6 +19,12 @@ internal static class ConformanceTests
                 JsonNode? got = JsonSerializer.SerializeToNode(runner.Play(op));
                 Require(Agree(got, op["expect"]),
                     $"{Path.GetFileName(file)}, line {index + 1}: {got?.ToJsonString()} fits {line}");
+                if (op["input_limits"] is JsonArray limits)
+                {
+                    Welcome welcome = Welcome.Decode(Convert.FromHexString((string)op["bytes"]!));
+                    int[] read = [welcome.MaxInputBytes, welcome.InputsPerSecond, welcome.InputsAtOnce];
+                    Same(read, [.. limits.GetValues<int>()]);
+                }
             }
         }
     }

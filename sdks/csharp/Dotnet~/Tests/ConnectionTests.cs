@@ -140,7 +140,7 @@ internal static class ConnectionTests
 
     public static void UnsentInputsAreBoundedAndARefusedOneTakesNoSequence()
     {
-        using var fixture = new ClientFixture().Connect();
+        using ClientFixture fixture = WithInputLimits(4096, 2000, 2000);
         fixture.Socket.Blocked = true;
         ulong last = 0;
         for (int input = 0; input < 1000; input++)
@@ -150,6 +150,28 @@ internal static class ConnectionTests
         Between(fixture.Socket.UnsentBytes, 250 << 10, 257 << 10);
         fixture.Socket.UnsentBytes = 0;
         Equal(fixture.Client.SendInput([1]), last + 1);
+    }
+
+    public static void AnInputThatIsTooLargeOrTooSoonIsRefusedAndTakesNoSequence()
+    {
+        using ClientFixture fixture = WithInputLimits(maxBytes: 10, perSecond: 8, atOnce: 2);
+        int Burst() => Enumerable.Range(0, 100).Count(_ => fixture.Client.SendInput([]) != null);
+        Equal((fixture.Client.SendInput(new byte[11]), fixture.Client.SendInput(new byte[10])), (null, 1ul));
+        Equal(Burst(), 1);
+        fixture.Now += 0.5;
+        Equal(Burst(), 4);
+        fixture.Now += 5;
+        Equal(Burst(), 8);
+        fixture.Now += 0.125;
+        Equal((fixture.Client.SendInput([]), fixture.Socket.Inputs.Count()), (15ul, 15));
+    }
+
+    private static ClientFixture WithInputLimits(ulong maxBytes, ulong perSecond, ulong atOnce)
+    {
+        ClientFixture fixture = new ClientFixture().Open();
+        fixture.Receive(Wire.Welcome().InputLimits(maxBytes, perSecond, atOnce));
+        fixture.Update();
+        return fixture;
     }
 
     public static void HandlersRunOnTheThreadThatCallsUpdate()

@@ -53,6 +53,51 @@ internal static class RealRelayTests
         Equal(client.Scene.Replica.InputAck?.Sequence, 1ul);
     }
 
+    public static void OneInputPerFrameAt360HzLosesNone()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var client = new Client(relay.Url, relay.IssueToken());
+        Until(() => client.IsConnected, client.Update);
+        var clock = Stopwatch.StartNew();
+        for (ulong frame = 1; frame <= 5 * 360; frame++)
+        {
+            Until(() => clock.Elapsed.TotalSeconds * 360 >= frame, client.Update);
+            Equal(client.SendInput([1]), frame);
+        }
+        AllArrive(client, game, 5 * 360);
+    }
+
+    public static void ATightLoopOfInputsIsHeldToTheLimitsAndStaysConnected()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        using var client = new Client(relay.Url, relay.IssueToken());
+        Until(() => client.IsConnected, client.Update);
+        Welcome limits = client.Welcome!;
+        Equal(client.SendInput(new byte[limits.MaxInputBytes + 1]), null);
+        ulong sent = client.SendInput(new byte[limits.MaxInputBytes])!.Value, total = 4 * (ulong)limits.InputsPerSecond;
+        int refused = 0;
+        for (var clock = Stopwatch.StartNew(); sent < total; Require(clock.Elapsed < Deadline))
+        {
+            ulong? sequence = client.SendInput([1]);
+            refused += sequence == null ? 1 : 0;
+            sent = sequence ?? sent;
+        }
+        Require(refused > 0);
+        AllArrive(client, game, (int)total);
+    }
+
+    private static void AllArrive(Client client, GameServer game, int count)
+    {
+        List<Disconnection> ends = Notices.Disconnections(client);
+        IEnumerable<string> sequences =
+            game.Activity.Select(happened => (string?)happened["input"]?["sequence"]).OfType<string>();
+        Until(() => ends.Count > 0 || sequences.Count() >= count, client.Update);
+        Same(ends, []);
+        Same(sequences, [.. Enumerable.Range(1, count).Select(sequence => $"{sequence}")]);
+    }
+
     public static void DisposingSendsTheLastInputsAndLeaves()
     {
         using var relay = new RelayProcess();

@@ -1,4 +1,4 @@
-// The signatures that the Unity sample uses, so that it is compiled against the SDK without an editor. It is never run.
+// The signatures that the samples use, so that they are compiled without an editor. They are never run.
 namespace UnityEngine;
 
 public record struct Vector3(float X, float Y, float Z);
@@ -9,6 +9,8 @@ public abstract class Transform
 {
     public abstract void SetPositionAndRotation(Vector3 position, Quaternion rotation);
 }
+
+public class Camera;
 
 public class GameObject
 {

@@ -38,6 +38,7 @@ namespace Viewcast
 
         private Welcome? welcome;
         private double welcomedAt;
+        private InputAllowance? allowance;
         private Disconnection? end;
         private double endedAt;
         private ulong newestFrame;
@@ -90,7 +91,8 @@ namespace Viewcast
         {
             lock (gate)
             {
-                if (end != null || data.Count > MaxUnsentBytes - socket.UnsentBytes)
+                if (end != null || data.Count > MaxUnsentBytes - socket.UnsentBytes
+                    || allowance?.TryTake(data.Count, clock()) != true)
                 {
                     return null;
                 }
@@ -166,6 +168,7 @@ namespace Viewcast
                 case MessageKind.Welcome when welcome == null:
                     welcome = Welcome.Decode(message);
                     welcomedAt = now;
+                    allowance = new InputAllowance(welcome, now);
                     break;
                 case MessageKind.Welcome:
                     throw new ProtocolException("a second welcome came");

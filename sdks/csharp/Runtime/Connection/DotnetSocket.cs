@@ -3,13 +3,15 @@
 using System;
 using System.Collections.Generic;
 using System.IO;
+using System.Net.Security;
 using System.Net.WebSockets;
+using System.Runtime.InteropServices;
 using System.Threading;
 using System.Threading.Tasks;
 
 namespace Viewcast
 {
-    /// <summary>The default socket, on <see cref="ClientWebSocket"/>. It needs threads, which WebGL lacks.</summary>
+    /// <summary>The default socket, on <see cref="WebSocket"/>. It needs threads, which WebGL lacks.</summary>
     public sealed class DotnetSocket : IRelaySocket
     {
         private const int MaxMessageBytes = 16 << 20;
@@ -18,7 +20,8 @@ namespace Viewcast
         private const int LingerMillis = 1000;
 
         private readonly Action<ClientWebSocketOptions>? configure;
-        private readonly ClientWebSocket socket = new();
+        /// <summary>Without one, <see cref="ClientWebSocket"/> makes the connection.</summary>
+        private readonly WebSocketDialer? dialer;
         private readonly CancellationTokenSource abort = new();
 
         private readonly object gate = new();
@@ -26,10 +29,30 @@ namespace Viewcast
         private readonly Queue<int> unsentLengths = new();
         /// <summary>The message that is being sent. Only the running send loop touches it.</summary>
         private ArraySegment<byte> outgoing;
+        /// <summary>This is null until the socket is open.</summary>
+        private WebSocket? socket;
         private bool started, sending, closing;
 
-        /// <param name="configure">Sets a proxy, certificates or the like, before connecting.</param>
-        public DotnetSocket(Action<ClientWebSocketOptions>? configure = null) => this.configure = configure;
+        /// <param name="configure">
+        /// Sets the options of a <see cref="ClientWebSocket"/>, before connecting. In Unity that class delays inputs,
+        /// and ignores a proxy and a certificate callback, so use <see cref="Create"/> there.
+        /// </param>
+        public DotnetSocket(Action<ClientWebSocketOptions>? configure = null)
+        {
+            this.configure = configure;
+            // .NET's own class already sends without delay, and follows the system's proxy settings.
+            bool isMono = !RuntimeInformation.FrameworkDescription.StartsWith(".NET", StringComparison.Ordinal);
+            dialer = isMono && configure == null ? new WebSocketDialer(null, null) : null;
+        }
+
+        private DotnetSocket(WebSocketDialer dialer) => this.dialer = dialer;
+
+        /// <summary>Makes a socket with a proxy or a certificate check, in Unity as on .NET.</summary>
+        /// <param name="proxy"><c>http://[USER:PASSWORD@]HOST:PORT</c>, or null to connect directly.</param>
+        /// <param name="validateCertificate">Judges the relay's certificate, in place of the system.</param>
+        public static DotnetSocket Create(
+            Uri? proxy = null, RemoteCertificateValidationCallback? validateCertificate = null) =>
+            new(new WebSocketDialer(proxy, validateCertificate));
 
         /// <inheritdoc/>
         public int UnsentBytes
@@ -46,11 +69,10 @@ namespace Viewcast
         /// <inheritdoc/>
         public void Connect(Uri url, IRelaySocketListener listener)
         {
-            socket.Options.KeepAliveInterval = TimeSpan.Zero; // The protocol has its own heartbeat.
-            configure?.Invoke(socket.Options);
+            Func<Uri, CancellationToken, Task<WebSocket>> dial = dialer != null ? dialer.DialAsync : RuntimeDial();
             started = true;
             // This runs on the thread pool, because finding a proxy or an address can block.
-            _ = Task.Run(() => RunAsync(url, listener));
+            _ = Task.Run(() => RunAsync(dial, url, listener));
         }
 
         /// <inheritdoc/>
@@ -83,22 +105,41 @@ namespace Viewcast
                     Release();
                     return;
                 }
-                abort.CancelAfter(socket.State == WebSocketState.Open ? LingerMillis : 0);
+                abort.CancelAfter(socket?.State == WebSocketState.Open ? LingerMillis : 0);
             }
             StartSending();
         }
 
-        private async Task RunAsync(Uri url, IRelaySocketListener listener)
+        /// <summary>Runs the game's callback at once, so that it is on the game's thread.</summary>
+        private Func<Uri, CancellationToken, Task<WebSocket>> RuntimeDial()
+        {
+            var client = new ClientWebSocket();
+            client.Options.KeepAliveInterval = TimeSpan.Zero; // The protocol has its own heartbeat.
+            configure?.Invoke(client.Options);
+            return async (url, cancellation) =>
+            {
+                // A failure disposes of the socket.
+                await client.ConnectAsync(url, cancellation).ConfigureAwait(false);
+                return client;
+            };
+        }
+
+        private async Task RunAsync(
+            Func<Uri, CancellationToken, Task<WebSocket>> dial, Uri url, IRelaySocketListener listener)
         {
             string cause = "the relay ended the connection without a reason";
             try
             {
+                WebSocket open = await dial(url, abort.Token).ConfigureAwait(false);
+                lock (gate)
+                {
+                    socket = open;
+                }
                 // The token is registered once, because passing it to each receive would allocate each time.
-                using CancellationTokenRegistration aborting = abort.Token.Register(socket.Abort);
-                await socket.ConnectAsync(url, abort.Token).ConfigureAwait(false);
+                using CancellationTokenRegistration aborting = abort.Token.Register(open.Abort);
                 using var timer = new Timer(_ => listener.OnTimer(), null, TimerMillis, TimerMillis);
                 listener.OnOpen();
-                await ReceiveAsync(listener).ConfigureAwait(false);
+                await ReceiveAsync(open, listener).ConfigureAwait(false);
             }
             catch (Exception error)
             {
@@ -113,7 +154,7 @@ namespace Viewcast
             listener.OnClosed(cause);
         }
 
-        private async Task ReceiveAsync(IRelaySocketListener listener)
+        private static async Task ReceiveAsync(WebSocket socket, IRelaySocketListener listener)
         {
             byte[] bytes = new byte[4096];
             int length = 0;
@@ -148,29 +189,28 @@ namespace Viewcast
         {
             lock (gate)
             {
-                if (sending)
+                if (sending || socket == null)
                 {
                     return;
                 }
                 sending = true;
             }
-            _ = SendAsync();
+            _ = SendAsync(socket);
         }
 
         /// <summary>Runs on the caller's thread, and allocates no task, for as long as the network keeps up.</summary>
-        private async Task SendAsync()
+        private async Task SendAsync(WebSocket open)
         {
             try
             {
                 bool close;
                 while (TakeOutgoing(out close))
                 {
-                    await socket.SendAsync(outgoing, WebSocketMessageType.Binary, true, default).ConfigureAwait(false);
+                    await open.SendAsync(outgoing, WebSocketMessageType.Binary, true, default).ConfigureAwait(false);
                 }
                 if (close)
                 {
-                    await socket.CloseOutputAsync(WebSocketCloseStatus.NormalClosure, "", default)
-                        .ConfigureAwait(false);
+                    await open.CloseOutputAsync(WebSocketCloseStatus.NormalClosure, "", default).ConfigureAwait(false);
                 }
             }
             catch (Exception)
@@ -196,7 +236,7 @@ namespace Viewcast
 
         private void Release()
         {
-            socket.Dispose();
+            socket?.Dispose();
             abort.Dispose();
         }
     }

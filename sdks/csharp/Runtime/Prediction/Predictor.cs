@@ -10,7 +10,7 @@ namespace Viewcast
     /// </summary>
     public sealed class Predictor<TState, TInput>
     {
-        /// <summary>Four seconds of inputs at the highest rate that a relay takes by default.</summary>
+        /// <summary>Two seconds of inputs at the highest rate that a relay takes by default.</summary>
         private const int MaxUnacknowledged = 1024;
 
         private readonly Func<TState, TInput, TState> step;

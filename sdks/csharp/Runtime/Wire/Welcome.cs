@@ -35,6 +35,13 @@ namespace Viewcast
             {
                 throw ProtocolException.OutOfRange("up axis");
             }
+            // An older relay's welcome ends here, and it has the limits that the properties start with.
+            if (!reader.AtEnd)
+            {
+                MaxInputBytes = Capped(reader.Varint("largest input"));
+                InputsPerSecond = Capped(reader.Varint("inputs a second"));
+                InputsAtOnce = Capped(reader.Varint("inputs at once"));
+            }
         }
 
         /// <summary>The id of the viewer that the token names.</summary>
@@ -52,9 +59,20 @@ namespace Viewcast
         /// <summary>The axis that a yaw turns about.</summary>
         public UpAxis UpAxis { get; }
 
+        /// <summary>The size of the largest input that the relay takes.</summary>
+        public int MaxInputBytes { get; } = 4096;
+
+        /// <summary>How many inputs the relay takes in a second.</summary>
+        public int InputsPerSecond { get; } = 256;
+
+        /// <summary>How many inputs the viewer may send straight after the welcome.</summary>
+        public int InputsAtOnce { get; } = 256;
+
         /// <summary>Reads a whole welcome message.</summary>
         /// <exception cref="ProtocolException">The message is malformed, or is not a welcome.</exception>
         public static Welcome Decode(ArraySegment<byte> message) =>
             new(MessageReader.Open(message, MessageKind.Welcome));
+
+        private static int Capped(ulong limit) => (int)Math.Min(limit, int.MaxValue);
     }
 }

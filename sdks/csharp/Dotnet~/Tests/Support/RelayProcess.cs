@@ -39,9 +39,10 @@ internal sealed class RelayProcess : IDisposable
     private readonly Child child;
     private readonly string control;
 
-    public RelayProcess(string clients = AnyPort)
+    public RelayProcess(string clients = AnyPort, string[]? options = null)
     {
-        child = new Child(Setting("VIEWCAST"), "serve", "--control", AnyPort, "--clients", clients, "--admin", AnyPort);
+        string[] ports = ["--control", AnyPort, "--clients", clients, "--admin", AnyPort];
+        child = new Child(Setting("VIEWCAST"), ["serve", .. ports, .. options ?? []]);
         Match listening;
         do
         {

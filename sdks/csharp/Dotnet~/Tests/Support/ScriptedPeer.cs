@@ -27,7 +27,7 @@ internal sealed class ScriptedPeer : IDisposable
     {
         Until(() => accepted.IsCompleted, client.Update);
         Equal(Hex(Receive()), "1101000174");
-        Send(Wire.Welcome().ToArray());
+        Send(Wire.Welcome().InputLimits(4096, 100_000, 100_000).ToArray());
         Until(() => client.IsConnected, client.Update);
     }
 

@@ -25,6 +25,12 @@ internal sealed class Wire
 
     public byte[] ToArray() => [.. bytes];
 
+    public Wire InputLimits(ulong maxBytes, ulong perSecond, ulong atOnce)
+    {
+        Array.ForEach([maxBytes, perSecond, atOnce], Varint);
+        return this;
+    }
+
     public Wire Enter(uint slot, ulong id, uint classId = 0, uint? parent = null) =>
         Put(0x01, slot, id, classId, parent + 1 ?? 0);
 

@@ -1,0 +1,100 @@
+using System.Security.Cryptography;
+using System.Security.Cryptography.X509Certificates;
+
+namespace Viewcast.Tests;
+
+/// <summary>The SDK on Mono, which is Unity's runtime, against a real relay. MONO_PLAYER names the program.</summary>
+internal static class MonoTests
+{
+    private const string Connected = "TCP_NODELAY 1";
+
+    public static void APlayerConnectsWithNagleOff()
+    {
+        using var relay = new RelayProcess();
+        using var game = new GameServer(relay);
+        Equal(Play(game, relay.Url, relay.IssueToken()), Connected);
+    }
+
+    public static void APlayerConnectsOverIpv6()
+    {
+        using var relay = new RelayProcess("[::1]:0");
+        using var game = new GameServer(relay);
+        Equal(Play(game, relay.Url, relay.IssueToken()), Connected);
+    }
+
+    public static void TlsNeedsATrustedAuthorityAndTheRightName()
+    {
+        using var files = new Certificates();
+        using var relay = new RelayProcess(options: files.RelayOptions);
+        using var game = new GameServer(relay);
+        string token = relay.IssueToken(), byName = $"wss://{relay.Clients.Replace("127.0.0.1", "localhost")}";
+        Mentions(Play(game, byName, token), "CERTIFICATE_VERIFY_FAILED");
+        using (var trusting = new Child("mono", RelayProcess.Setting("MONO_CERT_SYNC"), "--user", files.Authority))
+        {
+            Mentions(trusting.Output.ReadToEnd(), "1 new root certificates");
+        }
+        Equal(Play(game, byName, token), Connected);
+        Mentions(Play(game, $"wss://{relay.Clients}", token), "Authentication failed");
+    }
+
+    public static void TheGuidesSampleTrustsOneCertificateAndUsesAProxy()
+    {
+        using Certificates files = new(), other = new();
+        using var relay = new RelayProcess(options: files.RelayOptions);
+        using var game = new GameServer(relay);
+        using var proxy = new TunnelProxy(relay.Clients);
+        string token = relay.IssueToken(), url = $"wss://{relay.Clients}";
+        Mentions(Play(game, url, token, other.RelayDer), "CERTIFICATE_VERIFY_FAILED");
+        Equal(Play(game, url, token, files.RelayDer), Connected);
+        Equal(Play(game, url, token, files.RelayDer, proxy.Url.OriginalString), Connected);
+        Require(proxy.HasTunnelled);
+    }
+
+    /// <summary>Returns what the player prints. If it has connected, its input must reach the game.</summary>
+    private static string Play(GameServer game, params string[] arguments)
+    {
+        game.Activity.Clear();
+        using var player = new Child("mono", [RelayProcess.Setting("MONO_PLAYER"), .. arguments]);
+        string outcome = player.ReadLine();
+        Until(() => outcome != Connected || game.Activity.Any(happened => happened["input"] != null));
+        return outcome;
+    }
+
+    /// <summary>A new authority, and its certificate for "localhost", in a temporary folder.</summary>
+    private sealed class Certificates : IDisposable
+    {
+        private readonly DirectoryInfo folder = Directory.CreateTempSubdirectory();
+
+        public Certificates()
+        {
+            using RSA authorityKey = RSA.Create(2048), key = RSA.Create(2048);
+            DateTimeOffset from = DateTimeOffset.Now.AddDays(-1), to = from.AddDays(2);
+            CertificateRequest request = Request($"CN={folder.Name}", authorityKey);
+            request.CertificateExtensions.Add(X509BasicConstraintsExtension.CreateForCertificateAuthority());
+            using X509Certificate2 authority = request.CreateSelfSigned(from, to);
+            var names = new SubjectAlternativeNameBuilder();
+            names.AddDnsName("localhost");
+            request = Request("CN=localhost", key);
+            request.CertificateExtensions.Add(names.Build());
+            using X509Certificate2 relay = request.Create(authority, from, to, [1]);
+            File.WriteAllText(Authority, authority.ExportCertificatePem() + "\n");
+            File.WriteAllBytes(RelayDer, relay.RawData);
+            File.WriteAllText(In("tls.crt"), relay.ExportCertificatePem());
+            File.WriteAllText(In("tls.key"), key.ExportPkcs8PrivateKeyPem());
+        }
+
+        public string Authority => In("ca.crt");
+
+        public string RelayDer => In("tls.der");
+
+        public string[] RelayOptions =>
+            ["--tls-cert-file", In("tls.crt"), "--tls-key-file", In("tls.key"), "--tls-ports", "clients"];
+
+        public void Dispose() => folder.Delete(recursive: true);
+
+        private static CertificateRequest Request(string name, RSA key) =>
+            new(name, key, HashAlgorithmName.SHA256, RSASignaturePadding.Pkcs1);
+
+        private string In(string name) => Path.Combine(folder.FullName, name);
+    }
+}
