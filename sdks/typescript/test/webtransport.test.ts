@@ -115,7 +115,7 @@ test("each input is repeated with up to seven before it, as far as they fit", as
 
 test("without the relay's consent nothing goes in datagrams", async (t) => {
   const fixture = alone(t);
-  const session = await fixture.acceptSession(false);
+  const session = await fixture.acceptSession({ datagrams: false });
   await session.receive(entered);
   await session.datagrams.receive(moved(2));
   assert.equal(fixture.client.sendInput(new Uint8Array()), 1);
@@ -143,7 +143,10 @@ test("a browser with only the newer names for datagrams works too", async (t) =>
 
 test("what cannot leave is bounded, and sending resumes afterwards", async (t) => {
   const fixture = alone(t);
-  const { stream, datagrams } = await fixture.acceptSession();
+  const { stream, datagrams } = await fixture.acceptSession({
+    inputsPerSecond: 9000,
+    inputsAtOnce: 9000,
+  });
   const releases = [stream.block(), datagrams.block()];
   const send = () => fixture.client.sendInput(new Uint8Array(90));
   const accepted = Array.from({ length: 5000 }, send).filter(Boolean).length;

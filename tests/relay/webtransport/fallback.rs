@@ -152,8 +152,9 @@ async fn a_configured_certificate_is_used_and_followed_and_the_fallback_has_tls(
 async fn off_loopback_the_fallback_is_plain_only_if_it_is_named() {
     let relay = Relay::with(|config| config.webtransport = false).await;
     let _game = relay.open().await;
-    let (address, token) =
-        (format!("0.0.0.0:{}", relay.clients.port()), relay.token(WORLD, 1).await);
+    let address = format!("0.0.0.0:{}", relay.clients.port());
+    // Only a relay with WebTransport pins a certificate.
+    let token = Relay::start().await.token(WORLD, 1).await;
     let url = format!("https://{address}");
     let error = transport(&url, &token, &Default::default()).await.unwrap_err();
     assert!(error.contains(&format!("wss://{address}/: the port does not speak TLS")), "{error}");

@@ -3,7 +3,13 @@
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
 import { setImmediate } from "node:timers/promises";
-import { Client, type ClientOptions, type Disconnection, type TokenSource } from "viewcast-client";
+import {
+  Client,
+  type ClientOptions,
+  type Disconnection,
+  type TokenSource,
+  type Welcome,
+} from "viewcast-client";
 import { welcome, WELCOME } from "./frames.js";
 import { FakeSession } from "./session.js";
 
@@ -114,10 +120,10 @@ export class ClientFixture {
   }
 
   /** Waits for the next attempt, and welcomes it over WebTransport. */
-  async acceptSession(datagrams = true): Promise<FakeSession> {
+  async acceptSession(changes: Partial<Welcome> = {}): Promise<FakeSession> {
     await this.pass(this.disconnections.at(-1)?.retryIn ?? 0);
     await this.session.open();
-    await this.session.receive(welcome({ ...WELCOME, datagrams }));
+    await this.session.receive(welcome({ ...WELCOME, datagrams: true, ...changes }));
     return this.session;
   }
 }
