@@ -2,6 +2,7 @@
 
 use viewcast_proto::{ExplainResponse, Rule};
 
+use super::reason::reason;
 use crate::ids::Slot;
 use crate::interest::{Candidate, CandidateFlags, Pass, Relevance, Scope, Verdict};
 use crate::stats::Stats;
@@ -69,71 +70,5 @@ fn figures(relevance: &Relevance<'_>, pass: &Pass, root: Slot) -> ExplainRespons
         rank: scored.filter(|candidate| candidate.competes()).map(rank),
         budget: (class.budget > 0 && !class.everywhere).then_some(class.budget),
         ..Default::default()
-    }
-}
-
-fn reason(
-    relevance: &Relevance<'_>,
-    slot: Slot,
-    rule: Rule,
-    seen: bool,
-    entered: bool,
-    figures: &ExplainResponse,
-) -> String {
-    let (entities, policy) = (relevance.entities, relevance.policy);
-    let attributes = &entities[slot].attributes;
-    match rule {
-        Rule::Avatar if relevance.viewer.avatar_slot == Some(slot) => {
-            "it is the viewer's avatar".into()
-        }
-        Rule::Avatar => "it is an ancestor of the viewer's avatar".into(),
-        Rule::Hidden => "it is in the viewer's hidden list".into(),
-        Rule::Audience => "its audience excludes the viewer, and it is not revealed".into(),
-        Rule::Parent => {
-            let parent = attributes.relations.parent.unwrap_or_default();
-            match (entities.root(slot), seen) {
-                (None, _) => format!("its parent {parent}, or an ancestor of that, does not exist"),
-                (_, true) => format!("its parent {parent} is in view"),
-                (_, false) => format!("its parent {parent} is not in view"),
-            }
-        }
-        Rule::Everywhere => "its class is seen from everywhere".into(),
-        Rule::Space => format!(
-            "it is in space {}, and the viewer in {}",
-            attributes.space, relevance.viewer.viewpoint.space
-        ),
-        Rule::Pinned => "it is pinned, or followed by the camera".into(),
-        Rule::Party => "it is in range and in the viewer's party".into(),
-        Rule::Range => match (figures.distance, figures.range) {
-            (Some(distance), Some(range)) => {
-                let reach = if entered { range * policy.range_hysteresis } else { range };
-                format!("it is {distance:.2} away, and is seen only up to {reach:.2}")
-            }
-            _ if relevance.viewer.viewpoint.position.is_none() => {
-                "the viewer has no position".into()
-            }
-            _ => "it has no position".into(),
-        },
-        Rule::Budget | Rule::NotRankedYet | Rule::Unspecified => {
-            let rank = figures.rank.unwrap_or_default() as usize;
-            let limit = |budget| if entered { policy.stay_rank(budget) } else { budget as usize };
-            match figures.budget {
-                Some(budget) if rank >= limit(budget) => {
-                    format!("it ranks {rank} in its class, whose budget is {budget}")
-                }
-                _ if !seen => {
-                    format!("the view is full at max_visible, which is {}", policy.max_visible)
-                }
-                Some(budget) if rank >= budget as usize => {
-                    format!(
-                        "it ranks {rank} in its class, within the hysteresis of a budget of {budget}"
-                    )
-                }
-                Some(budget) => {
-                    format!("it ranks {rank} in its class, within a budget of {budget}")
-                }
-                None => "it is in range, and its class has no budget".into(),
-            }
-        }
     }
 }

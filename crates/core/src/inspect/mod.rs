@@ -3,6 +3,7 @@
 mod entity;
 mod explain;
 mod nearest;
+mod reason;
 mod view_report;
 
 pub use entity::EntitySummary;

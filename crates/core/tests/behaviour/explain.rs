@@ -1,7 +1,7 @@
 //! The figures behind a verdict. The verdicts themselves are in `rules`.
 
 use viewcast_core::{EntityId, Error, ViewerId};
-use viewcast_proto::{ExplainResponse, Rule};
+use viewcast_proto::{Audience, ExplainResponse, Rule};
 
 use crate::fixture::*;
 
@@ -92,6 +92,53 @@ fn an_enter_that_is_held_back_says_what_it_waits_for() {
         !visible && summary.starts_with("Waiting for the byte budget or the link"),
         "{summary}"
     );
+}
+
+#[test]
+fn the_summary_counts_places_from_the_first_on_both_sides_of_the_cut() {
+    let world = tuned(|classes, _| classes[0].budget = 3);
+    let mut game = TestWorld::new(&world, (1..=22).map(|id| at(id, 2.0 * id as f64)));
+    let cases = [
+        (1, "Seen: it ranks 1st in its class, within the budget of 3."),
+        (3, "Seen: it ranks 3rd in its class, within the budget of 3."),
+        (4, "Not seen: it ranks 4th in its class, and the budget has room for 3."),
+        (12, "Not seen: it ranks 12th in its class, and the budget has room for 3."),
+        (22, "Not seen: it ranks 22nd in its class, and the budget has room for 3."),
+    ];
+    for (entity, summary) in cases {
+        assert_eq!(game.explain(entity).summary, summary);
+    }
+    game.update([at(3, 9.0)]);
+    let kept =
+        "it ranks 4th in its class, past the budget of 3, but stays while it is among the best 4";
+    assert_eq!(game.explain(3).summary, format!("Seen: {kept}."));
+}
+
+#[test]
+fn the_summary_makes_sense_at_the_edge_of_the_range() {
+    let mut game = TestWorld::new(&world(), [at(1, 80.001), at(2, 10.0)]);
+    let just_out = "Not seen: it is 80.001 away, and is seen only up to 80.000.";
+    assert_eq!(game.explain(1).summary, just_out);
+    game.update([at(2, 90.0)]);
+    let summary = game.explain(2).summary;
+    assert!(summary.ends_with("; what is in view stays in range up to 100.00."), "{summary}");
+}
+
+#[test]
+fn the_summary_says_who_may_see_a_secret() {
+    let [for_team, for_owner] =
+        [Audience::Team, Audience::Owner].map(|audience| at(1, 1.0).only_for(audience));
+    let cases = [
+        (for_team.clone().team(2), "only team 2 may see it (this viewer is in team 7)"),
+        (for_team.clone().team(2).owner(9), "only team 2 and its owner, viewer 9, may see it"),
+        (for_team, "only its team and its owner may see it, but it has neither"),
+        (for_owner.clone().team(7).owner(9), "only its owner, viewer 9, may see it"),
+        (for_owner, "only its owner may see it, but it has none"),
+    ];
+    for (secret, words) in cases {
+        let summary = TestWorld::new(&world(), [entity(ME).team(7), secret]).explain(1).summary;
+        assert!(summary.starts_with(&format!("Not seen: {words}")), "{summary}");
+    }
 }
 
 #[test]
