@@ -33,7 +33,7 @@ struct EntityQuery {
     min_z: Option<f64>,
     max_z: Option<f64>,
     #[param(ignore)]
-    page_size: Option<usize>,
+    page_size: Option<String>,
     #[param(ignore)]
     page_token: Option<String>,
 }

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use viewcast_proto::cluster::Page;
 
-use super::types::Uint64;
+use super::types::{Uint64, integer};
 use super::{error::Error, extract::Query};
 
-const DEFAULT_PAGE_SIZE: usize = 100;
+const DEFAULT_PAGE_SIZE: u32 = 100;
 /// A page is put together while its world waits.
-const MAX_PAGE_SIZE: usize = 5000;
+const MAX_PAGE_SIZE: u32 = 5000;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -52,13 +52,14 @@ pub(super) type NoQuery = Query<Nothing>;
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
-/// A query with more than this repeats these two fields: serde cannot flatten numbers in a query.
+/// A query with more than this repeats these two fields: serde cannot both flatten and refuse
+/// unknown fields.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PageQuery {
-    #[param(minimum = 1, maximum = 5000, default = 100)]
-    pub page_size: Option<usize>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 5000, default = 100)]
+    pub page_size: Option<String>,
     /// The `next_page_token` of the page before. The last page has none.
     pub page_token: Option<String>,
 }
@@ -71,11 +72,8 @@ impl PageQuery {
     }
 
     pub fn start_and_size<Start: FromStr + Default>(self) -> Result<(Start, usize), Error> {
-        let size = self.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
-        if !(1..=MAX_PAGE_SIZE).contains(&size) {
-            let refusal = format!("page_size is {size}; it must be from 1 to {MAX_PAGE_SIZE}");
-            return Err(Error::invalid(refusal));
-        }
+        let size = self.page_size.map(|text| integer("page_size", &text, 1..=MAX_PAGE_SIZE));
+        let size = size.transpose()?.unwrap_or(DEFAULT_PAGE_SIZE) as usize;
         let start = self.page_token.filter(|token| !token.is_empty()).map(|token| token.parse());
         let start =
             start.transpose().map_err(|_| Error::invalid("page_token is not from this list"))?;

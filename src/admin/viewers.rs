@@ -1,23 +1,27 @@
 //! The routes of a world's viewers.
 
+use std::{cmp::Reverse, collections::BTreeSet};
+
 use axum::extract::State;
 use axum::{Json, http::StatusCode};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use viewcast_proto::cluster::{
-    Empty, Kick, ListViewers, ReportView, ViewPage, ViewerInfo, ViewerPage,
+    Empty, Kick, ListViewers, Page, ReportView, SortViewers, SortedViewers, ViewPage, ViewerInfo,
+    ViewerOrder, ViewerPage,
 };
-use viewcast_proto::{ExplainRequest, ExplainResponse};
+use viewcast_proto::{ExplainRequest, ExplainResponse, IdList};
 
 use super::extract::{Path, Query};
 use super::params::{NoQuery, PageQuery, PairPath, ViewerPath, WorldPath};
-use super::types::{Explanation, View, Viewer, ViewerList};
+use super::types::{Explanation, View, Viewer, ViewerList, integer};
 use super::{Reply, Shared, error::Error};
-use crate::api::Call;
+use crate::api::{Call, sorting};
+use crate::relay::Relay;
 
 /// A day is well within what a close can say.
-const MAX_RETRY_SECONDS: u64 = 86_400;
+const MAX_RETRY_SECONDS: u32 = 86_400;
 
 pub(super) fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::default()
@@ -34,13 +38,28 @@ pub(super) fn routes() -> OpenApiRouter<Shared> {
 struct ViewerQuery {
     /// Only those that are connected, or only those that are not.
     connected: Option<bool>,
+    #[param(inline)]
+    order: Option<Order>,
     #[param(ignore)]
-    page_size: Option<usize>,
+    page_size: Option<String>,
     #[param(ignore)]
     page_token: Option<String>,
 }
 
+/// `id` is the default. `bandwidth` starts with the most bytes in the last second, and `health`
+/// with the worst link. Those two break ties by id, and end with the viewers that are not connected.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Order {
+    Id,
+    Bandwidth,
+    Health,
+}
+
 /// List the viewers that are declared or connected, with the health of their links.
+///
+/// Each page is of the links as they are then, so a viewer that changes places between two pages
+/// may be in both or neither.
 #[utoipa::path(
     get, path = "/v1/worlds/{world}/viewers", tag = "viewers",
     params(WorldPath, ViewerQuery, PageQuery),
@@ -49,11 +68,41 @@ struct ViewerQuery {
 async fn list_viewers(
     relay: State<Shared>,
     Path(path): Path<WorldPath>,
-    Query(ViewerQuery { connected, page_size, page_token }): Query<ViewerQuery>,
+    Query(ViewerQuery { connected, order, page_size, page_token }): Query<ViewerQuery>,
 ) -> Reply<ViewerList> {
     let page = PageQuery { page_size, page_token }.page()?;
-    let call = Call::ListViewers(ListViewers { page, connected });
-    Ok(Json(relay.ask::<ViewerPage>(&path.world, call).await?.into()))
+    let order = match order.unwrap_or(Order::Id) {
+        Order::Id => {
+            let call = Call::ListViewers(ListViewers { page, connected });
+            return Ok(Json(relay.ask::<ViewerPage>(&path.world, call).await?.into()));
+        }
+        Order::Bandwidth => ViewerOrder::Bandwidth,
+        Order::Health => ViewerOrder::Health,
+    };
+    let page = page.unwrap_or_default();
+    Ok(Json(sorted_page(&relay, &path.world, order, connected, page).await?.into()))
+}
+
+/// `page` starts at a place in the order.
+async fn sorted_page(
+    relay: &Relay,
+    world: &str,
+    order: ViewerOrder,
+    connected: Option<bool>,
+    page: Page,
+) -> Result<ViewerPage, Error> {
+    let end = page.start.saturating_add(page.size.into());
+    // One more than fits shows that there is another page.
+    let request = SortViewers { order: order.into(), count: end.saturating_add(1), connected };
+    let sorted = relay.ask::<SortedViewers>(world, Call::SortViewers(request)).await?.viewers;
+    let listed = sorted.iter().skip(page.start as usize).take(page.size as usize);
+    let ids = BTreeSet::from_iter(listed.map(|viewer| viewer.id)).into_iter().collect();
+    let call = Call::DescribeViewers(IdList { ids });
+    let mut viewers = relay.ask::<ViewerPage>(world, call).await?.viewers;
+    // Between the two calls, links have changed and clients may have left.
+    viewers.retain(|viewer| viewer.declared || viewer.connection.is_some());
+    viewers.sort_by_key(|viewer| Reverse(sorting::key(order, viewer.connection.as_ref())));
+    Ok(ViewerPage { viewers, next: (sorted.len() as u64 > end).then_some(end) })
 }
 
 /// Get a viewer, with the health of its link.
@@ -110,8 +159,8 @@ async fn explain(
 struct DisconnectQuery {
     /// How long the viewer is kept out, whatever its token. Without it, the client is told not to
     /// connect again, but a new token works at once.
-    #[param(maximum = 86_400)]
-    retry_after_seconds: Option<u64>,
+    #[param(value_type = Option<u32>, maximum = 86_400)]
+    retry_after_seconds: Option<String>,
 }
 
 /// Disconnect a viewer.
@@ -127,13 +176,9 @@ async fn disconnect_viewer(
     Path(path): Path<ViewerPath>,
     Query(query): Query<DisconnectQuery>,
 ) -> Result<StatusCode, Error> {
-    if query.retry_after_seconds > Some(MAX_RETRY_SECONDS) {
-        return Err(Error::invalid(format!(
-            "retry_after_seconds must be at most {MAX_RETRY_SECONDS}"
-        )));
-    }
+    let seconds = |text: String| integer("retry_after_seconds", &text, 0..=MAX_RETRY_SECONDS);
+    let retry_after_seconds = query.retry_after_seconds.map(seconds).transpose()?;
     let viewer = path.viewer.0;
-    let retry_after_seconds = query.retry_after_seconds.map(|seconds| seconds as u32);
     relay.ask::<Empty>(&path.world, Call::Kick(Kick { viewer, retry_after_seconds })).await?;
     tracing::info!(world = path.world, viewer, "an operator disconnected the viewer");
     Ok(StatusCode::NO_CONTENT)

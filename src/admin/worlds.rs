@@ -54,7 +54,7 @@ async fn retune_world(
     _: NoQuery,
     JsonBody(patch): JsonBody<WorldPatch>,
 ) -> Reply<WorldDetail> {
-    let world: WorldInfo = relay.ask(&path.world, Call::PatchWorld(patch.into())).await?;
+    let world: WorldInfo = relay.ask(&path.world, Call::PatchWorld(patch.try_into()?)).await?;
     tracing::info!(world = path.world, "an operator retuned the world");
     Ok(Json(world.into()))
 }

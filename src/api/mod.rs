@@ -3,6 +3,8 @@
 //! Calls and answers are the messages of `calls.proto`, so a cluster can take them to another node.
 
 mod entities;
+mod link;
+pub(crate) mod sorting;
 mod viewers;
 mod worlds;
 
@@ -43,6 +45,7 @@ pub(crate) async fn answer(world: &Arc<WorldHandle>, call: Call) -> Result<Answe
             Answer::NearestViewer(entities::nearest_viewer(world, EntityId(id)).await?)
         }
         Call::ListViewers(request) => Answer::Viewers(viewers::list(world, request).await?),
+        Call::SortViewers(request) => Answer::SortedViewers(sorting::sort(world, request).await?),
         Call::DescribeViewers(v1::IdList { ids }) => {
             Answer::Viewers(world.query(|actor| viewers::describe_all(actor, ids)).await?)
         }
@@ -104,6 +107,7 @@ answers! {
     NearestViewers(v1::GetNearestViewersResponse),
     NearestViewer(v1::NearestViewer),
     Viewers(proto::ViewerPage),
+    SortedViewers(proto::SortedViewers),
     Viewer(proto::ViewerInfo),
     View(proto::ViewPage),
     Explanation(v1::ExplainResponse),

@@ -7,9 +7,9 @@ use viewcast_proto::cluster::{
     self as proto, ConnectionInfo, ListViewers, ReportView, ViewPage, ViewerInfo, ViewerPage,
 };
 
-use super::entities;
+use super::{entities, link};
 use crate::clock::now;
-use crate::worlds::{ClientSink, Error, WorldActor, WorldHandle};
+use crate::worlds::{Error, WorldActor, WorldHandle};
 
 /// A listing reads each viewer's id once, as a tick does.
 pub(super) async fn list(
@@ -45,20 +45,8 @@ pub(super) fn describe_all(actor: &WorldActor, ids: Vec<u64>) -> ViewerPage {
 
 pub(super) fn describe(actor: &WorldActor, id: ViewerId) -> Result<ViewerInfo, Error> {
     let state = actor.replicator().viewer(id)?;
-    let connection = |sink: &ClientSink| {
-        sink.outbox.with_flow(|flow| ConnectionInfo {
-            id: sink.connection.0,
-            entities: state.in_view as u64,
-            keeping_up: sink.was_ready,
-            frames: sink.frames_sent,
-            frame_bytes: sink.bytes_sent,
-            in_flight_bytes: flow.in_flight_bytes() as u64,
-            unwritten_bytes: flow.unwritten_bytes() as u64,
-            waiting_seconds: (flow.stalled_since())
-                .map_or(0.0, |since| now().saturating_sub(since).as_secs_f64()),
-            least_round_trip_seconds: flow.least_round_trip().map(|time| time.as_secs_f64()),
-        })
-    };
+    let connection =
+        |sink| ConnectionInfo { entities: state.in_view as u64, ..link::describe(sink, now()) };
     Ok(ViewerInfo {
         id: id.0,
         declared: state.declared,

@@ -1,5 +1,7 @@
 //! The calls on whole worlds.
 
+use std::sync::Arc;
+
 use prost::Message;
 use viewcast_proto::cluster::{ClassPatch, WorldInfo, WorldPatch};
 use viewcast_proto::{ClassSpec, UpdateWorldRequest};
@@ -8,12 +10,16 @@ use crate::worlds::{Error, WorldActor, WorldHandle};
 
 /// Runs `edit`, and describes the world as that leaves it.
 pub(super) async fn describe_after(
-    world: &WorldHandle,
+    world: &Arc<WorldHandle>,
     edit: impl FnOnce(&mut WorldActor) -> Result<(), Error> + Send + 'static,
 ) -> Result<WorldInfo, Error> {
-    let declared =
-        world.query(|actor| edit(actor).map(|()| actor.replicator().declaration().to_proto()));
-    Ok(WorldInfo { declaration: Some(declared.await??), ..world.summary() })
+    let handle = world.clone();
+    let describe = move |actor: &mut WorldActor| {
+        edit(actor)?;
+        Ok::<_, Error>((actor.replicator().declaration().to_proto(), handle.declared()?))
+    };
+    let (retuned, declared) = world.query(describe).await??;
+    Ok(WorldInfo { declaration: Some(retuned), declared: Some(declared), ..world.summary() })
 }
 
 /// Reading and writing the declaration in one job keeps two patches from undoing one another.

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use futures_util::future::try_join_all;
 use viewcast_core::ViewerId;
 use viewcast_proto::IdList;
-use viewcast_proto::cluster::{self as proto, LogMessage, PassStats, ViewerPage, WorldInfo};
+use viewcast_proto::cluster::{
+    self as proto, LogMessage, PassStats, SortViewers, SortedViewers, ViewerPage, WorldInfo,
+};
 
 use super::role::{ClusterWorld, Role};
 use super::{Cluster, lease::LeaseState, rpc::topic, unknown};
@@ -83,6 +85,9 @@ impl Cluster {
             let own = PassStats::from_answer(own)?;
             return Ok(Answer::Pass(others.into_iter().fold(own, add_pass)));
         }
+        if let Call::SortViewers(request) = call {
+            return self.sort_viewers(world, request).await.map(Answer::SortedViewers);
+        }
         let mut answer = api::answer(&world.handle, call).await?;
         if let Answer::World(info) = &mut answer
             && let Role::Owner(followers) = &*world.role.lock()
@@ -93,6 +98,22 @@ impl Cluster {
             self.describe_remote_viewers(world, page).await?;
         }
         Ok(answer)
+    }
+
+    /// Merges the owner's first viewers with the first of each follower's clients.
+    async fn sort_viewers(
+        &self,
+        world: &ClusterWorld,
+        request: SortViewers,
+    ) -> Result<SortedViewers, Error> {
+        let nodes = world.remote_viewers(|_| request.connected != Some(false)).into_keys();
+        let clients = Call::SortViewers(SortViewers { connected: Some(true), ..request });
+        let calls = nodes.map(|node| (node, clients.clone())).collect();
+        let others = self.ask_followers::<SortedViewers>(&world.handle.name, calls);
+        let own = api::answer(&world.handle, Call::SortViewers(request));
+        let (own, others) = tokio::try_join!(own, others)?;
+        let all = others.into_iter().chain([SortedViewers::from_answer(own)?]);
+        Ok(api::sorting::first(all.flat_map(|sorted| sorted.viewers).collect(), request.count))
     }
 
     /// Only the node that has a connection knows its health, so that node describes its viewer.

@@ -41,6 +41,7 @@ pub(crate) struct Flow {
     in_flight_bytes: usize,
     acked_sequence: u64,
     acked_at: Duration,
+    pinged_at: Duration,
     unwritten_bytes: usize,
     /// While bytes are unwritten, this is when the transport last made progress.
     unwritten_since: Duration,
@@ -63,6 +64,7 @@ impl Flow {
             in_flight_bytes: 0,
             acked_sequence: 0,
             acked_at: now,
+            pinged_at: now,
             unwritten_bytes: 0,
             unwritten_since: now,
             least_round_trip: WORST_ROUND_TRIP,
@@ -159,6 +161,20 @@ impl Flow {
         let unacked = self.in_flight.front().map(|oldest| oldest.at.max(self.acked_at));
         let unwritten = (self.unwritten_bytes > 0).then_some(self.unwritten_since);
         unacked.into_iter().chain(unwritten).min()
+    }
+
+    pub fn on_ping(&mut self, now: Duration) {
+        self.pinged_at = now;
+    }
+
+    /// When the client last acknowledged a frame or pinged, or else when it connected.
+    pub fn heard_at(&self) -> Duration {
+        self.acked_at.max(self.pinged_at)
+    }
+
+    /// When the oldest frame that awaits its ack was sent.
+    pub fn oldest_in_flight_at(&self) -> Option<Duration> {
+        self.in_flight.front().map(|oldest| oldest.at)
     }
 
     /// Returns `None` before the first ack.

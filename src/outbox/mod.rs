@@ -129,6 +129,7 @@ impl Outbox {
     /// A client that pings without reading gets no answer, or its queue would have no bound.
     pub fn send_pong(&self, pong: Pong) {
         self.unless_ended(|state| {
+            state.flow.on_ping(now());
             let has_room = !state.flow.socket_is_full();
             if has_room {
                 state.queue(pong.to_vec().into(), now());

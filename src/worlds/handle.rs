@@ -65,6 +65,11 @@ impl WorldHandle {
         self.sessions().declare(declaration);
     }
 
+    /// Returns the declaration that the world was last opened with, whatever retunes followed.
+    pub fn declared(&self) -> Result<viewcast_proto::World, Error> {
+        self.sessions().declaration().map(Declaration::to_proto)
+    }
+
     pub fn sessions(&self) -> MutexGuard<'_, SessionTable> {
         self.sessions.lock()
     }
@@ -169,6 +174,7 @@ impl WorldHandle {
             last_pass: stats.last_pass,
             last_second: Some(stats.last_second(now())),
             declaration: None,
+            declared: None,
         }
     }
 }

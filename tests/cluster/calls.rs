@@ -23,7 +23,8 @@ fn steady(mut value: Value) -> Value {
             let passing = ["last_pass", "last_second", "duration_seconds", "frames", "frame_bytes"];
             fields.retain(|name, _| !passing.contains(&name.as_str()));
             let of_link = ["in_flight_bytes", "waiting_seconds", "least_round_trip_seconds"];
-            fields.retain(|name, _| !of_link.contains(&name.as_str()));
+            let of_late = ["health", "silent_seconds", "last_second_bytes"];
+            fields.retain(|name, _| ![of_link, of_late].as_flattened().contains(&name.as_str()));
             fields.values_mut().for_each(|field| *field = steady(field.take()));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| *item = steady(item.take())),
@@ -82,6 +83,7 @@ async fn every_admin_call_on_every_node_answers_as_a_lone_relay_does() {
         "/viewers?connected=true",
         "/viewers?connected=true&page_size=1",
         "/viewers?connected=false",
+        "/viewers?connected=false&order=health",
         "/viewers/1",
         "/viewers/20",
         "/viewers/99",
@@ -167,6 +169,17 @@ async fn every_unary_call_gives_the_same_answer_on_every_node() {
     let mut game = cluster.nodes[0].open().await;
     game.apply(tick(2, [at(7, 0.0)])).await;
     assert_eq!(nearest(&[7], None).await, Ok(vec![Some(f64::INFINITY)]));
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn every_node_sorts_the_viewers_of_all_nodes() {
+    let cluster = Cluster::start().await;
+    let mut game = cluster.nodes[0].open().await;
+    let mut links = Links::open(&mut game, cluster.nodes.each_ref().map(|node| &**node)).await;
+    for node in &cluster.nodes {
+        links.until_sorted(&mut game, node).await;
+    }
 }
 
 #[tokio::test]

@@ -52,5 +52,6 @@ pub(crate) fn within(
         return Ok(value);
     }
     let (least, most) = range.into_inner();
-    Err(Error::Invalid(format!("{field} is {value:?}; it must be from {least:?} to {most:?}")))
+    let value = if value.is_nan() { "not a number".into() } else { format!("{value:?}") };
+    Err(Error::Invalid(format!("{field} is {value}; it must be from {least:?} to {most:?}")))
 }

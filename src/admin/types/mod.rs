@@ -3,6 +3,7 @@
 //! The doc comments of these types are the descriptions in the OpenAPI document.
 
 mod entity;
+mod number;
 mod patch;
 mod tuning;
 mod view;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
 pub(crate) use entity::*;
+pub(crate) use number::*;
 pub(crate) use patch::*;
 pub(crate) use tuning::*;
 pub(crate) use view::*;

@@ -6,6 +6,9 @@ use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 use viewcast_proto::{self as proto, cluster};
 
+use super::{Integer, Number};
+use crate::admin::Error;
+
 /// Changes to a world's tuning. Whatever is left out keeps its value.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,8 +25,8 @@ pub(crate) struct ClassPatch {
     /// Of a class that the world declares.
     id: u32,
     name: Option<String>,
-    range: Option<f64>,
-    budget: Option<u32>,
+    range: Option<Number>,
+    budget: Option<Integer>,
     everywhere: Option<bool>,
     scenery: Option<bool>,
 }
@@ -31,42 +34,42 @@ pub(crate) struct ClassPatch {
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PolicyPatch {
-    pass_interval_seconds: Option<f64>,
-    combat_weight: Option<f64>,
-    party_weight: Option<f64>,
-    guild_weight: Option<f64>,
-    proximity_weight: Option<f64>,
-    range_hysteresis: Option<f64>,
-    budget_hysteresis: Option<f64>,
-    full_rate_cap: Option<u32>,
+    pass_interval_seconds: Option<Number>,
+    combat_weight: Option<Number>,
+    party_weight: Option<Number>,
+    guild_weight: Option<Number>,
+    proximity_weight: Option<Number>,
+    range_hysteresis: Option<Number>,
+    budget_hysteresis: Option<Number>,
+    full_rate_cap: Option<Integer>,
     /// Replaces all the bands. An empty list is the default ones.
     rate_bands: Option<Vec<RateBandPatch>>,
     /// Null turns it off.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<DensityPatch>)]
     density: Option<Option<DensityPatch>>,
-    bytes_per_second: Option<u32>,
-    max_visible: Option<u32>,
+    bytes_per_second: Option<Integer>,
+    max_visible: Option<Integer>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RateBandPatch {
     /// Null is no end. The last band has none, whatever this says.
-    up_to_distance: Option<f64>,
+    up_to_distance: Option<Number>,
     /// Hz.
-    rate: f64,
+    rate: Number,
 }
 
 /// A field that is left out keeps its value, or takes its default if density was off.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DensityPatch {
-    cell_size: Option<f64>,
-    low: Option<u32>,
-    high: Option<u32>,
-    range_scale: Option<f64>,
-    min_range: Option<f64>,
+    cell_size: Option<Number>,
+    low: Option<Integer>,
+    high: Option<Integer>,
+    range_scale: Option<Number>,
+    min_range: Option<Number>,
 }
 
 /// Tells a null from a field that was left out.
@@ -74,42 +77,60 @@ fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<DensityP
     Option::deserialize(field).map(Some)
 }
 
-impl From<WorldPatch> for cluster::WorldPatch {
-    fn from(WorldPatch { classes, policy }: WorldPatch) -> Self {
-        let class = |ClassPatch { id, name, range, budget, everywhere, scenery }| {
-            cluster::ClassPatch { id, name, range, budget, everywhere, scenery }
+impl TryFrom<WorldPatch> for cluster::WorldPatch {
+    type Error = Error;
+
+    fn try_from(WorldPatch { classes, policy }: WorldPatch) -> Result<Self, Error> {
+        let class = |(index, patch): (usize, ClassPatch)| {
+            let ClassPatch { id, name, range, budget, everywhere, scenery } = patch;
+            let budget = Integer::read(budget, &format!("classes[{index}].budget"))?;
+            let range = range.map(Number::read);
+            Ok(cluster::ClassPatch { id, name, range, budget, everywhere, scenery })
         };
-        Self {
-            classes: classes.into_iter().map(class).collect(),
+        Ok(Self {
+            classes: classes.into_iter().enumerate().map(class).collect::<Result<_, Error>>()?,
             clears_rate_bands: matches!(policy, Some(PolicyPatch { rate_bands: Some(_), .. })),
             clears_density: matches!(policy, Some(PolicyPatch { density: Some(None), .. })),
-            policy: policy.map(proto::Policy::from),
-        }
+            policy: policy.map(proto::Policy::try_from).transpose()?,
+        })
     }
 }
 
-impl From<PolicyPatch> for proto::Policy {
-    fn from(patch: PolicyPatch) -> Self {
+impl TryFrom<PolicyPatch> for proto::Policy {
+    type Error = Error;
+
+    fn try_from(patch: PolicyPatch) -> Result<Self, Error> {
         let band = |RateBandPatch { up_to_distance, rate }| proto::RateBand {
-            up_to_distance: up_to_distance.unwrap_or(f64::INFINITY),
-            rate,
+            up_to_distance: up_to_distance.map_or(f64::INFINITY, Number::read),
+            rate: rate.read(),
         };
-        let density = |DensityPatch { cell_size, low, high, range_scale, min_range }| {
-            proto::Density { cell_size, low, high, range_scale, min_range }
-        };
-        Self {
-            pass_interval_seconds: patch.pass_interval_seconds,
-            combat_weight: patch.combat_weight,
-            party_weight: patch.party_weight,
-            guild_weight: patch.guild_weight,
-            proximity_weight: patch.proximity_weight,
-            range_hysteresis: patch.range_hysteresis,
-            budget_hysteresis: patch.budget_hysteresis,
-            full_rate_cap: patch.full_rate_cap,
-            density: patch.density.flatten().map(density),
+        Ok(Self {
+            pass_interval_seconds: patch.pass_interval_seconds.map(Number::read),
+            combat_weight: patch.combat_weight.map(Number::read),
+            party_weight: patch.party_weight.map(Number::read),
+            guild_weight: patch.guild_weight.map(Number::read),
+            proximity_weight: patch.proximity_weight.map(Number::read),
+            range_hysteresis: patch.range_hysteresis.map(Number::read),
+            budget_hysteresis: patch.budget_hysteresis.map(Number::read),
+            full_rate_cap: Integer::read(patch.full_rate_cap, "policy.full_rate_cap")?,
+            density: patch.density.flatten().map(proto::Density::try_from).transpose()?,
             rate_bands: patch.rate_bands.into_iter().flatten().map(band).collect(),
-            bytes_per_second: patch.bytes_per_second,
-            max_visible: patch.max_visible,
-        }
+            bytes_per_second: Integer::read(patch.bytes_per_second, "policy.bytes_per_second")?,
+            max_visible: Integer::read(patch.max_visible, "policy.max_visible")?,
+        })
+    }
+}
+
+impl TryFrom<DensityPatch> for proto::Density {
+    type Error = Error;
+
+    fn try_from(patch: DensityPatch) -> Result<Self, Error> {
+        Ok(Self {
+            cell_size: patch.cell_size.map(Number::read),
+            low: Integer::read(patch.low, "policy.density.low")?,
+            high: Integer::read(patch.high, "policy.density.high")?,
+            range_scale: patch.range_scale.map(Number::read),
+            min_range: patch.min_range.map(Number::read),
+        })
     }
 }

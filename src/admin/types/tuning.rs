@@ -1,8 +1,24 @@
-//! A world's classes and policy, as they are now.
+//! A world's classes and policy.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 use viewcast_proto as proto;
+
+/// What a retune can change.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Tuning {
+    classes: Vec<Class>,
+    policy: Policy,
+}
+
+impl From<proto::World> for Tuning {
+    fn from(world: proto::World) -> Self {
+        Self {
+            classes: world.classes.into_iter().map(Class::from).collect(),
+            policy: world.policy.unwrap_or_default().into(),
+        }
+    }
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct Class {

@@ -2,13 +2,12 @@
 
 use serde::Serialize;
 use utoipa::ToSchema;
-use viewcast_proto::cluster::{ConnectionInfo, ViewerInfo, ViewerPage};
+use viewcast_proto::cluster::{ConnectionInfo, LinkHealth, ViewerInfo, ViewerPage};
 
 use super::{Uint64, page_token, position};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct ViewerList {
-    /// In order of id.
     viewers: Vec<Viewer>,
     next_page_token: Option<String>,
 }
@@ -39,18 +38,46 @@ pub(crate) struct Connection {
     id: Uint64,
     /// Entities that the client has, or is about to be sent.
     entities: usize,
+    health: Health,
     /// False while state is held back because the client acknowledges too little.
     keeping_up: bool,
     frames: u64,
     frame_bytes: u64,
+    /// The `frame_bytes` of the last whole second.
+    last_second_bytes: u64,
     /// Sent, and not yet acknowledged.
     in_flight_bytes: usize,
     /// Not yet taken by the socket.
     unwritten_bytes: usize,
     /// How long the relay has waited for an ack or for the socket. A healthy client keeps it under a second.
     waiting_seconds: f64,
+    /// How long ago the client last acknowledged a frame or pinged.
+    silent_seconds: f64,
     /// The least time from a frame to its ack. Null before the first ack.
     least_round_trip_seconds: Option<f64>,
+}
+
+/// `stalled`: the relay has waited over a second for an ack or for the socket. `behind`: acks come,
+/// but over a second late, or state is held back. `silent`: no ack is overdue, but nothing has
+/// shown for three seconds that the client is there.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Health {
+    Good,
+    Silent,
+    Behind,
+    Stalled,
+}
+
+impl From<LinkHealth> for Health {
+    fn from(health: LinkHealth) -> Self {
+        match health {
+            LinkHealth::Good => Self::Good,
+            LinkHealth::Silent | LinkHealth::Unspecified => Self::Silent,
+            LinkHealth::Behind => Self::Behind,
+            LinkHealth::Stalled => Self::Stalled,
+        }
+    }
 }
 
 impl From<ViewerPage> for ViewerList {
@@ -65,12 +92,15 @@ impl From<ViewerInfo> for Viewer {
         let connection = |connection: ConnectionInfo| Connection {
             id: Uint64(connection.id),
             entities: connection.entities as usize,
+            health: connection.health().into(),
             keeping_up: connection.keeping_up,
             frames: connection.frames,
             frame_bytes: connection.frame_bytes,
+            last_second_bytes: connection.last_second_bytes,
             in_flight_bytes: connection.in_flight_bytes as usize,
             unwritten_bytes: connection.unwritten_bytes as usize,
             waiting_seconds: connection.waiting_seconds,
+            silent_seconds: connection.silent_seconds,
             least_round_trip_seconds: connection.least_round_trip_seconds,
         };
         Self {

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 use viewcast_proto as proto;
 use viewcast_proto::cluster::{self, WorldInfo};
 
-use super::{Class, Policy, Uint64};
+use super::{Class, Policy, Tuning, Uint64};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct WorldList {
@@ -127,6 +127,8 @@ pub(crate) struct WorldDetail {
     classes: Vec<Class>,
     blocks: Vec<Block>,
     policy: Policy,
+    /// As the publisher opened the world. Given as a patch, it undoes every retune.
+    declared: Tuning,
 }
 
 impl From<WorldInfo> for WorldDetail {
@@ -138,6 +140,7 @@ impl From<WorldInfo> for WorldDetail {
             audience: spec.audience().into(),
         };
         Self {
+            declared: info.declared.take().unwrap_or_default().into(),
             summary: info.into(),
             tick_rate: world.tick_rate,
             position_precision: world.position_precision(),

@@ -33,7 +33,7 @@ fn replaced() -> Close {
 
 pub(crate) struct SessionTable {
     world: String,
-    /// Welcomes are made from this.
+    /// Welcomes are made from this. Retunes do not change it.
     declaration: Option<Declaration>,
     input_limits: InputLimits,
     close_cause: Option<Error>,

@@ -14,14 +14,44 @@ pub(crate) struct ClientSink {
     /// The last answer of `is_ready` is kept, because asking the outbox updates its flow control.
     pub was_ready: bool,
     pub frames_sent: u64,
-    pub bytes_sent: u64,
+    pub bytes_sent: ByteCount,
+}
+
+/// Bytes in all, and in the last whole second of the clock.
+#[derive(Default)]
+pub(crate) struct ByteCount {
+    pub total: u64,
+    /// The latest second with any bytes, which are `in_second`.
+    second: u64,
+    in_second: u64,
+    in_second_before: u64,
+}
+
+impl ByteCount {
+    fn add(&mut self, bytes: usize, now: Duration) {
+        if now.as_secs() > self.second {
+            self.in_second_before = self.last_second(now);
+            (self.second, self.in_second) = (now.as_secs(), 0);
+        }
+        self.in_second += bytes as u64;
+        self.total += bytes as u64;
+    }
+
+    pub fn last_second(&self, now: Duration) -> u64 {
+        match now.as_secs().saturating_sub(self.second) {
+            0 => self.in_second_before,
+            1 => self.in_second,
+            _ => 0,
+        }
+    }
 }
 
 impl ClientSink {
     /// Returns `None` for a remote session.
     pub(super) fn of(session: &Session) -> Option<Self> {
         let (connection, outbox) = (session.connection, session.outbox()?.clone());
-        Some(Self { connection, outbox, was_ready: true, frames_sent: 0, bytes_sent: 0 })
+        let bytes_sent = ByteCount::default();
+        Some(Self { connection, outbox, was_ready: true, frames_sent: 0, bytes_sent })
     }
 }
 
@@ -37,9 +67,10 @@ impl FrameSink for ClientSink {
 
     fn send(&mut self, pieces: &[&[u8]], sequence: u64, _now: Duration) {
         self.frames_sent = sequence;
-        self.bytes_sent += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
         // The core's time is the start of its work, which a client's ack cannot be measured from.
-        self.outbox.send_frame(pieces, now());
+        let now = now();
+        self.bytes_sent.add(pieces.iter().map(|piece| piece.len()).sum(), now);
+        self.outbox.send_frame(pieces, now);
     }
 
     fn datagram_path(&mut self) -> Option<DatagramPath> {
@@ -47,7 +78,23 @@ impl FrameSink for ClientSink {
     }
 
     fn send_datagram(&mut self, datagram: &[u8], now: Duration) {
-        self.bytes_sent += datagram.len() as u64;
+        self.bytes_sent.add(datagram.len(), now);
         self.outbox.send_datagram(datagram, now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_seconds_bytes_are_whole_and_fall_to_nothing_when_frames_stop() {
+        let (mut count, at) = (ByteCount::default(), Duration::from_millis);
+        for (millis, bytes) in [(7_000, 1), (7_999, 2), (8_000, 4)] {
+            count.add(bytes, at(millis));
+        }
+        assert_eq!([8_999, 9_000, 10_000].map(|millis| count.last_second(at(millis))), [3, 4, 0]);
+        count.add(8, at(10_000));
+        assert_eq!((count.last_second(at(10_500)), count.total), (0, 15));
     }
 }

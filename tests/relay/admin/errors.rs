@@ -36,7 +36,8 @@ async fn a_malformed_path_or_query_is_named() {
         ("/town/viewers?page_size=5001", "from 1 to 5000"),
         ("/town/viewers?connected=maybe", "connected"),
         ("/town/viewers/1/view?page_token=x", "page_token"),
-        ("/town/entities?page_size=many", "page_size"),
+        ("/town/entities?page_size=many", "page_size is many; it must be an integer from 1 to"),
+        ("/town/viewers?order=name", "`id`, `bandwidth`, `health`"),
         ("/town/entities?clas=1", "unknown field `clas`"),
         ("/town/entities?space=1&space=2", "duplicate field `space`"),
         ("/town/entities?max_z=NaN", "max_z must be finite"),
@@ -46,17 +47,20 @@ async fn a_malformed_path_or_query_is_named() {
         reply.assert_error(400, "invalid_argument", words);
     }
     let path = format!("{TOWN}/viewers/1/connection?retry_after_seconds=86401");
-    call(&relay, "DELETE", &path).await.assert_error(400, "invalid_argument", "at most 86400");
+    call(&relay, "DELETE", &path).await.assert_error(400, "invalid_argument", "from 0 to 86400");
 }
 
 #[tokio::test]
 async fn a_token_past_the_end_gives_an_empty_last_page() {
     let relay = Relay::start().await;
     let _game = town(&relay).await;
-    for (path, list) in
-        [("entities", "entities"), ("viewers", "viewers"), ("viewers/1/view", "entities")]
-    {
-        let page = get(&relay, &format!("{TOWN}/{path}?page_token={}", usize::MAX)).await;
+    for (path, list) in [
+        ("entities?", "entities"),
+        ("viewers?", "viewers"),
+        ("viewers?order=health&", "viewers"),
+        ("viewers/1/view?", "entities"),
+    ] {
+        let page = get(&relay, &format!("{TOWN}/{path}page_token={}", usize::MAX)).await;
         assert_eq!((&page[list], &page["next_page_token"]), (&json!([]), &Value::Null));
     }
 }

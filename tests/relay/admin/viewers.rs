@@ -54,13 +54,47 @@ async fn link_health_shows_a_client_fall_behind_and_recover() {
         "id": game.event().await.connection.to_string(), "entities": 4, "keeping_up": false,
         "frames": 2, "frame_bytes": bytes, "in_flight_bytes": bytes, "unwritten_bytes": 0,
         "waiting_seconds": behind["waiting_seconds"], "least_round_trip_seconds": null,
+        "silent_seconds": behind["silent_seconds"], "health": behind["health"],
+        "last_second_bytes": behind["last_second_bytes"],
     });
     assert_eq!(behind, expected);
+    assert!(behind["health"] == "behind" || behind["health"] == "stalled", "{behind}");
     assert!(behind["waiting_seconds"].as_f64() > Some(0.0));
 
     client.send(ack(2)).await;
     until(async || link().await["keeping_up"] == true).await;
     assert!(link().await["least_round_trip_seconds"].as_f64() > Some(0.0));
+}
+
+#[tokio::test]
+async fn a_frozen_client_is_not_healthy_whether_or_not_it_owes_an_ack() {
+    let relay = Relay::start().await;
+    let _game = relay.open_with([]).await;
+    let mut client = relay.raw_joined("ws", 1).await;
+    let link = async || get(&relay, PLAYER).await["connection"].take();
+    until(async || link().await["health"] == "stalled").await;
+    // So little is in flight that flow control has no quarrel with it.
+    let stalled = link().await;
+    assert_eq!(stalled["keeping_up"], true);
+
+    client.send(ack(stalled["frames"].as_u64().unwrap())).await;
+    until(async || link().await["health"] == "silent").await;
+    assert!(link().await["silent_seconds"].as_f64() > Some(3.0));
+    client.send(ClientMessage::Ping { number: 1 }.to_vec()).await;
+    until(async || link().await["health"] == "good").await;
+}
+
+#[tokio::test]
+async fn viewers_are_sorted_by_their_links_over_all_pages() {
+    let relay = Relay::start().await;
+    let mut game = relay.open().await;
+    let mut links = Links::open(&mut game, [&relay; 3]).await;
+    links.until_sorted(&mut game, &relay).await;
+    let list =
+        async |query| pages(&relay, &format!("{TOWN}/viewers?{query}"), "viewers", "id").await;
+    assert_eq!(list("order=health&connected=false").await, json!([["1", "5"]]));
+    assert_eq!(list("order=health&connected=true").await[0].as_array().unwrap().len(), 3);
+    assert_eq!(list("order=id").await, json!([["1", "2", "3", "4", "5"]]));
 }
 
 #[tokio::test]

@@ -134,6 +134,53 @@ async fn a_refused_patch_changes_nothing() {
 }
 
 #[tokio::test]
+async fn a_bad_number_is_refused_with_its_field_and_its_range() {
+    let relay = Relay::start().await;
+    let _game = town(&relay).await;
+    let before = get(&relay, TOWN).await;
+    let integers = "an integer from 0 to 4294967295";
+    let fields = [
+        (r#"{"classes": [{"id": 0, "budget": ?}]}"#, "classes[0].budget", integers),
+        (r#"{"classes": [{"id": 0, "range": ?}]}"#, "classes[0].range", "from 1e-9 to 1e18"),
+        (r#"{"policy": {"bytes_per_second": ?}}"#, "policy.bytes_per_second", integers),
+        (r#"{"policy": {"density": {"low": ?}}}"#, "policy.density.low", integers),
+        (r#"{"policy": {"range_hysteresis": ?}}"#, "policy.range_hysteresis", "from 1.0 to 100.0"),
+    ];
+    let long = "9".repeat(5000);
+    let values = ["1e99", "1e999", "1e-999", "-1", r#""12,5""#, r#""""#, "true", "[1]", &long];
+    for (body, field, range) in fields {
+        for value in values {
+            let body = body.replace('?', value);
+            let reply = send(&relay, "PATCH", TOWN, "application/json", &body).await.json(400);
+            let message = reply["error"]["message"].as_str().unwrap();
+            let is_clear = message.starts_with(&format!("{field} is "))
+                && message.ends_with(&format!("; it must be {range}"))
+                && message.len() < 120;
+            assert!(is_clear, "{value}: {message}");
+        }
+    }
+    let after = get(&relay, TOWN).await;
+    assert_eq!((&after["classes"], &after["policy"]), (&before["classes"], &before["policy"]));
+}
+
+#[tokio::test]
+async fn what_the_publisher_declared_outlasts_retunes_and_undoes_them() {
+    let relay = Relay::start().await;
+    let _game = town(&relay).await;
+    let tuning = |world: &Value| json!({"classes": world["classes"], "policy": world["policy"]});
+    let declared = tuning(&get(&relay, TOWN).await);
+    let change = json!({"classes": [{"id": 0, "budget": 9}], "policy": {"density": {}}});
+    let retuned = patch(&relay, change).await.json(200);
+    assert_ne!(tuning(&retuned), declared);
+    assert_eq!(retuned["declared"], declared);
+    assert_eq!(tuning(&patch(&relay, declared.clone()).await.json(200)), declared);
+
+    let classes = vec![ClassSpec { budget: 5, ..Default::default() }];
+    let _next = relay.try_open(World { classes, ..world(WORLD) }).await.unwrap();
+    assert_eq!(get(&relay, TOWN).await["declared"]["classes"][0]["budget"], 5);
+}
+
+#[tokio::test]
 async fn a_forced_pass_ranks_what_is_waiting_for_its_turn() {
     let relay = Relay::start().await;
     // The world is so slow that no pass comes by itself.

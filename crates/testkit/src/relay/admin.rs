@@ -57,3 +57,42 @@ pub async fn town(relay: &Relay) -> Publisher {
     game.apply(tick(1, entities).with_viewers([player(1).pin(&[5]).hide(&[6])])).await;
     game
 }
+
+/// Viewers 1 to 5, far apart. 2, 3 and 4 are connected. 4 is sent the most, and 3 never reads.
+pub struct Links {
+    readers: [Connection; 2],
+    _frozen: RawClient,
+    tick: u64,
+}
+
+impl Links {
+    /// `hosts` are the relays that viewers 2, 3 and 4 connect to.
+    pub async fn open(game: &mut Publisher, hosts: [&Relay; 3]) -> Self {
+        let avatars = (1..=5).map(|id| at(id, 1000.0 * id as f64));
+        game.apply(tick(1, avatars).with_viewers((1..=5).map(player))).await;
+        let readers = [hosts[0].join_at("ws", 2, 1).await, hosts[2].join_at("ws", 4, 1).await];
+        Self { readers, _frozen: hosts[1].raw_joined("ws", 3).await, tick: 1 }
+    }
+
+    /// Sends ticks until `relay` lists the viewers as it should in each order.
+    pub async fn until_sorted(&mut self, game: &mut Publisher, relay: &Relay) {
+        let orders = [
+            ("bandwidth", json!([["4", "2"], ["3", "1"], ["5"]])),
+            ("health", json!([["3", "2"], ["4", "1"], ["5"]])),
+        ];
+        for (order, expected) in orders {
+            let path = format!("{TOWN}/viewers?order={order}&page_size=2");
+            until(async || {
+                self.tick += 1;
+                let fill = self.tick as u8;
+                let blocks = [entity(2).block(0, [fill; 200]), entity(4).block(0, [fill; 900])];
+                game.apply(tick(self.tick, blocks)).await;
+                for reader in &mut self.readers {
+                    reach(reader, self.tick).await;
+                }
+                pages(relay, &path, "viewers", "id").await == expected
+            })
+            .await;
+        }
+    }
+}
