@@ -51,8 +51,8 @@ export async function find<T>(path: string, query?: Query): Promise<T | undefine
   }
 }
 
-export async function isReady(): Promise<boolean> {
-  return (await fetch("readyz", { signal: AbortSignal.timeout(DEADLINE_MS) })).ok;
+export async function isReady(deadline = DEADLINE_MS): Promise<boolean> {
+  return (await fetch("readyz", { signal: AbortSignal.timeout(deadline) })).ok;
 }
 
 export function worldPath(world: string): string {

@@ -21,6 +21,10 @@ export function create<Tag extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
+export function button(text: string, onClick: () => void): HTMLButtonElement {
+  return Object.assign(create("button", "", text), { type: "button", onclick: onClick });
+}
+
 /** Leaves unchanged text alone, so that it can be selected and is not announced again. */
 export function setText(element: HTMLElement, text: string): void {
   if (element.textContent !== text) element.textContent = text;
@@ -85,10 +89,10 @@ export function optionList(
   select: HTMLSelectElement,
   label: (value: string) => string,
 ): (values: readonly string[], chosen: string | undefined) => void {
-  const make = (value: string): Row<string> => ({
-    element: new Option(label(value), value),
-    update: () => undefined,
-  });
+  const make = (value: string): Row<string> => {
+    const element = new Option("", value);
+    return { element, update: () => setText(element, label(value)) };
+  };
   const rows = new Rows(select, (value) => value, make);
   return (values, chosen) => {
     rows.show(chosen === undefined || values.includes(chosen) ? values : [...values, chosen]);

@@ -22,6 +22,21 @@ export function milliseconds(seconds: number): string {
   return `${figure(seconds * 1000)} ms`;
 }
 
+export function perSecond(value: number): string {
+  return `${bytes(value)}/s`;
+}
+
+export function duration(seconds: number): string {
+  return seconds < 120 ? `${Math.floor(seconds)} s` : `${count(Math.floor(seconds / 60))} min`;
+}
+
+const ORDINALS = new Intl.PluralRules("en", { type: "ordinal" });
+const SUFFIXES: Partial<Record<Intl.LDMLPluralRule, string>> = { one: "st", two: "nd", few: "rd" };
+
+export function ordinal(value: number): string {
+  return `${value}${SUFFIXES[ORDINALS.select(value)] ?? "th"}`;
+}
+
 export function place(position: Vec3): string {
   return position.map((at) => at.toFixed(1)).join(", ");
 }

@@ -7,13 +7,21 @@ import type * as api from "./types.js";
 export const POLL_SECONDS = 0.25;
 const MOST_ENTITIES = 5000;
 const MOST_WORLDS = 5000;
-const MOST_VIEWERS = 250;
+export const VIEWERS_PER_PAGE = 250;
 
 /** What changes slowly. */
 export interface Overview {
   world: api.World;
-  /** Those that are connected come first. */
+  /** One page of the list. */
   viewers: api.Viewer[];
+  nextViewers: string | null;
+}
+
+/** Which page of the list of viewers is wanted. */
+export interface ViewerPage {
+  readonly order: string;
+  /** The token of each page after the first, up to this one. */
+  readonly tokens: readonly string[];
 }
 
 /** What moves. A part is missing if it was not selected, or is not in the world. */
@@ -26,18 +34,20 @@ export interface Moment {
   explanation?: api.Explanation;
 }
 
-export async function fetchWorldNames(): Promise<string[]> {
-  const list = await get<{ worlds: { name: string }[] }>("v1/worlds", { page_size: MOST_WORLDS });
-  return list.worlds.map((world) => world.name);
+export async function fetchWorlds(): Promise<api.WorldSummary[]> {
+  const list = await get<{ worlds: api.WorldSummary[] }>("v1/worlds", { page_size: MOST_WORLDS });
+  return list.worlds;
 }
 
-export async function fetchOverview(name: string): Promise<Overview> {
+export async function fetchOverview(name: string, page: ViewerPage): Promise<Overview> {
   const path = worldPath(name);
-  const viewers = (connected: boolean) =>
-    get<api.ViewerList>(`${path}/viewers`, { connected, page_size: MOST_VIEWERS });
   const world = await get<api.World>(path);
-  const [connected, others] = await Promise.all([viewers(true), viewers(false)]);
-  return { world, viewers: [...connected.viewers, ...others.viewers] };
+  const list = await get<api.ViewerList>(`${path}/viewers`, {
+    order: page.order,
+    page_size: VIEWERS_PER_PAGE,
+    page_token: page.tokens.at(-1) ?? "",
+  });
+  return { world, viewers: list.viewers, nextViewers: list.next_page_token };
 }
 
 /** The spaces of the first entities. Others are reached through a viewer, or by search. */

@@ -20,10 +20,14 @@ export function readSelection(): Selection {
   return { world, viewer: asId(fields.get("viewer")), entity: asId(fields.get("entity")) };
 }
 
-export function writeSelection(selection: Selection): void {
+/** A pick is a step that the browser's Back undoes. Anything else corrects the address in place. */
+export function writeSelection(selection: Selection, isPick: boolean): void {
   const fields = new URLSearchParams();
   for (const key of ["world", "viewer", "entity"] as const) {
     if (selection[key] !== undefined) fields.set(key, selection[key]);
   }
-  history.replaceState(null, "", `#${fields.toString()}`);
+  const address = `#${fields.toString()}`;
+  if (address === location.hash) return;
+  if (isPick) history.pushState(null, "", address);
+  else history.replaceState(null, "", address);
 }

@@ -18,24 +18,39 @@ export interface Class {
   everywhere: boolean;
 }
 
+export interface Block {
+  id: number;
+  name: string;
+  audience: string;
+}
+
 export interface Pass {
   pairs_scored: number;
   pairs_over_budget: number;
   duration_seconds: number;
 }
 
-export interface World {
+export interface Tuning {
+  classes: Class[];
+  policy: { range_hysteresis: number; bytes_per_second: number };
+}
+
+export interface WorldSummary {
   name: string;
   has_publisher: boolean;
+  stalled_seconds: number | null;
+}
+
+export interface World extends WorldSummary, Tuning {
   tick: Id | null;
   tick_rate: number;
   up_axis: UpAxis;
   entities: number;
   viewers: number;
   connections: number;
-  classes: Class[];
-  blocks: { id: number; name: string }[];
-  policy: { range_hysteresis: number; bytes_per_second: number };
+  blocks: Block[];
+  /** As the publisher opened the world. */
+  declared: Tuning;
   last_pass: Pass | null;
   last_second: {
     ticks: number;
@@ -81,10 +96,11 @@ export interface Nearest {
 }
 
 export interface Connection {
-  id: Id;
   entities: number;
-  keeping_up: boolean;
-  frame_bytes: number;
+  health: string;
+  waiting_seconds: number;
+  silent_seconds: number;
+  last_second_bytes: number;
   in_flight_bytes: number;
   least_round_trip_seconds: number | null;
 }

@@ -10,6 +10,17 @@ export async function shows(locator: Locator, text: string | RegExp): Promise<vo
   await locator.filter({ hasText: text }).first().waitFor();
 }
 
+/** Fails if the screen's edge, or an element around it, cuts any of it off. */
+export async function isWhollyInSight(locator: Locator): Promise<void> {
+  const share = await locator.evaluate(
+    (element) =>
+      new Promise<number | undefined>((resolve) =>
+        new IntersectionObserver(([entry]) => resolve(entry?.intersectionRatio)).observe(element),
+      ),
+  );
+  assert.ok(share !== undefined && share > 0.99, `${share} of ${String(locator)} is in sight`);
+}
+
 /** Chromium, from the path or from CHROMIUM. */
 export function launch(): Promise<Browser> {
   const onPath = (process.env.PATH ?? "")

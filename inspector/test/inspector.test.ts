@@ -1,39 +1,23 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import type { Page } from "playwright-core";
-import { drawn, inspect, launch, onPage, shows, spotOf, stopClock } from "./browser.js";
+import {
+  drawn,
+  inspect,
+  isWhollyInSight,
+  launch,
+  onPage,
+  shows,
+  spotOf,
+  stopClock,
+} from "./browser.js";
 import { Relay, TICK_MS, until } from "./relay.js";
+import { street } from "./street.js";
 
 const browser = await launch();
 after(() => browser.close());
 
 const BIG = "18446744073709551615";
-
-/**
- * Viewer 1 stands at the origin. Entities 100 to 119 are ever further east of it, and the budget
- * leaves out only the last. 7 is hidden and 8 is pinned.
- */
-function street(relay: Relay, className = "walker", blockName = "state") {
-  const world = {
-    name: "street",
-    classes: [{ name: className, range: 100, budget: 19 }],
-    blocks: [{ name: blockName, audience: "AUDIENCE_EVERYONE" }],
-    policy: { full_rate_cap: 5, budget_hysteresis: 1 },
-  };
-  const walkers = Array.from({ length: 20 }, (_, n) => ({
-    id: 100 + n,
-    position: { x: 10 + 4 * n },
-  }));
-  const entities = [
-    { id: 1, position: {} },
-    { id: 7, position: { z: 50 }, blocks: { 0: Buffer.from("secret") } },
-    { id: 8, position: { z: -110 } },
-    { id: 9, position: { x: -130 } },
-    ...walkers,
-  ];
-  const viewers = [{ id: 1, avatar: 1, hidden: { ids: [7] }, pinned: { ids: [8] } }];
-  return relay.publish(world, () => ({ entities, viewers }));
-}
 
 async function search(page: Page, id: string, kind: string): Promise<void> {
   await page.getByRole("searchbox").fill(id);
@@ -58,7 +42,7 @@ test("pick a viewer, read an explanation, lower a budget and see the view shrink
     await shows(page.locator("#entity-title"), "Entity 119");
     await shows(
       page.locator("#explanation"),
-      "Not seen: it ranks 19 in its class, whose budget is 19.",
+      "Not seen: it ranks 20th in its class, and the budget has room for 19.",
     );
     await page.mouse.click(...(await onPage(page, await drawn(page, "hidden"))));
     await shows(page.locator("#explanation"), "it is in the viewer's hidden list");
@@ -71,7 +55,7 @@ test("pick a viewer, read an explanation, lower a budget and see the view shrink
     await until("a later tick", () => player.tick > tick);
     assert.deepEqual([game.activity, player.entersAndLeaves], [["connected"], 21]);
 
-    await page.getByRole("spinbutton", { name: "Budget of walker" }).fill("3");
+    await page.getByRole("textbox", { name: "Budget of walker" }).fill("3");
     await page.keyboard.press("Enter");
     await legendIs(page, [4, 0, 1, 17, 1, 1]);
     await shows(page.locator("#viewers"), "sees 5");
@@ -80,10 +64,6 @@ test("pick a viewer, read an explanation, lower a budget and see the view shrink
     assert.deepEqual([...player.held].sort(), ["1", "100", "101", "102", "8"]);
     assert.deepEqual(game.activity, ["connected"]);
 
-    await page.getByRole("spinbutton", { name: "Range of walker" }).fill("0");
-    await page.keyboard.press("Enter");
-    await shows(page.locator("#toast"), "range is 0.0; it must be from");
-
     page.once("dialog", (dialog) => void dialog.accept());
     await page.getByRole("button", { name: "Disconnect" }).click();
     await shows(page.locator("#viewer-hint"), "It is not connected.");
@@ -91,15 +71,18 @@ test("pick a viewer, read an explanation, lower a budget and see the view shrink
   });
 });
 
-test("names that look like markup show as text", async (t) => {
+test("names and blocks that look like markup show as text", async (t) => {
   const className = `<script>document.title="run"</script>`;
   const blockName = `"><img src=x onerror="document.title='run'">`;
   const relay = await Relay.start(t);
-  await street(relay, className, blockName);
+  const content = `<img src=x onerror="document.title='run'">é`;
+  await street(relay, className, blockName, `\0\u202e${content}`);
   await inspect(browser, relay, "#world=street&viewer=1&entity=7", async (page) => {
     await shows(page.locator("#classes"), className);
     await shows(page.locator("#entity-facts"), className);
-    await shows(page.locator("#entity-facts"), `${blockName} (6 B)`);
+    await page.locator("summary", { hasText: `${blockName} (48 B) for everyone` }).click();
+    await shows(page.locator("#blocks .text"), `··${content}`);
+    await shows(page.locator("#blocks .hex"), /^0000 {2}00 e2 80 ae 3c 69 6d 67\n0008 .* c3 a9$/s);
     assert.equal(await page.locator("body script, img").count(), 0);
     assert.equal(await page.title(), "street · Viewcast inspector");
   });
@@ -211,6 +194,113 @@ test("it says when there is no world, no such world, a drained relay and no rela
     await shows(notice, "The relay does not answer");
     await street(await Relay.start(t, { admin: relay.admin }));
     await shows(page.locator("#status"), "Live");
+  });
+});
+
+test("Back and Forward step through the picks", async (t) => {
+  const relay = await Relay.start(t);
+  await street(relay);
+  await inspect(browser, relay, "", async (page) => {
+    await page.getByRole("button", { name: "1 not connected" }).click();
+    await search(page, "7", "Entity");
+    await search(page, "9", "Entity");
+    await shows(page.locator("#explanation"), "it is 130.00 away");
+    await page.goBack();
+    await shows(page.locator("#explanation"), "hidden list");
+    await page.goBack();
+    await shows(page.locator("#entity-hint"), "why viewer 1 does or does not see it");
+    await page.goBack();
+    await shows(page.locator("#entity-hint"), "Pick a viewer");
+    await page.goForward();
+    await page.goForward();
+    await shows(page.locator("#explanation"), "hidden list");
+    // Opening the first world was no pick, so it does not trap Back.
+    for (let step = 0; step < 3; step++) await page.goBack();
+    assert.equal(page.url(), "about:blank");
+  });
+});
+
+test("the search takes an id with a word for what has it", async (t) => {
+  const relay = await Relay.start(t);
+  await street(relay);
+  await inspect(browser, relay, "", async (page) => {
+    await shows(page.locator("#status"), "Live");
+    const cases = {
+      "Entity 1,Viewer 1": ["1", " #1 ", "id 1"],
+      "Viewer 1": ["viewer 1", "Viewer #1", "v1", "viewer=1", "player id: 01", "ｖｉｅｗｅｒ　１"],
+      "Entity 1": ["entity 1", "e1", "walker 1"],
+      "Space 0": ["space 0"],
+      "No viewer has the id 7.": ["viewer 7"],
+      "Type an id, such as 42, “viewer 3” or “space 1”.": ["viewer", "door 1", "-1", "1,000"],
+    };
+    for (const [results, queries] of Object.entries(cases)) {
+      for (const query of queries) {
+        await page.getByRole("searchbox").fill(query);
+        await page.locator("#results").waitFor();
+        assert.equal((await page.locator("#results > *").allTextContents()).join(), results, query);
+        await page.keyboard.press("Escape");
+      }
+    }
+    await page.getByRole("searchbox").fill("viewer 1");
+    await page.keyboard.press("Enter");
+    await shows(page.locator("#viewer-title"), "Viewer 1");
+  });
+});
+
+test("it says who may see a secret, and follows an open block as it changes", async (t) => {
+  const relay = await Relay.start(t);
+  let orders = "hold";
+  const blocks = [{ name: "orders", audience: "AUDIENCE_TEAM" }];
+  const spy = { id: 2, position: {}, audience: "AUDIENCE_TEAM", relations: { team: 4, owner: 9 } };
+  await relay.publish({ name: "war", blocks }, () => ({
+    entities: [
+      { id: 1, position: {} },
+      { ...spy, blocks: { 0: Buffer.from(orders) } },
+    ],
+    viewers: [{ id: 1, avatar: 1 }],
+  }));
+  await inspect(browser, relay, "#world=war&viewer=1&entity=2", async (page) => {
+    await shows(page.locator("#explanation"), "only team 4 and its owner, viewer 9, may see it");
+    await shows(page.locator("#entity-facts div"), "Who may see itteam 4 and its owner, viewer 9");
+    await page.locator("summary").click();
+    await shows(page.locator("#blocks .text"), "hold");
+    orders = "attack";
+    await shows(page.locator("#blocks .text"), "attack");
+  });
+});
+
+test("a phone shows whole class names, and the answer with the map", async (t) => {
+  const className = "heavily armoured siege engines of the northern kingdoms";
+  const relay = await Relay.start(t);
+  await street(relay, className);
+  await inspect(browser, relay, "", async (page) => {
+    const screen = { width: 360, height: 640 };
+    await page.setViewportSize(screen);
+    const name = page.locator("#classes bdi");
+    await name.scrollIntoViewIfNeeded();
+    await isWhollyInSight(name);
+    await page.getByRole("button", { name: "1 not connected" }).click();
+    await isWhollyInSight(page.locator("#map"));
+    await page.mouse.click(...(await onPage(page, await drawn(page, "hidden"))));
+    await shows(page.locator("#explanation"), "hidden list");
+    await isWhollyInSight(page.locator("#explanation"));
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), screen.width);
+  });
+});
+
+test("it says when the game server has stopped sending ticks", async (t) => {
+  const relay = await Relay.start(t);
+  const game = relay.open({ name: "hung" }, () => ({ entities: [{ id: 1, position: {} }] }));
+  game.send();
+  await inspect(browser, relay, "#world=hung", async (page) => {
+    await shows(page.locator("#status"), "Stalled");
+    await shows(page.locator("#stalled"), /has sent no tick for \d+ s/);
+    await shows(page.getByLabel("World"), "hung (stalled)");
+    await until("it is live again", async () => {
+      game.send();
+      return (await page.locator("#status").textContent()) === "Live";
+    });
+    assert.ok(await page.locator("#stalled").isHidden());
   });
 });
 

@@ -104,7 +104,13 @@ export class Relay {
       ),
     );
     const child = run(this.t, ["watch", `ws://${this.clients}`, "--token", token ?? "", "--json"]);
-    const player: Player = { held: new Set(), entersAndLeaves: 0, tick: 0, synced: false };
+    const player: Player = {
+      process: child,
+      held: new Set(),
+      entersAndLeaves: 0,
+      tick: 0,
+      synced: false,
+    };
     createInterface(child.stdout).on("line", (line) => {
       const { tick, synced, records } = JSON.parse(line) as Frame;
       Object.assign(player, { tick, synced });
@@ -144,6 +150,7 @@ export interface Game {
 }
 
 export interface Player {
+  process: ChildProcessWithoutNullStreams;
   held: Set<string>;
   entersAndLeaves: number;
   tick: number;

@@ -1,75 +1,74 @@
-// The world's ranges and budgets, which change as they are edited.
+// The world's ranges and budgets, beside those that its publisher declared.
 
-import { byId, create, part, type Row, Rows, setText } from "../dom.js";
+import { create, part, type Row, Rows, setText } from "../dom.js";
 import { className } from "../format.js";
 import { SHAPES } from "../map/picture.js";
+import { DISTANCE, LIMIT } from "../quantity.js";
 import type { Class, World, WorldPatch } from "../types.js";
+import { Setting } from "./setting.js";
 
-type Item = Class & { world: string; index: number };
+type Retune = (world: string, patch: WorldPatch) => Promise<void>;
 
-const LEAST_SLIDER_END = 100;
-
-/** Returns a function that shows the relay's value, except while a person is changing it. */
-function bind(
-  input: HTMLInputElement,
-  onChange: (value: number) => Promise<void>,
-): (value: string) => void {
-  let [isEdited, pending] = [false, 0];
-  input.oninput = () => (isEdited = true);
-  input.onblur = () => (isEdited = false);
-  input.onchange = async () => {
-    // Text that is no number would otherwise read as an empty field, which lifts the limit.
-    if (!input.reportValidity()) return;
-    [isEdited, pending] = [false, pending + 1];
-    await onChange(Number(input.value));
-    pending--;
-  };
-  return (value) => {
-    if (!isEdited && pending === 0 && input.value !== value) input.value = value;
-  };
+interface Item {
+  world: string;
+  index: number;
+  live: Class;
+  declared: Class;
 }
 
-function field(settings: Record<string, string | boolean>): HTMLInputElement {
-  return Object.assign(create("input"), { type: "number", min: "0" }, settings);
-}
-
-function limit(value: number): string {
-  return value === 0 ? "" : String(value);
-}
-
-export function budgetsPanel(retune: (patch: WorldPatch) => Promise<void>): (world: World) => void {
-  const make = ({ id }: Item): Row<Item> => {
-    const [shape, name] = [create("i", "shape"), create("bdi")];
-    const range = field({ step: "any", required: true });
-    const budget = field({ placeholder: "no limit" });
-    const slider = field({ type: "range", min: "1", max: String(LEAST_SLIDER_END) });
-    const setBudget = (budget: number) => retune({ classes: [{ id, budget }] });
-    const showRange = bind(range, (range) => retune({ classes: [{ id, range }] }));
-    const [showBudget, showSlider] = [bind(budget, setBudget), bind(slider, setBudget)];
-    const update = (item: Item): void => {
-      const label = className(item);
-      setText(shape, SHAPES[item.index % SHAPES.length] ?? "");
-      setText(name, label);
-      name.title = label;
-      range.ariaLabel = `Range of ${label}`;
-      budget.ariaLabel = slider.ariaLabel = `Budget of ${label}`;
-      range.disabled = budget.disabled = slider.hidden = item.everywhere;
-      if (item.budget > Number(slider.max)) slider.max = String(2 * item.budget);
-      showRange(item.everywhere ? "" : String(item.range));
-      showBudget(limit(item.budget));
-      showSlider(limit(item.budget) || slider.max);
-    };
-    return {
-      element: create("div", "tuning", create("span", "", shape, name), range, budget, slider),
-      update,
-    };
-  };
-  const rows = new Rows(part("classes"), ({ world, id }: Item) => `${world}/${id}`, make);
-  const showBytes = bind(byId("byte-budget", HTMLInputElement), (bytes_per_second) =>
-    retune({ policy: { bytes_per_second } }),
+function classRow({ world, live: { id } }: Item, retune: Retune): Row<Item> {
+  const [shape, name] = [create("i", "shape"), create("bdi")];
+  const everywhere = create("p", "hint", "Seen from everywhere, with no range or budget.");
+  const range = new Setting("Range", DISTANCE, (range) =>
+    retune(world, { classes: [{ id, range }] }),
   );
-  return ({ name, classes, policy }) => {
-    rows.show(classes.map((each, index) => ({ ...each, world: name, index })));
-    showBytes(limit(policy.bytes_per_second));
+  const budget = new Setting("Budget", LIMIT, (budget) =>
+    retune(world, { classes: [{ id, budget }] }),
+  );
+  const update = ({ index, live, declared }: Item): void => {
+    const label = className(live);
+    setText(shape, SHAPES[index % SHAPES.length] ?? "");
+    setText(name, label);
+    everywhere.hidden = !live.everywhere;
+    range.element.hidden = budget.element.hidden = live.everywhere;
+    range.show(`Range of ${label}`, live.range, declared.range);
+    budget.show(`Budget of ${label}`, live.budget, declared.budget);
+  };
+  const title = create("h3", "", shape, name);
+  return { element: create("div", "", title, everywhere, range.element, budget.element), update };
+}
+
+function policyRow({ name }: World, retune: Retune): Row<World> {
+  const bytes = new Setting("Bytes/s", LIMIT, (bytes_per_second) =>
+    retune(name, { policy: { bytes_per_second } }),
+  );
+  const update = ({ policy, declared }: World): void =>
+    bytes.show("Bytes a second", policy.bytes_per_second, declared.policy.bytes_per_second);
+  return { element: create("div", "", create("h3", "", "To each viewer"), bytes.element), update };
+}
+
+/** A row belongs to one world, so an edit that was begun in one can never reach another. */
+export function budgetsPanel(retune: Retune): (world: World) => void {
+  const classes = new Rows<Item>(
+    part("classes"),
+    ({ world, live }) => `${world}/${live.id}`,
+    (item) => classRow(item, retune),
+  );
+  const policy = new Rows<World>(
+    part("policy"),
+    ({ name }) => name,
+    (world) => policyRow(world, retune),
+  );
+  return (world) => {
+    const declared = new Map(world.declared.classes.map((each) => [each.id, each]));
+    classes.show(
+      world.classes.map((live, index) => ({
+        world: world.name,
+        index,
+        live,
+        declared: declared.get(live.id) ?? live,
+      })),
+    );
+    policy.show([world]);
   };
 }

@@ -1,23 +1,27 @@
 // The selected entity, and why the viewer does or does not see it.
 
 import { type Fact, factList, part, say, setText } from "../dom.js";
-import { bytes, className, figure, maybe, place } from "../format.js";
+import { className, figure, maybe, ordinal, place } from "../format.js";
 import type { Moment } from "../poll.js";
 import type { Selection } from "../selection.js";
 import type { Entity, Explanation, Id, World } from "../types.js";
+import { blockList } from "./blocks.js";
 
 function hintFor({ viewer, entity }: Selection, moment: Moment): string | undefined {
   if (entity !== undefined && !moment.entity) return "It is not in the world.";
   if (viewer === undefined) return "Pick a viewer, in the list or on the map, to see what it sees.";
   return entity === undefined
-    ? `Click an entity to learn why viewer ${viewer} does or does not see it.`
+    ? `Pick an entity to learn why viewer ${viewer} does or does not see it.`
     : undefined;
 }
 
 function figures({ rule, distance, range, score, rank, budget, rate }: Explanation): Fact[] {
   return [
     ["Rule", rule.replaceAll("_", " ")],
-    ["Rank", maybe(rank, (rank) => (budget === null ? `${rank}` : `${rank} (budget ${budget})`))],
+    [
+      "Rank",
+      maybe(rank, (rank) => ordinal(rank + 1) + (budget === null ? "" : ` (budget ${budget})`)),
+    ],
     ["Distance", maybe(distance, figure)],
     ["Range", maybe(range, figure)],
     ["Score", maybe(score, figure)],
@@ -25,11 +29,18 @@ function figures({ rule, distance, range, score, rank, budget, rate }: Explanati
   ];
 }
 
+function audience({ audience, owner, team, parent }: Entity): string {
+  if (audience === "everyone") return parent === null ? "everyone" : "whoever sees its parent";
+  const admitted = [
+    audience === "team" && team !== null && `team ${team}`,
+    audience !== "nobody" && owner !== null && `its owner, viewer ${owner}`,
+  ].filter(Boolean);
+  return admitted.length > 0
+    ? `${admitted.join(" and ")}, and those it is revealed to`
+    : "only those it is revealed to";
+}
+
 function state(entity: Entity, world: World): Fact[] {
-  const blocks = world.blocks.flatMap(({ id, name }) => {
-    const data = entity.blocks[id];
-    return data === undefined ? [] : [`${name || id} (${bytes(atob(data).length)})`];
-  });
   return [
     [
       "Class",
@@ -38,7 +49,7 @@ function state(entity: Entity, world: World): Fact[] {
         className,
       ),
     ],
-    ["Audience", entity.audience],
+    ["Who may see it", audience(entity)],
     ["Parent", entity.parent],
     ["Owner", entity.owner],
     ["Team", entity.team],
@@ -47,7 +58,6 @@ function state(entity: Entity, world: World): Fact[] {
     ["In combat", entity.in_combat ? "yes" : undefined],
     ["Space", entity.space === "0" ? undefined : entity.space],
     ["Position", maybe(entity.position, place)],
-    ["Blocks", blocks.join(", ")],
   ];
 }
 
@@ -55,6 +65,7 @@ export function entityPanel(
   onPickViewer: (id: Id) => void,
 ): (selection: Selection, world: World, moment: Moment) => void {
   const showFacts = factList(part("entity-facts"));
+  const showBlocks = blockList();
   return (selection, world, moment) => {
     const { entity, explanation, view, nearest } = moment;
     setText(part("entity-title"), `Entity ${selection.entity ?? ""}`);
@@ -67,6 +78,7 @@ export function entityPanel(
       ...(explanation ? figures(explanation) : []),
       ...(entity ? state(entity, world) : []),
     ]);
+    showBlocks(world, entity);
 
     const other = nearest?.viewer === selection.viewer ? undefined : nearest?.viewer;
     const away = figure(nearest?.distance ?? 0);

@@ -1,7 +1,7 @@
 // Tick time, bandwidth and passes, each with its last minute.
 
 import { create, part, setText } from "../dom.js";
-import { bytes, count, figure, milliseconds } from "../format.js";
+import { count, figure, milliseconds, perSecond } from "../format.js";
 import type { Viewer, World } from "../types.js";
 
 const SAMPLES = 60;
@@ -52,10 +52,6 @@ class Gauge {
   }
 }
 
-function perSecond(value: number): string {
-  return `${bytes(value)}/s`;
-}
-
 export class Figures {
   readonly #ticks = new Gauge();
   readonly #pass = new Gauge();
@@ -63,7 +59,6 @@ export class Figures {
   readonly #viewer = new Gauge();
   #world: string | undefined;
   #sampledAt = -Infinity;
-  #sent: { connection: string; bytes: number } | undefined;
 
   /** Takes a sample if a second has gone by. */
   show(world: World, viewer: Viewer | undefined): void {
@@ -83,20 +78,16 @@ export class Figures {
     this.#pass.show("Last pass", pass?.duration_seconds, milliseconds, pairs ?? "none yet");
     const frames = `${count(second.frames)} frames/s to ${count(world.connections)} connected`;
     this.#bandwidth.show("Bandwidth", second.frame_bytes, perSecond, frames);
-    this.#showViewer(viewer, seconds);
+    this.#showViewer(viewer);
   }
 
-  #showViewer(viewer: Viewer | undefined, seconds: number): void {
-    const [before, link] = [this.#sent, viewer?.connection];
-    this.#sent = link ? { connection: link.id, bytes: link.frame_bytes } : undefined;
+  #showViewer(viewer: Viewer | undefined): void {
     if (!viewer) {
       this.#viewer.show("To one viewer", undefined, perSecond, "pick one");
       return;
     }
-    const rate =
-      link && before?.connection === link.id
-        ? (link.frame_bytes - before.bytes) / seconds
-        : undefined;
+    const link = viewer.connection;
+    const rate = link?.last_second_bytes;
     const budget =
       viewer.bytes_per_second > 0 ? `of ${perSecond(viewer.bytes_per_second)}` : "no byte budget";
     this.#viewer.show(`To viewer ${viewer.id}`, rate, perSecond, link ? budget : "not connected");

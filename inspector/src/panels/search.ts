@@ -1,27 +1,25 @@
 // Finds a viewer, an entity or a space by id, however large the world.
 
 import { find, worldPath } from "../api.js";
-import { byId, create, part } from "../dom.js";
-import { asId } from "../selection.js";
-import type { EntityList, Id } from "../types.js";
-
-export type Kind = "Viewer" | "Entity" | "Space";
+import { button, byId, create, part } from "../dom.js";
+import { className } from "../format.js";
+import { type Kind, readQuery } from "../query.js";
+import type { EntityList, Id, World } from "../types.js";
 
 const TYPING_PAUSE_MS = 150;
 
-async function kindsWithId(world: string, id: Id): Promise<Kind[]> {
+async function exists(world: string, kind: Kind, id: Id): Promise<boolean> {
   const path = worldPath(world);
-  const [entity, viewer, space] = await Promise.all([
-    find(`${path}/entities/${id}`),
-    find(`${path}/viewers/${id}`),
-    find<EntityList>(`${path}/entities`, { space: id, page_size: 1 }),
-  ]);
-  const found = { Entity: entity, Viewer: viewer, Space: space?.entities[0] };
-  return (["Entity", "Viewer", "Space"] as const).filter((kind) => found[kind] !== undefined);
+  if (kind !== "Space")
+    return (
+      (await find(`${path}/${kind === "Entity" ? "entities" : "viewers"}/${id}`)) !== undefined
+    );
+  const list = await find<EntityList>(`${path}/entities`, { space: id, page_size: 1 });
+  return list?.entities[0] !== undefined;
 }
 
 export function search(
-  world: () => string | undefined,
+  shownWorld: () => World | undefined,
   onPick: (kind: Kind, id: Id) => void,
 ): void {
   const [form, input, results] = [part("search"), byId("query", HTMLInputElement), part("results")];
@@ -30,24 +28,28 @@ export function search(
     part("map").focus();
   };
   const choice = (kind: Kind, id: Id): HTMLElement => {
-    const button = Object.assign(create("button", "", `${kind} ${id}`), { type: "button" });
-    button.onclick = () => {
+    const element = button(`${kind} ${id}`, () => {
       close();
       onPick(kind, id);
-    };
+    });
     // Safari does not focus buttons, and the results would close before the click.
-    button.onmousedown = (event) => event.preventDefault();
-    return button;
+    element.onmousedown = (event) => event.preventDefault();
+    return element;
   };
   const answer = async (text: string): Promise<HTMLElement[]> => {
-    const [name, id] = [world(), asId(text.trim())];
+    const world = shownWorld();
     const hint = (text: string) => [create("p", "hint", text)];
-    if (id === undefined) return hint("An id is a whole number.");
-    const kinds = name === undefined ? [] : await kindsWithId(name, id).catch(() => undefined);
-    if (!kinds) return hint("The relay did not answer.");
-    return kinds.length > 0
-      ? kinds.map((kind) => choice(kind, id))
-      : hint(`Nothing has the id ${id}.`);
+    if (!world) return hint("No world is shown.");
+    const query = readQuery(text, world.classes.map(className));
+    if (!query) return hint("Type an id, such as 42, “viewer 3” or “space 1”.");
+    const { id, kinds } = query;
+    const found = await Promise.all(kinds.map((kind) => exists(world.name, kind, id))).catch(
+      () => undefined,
+    );
+    if (!found) return hint("The relay did not answer.");
+    const choices = kinds.filter((_, index) => found[index]).map((kind) => choice(kind, id));
+    const none = kinds.length === 1 ? `No ${kinds.join().toLowerCase()}` : "Nothing";
+    return choices.length > 0 ? choices : hint(`${none} has the id ${id}.`);
   };
   /** False if the text has changed meanwhile. */
   const lookUp = async (): Promise<boolean> => {

@@ -2,6 +2,8 @@
 
 import { hasCredential, Refusal, setCredential } from "../api.js";
 import { byId, part, say, setText } from "../dom.js";
+import { duration, maybe } from "../format.js";
+import type { World } from "../types.js";
 
 const TOAST_MS = 5000;
 
@@ -12,10 +14,25 @@ function setStatus(style: "good" | "warn" | "bad", text: string): void {
   setText(part("status"), text);
 }
 
-export function showLive(hasPublisher: boolean): void {
-  setStatus(hasPublisher ? "good" : "warn", hasPublisher ? "Live" : "No publisher");
+/** The controls that need the relay are in fieldsets, and work only while the page is live. */
+function setPage(state: "" | "blank" | "stale"): void {
+  document.body.className = state;
+  for (const controls of document.querySelectorAll("fieldset")) controls.disabled = state !== "";
+}
+
+export function showBlank(): void {
+  setPage("blank");
+}
+
+export function showLive({ has_publisher, stalled_seconds }: World): void {
+  if (!has_publisher) setStatus("warn", "No publisher");
+  else if (stalled_seconds !== null) setStatus("bad", "Stalled");
+  else setStatus("good", "Live");
+  const stall = (seconds: number) =>
+    `The game server has sent no tick for ${duration(seconds)}, so nothing moves for its players.`;
+  say(part("stalled"), maybe(stalled_seconds, stall));
   part("notice").hidden = true;
-  document.body.className = "";
+  setPage("");
 }
 
 /** What was last shown stays, dimmed, behind a notice. */
@@ -23,7 +40,7 @@ function showNotice(title: string, text: string): void {
   setText(part("notice-title"), title);
   setText(part("notice-text"), text);
   part("notice").hidden = false;
-  if (document.body.className === "") document.body.className = "stale";
+  if (document.body.className === "") setPage("stale");
 }
 
 export function showNoWorlds(): void {

@@ -3,9 +3,12 @@
 import { factList, part, say, setText } from "../dom.js";
 import { bytes, maybe, milliseconds, place } from "../format.js";
 import type { Id, Viewer } from "../types.js";
+import { healthOf } from "./health.js";
 
 function hintFor(viewer: Viewer | undefined): string | undefined {
   if (!viewer) return "It is not in the world.";
+  const trouble = viewer.connection && healthOf(viewer.connection).detail;
+  if (trouble) return trouble;
   if (!viewer.declared) return "The game has not declared this viewer, so it sees nothing.";
   if (!viewer.position) return "It has no avatar or camera, so nothing is in its range.";
   return viewer.connection ? undefined : "It is not connected. The map shows what it would get.";
@@ -20,7 +23,7 @@ export function viewerPanel(): (id: Id | undefined, viewer: Viewer | undefined) 
     const link = viewer?.connection;
     part("disconnect").hidden = !link;
     showFacts([
-      ["Link", link && (link.keeping_up ? "keeping up" : "falling behind")],
+      ["Link", link && healthOf(link).text],
       ["Best round trip", maybe(link?.least_round_trip_seconds, milliseconds)],
       ["In flight", maybe(link?.in_flight_bytes, bytes)],
       ["Avatar", viewer?.avatar],

@@ -40,8 +40,8 @@ async function find(path, query) {
     throw error;
   }
 }
-async function isReady() {
-  return (await fetch("readyz", { signal: AbortSignal.timeout(DEADLINE_MS) })).ok;
+async function isReady(deadline = DEADLINE_MS) {
+  return (await fetch("readyz", { signal: AbortSignal.timeout(deadline) })).ok;
 }
 function worldPath(world) {
   return `v1/worlds/${world}`;
@@ -61,6 +61,9 @@ function create(tag2, className2 = "", ...children) {
   element.className = className2;
   element.append(...children);
   return element;
+}
+function button(text, onClick) {
+  return Object.assign(create("button", "", text), { type: "button", onclick: onClick });
 }
 function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -108,10 +111,10 @@ function factList(list) {
   return (facts) => rows.show(facts.filter(([, value]) => value));
 }
 function optionList(select2, label) {
-  const make = (value) => ({
-    element: new Option(label(value), value),
-    update: () => void 0
-  });
+  const make = (value) => {
+    const element = new Option("", value);
+    return { element, update: () => setText(element, label(value)) };
+  };
   const rows = new Rows(select2, (value) => value, make);
   return (values, chosen) => {
     rows.show(chosen === void 0 || values.includes(chosen) ? values : [...values, chosen]);
@@ -133,6 +136,17 @@ function bytes(value) {
 }
 function milliseconds(seconds) {
   return `${figure(seconds * 1e3)} ms`;
+}
+function perSecond(value) {
+  return `${bytes(value)}/s`;
+}
+function duration(seconds) {
+  return seconds < 120 ? `${Math.floor(seconds)} s` : `${count(Math.floor(seconds / 60))} min`;
+}
+var ORDINALS = new Intl.PluralRules("en", { type: "ordinal" });
+var SUFFIXES = { one: "st", two: "nd", few: "rd" };
+function ordinal(value) {
+  return `${value}${SUFFIXES[ORDINALS.select(value)] ?? "th"}`;
 }
 function place(position) {
   return position.map((at) => at.toFixed(1)).join(", ");
@@ -674,17 +688,20 @@ var Timeline = class _Timeline {
 var POLL_SECONDS = 0.25;
 var MOST_ENTITIES = 5e3;
 var MOST_WORLDS = 5e3;
-var MOST_VIEWERS = 250;
-async function fetchWorldNames() {
+var VIEWERS_PER_PAGE = 250;
+async function fetchWorlds() {
   const list = await get("v1/worlds", { page_size: MOST_WORLDS });
-  return list.worlds.map((world) => world.name);
+  return list.worlds;
 }
-async function fetchOverview(name) {
+async function fetchOverview(name, page) {
   const path = worldPath(name);
-  const viewers = (connected2) => get(`${path}/viewers`, { connected: connected2, page_size: MOST_VIEWERS });
   const world = await get(path);
-  const [connected, others] = await Promise.all([viewers(true), viewers(false)]);
-  return { world, viewers: [...connected.viewers, ...others.viewers] };
+  const list = await get(`${path}/viewers`, {
+    order: page.order,
+    page_size: VIEWERS_PER_PAGE,
+    page_token: page.tokens.at(-1) ?? ""
+  });
+  return { world, viewers: list.viewers, nextViewers: list.next_page_token };
 }
 async function fetchSpaces(name) {
   const list = await get(`${worldPath(name)}/entities`, {
@@ -947,87 +964,277 @@ var LiveMap = class {
   }
 };
 
+// src/quantity.ts
+var NO_LIMIT = 0;
+var LIMIT = {
+  isLimit: true,
+  pattern: /^\d+$/,
+  least: 1,
+  most: 2 ** 32 - 1,
+  rule: "a whole number from 1 to 4294967295"
+};
+var DISTANCE = {
+  isLimit: false,
+  pattern: /^(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i,
+  least: 1e-9,
+  most: 1e18,
+  rule: "a number from 1e-9 to 1e18, such as 12.5"
+};
+function parse(typed, quantity) {
+  const text = typed.trim();
+  const value = quantity.pattern.test(text) ? Number(text) : NaN;
+  if (value >= quantity.least && value <= quantity.most) return value;
+  const rule = `Type ${quantity.rule}`;
+  if (/[,\s]/.test(text)) return `${rule}, without commas or spaces.`;
+  if (/[^ -~]/.test(text)) return `${rule}, in the digits 0 to 9.`;
+  const meansNoLimit = quantity.isLimit && (text === "" || value === NO_LIMIT);
+  return meansNoLimit ? `${rule}, or press Lift for no limit.` : `${rule}.`;
+}
+
+// src/panels/setting.ts
+var settingsMade = 0;
+var Setting = class {
+  constructor(label, quantity, retune2) {
+    this.quantity = quantity;
+    this.retune = retune2;
+    const [input, form] = [this.#input, this.element];
+    Object.assign(input, { autocomplete: "off", spellcheck: false });
+    if (quantity.isLimit) input.inputMode = "numeric";
+    this.#problem.id = `problem-${settingsMade++}`;
+    this.#problem.ariaLive = "polite";
+    input.setAttribute("aria-describedby", this.#problem.id);
+    this.#restore.className = "declared";
+    this.#lift.title = "Propose no limit";
+    this.#actions.append(button("Cancel", () => this.#edit(void 0)));
+    form.append(create("span", "", label), input, this.#publishers, this.#restore, this.#lift);
+    form.append(this.#problem, this.#actions);
+    input.oninput = () => this.#edit(parse(input.value, quantity));
+    form.onkeydown = (event) => {
+      if (event.key !== "Escape" || this.#draft === void 0) return;
+      event.preventDefault();
+      this.#edit(void 0);
+    };
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      void this.#submit();
+    };
+  }
+  quantity;
+  retune;
+  element = create("form", "setting");
+  #input = create("input");
+  #restore = button("", () => this.#propose(this.#declared));
+  #publishers = create("span", "declared");
+  #lift = button("Lift", () => this.#propose(NO_LIMIT));
+  #problem = create("p", "problem");
+  #apply = create("button", "apply");
+  #actions = create("div", "actions", this.#apply);
+  #live = 0;
+  #declared = 0;
+  /** The proposed value, or what is wrong with the text. Undefined while nothing is edited. */
+  #draft;
+  /** Why the last attempt to apply the draft failed. */
+  #failure;
+  #isApplying = false;
+  /** `name` tells this setting from all others. */
+  show(name, live, declared) {
+    [this.#live, this.#declared] = [live, declared];
+    this.element.ariaLabel = this.#input.ariaLabel = name;
+    this.#render();
+  }
+  #propose(value) {
+    this.#input.value = textOf(value);
+    this.#edit(value);
+  }
+  #edit(draft) {
+    [this.#draft, this.#failure] = [draft, void 0];
+    this.#render();
+  }
+  async #submit() {
+    const draft = this.#draft;
+    if (typeof draft !== "number" || this.#isApplying) return;
+    this.#isApplying = true;
+    this.#render();
+    try {
+      if (draft !== this.#live) await this.retune(draft);
+      if (this.#draft === draft) this.#edit(void 0);
+    } catch (error) {
+      this.#failure = error instanceof Refusal ? `The relay refused: ${error.message}.` : "The relay did not answer. It may still apply the change.";
+    }
+    this.#isApplying = false;
+    this.#render();
+  }
+  #render() {
+    const [input, draft, live, declared] = [this.#input, this.#draft, this.#live, this.#declared];
+    if (draft === void 0 && input.value !== textOf(live)) input.value = textOf(live);
+    input.placeholder = (draft ?? live) === NO_LIMIT ? "no limit" : "";
+    input.ariaInvalid = String(typeof draft === "string");
+    say(this.#problem, typeof draft === "string" ? draft : this.#failure);
+    const isChange = draft !== void 0 && draft !== live;
+    this.element.classList.toggle("edited", isChange);
+    this.#actions.hidden = !isChange;
+    this.#apply.disabled = typeof draft !== "number" || this.#isApplying;
+    setText(
+      this.#apply,
+      typeof draft === "number" ? describe(live, draft) : `It is still ${words(live)}`
+    );
+    say(this.#publishers, declared === live ? words(declared) : void 0);
+    say(this.#restore, declared === live ? void 0 : `\u21A9 ${words(declared)}`);
+    this.#restore.title = this.#restore.ariaLabel = `Back to the publisher\u2019s value: ${words(declared)}`;
+    this.#lift.hidden = !this.quantity.isLimit || live === NO_LIMIT;
+  }
+};
+function textOf(value) {
+  return value === NO_LIMIT ? "" : String(value);
+}
+function words(value) {
+  return textOf(value) || "no limit";
+}
+function describe(live, draft) {
+  if (draft === NO_LIMIT) return `Lift the limit of ${live}`;
+  return live === NO_LIMIT ? `Limit to ${draft}` : `Change ${live} to ${draft}`;
+}
+
 // src/panels/budgets.ts
-var LEAST_SLIDER_END = 100;
-function bind(input, onChange) {
-  let [isEdited, pending] = [false, 0];
-  input.oninput = () => isEdited = true;
-  input.onblur = () => isEdited = false;
-  input.onchange = async () => {
-    if (!input.reportValidity()) return;
-    [isEdited, pending] = [false, pending + 1];
-    await onChange(Number(input.value));
-    pending--;
-  };
-  return (value) => {
-    if (!isEdited && pending === 0 && input.value !== value) input.value = value;
-  };
-}
-function field(settings) {
-  return Object.assign(create("input"), { type: "number", min: "0" }, settings);
-}
-function limit(value) {
-  return value === 0 ? "" : String(value);
-}
-function budgetsPanel(retune) {
-  const make = ({ id }) => {
-    const [shape, name] = [create("i", "shape"), create("bdi")];
-    const range = field({ step: "any", required: true });
-    const budget = field({ placeholder: "no limit" });
-    const slider = field({ type: "range", min: "1", max: String(LEAST_SLIDER_END) });
-    const setBudget = (budget2) => retune({ classes: [{ id, budget: budget2 }] });
-    const showRange = bind(range, (range2) => retune({ classes: [{ id, range: range2 }] }));
-    const [showBudget, showSlider] = [bind(budget, setBudget), bind(slider, setBudget)];
-    const update = (item) => {
-      const label = className(item);
-      setText(shape, SHAPES[item.index % SHAPES.length] ?? "");
-      setText(name, label);
-      name.title = label;
-      range.ariaLabel = `Range of ${label}`;
-      budget.ariaLabel = slider.ariaLabel = `Budget of ${label}`;
-      range.disabled = budget.disabled = slider.hidden = item.everywhere;
-      if (item.budget > Number(slider.max)) slider.max = String(2 * item.budget);
-      showRange(item.everywhere ? "" : String(item.range));
-      showBudget(limit(item.budget));
-      showSlider(limit(item.budget) || slider.max);
-    };
-    return {
-      element: create("div", "tuning", create("span", "", shape, name), range, budget, slider),
-      update
-    };
-  };
-  const rows = new Rows(part("classes"), ({ world, id }) => `${world}/${id}`, make);
-  const showBytes = bind(
-    byId("byte-budget", HTMLInputElement),
-    (bytes_per_second) => retune({ policy: { bytes_per_second } })
+function classRow({ world, live: { id } }, retune2) {
+  const [shape, name] = [create("i", "shape"), create("bdi")];
+  const everywhere = create("p", "hint", "Seen from everywhere, with no range or budget.");
+  const range = new Setting(
+    "Range",
+    DISTANCE,
+    (range2) => retune2(world, { classes: [{ id, range: range2 }] })
   );
-  return ({ name, classes, policy }) => {
-    rows.show(classes.map((each, index) => ({ ...each, world: name, index })));
-    showBytes(limit(policy.bytes_per_second));
+  const budget = new Setting(
+    "Budget",
+    LIMIT,
+    (budget2) => retune2(world, { classes: [{ id, budget: budget2 }] })
+  );
+  const update = ({ index, live, declared }) => {
+    const label = className(live);
+    setText(shape, SHAPES[index % SHAPES.length] ?? "");
+    setText(name, label);
+    everywhere.hidden = !live.everywhere;
+    range.element.hidden = budget.element.hidden = live.everywhere;
+    range.show(`Range of ${label}`, live.range, declared.range);
+    budget.show(`Budget of ${label}`, live.budget, declared.budget);
   };
+  const title = create("h3", "", shape, name);
+  return { element: create("div", "", title, everywhere, range.element, budget.element), update };
+}
+function policyRow({ name }, retune2) {
+  const bytes2 = new Setting(
+    "Bytes/s",
+    LIMIT,
+    (bytes_per_second) => retune2(name, { policy: { bytes_per_second } })
+  );
+  const update = ({ policy, declared }) => bytes2.show("Bytes a second", policy.bytes_per_second, declared.policy.bytes_per_second);
+  return { element: create("div", "", create("h3", "", "To each viewer"), bytes2.element), update };
+}
+function budgetsPanel(retune2) {
+  const classes = new Rows(
+    part("classes"),
+    ({ world, live }) => `${world}/${live.id}`,
+    (item) => classRow(item, retune2)
+  );
+  const policy = new Rows(
+    part("policy"),
+    ({ name }) => name,
+    (world) => policyRow(world, retune2)
+  );
+  return (world) => {
+    const declared = new Map(world.declared.classes.map((each) => [each.id, each]));
+    classes.show(
+      world.classes.map((live, index) => ({
+        world: world.name,
+        index,
+        live,
+        declared: declared.get(live.id) ?? live
+      }))
+    );
+    policy.show([world]);
+  };
+}
+
+// src/panels/blocks.ts
+var MOST_BYTES = 64 * 1024;
+var BYTES_PER_LINE = 8;
+var utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+function asText(data) {
+  return utf8.decode(data).replace(/[^\P{C}\n\t]/gu, "\xB7");
+}
+function asHex(data) {
+  const hex = (value, digits) => value.toString(16).padStart(digits, "0");
+  const lines = [];
+  for (let at = 0; at < data.length; at += BYTES_PER_LINE) {
+    const line = Array.from(data.subarray(at, at + BYTES_PER_LINE), (byte) => hex(byte, 2));
+    lines.push(`${hex(at, 4)}  ${line.join(" ")}`);
+  }
+  return lines.join("\n");
+}
+function blockRow() {
+  const [name, about, cut] = [create("bdi"), create("span", "hint"), create("p", "hint")];
+  const [text, hex] = [create("pre", "text"), create("pre", "hex")];
+  const element = create("details", "", create("summary", "", name, " ", about));
+  element.append(create("h3", "hint", "As UTF-8"), text, create("h3", "hint", "In hex"), hex, cut);
+  let content = "";
+  const fill = () => {
+    if (!element.open) return;
+    const data = Uint8Array.from(content.slice(0, MOST_BYTES), (byte) => byte.charCodeAt(0));
+    setText(text, asText(data));
+    setText(hex, asHex(data));
+    say(
+      cut,
+      content.length > MOST_BYTES ? `Only the first ${bytes(MOST_BYTES)} are shown.` : void 0
+    );
+  };
+  element.ontoggle = fill;
+  const update = (block) => {
+    const before = content;
+    content = atob(block.base64);
+    setText(name, block.name || `block ${block.id}`);
+    setText(about, `(${bytes(content.length)}) for ${block.audience}`);
+    if (content !== before) fill();
+  };
+  return { element, update };
+}
+function blockList() {
+  const rows = new Rows(part("blocks"), ({ id }) => String(id), blockRow);
+  return (world, entity) => rows.show(
+    world.blocks.flatMap((block) => {
+      const base64 = entity?.blocks[block.id];
+      return base64 === void 0 ? [] : [{ ...block, base64 }];
+    })
+  );
 }
 
 // src/panels/entity.ts
 function hintFor({ viewer, entity }, moment) {
   if (entity !== void 0 && !moment.entity) return "It is not in the world.";
   if (viewer === void 0) return "Pick a viewer, in the list or on the map, to see what it sees.";
-  return entity === void 0 ? `Click an entity to learn why viewer ${viewer} does or does not see it.` : void 0;
+  return entity === void 0 ? `Pick an entity to learn why viewer ${viewer} does or does not see it.` : void 0;
 }
 function figures({ rule, distance, range, score, rank, budget, rate }) {
   return [
     ["Rule", rule.replaceAll("_", " ")],
-    ["Rank", maybe(rank, (rank2) => budget === null ? `${rank2}` : `${rank2} (budget ${budget})`)],
+    [
+      "Rank",
+      maybe(rank, (rank2) => ordinal(rank2 + 1) + (budget === null ? "" : ` (budget ${budget})`))
+    ],
     ["Distance", maybe(distance, figure)],
     ["Range", maybe(range, figure)],
     ["Score", maybe(score, figure)],
     ["Rate", maybe(rate, (rate2) => `${figure(rate2)} Hz`)]
   ];
 }
+function audience({ audience: audience2, owner, team, parent }) {
+  if (audience2 === "everyone") return parent === null ? "everyone" : "whoever sees its parent";
+  const admitted = [
+    audience2 === "team" && team !== null && `team ${team}`,
+    audience2 !== "nobody" && owner !== null && `its owner, viewer ${owner}`
+  ].filter(Boolean);
+  return admitted.length > 0 ? `${admitted.join(" and ")}, and those it is revealed to` : "only those it is revealed to";
+}
 function state(entity, world) {
-  const blocks = world.blocks.flatMap(({ id, name }) => {
-    const data = entity.blocks[id];
-    return data === void 0 ? [] : [`${name || id} (${bytes(atob(data).length)})`];
-  });
   return [
     [
       "Class",
@@ -1036,7 +1243,7 @@ function state(entity, world) {
         className
       )
     ],
-    ["Audience", entity.audience],
+    ["Who may see it", audience(entity)],
     ["Parent", entity.parent],
     ["Owner", entity.owner],
     ["Team", entity.team],
@@ -1044,12 +1251,12 @@ function state(entity, world) {
     ["Guild", entity.guild],
     ["In combat", entity.in_combat ? "yes" : void 0],
     ["Space", entity.space === "0" ? void 0 : entity.space],
-    ["Position", maybe(entity.position, place)],
-    ["Blocks", blocks.join(", ")]
+    ["Position", maybe(entity.position, place)]
   ];
 }
 function entityPanel(onPickViewer) {
   const showFacts = factList(part("entity-facts"));
+  const showBlocks = blockList();
   return (selection2, world, moment) => {
     const { entity, explanation, view, nearest } = moment;
     setText(part("entity-title"), `Entity ${selection2.entity ?? ""}`);
@@ -1062,6 +1269,7 @@ function entityPanel(onPickViewer) {
       ...explanation ? figures(explanation) : [],
       ...entity ? state(entity, world) : []
     ]);
+    showBlocks(world, entity);
     const other = nearest?.viewer === selection2.viewer ? void 0 : nearest?.viewer;
     const away = figure(nearest?.distance ?? 0);
     say(
@@ -1109,9 +1317,6 @@ var Gauge = class {
     this.#samples = [];
   }
 };
-function perSecond(value) {
-  return `${bytes(value)}/s`;
-}
 var Figures = class {
   #ticks = new Gauge();
   #pass = new Gauge();
@@ -1119,7 +1324,6 @@ var Figures = class {
   #viewer = new Gauge();
   #world;
   #sampledAt = -Infinity;
-  #sent;
   /** Takes a sample if a second has gone by. */
   show(world, viewer) {
     const seconds = (performance.now() - this.#sampledAt) / 1e3;
@@ -1136,16 +1340,15 @@ var Figures = class {
     this.#pass.show("Last pass", pass?.duration_seconds, milliseconds, pairs ?? "none yet");
     const frames = `${count(second.frames)} frames/s to ${count(world.connections)} connected`;
     this.#bandwidth.show("Bandwidth", second.frame_bytes, perSecond, frames);
-    this.#showViewer(viewer, seconds);
+    this.#showViewer(viewer);
   }
-  #showViewer(viewer, seconds) {
-    const [before, link] = [this.#sent, viewer?.connection];
-    this.#sent = link ? { connection: link.id, bytes: link.frame_bytes } : void 0;
+  #showViewer(viewer) {
     if (!viewer) {
       this.#viewer.show("To one viewer", void 0, perSecond, "pick one");
       return;
     }
-    const rate = link && before?.connection === link.id ? (link.frame_bytes - before.bytes) / seconds : void 0;
+    const link = viewer.connection;
+    const rate = link?.last_second_bytes;
     const budget = viewer.bytes_per_second > 0 ? `of ${perSecond(viewer.bytes_per_second)}` : "no byte budget";
     this.#viewer.show(`To viewer ${viewer.id}`, rate, perSecond, link ? budget : "not connected");
   }
@@ -1163,14 +1366,14 @@ var NAMES = [
 function legend(muted) {
   const rows = NAMES.map(([tone, name]) => {
     const total = create("b");
-    const button = create("button", tone, create("i", "swatch"), name, " ", total);
-    button.ariaPressed = "true";
-    button.title = "Show or hide these";
-    button.onclick = () => {
+    const button2 = create("button", tone, create("i", "swatch"), name, " ", total);
+    button2.ariaPressed = "true";
+    button2.title = "Show or hide these";
+    button2.onclick = () => {
       if (!muted.delete(tone)) muted.add(tone);
-      button.ariaPressed = String(!muted.has(tone));
+      button2.ariaPressed = String(!muted.has(tone));
     };
-    part("legend").append(button);
+    part("legend").append(button2);
     return { tone, total };
   });
   return (world, view) => {
@@ -1194,48 +1397,69 @@ function readSelection() {
   const world = /^[\w-]{1,64}$/.exec(fields.get("world") ?? "")?.[0];
   return { world, viewer: asId(fields.get("viewer")), entity: asId(fields.get("entity")) };
 }
-function writeSelection(selection2) {
+function writeSelection(selection2, isPick) {
   const fields = new URLSearchParams();
   for (const key of ["world", "viewer", "entity"]) {
     if (selection2[key] !== void 0) fields.set(key, selection2[key]);
   }
-  history.replaceState(null, "", `#${fields.toString()}`);
+  const address = `#${fields.toString()}`;
+  if (address === location.hash) return;
+  if (isPick) history.pushState(null, "", address);
+  else history.replaceState(null, "", address);
+}
+
+// src/query.ts
+var KINDS = ["Entity", "Viewer", "Space"];
+var WORDS = {
+  Entity: ["entity", "entities"],
+  Viewer: ["viewers", "players", "clients"],
+  Space: ["spaces"]
+};
+function readQuery(text, classNames) {
+  const plain = (text2) => text2.normalize("NFKC").trim().toLowerCase();
+  const [, word = "", digits = null] = /^(.*?)(?:[\s_]*id)?[\s#:=/]*(\d+)$/.exec(plain(text)) ?? [];
+  const isMeant = (kind) => WORDS[kind].some((each) => each.startsWith(word)) || kind === "Entity" && classNames.some((name) => plain(name) === word);
+  const [id, kinds] = [asId(digits), KINDS.filter(isMeant)];
+  return id === void 0 || kinds.length === 0 ? void 0 : { id, kinds };
 }
 
 // src/panels/search.ts
 var TYPING_PAUSE_MS = 150;
-async function kindsWithId(world, id) {
+async function exists(world, kind, id) {
   const path = worldPath(world);
-  const [entity, viewer, space] = await Promise.all([
-    find(`${path}/entities/${id}`),
-    find(`${path}/viewers/${id}`),
-    find(`${path}/entities`, { space: id, page_size: 1 })
-  ]);
-  const found = { Entity: entity, Viewer: viewer, Space: space?.entities[0] };
-  return ["Entity", "Viewer", "Space"].filter((kind) => found[kind] !== void 0);
+  if (kind !== "Space")
+    return await find(`${path}/${kind === "Entity" ? "entities" : "viewers"}/${id}`) !== void 0;
+  const list = await find(`${path}/entities`, { space: id, page_size: 1 });
+  return list?.entities[0] !== void 0;
 }
-function search(world, onPick) {
+function search(shownWorld2, onPick) {
   const [form, input, results] = [part("search"), byId("query", HTMLInputElement), part("results")];
   const close = () => {
     [input.value, results.hidden] = ["", true];
     part("map").focus();
   };
   const choice = (kind, id) => {
-    const button = Object.assign(create("button", "", `${kind} ${id}`), { type: "button" });
-    button.onclick = () => {
+    const element = button(`${kind} ${id}`, () => {
       close();
       onPick(kind, id);
-    };
-    button.onmousedown = (event) => event.preventDefault();
-    return button;
+    });
+    element.onmousedown = (event) => event.preventDefault();
+    return element;
   };
   const answer = async (text) => {
-    const [name, id] = [world(), asId(text.trim())];
+    const world = shownWorld2();
     const hint = (text2) => [create("p", "hint", text2)];
-    if (id === void 0) return hint("An id is a whole number.");
-    const kinds = name === void 0 ? [] : await kindsWithId(name, id).catch(() => void 0);
-    if (!kinds) return hint("The relay did not answer.");
-    return kinds.length > 0 ? kinds.map((kind) => choice(kind, id)) : hint(`Nothing has the id ${id}.`);
+    if (!world) return hint("No world is shown.");
+    const query = readQuery(text, world.classes.map(className));
+    if (!query) return hint("Type an id, such as 42, \u201Cviewer 3\u201D or \u201Cspace 1\u201D.");
+    const { id, kinds } = query;
+    const found = await Promise.all(kinds.map((kind) => exists(world.name, kind, id))).catch(
+      () => void 0
+    );
+    if (!found) return hint("The relay did not answer.");
+    const choices = kinds.filter((_, index) => found[index]).map((kind) => choice(kind, id));
+    const none = kinds.length === 1 ? `No ${kinds.join().toLowerCase()}` : "Nothing";
+    return choices.length > 0 ? choices : hint(`${none} has the id ${id}.`);
   };
   const lookUp = async () => {
     const text = input.value;
@@ -1272,16 +1496,27 @@ function setStatus(style, text) {
   part("status").className = style;
   setText(part("status"), text);
 }
-function showLive(hasPublisher) {
-  setStatus(hasPublisher ? "good" : "warn", hasPublisher ? "Live" : "No publisher");
+function setPage(state2) {
+  document.body.className = state2;
+  for (const controls of document.querySelectorAll("fieldset")) controls.disabled = state2 !== "";
+}
+function showBlank() {
+  setPage("blank");
+}
+function showLive({ has_publisher, stalled_seconds }) {
+  if (!has_publisher) setStatus("warn", "No publisher");
+  else if (stalled_seconds !== null) setStatus("bad", "Stalled");
+  else setStatus("good", "Live");
+  const stall = (seconds) => `The game server has sent no tick for ${duration(seconds)}, so nothing moves for its players.`;
+  say(part("stalled"), maybe(stalled_seconds, stall));
   part("notice").hidden = true;
-  document.body.className = "";
+  setPage("");
 }
 function showNotice(title, text) {
   setText(part("notice-title"), title);
   setText(part("notice-text"), text);
   part("notice").hidden = false;
-  if (document.body.className === "") document.body.className = "stale";
+  if (document.body.className === "") setPage("stale");
 }
 function showNoWorlds() {
   setStatus("good", "Connected");
@@ -1339,9 +1574,37 @@ function toast(error) {
   toastTimer = window.setTimeout(() => say(part("toast"), void 0), TOAST_MS);
 }
 
+// src/panels/health.ts
+function healthOf({ health, waiting_seconds, silent_seconds }) {
+  switch (health) {
+    case "good":
+      return { style: "good", text: "keeping up" };
+    case "stalled":
+      return {
+        style: "bad",
+        text: `stalled ${duration(waiting_seconds)}`,
+        detail: "Its client has stopped acknowledging frames: it is frozen, or its link is down."
+      };
+    case "silent":
+      return {
+        style: "warn",
+        text: `silent ${duration(silent_seconds)}`,
+        detail: "Its client has sent no ack or ping lately, so it may be frozen."
+      };
+    default:
+      return {
+        style: "warn",
+        text: "falling behind",
+        detail: "Its link is too slow for what it is sent."
+      };
+  }
+}
+
 // src/panels/viewer.ts
 function hintFor2(viewer) {
   if (!viewer) return "It is not in the world.";
+  const trouble = viewer.connection && healthOf(viewer.connection).detail;
+  if (trouble) return trouble;
   if (!viewer.declared) return "The game has not declared this viewer, so it sees nothing.";
   if (!viewer.position) return "It has no avatar or camera, so nothing is in its range.";
   return viewer.connection ? void 0 : "It is not connected. The map shows what it would get.";
@@ -1355,7 +1618,7 @@ function viewerPanel() {
     const link = viewer?.connection;
     part("disconnect").hidden = !link;
     showFacts([
-      ["Link", link && (link.keeping_up ? "keeping up" : "falling behind")],
+      ["Link", link && healthOf(link).text],
       ["Best round trip", maybe(link?.least_round_trip_seconds, milliseconds)],
       ["In flight", maybe(link?.in_flight_bytes, bytes)],
       ["Avatar", viewer?.avatar],
@@ -1368,55 +1631,106 @@ function viewerPanel() {
 }
 
 // src/panels/viewers.ts
-function condition({ declared, connection }) {
+function condition({ declared, connection, order }) {
   if (!connection) return ["off", "not connected"];
+  const { style, text } = healthOf(connection);
+  const rate = order === "bandwidth" ? perSecond(connection.last_second_bytes) : void 0;
+  if (style !== "good") return [style, rate ? `${text}, ${rate}` : text];
   if (!declared) return ["warn", "not declared"];
-  return connection.keeping_up ? ["good", `sees ${count(connection.entities)}`] : ["warn", "falling behind"];
+  return [style, rate ?? `sees ${count(connection.entities)}`];
 }
-function viewerList(onPick) {
-  const make = ({ id }) => {
-    const state2 = create("span");
-    const element = create("button", "", create("i", "swatch"), create("b", "", id), " ", state2);
-    element.onclick = () => onPick(id);
-    element.title = `Viewer ${id}`;
-    let wasPicked = false;
-    const update = (viewer) => {
-      const [style, text] = condition(viewer);
-      element.className = style;
-      element.ariaPressed = String(viewer.isPicked);
-      element.tabIndex = viewer.takesTab ? 0 : -1;
-      setText(state2, text);
-      if (viewer.isPicked && !wasPicked)
-        queueMicrotask(() => element.scrollIntoView({ block: "nearest" }));
-      wasPicked = viewer.isPicked;
-    };
-    return { element, update };
+function reveal(row) {
+  const list = part("viewers");
+  const least = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(Math.max(list.scrollTop, least), row.offsetTop);
+}
+function viewerRow(id, onPick) {
+  const state2 = create("span");
+  const element = create("button", "", create("i", "swatch"), create("b", "", id), " ", state2);
+  element.onclick = () => onPick(id);
+  element.title = `Viewer ${id}`;
+  let wasPicked = false;
+  const update = (viewer) => {
+    const [style, text] = condition(viewer);
+    element.className = style;
+    element.ariaPressed = String(viewer.isPicked);
+    element.tabIndex = viewer.takesTab ? 0 : -1;
+    setText(state2, text);
+    if (viewer.isPicked && !wasPicked) queueMicrotask(() => reveal(element));
+    wasPicked = viewer.isPicked;
   };
-  const rows = new Rows(part("viewers"), (viewer) => viewer.id, make);
-  part("viewers").onkeydown = (event) => {
-    if (!(event.target instanceof Element) || !/^Arrow(Up|Down)$/.test(event.key)) return;
-    event.preventDefault();
-    const next = event.target[event.key === "ArrowUp" ? "previousElementSibling" : "nextElementSibling"];
-    if (next instanceof HTMLElement) next.focus();
-  };
-  return (overview2, picked) => {
-    const viewers = overview2?.viewers ?? [];
-    const stop = viewers.find(({ id }) => id === picked) ?? viewers[0];
-    rows.show(
-      viewers.map((each) => ({ ...each, isPicked: each.id === picked, takesTab: each === stop }))
+  return { element, update };
+}
+var ViewerList = class {
+  /** `onTurn` is called when `page` has changed. */
+  constructor(onPick, onTurn) {
+    this.onTurn = onTurn;
+    const list = part("viewers");
+    this.#rows = new Rows(
+      list,
+      ({ id }) => id,
+      ({ id }) => viewerRow(id, onPick)
     );
-    const world = overview2?.world;
-    setText(part("viewer-count"), world ? `${count(world.connections)} connected` : "");
-    const more = (world?.viewers ?? 0) - viewers.length;
-    const empty = world && viewers.length === 0 ? "The game has declared no viewers." : void 0;
-    say(part("viewers-note"), more > 0 ? `${count(more)} more: search for them by id.` : empty);
-  };
-}
+    this.#order.onchange = () => this.#turn([]);
+    this.#previous.onclick = () => this.#turn(this.page.tokens.slice(0, -1));
+    list.onkeydown = (event) => {
+      if (!(event.target instanceof Element) || !/^Arrow(Up|Down)$/.test(event.key)) return;
+      event.preventDefault();
+      const next = event.target[event.key === "ArrowUp" ? "previousElementSibling" : "nextElementSibling"];
+      if (next instanceof HTMLElement) next.focus();
+    };
+  }
+  onTurn;
+  #order = byId("order", HTMLSelectElement);
+  #previous = byId("previous", HTMLButtonElement);
+  #next = byId("next", HTMLButtonElement);
+  #rows;
+  page = { order: this.#order.value, tokens: [] };
+  #shown;
+  /** Forgets the world. */
+  clear() {
+    this.page = { ...this.page, tokens: [] };
+    this.#rows.show([]);
+  }
+  /** `overview` must have been fetched for `page`. */
+  show({ world, viewers, nextViewers }, picked) {
+    const { order, tokens } = this.page;
+    const stop = viewers.find(({ id }) => id === picked) ?? viewers[0];
+    const focused = part("viewers").querySelector(":focus");
+    this.#rows.show(
+      viewers.map((each) => ({
+        ...each,
+        order,
+        isPicked: each.id === picked,
+        takesTab: each === stop
+      }))
+    );
+    focused?.focus({ preventScroll: true });
+    if (this.#shown !== this.page) part("viewers").scrollTop = 0;
+    this.#shown = this.page;
+    setText(part("viewer-count"), `${count(world.connections)} connected`);
+    const before = tokens.length * VIEWERS_PER_PAGE;
+    const none = before > 0 ? "There are no more viewers." : "The game has declared no viewers.";
+    say(part("viewers-note"), viewers.length > 0 ? void 0 : none);
+    const places = `${count(before + 1)} to ${count(before + viewers.length)}`;
+    setText(part("places"), viewers.length > 0 ? places : "");
+    part("pager").hidden = before === 0 && nextViewers === null;
+    this.#previous.disabled = before === 0;
+    this.#next.disabled = nextViewers === null;
+    this.#next.onclick = () => this.#turn([...tokens, nextViewers ?? ""]);
+  }
+  #turn(tokens) {
+    this.page = { order: this.#order.value, tokens };
+    this.#next.onclick = null;
+    this.onTurn();
+  }
+};
 
 // src/main.ts
 var RETRY_SECONDS = 1;
 var OVERVIEW_MS = 1e3;
 var LISTS_MS = 5e3;
+var SLOW_ROUND_MS = 2e3;
 var poller = new Poller();
 var map = new LiveMap();
 var figures2 = new Figures();
@@ -1424,49 +1738,69 @@ var [worldSelect, spaceSelect] = [
   byId("world", HTMLSelectElement),
   byId("space", HTMLSelectElement)
 ];
-var showWorlds = optionList(worldSelect, (name) => name);
+var showWorlds = optionList(
+  worldSelect,
+  (name) => stalled.has(name) ? `${name} (stalled)` : name
+);
 var showSpaces = optionList(spaceSelect, (id) => `Space ${id}`);
 var showLegend = legend(map.muted);
-var showViewers = viewerList(pickViewer);
+var viewerList = new ViewerList(pickViewer, refetch);
 var showViewer = viewerPanel();
 var showEntity = entityPanel(pickViewer);
-var showBudgets = budgetsPanel((patch) => act("PATCH", "", patch));
+var showBudgets = budgetsPanel(retune);
 var selection = {};
 var overview;
 var spaces;
+var shownWorld;
+var stalled = /* @__PURE__ */ new Set();
 function select(next, aim) {
   if (next.world !== selection.world) {
-    overview = spaces = void 0;
+    overview = spaces = shownWorld = void 0;
     map.clear();
-    showViewers(void 0);
-    document.body.className = "blank";
+    viewerList.clear();
+    showBlank();
     document.title = [next.world, "Viewcast inspector"].filter(Boolean).join(" \xB7 ");
   }
   selection = { ...next };
   map.selected = next.entity;
   if (aim) map.aimAt(aim);
   else if (next.viewer === void 0) map.follow(false);
-  writeSelection(next);
+  writeSelection(next, false);
   poller.hurry();
+}
+function pick(next, aim) {
+  writeSelection(next, true);
+  select(next, aim);
+  for (const scrolled of [part("panels"), window]) scrolled.scrollTo(0, 0);
 }
 function selectFromAddress() {
   const next = readSelection();
-  select(next, next.viewer === void 0 ? "everything" : "viewer");
+  const isSameWorld = next.world === selection.world;
+  if (next.viewer !== void 0)
+    select(next, isSameWorld && next.viewer === selection.viewer ? void 0 : "viewer");
+  else select(next, isSameWorld && next.entity !== void 0 ? "entity" : "everything");
 }
 function pickViewer(viewer) {
-  select({ ...selection, viewer }, "viewer");
+  pick({ ...selection, viewer }, "viewer");
 }
 function pickSpace(space) {
   map.clear(space);
   select(selection, "everything");
 }
-async function act(method, path, body) {
-  await call(method, worldPath(selection.world ?? "") + path, body).catch(toast);
+function refetch() {
   overview = void 0;
   select(selection);
 }
+async function retune(world, patch) {
+  const retuned = await call("PATCH", worldPath(world), patch);
+  if (world !== selection.world) return;
+  showBudgets(retuned);
+  refetch();
+}
 async function round() {
   const asked = selection;
+  const probe = () => isReady(SLOW_ROUND_MS).catch((error) => showFailure(error, asked.world));
+  const watch = setInterval(() => void probe(), SLOW_ROUND_MS);
   try {
     return await refresh(asked);
   } catch (error) {
@@ -1478,14 +1812,22 @@ async function round() {
     overview = spaces = void 0;
     showFailure(error, asked.world);
     return RETRY_SECONDS;
+  } finally {
+    clearInterval(watch);
   }
 }
 async function refresh(asked) {
   const at = performance.now();
   const listsAreFresh = spaces && at - spaces.at < LISTS_MS;
-  const names = listsAreFresh ? [] : await fetchWorldNames();
+  const worlds = listsAreFresh ? [] : await fetchWorlds();
   if (asked !== selection) return 0;
-  if (!listsAreFresh) showWorlds(names, asked.world);
+  const names = worlds.map(({ name }) => name);
+  if (!listsAreFresh) {
+    stalled = new Set(
+      worlds.filter((each) => each.stalled_seconds !== null).map(({ name }) => name)
+    );
+    showWorlds(names, asked.world);
+  }
   const world = asked.world;
   if (world === void 0) {
     if (names.length > 0) select({ world: names[0] }, "everything");
@@ -1494,7 +1836,7 @@ async function refresh(asked) {
     return RETRY_SECONDS;
   }
   const kept = overview && at - overview.at < OVERVIEW_MS ? overview : void 0;
-  const newOverview = kept ?? { value: await fetchOverview(world), at };
+  const newOverview = kept ?? { value: await fetchOverview(world, viewerList.page), at };
   const newSpaces = listsAreFresh && spaces || { value: await fetchSpaces(world), at };
   if (asked !== selection) return 0;
   [overview, spaces] = [newOverview, newSpaces];
@@ -1508,13 +1850,14 @@ async function refresh(asked) {
 }
 function show(overview2, spaces2, moment) {
   const { world, viewers } = overview2;
-  showLive(world.has_publisher);
+  shownWorld = world;
+  showLive(world);
   const known = /* @__PURE__ */ new Set([...spaces2, ...viewers.map((viewer) => viewer.space)]);
   showSpaces(
     [...known].sort((a, b) => a.length - b.length || a.localeCompare(b)),
     map.space ?? "0"
   );
-  showViewers(overview2, selection.viewer);
+  viewerList.show(overview2, selection.viewer);
   showViewer(selection.viewer, moment.viewer);
   showEntity(selection, world, moment);
   showLegend(world, moment.view);
@@ -1536,31 +1879,33 @@ function noteOn({ world }, { list, view }) {
 }
 steer(map, (dot) => {
   if (dot?.viewer !== void 0 && selection.viewer === void 0) pickViewer(dot.viewer);
-  else select({ ...selection, entity: dot?.id });
+  else pick({ ...selection, entity: dot?.id });
 });
 search(
-  () => selection.world,
+  () => shownWorld,
   (kind, id) => {
     if (kind === "Viewer") pickViewer(id);
     else if (kind === "Space") pickSpace(id);
-    else
-      select({ ...selection, entity: id }, selection.viewer === void 0 ? "entity" : void 0);
+    else pick({ ...selection, entity: id }, selection.viewer === void 0 ? "entity" : void 0);
   }
 );
-worldSelect.onchange = () => select({ world: worldSelect.value }, "everything");
+worldSelect.onchange = () => pick({ world: worldSelect.value }, "everything");
 spaceSelect.onchange = () => pickSpace(spaceSelect.value);
-part("entity-close").onclick = () => select({ ...selection, entity: void 0 });
-part("viewer-close").onclick = () => select({ ...selection, viewer: void 0 });
+part("entity-close").onclick = () => pick({ ...selection, entity: void 0 });
+part("viewer-close").onclick = () => pick({ ...selection, viewer: void 0 });
 part("disconnect").onclick = async () => {
   const viewer = selection.viewer ?? "";
   const question = `Disconnect viewer ${viewer}? Its client will be told not to reconnect.`;
-  if (confirm(question)) await act("DELETE", `/viewers/${viewer}/connection`);
+  if (!confirm(question)) return;
+  const path = `${worldPath(selection.world ?? "")}/viewers/${viewer}/connection`;
+  await call("DELETE", path).catch(toast);
+  refetch();
 };
 document.addEventListener("keydown", (event) => {
   if (!isShortcut(event)) return;
   if (event.key === "Escape") {
     const { world, viewer, entity } = selection;
-    select({ world, viewer: entity === void 0 ? void 0 : viewer });
+    pick({ world, viewer: entity === void 0 ? void 0 : viewer });
   } else if (event.key === "/") {
     event.preventDefault();
     part("query").focus();

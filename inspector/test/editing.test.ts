@@ -1,0 +1,147 @@
+// Changing a live world: only on purpose, and only to what was meant.
+
+import assert from "node:assert/strict";
+import { after, test, type TestContext } from "node:test";
+import type { Locator, Page } from "playwright-core";
+import type { World } from "../src/types.js";
+import { inspect, launch, shows } from "./browser.js";
+import { Relay, until } from "./relay.js";
+import { street } from "./street.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+interface Scene {
+  relay: Relay;
+  page: Page;
+  /** The body of each request that could change the world. */
+  changes: unknown[];
+  budget: Locator;
+  range: Locator;
+  bytes: Locator;
+}
+
+async function editing(t: TestContext, drive: (scene: Scene) => Promise<void>): Promise<void> {
+  const relay = await Relay.start(t);
+  await street(relay);
+  await inspect(browser, relay, "#world=street&viewer=1", async (page) => {
+    const changes: unknown[] = [];
+    page.on("request", (request) => {
+      if (request.method() !== "GET") changes.push(request.postDataJSON());
+    });
+    const form = (name: string) => page.getByRole("form", { name });
+    const [budget, range] = [form("Budget of walker"), form("Range of walker")];
+    await drive({ relay, page, changes, budget, range, bytes: form("Bytes a second") });
+  });
+}
+
+/** Types key by key, since a browser may treat keys otherwise than pasted text. */
+async function type(setting: Locator, text: string): Promise<void> {
+  await setting.getByRole("textbox").clear();
+  await setting.getByRole("textbox").pressSequentially(text);
+}
+
+function press(setting: Locator, name: string): Promise<void> {
+  return setting.getByRole("button", { name, exact: true }).click();
+}
+
+function budgetBecomes(relay: Relay, budget: number): Promise<void> {
+  return until(`the budget is ${budget}`, async () => {
+    const world = (await (await fetch(`http://${relay.admin}/v1/worlds/street`)).json()) as World;
+    return world.classes[0]?.budget === budget;
+  });
+}
+
+test("what is not one plain number in range is refused beside its field", (t) =>
+  editing(t, async ({ page, changes, budget, range, bytes }) => {
+    const anywhere = ["12,5", "abc", "", " ", "0", "1e99", "-3", "1 000", "１２", "0x10", "1e-999"];
+    const fields: [Locator, string[], string][] = [
+      [budget, [...anywhere, "12.5", "1.000", "4294967296"], "a whole number from 1 to 4294967295"],
+      [range, [...anywhere, "Infinity", "1.2.3"], "a number from 1e-9 to 1e18"],
+      [bytes, ["", "0", "64k"], "a whole number from 1 to 4294967295"],
+    ];
+    for (const [setting, texts, rule] of fields) {
+      for (const text of texts) {
+        await type(setting, text);
+        await page.keyboard.press("Enter");
+        assert.match(await setting.locator(".problem").innerText(), RegExp(`^Type ${rule}`), text);
+        assert.equal(await setting.getByRole("textbox").inputValue(), text);
+      }
+    }
+    await type(range, " 12.5 ");
+    await press(range, "Change 100 to 12.5");
+    await shows(range, "↩ 100");
+    assert.deepEqual(changes, [{ classes: [{ id: 0, range: 12.5 }] }]);
+  }));
+
+test("Esc, the wheel, arrows, leaving the field and another world apply nothing", (t) =>
+  editing(t, async ({ relay, page, changes, budget, bytes }) => {
+    const field = budget.getByRole("textbox");
+    await type(budget, "5");
+    await page.keyboard.press("Escape");
+    assert.equal(await field.inputValue(), "19");
+    await field.hover();
+    await page.mouse.wheel(0, 100);
+    await page.keyboard.press("ArrowUp");
+    await page.locator("h1").click();
+    assert.equal(await field.inputValue(), "19");
+
+    // An edit that is left waits, through polls and another operator's change.
+    await type(budget, "6");
+    await page.keyboard.press("Tab");
+    await page.locator("h1").click();
+    await fetch(`http://${relay.admin}/v1/worlds/street`, {
+      method: "PATCH",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify({ classes: [{ id: 0, budget: 8 }] }),
+    });
+    await shows(budget, "Change 8 to 6");
+    await press(budget, "Cancel");
+    assert.equal(await field.inputValue(), "8");
+
+    await type(bytes, "7");
+    await relay.publish({ name: "yard" }, () => ({}));
+    await page.goto(`http://${relay.admin}/#world=yard`);
+    await shows(page.locator("#classes"), "class 0");
+    assert.equal(await bytes.getByRole("textbox").inputValue(), "262144");
+    assert.deepEqual(changes, []);
+  }));
+
+test("a limit is lifted on purpose, and the publisher's value is the way back", (t) =>
+  editing(t, async ({ relay, page, changes, budget }) => {
+    await shows(budget.locator(".declared"), /^19$/);
+    await press(budget, "Lift");
+    await press(budget, "Lift the limit of 19");
+    await budgetBecomes(relay, 0);
+
+    // It is the relay that remembers the publisher's value.
+    await page.reload();
+    await press(budget, "Back to the publisher’s value: 19");
+    await press(budget, "Limit to 19");
+    await budgetBecomes(relay, 19);
+    await shows(budget.locator("span.declared"), /^19$/);
+    assert.deepEqual(
+      changes,
+      [0, 19].map((budget) => ({ classes: [{ id: 0, budget }] })),
+    );
+  }));
+
+test("no control is live while the relay is frozen or gone", (t) =>
+  editing(t, async ({ relay, page, changes, budget }) => {
+    await relay.play("street", "1");
+    await page.getByRole("button", { name: "Disconnect" }).waitFor();
+    await type(budget, "5");
+    const live = page.locator(
+      "#disconnect:enabled, :is(nav, #budgets) :is(button, input, select):enabled",
+    );
+    assert.ok((await live.count()) > 0);
+    for (const signal of ["SIGSTOP", "SIGKILL"] as const) {
+      await shows(page.locator("#status"), /Live|Stalled/);
+      relay.process.kill(signal);
+      await shows(page.getByRole("alert"), "The relay does not answer");
+      assert.equal(await live.count(), 0);
+      await page.keyboard.press("Enter");
+      relay.process.kill("SIGCONT");
+    }
+    assert.deepEqual(changes, []);
+  }));
