@@ -1,4 +1,4 @@
-//! Two small indexes that several modules keep, and a way to give back unused capacity.
+//! Small collections, and what several modules do with the standard ones.
 
 use std::collections::{BTreeSet, hash_map::Entry};
 use std::hash::Hash;
@@ -80,24 +80,6 @@ impl<K: Eq + Hash> Counts<K> {
         self.0.get(&key).copied().unwrap_or(0)
     }
 
-    /// Counts the keys of `new` instead of those of `old`. Both are sorted, and only those that
-    /// differ are looked up.
-    pub fn replace(&mut self, old: &[K], new: &[K])
-    where
-        K: Ord + Copy,
-    {
-        let mut old = old.iter().copied().peekable();
-        for &key in new {
-            while let Some(gone) = old.next_if(|&earlier| earlier < key) {
-                self.decrement(gone);
-            }
-            if old.next_if_eq(&key).is_none() {
-                self.increment(key);
-            }
-        }
-        old.for_each(|gone| self.decrement(gone));
-    }
-
     pub fn increment(&mut self, key: K) {
         *self.0.entry(key).or_default() += 1;
     }
@@ -111,4 +93,27 @@ impl<K: Eq + Hash> Counts<K> {
             }
         }
     }
+}
+
+pub(crate) enum Difference {
+    Added,
+    Removed,
+}
+
+/// Visits the items that only one of two sorted lists has.
+pub(crate) fn differences<T: Ord + Copy>(
+    old: &[T],
+    new: &[T],
+    mut visit: impl FnMut(T, Difference),
+) {
+    let mut old = old.iter().copied().peekable();
+    for &item in new {
+        while let Some(gone) = old.next_if(|&earlier| earlier < item) {
+            visit(gone, Difference::Removed);
+        }
+        if old.next_if_eq(&item).is_none() {
+            visit(item, Difference::Added);
+        }
+    }
+    old.for_each(|gone| visit(gone, Difference::Removed));
 }

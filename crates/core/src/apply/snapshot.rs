@@ -7,7 +7,7 @@ use super::{ChangeSet, viewers};
 use crate::expand::{Snapshot, SnapshotEntity};
 use crate::ids::{EntityId, Slot, ViewerId};
 use crate::stats::Stats;
-use crate::world::{DirtyFlags, Entities, EntityFlags, ListCounts, Tombstones, Viewer, World};
+use crate::world::{DirtyFlags, Entities, EntityFlags, ListIndex, Tombstones, Viewer, World};
 
 /// How an imported state is related to the world that takes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,15 +34,15 @@ pub(crate) fn snapshot(
     world.reopened = state.reopened;
     world.tombstones = Tombstones::import(&world.declaration, &state.tombstones);
 
-    world.lists = ListCounts::default();
+    world.lists = ListIndex::default();
     world.viewers.clear();
     world.viewers_changed = world.revision;
     for source in viewers {
-        let mut viewer = Viewer::new(world.revision);
-        viewers::apply(source.edit, &mut viewer, &mut world.lists, |_| false, |_| true);
+        let (id, mut viewer) = (ViewerId(source.update.id), Viewer::new(world.revision));
+        viewers::apply(source.edit, id, &mut viewer, &mut world.lists, |_| false, |_| true);
         viewer.avatar_state = source.avatar_state;
         viewer.last_seen = source.last_seen;
-        world.viewers.insert(ViewerId(source.update.id), viewer);
+        world.viewers.insert(id, viewer);
         changes.post(source.update);
     }
 

@@ -7,7 +7,7 @@ use super::ChangeSet;
 use super::removals::Removals;
 use crate::expand::{self, Camera, Rejections, Tick, ViewerEdit};
 use crate::ids::{EntityId, Slot, ViewerId};
-use crate::world::{AvatarState, ListCounts, Viewer, World};
+use crate::world::{AvatarState, ListIndex, Viewer, World};
 
 pub(super) fn update(
     tick: &Tick<'_>,
@@ -34,7 +34,7 @@ pub(super) fn update(
         let reset = tick.is_full && listed.insert(id);
         let precision = world.declaration.precision;
         let edit = expand::viewer(update, reset, &viewer.settings, precision, rejections);
-        if apply(edit, viewer, lists, is_removed, may_reveal) {
+        if apply(edit, id, viewer, lists, is_removed, may_reveal) {
             viewer.changed = *revision;
         }
         if viewer.changed == *revision || remove {
@@ -42,7 +42,7 @@ pub(super) fn update(
         }
         changes.post(update);
         if remove && let Some(viewer) = viewers.swap_remove(&id) {
-            lists.subtract(viewer);
+            lists.forget(id, viewer);
         }
     }
 
@@ -51,18 +51,20 @@ pub(super) fn update(
     drop_grants(world, Vec::from_iter(ended));
     if tick.is_full {
         let left_out = world.viewers.extract_if(.., |id, _| !listed.contains(id));
-        left_out.for_each(|(_, viewer)| world.lists.subtract(viewer));
+        left_out.for_each(|(id, viewer)| world.lists.forget(id, viewer));
         world.viewers_changed = world.revision;
     }
 }
 
 fn drop_grants(world: &mut World, removals: impl IntoIterator<Item = (EntityId, Option<Slot>)>) {
-    let granted = removals.into_iter().filter(|&(id, _)| world.lists.is_granted_to_anyone(id));
-    let mut granted = Vec::from_iter(granted);
-    if !granted.is_empty() {
-        granted.sort_unstable();
-        let grants = world.viewers.values_mut().flat_map(Viewer::grants_mut);
-        grants.for_each(|grant| grant.drop_removed(&granted, &mut world.lists.granted));
+    let mut dropped = Vec::new();
+    for (id, slot) in removals {
+        dropped.extend(world.lists.take_grantees(id).map(|viewer| (viewer, id, slot)));
+    }
+    dropped.sort_unstable();
+    for own in dropped.chunk_by(|one, next| one.0 == next.0) {
+        let grants = world.viewers.get_mut(&own[0].0).into_iter().flat_map(Viewer::grants_mut);
+        grants.for_each(|grant| grant.drop_removed(own));
     }
 }
 
@@ -70,23 +72,23 @@ fn drop_grants(world: &mut World, removals: impl IntoIterator<Item = (EntityId, 
 #[inline]
 pub(super) fn apply(
     edit: ViewerEdit,
+    id: ViewerId,
     viewer: &mut Viewer,
-    ListCounts { hidden, granted }: &mut ListCounts,
+    lists: &mut ListIndex,
     is_removed: impl Fn(&EntityId) -> bool,
     may_reveal: impl Fn(EntityId) -> bool,
 ) -> bool {
-    let mut changed = false;
+    let (mut changed, all) = (false, |_| true);
     if edit.avatar.as_ref().is_some_and(Vec::is_empty) {
         changed |= std::mem::take(&mut viewer.avatar_state) != AvatarState::default();
     }
-    changed |= edit.avatar.is_some_and(|ids| viewer.avatar.replace(ids, granted));
-    changed |= edit.pinned.is_some_and(|ids| viewer.pinned.replace(ids, granted));
-    changed |=
-        edit.revealed.is_some_and(|ids| viewer.revealed.replace_where(ids, may_reveal, granted));
-    changed |= edit.hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, hidden));
+    changed |= edit.avatar.is_some_and(|ids| viewer.avatar.replace(ids, all, id, lists));
+    changed |= edit.pinned.is_some_and(|ids| viewer.pinned.replace(ids, all, id, lists));
+    changed |= edit.revealed.is_some_and(|ids| viewer.revealed.replace(ids, may_reveal, id, lists));
+    changed |= edit.hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, lists));
     if let Some(Camera { followed, fixed }) = edit.camera {
         changed |= viewer.last_seen.take_if(|(id, _)| followed != Some(*id)).is_some();
-        changed |= viewer.followed.replace(followed.into_iter().collect(), granted);
+        changed |= viewer.followed.replace(followed.into_iter().collect(), all, id, lists);
         changed |= std::mem::replace(&mut viewer.fixed_camera, fixed) != fixed;
     }
     if let Some(new) = edit.settings {

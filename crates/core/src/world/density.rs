@@ -1,7 +1,7 @@
 //! Shrinks the ranges of entities in a crowd.
 
 use super::grid::{Cell, ground};
-use super::{Compaction, Entities, EntityFlags, ListCounts};
+use super::{Compaction, Entities, EntityFlags, ListIndex};
 use crate::collections::Counts;
 use crate::config::{Access, Declaration, Density};
 use crate::ids::Slot;
@@ -27,7 +27,7 @@ impl Crowding {
     pub fn sweep(
         &mut self,
         entities: &mut Entities,
-        lists: &ListCounts,
+        lists: &ListIndex,
         declaration: &Declaration,
     ) -> u64 {
         let period = declaration.ticks_in(SWEEP_SECONDS);
@@ -40,7 +40,7 @@ impl Crowding {
     pub fn flush(
         &mut self,
         entities: &mut Entities,
-        lists: &ListCounts,
+        lists: &ListIndex,
         declaration: &Declaration,
     ) -> u64 {
         self.resize(entities, lists, declaration, 1, 1.0)
@@ -50,7 +50,7 @@ impl Crowding {
     fn resize(
         &mut self,
         entities: &mut Entities,
-        lists: &ListCounts,
+        lists: &ListIndex,
         declaration: &Declaration,
         period: u64,
         ramp: f64,
@@ -96,7 +96,7 @@ impl Crowding {
     }
 
     /// Counts every entity where it now is, and leaves the ranges as they are.
-    pub fn recount(&mut self, entities: &Entities, lists: &ListCounts, declaration: &Declaration) {
+    pub fn recount(&mut self, entities: &Entities, lists: &ListIndex, declaration: &Declaration) {
         *self = Self::default();
         if let Some(density) = &declaration.policy.density {
             self.counted.resize(entities.slot_count(), None);
@@ -108,7 +108,7 @@ impl Crowding {
         &mut self,
         slots: impl Iterator<Item = Slot>,
         entities: &Entities,
-        lists: &ListCounts,
+        lists: &ListIndex,
         declaration: &Declaration,
         density: &Density,
     ) {

@@ -3,9 +3,8 @@
 //! A grant may name an id that no entity has yet. A removal of the id drops the grant even if no
 //! entity has that id, since the game may not know that the entity was refused.
 
-use super::Entities;
-use crate::collections::Counts;
-use crate::ids::{EntityId, Slot};
+use super::{Entities, ListIndex};
+use crate::ids::{EntityId, Slot, ViewerId};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Grant {
@@ -55,44 +54,30 @@ impl Grant {
         from.iter().take_while(move |&&(other, _)| other == id).map(|&(_, slot)| slot)
     }
 
-    /// Grants the sorted `ids`. Returns whether anything changed.
-    pub fn replace(&mut self, ids: Vec<EntityId>, counts: &mut Counts<EntityId>) -> bool {
-        self.replace_where(ids, |_| true, counts)
-    }
-
     /// Grants only those of the sorted `ids` that pass `keep`. Returns whether anything changed.
-    pub fn replace_where(
+    pub fn replace(
         &mut self,
         mut ids: Vec<EntityId>,
         keep: impl Fn(EntityId) -> bool,
-        counts: &mut Counts<EntityId>,
+        viewer: ViewerId,
+        index: &mut ListIndex,
     ) -> bool {
         debug_assert!(ids.is_sorted());
         let removed = self.removed.len();
         self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
         ids.retain(|&id| keep(id));
         let changed = self.ids != ids || self.removed.len() != removed;
-        counts.replace(&self.ids, &ids);
+        index.replace_granted(viewer, &self.ids, &ids);
         self.ids = ids;
         changed
     }
 
-    /// Drops these ids, which are sorted. An entity that had one keeps the grant until the
-    /// revision ends.
-    #[inline]
-    pub fn drop_removed(
-        &mut self,
-        removals: &[(EntityId, Option<Slot>)],
-        counts: &mut Counts<EntityId>,
-    ) {
-        let is_granted = |(id, _): &(EntityId, _)| self.ids.binary_search(id).is_ok();
-        if removals.len() < self.ids.len() && !removals.iter().any(is_granted) {
-            return;
-        }
+    /// Drops these ids, which are sorted and which the index has forgotten. An entity that had one
+    /// keeps the grant until the revision ends.
+    pub fn drop_removed(&mut self, removals: &[(ViewerId, EntityId, Option<Slot>)]) {
         self.ids.retain(|&id| {
-            let Ok(index) = removals.binary_search_by_key(&id, |&(id, _)| id) else { return true };
-            self.removed.extend(removals[index].1.map(|slot| (id, slot)));
-            counts.decrement(id);
+            let Ok(at) = removals.binary_search_by_key(&id, |&(_, id, _)| id) else { return true };
+            self.removed.extend(removals[at].2.map(|slot| (id, slot)));
             false
         });
         self.removed.sort_by_key(|&(id, _)| id);

@@ -1,7 +1,6 @@
 //! Viewers' `hidden` lists. Unlike a grant, an id stays in one when its entity is removed.
 
-use super::{DirtyFlags, Entities};
-use crate::collections::Counts;
+use super::{DirtyFlags, Entities, ListIndex};
 use crate::ids::{EntityId, Slot};
 
 /// One viewer's list.
@@ -31,12 +30,12 @@ impl Hidden {
         &mut self,
         ids: Vec<EntityId>,
         is_removed: impl Fn(&EntityId) -> bool,
-        counts: &mut Counts<EntityId>,
+        index: &mut ListIndex,
     ) -> bool {
         if ids == self.ids {
             return false;
         }
-        counts.replace(&self.ids, &ids);
+        index.replace_hidden(&self.ids, &ids);
         self.former.extend(std::mem::replace(&mut self.ids, ids).into_iter().filter(is_removed));
         self.former.sort();
         self.former.dedup();

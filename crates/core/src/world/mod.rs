@@ -12,7 +12,7 @@ mod grant;
 mod grid;
 mod hidden;
 mod hierarchy;
-mod list_counts;
+mod list_index;
 mod permission;
 mod refused_spawns;
 mod reuse;
@@ -32,7 +32,7 @@ pub(crate) use compaction::Compaction;
 pub(crate) use entity::{Attributes, CullBounds, DirtyFlags, EntityFlags, Relations, Spatial};
 pub(crate) use grid::Grid;
 pub(crate) use hierarchy::{MAX_ANCESTORS, MAX_ANCESTRY};
-pub(crate) use list_counts::ListCounts;
+pub(crate) use list_index::ListIndex;
 pub(crate) use refused_spawns::RefusedSpawns;
 pub(crate) use reuse::{Segment, Segments};
 pub(crate) use store::{Entities, MAX_SLOTS};
@@ -54,7 +54,7 @@ pub(crate) struct World {
     pub viewers: IndexMap<ViewerId, Viewer, RandomState>,
     /// The last revision in which any viewer was changed or undeclared.
     pub viewers_changed: Revision,
-    pub lists: ListCounts,
+    pub lists: ListIndex,
     pub refused_spawns: RefusedSpawns,
     pub tombstones: Tombstones,
     pub crowding: Crowding,
@@ -72,7 +72,7 @@ impl World {
             entities: Entities::new(declaration.up_axis),
             viewers: IndexMap::default(),
             viewers_changed: Revision(0),
-            lists: ListCounts::default(),
+            lists: ListIndex::default(),
             refused_spawns: RefusedSpawns::default(),
             tombstones: Tombstones::new(&declaration),
             crowding: Crowding::default(),
