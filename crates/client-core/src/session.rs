@@ -12,7 +12,7 @@ use std::{collections::VecDeque, hash::BuildHasher, iter, time::Duration};
 
 use bytes::Bytes;
 use foldhash::quality::FixedState;
-use viewcast_wire::{ACK_LEEWAY, ClientMessage, DATAGRAMS, RelayMessage, Retry, VERSION};
+use viewcast_wire::{ACK_LEEWAY, ClientMessage, DATAGRAMS, Datagram, RelayMessage, Retry, VERSION};
 
 use crate::{Error, ProtocolError, Welcome};
 pub use inbox::Event;
@@ -237,7 +237,8 @@ impl Session {
     /// Takes a datagram. One that overtook the welcome is dropped.
     pub fn handle_datagram(&mut self, now: Duration, datagram: Bytes) {
         let State::Connected { acks, heartbeat, .. } = &mut self.state else { return };
-        heartbeat.handle_datagram();
+        let follows_frame = Datagram::decode(&datagram).map_or(0, |it| it.header.follows_frame);
+        heartbeat.handle_datagram(follows_frame.saturating_sub(acks.newest_sequence));
         // An ack that is nearly due goes now, so that it shares a packet with QUIC's own.
         acks.handle_timeout(now + ACK_LEEWAY);
         self.inbox.push(now, Event::Datagram { bytes: datagram, arrived: now });
@@ -345,7 +346,8 @@ impl Session {
         let action = match self.state {
             State::Ended(_) => return,
             State::Connected { ref heartbeat, .. } => {
-                self.stream_has_stalled |= heartbeat.stream_has_stalled && error.is_path_failure();
+                let is_timeout = matches!(error, Error::Timeout { .. });
+                self.stream_has_stalled |= is_timeout && heartbeat.stream_has_stalled;
                 Action::Close { unsent: iter::from_fn(|| self.poll_transmit()).collect() }
             }
             _ => Action::Abort,

@@ -279,6 +279,22 @@ fn a_stream_that_stalls_while_datagrams_go_on_gives_the_fallback_the_lead_for_go
 }
 
 #[test]
+fn a_busy_stream_has_stalled_if_the_last_datagram_was_frames_ahead_of_it() {
+    for (follows_frame, leader) in [(14, WebTransport), (15, WebSocket)] {
+        let mut it = Fixture::connected(HTTPS);
+        play(&mut it, 40, true);
+        it.receive(frame(10, 0));
+        let mut datagram = Vec::new();
+        DatagramHeader { follows_frame, ..Default::default() }.encode(&mut datagram);
+        it.receive_datagram(&datagram);
+        it.received();
+        (0..11).for_each(|_| it.pass(SECOND));
+        it.back_off();
+        assert_eq!(it.connect(), leader);
+    }
+}
+
+#[test]
 fn neither_a_stall_that_passes_nor_a_dead_link_counts_against_webtransport() {
     let mut it = Fixture::connected(HTTPS);
     play(&mut it, 9, false);

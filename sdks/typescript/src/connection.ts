@@ -12,10 +12,11 @@ import {
   encodeHello,
   encodeInput,
   encodePing,
+  readDatagramHeader,
   type Retry,
   type Welcome,
 } from "./wire/messages.js";
-import { ProtocolError } from "./wire/reader.js";
+import { ProtocolError, Reader } from "./wire/reader.js";
 
 const WELCOME_SECONDS = 10;
 /** The protocol allows 0.2 s for an ack. The difference is left for a timer that fires late. */
@@ -93,9 +94,11 @@ export class Connection {
         received: (message) => this.#receive(message, (time) => this.#handle(message, time)),
         receivedDatagram: (datagram) =>
           this.#receive(datagram, (time) => {
-            this.#heartbeat.heardDatagram();
             // A datagram that overtakes the welcome is dropped.
-            if (this.welcome?.datagrams) listener.datagram(datagram, time);
+            if (!this.welcome?.datagrams) return;
+            const { followsFrame } = readDatagramHeader(new Reader(datagram));
+            this.#heartbeat.heardDatagram(followsFrame - this.#frames);
+            listener.datagram(datagram, time);
           }),
         failed: (reason, detail, doubtsToken) => this.#fail(reason, detail, doubtsToken),
       },
@@ -215,7 +218,7 @@ export class Connection {
   #fail(reason: DisconnectReason, detail: string, doubtsToken = false): void {
     const isEarly = this.#openedAt !== undefined && now() - this.#openedAt < EARLY_LOSS_SECONDS;
     const doubtsUdp = isEarly && reason !== "malformed" && this.#transport.name === "webtransport";
-    const streamStalled = this.#heartbeat.streamHasStalled;
+    const streamStalled = reason === "timeout" && this.#heartbeat.streamHasStalled;
     this.#end({ reason, detail, retry: "later", doubtsToken, doubtsUdp, streamStalled });
   }
 

@@ -284,6 +284,21 @@ test("a stream that stalls while datagrams go on gives WebSocket the lead for go
   assert.deepEqual([fixture.client.transport, fixture.sessions.length], ["websocket", 1]);
 });
 
+test("a busy stream has stalled if the last datagram was frames ahead of it", async (t) => {
+  for (const [follows, sockets] of [
+    [5, 0],
+    [6, 1],
+  ]) {
+    const fixture = new ClientFixture(t, TOKEN, URL);
+    const session = await fixture.acceptSession();
+    await play(fixture, 40, "answers");
+    await session.receive(frame(1, 1));
+    await session.datagrams.receive(datagram(2, [], { follows }));
+    await fixture.pass(12);
+    assert.deepEqual([fixture.last.reason, fixture.sockets.length], ["timeout", sockets]);
+  }
+});
+
 test("neither a stall that passes nor a dead link counts against WebTransport", async (t) => {
   const fixture = new ClientFixture(t, TOKEN, URL);
   await fixture.acceptSession();

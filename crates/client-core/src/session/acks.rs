@@ -8,7 +8,7 @@ use viewcast_wire::{ACK_BYTES, ACK_DELAY, ClientMessage};
 pub(super) struct Acks {
     /// When the oldest unacknowledged frame must be acknowledged.
     pub deadline: Option<Duration>,
-    newest_sequence: u64,
+    pub newest_sequence: u64,
     unacked_bytes: usize,
     pub unsent: Option<ClientMessage<'static>>,
 }

@@ -11,6 +11,9 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const MAX_UNANSWERED: u32 = 10;
 /// A datagram that follows this many unanswered pings shows a live link with a stalled stream.
 const STALL_PINGS: u32 = 3;
+/// So does one that is this many frames ahead. A busy stream that stalls shows only this sign, as
+/// the relay stops sending datagrams within about a second once acks are overdue.
+const STALL_FRAMES: u64 = 5;
 /// The weight of a new sample in the round trip, as in TCP.
 const GAIN: f64 = 1.0 / 8.0;
 
@@ -46,8 +49,8 @@ impl Heartbeat {
     }
 
     /// A datagram answers no ping, or it would hide a stream that has stalled.
-    pub fn handle_datagram(&mut self) {
-        self.stream_has_stalled = self.unanswered >= STALL_PINGS;
+    pub fn handle_datagram(&mut self, frames_ahead: u64) {
+        self.stream_has_stalled |= self.unanswered >= STALL_PINGS || frames_ahead >= STALL_FRAMES;
     }
 
     pub fn handle_pong(&mut self, now: Duration, number: u64) {

@@ -2,6 +2,11 @@
 export const MAX_UNANSWERED = 10;
 /** A datagram that follows this many unanswered pings shows a live link with a stalled stream. */
 const STALL_PINGS = 3;
+/**
+ * So does one that is this many frames ahead. A busy stream that stalls shows only this sign, as
+ * the relay stops sending datagrams within about a second once acks are overdue.
+ */
+const STALL_FRAMES = 5;
 /** A pong that takes this long spans a suspension of the app, and says nothing about the link. */
 const MAX_ROUND_TRIP_SECONDS = 10;
 /** A pong is not measured if this many pings were sent after the one that it answers. */
@@ -27,8 +32,8 @@ export class Heartbeat {
   }
 
   /** A datagram answers no ping, or it would hide a stream that has stalled. */
-  heardDatagram(): void {
-    this.streamHasStalled = this.#unanswered >= STALL_PINGS;
+  heardDatagram(framesAhead: number): void {
+    this.streamHasStalled ||= this.#unanswered >= STALL_PINGS || framesAhead >= STALL_FRAMES;
   }
 
   /** Records that a ping is sent now, and returns its number. */

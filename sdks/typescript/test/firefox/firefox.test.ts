@@ -18,6 +18,10 @@ import { GameServer, Relay, until } from "../support/relay.js";
 const PREFERENCES = {
   "app.normandy.enabled": false,
   "app.update.disabledForTesting": true,
+  "browser.newtabpage.activity-stream.feeds.system.topsites": false,
+  "browser.newtabpage.activity-stream.showSponsored": false,
+  "browser.newtabpage.activity-stream.showSponsoredTopSites": false,
+  "browser.newtabpage.activity-stream.unifiedAds.adsFeed.enabled": false,
   "browser.newtabpage.enabled": false,
   "browser.region.network.url": "",
   "browser.safebrowsing.downloads.enabled": false,
@@ -26,6 +30,7 @@ const PREFERENCES = {
   "browser.startup.homepage_override.mstone": "ignore",
   "datareporting.healthreport.uploadEnabled": false,
   "datareporting.policy.dataSubmissionEnabled": false,
+  "datareporting.usage.uploadEnabled": false,
   "dom.push.connection.enabled": false,
   "extensions.systemAddon.update.enabled": false,
   "extensions.update.enabled": false,
@@ -33,9 +38,11 @@ const PREFERENCES = {
   "network.captive-portal-service.enabled": false,
   "network.connectivity-service.enabled": false,
   "network.dns.disabled": true,
+  "network.dns.native_https_query": false,
   "network.proxy.type": 0,
   "network.trr.mode": 5,
   "services.settings.server": "data:,#remote-settings-dummy/v1",
+  "telemetry.fog.test.localhost_port": -1,
 };
 
 interface Report {
@@ -90,8 +97,10 @@ async function openInFirefox(t: TestContext, url: string): Promise<void> {
 
 test("WebTransport works, and a stream that is no longer read gives way to WebSocket", async (t) => {
   const relay = await Relay.start(t);
-  const token = await new GameServer(t, relay).issueToken();
-  const { url, reports } = await servePage(t, relay, token);
+  const game = new GameServer(t, relay);
+  // A busy stream is the harder case, because the relay soon stops the datagrams too.
+  game.messageBytes = 2000;
+  const { url, reports } = await servePage(t, relay, await game.issueToken());
   await openInFirefox(t, url);
   const expected = [
     "connected over webtransport with datagrams",

@@ -81,6 +81,8 @@ function method(name: string) {
 /** A game with one viewer, whose avatar walks and wears a hat. Every input is acknowledged. */
 export class GameServer {
   readonly inputs: Input[] = [];
+  /** While this is set, every tick has a message of that size for the viewer. */
+  messageBytes: number | undefined;
   readonly #channel: grpc.Client;
   readonly stop: () => void;
 
@@ -118,6 +120,7 @@ export class GameServer {
     const avatar = String(AVATAR);
     const input = this.inputs.at(-1);
     const state = Buffer.from(`after ${input?.data.toString() ?? ""}`);
+    const messages = this.messageBytes ? [{ data: Buffer.alloc(this.messageBytes) }] : [];
     return {
       number,
       entities: [
@@ -129,7 +132,9 @@ export class GameServer {
           blocks: { 0: Buffer.from("felt") },
         },
       ],
-      viewers: [{ id: 1, avatar, inputAck: input && { sequence: input.sequence, state } }],
+      viewers: [
+        { id: 1, avatar, messages, inputAck: input && { sequence: input.sequence, state } },
+      ],
     };
   }
 }
