@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t viewcast .
 
-FROM docker.io/library/rust:1.95-slim-bookworm AS build
+FROM docker.io/library/rust:1.95-slim-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
@@ -9,7 +9,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && cp target/release/viewcast /viewcast
 
 # The same C library as above, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /viewcast /usr/local/bin/viewcast
 COPY LICENSE-APACHE LICENSE-MIT /usr/share/doc/viewcast/
 # A number, so that Kubernetes can tell that it is not root.
