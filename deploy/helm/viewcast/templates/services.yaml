@@ -1,3 +1,4 @@
+{{- include "viewcast.checkClientPorts" . -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -17,7 +18,9 @@ metadata:
   name: {{ include "viewcast.name" . }}-clients
   labels: {{- include "viewcast.labels" . | nindent 4 }}
     app.kubernetes.io/component: clients
-  annotations: {{ toJson .Values.clientService.annotations }}
+  {{- /* Only a server-side apply can put a second protocol on a port. */}}
+  {{- $argo := dict "argocd.argoproj.io/sync-options" "ServerSideApply=true" }}
+  annotations: {{ mergeOverwrite $argo (.Values.clientService.annotations | default dict) | toJson }}
 spec:
   type: {{ .Values.clientService.type }}
   sessionAffinity: {{ .Values.clientService.sessionAffinity }}
@@ -25,8 +28,4 @@ spec:
   externalTrafficPolicy: {{ .Values.clientService.externalTrafficPolicy }}
   {{- end }}
   selector: {{- include "viewcast.selector" . | nindent 4 }}
-  ports:
-    - { name: clients, port: {{ .Values.clientService.port }}, targetPort: clients }
-    {{- if .Values.clientService.udp }}
-    - { name: clients-udp, port: {{ .Values.clientService.port }}, targetPort: clients-udp, protocol: UDP }
-    {{- end }}
+  ports: {{- include "viewcast.clientPorts" . | nindent 4 }}
