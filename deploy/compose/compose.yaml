@@ -23,6 +23,8 @@ services:
     secrets: [token-key, control-credential, admin-credential, metrics-credential]
     # Only the client port is open to other machines.
     ports: ["127.0.0.1:7400:7400", "7401:7401", "7401:7401/udp", "127.0.0.1:7402:7402"]
+    # The relay takes the default of limits.memory_bytes from this.
+    mem_limit: 1g
     ulimits:
       nofile: 262144
 

@@ -84,6 +84,7 @@ clientService:
   annotations: {}
 
 # No CPU limit: throttling would stall every world in the middle of a tick.
+# The relay takes the default of config.limits.memory_bytes from limits.memory.
 resources:
   requests:
     cpu: "1"
