@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from client_ports import check_client_ports
 from deployed import (
     DEPLOY,
     effective_configuration,
@@ -93,6 +94,8 @@ def check_defaults(viewcast: Path, folder: Path) -> None:
     release = Release("viewcast", folder)
     release.install({})
     release.run(viewcast, "viewcast")
+    limits = release.container["resources"]["limits"]
+    require("memory" in limits, "the relay would size itself for the whole node")
     lingers = (
         "lifecycle" in release.container or "minReadySeconds" in release.deployment
     )
@@ -204,5 +207,6 @@ if __name__ == "__main__":
             check_every_option,
             check_cluster,
             check_autoscaler,
+            check_client_ports,
         ):
             check(Path(sys.argv[1]), Path(temporary))

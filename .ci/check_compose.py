@@ -60,7 +60,7 @@ def check_prometheus(project: Any, folder: Path) -> None:
     # The flags are those of its image.
     command = ["/prometheus-server", "--config.file=/etc/prometheus/prometheus.yml"]
     command += ["--storage.tsdb.path=/prometheus", "--log.level=warn"]
-    with running(*Container(command, files).sandboxed()):
+    with running(*Container(command, files, writable=["/prometheus"]).sandboxed()):
         scraped = f"{PROMETHEUS}/api/v1/query?query=viewcast_build_info"
         until("a scrape", lambda: '"job":"viewcast"' in get(scraped)[1])
         require("ViewcastDown" in get(f"{PROMETHEUS}/api/v1/rules")[1], "no alerts")
@@ -85,6 +85,7 @@ def main(viewcast: Path, folder: Path) -> None:
     public = [f"{port['target']}/{port['protocol']}" for port in ports]
     require(public == ["7401/tcp", "7401/udp"], f"other machines can reach {public}")
     service, relay = project["services"]["relay"], image(viewcast)
+    require("mem_limit" in service, "the relay may take all of the memory")
     build = service["build"]
     require(Path(build["context"], build["dockerfile"]).is_file(), "no Dockerfile")
     check_build_context(folder / "context")

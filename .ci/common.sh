@@ -28,3 +28,12 @@ need_shared() {
         exit 1
     done
 }
+
+# need_release: sets `release` to the last release's commit, or stops if git does not have it.
+need_release() {
+    release=f8e0b3a1168b943301b432496d212de63d0e4a0e
+    git cat-file -e "$release^{commit}" 2>/dev/null && return
+    echo "The last release, commit $release, is not in this checkout's history." \
+        "This check needs a full clone: in a shallow one, run \`git fetch --unshallow\`." >&2
+    exit 1
+}

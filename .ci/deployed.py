@@ -22,6 +22,7 @@ from processes import DEADLINE_SECONDS, ROOT, CheckError, code_blocks, require, 
 
 DEPLOY = ROOT / "deploy"
 CONTROL, CLIENTS, ADMIN = 7400, 7401, 7402
+HOST_NAME = "relay.test"
 
 
 def output(*command: str | Path, stdin: str = "") -> str:
@@ -72,10 +73,11 @@ def get(url: str, credential: str = "", ca: Path | None = None) -> tuple[int, st
 def make_certificate(folder: Path) -> tuple[Path, Path]:
     """A self-signed one for this machine, and its key."""
     certificate, key = folder / "tls.crt", folder / "tls.key"
+    names = f"DNS:localhost,DNS:{HOST_NAME},IP:127.0.0.1,IP:127.0.0.2"
     output(
         *["openssl", "req", "-x509", "-nodes", "-days", "30", "-subj", "/CN=localhost"],
         *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
-        *["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1,IP:127.0.0.2"],
+        *["-addext", f"subjectAltName={names}"],
         *["-addext", "basicConstraints=critical,CA:FALSE"],
         *["-out", str(certificate), "-keyout", str(key)],
     )
@@ -90,6 +92,7 @@ class Container:
     mounts: dict[str, Path]
     environment: dict[str, str] = field(default_factory=dict)
     user: str = "65532"
+    writable: list[str] = field(default_factory=list)
 
     def sandboxed(self) -> list[str]:
         words = ["bwrap", "--die-with-parent", "--unshare-user", "--uid", self.user]
@@ -100,7 +103,9 @@ class Container:
             words += ["--ro-bind", str(outside), inside]
         for name, value in self.environment.items():
             words += ["--setenv", name, value]
-        return [*words, "--tmpfs", "/prometheus", "--remount-ro", "/", *self.command]
+        for folder in self.writable:
+            words += ["--tmpfs", folder]
+        return [*words, "--remount-ro", "/", *self.command]
 
 
 def image(viewcast: Path, arguments: list[str] | None = None) -> Container:

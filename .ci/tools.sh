@@ -20,13 +20,15 @@ declare -A conda_tools=(
     [etcd]=etcd=3.4.16
     [grpcurl]=grpcurl=1.9.3
     [helm]=kubernetes-helm=4.2.0
+    [helm3]=kubernetes-helm=3.19.0
     [kube-apiserver]=kubernetes-server=1.34.3
     [kubectl]=kubernetes-client=1.34.3
     [lychee]=lychee=0.23.0
     [mono]=mono=6.12.0.199
     [shellcheck]=shellcheck=0.11.0
 )
-all_tools=("${!debian_tools[@]}" "${!conda_tools[@]}" python)
+all_tools=("${!debian_tools[@]}" "${!conda_tools[@]}" nginx python)
+debian_tools[buildah]=buildah # Only .ci/image needs it, which .ci/run leaves out.
 PATH=$PATH:/usr/sbin # Debian puts nats-server there.
 
 # need COMMAND...: puts each on the path, or stops. `python` comes with the packages in requirements.txt.
@@ -36,6 +38,8 @@ need() {
         if [[ $tool == python ]]; then
             version=$({ python3 -VV && cat .ci/requirements.txt examples/python/requirements.txt; } | digest)
             use_cached_tool "python=$version" install_python
+        elif [[ $tool == nginx ]]; then
+            use_cached_tool "nginx=debian-$(digest </etc/debian_version)" unpack_nginx
         elif [[ -v conda_tools[$tool] ]]; then
             use_cached_tool "${conda_tools[$tool]}" install_conda "$tool"
         elif ! command -v "$tool" >/dev/null && [[ -v debian_tools[$tool] ]]; then
@@ -76,8 +80,19 @@ install_conda() {
     step micromamba create --yes --quiet --prefix "$prefix/conda" --channel conda-forge "${conda_tools[$1]}"
     local program=$prefix/conda/bin/$1
     [[ $1 != dotnet ]] || program=$prefix/conda/lib/dotnet/dotnet
+    [[ $1 != helm3 ]] || program=$prefix/conda/bin/helm
     mkdir "$prefix/bin"
     ln -s "$(realpath -e "$program")" "$prefix/bin/$1"
+}
+
+# Installing the package would start a server on port 80, now and at every boot.
+unpack_nginx() {
+    mkdir -p "$prefix/bin"
+    cd "$prefix" || return
+    ((EUID)) || step apt-get -qq update
+    step apt-get -qq -o APT::Sandbox::User=root download nginx
+    dpkg-deb --extract nginx_*.deb .
+    ln -s ../usr/sbin/nginx bin/nginx
 }
 
 install_python() {
