@@ -30,10 +30,10 @@ pb, rpc = grpc.protos_and_services("viewcast/v1/relay.proto")
 
 # Only root could listen on 443.
 PLAYERS, GAME_SERVERS = 8443, 7443
-WORLD = "proxied"
 # A limit that the configuration leaves alone is then reached within seconds.
 LOW_DEFAULTS = """
     client_max_body_size 16; client_body_timeout 2s; send_timeout 2s;
+    http2_max_concurrent_streams 2;
     grpc_read_timeout 2s; grpc_send_timeout 2s;
     proxy_read_timeout 2s; proxy_send_timeout 2s;
 """
@@ -71,15 +71,15 @@ def relay(viewcast: Path, folder: Path) -> Container:
 class GameServer:
     """It has one Publish stream, and never opens another."""
 
-    def __init__(self, channel: grpc.Channel, credential: str) -> None:
-        self.relay = rpc.RelayServiceStub(channel)
+    def __init__(self, channel: grpc.Channel, credential: str, name: str) -> None:
+        self.relay, self.name = rpc.RelayServiceStub(channel), name
         self.metadata = [("authorization", f"Bearer {credential}")]
         self.requests: queue.Queue[Any] = queue.Queue()
         self.responses = self.relay.Publish(
-            iter(self.requests.get, None), metadata=self.metadata, timeout=300
+            iter(self.requests.get, None), metadata=self.metadata, timeout=120
         )
         self.number = 0
-        world = pb.World(name=WORLD, tick_rate=20, classes=[{"id": 0, "range": 10}])
+        world = pb.World(name=name, tick_rate=20, classes=[{"id": 0, "range": 10}])
         self.requests.put(pb.PublishRequest(open={"world": world}))
         require(next(self.responses).HasField("opened"), "the world did not open")
 
@@ -91,7 +91,7 @@ class GameServer:
         require(applied.number == self.number and not applied.rejections, str(applied))
 
     def token(self, viewer: int) -> str:
-        request = pb.IssueTokenRequest(world=WORLD, viewer=viewer)
+        request = pb.IssueTokenRequest(world=self.name, viewer=viewer)
         return str(self.relay.IssueToken(request, metadata=self.metadata).token)
 
 
@@ -120,7 +120,7 @@ def check_quiet_streams(players: list[Process]) -> None:
 
 def check_refusal(channel: grpc.Channel) -> None:
     try:
-        GameServer(channel, "wrong")
+        GameServer(channel, "wrong", "refused")
     except grpc.RpcError as error:
         require(error.code() == grpc.StatusCode.UNAUTHENTICATED, str(error))
     else:
@@ -138,7 +138,8 @@ def main(viewcast: Path, folder: Path, stack: ExitStack) -> None:
     channel = grpc.secure_channel(f"127.0.0.2:{GAME_SERVERS}", tls, direct)
     stack.enter_context(channel)
     check_refusal(channel)
-    game = GameServer(channel, (secrets / "control-credential").read_text())
+    credential = (secrets / "control-credential").read_text()
+    game = GameServer(channel, credential, "played")
 
     # The SDKs fall back in another way for a loopback address, so the players use a name.
     (folder / "hosts").write_text(f"127.0.0.2 {HOST_NAME}\n")
@@ -162,6 +163,11 @@ def main(viewcast: Path, folder: Path, stack: ExitStack) -> None:
     check_long_stream(game)
     check_quiet_streams(players[:2])
     show(game, players, 2)
+
+    # They share the channel's one connection.
+    others = [GameServer(channel, credential, f"other-{n}") for n in range(3)]
+    for each in game, *others:
+        each.publish(pb.Tick())
 
 
 if __name__ == "__main__":
