@@ -68,11 +68,13 @@ impl WorldActor {
     }
 
     /// Runs one job. Returns when the next one is due if nothing else happens first.
-    pub(super) fn run_job(&mut self, batch: Vec<Command>, pool: Option<Pool>) -> Option<Duration> {
+    pub(super) fn run_job(&mut self, batch: Vec<Command>, pool: Arc<Pool>) -> Option<Duration> {
         let started = cpu_time();
+        let ticks = batch.iter().filter(|command| command.is_tick()).count() as u32;
         self.replicator.set_pool(pool);
         let idle_at = self.work(batch);
-        self.cost.note(cpu_time().saturating_sub(started) + std::mem::take(&mut self.pool_time));
+        let spent = cpu_time().saturating_sub(started) + std::mem::take(&mut self.pool_time);
+        self.cost.note(spent, ticks);
         idle_at
     }
 

@@ -5,10 +5,9 @@
 //! shares the cores between the tiers, as it would between processes.
 
 use std::num::NonZero;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use rayon::ThreadPoolBuilder;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use viewcast_core::Pool;
 
@@ -18,7 +17,7 @@ use crate::{clock::now, process::thread_cpu_time};
 const FIRST_TIER: Duration = Duration::from_millis(1);
 const STEP: u32 = 4;
 const TIERS: usize = 7;
-/// A job overruns once it has taken this much longer than its tier's jobs may.
+/// A job overruns once it has taken this much longer, by the clock, than the next tier's jobs may.
 const GRACE: Duration = Duration::from_millis(5);
 /// This many jobs may overrun at once without holding up their tiers.
 const OVERRUNS: usize = 64;
@@ -26,23 +25,24 @@ const OVERRUNS: usize = 64;
 pub(super) struct Tiers {
     tiers: [Tier; TIERS],
     overruns: Semaphore,
-    cores: usize,
 }
 
 struct Tier {
     longest_job: Duration,
     turns: Semaphore,
-    /// The pool is made when first needed. If that fails, rayon's global pool serves instead.
-    pool: OnceLock<Option<Pool>>,
+    pool: Arc<Pool>,
 }
 
-/// The CPU time of a world's longest recent job. A short job between two ticks hardly lowers it.
+/// The CPU time of a world's dearest recent tick, or of a dearer job without one.
 #[derive(Clone, Copy, Default)]
 pub(super) struct JobCost(Duration);
 
 impl JobCost {
-    pub fn note(&mut self, job: Duration) {
-        self.0 = job.max(self.0 - self.0 / 8);
+    /// Only ticks lower the cost, or a large world's many calls would take it to a small tier. Each
+    /// tick counts alone, or a world whose ticks piled up in a large tier would never leave it.
+    pub fn note(&mut self, job: Duration, ticks: u32) {
+        let earlier = (0..ticks).fold(self.0, |cost, _| cost - cost / 8);
+        self.0 = earlier.max(job / ticks.max(1));
     }
 }
 
@@ -60,9 +60,9 @@ impl Tiers {
             longest_job: FIRST_TIER * STEP.pow(index as u32),
             // Short jobs would leave cores idle while their threads wake, unless more are ready.
             turns: Semaphore::new(if index == 0 { 4 * cores } else { cores }),
-            pool: OnceLock::new(),
+            pool: Arc::new(Pool::new(cpu_time)),
         });
-        Self { tiers, overruns: Semaphore::new(OVERRUNS), cores }
+        Self { tiers, overruns: Semaphore::new(OVERRUNS) }
     }
 
     pub async fn wait_for_turn(&self, JobCost(cost): JobCost) -> Turn<'_> {
@@ -73,13 +73,8 @@ impl Tiers {
 }
 
 impl Turn<'_> {
-    pub fn pool(&self) -> Option<Pool> {
-        let build = || {
-            let builder = ThreadPoolBuilder::new().num_threads(self.tiers.cores);
-            let threads = builder.thread_name(|_| "viewcast-pool".into()).build().ok()?;
-            Some(Pool { threads: Arc::new(threads), cpu_time })
-        };
-        self.tier.pool.get_or_init(build).clone()
+    pub fn pool(&self) -> Arc<Pool> {
+        self.tier.pool.clone()
     }
 
     /// Waits for the job. If that is far longer than its tier's, as when a world has suddenly
@@ -121,19 +116,19 @@ mod tests {
     fn large_worlds_take_neither_the_turns_nor_the_threads_of_smaller_ones() {
         let tiers = Tiers::new();
         let turns = [100_000, 300, 3, 0].map(|cost| take_every_turn(&tiers, millis(cost)));
-        let pools = turns.each_ref().map(|turns| turns[0].pool().unwrap().threads);
+        let pools = turns.each_ref().map(|turns| turns[0].pool());
         assert!(pools.windows(2).all(|pair| !Arc::ptr_eq(&pair[0], &pair[1])));
     }
 
     #[test]
-    fn a_world_is_large_at_once_and_small_again_only_after_many_short_jobs() {
+    fn a_world_is_large_at_once_and_small_again_only_after_cheap_ticks() {
         let mut cost = JobCost::default();
-        cost.note(Duration::from_millis(200));
-        let mut after = |jobs| {
-            (0..jobs).for_each(|_| cost.note(Duration::ZERO));
+        let mut after = |(jobs, millis, ticks)| {
+            (0..jobs).for_each(|_| cost.note(Duration::from_millis(millis), ticks));
             cost.0.as_millis()
         };
-        assert_eq!([0, 4, 60].map(&mut after), [200, 117, 0]);
+        let steps = [(1, 200, 1), (100, 0, 0), (4, 5, 1), (2, 80, 16)];
+        assert_eq!(steps.map(&mut after), [200, 200, 117, 5]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -14,7 +14,7 @@ use crate::stats::Stats;
 use crate::view::{Progress, View};
 use crate::world::{Compaction, World};
 
-const KEPT_CANDIDATES: usize = 1 << 16;
+const KEPT_CANDIDATES: usize = 1 << 18;
 
 /// Working memory, reused from viewer to viewer.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(crate) struct Scratch {
 impl Scratch {
     /// Whether an unusually large pass has left it holding more than a thread should keep.
     pub fn is_bloated(&self) -> bool {
-        self.pass.candidates.capacity() > KEPT_CANDIDATES
+        self.pass.capacity() > KEPT_CANDIDATES
     }
 }
 

@@ -7,6 +7,7 @@ mod idle;
 mod inspect;
 mod transfer;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -90,7 +91,7 @@ pub struct Replicator<S> {
     resume_at: Option<Duration>,
     nearest: NearestIndex,
     stopwatch: fn() -> Duration,
-    pool: Option<Pool>,
+    pool: Option<Arc<Pool>>,
     stats: Stats,
 }
 
@@ -153,7 +154,9 @@ impl<S: FrameSink> Replicator<S> {
     fn compact(&mut self) {
         self.connections.trim();
         self.indexes.trim();
-        let Some(compaction) = self.world.compact(self.limits.spare_slots) else { return };
+        // Every view must follow a compaction, so many viewers make one worth less.
+        let spare = self.limits.spare_slots.saturating_mul(1 + self.connections.len() / 16);
+        let Some(compaction) = self.world.compact(spare) else { return };
         self.changes = ChangeSet::new(self.world.declaration.up_axis);
         self.fragments.compact(&compaction);
         self.connections.iter_mut().for_each(|connection| connection.compact(&compaction));
@@ -184,7 +187,7 @@ impl<S: FrameSink> Replicator<S> {
                 connection.review(world, changes);
             }
         };
-        self.stats += in_batches(&mut self.connections, self.pool.as_ref(), |batch, _, _| {
+        self.stats += in_batches(&mut self.connections, self.pool.as_deref(), |batch, _, _| {
             batch.iter_mut().for_each(review);
         });
         let schedules = self.connections.iter_mut().map(|connection| &mut connection.schedule);
@@ -205,7 +208,7 @@ impl<S: FrameSink> Replicator<S> {
         };
         let (world, changes, stopwatch) = (&self.world, &self.changes, self.stopwatch);
         let connections = &mut self.connections[first..];
-        self.stats += in_batches(connections, self.pool.as_ref(), |batch, scratch, stats| {
+        self.stats += in_batches(connections, self.pool.as_deref(), |batch, scratch, stats| {
             prefetch(batch.iter().flat_map(|connection| connection.view.prefetch_keys()));
             for connection in batch {
                 connection.serve(world, changes, &context, stopwatch, scratch, stats);
@@ -221,8 +224,8 @@ impl<S: FrameSink> Replicator<S> {
         self.stopwatch = stopwatch;
     }
 
-    pub fn set_pool(&mut self, pool: Option<Pool>) {
-        self.pool = pool;
+    pub fn set_pool(&mut self, pool: Arc<Pool>) {
+        self.pool = Some(pool);
     }
 
     /// The work done since the last call.

@@ -11,7 +11,7 @@ pub struct Limits {
     pub backlog_bytes: usize,
     /// Candidates that one tick may look at in passes ahead of their schedule.
     pub rank_work: usize,
-    /// How far free slots may outnumber the entities before the world is compacted.
+    /// How far free slots may outnumber the entities before a world with few viewers is compacted.
     pub spare_slots: usize,
 }
 

@@ -13,6 +13,8 @@ use crate::world::{EntityFlags, Location, World};
 
 /// gRPC clients take 4 MiB by default. The rest is room for the token.
 const PAGE_BYTES: usize = (4 << 20) - 32;
+/// Without a least size, a distance of 0 would put all avatars in one group.
+const SMALLEST_GROUP: f64 = 1e-3;
 /// A result's tag and length.
 const RESULT_HEADER_BYTES: usize = 2;
 
@@ -96,13 +98,21 @@ fn page(
 /// Every entity that is within `distance` of an avatar, once each, along with some that are not.
 fn around_avatars(world: &World, distance: f64) -> Vec<Slot> {
     let entities = &world.entities;
+    // Avatars that stand together would search the same cells, so each group searches once.
+    let mut groups: HashMap<(u64, [i64; 3]), AABB<[f64; 3]>> = HashMap::default();
+    for (space, avatar) in avatars(world) {
+        let (cube, at) =
+            (avatar.geom().map(|at| (at / distance.max(SMALLEST_GROUP)) as i64), avatar.envelope());
+        groups.entry((space, cube)).or_insert(at).merge(&at);
+    }
     // A cell is known by its first entity, and has the box that holds the avatars near it.
     let mut cells: HashMap<Slot, (&[Slot], AABB<[f64; 3]>)> = HashMap::default();
     let mut work = 0;
-    for (space, avatar) in avatars(world) {
-        let at = avatar.envelope();
-        work += entities.grid.within(space, *avatar.geom(), distance, |slots| {
-            cells.entry(slots[0]).or_insert((slots, at)).1.merge(&at);
+    for ((space, _), group) in groups {
+        let (low, high) = (group.lower(), group.upper());
+        let width = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
+        work += entities.grid.within(space, low, distance + width, |slots| {
+            cells.entry(slots[0]).or_insert((slots, group)).1.merge(&group);
         });
         if work > entities.len() {
             return entities.slots().collect();

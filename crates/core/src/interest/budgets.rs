@@ -1,5 +1,5 @@
 //! Cuts a pass's candidates to the budgets, and gives the rest their rates.
-//! Nothing is sorted: each limit needs only the one candidate that stands at it.
+//! Nothing is sorted by rank: each limit needs only the one candidate that stands at it.
 
 use std::cell::LazyCell;
 

@@ -70,7 +70,8 @@ impl Candidate {
         }
     }
 
-    /// Evaluates the candidates that `measured` only flagged. Every child comes out unseen, even an avatar.
+    /// Evaluates the candidates that `measured` only flagged. Every child comes out unseen, so an
+    /// avatar must be evaluated again.
     pub fn evaluate_the_rest(candidates: &mut [Self], relevance: &Relevance<'_>) {
         for candidate in
             candidates.iter_mut().filter(|candidate| candidate.is(CandidateFlags::EVALUATED))

@@ -76,6 +76,11 @@ impl Pass {
         &self.diff
     }
 
+    /// The most entities that one of its lists has room for.
+    pub fn capacity(&self) -> usize {
+        self.candidates.capacity().max(self.nearby.capacity()).max(self.newcomers.capacity())
+    }
+
     /// Admits new children, and leaves the rest of the view as it is.
     pub fn admit_arrivals(&mut self, relevance: &Relevance<'_>, view: &mut View) -> &ViewDiff {
         self.newcomers.clear();

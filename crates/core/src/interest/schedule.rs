@@ -84,7 +84,7 @@ impl Schedule {
         }
         if self.is_waiting() {
             let known = view.entries().len() + relevance.entities.everywhere.len();
-            self.work = 1 + known + relevance.count_nearby();
+            self.work = 1 + known + relevance.viewer.hidden.ids().len() + relevance.count_nearby();
         }
     }
 

@@ -1,10 +1,10 @@
 //! Shares a revision's work on connections among threads.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use rayon::{ThreadPool, prelude::*};
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
 use crate::connection::{Connection, Scratch};
 use crate::sink::FrameSink;
@@ -22,12 +22,17 @@ thread_local! {
     static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
-/// The threads that serve a large world's viewers.
-#[derive(Clone)]
+/// The threads that serve large worlds' viewers. They start when a world first needs them.
 pub struct Pool {
-    pub threads: Arc<ThreadPool>,
-    /// Reads the calling thread's CPU time, for [`Stats::pool_nanos`].
-    pub cpu_time: fn() -> Duration,
+    threads: LazyLock<Option<ThreadPool>>,
+    cpu_time: fn() -> Duration,
+}
+
+impl Pool {
+    /// `cpu_time` reads the calling thread's CPU time, for [`Stats::pool_nanos`].
+    pub fn new(cpu_time: fn() -> Duration) -> Self {
+        Self { threads: LazyLock::new(|| ThreadPoolBuilder::new().build().ok()), cpu_time }
+    }
 }
 
 /// Visits a small world's connections on this thread, and a large one's on `pool`, or else on the
@@ -51,14 +56,17 @@ pub(super) fn in_batches<S: FrameSink>(
     if !is_large {
         return job(connections);
     }
-    let chunks = connections.par_chunks_mut(4 * BATCH);
-    let Some(Pool { threads, cpu_time }) = pool else { return sum(chunks.map(job)) };
+    let Some(Pool { threads, cpu_time }) = pool else {
+        return sum(connections.par_chunks_mut(4 * BATCH).map(job));
+    };
+    // The system may have refused to start the threads.
+    let Some(threads) = &**threads else { return job(connections) };
     let timed_job = |connections: &mut _| {
         let started = cpu_time();
         let stats = job(connections);
         Stats { pool_nanos: cpu_time().saturating_sub(started).as_nanos() as u64, ..stats }
     };
-    threads.install(|| sum(chunks.map(timed_job)))
+    threads.install(|| sum(connections.par_chunks_mut(4 * BATCH).map(timed_job)))
 }
 
 fn sum(all: impl ParallelIterator<Item = Stats>) -> Stats {

@@ -4,6 +4,7 @@
 //! entity has that id, since the game may not know that the entity was refused.
 
 use super::{Entities, ListIndex};
+use crate::collections::Trim;
 use crate::ids::{EntityId, Slot, ViewerId};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -75,16 +76,23 @@ impl Grant {
     /// Drops these ids, which are sorted and which the index has forgotten. An entity that had one
     /// keeps the grant until the revision ends.
     pub fn drop_removed(&mut self, removals: &[(ViewerId, EntityId, Option<Slot>)]) {
-        self.ids.retain(|&id| {
-            let Ok(at) = removals.binary_search_by_key(&id, |&(_, id, _)| id) else { return true };
-            self.removed.extend(removals[at].2.map(|slot| (id, slot)));
-            false
-        });
+        let (mut kept, mut next) = (0, 0);
+        for &(_, id, slot) in removals {
+            let Ok(between) = self.ids[next..].binary_search(&id) else { continue };
+            if kept < next {
+                self.ids.copy_within(next..next + between, kept);
+            }
+            kept += between;
+            next += between + 1;
+            self.removed.extend(slot.map(|slot| (id, slot)));
+        }
+        self.ids.drain(kept..next);
+        self.ids.trim();
         self.removed.sort_by_key(|&(id, _)| id);
         self.removed.dedup();
     }
 
     pub fn forget_removed(&mut self) {
-        self.removed.clear();
+        self.removed = Vec::new();
     }
 }

@@ -43,6 +43,6 @@ impl Hidden {
     }
 
     pub fn forget_removed(&mut self) {
-        self.former.clear();
+        self.former = Vec::new();
     }
 }

@@ -354,7 +354,6 @@ impl Entities {
     }
 
     /// Drops the free slots, between revisions, once they outnumber the entities by `spare`.
-    /// The removals that freed them have cost more than this does.
     pub(super) fn compact(&mut self, spare: usize) -> Option<Compaction> {
         if self.free.len() <= self.len().saturating_add(spare) {
             return None;
