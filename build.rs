@@ -18,17 +18,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     services().compile_fds(descriptors)?;
 
-    // The relay's own side of `RelayService` takes its requests still encoded, so that it can
-    // measure them before it decodes them.
+    let all = protox::compile([files[0], "viewcast/cluster/v1/cluster.proto"], ["proto"])?;
+    fs::write(out.join("all_descriptors.bin"), all.encode_to_vec())?;
+
+    // The relay's own side of `RelayService` reads its requests itself, so that it can weigh them
+    // before it decodes them.
     let relay = protox::compile([files[0]], ["proto"])?;
     fs::create_dir_all(out.join("ingest"))?;
-    let mut ingest = services()
-        .build_client(false)
-        .codec_path("crate::ingest::codec::EncodedRequests")
-        .out_dir(out.join("ingest"));
+    let mut ingest = services().build_client(false).out_dir(out.join("ingest"));
     for service in relay.file.iter().flat_map(|file| &file.service) {
         for method in &service.method {
-            ingest = ingest.extern_path(method.input_type(), "::bytes::Bytes");
+            ingest = ingest.extern_path(method.input_type(), "()");
         }
     }
     ingest.compile_fds(relay)?;

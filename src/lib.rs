@@ -17,6 +17,7 @@ mod config;
 mod guards;
 mod ingest;
 mod journal;
+mod memory;
 pub mod net;
 mod outbox;
 pub mod process;

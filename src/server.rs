@@ -122,7 +122,8 @@ impl Server {
             admin_listener.sockets.spawn(endpoint.serve(client_admission, sessions));
         }
         let reloading = reloader.clone().run(timeouts.reload, telemetry.clone());
-        let chores = async { tokio::join!(reloading, telemetry.keep_up()) };
+        let following = relay.worlds.memory.clone().follow_resident();
+        let chores = async { tokio::join!(reloading, telemetry.keep_up(), following) };
         tokio::spawn(listeners.stopped.clone().run_until_cancelled_owned(chores));
         let Config { control, clients, admin, .. } = config;
         tracing::info!(%control, %clients, %admin, "the relay is up");

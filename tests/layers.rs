@@ -26,7 +26,7 @@ const RELAY: Crate = Crate {
         &["auth", "journal", "outbox"],
         &["net"],
         &["reload"],
-        &["telemetry"],
+        &["memory", "telemetry"],
         &["config"],
         &["clock", "close", "process", "rpc", "text_file"],
     ],

@@ -134,6 +134,26 @@ tests:
             exp_annotations:
               summary: The relay is refusing work at its limit of connections.
 
+  - name: one large tick, or a large world
+    interval: 1m
+    input_series:
+      - series: viewcast_memory_limit_bytes{job="viewcast", instance="well"}
+        values: 1000x10
+      - series: viewcast_memory_limit_bytes{job="viewcast", instance="ill"}
+        values: 1000x10
+      - series: viewcast_memory_bytes{job="viewcast", instance="well"}
+        values: 500x4 900 500x4
+      - series: viewcast_memory_bytes{job="viewcast", instance="ill"}
+        values: 650x10
+    alert_rule_test:
+      - { alertname: ViewcastMemoryLow, eval_time: 4m, exp_alerts: [] }
+      - alertname: ViewcastMemoryLow
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: viewcast, instance: ill }
+            exp_annotations:
+              summary: The relay uses over 60% of limits.memory_bytes. Give it more, or move a world.
+
   - name: a restart of the relay is not a bad tick
     interval: 1m
     input_series:

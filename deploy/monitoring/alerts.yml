@@ -48,11 +48,19 @@ groups:
       - alert: ViewcastAtLimit
         expr: |
           increase(viewcast_limit_hits_total{
-            job="viewcast", limit=~"worlds|sockets|connections|activity_bytes"
+            job="viewcast", limit=~"memory_bytes|worlds|sockets|connections|activity_bytes"
           }[10m]) > 0
         labels: { severity: warning }
         annotations:
           summary: "The relay is refusing work at its limit of {{ $labels.limit }}."
+
+      # One large world is refused from 75%.
+      - alert: ViewcastMemoryLow
+        expr: viewcast_memory_bytes{job="viewcast"} / viewcast_memory_limit_bytes{job="viewcast"} > 0.6
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The relay uses over 60% of limits.memory_bytes. Give it more, or move a world.
 
       - alert: ViewcastBadTicks
         expr: increase(viewcast_bad_ticks_total{job="viewcast"}[10m]) > 0

@@ -37,6 +37,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
     let stop = stop_signal().context("cannot listen for signals")?;
     let reloads = reload_signals().context("cannot listen for signals")?;
+    process::tune_allocator();
     process::raise_file_limit();
     let sockets = net::socket_limit(Port::Clients, &config.limits);
     if sockets < config.limits.connections.min(config.limits.sockets) {

@@ -19,6 +19,7 @@ use viewcast_proto::cluster::{EncodedTick, Entry, LogMessage, entry};
 use super::{compute, rpc::Rpc};
 use crate::clock::{now, unix_micros};
 use crate::journal::{Change, Journal};
+use crate::memory::{Account, Reservation};
 
 /// An entry counts as this much more than its bytes, so a bound on bytes is one on entries too.
 const OVERHEAD_BYTES: usize = 1024;
@@ -27,6 +28,7 @@ const OVERHEAD_BYTES: usize = 1024;
 pub(super) struct Log {
     pub term: u64,
     queue_bytes: usize,
+    memory: Arc<Account>,
     state: Mutex<State>,
     pushed: Notify,
 }
@@ -38,7 +40,7 @@ struct State {
     stage: Stage,
     /// Entries are sent only while some follower has been heard from.
     wanted_until: Duration,
-    queue: VecDeque<(u64, Entry)>,
+    queue: VecDeque<(u64, Entry, Reservation)>,
     queued_bytes: usize,
 }
 
@@ -68,8 +70,8 @@ impl Journal for Log {
 }
 
 impl Log {
-    pub fn new(term: u64, queue_bytes: usize) -> Self {
-        Self { term, queue_bytes, state: Mutex::default(), pushed: Notify::new() }
+    pub fn new(term: u64, queue_bytes: usize, memory: Arc<Account>) -> Self {
+        Self { term, queue_bytes, memory, state: Mutex::default(), pushed: Notify::new() }
     }
 
     pub fn push(&self, change: entry::Change) {
@@ -82,9 +84,12 @@ impl Log {
         });
         if now() < state.wanted_until && state.queued_bytes < self.queue_bytes {
             let entry = Entry { written_unix_micros: unix_micros(), change: Some(change) };
-            state.queued_bytes += entry.encoded_len() + OVERHEAD_BYTES;
+            let len = entry.encoded_len();
+            // Sending an entry makes a second copy of it.
+            let Ok(memory) = self.memory.reserve(2 * len) else { return };
+            state.queued_bytes += len + OVERHEAD_BYTES;
             let sequence = state.sequence;
-            state.queue.push_back((sequence, entry));
+            state.queue.push_back((sequence, entry, memory));
             self.pushed.notify_one();
         }
     }
@@ -106,7 +111,7 @@ impl Log {
     /// A heartbeat names the last entry that is not still to be sent.
     pub fn heartbeat(&self) -> LogMessage {
         let state = self.state.lock();
-        let sequence = state.queue.front().map_or(state.sequence, |(next, _)| next - 1);
+        let sequence = state.queue.front().map_or(state.sequence, |(next, ..)| next - 1);
         LogMessage { term: self.term, epoch: state.epoch, sequence, ..Default::default() }
     }
 
@@ -116,7 +121,7 @@ impl Log {
 
     /// Sends all that is queued.
     pub async fn send(&self, rpc: &Rpc, subject: &Subject, sent_bytes: &Counter) {
-        while let Some((mut message, entry, len)) = self.pop() {
+        while let Some((mut message, entry, len, _memory)) = self.pop() {
             let Ok(data) = compute(len, move || Bytes::from(entry.encode_to_vec())).await else {
                 continue;
             };
@@ -132,13 +137,13 @@ impl Log {
         }
     }
 
-    fn pop(&self) -> Option<(LogMessage, Entry, usize)> {
+    fn pop(&self) -> Option<(LogMessage, Entry, usize, Reservation)> {
         let mut state = self.state.lock();
-        let (sequence, entry) = state.queue.pop_front()?;
+        let (sequence, entry, memory) = state.queue.pop_front()?;
         let len = entry.encoded_len();
         state.queued_bytes -= len + OVERHEAD_BYTES;
         let (term, epoch) = (self.term, state.epoch);
-        Some((LogMessage { term, epoch, sequence, ..Default::default() }, entry, len))
+        Some((LogMessage { term, epoch, sequence, ..Default::default() }, entry, len, memory))
     }
 }
 
@@ -149,7 +154,8 @@ pub(super) struct Received {
     pub sequence: u64,
     pub entry: Option<Bytes>,
     pub arrived_at: Duration,
-    _memory: OwnedSemaphorePermit,
+    _room: OwnedSemaphorePermit,
+    _memory: Reservation,
 }
 
 /// The follower's end of the log. It reads on during a fetch, as those entries continue the state.
@@ -160,11 +166,16 @@ pub(super) struct LogReader {
 
 impl LogReader {
     /// `tick_bytes` bounds what waits, and about what one entry holds.
-    pub fn new(mut messages: Subscriber, tick_bytes: usize, received_bytes: Counter) -> Self {
+    pub fn new(
+        mut messages: Subscriber,
+        tick_bytes: usize,
+        memory: Arc<Account>,
+        received_bytes: Counter,
+    ) -> Self {
         let (sender, received) = mpsc::unbounded_channel();
         let room = tick_bytes.clamp(64 * OVERHEAD_BYTES, u32::MAX as usize);
-        let memory = Arc::new(Semaphore::new(room));
-        let mut reassembly = Reassembly { limit: room.saturating_mul(2), ..Reassembly::default() };
+        let permits = Arc::new(Semaphore::new(room));
+        let mut reassembly = Reassembly::new(room.saturating_mul(2), &memory);
         let task = tokio::spawn(async move {
             while let Some(message) = messages.next().await {
                 received_bytes.increment(message.payload.len() as u64);
@@ -177,11 +188,20 @@ impl LogReader {
                         whole => whole,
                     },
                 };
-                let weight = room.min(entry.as_ref().map_or(0, Bytes::len) + OVERHEAD_BYTES);
-                if let Ok(_memory) = memory.clone().try_acquire_many_owned(weight as u32) {
+                let weight = entry.as_ref().map_or(0, Bytes::len) + OVERHEAD_BYTES;
+                if let Ok(_room) = permits.clone().try_acquire_many_owned(room.min(weight) as u32)
+                    && let Ok(_memory) = memory.reserve(weight)
+                {
                     let arrived_at = now();
-                    let _ =
-                        sender.send(Received { term, epoch, sequence, entry, arrived_at, _memory });
+                    let _ = sender.send(Received {
+                        term,
+                        epoch,
+                        sequence,
+                        entry,
+                        arrived_at,
+                        _room,
+                        _memory,
+                    });
                 }
             }
         });
@@ -197,17 +217,31 @@ impl LogReader {
 }
 
 /// The entry that is being put together.
-#[derive(Default)]
 struct Reassembly {
     limit: usize,
     /// The term, sequence and index of the chunk that is due.
     due: Option<(u64, u64, u32)>,
     data: Vec<u8>,
+    memory: Reservation,
 }
 
 impl Reassembly {
-    /// Returns the entry that this chunk completes. One with a chunk missing is dropped.
+    fn new(limit: usize, memory: &Arc<Account>) -> Self {
+        Self { limit, due: None, data: Vec::new(), memory: memory.empty() }
+    }
+
+    /// Returns the entry that this chunk completes. One with a chunk missing is dropped, and so is
+    /// one that there is no memory for.
     fn add(&mut self, message: LogMessage) -> Option<Bytes> {
+        let whole = self.append(message);
+        if self.memory.try_resize(self.data.len()).is_err() {
+            (self.due, self.data) = Default::default();
+            self.memory.set(0);
+        }
+        whole
+    }
+
+    fn append(&mut self, message: LogMessage) -> Option<Bytes> {
         let LogMessage { term, sequence, chunk, chunks, data: more, .. } = message;
         let (due, mut data) = (self.due.take(), std::mem::take(&mut self.data));
         match (chunk, chunks) {
@@ -229,10 +263,15 @@ impl Reassembly {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::{Budget, Term};
+
+    fn memory() -> Arc<Account> {
+        Budget::new(usize::MAX).account(Term::Passing)
+    }
 
     /// Each message is a term, a sequence and an index, of an entry in three chunks.
     fn entries(messages: &[(u64, u64, u32)]) -> Vec<Bytes> {
-        let mut reassembly = Reassembly { limit: 100, ..Reassembly::default() };
+        let mut reassembly = Reassembly::new(100, &memory());
         let add = |&(term, sequence, chunk): &(u64, u64, u32)| {
             let data = format!("{term}{sequence}{chunk} ").into();
             reassembly.add(LogMessage { term, sequence, chunk, chunks: 3, data, epoch: 0 })
@@ -257,7 +296,7 @@ mod tests {
 
     #[test]
     fn a_log_that_nobody_takes_from_stays_bounded_and_its_heartbeat_shows_the_gap() {
-        let log = Log::new(1, 10 * OVERHEAD_BYTES);
+        let log = Log::new(1, 10 * OVERHEAD_BYTES, memory());
         log.want_for(Duration::from_secs(3600));
         (0..100).for_each(|_| log.push(entry::Change::Deleted(Default::default())));
         assert_eq!(log.heartbeat().sequence, 0);

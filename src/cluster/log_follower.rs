@@ -2,10 +2,12 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use prost::Message;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use viewcast_core::{Declaration, History};
+use viewcast_proto::PublishRequest;
 use viewcast_proto::cluster::{
     self as proto, Admitted, Entry, Fetch, Snapshot, entry, snapshot::Content,
 };
@@ -13,13 +15,12 @@ use viewcast_proto::cluster::{
 use super::lease::{Lease, LeaseState};
 use super::log::{LogReader, Received};
 use super::{Cluster, compute, join::Route, role::ClusterWorld, rpc::topic};
-use super::{session_messages, unknown};
+use super::{malformed, session_messages, unknown};
 use crate::clock::{now, unix_micros};
 use crate::journal::{Change, TickParts};
+use crate::memory::{Reservation, weigh};
 use crate::worlds::{Error, Source};
 
-/// A decoded entry takes about this many times its encoded bytes.
-const DECODED_SIZE: usize = 8;
 /// A log that has missed this many heartbeats may have another owner.
 const SILENT_HEARTBEATS: u32 = 4;
 
@@ -142,15 +143,22 @@ impl<'a> LogFollower<'a> {
             // An export holds up the owner's ticks, so a log full of gaps must not cause a run of them.
             sleep((position.fetched_at + timing.heartbeat).saturating_sub(now())).await;
         }
-        let snapshot = self.fetch(lease).await?;
+        let (snapshot, _memory) = self.fetch(lease).await?;
         self.adopt(lease, snapshot).await
     }
 
-    async fn fetch(&mut self, Lease { node, term, .. }: Lease) -> Result<Snapshot, Error> {
+    async fn fetch(
+        &mut self,
+        Lease { node, term, .. }: Lease,
+    ) -> Result<(Snapshot, Reservation), Error> {
         let (cluster, world) = (self.cluster, &self.world.handle);
         let sessions = session_messages::list(&world.sessions());
-        let fetch = Fetch { world: world.name.clone(), term, follower: Some(self.name), sessions };
-        let fetching = cluster.rpc.request_within(self.fetch_timeout, node, topic::FETCH, &fetch);
+        let room = cluster.worlds.memory.room_beside(world.memory.state_bytes());
+        let (follower, memory_bytes) = (Some(self.name), Some(room as u64));
+        let fetch = Fetch { world: world.name.clone(), term, follower, sessions, memory_bytes };
+        let (wait, mut memory) = (self.fetch_timeout, world.memory.transfers.empty());
+        let fetching =
+            cluster.rpc.request_encoded(wait, (node, topic::FETCH), &fetch, Some(&mut memory));
         let superseded = async {
             loop {
                 sleep(cluster.timing.heartbeat).await;
@@ -168,7 +176,14 @@ impl<'a> LogFollower<'a> {
         if fetched.is_err() && now() >= started + self.fetch_timeout {
             self.fetch_timeout = (self.fetch_timeout * 2).min(cluster.timing.lease * 2);
         }
-        fetched
+        let data = fetched?;
+        let len = data.len();
+        let decode = move || {
+            let weight = weigh::<Snapshot>(&data).ok_or_else(|| malformed("broken protobuf"))?;
+            memory.try_grow(weight.bytes).map_err(|cause| Error::out_of_memory("world", cause))?;
+            Ok((Snapshot::decode(data).map_err(malformed)?, memory))
+        };
+        compute(len, decode).await?
     }
 
     async fn adopt(
@@ -255,12 +270,13 @@ impl<'a> LogFollower<'a> {
             tracing::warn!(world = world.name, %error, "fetching the state instead");
             return Ok(false);
         };
+        let mut bytes = len;
         let change = match change {
+            entry::Change::Tick(_) if !is_exact => return Ok(false),
             entry::Change::Tick(tick) => {
-                match compute(len, || TickParts::decode(tick.parts)).await? {
-                    Some(tick) if is_exact => Change::Tick(tick),
-                    _ => return Ok(false),
-                }
+                let Some(tick) = self.decode_tick(tick.parts, len).await? else { return Ok(false) };
+                bytes = tick.memory.as_ref().map_or(len, Reservation::bytes);
+                Change::Tick(tick)
             }
             entry::Change::Opened(declared) => Change::Open(Declaration::new(&declared)?.into()),
             entry::Change::Retuned(request) => Change::Retune(request.into()),
@@ -272,11 +288,27 @@ impl<'a> LogFollower<'a> {
             entry::Change::Deleted(_) => return Err(Error::Deleted),
             entry::Change::Abandoned(_) => return Err(Error::Abandoned),
         };
-        let bytes = len.saturating_mul(DECODED_SIZE);
         self.source.submit(change, bytes, received.arrived_at, None).await;
         let lag = Duration::from_micros(unix_micros().saturating_sub(written_unix_micros));
         self.cluster.metrics().lag.record(lag);
         Ok(true)
+    }
+
+    /// Returns `None` if the parts, of `len` bytes in all, are not those of a tick.
+    async fn decode_tick(&self, parts: Vec<Bytes>, len: usize) -> Result<Option<TickParts>, Error> {
+        let weighing = compute(len, move || {
+            let weights = parts.iter().map(|part| Some(weigh::<PublishRequest>(part)?.bytes));
+            (weights.sum::<Option<usize>>(), parts)
+        });
+        let (Some(weight), parts) = weighing.await? else { return Ok(None) };
+        let mut memory = self.source.tick_memory();
+        self.source.reserve(&mut memory, len + weight).await?;
+        let decode = move || {
+            let mut tick = TickParts::decode(parts)?;
+            tick.memory = Some(memory);
+            Some(tick)
+        };
+        compute(len, decode).await
     }
 
     /// The welcome follows the ticks that are queued, as they may be about the viewer's last player.

@@ -25,7 +25,8 @@ pub(super) async fn own(
 ) -> Option<(Lease, Claim)> {
     let (cluster, world) = (task.cluster.clone(), task.world.clone());
     let handle = &world.handle;
-    let log = Arc::new(Log::new(lease.term, cluster.worlds.limits.queued_tick_bytes as usize));
+    let queue_bytes = cluster.worlds.limits.queued_tick_bytes as usize;
+    let log = Arc::new(Log::new(lease.term, queue_bytes, handle.memory.transfers.clone()));
     log.set_epoch(lease.epoch);
     step_up(&world, log.clone());
 

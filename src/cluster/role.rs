@@ -168,7 +168,9 @@ impl RoleTask {
             return handle.close(nats_is_away());
         };
         let received_bytes = cluster.metrics().log_received_bytes.clone();
-        let mut log = LogReader::new(messages, cluster.worlds.limits.tick_bytes, received_bytes);
+        let (tick_bytes, memory) =
+            (cluster.worlds.limits.tick_bytes, handle.memory.transfers.clone());
+        let mut log = LogReader::new(messages, tick_bytes, memory, received_bytes);
 
         let mut taken = None;
         if wanted_by == WantedBy::Publisher {

@@ -13,7 +13,7 @@ use viewcast_proto::cluster::{
 };
 
 use super::{decode, malformed, random_id, unknown};
-use crate::{clock::now, telemetry::Limit, worlds::Error};
+use crate::{clock::now, memory::Reservation, telemetry::Limit, worlds::Error};
 
 /// This is the room in a NATS message for the fields around a chunk.
 const WRAPPING_BYTES: usize = 128;
@@ -125,23 +125,24 @@ impl Rpc {
         topic: &str,
         request: &impl Message,
     ) -> Result<A, Unanswered> {
-        self.request_within(self.timeout, node, topic, request).await
+        Ok(decode(self.request_encoded(self.timeout, (node, topic), request, None).await?).await?)
     }
 
-    /// `wait` is allowed for each message of the exchange.
-    pub async fn request_within<A: Message + Default + 'static>(
+    /// Returns the answer still encoded. `wait` is allowed for each message of the exchange, and
+    /// `memory` grows by a large answer's size before that is pulled.
+    pub async fn request_encoded(
         &self,
         wait: Duration,
-        node: u64,
-        topic: &str,
+        (node, topic): (u64, &str),
         request: &impl Message,
-    ) -> Result<A, Unanswered> {
+        memory: Option<&mut Reservation>,
+    ) -> Result<Bytes, Unanswered> {
         let envelope = self.wrap(Ok(request.encode_to_vec().into()));
         let reply = self.exchange((node, topic), &envelope, wait).await;
         if let Some(Content::Chunked(payload)) = envelope.content {
             self.payloads.lock().remove(&payload.id);
         }
-        Ok(decode(self.unwrap(reply?, wait).await?).await?)
+        Ok(self.unwrap(reply?, wait, memory).await?)
     }
 
     async fn exchange(
@@ -172,7 +173,12 @@ impl Rpc {
         Envelope { content: Some(content.unwrap_or_else(|error| Content::Failure(error.into()))) }
     }
 
-    pub async fn unwrap(&self, envelope: Bytes, wait: Duration) -> Result<Bytes, Error> {
+    pub async fn unwrap(
+        &self,
+        envelope: Bytes,
+        wait: Duration,
+        memory: Option<&mut Reservation>,
+    ) -> Result<Bytes, Error> {
         let ChunkedPayload { node, id, size } = match open(envelope)? {
             Ok(data) => return Ok(data),
             Err(payload) => payload,
@@ -181,6 +187,9 @@ impl Rpc {
             return Err(malformed(format_args!(
                 "it has {size} bytes; the limit is {PAYLOAD_BYTES}"
             )));
+        }
+        if let Some(memory) = memory {
+            memory.try_grow(size as usize).map_err(|cause| Error::out_of_memory("world", cause))?;
         }
         let mut whole = Vec::new();
         while (whole.len() as u64) < size {

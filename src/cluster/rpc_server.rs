@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_nats::Subscriber;
 use bytes::Bytes;
+use bytesize::ByteSize;
 use futures_util::StreamExt;
 use prost::Message;
 use tokio::sync::Semaphore;
@@ -15,7 +16,9 @@ use viewcast_proto::cluster::{
 
 use super::{Cluster, compute, decode, log::Stage, rpc::topic, unknown};
 use crate::api;
-use crate::worlds::{Error, WorldActor};
+use crate::memory::{Reservation, reserved_bytes};
+use crate::telemetry::Limit;
+use crate::worlds::{Error, WorldActor, WorldHandle};
 
 /// Requests beyond this many at once are dropped, and their senders try again.
 const REQUESTS: usize = 16_384;
@@ -45,11 +48,11 @@ pub(super) async fn serve(cluster: Arc<Cluster>, mut requests: Subscriber) {
 }
 
 async fn answer(cluster: &Cluster, topic: &str, envelope: Bytes) -> Result<Bytes, Error> {
-    let request = cluster.rpc.unwrap(envelope, cluster.timing.rpc_timeout).await?;
+    let request = cluster.rpc.unwrap(envelope, cluster.timing.rpc_timeout, None).await?;
     match topic {
         topic::PULL => cluster.rpc.chunk(decode(request).await?),
         topic::REPORT => encode(report(cluster, decode(request).await?).await?).await,
-        topic::FETCH => encode(fetch(cluster, decode(request).await?).await?).await,
+        topic::FETCH => fetch(cluster, decode(request).await?).await,
         topic::JOIN => encode(join(cluster, decode(request).await?)?).await,
         topic::REVOCATIONS => encode(revocations(cluster, decode(request).await?).await?).await,
         topic::CALL => encode(call(cluster, decode(request).await?).await?).await,
@@ -114,13 +117,17 @@ async fn report(cluster: &Cluster, report: Report) -> Result<ReportAck, Error> {
     }
 }
 
-async fn fetch(cluster: &Cluster, fetch: Fetch) -> Result<Snapshot, Error> {
+async fn fetch(cluster: &Cluster, fetch: Fetch) -> Result<Bytes, Error> {
     let (world, absent) = (cluster.get(&fetch.world)?, Error::NoWorld(fetch.world.clone()));
     let log = world.as_owner(fetch.term, |all, _| all.log.clone())?;
     log.want_for(cluster.timing.lease);
     let handle = world.handle.clone();
     let export = move |actor: &mut WorldActor| {
         let (replicator, (sequence, stage)) = (actor.replicator(), log.progress());
+        let memory = match reserve_export(&world.handle, replicator.export_bytes(), &fetch) {
+            Ok(memory) => memory,
+            Err(error) => return Some(Err(error)),
+        };
         let content = match stage {
             Stage::Unopened => return None,
             Stage::Opened => Content::Untouched(Untouched {
@@ -134,7 +141,30 @@ async fn fetch(cluster: &Cluster, fetch: Fetch) -> Result<Snapshot, Error> {
         let completed = world.as_owner(fetch.term, |all, sessions| {
             all.complete_snapshot(sessions, follower, &mut snapshot);
         });
-        completed.is_ok().then_some(snapshot)
+        completed.is_ok().then_some(Ok((snapshot, memory)))
     };
-    handle.query(export).await.ok().flatten().ok_or(absent)
+    let (snapshot, mut memory) = handle.query(export).await.ok().flatten().ok_or(absent)??;
+    compute(snapshot.encoded_len(), move || {
+        let encoded = snapshot.encode_to_vec();
+        drop(snapshot);
+        memory.set(encoded.len());
+        reserved_bytes(encoded, memory)
+    })
+    .await
+}
+
+/// An export holds up the world's ticks, so none is made for a follower that has no room for it.
+fn reserve_export(world: &WorldHandle, bytes: usize, fetch: &Fetch) -> Result<Reservation, Error> {
+    let needed = (world.memory.state_bytes() + bytes) as u64;
+    if let Some(room) = fetch.memory_bytes.filter(|&room| room < needed) {
+        let (needed, room) = (ByteSize(needed), ByteSize(room));
+        let cause = format!("world: a copy needs {needed} of memory, and this node has {room}");
+        return Err(Error::over(Limit::MEMORY_BYTES, &cause));
+    }
+    // The follower tries again after this error, as another node's fetch may have the memory.
+    world.memory.transfers.reserve(bytes).map_err(|cause| {
+        Error::Unreachable(
+            Error::out_of_memory("the world's owner cannot copy it", cause).to_string(),
+        )
+    })
 }

@@ -8,10 +8,18 @@ use super::slot::Slot::{self, Count, Size};
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
+/// Resident memory may pass the limit by a quarter, and a cgroup counts sockets' buffers too.
+fn default_memory_bytes() -> usize {
+    let available = crate::process::memory_limit().and_then(|bytes| usize::try_from(bytes).ok());
+    available.unwrap_or(usize::MAX) / 4 * 3
+}
+
 table! {
     /// The bounds on what peers can make a relay hold.
     #[derive(Copy)]
     pub struct Limits("limits.", |config| config.limits) {
+        /// Memory for all worlds, ticks and clients.
+        memory_bytes: usize = default_memory_bytes(), kind: Size;
         /// Open worlds.
         worlds: usize = 10_000, kind: Count;
         /// TCP and QUIC connections on each port.

@@ -1,12 +1,12 @@
 //! The control port: `RelayService`, gRPC health and reflection.
 
-mod codec;
 mod decode;
 mod departure;
+mod messages;
 mod publish;
 mod service;
 
-/// `RelayService`, with its requests still encoded.
+/// `RelayService`, with `()` in place of its requests, which [`messages`] reads.
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/ingest/viewcast.v1.rs"));
 }
@@ -20,7 +20,6 @@ use tower::ServiceExt;
 
 use crate::auth::Tokens;
 use crate::relay::Relay;
-use crate::telemetry::Limit;
 use crate::worlds::Error;
 use generated::relay_service_server::{RelayServiceServer, SERVICE_NAME};
 
@@ -51,33 +50,13 @@ pub(crate) async fn routes(relay: Arc<Relay>, tokens: Arc<Tokens>) -> anyhow::Re
             .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
     };
 
-    let (limits, worlds) = (relay.worlds.limits, relay.worlds.clone());
-    let decoder = Arc::new(decode::Decoder::new(DESCRIPTORS, limits.message_entries)?);
-    let service = RelayServiceServer::new(service::Service { relay, tokens, decoder });
-    let service = ServiceExt::<Request>::map_response(
-        service.max_decoding_message_size(limits.message_bytes),
-        // tonic refuses a unary request that is too long before the service sees it.
-        move |response| match Status::from_header_map(response.headers()) {
-            Some(status) if status.code() == Code::OutOfRange => {
-                worlds.telemetry.limit_hit(Limit::MESSAGE_BYTES);
-                Status::from(oversized(limits.message_bytes)).into_http()
-            }
-            _ => response,
-        },
-    );
+    let service = RelayServiceServer::new(service::Service { relay, tokens });
+    let service = ServiceExt::<Request>::map_request(service, messages::set_body_aside);
     let routes = Routes::default()
         .add_service(health.max_decoding_message_size(SMALL_MESSAGE_BYTES))
         .add_service(reflection().build_v1()?.max_decoding_message_size(SMALL_MESSAGE_BYTES))
         .add_service(reflection().build_v1alpha()?.max_decoding_message_size(SMALL_MESSAGE_BYTES));
     Ok(routes.into_axum_router().route_service(&format!("/{SERVICE_NAME}/{{*method}}"), service))
-}
-
-/// This replaces tonic's `OUT_OF_RANGE`, where every other gRPC server says `RESOURCE_EXHAUSTED`.
-fn oversized(limit: usize) -> Error {
-    let cause = format!(
-        "the message is over the limit of {limit} bytes; a tick can be split with tick.more"
-    );
-    Error::over(Limit::MESSAGE_BYTES, &cause)
 }
 
 impl From<Error> for Status {

@@ -3,30 +3,47 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use tokio::task::JoinHandle;
-use tonic::{Code, Status, Streaming};
+use tokio::task::{JoinHandle, unconstrained};
+use tonic::Status;
 use viewcast_core::Declaration;
-use viewcast_proto::{PublishRequest, PublishResponse, Tick, publish_request::Request};
+use viewcast_proto::{PublishRequest, PublishResponse, publish_request::Request};
 
-use super::decode::{Decoder, ENTRY_BYTES};
+use super::decode::{decode, peek, weigh};
 use super::departure;
+use super::messages::Messages;
 use crate::journal::TickParts;
+use crate::memory::Term;
 use crate::relay::Relay;
 use crate::telemetry::Limit;
 use crate::worlds::{Error, Error::Invalid, Publisher, Responses};
 
+/// What a part takes besides its message and its lists.
+const PART_BYTES: usize = 2 * size_of::<PublishRequest>();
+/// HTTP/2 takes in this much of a stream that is not being read.
+const WINDOW_BYTES: usize = 1024 * 1024;
+
 pub(super) struct Requests {
     pub relay: Arc<Relay>,
-    pub decoder: Arc<Decoder>,
-    pub stream: Streaming<Bytes>,
+    pub messages: Messages,
 }
 
-/// One request, with the message that it came in and its count of entries.
-struct Received {
-    request: Request,
-    message: Bytes,
-    entries: usize,
+/// What is read of a `PublishRequest` before its tick is whole.
+#[derive(prost::Message)]
+struct RequestHead {
+    #[prost(message, optional, tag = "1")]
+    open: Option<()>,
+    #[prost(message, optional, tag = "2")]
+    tick: Option<TickHead>,
+}
+
+#[derive(prost::Message)]
+struct TickHead {
+    #[prost(uint64, tag = "1")]
+    number: u64,
+    #[prost(bool, tag = "4")]
+    more: bool,
 }
 
 impl Requests {
@@ -61,7 +78,11 @@ impl Requests {
     }
 
     async fn declaration(&mut self) -> Result<Declaration, Error> {
-        let Some(Received { request: Request::Open(open), .. }) = self.next().await? else {
+        let worlds = &self.relay.worlds;
+        let first =
+            self.messages.decode(&worlds.limits, worlds.memory.account(Term::Passing).empty());
+        let Some((PublishRequest { request: Some(Request::Open(open)) }, _memory)) = first.await?
+        else {
             return Err(Invalid("open: a stream's first message must be an open".into()));
         };
         let world = open.world.ok_or_else(|| Invalid("open.world: it is required".into()))?;
@@ -69,30 +90,62 @@ impl Requests {
     }
 
     async fn read_ticks(&mut self, publisher: &Publisher) -> Result<(), Error> {
-        while let Some((tick, bytes)) = self.next_tick(publisher.is_journaled).await? {
-            publisher.submit(tick, bytes).await;
+        while let Some((tick, bytes)) = self.next_tick(publisher).await? {
+            let mut submitting = std::pin::pin!(publisher.submit(tick, bytes));
+            if unconstrained(submitting.as_mut()).now_or_never().is_none() {
+                let mut window = publisher.source.tick_memory();
+                window
+                    .try_grow(WINDOW_BYTES)
+                    .map_err(|cause| Error::out_of_memory("tick", cause))?;
+                submitting.await;
+            }
         }
         Ok(())
     }
 
-    /// Returns the next tick, and roughly how much memory it takes.
-    async fn next_tick(&mut self, keep_encoded: bool) -> Result<Option<(TickParts, usize)>, Error> {
-        let (mut tick, mut bytes, mut entries) = (TickParts::default(), 0, 0);
-        while let Some(received) = self.next().await? {
-            let Request::Tick(part) = received.request else {
-                return Err(Invalid("open: a stream has only one".into()));
-            };
-            bytes += received.message.len();
-            // An empty part takes room too.
-            entries += received.entries + 1;
-            self.check_size(part.number, bytes, entries)?;
-            let more = part.more;
-            tick.push(part, keep_encoded.then_some(received.message));
-            if !more {
-                return Ok(Some((tick, bytes + entries * ENTRY_BYTES)));
+    /// Returns the next tick, and roughly how much memory it takes. No part is decoded until the
+    /// whole tick is known to be within its limits.
+    async fn next_tick(
+        &mut self,
+        publisher: &Publisher,
+    ) -> Result<Option<(TickParts, usize)>, Error> {
+        let (limits, source) = (self.relay.worlds.limits, &publisher.source);
+        let (mut parts, mut memory) = (Vec::<Bytes>::new(), source.tick_memory());
+        let mut window = source.tick_memory();
+        let (mut bytes, mut entries, mut decoded_bytes, mut unfinished) = (0, 0, 0, None);
+        while let Some(len) = self.messages.next_len(limits.message_bytes).await? {
+            // More arrives while a large part is worked on, which takes a while.
+            if len >= WINDOW_BYTES && window.bytes() == 0 {
+                source.reserve(&mut window, WINDOW_BYTES).await?;
             }
+            source.reserve(&mut memory, PART_BYTES + len).await?;
+            let Some(message) = self.messages.read(len).await? else { break };
+            let weight = weigh::<PublishRequest>(&message, limits.message_entries).await?;
+            let TickHead { number, more } = tick_head(&message).await?;
+            bytes += len;
+            // An empty part takes room too.
+            entries += weight.entries() + 1;
+            decoded_bytes += weight.bytes;
+            self.check_size(number, bytes, entries)?;
+            parts.push(message);
+            if more {
+                unfinished.get_or_insert(number);
+                continue;
+            }
+            source.reserve(&mut memory, decoded_bytes).await?;
+            let kept = if publisher.is_journaled { parts.clone() } else { Vec::new() };
+            let (requests, memory) = decode::<PublishRequest>(parts, memory).await?;
+            let (mut tick, mut kept, bytes) =
+                (TickParts::default(), kept.into_iter(), memory.bytes());
+            for PublishRequest { request } in requests {
+                if let Some(Request::Tick(part)) = request {
+                    tick.push(part, kept.next());
+                }
+            }
+            tick.memory = Some(memory);
+            return Ok(Some((tick, bytes)));
         }
-        tick.parts().first().map_or(Ok(None), |Tick { number, .. }| {
+        unfinished.map_or(Ok(None), |number| {
             Err(Invalid(format!("tick.more: the stream ended inside tick {number}")))
         })
     }
@@ -109,22 +162,12 @@ impl Requests {
         let cause = format!("tick: the parts of tick {number} pass the limit of {limit} {unit}");
         Err(Error::over(key, &cause))
     }
+}
 
-    /// Returns `None` once the publisher has finished sending, or has gone.
-    async fn next(&mut self) -> Result<Option<Received>, Error> {
-        let message = match self.stream.message().await {
-            Ok(Some(message)) => message,
-            Ok(None) => return Ok(None),
-            Err(status) if status.code() == Code::OutOfRange => {
-                return Err(super::oversized(self.relay.worlds.limits.message_bytes));
-            }
-            // A status has a source when the socket or the HTTP/2 stream failed.
-            Err(status) if std::error::Error::source(&status).is_some() => return Ok(None),
-            Err(status) => return Err(Invalid(status.message().to_owned())),
-        };
-        let (PublishRequest { request }, entries) = self.decoder.decode(message.clone()).await?;
-        let request = request.ok_or_else(|| Invalid("request: set open or tick".into()))?;
-        Ok(Some(Received { request, message, entries }))
+async fn tick_head(message: &Bytes) -> Result<TickHead, Error> {
+    match peek::<PublishRequest, RequestHead>(message).await? {
+        RequestHead { open: Some(()), .. } => Err(Invalid("open: a stream has only one".into())),
+        RequestHead { tick, .. } => tick.ok_or_else(|| Invalid("request: set open or tick".into())),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 use viewcast_proto::{
@@ -11,11 +10,12 @@ use viewcast_proto::{
     PublishResponse, UpdateWorldRequest, UpdateWorldResponse, cluster::WorldInfo,
 };
 
-use super::decode::Decoder;
 use super::generated::relay_service_server::RelayService;
+use super::messages::Messages;
 use super::publish::Requests;
 use crate::api::{Call, FromAnswer};
 use crate::auth::{Grant, Tokens};
+use crate::memory::{Reservation, Term};
 use crate::relay::Relay;
 use crate::worlds::Error;
 
@@ -24,15 +24,18 @@ type Reply<T> = Result<Response<T>, Status>;
 pub(super) struct Service {
     pub relay: Arc<Relay>,
     pub tokens: Arc<Tokens>,
-    pub decoder: Arc<Decoder>,
 }
 
 impl Service {
+    /// The reservation must be kept for as long as the request.
     async fn decode<T: prost::Name + Default + 'static>(
         &self,
-        request: Request<Bytes>,
-    ) -> Result<T, Status> {
-        Ok(self.decoder.decode(request.into_inner()).await.map_err(|error| self.refuse(error))?.0)
+        request: Request<()>,
+    ) -> Result<(T, Reservation), Status> {
+        let (worlds, mut messages) = (&self.relay.worlds, Messages::of(request));
+        let decoded = messages.decode(&worlds.limits, worlds.memory.account(Term::Passing).empty());
+        let decoded = decoded.await.map_err(|error| self.refuse(error))?;
+        decoded.ok_or_else(|| Status::invalid_argument("the call has no request"))
     }
 
     async fn ask<A: FromAnswer>(&self, world: String, call: Call) -> Reply<A> {
@@ -51,13 +54,14 @@ impl Service {
 impl RelayService for Service {
     type PublishStream = BoxStream<'static, Result<PublishResponse, Status>>;
 
-    async fn publish(&self, request: Request<Streaming<Bytes>>) -> Reply<Self::PublishStream> {
-        let (relay, decoder) = (self.relay.clone(), self.decoder.clone());
-        Ok(Response::new(Requests { relay, decoder, stream: request.into_inner() }.respond()))
+    async fn publish(&self, request: Request<Streaming<()>>) -> Reply<Self::PublishStream> {
+        let (relay, messages) = (self.relay.clone(), Messages::of(request));
+        Ok(Response::new(Requests { relay, messages }.respond()))
     }
 
-    async fn issue_token(&self, request: Request<Bytes>) -> Reply<IssueTokenResponse> {
-        let IssueTokenRequest { world, viewer, lifetime_seconds } = self.decode(request).await?;
+    async fn issue_token(&self, request: Request<()>) -> Reply<IssueTokenResponse> {
+        let (IssueTokenRequest { world, viewer, lifetime_seconds }, _) =
+            self.decode(request).await?;
         viewcast_core::check_world_name("world", &world).map_err(Error::from)?;
         if lifetime_seconds == Some(0) {
             return Err(Status::invalid_argument("lifetime_seconds: it must be at least 1"));
@@ -68,28 +72,25 @@ impl RelayService for Service {
         Ok(Response::new(IssueTokenResponse { token }))
     }
 
-    async fn update_world(&self, request: Request<Bytes>) -> Reply<UpdateWorldResponse> {
-        let request: UpdateWorldRequest = self.decode(request).await?;
+    async fn update_world(&self, request: Request<()>) -> Reply<UpdateWorldResponse> {
+        let (request, _memory) = self.decode::<UpdateWorldRequest>(request).await?;
         let updated = self.ask(request.world.clone(), Call::UpdateWorld(request)).await?;
         Ok(updated.map(|info: WorldInfo| UpdateWorldResponse { world: info.declaration }))
     }
 
-    async fn delete_world(&self, request: Request<Bytes>) -> Reply<DeleteWorldResponse> {
-        let DeleteWorldRequest { world } = self.decode(request).await?;
+    async fn delete_world(&self, request: Request<()>) -> Reply<DeleteWorldResponse> {
+        let (DeleteWorldRequest { world }, _) = self.decode(request).await?;
         self.relay.delete(&world).await?;
         Ok(Response::new(DeleteWorldResponse {}))
     }
 
-    async fn explain(&self, request: Request<Bytes>) -> Reply<ExplainResponse> {
-        let request: ExplainRequest = self.decode(request).await?;
+    async fn explain(&self, request: Request<()>) -> Reply<ExplainResponse> {
+        let (request, _memory) = self.decode::<ExplainRequest>(request).await?;
         self.ask(request.world.clone(), Call::Explain(request)).await
     }
 
-    async fn get_nearest_viewers(
-        &self,
-        request: Request<Bytes>,
-    ) -> Reply<GetNearestViewersResponse> {
-        let request: GetNearestViewersRequest = self.decode(request).await?;
+    async fn get_nearest_viewers(&self, request: Request<()>) -> Reply<GetNearestViewersResponse> {
+        let (request, _memory) = self.decode::<GetNearestViewersRequest>(request).await?;
         if request.entities.is_empty() && request.within.is_some_and(|d| d.is_nan() || d < 0.0) {
             return Err(Status::invalid_argument("within: it must be a distance of 0 or more"));
         }

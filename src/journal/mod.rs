@@ -9,6 +9,8 @@ use viewcast_core::{Declaration, History};
 use viewcast_proto::publish_request::Request;
 use viewcast_proto::{PublishRequest, Tick, UpdateWorldRequest, ViewerUpdate, cluster::WorldState};
 
+use crate::memory::Reservation;
+
 /// What changes a world's state. Connections are not part of that state, and each world works
 /// out for itself how far a crowd shrinks ranges while no ticks come.
 pub(crate) enum Change {
@@ -33,6 +35,8 @@ pub(crate) struct TickParts {
     parts: Vec<Tick>,
     /// The messages that the parts came in, if they were kept to save a journal the encoding.
     encoded: Vec<Bytes>,
+    /// What the parts take, until they are dropped.
+    pub memory: Option<Reservation>,
 }
 
 impl TickParts {

@@ -166,6 +166,22 @@ impl Outbox {
         self.ended.cancel();
     }
 
+    /// Ends the outbox with the close, in place of what is queued.
+    pub fn abort(&self, close: &Close) {
+        self.unless_ended(|state| {
+            let dropped = std::mem::take(&mut state.messages);
+            state.flow.on_written(dropped.iter().map(Bytes::len).sum(), now);
+            false
+        });
+        self.end(Some(close));
+    }
+
+    /// A WebTransport client that takes no datagrams passes for a WebSocket.
+    pub fn is_websocket(&self) -> bool {
+        let state = self.state.lock();
+        state.direct.is_some() && !state.uses_datagrams
+    }
+
     /// Runs `change`, and wakes the transport if `change` returns true.
     fn unless_ended(&self, change: impl FnOnce(&mut State) -> bool) {
         let mut state = self.state.lock();

@@ -7,6 +7,7 @@ use std::fmt;
 pub(crate) struct Limit(&'static str);
 
 impl Limit {
+    pub const MEMORY_BYTES: Self = Self("memory_bytes");
     pub const WORLDS: Self = Self("worlds");
     pub const SOCKETS: Self = Self("sockets");
     pub const UNAUTHENTICATED_SOCKETS: Self = Self("unauthenticated_sockets");
@@ -23,7 +24,8 @@ impl Limit {
     /// This one is a timeout.
     pub const HANDSHAKE: Self = Self("handshake");
 
-    pub(super) const ALL: [Self; 16] = [
+    pub(super) const ALL: [Self; 17] = [
+        Self::MEMORY_BYTES,
         Self::WORLDS,
         Self(viewcast_core::Limit::Entities.key()),
         Self(viewcast_core::Limit::Viewers.key()),

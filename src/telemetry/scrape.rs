@@ -7,6 +7,8 @@ use crate::process;
 #[derive(Debug, Default)]
 pub(crate) struct Gauges {
     pub is_ready: bool,
+    pub memory_bytes: usize,
+    pub memory_limit_bytes: usize,
     pub worlds: usize,
     pub followed_worlds: usize,
     pub publishers: usize,
@@ -38,6 +40,8 @@ impl Telemetry {
     fn set_gauges(&self, gauges: &Gauges) {
         let set = |name: &'static str, value: usize, help| self.registry.gauge(name, help).set(value as f64);
         set("viewcast_ready", gauges.is_ready.into(), "1, or 0 once drained or stopping.");
+        set("viewcast_memory_bytes", gauges.memory_bytes, "Memory that counts towards its limit.");
+        set("viewcast_memory_limit_bytes", gauges.memory_limit_bytes, "The limit on memory.");
         set("viewcast_worlds", gauges.worlds, "Open worlds.");
         set("viewcast_cluster_followed_worlds", gauges.followed_worlds, "Open worlds that another node owns.");
         set("viewcast_publishers", gauges.publishers, "Worlds that have a publisher.");

@@ -7,6 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use viewcast_core::{Declaration, Packing, Pool, Replicator, Stats, ViewerId};
 use viewcast_proto::{Rejection, TickApplied, cluster::PassStats};
 
+use super::memory::StateMemory;
 use super::source::SourceState;
 use super::stats::{Work, pass_stats};
 use super::tiers::{JobCost, cpu_time};
@@ -28,7 +29,8 @@ pub(super) struct QueuedChange {
     pub change: Change,
     pub arrived_at: Duration,
     pub reply: Option<mpsc::OwnedPermit<TickApplied>>,
-    pub _memory: OwnedSemaphorePermit,
+    /// This is dropped after the change, so whoever waits for it finds the change's memory free.
+    pub _room: OwnedSemaphorePermit,
 }
 
 impl Command {
@@ -44,6 +46,8 @@ pub(crate) struct WorldActor {
     pub(super) cost: JobCost,
     /// The CPU time that the present job has taken on other threads.
     pool_time: Duration,
+    /// This is dropped after the replicator, whose memory it stands for.
+    memory: StateMemory,
 }
 
 impl WorldActor {
@@ -51,8 +55,16 @@ impl WorldActor {
     pub(super) fn start(world: &Arc<WorldHandle>) -> Option<Box<Self>> {
         let declaration = world.sessions().declaration().ok()?.clone();
         let replicator = empty_replicator(world, declaration);
+        let memory = StateMemory::new(&world.memory);
         let (cost, pool_time) = Default::default();
-        Some(Box::new(Self { world: world.clone(), replicator, journal: None, cost, pool_time }))
+        Some(Box::new(Self {
+            world: world.clone(),
+            replicator,
+            journal: None,
+            cost,
+            pool_time,
+            memory,
+        }))
     }
 
     pub fn replicator(&self) -> &Replicator<ClientSink> {
@@ -100,6 +112,7 @@ impl WorldActor {
         if !has_tick && self.replicator.idle_at().is_some_and(|at| at <= now()) {
             let work = if self.replicator.is_settled() { Work::Other } else { Work::WholePass };
             self.replicator.idle(now());
+            self.memory.settle(self.replicator.memory_bytes(), false);
             self.record(work);
         }
         self.replicator.idle_at()
@@ -115,8 +128,12 @@ impl WorldActor {
         }
         let started = now();
         let waited = started.saturating_sub(queued.arrived_at);
-        let accepted = self.accept_tick(&mut queued.change, queued.source.kind, waited);
-        let outcome = accepted.and_then(|()| self.apply(&queued.change, packing, started));
+        let outcome = self
+            .reserve_memory(&queued.change)
+            .and_then(|()| self.accept_tick(&mut queued.change, queued.source.kind, waited))
+            .and_then(|()| self.apply(&queued.change, packing, started));
+        let is_coalesced = packing == Packing::Coalesce && outcome.is_ok();
+        self.memory.settle(self.replicator.memory_bytes(), is_coalesced);
         let telemetry = &self.world.worlds.telemetry;
         if let Err(error) = &outcome {
             queued.source.end(error.clone());
@@ -140,6 +157,24 @@ impl WorldActor {
                 tracing::warn!(world = self.world.name, error = error.to_string(), "bad tick");
                 error.count_as_bad_tick(telemetry);
             }
+        }
+    }
+
+    fn reserve_memory(&mut self, change: &Change) -> Result<(), Error> {
+        match change {
+            Change::Tick(tick) => {
+                let Err(cause) = self.memory.reserve(self.replicator.growth(tick.parts())) else {
+                    return Ok(());
+                };
+                // More memory would not help a tick that is bad in another way too.
+                self.replicator.check(tick.parts())?;
+                Err(Error::out_of_memory("tick", cause))
+            }
+            Change::Snapshot(state, history) => {
+                let growth = self.replicator.import_growth(state, *history);
+                self.memory.reserve(growth).map_err(|cause| Error::out_of_memory("world", cause))
+            }
+            Change::Open(_) | Change::Retune(_) => Ok(()),
         }
     }
 

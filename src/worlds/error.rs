@@ -5,6 +5,7 @@ use std::time::Duration;
 use viewcast_wire::{Close, CloseReason, Retry};
 
 use crate::close::close;
+use crate::memory::Exhausted;
 use crate::telemetry::{Limit, Telemetry};
 
 /// A drained relay may go on turning clients away for long. Without a delay, one that has no
@@ -42,6 +43,10 @@ impl Error {
     /// The message ends with the limit's key, which tells an operator what to raise.
     pub fn over(limit: Limit, cause: &str) -> Self {
         Self::OverLimit { limit: Some(limit), message: format!("{cause} {limit}") }
+    }
+
+    pub fn out_of_memory(subject: &str, cause: Exhausted) -> Self {
+        Self::over(Limit::MEMORY_BYTES, &format!("{subject}: {cause}"))
     }
 
     pub fn is_bad_request(&self) -> bool {

@@ -9,7 +9,7 @@ use viewcast_core::Declaration;
 use viewcast_proto::cluster::WorldInfo;
 
 use super::actor::Command;
-use super::{Error, SessionTable, SourceKind, WorldActor, Worlds};
+use super::{Error, SessionTable, SourceKind, WorldActor, WorldMemory, Worlds};
 use super::{source::SourceSlot, stats::WorldStats, task};
 use crate::clock::now;
 use crate::telemetry::Gauges;
@@ -18,6 +18,7 @@ const QUEUED_COMMANDS: usize = 64;
 
 pub(crate) struct WorldHandle {
     pub name: String,
+    pub memory: Arc<WorldMemory>,
     pub(super) worlds: Arc<Worlds>,
     pub(super) source: Mutex<SourceSlot>,
     sessions: Mutex<SessionTable>,
@@ -41,13 +42,14 @@ pub(super) struct Signals {
 }
 
 impl WorldHandle {
-    pub(super) fn spawn(worlds: Arc<Worlds>, name: &str) -> Arc<Self> {
+    pub(super) fn spawn(worlds: Arc<Worlds>, name: &str, memory: Arc<WorldMemory>) -> Arc<Self> {
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
         let signals = Arc::<Signals>::default();
         let world = Arc::new(Self {
             name: name.to_owned(),
             source: Mutex::new(SourceSlot::new()),
-            sessions: Mutex::new(SessionTable::new(name, &worlds, signals.clone())),
+            sessions: Mutex::new(SessionTable::new(name, &worlds, signals.clone(), memory.clone())),
+            memory,
             worlds,
             stats: Mutex::default(),
             commands,
@@ -171,6 +173,7 @@ impl WorldHandle {
             entities: stats.entities as u64,
             viewers: stats.viewers as u64,
             connections,
+            memory_bytes: self.memory.bytes() as u64,
             last_pass: stats.last_pass,
             last_second: Some(stats.last_second(now())),
             declaration: None,

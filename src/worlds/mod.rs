@@ -14,6 +14,7 @@
 mod actor;
 mod error;
 mod handle;
+mod memory;
 mod publisher;
 mod revocations;
 mod sessions;
@@ -46,8 +47,10 @@ pub(crate) use source::{Source, SourceKind};
 use waiting::WaitingRooms;
 
 use crate::clock::unix_micros;
+use crate::memory::Budget;
 use crate::telemetry::{Gauges, Limit, Telemetry};
 use crate::{Limits, Timeouts};
+use memory::WorldMemory;
 
 /// The registry of a relay's worlds, and what they share.
 pub(crate) struct Worlds {
@@ -55,6 +58,7 @@ pub(crate) struct Worlds {
     pub waiting: WaitingRooms,
     pub limits: Limits,
     pub timeouts: Timeouts,
+    pub memory: Arc<Budget>,
     pub telemetry: Arc<Telemetry>,
     pub revocations: Arc<Revocations>,
     tiers: tiers::Tiers,
@@ -72,6 +76,7 @@ impl Worlds {
             waiting: WaitingRooms::default(),
             limits,
             timeouts,
+            memory: Budget::new(limits.memory_bytes),
             revocations: Arc::new(Revocations::new(limits.revocations, telemetry.clone())),
             telemetry,
             tiers: tiers::Tiers::new(),
@@ -108,7 +113,8 @@ impl Worlds {
             let cause = format!("open.world: the limit is {} worlds", self.limits.worlds);
             return Err(Error::over(Limit::WORLDS, &cause));
         }
-        let world = WorldHandle::spawn(self.clone(), name);
+        let memory = WorldMemory::new(&self.memory, self.telemetry.clone())?;
+        let world = WorldHandle::spawn(self.clone(), name, memory.into());
         by_name.insert(name.to_owned(), world.clone());
         Ok(world)
     }
@@ -154,6 +160,8 @@ impl Worlds {
         let is_ready = !self.draining.is_cancelled();
         let mut gauges = Gauges { is_ready, worlds: worlds.len(), ..Gauges::default() };
         gauges.waiting_clients = self.waiting.count();
+        gauges.memory_bytes = self.memory.used();
+        gauges.memory_limit_bytes = self.memory.limit();
         for world in worlds {
             world.count(&mut gauges);
         }

@@ -13,7 +13,7 @@ use crate::journal::{Change, TickParts};
 
 /// Takes a publisher's ticks. Once it is dropped, the responses end after the last tick's.
 pub(crate) struct Publisher {
-    source: Arc<Source>,
+    pub source: Arc<Source>,
     replies: mpsc::Sender<TickApplied>,
     /// If the world has a journal, a tick should keep the messages that it came in.
     pub is_journaled: bool,

@@ -13,6 +13,7 @@ use super::actor::{Command, QueuedChange};
 use super::{Error, WorldHandle, stall::StallClock};
 use crate::clock::now;
 use crate::journal::Change;
+use crate::memory::Reservation;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SourceKind {
@@ -28,7 +29,8 @@ pub(crate) enum SourceKind {
 pub(crate) struct Source {
     pub(super) world: Arc<WorldHandle>,
     pub(super) state: Arc<SourceState>,
-    memory: Arc<Semaphore>,
+    /// There is a permit for each byte of `limits.queued_tick_bytes`.
+    room: Arc<Semaphore>,
 }
 
 /// What a source shares with its world and its queued changes.
@@ -58,10 +60,27 @@ impl Source {
         reply: Option<mpsc::OwnedPermit<TickApplied>>,
     ) {
         let bytes = bytes.min(self.world.worlds.limits.queued_tick_bytes as usize) as u32;
-        let Ok(_memory) = self.memory.clone().acquire_many_owned(bytes).await else { return };
+        let Ok(_room) = self.room.clone().acquire_many_owned(bytes).await else { return };
         let source = self.state.clone();
-        let queued = QueuedChange { source, change, arrived_at, reply, _memory };
+        let queued = QueuedChange { source, change, arrived_at, reply, _room };
         let _ = self.world.commands.send(Command::Change(queued)).await;
+    }
+
+    /// Returns an empty reservation for a tick that is on its way to the world.
+    pub fn tick_memory(&self) -> Reservation {
+        self.world.memory.ticks.empty()
+    }
+
+    /// Grows a tick's reservation. If memory is short, the queued ticks give theirs back first.
+    pub async fn reserve(&self, memory: &mut Reservation, more: usize) -> Result<(), Error> {
+        let limits = &self.world.worlds.limits;
+        // A large tick that is read ahead could take the memory that applying the last one needs.
+        let is_modest = self.world.memory.ticks.bytes() + more <= limits.memory_bytes / 32;
+        if is_modest && memory.try_grow(more).is_ok() {
+            return Ok(());
+        }
+        drop(self.room.acquire_many(limits.queued_tick_bytes).await);
+        memory.try_grow(more).map_err(|cause| Error::out_of_memory("tick", cause))
     }
 
     /// Fails with the reason once the source has ended.
@@ -132,8 +151,8 @@ impl WorldHandle {
         let stall_clock = StallClock::new();
         let state = Arc::new(SourceState { kind, epoch: slot.epoch, stall_clock, error, ended });
         slot.present = Some(state.clone());
-        let memory = Arc::new(Semaphore::new(self.worlds.limits.queued_tick_bytes as usize));
-        Ok(Source { world: self.clone(), state, memory })
+        let room = Arc::new(Semaphore::new(self.worlds.limits.queued_tick_bytes as usize));
+        Ok(Source { world: self.clone(), state, room })
     }
 
     /// Ends the present source at once, so that none of its queued changes will apply.

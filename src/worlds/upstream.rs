@@ -6,7 +6,7 @@ use std::sync::Arc;
 use viewcast_core::{ConnectionId, ViewerId};
 use viewcast_proto::{Disconnected, ViewerEvent, viewer_event::Event};
 
-use super::handle::Signals;
+use super::{handle::Signals, memory::ActivityMemory};
 use crate::Limits;
 
 /// One response stays far under the 4 MiB that gRPC clients accept by default.
@@ -23,6 +23,7 @@ pub(crate) struct UpstreamQueue {
     bytes_by_viewer: HashMap<ViewerId, usize>,
     viewer_limit: usize,
     world_limit: usize,
+    memory: ActivityMemory,
     signals: Arc<Signals>,
 }
 
@@ -32,7 +33,7 @@ fn weight(event: &ViewerEvent) -> usize {
 }
 
 impl UpstreamQueue {
-    pub(super) fn new(limits: &Limits, signals: Arc<Signals>) -> Self {
+    pub(super) fn new(limits: &Limits, signals: Arc<Signals>, memory: ActivityMemory) -> Self {
         Self {
             events: VecDeque::new(),
             last_serial: 0,
@@ -41,6 +42,7 @@ impl UpstreamQueue {
             bytes_by_viewer: HashMap::new(),
             viewer_limit: limits.activity_bytes,
             world_limit: limits.world_activity_bytes,
+            memory,
             signals,
         }
     }
@@ -54,7 +56,7 @@ impl UpstreamQueue {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes >= self.world_limit
+        self.bytes >= self.world_limit || self.memory.is_short
     }
 
     pub fn has_events_of(&self, viewer: ViewerId) -> bool {
@@ -84,6 +86,7 @@ impl UpstreamQueue {
         self.last_serial += 1;
         let event = ViewerEvent { viewer: viewer.0, connection: connection.0, event: Some(event) };
         self.queue(self.last_serial, event);
+        self.memory.follow(self.bytes);
         self.signals.upstream_pushed.notify_waiters();
         self.last_serial
     }
@@ -126,6 +129,7 @@ impl UpstreamQueue {
             }
             batch.push(event);
         }
+        self.memory.follow(self.bytes);
         self.signals.upstream_taken.notify_waiters();
         batch
     }
@@ -138,5 +142,6 @@ impl UpstreamQueue {
                 self.queue(serial, event);
             }
         }
+        self.memory.follow(self.bytes);
     }
 }

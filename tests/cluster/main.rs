@@ -17,6 +17,8 @@ mod leases;
 mod log;
 #[cfg(target_os = "linux")]
 mod manual;
+#[cfg(target_os = "linux")]
+mod memory;
 mod outages;
 mod releases;
 mod revocations;

@@ -15,6 +15,8 @@ mod limits;
 mod logs;
 #[cfg(target_os = "linux")]
 mod memory;
+#[cfg(target_os = "linux")]
+mod memory_limit;
 mod metrics;
 mod process;
 mod publishers;

@@ -80,6 +80,10 @@ impl<K: Eq + Hash> Counts<K> {
         self.0.get(&key).copied().unwrap_or(0)
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn increment(&mut self, key: K) {
         *self.0.entry(key).or_default() += 1;
     }

@@ -102,6 +102,10 @@ impl<S: FrameSink> Connection<S> {
             &mut scratch.pack,
             stats,
         );
+        // One tick can fill every view with the whole world, so this cannot wait for the tick's end.
+        if !self.sink.reserve(self.view.bytes() + self.sent.input_ack.bytes()) {
+            (self.view, self.sent) = Default::default();
+        }
     }
 
     pub fn compact(&mut self, compaction: &Compaction) {

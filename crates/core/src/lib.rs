@@ -36,6 +36,6 @@ pub use config::{Declaration, Limits, check_world_name};
 pub use error::{Error, Limit};
 pub use ids::{ConnectionId, EntityId, ViewerId};
 pub use inspect::{EntitySummary, ReportEntry, Treatment, ViewReport};
-pub use replicator::{Applied, Packing, Pool, Replicator, ViewerState};
+pub use replicator::{Applied, Growth, Packing, Pool, Replicator, ViewerState};
 pub use sink::{DatagramPath, FrameSink};
 pub use stats::Stats;

@@ -3,8 +3,10 @@
 mod batches;
 mod connections;
 mod control;
+mod growth;
 mod idle;
 mod inspect;
+mod memory;
 mod transfer;
 
 use std::sync::Arc;
@@ -28,8 +30,10 @@ use crate::stats::Stats;
 use crate::world::World;
 use crate::{expand, interest};
 use batches::in_batches;
+use memory::ListedIds;
 
 pub use batches::Pool;
+pub use growth::Growth;
 pub use inspect::ViewerState;
 
 /// How often a world without ticks sends more of what is pending.
@@ -90,6 +94,7 @@ pub struct Replicator<S> {
     /// When to send more of what is pending, once flushed.
     resume_at: Option<Duration>,
     nearest: NearestIndex,
+    listed_ids: ListedIds,
     stopwatch: fn() -> Duration,
     pool: Option<Arc<Pool>>,
     stats: Stats,
@@ -109,6 +114,7 @@ impl<S: FrameSink> Replicator<S> {
             flush_at: None,
             resume_at: None,
             nearest: NearestIndex::default(),
+            listed_ids: ListedIds::default(),
             stopwatch: || Duration::ZERO,
             pool: None,
             stats: Stats::default(),

@@ -14,6 +14,12 @@ pub trait FrameSink: Send {
     /// Takes one frame, as pieces to be joined. Every frame must reach the client, in order.
     fn send(&mut self, pieces: &[&[u8]], sequence: u64, now: Duration);
 
+    /// Asks for the memory that the connection takes, each time that it has been served. A sink that
+    /// returns false must end its client and drop all later frames, because its view is forgotten.
+    fn reserve(&mut self, _bytes: usize) -> bool {
+        true
+    }
+
     /// A sink that also carries datagrams returns their path. Whether it does must never change.
     fn datagram_path(&mut self) -> Option<DatagramPath> {
         None

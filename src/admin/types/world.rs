@@ -35,6 +35,8 @@ pub(crate) struct WorldSummary {
     /// Declared viewers, connected or not.
     viewers: usize,
     connections: usize,
+    /// What the world, its ticks and its clients count towards `limits.memory_bytes` on its owner.
+    memory_bytes: usize,
     /// Null until a pass interval has gone by.
     last_pass: Option<PassStats>,
     last_second: SecondStats,
@@ -51,6 +53,7 @@ impl From<WorldInfo> for WorldSummary {
             entities: world.entities as usize,
             viewers: world.viewers as usize,
             connections: world.connections as usize,
+            memory_bytes: world.memory_bytes as usize,
             last_pass: world.last_pass.map(PassStats::from),
             last_second: SecondStats {
                 ticks: second.ticks,

@@ -59,7 +59,7 @@ impl SessionTable {
             let close = close(CloseReason::Overloaded, "the game server is not reading its stream");
             return Err(Refusal { close, limit: Some(Limit::ACTIVITY_BYTES) });
         }
-        Ok(())
+        self.memory.check_room_for_client()
     }
 
     /// Checks that a newcomer may replace the viewer's session. The newer token wins, or else the

@@ -22,7 +22,7 @@ pub(crate) use handle::SessionHandle;
 pub(crate) use session::{Client, RemoteClient, RemoteCloser, Session};
 pub(crate) use sink::ClientSink;
 
-use super::{Error, Revocations, Worlds, handle::Signals, upstream::UpstreamQueue};
+use super::{Error, Revocations, WorldMemory, Worlds, handle::Signals, upstream::UpstreamQueue};
 use crate::close::close;
 use crate::telemetry::Gauges;
 use ticks::LatestConnection;
@@ -44,10 +44,16 @@ pub(crate) struct SessionTable {
     pub upstream: UpstreamQueue,
     revocations: Arc<Revocations>,
     signals: Arc<Signals>,
+    memory: Arc<WorldMemory>,
 }
 
 impl SessionTable {
-    pub(super) fn new(world: &str, worlds: &Worlds, signals: Arc<Signals>) -> Self {
+    pub(super) fn new(
+        world: &str,
+        worlds: &Worlds,
+        signals: Arc<Signals>,
+        memory: Arc<WorldMemory>,
+    ) -> Self {
         Self {
             world: world.to_owned(),
             declaration: None,
@@ -60,9 +66,10 @@ impl SessionTable {
             sessions: HashMap::new(),
             changed: BTreeSet::new(),
             latest: HashMap::new(),
-            upstream: UpstreamQueue::new(&worlds.limits, signals.clone()),
+            upstream: UpstreamQueue::new(&worlds.limits, signals.clone(), memory.activity()),
             revocations: worlds.revocations.clone(),
             signals,
+            memory,
         }
     }
 
@@ -161,7 +168,8 @@ impl SessionTable {
     /// Returns each viewer that has joined or left since the last call, with a sink if it is here.
     pub(super) fn take_changed(&mut self) -> Vec<(ViewerId, Option<ClientSink>)> {
         let changed = std::mem::take(&mut self.changed).into_iter();
-        changed.map(|viewer| (viewer, self.get(viewer).and_then(ClientSink::of))).collect()
+        let sink = |session| ClientSink::of(session, &self.memory);
+        changed.map(|viewer| (viewer, self.get(viewer).and_then(sink))).collect()
     }
 
     /// Leaves only the present sessions' inputs in the upstream queue, for a new reader of the

@@ -7,6 +7,7 @@ use viewcast_core::{ConnectionId, DatagramPath, FrameSink};
 use super::Session;
 use crate::clock::now;
 use crate::outbox::Outbox;
+use crate::worlds::memory::{ClientMemory, WorldMemory};
 
 pub(crate) struct ClientSink {
     pub connection: ConnectionId,
@@ -15,6 +16,7 @@ pub(crate) struct ClientSink {
     pub was_ready: bool,
     pub frames_sent: u64,
     pub bytes_sent: ByteCount,
+    memory: ClientMemory,
 }
 
 /// Bytes in all, and in the last whole second of the clock.
@@ -48,10 +50,11 @@ impl ByteCount {
 
 impl ClientSink {
     /// Returns `None` for a remote session.
-    pub(super) fn of(session: &Session) -> Option<Self> {
+    pub(super) fn of(session: &Session, memory: &WorldMemory) -> Option<Self> {
         let (connection, outbox) = (session.connection, session.outbox()?.clone());
+        let memory = ClientMemory::new(memory, &outbox);
         let bytes_sent = ByteCount::default();
-        Some(Self { connection, outbox, was_ready: true, frames_sent: 0, bytes_sent })
+        Some(Self { connection, outbox, was_ready: true, frames_sent: 0, bytes_sent, memory })
     }
 }
 
@@ -71,6 +74,10 @@ impl FrameSink for ClientSink {
         let now = now();
         self.bytes_sent.add(pieces.iter().map(|piece| piece.len()).sum(), now);
         self.outbox.send_frame(pieces, now);
+    }
+
+    fn reserve(&mut self, bytes: usize) -> bool {
+        self.memory.reserve(bytes, &self.outbox)
     }
 
     fn datagram_path(&mut self) -> Option<DatagramPath> {

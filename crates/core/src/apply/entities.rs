@@ -49,9 +49,8 @@ pub(super) fn update(
 
     let World { entities, declaration, revision, .. } = world;
     for (slot, before) in before {
-        let given = given_blocks.get(&slot);
-        if given.is_some_and(|given| entities[slot].blocks.clear(!given, *revision)) {
-            entities.mark(slot, DirtyFlags::BLOCKS);
+        if let Some(given) = given_blocks.get(&slot) {
+            entities.set_blocks(slot, std::iter::empty(), !given, *revision);
         }
         entities.mark_attribute_changes(slot, before, declaration, *revision);
     }

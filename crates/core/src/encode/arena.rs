@@ -42,12 +42,12 @@ impl Arena {
     }
 
     pub(super) fn clear(&mut self) {
-        self.bytes.trim();
         self.bytes.clear();
         self.starts.clear();
     }
 
     pub(super) fn finish(&mut self) {
+        self.bytes.trim();
         if self.bytes.is_empty() {
             return self.starts.clear();
         }

@@ -107,7 +107,6 @@ impl Fragments {
     }
 
     fn encode_events(&mut self, events: &[Event], entities: &Entities) {
-        self.events.trim();
         self.events.clear();
         self.event_spans.trim();
         self.event_spans.resize(events.len(), 0..0);
@@ -116,6 +115,7 @@ impl Fragments {
             Record::Event { slot: entities[slot].wire_slot, kind, data }.encode(&mut self.events);
             self.event_spans[number as usize] = start..self.events.len();
         }
+        self.events.trim();
     }
 
     fn begin(&mut self, world: &World, coalesce: bool, flush: bool) -> RevisionTime {
@@ -216,6 +216,16 @@ impl Fragments {
         self.lanes = Default::default();
         self.in_use.clear();
         self.active = Vec::new();
+    }
+
+    /// The size of the revision's records, in all lanes.
+    pub fn record_bytes(&self) -> usize {
+        self.events.len() + self.lanes.iter().map(|lane| lane.bytes.len()).sum::<usize>()
+    }
+
+    /// The number of lanes that the latest revision would have written a public block to.
+    pub fn block_copies(&self) -> usize {
+        (1 + self.limited.len()) * (1 + usize::from(self.for_datagrams))
     }
 
     /// The record of the event with this number.

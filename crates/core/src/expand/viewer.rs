@@ -44,6 +44,7 @@ pub(crate) fn viewer(
         let mut ids: Vec<_> = given(list.clone(), reset)?.ids.into_iter().map(EntityId).collect();
         ids.sort_unstable();
         ids.dedup();
+        ids.shrink_to_fit();
         Some(ids)
     };
     let camera = given(update.camera, reset).and_then(|camera| match camera.viewpoint {

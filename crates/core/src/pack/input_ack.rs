@@ -27,6 +27,11 @@ impl InputAck {
         }
     }
 
+    /// The memory that the ack takes.
+    pub fn bytes(&self) -> usize {
+        self.latest.as_ref().map_or(0, |(_, state)| state.len())
+    }
+
     /// The ack follows the avatar's state, so that a client never has one without the other.
     #[inline]
     pub(super) fn send(&mut self, writer: &mut StateWriter<'_, '_>) {

@@ -31,6 +31,16 @@ impl View {
         &self.entries
     }
 
+    /// Roughly the memory that the view takes.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        /// A child is in two trees, whose nodes may be half empty.
+        const CHILD_BYTES: usize = 4 * size_of::<(Slot, Slot)>();
+        self.entries.capacity() * size_of::<ViewEntry>()
+            + self.runs.bytes()
+            + self.parents.len() * CHILD_BYTES
+    }
+
     pub fn index_of(&self, slot: Slot) -> Option<usize> {
         self.entries.binary_search_by_key(&slot, |entry| entry.slot).ok()
     }

@@ -40,6 +40,10 @@ impl Runs {
         &self.runs[start as usize..self.lane_ends[lane] as usize]
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.runs.capacity() * size_of::<Run>()
+    }
+
     /// Reads each cache line, for [`prefetch`](prefetch::prefetch).
     pub(super) fn prefetch_keys(&self) -> impl Iterator<Item = u32> {
         prefetch::lines(&self.runs).map(|run| run.0)

@@ -10,14 +10,18 @@ pub(crate) struct Block {
     pub value: Option<Vec<u8>>,
 }
 
+/// What a block takes besides its value, with the allocator's overhead.
+pub(crate) const BLOCK_BYTES: usize = size_of::<Block>() + 32;
+
 /// Sorted by id. A mask has bit `1 << id` for each block that it names.
 #[derive(Debug, Default)]
 pub(crate) struct Blocks(Vec<Block>);
 
 impl Blocks {
-    /// Returns whether the block changed.
-    pub fn set(&mut self, id: u8, data: &[u8], revision: Revision) -> bool {
+    /// Returns whether the block changed. `total` follows the change in [`bytes`](Self::bytes).
+    pub fn set(&mut self, id: u8, data: &[u8], revision: Revision, total: &mut usize) -> bool {
         let index = self.0.binary_search_by_key(&id, |block| block.id).unwrap_or_else(|index| {
+            *total += BLOCK_BYTES;
             self.0.reserve_exact(1);
             self.0.insert(index, Block { id, changed: revision, value: None });
             index
@@ -28,21 +32,42 @@ impl Blocks {
         }
         block.changed = revision;
         let value = block.value.get_or_insert_default();
-        data.clone_into(value);
+        *total -= value.capacity();
+        value.clear();
+        value.reserve_exact(data.len());
+        value.extend_from_slice(data);
         value.shrink_to(2 * data.len() + 16);
+        *total += value.capacity();
         true
     }
 
     /// Returns whether any block in `mask` had a value.
-    pub fn clear(&mut self, mask: u64, revision: Revision) -> bool {
+    pub fn clear(&mut self, mask: u64, revision: Revision, total: &mut usize) -> bool {
         let mut any = false;
         for block in self.0.iter_mut().filter(|block| mask >> block.id & 1 != 0) {
-            if block.value.take().is_some() {
+            if let Some(value) = block.value.take() {
+                *total -= value.capacity();
                 block.changed = revision;
                 any = true;
             }
         }
         any
+    }
+
+    #[inline]
+    pub fn get(&self, id: u32) -> Option<&[u8]> {
+        self.0.iter().find(|block| u32::from(block.id) == id)?.value.as_deref()
+    }
+
+    /// The memory that the blocks take.
+    pub fn bytes(&self) -> usize {
+        let capacity = |block: &Block| block.value.as_ref().map_or(0, Vec::capacity);
+        self.0.iter().map(|block| Self::bytes_for(capacity(block))).sum()
+    }
+
+    /// The memory that one block with a value of `len` bytes takes.
+    pub fn bytes_for(len: usize) -> usize {
+        BLOCK_BYTES + len
     }
 
     #[inline]

@@ -86,6 +86,14 @@ impl Grid {
         Self { up_axis, spaces: HashMap::default(), entries: Vec::new() }
     }
 
+    pub fn space_count(&self) -> usize {
+        self.spaces.len()
+    }
+
+    pub fn has_space(&self, space: u64) -> bool {
+        self.spaces.contains_key(&space)
+    }
+
     /// Adds or moves the entity, so that it is found from up to `range` away.
     pub fn insert(&mut self, slot: Slot, spatial: &Spatial, range: f64) {
         let exponent = ((range.to_bits() >> 52) as i16 - 1023).clamp(-30, 60);

@@ -15,6 +15,16 @@ pub(crate) struct ListIndex {
 }
 
 impl ListIndex {
+    /// An id in `hidden`, with the table's spare room.
+    pub const HIDDEN_ID_BYTES: usize = 32;
+    /// An entry of `granted`, whose nodes may be half empty.
+    pub const GRANT_BYTES: usize = 36;
+
+    /// Roughly the memory that the index takes.
+    pub fn bytes(&self) -> usize {
+        self.hidden.len() * Self::HIDDEN_ID_BYTES + self.granted.len() * Self::GRANT_BYTES
+    }
+
     pub fn is_hidden_from_anyone(&self, id: EntityId) -> bool {
         self.hidden.get(id) > 0
     }

@@ -26,7 +26,7 @@ use std::collections::VecDeque;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-pub(crate) use blocks::Blocks;
+pub(crate) use blocks::{BLOCK_BYTES, Blocks};
 pub(crate) use clock::Clock;
 pub(crate) use compaction::Compaction;
 pub(crate) use entity::{Attributes, CullBounds, DirtyFlags, EntityFlags, Relations, Spatial};

@@ -39,6 +39,8 @@ pub(crate) struct Entities {
     pub removed: Vec<Slot>,
     /// How many entities there have ever been.
     pub spawns: u64,
+    /// The memory that all entities' blocks take.
+    pub block_bytes: usize,
     /// The roots of an `everywhere` class.
     pub everywhere: BTreeSet<Slot>,
     /// Every other root that has a position.
@@ -61,6 +63,7 @@ impl Entities {
             changed: Vec::new(),
             removed: Vec::new(),
             spawns: 0,
+            block_bytes: 0,
             everywhere: BTreeSet::new(),
             grid: Grid::new(up_axis),
         }
@@ -170,9 +173,9 @@ impl Entities {
         cleared: u64,
         revision: Revision,
     ) -> u64 {
-        let blocks = &mut self[slot].blocks;
-        let set = values.map(|(id, data)| u64::from(blocks.set(id, data, revision))).sum();
-        if blocks.clear(cleared, revision) || set > 0 {
+        let (blocks, total) = (&mut self.entities[slot.0 as usize].blocks, &mut self.block_bytes);
+        let set = values.map(|(id, data)| u64::from(blocks.set(id, data, revision, total))).sum();
+        if blocks.clear(cleared, revision, total) || set > 0 {
             self.mark(slot, DirtyFlags::BLOCKS);
         }
         set
@@ -339,6 +342,7 @@ impl Entities {
             self.leave_hierarchy(slot);
             self.release_id(slot);
             let entity = std::mem::take(&mut self[slot]);
+            self.block_bytes -= entity.blocks.bytes();
             self.owned.rekey(slot, entity.attributes.relations.owner, None);
             *self.spatial_mut(slot) = Spatial::default();
             self.everywhere.remove(&slot);

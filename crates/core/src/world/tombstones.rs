@@ -61,6 +61,10 @@ impl Tombstones {
         })
     }
 
+    pub fn len(&self) -> usize {
+        self.by_id.len()
+    }
+
     pub fn contains(&self, id: EntityId) -> bool {
         self.by_id.contains_key(&id)
     }

@@ -1,0 +1,212 @@
+//! How much more memory a tick or a snapshot would take, judged before it is applied.
+//!
+//! An update counts even if it will be rejected, and a removal frees none of its descendants.
+
+use foldhash::{HashMap, HashSet};
+use viewcast_proto::{self as proto, cluster};
+
+use super::Replicator;
+use super::memory::{
+    LISTED_ID_BYTES, SLOT_BYTES, SPACE_BYTES, TOMBSTONE_BYTES, VIEWER_BYTES, lists,
+};
+use crate::apply::History;
+use crate::ids::{EntityId, Slot, ViewerId};
+use crate::sink::FrameSink;
+use crate::world::{Blocks, ListIndex, World};
+
+/// What applying keeps about an updated entity until the tick ends.
+const UPDATE_WORK_BYTES: usize = 176;
+/// The same for an entity of a snapshot, which is checked whole before any is applied.
+const IMPORT_WORK_BYTES: usize = 400;
+/// An event in the change set and in the fragments, or a message in its outbox, without its data.
+const EVENT_WORK_BYTES: usize = 96;
+/// A block's record, without its data.
+const BLOCK_RECORD_BYTES: usize = 8;
+
+/// Beyond this many newly hidden ids, one that several viewers hide counts once for each.
+const MAX_NEW_IDS: usize = 100_000;
+
+/// The memory that a change needs, beyond [`Replicator::memory_bytes`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Growth {
+    /// What the world keeps afterwards. This is 0 if it frees as much as it adds.
+    pub kept: usize,
+    /// What it needs besides, only while the change is applied and sent.
+    pub passing: usize,
+}
+
+impl<S: FrameSink> Replicator<S> {
+    /// The growth from [`apply`](Self::apply). The time that this takes follows the tick's updates,
+    /// and motions take none.
+    pub fn growth(&self, parts: &[proto::Tick]) -> Growth {
+        let mut tally = Tally::new(&self.world);
+        for part in parts {
+            part.entities.iter().for_each(|update| tally.entity_update(update));
+            part.viewers.iter().for_each(|update| tally.viewer_update(update));
+        }
+        let is_full = self.world.reopened || parts.first().is_some_and(|first| first.full);
+        self.total(&tally, is_full)
+    }
+
+    /// The growth from [`import`](Self::import).
+    pub fn import_growth(&self, state: &cluster::WorldState, history: History) -> Growth {
+        let (entities, mut tally) = (&self.world.entities, Tally::new(&self.world));
+        for entity in &state.entities {
+            let is_same = |&slot: &Slot| {
+                history == History::Other || entities[slot].generation == entity.generation
+            };
+            let slot = entities.slot_of(EntityId(entity.id)).filter(is_same);
+            tally.spawns += usize::from(slot.is_none());
+            tally.work += IMPORT_WORK_BYTES;
+            let blocks = entity.blocks.iter().map(|block| (block.id, &block.data[..]));
+            tally.entity(slot, entity.attributes.map(|it| it.space), blocks);
+        }
+        let viewers = state.viewers.iter().filter_map(|viewer| viewer.update.as_ref());
+        viewers.for_each(|update| tally.viewer_update(update));
+        tally.work += state.tombstones.len() * TOMBSTONE_BYTES;
+        self.total(&tally, true)
+    }
+
+    fn total(&self, tally: &Tally<'_>, is_full: bool) -> Growth {
+        let (spawned, spaces) = (tally.spawns * SLOT_BYTES, tally.spaces.len() * SPACE_BYTES);
+        // A removed entity keeps its slot until the revision ends, so a spawn cannot have that one.
+        let peak = tally.added + spaces + spawned.saturating_sub(self.free_slots() * SLOT_BYTES);
+        let net = match is_full {
+            true => (tally.stated + spaces).saturating_sub(self.content_bytes()),
+            false => (tally.added + spaces + spawned).saturating_sub(tally.freed),
+        };
+        let kept = net.min(peak);
+        let lanes = self.fragments.block_copies() * tally.changed_blocks;
+        let records = (lanes + tally.events).saturating_sub(self.fragments.record_bytes());
+        // The change set has a grid of its own for what is new.
+        Growth { kept, passing: peak - kept + tally.work + records + spaces }
+    }
+}
+
+/// The sums over a change's updates, in bytes unless they say otherwise.
+struct Tally<'a> {
+    world: &'a World,
+    /// Whether each id that has been spawned or removed so far has an entity now.
+    exists: HashMap<u64, bool>,
+    /// The spaces that the world does not have yet.
+    spaces: HashSet<u64>,
+    /// The ids that no viewer in the world hides yet.
+    new_ids: HashSet<u64>,
+    /// The number of new entities.
+    spawns: usize,
+    /// What is added, apart from slots and spaces.
+    added: usize,
+    freed: usize,
+    /// What the updates would take in an empty world.
+    stated: usize,
+    work: usize,
+    /// The records of the blocks that change in entities that exist.
+    changed_blocks: usize,
+    events: usize,
+}
+
+impl<'a> Tally<'a> {
+    fn new(world: &'a World) -> Self {
+        let (exists, spaces, new_ids) = Default::default();
+        let [spawns, added, freed, stated, work, changed_blocks, events] = [0; 7];
+        Self {
+            world,
+            exists,
+            spaces,
+            new_ids,
+            spawns,
+            added,
+            freed,
+            stated,
+            work,
+            changed_blocks,
+            events,
+        }
+    }
+
+    fn entity_update(&mut self, update: &proto::EntityUpdate) {
+        let (entities, known) = (&self.world.entities, self.exists.get(&update.id).copied());
+        let slot = entities.slot_of(EntityId(update.id)).filter(|_| known.is_none());
+        let existed = known.unwrap_or(slot.is_some());
+        let only_removes = update.remove && update.position.is_none() && update.events.is_empty();
+        self.spawns += usize::from(!existed && !only_removes);
+        if !existed || update.remove {
+            self.exists.insert(update.id, !update.remove);
+        }
+        self.work += UPDATE_WORK_BYTES + update.events.len() * EVENT_WORK_BYTES;
+        self.events += update.events.iter().map(|event| event.data.len()).sum::<usize>();
+        self.entity(slot, update.space, update.blocks.iter().map(|(&id, data)| (id, &data[..])));
+
+        let Some(slot) = slot else { return };
+        let blocks = &entities[slot].blocks;
+        if update.remove {
+            self.freed += SLOT_BYTES + blocks.bytes();
+        } else {
+            let cleared = update.cleared_blocks.iter().filter_map(|&id| blocks.get(id));
+            self.freed += cleared.map(<[u8]>::len).sum::<usize>();
+        }
+    }
+
+    fn entity<'b>(
+        &mut self,
+        slot: Option<Slot>,
+        space: Option<u64>,
+        blocks: impl Iterator<Item = (u32, &'b [u8])>,
+    ) {
+        let entities = &self.world.entities;
+        self.stated += SLOT_BYTES;
+        self.spaces.extend(space.filter(|&space| !entities.grid.has_space(space)));
+        for (id, data) in blocks {
+            let old = slot.and_then(|slot| entities[slot].blocks.get(id));
+            let new_bytes = Blocks::bytes_for(data.len());
+            self.replace(old.map_or(0, |old| Blocks::bytes_for(old.len())), new_bytes);
+            // A new entity's blocks reach clients in its enter, and not in the lanes.
+            if slot.is_some() && old != Some(data) {
+                self.changed_blocks += BLOCK_RECORD_BYTES + data.len();
+            }
+        }
+    }
+
+    fn viewer_update(&mut self, update: &proto::ViewerUpdate) {
+        const GRANTED_ID_BYTES: usize = LISTED_ID_BYTES + ListIndex::GRANT_BYTES;
+        let old = self.world.viewers.get(&ViewerId(update.id));
+        self.replace(old.map_or(0, |_| VIEWER_BYTES), VIEWER_BYTES);
+        let [pinned, revealed, hidden] = old.map(lists).unwrap_or_default();
+        for (old, new, id_bytes) in [
+            (pinned, &update.pinned, GRANTED_ID_BYTES),
+            (revealed, &update.revealed, GRANTED_ID_BYTES),
+            (hidden, &update.hidden, LISTED_ID_BYTES),
+        ] {
+            if let Some(new) = new {
+                self.replace(old.len() * id_bytes, new.ids.len() * id_bytes);
+            }
+            self.freed += usize::from(update.remove) * old.len() * id_bytes;
+        }
+        self.freed += usize::from(update.remove) * VIEWER_BYTES;
+        self.work += (1 + update.messages.len()) * EVENT_WORK_BYTES;
+        if let Some(new) = &update.hidden {
+            self.hide(hidden, &new.ids);
+        }
+    }
+
+    /// A list that comes in order costs a lookup only for each id that it gains.
+    fn hide(&mut self, old: &[EntityId], new: &[u64]) {
+        let mut old = old.iter().peekable();
+        for &id in new {
+            while old.next_if(|earlier| earlier.0 < id).is_some() {}
+            let is_known = old.peek().is_some_and(|kept| kept.0 == id)
+                || self.world.lists.is_hidden_from_anyone(EntityId(id))
+                || self.new_ids.contains(&id);
+            if !is_known {
+                self.replace(0, ListIndex::HIDDEN_ID_BYTES);
+                self.new_ids.extend((self.new_ids.len() < MAX_NEW_IDS).then_some(id));
+            }
+        }
+    }
+
+    fn replace(&mut self, old_bytes: usize, new_bytes: usize) {
+        self.added += new_bytes.saturating_sub(old_bytes);
+        self.freed += old_bytes.saturating_sub(new_bytes);
+        self.stated += new_bytes;
+    }
+}
