@@ -19,10 +19,11 @@ export function readQuery(
   classNames: string[],
 ): { id: Id; kinds: Kind[] } | undefined {
   const plain = (text: string) => text.normalize("NFKC").trim().toLowerCase();
-  const [, word = "", digits = null] = /^(.*?)(?:[\s_]*id)?[\s#:=/]*(\d+)$/.exec(plain(text)) ?? [];
+  const [, label = "", digits = null] = /^(.*?)[\s#:=/]*(\d+)$/.exec(plain(text)) ?? [];
+  const word = label.replace(/[\s_]*id$/, "");
   const isMeant = (kind: Kind) =>
     WORDS[kind].some((each) => each.startsWith(word)) ||
-    (kind === "Entity" && classNames.some((name) => plain(name) === word));
+    (kind === "Entity" && classNames.some((name) => plain(name) === label));
   const [id, kinds] = [asId(digits), KINDS.filter(isMeant)];
   return id === undefined || kinds.length === 0 ? undefined : { id, kinds };
 }

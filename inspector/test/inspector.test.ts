@@ -222,13 +222,13 @@ test("Back and Forward step through the picks", async (t) => {
 
 test("the search takes an id with a word for what has it", async (t) => {
   const relay = await Relay.start(t);
-  await street(relay);
+  await street(relay, "Droid");
   await inspect(browser, relay, "", async (page) => {
     await shows(page.locator("#status"), "Live");
     const cases = {
       "Entity 1,Viewer 1": ["1", " #1 ", "id 1"],
       "Viewer 1": ["viewer 1", "Viewer #1", "v1", "viewer=1", "player id: 01", "ｖｉｅｗｅｒ　１"],
-      "Entity 1": ["entity 1", "e1", "walker 1"],
+      "Entity 1": ["entity 1", "e1", "droid 1"],
       "Space 0": ["space 0"],
       "No viewer has the id 7.": ["viewer 7"],
       "Type an id, such as 42, “viewer 3” or “space 1”.": ["viewer", "door 1", "-1", "1,000"],

@@ -1417,8 +1417,9 @@ var WORDS = {
 };
 function readQuery(text, classNames) {
   const plain = (text2) => text2.normalize("NFKC").trim().toLowerCase();
-  const [, word = "", digits = null] = /^(.*?)(?:[\s_]*id)?[\s#:=/]*(\d+)$/.exec(plain(text)) ?? [];
-  const isMeant = (kind) => WORDS[kind].some((each) => each.startsWith(word)) || kind === "Entity" && classNames.some((name) => plain(name) === word);
+  const [, label = "", digits = null] = /^(.*?)[\s#:=/]*(\d+)$/.exec(plain(text)) ?? [];
+  const word = label.replace(/[\s_]*id$/, "");
+  const isMeant = (kind) => WORDS[kind].some((each) => each.startsWith(word)) || kind === "Entity" && classNames.some((name) => plain(name) === label);
   const [id, kinds] = [asId(digits), KINDS.filter(isMeant)];
   return id === void 0 || kinds.length === 0 ? void 0 : { id, kinds };
 }
