@@ -7,6 +7,7 @@
 //! which quote the line.
 
 mod check;
+mod entry;
 mod file;
 mod flags;
 mod keys;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
+use super::entry;
 use crate::text_file;
 
 /// Bounds the work for each token or request, which tries every entry in turn.
@@ -68,7 +69,10 @@ impl Secret {
         let lines = text.lines().map(str::trim).zip(1..);
         let entries = lines
             .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
-            .map(|(line, number)| parse(line).with_context(|| format!("line {number}")))
+            .map(|(line, number)| {
+                let parsed = entry::check(line).and_then(|()| parse(line));
+                parsed.with_context(|| format!("line {number}"))
+            })
             .collect::<anyhow::Result<Vec<_>>>()?;
         ensure!(!entries.is_empty(), "it has only blank lines, or comments that start with #");
         ensure!(entries.len() <= MAX_ENTRIES, "it has more than {MAX_ENTRIES} entries");

@@ -23,6 +23,7 @@ mod publishers;
 mod restarts;
 mod revocations;
 mod sdk;
+mod secrets;
 mod sessions;
 mod sockets;
 mod stalls;
