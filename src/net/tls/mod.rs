@@ -1,19 +1,17 @@
 //! The relay's side of TLS.
 
 mod development;
+pub(crate) mod pem;
 
 use std::{fmt, io, sync::Arc, time::SystemTime};
 
-use anyhow::{Context, anyhow, ensure};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::ServerConfig;
 use rustls::server::{ClientHello, ResolvesServerCert};
-use rustls::sign::CertifiedKey;
-use rustls::{Error, InconsistentKeys, ServerConfig};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use viewcast_webtransport::PROVIDER;
-use x509_cert::{Certificate, der::Decode};
 
 use crate::reload::{Current, Reloader};
 use crate::{Secret, Tls, telemetry::Telemetry};
@@ -82,28 +80,11 @@ impl fmt::Debug for Acceptor {
 
 /// Returns the acceptor for a chain and a key in PEM, and when the certificate expires.
 fn parse(chain: &str, key: &str) -> anyhow::Result<(TlsAcceptor, SystemTime)> {
-    let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>();
-    // The parser's errors quote the file, which may hold the key as well.
-    let chain = chain.ok().context("the certificate's file is not whole PEM")?;
-    let leaf = chain.first().context("the certificate's file has no certificate in PEM")?;
-    let leaf = Certificate::from_der(leaf).context("the certificate is malformed")?;
-    let not_after = leaf.tbs_certificate().validity().not_after;
-    let expires_at = SystemTime::UNIX_EPOCH + not_after.to_unix_duration();
-    let expiry = humantime::format_rfc3339_seconds(expires_at);
-    ensure!(expires_at > SystemTime::now(), "the certificate expired at {expiry}");
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
-    let key = key.context("the key's file has no unencrypted private key in PEM")?;
-
+    let (certified, expires_at) = pem::certified_key(chain, key)?;
     let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_single_cert(chain, key)
-        .map_err(|error| match error {
-            Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => {
-                anyhow!("the key is not that of the first certificate")
-            }
-            other => other.into(),
-        })?;
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(certified)));
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok((Arc::new(config).into(), expires_at))
 }
