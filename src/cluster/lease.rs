@@ -3,15 +3,16 @@
 //! Every write names the revision that it replaces, so one that was held up on its way cannot undo
 //! a later one.
 
-use std::{fmt::Display, time::SystemTime};
+use std::{error::Error as _, fmt::Display, time::SystemTime};
 
 use anyhow::anyhow;
-use async_nats::jetstream::kv::{self, Operation, UpdateErrorKind};
-use async_nats::jetstream::stream;
+use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind};
+use async_nats::jetstream::kv::{self, Operation, UpdateError, UpdateErrorKind};
+use async_nats::jetstream::{ErrorCode, stream};
 use async_nats::{Client, connection::State, jetstream};
 use futures_util::TryStreamExt;
 use prost::Message;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use viewcast_proto::cluster as proto;
 
 use super::{Timing, random_id, rpc::nats_is_away};
@@ -22,6 +23,8 @@ const VERSION: u32 = 2;
 const STREAM_PREFIX: &str = "KV_";
 /// An entry outlives its lease, so that an owner which was away finds out what happened meanwhile.
 const LEASES_KEPT: u32 = 60;
+/// Some accounts require a limit. This one holds the entries of about 400,000 worlds.
+const BUCKET_BYTES: i64 = 64 << 20;
 /// A write may lose a race with a renewal, or with another publisher.
 const WRITE_ATTEMPTS: usize = 8;
 
@@ -71,6 +74,7 @@ impl Lease {
     }
 }
 
+#[derive(Clone, Copy)]
 enum Write {
     Put(proto::Lease),
     Release,
@@ -105,6 +109,7 @@ impl Leases {
             description: Some("The node that owns each Viewcast world".into()),
             subjects: vec![format!("$KV.{name}.>")],
             max_messages_per_subject: 1,
+            max_bytes: BUCKET_BYTES,
             max_age: timing.lease * LEASES_KEPT,
             num_replicas: replicas,
             discard: stream::DiscardPolicy::New,
@@ -114,7 +119,14 @@ impl Leases {
         };
         let store = timeout(timing.lease, open_or_create(&context, &config)).await;
         let store = store.unwrap_or_else(|_| Err(anyhow!("no answer"))).map_err(|cause| {
-            anyhow!("cannot open the bucket {name:?} on NATS, which needs JetStream (nats-server -js): {cause}")
+            let kind = cause.downcast_ref().map(CreateStreamError::kind);
+            let hint = match kind {
+                Some(CreateStreamErrorKind::JetStreamUnavailable) => {
+                    " (start nats-server with -js)"
+                }
+                _ => "",
+            };
+            anyhow!("cannot open the bucket {name:?} on NATS: {cause}{hint}")
         })?;
         Ok(Self { client, context, config, store, timing })
     }
@@ -155,6 +167,7 @@ impl Leases {
             if let Some(lease) = self.put(world, own_lease(node, term, None), revision).await? {
                 return Ok(lease);
             }
+            self.back_off().await;
         }
         Err(contended())
     }
@@ -176,22 +189,33 @@ impl Leases {
 
     /// Does nothing if another term has the world by now.
     pub async fn give_up(&self, world: &str, term: u64, is_deleted: bool) -> Result<(), Error> {
-        let (state, revision) = self.read_with_revision(world).await?;
-        if state.term() == Some(term) {
-            self.write(world, if is_deleted { Write::Delete } else { Write::Release }, revision)
-                .await?;
-        }
-        Ok(())
+        let write = if is_deleted { Write::Delete } else { Write::Release };
+        self.end(world, write, |state| state.term() == Some(term)).await
     }
 
     pub async fn mark_deleted(&self, world: &str) -> Result<(), Error> {
+        self.end(world, Write::Delete, |_| true).await
+    }
+
+    async fn end(
+        &self,
+        world: &str,
+        write: Write,
+        is_due: impl Fn(&LeaseState) -> bool,
+    ) -> Result<(), Error> {
         for _ in 0..WRITE_ATTEMPTS {
-            let (_, revision) = self.read_with_revision(world).await?;
-            if self.write(world, Write::Delete, revision).await?.is_some() {
+            let (state, revision) = self.read_with_revision(world).await?;
+            if !is_due(&state) || self.write(world, write, revision).await?.is_some() {
                 return Ok(());
             }
+            self.back_off().await;
         }
         Err(contended())
+    }
+
+    /// The write that won may still be on its way to the replicas, and other losers try again too.
+    async fn back_off(&self) {
+        sleep(self.timing.retry.mul_f64(random_id() as f64 / u64::MAX as f64)).await;
     }
 
     pub async fn worlds(&self) -> Result<Vec<String>, Error> {
@@ -228,7 +252,7 @@ impl Leases {
                 }
             };
             match outcome {
-                Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(None),
+                Err(error) if is_lost_race(&error) => Ok(None),
                 outcome => outcome.map(Some),
             }
         })
@@ -261,6 +285,15 @@ async fn open_or_create(
     let created = context.get_or_create_stream(config.clone()).await;
     let opened = context.get_key_value(&config.name[STREAM_PREFIX.len()..]).await;
     opened.map_err(|error| created.map_or_else(Into::into, |_| error.into()))
+}
+
+/// A replicated bucket has another code for a conflict with a write that is still under way, and
+/// the client has no kind for it.
+fn is_lost_race(error: &UpdateError) -> bool {
+    let cause = error.source().and_then(|publish| publish.source());
+    let code = cause.and_then(|it| it.downcast_ref()).map(jetstream::Error::error_code);
+    error.kind() == UpdateErrorKind::WrongLastRevision
+        || code == Some(ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT)
 }
 
 fn own_lease(node: u64, term: u64, epoch: Option<u64>) -> proto::Lease {

@@ -14,7 +14,8 @@ use viewcast_proto::cluster::{
 
 use super::lease::{Lease, LeaseState};
 use super::log::{LogReader, Received};
-use super::{Cluster, compute, join::Route, role::ClusterWorld, rpc::topic};
+use super::rpc::{nats_is_away, topic};
+use super::{Cluster, compute, join::Route, role::ClusterWorld};
 use super::{malformed, session_messages, unknown};
 use crate::clock::{now, unix_micros};
 use crate::journal::{Change, TickParts};
@@ -36,6 +37,8 @@ pub(super) struct LogFollower<'a> {
     position: Option<Position>,
     /// The newest epoch that the lease has been read for.
     newest_epoch: u64,
+    /// Another term has spoken under a newer epoch, and the bucket has not been read since.
+    has_rival: bool,
     owner_heard_at: Duration,
     nats_reached_at: Duration,
     fetch_timeout: Duration,
@@ -71,6 +74,7 @@ impl<'a> LogFollower<'a> {
             log,
             position: None,
             newest_epoch: 0,
+            has_rival: false,
             owner_heard_at: now(),
             nats_reached_at: now(),
             fetch_timeout: cluster.timing.rpc_timeout,
@@ -82,7 +86,7 @@ impl<'a> LogFollower<'a> {
         let (cluster, world) = (self.cluster, &self.world.handle);
         let lease_time = cluster.timing.lease;
         loop {
-            let lease_state = cluster.leases.read(&world.name).await;
+            let lease_state = self.read_lease().await;
             let is_new = !world.opened.is_cancelled();
             let mut failure = Error::NoWorld(world.name.clone());
             match lease_state {
@@ -90,7 +94,16 @@ impl<'a> LogFollower<'a> {
                 Err(error) if is_new || now() > self.nats_reached_at + lease_time => {
                     return Err(error);
                 }
-                Err(_) => {}
+                // The bucket may be electing a leader, or be on a server that is lost. The owner
+                // gives its state only for its own term, so the copy can go on without the bucket.
+                Err(_) => {
+                    if let Some(lease) = self.undisputed_owner()
+                        && let Err(error) = self.catch_up(lease).await
+                        && error.is_bad_request()
+                    {
+                        return Err(error);
+                    }
+                }
                 // This node's own lease is one that it has just taken, or has given up.
                 Ok(LeaseState::Held(lease)) if lease.node != cluster.rpc.node => {
                     lease.check_version(&world.name)?;
@@ -120,6 +133,26 @@ impl<'a> LogFollower<'a> {
                 None => sleep(cluster.timing.retry).await,
             }
         }
+    }
+
+    /// Clients see nothing new meanwhile, so the wait is short unless the owner is in doubt.
+    async fn read_lease(&mut self) -> Result<LeaseState, Error> {
+        let reading = self.cluster.leases.read(&self.world.handle.name);
+        let state = match self.undisputed_owner() {
+            Some(_) => {
+                timeout(self.cluster.timing.heartbeat, reading).await.map_err(|_| nats_is_away())?
+            }
+            None => reading.await,
+        }?;
+        self.has_rival = false;
+        Ok(state)
+    }
+
+    /// Returns the owner whose state the copy has, if it has been heard lately and no other has.
+    fn undisputed_owner(&self) -> Option<Lease> {
+        let term = self.position?.term;
+        let is_recent = now() < self.owner_heard_at + self.cluster.timing.lease / 2;
+        self.owner.borrow().filter(|owner| owner.term == term && is_recent && !self.has_rival)
     }
 
     /// Returns `None` if the present owner's log cannot carry the copy on.
@@ -220,6 +253,7 @@ impl<'a> LogFollower<'a> {
         self.position =
             Some(Position { term, sequence, is_exact, is_broken: false, fetched_at: now() });
         self.owner_heard_at = now();
+        self.nats_reached_at = now();
         Ok(())
     }
 
@@ -234,6 +268,7 @@ impl<'a> LogFollower<'a> {
             let is_newer = received.epoch > self.newest_epoch;
             self.newest_epoch = self.newest_epoch.max(received.epoch);
             if received.term != position.term {
+                self.has_rival |= is_newer;
                 if is_newer || now() > deadline {
                     break;
                 }

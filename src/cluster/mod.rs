@@ -11,6 +11,8 @@
 //! API to the right node, and [`gossip`] gives every node all revocations.
 
 mod connect;
+mod events;
+mod failover;
 mod follower;
 mod gossip;
 mod join;
@@ -37,6 +39,7 @@ pub(crate) use connect::Settings as ClusterSettings;
 
 use crate::telemetry::ClusterTelemetry;
 use crate::worlds::{Error, Worlds};
+use events::ServerErrors;
 use gossip::Peers;
 use lease::Leases;
 use role::ClusterWorld;
@@ -44,6 +47,8 @@ use rpc::Rpc;
 
 /// Work on more bytes than this would hold up an I/O thread for over a millisecond.
 const LARGE_BYTES: usize = 128 * 1024;
+/// Pings that came faster would take a busy NATS server for a dead one.
+const SHORTEST_PING: Duration = Duration::from_millis(500);
 
 pub(crate) struct Cluster {
     worlds: Arc<Worlds>,
@@ -66,6 +71,8 @@ struct Timing {
     rpc_timeout: Duration,
     /// The longest time between two messages of a log, or two reports.
     heartbeat: Duration,
+    /// A NATS server that is silent for three times this long is given up for another.
+    ping: Duration,
     /// The pause before trying again.
     retry: Duration,
 }
@@ -73,7 +80,8 @@ struct Timing {
 impl Timing {
     fn new(lease: Duration) -> Self {
         let [linger, rpc_timeout, heartbeat, retry] = [2, 4, 20, 100].map(|share| lease / share);
-        Self { lease, linger, rpc_timeout, heartbeat, retry }
+        let ping = heartbeat.max(SHORTEST_PING).min(rpc_timeout);
+        Self { lease, linger, rpc_timeout, heartbeat, ping, retry }
     }
 }
 
@@ -86,13 +94,21 @@ impl Cluster {
         worlds.next_connection.store((random_id() >> 12) + 1, Ordering::Relaxed);
         let timing = Timing::new(worlds.timeouts.lease);
         let (name, replicas) = (settings.name.clone(), settings.replicas);
-        let client = settings.connect(timing, &worlds.telemetry).await?;
+        let errors = ServerErrors::default();
+        let client = settings.connect(timing, &worlds.telemetry, errors.clone()).await?;
+        let rpc = Rpc::new(client.clone(), name.clone(), timing.rpc_timeout);
+        // NATS answers in order, so it has refused any subject by the time that the bucket is open.
+        let opening = async {
+            rpc.try_subjects().await?;
+            Leases::open(client, &name, replicas, timing).await
+        };
+        let leases = errors.none_during(opening).await?;
         Ok(Arc::new(Self {
             worlds,
             roles: Mutex::default(),
             role_tasks: TaskTracker::new(),
-            leases: Leases::open(client.clone(), &name, replicas, timing).await?,
-            rpc: Rpc::new(client, name, timing.rpc_timeout),
+            leases,
+            rpc,
             peers: Peers::default(),
             timing,
         }))

@@ -101,6 +101,18 @@ impl Rpc {
         self.subscribe(self.node_subject(self.node, "*")).await
     }
 
+    /// Uses each kind of subject once, so that NATS says now if this node may not.
+    pub async fn try_subjects(&self) -> Result<(), Error> {
+        // No world has this name, and no node can decode this payload.
+        let (name, payload) = ("~", Bytes::from_static(&[0xff]));
+        let own = self.node_subject(self.node, name);
+        for subject in [own, self.log_subject(name), self.revocations_subject()] {
+            drop(self.subscribe(subject.clone()).await?);
+            self.client.publish(subject, payload.clone()).await.map_err(|_| nats_is_away())?;
+        }
+        Ok(())
+    }
+
     /// Drops the message while NATS is away: it would be stale by the time it left.
     pub async fn publish(&self, subject: Subject, message: &impl Message) -> bool {
         self.is_connected()

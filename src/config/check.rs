@@ -56,6 +56,7 @@ impl Config {
             ("nats_credential", self.nats_credential.is_some()),
             ("nats_ca_file", self.nats_ca_file.is_some()),
             ("nats_cert_file", self.nats_cert_file.is_some()),
+            ("nats_tls_first", self.nats_tls_first),
         ] {
             ensure!(!is_set || !self.nats.is_empty(), "{key} is set, so set nats to NATS's URL");
         }

@@ -64,6 +64,8 @@ table! {
         nats_cert_file: Option<PathBuf> = None, kind: File;
         /// The private key of the certificate for NATS, in PEM.
         nats_key_file: Option<PathBuf> = None, kind: File;
+        /// Whether TLS starts before NATS has spoken, for a server with handshake_first.
+        nats_tls_first: bool = false, kind: Switch;
 
         /// The table `[tls]`.
         tls: Tls = Tls::default();

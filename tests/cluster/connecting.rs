@@ -1,6 +1,10 @@
 //! How a relay reaches NATS: credentials, TLS, and what it says when it cannot.
 
-use std::process::Command;
+use std::{process::Command, sync::Arc};
+
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
 use crate::fixture::*;
 
@@ -132,4 +136,97 @@ async fn a_relay_that_cannot_join_says_why() {
     assert_fails(Node::command(&refusing), &["refused"], KEY).await;
     // One reachable server in a list is enough.
     assert_works(|| Node::command(&format!("{refusing},{}", nats.url("nats"))), KEY).await;
+}
+
+/// Stands in for `handshake_first`, which NATS 2.9 lacks: says nothing until TLS has started.
+async fn behind_tls(nats: &Nats, [certificate, key]: [String; 2]) -> String {
+    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
+    let config =
+        rustls::ServerConfig::builder_with_provider(viewcast_webtransport::PROVIDER.clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap());
+    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("tls://{}", listener.local_addr().unwrap());
+    let server = nats.address.borrow().unwrap();
+    tokio::spawn(async move {
+        while let Ok((node, _)) = listener.accept().await {
+            let handshake = acceptor.accept(node);
+            tokio::spawn(async move {
+                let mut node = handshake.await?;
+                tokio::io::copy_bidirectional(&mut node, &mut TcpStream::connect(server).await?)
+                    .await
+            });
+        }
+    });
+    url
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_server_that_wants_the_tls_handshake_first() {
+    let (nats, authority, folder) = (Nats::start("").await, Authority::new("ours"), Folder::new());
+    let url = behind_tls(&nats, authority.issue(2100)).await;
+    let ca = folder.write("ca.pem", authority.pem());
+    let command = |is_first: bool| {
+        let mut command = Node::command(&url);
+        command.arg(format!("--nats-tls-first={is_first}")).arg("--nats-ca-file").arg(&ca);
+        command
+    };
+    assert_works(|| command(true), KEY).await;
+    assert_fails(command(false), &["needs nats_tls_first"], KEY).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_account_that_requires_a_limit_on_each_stream() {
+    let account = |storage| {
+        format!(
+            "accounts {{ GAME {{ users: [{{ user: relay, password: {RIGHT} }}], \
+             jetstream {{ max_file: {storage}, max_bytes_required: true }} }} }}"
+        )
+    };
+    let (nats, credential) = (Nats::start(&account("100MB")).await, format!("relay:{RIGHT}"));
+    assert_works(|| with_credential(&nats, &credential), RIGHT).await;
+    let nats = Nats::start(&account("1MB")).await;
+    assert_fails(with_credential(&nats, &credential), &["insufficient storage"], RIGHT).await;
+}
+
+/// Starts a server whose user has the subjects that the docs list, apart from one.
+async fn denying(action: &str, subject: &str) -> Nats {
+    let rules = ["publish", "subscribe"].map(|each| {
+        let denied = if each == action { subject } else { "other" };
+        let allowed = r#"["viewcast.>", "$KV.viewcast.>", "$JS.API.>", "_INBOX.>"]"#;
+        format!("{each} {{ allow: {allowed}, deny: [{denied:?}] }}")
+    });
+    let user = format!("user: relay, password: {RIGHT}, permissions {{ {} }}", rules.join(", "));
+    Nats::start(&format!("authorization {{ users: [{{ {user} }}] }}")).await
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_node_that_may_not_use_its_subjects_says_which() {
+    let credential = format!("relay:{RIGHT}");
+    let nats = denying("publish", "other").await;
+    assert_works(|| with_credential(&nats, &credential), RIGHT).await;
+
+    let own = ["viewcast.node.>", "viewcast.log.>", "viewcast.revocations"];
+    for (action, words, its_own) in
+        [("subscribe", "subscription to", "_INBOX.>"), ("publish", "publish to", "$JS.API.>")]
+    {
+        for subject in own.into_iter().chain([its_own]) {
+            let nats = denying(action, subject).await;
+            let cause = format!("{words} \"{}", subject.trim_end_matches('>')).to_lowercase();
+            assert_fails(with_credential(&nats, &credential), &[&cause], RIGHT).await;
+        }
+    }
+
+    // Only a node with a publisher writes to the bucket.
+    let nats = denying("publish", "$KV.>").await;
+    let node = Node::spawn(with_credential(&nats, &credential)).await;
+    assert_refused(node.try_open(world(WORLD)).await, Code::Unavailable, &["NATS"]);
+    let is_warning = |line: &str| line.contains("WARN") && line.contains("$KV.viewcast.");
+    assert!(node.log().lines().any(is_warning), "{}", node.log());
 }

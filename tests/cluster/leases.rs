@@ -24,6 +24,24 @@ async fn an_open_that_timed_out_fences_nobody_when_its_write_arrives() {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn an_open_that_loses_a_race_in_a_replicated_bucket_tries_again() {
+    let cluster = Cluster::with(&["--timeouts-lease", "40s"]).await;
+    let ([winner, loser, _], proxy) = (&cluster.nodes, &cluster.proxies[1]);
+    // NATS 2.9 has only the first code for a conflict, so the proxy plays a later release.
+    proxy.rewrite(b"\"err_code\":10071", b"\"err_code\":10164");
+    proxy.stall_at(b"PUB $KV.");
+    let (_last, mut first) = tokio::join!(loser.open(), async {
+        proxy.until_stalled().await;
+        let first = winner.open().await;
+        proxy.mend();
+        first
+    });
+    assert_eq!(proxy.rewritten(), 1);
+    assert_refused(first.end().await, Code::Aborted, &["newer publisher"]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn a_world_deleted_while_its_owner_is_frozen_stays_deleted() {
     let cluster = Cluster::with_short_lease().await;
     let [frozen, _, bystander] = &cluster.nodes;

@@ -8,6 +8,7 @@
 mod calls;
 mod checks;
 mod connecting;
+mod failover;
 mod failures;
 mod fixture;
 mod gaps;

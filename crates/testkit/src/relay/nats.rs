@@ -70,6 +70,10 @@ impl Nats {
         }
     }
 
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path("log")).unwrap()
+    }
+
     pub fn lose_store(&self) {
         fs::remove_dir_all(self.folder.path("store")).unwrap();
     }
