@@ -98,10 +98,10 @@ impl Followers {
         let follower = self.by_id.get_mut(&join.follower)?;
         follower.clock.hear(join.sent_micros);
         let (viewer, connection) = (ViewerId(join.viewer), ConnectionId(join.connection));
-        let since = follower.clock.to_local_seconds(join.since_micros);
+        let since = follower.since(sessions, (viewer, connection), join.since_micros);
         let admitted = sessions.admit(viewer, join.token.unwrap_or_default().into(), since);
         Some(admitted.map(|admission| {
-            let session = follower.session(connection, admission, since);
+            let session = follower.session(connection, admission, since, join.since_micros);
             let listed = Some(session_messages::encode(viewer, &session));
             sessions.add(viewer, session);
             let admitted = Admitted { follower: join.follower, session: listed };
@@ -206,9 +206,39 @@ impl Follower {
         }
     }
 
-    fn session(&self, connection: ConnectionId, admission: Admission, since: f64) -> Session {
+    /// Returns when a client asked to join, on this node's clock.
+    ///
+    /// Against a rival on the same follower, that node's own order holds: by its clock, and then by
+    /// its rising connection ids. Otherwise a client's earlier attempt could replace its later one,
+    /// by arriving late or because the estimate of the clock has moved.
+    fn since(
+        &self,
+        sessions: &SessionTable,
+        (viewer, connection): (ViewerId, ConnectionId),
+        since_micros: u64,
+    ) -> f64 {
+        let estimate = self.clock.to_local_seconds(since_micros);
+        let Some(rival) = sessions.get(viewer) else { return estimate };
+        let Some(client) = rival.remote().filter(|it| it.follower.node == self.name.node) else {
+            return estimate;
+        };
+        if (since_micros, connection.0) > (client.since_micros, rival.connection.0) {
+            estimate.max(rival.since)
+        } else {
+            estimate.min(rival.since.next_down())
+        }
+    }
+
+    fn session(
+        &self,
+        connection: ConnectionId,
+        admission: Admission,
+        since: f64,
+        since_micros: u64,
+    ) -> Session {
         let (follower, closer) = (self.name, self.closes.clone());
-        let client = RemoteClient { follower, closer, is_removed: false, input_ack: None };
+        let client =
+            RemoteClient { follower, closer, since_micros, is_removed: false, input_ack: None };
         Session { connection, admission, since, client: Client::Remote(client) }
     }
 
@@ -224,10 +254,11 @@ impl Follower {
             return;
         }
         let admission = Admission::from(listed.admission.unwrap_or_default());
-        let since = self.clock.to_local_seconds(listed.since_micros);
+        let since = self.since(sessions, (viewer, connection), listed.since_micros);
         let checked = sessions.check_revoked(viewer, &admission);
         match checked.and_then(|()| sessions.check_rival(viewer, &admission, since)) {
-            Ok(()) => sessions.add(viewer, self.session(connection, admission, since)),
+            Ok(()) => sessions
+                .add(viewer, self.session(connection, admission, since, listed.since_micros)),
             Err(close) => self.closes.close(viewer, connection, &close),
         }
     }

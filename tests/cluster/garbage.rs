@@ -47,7 +47,11 @@ async fn random_bytes_disturb_no_client() {
     for subject in requests.chain([format!("{}{WORLD}", Proxy::LOG), "viewcast.revocations".into()])
     {
         for length in (0..40).chain([1000, 100_000]) {
-            let bytes = Bytes::from_iter((0..length).map(|_| rng.random::<u8>()));
+            // The nodes' proxies run on this thread, and NATS must not seem to have frozen.
+            tokio::task::yield_now().await;
+            let mut bytes = vec![0_u8; length];
+            rng.fill(&mut bytes[..]);
+            let bytes = Bytes::from(bytes);
             nats.publish(subject.clone(), bytes.clone()).await.unwrap();
             nats.publish_with_reply(subject.clone(), nats.new_inbox(), bytes).await.unwrap();
         }

@@ -2,7 +2,9 @@
 
 use futures_util::StreamExt;
 use prost::Message;
-use viewcast_proto::cluster::{Envelope, Lease, LogMessage, envelope::Content};
+use viewcast_proto::cluster::{
+    Envelope, Follower, Join, JoinAnswer, Lease, LogMessage, Report, envelope::Content,
+};
 
 use crate::fixture::*;
 
@@ -99,4 +101,48 @@ async fn an_unknown_entry_of_the_log_is_not_skipped_but_made_up_for_by_the_state
     assert!(cluster.nodes[1].log().contains("does not know an entry of the log"));
     game.apply(tick(2, [at(2, 8.0)])).await;
     until_view(&mut client, &[(1, 0.0), (2, 8.0)]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_join_that_is_tried_again_does_not_lose_to_its_earlier_attempts() {
+    let cluster = Cluster::start().await;
+    let _game = cluster.nodes[0].open_with([]).await;
+    let follower = Later::join(&cluster).await;
+    let (world, term) = (WORLD.to_owned(), follower.lease().await.term);
+    let data = |message: Vec<u8>| Some(Content::Data(message.into()));
+    let report = Report {
+        world: world.clone(),
+        term,
+        follower: Some(Follower { node: 7, id: 7 }),
+        number: 1,
+        unlisted_reason: Some("cut_off".into()),
+        ..Default::default()
+    };
+    follower.request("report", data(report.encode_to_vec())).await.unwrap();
+
+    let minute = 60_000_000;
+    let attempts = [
+        (1, 5, 5, true),
+        // This attempt shows that the follower's clock is a minute further on than it seemed.
+        (3, 5, minute, true),
+        // This one was held up, and has been given up since.
+        (2, 5, 10, false),
+        // This is another client's, which asked first.
+        (4, 4, minute, false),
+    ];
+    for (connection, since_micros, sent_micros, is_admitted) in attempts {
+        let join = Join {
+            world: world.clone(),
+            term,
+            follower: 7,
+            viewer: 1,
+            connection,
+            token: None,
+            since_micros,
+            sent_micros,
+        };
+        let answer = follower.request("join", data(join.encode_to_vec())).await.unwrap();
+        assert_eq!(JoinAnswer::decode(answer).unwrap().refusal.is_none(), is_admitted, "{join:?}");
+    }
 }

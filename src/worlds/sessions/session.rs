@@ -28,6 +28,8 @@ pub(crate) enum Client {
 pub(crate) struct RemoteClient {
     pub follower: Follower,
     pub closer: Arc<dyn RemoteCloser>,
+    /// When the client asked to join, on the other relay's clock.
+    pub since_micros: u64,
     /// A tick has removed the viewer, so the other relay is about to close the connection.
     pub is_removed: bool,
     /// The last ack is kept in case the other relay misses its tick, as no later tick repeats it.
