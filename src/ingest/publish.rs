@@ -21,8 +21,8 @@ use crate::worlds::{Error, Error::Invalid, Publisher, Responses};
 
 /// What a part takes besides its message and its lists.
 const PART_BYTES: usize = 2 * size_of::<PublishRequest>();
-/// HTTP/2 takes in this much of a stream that is not being read.
-const WINDOW_BYTES: usize = 1024 * 1024;
+/// The stream's window may fill while a part of this size is worked on.
+const LARGE_PART_BYTES: usize = 1024 * 1024;
 
 pub(super) struct Requests {
     pub relay: Arc<Relay>,
@@ -90,12 +90,14 @@ impl Requests {
     }
 
     async fn read_ticks(&mut self, publisher: &Publisher) -> Result<(), Error> {
+        // HTTP/2 takes in this much of a stream that is not being read.
+        let window_bytes = self.relay.worlds.limits.publisher_window_bytes as usize;
         while let Some((tick, bytes)) = self.next_tick(publisher).await? {
             let mut submitting = std::pin::pin!(publisher.submit(tick, bytes));
             if unconstrained(submitting.as_mut()).now_or_never().is_none() {
                 let mut window = publisher.source.tick_memory();
                 window
-                    .try_grow(WINDOW_BYTES)
+                    .try_grow(window_bytes)
                     .map_err(|cause| Error::out_of_memory("tick", cause))?;
                 submitting.await;
             }
@@ -114,9 +116,8 @@ impl Requests {
         let mut window = source.tick_memory();
         let (mut bytes, mut entries, mut decoded_bytes, mut unfinished) = (0, 0, 0, None);
         while let Some(len) = self.messages.next_len(limits.message_bytes).await? {
-            // More arrives while a large part is worked on, which takes a while.
-            if len >= WINDOW_BYTES && window.bytes() == 0 {
-                source.reserve(&mut window, WINDOW_BYTES).await?;
+            if len >= LARGE_PART_BYTES && window.bytes() == 0 {
+                source.reserve(&mut window, limits.publisher_window_bytes as usize).await?;
             }
             source.reserve(&mut memory, PART_BYTES + len).await?;
             let Some(message) = self.messages.read(len).await? else { break };

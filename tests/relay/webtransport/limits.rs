@@ -43,14 +43,19 @@ async fn in_a_full_lobby_a_newcomer_proves_its_address_and_then_the_oldest_goes(
 #[tokio::test]
 async fn a_handshake_that_stops_half_way_is_dropped() {
     let relay = Relay::with(|config| config.timeouts.handshake = SHORT).await;
-    // This socket passes the client's first packet on, and nothing else.
+    // This socket passes the client's first QUIC packet on, and nothing else.
     let one_way = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://{}", one_way.local_addr().unwrap());
     let (token, options) = (relay.token(WORLD, 1).await, no_fallback());
     let mut packet = Vec::with_capacity(2048);
+    let receiving = async {
+        // A single byte comes first, which probes for a closed port.
+        one_way.recv(&mut [0]).await.unwrap();
+        one_way.recv_buf(&mut packet).await.unwrap();
+    };
     tokio::select! {
         outcome = Connection::connect_with(&url, &token, &options) => panic!("{outcome:?}"),
-        _ = one_way.recv_buf(&mut packet) => {}
+        () = receiving => {}
     }
     one_way.send_to(&packet, relay.clients).await.unwrap();
     relay.metric_becomes("limit_hits_total{limit=\"handshake\"}", 1.0).await;
