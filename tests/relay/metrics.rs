@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::fixture::*;
 
+#[cfg(target_os = "linux")]
 const PAGE: &str = include_str!("../../docs/metrics.md");
 
 /// Returns the series of a scrape without their values.

@@ -24,6 +24,14 @@ pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
     (result, spent.tv_sec as f64 * 1e3 + spent.tv_nsec as f64 / 1e6)
 }
 
+/// Windows counts a thread's CPU time in steps of 16 ms, so there it is the time that has passed.
+#[cfg(not(unix))]
+pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let start = std::time::Instant::now();
+    let result = work();
+    (result, start.elapsed().as_secs_f64() * 1e3)
+}
+
 /// One viewer's frames since they were last cleared. Unlike a [`MemorySink`](crate::MemorySink),
 /// this does not allocate for each frame, which would be most of what was measured.
 #[derive(Default)]
