@@ -14,6 +14,9 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { GameServer, Relay, until } from "../support/relay.js";
 
+/** With a new profile on a busy machine, Firefox can take over a minute to start. */
+const START_MILLIS = 300_000;
+
 /** These keep Firefox from updating, and from talking to anything but the test. */
 const PREFERENCES = {
   "app.normandy.enabled": false,
@@ -71,7 +74,7 @@ async function servePage(t: TestContext, relay: Relay, token: string) {
   });
   t.after(() => server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, reports };
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, server, reports };
 }
 
 async function openInFirefox(t: TestContext, url: string): Promise<void> {
@@ -100,8 +103,9 @@ test("WebTransport works, and a stream that is no longer read gives way to WebSo
   const game = new GameServer(t, relay);
   // A busy stream is the harder case, because the relay soon stops the datagrams too.
   game.messageBytes = 2000;
-  const { url, reports } = await servePage(t, relay, await game.issueToken());
+  const { url, server, reports } = await servePage(t, relay, await game.issueToken());
   await openInFirefox(t, url);
+  await once(server, "request", { signal: AbortSignal.timeout(START_MILLIS) });
   const expected = [
     "connected over webtransport with datagrams",
     "after webtransport",
