@@ -27,6 +27,7 @@ mod server;
 mod session;
 mod telemetry;
 pub mod text_file;
+mod token_bucket;
 mod transport;
 mod worlds;
 

@@ -28,7 +28,7 @@ const RELAY: Crate = Crate {
         &["reload"],
         &["memory", "telemetry"],
         &["config"],
-        &["clock", "close", "process", "rpc", "text_file"],
+        &["clock", "close", "process", "rpc", "text_file", "token_bucket"],
     ],
 };
 const CORE: Crate = Crate {

@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use viewcast_core::{ConnectionId, ViewerId};
-use viewcast_proto::cluster::{Join, JoinAnswer, RemoteSession};
+use viewcast_proto::cluster::{Handover, Join, JoinAnswer, RemoteSession};
 use viewcast_wire::CloseReason;
 
 use super::role::{ClusterWorld, Role};
@@ -46,12 +46,20 @@ impl Drop for PendingGuard<'_> {
 
 impl PendingJoins {
     /// Welcomes a client that the owner has admitted, or tells the owner that it no longer waits.
-    pub fn take_admitted(&mut self, world: &WorldHandle, admitted: RemoteSession) {
+    pub fn take_admitted(
+        &mut self,
+        world: &WorldHandle,
+        admitted: RemoteSession,
+        handover: Option<Handover>,
+    ) {
         let (viewer, connection) = (ViewerId(admitted.viewer), ConnectionId(admitted.connection));
         let mut sessions = world.sessions();
         let Some((applicant, on_welcome)) = self.waiting.remove(&connection) else {
             return sessions.upstream.push_leave(viewer, connection, CloseReason::CutOff.name());
         };
+        if let Some(handover) = handover {
+            sessions.allowances.take_over(viewer, handover, now());
+        }
         let admission = admitted.admission.unwrap_or_default().into();
         sessions.add_unannounced(applicant.viewer, applicant.into_session(connection, admission));
         let _ = on_welcome.send(());
@@ -62,7 +70,7 @@ impl PendingJoins {
     pub fn restart(&mut self, world: &WorldHandle, route: Route, unclaimed: Vec<RemoteSession>) {
         self.waiting.clear();
         self.route = Some(route);
-        unclaimed.into_iter().for_each(|session| self.take_admitted(world, session));
+        unclaimed.into_iter().for_each(|session| self.take_admitted(world, session, None));
     }
 
     pub fn keep_alive(&mut self) {

@@ -347,11 +347,12 @@ impl<'a> LogFollower<'a> {
     }
 
     /// The welcome follows the ticks that are queued, as they may be about the viewer's last player.
-    async fn admit(&self, Admitted { follower, session }: Admitted) -> Result<(), Error> {
+    async fn admit(&self, admitted: Admitted) -> Result<(), Error> {
+        let Admitted { follower, session, handover } = admitted;
         let Some(session) = session.filter(|_| follower == self.name.id) else { return Ok(()) };
         let world = self.world.clone();
         let welcome = self.world.handle.call(move |_| {
-            world.as_follower(|joins| joins.take_admitted(&world.handle, session));
+            world.as_follower(|joins| joins.take_admitted(&world.handle, session, handover));
         });
         welcome.await
     }

@@ -37,8 +37,8 @@ struct Follower {
     closes: Arc<PendingCloses>,
     /// The number of the last report, and whether that report was taken.
     last_report: (u64, bool),
-    /// The serial of the follower's last input in the world's upstream queue.
-    last_input: u64,
+    /// The serial of each viewer's last input from the follower in the world's upstream queue.
+    last_inputs: HashMap<ViewerId, u64>,
     summary: Option<WorldInfo>,
 }
 
@@ -104,7 +104,8 @@ impl Followers {
             let session = follower.session(connection, admission, since, join.since_micros);
             let listed = Some(session_messages::encode(viewer, &session));
             sessions.add(viewer, session);
-            let admitted = Admitted { follower: join.follower, session: listed };
+            let handover = Some(sessions.allowances.hand_over(viewer, now()));
+            let admitted = Admitted { follower: join.follower, session: listed, handover };
             self.log.push(entry::Change::Admitted(admitted));
         }))
     }
@@ -135,6 +136,7 @@ impl Followers {
             remove_unlisted(sessions, name.id, &listed, &reason);
             report.sessions.iter().for_each(|session| follower.take_session(sessions, session));
         }
+        follower.last_inputs.retain(|&id, &mut serial| !sessions.upstream.has_passed(id, serial));
         for event in report.events {
             follower.take_event(sessions, event);
         }
@@ -147,7 +149,8 @@ impl Followers {
         };
         let status = if follower.last_report != (number, true) {
             ReportStatus::Refused
-        } else if sessions.upstream.has_passed(follower.last_input) {
+        } else if follower.last_inputs.iter().all(|(&id, &it)| sessions.upstream.has_passed(id, it))
+        {
             ReportStatus::Taken
         } else {
             ReportStatus::Pending
@@ -201,7 +204,7 @@ impl Follower {
             clock: RemoteClock::default(),
             closes: Arc::new(PendingCloses { log, by_connection: Mutex::default() }),
             last_report: (0, false),
-            last_input: 0,
+            last_inputs: HashMap::new(),
             summary: None,
         }
     }
@@ -275,7 +278,9 @@ impl Follower {
                 }
             }
             Some(input @ Event::Input(_)) if is_current => {
-                self.last_input = sessions.upstream.push(viewer, connection, input);
+                // The follower has checked and paced the input. It is counted for the next join.
+                let _ = sessions.allowances.take_input(viewer, now());
+                self.last_inputs.insert(viewer, sessions.upstream.push(viewer, connection, input));
             }
             _ => {}
         }

@@ -29,7 +29,7 @@ pub(super) struct Reporter<'a> {
     name: Follower,
     owner: Option<Lease>,
     number: u64,
-    /// This many of the oldest upstream events may have reached the owner.
+    /// This many events of the upstream batch may have reached the owner.
     unconfirmed: usize,
     report_due: Duration,
     summary_due: Duration,
@@ -84,7 +84,7 @@ impl<'a> Reporter<'a> {
                     is_known_to_owner = true;
                     world.sessions().upstream.take(self.unconfirmed);
                     self.unconfirmed = 0;
-                    let more = world.poll_upstream(|it| (!it.upstream.is_empty()).then_some(()));
+                    let more = world.poll_upstream(|it| it.upstream.has_due().then_some(()));
                     let _ = timeout(timing.heartbeat, more).await;
                     if let Some(pause) = self.report_due.checked_sub(now()) {
                         sleep(pause.min(timing.heartbeat)).await;

@@ -47,7 +47,9 @@ table! {
         publisher_window_bytes: u32 = 4 * MIB as u32, kind: Size32;
         /// One input.
         input_bytes: usize = 4 * KIB, kind: Size;
-        /// A connection's inputs, with a burst of as many.
+        /// A viewer's joins, with a burst of ten times as many.
+        joins_per_second: u32 = 1, kind: Count32;
+        /// A viewer's inputs, with a burst of as many.
         inputs_per_second: u32 = 512, kind: Count32;
         /// A viewer's inputs, joins and leaves that the publisher has not read.
         /// The default has room for a whole burst of the largest inputs.
@@ -100,5 +102,13 @@ table! {
         reload: Duration = Duration::from_secs(2), kind: Time;
         /// The wait for everything to end, once the relay is told to stop.
         shutdown: Duration = Duration::from_secs(5), kind: Time;
+    }
+}
+
+impl Timeouts {
+    /// How long a client's link can carry nothing and still be kept. The keepalive decides that in
+    /// a world that sends no frames.
+    pub(crate) fn longest_stall(&self) -> Duration {
+        self.stall.max(self.keepalive.saturating_mul(3))
     }
 }

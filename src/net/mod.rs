@@ -103,6 +103,11 @@ impl Listeners {
         } else {
             http2.max_concurrent_streams(100);
         }
+        if port == Port::Clients {
+            // A link that has stalled delivers its small inputs faster than their session reads
+            // them. With this window h2 tolerates 30 s of them at the default rate.
+            http2.initial_connection_window_size(8 << 20);
+        }
         http
     }
 }

@@ -156,6 +156,11 @@ impl Flow {
         Acked::Progress
     }
 
+    /// Starts the wait for an ack afresh, because the relay is not reading the client's messages.
+    pub fn excuse_acks(&mut self, now: Duration) {
+        self.acked_at = now;
+    }
+
     /// Since when the client has owed an ack without giving one, or its socket has taken nothing.
     pub fn stalled_since(&self) -> Option<Duration> {
         let unacked = self.in_flight.front().map(|oldest| oldest.at.max(self.acked_at));

@@ -44,7 +44,7 @@ impl Session {
     async fn first_message(&self, inbound: &mut impl InboundStream) -> Result<Bytes, End> {
         let relay = &self.shared.relay;
         let deadline = relay.worlds.timeouts.handshake;
-        let mut control = RateLimiter::new(relay.worlds.limits.inputs_per_second);
+        let mut control = RateLimiter::new(&relay.worlds, 1);
         tokio::select! {
             message = next_message(inbound, &mut control, None) => message,
             () = sleep(deadline) => {

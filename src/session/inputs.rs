@@ -3,14 +3,15 @@
 
 use bytes::Bytes;
 use viewcast_proto::ViewerInput;
-use viewcast_wire::CloseReason::{InputOverflow, ProtocolError};
+use viewcast_wire::CloseReason::ProtocolError;
 use viewcast_wire::{ClientMessage, framing};
 
 use super::{End, RateLimiter, Session, protocol_error};
 use crate::clock::now;
 use crate::telemetry::Limit;
-use crate::worlds::{Refusal, SessionHandle};
+use crate::worlds::{Forwarded, Refusal, SessionHandle};
 
+#[derive(Clone, Copy)]
 pub(super) struct Input<'a> {
     pub sequence: u64,
     pub render_time_micros: Option<u64>,
@@ -20,7 +21,6 @@ pub(super) struct Input<'a> {
 pub(super) struct Inputs<'a> {
     session: &'a Session,
     handle: &'a SessionHandle,
-    inputs: RateLimiter,
     datagrams: RateLimiter,
     /// The next input that is due as a message. Datagrams may be ahead of it.
     due_in_order: u64,
@@ -28,19 +28,25 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn new(session: &'a Session, handle: &'a SessionHandle) -> Self {
-        let rate = session.shared.relay.worlds.limits.inputs_per_second;
         // A client sends a datagram with each input, so the limit on inputs is met first.
-        let datagrams = RateLimiter::new(rate.saturating_mul(2));
-        Self { session, handle, inputs: RateLimiter::new(rate), datagrams, due_in_order: 1 }
+        let datagrams = RateLimiter::new(&session.shared.relay.worlds, 2);
+        Self { session, handle, datagrams, due_in_order: 1 }
     }
 
-    pub fn take_in_order(&mut self, input: Input<'_>) -> Result<(), End> {
+    /// Waits while the viewer's queue is full, which leaves later messages with the transport.
+    pub async fn take_in_order(&mut self, input: Input<'_>) -> Result<(), End> {
         let (sequence, due) = (input.sequence, self.due_in_order);
         if sequence != due {
             return Err(protocol_error(format!("input {sequence} came when {due} was due")));
         }
         self.due_in_order += 1;
-        self.forward_if_next(input)
+        while self.forward_if_next(input)? == Forwarded::NoRoom {
+            // The client's acks are behind this input, so the wait is not its fault.
+            self.session.outbox.with_flow(|flow| flow.excuse_acks(now()));
+            // Unboxed, this rare wait would add to the task of every client.
+            Box::pin(self.handle.wait_for_room()).await?;
+        }
+        Ok(())
     }
 
     pub fn take_datagram(&mut self, mut datagram: &[u8]) -> Result<(), End> {
@@ -53,34 +59,25 @@ impl<'a> Inputs<'a> {
             else {
                 return Err(protocol_error("a datagram has a message that is not an input"));
             };
+            // An input that finds no room comes again as a message.
             self.forward_if_next(Input { sequence, render_time_micros, data })?;
             datagram = &datagram[found.end..];
         }
         Ok(())
     }
 
-    fn forward_if_next(&mut self, input: Input<'_>) -> Result<(), End> {
+    fn forward_if_next(&self, input: Input<'_>) -> Result<Forwarded, Refusal> {
         let Input { sequence, render_time_micros, data } = input;
         if sequence != self.session.outbox.inputs_received() + 1 {
-            return Ok(());
+            return Ok(Forwarded::Ignored);
         }
-        self.check(data)?;
-        // A slice would keep the transport's whole read buffer alive.
-        let data = Bytes::copy_from_slice(data);
-        Ok(self.handle.forward(ViewerInput { sequence, render_time_micros, data })?)
-    }
-
-    fn check(&mut self, data: &[u8]) -> Result<(), Refusal> {
-        let limits = &self.session.shared.relay.worlds.limits;
-        if data.len() > limits.input_bytes {
-            let (len, limit) = (data.len(), limits.input_bytes);
+        let (len, limit) = (data.len(), self.session.shared.relay.worlds.limits.input_bytes);
+        if len > limit {
             let cause = format!("an input has {len} bytes; the limit is {limit}");
             return Err(Refusal::over(Limit::INPUT_BYTES, ProtocolError, &cause));
         }
-        if !self.inputs.take(now()) {
-            let cause = format!("more than {} inputs a second", limits.inputs_per_second);
-            return Err(Refusal::over(Limit::INPUTS_PER_SECOND, InputOverflow, &cause));
-        }
-        Ok(())
+        // A slice would keep the transport's whole read buffer alive.
+        let data = Bytes::copy_from_slice(data);
+        self.handle.forward(ViewerInput { sequence, render_time_micros, data })
     }
 }

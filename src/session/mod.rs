@@ -162,7 +162,7 @@ impl Session {
         inbound: &mut impl InboundStream,
         handle: &SessionHandle,
     ) -> Result<Infallible, End> {
-        let mut control = RateLimiter::new(self.shared.relay.worlds.limits.inputs_per_second);
+        let mut control = RateLimiter::new(&self.shared.relay.worlds, 1);
         let mut inputs = Inputs::new(self, handle);
         loop {
             let message = next_message(inbound, &mut control, Some(&mut inputs)).await?;
@@ -183,7 +183,7 @@ impl Session {
                     self.outbox.send_pong(Pong { number });
                 }
                 ClientMessage::Input { sequence, render_time_micros, data } => {
-                    inputs.take_in_order(Input { sequence, render_time_micros, data })?;
+                    inputs.take_in_order(Input { sequence, render_time_micros, data }).await?;
                 }
             }
         }

@@ -17,6 +17,7 @@ impl Limit {
     pub const MESSAGE_ENTRIES: Self = Self("message_entries");
     pub const TICK_BYTES: Self = Self("tick_bytes");
     pub const TICK_ENTRIES: Self = Self("tick_entries");
+    pub const JOINS_PER_SECOND: Self = Self("joins_per_second");
     pub const INPUT_BYTES: Self = Self("input_bytes");
     pub const INPUTS_PER_SECOND: Self = Self("inputs_per_second");
     /// This stands for both a viewer's limit and a world's.
@@ -24,7 +25,7 @@ impl Limit {
     /// This one is a timeout.
     pub const HANDSHAKE: Self = Self("handshake");
 
-    pub(super) const ALL: [Self; 17] = [
+    pub(super) const ALL: [Self; 18] = [
         Self::MEMORY_BYTES,
         Self::WORLDS,
         Self(viewcast_core::Limit::Entities.key()),
@@ -38,6 +39,7 @@ impl Limit {
         Self::MESSAGE_ENTRIES,
         Self::TICK_BYTES,
         Self::TICK_ENTRIES,
+        Self::JOINS_PER_SECOND,
         Self::INPUT_BYTES,
         Self::INPUTS_PER_SECOND,
         Self::ACTIVITY_BYTES,

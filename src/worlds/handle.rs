@@ -1,9 +1,10 @@
 //! The handle to a world: what its task shares with its source, its connections and calls.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
 use viewcast_proto::cluster::WorldInfo;
@@ -15,6 +16,8 @@ use crate::clock::now;
 use crate::telemetry::Gauges;
 
 const QUEUED_COMMANDS: usize = 64;
+/// The least wait for a paced input, so that several share a response.
+const PACE_STEP: Duration = Duration::from_millis(4);
 
 pub(crate) struct WorldHandle {
     pub name: String,
@@ -106,14 +109,21 @@ impl WorldHandle {
         .await
     }
 
-    /// Runs `poll` now and after each new upstream event, until it returns a value.
+    /// Runs `poll` now and whenever an upstream event is new or falls due, until it returns a value.
     pub async fn poll_upstream<T>(&self, poll: impl Fn(&mut SessionTable) -> Option<T>) -> T {
         loop {
             let pushed = self.signals.upstream_pushed.notified();
-            if let Some(value) = poll(&mut self.sessions()) {
-                return value;
+            let next_due = {
+                let mut sessions = self.sessions();
+                if let Some(value) = poll(&mut sessions) {
+                    return value;
+                }
+                sessions.upstream.next_due()
+            };
+            match next_due {
+                Some(due) => drop(timeout(due.saturating_sub(now()).max(PACE_STEP), pushed).await),
+                None => pushed.await,
             }
-            pushed.await;
         }
     }
 

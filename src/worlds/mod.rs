@@ -40,8 +40,8 @@ pub(crate) use handle::WorldHandle;
 pub(crate) use publisher::{Publisher, Responses};
 pub(crate) use revocations::Revocations;
 pub(crate) use sessions::{
-    Admission, Applicant, Client, ClientSink, RemoteClient, RemoteCloser, Session, SessionHandle,
-    SessionTable,
+    Admission, Applicant, Client, ClientSink, Forwarded, RemoteClient, RemoteCloser, Session,
+    SessionHandle, SessionTable,
 };
 pub(crate) use source::{Source, SourceKind};
 use waiting::WaitingRooms;

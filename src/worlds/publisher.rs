@@ -84,7 +84,7 @@ impl Responses {
         let source = &self.source;
         let take_activity = |sessions: &mut SessionTable| {
             // The events of a fenced publisher's world are for its successor.
-            let has_events = source.check().is_ok() && !sessions.upstream.is_empty();
+            let has_events = source.check().is_ok() && sessions.upstream.has_due();
             has_events.then(|| ViewerActivity { events: sessions.upstream.take_batch() })
         };
         if self.held_back.is_none() {

@@ -217,3 +217,44 @@ async fn a_follower_counts_the_limit_at_which_the_owner_refuses_its_client() {
     assert_eq!(follower.limit_hits("activity_bytes").await, 1.0);
     assert_eq!(owner.limit_hits("activity_bytes").await, 0.0);
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_reconnect_loop_gains_nothing_by_hopping_between_nodes() {
+    let cluster = Cluster::start().await;
+    let nodes = cluster.nodes.each_ref().map(|node| &**node);
+    let mut game = ReconnectLoop::open(nodes[0]).await;
+    // Another viewer keeps each follower's copy ready, so that the hops are quick.
+    let _others = [nodes[1].join("ws", 2).await, nodes[2].join("ws", 3).await];
+    let got = ReconnectLoop::run(&nodes, &nodes[0].token(WORLD, 1).await).await;
+    got.assert_within_allowances(&mut game).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn an_input_overtakes_anothers_backlog_on_a_follower() {
+    const BACKLOG: u64 = 480;
+    let cluster = Cluster::with(&["--timeouts-lease", "2m"]).await;
+    let (mut game, mut busy) = cluster.followed().await;
+    let follower = &cluster.nodes[1];
+    let mut calm = follower.join("ws", 2).await;
+    cluster.proxies[1].stall_at(b"first");
+    busy.send_input(b"first", None).unwrap();
+    cluster.proxies[1].until_stalled().await;
+    (1..BACKLOG).for_each(|_| assert!(busy.send_input(&[0; 4096], None).is_ok()));
+    follower.metric_becomes("inputs_total", BACKLOG as f64).await;
+    // By now the whole backlog is due, so only the order of the queue can help.
+    tokio::time::sleep(2 * SHORT).await;
+    calm.send_input(b"calm", None).unwrap();
+    follower.metric_becomes("inputs_total", BACKLOG as f64 + 1.0).await;
+
+    cluster.proxies[1].mend();
+    let mut order = Vec::new();
+    for _ in 0..=BACKLOG {
+        order.push(game.input().await);
+    }
+    let place = order.iter().position(|input| input.data == "calm").unwrap();
+    assert!(place <= 2, "{place} inputs came first");
+    order.remove(place);
+    assert!(order.iter().map(|input| input.sequence).eq(1..=BACKLOG));
+}

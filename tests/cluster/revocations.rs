@@ -246,7 +246,7 @@ async fn an_outdated_removal_reaches_no_node() {
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn a_reconnection_on_a_follower_that_races_the_removal_is_refused_or_spared() {
-    let cluster = Cluster::start().await;
+    let cluster = Cluster::with(&["--limits-joins-per-second", "1000"]).await;
     let mut game = cluster.nodes[0].open_with([]).await;
     race_reconnections(&mut game, &cluster.nodes[1]).await;
 }

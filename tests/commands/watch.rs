@@ -19,8 +19,7 @@ struct Fixture {
 
 impl Fixture {
     async fn start() -> Self {
-        let relay =
-            Relay::serve(&["--limits-inputs-per-second", "10000", "--timeouts-stall", "1h"]);
+        let relay = Relay::serve(&["--timeouts-stall", "1h"]);
         let world = World { name: WORLD.into(), tick_rate: 20.0, ..Default::default() };
         let game = relay.try_stream(QUEUED_TICKS).await.unwrap().open(world).await.unwrap();
         let token = relay.token(WORLD, 1).await;
@@ -52,7 +51,7 @@ async fn every_line_of_input_reaches_the_game_and_their_end_does_not_end_it() {
     for scheme in ALL_TRANSPORTS {
         let mut fixture = Fixture::start().await;
         let mut watch = fixture.watch(scheme).await;
-        // There are more lines than the connection queues, and the last has no newline.
+        // There are more lines than the relay takes at once, and the last has no newline.
         let mut lines = vec![b"\xff\x00not text\r".to_vec(), Vec::new()];
         lines.extend((0..998).map(|number| number.to_string().into_bytes()));
         watch.child.stdin.take().unwrap().write_all(&lines.join(&b'\n')).await.unwrap();
@@ -66,6 +65,16 @@ async fn every_line_of_input_reaches_the_game_and_their_end_does_not_end_it() {
         assert!(line.contains(r#"{"type":"update","id":"9","position":[2.0,0.0,0.0]}"#), "{line}");
         assert_eq!(line.contains(r#""datagram":true"#), scheme == "https", "{line}");
     }
+}
+
+#[tokio::test]
+async fn a_line_that_is_too_long_ends_it_with_the_limit() {
+    let fixture = Fixture::start().await;
+    let mut watch = fixture.watch("ws").await;
+    watch.child.stdin.take().unwrap().write_all(&[b'x'; 4097]).await.unwrap();
+    let Ended { status, stderr, .. } = watch.end().await;
+    assert!(stderr.contains("4097 bytes; the relay's limit is 4096"), "{stderr}");
+    assert_eq!(status, Some(1));
 }
 
 #[tokio::test]

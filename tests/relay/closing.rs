@@ -7,7 +7,7 @@ use crate::fixture::*;
 
 #[tokio::test]
 async fn a_breach_of_the_protocol_is_named() {
-    let relay = Relay::start().await;
+    let relay = Relay::with(|config| config.limits.joins_per_second = 1000).await;
     let _game = relay.open_with([]).await;
     let hello = hello(&relay.token(WORLD, 1).await);
     let after_hello = |messages: Vec<Vec<u8>>| [vec![hello.clone()], messages].concat();

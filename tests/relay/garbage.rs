@@ -67,7 +67,9 @@ pub async fn publish_bytes(relay: &Relay, messages: Vec<Vec<u8>>) -> Result<(), 
 
 /// Runs `abuse` beside a healthy world, whose client must get every tick.
 async fn survives(rounds: u64, mut abuse: impl AsyncFnMut(&Relay, &mut Rng)) {
-    let mut relay = Relay::spawn(Relay::command().stderr(Stdio::piped()));
+    // A refused join would keep the rest of its garbage from being read.
+    let flags = ["--limits-joins-per-second", "1000"];
+    let mut relay = Relay::spawn(Relay::command().args(flags).stderr(Stdio::piped()));
     let mut stderr = relay.child().stderr.take().unwrap();
     let logs = std::thread::spawn(move || {
         let mut logs = String::new();

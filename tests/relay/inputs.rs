@@ -143,7 +143,7 @@ async fn a_worlds_unread_activity_is_limited_too() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn activity_agrees_with_opened_while_clients_and_publishers_come_and_go() {
-    let relay = Relay::start().await;
+    let relay = Relay::with(|config| config.limits.joins_per_second = 100_000).await;
     let _first = relay.open().await;
     // A viewer's two clients share a token, so that each can replace the other.
     let tokens = futures_util::future::join_all((0..3).map(|id| relay.token(WORLD, id))).await;

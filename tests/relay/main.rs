@@ -1,6 +1,8 @@
 //! The relay, through real sockets. These tests share one binary, because each binary costs a link.
 
 mod admin;
+mod allowances;
+mod bunching;
 mod calls;
 mod closing;
 mod configuration;

@@ -112,7 +112,7 @@ async fn a_skipped_removal_cannot_take_a_world_past_its_limit_on_viewers() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_reconnection_that_races_the_removal_is_refused_or_spared() {
-    let relay = Relay::start().await;
+    let relay = Relay::with(|config| config.limits.joins_per_second = 1000).await;
     let mut game = relay.open_with([]).await;
     race_reconnections(&mut game, &relay).await;
 }

@@ -3,7 +3,7 @@
 mod fallback;
 mod limits;
 mod lossy;
-mod path;
+pub mod path;
 
 use viewcast_client::Transport;
 use viewcast_webtransport::Session;

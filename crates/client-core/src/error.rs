@@ -31,9 +31,14 @@ pub enum Error {
     /// The input was not sent, because there is no connection.
     #[error("the client is not connected")]
     NotConnected,
-    /// The input was not sent, because too many before it are still unsent. Try it again later.
-    #[error("too many inputs are still waiting to be sent")]
+    /// The input was not sent, because it would pass the relay's limit on inputs a second, or too
+    /// many before it are still unsent. Try it again later.
+    #[error("inputs come faster than the relay or the link takes them")]
     InputsWaiting,
+    /// The input was not sent, because the relay takes none so large.
+    #[error("an input has {bytes} bytes; the relay's limit is {limit}")]
+    #[non_exhaustive]
+    InputTooLarge { bytes: usize, limit: u64 },
 }
 
 // Transports need these constructors, because the variants are not exhaustive.

@@ -290,9 +290,14 @@ impl Session {
     }
 
     /// Queues an input and returns its sequence, once [`Event::Connected`] has been taken.
-    pub fn send_input(&mut self, data: &[u8], render_micros: Option<u64>) -> Result<u64, Error> {
+    pub fn send_input(
+        &mut self,
+        now: Duration,
+        data: &[u8],
+        render_micros: Option<u64>,
+    ) -> Result<u64, Error> {
         match (&mut self.state, self.connected) {
-            (State::Connected { inputs, .. }, Some(_)) => inputs.push(data, render_micros),
+            (State::Connected { inputs, .. }, Some(_)) => inputs.push(now, data, render_micros),
             _ => Err(Error::NotConnected),
         }
     }
@@ -336,7 +341,8 @@ impl Session {
 
     fn accept(&mut self, now: Duration, welcome: Welcome, transport: Transport) {
         let has_datagrams = welcome.datagrams && transport == Transport::WebTransport;
-        let (heartbeat, inputs) = (Heartbeat::new(now), Box::new(Inputs::new(has_datagrams)));
+        let (heartbeat, inputs) =
+            (Heartbeat::new(now), Box::new(Inputs::new(now, &welcome, has_datagrams)));
         self.state = State::Connected { acks: Acks::default(), heartbeat, inputs };
         self.inbox.push(now, Event::Connected { welcome, transport });
     }

@@ -132,8 +132,11 @@ async fn a_refused_input_leaves_no_gap_and_dropping_sends_the_rest() {
     for sequence in 1..=256 {
         assert_eq!(connection.send_input(b"jump", Some(0)), Ok(sequence));
     }
-    assert_eq!(connection.send_input(b"jump", Some(0)), Err(Error::InputsWaiting));
+    let refusal = connection.send_input(&[0; 4097], Some(0));
+    assert!(matches!(refusal, Err(Error::InputTooLarge { .. })), "{refusal:?}");
     relay.expect(input(1)).await;
+    // This earns the next input.
+    tokio::time::sleep(Duration::from_millis(5)).await;
     assert_eq!(connection.send_input(b"jump", Some(0)), Ok(257));
     drop(connection);
     for sequence in 2..=257 {

@@ -23,7 +23,7 @@ use crate::encode::{Delivery, Fragments};
 use crate::error::Error;
 use crate::ids::ViewerId;
 use crate::inspect::NearestIndex;
-use crate::pack::PackContext;
+use crate::pack::{PackContext, SavedBudgets};
 use crate::prefetch::prefetch;
 use crate::sink::FrameSink;
 use crate::stats::Stats;
@@ -86,6 +86,7 @@ pub struct Replicator<S> {
     connections: Vec<Connection<S>>,
     /// The index of each viewer's connection.
     indexes: HashMap<ViewerId, usize>,
+    saved_budgets: SavedBudgets,
     /// The counts of joins and of ticks decide whose turn it is for a pass.
     joins: u64,
     ticks: u64,
@@ -109,6 +110,7 @@ impl<S: FrameSink> Replicator<S> {
             fragments: Fragments::default(),
             connections: Vec::new(),
             indexes: HashMap::default(),
+            saved_budgets: SavedBudgets::default(),
             joins: 0,
             ticks: 0,
             flush_at: None,
@@ -204,6 +206,7 @@ impl<S: FrameSink> Replicator<S> {
     /// about 7% in a large world, but only by moving passes from one tick to another.
     fn rank_and_pack(&mut self, first: usize, trigger: Trigger, now: Duration) {
         let Some(clock) = self.world.clock else { return };
+        self.saved_budgets.sweep(now);
         let context = PackContext {
             fragments: &self.fragments,
             clock,

@@ -11,6 +11,11 @@ pub trait FrameSink: Send {
     /// The highest input sequence that has come in.
     fn inputs_received(&self) -> u64;
 
+    /// When the viewer's last connection on another node ended, if it has had one of late.
+    fn moved_at(&self) -> Option<Duration> {
+        None
+    }
+
     /// Takes one frame, as pieces to be joined. Every frame must reach the client, in order.
     fn send(&mut self, pieces: &[&[u8]], sequence: u64, now: Duration);
 

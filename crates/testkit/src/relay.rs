@@ -14,6 +14,7 @@ mod process;
 mod publisher;
 mod race;
 mod raw_client;
+mod reconnect_loop;
 mod tokens;
 mod wait;
 
@@ -34,6 +35,7 @@ pub use process::*;
 pub use publisher::*;
 pub use race::*;
 pub use raw_client::*;
+pub use reconnect_loop::*;
 pub use rpc::relay_service_client::RelayServiceClient;
 pub use rpc::viewer_service_client::ViewerServiceClient;
 pub use tokens::*;

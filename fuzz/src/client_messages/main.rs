@@ -51,6 +51,7 @@ impl Fixture {
         let mut config = Config::ephemeral();
         config.limits.input_bytes = generator::INPUT_BYTES;
         config.limits.inputs_per_second = generator::INPUTS_PER_SECOND;
+        config.limits.joins_per_second = 100_000;
         let server = Server::start(config).await.unwrap();
         let relay = Relay::at(server.control_addr(), server.clients_addr(), server.admin_addr());
         let world = World { name: WORLD.into(), tick_rate: 20.0, ..Default::default() };
@@ -67,6 +68,8 @@ impl Fixture {
     }
 
     async fn visit(&mut self, draw: &mut Draw<'_>) {
+        // The undeclared viewer is a new one each time, so that it has all its inputs left.
+        self.tokens[1] = self.relay.token(WORLD, 2 + self.ticks).await;
         if draw.one_in(4) {
             self.send_bytes(&generator::socket_bytes(draw, &self.tokens)).await;
         } else {

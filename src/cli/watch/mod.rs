@@ -13,7 +13,7 @@ use viewcast_client::{ClientOptions, Connection, Error, Transport};
 
 use super::logs::Escaped;
 
-/// The wait before an input is offered again to a connection whose queue was full.
+/// The wait before an input is offered again to a connection that was at its limit.
 const INPUT_RETRY: Duration = Duration::from_millis(2);
 
 /// Print what one viewer receives. Each line on standard input is sent as an input.
@@ -66,10 +66,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             Some(line) = lines.recv(), if unsent.is_none() => unsent = Some(line?),
             () = tokio::time::sleep(INPUT_RETRY), if unsent.is_some() => {}
         }
-        // Any other error has ended the connection, and `next` is about to say why.
-        unsent.take_if(|line| {
-            !matches!(connection.send_input(line, None), Err(Error::InputsWaiting))
-        });
+        // A timer is too coarse for one line each time, so all the lines that are ready go now.
+        while let Some(line) = &unsent {
+            match connection.send_input(line, None) {
+                Ok(_) => unsent = lines.try_recv().ok().transpose()?,
+                Err(Error::InputsWaiting) => break,
+                Err(error @ Error::InputTooLarge { .. }) => return Err(error.into()),
+                // Any other error has ended the connection, and `next` is about to say why.
+                Err(_) => unsent = None,
+            }
+        }
     }
 }
 

@@ -154,3 +154,11 @@ fn only_a_new_ack_for_a_sent_frame_is_progress() {
     assert_eq!(flow.on_ack(2, ms(500)), Acked::Progress);
     assert_eq!(flow.stalled_since(), None);
 }
+
+#[test]
+fn a_client_is_not_stalled_for_the_time_that_the_relay_did_not_read() {
+    let mut flow = Flow::new(&Limits::default(), &Timeouts::default(), Duration::ZERO);
+    flow.on_frame(10, Duration::from_secs(1));
+    flow.excuse_acks(Duration::from_secs(29));
+    assert_eq!(flow.stalled_since(), Some(Duration::from_secs(29)));
+}

@@ -45,10 +45,17 @@ impl SessionTable {
     }
 
     /// `since` is when the client asked to join, in seconds on this relay's clock.
-    pub fn admit(&self, viewer: ViewerId, token: Stamp, since: f64) -> Result<Admission, Refusal> {
+    pub fn admit(
+        &mut self,
+        viewer: ViewerId,
+        token: Stamp,
+        since: f64,
+    ) -> Result<Admission, Refusal> {
         self.check_room(viewer)?;
         self.revocations.check_token(&self.world, viewer, &token)?;
         self.check_rival(viewer, &Admission { token, at: unix_micros() }, since)?;
+        // This comes last, so that a void or outranked token cannot use up the viewer's joins.
+        self.allowances.take_join(viewer, now())?;
         Ok(self.revocations.admit(&self.world, viewer, token))
     }
 

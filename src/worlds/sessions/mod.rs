@@ -2,9 +2,10 @@
 //!
 //! One lock covers the sessions and the upstream queue, which is what keeps `Opened.sessions` and
 //! the events after it consistent. This file keeps the table, [`admission`] decides who gets into
-//! it, and [`ticks`] has what a publisher's tick does to it.
+//! it, [`allowances`] how often, and [`ticks`] has what a publisher's tick does to it.
 
 mod admission;
+mod allowances;
 mod handle;
 mod session;
 mod sink;
@@ -15,16 +16,18 @@ use std::sync::Arc;
 
 use viewcast_core::{ConnectionId, Declaration, ViewerId};
 use viewcast_proto::{self as proto, Connected, Opened, viewer_event::Event};
-use viewcast_wire::{Close, CloseReason, InputLimits, Welcome};
+use viewcast_wire::{Close, CloseReason, Welcome};
 
 pub(crate) use admission::{Admission, Applicant};
-pub(crate) use handle::SessionHandle;
+pub(crate) use handle::{Forwarded, SessionHandle};
 pub(crate) use session::{Client, RemoteClient, RemoteCloser, Session};
 pub(crate) use sink::ClientSink;
 
 use super::{Error, Revocations, WorldMemory, Worlds, handle::Signals, upstream::UpstreamQueue};
+use crate::clock::now;
 use crate::close::close;
 use crate::telemetry::Gauges;
+use allowances::{Allowances, LONGEST_CARRY_OVER};
 use ticks::LatestConnection;
 
 fn replaced() -> Close {
@@ -35,12 +38,12 @@ pub(crate) struct SessionTable {
     world: String,
     /// Welcomes are made from this. Retunes do not change it.
     declaration: Option<Declaration>,
-    input_limits: InputLimits,
     close_cause: Option<Error>,
     sessions: HashMap<ViewerId, Session>,
     /// These viewers' local sessions have begun or ended since the actor last looked.
     changed: BTreeSet<ViewerId>,
     latest: HashMap<ViewerId, LatestConnection>,
+    pub allowances: Allowances,
     pub upstream: UpstreamQueue,
     revocations: Arc<Revocations>,
     signals: Arc<Signals>,
@@ -57,15 +60,11 @@ impl SessionTable {
         Self {
             world: world.to_owned(),
             declaration: None,
-            input_limits: InputLimits {
-                max_bytes: worlds.limits.input_bytes as u64,
-                per_second: worlds.limits.inputs_per_second.into(),
-                at_once: worlds.limits.inputs_per_second.into(),
-            },
             close_cause: None,
             sessions: HashMap::new(),
             changed: BTreeSet::new(),
             latest: HashMap::new(),
+            allowances: Allowances::new(&worlds.limits, &worlds.timeouts),
             upstream: UpstreamQueue::new(&worlds.limits, signals.clone(), memory.activity()),
             revocations: worlds.revocations.clone(),
             signals,
@@ -109,15 +108,19 @@ impl SessionTable {
     /// Adds a session in place of the viewer's earlier one, and welcomes a local client.
     pub fn add_unannounced(&mut self, viewer: ViewerId, session: Session) {
         self.dismiss(viewer, &replaced());
-        if let Some(outbox) = session.outbox() {
-            match self.declaration() {
-                Ok(it) => outbox.send_welcome(Welcome {
-                    input_limits: Some(self.input_limits),
-                    ..it.welcome(viewer.0, session.connection.0)
-                }),
-                Err(error) => return outbox.end(Some(&Close::from(&error))),
-            }
+        let welcome = self.declaration().map(|it| it.welcome(viewer.0, session.connection.0));
+        if let (Some(outbox), Err(error)) = (session.outbox(), &welcome) {
+            return outbox.end(Some(&Close::from(error)));
+        }
+        let follower = session.remote().map(|remote| remote.follower.id);
+        let input_limits = Some(self.allowances.connect(viewer, follower, now()));
+        self.upstream.drop_inputs_due_after(viewer, now() + LONGEST_CARRY_OVER);
+        if let (Some(outbox), Ok(welcome)) = (session.outbox(), welcome) {
+            outbox.send_welcome(Welcome { input_limits, ..welcome });
             self.mark_changed(viewer);
+        } else {
+            // A follower's report waits for its inputs, so none may be behind a paced one.
+            self.upstream.hasten(viewer);
         }
         self.sessions.insert(viewer, session);
     }
@@ -137,6 +140,7 @@ impl SessionTable {
             self.mark_changed(viewer);
         }
         self.sessions.remove(&viewer);
+        self.allowances.disconnect(viewer, now());
         self.upstream.push_leave(viewer, connection, reason);
     }
 
@@ -151,13 +155,16 @@ impl SessionTable {
     pub fn remove_remote(&mut self, viewer: ViewerId, reason: &str) {
         if let Some(session) = self.sessions.remove(&viewer) {
             debug_assert!(session.remote().is_some());
+            self.allowances.disconnect(viewer, now());
             self.upstream.push_leave(viewer, session.connection, reason);
         }
     }
 
     /// Forgets the remote sessions, which go on under another owner of the world.
     pub fn forget_remote(&mut self) {
-        self.sessions.retain(|_, session| session.remote().is_none());
+        for (viewer, _) in self.sessions.extract_if(|_, session| session.remote().is_some()) {
+            self.allowances.disconnect(viewer, now());
+        }
     }
 
     fn mark_changed(&mut self, viewer: ViewerId) {
@@ -168,8 +175,10 @@ impl SessionTable {
     /// Returns each viewer that has joined or left since the last call, with a sink if it is here.
     pub(super) fn take_changed(&mut self) -> Vec<(ViewerId, Option<ClientSink>)> {
         let changed = std::mem::take(&mut self.changed).into_iter();
-        let sink = |session| ClientSink::of(session, &self.memory);
-        changed.map(|viewer| (viewer, self.get(viewer).and_then(sink))).collect()
+        let sink = |viewer| {
+            ClientSink::of(self.get(viewer)?, &self.memory, self.allowances.moved_at(viewer))
+        };
+        changed.map(|viewer| (viewer, sink(viewer))).collect()
     }
 
     /// Leaves only the present sessions' inputs in the upstream queue, for a new reader of the

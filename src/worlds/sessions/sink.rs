@@ -17,6 +17,7 @@ pub(crate) struct ClientSink {
     pub frames_sent: u64,
     pub bytes_sent: ByteCount,
     memory: ClientMemory,
+    moved_at: Option<Duration>,
 }
 
 /// Bytes in all, and in the last whole second of the clock.
@@ -50,11 +51,23 @@ impl ByteCount {
 
 impl ClientSink {
     /// Returns `None` for a remote session.
-    pub(super) fn of(session: &Session, memory: &WorldMemory) -> Option<Self> {
+    pub(super) fn of(
+        session: &Session,
+        memory: &WorldMemory,
+        moved_at: Option<Duration>,
+    ) -> Option<Self> {
         let (connection, outbox) = (session.connection, session.outbox()?.clone());
         let memory = ClientMemory::new(memory, &outbox);
         let bytes_sent = ByteCount::default();
-        Some(Self { connection, outbox, was_ready: true, frames_sent: 0, bytes_sent, memory })
+        Some(Self {
+            connection,
+            outbox,
+            was_ready: true,
+            frames_sent: 0,
+            bytes_sent,
+            memory,
+            moved_at,
+        })
     }
 }
 
@@ -66,6 +79,10 @@ impl FrameSink for ClientSink {
 
     fn inputs_received(&self) -> u64 {
         self.outbox.inputs_received()
+    }
+
+    fn moved_at(&self) -> Option<Duration> {
+        self.moved_at
     }
 
     fn send(&mut self, pieces: &[&[u8]], sequence: u64, _now: Duration) {

@@ -1,11 +1,11 @@
 //! What a publisher's tick means for the sessions: which of its updates are outdated, and whose
 //! tokens become void.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
 use viewcast_core::{ConnectionId, ViewerId};
-use viewcast_proto::InputAck;
+use viewcast_proto::{InputAck, ViewerUpdate};
 
 use super::{Client, Session, SessionTable};
 use crate::journal::TickParts;
@@ -44,18 +44,18 @@ impl SessionTable {
     /// Drops the updates whose viewers have connected since, and second removals of a connection.
     /// Returns whether there were any.
     pub(in crate::worlds) fn drop_outdated(&mut self, tick: &mut TickParts) -> bool {
-        let has_dropped = tick.retain_viewer_updates(|update| {
+        let is_current = |update: &ViewerUpdate| {
             let Some(answered) = update.connection else { return true };
             self.latest.get(&ViewerId(update.id)).is_none_or(|latest| {
                 latest.connection.0 == answered && !(latest.is_removed && update.remove)
             })
-        });
-        if has_dropped {
-            // The game must see the newer `Connected` before this tick's answer, or it would take
-            // the viewer's id to be free.
-            self.upstream.mark_urgent();
-        }
-        has_dropped
+        };
+        let outdated = tick.viewer_updates().filter(|update| !is_current(update));
+        let viewers: BTreeSet<_> = outdated.map(|update| ViewerId(update.id)).collect();
+        // The game must see the newer `Connected` before this tick's answer, or it would take the
+        // viewer's id to be free.
+        viewers.iter().for_each(|&viewer| self.upstream.mark_urgent(viewer));
+        !viewers.is_empty() && tick.retain_viewer_updates(is_current)
     }
 
     /// Voids the tokens of the viewers that the tick removes, as of its arrival. Also keeps what

@@ -1,19 +1,24 @@
 //! The inputs that wait to be sent: reliably, and also in datagrams where there are any.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
 use viewcast_wire::{ClientMessage, framing};
 
-use crate::Error;
+use crate::{Error, Welcome};
 
-/// By default a relay takes this many inputs in one burst.
-const MAX_UNSENT: usize = 256;
+/// At a relay's default rate, this is more than a stalled link holds up before it counts as lost.
+const MAX_UNSENT: usize = 8192;
 /// An input is in this many datagrams, so it is late only if all of them are lost.
 const COPIES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Inputs {
     has_datagrams: bool,
+    max_bytes: u64,
+    per_second: f64,
+    /// The relay's limit on inputs is a token bucket, which was last filled at `filled_at`.
+    tokens: f64,
+    filled_at: Duration,
     last_sequence: u64,
     pub unsent: VecDeque<Vec<u8>>,
     /// The inputs that have not been in a datagram yet, and the newest that have. Both are framed.
@@ -22,14 +27,33 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    pub fn new(has_datagrams: bool) -> Self {
-        Self { has_datagrams, ..Self::default() }
+    pub fn new(now: Duration, welcome: &Welcome, has_datagrams: bool) -> Self {
+        Self {
+            has_datagrams,
+            max_bytes: welcome.max_input_bytes,
+            per_second: welcome.inputs_per_second as f64,
+            tokens: welcome.inputs_at_once as f64,
+            filled_at: now,
+            ..Self::default()
+        }
     }
 
-    pub fn push(&mut self, data: &[u8], render_time_micros: Option<u64>) -> Result<u64, Error> {
-        if self.unsent.len().max(self.uncopied.len()) >= MAX_UNSENT {
+    pub fn push(
+        &mut self,
+        now: Duration,
+        data: &[u8],
+        render_time_micros: Option<u64>,
+    ) -> Result<u64, Error> {
+        if data.len() as u64 > self.max_bytes {
+            return Err(Error::InputTooLarge { bytes: data.len(), limit: self.max_bytes });
+        }
+        let earned = now.saturating_sub(self.filled_at).as_secs_f64() * self.per_second;
+        self.tokens = (self.tokens + earned).min(self.per_second);
+        self.filled_at = self.filled_at.max(now);
+        if self.tokens < 1.0 || self.unsent.len().max(self.uncopied.len()) >= MAX_UNSENT {
             return Err(Error::InputsWaiting);
         }
+        self.tokens -= 1.0;
         self.last_sequence += 1;
         let sequence = self.last_sequence;
         let input = ClientMessage::Input { sequence, render_time_micros, data }.to_vec();

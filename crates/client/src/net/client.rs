@@ -91,7 +91,7 @@ impl Client {
     /// input was not sent and will not be, so do not predict it.
     pub fn send_input(&mut self, data: &[u8]) -> Result<u64, Error> {
         let render_micros = self.scene.render_time().map(|time| (time * 1e6).round() as u64);
-        self.session.change(|session| session.send_input(data, render_micros))
+        self.session.send_input(data, render_micros)
     }
 
     /// What the relay said of the world and of this connection, while there is one.

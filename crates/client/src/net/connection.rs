@@ -101,14 +101,15 @@ impl Connection {
     /// Queues an input for the game server, without waiting, and returns its sequence.
     ///
     /// `render_time_micros` is the game time that the player was looking at, for lag compensation.
-    /// After [`Error::InputsWaiting`] the connection is still good, and the input was not sent.
+    /// After [`Error::InputsWaiting`] or [`Error::InputTooLarge`] the connection is still good, and
+    /// the input was not sent.
     pub fn send_input(
         &mut self,
         data: &[u8],
         render_time_micros: Option<u64>,
     ) -> Result<u64, Error> {
         self.check_open()?;
-        self.session.change(|session| session.send_input(data, render_time_micros))
+        self.session.send_input(data, render_time_micros)
     }
 
     fn check_open(&self) -> Result<(), Error> {

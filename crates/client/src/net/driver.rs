@@ -86,6 +86,10 @@ impl Handle {
         result
     }
 
+    pub fn send_input(&self, data: &[u8], render_micros: Option<u64>) -> Result<u64, Error> {
+        self.change(|session| session.send_input(self.0.now(), data, render_micros))
+    }
+
     pub fn poll_event(&self) -> Option<Event> {
         let mut session = self.0.lock();
         let was_full = !session.can_receive();

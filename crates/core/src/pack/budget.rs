@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use foldhash::HashMap;
+
+use crate::ids::ViewerId;
+
 const DEPTH_SECONDS: f64 = 0.25;
 /// Debt takes at most this much of each refill, so that state never starves behind events.
 const REPAYMENT_SHARE: f64 = 0.75;
@@ -9,6 +13,9 @@ const REPAYMENT_SHARE: f64 = 0.75;
 const MAX_DEBT_SECONDS: f64 = 2.0;
 /// The most state in one revision, whatever the budget.
 const MAX_ALLOWANCE: f64 = 4.0 * 1024.0 * 1024.0;
+/// The most budgets that are kept for viewers that have left. Most are full again within a second.
+const MAX_SAVED: usize = 65_536;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What a viewer may spend on state in one revision.
 #[derive(Debug, Clone, Copy)]
@@ -19,33 +26,44 @@ pub(super) struct Allowance {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct ByteBudget {
+pub(crate) struct ByteBudget {
     /// This is negative after one entity's records overshot the allowance.
     tokens: f64,
     /// Urgent bytes that were sent without tokens.
     debt: f64,
     /// Bytes per second. Zero is unlimited.
     rate: f64,
+    depth: f64,
     refilled: Duration,
+    /// The next refill takes the bucket to have been empty at this time.
+    emptied_at: Option<Duration>,
 }
 
 impl ByteBudget {
-    pub fn refill(&mut self, bytes_per_second: u32, tick_rate: f64, now: Duration) -> Allowance {
+    pub(super) fn refill(
+        &mut self,
+        bytes_per_second: u32,
+        tick_rate: f64,
+        now: Duration,
+    ) -> Allowance {
         let elapsed = now.saturating_sub(self.refilled).as_secs_f64();
         self.refilled = self.refilled.max(now);
         let was_unlimited = std::mem::replace(&mut self.rate, bytes_per_second.into()) == 0.0;
         if bytes_per_second == 0 {
             return Allowance { bytes: MAX_ALLOWANCE as i64, income: MAX_ALLOWANCE as i64 };
         }
-        let depth = self.rate * DEPTH_SECONDS.max(1.0 / tick_rate);
+        self.depth = self.rate * DEPTH_SECONDS.max(1.0 / tick_rate);
         if was_unlimited {
-            self.tokens = depth;
+            self.tokens = self.depth;
             self.debt = 0.0;
         }
         let repaid = self.debt.min(self.rate * elapsed * REPAYMENT_SHARE);
         let income = self.rate * elapsed - repaid;
         self.debt -= repaid;
-        self.tokens = (self.tokens + income).min(depth);
+        self.tokens = (self.tokens + income).min(self.depth);
+        if let Some(at) = self.emptied_at.take() {
+            self.tokens = self.tokens.min(self.rate * now.saturating_sub(at).as_secs_f64());
+        }
         let whole = |bytes: f64| bytes.min(MAX_ALLOWANCE).ceil() as i64;
         Allowance { bytes: whole(self.tokens), income: whole(income) }
     }
@@ -54,10 +72,66 @@ impl ByteBudget {
         self.rate != 0.0
     }
 
+    /// Whether a new budget would be no better than this one.
+    fn has_recovered(&self, now: Duration) -> bool {
+        let earned = self.rate * now.saturating_sub(self.refilled).as_secs_f64();
+        earned * REPAYMENT_SHARE >= self.depth - self.tokens + self.debt
+    }
+
     pub fn spend(&mut self, state_bytes: usize, urgent_bytes: usize) {
         self.tokens -= state_bytes as f64;
         let paid = (urgent_bytes as f64).min(self.tokens.max(0.0));
         self.tokens -= paid;
         self.debt = (self.debt + urgent_bytes as f64 - paid).min(self.rate * MAX_DEBT_SECONDS);
+    }
+}
+
+/// The budgets of viewers that have left, kept so that reconnecting earns no bytes.
+#[derive(Default)]
+pub(crate) struct SavedBudgets {
+    by_viewer: HashMap<ViewerId, ByteBudget>,
+    sweep_at: Duration,
+}
+
+impl SavedBudgets {
+    pub fn save(&mut self, viewer: ViewerId, budget: ByteBudget) {
+        if budget.is_limited() && self.by_viewer.len() < MAX_SAVED {
+            self.by_viewer.insert(viewer, budget);
+        }
+    }
+
+    /// What the viewer spent on another node is unknown, so it counts as all that it had at `moved_at`.
+    pub fn take(&mut self, viewer: ViewerId, moved_at: Option<Duration>) -> ByteBudget {
+        ByteBudget { emptied_at: moved_at, ..self.by_viewer.remove(&viewer).unwrap_or_default() }
+    }
+
+    /// Forgets the budgets that have recovered.
+    pub fn sweep(&mut self, now: Duration) {
+        if now >= self.sweep_at {
+            self.sweep_at = now + SWEEP_INTERVAL;
+            self.by_viewer.retain(|_, budget| !budget.has_recovered(now));
+            self.by_viewer.shrink_to_fit();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn saved_budgets_are_bounded_and_last_until_they_have_recovered() {
+        let mut saved = SavedBudgets::default();
+        for id in 0..MAX_SAVED as u64 + 10 {
+            let mut budget = ByteBudget::default();
+            budget.refill(1000, 20.0, Duration::ZERO);
+            budget.spend(if id == 0 { 5000 } else { 250 }, 0);
+            saved.save(ViewerId(id), budget);
+        }
+        let kept = [0, 1, 4, 7].map(|seconds| {
+            saved.sweep(Duration::from_secs(seconds));
+            saved.by_viewer.len()
+        });
+        assert_eq!(kept, [MAX_SAVED, 1, 1, 0]);
     }
 }

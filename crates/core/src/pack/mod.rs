@@ -40,6 +40,8 @@ use crate::sink::FrameSink;
 use crate::stats::Stats;
 use crate::view::View;
 use crate::world::{Clock, Compaction};
+use budget::ByteBudget;
+pub(crate) use budget::SavedBudgets;
 use frames::Framer;
 use input_ack::InputAck;
 use output::{Flow, Output};
@@ -79,6 +81,10 @@ pub(crate) struct SendState {
 }
 
 impl SendState {
+    pub fn budget_mut(&mut self) -> &mut ByteBudget {
+        &mut self.flow.budget
+    }
+
     /// Whether the client has more to get even if no tick comes.
     pub fn has_pending(&self) -> bool {
         self.framer.was_partial() || self.progress.is_lagging()

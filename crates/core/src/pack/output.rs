@@ -15,7 +15,7 @@ const MAX_URGENT_BYTES: usize = 4 * 1024 * 1024;
 /// What a connection's room depends on, from one revision to the next.
 #[derive(Default)]
 pub(super) struct Flow {
-    budget: ByteBudget,
+    pub budget: ByteBudget,
     /// The bytes sent since the sink was last ready.
     backlog_bytes: usize,
     /// The client has been told `Missed` since the sink was last ready.

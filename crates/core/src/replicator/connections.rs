@@ -17,11 +17,13 @@ impl<S: FrameSink> Replicator<S> {
         sink: S,
         now: Duration,
     ) -> Option<S> {
-        let replaced = self.take(viewer);
+        let replaced = self.take_and_save_budget(viewer);
         let index = self.connections.len();
         self.joins += 1;
         let schedule = Schedule::new(self.joins, now);
-        self.connections.push(Connection::new(viewer, connection, sink, schedule));
+        let mut joined = Connection::new(viewer, connection, sink, schedule);
+        *joined.sent.budget_mut() = self.saved_budgets.take(viewer, joined.sink.moved_at());
+        self.connections.push(joined);
         self.indexes.insert(viewer, index);
         self.rank_and_pack(index, Trigger::Join, now);
         replaced
@@ -30,6 +32,13 @@ impl<S: FrameSink> Replicator<S> {
     /// Returns the sink, or `None` if `connection` is not the viewer's present one.
     pub fn disconnect(&mut self, viewer: ViewerId, connection: ConnectionId) -> Option<S> {
         self.connection(viewer).filter(|present| present.id == connection)?;
+        self.take_and_save_budget(viewer)
+    }
+
+    /// A removed viewer's budget is not saved, because its id may be another player's next.
+    fn take_and_save_budget(&mut self, viewer: ViewerId) -> Option<S> {
+        let sent = &mut self.connections[*self.indexes.get(&viewer)?].sent;
+        self.saved_budgets.save(viewer, std::mem::take(sent.budget_mut()));
         self.take(viewer)
     }
 

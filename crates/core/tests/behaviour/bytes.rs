@@ -118,3 +118,21 @@ fn an_avatars_vehicle_outlasts_its_old_parent_with_no_budget_left() {
     game.update([at(30, 2.0).unrelated(), entity(31).removed()]);
     assert_eq!(game.me().take_without_updates(), [Got::Removed(31)]);
 }
+
+#[test]
+fn reconnecting_earns_no_bytes() {
+    let mut game = throttled();
+    game.wait(200);
+    let (started, mut bytes) = (game.now, 0);
+    for round in 0..100 {
+        if round % 2 == 0 {
+            let (viewer, connection, _) = game.core.sinks().next().unwrap();
+            game.core.disconnect(viewer, connection).unwrap();
+        }
+        game.connect(ME);
+        game.wait(1);
+        bytes += game.me().bytes.len();
+    }
+    let budget = f64::from(RATE) * ((game.now - started).as_secs_f64() + 0.25);
+    assert!((0.9..1.05).contains(&(bytes as f64 / budget)), "{bytes} bytes of {budget}");
+}

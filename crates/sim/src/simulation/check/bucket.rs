@@ -46,6 +46,11 @@ struct Spending {
 }
 
 impl Checker {
+    /// The bucket is the viewer's, so it passes from one connection to the next.
+    pub fn inherit_bucket(&mut self, earlier: Self) {
+        self.bucket = Bucket { unused: None, ..earlier.bucket };
+    }
+
     pub(super) fn is_current(&self, id: u64, context: &ViewerContext<'_>) -> bool {
         let copy = self.held.get(&id).and_then(|life| self.pairs[life].copy.as_ref());
         copy.is_some_and(|copy| copy.is_current(&Oracle::of(&context.world.entities[&id], context)))

@@ -33,6 +33,8 @@ pub struct Driver<'a> {
     /// Maps each tick number to the first step that had it.
     first_steps: BTreeMap<u64, u64>,
     clients: BTreeMap<u64, Checker>,
+    /// The last connection of each viewer that has disconnected.
+    departed: BTreeMap<u64, Checker>,
     now: Duration,
     last_tick_at: Duration,
     /// After this many missing ticks, by the rules of the last one, ticks have stopped.
@@ -61,6 +63,7 @@ impl<'a> Driver<'a> {
             crowding: Crowding::default(),
             first_steps: BTreeMap::new(),
             clients: BTreeMap::new(),
+            departed: BTreeMap::new(),
             now: Duration::from_secs(1_000),
             last_tick_at: Duration::ZERO,
             quiet_ticks: 0,
@@ -128,7 +131,7 @@ impl<'a> Driver<'a> {
                         .disconnect(ViewerId(viewer), ConnectionId(client.connection))
                         .is_some()
                 );
-                self.clients.remove(&viewer);
+                self.departed.extend(self.clients.remove_entry(&viewer));
             }
         }
         Ok(())
@@ -149,11 +152,14 @@ impl<'a> Driver<'a> {
             MemorySink { ready, inputs: 0, sent: Vec::new(), path: has_datagrams.then_some(path) };
         let old_sink =
             self.core.connect(ViewerId(viewer), ConnectionId(self.connections), sink, self.now);
-        let old_client = self.clients.insert(
-            viewer,
-            Checker::new(&welcome.into(), &self.model, self.seed << 16 | self.connections),
-        );
+        let old_client = self.clients.remove(&viewer);
         ensure!(old_sink.is_some() == old_client.is_some(), "the replaced link is wrong");
+        let seed = self.seed << 16 | self.connections;
+        let mut client = Checker::new(&welcome.into(), &self.model, seed);
+        if let Some(earlier) = old_client.or(self.departed.remove(&viewer)) {
+            client.inherit_bucket(earlier);
+        }
+        self.clients.insert(viewer, client);
         self.seen.note(Situation::Join);
         self.seen.note_if(old_sink.is_some(), Situation::ConnectionReplaced);
         self.inspect(viewer, Cause::Join, None)
