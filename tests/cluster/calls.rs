@@ -21,7 +21,9 @@ fn steady(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
             let passing = ["last_pass", "last_second", "duration_seconds", "frames", "frame_bytes"];
-            fields.retain(|name, _| !passing.contains(&name.as_str()) && name != "stalled_seconds");
+            fields.retain(|name, _| !passing.contains(&name.as_str()));
+            // A stall grows with time, and each node holds only its own clients' views.
+            fields.retain(|name, _| !["stalled_seconds", "memory_bytes"].contains(&name.as_str()));
             let of_link = ["in_flight_bytes", "waiting_seconds", "least_round_trip_seconds"];
             let of_late = ["health", "silent_seconds", "last_second_bytes"];
             fields.retain(|name, _| ![of_link, of_late].as_flattened().contains(&name.as_str()));
