@@ -22,6 +22,7 @@ pub struct Counters {
     pub connections: Count,
     pub replacements: Count,
     pub visitors: Count,
+    pub joins_refused: Count,
     pub stalls: Count,
     pub too_slow: Count,
     pub inputs: Count,
@@ -33,8 +34,15 @@ pub struct Counters {
 impl Counters {
     /// Whether every kind of trouble that takes only seconds has occurred.
     pub fn has_every_kind(&self) -> bool {
-        let Self { replacements, visitors, stalls, inputs, matches, publisher_restarts, .. } = self;
-        let counts = [replacements, visitors, stalls, inputs, matches, publisher_restarts];
+        let counts = [
+            &self.replacements,
+            &self.visitors,
+            &self.joins_refused,
+            &self.stalls,
+            &self.inputs,
+            &self.matches,
+            &self.publisher_restarts,
+        ];
         counts.iter().all(|count| count.get() > 0)
     }
 }
@@ -46,6 +54,7 @@ impl fmt::Display for Counters {
             ("connections", &self.connections),
             ("  that replaced another", &self.replacements),
             ("  whose viewer was removed", &self.visitors),
+            ("joins refused in a loop", &self.joins_refused),
             ("stalls", &self.stalls),
             ("  closed as too slow", &self.too_slow),
             ("inputs received", &self.inputs),

@@ -10,6 +10,7 @@ mod generator;
 mod life;
 mod memory;
 mod player;
+mod reconnect_loop;
 mod run;
 
 use std::time::Duration;

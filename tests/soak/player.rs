@@ -1,20 +1,24 @@
 //! Clients that come, go and stall, and check each whole frame against what was published.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use tokio::{sync::watch, time::sleep};
-use viewcast_client::{Connection, Error};
-use viewcast_testkit::relay::TRANSPORTS;
+use viewcast_client::{Change, Connection, Error, Snapshot};
+use viewcast_testkit::relay::ALL_TRANSPORTS;
 use viewcast_wire::CloseReason;
-use viewcast_workload::published::{check_entity, check_none_missing, find_entity};
+use viewcast_workload::published::{check_change, check_entity, check_none_missing, find_entity};
 
 use crate::{counters::Counters, generator::Oracle, life::Life};
 
 const RETRY: Duration = Duration::from_millis(100);
 /// This is longer than the relay's stall timeout of 30 s.
 const LONGEST_STALL: Duration = Duration::from_secs(40);
+/// With datagrams, a tick comes in parts and some are lost. The whole view must still be right once
+/// in this many ticks.
+const PATIENCE_TICKS: u32 = 100;
 
 /// What a player does between runs of frames.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +40,12 @@ pub struct Player {
     pub counters: Arc<Counters>,
     /// The last tick at which the player's whole view was right.
     pub right_at: watch::Sender<u64>,
+    /// The ticks that a client with datagrams has read since then.
+    pub wrong_ticks: AtomicU32,
 }
 
 /// A visitor was removed while its token was on the way, or a token is older than the relay's records.
-fn is_void(error: &anyhow::Error) -> bool {
+pub fn is_void(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(Error::Closed(close))
         if close.reason == CloseReason::BadToken && close.detail.contains("void"))
 }
@@ -50,7 +56,18 @@ impl Player {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.viewer);
         loop {
             let life = lives.borrow().clone();
-            let Err(error) = self.live(&life, &mut token, &mut rng).await;
+            let living = self.live(&life, &mut token, &mut rng);
+            let outcome = match self.transport() {
+                // Only a timeout tells QUIC of a kill.
+                "https" => life.over.run_until_cancelled(living).await,
+                _ => Some(living.await),
+            };
+            let Some(Err(error)) = outcome else {
+                // The token pins the certificate of the relay that was killed.
+                token = None;
+                sleep(RETRY).await;
+                continue;
+            };
             if is_void(&error) {
                 token = None;
             } else if !self.expects(&error, &life) {
@@ -59,6 +76,10 @@ impl Player {
             }
             sleep(RETRY).await;
         }
+    }
+
+    fn transport(&self) -> &'static str {
+        ALL_TRANSPORTS[self.viewer as usize % ALL_TRANSPORTS.len()]
     }
 
     fn expects(&self, error: &anyhow::Error, life: &Life) -> bool {
@@ -87,7 +108,7 @@ impl Player {
         let mut connection = self.connect(life, token).await?;
         let mut stall = Duration::from_millis(625);
         loop {
-            self.read_frames(&mut connection, rng.random_range(10..60)).await?;
+            self.read_ticks(&mut connection, rng.random_range(15..60)).await?;
             match self.behaviour {
                 Behaviour::Stays => {}
                 // The viewer was removed before the player connected.
@@ -111,7 +132,7 @@ impl Player {
                     // What has queued up meanwhile is old, and would be older after the next stall.
                     let now = self.oracle.tick();
                     while *self.right_at.borrow() < now {
-                        self.read_frames(&mut connection, 1).await?;
+                        self.read_ticks(&mut connection, 1).await?;
                     }
                 }
             }
@@ -129,22 +150,62 @@ impl Player {
                 kept.insert(life.relay.try_token(world, viewer, lifetime).await?)
             }
         };
-        let connection = life.relay.connect(TRANSPORTS[self.viewer as usize % 2], token).await?;
+        let connection = life.relay.connect(self.transport(), token).await?;
         self.counters.connections.add();
         Ok(connection)
     }
 
-    async fn read_frames(&self, connection: &mut Connection, frames: u32) -> Result<()> {
-        for _ in 0..frames {
-            let header = connection.next().await?.header;
-            if header.synced && !header.more && !header.partial {
-                let checked = self.check(connection, header.tick);
-                checked.with_context(|| format!("in tick {}", header.tick))?;
-            }
-            if header.sequence.is_multiple_of(4) {
+    async fn read_ticks(&self, connection: &mut Connection, mut ticks: u32) -> Result<()> {
+        let mut newest = 0;
+        while ticks > 0 {
+            let snapshot = connection.next().await?;
+            let header = snapshot.header;
+            let is_new = header.tick > newest;
+            newest = newest.max(header.tick);
+            ticks -= u32::from(is_new);
+            let checked = if connection.welcome().datagrams {
+                self.check_lossy(connection, &snapshot, is_new)
+            } else if header.synced && !header.more && !header.partial {
+                self.check(connection, header.tick)
+            } else {
+                Ok(())
+            };
+            checked.with_context(|| format!("in tick {}", header.tick))?;
+            if is_new && header.tick.is_multiple_of(4) {
                 // If the connection has ended, the next frame says why.
                 let _ = connection.send_input(b"a step forwards", Some(header.time_micros));
             }
+        }
+        Ok(())
+    }
+
+    /// Each value must be right for the tick that brought it, and the whole view now and then.
+    fn check_lossy(
+        &self,
+        connection: &Connection,
+        snapshot: &Snapshot,
+        is_new: bool,
+    ) -> Result<()> {
+        let Snapshot { header, changes, .. } = snapshot;
+        let entities = self.oracle.at(header.tick)?;
+        let is_published = |id| find_entity(&entities, id).is_ok();
+        for change in changes {
+            // A visitor's last state and event come in the tick that removes it.
+            let has_values = match change {
+                Change::Enter(it) => is_published(it.id),
+                Change::Update(it) => is_published(it.id),
+                _ => false,
+            };
+            if has_values {
+                check_change(change, &entities, connection.welcome().precision)?;
+            }
+        }
+        match self.check(connection, header.tick) {
+            Ok(()) => self.wrong_ticks.store(0, Relaxed),
+            Err(error) if self.wrong_ticks.fetch_add(is_new.into(), Relaxed) > PATIENCE_TICKS => {
+                return Err(error.context("the view stays wrong"));
+            }
+            Err(_) => {}
         }
         Ok(())
     }

@@ -15,13 +15,14 @@ use crate::generator::{Generator, Oracle, Sabotage};
 use crate::life::{self, Life};
 use crate::memory::Memory;
 use crate::player::{Behaviour, Player};
+use crate::reconnect_loop;
 
 /// The tick rate of the workloads.
 pub const TICK_RATE: u64 = 20;
 const TICKS_PER_SAMPLE: u64 = 5;
 /// The long life has at least this many ticks, however brief the scenario or busy the machine.
 const LEAST_TICKS: u64 = 120;
-/// Each behaviour occurs on both transports, since their number is odd.
+/// Each behaviour occurs on each of the three transports.
 const BEHAVIOURS: [Behaviour; 5] = [
     Behaviour::Stays,
     Behaviour::Reconnects,
@@ -45,7 +46,8 @@ pub struct Scenario {
 pub async fn soak(scenario: Scenario) -> Result<Memory> {
     let (relay, life) = life::start();
     let (lives, counters) = (watch::Sender::new(life), Arc::<Counters>::default());
-    let game = Generator::new("lasting".into(), workload("world", 0, PLAYERS)?, scenario.sabotage);
+    let game =
+        Generator::new("lasting".into(), workload("world", 0, PLAYERS + 1)?, scenario.sabotage);
     let oracle = game.oracle.clone();
 
     let mut tasks = JoinSet::new();
@@ -56,6 +58,11 @@ pub async fn soak(scenario: Scenario) -> Result<Memory> {
     };
     tasks.spawn(game.run(lives.subscribe(), stream_ticks, counters.clone()));
     tasks.spawn(hold_matches(lives.subscribe(), counters.clone()));
+    tasks.spawn(reconnect_loop::run(
+        oracle.world.name.clone(),
+        lives.subscribe(),
+        counters.clone(),
+    ));
     let mut players = Vec::new();
     for (viewer, &behaviour) in (0..).zip(BEHAVIOURS.iter().cycle().take(PLAYERS)) {
         let player = player(viewer, behaviour, &oracle, &counters);
@@ -86,6 +93,7 @@ fn player(
         oracle: oracle.clone(),
         counters: counters.clone(),
         right_at: <_>::default(),
+        wrong_ticks: <_>::default(),
     }
 }
 
@@ -139,7 +147,8 @@ impl Supervisor {
                 println!("minute {minutes}, tick {tick}: {sample:?}");
             }
         }
-        until("every kind of trouble", || self.counters.has_every_kind()).await?;
+        let troubled = until("every kind of trouble", || self.counters.has_every_kind()).await;
+        troubled.with_context(|| self.counters.to_string())?;
         self.all_are_right().await?;
 
         for _ in 0..scenario.kills {
