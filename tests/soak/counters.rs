@@ -28,6 +28,7 @@ pub struct Counters {
     pub inputs: Count,
     pub matches: Count,
     pub publisher_restarts: Count,
+    pub memory_refusals: Count,
     pub kills: Count,
 }
 
@@ -60,6 +61,7 @@ impl fmt::Display for Counters {
             ("inputs received", &self.inputs),
             ("worlds opened and deleted", &self.matches),
             ("publisher restarts", &self.publisher_restarts),
+            ("greedy ticks refused", &self.memory_refusals),
             ("kills of the relay", &self.kills),
         ];
         rows.iter().try_for_each(|(name, count)| writeln!(f, "{name:28}{:>9}", count.get()))

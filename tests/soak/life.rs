@@ -7,6 +7,8 @@ use viewcast_testkit::relay::Relay;
 
 use crate::memory::Sample;
 
+pub const MEMORY_LIMIT_KIB: u64 = 96 * 1024;
+
 #[derive(Clone)]
 pub struct Life {
     /// This handle does not own the process.
@@ -17,8 +19,9 @@ pub struct Life {
 
 /// Every life has the same key, so that tokens outlast a kill.
 pub fn start() -> (Relay, Life) {
+    let memory = format!("{MEMORY_LIMIT_KIB}KiB");
     // Every removal leaves a record. With this many, they level off while memory warms up.
-    let process = Relay::serve(&["--limits-revocations", "4000"]);
+    let process = Relay::serve(&["--limits-revocations", "4000", "--limits-memory-bytes", &memory]);
     let relay = Arc::new(Relay::at(process.control, process.clients, process.admin));
     (process, Life { relay, over: CancellationToken::new() })
 }

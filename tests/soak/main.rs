@@ -7,6 +7,7 @@
 
 mod counters;
 mod generator;
+mod greedy;
 mod life;
 mod memory;
 mod player;

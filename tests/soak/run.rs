@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -15,7 +15,7 @@ use crate::generator::{Generator, Oracle, Sabotage};
 use crate::life::{self, Life};
 use crate::memory::Memory;
 use crate::player::{Behaviour, Player};
-use crate::reconnect_loop;
+use crate::{greedy, reconnect_loop};
 
 /// The tick rate of the workloads.
 pub const TICK_RATE: u64 = 20;
@@ -63,6 +63,10 @@ pub async fn soak(scenario: Scenario) -> Result<Memory> {
         lives.subscribe(),
         counters.clone(),
     ));
+    // The greedy world would hide the growth that a brief sabotage makes.
+    if scenario.sabotage == Sabotage::None {
+        tasks.spawn(greedy::run(lives.subscribe(), counters.clone()));
+    }
     let mut players = Vec::new();
     for (viewer, &behaviour) in (0..).zip(BEHAVIOURS.iter().cycle().take(PLAYERS)) {
         let player = player(viewer, behaviour, &oracle, &counters);
@@ -141,6 +145,7 @@ impl Supervisor {
             tick += TICKS_PER_SAMPLE;
             until("the game's next tick", || self.oracle.tick() >= tick).await?;
             let sample = life::sample(&self.relay);
+            ensure!(sample.kib <= life::MEMORY_LIMIT_KIB * 5 / 4, "over the limit: {sample:?}");
             memory.0.push(sample);
             if started.elapsed().as_secs() / 60 > minutes {
                 minutes += 1;
@@ -149,6 +154,9 @@ impl Supervisor {
         }
         let troubled = until("every kind of trouble", || self.counters.has_every_kind()).await;
         troubled.with_context(|| self.counters.to_string())?;
+        if scenario.sabotage == Sabotage::None {
+            until("the memory limit", || self.counters.memory_refusals.get() > 1).await?;
+        }
         self.all_are_right().await?;
 
         for _ in 0..scenario.kills {
