@@ -37,6 +37,10 @@ LOW_DEFAULTS = """
     grpc_read_timeout 2s; grpc_send_timeout 2s;
     proxy_read_timeout 2s; proxy_send_timeout 2s;
 """
+# A call can then pose as coming from any address, though all are on loopback.
+POSING = "set_real_ip_from 127.0.0.0/8; real_ip_header x-address;"
+PRIVATE = ["::1", "10.1.2.3", "172.31.0.1", "192.168.1.1", "fd00::1"]
+PUBLIC = ["203.0.113.1", "2001:db8::1"]
 QUIET_SECONDS = 4
 STREAM_BYTES = 8 << 20
 
@@ -45,7 +49,8 @@ STREAM_BYTES = 8 << 20
 def nginx(folder: Path) -> Iterator[None]:
     text = (DEPLOY / "nginx/nginx.conf").read_text()
     text = text.replace(" 443 ", f" {PLAYERS} ").replace(":443 ", f":{PLAYERS} ")
-    (folder / "nginx.conf").write_text(text.replace("http {", "http {" + LOW_DEFAULTS))
+    text = text.replace("http {", "http {" + LOW_DEFAULTS + POSING)
+    (folder / "nginx.conf").write_text(text)
     mounts = {
         "/nginx": Path(str(shutil.which("nginx"))),
         "/etc/nginx/nginx.conf": folder / "nginx.conf",
@@ -127,6 +132,15 @@ def check_refusal(channel: grpc.Channel) -> None:
         raise CheckError("nginx opened the control port to anyone")
 
 
+def check_addresses(game: GameServer) -> None:
+    request = pb.IssueTokenRequest(world=game.name, viewer=1)
+    for address in PRIVATE + PUBLIC:
+        metadata = [*game.metadata, ("x-address", address)]
+        got = game.relay.IssueToken.future(request, metadata=metadata).code().name
+        wanted = "OK" if address in PRIVATE else "PERMISSION_DENIED"
+        require(got == wanted, f"a call from {address} got {got}")
+
+
 def main(viewcast: Path, folder: Path, stack: ExitStack) -> None:
     secrets = folder / "secrets"
     output(DEPLOY / "make-secrets", secrets)
@@ -160,6 +174,7 @@ def main(viewcast: Path, folder: Path, stack: ExitStack) -> None:
         players.append(stack.enter_context(running(*prefix, *watch)))
 
     show(game, players, 1)
+    check_addresses(game)
     check_long_stream(game)
     check_quiet_streams(players[:2])
     show(game, players, 2)
