@@ -26,6 +26,7 @@ from processes import CheckError, require, running
 
 NATS_PORT = 4222
 NATS = {"url": f"tls://127.0.0.1:{NATS_PORT}"}
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 EVERY_OPTION = {
     "image": {"tag": "1", "pullSecrets": [{"name": "registry"}]},
     "config": {
@@ -39,7 +40,7 @@ EVERY_OPTION = {
         "port": 443,
         "sessionAffinity": "ClientIP",
         "externalTrafficPolicy": "Local",
-        "annotations": {"a": "b"},
+        "annotations": {"a": "b", SYNC_OPTIONS: "Prune=false"},
     },
     "disruptionBudget": {"maxUnavailable": 0},
     "serviceMonitor": {
@@ -118,6 +119,10 @@ def check_every_option(viewcast: Path, folder: Path) -> None:
     release.add_secret("tls", "certificate", f"--cert={certificate}", f"--key={key}")
     release.install(EVERY_OPTION)
     require(find("servicemonitors", release.scope), "there is no ServiceMonitor")
+    selector = "--selector=app.kubernetes.io/component=clients"
+    [clients] = find("services", release.scope, selector)
+    options = clients["metadata"]["annotations"][SYNC_OPTIONS]
+    require(options == "ServerSideApply=true,Prune=false", f"Argo CD is told {options}")
     limits = release.run(viewcast, "mine", certificate)["limits"]
     got = (limits["message_bytes"], limits["world"]["entities"])
     require(got == (8 << 20, 2_000_000), f"the limits arrived as {got}")

@@ -19,8 +19,10 @@ metadata:
   labels: {{- include "viewcast.labels" . | nindent 4 }}
     app.kubernetes.io/component: clients
   {{- /* Only a server-side apply can put a second protocol on a port. */}}
-  {{- $argo := dict "argocd.argoproj.io/sync-options" "ServerSideApply=true" }}
-  annotations: {{ mergeOverwrite $argo (.Values.clientService.annotations | default dict) | toJson }}
+  {{- $annotations := .Values.clientService.annotations | default dict | deepCopy }}
+  {{- $key := "argocd.argoproj.io/sync-options" }}
+  {{- $options := list "ServerSideApply=true" (get $annotations $key) | compact | uniq | join "," }}
+  annotations: {{ set $annotations $key $options | toJson }}
 spec:
   type: {{ .Values.clientService.type }}
   sessionAffinity: {{ .Values.clientService.sessionAffinity }}
