@@ -152,6 +152,14 @@ internal static class ConnectionTests
         Equal(fixture.Client.SendInput([1]), last + 1);
     }
 
+    public static void AnInputLargerThanTheBoundOnUnsentBytesIsSentIfTheRelayTakesIt()
+    {
+        using ClientFixture fixture = WithInputLimits(512 << 10, 8, 8);
+        fixture.Socket.Blocked = true;
+        Equal(fixture.Client.SendInput(new byte[300 << 10]), 1ul);
+        Equal(fixture.Client.SendInput([1]), null);
+    }
+
     public static void AnInputThatIsTooLargeOrTooSoonIsRefusedAndTakesNoSequence()
     {
         using ClientFixture fixture = WithInputLimits(maxBytes: 10, perSecond: 8, atOnce: 2);

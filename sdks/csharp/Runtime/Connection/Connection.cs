@@ -91,7 +91,7 @@ namespace Viewcast
         {
             lock (gate)
             {
-                if (end != null || data.Count > MaxUnsentBytes - socket.UnsentBytes
+                if (end != null || socket.UnsentBytes > MaxUnsentBytes
                     || allowance?.TryTake(data.Count, clock()) != true)
                 {
                     return null;
