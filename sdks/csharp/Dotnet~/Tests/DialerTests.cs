@@ -70,6 +70,24 @@ internal static class DialerTests
         Until(() => rest.IsCompleted);
     }
 
+    public static void AnAddressThatNeverAnswersGivesWayToTheNext()
+    {
+        // Linux drops the handshakes of a listener whose backlog is full.
+        using var silent = new TcpListener(IPAddress.Loopback, 0);
+        silent.Start(backlog: 0);
+        int port = ((IPEndPoint)silent.LocalEndpoint).Port;
+        using var filler = new TcpClient("127.0.0.1", port);
+        Until(silent.Pending);
+        var second = IPAddress.Parse("127.0.0.2");
+        using var listener = new TcpListener(second, port);
+        listener.Start();
+
+        using var deadline = new CancellationTokenSource(Deadline);
+        var url = new Uri($"ws://relay.test:{port}");
+        using Stream stream = WebSocketDialer.ConnectAsync(url, [IPAddress.Loopback, second], deadline.Token).Result;
+        Until(listener.Pending);
+    }
+
     public static void AProxyIsUsedAndNeverBypassed()
     {
         using var peer = new ScriptedPeer();

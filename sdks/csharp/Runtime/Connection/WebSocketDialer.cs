@@ -20,6 +20,8 @@ namespace Viewcast
     internal sealed class WebSocketDialer
     {
         private const int BufferBytes = 4096;
+        /// <summary>How long an address may take while others remain, since a broken route never answers.</summary>
+        private const int AddressMillis = 2000;
         /// <summary>RFC 6455 has the server hash this with the client's key.</summary>
         private const string AcceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
@@ -38,7 +40,9 @@ namespace Viewcast
             {
                 throw new NotSupportedException("the proxy's address must be http://HOST:PORT");
             }
-            Stream stream = await ConnectAsync(proxy ?? url, cancellation).ConfigureAwait(false);
+            Uri peer = proxy ?? url;
+            IPAddress[] addresses = await Dns.GetHostAddressesAsync(peer.IdnHost).ConfigureAwait(false);
+            Stream stream = await ConnectAsync(peer, addresses, cancellation).ConfigureAwait(false);
             try
             {
                 // Closing the socket is the one way to end a handshake that every runtime has.
@@ -67,24 +71,29 @@ namespace Viewcast
         }
 
         /// <summary>Tries each of the host's addresses, as Mono's <see cref="TcpClient"/> leaves out IPv6.</summary>
-        private static async Task<Stream> ConnectAsync(Uri url, CancellationToken cancellation)
+        public static async Task<Stream> ConnectAsync(Uri url, IPAddress[] addresses, CancellationToken cancellation)
         {
             var failure = new SocketException((int)SocketError.HostNotFound);
-            foreach (IPAddress address in await Dns.GetHostAddressesAsync(url.IdnHost).ConfigureAwait(false))
+            for (int index = 0; index < addresses.Length; index++)
             {
                 cancellation.ThrowIfCancellationRequested();
+                IPAddress address = addresses[index];
+                using var attempt = CancellationTokenSource.CreateLinkedTokenSource(cancellation);
+                attempt.CancelAfter(index < addresses.Length - 1 ? AddressMillis : Timeout.Infinite);
                 Socket? socket = null;
                 try
                 {
                     socket = new Socket(address.AddressFamily, SocketType.Stream, ProtocolType.Tcp) { NoDelay = true };
-                    using CancellationTokenRegistration closing = cancellation.Register(socket.Dispose);
-                    await socket.ConnectAsync(address, url.Port).ConfigureAwait(false);
+                    using (attempt.Token.Register(socket.Dispose))
+                    {
+                        await socket.ConnectAsync(address, url.Port).ConfigureAwait(false);
+                    }
                     return new NetworkStream(socket, ownsSocket: true);
                 }
-                catch (SocketException error)
+                catch (Exception error) when (error is SocketException || attempt.IsCancellationRequested)
                 {
                     socket?.Dispose();
-                    failure = error;
+                    failure = error as SocketException ?? failure;
                 }
             }
             throw new IOException($"cannot connect to {HostAndPort(url)}", failure);
