@@ -1,4 +1,4 @@
-// A player for MonoTests, which .ci/csharp compiles with Mono's own compiler: URL TOKEN [CERTIFICATE_FILE [PROXY]].
+// A player for MonoTests, which .ci/csharp compiles with Mono's own compiler: URL TOKEN [KEY_FILE:... [PROXY]].
 // It prints one line: why it could not connect, or TCP_NODELAY of each of its connections once it has sent an input.
 #nullable enable
 
@@ -10,7 +10,8 @@ using System.Threading;
 using Viewcast;
 
 Uri? proxy = args.Length > 3 ? new Uri(args[3]) : null;
-ClientOptions? options = args.Length > 2 ? PrivateRelay.Options(File.ReadAllBytes(args[2]), proxy) : null;
+byte[][]? keys = args.Length > 2 ? Array.ConvertAll(args[2].Split(':'), File.ReadAllBytes) : null;
+ClientOptions? options = keys != null ? PrivateRelay.Options(keys, proxy) : null;
 using var client = new Client(args[0], args[1], options);
 Disconnection? end = null;
 client.Disconnected += cause => end = cause;

@@ -37,17 +37,32 @@ internal static class MonoTests
         Mentions(Play(game, $"wss://{relay.Clients}", token), "Authentication failed");
     }
 
-    public static void TheGuidesSampleTrustsOneCertificateAndUsesAProxy()
+    public static void TheGuidesSampleTrustsOnlyItsKeysAndUsesAProxy()
     {
         using Certificates files = new(), other = new();
         using var relay = new RelayProcess(options: files.RelayOptions);
         using var game = new GameServer(relay);
         using var proxy = new TunnelProxy(relay.Clients);
         string token = relay.IssueToken(), url = $"wss://{relay.Clients}";
-        Mentions(Play(game, url, token, other.RelayDer), "CERTIFICATE_VERIFY_FAILED");
-        Equal(Play(game, url, token, files.RelayDer), Connected);
-        Equal(Play(game, url, token, files.RelayDer, proxy.Url.OriginalString), Connected);
+        Mentions(Play(game, url, token, other.PublicKey), "CERTIFICATE_VERIFY_FAILED");
+        Equal(Play(game, url, token, $"{other.PublicKey}:{files.PublicKey}"), Connected);
+        Equal(Play(game, url, token, files.PublicKey, proxy.Url.OriginalString), Connected);
         Require(proxy.HasTunnelled);
+    }
+
+    public static void TheGuidesSampleTrustsARenewedCertificate()
+    {
+        using Certificates files = new(), shipped = new();
+        using var key = ECDsa.Create(ECCurve.NamedCurves.nistP256);
+        shipped.Certify(key);
+        using var unknown = ECDsa.Create(ECCurve.NamedCurves.nistP256);
+        foreach ((ECDsa next, string outcome) in new[] { (key, Connected), (unknown, "CERTIFICATE_VERIFY_FAILED") })
+        {
+            files.Certify(next);
+            using var relay = new RelayProcess(options: files.RelayOptions);
+            using var game = new GameServer(relay);
+            Mentions(Play(game, $"wss://{relay.Clients}", relay.IssueToken(), shipped.PublicKey), outcome);
+        }
     }
 
     /// <summary>Returns what the player prints. If it has connected, its input must reach the game.</summary>
@@ -78,17 +93,28 @@ internal static class MonoTests
             request.CertificateExtensions.Add(names.Build());
             using X509Certificate2 relay = request.Create(authority, from, to, [1]);
             File.WriteAllText(Authority, authority.ExportCertificatePem() + "\n");
-            File.WriteAllBytes(RelayDer, relay.RawData);
+            File.WriteAllBytes(PublicKey, key.ExportRSAPublicKey());
             File.WriteAllText(In("tls.crt"), relay.ExportCertificatePem());
             File.WriteAllText(In("tls.key"), key.ExportPkcs8PrivateKeyPem());
         }
 
         public string Authority => In("ca.crt");
 
-        public string RelayDer => In("tls.der");
+        public string PublicKey => In("key.der");
 
         public string[] RelayOptions =>
             ["--tls-cert-file", In("tls.crt"), "--tls-key-file", In("tls.key"), "--tls-ports", "clients"];
+
+        /// <summary>Gives the relay a new, self-signed certificate for this key.</summary>
+        public void Certify(ECDsa key)
+        {
+            var request = new CertificateRequest("CN=localhost", key, HashAlgorithmName.SHA256);
+            DateTimeOffset from = DateTimeOffset.Now.AddDays(-1);
+            using X509Certificate2 relay = request.CreateSelfSigned(from, from.AddDays(2));
+            File.WriteAllBytes(PublicKey, key.ExportSubjectPublicKeyInfo()[^65..]);
+            File.WriteAllText(In("tls.crt"), relay.ExportCertificatePem());
+            File.WriteAllText(In("tls.key"), key.ExportPkcs8PrivateKeyPem());
+        }
 
         public void Dispose() => folder.Delete(recursive: true);
 
