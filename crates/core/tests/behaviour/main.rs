@@ -14,6 +14,7 @@ mod fixture;
 mod grants;
 mod import;
 mod left_out;
+mod memory;
 mod nearest;
 mod passes;
 mod ranking;

@@ -1,0 +1,51 @@
+//! A world's count of its memory, and what it foresees of a tick.
+
+use viewcast_core::Limits;
+
+use crate::fixture::*;
+
+const BLOCK: [u8; 10_000] = [1; 10_000];
+
+#[test]
+fn the_count_is_foreseen_and_comes_back_however_blocks_and_lists_go() {
+    let ids = Vec::from_iter(1000..11_000);
+    let ways_back = [
+        changes([entity(1).removed(), at(2, 0.0)], [viewer(7).removed()]),
+        Tick { full: true, ..changes([at(1, 0.0)], []) },
+    ];
+    for way_back in ways_back {
+        let mut game = TestWorld::empty(&world(), Limits::default());
+        game.update([at(1, 0.0), at(2, 0.0), at(3, 0.0), at(4, 0.0)]);
+        game.update([entity(3).removed(), entity(4).removed()]);
+        let before = game.core.memory_bytes();
+
+        let child = at(3, 0.0).class(0).parent(1).block(0, BLOCK);
+        let tick = changes([entity(1).block(0, BLOCK), child], [viewer(7).pin(&ids).hide(&ids)]);
+        let foreseen = game.core.growth(std::slice::from_ref(&tick)).kept;
+        game.publish(tick.clone());
+        game.wait(1);
+        let grown = game.core.memory_bytes() - before;
+        assert!(grown > 2 * BLOCK.len() + 2 * size_of_val(&ids[..]), "{grown}");
+        assert!(foreseen.abs_diff(grown) < 1000, "{foreseen} was foreseen, for {grown}");
+        assert_eq!(game.core.growth(&[tick]).kept, 0, "what is sent again takes nothing");
+
+        assert_eq!(game.core.growth(std::slice::from_ref(&way_back)).kept, 0);
+        game.publish(way_back);
+        game.wait(1);
+        assert!(game.core.memory_bytes() < before + 1000);
+    }
+}
+
+#[test]
+fn an_id_takes_a_slot_each_time_that_it_is_spawned_and_none_for_other_updates() {
+    let game = TestWorld::new(&world(), []);
+    let peak = |updates: &[EntityUpdate]| {
+        let growth = game.core.growth(&[changes(updates.iter().cycle().take(200).cloned(), [])]);
+        growth.kept + growth.passing
+    };
+    let (moved, spawned) = (peak(&[at(ME, 1.0)]), peak(&[at(5, 1.0)]));
+    let respawned = peak(&[at(5, 1.0), entity(5).removed()]);
+    assert!(spawned > moved);
+    assert_eq!(respawned - moved, 100 * (spawned - moved));
+    assert_eq!(peak(&[entity(5).removed()]), moved);
+}
