@@ -2,6 +2,7 @@
 
 mod decode;
 mod departure;
+mod encoded_tick;
 mod messages;
 mod publish;
 mod service;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::task::{JoinHandle, unconstrained};
@@ -10,14 +9,14 @@ use tonic::Status;
 use viewcast_core::Declaration;
 use viewcast_proto::{PublishRequest, PublishResponse, publish_request::Request};
 
-use super::decode::{decode, peek, weigh};
+use super::decode::weigh;
 use super::departure;
+use super::encoded_tick::{EncodedTick, TickHead};
 use super::messages::Messages;
-use crate::journal::TickParts;
-use crate::memory::Term;
+use crate::memory::{Reservation, Term};
 use crate::relay::Relay;
 use crate::telemetry::Limit;
-use crate::worlds::{Error, Error::Invalid, Publisher, Responses};
+use crate::worlds::{Error, Error::Invalid, Publisher, Responses, Source};
 
 /// What a part takes besides its message and its lists.
 const PART_BYTES: usize = 2 * size_of::<PublishRequest>();
@@ -27,23 +26,6 @@ const LARGE_PART_BYTES: usize = 1024 * 1024;
 pub(super) struct Requests {
     pub relay: Arc<Relay>,
     pub messages: Messages,
-}
-
-/// What is read of a `PublishRequest` before its tick is whole.
-#[derive(prost::Message)]
-struct RequestHead {
-    #[prost(message, optional, tag = "1")]
-    open: Option<()>,
-    #[prost(message, optional, tag = "2")]
-    tick: Option<TickHead>,
-}
-
-#[derive(prost::Message)]
-struct TickHead {
-    #[prost(uint64, tag = "1")]
-    number: u64,
-    #[prost(bool, tag = "4")]
-    more: bool,
 }
 
 impl Requests {
@@ -92,59 +74,42 @@ impl Requests {
     async fn read_ticks(&mut self, publisher: &Publisher) -> Result<(), Error> {
         // HTTP/2 takes in this much of a stream that is not being read.
         let window_bytes = self.relay.worlds.limits.publisher_window_bytes as usize;
-        while let Some((tick, bytes)) = self.next_tick(publisher).await? {
+        while let Some(encoded) = self.next_tick(&publisher.source).await? {
+            let tick = encoded.decode(publisher).await?;
+            let bytes = tick.memory.as_ref().map_or(0, Reservation::bytes);
             let mut submitting = std::pin::pin!(publisher.submit(tick, bytes));
+            // The stream's window fills up while its publisher is held back.
             if unconstrained(submitting.as_mut()).now_or_never().is_none() {
                 let mut window = publisher.source.tick_memory();
-                window
-                    .try_grow(window_bytes)
-                    .map_err(|cause| Error::out_of_memory("tick", cause))?;
+                let reserved = window.try_grow(window_bytes);
+                reserved.map_err(|cause| Error::out_of_memory("tick", cause))?;
                 submitting.await;
             }
         }
         Ok(())
     }
 
-    /// Returns the next tick, and roughly how much memory it takes. No part is decoded until the
-    /// whole tick is known to be within its limits.
-    async fn next_tick(
-        &mut self,
-        publisher: &Publisher,
-    ) -> Result<Option<(TickParts, usize)>, Error> {
-        let (limits, source) = (self.relay.worlds.limits, &publisher.source);
-        let (mut parts, mut memory) = (Vec::<Bytes>::new(), source.tick_memory());
-        let mut window = source.tick_memory();
-        let (mut bytes, mut entries, mut decoded_bytes, mut unfinished) = (0, 0, 0, None);
+    /// No part is decoded until the whole tick is known to be within its limits.
+    async fn next_tick(&mut self, source: &Source) -> Result<Option<EncodedTick>, Error> {
+        let (limits, mut tick) = (self.relay.worlds.limits, EncodedTick::new(source));
+        let (mut bytes, mut entries, mut unfinished) = (0, 0, None);
         while let Some(len) = self.messages.next_len(limits.message_bytes).await? {
-            if len >= LARGE_PART_BYTES && window.bytes() == 0 {
-                source.reserve(&mut window, limits.publisher_window_bytes as usize).await?;
-            }
-            source.reserve(&mut memory, PART_BYTES + len).await?;
+            // The stream's window also fills up while a large part is worked on.
+            let is_first_large = len >= LARGE_PART_BYTES && bytes < LARGE_PART_BYTES;
+            let window = if is_first_large { limits.publisher_window_bytes as usize } else { 0 };
+            source.reserve(&mut tick.memory, PART_BYTES + len + window).await?;
             let Some(message) = self.messages.read(len).await? else { break };
             let weight = weigh::<PublishRequest>(&message, limits.message_entries).await?;
-            let TickHead { number, more } = tick_head(&message).await?;
+            let TickHead { number, more } = TickHead::of(&message).await?;
             bytes += len;
             // An empty part takes room too.
             entries += weight.entries() + 1;
-            decoded_bytes += weight.bytes;
             self.check_size(number, bytes, entries)?;
-            parts.push(message);
-            if more {
-                unfinished.get_or_insert(number);
-                continue;
+            tick.push(message, weight);
+            if !more {
+                return Ok(Some(tick));
             }
-            source.reserve(&mut memory, decoded_bytes).await?;
-            let kept = if publisher.is_journaled { parts.clone() } else { Vec::new() };
-            let (requests, memory) = decode::<PublishRequest>(parts, memory).await?;
-            let (mut tick, mut kept, bytes) =
-                (TickParts::default(), kept.into_iter(), memory.bytes());
-            for PublishRequest { request } in requests {
-                if let Some(Request::Tick(part)) = request {
-                    tick.push(part, kept.next());
-                }
-            }
-            tick.memory = Some(memory);
-            return Ok(Some((tick, bytes)));
+            unfinished.get_or_insert(number);
         }
         unfinished.map_or(Ok(None), |number| {
             Err(Invalid(format!("tick.more: the stream ended inside tick {number}")))
@@ -162,13 +127,6 @@ impl Requests {
         };
         let cause = format!("tick: the parts of tick {number} pass the limit of {limit} {unit}");
         Err(Error::over(key, &cause))
-    }
-}
-
-async fn tick_head(message: &Bytes) -> Result<TickHead, Error> {
-    match peek::<PublishRequest, RequestHead>(message).await? {
-        RequestHead { open: Some(()), .. } => Err(Invalid("open: a stream has only one".into())),
-        RequestHead { tick, .. } => tick.ok_or_else(|| Invalid("request: set open or tick".into())),
     }
 }
 

@@ -5,6 +5,7 @@
 
 use bytes::Bytes;
 use prost::Message;
+use tokio::sync::OwnedSemaphorePermit;
 use viewcast_core::{Declaration, History};
 use viewcast_proto::publish_request::Request;
 use viewcast_proto::{PublishRequest, Tick, UpdateWorldRequest, ViewerUpdate, cluster::WorldState};
@@ -37,6 +38,8 @@ pub(crate) struct TickParts {
     encoded: Vec<Bytes>,
     /// What the parts take, until they are dropped.
     pub memory: Option<Reservation>,
+    /// A huge tick has this, and the next one waits until all the rest has been dropped.
+    pub turn: Option<OwnedSemaphorePermit>,
 }
 
 impl TickParts {

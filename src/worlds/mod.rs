@@ -31,6 +31,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use viewcast_core::Declaration;
 
@@ -59,6 +60,7 @@ pub(crate) struct Worlds {
     pub limits: Limits,
     pub timeouts: Timeouts,
     pub memory: Arc<Budget>,
+    huge_tick_turn: Arc<Semaphore>,
     pub telemetry: Arc<Telemetry>,
     pub revocations: Arc<Revocations>,
     tiers: tiers::Tiers,
@@ -77,6 +79,7 @@ impl Worlds {
             limits,
             timeouts,
             memory: Budget::new(limits.memory_bytes),
+            huge_tick_turn: Arc::new(Semaphore::new(1)),
             revocations: Arc::new(Revocations::new(limits.revocations, telemetry.clone())),
             telemetry,
             tiers: tiers::Tiers::new(),

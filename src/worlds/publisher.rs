@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 use viewcast_core::Declaration;
 use viewcast_proto::{Opened, TickApplied, ViewerActivity, publish_response::Response};
@@ -45,6 +45,18 @@ impl Publisher {
         let source = Arc::new(source);
         let publisher = Self { source: source.clone(), replies, is_journaled, _stall_watch };
         Ok((publisher, Responses { source, opened: Some(opened), applied, held_back: None }))
+    }
+
+    /// Waits for the turn of a tick that takes `bytes`, if it is huge. When every world sends its
+    /// whole state at once, as after a restart, each would otherwise get the others refused.
+    pub async fn take_turn(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        let worlds = &self.source.world.worlds;
+        if bytes <= worlds.limits.memory_bytes / 16 {
+            return None;
+        }
+        // A publisher that does not read its answers must not keep the turn from the others.
+        drop(self.replies.reserve().await);
+        worlds.huge_tick_turn.clone().acquire_owned().await.ok()
     }
 
     /// Queues a tick that takes about `bytes` of memory. Waits while too much is queued or

@@ -198,6 +198,18 @@ async fn a_full_tick_that_fits_once_fits_twice_and_its_streams_keep_no_buffer() 
 }
 
 #[tokio::test]
+async fn worlds_that_fit_together_can_all_send_their_first_ticks_at_once() {
+    let mut limited = Limited::start().await;
+    let relay = &limited.relay;
+    let restart = async |index| {
+        let mut game = relay.try_open(world(&format!("large-{index}"))).await.unwrap();
+        publish(&mut game, parts(1, 0..25_000, 5000, plain)).await.unwrap();
+    };
+    join_all((0..5).map(restart)).await;
+    limited.check().await;
+}
+
+#[tokio::test]
 async fn changed_blocks_count_once_for_each_lane() {
     let mut limited = Limited::start().await;
     let rated = World { policy: None, ..world(WORLD) };
