@@ -96,7 +96,8 @@ impl Requests {
         while let Some(len) = self.messages.next_len(limits.message_bytes).await? {
             // The stream's window also fills up while a large part is worked on.
             let is_first_large = len >= LARGE_PART_BYTES && bytes < LARGE_PART_BYTES;
-            let window = if is_first_large { limits.publisher_window_bytes as usize } else { 0 };
+            let most = if is_first_large { limits.publisher_window_bytes as usize } else { 0 };
+            let window = len.min(most);
             source.reserve(&mut tick.memory, PART_BYTES + len + window).await?;
             let Some(message) = self.messages.read(len).await? else { break };
             let weight = weigh::<PublishRequest>(&message, limits.message_entries).await?;

@@ -38,7 +38,10 @@ impl Budget {
             let Ok((excess, lowest)) = spawn_blocking(measure).await else { return };
             least = lowest;
             // Resident memory may pass the limit by a quarter, and half of that is for this excess.
-            unaccounted.set(excess.saturating_sub(self.limit / 8));
+            let wanted = excess.saturating_sub(self.limit / 8);
+            // The charge is to stop growth, so it rises no further than a large world could.
+            let room = (self.limit - self.limit / 8).saturating_sub(self.totals.lock().kept);
+            unaccounted.set(wanted.min(unaccounted.bytes() + room));
         }
     }
 }

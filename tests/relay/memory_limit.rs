@@ -19,18 +19,23 @@ type Update = fn(u64) -> EntityUpdate;
 struct Limited {
     relay: Relay,
     healthy: Bystander,
+    limit: usize,
 }
 
 impl Limited {
     async fn start() -> Self {
+        Self::to(LIMIT).await
+    }
+
+    async fn to(limit: usize) -> Self {
         let mut command = Relay::supervised_command();
-        command.args(["--limits-memory-bytes", &LIMIT.to_string()]);
+        command.args(["--limits-memory-bytes", &limit.to_string()]);
         // Making a large tick keeps this thread from its sockets, for long on a busy machine.
         for timeout in ["keepalive", "stall", "close", "abandoned-world"] {
             command.arg(format!("--timeouts-{timeout}=10m"));
         }
         let relay = Relay::spawn(&mut command);
-        Self { healthy: Bystander::on(&relay).await, relay }
+        Self { healthy: Bystander::on(&relay).await, relay, limit }
     }
 
     /// Asserts that the relay has kept to its limit, and that a small world can do all it needs.
@@ -45,7 +50,7 @@ impl Limited {
         assert_eq!(view(&client).len(), 99);
         let peak = self.relay.memory("VmHWM");
         println!("The peak so far is {} MiB.", peak / MIB);
-        assert!(peak <= LIMIT / 4 * 5, "{} MiB", peak / MIB);
+        assert!(peak <= self.limit / 4 * 5, "{} MiB", peak / MIB);
     }
 
     async fn town(&self, field: &str) -> usize {
@@ -199,11 +204,11 @@ async fn a_full_tick_that_fits_once_fits_twice_and_its_streams_keep_no_buffer() 
 
 #[tokio::test]
 async fn worlds_that_fit_together_can_all_send_their_first_ticks_at_once() {
-    let mut limited = Limited::start().await;
+    let mut limited = Limited::to(2 * LIMIT).await;
     let relay = &limited.relay;
     let restart = async |index| {
         let mut game = relay.try_open(world(&format!("large-{index}"))).await.unwrap();
-        publish(&mut game, parts(1, 0..25_000, 5000, plain)).await.unwrap();
+        publish(&mut game, parts(1, 0..50_000, 10_000, plain)).await.unwrap();
     };
     join_all((0..5).map(restart)).await;
     limited.check().await;
