@@ -63,6 +63,12 @@ impl Budget {
         kept + passing
     }
 
+    /// Whether ticks of this size should not be in memory side by side. A tick that spawns
+    /// entities needs about three times its size to be applied.
+    pub fn is_huge(&self, bytes: usize) -> bool {
+        bytes > self.limit / 32
+    }
+
     /// Roughly the most that a world could have in all, given that it has `own` bytes now.
     pub fn room_beside(&self, own: usize) -> usize {
         self.limit.saturating_sub(self.used().saturating_sub(own)) / 4 * 3

@@ -51,7 +51,7 @@ impl Publisher {
     /// whole state at once, as after a restart, each would otherwise get the others refused.
     pub async fn take_turn(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
         let worlds = &self.source.world.worlds;
-        if bytes <= worlds.limits.memory_bytes / 16 {
+        if !worlds.memory.is_huge(bytes) {
             return None;
         }
         // A publisher that does not read its answers must not keep the turn from the others.

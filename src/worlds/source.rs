@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use viewcast_proto::TickApplied;
 
 use super::actor::{Command, QueuedChange};
-use super::{Error, WorldHandle, stall::StallClock};
+use super::{Error, WorldHandle, Worlds, stall::StallClock};
 use crate::clock::now;
 use crate::journal::Change;
 use crate::memory::Reservation;
@@ -73,10 +73,10 @@ impl Source {
 
     /// Grows a tick's reservation. If memory is short, the queued ticks give theirs back first.
     pub async fn reserve(&self, memory: &mut Reservation, more: usize) -> Result<(), Error> {
-        let limits = &self.world.worlds.limits;
-        // A large tick that is read ahead could take the memory that applying the last one needs.
-        let is_modest = self.world.memory.ticks.bytes() + more <= limits.memory_bytes / 32;
-        if is_modest && memory.try_grow(more).is_ok() {
+        let Worlds { limits, memory: budget, .. } = &*self.world.worlds;
+        // A huge tick that is read ahead could take the memory that applying the last one needs.
+        if !budget.is_huge(self.world.memory.ticks.bytes() + more) && memory.try_grow(more).is_ok()
+        {
             return Ok(());
         }
         drop(self.room.acquire_many(limits.queued_tick_bytes).await);
