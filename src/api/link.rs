@@ -16,10 +16,12 @@ pub(super) fn describe(sink: &ClientSink, now: Duration) -> ConnectionInfo {
     let age = |at: Option<Duration>| at.map_or(Duration::ZERO, |at| now.saturating_sub(at));
     sink.outbox.with_flow(|flow| {
         let (waiting, silent) = (age(flow.stalled_since()), age(Some(flow.heard_at())));
+        // A world that has paused no longer asks whether the client is ready.
+        let is_held_back = !sink.was_ready && flow.in_flight_bytes() > 0;
         // Flow control alone would not do: small frames take minutes to fill its window.
         let health = if waiting > SLOWEST_ACK {
             LinkHealth::Stalled
-        } else if !sink.was_ready || age(flow.oldest_in_flight_at()) > SLOWEST_ACK {
+        } else if is_held_back || age(flow.oldest_in_flight_at()) > SLOWEST_ACK {
             LinkHealth::Behind
         } else if silent > LONGEST_SILENCE {
             LinkHealth::Silent

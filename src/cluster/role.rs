@@ -15,6 +15,8 @@ use crate::worlds::{Error, SessionTable, Source, WorldHandle};
 
 /// A world may close just as a publisher asks for it. The next one is then made for the publisher.
 const CLAIM_ATTEMPTS: usize = 3;
+/// A node reads about this many leases of awaited worlds in each retry interval.
+const SEARCHES_PER_RETRY: usize = 50;
 const QUEUED_CLAIMS: usize = 16;
 
 /// A publisher waits on the other end for this node to take the lease.
@@ -102,7 +104,9 @@ impl Cluster {
     pub async fn until_owned(&self, name: &str) {
         let is_owned = |state| matches!(state, LeaseState::Held(lease) if !lease.has_run_out);
         while !self.leases.read(name).await.is_ok_and(is_owned) {
-            tokio::time::sleep(self.timing.retry).await;
+            // After a restart thousands of worlds may be awaited, and their opens need NATS too.
+            let slowdown = self.worlds.waiting.world_count().div_ceil(SEARCHES_PER_RETRY).max(1);
+            tokio::time::sleep(self.timing.retry * slowdown as u32).await;
         }
     }
 

@@ -19,7 +19,7 @@ pub(super) fn check(entry: &str) -> anyhow::Result<()> {
     let value = entry.split_once(':').map_or(entry, |(_, value)| value.trim());
     let extra = if entry.contains(" #") || entry.contains("# ") {
         "a # comment, which needs a line of its own"
-    } else if is_assignment(entry) {
+    } else if is_assignment(entry) || name_of(value).is_some_and(is_in_capitals) {
         "a name and = before the secret"
     } else if is_quoted(entry) || is_quoted(value) {
         "quotes around the secret"
@@ -35,10 +35,17 @@ pub(super) fn check(entry: &str) -> anyhow::Result<()> {
 
 fn check_characters(entry: &str) -> anyhow::Result<()> {
     for (character, column) in entry.chars().zip(1..) {
-        let is_plain = matches!(character, ' '..='~') || character.is_alphanumeric();
+        let is_plain = matches!(character, ' '..='~')
+            || character.is_alphanumeric()
+            || is_combining(character);
         ensure!(is_plain, "character {column} is {}", describe(character));
     }
     Ok(())
+}
+
+/// Accents and the marks of many scripts are escaped only where they have no letter to combine with.
+fn is_combining(character: char) -> bool {
+    character.escape_debug().len() > 1 && format!("a{character}").escape_debug().count() == 2
 }
 
 /// A character that can be seen may be meant as part of the secret, so its code is not shown.
@@ -55,13 +62,20 @@ fn describe(character: char) -> String {
     }
 }
 
+/// What comes before an `=`, other than those that end base64.
+fn name_of(text: &str) -> Option<&str> {
+    Some(text.trim_end_matches('=').split_once('=')?.0)
+}
+
+fn is_in_capitals(name: &str) -> bool {
+    name.len() > 3 && name.chars().all(|it| matches!(it, 'A'..='Z' | '_'))
+}
+
 fn is_assignment(entry: &str) -> bool {
-    // Base64 ends in `=`.
-    let Some((name, _)) = entry.trim_end_matches('=').split_once('=') else { return false };
+    let Some(name) = name_of(entry) else { return false };
     let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || " _.-".contains(it));
-    let is_in_capitals = name.len() > 3 && name.chars().all(|it| matches!(it, 'A'..='Z' | '_'));
-    let name = name.to_ascii_lowercase();
-    is_in_capitals || (is_name && NAME_PARTS.iter().any(|part| name.contains(part)))
+    let lower = name.to_ascii_lowercase();
+    is_in_capitals(name) || (is_name && NAME_PARTS.iter().any(|part| lower.contains(part)))
 }
 
 fn is_quoted(text: &str) -> bool {

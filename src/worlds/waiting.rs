@@ -1,6 +1,6 @@
 //! The clients that have come before their world's game server, as many do after a restart.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -13,7 +13,8 @@ pub(crate) struct WaitingRooms(Mutex<HashMap<String, Room>>);
 
 #[derive(Default)]
 struct Room {
-    viewers: HashSet<ViewerId>,
+    /// Each viewer's token ends the wait of its one waiting connection.
+    viewers: HashMap<ViewerId, CancellationToken>,
     opened: CancellationToken,
     /// Only the client that holds this lock looks for the world, which in a cluster asks NATS.
     search: Arc<tokio::sync::Mutex<()>>,
@@ -24,34 +25,40 @@ struct Waiter<'a> {
     rooms: &'a WaitingRooms,
     world: &'a str,
     viewer: ViewerId,
+    displaced: CancellationToken,
 }
 
 impl WaitingRooms {
     /// Returns once [`release`](Self::release) is called, or any waiter's `found` completes.
     ///
-    /// Returns at once if the viewer waits already, so that one token holds up one connection.
+    /// One token holds up one connection: a newer one ends this wait, as this client may have left.
     pub async fn wait(&self, world: &str, viewer: ViewerId, found: impl Future<Output = ()>) {
+        let displaced = CancellationToken::new();
         let (opened, search) = {
             let mut rooms = self.0.lock();
             let room = rooms.entry(world.to_owned()).or_default();
-            if !room.viewers.insert(viewer) {
-                return;
+            if let Some(earlier) = room.viewers.insert(viewer, displaced.clone()) {
+                earlier.cancel();
             }
             (room.opened.clone(), room.search.clone())
         };
-        let _waiter = Waiter { rooms: self, world, viewer };
+        let waiter = Waiter { rooms: self, world, viewer, displaced };
         let searching = async {
             let _turn = search.lock().await;
             found.await;
             opened.cancel();
         };
-        opened.run_until_cancelled(searching).await;
+        waiter.displaced.run_until_cancelled(opened.run_until_cancelled(searching)).await;
     }
 
     pub fn release(&self, world: &str) {
         if let Some(room) = self.0.lock().get(world) {
             room.opened.cancel();
         }
+    }
+
+    pub fn world_count(&self) -> usize {
+        self.0.lock().len()
     }
 
     pub fn count(&self) -> usize {
@@ -62,7 +69,8 @@ impl WaitingRooms {
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
         let mut rooms = self.rooms.0.lock();
-        let Some(room) = rooms.get_mut(self.world) else { return };
+        let room = rooms.get_mut(self.world).filter(|_| !self.displaced.is_cancelled());
+        let Some(room) = room else { return };
         room.viewers.remove(&self.viewer);
         if room.viewers.is_empty() {
             rooms.remove(self.world);

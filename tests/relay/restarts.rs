@@ -53,13 +53,17 @@ async fn a_client_that_has_waited_in_vain_may_ask_again_at_once() {
 }
 
 #[tokio::test]
-async fn one_viewer_keeps_only_one_connection_waiting() {
+async fn one_viewer_keeps_only_its_newest_connection_waiting() {
     let relay = patient_relay().await;
-    tokio::join!(relay.join("ws", 1), async {
-        relay.metric_becomes("clients_waiting", 1.0).await;
+    let older = async {
         let close = relay.refusal("ws", &relay.token(WORLD, 1).await).await;
-        assert!(close.reason == CloseReason::WorldNotFound && close.retry != AT_ONCE, "{close}");
+        assert_eq!(close.reason, CloseReason::WorldNotFound);
+        assert_eq!(relay.metric("clients_waiting").await, 1.0);
         relay.open().await
+    };
+    tokio::join!(older, async {
+        relay.metric_becomes("clients_waiting", 1.0).await;
+        relay.join("ws", 1).await
     });
 }
 

@@ -17,7 +17,7 @@ const KEYS: [&str; 5] = [
     "nats_credential",
 ];
 /// Lines in which `@` stands for the secret, each with a word of its refusal.
-const FAULTS: [(&str, &str); 24] = [
+const FAULTS: [(&str, &str); 25] = [
     ("@ # since May", "comment"),
     ("k1:@ #new", "comment"),
     ("@# since May", "comment"),
@@ -39,6 +39,7 @@ const FAULTS: [(&str, &str); 24] = [
     ("KEY=@", "name and ="),
     ("SIGNING=@", "name and ="),
     ("export JWT_SECRET=@", "name and ="),
+    ("k1:JWT_SECRET=@", "name and ="),
     ("token_key = \"@\"", "name and ="),
     ("Bearer @", "Bearer"),
     ("Authorization: Bearer @", "Bearer"),
@@ -95,6 +96,7 @@ fn what_generators_and_people_choose_is_taken_as_it_stands() {
         "'n\"4`Z;[u]~Q,7\\e<T>{2}|x?R.9/b=K",
         "Grüße aus Zürich, it's \"long\" enough",
         "user:pass=word",
+        "Gru\u{308}ße, नमस्ते and a few more words",
     ];
     for secret in generated.chain(chosen.map(String::from)) {
         let entries = Secret::entries(&format!(" {secret}\u{a0}\r\n"), |it| Ok(it.to_owned()));
