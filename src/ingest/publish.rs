@@ -22,6 +22,8 @@ use crate::worlds::{Error, Error::Invalid, Publisher, Responses, Source};
 const PART_BYTES: usize = 2 * size_of::<PublishRequest>();
 /// The stream's window may fill while a part of this size is worked on.
 const LARGE_PART_BYTES: usize = 1024 * 1024;
+/// A publisher that is held back is expected to send this many more ticks meanwhile.
+const TICKS_IN_WINDOW: usize = 16;
 
 pub(super) struct Requests {
     pub relay: Arc<Relay>,
@@ -78,11 +80,11 @@ impl Requests {
             let tick = encoded.decode(publisher).await?;
             let bytes = tick.memory.as_ref().map_or(0, Reservation::bytes);
             let mut submitting = std::pin::pin!(publisher.submit(tick, bytes));
-            // The stream's window fills up while its publisher is held back.
+            // The stream's window fills with more such ticks while its publisher is held back.
             if unconstrained(submitting.as_mut()).now_or_never().is_none() {
                 let mut window = publisher.source.tick_memory();
-                let reserved = window.try_grow(window_bytes);
-                reserved.map_err(|cause| Error::out_of_memory("tick", cause))?;
+                // Refusing would lose a tick that has its memory already, and would free little.
+                let _ = window.try_grow(window_bytes.min(bytes.saturating_mul(TICKS_IN_WINDOW)));
                 submitting.await;
             }
         }

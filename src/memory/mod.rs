@@ -85,7 +85,7 @@ impl Budget {
         let (kept, passing, for_small_accounts) = match term {
             Term::Kept => (totals.kept.saturating_add(more), totals.passing, self.limit / 8),
             Term::Passing => {
-                (totals.kept.min(most_kept), totals.passing.saturating_add(more), self.limit / 16)
+                (totals.kept.min(most_kept), totals.passing.saturating_add(more), self.limit / 32)
             }
         };
         let left_free = (size / 3).max(size.saturating_mul(8).min(for_small_accounts));

@@ -49,6 +49,6 @@ fn nothing_that_is_kept_takes_the_room_for_ticks() {
     let mut overdrawn = budget.account(Term::Kept).empty();
     overdrawn.set(2 * LIMIT);
     assert!(budget.account(Term::Kept).reserve(1).is_err());
-    budget.account(Term::Passing).reserve(LIMIT / 200).unwrap();
+    budget.account(Term::Passing).reserve(LIMIT / 32).unwrap();
     overdrawn.try_resize(2 * LIMIT - 1).unwrap();
 }

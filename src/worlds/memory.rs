@@ -18,6 +18,8 @@ const WORLD_BYTES: usize = 32 * 1024;
 const WEBSOCKET_BYTES: usize = 16 * 1024;
 /// The same on HTTP/2 or QUIC, which keep more for each connection.
 const STREAM_BYTES: usize = 64 * 1024;
+/// A queue that is being read stays under this, which needs no reservation.
+const ALWAYS_ALLOWED_BYTES: usize = 64 * 1024;
 /// Reservations that often vary change in steps of this, so most ticks leave them alone.
 const STEP_BYTES: usize = 4 * 1024;
 
@@ -131,7 +133,9 @@ impl ClientMemory {
     fn resize(&mut self, view_bytes: usize, outbox: &Outbox) -> Result<(), Refusal> {
         follow(&mut self.view, self.socket_bytes + view_bytes)
             .map_err(|cause| refusal("the client's view", cause))?;
-        follow(&mut self.backlog, outbox.with_flow(|flow| flow.unwritten_bytes()))
+        // A client that keeps up must not be closed because others have filled the account.
+        let unwritten = outbox.with_flow(|flow| flow.unwritten_bytes());
+        follow(&mut self.backlog, unwritten.saturating_sub(ALWAYS_ALLOWED_BYTES))
             .map_err(|cause| refusal("the client's backlog", cause))
     }
 }
@@ -146,7 +150,6 @@ pub(super) struct ActivityMemory {
 impl ActivityMemory {
     pub fn follow(&mut self, queued_bytes: usize) {
         // A publisher that reads must not lose its players' inputs, however full the relay is.
-        const ALWAYS_ALLOWED_BYTES: usize = 64 * 1024;
         let bytes = queued_bytes.saturating_sub(ALWAYS_ALLOWED_BYTES);
         self.is_short = follow(&mut self.reservation, bytes).is_err();
     }

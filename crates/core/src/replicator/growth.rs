@@ -86,8 +86,11 @@ impl<S: FrameSink> Replicator<S> {
 /// The sums over a change's updates, in bytes unless they say otherwise.
 struct Tally<'a> {
     world: &'a World,
-    /// Whether each id that has been spawned or removed so far has an entity now.
+    /// Whether each id that has been spawned, removed or shrunk so far has an entity now. What the
+    /// world has under such an id no longer counts, so nothing is freed twice.
     exists: HashMap<u64, bool>,
+    /// The same holds for the viewers that have been removed or shrunk.
+    shrunk_viewers: HashSet<u64>,
     /// The spaces that the world does not have yet.
     spaces: HashSet<u64>,
     /// The ids that no viewer in the world hides yet.
@@ -107,11 +110,12 @@ struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     fn new(world: &'a World) -> Self {
-        let (exists, spaces, new_ids) = Default::default();
+        let (exists, shrunk_viewers, spaces, new_ids) = Default::default();
         let [spawns, added, freed, stated, work, changed_blocks, events] = [0; 7];
         Self {
             world,
             exists,
+            shrunk_viewers,
             spaces,
             new_ids,
             spawns,
@@ -135,15 +139,23 @@ impl<'a> Tally<'a> {
         }
         self.work += UPDATE_WORK_BYTES + update.events.len() * EVENT_WORK_BYTES;
         self.events += update.events.iter().map(|event| event.data.len()).sum::<usize>();
+        let freed_before = self.freed;
         self.entity(slot, update.space, update.blocks.iter().map(|(&id, data)| (id, &data[..])));
 
         let Some(slot) = slot else { return };
         let blocks = &entities[slot].blocks;
         if update.remove {
-            self.freed += SLOT_BYTES + blocks.bytes();
-        } else {
-            let cleared = update.cleared_blocks.iter().filter_map(|&id| blocks.get(id));
-            self.freed += cleared.map(<[u8]>::len).sum::<usize>();
+            self.freed = freed_before + SLOT_BYTES + blocks.bytes();
+            return;
+        }
+        if !update.cleared_blocks.is_empty() {
+            let is_cleared =
+                |id| update.cleared_blocks.contains(&id) && !update.blocks.contains_key(&id);
+            let cleared = blocks.values().filter(|&(id, _)| is_cleared(id.into()));
+            self.freed += cleared.map(|(_, data)| data.len()).sum::<usize>();
+        }
+        if self.freed > freed_before {
+            self.exists.insert(update.id, true);
         }
     }
 
@@ -170,6 +182,8 @@ impl<'a> Tally<'a> {
     fn viewer_update(&mut self, update: &proto::ViewerUpdate) {
         const GRANTED_ID_BYTES: usize = LISTED_ID_BYTES + ListIndex::GRANT_BYTES;
         let old = self.world.viewers.get(&ViewerId(update.id));
+        let old = old.filter(|_| !self.shrunk_viewers.contains(&update.id));
+        let (freed_before, mut old_bytes) = (self.freed, VIEWER_BYTES);
         self.replace(old.map_or(0, |_| VIEWER_BYTES), VIEWER_BYTES);
         let [pinned, revealed, hidden] = old.map(lists).unwrap_or_default();
         for (old, new, id_bytes) in [
@@ -180,9 +194,14 @@ impl<'a> Tally<'a> {
             if let Some(new) = new {
                 self.replace(old.len() * id_bytes, new.ids.len() * id_bytes);
             }
-            self.freed += usize::from(update.remove) * old.len() * id_bytes;
+            old_bytes += old.len() * id_bytes;
         }
-        self.freed += usize::from(update.remove) * VIEWER_BYTES;
+        if update.remove {
+            self.freed = freed_before + old_bytes;
+        }
+        if self.freed > freed_before {
+            self.shrunk_viewers.insert(update.id);
+        }
         self.work += (1 + update.messages.len()) * EVENT_WORK_BYTES;
         if let Some(new) = &update.hidden {
             self.hide(hidden, &new.ids);

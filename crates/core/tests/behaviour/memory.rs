@@ -49,3 +49,25 @@ fn an_id_takes_a_slot_each_time_that_it_is_spawned_and_none_for_other_updates() 
     assert_eq!(respawned - moved, 100 * (spawned - moved));
     assert_eq!(peak(&[entity(5).removed()]), moved);
 }
+
+#[test]
+fn nothing_is_freed_twice_or_freed_and_given_again_for_nothing() {
+    let ids = Vec::from_iter(0..250);
+    let mut game = TestWorld::new(&world(), [at(1, 0.0).block(0, BLOCK)]);
+    game.tick([], [viewer(7).pin(&ids)]);
+    let clear = |times| EntityUpdate { cleared_blocks: vec![0; times], ..entity(1) };
+    let ticks = [
+        changes([clear(40)], []),
+        changes(vec![clear(1); 40], []),
+        changes(vec![entity(1).block(0, [1]); 40], []),
+        changes([entity(1).block(0, [1]).removed()], []),
+        changes([], vec![viewer(7).pin(&[]); 40]),
+        changes([], vec![viewer(7).pin(&[]).removed(); 40]),
+        changes([clear(1), entity(1).block(0, BLOCK)], [viewer(7).pin(&[])]),
+    ];
+    for (case, mut tick) in ticks.into_iter().enumerate() {
+        tick.entities.extend((2..5).map(|id| at(id, 0.0).block(0, BLOCK)));
+        let kept = game.core.growth(&[tick]).kept;
+        assert!(kept > 3 * BLOCK.len() / 2, "case {case}: {kept}");
+    }
+}
