@@ -19,6 +19,7 @@ const LONGEST_STALL: Duration = Duration::from_secs(40);
 /// With datagrams, a tick comes in parts and some are lost. The whole view must still be right once
 /// in this many ticks.
 const PATIENCE_TICKS: u32 = 100;
+const BEHIND_TICKS: u64 = 10;
 
 /// What a player does between runs of frames.
 #[derive(Clone, Copy, PartialEq)]
@@ -200,9 +201,11 @@ impl Player {
                 check_change(change, &entities, connection.welcome().precision)?;
             }
         }
+        // A client that is behind has dropped the datagrams of the ticks that it now reads.
+        let counts = is_new && header.tick + BEHIND_TICKS > self.oracle.tick();
         match self.check(connection, header.tick) {
             Ok(()) => self.wrong_ticks.store(0, Relaxed),
-            Err(error) if self.wrong_ticks.fetch_add(is_new.into(), Relaxed) > PATIENCE_TICKS => {
+            Err(error) if self.wrong_ticks.fetch_add(counts.into(), Relaxed) > PATIENCE_TICKS => {
                 return Err(error.context("the view stays wrong"));
             }
             Err(_) => {}
