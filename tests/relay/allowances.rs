@@ -144,3 +144,26 @@ async fn a_new_connection_waits_for_about_a_second_of_the_last_ones_paced_inputs
     assert!((64.0 + 199.0..=most).contains(&(last as f64)), "{last} inputs of {connection}");
     assert_eq!(game.event_of(id(&new)).await, "connected");
 }
+
+#[tokio::test]
+async fn a_removed_viewers_paced_inputs_are_dropped() {
+    // At this rate the paced inputs would take 2.5 s.
+    const BUNCH: u64 = 64 + 500;
+    let relay = Relay::with(|config| config.limits.inputs_per_second = 100).await;
+    let mut game = relay.open_with([]).await;
+    let mut client = relay.raw_joined("ws", 1).await;
+    tokio::time::sleep(16 * SHORT).await;
+    let started = std::time::Instant::now();
+    for sequence in 1..=BUNCH {
+        client.send(input(sequence, b"")).await;
+    }
+    relay.metric_becomes("inputs_total", BUNCH as f64).await;
+    game.apply(tick(2, []).with_viewers([viewer(1).removed()])).await;
+    let most = 64.0 + 200.0 * started.elapsed().as_secs_f64();
+
+    let (_connected, mut heard) = (game.event().await, 0.0);
+    while let Some(Event::Input(_)) = game.event().await.event {
+        heard += 1.0;
+    }
+    assert!((64.0..=most).contains(&heard), "{heard} inputs");
+}

@@ -117,6 +117,10 @@ impl Allowances {
         Ok(allowance.paced_until.saturating_sub(pace * UNPACED_INPUTS))
     }
 
+    pub(super) fn restart_pacing(&mut self, viewer: ViewerId) {
+        self.by_viewer.entry(viewer).and_modify(|it| it.paced_until = Duration::ZERO);
+    }
+
     pub(super) fn moved_at(&self, viewer: ViewerId) -> Option<Duration> {
         self.by_viewer.get(&viewer)?.moved_at
     }

@@ -141,7 +141,18 @@ impl SessionTable {
         }
         self.sessions.remove(&viewer);
         self.allowances.disconnect(viewer, now());
+        if close
+            .is_some_and(|it| matches!(it.reason, CloseReason::Kicked | CloseReason::ViewerRemoved))
+        {
+            self.drop_paced_inputs(viewer);
+        }
         self.upstream.push_leave(viewer, connection, reason);
+    }
+
+    /// A viewer that was put out must not go on playing from its backlog, nor delay its id's next player.
+    fn drop_paced_inputs(&mut self, viewer: ViewerId) {
+        self.upstream.drop_inputs_due_after(viewer, now());
+        self.allowances.restart_pacing(viewer);
     }
 
     pub fn end_local(&mut self, close: &Close) {

@@ -65,6 +65,7 @@ impl SessionTable {
             let viewer = ViewerId(update.id);
             if update.remove {
                 self.void_tokens(viewer, arrived_unix_micros, None);
+                self.drop_paced_inputs(viewer);
                 self.latest.entry(viewer).and_modify(|latest| latest.is_removed = true);
             }
             let Some(session) = self.sessions.get_mut(&viewer) else { continue };

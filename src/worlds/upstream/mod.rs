@@ -95,7 +95,10 @@ impl UpstreamQueue {
     }
 
     pub(super) fn has_room_for(&self, viewer: ViewerId) -> bool {
-        !self.is_full() && *self.usage.by_viewer.get(&viewer).unwrap_or(&0) < self.viewer_limit
+        // One viewer's paced backlog can make memory short, which must not keep the others out.
+        let has_own_room = |&own: &usize| own < self.viewer_limit && !self.memory.is_short;
+        self.usage.bytes < self.world_limit
+            && self.usage.by_viewer.get(&viewer).is_none_or(has_own_room)
     }
 
     /// When there is next an event to take.
