@@ -17,10 +17,11 @@ macro_rules! counter {
     };
 }
 
-const COUNTERS: [(&str, &str, Field); 19] = [
+const COUNTERS: [(&str, &str, Field); 20] = [
     counter!(blocks_encoded, "Block values encoded."),
     counter!(motions_encoded, "Motions encoded."),
     counter!(range_changes, "Ranges changed by crowd density."),
+    counter!(compactions, "Times a world that had shrunk was compacted."),
     counter!(passes, "Passes, each for one viewer."),
     counter!(passes_deferred, "Passes put off by the work limit."),
     counter!(pairs_scored, "Viewer and entity pairs scored in passes."),
@@ -77,6 +78,6 @@ mod tests {
         let printed = format!("{:#?}", Stats::default());
         let fields = printed.lines().filter_map(|line| line.trim().strip_suffix(": 0,"));
         let uncounted = fields.filter(|field| !names.contains(&format!("viewcast_{field}_total")));
-        assert_eq!(uncounted.collect::<Vec<_>>(), ["pass_nanos"], "only the histogram's field");
+        assert_eq!(uncounted.collect::<Vec<_>>(), ["pass_nanos", "pool_nanos"], "only the times");
     }
 }

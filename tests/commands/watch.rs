@@ -151,10 +151,8 @@ async fn a_failure_to_connect_names_its_cause() {
         (fixture.relay.control, "is this a relay's client port?"),
         (unused.local_addr().unwrap(), "refused"),
     ];
-    // A forged token names no certificate, so `https` gets no further than TLS.
-    let over_tls = [(cases[0].0, "UnknownIssuer"), (cases[1].0, "does not speak TLS"), cases[2]];
     for scheme in ALL_TRANSPORTS {
-        for (address, cause) in if scheme == "https" { over_tls } else { cases } {
+        for (address, cause) in cases {
             let url = format!("{scheme}://{address}");
             let ended = Process::start(&["watch", &url, "--token", "forged"]).end().await;
             assert!(ended.stderr.contains(cause), "{url}: {}", ended.stderr);

@@ -112,5 +112,5 @@ async fn play(
         client??;
     }
     summary.conclude();
-    Ok(())
+    town.close().await
 }

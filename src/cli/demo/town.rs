@@ -78,6 +78,14 @@ impl Town {
         Ok(town)
     }
 
+    /// Ends the stream in order, or the relay would warn that its publisher has broken off.
+    pub async fn close(self) -> anyhow::Result<()> {
+        let Self { requests, mut responses, .. } = self;
+        drop(requests);
+        while responses.message().await?.is_some() {}
+        Ok(())
+    }
+
     pub fn history(&self) -> History {
         self.history.clone()
     }
