@@ -17,11 +17,13 @@ def check_admin(viewcast: Path) -> None:
     with running(viewcast, "demo", "--viewers=2"):
         viewer = f"http://127.0.0.1:{ADMIN}/v1/worlds/town/viewers/1"
         until("the demo's town", lambda: get(viewer)[0] == 200)
-        [commands] = code_blocks("docs/admin.md", "sh")
+        commands = "\n".join(code_blocks("docs/admin.md", "sh"))
         curl = 'curl() { command curl --noproxy "*" --fail-with-body "$@" && echo; }'
-        explanation, world = map(json.loads, shell(curl, commands).splitlines())
+        answers = shell(curl, commands).splitlines()
+        explanation, world, page = map(json.loads, answers)
     require(explanation["summary"], f"no explanation: {explanation}")
     require(world["classes"][0]["budget"] == 50, f"not retuned: {world}")
+    require(len(page["viewers"]) == 10, f"not a page of ten: {page}")
 
 
 def check_operating(viewcast: Path) -> None:

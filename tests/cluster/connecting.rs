@@ -34,7 +34,7 @@ async fn assert_fails(command: Command, causes: &[&str], secret: &str) {
     let output = soon(command.kill_on_drop(true).output()).await.unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(1), "{said}");
-    let cause = said.lines().last().unwrap().to_lowercase();
+    let cause = said.lines().rfind(|line| line.starts_with("error: ")).unwrap().to_lowercase();
     assert!(causes.iter().any(|it| cause.contains(it)), "{said}");
     assert!(!said.contains(secret) && !said.contains(KEY), "{said}");
 }
