@@ -82,14 +82,21 @@ impl Budget {
     fn allows(&self, totals: &Totals, term: Term, more: usize, size: usize) -> bool {
         // The last sixteenth is for ticks, so that a full relay's worlds can run, and shrink.
         let most_kept = self.limit - self.limit / 16;
-        let (kept, passing, for_small_accounts) = match term {
-            Term::Kept => (totals.kept.saturating_add(more), totals.passing, self.limit / 8),
-            Term::Passing => {
-                (totals.kept.min(most_kept), totals.passing.saturating_add(more), self.limit / 32)
+        let leaves = |free: usize, used: usize| used.saturating_add(free) <= self.limit;
+        let for_small_accounts = |share: usize| size.saturating_mul(8).min(self.limit / share);
+        match term {
+            Term::Kept => {
+                let kept = totals.kept.saturating_add(more);
+                // Another world's large tick soon passes, and must not keep a small world's players out.
+                kept <= most_kept
+                    && leaves(for_small_accounts(8), kept)
+                    && leaves(size / 3, kept.saturating_add(totals.passing))
             }
-        };
-        let left_free = (size / 3).max(size.saturating_mul(8).min(for_small_accounts));
-        kept <= most_kept && kept.saturating_add(passing).saturating_add(left_free) <= self.limit
+            Term::Passing => {
+                let used = (totals.kept.min(most_kept) + totals.passing).saturating_add(more);
+                leaves((size / 3).max(for_small_accounts(32)), used)
+            }
+        }
     }
 }
 

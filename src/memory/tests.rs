@@ -33,6 +33,14 @@ fn greedy_accounts_of_both_terms_leave_room_for_a_small_one() {
 }
 
 #[test]
+fn a_greedy_worlds_ticks_leave_room_for_a_modest_worlds_players() {
+    let budget = Budget::new(LIMIT);
+    let mut views = budget.account(Term::Kept).reserve(LIMIT / 50).unwrap();
+    let _taken = [Term::Kept, Term::Passing].map(|term| greedy(&budget, term));
+    views.try_grow(LIMIT / 50).unwrap();
+}
+
+#[test]
 fn a_steady_account_can_vary_after_others_have_taken_the_rest() {
     let budget = Budget::new(LIMIT);
     let mut steady = budget.account(Term::Kept).reserve(LIMIT / 2).unwrap();
