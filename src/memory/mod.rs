@@ -75,16 +75,26 @@ impl Budget {
     }
 
     pub fn account(self: &Arc<Self>, term: Term) -> Arc<Account> {
-        Arc::new(Account { budget: self.clone(), term, balance: Mutex::default() })
+        self.account_leaving(term, 8)
+    }
+
+    /// Clients come and go all the time, so a world's are let in for longer than its state may grow.
+    pub fn account_for_clients(self: &Arc<Self>) -> Arc<Account> {
+        self.account_leaving(Term::Kept, 1)
+    }
+
+    fn account_leaving(self: &Arc<Self>, term: Term, leaves_times: usize) -> Arc<Account> {
+        Arc::new(Account { budget: self.clone(), term, leaves_times, balance: Mutex::default() })
     }
 
     /// Whether an account may grow by `more` bytes, to `size`.
-    fn allows(&self, totals: &Totals, term: Term, more: usize, size: usize) -> bool {
+    fn allows(&self, totals: &Totals, account: &Account, more: usize, size: usize) -> bool {
         // The last sixteenth is for ticks, so that a full relay's worlds can run, and shrink.
         let most_kept = self.limit - self.limit / 16;
         let leaves = |free: usize, used: usize| used.saturating_add(free) <= self.limit;
-        let for_small_accounts = |share: usize| size.saturating_mul(8).min(self.limit / share);
-        match term {
+        let for_small_accounts =
+            |share: usize| size.saturating_mul(account.leaves_times).min(self.limit / share);
+        match account.term {
             Term::Kept => {
                 let kept = totals.kept.saturating_add(more);
                 // Another world's large tick soon passes, and must not keep a small world's players out.
@@ -104,6 +114,8 @@ impl Budget {
 pub(crate) struct Account {
     budget: Arc<Budget>,
     term: Term,
+    /// While it is small, the account must leave this many times its own size free.
+    leaves_times: usize,
     balance: Mutex<Balance>,
 }
 
@@ -134,8 +146,7 @@ impl Account {
         let (budget, mut balance) = (&*self.budget, self.balance.lock());
         let (mut totals, granted) = (budget.totals.lock(), balance.granted);
         let held = (balance.held - old).saturating_add(new);
-        let fits =
-            |size| size <= granted || budget.allows(&totals, self.term, size - granted, size);
+        let fits = |size| size <= granted || budget.allows(&totals, self, size - granted, size);
         // With a margin in hand, a world of steady size can still vary once another has taken the rest.
         let margin = if self.term == Term::Kept { held / 16 } else { 0 };
         let size = if fits(held.saturating_add(margin)) {

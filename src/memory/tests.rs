@@ -41,6 +41,14 @@ fn a_greedy_worlds_ticks_leave_room_for_a_modest_worlds_players() {
 }
 
 #[test]
+fn a_modest_worlds_players_can_join_after_greedy_worlds_have_taken_all_they_may() {
+    let budget = Budget::new(LIMIT);
+    let mut views = budget.account_for_clients().reserve(LIMIT / 50).unwrap();
+    let _taken = [(); 3].map(|()| greedy(&budget, Term::Kept));
+    views.try_grow(LIMIT / 50).unwrap();
+}
+
+#[test]
 fn a_steady_account_can_vary_after_others_have_taken_the_rest() {
     let budget = Budget::new(LIMIT);
     let mut steady = budget.account(Term::Kept).reserve(LIMIT / 2).unwrap();

@@ -41,7 +41,8 @@ pub(crate) struct WorldMemory {
 
 impl WorldMemory {
     pub(super) fn new(budget: &Arc<Budget>, telemetry: Arc<Telemetry>) -> Result<Self, Error> {
-        let [state, views, backlogs, activity] = [Term::Kept; 4].map(|term| budget.account(term));
+        let [state, backlogs, activity] = [Term::Kept; 3].map(|term| budget.account(term));
+        let views = budget.account_for_clients();
         let [ticks, transfers] = [Term::Passing; 2].map(|term| budget.account(term));
         let _world = state
             .reserve(WORLD_BYTES)
