@@ -110,7 +110,7 @@ fn start(name: &str) -> Result<Vec<Run>> {
         let mut bench = BenchWorld::new(&workload.world(), workload.viewers().end)?;
         bench.connect_all();
         let sample = index.is_multiple_of(WORLDS_PER_SAMPLE).then(|| SampleChecker::new(&bench));
-        Ok(Run { workload, bench, floor: Floor::default(), sample })
+        Ok(Run { workload, bench, floor: Floor::new(name)?, sample })
     };
     (0..named(SEED)?.world_count()).map(start_world).collect()
 }
@@ -129,11 +129,12 @@ fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
     });
     applied?;
 
-    runs.iter_mut().try_for_each(|run| run.floor.follow(&mut run.bench))?;
-    let (bytes, floor_ms) = timed(|| runs.iter_mut().map(|run| run.floor.gather()).sum());
-    let sent: usize = runs.iter().map(|run| run.floor.bytes()).sum();
-    ensure!(!verify || bytes == sent, "the floor wrote {bytes} bytes and the relay {sent}");
+    runs.iter_mut().for_each(|run| run.floor.follow(&run.bench));
+    let (copied, floor_ms) = timed(|| runs.iter_mut().map(|run| run.floor.gather()).sum::<usize>());
+    let due: usize = runs.iter().map(|run| run.floor.bytes()).sum();
+    ensure!(copied == due, "the floor wrote {copied} bytes of {due}");
 
+    let mut bytes = 0;
     for (run, tick) in runs.iter_mut().zip(&ticks) {
         if let Some(sample) = &mut run.sample {
             sample.note_removals(tick, run.bench.pass_ticks());
@@ -143,6 +144,7 @@ fn step(runs: &mut [Run], extras: &[Extra], verify: bool) -> Result<Reading> {
                 sample.verify(&Published { tick: tick.number, entities, titan: None })?;
             }
         }
+        bytes += (0..run.bench.viewers).map(|it| run.bench.buffer(it).byte_count()).sum::<usize>();
         run.bench.clear_buffers();
     }
     Ok(Reading { tick_ms, floor_ms, pairs: runs.iter().map(|run| run.floor.pairs()).sum(), bytes })

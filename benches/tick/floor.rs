@@ -1,25 +1,26 @@
 //! The gather floor: the least that any relay must do to hand every viewer its bytes.
 //!
 //! It makes one copy of run-time length for each visible pair, from one shared arena into the
-//! viewer's own buffer, and writes exactly as many bytes as that viewer's frames had. All else is
-//! in its favour: views are in arena order, lengths are predictable, and there is no span table.
+//! viewer's own buffer. The length is what a pair takes in a byte-aligned format with ids, so a
+//! smaller frame does not lower the floor. All else is in its favour: views are in arena order,
+//! lengths are predictable, and there is no span table.
 
 use std::hint::black_box;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use viewcast_core::ViewerId;
 use viewcast_testkit::bench::BenchWorld;
-use viewcast_wire::Record;
 
 #[derive(Default)]
 struct View {
-    /// The slots in view, in ascending order.
-    slots: Vec<u32>,
+    /// The ids in view, in ascending order.
+    ids: Vec<u32>,
     bytes: usize,
     buffer: Vec<u8>,
 }
 
-#[derive(Default)]
 pub struct Floor {
+    bytes_per_pair: f64,
     views: Vec<View>,
     arena: Vec<u8>,
     /// The distance from one entity's record in the arena to the next.
@@ -27,32 +28,43 @@ pub struct Floor {
 }
 
 impl Floor {
-    /// Takes every viewer's visible set and byte count from the frames in its buffer.
-    pub fn follow(&mut self, bench: &mut BenchWorld) -> Result<()> {
+    /// The sizes are those that protocol 1 had.
+    pub fn new(workload: &str) -> Result<Self> {
+        let bytes_per_pair = match workload {
+            "crowd" => 70.84,
+            "crowd-move" => 6.89,
+            "siege" => 9.14,
+            "town" => 8.68,
+            "world" => 4.30,
+            "world-tenth" => 3.93,
+            "arenas" => 6.17,
+            _ => bail!("the floor has no size for the workload {workload}"),
+        };
+        Ok(Self { bytes_per_pair, views: Vec::new(), arena: Vec::new(), stride: 0 })
+    }
+
+    /// Takes every viewer's visible set from the core.
+    pub fn follow(&mut self, bench: &BenchWorld) {
         self.views.resize_with(bench.viewers as usize, View::default);
-        for (viewer, view) in (0..).zip(&mut self.views) {
-            let buffer = bench.buffer(viewer);
-            for frame in buffer.frames() {
-                for record in frame?.records {
-                    view.note(record?);
-                }
-            }
-            view.bytes = buffer.byte_count();
+        for (viewer, view) in (0..).map(ViewerId).zip(&mut self.views) {
+            view.ids.clear();
+            view.ids.extend(bench.core.ids_held_by(viewer).map(|id| id.0 as u32));
+            view.ids.sort_unstable();
+            view.bytes = (view.ids.len() as f64 * self.bytes_per_pair).round() as usize;
             view.buffer.clear();
             view.buffer.reserve(view.bytes);
         }
 
         self.stride = self.bytes().div_ceil(self.pairs().max(1));
         let ends = self.views.iter().filter_map(|view| {
-            let last = *view.slots.last()? as usize;
-            Some(last * self.stride + view.bytes / view.slots.len() + 1)
+            let last = *view.ids.last()? as usize;
+            Some(last * self.stride + view.bytes / view.ids.len() + 1)
         });
         self.arena.resize(ends.max().unwrap_or(0), 1);
-        Ok(())
     }
 
     pub fn pairs(&self) -> usize {
-        self.views.iter().map(|view| view.slots.len()).sum()
+        self.views.iter().map(|view| view.ids.len()).sum()
     }
 
     pub fn bytes(&self) -> usize {
@@ -63,32 +75,19 @@ impl Floor {
     pub fn gather(&mut self) -> usize {
         let (arena, stride) = (self.arena.as_slice(), self.stride);
         let mut written = 0;
-        for view in self.views.iter_mut().filter(|view| !view.slots.is_empty()) {
-            let length = view.bytes / view.slots.len();
-            let (longer, shorter) = view.slots.split_at(view.bytes % view.slots.len());
+        for view in self.views.iter_mut().filter(|view| !view.ids.is_empty()) {
+            let length = view.bytes / view.ids.len();
+            let (longer, shorter) = view.ids.split_at(view.bytes % view.ids.len());
             // A local lets the compiler keep the buffer's length in a register.
             let mut buffer = std::mem::take(&mut view.buffer);
-            for (slots, length) in [(longer, length + 1), (shorter, length)] {
-                for &slot in slots {
-                    buffer.extend_from_slice(&arena[slot as usize * stride..][..length]);
+            for (ids, length) in [(longer, length + 1), (shorter, length)] {
+                for &id in ids {
+                    buffer.extend_from_slice(&arena[id as usize * stride..][..length]);
                 }
             }
             view.buffer = buffer;
             written += black_box(&view.buffer).len();
         }
         written
-    }
-}
-
-impl View {
-    fn note(&mut self, record: Record<'_>) {
-        match record {
-            Record::Enter { slot, .. } => {
-                let place = self.slots.partition_point(|&held| held < slot.0);
-                self.slots.insert(place, slot.0);
-            }
-            Record::Leave { slot, .. } => self.slots.retain(|&held| held != slot.0),
-            _ => {}
-        }
     }
 }

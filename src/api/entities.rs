@@ -21,7 +21,7 @@ pub(super) async fn list(world: &WorldHandle, request: ListEntities) -> Result<E
             let found = replicator.entities_in(start..end).filter(|(_, it)| matches(&filter, it));
             // One more than fits shows where the next page starts, and that there is one.
             let found = Vec::from_iter(found.take(room.saturating_add(1)));
-            (found, replicator.wire_slot_end(), replicator.last_tick())
+            (found, replicator.seat_count(), replicator.last_tick())
         });
         let (found, last_end, last_tick) = search.await?;
         (page.tick, page.time_micros) = last_tick.unzip();

@@ -35,6 +35,7 @@ pub(super) fn patch(actor: &mut WorldActor, patch: WorldPatch) -> Result<(), Err
             budget: patch.budget.unwrap_or(old.budget),
             everywhere: patch.everywhere.unwrap_or(old.everywhere),
             scenery: patch.scenery.unwrap_or(old.scenery),
+            rotation_precision: patch.rotation_precision.or(old.rotation_precision),
         }
     };
     let classes = patch.classes.into_iter().map(class).collect();

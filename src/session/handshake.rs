@@ -25,7 +25,10 @@ impl Session {
             return Err(protocol_error("the first message must be a hello"));
         };
         if version != VERSION {
-            let detail = format!("the relay speaks version {VERSION}, not {version}");
+            let older = if version < VERSION { "client" } else { "relay" };
+            let detail = format!(
+                "the relay speaks protocol version {VERSION}, and this client {version}: update the {older}"
+            );
             return Err(close(CloseReason::UnsupportedVersion, detail).into());
         }
         let (claims, stamp) =

@@ -7,7 +7,7 @@ mod playout;
 mod render_state;
 mod router;
 
-use viewcast_wire::{Datagram, UpAxis};
+use viewcast_wire::{DatagramHeader, UpAxis};
 
 use crate::error::Fault;
 use crate::{InputAck, Notice, Pose, ProtocolError, Replica, Snapshot, Timeline, Welcome};
@@ -85,7 +85,7 @@ impl Scene {
 
     /// Takes a datagram, as [`receive`](Self::receive) takes a frame.
     pub fn receive_datagram(&mut self, datagram: &[u8], now: f64) -> Result<(), ProtocolError> {
-        self.loss.count(Datagram::decode(datagram).map_err(Fault::Decode)?.header.number);
+        self.loss.count(DatagramHeader::decode(datagram).map_err(Fault::Decode)?.number);
         self.timeline.set_spare_intervals(self.loss.spare_ticks());
         if let Some(snapshot) = self.replica.apply_datagram(datagram)? {
             self.accept(snapshot, now);

@@ -12,7 +12,9 @@ use std::{collections::VecDeque, hash::BuildHasher, iter, time::Duration};
 
 use bytes::Bytes;
 use foldhash::quality::FixedState;
-use viewcast_wire::{ACK_LEEWAY, ClientMessage, DATAGRAMS, Datagram, RelayMessage, Retry, VERSION};
+use viewcast_wire::{
+    ACK_LEEWAY, ClientMessage, DATAGRAMS, DatagramHeader, RelayMessage, Retry, VERSION,
+};
 
 use crate::{Error, ProtocolError, Welcome};
 pub use inbox::Event;
@@ -222,9 +224,9 @@ impl Session {
                 Ok(welcome) => self.accept(now, welcome, transport),
                 Err(fault) => self.end(fault.into()),
             },
-            (State::Connected { acks, heartbeat, .. }, Ok(RelayMessage::Frame(frame))) => {
+            (State::Connected { acks, heartbeat, .. }, Ok(RelayMessage::Frame)) => {
                 heartbeat.handle_message();
-                acks.handle_frame(now, frame.header.sequence, message.len());
+                acks.handle_frame(now, message.len());
                 self.inbox.push(now, Event::Frame { bytes: message, arrived: now });
             }
             (State::Connected { heartbeat, .. }, Ok(RelayMessage::Pong(pong))) => {
@@ -237,7 +239,7 @@ impl Session {
     /// Takes a datagram. One that overtook the welcome is dropped.
     pub fn handle_datagram(&mut self, now: Duration, datagram: Bytes) {
         let State::Connected { acks, heartbeat, .. } = &mut self.state else { return };
-        let follows_frame = Datagram::decode(&datagram).map_or(0, |it| it.header.follows_frame);
+        let follows_frame = DatagramHeader::decode(&datagram).map_or(0, |it| it.follows_frame);
         heartbeat.handle_datagram(follows_frame.saturating_sub(acks.newest_sequence));
         // An ack that is nearly due goes now, so that it shares a packet with QUIC's own.
         acks.handle_timeout(now + ACK_LEEWAY);

@@ -36,7 +36,7 @@ impl Welcome {
                 return Ok(welcome.into());
             }
             RelayMessage::Welcome(_) => "another version's welcome",
-            RelayMessage::Frame(_) => "a frame before the welcome",
+            RelayMessage::Frame => "a frame before the welcome",
             RelayMessage::Pong(_) => "a pong before the welcome",
             RelayMessage::Close(_) => "a close in place of the welcome",
         };
@@ -47,7 +47,7 @@ impl Welcome {
 #[doc(hidden)]
 impl From<wire::Welcome> for Welcome {
     fn from(welcome: wire::Welcome) -> Self {
-        let limits = welcome.input_limits.unwrap_or_default();
+        let limits = welcome.input_limits;
         Self {
             viewer: welcome.viewer,
             connection: welcome.connection,

@@ -50,7 +50,7 @@ impl<S: FrameSink> Connection<S> {
 
     /// Whether the client has more to get even if no tick comes.
     pub fn has_pending(&self) -> bool {
-        self.sent.has_pending() || self.schedule.is_waiting()
+        self.sent.framer.was_partial() || self.view.is_lagging() || self.schedule.is_waiting()
     }
 
     /// Finds out whether the changes call for a pass out of turn.
@@ -76,8 +76,9 @@ impl<S: FrameSink> Connection<S> {
             diff = scratch.pass.admit_arrivals(relevance, &mut self.view);
         } else if let Some(Due::Pass(scope)) = due {
             let started = stopwatch();
-            diff =
-                scratch.pass.run(relevance, &mut self.view, scope, context.fragments.since, stats);
+            let fall_behind =
+                |entry: &mut _, parts| context.fall_behind(entry, parts, self.delivery);
+            diff = scratch.pass.run(relevance, &mut self.view, scope, fall_behind, stats);
             stats.pass_nanos += stopwatch().saturating_sub(started).as_nanos() as u64;
             if !relevance.declared {
                 self.sent.framer.first_pass = None;
@@ -103,7 +104,7 @@ impl<S: FrameSink> Connection<S> {
             stats,
         );
         // One tick can fill every view with the whole world, so this cannot wait for the tick's end.
-        if !self.sink.reserve(self.view.bytes() + self.sent.input_ack.bytes()) {
+        if !self.sink.reserve(self.view.bytes() + self.sent.bytes()) {
             (self.view, self.sent) = Default::default();
         }
     }
@@ -120,14 +121,12 @@ impl<S: FrameSink> Connection<S> {
 
     /// The newest tick that the client's copy of the entity is known to reflect.
     pub fn last_tick_sent(&self, slot: Slot, world: &World, fragments: &Fragments) -> Option<u64> {
-        let entry = self.view.get(slot)?;
-        let sent = |since| fragments.baseline(slot).last_sent(entry.sent_shift, since);
-        world.tick_at(match entry.progress {
-            Progress::PendingEnter { .. } => return None,
-            Progress::Stale { has } => sent(has.before(world.revision)),
-            Progress::Current { has_motion } => {
-                sent(fragments.until).max(has_motion.before(world.revision))
-            }
-        })
+        let entry = self.view.get(slot).filter(|entry| entry.has_entered())?;
+        let has = |part| entry.has(part, fragments.until, world.revision);
+        let mut motion = fragments.last_sent(slot, entry.sent_shift, has(Progress::MOTION));
+        if entry.copies(Progress::MOTION) {
+            motion = motion.max(entry.sent(Progress::MOTION, world.revision));
+        }
+        world.tick_at(motion.min(has(Progress::BLOCKS)))
     }
 }

@@ -3,9 +3,6 @@
 use std::fmt;
 use std::ops::{Add, Sub};
 
-/// An entity's name in records. Unlike its [`Slot`], it lasts for the entity's life.
-pub(crate) use viewcast_wire::Slot as WireSlot;
-
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
@@ -32,6 +29,10 @@ ids! {
 /// An entity's index in the world's arrays. Only a [`Compaction`](crate::world::Compaction) changes it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Slot(pub u32);
+
+/// An entity's place in listings. Unlike its [`Slot`], it lasts for the entity's life.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Seat(pub u32);
 
 /// Counts a world's changes from 1. Tick numbers cannot serve: they have gaps, and may go back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -19,7 +19,7 @@ use crate::apply::{self, ChangeSet};
 use crate::collections::Trim;
 use crate::config::{Declaration, Limits};
 use crate::connection::Connection;
-use crate::encode::{Delivery, Fragments};
+use crate::encode::{Delivery, Fragments, Occasion};
 use crate::error::Error;
 use crate::ids::ViewerId;
 use crate::inspect::NearestIndex;
@@ -145,8 +145,13 @@ impl<S: FrameSink> Replicator<S> {
     /// Takes the world's open revision through the other three stages, and ends it.
     fn replicate(&mut self, trigger: Trigger, now: Duration) {
         let Self { world, changes, fragments, connections, stats, .. } = self;
-        fragments.for_datagrams = connections.iter().any(|each| each.delivery == Delivery::Lossy);
-        fragments.encode(world, changes, trigger.coalesces(), trigger == Trigger::Flush, stats);
+        let occasion = Occasion {
+            ticks: self.ticks,
+            coalesce: trigger.coalesces(),
+            flush: trigger == Trigger::Flush,
+            for_datagrams: connections.iter().any(|each| each.delivery == Delivery::Lossy),
+        };
+        fragments.encode(world, changes, occasion, stats);
         if self.world.clock.is_some() {
             self.schedule_passes(trigger, now);
             self.resume_at = None;
@@ -209,6 +214,7 @@ impl<S: FrameSink> Replicator<S> {
         self.saved_budgets.sweep(now);
         let context = PackContext {
             fragments: &self.fragments,
+            revision: self.world.revision,
             clock,
             now,
             coalesce: trigger.coalesces(),

@@ -6,10 +6,9 @@ mod check;
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use viewcast_core::{ConnectionId, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId};
 use viewcast_proto as proto;
-use viewcast_wire::{Frame, RelayMessage};
 
 pub use check::{Published, SampleChecker};
 
@@ -66,13 +65,6 @@ impl FrameBuffer {
     pub fn messages(&self) -> impl Iterator<Item = &[u8]> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         starts.zip(&self.ends).map(|(start, &end)| &self.bytes[start..end])
-    }
-
-    pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'_>>> {
-        self.messages().map(|message| match RelayMessage::decode(message)? {
-            RelayMessage::Frame(frame) => Ok(frame),
-            other => bail!("expected a frame, got {other:?}"),
-        })
     }
 }
 

@@ -16,6 +16,15 @@ pub enum DecodeError {
     /// A record starts with a tag that this version does not have.
     #[error("unknown record tag {0:#04x}")]
     UnknownRecord(u8),
+    /// A frame's sequence is not the one after the last. Only its low byte travels.
+    #[error("a frame's sequence ends in the byte {low_byte}, where frame {expected} was due")]
+    Sequence { expected: u64, low_byte: u8 },
+    /// Motion builds on the position of a handle that has none.
+    #[error("handle {0} has no position to move from")]
+    NoPosition(u32),
+    /// The record is valid, but not in this place.
+    #[error("{0}")]
+    Misplaced(&'static str),
 }
 
 #[inline]
@@ -27,9 +36,20 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Maps 0, -1, 1, -2 and so on to 0, 1, 2, 3.
+#[inline]
+pub(crate) fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+#[inline]
+pub(crate) fn unzigzag(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
+}
+
 #[inline]
 pub(crate) fn put_signed(out: &mut Vec<u8>, value: i64) {
-    put_varint(out, ((value << 1) ^ (value >> 63)) as u64);
+    put_varint(out, zigzag(value));
 }
 
 pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
@@ -78,8 +98,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn signed(&mut self, field: &'static str) -> Result<i64, DecodeError> {
-        let zigzag = self.varint(field)?;
-        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+        self.varint(field).map(unzigzag)
     }
 
     pub fn positive_f64(&mut self, field: &'static str) -> Result<f64, DecodeError> {

@@ -1,17 +1,8 @@
-//! Datagrams carry motion unreliably, beside the frames.
+//! Datagrams carry motion unreliably, beside the frames. They may be lost, repeated or reordered.
 
 use crate::codec::{DecodeError, Reader, put_varint};
-use crate::record::Records;
 
 const DATAGRAM: u8 = 0x05;
-
-/// Absolute motions and perhaps an input ack, all true as of one tick. A datagram may be lost,
-/// repeated or reordered, and it decodes alone.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Datagram<'a> {
-    pub header: DatagramHeader,
-    pub records: Records<'a>,
-}
 
 /// What precedes a datagram's records.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,6 +19,9 @@ pub struct DatagramHeader {
 }
 
 impl DatagramHeader {
+    /// The most bytes that [`encode`](Self::encode) appends.
+    pub const MAX_BYTES: usize = 51;
+
     /// Appends the start of a datagram; its records go straight after.
     pub fn encode(&self, out: &mut Vec<u8>) {
         out.push(DATAGRAM);
@@ -36,23 +30,23 @@ impl DatagramHeader {
             put_varint(out, number);
         }
     }
-}
 
-impl<'a> Datagram<'a> {
-    /// Reads a datagram from the relay. Its records are decoded as they are iterated.
-    pub fn decode(bytes: &'a [u8]) -> Result<Self, DecodeError> {
-        let mut reader = Reader(bytes);
+    /// Reads the start of a datagram from the relay.
+    pub fn decode(datagram: &[u8]) -> Result<Self, DecodeError> {
+        Self::take(&mut Reader(datagram))
+    }
+
+    pub(crate) fn take(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         let kind = reader.byte("kind")?;
         if kind != DATAGRAM {
             return Err(DecodeError::UnknownMessage(kind));
         }
-        let header = DatagramHeader {
+        Ok(Self {
             number: reader.varint("datagram number")?,
             follows_frame: reader.varint("followed frame")?,
             needs_frame: reader.varint("needed frame")?,
             tick: reader.varint("tick")?,
             time_micros: reader.varint("time")?,
-        };
-        Ok(Self { header, records: Records::new(reader.0) })
+        })
     }
 }

@@ -1,38 +1,45 @@
 //! The bytes between a Viewcast relay and its clients, as `docs/protocol.md` specifies them.
 //!
-//! Everything here is a pure function of its input. Decoding borrows from the message and
-//! allocates nothing that a peer can size.
+//! There is no I/O here. Decoding borrows from the message, and keeps only what later frames build on.
 //!
 //! This crate is internal to Viewcast, and any release may change it. The exceptions are the types
 //! that `viewcast-client` re-exports: [`Close`], [`CloseReason`], [`LeaveReason`], [`Retry`],
 //! [`Rotation`] and [`UpAxis`]. Their methods that only the relay needs are hidden.
 
+mod bits;
 mod close;
 mod codec;
 mod datagram;
+mod decoder;
+mod extrapolator;
+mod frame;
 pub mod framing;
 mod message;
-mod motion;
+mod pose;
 mod record;
+mod sample;
 
+pub use bits::{BitSink, BitWriter, Code, MAX_CODED};
 pub use close::{Close, CloseReason, Retry};
 pub use codec::DecodeError;
-pub use datagram::{Datagram, DatagramHeader};
-pub use message::{
-    ClientMessage, Frame, FrameHeader, InputLimits, Pong, RelayMessage, UpAxis, Welcome,
-};
-pub use motion::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Rotation};
-pub use record::{LeaveReason, MAX_BLOCKS, MAX_RATE_SHIFT, Record, Records, Slot};
+pub use datagram::DatagramHeader;
+pub use decoder::{Decoder, Item};
+pub use extrapolator::Extrapolator;
+pub use frame::{FrameHeader, HeaderCoder};
+pub use message::{ClientMessage, InputLimits, Pong, RelayMessage, UpAxis, Welcome};
+pub use pose::{MAX_COORDINATE, PackedRotation, Pose, Precision, Rotation, RotationWidths};
+pub use record::{Cursor, Handle, LeaveReason, MAX_BLOCKS, MAX_RATE_SHIFT, Record};
+pub use sample::{SampleWriter, Travel};
 
 use std::time::Duration;
 
 /// The protocol version that a hello asks for and a welcome confirms.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
-/// The capability bit for motion in [`Datagram`]s.
+/// The capability bit for motion in datagrams.
 pub const DATAGRAMS: u64 = 1;
 
-/// A frame is no larger than this, unless one entity's records or one message are.
+/// A frame is no larger than this, unless one entity's records or any one record are.
 pub const FRAME_BYTES: usize = 32 * 1024;
 
 /// A client acknowledges a frame no later than this after receiving it.

@@ -3,11 +3,10 @@
 
 use crate::close::Close;
 use crate::codec::{DecodeError, Reader, put_bytes, put_varint};
-use crate::motion::Precision;
-use crate::record::Records;
+use crate::frame::FRAME;
+use crate::pose::Precision;
 
 const WELCOME: u8 = 0x01;
-const FRAME: u8 = 0x02;
 const CLOSE: u8 = 0x03;
 const PONG: u8 = 0x04;
 const HELLO: u8 = 0x11;
@@ -80,23 +79,21 @@ impl<'a> ClientMessage<'a> {
 
 /// What the relay sends: a welcome, frames and pongs, a close. A refusal is a close alone.
 #[derive(Debug, Clone, PartialEq)]
-pub enum RelayMessage<'a> {
+pub enum RelayMessage {
     Welcome(Welcome),
-    Frame(Frame<'a>),
+    /// Only the connection's [`Decoder`](crate::Decoder) can read a frame.
+    Frame,
     Close(Close),
     Pong(Pong),
 }
 
-impl<'a> RelayMessage<'a> {
-    /// Reads one whole message. A frame's records are decoded as they are iterated.
-    pub fn decode(bytes: &'a [u8]) -> Result<Self, DecodeError> {
+impl RelayMessage {
+    /// Reads one whole message.
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         let mut reader = Reader(bytes);
         Ok(match reader.byte("kind")? {
             WELCOME => Self::Welcome(Welcome::decode(&mut reader)?),
-            FRAME => Self::Frame(Frame {
-                header: FrameHeader::decode(&mut reader)?,
-                records: Records::new(reader.0),
-            }),
+            FRAME.. => Self::Frame,
             CLOSE => Self::Close(Close::decode(&mut reader)?),
             PONG => Self::Pong(Pong { number: reader.varint("pong number")? }),
             kind => return Err(DecodeError::UnknownMessage(kind)),
@@ -149,8 +146,7 @@ pub struct Welcome {
     pub tick_rate: f64,
     pub precision: Precision,
     pub up_axis: UpAxis,
-    /// An older relay states none, and has the [default](InputLimits::default).
-    pub input_limits: Option<InputLimits>,
+    pub input_limits: InputLimits,
 }
 
 /// What a client may send as inputs on one connection.
@@ -163,13 +159,10 @@ pub struct InputLimits {
     pub at_once: u64,
 }
 
-impl Default for InputLimits {
-    fn default() -> Self {
-        Self { max_bytes: 4096, per_second: 256, at_once: 256 }
-    }
-}
-
 impl InputLimits {
+    /// A relay's limits unless it is configured otherwise.
+    pub const DEFAULT: Self = Self { max_bytes: 4096, per_second: 512, at_once: 512 };
+
     fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         Ok(Self {
             max_bytes: reader.varint("largest input")?,
@@ -189,10 +182,9 @@ impl Welcome {
         out.extend(self.tick_rate.to_le_bytes());
         out.extend(self.precision.0.to_le_bytes());
         out.push(self.up_axis as u8);
-        if let Some(InputLimits { max_bytes, per_second, at_once }) = self.input_limits {
-            for number in [max_bytes, per_second, at_once] {
-                put_varint(&mut out, number);
-            }
+        let InputLimits { max_bytes, per_second, at_once } = self.input_limits;
+        for number in [max_bytes, per_second, at_once] {
+            put_varint(&mut out, number);
         }
         out
     }
@@ -210,73 +202,7 @@ impl Welcome {
                 2 => UpAxis::Z,
                 _ => return Err(DecodeError::OutOfRange("up axis")),
             },
-            input_limits: match reader.0 {
-                [] => None,
-                _ => Some(InputLimits::decode(reader)?),
-            },
-        })
-    }
-}
-
-/// Changes to a replica, all true as of one tick.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Frame<'a> {
-    pub header: FrameHeader,
-    pub records: Records<'a>,
-}
-
-/// What precedes a frame's records.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct FrameHeader {
-    /// Frames count from 1 on each connection, without gaps.
-    pub sequence: u64,
-    /// Several frames may carry the same tick.
-    pub tick: u64,
-    /// The game's simulation clock at that tick.
-    pub time_micros: u64,
-    /// The next frame continues this one.
-    pub more: bool,
-    /// The connection's first view is complete, with this frame or before it.
-    pub synced: bool,
-    /// Some state is held back for later: by the byte budget, a slow link or coalescing.
-    /// Rate limiting alone does not set the flag, and it means nothing when `more` is set.
-    pub partial: bool,
-    /// Tick numbers or time went back: the client starts its timeline again, and keeps its replica.
-    pub restart: bool,
-}
-
-const MORE: u8 = 1;
-const SYNCED: u8 = 2;
-const PARTIAL: u8 = 4;
-const RESTART: u8 = 8;
-
-impl FrameHeader {
-    /// The most bytes that [`encode`](Self::encode) appends.
-    pub const MAX_BYTES: usize = 32;
-
-    /// Appends the start of a frame message; its records go straight after.
-    #[inline]
-    pub fn encode(&self, out: &mut Vec<u8>) {
-        let flags = (u8::from(self.more) * MORE)
-            | (u8::from(self.synced) * SYNCED)
-            | (u8::from(self.partial) * PARTIAL)
-            | (u8::from(self.restart) * RESTART);
-        out.extend_from_slice(&[FRAME, flags]);
-        for number in [self.sequence, self.tick, self.time_micros] {
-            put_varint(out, number);
-        }
-    }
-
-    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        let flags = reader.byte("frame flags")?;
-        Ok(Self {
-            sequence: reader.varint("frame sequence")?,
-            tick: reader.varint("tick")?,
-            time_micros: reader.varint("time")?,
-            more: flags & MORE != 0,
-            synced: flags & SYNCED != 0,
-            partial: flags & PARTIAL != 0,
-            restart: flags & RESTART != 0,
+            input_limits: InputLimits::decode(reader)?,
         })
     }
 }

@@ -1,7 +1,10 @@
-//! The records of a frame. Each is whole in itself, so the relay can share and concatenate them.
+//! The records of a frame. All but the step to its handle is the same for every viewer, so the
+//! relay can share a record's bytes.
 
-use crate::codec::{DecodeError, Reader, put_bytes, put_varint};
-use crate::motion::{MOTION, Motion};
+use crate::bits::{BitReader, BitWriter};
+use crate::codec::{DecodeError, Reader, put_bytes, put_signed, put_varint};
+use crate::extrapolator::Extrapolator;
+use crate::pose::{PackedRotation, Pose, RotationKind, check_coordinate};
 
 /// Block ids run from 0 to one less than this.
 pub const MAX_BLOCKS: usize = 64;
@@ -9,10 +12,45 @@ pub const MAX_BLOCKS: usize = 64;
 /// Motion is sent at least every `2^MAX_RATE_SHIFT` ticks.
 pub const MAX_RATE_SHIFT: u8 = 7;
 
-/// A short name for an entity, from its enter to its leave. A slot is the same for every
-/// viewer, which lets them share records, and it passes to another entity afterwards.
+/// One connection's short name for an entity, from its enter to its leave.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Slot(pub u32);
+pub struct Handle(pub u32);
+
+impl Handle {
+    #[inline]
+    pub(crate) fn checked(number: i64, field: &'static str) -> Result<Self, DecodeError> {
+        let fits = (0..=i32::MAX.into()).contains(&number);
+        fits.then_some(Self(number as u32)).ok_or(DecodeError::OutOfRange(field))
+    }
+}
+
+/// The handle of the last record that had one. The next is written as a step from it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Cursor(pub Handle);
+
+impl Cursor {
+    /// Appends a record's tag, and the step to its handle.
+    #[inline]
+    pub fn put(&mut self, tag: u8, handle: Handle, out: &mut Vec<u8>) {
+        out.push(tag);
+        put_signed(out, i64::from(handle.0) - i64::from(self.0.0));
+        self.0 = handle;
+    }
+
+    /// Splits encoded records into the first one's tag, and all that follows the step to its handle.
+    #[inline]
+    pub fn split(records: &[u8]) -> (u8, &[u8]) {
+        let step_bytes = 1 + records[1..].iter().take_while(|&&byte| byte >= 0x80).count();
+        (records[0], &records[1 + step_bytes..])
+    }
+
+    #[inline]
+    fn take(&mut self, reader: &mut Reader<'_>) -> Result<Handle, DecodeError> {
+        let number = reader.signed("handle")?.saturating_add(self.0.0.into());
+        self.0 = Handle::checked(number, "handle")?;
+        Ok(self.0)
+    }
+}
 
 /// Why an entity left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,27 +65,40 @@ pub enum LeaveReason {
 /// One change to a client's replica.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Record<'a> {
-    /// The entity comes into view: at rest, sent every tick, with no position and no blocks.
-    /// Its motion and blocks follow in the same frame.
-    Enter { slot: Slot, id: u64, class: u32, parent: Option<Slot> },
+    /// The entity comes into view, with no position and no blocks. Those follow in the same frame.
+    /// Its motion comes every `2^shift` ticks.
+    Enter { handle: Handle, id: u64, class: u32, parent: Option<Handle>, is_awake: bool, shift: u8 },
     /// The entity's class or parent changed.
-    Traits { slot: Slot, class: u32, parent: Option<Slot> },
-    /// The entity moved or turned. A child's motion is relative to its parent.
-    Motion { slot: Slot, motion: Motion },
+    Traits { handle: Handle, class: u32, parent: Option<Handle> },
+    /// The entity's whole pose, relative to any parent. The client follows the entity from here
+    /// only if there is an extrapolator.
+    Pose { handle: Handle, pose: Pose, teleport: bool, extrapolator: Option<Extrapolator> },
+    /// The start of a record with a code for each entity that the client follows. The bits go
+    /// straight after.
+    Motions,
+    /// The start of a record that a [`SampleWriter`](crate::SampleWriter) writes.
+    Samples { count: u64 },
     /// A block's new value. `id` is under [`MAX_BLOCKS`].
-    Block { slot: Slot, id: u8, data: &'a [u8] },
+    Block { handle: Handle, id: u8, data: &'a [u8] },
     /// Clears each block whose bit is set. The client need not have had them.
-    ClearBlocks { slot: Slot, mask: u64 },
-    /// The entity left rest: it last stood still this long before the frame's time.
-    Wake { slot: Slot, micros_ago: u64 },
-    /// The entity is at rest: it last moved this long before the frame's time.
-    Rest { slot: Slot, micros_ago: u64 },
+    ClearBlocks { handle: Handle, mask: u64 },
+    /// More of a block's value, which the client sets aside.
+    Piece { id: u8, data: &'a [u8] },
+    /// The values that were set aside are whole, and become the entity's.
+    Install { handle: Handle },
+    /// The values that were set aside are dropped.
+    Discard,
+    /// The entity left rest: it last stood still this long before the frame's time. With `follow`,
+    /// the client follows it from its present pose.
+    Wake { handle: Handle, micros_ago: u64, follow: bool },
+    /// The entity is at rest, and is no longer followed: it last moved this long before the frame's time.
+    Rest { handle: Handle, micros_ago: u64 },
     /// From now on the entity's motion comes every `2^shift` ticks.
-    Rate { slot: Slot, shift: u8 },
+    Rate { handle: Handle, shift: u8 },
     /// Something happened to the entity, once.
-    Event { slot: Slot, kind: u32, data: &'a [u8] },
+    Event { handle: Handle, kind: u32, data: &'a [u8] },
     /// The entity goes out of the replica. Its children have left before it.
-    Leave { slot: Slot, reason: LeaveReason },
+    Leave { handle: Handle, reason: LeaveReason },
     /// A message to this viewer alone.
     Message { kind: u32, data: &'a [u8] },
     /// Events or messages were dropped here, because the client was too far behind.
@@ -55,10 +106,10 @@ pub enum Record<'a> {
     /// The last input that the game simulated, and the state after it.
     InputAck { sequence: u64, state: &'a [u8] },
     /// Names the viewer's avatar among the entities in view. There is none once that entity leaves.
-    Avatar { slot: Option<Slot> },
+    Avatar { handle: Option<Handle> },
 }
 
-const ENTER: u8 = 0x01;
+const MOTIONS: u8 = 0x01;
 const TRAITS: u8 = 0x02;
 const CLEAR_BLOCKS: u8 = 0x03;
 const WAKE: u8 = 0x04;
@@ -71,156 +122,221 @@ const MESSAGE: u8 = 0x0a;
 const MISSED: u8 = 0x0b;
 const INPUT_ACK: u8 = 0x0c;
 const AVATAR: u8 = 0x0d;
+const WAKE_AND_FOLLOW: u8 = 0x0e;
+pub(crate) const SAMPLES: u8 = 0x0f;
+const PIECE: u8 = 0x10;
+const INSTALL: u8 = 0x11;
+const DISCARD: u8 = 0x12;
+/// The three low bits are the rate's shift.
+const ENTER: u8 = 0x20;
+const AWAKE: u8 = 0x08;
+/// The two low bits are the kind of rotation.
+const POSE: u8 = 0x30;
+const TELEPORT: u8 = 0x04;
+const FOLLOW: u8 = 0x08;
 /// The six low bits are the block's id.
 const BLOCK: u8 = 0x40;
+const RESERVED: u8 = 0x80;
 
 #[inline]
-fn put_numbers<const N: usize>(out: &mut Vec<u8>, tag: u8, numbers: [u64; N]) {
-    out.push(tag);
-    for number in numbers {
-        put_varint(out, number);
-    }
+fn put_numbers<const N: usize>(out: &mut Vec<u8>, numbers: [u64; N]) {
+    numbers.into_iter().for_each(|number| put_varint(out, number));
 }
 
-fn optional(slot: Option<Slot>) -> u64 {
-    slot.map_or(0, |slot| u64::from(slot.0) + 1)
+#[inline]
+fn optional(handle: Option<Handle>) -> u64 {
+    handle.map_or(0, |handle| u64::from(handle.0) + 1)
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
     /// Appends the record's bytes.
     #[inline(always)] // Callers name the variant, so the match folds away.
-    pub fn encode(&self, out: &mut Vec<u8>) {
+    pub fn encode(&self, cursor: &mut Cursor, out: &mut Vec<u8>) {
         match *self {
-            Self::Enter { slot, id, class, parent } => {
-                put_numbers(out, ENTER, [slot.0.into(), id, class.into(), optional(parent)]);
+            Self::Enter { handle, id, class, parent, is_awake, shift } => {
+                debug_assert!(shift <= MAX_RATE_SHIFT);
+                cursor.put(ENTER | (u8::from(is_awake) * AWAKE) | shift, handle, out);
+                put_numbers(out, [id, class.into(), optional(parent)]);
             }
-            Self::Traits { slot, class, parent } => {
-                put_numbers(out, TRAITS, [slot.0.into(), class.into(), optional(parent)]);
+            Self::Traits { handle, class, parent } => {
+                cursor.put(TRAITS, handle, out);
+                put_numbers(out, [class.into(), optional(parent)]);
             }
-            Self::Motion { slot, ref motion } => motion.encode(slot, out),
-            Self::Block { slot, id, data } => {
+            Self::Pose { handle, ref pose, teleport, ref extrapolator } => {
+                let tag = POSE
+                    | pose.rotation.map_or(0, |rotation| rotation.kind as u8)
+                    | (u8::from(teleport) * TELEPORT)
+                    | (u8::from(extrapolator.is_some()) * FOLLOW);
+                cursor.put(tag, handle, out);
+                put_pose(pose, extrapolator.as_ref(), out);
+            }
+            Self::Motions => out.push(MOTIONS),
+            Self::Samples { count } => put_numbers(out, [SAMPLES.into(), count]),
+            Self::Block { handle, id, data } => {
                 debug_assert!(usize::from(id) < MAX_BLOCKS);
-                put_numbers(out, BLOCK | id, [slot.0.into()]);
+                cursor.put(BLOCK | id, handle, out);
                 put_bytes(out, data);
             }
-            Self::ClearBlocks { slot, mask } => {
-                put_numbers(out, CLEAR_BLOCKS, [slot.0.into(), mask])
+            Self::ClearBlocks { handle, mask } => {
+                cursor.put(CLEAR_BLOCKS, handle, out);
+                put_varint(out, mask);
             }
-            Self::Wake { slot, micros_ago } => put_numbers(out, WAKE, [slot.0.into(), micros_ago]),
-            Self::Rest { slot, micros_ago } => put_numbers(out, REST, [slot.0.into(), micros_ago]),
-            Self::Rate { slot, shift } => put_numbers(out, RATE, [slot.0.into(), shift.into()]),
-            Self::Event { slot, kind, data } => {
-                put_numbers(out, EVENT, [slot.0.into(), kind.into()]);
+            Self::Piece { id, data } => {
+                out.extend_from_slice(&[PIECE, id]);
                 put_bytes(out, data);
             }
-            Self::Leave { slot, reason } => {
+            Self::Install { handle } => cursor.put(INSTALL, handle, out),
+            Self::Discard => out.push(DISCARD),
+            Self::Wake { handle, micros_ago, follow } => {
+                cursor.put(if follow { WAKE_AND_FOLLOW } else { WAKE }, handle, out);
+                put_varint(out, micros_ago);
+            }
+            Self::Rest { handle, micros_ago } => {
+                cursor.put(REST, handle, out);
+                put_varint(out, micros_ago);
+            }
+            Self::Rate { handle, shift } => {
+                cursor.put(RATE, handle, out);
+                out.push(shift);
+            }
+            Self::Event { handle, kind, data } => {
+                cursor.put(EVENT, handle, out);
+                put_varint(out, kind.into());
+                put_bytes(out, data);
+            }
+            Self::Leave { handle, reason } => {
                 let tag = match reason {
                     LeaveReason::Removed => LEAVE_REMOVED,
                     LeaveReason::OutOfView => LEAVE_OUT_OF_VIEW,
                 };
-                put_numbers(out, tag, [slot.0.into()]);
+                cursor.put(tag, handle, out);
             }
             Self::Message { kind, data } => {
-                put_numbers(out, MESSAGE, [kind.into()]);
+                put_numbers(out, [MESSAGE.into(), kind.into()]);
                 put_bytes(out, data);
             }
             Self::Missed => out.push(MISSED),
             Self::InputAck { sequence, state } => {
-                put_numbers(out, INPUT_ACK, [sequence]);
+                put_numbers(out, [INPUT_ACK.into(), sequence]);
                 put_bytes(out, state);
             }
-            Self::Avatar { slot } => put_numbers(out, AVATAR, [optional(slot)]),
-        }
-    }
-}
-
-/// Decodes a frame's records one by one, and ends after the first error.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Records<'a>(Reader<'a>);
-
-impl<'a> Records<'a> {
-    /// Reads the bytes that follow a frame's header.
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self(Reader(bytes))
-    }
-
-    /// How many bytes follow the records taken so far.
-    pub fn bytes_left(&self) -> usize {
-        self.0.0.len()
-    }
-
-    #[inline]
-    fn slot(&mut self) -> Result<Slot, DecodeError> {
-        self.0.varint32("slot").map(Slot)
-    }
-
-    fn optional_slot(&mut self, field: &'static str) -> Result<Option<Slot>, DecodeError> {
-        Ok(self.0.varint32(field)?.checked_sub(1).map(Slot))
-    }
-
-    fn shift(&mut self) -> Result<u8, DecodeError> {
-        match self.0.byte("rate")? {
-            shift @ 0..=MAX_RATE_SHIFT => Ok(shift),
-            _ => Err(DecodeError::OutOfRange("rate")),
+            Self::Avatar { handle } => put_numbers(out, [AVATAR.into(), optional(handle)]),
         }
     }
 
     #[inline]
-    fn decode(&mut self, tag: u8) -> Result<Record<'a>, DecodeError> {
+    pub(crate) fn take(cursor: &mut Cursor, reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let tag = reader.byte("tag")?;
         Ok(match tag {
-            MOTION.. => {
-                Record::Motion { slot: self.slot()?, motion: Motion::decode(tag, &mut self.0)? }
-            }
-            BLOCK.. => {
-                Record::Block { slot: self.slot()?, id: tag - BLOCK, data: self.0.bytes("block")? }
-            }
-            ENTER => Record::Enter {
-                slot: self.slot()?,
-                id: self.0.varint("entity id")?,
-                class: self.0.varint32("class")?,
-                parent: self.optional_slot("parent")?,
+            RESERVED.. => return Err(DecodeError::UnknownRecord(tag)),
+            BLOCK.. => Self::Block {
+                handle: cursor.take(reader)?,
+                id: tag - BLOCK,
+                data: reader.bytes("block")?,
             },
-            TRAITS => Record::Traits {
-                slot: self.slot()?,
-                class: self.0.varint32("class")?,
-                parent: self.optional_slot("parent")?,
+            POSE.. => take_pose(tag, cursor, reader)?,
+            ENTER.. => Self::Enter {
+                handle: cursor.take(reader)?,
+                id: reader.varint("entity id")?,
+                class: reader.varint32("class")?,
+                parent: take_optional(reader, "parent")?,
+                is_awake: tag & AWAKE != 0,
+                shift: tag & MAX_RATE_SHIFT,
             },
-            CLEAR_BLOCKS => {
-                Record::ClearBlocks { slot: self.slot()?, mask: self.0.varint("block mask")? }
+            MOTIONS => Self::Motions,
+            SAMPLES => Self::Samples { count: reader.varint32("count of samples")?.into() },
+            TRAITS => Self::Traits {
+                handle: cursor.take(reader)?,
+                class: reader.varint32("class")?,
+                parent: take_optional(reader, "parent")?,
+            },
+            CLEAR_BLOCKS => Self::ClearBlocks {
+                handle: cursor.take(reader)?,
+                mask: reader.varint("block mask")?,
+            },
+            PIECE => Self::Piece {
+                id: take_at_most(MAX_BLOCKS as u8 - 1, reader, "piece's block")?,
+                data: reader.bytes("piece")?,
+            },
+            INSTALL => Self::Install { handle: cursor.take(reader)? },
+            DISCARD => Self::Discard,
+            WAKE | WAKE_AND_FOLLOW => Self::Wake {
+                handle: cursor.take(reader)?,
+                micros_ago: reader.varint("wake time")?,
+                follow: tag == WAKE_AND_FOLLOW,
+            },
+            REST => {
+                Self::Rest { handle: cursor.take(reader)?, micros_ago: reader.varint("rest time")? }
             }
-            WAKE => Record::Wake { slot: self.slot()?, micros_ago: self.0.varint("wake time")? },
-            REST => Record::Rest { slot: self.slot()?, micros_ago: self.0.varint("rest time")? },
-            RATE => Record::Rate { slot: self.slot()?, shift: self.shift()? },
-            EVENT => Record::Event {
-                slot: self.slot()?,
-                kind: self.0.varint32("event kind")?,
-                data: self.0.bytes("event data")?,
+            RATE => Self::Rate {
+                handle: cursor.take(reader)?,
+                shift: take_at_most(MAX_RATE_SHIFT, reader, "rate")?,
             },
-            LEAVE_REMOVED => Record::Leave { slot: self.slot()?, reason: LeaveReason::Removed },
+            EVENT => Self::Event {
+                handle: cursor.take(reader)?,
+                kind: reader.varint32("event kind")?,
+                data: reader.bytes("event data")?,
+            },
+            LEAVE_REMOVED => {
+                Self::Leave { handle: cursor.take(reader)?, reason: LeaveReason::Removed }
+            }
             LEAVE_OUT_OF_VIEW => {
-                Record::Leave { slot: self.slot()?, reason: LeaveReason::OutOfView }
+                Self::Leave { handle: cursor.take(reader)?, reason: LeaveReason::OutOfView }
             }
-            MESSAGE => Record::Message {
-                kind: self.0.varint32("message kind")?,
-                data: self.0.bytes("message data")?,
+            MESSAGE => Self::Message {
+                kind: reader.varint32("message kind")?,
+                data: reader.bytes("message data")?,
             },
-            MISSED => Record::Missed,
-            INPUT_ACK => Record::InputAck {
-                sequence: self.0.varint("input sequence")?,
-                state: self.0.bytes("input state")?,
+            MISSED => Self::Missed,
+            INPUT_ACK => Self::InputAck {
+                sequence: reader.varint("input sequence")?,
+                state: reader.bytes("input state")?,
             },
-            AVATAR => Record::Avatar { slot: self.optional_slot("avatar")? },
+            AVATAR => Self::Avatar { handle: take_optional(reader, "avatar")? },
             _ => return Err(DecodeError::UnknownRecord(tag)),
         })
     }
 }
 
-impl<'a> Iterator for Records<'a> {
-    type Item = Result<Record<'a>, DecodeError>;
+fn put_pose(pose: &Pose, extrapolator: Option<&Extrapolator>, out: &mut Vec<u8>) {
+    pose.position.into_iter().for_each(|steps| put_signed(out, steps));
+    let mut bits = BitWriter::new(out);
+    pose.rotation.inspect(|rotation| rotation.put_with_width(&mut bits));
+    extrapolator.inspect(|extrapolator| extrapolator.put_state(pose, &mut bits));
+}
 
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        let tag = self.0.byte("tag").ok()?;
-        Some(self.decode(tag).inspect_err(|_| self.0 = Reader(&[])))
+fn take_pose<'a>(
+    tag: u8,
+    cursor: &mut Cursor,
+    reader: &mut Reader<'a>,
+) -> Result<Record<'a>, DecodeError> {
+    let kind = match tag & 3 {
+        0 => None,
+        1 => Some(RotationKind::Yaw),
+        2 => Some(RotationKind::Orientation),
+        _ => return Err(DecodeError::UnknownRecord(tag)),
+    };
+    let (handle, mut pose) = (cursor.take(reader)?, Pose::default());
+    for steps in &mut pose.position {
+        *steps = check_coordinate(reader.signed("position")?)?;
     }
+    let mut bits = BitReader::new(reader);
+    pose.rotation =
+        kind.map(|kind| PackedRotation::take_with_width(kind, &mut bits)).transpose()?;
+    let extrapolator =
+        (tag & FOLLOW != 0).then(|| Extrapolator::take_state(pose, &mut bits)).transpose()?;
+    *reader = bits.rest();
+    Ok(Record::Pose { handle, pose, teleport: tag & TELEPORT != 0, extrapolator })
+}
+
+fn take_optional(
+    reader: &mut Reader<'_>,
+    field: &'static str,
+) -> Result<Option<Handle>, DecodeError> {
+    let number = reader.varint32(field)?.checked_sub(1);
+    number.map(|number| Handle::checked(number.into(), field)).transpose()
+}
+
+fn take_at_most(most: u8, reader: &mut Reader<'_>, field: &'static str) -> Result<u8, DecodeError> {
+    Some(reader.byte(field)?).filter(|&value| value <= most).ok_or(DecodeError::OutOfRange(field))
 }

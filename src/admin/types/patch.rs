@@ -29,6 +29,7 @@ pub(crate) struct ClassPatch {
     budget: Option<Integer>,
     everywhere: Option<bool>,
     scenery: Option<bool>,
+    rotation_precision: Option<Number>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -82,10 +83,20 @@ impl TryFrom<WorldPatch> for cluster::WorldPatch {
 
     fn try_from(WorldPatch { classes, policy }: WorldPatch) -> Result<Self, Error> {
         let class = |(index, patch): (usize, ClassPatch)| {
-            let ClassPatch { id, name, range, budget, everywhere, scenery } = patch;
+            let ClassPatch { id, name, range, budget, everywhere, scenery, rotation_precision } =
+                patch;
             let budget = Integer::read(budget, &format!("classes[{index}].budget"))?;
-            let range = range.map(Number::read);
-            Ok(cluster::ClassPatch { id, name, range, budget, everywhere, scenery })
+            let [range, rotation_precision] =
+                [range, rotation_precision].map(|it| it.map(Number::read));
+            Ok(cluster::ClassPatch {
+                id,
+                name,
+                range,
+                budget,
+                everywhere,
+                scenery,
+                rotation_precision,
+            })
         };
         Ok(Self {
             classes: classes.into_iter().enumerate().map(class).collect::<Result<_, Error>>()?,

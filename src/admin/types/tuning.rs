@@ -29,13 +29,16 @@ pub(crate) struct Class {
     budget: u32,
     everywhere: bool,
     scenery: bool,
+    /// A rotation is within half of this many radians. Null is the default accuracy.
+    rotation_precision: Option<f64>,
 }
 
 impl From<proto::ClassSpec> for Class {
     fn from(spec: proto::ClassSpec) -> Self {
         let range = spec.range();
-        let proto::ClassSpec { id, name, budget, everywhere, scenery, .. } = spec;
-        Self { id, name, range, budget, everywhere, scenery }
+        let proto::ClassSpec { id, name, budget, everywhere, scenery, rotation_precision, .. } =
+            spec;
+        Self { id, name, range, budget, everywhere, scenery, rotation_precision }
     }
 }
 

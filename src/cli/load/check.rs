@@ -10,7 +10,7 @@ use std::{mem, sync::Arc};
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 use viewcast_client::{Replica, Snapshot};
-use viewcast_wire::{Datagram, RelayMessage};
+use viewcast_wire::{DatagramHeader, RelayMessage};
 use viewcast_workload::Workload;
 use viewcast_workload::published::{
     check_budgeted_view, check_change, check_entity, check_none_missing, find_entity,
@@ -129,7 +129,7 @@ impl Replay {
 
     fn apply(&mut self, message: &[u8]) -> anyhow::Result<Option<Snapshot>> {
         let replica = self.replica.as_mut().context("state before the welcome");
-        if Datagram::decode(message).is_ok() {
+        if DatagramHeader::decode(message).is_ok() {
             let snapshot = replica?.apply_datagram(message)?;
             return snapshot.context("a datagram needs a frame that was sent after it").map(Some);
         }
@@ -139,7 +139,7 @@ impl Replay {
                 self.replica = Some(Replica::new(&welcome.into()));
                 Ok(None)
             }
-            RelayMessage::Frame(_) => Ok(Some(replica?.apply(message)?)),
+            RelayMessage::Frame => Ok(Some(replica?.apply(message)?)),
             RelayMessage::Close(_) | RelayMessage::Pong(_) => Ok(None),
         }
     }

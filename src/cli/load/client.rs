@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use viewcast::clock::now;
 use viewcast_wire::{
-    ACK_BYTES, ACK_DELAY, ACK_LEEWAY, ClientMessage, DATAGRAMS, Datagram, DatagramHeader,
-    FrameHeader, RelayMessage, VERSION,
+    ACK_BYTES, ACK_DELAY, ACK_LEEWAY, ClientMessage, DATAGRAMS, DatagramHeader, DecodeError,
+    HeaderCoder, RelayMessage, VERSION,
 };
 
 use super::{check::Recording, frame_stats::FrameStats, game::MeasuredTicks, socket::Socket};
@@ -24,7 +24,7 @@ pub(super) struct Client {
     stats: Arc<Mutex<FrameStats>>,
     /// Only the clients in the sample that is checked have a recording.
     recording: Option<Arc<Mutex<Recording>>>,
-    last: FrameHeader,
+    headers: HeaderCoder,
     /// The newest tick that has arrived whole.
     whole_tick: u64,
     /// The bytes of the current tick so far.
@@ -52,7 +52,7 @@ impl Client {
             measured,
             stats,
             recording,
-            last: FrameHeader::default(),
+            headers: HeaderCoder::default(),
             whole_tick: 0,
             bytes: 0,
             has_datagrams: false,
@@ -64,7 +64,7 @@ impl Client {
     pub async fn join(&mut self, token: &str) -> anyhow::Result<()> {
         let hello = ClientMessage::Hello { version: VERSION, capabilities: DATAGRAMS, token };
         self.socket.send(hello.to_vec()).await?;
-        while !self.last.synced {
+        while !self.headers.last().synced {
             if self.receive().await? > 0 {
                 self.acknowledge().await?;
             }
@@ -98,7 +98,9 @@ impl Client {
     }
 
     async fn acknowledge(&mut self) -> anyhow::Result<()> {
-        self.socket.send(ClientMessage::Ack { sequence: self.last.sequence }.to_vec()).await
+        self.socket
+            .send(ClientMessage::Ack { sequence: self.headers.last().sequence }.to_vec())
+            .await
     }
 
     /// Returns the bytes to acknowledge. This is cancel safe.
@@ -107,25 +109,20 @@ impl Client {
         if let Some(recording) = &self.recording {
             recording.lock().push(&message);
         }
-        if let Ok(Datagram { header, .. }) = Datagram::decode(&message) {
+        if let Ok(header) = DatagramHeader::decode(&message) {
             self.take_datagram(header, message.len());
             return Ok(0);
         }
-        let header =
-            match RelayMessage::decode(&message).map_err(|error| Corrupt(error.to_string()))? {
-                RelayMessage::Welcome(welcome) => {
-                    self.has_datagrams = welcome.capabilities & DATAGRAMS != 0;
-                    return Ok(0);
-                }
-                RelayMessage::Pong(_) => return Ok(0),
-                RelayMessage::Frame(frame) => frame.header,
-                RelayMessage::Close(close) => bail!("the relay closed the connection: {close}"),
-            };
-        let due = self.last.sequence + 1;
-        if header.sequence != due {
-            bail!(Corrupt(format!("frame {} came when {due} was due", header.sequence)));
-        }
-        self.last = header;
+        let corrupt = |error: DecodeError| Corrupt(error.to_string());
+        let header = match RelayMessage::decode(&message).map_err(corrupt)? {
+            RelayMessage::Welcome(welcome) => {
+                self.has_datagrams = welcome.capabilities & DATAGRAMS != 0;
+                return Ok(0);
+            }
+            RelayMessage::Pong(_) => return Ok(0),
+            RelayMessage::Frame => self.headers.decode(&message).map_err(corrupt)?,
+            RelayMessage::Close(close) => bail!("the relay closed the connection: {close}"),
+        };
         self.bytes += message.len();
         if !header.more && !self.has_datagrams {
             self.end_tick(header.tick, header.time_micros, now(), !header.partial);
@@ -144,7 +141,8 @@ impl Client {
             let ticks_between = header.tick.saturating_sub(newest.tick).saturating_sub(1);
             has_gap = had_gap || header.number - newest.number - 1 > ticks_between;
             if header.tick != newest.tick {
-                let has_frames = self.last.sequence >= newest.follows_frame && !self.last.partial;
+                let has_frames = self.headers.last().sequence >= newest.follows_frame
+                    && !self.headers.last().partial;
                 let is_whole = !std::mem::take(&mut has_gap) && has_frames;
                 self.end_tick(newest.tick, newest.time_micros, arrived, is_whole);
             }

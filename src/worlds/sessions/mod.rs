@@ -113,7 +113,7 @@ impl SessionTable {
             return outbox.end(Some(&Close::from(error)));
         }
         let follower = session.remote().map(|remote| remote.follower.id);
-        let input_limits = Some(self.allowances.connect(viewer, follower, now()));
+        let input_limits = self.allowances.connect(viewer, follower, now());
         self.upstream.drop_inputs_due_after(viewer, now() + LONGEST_CARRY_OVER);
         if let (Some(outbox), Ok(welcome)) = (session.outbox(), welcome) {
             outbox.send_welcome(Welcome { input_limits, ..welcome });

@@ -1,8 +1,7 @@
 //! Each record changes one entity of the replica, and is merged into the frame's list of changes.
 
-use viewcast_wire::{MAX_COORDINATE, Motion, MotionKind, PackedRotation, Precision, Slot};
+use viewcast_wire::{Handle, PackedRotation, Pose, Precision};
 
-use crate::error::Fault;
 use crate::snapshot::{Change, Entity, Update};
 
 /// Where a frame or datagram stands in the order in which the relay sent them.
@@ -39,29 +38,27 @@ impl ChangeLog {
 #[derive(Debug, Clone)]
 pub(super) struct ReplicaEntity {
     pub entity: Entity,
-    pub slot: Slot,
+    pub handle: Handle,
     pub children: u32,
     pub entered: ChangeIndex,
     /// The enter or update that further records merge into. The default is none.
     open: ChangeIndex,
-    /// Deltas add up in whole steps, so that they cannot drift.
-    steps: [i64; 3],
-    rotation: Option<PackedRotation>,
-    /// When the enter or the latest motion was sent. An earlier motion is stale, or another entity's.
+    /// The pose that `entity` shows.
+    pose: Pose,
+    /// When the enter or the latest motion was sent. An earlier motion is stale.
     moved: SendOrder,
 }
 
 impl ReplicaEntity {
-    pub fn enter(slot: Slot, entity: Entity, log: &mut ChangeLog) -> Self {
+    pub fn enter(handle: Handle, entity: Entity, log: &mut ChangeLog) -> Self {
         let entered = log.push(Change::Enter(entity.clone()));
         Self {
             entity,
-            slot,
+            handle,
             children: 0,
             entered,
             open: entered,
-            steps: [0; 3],
-            rotation: None,
+            pose: Pose::default(),
             moved: log.order,
         }
     }
@@ -102,37 +99,25 @@ impl ReplicaEntity {
     }
 
     #[inline]
-    pub fn set_motion(
+    pub fn set_pose(
         &mut self,
-        motion: Motion,
+        pose: Pose,
+        teleport: bool,
         precision: Precision,
         log: &mut ChangeLog,
-    ) -> Result<(), Fault> {
+    ) {
         if log.order < self.moved {
-            return Ok(());
+            return;
         }
         self.moved = log.order;
-        let placed = self.entity.position.is_some();
-        let (steps, packed) = match motion.kind {
-            MotionKind::Delta if !placed => return Err(Fault::NoPosition(self.entity.id)),
-            MotionKind::Delta => (
-                std::array::from_fn(|axis| self.steps[axis].saturating_add(motion.position[axis])),
-                motion.rotation.or(self.rotation),
-            ),
-            MotionKind::Absolute | MotionKind::Teleport => (motion.position, motion.rotation),
-        };
-        if steps.iter().any(|step| step.unsigned_abs() > MAX_COORDINATE as u64) {
-            return Err(Fault::TooFar(self.entity.id));
-        }
-        let teleport = motion.kind == MotionKind::Teleport;
-        let moved = teleport || !placed || steps != self.steps;
-        let position = moved.then(|| precision.restore(steps));
-        let rotation = (packed != self.rotation).then(|| packed.map(PackedRotation::unpack));
+        let old = std::mem::replace(&mut self.pose, pose);
+        let moved = teleport || self.entity.position.is_none() || pose.position != old.position;
+        let position = moved.then(|| precision.restore(pose.position));
+        let rotation =
+            (pose.rotation != old.rotation).then(|| pose.rotation.map(PackedRotation::unpack));
         if position.is_none() && rotation.is_none() {
-            return Ok(());
+            return;
         }
-        self.steps = steps;
-        self.rotation = packed;
         let set = |entity: &mut Entity| {
             entity.position = position.or(entity.position);
             entity.rotation = rotation.unwrap_or(entity.rotation);
@@ -142,7 +127,6 @@ impl ReplicaEntity {
             update.rotation = rotation.or(update.rotation);
             update.teleport |= teleport;
         });
-        Ok(())
     }
 
     /// Returns the size of the value that it replaced.

@@ -14,9 +14,9 @@ pub(super) struct Acks {
 }
 
 impl Acks {
-    pub fn handle_frame(&mut self, now: Duration, sequence: u64, bytes: usize) {
+    pub fn handle_frame(&mut self, now: Duration, bytes: usize) {
         self.deadline.get_or_insert(now + ACK_DELAY);
-        self.newest_sequence = sequence;
+        self.newest_sequence += 1;
         self.unacked_bytes += bytes;
         if self.unacked_bytes >= ACK_BYTES {
             self.deadline = Some(now);

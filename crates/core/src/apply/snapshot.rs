@@ -104,7 +104,9 @@ fn replace_pose(slot: Slot, source: &SnapshotEntity<'_>, entities: &mut Entities
     let &SnapshotEntity { state, position, rotation, .. } = source;
     let old = entities.spatial(slot);
     let was_nowhere = !old.flags.contains(EntityFlags::HAS_POSITION);
-    if (old.position, old.rotation, was_nowhere) != (position, rotation, state.is_nowhere) {
+    if (old.position, entities.rotation(slot), was_nowhere)
+        != (position, rotation, state.is_nowhere)
+    {
         entities.set_position(slot, Some(position));
         if state.is_nowhere {
             entities.invalidate_position(slot);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use viewcast_proto as proto;
-use viewcast_wire::{self as wire, MAX_BLOCKS, Precision, UpAxis};
+use viewcast_wire::{self as wire, MAX_BLOCKS, Precision, RotationWidths, UpAxis};
 
 use super::{Access, MAX_DISTANCE, MIN_DISTANCE, Policy};
 use crate::error::{Error, within};
@@ -34,6 +34,8 @@ pub(crate) struct Class {
     pub budget: u32,
     pub everywhere: bool,
     pub scenery: bool,
+    rotation_precision: Option<f64>,
+    pub rotation_widths: RotationWidths,
 }
 
 /// Checks that `name`, taken from `field`, can be a world's name.
@@ -114,7 +116,7 @@ impl Declaration {
             tick_rate: self.tick_rate,
             precision: self.precision,
             up_axis: self.up_axis,
-            input_limits: None,
+            input_limits: wire::InputLimits::DEFAULT,
         }
     }
 
@@ -181,6 +183,14 @@ impl Class {
     fn new(index: usize, spec: &proto::ClassSpec) -> Result<Self, Error> {
         check_label(&format!("classes[{index}].name"), &spec.name)?;
         let field = format!("classes[{index}].range");
+        let check_precision = |radians| {
+            within(
+                &format!("classes[{index}].rotation_precision"),
+                radians,
+                RotationWidths::PRECISIONS,
+            )
+        };
+        let rotation_precision = spec.rotation_precision.map(check_precision).transpose()?;
         Ok(Self {
             id: spec.id,
             name: spec.name.clone(),
@@ -188,6 +198,10 @@ impl Class {
             budget: spec.budget,
             everywhere: spec.everywhere,
             scenery: spec.scenery,
+            rotation_precision,
+            rotation_widths: rotation_precision
+                .map(RotationWidths::for_precision)
+                .unwrap_or_default(),
         })
     }
 
@@ -199,6 +213,7 @@ impl Class {
             budget: self.budget,
             everywhere: self.everywhere,
             scenery: self.scenery,
+            rotation_precision: self.rotation_precision,
         }
     }
 }

@@ -112,6 +112,12 @@ impl Policy {
         1 << self.rate_bands.iter().map(|band| band.shift).max().unwrap_or(0)
     }
 
+    /// A bit for the shift of each rate that a pass can choose.
+    pub fn rates(&self) -> u8 {
+        let bands = self.rate_bands.iter().filter(|_| self.full_rate_cap > 0);
+        bands.fold(1, |rates, band| rates | 1 << band.shift)
+    }
+
     /// The largest share of a range that a crowd can take.
     pub fn most_shrink(&self) -> f64 {
         self.density.map_or(0.0, |density| 1.0 - density.range_scale)

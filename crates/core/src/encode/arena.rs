@@ -1,62 +1,63 @@
-//! One lane's fragments, in order of slot, so that neighbouring slots are a single copy.
+//! Fragments of records, in order of slot. They are written as if each entity's handle were its
+//! slot, so that neighbours in both are a single copy.
+
+use std::ops::Range;
+
+use viewcast_wire::{Cursor, Handle};
 
 use crate::collections::Trim;
 use crate::ids::Slot;
-use std::ops::Range;
-
-/// This many bytes follow the last fragment, so that a short one can be copied at a fixed length.
-pub(crate) const PADDING: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Arena {
     pub bytes: Vec<u8>,
-    /// Where each slot's fragment starts, then where the last ends. A lane with no bytes has none.
-    pub starts: Vec<u32>,
+    /// The slots that have a fragment.
+    slots: Vec<Slot>,
+    /// Where each of those slots' fragment is. The other slots' spans are out of date.
+    spans: Vec<[u32; 2]>,
+    cursor: Cursor,
 }
 
 impl Arena {
+    /// The slot must have a fragment.
     #[inline]
-    pub fn span(&self, first: Slot, count: u32) -> Range<usize> {
-        let start = |slot: u32| self.starts.get(slot as usize).map_or(0, |&at| at as usize);
-        start(first.0)..start(first.0 + count)
+    pub fn span(&self, slot: Slot) -> Range<usize> {
+        let [start, end] = self.spans[slot.0 as usize];
+        start as usize..end as usize
     }
 
-    #[inline]
-    pub fn fragment(&self, slot: Slot) -> &[u8] {
-        &self.bytes[self.span(slot, 1)]
+    /// Those of `count` slots from `first` on that have a fragment.
+    pub fn slots_among(&self, first: Slot, count: u32) -> &[Slot] {
+        let index = |slot: u32| self.slots.partition_point(|other| other.0 < slot);
+        &self.slots[index(first.0)..index(first.0 + count)]
     }
 
-    /// Adds to the slot's fragment. Slots must come in rising order.
+    /// Writes the slot's fragment, and returns whether it has any bytes. Slots must rise.
     #[inline]
     pub(super) fn write(
         &mut self,
         slot: Slot,
-        slot_count: usize,
-        write: impl FnOnce(&mut Vec<u8>),
-    ) {
-        if self.starts.is_empty() {
-            self.starts.resize(slot_count + 1, 0);
+        write: impl FnOnce(Handle, &mut Cursor, &mut Vec<u8>),
+    ) -> bool {
+        let start = self.bytes.len();
+        write(Handle(slot.0), &mut self.cursor, &mut self.bytes);
+        if self.bytes.len() == start {
+            return false;
         }
-        write(&mut self.bytes);
-        self.starts[slot.0 as usize + 1] = self.bytes.len() as u32;
+        self.spans.resize(self.spans.len().max(slot.0 as usize + 1), [0; 2]);
+        self.spans[slot.0 as usize] = [start as u32, self.bytes.len() as u32];
+        self.slots.push(slot);
+        true
     }
 
     pub(super) fn clear(&mut self) {
+        self.bytes.trim();
         self.bytes.clear();
-        self.starts.clear();
+        self.slots.trim();
+        self.slots.clear();
     }
 
-    pub(super) fn finish(&mut self) {
-        self.bytes.trim();
-        if self.bytes.is_empty() {
-            return self.starts.clear();
-        }
-        // A slot that was not written to ends where the one before it does.
-        let mut end = 0;
-        for start in &mut self.starts {
-            end = end.max(*start);
-            *start = end;
-        }
-        self.bytes.extend([0; PADDING]);
+    pub(super) fn memory_bytes(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.slots[..]) + size_of_val(&self.spans[..])
     }
 }

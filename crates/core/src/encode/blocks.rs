@@ -1,36 +1,48 @@
 //! Writes an entity's blocks as records. A mask has bit `1 << id` for each block that it names.
 
-use viewcast_wire::Record;
+use viewcast_wire::{Cursor, Handle, Record};
 
-use crate::ids::{Revision, WireSlot};
-use crate::world::Blocks;
+use crate::ids::Revision;
+use crate::world::{Block, Blocks};
 
-/// Writes every value in `mask`.
-#[inline]
-pub(crate) fn write_blocks(blocks: &Blocks, slot: WireSlot, mask: u64, out: &mut Vec<u8>) {
-    for block in blocks.within(mask) {
-        if let Some(data) = &block.value {
-            Record::Block { slot, id: block.id, data }.encode(out);
-        }
-    }
+/// What a client lacks of an entity's blocks.
+#[derive(Clone, Copy)]
+pub(crate) struct BlockChanges<'a> {
+    pub blocks: &'a Blocks,
+    /// The blocks that the client may read.
+    pub readable: u64,
+    /// The blocks that it has as they were in the revision `since`.
+    pub known: u64,
+    pub since: Revision,
 }
 
-/// Writes what has been set or cleared in `mask` after `since`.
-pub(crate) fn write_block_changes(
-    blocks: &Blocks,
-    slot: WireSlot,
-    mask: u64,
-    since: Revision,
-    out: &mut Vec<u8>,
-) {
-    let mut cleared = 0;
-    for block in blocks.within(mask).filter(|block| block.changed > since) {
-        match &block.value {
-            Some(data) => Record::Block { slot, id: block.id, data }.encode(out),
-            None => cleared |= 1 << block.id,
-        }
+impl<'a> BlockChanges<'a> {
+    /// Each block that has been set or cleared.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = &'a Block> {
+        self.blocks.within(self.readable).filter(move |block| match self.known >> block.id & 1 {
+            0 => block.value.is_some(),
+            _ => block.changed > self.since,
+        })
     }
-    if cleared != 0 {
-        Record::ClearBlocks { slot, mask: cleared }.encode(out);
+
+    /// The size of the new values.
+    #[inline]
+    pub fn value_bytes(self) -> usize {
+        self.iter().filter_map(|block| block.value.as_deref()).map(<[u8]>::len).sum()
+    }
+
+    #[inline]
+    pub fn write(self, handle: Handle, cursor: &mut Cursor, out: &mut Vec<u8>) {
+        let mut cleared = 0;
+        for block in self.iter() {
+            match &block.value {
+                Some(data) => Record::Block { handle, id: block.id, data }.encode(cursor, out),
+                None => cleared |= 1 << block.id,
+            }
+        }
+        if cleared != 0 {
+            Record::ClearBlocks { handle, mask: cleared }.encode(cursor, out);
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! The third stage: encodes each change once, for every viewer to copy.
 //!
-//! A fragment is one entity's records for one revision. A lane has the fragments for one way of
-//! following entities: at one rate, or their team's or their owner's blocks. Each rate also has an
-//! absolute lane for sinks with datagrams, whose motion depends on no earlier record.
+//! A lane is one way of following entities' motion: at one rate, with or without datagrams. It has
+//! a word for each entity, which holds the entity's code. Whatever else there is of an entity, such
+//! as a wake or a block, is a fragment of records in an arena, and a flag in the word.
 //!
 //! A coalesced revision writes no lanes. The next revision's lanes then cover both, so that the
 //! viewers share their catching up too.
@@ -10,28 +10,33 @@
 mod arena;
 mod baseline;
 mod blocks;
+mod lanes;
+mod motion;
+mod word;
 
 use std::ops::Range;
 
-use viewcast_wire::{MAX_RATE_SHIFT, Motion, Record};
+use viewcast_wire::{Cursor, Extrapolator, Handle, Record, RotationWidths};
 
-pub(crate) use arena::{Arena, PADDING};
-pub(crate) use blocks::{write_block_changes, write_blocks};
+pub(crate) use arena::Arena;
+pub(crate) use baseline::{MotionBaseline, MotionRecords};
+pub(crate) use blocks::BlockChanges;
+pub(crate) use lanes::{Lanes, Stream};
+pub(crate) use word::{Feed, Key, Word};
 
 use crate::apply::{ChangeSet, Event};
 use crate::collections::Trim;
 use crate::config::Access;
-use crate::ids::{Revision, Slot, WireSlot};
+use crate::ids::{Revision, Slot};
 use crate::stats::Stats;
-use crate::world::{Compaction, DirtyFlags, Entities, World};
-use baseline::{MotionBaseline, RevisionTime};
+use crate::world::{Compaction, DirtyFlags, World};
+use baseline::{RateState, RevisionTime};
+use lanes::Layout;
+use motion::Step;
 
-/// Lanes up to [`MAX_RATE_SHIFT`] are rates, by their shift.
-pub(crate) const LANES: usize = OWNER_LANE + 1;
-pub(crate) const TEAM_LANE: usize = MAX_RATE_SHIFT as usize + 1;
-pub(crate) const OWNER_LANE: usize = TEAM_LANE + 1;
-/// The absolute lanes follow the other lanes.
-const ARENAS: usize = LANES + TEAM_LANE;
+/// A sink with datagrams gets its motion in a frame this often. Samples grow by a bit an axis
+/// when this doubles, and datagrams are dropped once the frames are this late.
+const KEYFRAME_SECONDS: f64 = 1.0;
 
 /// Whether a viewer is sure to get every motion that it is sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,104 +45,84 @@ pub(crate) enum Delivery {
     Lossy,
 }
 
-impl Delivery {
-    fn lane(self, shift: u8) -> usize {
-        usize::from(shift) + if self == Self::Lossy { LANES } else { 0 }
-    }
+/// What a revision is encoded for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Occasion {
+    /// The world's count of ticks. Unlike revisions, it does not depend on who is connected.
+    pub ticks: u64,
+    pub coalesce: bool,
+    /// Every entity comes to rest.
+    pub flush: bool,
+    /// Some sink has datagrams.
+    pub for_datagrams: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Fragments {
-    pub lanes: [Arena; ARENAS],
-    /// Some sink has datagrams, so the absolute lanes are written.
-    pub for_datagrams: bool,
+    pub lanes: Lanes,
     /// The revision that current entries have, before they copy from the lanes.
     pub since: Revision,
     /// The revision that they have afterwards: the present one, unless that is coalesced.
     pub until: Revision,
-    /// A bit for each lane that the declaration calls for.
-    pub declared_lanes: u16,
-    /// The lanes that are not empty.
-    in_use: Vec<usize>,
-    /// The shifts of the policy's rates, other than the full one.
-    limited: Vec<u8>,
+    /// The last revision whose samples went in frames.
+    pub keyframe: Revision,
+    /// The world's count of ticks in `until`, and in `keyframe`.
+    ticks: u64,
+    keyframe_ticks: u64,
     /// Indexed by slot.
     baselines: Vec<MotionBaseline>,
-    /// Whether each slot's entity is awake, or changed in a coalesced revision.
+    /// Whether each slot's entity must be looked at even if it does not change.
     pending: Vec<bool>,
+    /// The rates that the baselines have states for, and how many baselines have them.
+    rates: Layout,
+    awake: usize,
+    /// The widths that each class's rotations have been packed into.
+    widths: Vec<(u32, RotationWidths)>,
     /// The revision's event records, and where each event's is by its number.
     events: Vec<u8>,
     event_spans: Vec<Range<usize>>,
-    /// Working memory: the slots to encode, and one entity's block records.
+    /// Working memory: the slots to encode.
     active: Vec<Slot>,
-    block_records: Vec<u8>,
     time_micros: u64,
 }
 
 impl Fragments {
-    /// Encodes the world's present revision. With `flush`, every entity comes to rest.
+    /// Encodes the world's present revision.
     pub fn encode(
         &mut self,
         world: &World,
         changes: &ChangeSet,
-        coalesce: bool,
-        flush: bool,
+        occasion: Occasion,
         stats: &mut Stats,
     ) {
-        let now = self.begin(world, coalesce, flush);
-        self.encode_events(&changes.events, &world.entities);
+        let now = self.advance_clock(world, occasion.flush);
+        let step = self.begin(world, occasion, now.micros);
+        self.encode_events(&changes.events);
         let dirty = world.entities.dirty_flags();
-        let active = self.active_slots(dirty);
+        let repack = self.follow_widths(world);
+        let (active, rate_count) = (self.active_slots(dirty), self.rates.rate_count());
         for &slot in &active {
-            let index = slot.0 as usize;
-            let (change, removed) = (dirty[index], dirty[index].contains(DirtyFlags::REMOVED));
-            let motion = self.baselines[index].advance(slot, change, world, now);
-            stats.motions_encoded += u64::from(motion.is_some());
-            self.pending[index] = (coalesce || self.baselines[index].is_awake()) && !removed;
-            // A client would take late motion before a leave for the entity's last position.
-            let silent = removed && !change.intersects(DirtyFlags::FINAL_UPDATE);
-            if !(coalesce || silent || change.contains(DirtyFlags::SPAWNED)) {
-                self.write_lanes(slot, motion, removed, world);
+            let (baseline, change) = (&mut self.baselines[slot.0 as usize], dirty[slot.0 as usize]);
+            self.awake -= usize::from(!baseline.rates.is_empty());
+            baseline.was_followed = baseline.is_followed;
+            let moved = baseline.advance(slot, change | repack, world, now, rate_count);
+            stats.motions_encoded += u64::from(moved);
+            if !(occasion.coalesce || change.contains(DirtyFlags::SPAWNED)) {
+                write_lanes(slot, baseline, change, &step, world, &mut self.lanes);
             }
+            let is_removed = change.contains(DirtyFlags::REMOVED);
+            let is_pending = !is_removed && (occasion.coalesce || baseline.is_awake());
+            if !is_pending {
+                baseline.rates = Box::default();
+            }
+            self.awake += usize::from(!baseline.rates.is_empty());
+            self.pending[slot.0 as usize] = is_pending || (baseline.was_followed && !is_removed);
         }
         self.active = active;
-        self.lanes.iter_mut().for_each(Arena::finish);
-        self.in_use.clear();
-        self.in_use.extend((0..ARENAS).filter(|&lane| !self.lanes[lane].bytes.is_empty()));
     }
 
-    fn encode_events(&mut self, events: &[Event], entities: &Entities) {
-        self.events.clear();
-        self.event_spans.trim();
-        self.event_spans.resize(events.len(), 0..0);
-        for &Event { slot, number, kind, ref data, .. } in events {
-            let start = self.events.len();
-            Record::Event { slot: entities[slot].wire_slot, kind, data }.encode(&mut self.events);
-            self.event_spans[number as usize] = start..self.events.len();
-        }
-        self.events.trim();
-    }
-
-    fn begin(&mut self, world: &World, coalesce: bool, flush: bool) -> RevisionTime {
-        let (declaration, policy) = (&world.declaration, &world.declaration.policy);
-        self.since = self.until;
-        if !coalesce {
-            self.until = world.revision;
-        }
-        self.lanes.iter_mut().for_each(Arena::clear);
-        self.baselines.resize(world.entities.slot_count(), MotionBaseline::default());
-        self.pending.resize(world.entities.slot_count(), false);
-        let is_used = |&shift: &u8| policy.rate_bands.iter().any(|band| band.shift == shift);
-        self.limited.clear();
-        if policy.full_rate_cap > 0 {
-            self.limited.extend((1..=MAX_RATE_SHIFT).filter(is_used));
-        }
-
-        let restricted =
-            u16::from(declaration.has_restricted_blocks()) * (1 << TEAM_LANE | 1 << OWNER_LANE);
-        self.declared_lanes =
-            self.limited.iter().fold(1 | restricted, |lanes, shift| lanes | 1 << shift);
-
+    fn advance_clock(&mut self, world: &World, flush: bool) -> RevisionTime {
+        let declaration = &world.declaration;
         let micros = world.clock.map_or(0, |clock| clock.time_micros);
         let one_tick_ago = micros.saturating_sub(declaration.tick_interval().as_micros() as u64);
         let mut last_micros = std::mem::replace(&mut self.time_micros, micros);
@@ -145,8 +130,69 @@ impl Fragments {
             last_micros = one_tick_ago;
             self.baselines.iter_mut().for_each(|baseline| baseline.restart_clock(one_tick_ago));
         }
-        let rest_after = if flush { 0 } else { policy.slowest_interval().into() };
+        let rest_after = if flush { 0 } else { declaration.policy.slowest_interval().into() };
         RevisionTime { micros, still_micros: last_micros.max(one_tick_ago), rest_after }
+    }
+
+    fn begin(&mut self, world: &World, occasion: Occasion, now_micros: u64) -> Step {
+        let Occasion { ticks, coalesce, for_datagrams, .. } = occasion;
+        let (declaration, slot_count) = (&world.declaration, world.entities.slot_count());
+        let layout = Layout { rates: declaration.policy.rates(), for_datagrams, slot_count };
+        self.lanes.begin(layout);
+        self.follow_rates(layout);
+        self.baselines.resize(slot_count, MotionBaseline::default());
+        self.pending.resize(slot_count, false);
+
+        let ticks_before = self.ticks;
+        self.since = self.until;
+        if !coalesce {
+            (self.until, self.ticks) = (world.revision, ticks);
+        }
+        let is_keyframe =
+            self.ticks - self.keyframe_ticks >= declaration.ticks_in(KEYFRAME_SECONDS);
+        if is_keyframe {
+            (self.keyframe, self.keyframe_ticks) = (world.revision, self.ticks);
+        }
+        let Self { since, until, .. } = *self;
+        Step { since, until, ticks: [ticks_before, ticks], now_micros, is_keyframe }
+    }
+
+    /// No viewer follows a new rate yet, so it can start from any other's state.
+    fn follow_rates(&mut self, new: Layout) {
+        let old = std::mem::replace(&mut self.rates, new);
+        if old.rates != new.rates {
+            for baseline in self.baselines.iter_mut().filter(|baseline| !baseline.rates.is_empty())
+            {
+                let state = |shift| baseline.rates[old.lane(shift, Delivery::Reliable)];
+                baseline.rates = new.shifts().map(state).collect();
+            }
+        }
+    }
+
+    /// Has every entity looked at if a class's rotations have changed their precision, and returns
+    /// the flags that this adds to each.
+    fn follow_widths(&mut self, world: &World) -> DirtyFlags {
+        let widths =
+            world.declaration.classes.iter().map(|class| (class.id, class.rotation_widths));
+        if widths.clone().eq(self.widths.iter().copied()) {
+            return DirtyFlags::empty();
+        }
+        self.widths = widths.collect();
+        world.entities.slots().for_each(|slot| self.pending[slot.0 as usize] = true);
+        DirtyFlags::POSED
+    }
+
+    fn encode_events(&mut self, events: &[Event]) {
+        self.events.clear();
+        self.event_spans.trim();
+        self.event_spans.resize(events.len(), 0..0);
+        for &Event { number, kind, ref data, .. } in events {
+            let start = self.events.len();
+            Record::Event { handle: Handle(0), kind, data }
+                .encode(&mut Cursor::default(), &mut self.events);
+            self.event_spans[number as usize] = start..self.events.len();
+        }
+        self.events.trim();
     }
 
     /// The slots that changed or are pending. Which they are is too irregular to branch on.
@@ -161,134 +207,128 @@ impl Fragments {
         active
     }
 
-    /// `motion` is the change since the revision before.
-    #[inline]
-    fn write_lanes(&mut self, slot: Slot, motion: Option<Motion>, removed: bool, world: &World) {
-        let Self { lanes, limited, since, time_micros, for_datagrams, .. } = self;
-        let (baseline, since, slots) =
-            (&self.baselines[slot.0 as usize], *since, world.entities.slot_count());
-        let mut write = |shift: u8, motion| {
-            let write = |out: &mut _| baseline.write(motion, since, *time_micros, out);
-            lanes[usize::from(shift)].write(slot, slots, write);
-            if *for_datagrams {
-                let motion = baseline.make_absolute(motion, since);
-                let write = |out: &mut _| baseline.write(motion, since, *time_micros, out);
-                lanes[Delivery::Lossy.lane(shift)].write(slot, slots, write);
-            }
-        };
-        write(0, if since + 1 == world.revision { motion } else { baseline.pending(0, since) });
-        for &shift in limited.iter() {
-            let due = removed || baseline.is_due(shift, since, world.revision);
-            write(shift, baseline.pending(shift, since).filter(|_| due));
-        }
-        if baseline.details_changed > since {
-            self.write_block_lanes(slot, world);
-        }
-    }
-
-    fn write_block_lanes(&mut self, slot: Slot, world: &World) {
-        let Self { lanes, limited, since, for_datagrams, block_records, .. } = self;
-        let levels = [Access::Everyone, Access::Team, Access::Owner];
-        let [public, team, owner] = levels.map(|access| world.declaration.readable(access));
-        let (entity, slots) = (&world.entities[slot], world.entities.slot_count());
-        let (blocks, wire_slot) = (&entity.blocks, entity.wire_slot);
-        block_records.clear();
-        write_block_changes(blocks, wire_slot, public, *since, block_records);
-        let copy = |out: &mut Vec<u8>| out.extend_from_slice(block_records);
-        for &shift in [0].iter().chain(&*limited) {
-            lanes[Delivery::Reliable.lane(shift)].write(slot, slots, copy);
-            if *for_datagrams {
-                lanes[Delivery::Lossy.lane(shift)].write(slot, slots, copy);
-            }
-        }
-        for (lane, mask) in [(TEAM_LANE, team & !public), (OWNER_LANE, owner & !team)] {
-            if mask != 0 {
-                let write = |out: &mut _| write_block_changes(blocks, wire_slot, mask, *since, out);
-                lanes[lane].write(slot, slots, write);
-            }
-        }
-    }
-
     /// Follows a compaction. Every viewer must have been served from the present lanes.
     pub fn compact(&mut self, compaction: &Compaction) {
         compaction.shrink(&mut self.baselines);
         compaction.shrink(&mut self.pending);
-        self.lanes = Default::default();
-        self.in_use.clear();
+        self.lanes = Lanes::default();
+        self.lanes.begin(Layout { slot_count: self.baselines.len(), ..self.rates });
         self.active = Vec::new();
     }
 
-    /// The size of the revision's records, in all lanes.
+    /// The size of the revision's records.
     pub fn record_bytes(&self) -> usize {
-        self.events.len() + self.lanes.iter().map(|lane| lane.bytes.len()).sum::<usize>()
+        self.events.len() + self.lanes.record_bytes()
     }
 
-    /// The number of lanes that the latest revision would have written a public block to.
-    pub fn block_copies(&self) -> usize {
-        (1 + self.limited.len()) * (1 + usize::from(self.for_datagrams))
+    /// The memory that depends on the rates, and on what moves and changes.
+    pub fn memory_bytes(&self) -> usize {
+        self.events.len() + self.lanes.memory_bytes() + self.awake * self.bytes_to_wake()
     }
 
-    /// The record of the event with this number.
+    /// How many entities have the memory that motion takes, and how much that is for each.
+    pub fn awake_count(&self) -> usize {
+        self.awake
+    }
+
+    pub fn bytes_to_wake(&self) -> usize {
+        const ALLOCATION_BYTES: usize = 16;
+        self.rates.rate_count() * size_of::<RateState>() + ALLOCATION_BYTES
+    }
+
+    /// The record of the event with this number, for any handle.
     pub fn event(&self, number: u32) -> &[u8] {
         &self.events[self.event_spans[number as usize].clone()]
-    }
-
-    /// The arenas that a viewer copies from, each with the lane under which a view has its runs.
-    pub fn lanes_in_use(&self, delivery: Delivery) -> impl Iterator<Item = (usize, usize)> {
-        let followed = if delivery == Delivery::Lossy { TEAM_LANE..ARENAS } else { 0..LANES };
-        let lanes = self.in_use.iter().filter(move |lane| followed.contains(lane));
-        lanes.map(|&lane| (lane, lane % LANES))
-    }
-
-    /// The size of the fragments for a viewer that follows the entity at this rate and access.
-    #[inline]
-    pub fn size(&self, slot: Slot, shift: u8, access: Access, delivery: Delivery) -> usize {
-        let size = |lane: &Arena| lane.span(slot, 1).len();
-        let restricted: usize = self.restricted(access).iter().map(size).sum();
-        size(&self.lanes[delivery.lane(shift)]) + restricted
-    }
-
-    /// Writes the fragments that [`size`](Self::size) measures.
-    pub fn write(
-        &self,
-        slot: Slot,
-        shift: u8,
-        access: Access,
-        delivery: Delivery,
-        out: &mut Vec<u8>,
-    ) {
-        out.extend_from_slice(self.lanes[delivery.lane(shift)].fragment(slot));
-        self.restricted(access).iter().for_each(|lane| out.extend_from_slice(lane.fragment(slot)));
-    }
-
-    fn restricted(&self, access: Access) -> &[Arena] {
-        &self.lanes[TEAM_LANE..TEAM_LANE + access as usize]
-    }
-
-    /// Writes the motion that a viewer lacks if it followed the lane of `shift` up to `since`.
-    pub fn write_catch_up(
-        &self,
-        slot: Slot,
-        shift: u8,
-        since: Revision,
-        delivery: Delivery,
-        out: &mut Vec<u8>,
-    ) {
-        let baseline = self.baseline(slot);
-        let mut motion = baseline.pending(shift, since);
-        if delivery == Delivery::Lossy {
-            motion = baseline.make_absolute(motion, since);
-        }
-        baseline.write(motion, since, self.time_micros, out);
-    }
-
-    #[inline]
-    pub fn wire_slot(&self, slot: Slot) -> WireSlot {
-        self.baseline(slot).wire_slot
     }
 
     #[inline]
     pub fn baseline(&self, slot: Slot) -> &MotionBaseline {
         &self.baselines[slot.0 as usize]
     }
+
+    /// The state that a client needs to follow the entity at a rate, if it has samples.
+    #[inline]
+    pub fn extrapolator(&self, slot: Slot, shift: u8) -> Option<Extrapolator> {
+        self.rate_state(slot, shift).map(|state| state.extrapolator)
+    }
+
+    #[inline]
+    fn rate_state(&self, slot: Slot, shift: u8) -> Option<&RateState> {
+        let baseline = self.baseline(slot);
+        let state = baseline.rates.get(self.rates.lane(shift, Delivery::Reliable));
+        state.filter(|_| baseline.is_posed)
+    }
+
+    /// The records of motion for a client that has the revision `since`, without a pose so far.
+    #[inline]
+    pub fn motion_records(&self, slot: Slot, since: Revision) -> MotionRecords<'_> {
+        let (baseline, now_micros) = (self.baseline(slot), self.time_micros);
+        MotionRecords {
+            baseline,
+            since,
+            now_micros,
+            follows_wake: false,
+            has_pose: false,
+            extrapolator: None,
+        }
+    }
+
+    /// A revision whose motion a viewer has if it followed a rate's lane up to `followed`.
+    pub fn last_sent(&self, slot: Slot, shift: u8, followed: Revision) -> Revision {
+        let baseline = self.baseline(slot);
+        if followed == self.until {
+            let owing = self.rate_state(slot, shift).filter(|state| baseline.moved > state.sampled);
+            owing.map_or(followed, |state| state.sampled.min(followed))
+        } else if shift > 0 && baseline.may_be_unsent(followed) {
+            followed.min(baseline.moved) - ((1 << shift) - 1)
+        } else {
+            followed
+        }
+    }
+}
+
+#[inline]
+fn write_lanes(
+    slot: Slot,
+    baseline: &mut MotionBaseline,
+    change: DirtyFlags,
+    step: &Step,
+    world: &World,
+    lanes: &mut Lanes,
+) {
+    let mut blocks = Word::default();
+    if baseline.details_changed > step.since {
+        blocks = write_blocks(slot, step.since, world, lanes);
+    }
+    let has_motion =
+        baseline.was_followed || baseline.may_be_unsent(step.since) || baseline.rested > step.since;
+    if !has_motion && !blocks.has(Word::ANY_BLOCKS) {
+        return;
+    }
+    lanes.open(slot);
+    let is_removed = change.contains(DirtyFlags::REMOVED);
+    if is_removed && !change.intersects(DirtyFlags::MOTION) {
+        // A client would take late motion before a leave for the entity's last position.
+        for lane in 0..lanes.layout.lane_count() {
+            let has_code = baseline.was_followed && lane < lanes.layout.rate_count();
+            lanes.set(lane, slot, blocks | Word::SKIP.when(has_code));
+        }
+    } else {
+        step.write(slot, baseline, blocks, is_removed, lanes);
+    }
+}
+
+/// Writes each block in the arena of the least access that may read it, and returns their flags.
+fn write_blocks(slot: Slot, since: Revision, world: &World, lanes: &mut Lanes) -> Word {
+    let (mut flags, mut written) = (Word::default(), 0);
+    for access in [Access::Everyone, Access::Team, Access::Owner] {
+        let readable = world.declaration.readable(access) & !written;
+        let changes =
+            BlockChanges { blocks: &world.entities[slot].blocks, readable, known: readable, since };
+        let write = |handle, cursor: &mut _, out: &mut _| changes.write(handle, cursor, out);
+        flags |= Word::BLOCKS[access as usize]
+            .when(readable != 0 && lanes.arenas[access as usize].write(slot, write));
+        written |= readable;
+    }
+    flags
 }

@@ -4,7 +4,7 @@
 use std::fmt::Display;
 
 use viewcast_proto::{self as proto, entity_update};
-use viewcast_wire::{PackedRotation, Rotation};
+use viewcast_wire::Rotation;
 
 use super::Rejections;
 use super::motion::{BAD_ROTATION, check_position};
@@ -45,7 +45,7 @@ pub(crate) struct EntityEdit {
     pub parent: Parent,
     /// `None` keeps the position, and `Some(None)` takes it away. The same goes for `rotation`.
     pub position: Option<Option<[f64; 3]>>,
-    pub rotation: Option<Option<PackedRotation>>,
+    pub rotation: Option<Option<Rotation>>,
     pub teleports: bool,
     /// The position was refused, and the old one belongs to another space or to a parent.
     pub invalidates_position: bool,
@@ -272,18 +272,18 @@ impl Checker<'_> {
         entities.check_parent(EntityId(self.update.id), (id, parent), &counts)
     }
 
-    fn rotation(&mut self) -> Option<PackedRotation> {
+    fn rotation(&mut self) -> Option<Rotation> {
         let (field, rotation) = match self.update.rotation? {
             entity_update::Rotation::Yaw(yaw) => ("yaw", Rotation::Yaw(yaw)),
             entity_update::Rotation::Orientation(q) => {
                 ("orientation", Rotation::Orientation([q.x, q.y, q.z, q.w]))
             }
         };
-        let packed = rotation.pack();
-        if packed.is_none() {
+        if !rotation.is_valid() {
             self.reject(field, BAD_ROTATION);
+            return None;
         }
-        packed
+        Some(rotation)
     }
 
     /// `None` is nobody.

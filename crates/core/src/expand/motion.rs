@@ -1,7 +1,7 @@
 //! Checks positions and rotations.
 
 use viewcast_proto as proto;
-use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation};
+use viewcast_wire::{MAX_COORDINATE, Precision, Rotation};
 
 use super::Rejections;
 
@@ -60,15 +60,15 @@ impl<'a> Motions<'a> {
 
     /// The row's rotation, unless it is absent or rejected.
     #[inline(always)]
-    pub fn rotation(&self, row: usize, rejections: &mut Rejections) -> Option<PackedRotation> {
+    pub fn rotation(&self, row: usize, rejections: &mut Rejections) -> Option<Rotation> {
         let (field, rotation) = match self.yaws.get(row) {
             Some(&yaw) => ("motions.yaws", Rotation::Yaw(yaw)),
             None => ("motions.orientations", Rotation::Orientation(*self.orientations.get(row)?)),
         };
-        let packed = rotation.pack();
-        if packed.is_none() {
+        if !rotation.is_valid() {
             rejections.entity(self.ids[row], field, BAD_ROTATION);
+            return None;
         }
-        packed
+        Some(rotation)
     }
 }

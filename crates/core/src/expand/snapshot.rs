@@ -6,7 +6,7 @@ use std::iter;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use viewcast_proto as proto;
 use viewcast_proto::cluster::{self, entity_state};
-use viewcast_wire::{PackedRotation, Precision};
+use viewcast_wire::{Precision, Rotation};
 
 use super::motion::check_position;
 use super::tick::check_payload;
@@ -21,8 +21,6 @@ use crate::world::{
 
 /// No world counts this far, and from here none can count to an overflow.
 const MAX_COUNT: u64 = u64::MAX / 2;
-/// An orientation is three components of 12 bits, and the index of the fourth.
-const ORIENTATION_BITS: u32 = 38;
 
 /// A state that ticks could have built, and that the world can take.
 pub(crate) struct Snapshot<'a> {
@@ -38,7 +36,7 @@ pub(crate) struct SnapshotEntity<'a> {
     pub state: &'a cluster::EntityState,
     pub attributes: Attributes,
     pub position: [f64; 3],
-    pub rotation: Option<PackedRotation>,
+    pub rotation: Option<Rotation>,
 }
 
 pub(crate) struct SnapshotViewer<'a> {
@@ -241,15 +239,15 @@ fn position(field: &str, at: proto::Vec3, precision: Precision) -> Result<[f64; 
         .map_err(|reason| invalid(format_args!("{field} {reason}")))
 }
 
-fn rotation(rotation: entity_state::Rotation) -> Result<PackedRotation, Error> {
-    let packed = match rotation {
-        entity_state::Rotation::Yaw(yaw) => yaw.try_into().ok().map(PackedRotation::Yaw),
-        entity_state::Rotation::Orientation(bits) => {
-            let [bytes @ .., _, _, _] = bits.to_le_bytes();
-            (bits >> ORIENTATION_BITS == 0).then_some(PackedRotation::Orientation(bytes))
-        }
+fn rotation(rotation: entity_state::Rotation) -> Result<Rotation, Error> {
+    let rotation = match rotation {
+        entity_state::Rotation::Yaw(yaw) => Rotation::Yaw(yaw),
+        entity_state::Rotation::Orientation(q) => Rotation::Orientation([q.x, q.y, q.z, q.w]),
     };
-    packed.ok_or_else(|| invalid("rotation has more bits than a frame carries"))
+    rotation
+        .is_valid()
+        .then_some(rotation)
+        .ok_or_else(|| invalid("rotation is not finite, or is zero"))
 }
 
 fn invalid(problem: impl Display) -> Error {

@@ -33,7 +33,7 @@ pub(crate) fn entity_state(slot: Slot, entities: &Entities) -> proto::EntityUpda
     let (spatial, attributes) = (entities.spatial(slot), entities[slot].attributes);
     let [x, y, z] = spatial.position;
     let has_position = spatial.flags.contains(EntityFlags::HAS_POSITION);
-    let rotation = spatial.rotation.map(|packed| match packed.unpack() {
+    let rotation = entities.rotation(slot).map(|rotation| match rotation {
         Rotation::Yaw(yaw) => entity_update::Rotation::Yaw(yaw),
         Rotation::Orientation([x, y, z, w]) => {
             entity_update::Rotation::Orientation(proto::Quat { x, y, z, w })

@@ -1,15 +1,17 @@
 //! A pass: finds one viewer's candidates, applies its budgets and rates, and updates its view.
 
+use viewcast_wire::Handle;
+
 use super::arrivals;
 use super::broad_phase::BroadPhase;
 use super::budgets::Budgets;
 use super::candidate::{Candidate, CandidateFlags};
 use super::rules::Relevance;
 use crate::config::Access;
-use crate::ids::{Revision, Slot};
+use crate::ids::Slot;
 use crate::prefetch::prefetch;
 use crate::stats::Stats;
-use crate::view::{View, ViewEntry};
+use crate::view::{Progress, View, ViewEntry};
 use crate::world::{DirtyFlags, EntityFlags};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,13 +29,11 @@ pub(crate) struct ViewDiff {
     pub leaving: Vec<Slot>,
     /// The entries that lost access, each with every block of the lost audiences. Which of those
     /// blocks are set is secret by now.
-    pub revoked: Vec<(Slot, u64)>,
-    /// Some entry is not current.
-    pub any_to_send: bool,
+    pub revoked: Vec<(Handle, u64)>,
 }
 
 impl ViewDiff {
-    pub const EMPTY: Self = Self { leaving: Vec::new(), revoked: Vec::new(), any_to_send: false };
+    pub const EMPTY: Self = Self { leaving: Vec::new(), revoked: Vec::new() };
 
     pub fn is_leaving(&self, slot: Slot) -> bool {
         self.leaving.binary_search(&slot).is_ok()
@@ -53,17 +53,18 @@ pub(crate) struct Pass {
     budgets: Budgets,
     parents: Vec<Candidate>,
     newcomers: Vec<ViewEntry>,
+    indexes: Vec<usize>,
     diff: ViewDiff,
 }
 
 impl Pass {
-    /// `since` is the revision that the view's current entries have.
+    /// `fall_behind` takes an entry off the lanes.
     pub fn run(
         &mut self,
         relevance: &Relevance<'_>,
         view: &mut View,
         scope: Scope,
-        since: Revision,
+        fall_behind: impl Fn(&mut ViewEntry, Progress),
         stats: &mut Stats,
     ) -> &ViewDiff {
         self.begin(relevance, view);
@@ -72,7 +73,7 @@ impl Pass {
         stats.pairs_over_budget += pruned;
         self.choose(relevance, view, stats);
         stats.passes += 1;
-        self.update(view, relevance, since, stats);
+        self.update(view, relevance, fall_behind, stats);
         &self.diff
     }
 
@@ -85,10 +86,9 @@ impl Pass {
     pub fn admit_arrivals(&mut self, relevance: &Relevance<'_>, view: &mut View) -> &ViewDiff {
         self.newcomers.clear();
         arrivals::find(relevance, view, &mut self.newcomers);
-        view.admit(&mut self.newcomers);
+        view.admit(&mut self.newcomers, relevance.entities, &mut self.indexes);
         self.diff.leaving.clear();
         self.diff.revoked.clear();
-        self.diff.any_to_send = !self.newcomers.is_empty();
         &self.diff
     }
 
@@ -212,44 +212,44 @@ impl Pass {
         &mut self,
         view: &mut View,
         relevance: &Relevance<'_>,
-        since: Revision,
+        fall_behind: impl Fn(&mut ViewEntry, Progress),
         stats: &mut Stats,
     ) {
         let (world, revision) = (relevance.world, relevance.world.revision);
         let (known, new) = self.candidates.split_at(view.entries().len());
-        let ViewDiff { leaving, revoked, any_to_send } = &mut self.diff;
+        let ViewDiff { leaving, revoked } = &mut self.diff;
         leaving.clear();
         revoked.clear();
         let any_dirty = !relevance.changes.relevance_dirty.is_empty();
-        *any_to_send = view.edit(|entries| {
-            let mut any = false;
-            for (entry, candidate) in entries.iter_mut().zip(known) {
-                let (slot, is_seen) = (entry.slot, candidate.is(CandidateFlags::SEEN));
-                let access = match candidate.is(CandidateFlags::EVALUATED) {
-                    true => relevance.block_access(slot),
-                    false => Access::Everyone,
-                };
-                entry.score = candidate.score;
-                entry.shift = candidate.shift;
-                let keeps_lanes = access == entry.access && entry.shift == entry.sent_shift;
-                let is_reshaped =
-                    any_dirty && world.entities.has(slot, DirtyFlags::CLASS_OR_PARENT);
-                if is_seen && keeps_lanes && !is_reshaped && entry.is_current() {
-                    continue;
-                }
-                any = true;
-                entry.make_stale_if(true, since);
+        for (index, candidate) in known.iter().enumerate() {
+            let (slot, is_seen) = (candidate.slot, candidate.is(CandidateFlags::SEEN));
+            let access = match candidate.is(CandidateFlags::EVALUATED) {
+                true => relevance.block_access(slot),
+                false => Access::Everyone,
+            };
+            let entry = view.rank(index, candidate.score, candidate.shift);
+            let is_reshaped = any_dirty && world.entities.has(slot, DirtyFlags::CLASS_OR_PARENT);
+            let keeps_motion = is_seen && !is_reshaped && entry.shift == entry.sent_shift;
+            let keeps_blocks = is_seen && !is_reshaped && access == entry.access;
+            if keeps_motion && keeps_blocks {
+                continue;
+            }
+            view.edit(index, |entry| {
+                let mut parts = Progress::CURRENT;
+                parts.set(Progress::MOTION, !keeps_motion);
+                parts.set(Progress::BLOCKS, !keeps_blocks);
+                fall_behind(entry, parts);
                 if !is_seen {
                     leaving.push(slot);
                 } else if access < entry.access {
                     let readable = |access| world.declaration.readable(access);
                     let lost = readable(entry.access) & !readable(access);
-                    revoked.extend((lost != 0).then_some((slot, lost)));
+                    revoked.extend((lost != 0).then_some((entry.handle, lost)));
                     entry.access = access;
                 }
-            }
-            any
-        });
+            });
+        }
+        revoked.sort_unstable();
         stats.pairs_rate_limited += self.candidates.iter().filter(|c| c.shift > 0).count() as u64;
         stats.pairs_pinned +=
             self.candidates.iter().filter(|c| c.is(CandidateFlags::PINNED)).count() as u64;
@@ -257,8 +257,7 @@ impl Pass {
         self.newcomers.clear();
         let seen = new.iter().filter(|candidate| candidate.is(CandidateFlags::SEEN));
         self.newcomers.extend(seen.map(|c| ViewEntry::new(c.slot, c.score, c.shift, revision)));
-        view.admit(&mut self.newcomers);
-        *any_to_send |= !self.newcomers.is_empty();
+        view.admit(&mut self.newcomers, relevance.entities, &mut self.indexes);
     }
 }
 

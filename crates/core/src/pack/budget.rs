@@ -20,9 +20,11 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// What a viewer may spend on state in one revision.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Allowance {
-    pub bytes: i64,
-    /// The part that is new since the last revision: what can be spent revision after revision.
-    pub income: i64,
+    pub bytes: usize,
+    /// What recent revisions have earned on average, and so what can be spent in each.
+    pub income: usize,
+    /// The most that can be left unspent without any income being lost.
+    pub slack: usize,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +36,7 @@ pub(crate) struct ByteBudget {
     /// Bytes per second. Zero is unlimited.
     rate: f64,
     depth: f64,
+    mean_income: f64,
     refilled: Duration,
     /// The next refill takes the bucket to have been empty at this time.
     emptied_at: Option<Duration>,
@@ -50,7 +53,8 @@ impl ByteBudget {
         self.refilled = self.refilled.max(now);
         let was_unlimited = std::mem::replace(&mut self.rate, bytes_per_second.into()) == 0.0;
         if bytes_per_second == 0 {
-            return Allowance { bytes: MAX_ALLOWANCE as i64, income: MAX_ALLOWANCE as i64 };
+            let most = MAX_ALLOWANCE as usize;
+            return Allowance { bytes: most, income: most, slack: 0 };
         }
         self.depth = self.rate * DEPTH_SECONDS.max(1.0 / tick_rate);
         if was_unlimited {
@@ -60,12 +64,18 @@ impl ByteBudget {
         let repaid = self.debt.min(self.rate * elapsed * REPAYMENT_SHARE);
         let income = self.rate * elapsed - repaid;
         self.debt -= repaid;
+        // Ticks may come in bunches, so one revision's income says little.
+        self.mean_income = match was_unlimited {
+            true => self.rate / tick_rate,
+            false => self.mean_income + (income.min(self.depth) - self.mean_income) / 4.0,
+        };
         self.tokens = (self.tokens + income).min(self.depth);
         if let Some(at) = self.emptied_at.take() {
             self.tokens = self.tokens.min(self.rate * now.saturating_sub(at).as_secs_f64());
         }
-        let whole = |bytes: f64| bytes.min(MAX_ALLOWANCE).ceil() as i64;
-        Allowance { bytes: whole(self.tokens), income: whole(income) }
+        let whole = |bytes: f64| bytes.min(MAX_ALLOWANCE).ceil() as usize;
+        let slack = whole((self.depth - self.mean_income.max(income)) / 2.0);
+        Allowance { bytes: whole(self.tokens), income: whole(self.mean_income), slack }
     }
 
     pub fn is_limited(&self) -> bool {

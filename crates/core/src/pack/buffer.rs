@@ -3,37 +3,40 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use viewcast_wire::{FRAME_BYTES, FrameHeader, Record};
+use viewcast_wire::{Cursor, FRAME_BYTES, FrameHeader, Handle, HeaderCoder, Record};
 
-use crate::encode::{Arena, PADDING};
+use crate::encode::Arena;
 use crate::ids::Slot;
-use crate::view::Run;
 
 /// Room before the first record for its frame's header.
 const HEADROOM: usize = FrameHeader::MAX_BYTES;
 const RECORD_BYTES: usize = FRAME_BYTES - HEADROOM;
-/// This many bytes after the used ones can always be written to.
-const WINDOW_BYTES: usize = FRAME_BYTES + PADDING;
-/// A run of only a motion or two fits in this.
-const MOTION_BYTES: usize = 16;
-/// A run this long goes to the sink straight from its arena.
+/// A stretch this long goes to the sink straight from its arena.
 const BORROW_BYTES: usize = 2048;
 const MAX_PIECES: usize = 2 * (FRAME_BYTES / BORROW_BYTES) + 1;
 /// Memory beyond this is given back after an unusually large revision.
 const KEPT_BYTES: usize = 1 << 20;
 
-/// A stretch of the buffer that is left unwritten, and the span of a lane's arena that fills it.
+/// A stretch of the buffer that is left unwritten, and the span of an arena that fills it.
 struct BorrowedSpan {
     at: usize,
-    lane: usize,
+    arena: usize,
     span: Range<usize>,
+}
+
+/// The buffer as it was between two records.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    used: usize,
+    cursor: Cursor,
 }
 
 #[derive(Default)]
 pub(super) struct FrameBuffer {
-    /// The vector is always longer than `used`, so that copies need not grow it and may overrun.
+    /// The vector is always longer than `used`, so that copies need not grow it.
     bytes: Vec<u8>,
     used: usize,
+    cursor: Cursor,
     /// Where each frame after the first starts.
     cuts: Vec<usize>,
     borrowed: Vec<BorrowedSpan>,
@@ -47,6 +50,7 @@ impl FrameBuffer {
             *self = Self::default();
         }
         self.used = HEADROOM;
+        self.cursor = Cursor::default();
         self.cuts.clear();
         self.borrowed.clear();
         self.reserve(RECORD_BYTES);
@@ -57,33 +61,59 @@ impl FrameBuffer {
         self.used - HEADROOM
     }
 
-    /// Forgets all but the first `len` bytes, which must end where an `add` did.
-    pub fn truncate(&mut self, len: usize) {
-        self.used = HEADROOM + len;
-        self.cuts.retain(|&cut| cut < HEADROOM + len);
-        self.borrowed.retain(|borrowed| borrowed.at < HEADROOM + len);
+    pub fn mark(&self) -> Mark {
+        Mark { used: self.used, cursor: self.cursor }
+    }
+
+    /// Forgets the records that came after the mark.
+    pub fn rewind(&mut self, Mark { used, cursor }: Mark) {
+        (self.used, self.cursor) = (used, cursor);
+        self.cuts.retain(|&cut| cut < used);
+        self.borrowed.retain(|borrowed| borrowed.at < used);
     }
 
     /// Adds records that must stay in one frame, and returns their size.
     #[inline]
-    pub fn add(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> usize {
+    pub fn add(&mut self, write: impl FnOnce(&mut Cursor, &mut Vec<u8>)) -> usize {
         let mut pending = std::mem::take(&mut self.pending);
         pending.clear();
-        write(&mut pending);
+        write(&mut self.cursor, &mut pending);
         self.append(&pending);
         self.pending = pending;
         self.pending.len()
     }
 
     #[inline]
-    pub fn record(&mut self, record: Record<'_>) {
-        self.add(|out| record.encode(out));
+    pub fn record(&mut self, record: Record<'_>) -> usize {
+        self.add(|cursor, out| record.encode(cursor, out))
     }
 
+    /// Adds records that have no handle.
     #[inline]
-    fn append(&mut self, records: &[u8]) {
+    pub fn append(&mut self, records: &[u8]) {
         let at = self.advance(records.len());
         self.bytes[at..self.used].copy_from_slice(records);
+    }
+
+    /// Adds one entity's shared records under this viewer's handle for it.
+    #[inline]
+    pub fn add_shared(&mut self, records: &[u8], handle: Handle) {
+        let rest = self.add_head(records, handle);
+        self.bytes[self.used - rest.len()..self.used].copy_from_slice(rest);
+    }
+
+    /// Does `add_shared`, but only makes room for what follows the handle, and returns that.
+    #[inline]
+    fn add_head<'a>(&mut self, records: &'a [u8], handle: Handle) -> &'a [u8] {
+        let (tag, rest) = Cursor::split(records);
+        self.pending.clear();
+        self.cursor.put(tag, handle, &mut self.pending);
+        let at = self.advance(self.pending.len() + rest.len());
+        match self.pending[..] {
+            [tag, step] => self.bytes[at..at + 2].copy_from_slice(&[tag, step]),
+            _ => self.bytes[at..][..self.pending.len()].copy_from_slice(&self.pending),
+        }
+        rest
     }
 
     /// Takes `len` bytes, in a new frame if they do not fit the last, and returns where they start.
@@ -99,80 +129,80 @@ impl FrameBuffer {
         self.used - len
     }
 
-    /// Copies the runs' fragments, but may stop once the buffer has more than `limit` bytes.
-    pub fn gather(&mut self, lane: usize, arena: &Arena, mut runs: &[Run], limit: usize) {
-        while !runs.is_empty() && self.len() <= limit {
-            let room = self.room();
-            let window = self.bytes[self.used..].first_chunk_mut().expect("a frame is reserved");
-            let (copied, bytes) = copy_short_runs(arena, runs, window, room);
-            self.used += bytes;
-            runs = &runs[copied..];
-            if let Some(&run) = runs.split_off_first() {
-                self.copy_run(lane, arena, run);
-            }
-        }
-    }
-
+    /// Copies the fragments of `count` entities, whose slots and handles count up from the first's.
+    /// One alone must have a fragment. Does nothing once the buffer has more than `limit` bytes.
     #[inline]
-    fn copy_run(&mut self, lane: usize, arena: &Arena, run: Run) {
-        let (mut first, mut left) = (run.first(), run.count());
-        while left > 0 {
-            let (mut span, mut count) = (arena.span(first, left), left);
-            if span.len() > self.room() {
-                let (ends, frame_end) =
-                    (&arena.starts[first.0 as usize + 1..], span.start + self.room());
-                count = ends[..left as usize]
-                    .partition_point(|&end| end as usize <= frame_end)
-                    .max(1) as u32;
-                span = arena.span(first, count);
-            }
-            if span.len() < BORROW_BYTES {
-                self.append(&arena.bytes[span]);
-            } else {
-                let at = self.advance(span.len());
-                self.borrowed.push(BorrowedSpan { at, lane, span });
-            }
-            first = Slot(first.0 + count);
-            left -= count;
+    pub fn copy_fragments(
+        &mut self,
+        arenas: &[Arena],
+        index: usize,
+        (first, first_handle): (Slot, Handle),
+        count: u32,
+        limit: usize,
+    ) {
+        let (arena, alone) = (&arenas[index], [first]);
+        let slots = if count == 1 { &alone } else { arena.slots_among(first, count) };
+        let handle = |slot: Slot| Handle(first_handle.0 + (slot.0 - first.0));
+        let Some((&slot, mut others)) = slots.split_first().filter(|_| self.len() <= limit) else {
+            return;
+        };
+        let span = arena.span(slot);
+        let rest = self.add_head(&arena.bytes[span.clone()], handle(slot));
+        self.fill(arena, index, span.end - rest.len()..span.end);
+
+        // The steps between the others' handles are those between their slots, as in the arena.
+        while let Some(&next) = others.first().filter(|_| self.len() <= limit) {
+            let start = arena.span(next).start;
+            let fitting =
+                others.partition_point(|&slot| arena.span(slot).end - start <= self.room());
+            let last = others[fitting.max(1) - 1];
+            self.advance(arena.span(last).end - start);
+            self.fill(arena, index, start..arena.span(last).end);
+            self.cursor = Cursor(handle(last));
+            others = &others[fitting.max(1)..];
         }
     }
 
-    /// Hands over each frame, in pieces. `header` is told whether more frames follow.
+    /// Fills the bytes that were taken last.
+    #[inline]
+    fn fill(&mut self, arena: &Arena, index: usize, span: Range<usize>) {
+        let at = self.used - span.len();
+        if span.len() < BORROW_BYTES {
+            self.bytes[at..self.used].copy_from_slice(&arena.bytes[span]);
+        } else {
+            self.borrowed.push(BorrowedSpan { at, arena: index, span });
+        }
+    }
+
+    /// Hands over each frame, in pieces. `header` is told the last one, and whether more frames follow.
+    #[inline]
     pub fn finish(
         &mut self,
-        lanes: &[Arena],
-        mut header: impl FnMut(bool) -> FrameHeader,
-        mut send: impl FnMut(&[&[u8]], &FrameHeader),
+        arenas: &[Arena],
+        headers: &mut HeaderCoder,
+        mut header: impl FnMut(FrameHeader, bool) -> FrameHeader,
+        mut send: impl FnMut(&[&[u8]], u64),
     ) {
         let (mut start, mut borrowed) = (HEADROOM, self.borrowed.iter().peekable());
         for end in self.cuts.iter().copied().chain([self.used]) {
-            let header = header(end < self.used);
+            let header = header(headers.last(), end < self.used);
             self.pending.clear();
-            header.encode(&mut self.pending);
+            headers.encode(header, &mut self.pending);
             // The header overwrites the tail of the frame before, which has been sent.
             start -= self.pending.len();
             self.bytes[start..][..self.pending.len()].copy_from_slice(&self.pending);
 
             let mut pieces = ArrayVec::<&[u8], MAX_PIECES>::new();
-            while let Some(BorrowedSpan { at, lane, span }) =
+            while let Some(BorrowedSpan { at, arena, span }) =
                 borrowed.next_if(|borrowed| borrowed.at < end)
             {
-                pieces.extend([&self.bytes[start..*at], &lanes[*lane].bytes[span.clone()]]);
+                pieces.extend([&self.bytes[start..*at], &arenas[*arena].bytes[span.clone()]]);
                 start = at + span.len();
             }
             pieces.push(&self.bytes[start..end]);
-            send(&pieces, &header);
+            send(&pieces, header.sequence);
             start = end;
         }
-    }
-
-    /// All the records in one piece, and where in that each frame ends.
-    pub fn whole(&mut self, lanes: &[Arena]) -> (&[u8], impl Iterator<Item = usize>) {
-        for BorrowedSpan { at, lane, span } in self.borrowed.drain(..) {
-            self.bytes[at..][..span.len()].copy_from_slice(&lanes[lane].bytes[span]);
-        }
-        let ends = self.cuts.iter().copied().chain([self.used]).map(|end| end - HEADROOM);
-        (&self.bytes[HEADROOM..self.used], ends)
     }
 
     fn frame_start(&self) -> usize {
@@ -185,39 +215,6 @@ impl FrameBuffer {
     }
 
     fn reserve(&mut self, bytes: usize) {
-        self.bytes.resize(self.bytes.len().max(self.used + bytes + WINDOW_BYTES), 0);
+        self.bytes.resize(self.bytes.len().max(self.used + bytes), 0);
     }
-}
-
-/// The loop that most of a tick is spent in. Copies runs until one is longer than [`PADDING`] or
-/// does not fit in `room`, and returns their number and size.
-#[inline(never)]
-fn copy_short_runs(
-    arena: &Arena,
-    runs: &[Run],
-    out: &mut [u8; WINDOW_BYTES],
-    room: usize,
-) -> (usize, usize) {
-    let (starts, bytes) = (arena.starts.as_slice(), arena.bytes.as_slice());
-    let runs = &runs[..runs.len().min(room / PADDING)];
-    let mut used = 0;
-    for (index, run) in runs.iter().enumerate() {
-        let first = run.first().0 as usize;
-        let Some(&to) = starts.get(first + run.count() as usize) else { return (index, used) };
-        let from = starts[first] as usize;
-        let len = to as usize - from;
-        let Some(padded) = bytes.get(from..from + PADDING) else { return (index, used) };
-        // A fixed length is a few instructions, where a variable one is a call and branches.
-        // The remainder changes nothing, and spares a bounds check.
-        let out = &mut out[used % FRAME_BYTES..][..PADDING];
-        out[..MOTION_BYTES].copy_from_slice(&padded[..MOTION_BYTES]);
-        if len > MOTION_BYTES {
-            if len > PADDING {
-                return (index, used);
-            }
-            out.copy_from_slice(padded);
-        }
-        used += len;
-    }
-    (runs.len(), used)
 }

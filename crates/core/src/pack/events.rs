@@ -44,9 +44,14 @@ impl EventQueue {
         let Some(slot) = self.source(index) else { return };
         self.0[index].is_done = true;
         let PackInput { context, diff, .. } = state.input;
-        if state.view.has_entered(slot) || (state.out.backlog_is_full() && !diff.is_leaving(slot)) {
-            let record = context.fragments.event(self.0[index].order.1);
-            state.out.send_once(|out| out.extend_from_slice(record));
+        let handle = state.handle_of(slot);
+        if handle.is_some() || (state.out.backlog_is_full() && !diff.is_leaving(slot)) {
+            let (record, handle) =
+                (context.fragments.event(self.0[index].order.1), handle.unwrap_or_default());
+            if !state.out.backlog_is_full() {
+                state.out.frame_sample(handle);
+            }
+            state.out.send_once(|buffer| buffer.add_shared(record, handle));
         }
     }
 

@@ -1,38 +1,31 @@
 //! Puts headers on a revision's records, and hands the frames to the sink.
 
-use viewcast_wire::FrameHeader;
+use viewcast_wire::{FRAME_BYTES, FrameHeader, HeaderCoder};
 
 use super::PackInput;
+use super::datagrams::{Datagrams, Framed};
 use super::output::Output;
-use super::split::{self, Batch, Splitter};
-use crate::ids::{Revision, WireSlot};
+use super::samples::write_record;
+use crate::ids::Revision;
 use crate::sink::FrameSink;
 use crate::view::{View, ViewEntry};
 use crate::world::Clock;
 
-/// What the headers and the choice of channel need to know about the records.
-pub(super) struct Summary {
-    /// No state was held back.
-    pub is_complete: bool,
-    pub avatar: Option<WireSlot>,
-    pub ack_may_be_lost: bool,
-}
-
 /// What a connection's frame headers have said so far.
 #[derive(Default)]
 pub(crate) struct Framer {
-    sequence: u64,
+    headers: HeaderCoder,
     /// The clock's count of restarts at the last frame.
     restarts: Option<u64>,
     /// The revision of the viewer's first whole pass. The client is synced once it has that view.
     pub first_pass: Option<Revision>,
     synced: bool,
     partial: bool,
-    splitter: Option<Box<Splitter>>,
+    datagrams: Option<Box<Datagrams>>,
 }
 
 impl Framer {
-    pub(super) fn was_partial(&self) -> bool {
+    pub fn was_partial(&self) -> bool {
         self.partial
     }
 
@@ -44,15 +37,16 @@ impl Framer {
         }
     }
 
+    /// `is_complete` says that no state was held back, and `datagram` is working memory.
     #[inline]
     pub(super) fn send(
         &mut self,
         &PackInput { context, relevance, .. }: &PackInput<'_>,
-        Summary { is_complete, avatar, ack_may_be_lost }: Summary,
+        is_complete: bool,
         view: &View,
         out: Output<'_>,
         sink: &mut impl FrameSink,
-        scratch: &mut split::Scratch,
+        datagram: &mut Vec<u8>,
     ) {
         let (was_synced, was_partial) = (self.synced, self.partial);
         if !was_synced && out.takes_state {
@@ -63,34 +57,61 @@ impl Framer {
         let has_news =
             context.always_send || (was_partial && is_complete) || self.synced != was_synced;
         out.stats.pairs += view.entries().len() as u64;
-        if out.buffer.len() == 0 && !(out.takes_state && has_news) {
+        let is_silent =
+            out.buffer.len() == 0 && out.samples.is_empty() && !(out.takes_state && has_news);
+        if is_silent && !(out.path.is_some() && context.is_keyframe()) {
             return;
         }
 
         let Clock { tick, time_micros, restarts } = context.clock;
-        let restart = self.restarts.replace(restarts).is_some_and(|seen| seen != restarts);
-        let Self { sequence, synced, partial, .. } = *self;
-        let mut header =
-            FrameHeader { sequence, tick, time_micros, more: false, synced, partial, restart };
-        let (lanes, mut bytes) = (&context.fragments.lanes, 0);
-        if let Some(path) = out.path {
-            let (records, cuts) = out.buffer.whole(lanes);
-            let is_tick = context.always_send;
-            let batch = Batch { records, cuts, header, is_tick, avatar, ack_may_be_lost };
-            let splitter = self.splitter.get_or_insert_default();
-            bytes = splitter.send(batch, (sink, path, context.now), scratch, out.stats);
-        } else {
-            let next_header = |more| {
-                self.sequence += 1;
-                let restart = std::mem::take(&mut header.restart);
-                let synced = if more { was_synced } else { synced };
-                FrameHeader { sequence: self.sequence, more, synced, restart, ..header }
+        let restart =
+            !is_silent && self.restarts.replace(restarts).is_some_and(|seen| seen != restarts);
+        let (synced, partial, lanes) = (self.synced, self.partial, &context.fragments.lanes);
+        let header =
+            FrameHeader { sequence: 0, tick, time_micros, more: false, synced, partial, restart };
+        if out.path.is_some() && context.is_keyframe() {
+            let (samples, _, scratch) = out.samples.remaining();
+            let mut samples = samples.peekable();
+            while samples.peek().is_some() {
+                out.buffer
+                    .add(|_, out| write_record(&mut samples, FRAME_BYTES / 4, lanes, scratch, out));
+            }
+        }
+
+        let (last, mut bytes) = (self.headers.last(), 0);
+        let has_new_flags =
+            last.sequence == 0 || restart || (synced, partial) != (last.synced, last.partial);
+        if !is_silent && (out.path.is_none() || out.buffer.len() > 0 || has_new_flags) {
+            let next_header = |before: FrameHeader, more| FrameHeader {
+                sequence: before.sequence + 1,
+                more,
+                synced: if more { before.synced } else { synced },
+                restart: restart && before.sequence == last.sequence,
+                ..header
             };
-            out.buffer.finish(lanes, next_header, |frame, header| {
-                sink.send(frame, header.sequence, context.now);
+            out.buffer.finish(&lanes.arenas, &mut self.headers, next_header, |frame, sequence| {
+                sink.send(frame, sequence, context.now);
                 bytes += frame.iter().map(|piece| piece.len()).sum::<usize>();
                 out.stats.frames += 1;
             });
+        }
+        if let Some(path) = out.path {
+            let framed = Framed {
+                header: FrameHeader { sequence: self.headers.last().sequence, ..header },
+                is_keyframe: context.is_keyframe(),
+                is_tick: context.always_send && !is_silent,
+            };
+            self.datagrams.get_or_insert_default().send(
+                &framed,
+                out.samples,
+                (path, lanes),
+                datagram,
+                |datagram| {
+                    sink.send_datagram(datagram, context.now);
+                    bytes += datagram.len();
+                    out.stats.datagrams += 1;
+                },
+            );
         }
         out.charge(bytes);
     }
@@ -98,6 +119,6 @@ impl Framer {
 
 /// Whether every entity that was in the view by the revision `first` has entered.
 fn has_all_from(first: Revision, view: &View, present: Revision) -> bool {
-    let came_later = |entry: &ViewEntry| entry.lag(present) <= Some(present - first);
+    let came_later = |entry: &ViewEntry| entry.lag(present) <= present - first;
     view.entries().iter().all(|entry| entry.has_entered() || came_later(entry))
 }

@@ -1,8 +1,10 @@
 //! The game's latest acknowledgement of a client's inputs.
 
 use viewcast_proto as proto;
-use viewcast_wire::Record;
+use viewcast_wire::{Cursor, Record};
 
+use super::datagrams;
+use super::samples::{Sample, SampleCode};
 use super::state::StateWriter;
 use crate::encode::Delivery;
 
@@ -12,7 +14,7 @@ pub(crate) struct InputAck {
     latest: Option<(u64, Vec<u8>)>,
     is_pending: bool,
     /// The ack went in a datagram. The next revision repeats it in a frame, or sends a newer one.
-    pub(super) may_be_lost: bool,
+    may_be_lost: bool,
 }
 
 impl InputAck {
@@ -44,12 +46,34 @@ impl InputAck {
         self.may_be_lost = is_lossy && self.is_pending && context.always_send;
         self.is_pending = false;
         let Some((sequence, state)) = self.latest.as_ref().filter(|_| is_due) else { return };
-        let avatar = writer.avatar().filter(|_| is_lossy);
-        writer.out.buffer.add(|out| {
-            if let Some(avatar) = avatar {
-                context.fragments.baseline(avatar).write_absolute(out);
-            }
-            Record::InputAck { sequence: *sequence, state }.encode(out);
-        });
+        let record = Record::InputAck { sequence: *sequence, state };
+        let Some(path) = writer.out.path else {
+            writer.out.buffer.record(record);
+            return;
+        };
+
+        let (fragments, avatar) = (context.fragments, writer.avatar().copied());
+        let samples = &mut *writer.out.samples;
+        let mut records = std::mem::take(&mut samples.ack);
+        if let Some(avatar) = avatar.filter(|avatar| fragments.baseline(avatar.slot).is_posed) {
+            let code = SampleCode::Own(fragments.baseline(avatar.slot).sample());
+            samples.write_one(
+                &Sample { handle: avatar.handle, code },
+                &fragments.lanes,
+                &mut records,
+            );
+        }
+        record.encode(&mut Cursor::default(), &mut records);
+        let is_in_datagram = self.may_be_lost && records.len() <= datagrams::room(path);
+        if let Some(avatar) = avatar.filter(|_| !(is_in_datagram && context.is_keyframe())) {
+            samples.take(avatar.handle);
+        }
+        if is_in_datagram {
+            samples.avatar = avatar.map(|avatar| avatar.handle);
+        } else {
+            writer.out.buffer.append(&records);
+            records.clear();
+        }
+        samples.ack = records;
     }
 }

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
-use viewcast_wire::LeaveReason;
+use viewcast_wire::{Handle, LeaveReason};
 
 use super::PackInput;
 use super::events::EventQueue;
 use super::state::{StateWriter, Urgency};
 use crate::ids::Slot;
+use crate::view::View;
 use crate::world::{DirtyFlags, Segment, Segments};
 
 /// The entities in one view that this revision removes.
@@ -17,6 +18,9 @@ pub(super) struct LeaveQueue {
     removed: Vec<Slot>,
     /// Those that must leave before an id is reused, each with its last segment.
     replaced: Vec<(Segment, Slot)>,
+    /// Working memory.
+    by_handle: Vec<(Option<Handle>, Slot)>,
+    indexes: [Vec<usize>; 2],
 }
 
 impl LeaveQueue {
@@ -35,7 +39,8 @@ impl LeaveQueue {
         let (entities, diff) = (state.input.relevance.entities, state.input.diff);
         // The next to leave goes last. Children leave first, so that they get their last state.
         let depth = |slot| entities.ancestry(slot).count();
-        self.replaced.sort_unstable_by_key(|&(last, slot)| (Reverse(last), depth(slot), slot));
+        let order = |&(last, slot): &_| (Reverse(last), depth(slot), handle(slot, state.view));
+        self.replaced.sort_unstable_by_key(order);
         for index in 0..events.sort() {
             if let Some(slot) = events.source(index).filter(|&slot| !diff.is_leaving(slot)) {
                 self.advance_to(entities.segments(slot).first, events, state);
@@ -58,17 +63,22 @@ impl LeaveQueue {
         state.segment = state.segment.max(segment);
     }
 
-    /// Removed and unseen entities leave together in order of slot, so that the order does not
+    /// Removed and unseen entities leave together in order of handle, so that the order does not
     /// tell hiding from leaving range.
     #[inline]
     pub fn send_all(&mut self, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
         let going = &mut self.removed;
-        going.iter().for_each(|&slot| state.send_last_state(slot));
         going.extend_from_slice(&state.input.diff.leaving);
         if !going.is_empty() {
+            self.by_handle.clear();
+            self.by_handle.extend(going.iter().map(|&slot| (handle(slot, state.view), slot)));
+            self.by_handle.sort_unstable();
+            self.by_handle.iter().for_each(|&(_, slot)| state.send_last_state(slot));
+            self.by_handle
+                .iter()
+                .for_each(|&(_, slot)| leave_with_descendants(slot, events, state));
             going.sort_unstable();
-            going.iter().for_each(|&slot| leave_with_descendants(slot, events, state));
-            state.view.dismiss(going);
+            state.view.dismiss(going, &mut self.indexes);
             going.clear();
         }
         self.replaced.clear();
@@ -77,11 +87,23 @@ impl LeaveQueue {
     }
 }
 
+/// Whatever the client gets in some order goes by handle, as slots depend on what it may not see.
+fn handle(slot: Slot, view: &View) -> Option<Handle> {
+    view.get(slot).map(|entry| entry.handle)
+}
+
+fn add_children(parent: Slot, view: &View, list: &mut Vec<Slot>) {
+    let first = list.len();
+    list.extend(view.children_of(parent));
+    list[first..].sort_by_cached_key(|&child| handle(child, view));
+}
+
 /// A descendant that has changed parent stays, if the client can be told its new parent now.
 fn leave_with_descendants(slot: Slot, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
     let &PackInput { relevance, diff, .. } = state.input;
     let is_removed = |slot| relevance.entities.has(slot, DirtyFlags::REMOVED);
-    let mut descendants: Vec<Slot> = state.view.children_of(slot).collect();
+    let mut descendants: Vec<Slot> = Vec::new();
+    add_children(slot, state.view, &mut descendants);
     let mut next = 0;
     while let Some(&child) = descendants.get(next) {
         let is_own = relevance.is_avatar_or_ancestor(child);
@@ -89,7 +111,7 @@ fn leave_with_descendants(slot: Slot, events: &mut EventQueue, state: &mut State
         if !diff.is_leaving(child) && !is_removed(child) && state.send(child, urgency) {
             descendants.swap_remove(next);
         } else {
-            descendants.extend(state.view.children_of(child));
+            add_children(child, state.view, &mut descendants);
             next += 1;
         }
     }

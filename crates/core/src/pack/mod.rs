@@ -4,28 +4,33 @@
 //!
 //! 1. `Missed`, if the world itself may have missed events.
 //! 2. `ClearBlocks` for each loss of access.
-//! 3. The shared fragments of the entities that the client has up to date.
+//! 3. What the lanes have for the entities that the client has up to date: motion, then blocks.
 //! 4. The avatar.
 //! 5. Events, in the order published, each after its entity's enter or state. Before an entity
 //!    enters with a reused id, the last one with that id leaves.
 //! 6. Leaves, children first, each after the entity's last state and events.
-//! 7. Enters and catching up, by priority, while the byte budget lasts.
+//! 7. Enters and catching up, by priority, and pieces of large blocks, while the byte budget lasts.
 //! 8. The input ack.
 //! 9. Messages.
 //!
 //! State (3, 4, 7, 8) is never queued: a client that is skipped later gets the newest values.
 //! The rest cannot be worked out later, so it is written even if the sink is not ready.
 //!
-//! Calls go only downwards, from `leaves` through `events`, `state` and `output` to `buffer`.
+//! Calls go only downwards, from `leaves` through `events`, `state`, `catch_up` and `output` to `buffer`.
 
 mod budget;
 mod buffer;
+mod catch_up;
+mod datagrams;
 mod events;
 mod frames;
+mod gather;
 mod input_ack;
 mod leaves;
 mod output;
-mod split;
+mod pieces;
+mod samples;
+mod shared;
 mod state;
 
 use std::time::Duration;
@@ -35,10 +40,11 @@ use viewcast_wire::Record;
 
 use crate::apply::ChangeSet;
 use crate::encode::{Delivery, Fragments};
+use crate::ids::Revision;
 use crate::interest::{Relevance, ViewDiff};
 use crate::sink::FrameSink;
 use crate::stats::Stats;
-use crate::view::View;
+use crate::view::{Progress, View, ViewEntry};
 use crate::world::{Clock, Compaction};
 use budget::ByteBudget;
 pub(crate) use budget::SavedBudgets;
@@ -50,6 +56,7 @@ use state::{StateProgress, StateWriter};
 /// What all viewers of one revision are packed with.
 pub(crate) struct PackContext<'a> {
     pub fragments: &'a Fragments,
+    pub revision: Revision,
     pub clock: Clock,
     pub now: Duration,
     /// A newer tick is waiting, so state can wait for that one. A join that follows such a tick
@@ -58,6 +65,21 @@ pub(crate) struct PackContext<'a> {
     /// A frame is sent even if it is empty, because the client's timeline needs every tick.
     pub always_send: bool,
     pub backlog_bytes: usize,
+}
+
+impl PackContext<'_> {
+    /// Takes `parts` of an entry off the lanes, before it has copied this revision's.
+    #[inline]
+    pub fn fall_behind(&self, entry: &mut ViewEntry, parts: Progress, delivery: Delivery) {
+        let is_followed =
+            delivery == Delivery::Reliable && self.fragments.baseline(entry.slot).was_followed;
+        entry.fall_behind(parts, self.fragments.since, is_followed);
+    }
+
+    /// Whether a sink with datagrams gets this revision's samples in frames.
+    fn is_keyframe(&self) -> bool {
+        self.fragments.keyframe == self.revision
+    }
 }
 
 /// What the earlier stages have for one viewer.
@@ -85,13 +107,16 @@ impl SendState {
         &mut self.flow.budget
     }
 
-    /// Whether the client has more to get even if no tick comes.
-    pub fn has_pending(&self) -> bool {
-        self.framer.was_partial() || self.progress.is_lagging()
+    /// Roughly the memory that this takes beyond its own size.
+    pub fn bytes(&self) -> usize {
+        self.input_ack.bytes() + self.progress.transfer.as_ref().map_or(0, |it| it.bytes())
     }
 
     pub fn compact(&mut self, compaction: &Compaction) {
         compaction.follow(&mut self.progress.avatar);
+        if let Some(transfer) = &mut self.progress.transfer {
+            transfer.slot = compaction.new_slot(transfer.slot);
+        }
     }
 }
 
@@ -102,7 +127,9 @@ pub(crate) struct Scratch {
     state: state::Scratch,
     events: events::EventQueue,
     leaves: leaves::LeaveQueue,
-    split: split::Scratch,
+    shared: shared::Scratch,
+    samples: samples::Samples,
+    datagram: Vec<u8>,
 }
 
 pub(crate) fn pack(
@@ -113,11 +140,10 @@ pub(crate) fn pack(
     scratch: &mut Scratch,
     stats: &mut Stats,
 ) {
-    let Scratch { buffer, events, leaves, .. } = scratch;
-    let mut out = Output::new(input, sink, &mut sent.flow, buffer, stats);
+    let Scratch { buffer, events, leaves, samples, .. } = scratch;
+    let mut out = Output::new(input, sink, &mut sent.flow, (buffer, samples), stats);
     let mut state = StateWriter::new(input, view, &mut sent.progress, &mut out, &mut scratch.state);
     let Relevance { entities, changes, .. } = input.relevance;
-    let fragments = input.context.fragments;
     state.view.for_each_dirty(entities, ChangeSet::EVENTFUL, &changes.eventful, |entry| {
         events.add(entry.slot, input);
         leaves.add(entry.slot, input);
@@ -126,21 +152,18 @@ pub(crate) fn pack(
     if std::mem::take(&mut sent.missed_events) {
         state.out.buffer.record(Record::Missed);
     }
-    for &(slot, mask) in &input.diff.revoked {
-        state.out.buffer.record(Record::ClearBlocks { slot: fragments.wire_slot(slot), mask });
+    for &(handle, mask) in &input.diff.revoked {
+        state.out.buffer.record(Record::ClearBlocks { handle, mask });
     }
-    state.copy_fragments();
+    state.review_transfer();
+    state.follow_below = shared::copy(input, state.view, state.out, &mut scratch.shared);
     state.send_avatar_early();
     leaves.send_events(events, &mut state);
     leaves.send_all(events, &mut state);
     let is_complete = state.catch_up();
     sent.input_ack.send(&mut state);
     for proto::ViewerMessage { kind, data } in input.messages {
-        state.out.send_once(|out| Record::Message { kind: *kind, data }.encode(out));
+        state.out.send_once(|buffer| _ = buffer.record(Record::Message { kind: *kind, data }));
     }
-
-    let avatar = state.finish().map(|slot| fragments.wire_slot(slot));
-    let summary =
-        frames::Summary { is_complete, avatar, ack_may_be_lost: sent.input_ack.may_be_lost };
-    sent.framer.send(input, summary, view, out, sink, &mut scratch.split);
+    sent.framer.send(input, is_complete, view, out, sink, &mut scratch.datagram);
 }

@@ -1,11 +1,12 @@
 //! Decides whether there is room for more records, in the byte budget and in the backlog.
 
-use viewcast_wire::Record;
+use viewcast_wire::{Handle, Record};
 
 use super::PackInput;
 use super::budget::{Allowance, ByteBudget};
 use super::buffer::FrameBuffer;
-use crate::encode::Delivery;
+use super::samples::{SampleCode, Samples};
+use crate::encode::{Delivery, Lanes};
 use crate::sink::{DatagramPath, FrameSink};
 use crate::stats::Stats;
 
@@ -20,18 +21,26 @@ pub(super) struct Flow {
     backlog_bytes: usize,
     /// The client has been told `Missed` since the sink was last ready.
     overflowed: bool,
+    /// The sink was not ready in the last revision.
+    was_skipped: bool,
 }
 
 pub(super) struct Output<'a> {
     pub buffer: &'a mut FrameBuffer,
+    pub samples: &'a mut Samples,
     pub stats: &'a mut Stats,
     pub path: Option<DatagramPath>,
     pub sink_is_ready: bool,
     /// The sink is ready, and the revision is not coalesced.
     pub takes_state: bool,
+    /// The sink is ready, and was so in the last revision.
+    pub is_steady: bool,
     pub allowance: Allowance,
-    /// Those of the buffer's bytes that count against the allowance.
+    /// The bytes that count against the allowance.
     pub state_bytes: usize,
+    /// What catching up leaves of the allowance, for the motion of a tick that comes early.
+    reserved: usize,
+    lanes: &'a Lanes,
     flow: &'a mut Flow,
     backlog_limit: usize,
 }
@@ -39,10 +48,10 @@ pub(super) struct Output<'a> {
 impl<'a> Output<'a> {
     #[inline]
     pub fn new(
-        &PackInput { context, relevance, delivery, .. }: &PackInput<'_>,
+        &PackInput { context, relevance, delivery, .. }: &PackInput<'a>,
         sink: &mut impl FrameSink,
         flow: &'a mut Flow,
-        buffer: &'a mut FrameBuffer,
+        (buffer, samples): (&'a mut FrameBuffer, &'a mut Samples),
         stats: &'a mut Stats,
     ) -> Self {
         let path = if delivery == Delivery::Lossy { sink.datagram_path() } else { None };
@@ -55,14 +64,20 @@ impl<'a> Output<'a> {
         }
         stats.viewers_skipped += u64::from(!sink_is_ready);
         buffer.clear();
+        samples.clear();
+        let was_skipped = std::mem::replace(&mut flow.was_skipped, !sink_is_ready);
         Self {
             buffer,
+            samples,
             stats,
             path,
             sink_is_ready,
             takes_state: sink_is_ready && !context.coalesce,
             allowance: flow.budget.refill(rate, relevance.world.declaration.tick_rate, context.now),
+            is_steady: sink_is_ready && !was_skipped,
             state_bytes: 0,
+            reserved: 0,
+            lanes: &context.fragments.lanes,
             flow,
             backlog_limit: context.backlog_bytes,
         }
@@ -72,19 +87,50 @@ impl<'a> Output<'a> {
         self.flow.budget.is_limited()
     }
 
+    #[inline]
+    pub fn allowance_left(&self) -> usize {
+        self.allowance.bytes.saturating_sub(self.state_bytes + self.reserved)
+    }
+
+    #[inline]
     pub fn has_allowance(&self) -> bool {
-        (self.state_bytes as i64) < self.allowance.bytes
+        self.allowance_left() > 0
+    }
+
+    #[inline]
+    pub fn spend(&mut self, state_bytes: usize) {
+        self.state_bytes += state_bytes;
+    }
+
+    /// Keeps back what is left of the allowance for twice this much motion, as far as it can wait.
+    #[inline]
+    pub fn reserve_for_motion(&mut self, bytes: usize) {
+        self.reserved = (2 * bytes).min(self.allowance.slack).min(self.allowance.income);
+    }
+
+    pub fn add_sample(&mut self, handle: Handle, code: SampleCode) {
+        let before = self.samples.bit_count;
+        self.samples.push(handle, code, self.lanes);
+        self.spend((self.samples.bit_count - before).div_ceil(8));
+    }
+
+    /// Moves the entity's sample from the datagrams to the frame, to arrive with its next record.
+    #[inline]
+    pub fn frame_sample(&mut self, handle: Handle) {
+        if let Some(sample) = self.samples.take(handle) {
+            self.buffer.add(|_, out| self.samples.write_one(&sample, self.lanes, out));
+        }
     }
 
     pub fn backlog_is_full(&self) -> bool {
         match self.sink_is_ready {
-            true => self.buffer.len() - self.state_bytes >= MAX_URGENT_BYTES,
+            true => self.buffer.len() >= self.state_bytes + MAX_URGENT_BYTES,
             false => self.flow.backlog_bytes + self.buffer.len() >= self.backlog_limit,
         }
     }
 
     /// Writes an event or a message. If the backlog is full, the client is told that it missed it.
-    pub fn send_once(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+    pub fn send_once(&mut self, write: impl FnOnce(&mut FrameBuffer)) {
         if self.backlog_is_full() {
             self.stats.events_missed += 1;
             if !std::mem::replace(&mut self.flow.overflowed, true) {
@@ -92,14 +138,14 @@ impl<'a> Output<'a> {
             }
         } else {
             self.stats.events_sent += 1;
-            self.buffer.add(write);
+            write(self.buffer);
         }
     }
 
     /// Charges the connection for the revision's frames and datagrams.
     pub fn charge(self, bytes: usize) {
         self.stats.frame_bytes += bytes as u64;
-        self.flow.budget.spend(self.state_bytes, bytes - self.state_bytes);
+        self.flow.budget.spend(self.state_bytes, bytes.saturating_sub(self.state_bytes));
         if !self.sink_is_ready {
             self.flow.backlog_bytes += bytes;
         }

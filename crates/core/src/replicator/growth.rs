@@ -45,7 +45,13 @@ impl<S: FrameSink> Replicator<S> {
             part.viewers.iter().for_each(|update| tally.viewer_update(update));
         }
         let is_full = self.world.reopened || parts.first().is_some_and(|first| first.full);
-        self.total(&tally, is_full)
+        let rows = parts.iter().filter_map(|part| part.motions.as_ref()).map(|it| it.ids.len());
+        let waking = rows
+            .sum::<usize>()
+            .min(self.world.entities.len())
+            .saturating_sub(self.fragments.awake_count());
+        let growth = self.total(&tally, is_full);
+        Growth { kept: growth.kept + waking * self.fragments.bytes_to_wake(), ..growth }
     }
 
     /// The growth from [`import`](Self::import).
@@ -76,8 +82,8 @@ impl<S: FrameSink> Replicator<S> {
             false => (tally.added + spaces + spawned).saturating_sub(tally.freed),
         };
         let kept = net.min(peak);
-        let lanes = self.fragments.block_copies() * tally.changed_blocks;
-        let records = (lanes + tally.events).saturating_sub(self.fragments.record_bytes());
+        let records =
+            (tally.changed_blocks + tally.events).saturating_sub(self.fragments.record_bytes());
         // The change set has a grid of its own for what is new.
         Growth { kept, passing: peak - kept + tally.work + records + spaces }
     }

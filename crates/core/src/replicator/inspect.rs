@@ -56,16 +56,22 @@ impl<S: FrameSink> Replicator<S> {
         self.world.clock.map(|clock| (clock.tick, clock.time_micros))
     }
 
-    /// An entity keeps its wire slot for life, so stepping through `0..wire_slot_end()` over
+    /// An entity keeps its seat for life, so stepping through `0..seat_count()` over
     /// several ticks meets each lasting entity exactly once.
-    pub fn wire_slot_end(&self) -> usize {
-        self.world.entities.wire_slots.end()
+    pub fn seat_count(&self) -> usize {
+        self.world.entities.seats.end()
     }
 
-    /// The entities with these wire slots, each with its own.
+    /// The entities with these seats, each with its own.
     pub fn entities_in(&self, range: Range<usize>) -> impl Iterator<Item = (usize, EntitySummary)> {
         let entities = &self.world.entities;
-        entities.wire_slots.holders(range).map(|(at, slot)| (at, EntitySummary::of(slot, entities)))
+        entities.seats.holders(range).map(|(at, slot)| (at, EntitySummary::of(slot, entities)))
+    }
+
+    /// The entities that the viewer's client has been sent, in no particular order.
+    pub fn ids_held_by(&self, viewer: ViewerId) -> impl Iterator<Item = EntityId> {
+        let entries = self.connection(viewer).into_iter().flat_map(|it| it.view.entries());
+        entries.filter(|entry| entry.has_entered()).map(|entry| self.world.entities[entry.slot].id)
     }
 
     /// The entity's summary, and its lasting state as the update that would create it.

@@ -11,7 +11,7 @@ use crate::sink::FrameSink;
 use crate::world::Viewer;
 
 /// A slot in all the arrays and indexes of the world, of its change set and of its fragments.
-pub(super) const SLOT_BYTES: usize = 560;
+pub(super) const SLOT_BYTES: usize = 620;
 /// A space's own grid.
 pub(super) const SPACE_BYTES: usize = 520;
 /// A viewer, its place in the index, and its avatar's grant.
@@ -42,7 +42,7 @@ impl<S: FrameSink> Replicator<S> {
         self.content_bytes()
             + self.free_slots() * SLOT_BYTES
             + world.tombstones.len() * TOMBSTONE_BYTES
-            + self.fragments.record_bytes()
+            + self.fragments.memory_bytes()
     }
 
     /// The part of the world's memory that a full tick or a snapshot replaces.

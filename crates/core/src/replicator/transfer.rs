@@ -37,6 +37,7 @@ impl<S: FrameSink> Replicator<S> {
         let snapshot = Snapshot::new(state, &self.world, &self.limits)?;
         let clock = snapshot.clock;
         apply::snapshot(snapshot, history, &mut self.world, &mut self.changes, &mut self.stats);
+        self.ticks += 1;
         let trigger = Trigger::Tick { packing: Packing::Now, rank_now: true };
         if clock.is_some() {
             self.adopt_clock(clock, history);

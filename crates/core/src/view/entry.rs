@@ -1,33 +1,43 @@
 //! How far one client has got with one entity.
 
-use std::hint::select_unpredictable;
+use bitflags::bitflags;
+use viewcast_wire::Handle;
 
 use crate::config::Access;
+use crate::encode::{Feed, Key};
 use crate::ids::{Revision, Slot};
 
-/// The low 32 bits of a recent revision, unaligned so that an entry fits in 16 bytes.
+/// The low 32 bits of a recent revision.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Recent([u8; 4]);
+struct Recent(u32);
 
 impl Recent {
     fn new(revision: Revision) -> Self {
-        Self((revision.0 as u32).to_ne_bytes())
+        Self(revision.0 as u32)
     }
 
-    pub fn before(self, present: Revision) -> Revision {
-        present - u64::from((present.0 as u32).wrapping_sub(u32::from_ne_bytes(self.0)))
+    fn before(self, present: Revision) -> Revision {
+        present - u64::from((present.0 as u32).wrapping_sub(self.0))
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Progress {
-    /// The client lacks the entity's enter, which was due in the revision after `since`.
-    PendingEnter { since: Recent },
-    /// The client has the entity as it was in the revision `has`, and must catch up.
-    Stale { has: Recent },
-    /// The client has had every fragment, so the next can simply be copied. `has_motion` is a
-    /// revision whose motion the client is sure to have; not updating it saves a write per entry.
-    Current { has_motion: Recent },
+bitflags! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub(crate) struct Progress: u8 {
+        /// The client has the entity.
+        const ENTERED = 1;
+        /// The client has had every change of the motion, class and parent, so the next can simply
+        /// be copied from a lane. Otherwise it must catch up.
+        const MOTION = 1 << 1;
+        /// The same holds for the blocks.
+        const BLOCKS = 1 << 2;
+        /// The client expects a code for the entity, although it has fallen behind.
+        const MUTED = 1 << 3;
+        /// The entry is in its view's list of those that are behind.
+        const LISTED = 1 << 4;
+
+        const CURRENT = Self::MOTION.bits() | Self::BLOCKS.bits();
+    }
 }
 
 /// One entity in one view. A slot passes to another entity only after every view has dropped it.
@@ -35,7 +45,12 @@ pub(crate) enum Progress {
 pub(crate) struct ViewEntry {
     pub slot: Slot,
     pub score: f32,
-    pub progress: Progress,
+    pub handle: Handle,
+    /// The revision that the client has of each part, or the one before the enter was due.
+    /// Copying from the lanes does not update them, which saves a write per entry.
+    motion_at: Recent,
+    blocks_at: Recent,
+    pub(super) progress: Progress,
     /// The access under which the client's blocks were sent.
     pub access: Access,
     /// The rate that the last pass chose: motion goes out every `2^shift` ticks.
@@ -44,56 +59,107 @@ pub(crate) struct ViewEntry {
     pub sent_shift: u8,
 }
 
-const _: () = assert!(size_of::<ViewEntry>() == 16);
+const _: () = assert!(size_of::<ViewEntry>() == 24);
 
 impl ViewEntry {
+    /// The entry gets its handle when it is admitted to a view.
     pub fn new(slot: Slot, score: f32, shift: u8, present: Revision) -> Self {
-        let progress = Progress::PendingEnter { since: Recent::new(present - 1) };
-        Self { slot, score, progress, access: Access::Everyone, shift, sent_shift: 0 }
+        let (since, progress) = (Recent::new(present - 1), Progress::empty());
+        let (handle, access) = (Handle(0), Access::Everyone);
+        Self {
+            slot,
+            score,
+            handle,
+            motion_at: since,
+            blocks_at: since,
+            progress,
+            access,
+            shift,
+            sent_shift: 0,
+        }
     }
 
-    /// Whether the client has the entity.
     #[inline]
     pub fn has_entered(&self) -> bool {
-        !matches!(self.progress, Progress::PendingEnter { .. })
+        self.progress.contains(Progress::ENTERED)
+    }
+
+    /// Whether the client copies all of `parts` from the lanes.
+    #[inline]
+    pub fn copies(&self, parts: Progress) -> bool {
+        self.progress.contains(parts)
     }
 
     #[inline]
     pub fn is_current(&self) -> bool {
-        matches!(self.progress, Progress::Current { .. })
+        self.copies(Progress::CURRENT)
     }
 
-    /// For how many revisions the client has lacked its enter or an update. `None` if current.
+    /// The revision in which the client last got `part` whole, or stopped copying it.
     #[inline]
-    pub fn lag(&self, present: Revision) -> Option<u64> {
-        match self.progress {
-            Progress::PendingEnter { since: last } | Progress::Stale { has: last } => {
-                Some(present - last.before(present))
-            }
-            Progress::Current { .. } => None,
+    pub fn sent(&self, part: Progress, present: Revision) -> Revision {
+        if part == Progress::MOTION { self.motion_at } else { self.blocks_at }.before(present)
+    }
+
+    /// The revision that the client has of `part`, given the one that the lanes have reached.
+    #[inline]
+    pub fn has(&self, part: Progress, lanes: Revision, present: Revision) -> Revision {
+        if self.copies(part) { lanes } else { self.sent(part, present) }
+    }
+
+    /// For how many revisions the client has lacked its enter or an update, lanes aside.
+    #[inline]
+    pub fn lag(&self, present: Revision) -> u64 {
+        let has = |part| self.has(part, present, present);
+        present - has(Progress::MOTION).min(has(Progress::BLOCKS))
+    }
+
+    /// Stops copying `parts`, which the client has as of `has`. `is_followed` says whether it
+    /// then expects a code for the entity.
+    #[inline]
+    pub fn fall_behind(&mut self, parts: Progress, has: Revision, is_followed: bool) {
+        let parts = parts & self.progress;
+        if parts.contains(Progress::MOTION) {
+            self.motion_at = Recent::new(has);
+            self.progress.set(Progress::MUTED, is_followed);
         }
+        if parts.contains(Progress::BLOCKS) {
+            self.blocks_at = Recent::new(has);
+        }
+        self.progress -= parts;
     }
 
-    /// Makes a current entry stale as of `has` if `condition` holds, and returns whether it did.
-    /// The condition is too irregular to branch on.
+    /// Notes that the client has the entity and its motion, and whether it copies that from here on.
     #[inline]
-    pub fn make_stale_if(&mut self, condition: bool, has: Revision) -> bool {
-        let changes = condition & self.is_current();
-        let stale = Progress::Stale { has: Recent::new(has) };
-        self.progress = select_unpredictable(changes, stale, self.progress);
-        changes
+    pub fn mark_motion_sent(&mut self, present: Revision, copies: bool) {
+        self.motion_at = Recent::new(present);
+        self.progress = (self.progress | Progress::ENTERED) - Progress::MUTED;
+        self.progress.set(Progress::MOTION, copies);
+        self.sent_shift = self.shift;
     }
 
-    /// Notes that the client has been sent the entity as it is in `present`. The entry can follow
-    /// the lanes from here only if they reach that revision too.
-    pub(super) fn mark_sent(&mut self, access: Access, present: Revision, lanes_are_current: bool) {
-        // Only an enter is sure to carry the motion: a rate's lane may be a whole interval late.
-        let has_motion = if self.has_entered() { present - (1 << self.shift) } else { present };
-        self.progress = match lanes_are_current {
-            true => Progress::Current { has_motion: Recent::new(has_motion) },
-            false => Progress::Stale { has: Recent::new(present) },
-        };
+    /// Notes that the client has the blocks of a revision, and whether it copies them from here on.
+    #[inline]
+    pub fn mark_blocks_sent(&mut self, revision: Revision, access: Access, copies: bool) {
+        self.blocks_at = Recent::new(revision);
+        self.progress.set(Progress::BLOCKS, copies);
         self.access = access;
-        self.sent_shift = self.shift;
+    }
+
+    /// Notes that the client has been sent a leave. The entity enters again unless it is dismissed.
+    pub(super) fn mark_left(&mut self, present: Revision) {
+        let Self { slot, score, handle, shift, progress, .. } = *self;
+        let progress = progress & Progress::LISTED;
+        *self = Self { handle, progress, ..Self::new(slot, score, shift, present) };
+    }
+
+    #[inline]
+    pub(super) fn key(&self) -> Key {
+        let feed = match (self.copies(Progress::MOTION), self.progress.contains(Progress::MUTED)) {
+            (true, _) => Feed::Rate(self.sent_shift),
+            (false, true) => Feed::Muted,
+            (false, false) => Feed::None,
+        };
+        Key::new(self.slot, feed, self.copies(Progress::BLOCKS).then_some(self.access))
     }
 }

@@ -1,25 +1,32 @@
 //! The entities that one client should have. `interest` chooses them, and `pack` sends them.
 
 mod entry;
-mod runs;
+mod roster;
+mod sorted;
 
 use std::collections::BTreeMap;
 
 pub(crate) use entry::{Progress, ViewEntry};
-pub(crate) use runs::Run;
+pub(crate) use roster::Roster;
 
 use crate::collections::MultiMap;
-use crate::config::Access;
 use crate::ids::{Revision, Slot};
+use crate::prefetch;
 use crate::world::{Compaction, DirtyFlags, Entities};
-use runs::Runs;
+use sorted::{insert_all, remove_all};
+
+/// The processor fetches ahead by itself along a longer list.
+const PREFETCHED_LINES: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct View {
     /// Sorted by slot.
     entries: Vec<ViewEntry>,
-    runs: Runs,
-    runs_are_valid: bool,
+    roster: Roster,
+    /// Every entry that is not current is here, and some that have become so.
+    behind: Vec<Slot>,
+    /// How many entries are muted.
+    muted: usize,
     /// The hierarchy as the client has been told it, which the world may since have changed.
     parents: BTreeMap<Slot, Slot>,
     children: MultiMap<Slot, Slot>,
@@ -31,13 +38,55 @@ impl View {
         &self.entries
     }
 
+    #[inline]
+    pub fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    #[inline]
+    pub fn muted_count(&self) -> usize {
+        self.muted
+    }
+
+    /// Whether some entry may not be current.
+    #[inline]
+    pub fn is_lagging(&self) -> bool {
+        !self.behind.is_empty()
+    }
+
+    #[inline]
+    pub fn behind_count(&self) -> usize {
+        self.behind.len()
+    }
+
+    /// The index of each entry that is listed as behind.
+    pub fn behind(&self) -> impl Iterator<Item = usize> {
+        let mut guess = 0;
+        self.behind.iter().filter_map(move |&slot| self.index_from(&mut guess, slot))
+    }
+
+    /// Takes the entries that have caught up off the list of those that are behind. `indexes` has
+    /// every entry that is on it.
+    pub fn relist(&mut self, indexes: impl Iterator<Item = usize>) {
+        self.behind.clear();
+        for index in indexes {
+            let entry = &mut self.entries[index];
+            entry.progress.set(Progress::LISTED, !entry.is_current());
+            self.behind.extend((!entry.is_current()).then_some(entry.slot));
+        }
+        if self.behind.capacity() > 4 * self.behind.len() + 64 {
+            self.behind.shrink_to(self.behind.len().max(64));
+        }
+    }
+
     /// Roughly the memory that the view takes.
     #[inline]
     pub fn bytes(&self) -> usize {
         /// A child is in two trees, whose nodes may be half empty.
         const CHILD_BYTES: usize = 4 * size_of::<(Slot, Slot)>();
         self.entries.capacity() * size_of::<ViewEntry>()
-            + self.runs.bytes()
+            + self.roster.bytes()
+            + self.behind.capacity() * size_of::<Slot>()
             + self.parents.len() * CHILD_BYTES
     }
 
@@ -85,84 +134,88 @@ impl View {
         }
     }
 
-    /// `lanes` has a bit for each lane that the world has.
-    #[inline]
-    pub fn runs(&mut self, lanes: u16, scratch: &mut Vec<Run>) -> &Runs {
-        if !std::mem::replace(&mut self.runs_are_valid, true) {
-            self.runs.rebuild(&self.entries, lanes, scratch);
-        }
-        &self.runs
-    }
-
-    /// Reads what a revision without a pass will, for [`prefetch`](crate::prefetch::prefetch).
+    /// Reads what a revision without a pass will, for [`prefetch`](prefetch::prefetch).
     pub fn prefetch_keys(&self) -> impl Iterator<Item = u32> {
-        self.runs.prefetch_keys()
+        prefetch::lines(self.roster.keys()).take(PREFETCHED_LINES).map(|key| key.0)
     }
 
-    /// `edit` must return true if it made any entry stale. Returns what `edit` did.
+    /// Sets what a pass decides, none of which the client has been told yet.
     #[inline]
-    pub fn edit(&mut self, edit: impl FnOnce(&mut [ViewEntry]) -> bool) -> bool {
-        let made_stale = edit(&mut self.entries);
-        self.runs_are_valid &= !made_stale;
-        made_stale
+    pub fn rank(&mut self, index: usize, score: f32, shift: u8) -> &ViewEntry {
+        let entry = &mut self.entries[index];
+        (entry.score, entry.shift) = (score, shift);
+        entry
     }
 
-    /// Adds entries for slots that have none.
-    pub fn admit(&mut self, newcomers: &mut [ViewEntry]) {
+    /// Changes how far the client has got with an entry.
+    #[inline]
+    pub fn edit(&mut self, index: usize, edit: impl FnOnce(&mut ViewEntry)) {
+        let entry = &mut self.entries[index];
+        let key = entry.key();
+        self.muted -= usize::from(entry.progress.contains(Progress::MUTED));
+        edit(entry);
+        self.muted += usize::from(entry.progress.contains(Progress::MUTED));
+        if entry.key() != key {
+            self.roster.update(entry);
+        }
+        if !entry.is_current() && !entry.progress.contains(Progress::LISTED) {
+            entry.progress |= Progress::LISTED;
+            self.behind.push(entry.slot);
+        }
+    }
+
+    /// Adds entries for slots that have none. Handles go by id, because slots depend on entities
+    /// that the viewer may not see. `indexes` is working memory.
+    pub fn admit(
+        &mut self,
+        newcomers: &mut [ViewEntry],
+        entities: &Entities,
+        indexes: &mut Vec<usize>,
+    ) {
+        if newcomers.is_empty() {
+            return;
+        }
+        newcomers.sort_unstable_by_key(|entry| {
+            (entities[entry.slot].id, entities[entry.slot].generation)
+        });
+        self.roster.admit(newcomers, indexes);
         newcomers.sort_unstable_by_key(|entry| entry.slot);
-        let entries = &mut self.entries;
-        let mut unmoved = entries.len();
-        if entries.capacity() - unmoved < newcomers.len() {
-            // Views are many and their sizes steady, so doubling would waste a lot.
-            entries.reserve_exact(newcomers.len() + unmoved / 16);
+        indexes.clear();
+        for newcomer in &mut *newcomers {
+            newcomer.progress |= Progress::LISTED;
+            self.behind.push(newcomer.slot);
+            indexes.push(self.entries.partition_point(|entry| entry.slot < newcomer.slot));
         }
-        entries.extend_from_slice(newcomers);
-        for (earlier, &newcomer) in newcomers.iter().enumerate().rev() {
-            let index = entries[..unmoved].partition_point(|entry| entry.slot < newcomer.slot);
-            entries.copy_within(index..unmoved, index + earlier + 1);
-            entries[index + earlier] = newcomer;
-            unmoved = index;
-        }
-        debug_assert!(entries.is_sorted_by(|entry, next| entry.slot < next.slot));
+        insert_all(&mut self.entries, indexes, |at| newcomers[at]);
     }
 
     /// Drops the entries of the sorted `slots`, none of which the client may still have.
-    pub fn dismiss(&mut self, slots: &[Slot]) {
-        let (entries, mut kept, mut next) = (&mut self.entries, 0, 0);
-        for &slot in slots {
-            let gap = next + entries[next..].iter().take_while(|entry| entry.slot < slot).count();
-            debug_assert!(entries[gap].slot == slot && !entries[gap].has_entered());
-            entries.copy_within(next..gap, kept);
-            kept += gap - next;
-            next = gap + 1;
-        }
-        entries.drain(kept..next);
-        if entries.capacity() > 2 * entries.len() + 64 {
-            entries.shrink_to_fit();
-        }
+    /// `indexes` is working memory.
+    pub fn dismiss(&mut self, slots: &[Slot], indexes: &mut [Vec<usize>; 2]) {
+        let ([indexes, in_roster], mut guess) = (indexes, 0);
+        indexes.clear();
+        indexes.extend(slots.iter().filter_map(|&slot| self.index_from(&mut guess, slot)));
+        debug_assert!(indexes.iter().all(|&index| !self.entries[index].has_entered()));
+        self.roster.dismiss(indexes.iter().map(|&index| self.entries[index].handle), in_roster);
+        remove_all(&mut self.entries, indexes);
+        self.behind.retain(|slot| slots.binary_search(slot).is_err());
     }
 
     pub fn compact(&mut self, compaction: &Compaction) {
         let new = |slot| compaction.new_slot(slot);
         self.entries.iter_mut().for_each(|entry| entry.slot = new(entry.slot));
+        self.behind.iter_mut().for_each(|slot| *slot = new(*slot));
+        self.roster.compact(compaction);
         self.parents = self.parents.iter().map(|(&child, &at)| (new(child), new(at))).collect();
         compaction.follow_both(&mut self.children);
-        self.runs_are_valid = false;
-    }
-
-    /// Notes that the client has been sent an enter or an update.
-    pub fn mark_sent(&mut self, index: usize, access: Access, present: Revision, in_lanes: bool) {
-        self.entries[index].mark_sent(access, present, in_lanes);
-        self.runs_are_valid = false;
     }
 
     /// Notes that the client has been sent a leave. The entity enters again unless it is dismissed.
     pub fn mark_left(&mut self, index: usize, present: Revision) {
-        let ViewEntry { slot, score, shift, .. } = self.entries[index];
+        let slot = self.entries[index].slot;
         debug_assert!(self.children_of(slot).next().is_none(), "children leave first");
-        self.entries[index] = ViewEntry::new(slot, score, shift, present);
+        self.edit(index, |entry| entry.mark_left(present));
         self.set_parent(slot, None);
-        self.runs_are_valid = false;
     }
 
     /// Notes the parent that the client has been told for `child`.

@@ -1,17 +1,20 @@
 //! An entity's blocks, each with the revision in which it last changed.
 
+use std::sync::Arc;
+
 use crate::ids::Revision;
 
 #[derive(Debug)]
 pub(crate) struct Block {
     pub id: u8,
     pub changed: Revision,
-    /// `None` once cleared. The block stays, so that a stale client can be told.
-    pub value: Option<Vec<u8>>,
+    /// `None` once cleared. The block stays, so that a stale client can be told. A connection that
+    /// sends the value in pieces shares it.
+    pub value: Option<Arc<[u8]>>,
 }
 
-/// What a block takes besides its value, with the allocator's overhead.
-pub(crate) const BLOCK_BYTES: usize = size_of::<Block>() + 32;
+/// What a block takes besides its value, with its counts and the allocator's overhead.
+pub(crate) const BLOCK_BYTES: usize = size_of::<Block>() + 40;
 
 /// Sorted by id. A mask has bit `1 << id` for each block that it names.
 #[derive(Debug, Default)]
@@ -31,13 +34,11 @@ impl Blocks {
             return false;
         }
         block.changed = revision;
-        let value = block.value.get_or_insert_default();
-        *total -= value.capacity();
-        value.clear();
-        value.reserve_exact(data.len());
-        value.extend_from_slice(data);
-        value.shrink_to(2 * data.len() + 16);
-        *total += value.capacity();
+        *total = *total + data.len() - block.value.as_deref().map_or(0, <[u8]>::len);
+        match block.value.as_mut().and_then(Arc::get_mut) {
+            Some(value) if value.len() == data.len() => value.copy_from_slice(data),
+            _ => block.value = Some(data.into()),
+        }
         true
     }
 
@@ -46,7 +47,7 @@ impl Blocks {
         let mut any = false;
         for block in self.0.iter_mut().filter(|block| mask >> block.id & 1 != 0) {
             if let Some(value) = block.value.take() {
-                *total -= value.capacity();
+                *total -= value.len();
                 block.changed = revision;
                 any = true;
             }
@@ -61,8 +62,8 @@ impl Blocks {
 
     /// The memory that the blocks take.
     pub fn bytes(&self) -> usize {
-        let capacity = |block: &Block| block.value.as_ref().map_or(0, Vec::capacity);
-        self.0.iter().map(|block| Self::bytes_for(capacity(block))).sum()
+        let len = |block: &Block| block.value.as_deref().map_or(0, <[u8]>::len);
+        self.0.iter().map(|block| Self::bytes_for(len(block))).sum()
     }
 
     /// The memory that one block with a value of `len` bytes takes.

@@ -4,7 +4,7 @@ use crate::collections::MultiMap;
 use crate::ids::Slot;
 
 /// New slots for all entities, in the same order as the old, so whatever is sorted by slot stays so.
-/// Clients keep what they have, since wire slots do not change.
+/// Clients keep what they have, since handles do not change.
 pub(crate) struct Compaction {
     /// Each old slot has its new one here, or `FREE`.
     new_slots: Vec<u32>,

@@ -2,11 +2,10 @@
 
 use bitflags::bitflags;
 use viewcast_proto as proto;
-use viewcast_wire::PackedRotation;
 
 use super::Blocks;
 use crate::config::Access;
-use crate::ids::{EntityId, Revision, Slot, ViewerId, WireSlot};
+use crate::ids::{EntityId, Revision, Seat, Slot, ViewerId};
 
 /// An entity's ties to a viewer, to another entity and to groups.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -74,7 +73,7 @@ pub(crate) struct Entity {
     pub shrink: f64,
     /// The world's count of spawns before this one. Unlike a slot, it is the same on every node.
     pub generation: u64,
-    pub wire_slot: WireSlot,
+    pub seat: Seat,
 }
 
 const _: () = assert!(size_of::<Entity>() <= 3 * 64);
@@ -94,7 +93,6 @@ pub(crate) struct Spatial {
     pub tie_breaker: u32,
     pub class_index: u16,
     pub flags: EntityFlags,
-    pub rotation: Option<PackedRotation>,
 }
 
 /// A coarse copy of a [`Spatial`], for the broad phase.
@@ -149,12 +147,8 @@ bitflags! {
 }
 
 impl DirtyFlags {
-    /// The changes that earn a removed entity a last update before its leave.
-    pub const FINAL_UPDATE: Self = Self::POSED
-        .union(Self::TELEPORTED)
-        .union(Self::CLASS_OR_PARENT)
-        .union(Self::BLOCKS)
-        .union(Self::EVENTS);
+    /// The changes that may give an entity another pose. Its class decides how a rotation is packed.
+    pub const MOTION: Self = Self::POSED.union(Self::TELEPORTED).union(Self::CLASS_OR_PARENT);
 }
 
 impl EntityFlags {

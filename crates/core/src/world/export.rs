@@ -2,7 +2,7 @@
 
 use viewcast_proto::cluster::{self, entity_state};
 use viewcast_proto::{self as proto, Bytes, camera::Viewpoint};
-use viewcast_wire::PackedRotation;
+use viewcast_wire::Rotation;
 
 use super::{Attributes, AvatarState, Clock, EntityFlags, Relations, Settings, Viewer, World};
 use crate::config::Access;
@@ -43,11 +43,10 @@ impl World {
             attributes: attributes(&entity.attributes),
             position: Some(vec3(spatial.position)),
             is_nowhere: !spatial.flags.contains(EntityFlags::HAS_POSITION),
-            rotation: spatial.rotation.map(|rotation| match rotation {
-                PackedRotation::Yaw(yaw) => entity_state::Rotation::Yaw(yaw.into()),
-                PackedRotation::Orientation([a, b, c, d, e]) => {
-                    let bits = u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]);
-                    entity_state::Rotation::Orientation(bits)
+            rotation: self.entities.rotation(slot).map(|rotation| match rotation {
+                Rotation::Yaw(yaw) => entity_state::Rotation::Yaw(yaw),
+                Rotation::Orientation([x, y, z, w]) => {
+                    entity_state::Rotation::Orientation(proto::Quat { x, y, z, w })
                 }
             }),
             blocks,

@@ -16,17 +16,17 @@ mod list_index;
 mod permission;
 mod refused_spawns;
 mod reuse;
+mod seats;
 mod store;
 mod tombstones;
 mod viewer;
-mod wire_slots;
 
 use std::collections::VecDeque;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-pub(crate) use blocks::{BLOCK_BYTES, Blocks};
+pub(crate) use blocks::{BLOCK_BYTES, Block, Blocks};
 pub(crate) use clock::Clock;
 pub(crate) use compaction::Compaction;
 pub(crate) use entity::{Attributes, CullBounds, DirtyFlags, EntityFlags, Relations, Spatial};

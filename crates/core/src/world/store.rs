@@ -5,31 +5,33 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
-use viewcast_wire::{PackedRotation, UpAxis};
+use viewcast_wire::{Rotation, UpAxis};
 
 use super::compaction::Compaction;
 use super::entity::{Attributes, CullBounds, DirtyFlags, Entity, EntityFlags, Relations, Spatial};
 use super::grid::Grid;
 use super::hierarchy::Hierarchy;
 use super::reuse::Reuses;
-use super::wire_slots::WireSlots;
+use super::seats::Seats;
 use crate::collections::{MultiMap, Trim};
 use crate::config::{Access, Declaration};
 use crate::ids::{EntityId, Revision, Slot, ViewerId, stable_hash};
 
-/// A view packs a slot and a count into 32 bits.
+/// A view packs a slot and more into 32 bits.
 pub(crate) const MAX_SLOTS: usize = 1 << 25;
 
 pub(crate) struct Entities {
     entities: Vec<Entity>,
     spatials: Vec<Spatial>,
     cull_bounds: Vec<CullBounds>,
+    /// As they were published.
+    rotations: Vec<Option<Rotation>>,
     dirty: Vec<DirtyFlags>,
     /// The newest entity with each id, which may have been removed in this revision.
     slots_by_id: HashMap<EntityId, Slot>,
     /// The lowest free slot is used first, which keeps views in long runs.
     free: BinaryHeap<Reverse<Slot>>,
-    pub wire_slots: WireSlots,
+    pub seats: Seats,
     pub(super) hierarchy: Hierarchy,
     pub reuses: Reuses,
     owned: MultiMap<ViewerId, Slot>,
@@ -53,10 +55,11 @@ impl Entities {
             entities: Vec::new(),
             spatials: Vec::new(),
             cull_bounds: Vec::new(),
+            rotations: Vec::new(),
             dirty: Vec::new(),
             slots_by_id: HashMap::default(),
             free: BinaryHeap::new(),
-            wire_slots: WireSlots::default(),
+            seats: Seats::default(),
             hierarchy: Hierarchy::default(),
             reuses: Reuses::default(),
             owned: MultiMap::default(),
@@ -159,9 +162,14 @@ impl Entities {
     }
 
     #[inline]
-    pub fn set_rotation(&mut self, slot: Slot, rotation: Option<PackedRotation>) {
+    pub fn set_rotation(&mut self, slot: Slot, rotation: Option<Rotation>) {
         self.dirty[slot.0 as usize] |= DirtyFlags::POSED;
-        self.spatial_mut(slot).rotation = rotation;
+        self.rotations[slot.0 as usize] = rotation;
+    }
+
+    #[inline]
+    pub fn rotation(&self, slot: Slot) -> Option<Rotation> {
+        self.rotations[slot.0 as usize]
     }
 
     /// Sets some blocks, then clears those in the mask. Returns how many took a new value.
@@ -186,11 +194,12 @@ impl Entities {
             self.entities.push(Entity::default());
             self.spatials.push(Spatial::default());
             self.cull_bounds.push(CullBounds::default());
+            self.rotations.push(None);
             self.dirty.push(DirtyFlags::empty());
             Slot(self.entities.len() as u32 - 1)
         });
         self[slot].id = id;
-        self[slot].wire_slot = self.wire_slots.take(slot);
+        self[slot].seat = self.seats.take(slot);
         self[slot].generation = self.spawns;
         self.spawns += 1;
         let spatial = self.spatial_mut(slot);
@@ -345,10 +354,11 @@ impl Entities {
             self.block_bytes -= entity.blocks.bytes();
             self.owned.rekey(slot, entity.attributes.relations.owner, None);
             *self.spatial_mut(slot) = Spatial::default();
+            self.rotations[slot.0 as usize] = None;
             self.everywhere.remove(&slot);
             self.grid.remove(slot);
             self.free.push(Reverse(slot));
-            self.wire_slots.release(entity.wire_slot);
+            self.seats.release(entity.seat);
         }
         self.dirty.fill(DirtyFlags::empty());
         self.changed.trim();
@@ -366,12 +376,13 @@ impl Entities {
         compaction.shrink(&mut self.entities);
         compaction.shrink(&mut self.spatials);
         compaction.shrink(&mut self.cull_bounds);
+        compaction.shrink(&mut self.rotations);
         compaction.shrink(&mut self.dirty);
         self.free = BinaryHeap::new();
         self.entities.iter_mut().for_each(|entity| compaction.follow(&mut entity.parent));
         self.slots_by_id.shrink_to_fit();
         self.slots_by_id.values_mut().for_each(|slot| *slot = compaction.new_slot(*slot));
-        self.wire_slots.compact(self.entities.iter().map(|entity| entity.wire_slot));
+        self.seats.compact(self.entities.iter().map(|entity| entity.seat));
         self.hierarchy.compact(&compaction);
         compaction.follow_values(&mut self.owned);
         self.everywhere = self.everywhere.iter().map(|&slot| compaction.new_slot(slot)).collect();

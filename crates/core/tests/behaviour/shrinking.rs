@@ -49,5 +49,5 @@ fn a_listing_meets_each_entity_once_although_the_world_shrinks_between_its_pages
     assert_eq!(ids(&game, 0..3), [ME, 1_000, 1_001]);
     game.update(CROWD.filter(|id| id % 400 != 0).map(|id| entity(id).removed()));
     assert_eq!(game.core.take_stats().compactions, 1);
-    assert_eq!(ids(&game, 3..game.core.wire_slot_end()), [1_200, 1_600]);
+    assert_eq!(ids(&game, 3..game.core.seat_count()), [1_200, 1_600]);
 }

@@ -29,8 +29,9 @@ situations! {
     LeaveWhileNotReady BacklogOverflowed Message AckWithAvatar AckDropped
     MotionRateLimited Woke CameToRest SkippedTeleportFlagged UnchangedCostNothing
     StateHeldByByteBudget DeepInDebt SeveralFramesInATick NearestViewerFound Converged
+    PiecesInstalled OutdatedPiecesInstalled PiecesDiscarded
     SeveralDatagramsInATick Blackout MotionPassedLostFrame RestBroughtLastPosition FrameBroughtInputAck
-    DatagramOvertookEnter DatagramOvertookTeleport DatagramForReusedSlot ConvergedAfterLoss
+    DatagramOvertookEnter DatagramOvertookTeleport FrameOvertookDatagram ConvergedAfterLoss
 }
 
 /// Every rule but the unspecified one.

@@ -1,7 +1,7 @@
 //! Puts a recording with datagrams back in the order that the relay sent it, so that each message
 //! can be compared with its own tick.
 
-use viewcast_wire::{Datagram, RelayMessage};
+use viewcast_wire::{DatagramHeader, HeaderCoder};
 
 /// After a lost datagram, an entity that has stopped may be out of date until its rest is sent.
 const TICKS_TO_RECOVER: u64 = 20;
@@ -20,18 +20,13 @@ struct Placed<'a> {
 }
 
 pub(super) fn as_sent(messages: &[Box<[u8]>]) -> Vec<Sent<'_>> {
-    let mut last_frame = 0;
+    let mut headers = HeaderCoder::default();
     let mut placed = Vec::new();
     for message in messages {
-        let (order, tick) = match (Datagram::decode(message), RelayMessage::decode(message)) {
-            (Ok(Datagram { header, .. }), _) => {
-                ((header.follows_frame, header.number), header.tick)
-            }
-            (_, Ok(RelayMessage::Frame(frame))) => {
-                last_frame += 1;
-                ((last_frame, 0), frame.header.tick)
-            }
-            _ => ((last_frame, 0), 0),
+        let (order, tick) = match (DatagramHeader::decode(message), headers.decode(message)) {
+            (Ok(header), _) => ((header.follows_frame, header.number), header.tick),
+            (_, Ok(header)) => ((header.sequence, 0), header.tick),
+            _ => ((headers.last().sequence, 0), 0),
         };
         placed.push(Placed { message, order, tick });
     }
@@ -39,7 +34,7 @@ pub(super) fn as_sent(messages: &[Box<[u8]>]) -> Vec<Sent<'_>> {
         return messages.iter().map(|message| Sent { message, completes_view: true }).collect();
     }
     // The recording may have ended before the frame that its last datagrams follow.
-    placed.retain(|each| each.order.0 <= last_frame);
+    placed.retain(|each| each.order.0 <= headers.last().sequence);
     placed.sort_by_key(|each| each.order);
 
     let (mut number, mut recovers_at) = (0, 0);

@@ -38,7 +38,7 @@ impl FrameSink for Tap {
     }
 
     fn send_datagram(&mut self, datagram: &[u8], _: Duration) {
-        if self.keeps_datagram.unwrap()(Datagram::decode(datagram).unwrap().header.number) {
+        if self.keeps_datagram.unwrap()(DatagramHeader::decode(datagram).unwrap().number) {
             self.datagrams.push(datagram.into());
         }
     }

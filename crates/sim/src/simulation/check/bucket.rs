@@ -133,23 +133,32 @@ fn spending(
     let lines = urgent.flat_map(|entity| world.lineage(entity));
     let exempt: Vec<_> = lines.map(|member| member.id).collect();
 
-    let mut spent = Spending { urgent: delivery.bytes, ..Spending::default() };
+    let [mut state, mut either, mut pieces] = [0; 3];
     let mut by_entity = BTreeMap::<_, usize>::new();
     for record in &delivery.records {
-        let Some(id) = record.id.filter(|_| record.kind != Kind::Urgent) else { continue };
-        spent.urgent -= record.bytes;
-        let is_avatar = context.scene.viewer.avatar.id() == Some(id);
-        if is_avatar && context.ready && !has(id, Kind::Urgent) {
-            spent.urgent += record.bytes;
-        } else if exempt.contains(&id) || record.kind == Kind::Clear {
-            spent.either += record.bytes;
-        } else {
-            spent.state += record.bytes;
-            // An entity's records include the enters of the ancestors that it needs.
-            let root = world.entities.get(&id).and_then(|entity| world.root(entity));
-            *by_entity.entry(root.map_or(id, |root| root.id)).or_default() += record.bytes;
+        match (record.kind, record.id) {
+            (Kind::Urgent | Kind::Ack, _) => {}
+            (Kind::Piece, _) => {
+                state += record.bits;
+                pieces = pieces.max(record.bits);
+            }
+            (_, None) => either += record.bits,
+            (_, Some(id))
+                if context.scene.viewer.avatar.id() == Some(id)
+                    && context.ready
+                    && !has(id, Kind::Urgent) => {}
+            (_, Some(id)) if exempt.contains(&id) || record.kind == Kind::Clear => {
+                either += record.bits
+            }
+            (_, Some(id)) => {
+                state += record.bits;
+                // An entity's records include the enters of the ancestors that it needs.
+                let root = world.entities.get(&id).and_then(|entity| world.root(entity));
+                *by_entity.entry(root.map_or(id, |root| root.id)).or_default() += record.bits;
+            }
         }
     }
-    spent.largest = by_entity.into_values().max().unwrap_or(0);
-    spent
+    let (state, either) = (state / 8, either.div_ceil(8));
+    let largest = by_entity.into_values().fold(pieces, usize::max).div_ceil(8);
+    Spending { state, urgent: delivery.bytes - state - either, either, largest }
 }

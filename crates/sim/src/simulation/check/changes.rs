@@ -5,6 +5,7 @@ use viewcast_client::{self as client, Change, Update};
 use viewcast_wire::LeaveReason;
 
 use super::delivery::Delivery;
+use super::pieces::{find_installed, installs};
 use super::values::{Oracle, Replicated};
 use super::{Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
@@ -21,10 +22,16 @@ impl Checker {
         let misplaced = self.with_outdated_ancestors(context);
         for (index, change) in delivery.changes.iter().enumerate() {
             let checked = match change {
-                Change::Enter(entity) => {
-                    self.enter(context, entity, &delivery.changes[index..], seen)
+                Change::Enter(entity) => self.enter(
+                    context,
+                    entity,
+                    &delivery.changes[index..],
+                    installs(delivery, entity.id),
+                    seen,
+                ),
+                Change::Update(update) => {
+                    self.update(context, update, micros, installs(delivery, update.id), seen)
                 }
-                Change::Update(update) => self.update(context, update, micros, seen),
                 Change::Event { id, data, .. } => {
                     let event = context.world.tick.events.iter().find(|event| event.data == data);
                     let is_its_own = event.is_some_and(|event| event.life == self.held[id]);
@@ -96,6 +103,7 @@ impl Checker {
         context: &ViewerContext<'_>,
         received: &client::Entity,
         rest: &[Change],
+        has_pieces: bool,
         seen: &mut Coverage,
     ) -> Result<()> {
         let world = context.world;
@@ -105,6 +113,11 @@ impl Checker {
         ensure!(pair.allowed, "no leak: it is not for this viewer\n{entity:?}");
         ensure!(pair.may_enter, "it is out of range or over budget\n{entity:?}\n{pair:?}");
         let oracle = Oracle::of(entity, context);
+        let earlier = has_pieces
+            .then(|| find_installed(&mut pair.earlier_blocks, &oracle, &received.blocks))
+            .flatten();
+        seen.note_if(earlier.is_some(), Situation::OutdatedPiecesInstalled);
+        let oracle = earlier.as_ref().map_or(oracle, |earlier| earlier.oracle(&oracle));
         let is_true = oracle.has_lasting_state(received) && oracle.has_motion(received);
         ensure!(is_true, "wrong values for access {:?}\n{entity:?}", oracle.access);
         let at_rest = entity.history.at_rest(world.step).filter(|_| !entity.removed);
@@ -125,6 +138,7 @@ impl Checker {
         context: &ViewerContext<'_>,
         update: &Update,
         micros: u64,
+        has_pieces: bool,
         seen: &mut Coverage,
     ) -> Result<()> {
         let entity = self.holder(context, update.id);
@@ -132,7 +146,17 @@ impl Checker {
         ensure!(pair.allowed, "no leak: it is not for this viewer\n{entity:?}");
         pair.passed_over = 0;
         let copy = pair.copy.as_mut().expect("a held entity has a copy");
-        let checked = copy.update(update, &Oracle::of(entity, context), micros, seen);
+        let oracle = Oracle::of(entity, context);
+        let earlier = has_pieces.then(|| {
+            let mut blocks = copy.entity.blocks.clone();
+            blocks.retain(|id, _| !update.blocks.contains_key(id));
+            blocks.extend(update.blocks.iter().filter_map(|(&id, data)| Some((id, data.clone()?))));
+            find_installed(&mut pair.earlier_blocks, &oracle, &blocks)
+        });
+        let earlier = earlier.flatten();
+        seen.note_if(earlier.is_some(), Situation::OutdatedPiecesInstalled);
+        let oracle = earlier.as_ref().map_or(oracle, |earlier| earlier.oracle(&oracle));
+        let checked = copy.update(update, &oracle, micros, seen);
         checked.with_context(|| format!("{entity:?}\n{copy:?}"))
     }
 

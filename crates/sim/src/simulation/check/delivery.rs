@@ -1,8 +1,8 @@
 //! Decodes what one call into the core sent to a client, and checks the frames' headers.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use viewcast_client::{Change, FrameHeader};
-use viewcast_wire::{Datagram, FRAME_BYTES, Record, RelayMessage};
+use viewcast_wire::{DecodeError, FRAME_BYTES, Item, Record};
 
 use super::{Cause, Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
@@ -18,17 +18,20 @@ pub enum Kind {
     /// Blocks that were cleared, or that the viewer lost access to.
     Clear,
     Rate,
+    /// Part of a large block, of an entity that the client is not told yet.
+    Piece,
+    Install,
     /// What the byte budget never holds back.
     Urgent,
     Ack,
 }
 
-/// A record as it travelled. The replica hides those that change nothing.
+/// A record, or one entity's part of it, as it travelled. The replica hides those that change nothing.
 #[derive(Debug)]
 pub struct Sent {
     pub kind: Kind,
     pub id: Option<u64>,
-    pub bytes: usize,
+    pub bits: usize,
 }
 
 #[derive(Default)]
@@ -41,39 +44,45 @@ pub struct Delivery {
 }
 
 impl Checker {
-    pub(super) fn receive(&mut self, frames: Vec<(Option<u64>, Vec<u8>)>) -> Result<Delivery> {
+    pub(super) fn receive(
+        &mut self,
+        frames: Vec<(Option<u64>, Vec<u8>)>,
+        seen: &mut Coverage,
+    ) -> Result<Delivery> {
         let mut delivery = Delivery::default();
-        let mut scratch = Vec::new();
         for (sequence, bytes) in frames {
-            let (records, applied) = if let Some(sequence) = sequence {
-                let RelayMessage::Frame(frame) = RelayMessage::decode(&bytes)? else {
-                    bail!("the link got a message that is not a frame");
-                };
-                ensure!(frame.header.sequence == sequence, "the link was told another sequence");
-                ensure!(bytes.len() <= FRAME_BYTES, "a frame has {} bytes", bytes.len());
-                (frame.records, self.replica.apply(&bytes).map(Some))
-            } else {
-                let datagram = Datagram::decode(&bytes)?;
-                delivery.datagrams += 1;
-                (datagram.records, self.replica.apply_datagram(&bytes))
+            let mut items = Vec::new();
+            let keep = |item, bits| {
+                items.push((item, bits));
+                Ok::<_, DecodeError>(())
             };
-            let records: Vec<_> = records.collect::<Result<_, _>>()?;
-            let snapshot = applied.with_context(|| format!("the replica refused {records:?}"))?;
+            let applied = if let Some(sequence) = sequence {
+                let header =
+                    self.decoder.frame(&bytes, keep).with_context(|| format!("after {items:?}"))?;
+                ensure!(header.sequence == sequence, "the link was told another sequence");
+                ensure!(bytes.len() <= FRAME_BYTES, "a frame has {} bytes", bytes.len());
+                self.replica.apply(&bytes).map(Some)
+            } else {
+                self.decoder.datagram(&bytes, keep).with_context(|| format!("after {items:?}"))?;
+                delivery.datagrams += 1;
+                self.replica.apply_datagram(&bytes)
+            };
+            let snapshot = applied.with_context(|| format!("the replica refused {items:?}"))?;
             let snapshot = snapshot.context("a datagram came before a frame that it needs")?;
-            for (index, &record) in records.iter().enumerate() {
-                scratch.clear();
-                record.encode(&mut scratch);
+            for (index, &(item, bits)) in items.iter().enumerate() {
                 // Beside datagrams, an ack takes its avatar's position along.
                 let avatar = self.replica.avatar().map(|avatar| avatar.id);
                 let is_part_of_ack = self.lossy.is_some()
                     && matches!(
-                        records[index..],
-                        [Record::Motion { slot, .. }, Record::InputAck { .. }, ..]
-                            if self.slots.get(&slot).copied() == avatar
+                        items[index..],
+                        [(Item::Motion { handle, .. }, _), (Item::Record(Record::InputAck { .. }), _), ..]
+                            if self.handles.get(&handle).copied() == avatar
                     );
                 let (kind, id) =
-                    if is_part_of_ack { (Kind::Ack, None) } else { self.classify(record) };
-                delivery.records.push(Sent { kind, id, bytes: scratch.len() });
+                    if is_part_of_ack { (Kind::Ack, None) } else { self.classify(item) };
+                seen.note_if(item == Item::Record(Record::Discard), Situation::PiecesDiscarded);
+                seen.note_if(kind == Kind::Install, Situation::PiecesInstalled);
+                delivery.records.push(Sent { kind, id, bits });
             }
             delivery.headers.push(snapshot.header);
             delivery.changes.extend(snapshot.changes);
@@ -82,26 +91,35 @@ impl Checker {
         Ok(delivery)
     }
 
-    fn classify(&mut self, record: Record<'_>) -> (Kind, Option<u64>) {
-        let (kind, slot) = match record {
-            Record::Enter { slot, id, .. } => {
-                self.slots.insert(slot, id);
-                (Kind::Enter, slot)
+    fn classify(&mut self, item: Item<'_>) -> (Kind, Option<u64>) {
+        let record = match item {
+            Item::Motion { handle, .. } => {
+                return (Kind::Value, self.handles.get(&handle).copied());
             }
-            Record::Traits { slot, .. }
-            | Record::Motion { slot, .. }
-            | Record::Block { slot, .. }
-            | Record::Wake { slot, .. }
-            | Record::Rest { slot, .. } => (Kind::Value, slot),
-            Record::ClearBlocks { slot, .. } => (Kind::Clear, slot),
-            Record::Rate { slot, .. } => (Kind::Rate, slot),
-            Record::Event { slot, .. } | Record::Leave { slot, .. } => (Kind::Urgent, slot),
+            Item::Record(record) => record,
+        };
+        let (kind, handle) = match record {
+            Record::Enter { handle, id, .. } => {
+                self.handles.insert(handle, id);
+                (Kind::Enter, handle)
+            }
+            Record::Traits { handle, .. }
+            | Record::Pose { handle, .. }
+            | Record::Block { handle, .. }
+            | Record::Wake { handle, .. }
+            | Record::Rest { handle, .. } => (Kind::Value, handle),
+            Record::Install { handle } => (Kind::Install, handle),
+            Record::ClearBlocks { handle, .. } => (Kind::Clear, handle),
+            Record::Rate { handle, .. } => (Kind::Rate, handle),
+            Record::Event { handle, .. } | Record::Leave { handle, .. } => (Kind::Urgent, handle),
             Record::InputAck { .. } => return (Kind::Ack, None),
-            Record::Message { .. } | Record::Missed | Record::Avatar { .. } => {
+            Record::Piece { .. } => return (Kind::Piece, None),
+            Record::Motions | Record::Samples { .. } => return (Kind::Value, None),
+            Record::Message { .. } | Record::Missed | Record::Avatar { .. } | Record::Discard => {
                 return (Kind::Urgent, None);
             }
         };
-        (kind, self.slots.get(&slot).copied())
+        (kind, self.handles.get(&handle).copied())
     }
 
     /// Checks the headers, and works out whether the client is settled.

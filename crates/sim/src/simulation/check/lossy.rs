@@ -10,7 +10,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use viewcast_client::{Change, InputAck, Replica, Snapshot, Welcome};
-use viewcast_wire::{Datagram, Record, RelayMessage, Rotation, Slot};
+use viewcast_wire::{DatagramHeader, RelayMessage, Rotation};
 
 use crate::simulation::coverage::{Coverage, Situation};
 
@@ -37,7 +37,7 @@ impl Receiver {
     }
 
     fn apply(&mut self, bytes: &[u8]) -> Result<Option<Snapshot>> {
-        let Ok(RelayMessage::Frame(_)) = RelayMessage::decode(bytes) else {
+        let Ok(RelayMessage::Frame) = RelayMessage::decode(bytes) else {
             return Ok(self.replica.apply_datagram(bytes)?);
         };
         let snapshot = self.replica.apply(bytes)?;
@@ -83,8 +83,6 @@ pub struct Lossy {
     /// Maps each id to the message that last moved it.
     moved_by: BTreeMap<u64, u64>,
     acked_by: u64,
-    /// Maps each slot to the frame of its last enter.
-    entered: BTreeMap<Slot, u64>,
     pub frames_received: u64,
 }
 
@@ -101,7 +99,6 @@ impl Lossy {
             datagrams: Vec::new(),
             moved_by: BTreeMap::new(),
             acked_by: 0,
-            entered: BTreeMap::new(),
             frames_received: 0,
         }
     }
@@ -213,14 +210,7 @@ impl Lossy {
     }
 
     fn note_hazards(&mut self, sent: &Sent, seen: &mut Coverage) {
-        if let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(&sent.bytes) {
-            for record in frame.records.flatten() {
-                if let Record::Enter { slot, .. } = record {
-                    self.entered.insert(slot, frame.header.sequence);
-                }
-            }
-        }
-        let Ok(Datagram { header, records }) = Datagram::decode(&sent.bytes) else { return };
+        let Ok(header) = DatagramHeader::decode(&sent.bytes) else { return };
         if header.needs_frame > self.frames_received {
             let stretches =
                 sent.places.iter().map(|(id, place)| (self.lossy.stretches.get(id), place.0));
@@ -230,8 +220,7 @@ impl Lossy {
                 }));
             }
         }
-        let is_stale = |record| matches!(record, Record::Motion { slot, .. } if self.entered.get(&slot) > Some(&header.follows_frame));
-        seen.note_if(records.flatten().any(is_stale), Situation::DatagramForReusedSlot);
+        seen.note_if(header.follows_frame < self.frames_received, Situation::FrameOvertookDatagram);
     }
 
     /// The frames arrive in the end, and the datagrams on the way are lost.

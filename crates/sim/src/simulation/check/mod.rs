@@ -7,6 +7,7 @@ mod events;
 mod explain;
 mod holdings;
 mod lossy;
+mod pieces;
 mod replies;
 mod values;
 mod view;
@@ -19,7 +20,7 @@ use viewcast_client::{FrameHeader, Replica, Welcome};
 use viewcast_core::Limits;
 use viewcast_proto as proto;
 use viewcast_testkit::MemorySink;
-use viewcast_wire::Slot;
+use viewcast_wire::{Decoder, Handle};
 
 use super::coverage::{Coverage, Situation};
 use super::model::{Crowding, Entity, Life, Phase, Ranking, Scene, Viewer, World};
@@ -117,7 +118,9 @@ pub struct Checker {
     pub connection: u64,
     replica: Replica,
     lossy: Option<Lossy>,
-    slots: BTreeMap<Slot, u64>,
+    /// Reads the same messages as the replica, for the records that it does not show.
+    decoder: Decoder,
+    handles: BTreeMap<Handle, u64>,
     last_header: Option<FrameHeader>,
     restarts_seen: u64,
     was_declared: bool,
@@ -144,7 +147,8 @@ impl Checker {
             connection: welcome.connection,
             replica: Replica::new(welcome),
             lossy: welcome.datagrams.then(|| Lossy::new(welcome, seed)),
-            slots: BTreeMap::new(),
+            decoder: Decoder::default(),
+            handles: BTreeMap::new(),
             last_header: None,
             restarts_seen: world.restarts,
             was_declared: false,
@@ -180,7 +184,7 @@ impl Checker {
                 lossy.converge(seen)?;
             }
         }
-        let delivery = self.receive(std::mem::take(&mut sink.sent))?;
+        let delivery = self.receive(std::mem::take(&mut sink.sent), seen)?;
         let checked = (|| {
             self.check_headers(&context, &delivery, seen)?;
             self.predict(&context, seen);
@@ -193,6 +197,7 @@ impl Checker {
             }
             self.check_view(&context, was_synced, seen)?;
             self.check_values(&context, seen)?;
+            self.remember_blocks(&context);
             self.check_ack(&context, &delivery, sink.inputs, seen)?;
             self.check_bytes(&context, &delivery, seen)
         })();

@@ -1,9 +1,11 @@
 //! Values: right when they arrive, and no later than promised.
 
+use std::collections::BTreeMap;
 use std::f32::consts::{PI, TAU};
 
 use anyhow::{Result, ensure};
 use viewcast_client::{self as client, Update};
+use viewcast_proto::Bytes;
 use viewcast_wire::Rotation;
 
 use super::delivery::{Delivery, Kind};
@@ -15,27 +17,34 @@ const ROTATION_TOLERANCE: f32 = 0.2 * PI / 180.0;
 const CLOCK_SLACK_MICROS: u64 = 4;
 
 /// An entity as one viewer should have it.
+#[derive(Clone, Copy)]
 pub struct Oracle<'a> {
-    entity: &'a Entity,
-    rules: &'a Rules,
+    pub(super) entity: &'a Entity,
+    pub(super) rules: &'a Rules,
+    pub(super) blocks: &'a BTreeMap<u32, Bytes>,
     pub access: Audience,
 }
 
 impl<'a> Oracle<'a> {
     pub(super) fn of(entity: &'a Entity, context: &ViewerContext<'a>) -> Self {
-        Self { entity, rules: &context.world.rules, access: context.before_removals.access(entity) }
+        let access = context.before_removals.access(entity);
+        Self { entity, rules: &context.world.rules, blocks: &entity.state.blocks, access }
     }
 
     fn block(&self, id: u8) -> Option<&[u8]> {
-        let data = self.entity.state.blocks.get(&id.into())?;
+        let data = self.blocks.get(&id.into())?;
         (self.rules.blocks[&id.into()] <= self.access).then_some(data)
     }
 
     pub fn has_lasting_state(&self, copy: &client::Entity) -> bool {
         let state = &self.entity.state;
-        let ids = state.blocks.keys().map(|&id| id as u8).chain(copy.blocks.keys().copied());
         (copy.class, copy.parent) == (state.class, state.relations.parent)
-            && ids.into_iter().all(|id| self.block(id) == copy.blocks.get(&id).map(Vec::as_slice))
+            && self.has_blocks(&copy.blocks)
+    }
+
+    pub fn has_blocks(&self, received: &BTreeMap<u8, Vec<u8>>) -> bool {
+        let mut ids = self.blocks.keys().map(|&id| id as u8).chain(received.keys().copied());
+        ids.all(|id| self.block(id) == received.get(&id).map(Vec::as_slice))
     }
 
     pub fn has_position(&self, received: Option<[f64; 3]>) -> bool {
@@ -255,7 +264,9 @@ impl Checker {
             }
             let mut kinds = delivery.records.iter().filter(|r| r.id == Some(id)).map(|r| r.kind);
             let is_repeated = kinds
-                .find(|kind| matches!(kind, Kind::Enter | Kind::Value | Kind::Clear))
+                .find(|kind| {
+                    matches!(kind, Kind::Enter | Kind::Value | Kind::Install | Kind::Clear)
+                })
                 .is_some_and(|first| first != Kind::Enter);
             ensure!(!is_repeated, "encoded once: resent {entity:?}");
             seen.note(Situation::UnchangedCostNothing);

@@ -7,6 +7,7 @@
 
 use viewcast_wire::MAX_RATE_SHIFT;
 
+use super::pieces::EarlierBlocks;
 use super::values::Replicated;
 use super::{Cause, Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
@@ -25,6 +26,7 @@ pub struct Pair {
     pub was_held: bool,
     pub entered: bool,
     pub copy: Option<Replicated>,
+    pub earlier_blocks: Vec<EarlierBlocks>,
     /// The entity has been in view since the first pass.
     pub in_first_view: bool,
     /// How often other entities were served while this one waited.

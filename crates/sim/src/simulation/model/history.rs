@@ -156,7 +156,7 @@ impl History {
 pub(super) fn has_moved(old: &State, new: &State, rules: &Rules) -> bool {
     let on_the_wire = |state: &State| {
         let position = state.position.map(|position| rules.precision.quantise(position));
-        (position, state.rotation.map(|rotation| rotation.pack()))
+        (position, state.rotation.map(|rotation| rotation.pack(Default::default())))
     };
     on_the_wire(old) != on_the_wire(new)
 }

@@ -1,0 +1,241 @@
+//! What a replica holds, and what each record does to it.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use viewcast_wire::{Handle, Item, LeaveReason, Pose, Precision, Record};
+
+use super::entity::{ChangeLog, ReplicaEntity, SendOrder};
+use crate::error::Fault;
+use crate::{Change, Entity, InputAck};
+
+/// This is twice what a relay allows in a whole world by default.
+const MAX_ENTITIES: usize = 2_000_000;
+const MAX_BLOCK_BYTES: usize = 1 << 30;
+/// A relay puts far fewer changes in a frame, but each byte of a faulty frame can be one.
+const MAX_CHANGES: usize = 1 << 18;
+/// This bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.
+const MAX_ANCESTORS: usize = 256;
+
+#[derive(Debug, Clone)]
+pub(super) struct Contents {
+    precision: Precision,
+    pub entities: Vec<ReplicaEntity>,
+    // These index `entities`. A faulty relay could make an array by handle huge.
+    by_handle: HashMap<Handle, u32>,
+    by_id: HashMap<u64, u32>,
+    /// The blocks' values that are not whole yet.
+    pieces: BTreeMap<u8, Vec<u8>>,
+    /// The size of all blocks and pieces.
+    block_bytes: usize,
+    pub avatar: Option<u64>,
+    pub input_ack: Option<InputAck>,
+    input_ack_order: SendOrder,
+}
+
+impl Contents {
+    pub fn new(precision: Precision) -> Self {
+        Self {
+            precision,
+            entities: Vec::new(),
+            by_handle: HashMap::default(),
+            by_id: HashMap::default(),
+            pieces: BTreeMap::new(),
+            block_bytes: 0,
+            avatar: None,
+            input_ack: None,
+            input_ack_order: SendOrder::default(),
+        }
+    }
+
+    pub fn get(&self, id: u64) -> Option<&Entity> {
+        self.by_id.get(&id).map(|&index| &self.entities[index as usize].entity)
+    }
+
+    #[inline]
+    pub fn apply(&mut self, item: Item<'_>, log: &mut ChangeLog) -> Result<(), Fault> {
+        match item {
+            Item::Motion { sample: None, .. } => return Ok(()),
+            Item::Motion { handle, sample: Some(pose) } => {
+                self.set_pose(handle, pose, false, log)?
+            }
+            Item::Record(record) => self.apply_record(record, log)?,
+        }
+        check_limit(log.changes.len(), MAX_CHANGES, "changes in one frame")
+    }
+
+    #[inline]
+    fn apply_record(&mut self, record: Record<'_>, log: &mut ChangeLog) -> Result<(), Fault> {
+        match record {
+            Record::Enter { handle, id, class, parent, is_awake, shift } => {
+                let (parent, at_rest, interval_ticks) =
+                    (self.id_at(parent)?, !is_awake, 1 << shift);
+                let entity =
+                    Entity { id, class, parent, at_rest, interval_ticks, ..Entity::default() };
+                self.enter(handle, entity, log)?;
+            }
+            Record::Traits { handle, class, parent } => {
+                self.reparent(handle, parent, log)?;
+                self.at(handle)?.set_class(class, log);
+            }
+            Record::Pose { handle, pose, teleport, .. } => {
+                self.set_pose(handle, pose, teleport, log)?
+            }
+            Record::Motions | Record::Samples { .. } => {}
+            Record::Block { handle, id, data } => {
+                self.block_bytes -= self.at(handle)?.set_block(id, data, log);
+                self.add_block_bytes(data)?;
+            }
+            Record::Piece { id, data } => {
+                self.add_block_bytes(data)?;
+                self.pieces.entry(id).or_default().extend_from_slice(data);
+            }
+            Record::Install { handle } => {
+                let index = self.index(handle)?;
+                for (id, data) in std::mem::take(&mut self.pieces) {
+                    self.block_bytes -= self.entities[index].set_block(id, &data, log);
+                }
+            }
+            Record::Discard => {
+                self.block_bytes -= self.pieces.values().map(Vec::len).sum::<usize>();
+                self.pieces.clear();
+            }
+            Record::ClearBlocks { handle, mask } => {
+                self.block_bytes -= self.at(handle)?.clear_blocks(mask, log);
+            }
+            Record::Wake { handle, micros_ago, .. } => {
+                self.at(handle)?.set_rest(false, micros_ago, log)
+            }
+            Record::Rest { handle, micros_ago } => self.at(handle)?.set_rest(true, micros_ago, log),
+            Record::Rate { handle, shift } => self.at(handle)?.set_interval(1 << shift, log),
+            Record::Event { handle, kind, data } => self.at(handle)?.event(kind, data, log),
+            Record::Leave { handle, reason } => self.leave(handle, reason, log)?,
+            Record::Message { kind, data } => {
+                log.changes.push(Change::Message { kind, data: data.to_vec() });
+            }
+            Record::Missed => log.changes.push(Change::Missed),
+            Record::InputAck { sequence, state } => {
+                if log.order >= self.input_ack_order {
+                    self.input_ack = Some(InputAck { sequence, state: state.to_vec() });
+                    self.input_ack_order = log.order;
+                }
+            }
+            Record::Avatar { handle } => self.avatar = self.id_at(handle)?,
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn set_pose(
+        &mut self,
+        handle: Handle,
+        pose: Pose,
+        teleport: bool,
+        log: &mut ChangeLog,
+    ) -> Result<(), Fault> {
+        let precision = self.precision;
+        self.at(handle).map(|entity| entity.set_pose(pose, teleport, precision, log))
+    }
+
+    fn add_block_bytes(&mut self, data: &[u8]) -> Result<(), Fault> {
+        self.block_bytes += data.len();
+        check_limit(self.block_bytes, MAX_BLOCK_BYTES, "bytes of blocks")
+    }
+
+    #[inline]
+    fn index(&self, handle: Handle) -> Result<usize, Fault> {
+        let index = self.by_handle.get(&handle).ok_or(Fault::UnknownHandle(handle.0))?;
+        Ok(*index as usize)
+    }
+
+    #[inline]
+    fn at(&mut self, handle: Handle) -> Result<&mut ReplicaEntity, Fault> {
+        self.index(handle).map(|index| &mut self.entities[index])
+    }
+
+    fn id_at(&self, handle: Option<Handle>) -> Result<Option<u64>, Fault> {
+        handle.map(|handle| Ok(self.entities[self.index(handle)?].entity.id)).transpose()
+    }
+
+    /// A parent is always in view: it enters before its children and cannot leave before them.
+    fn parent_mut(&mut self, id: Option<u64>) -> Option<&mut ReplicaEntity> {
+        self.by_id.get(&id?).map(|&index| &mut self.entities[index as usize])
+    }
+
+    fn enter(&mut self, handle: Handle, entity: Entity, log: &mut ChangeLog) -> Result<(), Fault> {
+        if self.by_handle.contains_key(&handle) {
+            return Err(Fault::HandleInUse(handle.0));
+        }
+        if self.by_id.contains_key(&entity.id) {
+            return Err(Fault::IdInUse(entity.id));
+        }
+        check_limit(self.entities.len() + 1, MAX_ENTITIES, "entities")?;
+        if let Some(parent) = self.parent_mut(entity.parent) {
+            parent.children += 1;
+        }
+        self.by_handle.insert(handle, self.entities.len() as u32);
+        self.by_id.insert(entity.id, self.entities.len() as u32);
+        self.entities.push(ReplicaEntity::enter(handle, entity, log));
+        Ok(())
+    }
+
+    fn reparent(
+        &mut self,
+        handle: Handle,
+        to: Option<Handle>,
+        log: &mut ChangeLog,
+    ) -> Result<(), Fault> {
+        let (index, new) = (self.index(handle)?, self.id_at(to)?);
+        let Entity { id, parent: old, .. } = self.entities[index].entity;
+        if new == old {
+            return Ok(());
+        }
+        let ancestors = std::iter::successors(new, |&id| self.get(id)?.parent);
+        for (depth, ancestor) in (1..).zip(ancestors) {
+            if ancestor == id {
+                return Err(Fault::ParentCycle(id));
+            }
+            check_limit(depth, MAX_ANCESTORS, "ancestors of one entity")?;
+        }
+        if let Some(old) = self.parent_mut(old) {
+            old.children -= 1;
+        }
+        let parent = self.parent_mut(new).map(|new| {
+            new.children += 1;
+            (new.entity.id, new.entered)
+        });
+        self.entities[index].set_parent(parent, log);
+        Ok(())
+    }
+
+    fn leave(
+        &mut self,
+        handle: Handle,
+        reason: LeaveReason,
+        log: &mut ChangeLog,
+    ) -> Result<(), Fault> {
+        let index = self.index(handle)?;
+        let Entity { id, parent, .. } = self.entities[index].entity;
+        if self.entities[index].children > 0 {
+            return Err(Fault::ParentLeftFirst(id));
+        }
+        let gone = self.entities.swap_remove(index);
+        self.by_handle.remove(&handle);
+        self.by_id.remove(&id);
+        if let Some(moved) = self.entities.get(index) {
+            self.by_handle.insert(moved.handle, index as u32);
+            self.by_id.insert(moved.entity.id, index as u32);
+        }
+        if let Some(parent) = self.parent_mut(parent) {
+            parent.children -= 1;
+        }
+        self.block_bytes -= gone.entity.blocks.values().map(Vec::len).sum::<usize>();
+        self.avatar.take_if(|avatar| *avatar == id);
+        log.changes.push(Change::Leave { id, reason });
+        Ok(())
+    }
+}
+
+fn check_limit(count: usize, limit: usize, what: &'static str) -> Result<(), Fault> {
+    if count > limit { Err(Fault::OverLimit { what, limit }) } else { Ok(()) }
+}

@@ -1,0 +1,232 @@
+//! What one revision has for viewers to copy: a word for each entity in each lane, and the arenas
+//! that the words' flags point to.
+
+use std::sync::OnceLock;
+
+use viewcast_wire::{BitSink, BitWriter, Code, MAX_RATE_SHIFT};
+
+use super::Delivery;
+use super::arena::Arena;
+use super::word::{Feed, Key, Word};
+use crate::collections::Trim;
+use crate::config::Access;
+use crate::ids::Slot;
+
+/// The first arenas have the blocks for each level of [`Access`]. One for each lane follows.
+const BLOCK_ARENAS: usize = Word::BLOCKS.len();
+
+/// What decides where each word is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Layout {
+    /// A bit for the shift of each rate. The full rate is always one.
+    pub rates: u8,
+    /// Some sink has datagrams, so each rate has a second lane.
+    pub for_datagrams: bool,
+    pub slot_count: usize,
+}
+
+impl Layout {
+    pub fn shifts(self) -> impl Iterator<Item = u8> {
+        (0..=MAX_RATE_SHIFT).filter(move |shift| self.rates >> shift & 1 != 0)
+    }
+
+    #[inline]
+    pub fn rate_count(self) -> usize {
+        self.rates.count_ones() as usize
+    }
+
+    #[inline]
+    pub fn lane_count(self) -> usize {
+        self.rate_count() * (1 + usize::from(self.for_datagrams))
+    }
+
+    /// A viewer that joins with the world's first datagrams follows nothing yet, so any lane will do.
+    #[inline]
+    pub fn lane(self, shift: u8, delivery: Delivery) -> usize {
+        let is_lossy = delivery == Delivery::Lossy && self.for_datagrams;
+        let faster = (self.rates & ((1 << shift) - 1)).count_ones() as usize;
+        faster * usize::from(self.rates >> shift & 1) + usize::from(is_lossy) * self.rate_count()
+    }
+}
+
+/// How the keys with one selection read their words. The masks are widened with their sign.
+#[derive(Clone, Copy, Default)]
+struct Tap {
+    start: u32,
+    keep: i16,
+    add: i16,
+}
+
+/// Looks up one viewer's words.
+#[derive(Clone, Copy)]
+pub(crate) struct Words<'a> {
+    words: &'a [Word],
+    taps: &'a [Tap; Key::SELECTIONS],
+}
+
+impl Words<'_> {
+    #[inline(always)]
+    pub fn get(self, key: Key) -> Word {
+        let Tap { start, keep, add } = self.taps[key.selection()];
+        self.words[(start + key.slot().0) as usize] & Word(keep as u64) | Word(add as u64)
+    }
+
+    /// The parts of any word that the key takes.
+    pub fn mask(self, key: Key) -> Word {
+        Word(self.taps[key.selection()].keep as u64)
+    }
+}
+
+/// A lane's codes end to end, so that those of neighbouring slots are a single copy.
+pub(crate) struct Stream {
+    /// Eight zeros follow the last code.
+    pub bytes: Vec<u8>,
+    /// The bit at which each slot's code starts, then where the last ends.
+    pub starts: Vec<usize>,
+}
+
+pub(crate) struct Lanes {
+    pub(super) layout: Layout,
+    /// Each lane's words in turn, by slot.
+    words: Vec<Word>,
+    taps: [[Tap; Key::SELECTIONS]; 2],
+    long_codes: Vec<Code>,
+    pub arenas: Vec<Arena>,
+    /// Few worlds have views that are worth a stream, so each is made when it is first needed.
+    streams: Vec<OnceLock<Stream>>,
+    /// The slots that may have a word.
+    written: Vec<Slot>,
+}
+
+impl Default for Lanes {
+    fn default() -> Self {
+        let (layout, words, long_codes, arenas, streams, written) = Default::default();
+        let taps = [[Tap::default(); Key::SELECTIONS]; 2];
+        Self { layout, words, taps, long_codes, arenas, streams, written }
+    }
+}
+
+impl Lanes {
+    /// Whether no viewer has anything to copy.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty()
+    }
+
+    #[inline]
+    pub fn words(&self, delivery: Delivery) -> Words<'_> {
+        Words { words: &self.words, taps: &self.taps[delivery as usize] }
+    }
+
+    #[inline]
+    pub fn put_code(&self, word: Word, out: &mut impl BitSink) {
+        match word.has(Word::LONG) {
+            true => out.put_code(&self.long_codes[word.code() as usize]),
+            false => out.put(word.code(), word.length()),
+        }
+    }
+
+    #[inline]
+    pub fn code_bits(&self, word: Word) -> usize {
+        match word.has(Word::LONG) {
+            true => self.long_codes[word.code() as usize].bit_count() as usize,
+            false => word.length() as usize,
+        }
+    }
+
+    /// The index of the arena with a rate's records of motion.
+    #[inline]
+    pub fn motion_arena(&self, shift: u8, delivery: Delivery) -> usize {
+        BLOCK_ARENAS + self.layout.lane(shift, delivery)
+    }
+
+    pub fn stream(&self, shift: u8) -> &Stream {
+        let (lane, slots) = (self.layout.lane(shift, Delivery::Reliable), self.layout.slot_count);
+        self.streams[lane].get_or_init(|| {
+            let (mut bytes, mut starts) = (Vec::new(), Vec::with_capacity(slots + 1));
+            let mut bits = BitWriter::new(&mut bytes);
+            starts.push(0);
+            for &word in &self.words[lane * slots..][..slots] {
+                self.put_code(word, &mut bits);
+                starts.push(bits.position());
+            }
+            bytes.extend([0; 8]);
+            Stream { bytes, starts }
+        })
+    }
+
+    /// The size of the revision's records.
+    pub(super) fn record_bytes(&self) -> usize {
+        self.arenas.iter().map(|arena| arena.bytes.len()).sum()
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
+        size_of_val(&self.words[..])
+            + size_of_val(&self.long_codes[..])
+            + self.arenas.iter().map(Arena::memory_bytes).sum::<usize>()
+    }
+
+    pub(super) fn begin(&mut self, layout: Layout) {
+        let slots = self.layout.slot_count;
+        if self.written.len() > slots / 8 {
+            self.words.fill(Word::default());
+        } else {
+            for lane in self.words.chunks_mut(slots.max(1)) {
+                self.written.iter().for_each(|slot| lane[slot.0 as usize] = Word::default());
+            }
+        }
+        self.written.clear();
+        self.long_codes.trim();
+        self.long_codes.clear();
+        self.arenas.iter_mut().for_each(Arena::clear);
+        self.streams.clear();
+        self.streams.resize_with(layout.rate_count(), OnceLock::new);
+        if std::mem::replace(&mut self.layout, layout) != layout {
+            self.words.resize(layout.lane_count() * layout.slot_count, Word::default());
+            self.words.trim();
+            self.arenas.resize_with(BLOCK_ARENAS + layout.lane_count(), Arena::default);
+            [Delivery::Reliable, Delivery::Lossy].into_iter().for_each(|it| self.set_taps(it));
+        }
+    }
+
+    fn set_taps(&mut self, delivery: Delivery) {
+        for feed in (0..=MAX_RATE_SHIFT).map(Feed::Rate).chain([Feed::Muted, Feed::None]) {
+            let (lane, mut keep) = match feed {
+                Feed::Rate(shift) => (self.layout.lane(shift, delivery), Word::ANY_MOTION),
+                Feed::Muted | Feed::None => (0, Word::default()),
+            };
+            let start = (lane * self.layout.slot_count) as u32;
+            let add = Word::SKIP.when(feed == Feed::Muted).0 as i16;
+            for blocks in [None, Some(Access::Everyone), Some(Access::Team), Some(Access::Owner)] {
+                keep |= blocks.map_or(Word::default(), |access| Word::BLOCKS[access as usize]);
+                self.taps[delivery as usize][Key::new(Slot(0), feed, blocks).selection()] =
+                    Tap { start, keep: keep.0 as i16, add };
+            }
+        }
+    }
+
+    /// Notes that [`set`](Self::set) will be called for the slot.
+    #[inline]
+    pub(super) fn open(&mut self, slot: Slot) {
+        self.written.push(slot);
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, lane: usize, slot: Slot, word: Word) {
+        self.words[lane * self.layout.slot_count + slot.0 as usize] = word;
+    }
+
+    #[inline]
+    pub(super) fn word_for(&mut self, code: &Code) -> Word {
+        if code.bit_count() <= Word::MAX_CODE_BITS {
+            return Word::new(code.first_word(), code.bit_count());
+        }
+        self.long_codes.push(*code);
+        Word::new(self.long_codes.len() as u64 - 1, 0) | Word::LONG
+    }
+
+    #[inline]
+    pub(super) fn arena_of_lane(&mut self, lane: usize) -> &mut Arena {
+        &mut self.arenas[BLOCK_ARENAS + lane]
+    }
+}

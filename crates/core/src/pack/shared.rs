@@ -1,0 +1,221 @@
+//! Copies from the lanes what a viewer's current entries have there, as far as its budget allows.
+//!
+//! Motion goes first, so that nothing else can hold it up. An entry that misses its part falls
+//! behind, and then competes for the budget by priority.
+
+use super::PackInput;
+use super::gather::{Flagged, Gathered};
+use super::output::Output;
+use crate::encode::{Delivery, Feed, Key, Lanes, Word};
+use crate::interest::rising_bits;
+use crate::view::{Progress, View, ViewEntry};
+
+/// What an entity's records of motion are taken to cost, before they are written.
+const RECORD_BITS: usize = 64;
+/// No entity's motion is taken to cost more.
+const MAX_MOTION_BITS: usize = RECORD_BITS + 256;
+
+/// Orders entries from the most important.
+pub(super) fn rank(entry: &ViewEntry) -> u64 {
+    u64::from(!rising_bits(entry.score)) << 32 | u64::from(entry.handle.0)
+}
+
+/// Working memory, reused from viewer to viewer.
+#[derive(Default)]
+pub(super) struct Scratch {
+    gathered: Gathered,
+    /// (rank, index, bits) for each entry that has motion.
+    ranked: Vec<(u64, u32, u32)>,
+}
+
+/// Returns the [`rank`] below which a moving entity that catches up may follow its lane again.
+#[inline]
+pub(super) fn copy(
+    input: &PackInput<'_>,
+    view: &mut View,
+    out: &mut Output<'_>,
+    scratch: &mut Scratch,
+) -> u64 {
+    let lanes = &input.context.fragments.lanes;
+    // Following costs more than a pose at first, which is wasted on a link that will stall again.
+    let follow_below = if out.is_steady { u64::MAX } else { 0 };
+    if lanes.is_empty() || input.context.coalesce {
+        return follow_below;
+    }
+    let mut copier = Copier { input, lanes, view, out, scratch, follow_below };
+    if copier.out.sink_is_ready {
+        copier.copy_motion();
+        let motion_bytes = copier.out.state_bytes;
+        copier.copy_blocks();
+        copier.out.reserve_for_motion(motion_bytes);
+    } else {
+        copier.skip(Progress::CURRENT);
+    }
+    copier.follow_below
+}
+
+struct Copier<'a, 'o> {
+    input: &'a PackInput<'a>,
+    lanes: &'a Lanes,
+    view: &'a mut View,
+    out: &'a mut Output<'o>,
+    scratch: &'a mut Scratch,
+    follow_below: u64,
+}
+
+impl Copier<'_, '_> {
+    fn copy_motion(&mut self) {
+        let start = self.out.buffer.mark();
+        let mut bytes = self.write_motion();
+        if self.is_tight(bytes) {
+            self.out.buffer.rewind(start);
+            self.shed();
+            bytes = self.write_motion();
+        }
+        if bytes > self.out.allowance_left() {
+            self.out.buffer.rewind(start);
+            self.out.samples.clear();
+            self.skip(Progress::MOTION);
+            self.follow_below = 0;
+        } else {
+            self.out.spend(bytes);
+        }
+    }
+
+    /// Returns the size of what it wrote, and of any samples.
+    #[inline]
+    fn write_motion(&mut self) -> usize {
+        let (roster, gathered, delivery) =
+            (self.view.roster(), &mut self.scratch.gathered, self.input.delivery);
+        match delivery {
+            Delivery::Reliable => gathered.gather_codes(roster, self.lanes),
+            Delivery::Lossy => gathered.gather_samples(roster, self.lanes, self.out.samples),
+        }
+        let (start, buffer) = (self.out.buffer.len(), &mut *self.out.buffer);
+        for &Flagged { index, count, .. } in
+            gathered.flagged.iter().filter(|it| it.flags.has(Word::RECORDS))
+        {
+            let (key, handle) = (roster.keys()[index as usize], roster.handles()[index as usize]);
+            let arena = self.lanes.motion_arena(key.shift().unwrap_or(0), delivery);
+            buffer.copy_fragments(
+                &self.lanes.arenas,
+                arena,
+                (key.slot(), handle),
+                count,
+                usize::MAX,
+            );
+        }
+        if delivery == Delivery::Lossy {
+            return buffer.len() - start + gathered.bit_count.div_ceil(8);
+        }
+        // The codes of muted entities say nothing, and are needed only to reach the others.
+        if gathered.bit_count > self.view.muted_count() {
+            buffer.append(gathered.motions_record());
+        }
+        buffer.len() - start
+    }
+
+    /// Whether the budget is too small to keep all motion current, with some to spare for the rest.
+    #[inline]
+    fn is_tight(&self, bytes: usize) -> bool {
+        let ample = self.out.allowance.income / 4 * 3;
+        let fits = |more_bits: usize| bytes + more_bits / 8 <= ample;
+        let behind = || self.view.behind().map(|index| &self.view.entries()[index]);
+        let stale_bits = || {
+            behind().filter(|it| !it.copies(Progress::MOTION)).map(|it| self.motion_bits(it)).sum()
+        };
+        bytes > self.out.allowance_left()
+            || (self.view.is_lagging()
+                && !fits(self.view.behind_count() * MAX_MOTION_BITS)
+                && !fits(stale_bits()))
+    }
+
+    fn motion_bits(&self, entry: &ViewEntry) -> usize {
+        let word = self.lanes.words(self.input.delivery).get(Key::new(
+            entry.slot,
+            Feed::Rate(entry.shift),
+            None,
+        ));
+        self.lanes.code_bits(word) + usize::from(word.has(Word::RECORDS)) * RECORD_BITS
+    }
+
+    /// Keeps the most important entities on their lanes, with about half of the income. The bounds
+    /// for staying and for coming back are apart, because changing over costs bytes.
+    fn shed(&mut self) {
+        let mut ranked = std::mem::take(&mut self.scratch.ranked);
+        ranked.clear();
+        let entries =
+            (0..).zip(self.view.entries()).filter(|(_, it)| !self.input.diff.is_leaving(it.slot));
+        let costs =
+            entries.map(|(index, entry)| (rank(entry), index, self.motion_bits(entry) as u32));
+        ranked.extend(costs.filter(|&(_, _, bits)| bits > 0));
+        ranked.sort_unstable();
+
+        // Each entity that is shed may cost a bit for being muted.
+        let left = (8 * self.out.allowance_left()).saturating_sub(ranked.len() + RECORD_BITS);
+        let [to_return, to_stay] =
+            [3, 5].map(|eighths| left.min(self.out.allowance.income * eighths));
+        let mut total = 0;
+        for &(rank, index, bits) in &ranked {
+            total += bits as usize;
+            if total > to_return {
+                self.follow_below = self.follow_below.min(rank);
+            }
+            if total > to_stay {
+                self.fall_behind(index as usize, Progress::MOTION);
+            }
+        }
+        self.scratch.ranked = ranked;
+    }
+
+    /// Copies the blocks of all current entries, or of none.
+    #[inline]
+    fn copy_blocks(&mut self) {
+        let (roster, flagged) = (self.view.roster(), &self.scratch.gathered.flagged);
+        let mut room = self.out.allowance_left();
+        if self.view.is_lagging() {
+            // Copying comes first, so it must leave something for the entries that wait.
+            room =
+                room.min((self.out.allowance.income / 8 * 7).saturating_sub(self.out.state_bytes));
+        }
+        let (start, buffer) = (self.out.buffer.len(), &mut *self.out.buffer);
+        let mark = buffer.mark();
+        for (arena, flag) in Word::BLOCKS.into_iter().enumerate() {
+            if self.lanes.arenas[arena].bytes.is_empty() {
+                continue;
+            }
+            for &Flagged { index, count, .. } in flagged.iter().filter(|it| it.flags.has(flag)) {
+                let first =
+                    (roster.keys()[index as usize].slot(), roster.handles()[index as usize]);
+                buffer.copy_fragments(&self.lanes.arenas, arena, first, count, start + room);
+            }
+        }
+        let bytes = buffer.len() - start;
+        if bytes <= room {
+            self.out.spend(bytes);
+        } else {
+            buffer.rewind(mark);
+            self.skip(Progress::BLOCKS);
+        }
+    }
+
+    /// Takes off the lanes each of `parts` for which they have something.
+    fn skip(&mut self, parts: Progress) {
+        let words = self.lanes.words(self.input.delivery);
+        for at in 0..self.view.roster().keys().len() {
+            let key = self.view.roster().keys()[at];
+            let (word, mut missed) = (words.get(key), Progress::empty());
+            missed.set(Progress::MOTION, key.shift().is_some() && word.has(Word::ANY_MOTION));
+            missed.set(Progress::BLOCKS, word.has(Word::ANY_BLOCKS));
+            if missed.intersects(parts) {
+                let index = self.view.index_of(key.slot()).expect("every key has an entry");
+                self.fall_behind(index, missed & parts);
+            }
+        }
+    }
+
+    fn fall_behind(&mut self, index: usize, parts: Progress) {
+        let PackInput { context, delivery, .. } = *self.input;
+        self.view.edit(index, |entry| context.fall_behind(entry, parts, delivery));
+    }
+}
