@@ -21,6 +21,7 @@ struct View {
 
 pub struct Floor {
     bytes_per_pair: f64,
+    ticks: usize,
     views: Vec<View>,
     arena: Vec<u8>,
     /// The distance from one entity's record in the arena to the next.
@@ -40,17 +41,22 @@ impl Floor {
             "arenas" => 6.17,
             _ => bail!("the floor has no size for the workload {workload}"),
         };
-        Ok(Self { bytes_per_pair, views: Vec::new(), arena: Vec::new(), stride: 0 })
+        Ok(Self { bytes_per_pair, ticks: 0, views: Vec::new(), arena: Vec::new(), stride: 0 })
     }
 
-    /// Takes every viewer's visible set from the core.
+    /// Takes the visible sets from the core. Each is read as often as a pass changes it, because
+    /// reading them all would push the core's data out of the cache before every tick.
     pub fn follow(&mut self, bench: &BenchWorld) {
+        let period = bench.pass_ticks();
+        self.ticks += 1;
         self.views.resize_with(bench.viewers as usize, View::default);
-        for (viewer, view) in (0..).map(ViewerId).zip(&mut self.views) {
-            view.ids.clear();
-            view.ids.extend(bench.core.ids_held_by(viewer).map(|id| id.0 as u32));
-            view.ids.sort_unstable();
-            view.bytes = (view.ids.len() as f64 * self.bytes_per_pair).round() as usize;
+        for (index, view) in self.views.iter_mut().enumerate() {
+            if self.ticks <= period || (self.ticks + index).is_multiple_of(period) {
+                view.ids.clear();
+                view.ids.extend(bench.core.ids_held_by(ViewerId(index as u64)).map(|id| id.0 as u32));
+                view.ids.sort_unstable();
+                view.bytes = (view.ids.len() as f64 * self.bytes_per_pair).round() as usize;
+            }
             view.buffer.clear();
             view.buffer.reserve(view.bytes);
         }
