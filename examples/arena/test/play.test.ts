@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { after, test, type TestContext } from "node:test";
 import type { Page } from "playwright-core";
 import { type Disconnection, Replica } from "viewcast-client";
+import { decodeMessage } from "../../../sdks/typescript/src/wire/messages.js";
 import { startRelay } from "../server/relay.js";
 import { Key } from "../shared/movement.js";
 import { Class } from "../shared/schema.js";
@@ -51,7 +52,7 @@ function positionsSent(received: Arrival[]): { inFrames: number[]; inDatagrams: 
   let last: number | undefined;
   for (const { bytes, isDatagram } of received) {
     if (isDatagram) replica.applyDatagram(bytes);
-    else if (bytes[0] === 2) replica.apply(bytes);
+    else if (decodeMessage(bytes).kind === "frame") replica.apply(bytes);
     const x = [...replica.entities.values()].find(
       (entity) => entity.class === Class.Player && entity !== replica.avatar,
     )?.position?.[0];

@@ -1,12 +1,12 @@
 import { type ChangeLog, isBefore, ReplicaEntity, type SendOrder } from "./replica/entity.js";
+import { Followed } from "./replica/followed.js";
+import { Pieces } from "./replica/pieces.js";
 import type { Entity, InputAck, LeaveReason, Snapshot } from "./snapshot.js";
-import {
-  type FrameHeader,
-  readDatagramHeader,
-  readFrameHeader,
-  type Welcome,
-} from "./wire/messages.js";
-import { readMotion } from "./wire/motion.js";
+import { BitReader } from "./wire/bits.js";
+import { Extrapolator } from "./wire/extrapolator.js";
+import { FrameHeaders } from "./wire/frame-headers.js";
+import { readDatagramHeader, type Welcome } from "./wire/messages.js";
+import { MAX_COORDINATE, PackedPose, RotationKind } from "./wire/packed-pose.js";
 import { hex, outOfRange, ProtocolError, Reader } from "./wire/reader.js";
 
 /** Twice what a relay allows in a whole world by default. */
@@ -17,9 +17,11 @@ const MAX_ANCESTORS = 256;
 /** A record of one byte becomes an object, so the limit on a message's size is not enough. */
 const MAX_CHANGES = 2 ** 18;
 const MAX_RATE_SHIFT = 7;
+const MAX_BLOCK_ID = 63;
+const MAX_HANDLE = 2 ** 31 - 1;
 
 const Tag = {
-  Enter: 0x01,
+  Motions: 0x01,
   Traits: 0x02,
   ClearBlocks: 0x03,
   Wake: 0x04,
@@ -32,29 +34,34 @@ const Tag = {
   Missed: 0x0b,
   InputAck: 0x0c,
   Avatar: 0x0d,
+  WakeAndFollow: 0x0e,
+  Samples: 0x0f,
+  Piece: 0x10,
+  Install: 0x11,
+  Discard: 0x12,
+  FirstEnter: 0x20,
+  FirstPose: 0x30,
   FirstBlock: 0x40,
-  FirstMotion: 0x80,
+  FirstReserved: 0x80,
 } as const;
 
-const NO_FRAME: FrameHeader = {
-  sequence: 0,
-  tick: 0n,
-  timeMicros: 0,
-  more: false,
-  synced: false,
-  partial: false,
-  restart: false,
-};
+const EnterBits = { Shift: 0x07, Awake: 0x08 } as const;
+const PoseBits = { Rotation: 0x03, Teleport: 0x04, Follow: 0x08 } as const;
 
 /** The entities that one connection holds, as last received. */
 export class Replica {
   readonly #stepsPerUnit: number;
-  readonly #bySlot = new Map<number, ReplicaEntity>();
+  readonly #byHandle = new Map<number, ReplicaEntity>();
   readonly #byId = new Map<bigint, Entity>();
-  #lastFrame = NO_FRAME;
-  /** The last frame in which the clock went back. */
-  #restartFrame = 0;
+  readonly #followed = new Followed();
+  readonly #pieces = new Pieces();
+  readonly #headers = new FrameHeaders();
+  /** The last handle, from which the next is a step. */
+  #cursor = 0;
+  /** The sequence of the last frame that had a Motions record. */
+  #motionsFrame = 0;
   #log: ChangeLog = { changes: [], start: 0, order: { frame: 0, datagram: 0 } };
+  /** The size of all blocks and pieces. */
   #blockBytes = 0;
   #avatar: ReplicaEntity | undefined;
   #synced = false;
@@ -74,7 +81,7 @@ export class Replica {
 
   /** @internal */
   get entries(): Iterable<ReplicaEntity> {
-    return this.#bySlot.values();
+    return this.#byHandle.values();
   }
 
   /** The viewer's avatar, while it is in view. */
@@ -83,8 +90,8 @@ export class Replica {
   }
 
   /** @internal */
-  get avatarSlot(): number | undefined {
-    return this.#avatar?.slot;
+  get avatarHandle(): number | undefined {
+    return this.#avatar?.handle;
   }
 
   /** Whether the first view is complete. Once true, it stays true. */
@@ -107,26 +114,21 @@ export class Replica {
     if (this.#broken) throw new ProtocolError("an earlier frame was malformed");
     this.#broken = true;
     const reader = new Reader(frame);
-    const header = readFrameHeader(reader);
-    const due = this.#lastFrame.sequence + 1;
-    if (header.sequence !== due) {
-      throw new ProtocolError(`frame ${header.sequence} came where frame ${due} was due`);
-    }
-    const log = this.#startLog({ frame: due, datagram: 0 });
+    if (!this.#headers.last.more) this.#cursor = 0;
+    const header = this.#headers.read(reader);
+    const log = this.#startLog({ frame: header.sequence, datagram: 0 });
     while (!reader.done) {
       this.#applyRecord(reader, log);
       checkLimit(log.changes.length, MAX_CHANGES, "changes in one frame");
     }
     this.#broken = false;
-    this.#lastFrame = header;
-    if (header.restart) this.#restartFrame = due;
     this.#synced ||= header.synced;
     return { header, datagram: false, changes: log.changes };
   }
 
   /**
    * Applies a datagram, which may be late, early or repeated, and skips its stale records. Returns
-   * undefined if it overtook a frame that it needs, or is from before the clock went back.
+   * undefined if it overtook a frame that it needs, or a later frame overtook it.
    *
    * @throws {ProtocolError} End the connection.
    */
@@ -134,10 +136,11 @@ export class Replica {
     if (this.#broken) throw new ProtocolError("an earlier frame was malformed");
     const reader = new Reader(datagram);
     const { number, followsFrame, needsFrame, tick, timeMicros } = readDatagramHeader(reader);
-    if (needsFrame > this.#lastFrame.sequence || followsFrame < this.#restartFrame) return;
+    const { last } = this.#headers;
+    if (last.sequence < needsFrame || last.sequence > followsFrame) return;
     const log = this.#startLog({ frame: followsFrame, datagram: number });
     while (!reader.done) this.#applyDatagramRecord(reader, log);
-    const header = { ...this.#lastFrame, tick, timeMicros, more: false, restart: false };
+    const header = { ...last, tick, timeMicros, more: false, restart: false };
     return { header, datagram: true, changes: log.changes };
   }
 
@@ -149,31 +152,27 @@ export class Replica {
 
   #applyDatagramRecord(reader: Reader, log: ChangeLog): void {
     const tag = reader.byte("record tag");
-    if (tag === Tag.InputAck) return this.#setInputAck(reader, log);
-    if (tag >= Tag.FirstMotion) {
-      // The entity may have left since the datagram was sent.
-      const entry = this.#bySlot.get(reader.varint32("slot"));
-      const motion = readMotion(tag, reader);
-      if (motion.kind === "absolute") return entry?.move(motion, this.#stepsPerUnit, log);
-    }
-    throw new ProtocolError(`record tag ${hex(tag)} does not belong in a datagram`);
+    if (tag === Tag.Samples) this.#applySamples(reader, false, log);
+    else if (tag === Tag.InputAck) this.#setInputAck(reader, log);
+    else throw new ProtocolError(`record tag ${hex(tag)} does not belong in a datagram`);
   }
 
   #applyRecord(reader: Reader, log: ChangeLog): void {
     const tag = reader.byte("record tag");
-    if (tag >= Tag.FirstMotion) {
-      this.#subject(reader).move(readMotion(tag, reader), this.#stepsPerUnit, log);
-      return;
-    }
+    if (tag >= Tag.FirstReserved) throw unknownTag(tag);
     if (tag >= Tag.FirstBlock) {
       const entry = this.#subject(reader);
-      this.#blockBytes += entry.setBlock(tag - Tag.FirstBlock, reader.bytes("block"), log);
-      checkLimit(this.#blockBytes, MAX_BLOCK_BYTES, "bytes of blocks");
+      this.#addBlockBytes(entry.setBlock(tag - Tag.FirstBlock, reader.bytes("block"), log));
       return;
     }
+    if (tag >= Tag.FirstPose) return this.#setPose(tag, reader, log);
+    if (tag >= Tag.FirstEnter) return this.#enter(tag, reader, log);
     switch (tag) {
-      case Tag.Enter:
-        this.#enter(reader, log);
+      case Tag.Motions:
+        this.#applyMotions(reader, log);
+        break;
+      case Tag.Samples:
+        this.#applySamples(reader, true, log);
         break;
       case Tag.Traits:
         this.#setTraits(this.#subject(reader), reader, log);
@@ -181,12 +180,20 @@ export class Replica {
       case Tag.ClearBlocks:
         this.#clearBlocks(this.#subject(reader), reader.varint64("block mask"), log);
         break;
+      case Tag.Piece:
+        this.#addPiece(readAtMost(MAX_BLOCK_ID, reader, "piece's block"), reader.bytes("piece"));
+        break;
+      case Tag.Install:
+      case Tag.Discard:
+        this.#endPieces(tag === Tag.Install ? this.#subject(reader) : undefined, log);
+        break;
       case Tag.Wake:
+      case Tag.WakeAndFollow:
       case Tag.Rest:
-        this.#subject(reader).setRest(tag === Tag.Rest, reader.varint("time ago"), log);
+        this.#setRest(tag, this.#subject(reader), reader.varint("time ago"), log);
         break;
       case Tag.Rate:
-        this.#subject(reader).setInterval(readInterval(reader), log);
+        this.#subject(reader).setInterval(1 << readAtMost(MAX_RATE_SHIFT, reader, "rate"), log);
         break;
       case Tag.Event:
         this.#subject(reader).event(reader.varint32("event kind"), reader.bytes("event data"), log);
@@ -210,36 +217,97 @@ export class Replica {
         this.#avatar = this.#optional(reader, "avatar");
         break;
       default:
-        throw new ProtocolError(`unknown record tag ${hex(tag)}`);
+        throw unknownTag(tag);
     }
   }
 
+  #readHandle(reader: Reader): number {
+    const handle = this.#cursor + reader.signed("handle", MAX_HANDLE);
+    if (handle < 0 || handle > MAX_HANDLE) throw outOfRange("handle");
+    this.#cursor = handle;
+    return handle;
+  }
+
   #subject(reader: Reader): ReplicaEntity {
-    return this.#at(reader.varint32("slot"));
+    return this.#at(this.#readHandle(reader));
   }
 
   #optional(reader: Reader, field: string): ReplicaEntity | undefined {
-    const slotPlusOne = reader.varint32(field);
-    return slotPlusOne === 0 ? undefined : this.#at(slotPlusOne - 1);
+    const handlePlusOne = reader.varint32(field);
+    return handlePlusOne === 0 ? undefined : this.#at(handlePlusOne - 1);
   }
 
-  #at(slot: number): ReplicaEntity {
-    const entry = this.#bySlot.get(slot);
-    if (!entry) throw new ProtocolError(`slot ${slot} holds no entity`);
+  #at(handle: number): ReplicaEntity {
+    const entry = this.#byHandle.get(handle);
+    if (!entry) throw new ProtocolError(`handle ${handle} holds no entity`);
     return entry;
   }
 
-  #enter(reader: Reader, log: ChangeLog): void {
-    const slot = reader.varint32("slot");
+  #applyMotions(reader: Reader, log: ChangeLog): void {
+    if (this.#motionsFrame === log.order.frame) {
+      throw new ProtocolError("two Motions records came in one frame");
+    }
+    this.#motionsFrame = log.order.frame;
+    const bits = new BitReader(reader, "motion");
+    for (const entry of this.#followed.inOrder()) {
+      const { extrapolator } = entry;
+      if (!extrapolator?.readCode(bits)) continue;
+      entry.known = extrapolator.last;
+      entry.move(extrapolator.last, false, this.#stepsPerUnit, log);
+    }
+    bits.finish();
+  }
+
+  #applySamples(reader: Reader, isInFrame: boolean, log: ChangeLog): void {
+    const count = reader.varint32("count of samples");
+    const bits = new BitReader(reader, "sample");
+    for (let index = 0, handle = -1; index < count; index++) {
+      handle += 1 + bits.number(0);
+      const entry = this.#at(handle);
+      const pose = knownPose(entry).readSample(bits);
+      if (isInFrame) entry.known = pose;
+      entry.move(pose, false, this.#stepsPerUnit, log);
+    }
+    bits.finish();
+  }
+
+  #setPose(tag: number, reader: Reader, log: ChangeLog): void {
+    const kind = tag & PoseBits.Rotation;
+    if (kind > RotationKind.Orientation) throw unknownTag(tag);
+    const entry = this.#subject(reader);
+    const pose = new PackedPose();
+    pose.x = reader.signed("position", MAX_COORDINATE);
+    pose.y = reader.signed("position", MAX_COORDINATE);
+    pose.z = reader.signed("position", MAX_COORDINATE);
+    const bits = new BitReader(reader, "pose");
+    pose.readFirstRotation(kind, bits);
+    const extrapolator = tag & PoseBits.Follow ? new Extrapolator(pose) : undefined;
+    extrapolator?.readState(bits);
+    bits.finish();
+    this.#followed.set(entry, extrapolator);
+    entry.known = pose;
+    entry.move(pose, (tag & PoseBits.Teleport) !== 0, this.#stepsPerUnit, log);
+  }
+
+  #setRest(tag: number, entry: ReplicaEntity, microsAgo: number, log: ChangeLog): void {
+    if (tag === Tag.WakeAndFollow) this.#followed.set(entry, new Extrapolator(knownPose(entry)));
+    if (tag === Tag.Rest) this.#followed.set(entry, undefined);
+    entry.setRest(tag === Tag.Rest, microsAgo, log);
+  }
+
+  #enter(tag: number, reader: Reader, log: ChangeLog): void {
+    const handle = this.#readHandle(reader);
     const id = reader.varint64("entity id");
     const entityClass = reader.varint32("class");
     const parent = this.#optional(reader, "parent");
-    if (this.#bySlot.has(slot)) throw new ProtocolError(`slot ${slot} entered twice`);
+    if (this.#byHandle.has(handle)) throw new ProtocolError(`handle ${handle} entered twice`);
     if (this.#byId.has(id)) throw new ProtocolError(`entity ${id} entered twice`);
     checkLimit(this.#byId.size + 1, MAX_ENTITIES, "entities");
-    const entry = new ReplicaEntity(slot, id, entityClass, log);
+    const atRest = !(tag & EnterBits.Awake);
+    const intervalTicks = 1 << (tag & EnterBits.Shift);
+    const entry = new ReplicaEntity(handle, { id, class: entityClass, atRest, intervalTicks }, log);
     if (parent) entry.setParent(parent, log);
-    this.#bySlot.set(slot, entry);
+    this.#byHandle.set(handle, entry);
     this.#byId.set(id, entry.entity);
   }
 
@@ -265,6 +333,23 @@ export class Replica {
     this.#inputAckOrder = order;
   }
 
+  #addBlockBytes(count: number): void {
+    this.#blockBytes += count;
+    checkLimit(this.#blockBytes, MAX_BLOCK_BYTES, "bytes of blocks");
+  }
+
+  #addPiece(id: number, data: Uint8Array): void {
+    this.#addBlockBytes(data.length);
+    this.#pieces.append(id, data);
+  }
+
+  /** Installs the pieces in an entity, or discards them if there is none. */
+  #endPieces(entry: ReplicaEntity | undefined, log: ChangeLog): void {
+    for (const [id, data] of this.#pieces.take()) {
+      this.#blockBytes += (entry?.setBlock(id, data, log) ?? 0) - data.length;
+    }
+  }
+
   #clearBlocks(entry: ReplicaEntity, mask: bigint, log: ChangeLog): void {
     for (const id of entry.entity.blocks.keys()) {
       if ((mask >> BigInt(id)) & 1n) this.#blockBytes += entry.setBlock(id, null, log);
@@ -274,19 +359,29 @@ export class Replica {
   #leave(entry: ReplicaEntity, reason: LeaveReason, log: ChangeLog): void {
     const { id, blocks } = entry.entity;
     if (entry.children > 0) throw new ProtocolError(`entity ${id} left before its children`);
-    this.#bySlot.delete(entry.slot);
+    this.#byHandle.delete(entry.handle);
     this.#byId.delete(id);
+    this.#followed.set(entry, undefined);
     if (entry.parent) entry.parent.children--;
     for (const block of blocks.values()) this.#blockBytes -= block.length;
     if (this.#avatar === entry) this.#avatar = undefined;
-    log.changes.push({ type: "leave", id, reason, slot: entry.slot });
+    log.changes.push({ type: "leave", id, reason, handle: entry.handle });
   }
 }
 
-function readInterval(reader: Reader): number {
-  const shift = reader.byte("rate");
-  if (shift > MAX_RATE_SHIFT) throw outOfRange("rate");
-  return 1 << shift;
+function knownPose({ known, entity }: ReplicaEntity): PackedPose {
+  if (!known) throw new ProtocolError(`entity ${entity.id} has no position to move from`);
+  return known;
+}
+
+function readAtMost(most: number, reader: Reader, field: string): number {
+  const value = reader.byte(field);
+  if (value > most) throw outOfRange(field);
+  return value;
+}
+
+function unknownTag(tag: number): ProtocolError {
+  return new ProtocolError(`unknown record tag ${hex(tag)}`);
 }
 
 function checkLimit(count: number, limit: number, what: string): void {

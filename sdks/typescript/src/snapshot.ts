@@ -32,7 +32,7 @@ export interface InputAck {
 
 interface OfEntity {
   /** @internal A key that is cheaper to look up than the id. */
-  readonly slot: number;
+  readonly handle: number;
 }
 
 /** What changed in an entity, as whole values: `undefined` did not change, `null` was cleared. */

@@ -31,7 +31,7 @@ test("the hello carries the token, and the game hears the welcome", async (t) =>
   const heard: unknown[] = [];
   fixture.client.on("connected", (welcome) => heard.push(welcome));
   const socket = await fixture.accept();
-  assert.deepEqual(socket.sentOf("hello"), [[1, 0, 5, ...Buffer.from("a.b.c")]]);
+  assert.deepEqual(socket.sentOf("hello"), [[2, 0, 5, ...Buffer.from("a.b.c")]]);
   assert.deepEqual(heard, [WELCOME]);
 });
 
@@ -168,10 +168,11 @@ test("a bad message is reported with its fault, and retried", async (t) => {
     [[new Uint8Array()], /ends inside its kind/],
     [[Uint8Array.of(0x7f)], /unknown message kind 0x7f/],
     [[frame(1, 1)], /a frame came before the welcome/],
-    [[Uint8Array.of(1, 2)], /version 2, not 1/],
+    [[Uint8Array.of(1, 1)], /version 1, not 2/],
+    [[welcome().slice(0, 22)], /ends inside its largest input/],
     [[welcome({ ...WELCOME, tickRate: NaN })], /tick rate is out of range/],
     [[welcome(), welcome()], /a second welcome/],
-    [[welcome(), frame(1, 1, [record.leave(3)])], /slot 3 holds no entity/],
+    [[welcome(), frame(1, 1, [record.leave(3)])], /handle 3 holds no entity/],
     [[welcome(), new Uint8Array((16 << 20) + 1)], /16777217 bytes/],
     [[close(1, 3)], /retry is out of range/],
     [[Uint8Array.of(3, 1, 0, 0, 1, 0xff)], /close detail is out of range/],

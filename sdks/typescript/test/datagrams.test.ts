@@ -4,16 +4,16 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Scene } from "viewcast-client";
 import { assertNear, pairs } from "./support/checks.js";
-import { datagram, frame, record, WELCOME } from "./support/frames.js";
+import { datagram, frame, type FrameRecord, record, WELCOME } from "./support/frames.js";
 import { seeded } from "./support/random.js";
 import { FRAME, TICK } from "./support/scene-fixture.js";
 
-const { enter, place } = record;
+const { enter, place, sample } = record;
 /** The walkers' speed, in units a second. */
 const SPEED = 2;
 
 /** `arrivalsOf` gives what comes in each tick after the first frame. Returns each x, by id, as drawn. */
-function play(first: number[][], ticks: number, arrivalsOf: (tick: number) => Uint8Array[]) {
+function play(first: FrameRecord[], ticks: number, arrivalsOf: (tick: number) => Uint8Array[]) {
   const scene = new Scene({ ...WELCOME, datagrams: true });
   const drawn: { time: number; xs: number[] }[] = [];
   for (let tick = 1; tick <= ticks; tick++) {
@@ -36,14 +36,17 @@ test("walkers stay smooth through loss when a tick has many datagrams", () => {
     [0.2, 0.03],
   ] as const) {
     const { random } = seeded(3);
-    const slots = [...Array(10).keys()];
-    const first = slots.flatMap((slot) => [enter(slot, BigInt(slot)), place(slot, [0, 0, 0])]);
+    const handles = [...Array(10).keys()];
+    const first = handles.flatMap((handle) => [
+      enter(handle, BigInt(handle)),
+      place(handle, [0, 0, 0]),
+    ]);
     const { drawn } = play(first, 300, (tick) =>
-      slots
+      handles
         .filter(() => random() >= loss)
-        .map((slot) =>
-          datagram(tick, [place(slot, [tick * TICK * SPEED, 0, 0])], {
-            number: tick * slots.length + slot,
+        .map((handle) =>
+          datagram(tick, [sample(handle, [tick * TICK * SPEED, 0, 0])], {
+            number: tick * handles.length + handle,
           }),
         ),
     );
@@ -71,17 +74,17 @@ test("an entity whose wake is late starts from rest when it did", () => {
   const { drawn } = play([enter(0, 1n), place(0, [0, 0, 0])], 70, (tick) => [
     tick <= 50
       ? datagram(tick)
-      : datagram(tick, [place(0, [(tick - 50) * TICK * SPEED, 0, 0])], { follows: 2 }),
+      : datagram(tick, [sample(0, [(tick - 50) * TICK * SPEED, 0, 0])], { follows: 2 }),
     ...(tick === 57 ? [wake] : []),
   ]);
   for (const { time, xs } of drawn) assertNear(xs[0], Math.max(time - 2.5, 0) * SPEED);
 });
 
-test("a datagram neither overtakes an enter nor lands on the next entity in its slot", () => {
+test("a datagram neither overtakes an enter nor lands on the next entity in its handle", () => {
   const arrivals = [
-    datagram(3, [place(0, [71, 0, 0])], { follows: 2, needs: 2 }),
+    datagram(3, [sample(0, [71, 0, 0])], { follows: 2, needs: 2 }),
     frame(2, 3, [record.leave(0), enter(0, 2n), place(0, [70, 0, 0])]),
-    datagram(2, [place(0, [2, 0, 0])]),
+    datagram(2, [sample(0, [2, 0, 0])]),
   ];
   const { drawn } = play([enter(0, 1n), place(0, [1, 0, 0])], 20, (tick) => [
     arrivals[tick - 3] ?? datagram(tick),

@@ -48,7 +48,7 @@ test("a failure falls back at once and unheard, and the next attempt tries WebTr
   await fixture.session.fail("refused");
   const socket = await fixture.accept();
   await fixture.pass(5);
-  assert.deepEqual(socket.sentOf("hello"), [[1, 0, 5, ...Buffer.from(TOKEN)]]);
+  assert.deepEqual(socket.sentOf("hello"), [[2, 0, 5, ...Buffer.from(TOKEN)]]);
   assert.deepEqual(
     [fixture.client.transport, fixture.disconnections, fixture.sockets],
     ["websocket", [], [socket]],

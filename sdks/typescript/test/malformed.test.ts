@@ -4,28 +4,71 @@ import { ProtocolError, Replica, Scene } from "viewcast-client";
 import { Splitter } from "../src/wire/lengths.js";
 import { decodeMessage } from "../src/wire/messages.js";
 import { workedExample } from "./support/example.js";
-import { datagram, frame, record, signed, varint, welcome, WELCOME } from "./support/frames.js";
+import {
+  bit,
+  datagram,
+  frame,
+  type FrameRecord,
+  packed,
+  record,
+  varint,
+  welcome,
+  WELCOME,
+} from "./support/frames.js";
 import { seeded } from "./support/random.js";
 import { prefixed } from "./support/session.js";
 
-const { enter, traits, leave, delta } = record;
+const { enter, traits, leave, pose, follow, motions, sample } = record;
 const FAR = 2 ** 51 - 1;
-const chain = Array.from({ length: 258 }, (_, slot) => enter(slot, BigInt(slot), slot - 1));
+const chain = Array.from({ length: 258 }, (_, handle) => enter(handle, BigInt(handle), handle - 1));
+/** Entity 1, at this x in steps. */
+const placed = (x = 0) => [enter(0, 1n), pose(0, 0, [x, 0, 0])];
+/** A fresh extrapolator's first code, with this miss along x. */
+const missing = (x: number) => motions("1", ...[x, 0, 0].map((miss) => bit.signed(2, miss)));
+const AT_ORIGIN = [0, 0, 0];
 
-const FAULTS: [string, number[][]][] = [
+const FAULTS: [string, FrameRecord[]][] = [
   ["unknown record tag 0x00", [[0]]],
-  ["unknown record tag 0xc0", [enter(0, 1n), [0xc0, 0]]],
-  ["unknown record tag 0xb8", [enter(0, 1n), [0xb8, 0]]],
-  ["slot 4 holds no entity", [enter(0, 1n, 4)]],
-  ["slot 0 entered twice", [enter(0, 1n), enter(0, 2n)]],
+  ["unknown record tag 0x13", [[0x13]]],
+  ["unknown record tag 0x33", [enter(0, 1n), pose(0, 3, AT_ORIGIN)]],
+  ["unknown record tag 0x80", [enter(0, 1n), [0x80, 0]]],
+  ["handle 4 holds no entity", [enter(0, 1n, 4)]],
+  ["handle 0 entered twice", [enter(0, 1n), enter(0, 2n)]],
   ["entity 1 entered twice", [enter(0, 1n), enter(1, 1n)]],
   ["entity 1 would be its own ancestor", [enter(0, 1n), enter(1, 2n, 0), traits(0, 1, 1)]],
   ["entity 1 left before its children", [enter(0, 1n), enter(1, 2n, 0), leave(0)]],
-  ["entity 1 has no position to add a delta to", [enter(0, 1n), delta(0, [1, 0, 0])]],
-  ["entity 1 is beyond the largest coordinate", [enter(0, 1n), [0xa1, 0, ...signed(FAR + 1)]]],
-  ["the message's position is out of range", [enter(0, 1n), [0xa1, 0, ...signed(2 * FAR + 1)]]],
+  ["entity 1 has no position to move from", [enter(0, 1n), follow(0)]],
+  ["handle 2 holds no entity", [...placed(), sample(2, [1, 0, 0])]],
+  ["handle 3 holds no entity", [record.piece(0, "a"), record.install(3)]],
+  ["two Motions records came in one frame", [motions(), motions()]],
+  ["the message's position is out of range", placed(FAR + 1)],
+  ["the message's position is out of range", [...placed(-FAR), follow(0), missing(-1)]],
+  ["the message's motion is out of range", [...placed(), follow(0), missing(-(2 ** 30))]],
+  [
+    "the message's motion is out of range",
+    [...placed(), follow(0), motions("1", bit.number(0, 2 ** 29))],
+  ],
+  ["the message ends inside its motion", [...placed(), follow(0), motions()]],
+  [
+    "the message's rotation's width is out of range",
+    [enter(0, 1n), pose(0, 1, AT_ORIGIN, bit.field(13, 3))],
+  ],
+  [
+    "the message's rotation's width is out of range",
+    [enter(0, 1n), pose(0, 2, AT_ORIGIN, bit.field(70, 21))],
+  ],
+  [
+    "the message's extrapolator is out of range",
+    [enter(0, 1n), pose(0, 8, AT_ORIGIN, bit.number(0, 256), "1")],
+  ],
+  [
+    "the message's extrapolator is out of range",
+    [enter(0, 1n), pose(0, 8, AT_ORIGIN, "1", bit.number(0, 255))],
+  ],
+  ["the message's piece's block is out of range", [record.piece(64, "")]],
   ["the message's rate is out of range", [enter(0, 1n), record.rate(0, 8)]],
-  ["the message's slot is out of range", [leave(2 ** 32)]],
+  ["the message's handle is out of range", [leave(-1)]],
+  ["the message's handle is out of range", [enter(2 ** 31 - 1, 1n), enter(2 ** 31, 2n)]],
   ["the message's entity id is out of range", [enter(0, 2n ** 64n)]],
   ["the message ends inside its message data", [[10, 1, ...varint(2n ** 64n - 1n)]]],
   [
@@ -46,44 +89,49 @@ for (const [message, records] of FAULTS) {
 test("refuses a frame out of sequence", () => {
   assert.throws(
     () => new Replica(WELCOME).apply(frame(2, 1)),
-    /frame 2 came where frame 1 was due/,
+    /frame 2 modulo 256 came where frame 1 was due/,
   );
 });
 
 const DATAGRAM_FAULTS: [string, Uint8Array][] = [
   ["the message ends inside its kind", new Uint8Array()],
-  ["message kind 0x02 is not a datagram", frame(2, 2)],
+  ["message kind 0x82 is not a datagram", frame(2, 2)],
   ["the message ends inside its needed frame", Uint8Array.of(5, 1, 1)],
-  ["record tag 0x87 does not belong in a datagram", datagram(2, [delta(0, [1, 0, 0])])],
-  ["record tag 0xe7 does not belong in a datagram", datagram(2, [record.teleport(9, [1, 0, 0])])],
-  ["record tag 0x01 does not belong in a datagram", datagram(2, [enter(1, 2n)])],
-  ["unknown record tag 0xb8", datagram(2, [[0xb8, 9]])],
-  ["entity 1 is beyond the largest coordinate", datagram(2, [[0xa1, 0, ...signed(FAR + 1)]])],
+  ["record tag 0x01 does not belong in a datagram", datagram(2, [missing(1)])],
+  ["record tag 0x34 does not belong in a datagram", datagram(2, [record.teleport(9, [1, 0, 0])])],
+  ["record tag 0x20 does not belong in a datagram", datagram(2, [enter(2, 3n)])],
+  ["handle 9 holds no entity", datagram(2, [sample(9, [1, 0, 0])])],
+  ["entity 2 has no position to move from", datagram(2, [sample(1, [1, 0, 0])])],
+  ["the message's position is out of range", datagram(2, [sample(0, [0, 0, 0])])],
+  [
+    "the message's sample's width is out of range",
+    datagram(2, [[15, 1, ...packed("1", "100", "00000")]]),
+  ],
+  [
+    "the message ends inside its sample",
+    datagram(2, [[15, ...varint(2 ** 32 - 1), ...packed("1", "000")]]),
+  ],
   ["the message ends inside its input state", datagram(2, [[12, 1, ...varint(2 ** 40)]])],
 ];
 
 for (const [message, bytes] of DATAGRAM_FAULTS) {
   test(`refuses a datagram where ${message}`, () => {
     const replica = new Replica(WELCOME);
-    replica.apply(frame(1, 1, [enter(0, 1n)]));
+    replica.apply(frame(1, 1, [...placed(FAR), enter(1, 2n)]));
     assert.throws(() => replica.applyDatagram(bytes), new ProtocolError(message));
   });
 }
 
-const EXAMPLE = workedExample().filter(([kind = 0]) => kind < 0x10 && kind !== 5);
-const MOTIONS = [
-  record.place(0, [1, 2, 3], 90),
-  record.place(3, [0, 1, 0]),
-  record.inputAck(1, "s"),
-];
-/** The example, and the same with a datagram after each frame. */
+const EXAMPLE = workedExample().filter(([kind = 0]) => kind >= 0x80 || kind < 5);
+const SAMPLES = [sample(0, [1, 2, 3]), sample(3, [0, 1, 0]), record.inputAck(1, "s")];
+/** The example, and then a connection with datagrams. */
 const MESSAGES = [
   ...EXAMPLE,
   welcome({ ...WELCOME, datagrams: true }),
-  ...EXAMPLE.filter(([kind]) => kind === 2).flatMap((bytes, index) => [
-    bytes,
-    datagram(9 + 3 * index, MOTIONS, { follows: index + 1 }),
-  ]),
+  frame(1, 1, [...placed(), enter(3, 2n, 0), pose(3, 0, AT_ORIGIN)]),
+  datagram(2, SAMPLES),
+  frame(2, 3, SAMPLES),
+  datagram(4, SAMPLES, { follows: 2, needs: 2 }),
 ];
 
 /** Plays the example with one message corrupted. Returns whether that was refused. */

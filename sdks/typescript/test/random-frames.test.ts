@@ -2,48 +2,52 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Scene, type SceneEntity } from "viewcast-client";
 import { assertNear } from "./support/checks.js";
-import { Flag, frame, record, WELCOME } from "./support/frames.js";
+import { Flag, frame, type FrameRecord, record, WELCOME } from "./support/frames.js";
 import { seeded } from "./support/random.js";
 
-const SLOTS = 6;
+const HANDLES = 6;
 
-/** Valid records, with slots and ids so few that they are reused all the time. */
+/** Valid records, with handles and ids so few that they are reused all the time. */
 function randomRecords(
   below: (limit: number) => number,
   inView: Map<number, { id: bigint; parent: number }>,
-): number[][] {
-  const slot = below(SLOTS);
-  const entity = inView.get(slot);
-  // A parent in a lower slot cannot make a cycle.
-  const parent = [below(slot + 1) - 1].find((parent) => inView.has(parent)) ?? -1;
-  const place = record.place(slot, [below(9), 0, below(9)], below(360));
+): FrameRecord[] {
+  const handle = below(HANDLES);
+  const entity = inView.get(handle);
+  // A parent in a lower handle cannot make a cycle.
+  const parent = [below(handle + 1) - 1].find((parent) => inView.has(parent)) ?? -1;
+  const place = record.place(handle, [below(9), 0, below(9)], below(360));
   if (!entity) {
-    const id = BigInt(below(SLOTS));
+    const id = BigInt(below(HANDLES));
     if ([...inView.values()].some((other) => other.id === id)) return [];
-    inView.set(slot, { id, parent });
-    return [record.enter(slot, id, parent), place];
+    inView.set(handle, { id, parent });
+    return [record.enter(handle, id, parent), place];
   }
   if (below(5) === 0) {
-    if ([...inView.values()].some((other) => other.parent === slot)) return [];
-    inView.delete(slot);
-    return [record.leave(slot)];
+    if ([...inView.values()].some((other) => other.parent === handle)) return [];
+    inView.delete(handle);
+    return [record.leave(handle)];
   }
   if (below(8) === 0) {
     entity.parent = parent;
-    return [record.traits(slot, below(3), parent)];
+    return [record.traits(handle, below(3), parent)];
   }
   const others = [
     place,
-    record.delta(slot, [1, 0, 0]),
-    record.teleport(slot, [below(99), 0, 0]),
-    record.block(slot, below(3), String(below(3))),
-    record.clear(slot, BigInt(below(8))),
-    record.event(slot, 1),
-    record.avatar(below(4) === 0 ? -1 : slot),
-    record.rate(slot, below(3)),
-    record.wake(slot, below(300_000)),
-    record.rest(slot, below(300_000)),
+    record.follow(handle),
+    record.teleport(handle, [below(99), 0, 0]),
+    record.block(handle, below(3), String(below(3))),
+    record.clear(handle, BigInt(below(8))),
+    record.piece(below(3), String(below(3))),
+    record.install(handle),
+    record.event(handle, 1),
+    record.avatar(below(4) === 0 ? -1 : handle),
+    record.rate(handle, below(3)),
+    record.wake(handle, below(300_000)),
+    record.rest(handle, below(300_000)),
   ];
+  if (below(10) === 0)
+    return [record.place(handle, [0, 0, 0]), record.sample(handle, [below(9), 0, 0])];
   return others.splice(below(others.length), 1);
 }
 
@@ -63,17 +67,20 @@ test("whatever the frames, events come in order and the scene ends as the replic
     );
 
     const inView = new Map<number, { id: bigint; parent: number }>();
+    const cursor = { handle: 0 };
     for (let tick = 1, sequence = 1; tick <= 80; tick++) {
       if (below(40) === 0) {
         scene.reconnect(WELCOME);
         inView.clear();
         sequence = 1;
+        cursor.handle = 0;
       }
       const records = Array.from({ length: below(12) }, () => randomRecords(below, inView)).flat();
       // Until it rests, an entity whose rate has just fallen is extrapolated.
-      if (tick === 80) records.push(...[...inView.keys()].map((slot) => record.rest(slot, 0)));
+      if (tick === 80) records.push(...[...inView.keys()].map((handle) => record.rest(handle, 0)));
       const flags = tick < 80 ? ([Flag.More, Flag.Partial, Flag.Restart][below(20)] ?? 0) : 0;
-      scene.receive(frame(sequence++, tick, records, { flags }), tick / 20);
+      scene.receive(frame(sequence++, tick, records, { flags, cursor }), tick / 20);
+      if (flags !== Flag.More) cursor.handle = 0;
       if (below(3) > 0) scene.advance(random() * 0.15);
     }
     for (let count = 0; count < 100; count++) scene.advance(0.05);

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Replica } from "viewcast-client";
 import { workedExample } from "./support/example.js";
-import { frame, record, signed, WELCOME } from "./support/frames.js";
+import { Flag, frame, isFrame, record, signed, varint, WELCOME } from "./support/frames.js";
 
 const bytes = (text: string) => new TextEncoder().encode(text);
 
 test("the protocol page's example applies as the page says", () => {
-  const frames = workedExample().filter(([kind]) => kind === 2);
+  const frames = workedExample().filter(isFrame);
   const replica = new Replica({ precision: 0.01 });
   const next = () => replica.apply(frames.shift() ?? assert.fail()).changes.map(({ type }) => type);
 
@@ -39,8 +39,9 @@ test("ids, masks and coordinates keep every bit", () => {
   const replica = new Replica({ precision: 1 });
   const [id, far] = [2n ** 64n - 1n, 2 ** 51 - 1];
   const blocks = [record.block(0, 63, "a"), record.block(0, 0, "b")];
-  replica.apply(frame(1, 1, [record.enter(0, id), [0xa1, 0, ...signed(far)], ...blocks]));
-  replica.apply(frame(2, 2, [[0x81, 0, ...signed(-2 * far)], record.clear(0, 2n ** 63n + 2n)]));
+  replica.apply(frame(1, 1, [record.enter(0, id), record.pose(0, 0, [far, 0, 0]), ...blocks]));
+  assert.deepEqual(replica.entities.get(id)?.position, [far, 0, 0]);
+  replica.apply(frame(2, 2, [record.pose(0, 0, [-far, 0, 0]), record.clear(0, 2n ** 63n + 2n)]));
   const entity = replica.entities.get(id);
   assert.deepEqual([entity?.position, entity?.blocks], [[-far, 0, 0], new Map([[0, bytes("b")]])]);
 });
@@ -80,4 +81,60 @@ test("a block does not share memory with the Buffer that it came in", () => {
   replica.apply(message);
   message.fill(0);
   assert.deepEqual(replica.entities.get(1n)?.blocks.get(0), bytes("kept"));
+});
+
+test("a regular header repeats the last stride and interval, modulo 2^64", () => {
+  const replica = new Replica(WELCOME);
+  let sequence = 0;
+  const next = (flags: number, ...fields: number[][]) => {
+    const { header } = replica.apply(Uint8Array.of(0x80 | flags, ++sequence, ...fields.flat()));
+    assert.equal(header.sequence, sequence);
+    return [header.tick, header.timeMicros];
+  };
+  const last = 2n ** 64n - 1n;
+  next(0, varint(last - 3n), varint(last - 150n));
+  next(0, varint(last - 1n), varint(last - 50n));
+  assert.deepEqual(next(Flag.Regular, signed(-9)), [0n, 40]);
+  // A frame of the same tick changes neither.
+  next(0, varint(0), varint(40));
+  assert.deepEqual(next(Flag.Regular, signed(0)), [2n, 131]);
+  while (sequence < 300) next(Flag.Regular, signed(0));
+  assert.deepEqual(next(Flag.Regular, signed(1)), [594n, 131 + 296 * 91 + 1]);
+});
+
+test("a handle is a step from the frame before's last only if that had more", () => {
+  const replica = new Replica(WELCOME);
+  const cursor = { handle: 0 };
+  replica.apply(
+    frame(1, 1, [record.enter(5, 5n), record.enter(9, 9n)], { flags: Flag.More, cursor }),
+  );
+  replica.apply(frame(2, 1, [record.leave(5)], { cursor }));
+  assert.deepEqual([...replica.entities.keys()], [9n]);
+  replica.apply(frame(3, 2, [record.leave(9)]));
+  assert.equal(replica.entities.size, 0);
+});
+
+test("an enter gives the rate, and whether the entity is at rest", () => {
+  const replica = new Replica(WELCOME);
+  replica.apply(frame(1, 1, [record.enter(0, 1n, -1, 7), record.enter(1, 2n, -1, 8 | 2)]));
+  assert.deepEqual(
+    [...replica.entities.values()].map(({ atRest, intervalTicks }) => [atRest, intervalTicks]),
+    [
+      [true, 128],
+      [false, 4],
+    ],
+  );
+});
+
+test("pieces show only once they are installed, and discarded ones never do", () => {
+  const { piece, install } = record;
+  const replica = new Replica(WELCOME);
+  replica.apply(frame(1, 1, [record.enter(0, 1n), record.block(0, 2, "kept"), piece(5, "lost")]));
+  const pieces = [record.discard(), piece(1, "ab"), piece(63, ""), piece(1, "c")];
+  assert.deepEqual(replica.apply(frame(2, 2, pieces)).changes, []);
+  replica.apply(frame(3, 3, [piece(1, "defghi"), install(0), record.enter(1, 2n), install(1)]));
+  assert.deepEqual(
+    [...replica.entities.values()].map(({ blocks }) => Object.fromEntries(blocks)),
+    [{ 1: bytes("abcdefghi"), 2: bytes("kept"), 63: bytes("") }, {}],
+  );
 });

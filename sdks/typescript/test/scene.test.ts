@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { assertNear, pairs } from "./support/checks.js";
-import { Flag, record } from "./support/frames.js";
+import { bit, Flag, type FrameRecord, record } from "./support/frames.js";
 import { FRAME, SceneFixture, TICK } from "./support/scene-fixture.js";
 
 const { enter, place, teleport, wake, rate, block, event, leave } = record;
@@ -11,7 +11,7 @@ const { enter, place, teleport, wake, rate, block, event, leave } = record;
 const SPEED = 4;
 const walking = (tick: number) => [place(0, [tick * TICK * SPEED, 0, 0])];
 
-function started(...records: number[][]): SceneFixture {
+function started(...records: FrameRecord[]): SceneFixture {
   const fixture = new SceneFixture();
   fixture.run(1, () => [enter(0, 1n), ...records]);
   fixture.run(9);
@@ -62,7 +62,15 @@ test("a yaw from 359 degrees to 1 passes through 0", () => {
 
 test("an orientation from q to −q does not rotate", () => {
   // (0.707, −0.707, 0, 0) with x as its largest component, then its negation with y.
-  const oriented = (largest: number) => [0xb0, 0, 0x00, 0xf0, 0x7f, 0xff, 0x07 | (largest << 4)];
+  const oriented = (largest: number) =>
+    record.pose(
+      0,
+      2,
+      [0, 0, 0],
+      bit.field(5, 12),
+      bit.field(2, largest),
+      ...[-2047, 0, 0].map((steps) => bit.field(12, steps)),
+    );
   const fixture = started(oriented(0));
   for (const { pose } of fixture.run(10, () => [oriented(1)])) {
     const [x = 0, y = 0] = pose?.rotation ?? [];
@@ -195,10 +203,10 @@ test("a scene that is not advanced keeps bounded memory", () => {
   fixture.draws = false;
   const before = memoryInUse();
   // Unbounded, this would be over 80 MB: motion, blocks, and entities that come and go.
-  const data = block(0, 0, "x".repeat(4000));
+  const data = ["x", "y"].map((letter) => block(0, 0, letter.repeat(4000)));
   fixture.run(20_000, (tick) => [
     ...walking(tick),
-    data.with(5, tick % 256),
+    data[tick % 2] ?? [],
     enter(1, 2n),
     event(1, 1),
     leave(1),
@@ -209,13 +217,13 @@ test("a scene that is not advanced keeps bounded memory", () => {
 
 test("the paths of entities that have gone count towards the bound", () => {
   const fixture = Object.assign(new SceneFixture(), { draws: false });
-  const slots = [...Array(100).keys()];
+  const handles = [...Array(100).keys()];
   // 2,000 shots, each of which flies for 3 s.
   fixture.run(1200, (tick) =>
-    slots.flatMap((slot) => [
-      tick % 60 === 1 ? enter(slot, BigInt(slot)) : [],
-      place(slot, [tick / 1000, 0, 0]),
-      tick % 60 === 0 ? leave(slot) : [],
+    handles.flatMap((handle) => [
+      tick % 60 === 1 ? enter(handle, BigInt(handle)) : [],
+      place(handle, [tick / 1000, 0, 0]),
+      tick % 60 === 0 ? leave(handle) : [],
     ]),
   );
   fixture.draws = true;

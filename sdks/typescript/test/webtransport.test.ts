@@ -9,7 +9,7 @@ const URL = "https://relay.test:7401";
 const alone = (t: TestContext, token: TokenSource = "a.b.c") =>
   new ClientFixture(t, token, URL, { fallback: false });
 const entered = frame(1, 1, [record.enter(0, 5n), record.place(0, [1, 0, 0])]);
-const moved = (tick: number) => datagram(tick, [record.place(0, [tick, 0, 0])]);
+const moved = (tick: number) => datagram(tick, [record.sample(0, [tick, 0, 0])]);
 const receivedX = ({ client }: ClientFixture) =>
   client.scene.replica.entities.get(5n)?.position?.[0];
 const input = (sequence: number, size = 0) => [0x13, sequence, 0, size, ...new Uint8Array(size)];
@@ -24,7 +24,7 @@ test("the hello asks for datagrams, and each message goes after its length", asy
   assert.deepEqual([session.url, fixture.client.transport], [`${URL}/v1/watch`, "webtransport"]);
   assert.equal(receivedX(fixture), 3);
   const [hello, ping, ack] = [
-    [0x11, 1, 1, 5, ...Buffer.from("a.b.c")],
+    [0x11, 2, 1, 5, ...Buffer.from("a.b.c")],
     [0x14, 1],
     [0x12, 1],
   ];

@@ -2,12 +2,12 @@
 
 import { sameBytes } from "../bytes.js";
 import type { Change, Entity, Update } from "../snapshot.js";
-import { MAX_COORDINATE, type Motion } from "../wire/motion.js";
-import { ProtocolError } from "../wire/reader.js";
-import { unpackRotation } from "../wire/rotation.js";
+import type { Extrapolator } from "../wire/extrapolator.js";
+import { PackedPose } from "../wire/packed-pose.js";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 type EntityState = Mutable<Entity> & { blocks: Map<number, Uint8Array> };
+type Entered = Pick<Entity, "id" | "class" | "atRest" | "intervalTicks">;
 type OpenUpdate = Mutable<Omit<Update, "blocks">> & {
   blocks: Map<number, Uint8Array | null> | undefined;
 };
@@ -33,36 +33,37 @@ export interface ChangeLog {
 
 export class ReplicaEntity {
   readonly entity: EntityState;
-  readonly slot: number;
+  readonly handle: number;
   parent: ReplicaEntity | undefined;
   children = 0;
+  /** The last pose in a frame, which samples build on. A datagram may have shown a newer one. */
+  known: PackedPose | undefined;
+  /** `Followed` sets this. */
+  extrapolator: Extrapolator | undefined;
   readonly #entered: number;
   /** The change index of the enter or update that further records merge into, or -1 for none. */
   #open: number;
-  // The position is kept in whole quantisation steps, so that adding up deltas cannot drift.
-  #x = 0;
-  #y = 0;
-  #z = 0;
-  #rotation: number | undefined;
-  /** When its enter or latest motion was sent. An earlier motion is stale, or another entity's. */
+  /** The pose that `entity` shows. */
+  readonly #shown = new PackedPose();
+  /** When its enter or latest motion was sent. An earlier motion is stale. */
   #moved: SendOrder;
 
-  constructor(slot: number, id: bigint, entityClass: number, log: ChangeLog) {
-    this.slot = slot;
+  constructor(handle: number, entered: Entered, log: ChangeLog) {
+    this.handle = handle;
     this.#moved = log.order;
     this.entity = {
-      id,
-      class: entityClass,
+      id: entered.id,
+      class: entered.class,
       parent: null,
       position: null,
       rotation: null,
       blocks: new Map<number, Uint8Array>(),
-      atRest: true,
-      intervalTicks: 1,
+      atRest: entered.atRest,
+      intervalTicks: entered.intervalTicks,
     };
     this.#entered = log.start + log.changes.length;
     this.#open = this.#entered;
-    log.changes.push({ type: "enter", entity: { ...this.entity, blocks: new Map() }, slot });
+    log.changes.push({ type: "enter", entity: { ...this.entity, blocks: new Map() }, handle });
   }
 
   setClass(entityClass: number, log: ChangeLog): void {
@@ -81,38 +82,25 @@ export class ReplicaEntity {
     this.#change(log).parent = this.entity.parent;
   }
 
-  move(motion: Motion, stepsPerUnit: number, log: ChangeLog): void {
+  move(pose: PackedPose, teleport: boolean, stepsPerUnit: number, log: ChangeLog): void {
     if (isBefore(log.order, this.#moved)) return;
     this.#moved = log.order;
     const { entity } = this;
-    const teleport = motion.kind === "teleport";
-    let { x, y, z, rotation } = motion;
-    if (motion.kind === "delta") {
-      if (!entity.position) {
-        throw new ProtocolError(`entity ${entity.id} has no position to add a delta to`);
-      }
-      x += this.#x;
-      y += this.#y;
-      z += this.#z;
-      rotation ??= this.#rotation;
-    }
-    if (Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > MAX_COORDINATE) {
-      throw new ProtocolError(`entity ${entity.id} is beyond the largest coordinate`);
-    }
-
-    if (teleport || !entity.position || x !== this.#x || y !== this.#y || z !== this.#z) {
-      this.#x = x;
-      this.#y = y;
-      this.#z = z;
-      entity.position = [x / stepsPerUnit, y / stepsPerUnit, z / stepsPerUnit];
-      const change = this.#change(log);
+    const shown = this.#shown;
+    const moves = teleport || !entity.position || !shown.hasPositionOf(pose);
+    const turns = !shown.hasRotationOf(pose);
+    if (!moves && !turns) return;
+    const change = this.#change(log);
+    if (moves) {
+      shown.copyPosition(pose);
+      entity.position = [pose.x / stepsPerUnit, pose.y / stepsPerUnit, pose.z / stepsPerUnit];
       change.position = entity.position;
       if (teleport && "type" in change) change.teleport = true;
     }
-    if (rotation !== this.#rotation) {
-      this.#rotation = rotation;
-      entity.rotation = rotation === undefined ? null : unpackRotation(rotation);
-      this.#change(log).rotation = entity.rotation;
+    if (turns) {
+      shown.copyRotation(pose);
+      entity.rotation = pose.unpackRotation();
+      change.rotation = entity.rotation;
     }
   }
 
@@ -145,7 +133,7 @@ export class ReplicaEntity {
 
   event(kind: number, data: Uint8Array, log: ChangeLog): void {
     this.#open = -1;
-    log.changes.push({ type: "event", id: this.entity.id, kind, data, slot: this.slot });
+    log.changes.push({ type: "event", id: this.entity.id, kind, data, handle: this.handle });
   }
 
   /** Returns what a record merges into: the open enter's entity, the open update, or a new one. */
@@ -156,7 +144,7 @@ export class ReplicaEntity {
     const update: OpenUpdate = {
       type: "update",
       id: this.entity.id,
-      slot: this.slot,
+      handle: this.handle,
       class: undefined,
       parent: undefined,
       position: undefined,

@@ -17,7 +17,7 @@ export class SnapshotRouter {
   playout = new PlayoutQueue();
   params: WorldParams;
   times = timesAt(0);
-  /** The state of each entity of the replica, by slot. */
+  /** The state of each entity of the replica, by handle. */
   readonly #states = new Map<number, InterpState>();
   #overflow: { lostEvents: boolean } | undefined;
 
@@ -29,7 +29,7 @@ export class SnapshotRouter {
   route({ header, datagram, changes }: Snapshot, sent: number, oldest: number): void {
     this.times = { ...this.times, sent, newest: Math.max(this.times.newest, sent), oldest };
     for (const change of changes) {
-      if (change.type === "leave") this.#leave(change.slot, change.reason, sent);
+      if (change.type === "leave") this.#leave(change.handle, change.reason, sent);
       else if (!this.#overflow) this.#routeChange(change, sent);
       else this.#overflow.lostEvents ||= change.type !== "enter" && change.type !== "update";
       if (this.playout.isOverfull) this.#dropPlayout();
@@ -41,19 +41,19 @@ export class SnapshotRouter {
   }
 
   /** Marks the replica's avatar in the render state, if the render state has that entity. */
-  followAvatar({ avatarSlot = -1 }: Replica): void {
-    this.renderState.setAvatar(this.#states.get(avatarSlot)?.entity);
+  followAvatar({ avatarHandle = -1 }: Replica): void {
+    this.renderState.setAvatar(this.#states.get(avatarHandle)?.entity);
   }
 
   #routeChange(change: Exclude<Change, { type: "leave" }>, time: number): void {
     switch (change.type) {
       case "enter":
-        return this.#enter(change.slot, change.entity, time);
+        return this.#enter(change.handle, change.entity, time);
       case "update":
         return this.#update(change, time);
       case "event": {
-        const { slot, kind, data } = change;
-        const entity = this.#states.get(slot)?.entity;
+        const { handle, kind, data } = change;
+        const entity = this.#states.get(handle)?.entity;
         if (entity) this.playout.push(time, { type: "event", entity, kind, data }, data.length);
         return;
       }
@@ -64,18 +64,18 @@ export class SnapshotRouter {
     }
   }
 
-  #enter(slot: number, received: Entity, time: number): void {
+  #enter(handle: number, received: Entity, time: number): void {
     const buffer = startBuffer(received, time, this.params);
     const entity = new RenderEntity(received, buffer, this.params.up);
     let bytes = ENTITY_BYTES;
     for (const block of received.blocks.values()) bytes += block.length;
     this.renderState.waiting.add(entity);
-    this.#states.set(slot, new InterpState(entity, received));
+    this.#states.set(handle, new InterpState(entity, received));
     this.playout.push(time, { type: "enter", entity }, bytes);
   }
 
   #update(update: Update, time: number): void {
-    const state = this.#states.get(update.slot);
+    const state = this.#states.get(update.handle);
     if (!state) return;
     state.follow(update, this.times, this.params);
     const { entity } = state;
@@ -89,10 +89,10 @@ export class SnapshotRouter {
     }
   }
 
-  #leave(slot: number, reason: LeaveReason, time: number): void {
-    const entity = this.#states.get(slot)?.entity;
+  #leave(handle: number, reason: LeaveReason, time: number): void {
+    const entity = this.#states.get(handle)?.entity;
     if (!entity) return;
-    this.#states.delete(slot);
+    this.#states.delete(handle);
     entity.left = reason;
     if (reason === "removed") entity.buffer.endTime = time;
     const bytes = entity.buffer.keyframes * KEYFRAME_BYTES;
@@ -111,9 +111,9 @@ export class SnapshotRouter {
   /** Makes every entity of the old connection leave at once, children first. */
   reconnect(old: Replica, params: WorldParams): void {
     // After a malformed frame the replica is ahead of the states, so it is used only for the order.
-    const entities = [...this.#states].map(([slot, { entity }]) => ({ slot, id: entity.id }));
-    for (const { slot } of sorted(entities, ({ id }) => -depth(old.entities, id))) {
-      this.#leave(slot, "out_of_view", this.times.newest);
+    const entities = [...this.#states].map(([handle, { entity }]) => ({ handle, id: entity.id }));
+    for (const { handle } of sorted(entities, ({ id }) => -depth(old.entities, id))) {
+      this.#leave(handle, "out_of_view", this.times.newest);
     }
     this.playout.flush();
     this.params = params;
@@ -123,8 +123,8 @@ export class SnapshotRouter {
   #dropPlayout(): void {
     this.#overflow = { lostEvents: this.playout.hasEvents };
     this.playout = new PlayoutQueue();
-    for (const [slot, { entity }] of this.#states) {
-      if (this.renderState.waiting.has(entity)) this.#states.delete(slot);
+    for (const [handle, { entity }] of this.#states) {
+      if (this.renderState.waiting.has(entity)) this.#states.delete(handle);
     }
     this.renderState.waiting.clear();
   }
@@ -139,17 +139,17 @@ export class SnapshotRouter {
     for (const entity of sorted([...shown.values()], ({ id }) => -depth(shown, id))) {
       if (entity.left) this.playout.push(time, { type: "leave", entity, reason: entity.left });
     }
-    const entries = [...replica.entries].map(({ slot, entity }) => ({ slot, ...entity }));
+    const entries = [...replica.entries].map(({ handle, entity }) => ({ handle, ...entity }));
     for (const received of sorted(entries, ({ id }) => depth(replica.entities, id))) {
-      this.#refresh(received.slot, received, time);
+      this.#refresh(received.handle, received, time);
     }
     this.followAvatar(replica);
     this.playout.flush();
   }
 
-  #refresh(slot: number, received: Entity, time: number): void {
-    const entity = this.#states.get(slot)?.entity;
-    if (!entity) return this.#enter(slot, received, time);
+  #refresh(handle: number, received: Entity, time: number): void {
+    const entity = this.#states.get(handle)?.entity;
+    if (!entity) return this.#enter(handle, received, time);
     entity.buffer = startBuffer(received, time, this.params);
     const { parent, blocks } = received;
     if (entity.class !== received.class || entity.parent !== parent) {
@@ -160,7 +160,7 @@ export class SnapshotRouter {
       if (sameBytes(data, entity.blocks.get(block) ?? null)) continue;
       this.playout.push(time, { type: "block", entity, block, data });
     }
-    this.#states.set(slot, new InterpState(entity, received));
+    this.#states.set(handle, new InterpState(entity, received));
   }
 }
 

@@ -1,19 +1,18 @@
-// The messages of docs/protocol.md. The records inside a frame are read by the replica.
+// The messages of docs/protocol.md. A frame's header and records are read by the replica.
 
 import { join } from "../bytes.js";
 import type { UpAxis } from "../pose.js";
 import { checkLength, encodeVarint, withLength } from "./lengths.js";
 import { hex, outOfRange, ProtocolError, Reader } from "./reader.js";
 
-const VERSION = 1;
+const VERSION = 2;
 /** A capability bit. */
 const DATAGRAMS = 1n;
-/** The limits of an older relay, whose welcome ends before them. */
-const UNSTATED_INPUT_LIMITS = { maxInputBytes: 4096, inputsPerSecond: 256, inputsAtOnce: 256 };
+/** A message is a frame from this kind on. The other bits are its flags. */
+export const FIRST_FRAME_KIND = 0x80;
 
 const Kind = {
   Welcome: 0x01,
-  Frame: 0x02,
   Close: 0x03,
   Pong: 0x04,
   Datagram: 0x05,
@@ -88,7 +87,7 @@ export interface FrameHeader {
 
 export interface DatagramHeader {
   readonly number: number;
-  /** The last frame that was sent before this datagram. */
+  /** The last frame that was sent before this datagram. A later one makes it stale. */
   readonly followsFrame: number;
   /** The datagram is dropped unless this frame has been applied. */
   readonly needsFrame: number;
@@ -106,11 +105,10 @@ export function decodeMessage(message: Uint8Array): RelayMessage {
   checkLength(message.length);
   const reader = new Reader(message);
   const kind = reader.byte("kind");
+  if (kind >= FIRST_FRAME_KIND) return { kind: "frame" };
   switch (kind) {
     case Kind.Welcome:
       return { kind: "welcome", welcome: readWelcome(reader) };
-    case Kind.Frame:
-      return { kind: "frame" };
     case Kind.Close:
       return readClose(reader);
     case Kind.Pong:
@@ -132,13 +130,11 @@ function readWelcome(reader: Reader): Welcome {
   const precision = reader.positiveFloat("precision");
   const upAxis = (["y", "z"] as const)[reader.byte("up axis") - 1];
   if (!upAxis) throw outOfRange("up axis");
-  const limits = reader.done
-    ? UNSTATED_INPUT_LIMITS
-    : {
-        maxInputBytes: reader.varint("largest input"),
-        inputsPerSecond: reader.varint("inputs a second"),
-        inputsAtOnce: reader.varint("inputs at once"),
-      };
+  const limits = {
+    maxInputBytes: reader.varint("largest input"),
+    inputsPerSecond: reader.varint("inputs a second"),
+    inputsAtOnce: reader.varint("inputs at once"),
+  };
   return { viewer, connection, tickRate, precision, upAxis, datagrams, ...limits };
 }
 
@@ -152,23 +148,10 @@ function readClose(reader: Reader): RelayMessage {
 }
 
 /** Leaves the reader at the first record. */
-export function readFrameHeader(reader: Reader): FrameHeader {
-  expectKind(reader, Kind.Frame, "frame");
-  const flags = reader.byte("frame flags");
-  return {
-    sequence: reader.varint("frame sequence"),
-    tick: reader.varint64("tick"),
-    timeMicros: Number(reader.varint64("time")),
-    more: (flags & 1) !== 0,
-    synced: (flags & 2) !== 0,
-    partial: (flags & 4) !== 0,
-    restart: (flags & 8) !== 0,
-  };
-}
-
-/** Leaves the reader at the first record. */
 export function readDatagramHeader(reader: Reader): DatagramHeader {
-  expectKind(reader, Kind.Datagram, "datagram");
+  const kind = reader.byte("kind");
+  if (kind !== Kind.Datagram)
+    throw new ProtocolError(`message kind ${hex(kind)} is not a datagram`);
   return {
     number: reader.varint("datagram number"),
     followsFrame: reader.varint("followed frame"),
@@ -176,11 +159,6 @@ export function readDatagramHeader(reader: Reader): DatagramHeader {
     tick: reader.varint64("tick"),
     timeMicros: Number(reader.varint64("time")),
   };
-}
-
-function expectKind(reader: Reader, expected: number, name: string): void {
-  const kind = reader.byte("kind");
-  if (kind !== expected) throw new ProtocolError(`message kind ${hex(kind)} is not a ${name}`);
 }
 
 export function encodeHello(token: string, datagrams: boolean): Uint8Array<ArrayBuffer> {

@@ -16,21 +16,29 @@ const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 /** The unread part of a message. Each method takes the field's name for its error. */
 export class Reader {
   readonly #bytes: Uint8Array;
-  #at = 0;
+  #view: DataView | undefined;
+  /** How many bytes have been read. */
+  at = 0;
 
   constructor(bytes: Uint8Array) {
     // This makes a plain view, because the `slice` of a Node Buffer would not copy.
     this.#bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
+  /** The whole message. */
+  get view(): DataView {
+    const { buffer, byteOffset, length } = this.#bytes;
+    return (this.#view ??= new DataView(buffer, byteOffset, length));
+  }
+
   get done(): boolean {
-    return this.#at === this.#bytes.length;
+    return this.at === this.#bytes.length;
   }
 
   byte(field: string): number {
-    const byte = this.#bytes[this.#at];
+    const byte = this.#bytes[this.at];
     if (byte === undefined) throw truncated(field);
-    this.#at++;
+    this.at++;
     return byte;
   }
 
@@ -52,10 +60,10 @@ export class Reader {
   }
 
   varint64(field: string): bigint {
-    const start = this.#at;
+    const start = this.at;
     const near = this.varint(field);
     if (Number.isSafeInteger(near)) return BigInt(near);
-    const digits = this.#bytes.subarray(start, this.#at);
+    const digits = this.#bytes.subarray(start, this.at);
     return digits.reduceRight((value, byte) => (value << 7n) | BigInt(byte & 0x7f), 0n);
   }
 
@@ -64,13 +72,6 @@ export class Reader {
     const zigzag = this.varint(field);
     if (zigzag > 2 * limit) throw outOfRange(field);
     return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
-  }
-
-  /** An unsigned little-endian number of at most six bytes. */
-  fixed(field: string, size: number): number {
-    let value = 0;
-    for (let scale = 1; size > 0; size--, scale *= 256) value += this.byte(field) * scale;
-    return value;
   }
 
   positiveFloat(field: string): number {
@@ -94,12 +95,12 @@ export class Reader {
   }
 
   #take(field: string, length: number): Uint8Array {
-    if (length > this.#bytes.length - this.#at) throw truncated(field);
-    this.#at += length;
-    return this.#bytes.slice(this.#at - length, this.#at);
+    if (length > this.#bytes.length - this.at) throw truncated(field);
+    this.at += length;
+    return this.#bytes.slice(this.at - length, this.at);
   }
 }
 
-function truncated(field: string): ProtocolError {
+export function truncated(field: string): ProtocolError {
   return new ProtocolError(`the message ends inside its ${field}`);
 }

@@ -14,7 +14,7 @@ export const WELCOME: Welcome = {
   inputsAtOnce: 512,
 };
 
-export const Flag = { More: 1, Synced: 2, Partial: 4, Restart: 8 } as const;
+export const Flag = { More: 1, Synced: 2, Partial: 4, Restart: 8, Regular: 16 } as const;
 
 export function varint(value: number | bigint): number[] {
   const low = Number(BigInt(value) & 0x7fn);
@@ -29,7 +29,7 @@ const float = (value: number): number[] => [...new Uint8Array(Float64Array.of(va
 export function welcome(of = WELCOME): Uint8Array {
   const world = [...float(of.tickRate), ...float(of.precision), 1];
   const limits = [of.maxInputBytes, of.inputsPerSecond, of.inputsAtOnce].flatMap(varint);
-  return Uint8Array.of(1, 1, Number(of.datagrams), 7, 1, ...world, ...limits);
+  return Uint8Array.of(1, 2, Number(of.datagrams), 7, 1, ...world, ...limits);
 }
 
 export function close(reason: number, retry: number, millis = 0): Uint8Array {
@@ -40,58 +40,115 @@ export function pong(number: number): Uint8Array {
   return Uint8Array.of(4, ...varint(number));
 }
 
+/** A record's bytes. One with a `handle` field is in parts, because that field is a step. */
+export type FrameRecord = number[] | { tag: number; handle: number; fields: number[] };
+
+export const isFrame = ([kind = 0]: Uint8Array): boolean => kind >= 0x80;
+
+interface FrameOptions {
+  flags?: number;
+  micros?: number;
+  /** The last handle before the frame. It is left at the frame's own last. */
+  cursor?: { handle: number };
+}
+
+function encode(header: number[], records: FrameRecord[], cursor = { handle: 0 }): Uint8Array {
+  const parts = records.map((record) => {
+    if (Array.isArray(record)) return record;
+    const step = record.handle - cursor.handle;
+    cursor.handle = record.handle;
+    return [record.tag].concat(signed(step), record.fields);
+  });
+  return new Uint8Array(header.concat(...parts));
+}
+
 /** Tick n is at n / 20 s, unless `micros` says otherwise. */
 export function frame(
   sequence: number,
   tick: number,
-  records: number[][] = [],
-  { flags = Flag.Synced, micros = tick * 50_000 }: { flags?: number; micros?: number } = {},
+  records: FrameRecord[] = [],
+  { flags = Flag.Synced, micros = tick * 50_000, cursor }: FrameOptions = {},
 ): Uint8Array {
-  const header = [2, flags, ...varint(sequence), ...varint(tick), ...varint(micros)];
-  return new Uint8Array(header.concat(...records));
+  return encode(
+    [0x80 | flags, sequence % 256, ...varint(tick), ...varint(micros)],
+    records,
+    cursor,
+  );
 }
 
 export function datagram(
   tick: number,
-  records: number[][] = [],
+  records: FrameRecord[] = [],
   { follows = 1, needs = 1, number = tick } = {},
 ): Uint8Array {
-  const header = [5, ...[number, follows, needs, tick, tick * 50_000].flatMap(varint)];
-  return new Uint8Array(header.concat(...records));
+  return encode([5, ...[number, follows, needs, tick, tick * 50_000].flatMap(varint)], records);
 }
 
-function motion(tag: number, slot: number, position: Vec3, degrees?: number): number[] {
-  const steps = position.flatMap((coordinate) => signed(Math.round(coordinate * 1000)));
-  if (degrees === undefined) return [tag | 7, ...varint(slot), ...steps];
-  const yaw = Math.round((degrees / 360) * 65_536);
-  return [tag | 15, ...varint(slot), ...steps, yaw & 0xff, (yaw >> 8) & 0xff];
+/** Fields of bits, each as 0s and 1s in the order read. */
+export const bit = {
+  /** The low bits of `value`, which may be negative. */
+  field: (count: number, value: number): string =>
+    Array.from({ length: count }, (_, index) => (BigInt(value) >> BigInt(index)) & 1n).join(""),
+  number(order: number, value: number): string {
+    const size = Math.max(32 - Math.clz32(value) - order, 0);
+    const prefix = size < 8 ? `${"0".repeat(size)}1` : `00000000${bit.field(5, size)}`;
+    return prefix + bit.field(Math.max(size - 1, 0) + order, value);
+  },
+  signed: (order: number, value: number): string =>
+    bit.number(order, value < 0 ? -2 * value - 1 : 2 * value),
+};
+
+/** Packs bits into padded bytes. */
+export function packed(...fields: string[]): number[] {
+  const bytes = fields.join("").match(/.{1,8}/g) ?? [];
+  return bytes.map((byte) => parseInt(Array.from(byte).reverse().join(""), 2));
+}
+
+function about(tag: number, handle: number, ...fields: (number | number[])[]): FrameRecord {
+  return { tag, handle, fields: fields.flat() };
+}
+
+const inSteps = (position: Vec3) => position.map((coordinate) => Math.round(coordinate * 1000));
+
+/** `flags` are the tag's low bits, and `steps` is the position. */
+function pose(handle: number, flags: number, steps: number[], ...bits: string[]): FrameRecord {
+  return about(0x30 | flags, handle, steps.flatMap(signed), packed(...bits));
+}
+
+function place(handle: number, at: Vec3, degrees?: number): FrameRecord {
+  if (degrees === undefined) return pose(handle, 0, inSteps(at));
+  const yaw = bit.field(16, Math.round((degrees / 360) * 65_536));
+  return pose(handle, 1, inSteps(at), bit.field(5, 16), yaw);
+}
+
+/** One sample of all three axes, for an entity without a rotation. */
+function sample(handle: number, at: Vec3): FrameRecord {
+  const coordinates = inSteps(at).map((steps) => bit.field(24, steps));
+  return [15, 1, ...packed(bit.number(0, handle), "111", bit.field(5, 24), ...coordinates)];
 }
 
 export const record = {
-  enter: (slot: number, id: bigint, parent = -1) => [
-    1,
-    ...varint(slot),
-    ...varint(id),
-    1,
-    ...varint(parent + 1),
-  ],
-  traits: (slot: number, entityClass: number, parent = -1) => [
-    2,
-    ...varint(slot),
-    entityClass,
-    ...varint(parent + 1),
-  ],
-  clear: (slot: number, mask: bigint) => [3, slot, ...varint(mask)],
-  wake: (slot: number, microsAgo: number) => [4, slot, ...varint(microsAgo)],
-  rest: (slot: number, microsAgo: number) => [5, slot, ...varint(microsAgo)],
-  rate: (slot: number, shift: number) => [6, slot, shift],
-  event: (slot: number, kind: number, data = "") => [7, slot, kind, ...text(data)],
-  leave: (slot: number) => [8, ...varint(slot)],
+  enter: (handle: number, id: bigint, parent = -1, flags = 0) =>
+    about(0x20 | flags, handle, varint(id), 1, varint(parent + 1)),
+  motions: (...bits: string[]) => [1, ...packed(...bits)],
+  traits: (handle: number, entityClass: number, parent = -1) =>
+    about(2, handle, entityClass, varint(parent + 1)),
+  clear: (handle: number, mask: bigint) => about(3, handle, varint(mask)),
+  wake: (handle: number, microsAgo: number) => about(4, handle, varint(microsAgo)),
+  rest: (handle: number, microsAgo: number) => about(5, handle, varint(microsAgo)),
+  rate: (handle: number, shift: number) => about(6, handle, shift),
+  event: (handle: number, kind: number, data = "") => about(7, handle, kind, text(data)),
+  leave: (handle: number) => about(8, handle),
   message: (kind: number, data = "") => [10, kind, ...text(data)],
   inputAck: (sequence: number, state = "") => [12, ...varint(sequence), ...text(state)],
-  avatar: (slot: number) => [13, slot + 1],
-  block: (slot: number, id: number, data: string) => [0x40 + id, slot, ...text(data)],
-  delta: (slot: number, by: Vec3) => motion(0x80, slot, by),
-  place: (slot: number, at: Vec3, degrees?: number) => motion(0xa0, slot, at, degrees),
-  teleport: (slot: number, to: Vec3) => motion(0xe0, slot, to),
+  avatar: (handle: number) => [13, handle + 1],
+  follow: (handle: number) => about(14, handle, 0),
+  piece: (id: number, data: string) => [16, id, ...text(data)],
+  install: (handle: number) => about(17, handle),
+  discard: () => [18],
+  block: (handle: number, id: number, data: string) => about(0x40 + id, handle, text(data)),
+  teleport: (handle: number, to: Vec3) => pose(handle, 4, inSteps(to)),
+  pose,
+  place,
+  sample,
 };

@@ -1,7 +1,7 @@
 // A scene on a fake connection: 20 ticks and 60 rendered frames a second.
 
 import { type Pose, Scene } from "viewcast-client";
-import { Flag, frame, WELCOME } from "./frames.js";
+import { Flag, frame, type FrameRecord, WELCOME } from "./frames.js";
 
 export const TICK = 0.05;
 export const FRAME = TICK / 3;
@@ -39,7 +39,7 @@ export class SceneFixture {
   }
 
   /** `recordsOf` gives a tick's records, or null if the relay skips this viewer. */
-  run(ticks: number, recordsOf: (tick: number) => number[][] | null = () => []): Drawn[] {
+  run(ticks: number, recordsOf: (tick: number) => FrameRecord[] | null = () => []): Drawn[] {
     const { flags } = this;
     const drawn: Drawn[] = [];
     for (let count = 0; count < ticks; count++) {
