@@ -16,6 +16,8 @@ export interface Class {
   range: number;
   budget: number;
   everywhere: boolean;
+  /** In radians. Null is the default. */
+  rotation_precision: number | null;
 }
 
 export interface Block {

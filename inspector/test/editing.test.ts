@@ -45,6 +45,15 @@ function press(setting: Locator, name: string): Promise<void> {
   return setting.getByRole("button", { name, exact: true }).click();
 }
 
+async function retuneWalkers(relay: Relay, changes: object): Promise<void> {
+  const response = await fetch(`http://${relay.admin}/v1/worlds/street`, {
+    method: "PATCH",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ classes: [{ id: 0, ...changes }] }),
+  });
+  assert.equal(response.status, 200);
+}
+
 function budgetBecomes(relay: Relay, budget: number): Promise<void> {
   return until(`the budget is ${budget}`, async () => {
     const world = (await (await fetch(`http://${relay.admin}/v1/worlds/street`)).json()) as World;
@@ -90,11 +99,7 @@ test("Esc, the wheel, arrows, leaving the field and another world apply nothing"
     await type(budget, "6");
     await page.keyboard.press("Tab");
     await page.locator("h1").click();
-    await fetch(`http://${relay.admin}/v1/worlds/street`, {
-      method: "PATCH",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ classes: [{ id: 0, budget: 8 }] }),
-    });
+    await retuneWalkers(relay, { budget: 8 });
     await shows(budget, "Change 8 to 6");
     await press(budget, "Cancel");
     assert.equal(await field.inputValue(), "8");
@@ -124,6 +129,22 @@ test("a limit is lifted on purpose, and the publisher's value is the way back", 
       changes,
       [0, 19].map((budget) => ({ classes: [{ id: 0, budget }] })),
     );
+  }));
+
+test("a rotation precision is shown beside the publisher's, unless both are the default", (t) =>
+  editing(t, async ({ relay, page, budget }) => {
+    const row = page.locator("#classes .rotation");
+    await budget.waitFor();
+    assert.equal(await row.isVisible(), false);
+    await retuneWalkers(relay, { rotation_precision: Math.PI / 180 });
+    await row.waitFor();
+    assert.deepEqual(await row.locator("span").allInnerTexts(), [
+      "Rotation",
+      "0.0175 rad",
+      "default",
+    ]);
+    await retuneWalkers(relay, { rotation_precision: null });
+    await row.waitFor({ state: "hidden" });
   }));
 
 test("no control is live while the relay is frozen or gone", (t) =>

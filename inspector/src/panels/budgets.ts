@@ -16,6 +16,21 @@ interface Item {
   declared: Class;
 }
 
+/** Most classes keep the default precision, and then have no such row. */
+function rotationRow(): Row<[live: number | null, declared: number | null]> {
+  const cells = [create("span", "live"), create("span", "declared")];
+  const element = create("div", "setting rotation", create("span", "", "Rotation"), ...cells);
+  element.title = "Rotation precision: a client’s rotation is within half of this angle";
+  const update = (values: (number | null)[]): void => {
+    element.hidden = values.every((radians) => radians === null);
+    for (const [index, cell] of cells.entries()) {
+      const radians = values[index] ?? null;
+      setText(cell, radians === null ? "default" : `${Number(radians.toPrecision(3))} rad`);
+    }
+  };
+  return { element, update };
+}
+
 function classRow({ world, live: { id } }: Item, retune: Retune): Row<Item> {
   const [shape, name] = [create("i", "shape"), create("bdi")];
   const everywhere = create("p", "hint", "Seen from everywhere, with no range or budget.");
@@ -25,6 +40,7 @@ function classRow({ world, live: { id } }: Item, retune: Retune): Row<Item> {
   const budget = new Setting("Budget", LIMIT, (budget) =>
     retune(world, { classes: [{ id, budget }] }),
   );
+  const rotation = rotationRow();
   const update = ({ index, live, declared }: Item): void => {
     const label = className(live);
     setText(shape, SHAPES[index % SHAPES.length] ?? "");
@@ -33,9 +49,11 @@ function classRow({ world, live: { id } }: Item, retune: Retune): Row<Item> {
     range.element.hidden = budget.element.hidden = live.everywhere;
     range.show(`Range of ${label}`, live.range, declared.range);
     budget.show(`Budget of ${label}`, live.budget, declared.budget);
+    rotation.update([live.rotation_precision, declared.rotation_precision]);
   };
   const title = create("h3", "", shape, name);
-  return { element: create("div", "", title, everywhere, range.element, budget.element), update };
+  const settings = [range, budget, rotation].map(({ element }) => element);
+  return { element: create("div", "", title, everywhere, ...settings), update };
 }
 
 function policyRow({ name }: World, retune: Retune): Row<World> {

@@ -1096,6 +1096,19 @@ function describe(live, draft) {
 }
 
 // src/panels/budgets.ts
+function rotationRow() {
+  const cells = [create("span", "live"), create("span", "declared")];
+  const element = create("div", "setting rotation", create("span", "", "Rotation"), ...cells);
+  element.title = "Rotation precision: a client\u2019s rotation is within half of this angle";
+  const update = (values) => {
+    element.hidden = values.every((radians) => radians === null);
+    for (const [index, cell] of cells.entries()) {
+      const radians = values[index] ?? null;
+      setText(cell, radians === null ? "default" : `${Number(radians.toPrecision(3))} rad`);
+    }
+  };
+  return { element, update };
+}
 function classRow({ world, live: { id } }, retune2) {
   const [shape, name] = [create("i", "shape"), create("bdi")];
   const everywhere = create("p", "hint", "Seen from everywhere, with no range or budget.");
@@ -1109,6 +1122,7 @@ function classRow({ world, live: { id } }, retune2) {
     LIMIT,
     (budget2) => retune2(world, { classes: [{ id, budget: budget2 }] })
   );
+  const rotation = rotationRow();
   const update = ({ index, live, declared }) => {
     const label = className(live);
     setText(shape, SHAPES[index % SHAPES.length] ?? "");
@@ -1117,9 +1131,11 @@ function classRow({ world, live: { id } }, retune2) {
     range.element.hidden = budget.element.hidden = live.everywhere;
     range.show(`Range of ${label}`, live.range, declared.range);
     budget.show(`Budget of ${label}`, live.budget, declared.budget);
+    rotation.update([live.rotation_precision, declared.rotation_precision]);
   };
   const title = create("h3", "", shape, name);
-  return { element: create("div", "", title, everywhere, range.element, budget.element), update };
+  const settings = [range, budget, rotation].map(({ element }) => element);
+  return { element: create("div", "", title, everywhere, ...settings), update };
 }
 function policyRow({ name }, retune2) {
   const bytes2 = new Setting(
