@@ -1,14 +1,14 @@
 """Shows that docs/protocol.md is enough to write a client.
 
-protocol_client.py follows the page alone. It must agree with the conformance vectors, with
-the page's own example, and with `viewcast watch --json` on a live relay.
+protocol_client follows the page alone. It must agree with the conformance vectors, with
+the page's own example, and on a live relay with `viewcast watch --json` and with a game.
 """
 
 import argparse
 import json
 import math
-import queue
 import random
+import socket
 import sys
 from base64 import b64decode
 from collections.abc import Iterator
@@ -16,30 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from processes import (
-    DEADLINE_SECONDS,
-    ROOT,
-    CheckError,
-    code_blocks,
-    relay,
-    require,
-    running,
-)
-from protocol_client import (
-    ACK,
-    FRAME,
-    HELLO,
-    INPUT,
-    PING,
-    WELCOME,
-    ProtocolError,
-    Replica,
-    encode,
-)
-
-sys.path.append(str(ROOT / "proto"))
-pb, relay_rpc = grpc.protos_and_services("viewcast/v1/relay.proto")
-viewer_pb, viewer_rpc = grpc.protos_and_services("viewcast/v1/viewer.proto")
+from processes import ROOT, CheckError, code_blocks, relay, require, running
+from protocol_calls import Connection, Publisher, open_channel, pb
+from protocol_client.fields import ProtocolError, encode
+from protocol_client.messages import ACK, FRAME, HELLO, INPUT, PING, VERSION, WELCOME
+from protocol_client.replica import Replica
+from protocol_crowd import check_crowd
 
 LIVE_TICKS = 200
 VIEWER_REMOVED = 8
@@ -71,9 +53,9 @@ def entities(replica: Replica) -> dict[str, dict[str, Any]]:
             "interval_ticks": entity.interval_ticks,
             "parent": entity.parent and str(entity.parent.id),
             "position": replica.position(entity),
-            "rotation": entity.rotation,
+            "rotation": entity.pose and entity.pose.rotation.value(),
         }
-        for entity in replica.slots.values()
+        for entity in replica.entities.values()
     }
 
 
@@ -99,9 +81,10 @@ def check_vectors() -> None:
                 }
             except ProtocolError:
                 got = {"refused": True}
-            require_match(got, step["expect"], f"{path.name}:{number}")
+            where = f"{path.name}:{number}"
+            require_match(got, step["expect"], where)
             if limits := step.get("input_limits"):
-                require_match(replica.input_limits, limits, f"{path.name}:{number}")
+                require_match(replica.welcome.input_limits, limits, where)
             checked += 1
     require(checked, "conformance/ has no messages")
     print(f"the page agrees with {checked} messages of the vectors")
@@ -162,51 +145,21 @@ def check_example() -> None:
         for text in listing.split("\n\n")
     ]
     ours = [
-        encode(HELLO, 1, 0, b"a.b.c"),
+        encode(HELLO, VERSION, 0, b"a.b.c"),
         encode(ACK, 1),
         encode(INPUT, 1, 300_001, b"w"),
         encode(PING, 300),
     ]
-    sent = [message for message in messages if message[0] >= HELLO]
+    sent = [message for message in messages if HELLO <= message[0] <= PING]
     require_match(ours, sent, "the example")
 
     replica, printed = Replica(messages[1]), Printed()
-    frames = [message for message in messages if message[0] == FRAME]
+    frames = [message for message in messages if message[0] >= FRAME]
     for frame, line in zip(frames, lines.splitlines(), strict=True):
         replica.receive(frame)
         printed.add(json.loads(line))
-        printed.compare(replica, f"the example's frame {replica.sequence}")
+        printed.compare(replica, f"the example's frame {replica.header.sequence}")
     print(f"the page agrees with the {len(frames)} frames of its example")
-
-
-class Call:
-    """A bidirectional gRPC call."""
-
-    def __init__(self, method: Any) -> None:
-        self.requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        requests = iter(self.requests.get, None)
-        self.responses: Iterator[Any] = method(requests, timeout=DEADLINE_SECONDS)
-
-
-class Connection:
-    def __init__(self, channel: grpc.Channel, token: str) -> None:
-        self.call = Call(viewer_rpc.ViewerServiceStub(channel).Watch)
-        self.send(HELLO, 1, 0, token.encode())
-        self.replica = Replica(next(self.call.responses).data)
-
-    def send(self, kind: int, *fields: int | bytes) -> None:
-        self.call.requests.put(viewer_pb.WatchRequest(data=encode(kind, *fields)))
-
-    def receive(self) -> None:
-        message = next(self.call.responses).data
-        self.replica.receive(message)
-        if message[0] == FRAME:
-            self.send(ACK, self.replica.sequence)
-
-    def wait_for(self, kind: str) -> tuple[object, ...]:
-        while self.replica.happened[-1][0] != kind:
-            self.receive()
-        return self.replica.happened[-1][1:]
 
 
 def random_tick(number: int, rng: random.Random) -> Any:
@@ -232,11 +185,13 @@ def random_tick(number: int, rng: random.Random) -> Any:
     return tick
 
 
-def check_frames(publish: Call, connection: Connection, lines: Iterator[str]) -> None:
+def check_frames(
+    publisher: Publisher, connection: Connection, lines: Iterator[str]
+) -> None:
     printed, replica, rng = Printed(), connection.replica, random.Random(1)
     for number in range(1, LIVE_TICKS + 1):
-        publish.requests.put(pb.PublishRequest(tick=random_tick(number, rng)))
-        while replica.tick < number or replica.more:
+        publisher.publish(random_tick(number, rng))
+        while not connection.has_tick(number):
             connection.receive()
         for frame in map(json.loads, lines):
             printed.add(frame)
@@ -247,56 +202,54 @@ def check_frames(publish: Call, connection: Connection, lines: Iterator[str]) ->
     require(kinds == {"leave", "event", "message"}, f"the viewers saw only {kinds}")
 
 
-def check_input_to_close(publish: Call, connection: Connection) -> None:
+def check_input_to_close(publisher: Publisher, connection: Connection) -> None:
     connection.send(PING, 300)
     require_match(connection.wait_for("pong"), (300,), "a ping")
 
     connection.send(INPUT, 1, 5001, b"w")
-    events = (event for r in publish.responses for event in r.activity.events)
+    events = (event for r in publisher.call.responses for event in r.activity.events)
     got = next(event.input for event in events if event.HasField("input"))
     sent = pb.ViewerInput(sequence=1, render_time_micros=5000, data=b"w")
     require_match(sent, got, "an input")
 
     ack = {"id": 2, "input_ack": {"sequence": 1, "state": b"s"}}
     for number, viewer in enumerate([ack, {"id": 2, "remove": True}], LIVE_TICKS + 1):
-        tick = pb.Tick(number=number, viewers=[viewer])
-        publish.requests.put(pb.PublishRequest(tick=tick))
+        publisher.publish(pb.Tick(number=number, viewers=[viewer]))
         while connection.replica.input_ack is None:
             connection.receive()
     require_match(connection.replica.input_ack, (1, b"s"), "an input ack")
     require_match(connection.wait_for("close")[:3], (VIEWER_REMOVED, 0, 0), "a close")
 
 
-def check_live(viewcast: Path) -> None:
+def check_watch(
+    viewcast: Path, url: str, control: grpc.Channel, clients: grpc.Channel
+) -> None:
     world = pb.World(
         name="page",
         tick_rate=20,
         classes=[{"id": 1}],
         blocks=[{"id": n, "audience": pb.AUDIENCE_EVERYONE} for n in (0, 63)],
     )
-    direct = [("grpc.enable_http_proxy", 0)]
-    with (
-        relay(viewcast) as (_, control, clients),
-        grpc.insecure_channel(control, direct) as control_channel,
-        grpc.insecure_channel(clients, direct) as client_channel,
-    ):
-        stub = relay_rpc.RelayServiceStub(control_channel)
-        publish = Call(stub.Publish)
-        publish.requests.put(pb.PublishRequest(open={"world": world}))
-        publish.requests.put(pb.PublishRequest(tick={"number": 0}))
-        next(publish.responses)
-        theirs, ours = (
-            stub.IssueToken(pb.IssueTokenRequest(world="page", viewer=viewer)).token
-            for viewer in (1, 2)
-        )
-        url = f"ws://{clients}"
-        with running(viewcast, "watch", url, "--token", theirs, "--json") as watch:
-            watch.expect('"tick":0')
-            connection = Connection(client_channel, ours)
-            connection.receive()
-            check_frames(publish, connection, watch.lines())
-            check_input_to_close(publish, connection)
+    publisher = Publisher(control, world)
+    token = publisher.token(1)
+    with running(viewcast, "watch", url, "--token", token, "--json") as watch:
+        watch.expect('"tick":0')
+        connection = Connection(clients, publisher.token(2))
+        connection.receive()
+        check_frames(publisher, connection, watch.lines())
+        check_input_to_close(publisher, connection)
     print(f"the page agrees with `viewcast watch` on {LIVE_TICKS} live ticks")
+
+
+def check_live(viewcast: Path) -> None:
+    with (
+        relay(viewcast) as (_, control_address, client_address),
+        open_channel(control_address) as control,
+        open_channel(client_address) as clients,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+    ):
+        check_watch(viewcast, f"ws://{client_address}", control, clients)
+        check_crowd(control, clients, udp, client_address)
 
 
 if __name__ == "__main__":
@@ -307,5 +260,5 @@ if __name__ == "__main__":
         check_vectors()
         check_example()
         check_live(viewcast)
-    except CheckError as error:
+    except (CheckError, ProtocolError) as error:
         sys.exit(f"FAILED: {error}")
