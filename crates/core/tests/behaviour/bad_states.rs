@@ -2,7 +2,7 @@
 
 use viewcast_core::{Error, History, Limits};
 use viewcast_proto::cluster::{self, WorldState, entity_state::Rotation};
-use viewcast_proto::{Bytes, Relations};
+use viewcast_proto::{Bytes, Quat, Relations};
 
 use crate::fixture::*;
 
@@ -65,8 +65,10 @@ fn a_malformed_state_changes_nothing_and_its_error_names_the_cause() {
         ("entity 9: position is missing", |s| s.entities[9].position = None),
         ("entity 9: position", |s| s.entities[9].position = Some(point(0.0, f64::NAN, 0.0))),
         ("entity 9: position", |s| s.entities[9].position = Some(point(1e17, 0.0, 0.0))),
-        ("entity 9: rotation", |s| s.entities[9].rotation = Some(Rotation::Yaw(1 << 15))),
-        ("entity 9: rotation", |s| s.entities[9].rotation = Some(Rotation::Orientation(1 << 38))),
+        ("entity 9: rotation", |s| s.entities[9].rotation = Some(Rotation::Yaw(f32::NAN))),
+        ("entity 9: rotation", |s| {
+            s.entities[9].rotation = Some(Rotation::Orientation(Quat::default()))
+        }),
         ("entity 9: shrink", |s| s.entities[9].shrink = f64::NAN),
         ("entity 9: shrink", |s| s.entities[9].shrink = 0.5),
         ("entity 9: block 3 is not declared", |s| set_blocks(s, &[3], 1)),

@@ -17,6 +17,12 @@ fn throttled() -> TestWorld {
     game
 }
 
+/// Overdraws the budget for seconds, with a block that is too small to go in pieces.
+fn overdraw(game: &mut TestWorld) {
+    game.tick([entity(1).block(PUBLIC, "x".repeat(250))], [viewer(ME).byte_rate(100)]);
+    assert_eq!(game.me().take(), [Got::Update(1)]);
+}
+
 #[test]
 fn a_quiet_spell_saves_up_a_quarter_of_a_second() {
     let mut game = throttled();
@@ -63,8 +69,7 @@ fn a_block_larger_than_the_bucket_still_arrives() {
 #[test]
 fn an_event_brings_its_enters_with_no_bytes_to_spare() {
     let mut game = throttled();
-    game.update([entity(1).block(PUBLIC, "x".repeat(10_000))]);
-    game.me().take();
+    overdraw(&mut game);
     game.update([at(30, 1.0), at(31, 1.0).parent(30).event(1), at(32, 1.0)]);
     assert_eq!(game.me().take(), [Got::Enter(30), Got::Enter(31), Got::Event(31, 1)]);
     game.update([at(2, 9.0).event(2).removed()]);
@@ -112,8 +117,8 @@ fn an_entity_removed_as_the_limit_is_lifted_ends_with_its_last_state() {
 fn an_avatars_vehicle_outlasts_its_old_parent_with_no_budget_left() {
     let mut game = throttled();
     game.update([at(31, 1.0), at(30, 1.0).parent(31), entity(ME).parent(30)]);
-    game.update([entity(1).block(PUBLIC, "x".repeat(RATE as usize))]);
     game.me().take();
+    overdraw(&mut game);
     game.me().ready = false;
     game.update([at(30, 2.0).unrelated(), entity(31).removed()]);
     assert_eq!(game.me().take_without_updates(), [Got::Removed(31)]);

@@ -93,7 +93,8 @@ impl Generator {
     fn class(&mut self, id: u32) -> ClassSpec {
         let (range, budget) = (self.maybe(Self::float), self.count());
         let (everywhere, scenery) = (self.flag(), self.flag());
-        ClassSpec { id, name: "\0\u{202e}".into(), range, budget, everywhere, scenery }
+        let (name, rotation_precision) = ("\0\u{202e}".into(), self.flag().then(|| self.float()));
+        ClassSpec { id, name, range, budget, everywhere, scenery, rotation_precision }
     }
 
     fn policy(&mut self) -> Policy {

@@ -57,7 +57,8 @@ fn what_was_removed_leaves_as_out_of_view_whatever_the_viewers_rights() {
     // Once the removals are forgotten, references to these ids name whatever takes them next.
     owner.wait(600);
     owner.tick([], [player(ME).reveal(&[2]).pin(&[4])]);
-    assert_eq!(resync(&mut follower, &owner), [0, 1, 2, 3, 4].map(Got::OutOfView));
+    // Leaves go by handle, and entity 3 was seen before 2.
+    assert_eq!(resync(&mut follower, &owner), [0, 1, 3, 2, 4].map(Got::OutOfView));
 
     follower.update([at(ME, 0.0), at(2, 2.0).only_for(Audience::Owner), at(4, 900.0)]);
     assert_eq!(follower.me().ids(), [ME, 2, 4], "the grants outlive the older holders");

@@ -40,12 +40,13 @@ fn a_heap_of_pickups_evicts_no_player() {
 fn a_tight_byte_budget_holds_starves_none_and_favours_the_near() {
     const SECONDS: usize = 20;
     let world = tuned(|_, policy| {
-        policy.bytes_per_second = Some(20_000);
+        policy.bytes_per_second = Some(12_000);
         policy.full_rate_cap = Some(0);
     });
     let mover = |id: u64, tick: usize| {
-        let sway = (tick % 100) as f64;
-        entity(id).to(point(id as f64 * 0.35, sway / 50.0, sway / 40.0)).yaw(tick as f32)
+        // Steady movers would all fit, so these jerk about, and need nearly twice the budget.
+        let sway = (tick * tick * 37 % 101) as f64;
+        entity(id).to(point(id as f64 * 0.35, sway / 50.0, sway / 40.0)).yaw(sway as f32)
     };
     let mut game = TestWorld::new(&world, (1..=200).map(|id| mover(id, 0)));
     (1..=40).for_each(|tick| game.update((1..=200).map(|id| mover(id, tick))));
@@ -62,7 +63,7 @@ fn a_tight_byte_budget_holds_starves_none_and_favours_the_near() {
         moved.dedup();
         assert_eq!(moved.len(), 200, "some starved in second {second}");
     }
-    assert!((19_000 * SECONDS..=20_000 * SECONDS + 5_000).contains(&bytes), "{bytes} bytes");
+    assert!((11_400 * SECONDS..=12_000 * SECONDS + 3_000).contains(&bytes), "{bytes} bytes");
     let by_distance: Vec<u32> = updates[1..].chunks(50).map(|ring| ring.iter().sum()).collect();
     assert!(by_distance.is_sorted_by(|near, far| near > far), "{by_distance:?}");
 }
