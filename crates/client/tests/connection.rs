@@ -162,7 +162,7 @@ async fn anything_but_a_welcome_fails_the_handshake() {
     assert_eq!(answer_hello(close().to_vec()).await.1.unwrap_err(), Error::Closed(close()));
     let cases = [
         (frame(1, &[]), "a frame before the welcome"),
-        (Welcome { version: 2, ..WELCOME }.to_vec(), "another version's welcome"),
+        (Welcome { version: 1, ..WELCOME }.to_vec(), "another version's welcome"),
         (Vec::new(), "the message ends inside its kind"),
     ];
     for (answer, expected) in cases {
@@ -173,7 +173,10 @@ async fn anything_but_a_welcome_fails_the_handshake() {
 #[tokio::test]
 async fn a_faulty_message_ends_the_connection() {
     let cases = [
-        (Message::binary(frame(2, &[])), "frame 2 came where frame 1 was due"),
+        (
+            Message::binary(frame(2, &[])),
+            "a frame's sequence ends in the byte 2, where frame 1 was due",
+        ),
         (Message::binary(WELCOME.to_vec()), "a second welcome"),
         (Message::binary(vec![0x7f]), "unknown message kind 0x7f"),
         (Message::text("hello"), "a text message"),

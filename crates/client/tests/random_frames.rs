@@ -5,51 +5,84 @@ mod support;
 use std::collections::BTreeMap;
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
-use support::{WELCOME, frame};
+use support::{WELCOME, frame, frame_with};
 use viewcast_client::{Change, Entity, Notice, Replica, Scene};
 use viewcast_wire::*;
 
-/// The records use few slots and ids, so that they collide.
+/// The records use few handles and ids, so that they collide.
 fn random_record(rng: &mut Rng) -> Record<'static> {
-    let slot = Slot(rng.random_range(0..6));
-    let parent = rng.random_bool(0.5).then(|| Slot(rng.random_range(0..6)));
-    let class = rng.random_range(0..2);
+    let handle = Handle(rng.random_range(0..6));
+    let parent = rng.random_bool(0.5).then(|| Handle(rng.random_range(0..6)));
+    let (class, shift) = (rng.random_range(0..2), rng.random_range(0..3));
     let data = &b"abc"[rng.random_range(0..4)..];
-    match rng.random_range(0..11) {
-        0 | 1 => Record::Enter { slot, id: rng.random_range(0..8), class, parent },
-        2 => Record::Traits { slot, class, parent },
-        3 | 4 => {
-            let kinds = [MotionKind::Delta, MotionKind::Absolute, MotionKind::Teleport];
-            let motion = Motion {
-                kind: kinds[rng.random_range(0..3)],
-                position: [[0, 1, -MAX_COORDINATE, MAX_COORDINATE][rng.random_range(0..4)], 0, 0],
-                rotation: rng.random_bool(0.5).then(|| PackedRotation::Yaw(rng.random_range(0..2))),
-            };
-            Record::Motion { slot, motion }
+    let micros_ago = rng.random_range(0..200_000);
+    match rng.random_range(0..17) {
+        0 | 1 => {
+            let (id, is_awake) = (rng.random_range(0..8), rng.random());
+            Record::Enter { handle, id, class, parent, is_awake, shift }
         }
-        5 => Record::Block { slot, id: rng.random_range(0..3), data },
-        6 => Record::ClearBlocks { slot, mask: rng.random() },
-        7 => Record::Rate { slot, shift: rng.random_range(0..3) },
-        8 => Record::Event { slot, kind: 0, data },
-        9 => Record::Avatar { slot: parent },
-        _ => Record::Leave { slot, reason: LeaveReason::OutOfView },
+        2 => Record::Traits { handle, class, parent },
+        3 | 4 => {
+            let x = [0, 1, -MAX_COORDINATE, MAX_COORDINATE][rng.random_range(0..4)];
+            let yaw = rng.random_bool(0.5).then(|| Rotation::Yaw(rng.random_range(0..2) as f32));
+            let rotation = yaw.map(|yaw| yaw.pack(RotationWidths::default()));
+            let pose = Pose { position: [x, 0, 0], rotation };
+            let extrapolator = rng.random_bool(0.7).then(|| Extrapolator::new(pose));
+            Record::Pose { handle, pose, teleport: rng.random_bool(0.3), extrapolator }
+        }
+        5 => Record::Block { handle, id: rng.random_range(0..3), data },
+        6 => Record::ClearBlocks { handle, mask: rng.random() },
+        7 => Record::Rate { handle, shift },
+        8 => Record::Event { handle, kind: 0, data },
+        9 => Record::Avatar { handle: parent },
+        10 => Record::Motions,
+        11 => Record::Samples { count: 1 },
+        12 => Record::Piece { id: rng.random_range(0..3), data },
+        13 if rng.random_bool(0.8) => Record::Install { handle },
+        13 => Record::Discard,
+        14 => Record::Wake { handle, micros_ago, follow: rng.random() },
+        15 => Record::Rest { handle, micros_ago },
+        _ => Record::Leave { handle, reason: LeaveReason::OutOfView },
     }
 }
 
-/// Returns as many of 40 random records as the replica accepts in turn.
-fn valid_records(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<Record<'static>> {
-    let mut records = Vec::new();
-    for _ in 0..40 {
-        records.push(random_record(rng));
-        if replica.clone().apply(&frame(sequence, &records)).is_err() {
-            records.pop();
+/// A frame that takes only what the replica would accept.
+struct Draft<'a> {
+    replica: &'a Replica,
+    bytes: Vec<u8>,
+    cursor: Cursor,
+    events: usize,
+}
+
+impl<'a> Draft<'a> {
+    /// Tries 50 random records, each with random bits if it ends in any.
+    fn random(rng: &mut Rng, replica: &'a Replica, start: Vec<u8>, cursor: Cursor) -> Self {
+        let mut draft = Self { replica, bytes: start, cursor, events: 0 };
+        for _ in 0..50 {
+            let (record, bits): (_, [u8; 16]) = (random_record(rng), rng.random());
+            let has_bits = matches!(record, Record::Motions | Record::Samples { .. });
+            let most = if has_bits { bits.len() } else { 0 };
+            // The shortest that is accepted has no bytes left over to be read as records.
+            let is_added = (0..=most).any(|len| draft.try_add(record, &bits[..len]));
+            draft.events += usize::from(is_added && matches!(record, Record::Event { .. }));
         }
+        draft
     }
-    records
+
+    fn try_add(&mut self, record: Record<'_>, bits: &[u8]) -> bool {
+        let (mut bytes, mut cursor) = (self.bytes.clone(), self.cursor);
+        record.encode(&mut cursor, &mut bytes);
+        bytes.extend(bits);
+        let is_valid = self.replica.clone().apply(&bytes).is_ok();
+        if is_valid {
+            (self.bytes, self.cursor) = (bytes, cursor);
+        }
+        is_valid
+    }
 }
 
 fn valid_frame(rng: &mut Rng, replica: &Replica, sequence: u64) -> Vec<u8> {
-    frame(sequence, &valid_records(rng, replica, sequence))
+    Draft::random(rng, replica, frame(sequence, &[]), Cursor::default()).bytes
 }
 
 /// What an application that reads only the changes would do.
@@ -96,6 +129,10 @@ fn the_changes_add_up_to_the_replica() {
                 follow(&mut mirror, change);
                 changes += 1;
             }
+            // An update with both a wake and a rest does not say which came last.
+            for entity in mirror.values_mut() {
+                entity.at_rest = replica.get(entity.id).unwrap().at_rest;
+            }
             assert_eq!(mirror, replica.entities().map(|e| (e.id, e.clone())).collect());
             assert!(replica.avatar().is_none_or(|avatar| mirror.contains_key(&avatar.id)));
         }
@@ -115,7 +152,7 @@ fn damaged_frames_leave_the_replica_whole() {
             let mut bytes = valid_frame(&mut rng, &replica, sequence);
             for _ in 0..rng.random_range(1..3) {
                 let at = rng.random_range(0..bytes.len());
-                bytes[at] = if rng.random() { rng.random() } else { rng.random_range(0..14) };
+                bytes[at] = if rng.random() { rng.random() } else { rng.random_range(0..19) };
             }
             match replica.apply(&bytes) {
                 Ok(_) => (accepted, sequence) = (accepted + 1, sequence + 1),
@@ -175,12 +212,12 @@ fn a_scene_ends_up_showing_the_replica() {
         println!("seed {seed}");
         let mut rng = Rng::seed_from_u64(seed);
         let (mut scene, mut listener) = (Scene::new(&WELCOME.into()), Listener::default());
-        let (mut header, mut news) = (FrameHeader::default(), 0);
+        let (mut header, mut cursor, mut news) = (FrameHeader::default(), Cursor::default(), 0);
         let floods = seed % 10 == 0;
         for left in (0..40).rev() {
             if rng.random_bool(0.03) {
                 scene.reconnect(&WELCOME.into());
-                header.sequence = 0;
+                (header.sequence, cursor) = (0, Cursor::default());
             }
             let elapsed = [50_000, 50_000, 50_000, 0, 1, 9_000_000, -70_000];
             header = FrameHeader {
@@ -192,31 +229,19 @@ fn a_scene_ends_up_showing_the_replica() {
                 partial: rng.random_bool(0.2),
                 ..header
             };
-            let mut records = valid_records(&mut rng, scene.replica(), header.sequence);
-            for record in records.clone() {
-                let micros_ago = rng.random_range(0..200_000);
-                let Record::Motion { slot, .. } = record else { continue };
-                let place = records.iter().position(|other| *other == record).unwrap();
-                match rng.random_range(0..4) {
-                    0 => records.insert(place, Record::Wake { slot, micros_ago }),
-                    1 => records.insert(place, Record::Rest { slot, micros_ago }),
-                    _ => {}
-                }
+            let mut draft =
+                Draft::random(&mut rng, scene.replica(), frame_with(header, &[]), cursor);
+            if floods && left == seed / 10 {
+                assert!(draft.try_add(Record::Message { kind: 0, data: &flood }, &[]));
+                (0..10).for_each(|_| _ = draft.try_add(random_record(&mut rng), &[]));
             }
             // A relay brings everything to rest when its ticks stop.
-            for slot in (0..6).map(Slot).filter(|_| left == 0) {
-                records.push(Record::Rest { slot, micros_ago: 0 });
-                if scene.replica().clone().apply(&frame(header.sequence, &records)).is_err() {
-                    records.pop();
-                }
+            for handle in (0..6).map(Handle).filter(|_| left == 0) {
+                draft.try_add(Record::Rest { handle, micros_ago: 0 }, &[]);
             }
-            if floods && left == seed / 10 {
-                records.insert(records.len() / 2, Record::Message { kind: 0, data: &flood });
-            }
-            news += records.iter().filter(|record| matches!(record, Record::Event { .. })).count();
-            let mut bytes = Vec::new();
-            header.encode(&mut bytes);
-            records.iter().for_each(|record| record.encode(&mut bytes));
+            news += draft.events;
+            cursor = if header.more { draft.cursor } else { Cursor::default() };
+            let bytes = draft.bytes;
             scene.receive(&bytes, 0.0).unwrap();
             for _ in 0..rng.random_range(0..4) {
                 scene.advance(0.03, |notice| listener.hear(notice));
@@ -242,47 +267,4 @@ fn a_scene_ends_up_showing_the_replica() {
             scene.replica().avatar().map(|it| it.id)
         );
     }
-}
-
-#[test]
-fn an_avatar_that_came_and_went_gives_way_to_the_one_after_it() {
-    let (mut scene, [stays, goes]) = (Scene::new(&WELCOME.into()), [0, 1].map(Slot));
-    let enter = |slot: Slot| Record::Enter { slot, id: slot.0.into(), class: 0, parent: None };
-    let avatar = |slot| Record::Avatar { slot: Some(slot) };
-    let leave = Record::Leave { slot: goes, reason: LeaveReason::Removed };
-    let frames = [vec![enter(stays)], vec![enter(goes), avatar(goes)], vec![leave, avatar(stays)]];
-    for (sequence, records) in (1..).zip(frames) {
-        let bytes = frame(sequence, &records);
-        scene.receive(&bytes, 0.0).unwrap();
-        if sequence != 2 {
-            (0..5).for_each(|_| scene.advance(0.1, |_| {}));
-        }
-    }
-    assert_eq!(scene.avatar().map(|avatar| avatar.id), Some(0));
-}
-
-#[test]
-fn the_paths_of_entities_that_have_gone_count_towards_a_scenes_bound() {
-    let mut scene = Scene::new(&WELCOME.into());
-    let slots = (0..100).map(Slot);
-    // 2,000 shots, each of which flies for 3 s.
-    for sequence in 1..=1200 {
-        let motion =
-            Motion { kind: MotionKind::Absolute, position: [sequence as i64; 3], rotation: None };
-        let mut bytes = Vec::new();
-        FrameHeader { sequence, time_micros: sequence * 50_000, ..Default::default() }
-            .encode(&mut bytes);
-        for slot in slots.clone() {
-            let enter = Record::Enter { slot, id: slot.0.into(), class: 0, parent: None };
-            let leave = Record::Leave { slot, reason: LeaveReason::Removed };
-            let (first, last) =
-                ((sequence % 60 == 1).then_some(enter), (sequence % 60 == 0).then_some(leave));
-            let records = [first, Some(Record::Motion { slot, motion }), last];
-            records.iter().flatten().for_each(|record| record.encode(&mut bytes));
-        }
-        scene.receive(&bytes, 0.0).unwrap();
-    }
-    let mut notices = 0;
-    (0..10).for_each(|_| scene.advance(1.0, |_| notices += 1));
-    assert_eq!(notices, 0, "they were dropped, and none is left to show");
 }

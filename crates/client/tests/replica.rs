@@ -2,9 +2,10 @@
 
 mod support;
 
+use std::f32::consts::{FRAC_PI_2, PI};
+
 use support::{WELCOME, frame};
 use viewcast_client::{Change, Entity, Replica, Update};
-use viewcast_wire::MotionKind::{Absolute, Delta, Teleport};
 use viewcast_wire::*;
 
 struct Client {
@@ -13,20 +14,46 @@ struct Client {
 }
 
 impl Client {
-    /// Holds entity 101 in slot 1 at (1, 0, 0), and its child 102 in slot 2, without a position.
+    /// Holds entity 101 as handle 1 at (1, 0, 0), and its child 102 as handle 2, without a position.
     fn new() -> Self {
         let mut client = Self { replica: Replica::new(&WELCOME.into()), sequence: 0 };
-        client.apply(&[enter(1, None), motion(1, Absolute, 100, None), enter(2, Some(1))]);
+        client.apply(&[enter(1, None), place(1, 100, None), enter(2, Some(1))]);
         client
     }
 
     fn try_apply(&mut self, records: &[Record<'_>]) -> Result<Vec<Change>, String> {
+        self.try_apply_with_code(records, &Code::default())
+    }
+
+    /// The code goes after the last record.
+    fn try_apply_with_code(
+        &mut self,
+        records: &[Record<'_>],
+        code: &Code,
+    ) -> Result<Vec<Change>, String> {
         self.sequence += 1;
-        let bytes = frame(self.sequence, records);
+        let mut bytes = frame(self.sequence, records);
+        BitWriter::new(&mut bytes).put_code(code);
         self.replica
             .apply(&bytes)
             .map(|snapshot| snapshot.changes)
             .map_err(|error| error.to_string())
+    }
+
+    /// Follows entity 101 from this pose, and returns the relay's extrapolator for it.
+    fn follow(&mut self, pose: Pose) -> Extrapolator {
+        let (handle, extrapolator) = (Handle(1), Extrapolator::new(pose));
+        self.apply(&[Record::Pose {
+            handle,
+            pose,
+            teleport: false,
+            extrapolator: Some(extrapolator),
+        }]);
+        extrapolator
+    }
+
+    fn try_move(&mut self, relay: &mut Extrapolator, to: Pose) -> Result<Vec<Change>, String> {
+        self.try_apply_with_code(&[Record::Motions], &relay.encode(&to).unwrap())
     }
 
     fn apply(&mut self, records: &[Record<'_>]) -> Vec<Change> {
@@ -38,26 +65,41 @@ impl Client {
     }
 }
 
-fn enter(slot: u32, parent: Option<u32>) -> Record<'static> {
-    let id = 100 + u64::from(slot);
-    Record::Enter { slot: Slot(slot), id, class: 0, parent: parent.map(Slot) }
+fn enter(handle: u32, parent: Option<u32>) -> Record<'static> {
+    let id = 100 + u64::from(handle);
+    Record::Enter {
+        handle: Handle(handle),
+        id,
+        class: 0,
+        parent: parent.map(Handle),
+        is_awake: false,
+        shift: 0,
+    }
 }
 
-fn adopt(slot: u32, parent: Option<u32>) -> Record<'static> {
-    Record::Traits { slot: Slot(slot), class: 0, parent: parent.map(Slot) }
+fn adopt(handle: u32, parent: Option<u32>) -> Record<'static> {
+    Record::Traits { handle: Handle(handle), class: 0, parent: parent.map(Handle) }
 }
 
-fn motion(slot: u32, kind: MotionKind, x: i64, yaw: Option<i16>) -> Record<'static> {
-    let motion = Motion { kind, position: [x, 0, 0], rotation: yaw.map(PackedRotation::Yaw) };
-    Record::Motion { slot: Slot(slot), motion }
+fn pose(x: i64, yaw: Option<f32>) -> Pose {
+    let rotation = yaw.map(|yaw| Rotation::Yaw(yaw).pack(RotationWidths::default()));
+    Pose { position: [x, 0, 0], rotation }
 }
 
-fn block(slot: u32, id: u8, data: &[u8]) -> Record<'_> {
-    Record::Block { slot: Slot(slot), id, data }
+fn place(handle: u32, x: i64, yaw: Option<f32>) -> Record<'static> {
+    Record::Pose { handle: Handle(handle), pose: pose(x, yaw), teleport: false, extrapolator: None }
 }
 
-fn leave(slot: u32) -> Record<'static> {
-    Record::Leave { slot: Slot(slot), reason: LeaveReason::Removed }
+fn piece(id: u8, data: &[u8]) -> Record<'_> {
+    Record::Piece { id, data }
+}
+
+fn block(handle: u32, id: u8, data: &[u8]) -> Record<'_> {
+    Record::Block { handle: Handle(handle), id, data }
+}
+
+fn leave(handle: u32) -> Record<'static> {
+    Record::Leave { handle: Handle(handle), reason: LeaveReason::Removed }
 }
 
 fn update(id: u64, fill: impl FnOnce(&mut Update)) -> Change {
@@ -73,15 +115,15 @@ fn an_entitys_records_merge_into_its_enter_though_others_come_between() {
     let changes = client.apply(&[
         enter(3, None),
         enter(4, Some(3)),
-        motion(3, Absolute, 35, Some(16_384)),
+        place(3, 35, Some(FRAC_PI_2)),
         block(3, 63, b"open"),
-        Record::Wake { slot: Slot(3), micros_ago: 0 },
-        Record::Rate { slot: Slot(3), shift: 2 },
+        Record::Wake { handle: Handle(3), micros_ago: 0, follow: false },
+        Record::Rate { handle: Handle(3), shift: 2 },
     ]);
     let mut expected = Entity::default();
     (expected.id, expected.at_rest, expected.interval_ticks) = (103, false, 4);
     expected.position = Some([0.35, 0.0, 0.0]);
-    expected.rotation = Some(Rotation::Yaw(std::f32::consts::FRAC_PI_2));
+    expected.rotation = Some(Rotation::Yaw(FRAC_PI_2));
     expected.blocks = [(63, b"open".to_vec())].into();
     assert_eq!(client.entity(103), expected);
     assert_eq!(changes, [Change::Enter(expected), Change::Enter(client.entity(104))]);
@@ -89,7 +131,7 @@ fn an_entitys_records_merge_into_its_enter_though_others_come_between() {
 
 #[test]
 fn nothing_merges_across_an_event_or_ahead_of_a_new_parent() {
-    let event = Record::Event { slot: Slot(1), kind: 4, data: b"boom" };
+    let event = Record::Event { handle: Handle(1), kind: 4, data: b"boom" };
     let changes = Client::new().apply(&[block(1, 0, b"a"), event, block(1, 0, b"b")]);
     let set = |data: &[u8]| update(101, |u| u.blocks = [(0, Some(data.to_vec()))].into());
     let [before, Change::Event { id: 101, kind: 4, data, .. }, after] = &changes[..] else {
@@ -104,52 +146,76 @@ fn nothing_merges_across_an_event_or_ahead_of_a_new_parent() {
 }
 
 #[test]
-fn deltas_add_up_without_drift_and_keep_the_rotation() {
+fn codes_add_up_without_drift_and_report_only_what_changed() {
     let mut client = Client::new();
-    client.apply(&[motion(1, Delta, 0, Some(-32_768))]);
-    for _ in 0..9_999 {
-        client.apply(&[motion(1, Delta, 1, None)]);
+    let relay = &mut client.follow(pose(100, Some(-PI)));
+    for x in 101..10_100 {
+        client.try_move(relay, pose(x, Some(-PI))).unwrap();
     }
-    let changes = client.apply(&[motion(1, Delta, 1, None)]);
+    let changes = client.try_move(relay, pose(10_100, Some(-PI))).unwrap();
     assert_eq!(changes, [update(101, |u| u.position = Some([101.0, 0.0, 0.0]))]);
-    assert_eq!(client.entity(101).rotation, Some(Rotation::Yaw(-std::f32::consts::PI)));
-    let changes = client.apply(&[motion(1, Absolute, 10_100, None)]);
+    assert_eq!(client.entity(101).rotation, Some(Rotation::Yaw(-PI)));
+    assert_eq!(client.try_move(relay, pose(10_100, Some(-PI))), Ok(vec![]));
+    let changes = client.apply(&[place(1, 10_100, None)]);
     assert_eq!(changes, [update(101, |u| u.rotation = Some(None))]);
+}
+
+#[test]
+fn a_code_may_not_lead_beyond_the_largest_coordinate() {
+    let mut client = Client::new();
+    let relay = &mut client.follow(pose(MAX_COORDINATE, None));
+    let error = client.try_move(relay, pose(MAX_COORDINATE + 1, None)).unwrap_err();
+    assert_eq!(error, "the message's position is out of range");
+}
+
+#[test]
+fn pieces_take_effect_together_when_installed_and_never_when_discarded() {
+    let (mut client, install) = (Client::new(), Record::Install { handle: Handle(1) });
+    client.apply(&[block(1, 0, b"old"), block(1, 1, b"kept")]);
+    assert_eq!(client.apply(&[piece(1, b"lost"), Record::Discard, piece(0, b"ne")]), []);
+    assert_eq!(client.apply(&[piece(63, b""), piece(0, b"w")]), []);
+    assert_eq!(client.entity(101).blocks[&0], b"old");
+    let installed = [(0, Some(b"new".to_vec())), (63, Some(Vec::new()))];
+    assert_eq!(client.apply(&[install]), [update(101, |u| u.blocks = installed.into())]);
+    assert_eq!(client.entity(101).blocks[&1], b"kept");
+    assert_eq!(client.apply(&[Record::Install { handle: Handle(2) }]), []);
 }
 
 #[test]
 fn records_that_change_nothing_report_nothing_but_a_teleport_does() {
     let mut client = Client::new();
     client.apply(&[block(1, 0, b"a")]);
-    let clear_others = Record::ClearBlocks { slot: Slot(1), mask: !1 };
-    let same_rate = Record::Rate { slot: Slot(1), shift: 0 };
-    let same = [motion(1, Absolute, 100, None), block(1, 0, b"a"), adopt(2, Some(1))];
+    let clear_others = Record::ClearBlocks { handle: Handle(1), mask: !1 };
+    let same_rate = Record::Rate { handle: Handle(1), shift: 0 };
+    let same = [place(1, 100, None), block(1, 0, b"a"), adopt(2, Some(1))];
     assert_eq!(client.apply(&same), []);
-    assert_eq!(client.apply(&[clear_others, same_rate, motion(1, Delta, 0, None)]), []);
+    assert_eq!(client.apply(&[clear_others, same_rate]), []);
     let teleported = update(101, |u| (u.position, u.teleport) = (Some([1.0, 0.0, 0.0]), true));
-    assert_eq!(client.apply(&[motion(1, Teleport, 100, None)]), [teleported]);
-    let changes = client.apply(&[Record::ClearBlocks { slot: Slot(1), mask: u64::MAX }]);
+    let (handle, pose) = (Handle(1), pose(100, None));
+    let teleport = Record::Pose { handle, pose, teleport: true, extrapolator: None };
+    assert_eq!(client.apply(&[teleport]), [teleported]);
+    let changes = client.apply(&[Record::ClearBlocks { handle: Handle(1), mask: u64::MAX }]);
     assert_eq!(changes, [update(101, |u| u.blocks = [(0, None)].into())]);
 }
 
 #[test]
 fn rest_and_rate_alone_are_reported() {
-    let (mut client, slot) = (Client::new(), Slot(1));
-    let changes = client.apply(&[Record::Wake { slot, micros_ago: 5 }]);
+    let (mut client, handle) = (Client::new(), Handle(1));
+    let changes = client.apply(&[Record::Wake { handle, micros_ago: 5, follow: false }]);
     assert_eq!(changes, [update(101, |u| u.woke_micros_ago = Some(5))]);
     assert!(!client.entity(101).at_rest);
-    let changes = client.apply(&[Record::Rate { slot, shift: 7 }]);
+    let changes = client.apply(&[Record::Rate { handle, shift: 7 }]);
     assert_eq!(changes, [update(101, |u| u.interval_ticks = Some(128))]);
-    let changes = client.apply(&[Record::Rest { slot, micros_ago: 9 }]);
+    let changes = client.apply(&[Record::Rest { handle, micros_ago: 9 }]);
     assert_eq!(changes, [update(101, |u| u.rested_micros_ago = Some(9))]);
     assert!(client.entity(101).at_rest);
 }
 
 #[test]
-fn a_reused_slot_and_id_inherit_nothing() {
+fn a_reused_handle_and_id_inherit_nothing() {
     let mut client = Client::new();
     let fresh = client.entity(102);
-    client.apply(&[Record::Avatar { slot: Some(Slot(2)) }, motion(2, Absolute, 5, Some(1))]);
+    client.apply(&[Record::Avatar { handle: Some(Handle(2)) }, place(2, 5, Some(1.0))]);
     assert_eq!(client.replica.avatar().map(|it| it.id), Some(102));
     let changes = client.apply(&[block(2, 0, b"old"), leave(2), enter(2, Some(1))]);
     assert!(matches!(changes[1], Change::Leave { id: 102, reason: LeaveReason::Removed, .. }));
@@ -166,30 +232,36 @@ fn a_parent_may_leave_once_its_child_has_another() {
 
 #[test]
 fn each_broken_rule_has_its_error() {
-    let same_id = Record::Enter { slot: Slot(9), id: 101, class: 0, parent: None };
+    let same_id = Record::Enter {
+        handle: Handle(9),
+        id: 101,
+        class: 0,
+        parent: None,
+        is_awake: false,
+        shift: 0,
+    };
+    let follow = Record::Wake { handle: Handle(2), micros_ago: 0, follow: true };
     let cases = [
-        (block(9, 0, b""), "slot 9 holds no entity"),
-        (leave(9), "slot 9 holds no entity"),
-        (enter(3, Some(9)), "slot 9 holds no entity"),
-        (enter(3, Some(3)), "slot 3 holds no entity"),
-        (adopt(1, Some(9)), "slot 9 holds no entity"),
-        (Record::Avatar { slot: Some(Slot(9)) }, "slot 9 holds no entity"),
-        (enter(1, None), "slot 1 entered twice"),
+        (block(9, 0, b""), "handle 9 holds no entity"),
+        (leave(9), "handle 9 holds no entity"),
+        (enter(3, Some(9)), "handle 9 holds no entity"),
+        (enter(3, Some(3)), "handle 3 holds no entity"),
+        (adopt(1, Some(9)), "handle 9 holds no entity"),
+        (Record::Avatar { handle: Some(Handle(9)) }, "handle 9 holds no entity"),
+        (enter(1, None), "handle 1 entered twice"),
         (same_id, "entity 101 entered twice"),
         (adopt(1, Some(1)), "entity 101 would be its own ancestor"),
         (adopt(1, Some(2)), "entity 101 would be its own ancestor"),
         (leave(1), "entity 101 left before its children"),
-        (motion(2, Delta, 1, None), "entity 102 has no position to add a delta to"),
-        (motion(1, Delta, MAX_COORDINATE, None), "entity 101 is beyond the largest coordinate"),
-        (
-            motion(1, Absolute, -MAX_COORDINATE - 1, None),
-            "entity 101 is beyond the largest coordinate",
-        ),
+        (place(9, 0, None), "handle 9 holds no entity"),
+        (Record::Install { handle: Handle(9) }, "handle 9 holds no entity"),
+        (follow, "handle 2 has no position to move from"),
+        (place(1, -MAX_COORDINATE - 1, None), "the message's position is out of range"),
     ];
     for (record, error) in cases {
         let mut client = Client::new();
         assert_eq!(client.try_apply(&[record]), Err(error.into()), "{record:?}");
-        let refused = "frame 3 came where frame 2 was due";
+        let refused = "a frame follows a faulty one";
         assert_eq!(client.try_apply(&[]), Err(refused.into()));
     }
 }
@@ -197,7 +269,7 @@ fn each_broken_rule_has_its_error() {
 #[test]
 fn the_search_for_a_cycle_is_bounded() {
     let mut client = Client::new();
-    client.apply(&(3..1000).map(|slot| enter(slot, Some(slot - 1))).collect::<Vec<_>>());
+    client.apply(&(3..1000).map(|handle| enter(handle, Some(handle - 1))).collect::<Vec<_>>());
     let error = client.try_apply(&[enter(1000, None), adopt(1000, Some(999))]).unwrap_err();
     assert_eq!(error, "the view has more than 256 ancestors of one entity");
 }
@@ -215,5 +287,5 @@ fn another_message_is_not_taken_for_a_frame_or_a_datagram() {
     let error = replica.apply(&WELCOME.to_vec()).unwrap_err();
     assert_eq!(error.to_string(), "another message in place of a frame");
     let error = replica.apply_datagram(&frame(1, &[])).unwrap_err();
-    assert_eq!(error.to_string(), "unknown message kind 0x02");
+    assert_eq!(error.to_string(), "unknown message kind 0x80");
 }
