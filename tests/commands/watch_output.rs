@@ -4,7 +4,9 @@ use futures_util::SinkExt;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
 use viewcast_testkit::relay::soon;
-use viewcast_wire::{Close, CloseReason, FrameHeader, Record, RelayMessage, Retry, Slot};
+use viewcast_wire::{
+    Close, CloseReason, Cursor, FrameHeader, Handle, HeaderCoder, Record, RelayMessage, Retry,
+};
 
 use crate::process::{Ended, Process};
 
@@ -28,9 +30,9 @@ fn example() -> Vec<Vec<u8>> {
 
 /// A welcome, one frame and a close.
 fn conversation(records: &[Record<'_>], detail: &str) -> Vec<Vec<u8>> {
-    let mut frame = Vec::new();
-    FrameHeader { sequence: 1, ..FrameHeader::default() }.encode(&mut frame);
-    records.iter().for_each(|record| record.encode(&mut frame));
+    let (mut frame, mut cursor) = (Vec::new(), Cursor::default());
+    HeaderCoder::default().encode(FrameHeader { sequence: 1, ..Default::default() }, &mut frame);
+    records.iter().for_each(|record| record.encode(&mut cursor, &mut frame));
     let close = Close::new(CloseReason::Internal, Retry::Never, detail);
     vec![example().remove(0), frame, close.to_vec()]
 }
@@ -81,11 +83,19 @@ async fn the_worked_example_is_readable_by_default() {
 
 #[tokio::test]
 async fn a_large_id_is_exact_and_a_cleared_parent_is_null() {
+    let enter = |handle, id, parent| Record::Enter {
+        handle,
+        id,
+        class: 0,
+        parent,
+        is_awake: false,
+        shift: 0,
+    };
     let records = [
-        Record::Enter { slot: Slot(0), id: u64::MAX, class: 0, parent: None },
-        Record::Enter { slot: Slot(1), id: 0, class: 0, parent: Some(Slot(0)) },
-        Record::Event { slot: Slot(1), kind: 0, data: b"" },
-        Record::Traits { slot: Slot(1), class: 0, parent: None },
+        enter(Handle(0), u64::MAX, None),
+        enter(Handle(1), 0, Some(Handle(0))),
+        Record::Event { handle: Handle(1), kind: 0, data: b"" },
+        Record::Traits { handle: Handle(1), class: 0, parent: None },
     ];
     let expected = concat!(
         r#"{"tick":0,"bytes":32,"synced":false,"records":["#,
@@ -111,8 +121,8 @@ async fn a_peers_bytes_cannot_steer_the_terminal() {
 
 #[tokio::test]
 async fn a_faulty_frame_is_named() {
-    let records = [Record::Rate { slot: Slot(5), shift: 0 }];
+    let records = [Record::Rate { handle: Handle(5), shift: 0 }];
     let Ended { status, stdout, stderr } = watch(conversation(&records, ""), &["--json"]).await;
     assert_eq!((status, stdout.len()), (Some(1), 0));
-    assert_eq!(stderr, "error: the relay broke the protocol: slot 5 holds no entity\n");
+    assert_eq!(stderr, "error: the relay broke the protocol: handle 5 holds no entity\n");
 }

@@ -3,6 +3,7 @@
 mod entities;
 mod errors;
 mod relay;
+mod rotation_precision;
 mod viewers;
 mod worlds;
 

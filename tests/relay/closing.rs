@@ -2,6 +2,7 @@
 
 use futures_util::SinkExt;
 use tokio_tungstenite::tungstenite::Message;
+use viewcast_wire::Close;
 
 use crate::fixture::*;
 
@@ -58,15 +59,21 @@ async fn a_websocket_may_ping_but_not_flood_or_send_text() {
 }
 
 #[tokio::test]
-async fn another_version_is_refused() {
+async fn another_version_is_refused_and_the_older_side_is_told_to_update() {
     let relay = Relay::start().await;
+    let _game = relay.open_with([]).await;
+    let token = &relay.token(WORLD, 1).await;
     for transport in ALL_TRANSPORTS {
-        let mut client = relay.raw(transport).await;
-        client
-            .send(ClientMessage::Hello { version: 99, capabilities: 0, token: "" }.to_vec())
-            .await;
-        let close = client.closed().await;
-        assert_eq!((close.reason, close.retry), (CloseReason::UnsupportedVersion, Retry::Never));
+        for (version, older) in [(1, "client"), (99, "relay")] {
+            let mut client = relay.raw(transport).await;
+            client.send(ClientMessage::Hello { version, capabilities: 0, token }.to_vec()).await;
+            let detail = format!(
+                "the relay speaks protocol version 2, and this client {version}: update the {older}"
+            );
+            let close = Close::new(CloseReason::UnsupportedVersion, Retry::Never, &detail);
+            assert_eq!(client.receive().await.unwrap(), close.to_vec());
+            assert_eq!(client.receive().await, None);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod garbage;
 mod http2;
 mod inputs;
 mod isolation;
+mod large_entities;
 mod lifetimes;
 mod limits;
 mod logs;

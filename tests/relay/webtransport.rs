@@ -7,7 +7,7 @@ pub mod path;
 
 use viewcast_client::Transport;
 use viewcast_webtransport::Session;
-use viewcast_wire::{DATAGRAMS, RelayMessage, VERSION, framing};
+use viewcast_wire::{DATAGRAMS, HeaderCoder, RelayMessage, VERSION, framing};
 
 use crate::fixture::*;
 
@@ -66,10 +66,9 @@ async fn without_the_capability_every_tick_is_a_frame() {
     let relay = Relay::start().await;
     let mut game = relay.open_with([]).await;
     let mut client = relay.raw_joined("https", 1).await;
+    let mut headers = HeaderCoder::default();
     for number in 1..=3 {
-        let message = client.receive().await.unwrap();
-        let frame = RelayMessage::decode(&message);
-        assert!(matches!(frame, Ok(RelayMessage::Frame(frame)) if frame.header.tick == number));
+        assert_eq!(headers.decode(&client.receive().await.unwrap()).unwrap().tick, number);
         game.apply(tick(number + 1, [at(1, number as f64)])).await;
     }
     assert_eq!(relay.metric("datagrams_total").await, 0.0);

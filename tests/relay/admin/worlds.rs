@@ -33,7 +33,10 @@ async fn a_world_has_its_counts_its_declaration_and_its_last_pass() {
         "entities": 7, "viewers": 1, "connections": 1,
         "tick_rate": 20.0, "position_precision": 0.01, "up_axis": "y",
         "classes": [
-            {"id": 0, "name": "walker", "range": 100.0, "budget": 2, "everywhere": false, "scenery": false}
+            {
+                "id": 0, "name": "walker", "range": 100.0, "budget": 2, "everywhere": false,
+                "scenery": false, "rotation_precision": null,
+            }
         ],
     });
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&world[key], value));
@@ -89,7 +92,10 @@ async fn every_tuning_that_a_world_shows_can_be_patched_to_that() {
     let relay = Relay::start().await;
     let _game = town(&relay).await;
     let mut tuning = json!({
-        "classes": [{"id": 0, "name": "n", "range": 1.5, "budget": 2, "everywhere": true, "scenery": true}],
+        "classes": [{
+            "id": 0, "name": "n", "range": 1.5, "budget": 2, "everywhere": true, "scenery": true,
+            "rotation_precision": 0.25,
+        }],
         "policy": {
             "pass_interval_seconds": 3.0, "combat_weight": 4.0, "party_weight": 5.0,
             "guild_weight": 6.0, "proximity_weight": 7.0, "range_hysteresis": 8.0,
