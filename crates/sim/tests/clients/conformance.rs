@@ -1,13 +1,14 @@
 //! Checks the client and the encoder against the vectors in `conformance/`.
 
-use std::{env, fs, path::PathBuf};
+use std::{collections::BTreeSet, env, fs, path::PathBuf};
 
 use serde_json::{Map, Value, json};
-use viewcast_client::Welcome;
-use viewcast_wire::{Datagram, Records, RelayMessage};
+use viewcast_client::{Replica, Welcome};
+use viewcast_wire::{Cursor, DecodeError, Decoder, Item, RelayMessage};
 
-use crate::recordings;
+use crate::encoder::Encoder;
 use crate::runner::VectorRunner;
+use crate::{recordings, written};
 
 const TOLERANCE: f64 = 1e-5;
 
@@ -30,13 +31,21 @@ fn parse(line: &str) -> Value {
     serde_json::from_str(line).unwrap()
 }
 
+/// The lines that have a message which is not refused, each with its bytes.
+fn accepted(text: &str) -> impl Iterator<Item = (Value, Vec<u8>)> {
+    text.lines().map(parse).filter(|op| op["expect"]["refused"].is_null()).filter_map(|op| {
+        let bytes = hex::decode(op["bytes"].as_str()?).unwrap();
+        Some((op, bytes))
+    })
+}
+
 /// Puts the operation first and its result last, so that the line is easy to read.
 fn line_of(mut op: Value, expected: &Value) -> String {
     op.as_object_mut().unwrap().remove("expect");
     format!("{},\"expect\":{expected}}}\n", op.to_string().strip_suffix('}').unwrap())
 }
 
-fn agree(got: &Value, expected: &Value) -> bool {
+pub fn agree(got: &Value, expected: &Value) -> bool {
     let same_keys = |a: &Map<_, _>, b: &Map<_, _>| a.keys().eq(b.keys());
     match (got, expected) {
         (Value::Number(a), Value::Number(b)) => {
@@ -61,12 +70,6 @@ fn the_vectors_hold() {
             let op = parse(line);
             let got = runner.run(&op);
             assert!(agree(&got, &op["expect"]), "{name}, line {number}: got {got} for {line}");
-            if let Some(expected) = op.get("input_limits") {
-                let bytes = hex::decode(op["bytes"].as_str().unwrap()).unwrap();
-                let it = Welcome::decode(&bytes).unwrap();
-                let limits = json!([it.max_input_bytes, it.inputs_per_second, it.inputs_at_once]);
-                assert_eq!(&limits, expected, "{name}, line {number}");
-            }
             if let Some(about) = op["about"].as_str() {
                 assert_eq!(got["refused"] == true, !about.starts_with("valid"), "{about}");
             }
@@ -74,47 +77,101 @@ fn the_vectors_hold() {
     }
 }
 
+#[test]
+fn the_stated_input_limits_and_headers_hold() {
+    let (mut limits, mut headers) = (0, 0);
+    for (name, text) in files() {
+        let mut replica = None;
+        for (op, bytes) in accepted(&text).filter(|(op, _)| op["op"] == "receive") {
+            if let Ok(it) = Welcome::decode(&bytes) {
+                replica = Some(Replica::new(&it));
+                let Some(stated) = op.get("input_limits") else { continue };
+                let got = json!([it.max_input_bytes, it.inputs_per_second, it.inputs_at_once]);
+                assert_eq!(&got, stated, "{name}: {op}");
+                limits += 1;
+            } else {
+                let it = replica.as_mut().unwrap().apply(&bytes).unwrap().header;
+                let Some(stated) = op.get("header") else { continue };
+                let got = json!({
+                    "tick": it.tick.to_string(), "time_micros": it.time_micros.to_string(),
+                    "more": it.more, "partial": it.partial, "restart": it.restart,
+                });
+                assert_eq!(&got, stated, "{name}: {op}");
+                headers += 1;
+            }
+        }
+    }
+    assert!(limits > 0 && headers > 0, "{limits} limits and {headers} headers");
+}
+
+/// Making the cases checks each against the result that it states.
+#[test]
+fn the_files_have_the_written_cases() {
+    for (name, ops) in written::all().into_iter().chain([("datagrams", written::samples())]) {
+        let text = fs::read_to_string(folder().join(name).with_extension("jsonl")).unwrap();
+        let mut lines: Vec<_> = text.lines().map(parse).collect();
+        lines.iter_mut().for_each(|op| drop(op.as_object_mut().unwrap().remove("expect")));
+        assert!(lines.ends_with(&ops), "{name}.jsonl differs from its cases");
+    }
+}
+
+#[test]
+fn the_vectors_have_every_tag() {
+    let mut tags = BTreeSet::new();
+    for (_, text) in files() {
+        let mut decoder = Decoder::default();
+        for (_, bytes) in accepted(&text).filter(|(op, _)| op["op"] == "receive") {
+            if Welcome::decode(&bytes).is_ok() {
+                decoder = Decoder::default();
+                continue;
+            }
+            let note = |item, _| {
+                if let Item::Record(record) = item {
+                    let mut out = Vec::new();
+                    record.encode(&mut Cursor::default(), &mut out);
+                    tags.insert(out[0]);
+                }
+                Ok::<_, DecodeError>(())
+            };
+            decoder.frame(&bytes, note).unwrap();
+        }
+    }
+    let is_known = |&tag: &u8| {
+        let frame = Decoder::default().frame(&[0x80, 1, 0, 0, tag], |_, _| Ok(())).map(drop);
+        frame != Err(DecodeError::UnknownRecord(tag))
+    };
+    assert_eq!(tags, (0..=u8::MAX).filter(is_known).collect());
+}
+
 /// A decoder that took a new encoding beside the old would pass the vectors, and old clients fail.
 #[test]
 fn the_encoder_still_writes_the_recorded_bytes() {
     let mut messages = 0;
     for (name, text) in files() {
-        for op in text.lines().map(parse).filter(|op| op["about"].is_null()) {
-            let Some(recorded) = op["bytes"].as_str() else { continue };
-            assert_eq!(
-                hex::encode(encode_again(&hex::decode(recorded).unwrap())),
-                recorded,
-                "{name}"
-            );
-            messages += 1;
+        let mut encoder = Encoder::default();
+        for (op, bytes) in accepted(&text).filter(|(op, _)| op["about"].is_null()) {
+            let again = match RelayMessage::decode(&bytes) {
+                Ok(RelayMessage::Welcome(welcome)) => {
+                    encoder = Encoder::default();
+                    Some(welcome.to_vec())
+                }
+                Ok(RelayMessage::Frame) => Some(encoder.frame(&bytes)),
+                _ => encoder.datagram(&bytes),
+            };
+            if let Some(again) = again {
+                assert_eq!(hex::encode(again), op["bytes"], "{name}");
+                messages += 1;
+            }
         }
     }
     assert!(messages > 300, "only {messages} messages");
-}
-
-fn encode_again(message: &[u8]) -> Vec<u8> {
-    let mut out = Vec::new();
-    let records: Records<'_> = match RelayMessage::decode(message) {
-        Ok(RelayMessage::Welcome(welcome)) => return welcome.to_vec(),
-        Ok(RelayMessage::Frame(frame)) => {
-            frame.header.encode(&mut out);
-            frame.records
-        }
-        _ => {
-            let datagram = Datagram::decode(message).unwrap();
-            datagram.header.encode(&mut out);
-            datagram.records
-        }
-    };
-    records.for_each(|record| record.unwrap().encode(&mut out));
-    out
 }
 
 /// Records the files that are missing. In the others, messages and their results stay as they are.
 #[test]
 #[ignore = "it changes the vectors"]
 fn write_vectors() {
-    for (name, ops) in recordings::all() {
+    for (name, ops) in recordings::all().into_iter().chain(written::all()) {
         let path = folder().join(name).with_extension("jsonl");
         let (mut runner, mut text) = (VectorRunner::default(), String::new());
         if path.exists() {

@@ -86,7 +86,7 @@ fn a_lost_frame_holds_up_only_the_entities_that_it_enters_or_teleports() {
 }
 
 #[test]
-fn a_late_datagram_does_not_land_on_the_next_holder_of_its_slot() {
+fn a_late_datagram_does_not_land_on_the_next_holder_of_its_handle() {
     let mut session = started(&[WALKER]);
     session.datagrams_held = 1.0;
     session.run(3, |number| tick([walking(WALKER, 2.0, number)]));
@@ -95,9 +95,10 @@ fn a_late_datagram_does_not_land_on_the_next_holder_of_its_slot() {
     session.run(1, |_| tick([at(6, 70.0)]));
     let drawn = session.run(30, |_| tick([]));
     assert!(drawn[10..].iter().all(|frame| frame.x(6) == 70.0));
+    // These bytes are a resting enter, a step of 2, and the id.
     let enters =
-        |op: &serde_json::Value| op["bytes"].as_str().is_some_and(|hex| hex.contains("010206"));
-    assert!(session.ops.iter().any(enters), "entity 6 has slot 2, which was the walker's");
+        |op: &serde_json::Value| op["bytes"].as_str().is_some_and(|hex| hex.contains("220406"));
+    assert!(session.ops.iter().any(enters), "entity 6 has handle 2, which was the walker's");
 }
 
 #[test]

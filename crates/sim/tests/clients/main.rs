@@ -2,7 +2,9 @@
 
 mod conformance;
 mod datagrams;
+mod encoder;
 mod recordings;
 mod runner;
 mod scenarios;
 mod session;
+mod written;

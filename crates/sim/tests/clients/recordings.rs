@@ -1,4 +1,4 @@
-//! Makes the inputs of the conformance vectors.
+//! Records the inputs of conformance vectors from the relay's core.
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use serde_json::{Value, json};
@@ -7,9 +7,7 @@ use viewcast_proto::{self as proto, EntityUpdate, Tick, ViewerUpdate};
 
 use crate::runner::Walker;
 use crate::session::*;
-
-/// A welcome that states no input limits.
-const WELCOME: &str = "01 01 00 07 01 0000000000003440 7b14ae47e17a843f 01";
+use crate::written;
 
 pub fn all() -> Vec<(&'static str, Vec<Value>)> {
     vec![
@@ -19,10 +17,11 @@ pub fn all() -> Vec<(&'static str, Vec<Value>)> {
         ("budget", budget()),
         ("bad_link", bad_link()),
         ("restarts", restarts()),
-        ("datagrams", datagrams()),
-        ("malformed", malformed()),
+        ("tumbling", tumbling()),
+        ("pieces", pieces()),
+        // An SDK without WebTransport skips this one file.
+        ("datagrams", [datagrams(), written::samples()].concat()),
         ("prediction", prediction()),
-        ("welcomes", welcomes()),
     ]
 }
 
@@ -211,101 +210,57 @@ fn datagrams() -> Vec<Value> {
     session.loss = 1.0;
     session.run(2, step);
     session.wait(16);
-    for (about, bytes) in [
-        ("a frame's kind", "02ff7f7f000100"),
-        ("a truncated header", "05ff7f7f00"),
-        ("a delta", "05ff7f7f000100810002"),
-        ("a teleport", "05ff7f7f000100e10002"),
-        ("a leave", "05ff7f7f0001000800"),
-        ("valid: a slot that is not held", "05ff7f7f000100a17f02"),
-    ] {
-        session.ops.push(json!({"op": "datagram", "now": 9, "about": about, "bytes": bytes}));
+    session.ops
+}
+
+/// Erratic movers in classes with coarse, usual and fine rotations. Half of them change rate.
+fn tumbling() -> Vec<Value> {
+    let mut world = world();
+    for (id, radians) in [(3, 0.8), (4, 2e-5)] {
+        let rotation_precision = Some(radians);
+        world.classes.push(proto::ClassSpec { id, rotation_precision, ..Default::default() });
+    }
+    let (mut session, mut rng) = (session(&world), Rng::seed_from_u64(3));
+    let mut step = |number: u64| {
+        let mut mover = |id: u64| {
+            let jump = 10f64.powi(rng.random_range(-3..=1)) * rng.random_range(-1.0..1.0);
+            let position = Some(point(20.0 + jump, id as f64, number as f64 / 7.0));
+            let class_id = (number == 1).then_some([1, 3, 4][id as usize % 3]);
+            let update = EntityUpdate { position, class_id, ..entity(id) };
+            let angle = number as f32 * 0.23 + rng.random_range(0.0..0.1);
+            let (sine, cosine) = angle.sin_cos();
+            match id % 2 {
+                0 => update.yaw(3.0 * angle),
+                _ => update.oriented([sine * 0.8, sine * -0.6, cosine * 0.6, cosine * 0.8]),
+            }
+        };
+        tick((2..8).filter(|id| number % 9 != *id).map(&mut mover))
+    };
+    for pinned in [&[2, 3, 4][..], &[4, 5, 6, 7], &[2, 3, 4, 5, 6, 7]] {
+        session.run(1, |number| pinning(pinned, step(number)));
+        session.run(8, &mut step);
     }
     session.ops
 }
 
-/// Each case is a connection with two entities, the second a child, and then one more frame.
-fn malformed() -> Vec<Value> {
-    const FIRST: &str = "02 02 01 01 00  01 00 0c 01 00  a1 00 02  01 03 0d 01 01";
-    let cases = [
-        ("an empty message", ""),
-        ("an unknown kind", "7f"),
-        ("a truncated header", "02 00 02 01"),
-        ("a gap in the sequence", "02 00 03 01 00"),
-        ("a varint of 11 bytes", "02 00 02 ffffffffffffffffffff01 00"),
-        ("a varint over 64 bits", "02 00 02 ffffffffffffffffff02 00"),
-        ("an unknown record", "+ 3f"),
-        ("a slot over 32 bits", "+ 08 8080808010"),
-        ("a block longer than the frame", "+ 40 00 ffffffffffffffff7f 00"),
-        ("a truncated yaw", "+ 88 00 01"),
-        ("a yaw with an orientation", "+ 98 00 00000000000000"),
-        ("a teleport that is not absolute", "+ c0 00"),
-        ("a coordinate out of range", "+ a1 00 8080808080808008"),
-        ("a delta that leaves the range", "+ 81 00 feffffffffffff07"),
-        ("a delta without a position", "+ 81 03 02"),
-        ("a rate shift of 8", "+ 06 00 08"),
-        ("a slot that is not held", "+ 07 05 00 00"),
-        ("a parent that is not held", "+ 01 04 0e 00 09"),
-        ("an avatar that is not held", "+ 0d 09"),
-        ("a slot that is held", "+ 01 00 0e 00 00"),
-        ("an id that is held", "+ 01 04 0c 00 00"),
-        ("a parent cycle", "+ 02 00 01 04"),
-        ("a parent that leaves first", "+ 08 00"),
-        ("valid: padded varints, an unknown flag, a missed", "02 80 8200 01 00  81 8000 8200  0b"),
-        (
-            "valid: the largest tick and wake",
-            "02 00 02 ffffffffffffffffff01 00  04 00 ffffffffffffffffff01",
-        ),
-        ("valid: every unknown flag", "02 f0 02 01 00"),
-        ("valid: an orientation with its spare bits set", "+ b0 00 ff87ecfff7"),
-    ];
-    let receive = |text: &str| {
-        let bytes = text.replace('+', "02 00 02 01 00").replace(' ', "");
-        json!({"op": "receive", "now": 0, "bytes": bytes})
-    };
-    let case = |(about, text): (&str, &str)| {
-        let mut last = receive(text);
-        last["about"] = about.into();
-        [receive(WELCOME), receive(FIRST), last]
-    };
-    let mut ops: Vec<_> = cases.into_iter().flat_map(case).collect();
-    for (about, text) in [
-        ("a tick rate of 0", WELCOME.replace("0000000000003440", "0000000000000000")),
-        (
-            "a precision that is not a number",
-            WELCOME.replace("7b14ae47e17a843f", "000000000000f87f"),
-        ),
-        ("an unknown up axis", WELCOME.replace("3f 01", "3f 03")),
-        ("valid: a welcome with a field appended", format!("{WELCOME} 6c61746572")),
-    ] {
-        ops.push(
-            json!({"op": "receive", "now": 0, "about": about, "bytes": text.replace(' ', "")}),
-        );
-    }
-    ops
-}
-
-/// Welcomes with and without input limits. The first has two empty frames after it.
-fn welcomes() -> Vec<Value> {
-    let receive = |text: &str| json!({"op": "receive", "now": 0, "bytes": text.replace(' ', "")});
-    let welcome = |(about, appended, limits): (&str, &str, Option<[u64; 3]>)| {
-        let mut op = receive(&format!("{WELCOME} {appended}"));
-        op["about"] = about.into();
-        if let Some(limits) = limits {
-            op["input_limits"] = json!(limits);
-        }
-        op
-    };
-    let cases = [
-        ("valid: input limits", "8020 8004 8004", Some([4096, 512, 512])),
-        ("valid: no input limits", "", Some([4096, 256, 256])),
-        ("valid: no input allowed yet", "808040 14 00", Some([1 << 20, 20, 0])),
-        ("valid: a field after the input limits", "8020 8004 0c ff", Some([4096, 512, 12])),
-        ("a welcome that ends inside an input limit", "8020 8004 80", None),
-    ];
-    let mut ops = Vec::from(cases.map(welcome));
-    ops.splice(1..1, ["02 00 01 01 00", "02 00 02 02 00"].map(receive));
-    ops
+/// Large blocks come beside a mover: with an enter, as a change, and for an entity that goes first.
+fn pieces() -> Vec<Value> {
+    let mut world = world();
+    world.policy.as_mut().unwrap().bytes_per_second = Some(1_500);
+    let mut session = session(&world);
+    let large = |first: u8| (first..first + 200).collect::<Vec<_>>();
+    session.run(32, |number| {
+        let mut tick = tick([circling(5, number)]);
+        tick.entities.extend(match number {
+            3 => Some(at(6, 40.0).block(0, large(0)).block(1, b"").block(63, b"shut")),
+            12 => Some(EntityUpdate { cleared_blocks: vec![1], ..entity(6) }.block(0, large(1))),
+            21 => Some(entity(6).block(0, large(2)).block(63, large(3))),
+            23 => Some(entity(6).removed()),
+            _ => None,
+        });
+        tick
+    });
+    session.ops
 }
 
 /// A server that is three inputs behind, and disagrees in every way in turn.

@@ -34,6 +34,8 @@ impl Predicted for Walker {
 pub struct VectorRunner {
     pub scene: Option<Scene>,
     predictor: Option<Predictor<Walker>>,
+    /// Why the last refused message was refused.
+    pub refusal: String,
 }
 
 impl VectorRunner {
@@ -47,7 +49,13 @@ impl VectorRunner {
                     "receive" => self.receive(&bytes, number("now")),
                     _ => self.receive_datagram(&bytes, number("now")),
                 };
-                taken.map_or_else(|| json!({"refused": true}), |()| self.replica())
+                match taken {
+                    Ok(()) => self.replica(),
+                    Err(error) => {
+                        self.refusal = error.to_string();
+                        json!({"refused": true})
+                    }
+                }
             }
             "advance" => self.advance(number("dt")),
             "start" => {
@@ -79,22 +87,20 @@ impl VectorRunner {
         }
     }
 
-    fn receive(&mut self, bytes: &[u8], now: f64) -> Option<()> {
-        match (RelayMessage::decode(bytes).ok()?, &mut self.scene) {
+    fn receive(&mut self, bytes: &[u8], now: f64) -> anyhow::Result<()> {
+        match (RelayMessage::decode(bytes)?, &mut self.scene) {
             (RelayMessage::Welcome(_), None) => {
-                self.scene = Some(Scene::new(&Welcome::decode(bytes).ok()?))
+                self.scene = Some(Scene::new(&Welcome::decode(bytes)?))
             }
-            (RelayMessage::Welcome(_), Some(scene)) => {
-                scene.reconnect(&Welcome::decode(bytes).ok()?)
-            }
-            (RelayMessage::Frame(_), Some(scene)) => scene.receive(bytes, now).ok()?,
+            (RelayMessage::Welcome(_), Some(scene)) => scene.reconnect(&Welcome::decode(bytes)?),
+            (RelayMessage::Frame, Some(scene)) => scene.receive(bytes, now)?,
             (other, _) => panic!("the vectors have no use for {other:?}"),
         }
-        Some(())
+        Ok(())
     }
 
-    fn receive_datagram(&mut self, bytes: &[u8], now: f64) -> Option<()> {
-        self.scene.as_mut()?.receive_datagram(bytes, now).ok()
+    fn receive_datagram(&mut self, bytes: &[u8], now: f64) -> anyhow::Result<()> {
+        Ok(self.scene.as_mut().unwrap().receive_datagram(bytes, now)?)
     }
 
     fn replica(&self) -> Value {
@@ -120,7 +126,8 @@ impl VectorRunner {
 
 /// Rounding keeps the files small, and stays well within their tolerance.
 fn round(number: f64) -> Value {
-    let rounded = (number * 1e6).round() / 1e6;
+    // Scaling would cost a far coordinate its last bits.
+    let rounded = if number.abs() < 1e9 { (number * 1e6).round() / 1e6 } else { number };
     if rounded.fract() == 0.0 { json!(rounded as i64) } else { json!(rounded) }
 }
 

@@ -1,0 +1,24 @@
+//! The vectors that are written field by field from `docs/protocol.md`, for what a relay seldom or
+//! never sends. Each case states its result, so that none rests on the Rust client alone.
+
+mod following;
+mod headers;
+mod malformed;
+mod notation;
+mod records;
+mod samples;
+mod script;
+
+use serde_json::Value;
+
+pub use samples::samples;
+
+pub fn all() -> Vec<(&'static str, Vec<Value>)> {
+    vec![
+        ("welcomes", headers::welcomes()),
+        ("headers", headers::headers()),
+        ("records", records::records()),
+        ("following", following::following()),
+        ("malformed", malformed::malformed()),
+    ]
+}
