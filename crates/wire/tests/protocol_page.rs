@@ -22,22 +22,93 @@ fn header(sequence: u64, tick: u64) -> FrameHeader {
     FrameHeader { sequence, tick, time_micros: tick * 50_000, synced: true, ..Default::default() }
 }
 
-fn frame(header: FrameHeader, records: &[Record<'_>]) -> Vec<u8> {
-    let mut out = Vec::new();
-    header.encode(&mut out);
-    records.iter().for_each(|record| record.encode(&mut out));
+/// A record, and the code that follows it if it is `Motions`.
+type Part = (Record<'static>, Code);
+
+fn plain(record: Record<'static>) -> Part {
+    (record, Code::default())
+}
+
+fn frame(headers: &mut HeaderCoder, header: FrameHeader, parts: &[Part]) -> Vec<u8> {
+    let (mut out, mut cursor) = (Vec::new(), Cursor::default());
+    headers.encode(header, &mut out);
+    for (record, code) in parts {
+        record.encode(&mut cursor, &mut out);
+        BitWriter::new(&mut out).put_code(code);
+    }
     out
 }
 
-fn motion(slot: Slot, kind: MotionKind, at: [f64; 3], turn: Option<Rotation>) -> Record<'static> {
-    let (position, rotation) = (PRECISION.quantise(at).unwrap(), turn.and_then(Rotation::pack));
-    Record::Motion { slot, motion: Motion { kind, position, rotation } }
+fn pose(at: [f64; 3], turn: Option<Rotation>) -> Pose {
+    let rotation = turn.map(|turn| turn.pack(RotationWidths::default()));
+    Pose { position: PRECISION.quantise(at).unwrap(), rotation }
+}
+
+fn example_frames() -> [Vec<u8>; 5] {
+    let (handle, child) = (Handle(0), Handle(3));
+    let enter = |handle, id, class, parent| {
+        plain(Record::Enter { handle, id, class, parent, is_awake: false, shift: 0 })
+    };
+    let put =
+        |handle, pose| plain(Record::Pose { handle, pose, teleport: false, extrapolator: None });
+    let walking = |x| pose([x, 0.0, -2.5], Some(Rotation::Yaw(FRAC_PI_2)));
+    let mut extrapolator = Extrapolator::new(walking(1.0));
+    let mut motions = |x| (Record::Motions, extrapolator.encode(&walking(x)).unwrap());
+    let far = pose([90.0, 0.0, 0.0], None);
+    let mut no_sample = Code::default();
+    no_sample.put(0, 1);
+
+    let join = [
+        enter(handle, 12, 1, None),
+        put(handle, walking(1.0)),
+        plain(Record::Block { handle, id: 0, data: b"hi" }),
+        plain(Record::Avatar { handle: Some(handle) }),
+        enter(child, 300, 2, Some(handle)),
+        put(child, pose([0.0, 1.5, 0.0], Some(Rotation::Orientation([0.0, 0.6, 0.0, 0.8])))),
+        plain(Record::Piece { id: 0, data: b"ho" }),
+    ];
+    let step = [
+        plain(Record::Wake { handle, micros_ago: 50_000, follow: true }),
+        motions(1.25),
+        plain(Record::Piece { id: 0, data: b"me" }),
+        plain(Record::Install { handle }),
+        plain(Record::InputAck { sequence: 1, state: b"" }),
+        plain(Record::Event { handle: child, kind: 4, data: b"boom" }),
+        plain(Record::Leave { handle: child, reason: LeaveReason::Removed }),
+    ];
+    let extrapolator = Some(Extrapolator::new(far));
+    let jump = [
+        motions(1.5),
+        plain(Record::Traits { handle, class: 5, parent: None }),
+        plain(Record::Pose { handle, pose: far, teleport: true, extrapolator }),
+        plain(Record::ClearBlocks { handle, mask: 1 }),
+        plain(Record::Missed),
+        plain(Record::Message { kind: 1, data: b"gg" }),
+    ];
+    let rest = [
+        (Record::Motions, no_sample),
+        plain(Record::Avatar { handle: None }),
+        plain(Record::Rest { handle, micros_ago: 200_000 }),
+        plain(Record::Rate { handle, shift: 2 }),
+        plain(Record::Piece { id: 1, data: b"!" }),
+    ];
+    let leave = [Record::Discard, Record::Leave { handle, reason: LeaveReason::OutOfView }];
+    let headers = &mut HeaderCoder::default();
+    [
+        frame(headers, header(1, 7), &join),
+        frame(headers, header(2, 8), &step),
+        frame(headers, FrameHeader { partial: true, ..header(3, 12) }, &jump),
+        frame(headers, header(4, 16), &rest),
+        frame(
+            headers,
+            FrameHeader { more: true, restart: true, ..header(5, 1) },
+            &leave.map(plain),
+        ),
+    ]
 }
 
 #[test]
 fn the_worked_example_is_what_the_encoder_writes() {
-    use MotionKind::{Absolute, Delta, Teleport};
-    let (slot, child) = (Slot(0), Slot(3));
     let welcome = Welcome {
         version: VERSION,
         capabilities: 0,
@@ -46,53 +117,41 @@ fn the_worked_example_is_what_the_encoder_writes() {
         tick_rate: 20.0,
         precision: PRECISION,
         up_axis: UpAxis::Y,
-        input_limits: Some(InputLimits { max_bytes: 4096, per_second: 512, at_once: 512 }),
+        input_limits: InputLimits::DEFAULT,
     };
-    let join = [
-        Record::Enter { slot, id: 12, class: 1, parent: None },
-        motion(slot, Absolute, [1.0, 0.0, -2.5], Some(Rotation::Yaw(FRAC_PI_2))),
-        Record::Block { slot, id: 0, data: b"hi" },
-        Record::Avatar { slot: Some(slot) },
-        Record::Enter { slot: child, id: 300, class: 2, parent: Some(slot) },
-        motion(child, Absolute, [0.0, 1.5, 0.0], Some(Rotation::Orientation([0.0, 0.6, 0.0, 0.8]))),
-    ];
-    let step = [
-        Record::Wake { slot, micros_ago: 50_000 },
-        motion(slot, Delta, [0.25, 0.0, 0.0], None),
-        Record::InputAck { sequence: 1, state: b"" },
-        Record::Event { slot: child, kind: 4, data: b"boom" },
-        Record::Leave { slot: child, reason: LeaveReason::Removed },
-    ];
-    let jump = [
-        Record::Traits { slot, class: 5, parent: None },
-        motion(slot, Teleport, [90.0, 0.0, 0.0], None),
-        Record::ClearBlocks { slot, mask: 1 },
-        Record::Missed,
-        Record::Message { kind: 1, data: b"gg" },
-    ];
-    let rest = [
-        Record::Avatar { slot: None },
-        Record::Rest { slot, micros_ago: 200_000 },
-        Record::Rate { slot, shift: 2 },
-    ];
-    let leave = [Record::Leave { slot, reason: LeaveReason::OutOfView }];
+    let [join, step, jump, rest, leave] = example_frames();
     let retry = Retry::After(Duration::from_secs(1));
     let encoded = [
         ClientMessage::Hello { version: VERSION, capabilities: 0, token: "a.b.c" }.to_vec(),
         welcome.to_vec(),
-        frame(header(1, 7), &join),
+        join,
         ClientMessage::Ack { sequence: 1 }.to_vec(),
         ClientMessage::Input { sequence: 1, render_time_micros: Some(300_000), data: b"w" }
             .to_vec(),
         ClientMessage::Ping { number: 300 }.to_vec(),
         Pong { number: 300 }.to_vec(),
-        frame(header(2, 8), &step),
-        frame(FrameHeader { partial: true, ..header(3, 12) }, &jump),
-        frame(header(4, 16), &rest),
-        frame(FrameHeader { more: true, restart: true, ..header(5, 1) }, &leave),
+        step,
+        jump,
+        rest,
+        leave,
         Close::new(CloseReason::ShuttingDown, retry, "bye").to_vec(),
     ];
     assert_eq!(example_on_the_page(), encoded);
+}
+
+#[test]
+fn the_pages_numbers_are_what_the_encoder_writes() {
+    let line = PAGE.lines().find(|line| line.starts_with("In the order read")).unwrap();
+    let (plain, of_order_2) = line.split_once("`number(2)`").unwrap();
+    for (text, order, number) in
+        [(plain, 0, 0), (plain, 0, 1), (plain, 0, 2), (plain, 0, 5), (of_order_2, 2, 5)]
+    {
+        let mut code = Code::default();
+        code.put_number(number, order);
+        let bits: String =
+            (0..code.bit_count()).map(|at| (code.first_word() >> at & 1).to_string()).collect();
+        assert!(text.replace(' ', "").contains(&format!("`{bits}`for{number}")), "{bits}");
+    }
 }
 
 #[test]
