@@ -3,7 +3,12 @@
 use std::f64::consts::{PI, TAU};
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
-use viewcast_wire::{MAX_COORDINATE, PackedRotation, Precision, Rotation};
+use viewcast_wire::{MAX_COORDINATE, Precision, Rotation, RotationWidths};
+
+fn packed_and_unpacked(rotation: Rotation, widths: RotationWidths) -> Rotation {
+    assert!(rotation.is_valid(), "{rotation:?}");
+    rotation.pack(widths).unpack()
+}
 
 #[test]
 fn a_position_is_within_half_the_precision() {
@@ -32,32 +37,37 @@ fn a_position_that_does_not_fit_is_refused() {
     assert_eq!(last, Some([MAX_COORDINATE, 1, -1]));
 }
 
-#[test]
-fn a_yaw_of_any_number_of_turns_is_within_a_hundredth_of_a_degree() {
+/// In radians.
+fn worst_yaw_error(widths: RotationWidths, trials: usize) -> f64 {
     let mut rng = Rng::seed_from_u64(2);
     let edges = [0.0, PI as f32, -PI as f32, TAU as f32];
-    for yaw in (0..50_000).map(|_| rng.random_range(-1000.0..1000.0)).chain(edges) {
-        let Rotation::Yaw(got) = Rotation::Yaw(yaw).pack().unwrap().unpack() else { panic!() };
-        let error = (f64::from(got) - f64::from(yaw) + PI).rem_euclid(TAU) - PI;
-        assert!(error.abs().to_degrees() < 0.01 && got.abs() <= PI as f32, "{yaw} became {got}");
-    }
+    let error = |yaw: f32| {
+        let Rotation::Yaw(got) = packed_and_unpacked(Rotation::Yaw(yaw), widths) else { panic!() };
+        assert!(got.abs() <= PI as f32, "{yaw} became {got}");
+        ((f64::from(got) - f64::from(yaw) + PI).rem_euclid(TAU) - PI).abs()
+    };
+    let yaws = (0..trials).map(|_| rng.random_range(-1000.0..1000.0));
+    yaws.chain(edges).map(error).fold(0.0, f64::max)
 }
 
-fn degrees_between(a: [f32; 4], b: [f32; 4]) -> f64 {
-    let dot = |a: [f32; 4], b: [f32; 4]| (0..4).map(|i| f64::from(a[i]) * f64::from(b[i])).sum();
-    let (ab, aa, bb): (f64, f64, f64) = (dot(a, b), dot(a, a), dot(b, b));
-    2.0 * (ab.abs() / (aa * bb).sqrt()).min(1.0).acos().to_degrees()
+/// This goes by the chord, as an arc cosine has few digits left for a small angle.
+fn radians_between(a: [f32; 4], b: [f32; 4]) -> f64 {
+    let length = |q: [f64; 4]| q.iter().map(|c| c * c).sum::<f64>().sqrt();
+    let [a, b] = [a, b].map(|q| q.map(f64::from)).map(|q| q.map(|c| c / length(q)));
+    let chord = |sign: f64| length([0, 1, 2, 3].map(|at| a[at] + sign * b[at]));
+    4.0 * (chord(1.0).min(chord(-1.0)) / 2.0).asin()
 }
 
-#[test]
-fn an_orientation_of_any_length_is_within_a_fifth_of_a_degree() {
+/// In radians.
+fn worst_orientation_error(widths: RotationWidths, trials: usize) -> f64 {
     let mut rng = Rng::seed_from_u64(3);
     let mut worst = 0.0f64;
-    for _ in 0..200_000 {
+    for _ in 0..trials {
         let length = 10f32.powi(rng.random_range(-30..30));
+        let spread = 0.5f32.powi(rng.random_range(1..20));
         // Equal components are the worst case, and zeros the common one.
         let quaternion = [(); 4].map(|()| {
-            let near_one = rng.random_range(0.999..1.0);
+            let near_one = rng.random_range(1.0 - spread..1.0);
             length
                 * [0.0, 1.0, near_one, -near_one, rng.random_range(-1.0..1.0)]
                     [rng.random_range(0..5)]
@@ -65,32 +75,51 @@ fn an_orientation_of_any_length_is_within_a_fifth_of_a_degree() {
         if quaternion == [0.0; 4] {
             continue;
         }
-        let packed = Rotation::Orientation(quaternion).pack().unwrap();
-        assert_eq!(Rotation::Orientation(quaternion.map(|c| -c)).pack(), Some(packed));
-        let Rotation::Orientation(got) = packed.unpack() else { panic!() };
+        let [given, negated] = [quaternion, quaternion.map(|c| -c)].map(Rotation::Orientation);
+        assert_eq!(negated.pack(widths), given.pack(widths));
+        let Rotation::Orientation(got) = packed_and_unpacked(given, widths) else { panic!() };
         assert!((got.iter().map(|c| c * c).sum::<f32>() - 1.0).abs() < 1e-5, "{got:?}");
-        worst = worst.max(degrees_between(got, quaternion));
+        worst = worst.max(radians_between(got, quaternion));
     }
-    println!("worst: {worst:.4} degrees");
-    assert!(worst < 0.2);
+    worst
+}
+
+#[test]
+fn a_yaw_of_any_number_of_turns_is_within_three_thousandths_of_a_degree() {
+    let worst = worst_yaw_error(RotationWidths::default(), 50_000).to_degrees();
+    assert!(worst < 0.003, "{worst}");
+}
+
+#[test]
+fn an_orientation_of_any_length_is_within_seven_hundredths_of_a_degree() {
+    let worst = worst_orientation_error(RotationWidths::default(), 200_000).to_degrees();
+    assert!(worst < 0.07, "{worst}");
+}
+
+#[test]
+fn a_rotation_is_within_half_of_its_precision_and_not_much_finer() {
+    let (finest, coarsest) = RotationWidths::PRECISIONS.into_inner();
+    let between = std::iter::successors(Some(finest), |radians| Some(radians * 1.37));
+    for radians in between.take_while(|&radians| radians < coarsest).chain([coarsest]) {
+        let widths = RotationWidths::for_precision(radians);
+        for worst in [worst_yaw_error(widths, 2_000), worst_orientation_error(widths, 5_000)] {
+            assert!(worst <= radians / 2.0, "{worst} at {radians}");
+            // The narrowest width is finer than a coarse precision needs.
+            assert!(worst > radians.min(0.5) / 8.0, "{worst} at {radians}");
+        }
+    }
 }
 
 #[test]
 fn no_turn_is_exact_and_no_number_is_refused() {
     let identity = Rotation::Orientation([0.0, 0.0, 0.0, 1.0]);
-    assert_eq!(identity.pack().unwrap().unpack(), identity);
-    assert_eq!(Rotation::Orientation([0.0; 4]).pack(), None);
-    for bad in [f32::NAN, f32::INFINITY] {
-        assert_eq!(Rotation::Yaw(bad).pack(), None);
-        assert_eq!(Rotation::Orientation([0.0, bad, 0.0, 1.0]).pack(), None);
+    for widths in [RotationWidths::default(), RotationWidths::for_precision(TAU)] {
+        assert_eq!(packed_and_unpacked(identity, widths), identity);
+        assert_eq!(packed_and_unpacked(Rotation::Yaw(0.0), widths), Rotation::Yaw(0.0));
     }
-}
-
-#[test]
-fn any_five_bytes_unpack_to_finite_numbers() {
-    let mut rng = Rng::seed_from_u64(4);
-    for bytes in (0..50_000).map(|_| rng.random()).chain([[0; 5], [0xff; 5]]) {
-        let unpacked = PackedRotation::Orientation(bytes).unpack();
-        assert!(matches!(unpacked, Rotation::Orientation(q) if q.iter().all(|c| c.is_finite())));
+    assert!(!Rotation::Orientation([0.0; 4]).is_valid());
+    for bad in [f32::NAN, f32::INFINITY] {
+        assert!(!Rotation::Yaw(bad).is_valid());
+        assert!(!Rotation::Orientation([0.0, bad, 0.0, 1.0]).is_valid());
     }
 }
