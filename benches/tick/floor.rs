@@ -53,7 +53,8 @@ impl Floor {
         for (index, view) in self.views.iter_mut().enumerate() {
             if self.ticks <= period || (self.ticks + index).is_multiple_of(period) {
                 view.ids.clear();
-                view.ids.extend(bench.core.ids_held_by(ViewerId(index as u64)).map(|id| id.0 as u32));
+                view.ids
+                    .extend(bench.core.ids_held_by(ViewerId(index as u64)).map(|id| id.0 as u32));
                 view.ids.sort_unstable();
                 view.bytes = (view.ids.len() as f64 * self.bytes_per_pair).round() as usize;
             }
