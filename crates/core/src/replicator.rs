@@ -87,8 +87,7 @@ pub struct Replicator<S> {
     /// The index of each viewer's connection.
     indexes: HashMap<ViewerId, usize>,
     saved_budgets: SavedBudgets,
-    /// The counts of joins and of ticks decide whose turn it is for a pass.
-    joins: u64,
+    /// The count of ticks decides whose turn it is for a pass.
     ticks: u64,
     /// When to flush, unless a tick comes first.
     flush_at: Option<Duration>,
@@ -111,7 +110,6 @@ impl<S: FrameSink> Replicator<S> {
             connections: Vec::new(),
             indexes: HashMap::default(),
             saved_budgets: SavedBudgets::default(),
-            joins: 0,
             ticks: 0,
             flush_at: None,
             resume_at: None,
@@ -219,6 +217,7 @@ impl<S: FrameSink> Replicator<S> {
             now,
             coalesce: trigger.coalesces(),
             always_send: matches!(trigger, Trigger::Tick { .. } | Trigger::Join),
+            is_join: trigger == Trigger::Join,
             backlog_bytes: self.limits.backlog_bytes,
         };
         let (world, changes, stopwatch) = (&self.world, &self.changes, self.stopwatch);

@@ -1,13 +1,13 @@
 //! What one revision changed, indexed for the questions that each viewer asks of it.
 //! The entities' own dirty flags say how each one changed.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use viewcast_proto::{self as proto, Bytes};
 use viewcast_wire::UpAxis;
 
 use crate::collections::Trim;
 use crate::config::Access;
-use crate::ids::{Slot, ViewerId};
+use crate::ids::{EntityId, Slot, ViewerId};
 use crate::world::{DirtyFlags, Entities, EntityFlags, Grid, Segment, Segments};
 
 pub(crate) struct Event {
@@ -27,6 +27,8 @@ pub(crate) struct Event {
 pub(crate) struct ViewerOutbox {
     pub input_acks: Vec<proto::InputAck>,
     pub messages: Vec<proto::ViewerMessage>,
+    /// The ids that `pinned`, `revealed` or `hidden` has gained or lost.
+    pub relisted: HashSet<EntityId>,
     /// The tick removed the viewer. Whatever it then gives that id is meant for someone else.
     pub removed: bool,
 }

@@ -34,11 +34,15 @@ pub(super) fn update(
         let reset = tick.is_full && listed.insert(id);
         let precision = world.declaration.precision;
         let edit = expand::viewer(update, reset, &viewer.settings, precision, rejections);
-        if apply(edit, id, viewer, lists, is_removed, may_reveal) {
+        let (changed, relisted) = apply(edit, id, viewer, lists, is_removed, may_reveal);
+        if changed {
             viewer.changed = *revision;
         }
-        if viewer.changed == *revision || remove {
+        if viewer.changed == *revision || remove || !relisted.is_empty() {
             world.viewers_changed = *revision;
+        }
+        if !relisted.is_empty() {
+            changes.outboxes.entry(id).or_default().relisted.extend(relisted);
         }
         changes.post(update);
         if remove && let Some(viewer) = viewers.swap_remove(&id) {
@@ -68,7 +72,8 @@ fn drop_grants(world: &mut World, removals: impl IntoIterator<Item = (EntityId, 
     }
 }
 
-/// Returns whether the viewer now needs a pass at once.
+/// Returns whether the viewer now needs a pass at once, and the ids that its lists have gained or
+/// lost, which may call for one too.
 #[inline]
 pub(super) fn apply(
     edit: ViewerEdit,
@@ -77,23 +82,27 @@ pub(super) fn apply(
     lists: &mut ListIndex,
     is_removed: impl Fn(&EntityId) -> bool,
     may_reveal: impl Fn(EntityId) -> bool,
-) -> bool {
+) -> (bool, Vec<EntityId>) {
     let (mut changed, all) = (false, |_| true);
     if edit.avatar.as_ref().is_some_and(Vec::is_empty) {
         changed |= std::mem::take(&mut viewer.avatar_state) != AvatarState::default();
     }
-    changed |= edit.avatar.is_some_and(|ids| viewer.avatar.replace(ids, all, id, lists));
-    changed |= edit.pinned.is_some_and(|ids| viewer.pinned.replace(ids, all, id, lists));
-    changed |= edit.revealed.is_some_and(|ids| viewer.revealed.replace(ids, may_reveal, id, lists));
-    changed |= edit.hidden.is_some_and(|ids| viewer.hidden.replace(ids, is_removed, lists));
+    changed |=
+        edit.avatar.is_some_and(|ids| !viewer.avatar.replace(ids, all, id, lists).is_empty());
+    let relisted = [
+        edit.pinned.map(|ids| viewer.pinned.replace(ids, all, id, lists)),
+        edit.revealed.map(|ids| viewer.revealed.replace(ids, may_reveal, id, lists)),
+        edit.hidden.map(|ids| viewer.hidden.replace(ids, is_removed, lists)),
+    ];
     if let Some(Camera { followed, fixed }) = edit.camera {
         changed |= viewer.last_seen.take_if(|(id, _)| followed != Some(*id)).is_some();
-        changed |= viewer.followed.replace(followed.into_iter().collect(), all, id, lists);
+        changed |=
+            !viewer.followed.replace(followed.into_iter().collect(), all, id, lists).is_empty();
         changed |= std::mem::replace(&mut viewer.fixed_camera, fixed) != fixed;
     }
     if let Some(new) = edit.settings {
         let old = std::mem::replace(&mut viewer.settings, new);
         changed |= old.team != new.team || old.range_scale != new.range_scale;
     }
-    changed
+    (changed, relisted.into_iter().flatten().flatten().collect())
 }

@@ -127,8 +127,9 @@ impl Candidate {
         u64::from(!rising_bits(self.score)) << 32 | u64::from(self.distance.to_bits())
     }
 
-    /// Orders candidates with equal keys.
+    /// Orders candidates with equal keys, by nothing but their ids and the viewer's.
     pub fn tie(&self, relevance: &Relevance<'_>) -> u64 {
-        u64::from(relevance.tie_breaker(self.slot)) << 32 | u64::from(self.slot.0)
+        let low_id = relevance.entities.spatial(self.slot).low_id;
+        u64::from(relevance.tie_breaker(self.slot)) << 32 | u64::from(low_id)
     }
 }

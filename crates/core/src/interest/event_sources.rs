@@ -45,16 +45,18 @@ fn any_within_budget(best: &[Candidate], relevance: &Relevance<'_>, view: &View)
     if best.is_empty() || best.iter().any(|it| view.entries().len() < budget(it, relevance)) {
         return !best.is_empty();
     }
+    // The avatar, and what the viewer pins or follows, take no budget. They look like rivals only
+    // without children, so a secret child would show unless exactly these are left out.
+    let mut exempt: Vec<_> = relevance.exempt_from_range().collect();
+    exempt.sort_unstable();
     let mut ahead = vec![0; best.len()];
-    for entry in view.entries() {
+    for entry in view.entries().iter().filter(|entry| exempt.binary_search(&entry.slot).is_err()) {
         let rival = Candidate::of(relevance, entry.slot, entry.has_entered());
         if let Ok(index) = index_of_class(best, &rival) {
             ahead[index] += usize::from(rival.competes() & (rival.key() < best[index].key()));
         }
     }
-    // The avatar, and what the viewer pins or follows, look like rivals and take no budget.
-    let exempt = relevance.exempt_from_range().count();
-    best.iter().zip(ahead).any(|(source, ahead)| ahead < budget(source, relevance) + exempt)
+    best.iter().zip(ahead).any(|(source, ahead)| ahead < budget(source, relevance))
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use super::event_sources::lacks_event_source;
 use super::pass::Scope;
 use super::rules::{Relevance, Verdict};
 use crate::apply::ChangeSet;
-use crate::ids::{Revision, Slot};
+use crate::ids::{Revision, Slot, ViewerId, stable_hash};
 use crate::view::View;
 use crate::world::{DirtyFlags, Grid};
 
@@ -21,8 +21,7 @@ pub(crate) enum Due {
 const WHOLE_PASS: Due = Due::Pass(Scope::Everything);
 
 pub(crate) struct Schedule {
-    /// Spreads viewers' turns over the ticks of a pass interval.
-    offset: u64,
+    viewer: ViewerId,
     last_pass: Duration,
     declared: bool,
     /// Since when the viewer has wanted a pass out of turn.
@@ -34,9 +33,9 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     /// A join is ranked at once.
-    pub fn new(offset: u64, now: Duration) -> Self {
+    pub fn new(viewer: ViewerId, now: Duration) -> Self {
         let due = Some(WHOLE_PASS);
-        Self { offset, last_pass: now, declared: false, wanted_since: None, work: 0, due }
+        Self { viewer, last_pass: now, declared: false, wanted_since: None, work: 0, due }
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -53,7 +52,10 @@ impl Schedule {
 
     /// `ticks` counts the world's ticks; `period` is the pass interval in ticks.
     pub fn take_turn(&mut self, ticks: u64, period: u64) {
-        if (ticks + self.offset).is_multiple_of(period) {
+        // A turn goes by id, so it tells nothing of who else has joined. Consecutive ids take
+        // every turn once, and the hash spreads any others.
+        let offset = self.viewer.0 % period + u64::from(stable_hash(self.viewer.0 / period));
+        if (ticks + offset).is_multiple_of(period) {
             self.force();
         }
     }
@@ -71,7 +73,10 @@ impl Schedule {
         }
         let revision = relevance.world.revision;
         // A loss of sight is never deferred, whatever becomes of the whole pass.
-        self.due = if relevance.declared != self.declared || relevance.viewer.changed == revision {
+        let has_changed = relevance.declared != self.declared
+            || relevance.viewer.changed == revision
+            || is_relisted(self.viewer, relevance, view);
+        self.due = if has_changed {
             Some(Due::Pass(Scope::View))
         } else {
             due_for_entries(view, relevance)
@@ -128,6 +133,16 @@ pub(crate) fn run_wanted_passes<'a>(
         }
     }
     deferred
+}
+
+/// Whether the viewer's lists have gained or lost an entity that is in view or may be seen. Any
+/// other causes no pass, or the timing of enters and leaves would give it away.
+fn is_relisted(viewer: ViewerId, relevance: &Relevance<'_>, view: &View) -> bool {
+    let (entities, outbox) = (relevance.entities, relevance.changes.outboxes.get(&viewer));
+    outbox.map(|outbox| &outbox.relisted).filter(|ids| !ids.is_empty()).is_some_and(|ids| {
+        ids.iter().filter_map(|&id| entities.slot_of(id)).any(|slot| relevance.is_permitted(slot))
+            || view.entries().iter().any(|entry| ids.contains(&entities[entry.slot].id))
+    })
 }
 
 /// What the entities in view call for: a pass if one has the `RELEVANCE` flag, and less if only

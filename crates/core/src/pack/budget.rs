@@ -111,8 +111,15 @@ impl SavedBudgets {
     }
 
     /// What the viewer spent on another node is unknown, so it counts as all that it had at `moved_at`.
-    pub fn take(&mut self, viewer: ViewerId, moved_at: Option<Duration>) -> ByteBudget {
-        ByteBudget { emptied_at: moved_at, ..self.by_viewer.remove(&viewer).unwrap_or_default() }
+    pub fn take(
+        &mut self,
+        viewer: ViewerId,
+        moved_at: Option<Duration>,
+        now: Duration,
+    ) -> ByteBudget {
+        // Whether a sweep has come yet depends on who else has joined.
+        let saved = self.by_viewer.remove(&viewer).filter(|budget| !budget.has_recovered(now));
+        ByteBudget { emptied_at: moved_at, ..saved.unwrap_or_default() }
     }
 
     /// Forgets the budgets that have recovered.

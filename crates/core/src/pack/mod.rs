@@ -64,6 +64,8 @@ pub(crate) struct PackContext<'a> {
     pub coalesce: bool,
     /// A frame is sent even if it is empty, because the client's timeline needs every tick.
     pub always_send: bool,
+    /// The lanes are an earlier revision's, and a compaction may have emptied them.
+    pub is_join: bool,
     pub backlog_bytes: usize,
 }
 

@@ -39,7 +39,7 @@ pub(super) fn copy(
     let lanes = &input.context.fragments.lanes;
     // Following costs more than a pose at first, which is wasted on a link that will stall again.
     let follow_below = if out.is_steady { u64::MAX } else { 0 };
-    if lanes.is_empty() || input.context.coalesce {
+    if lanes.is_empty() || input.context.coalesce || input.context.is_join {
         return follow_below;
     }
     let mut copier = Copier { input, lanes, view, out, scratch, follow_below };

@@ -19,10 +19,9 @@ impl<S: FrameSink> Replicator<S> {
     ) -> Option<S> {
         let replaced = self.take_and_save_budget(viewer);
         let index = self.connections.len();
-        self.joins += 1;
-        let schedule = Schedule::new(self.joins, now);
+        let schedule = Schedule::new(viewer, now);
         let mut joined = Connection::new(viewer, connection, sink, schedule);
-        *joined.sent.budget_mut() = self.saved_budgets.take(viewer, joined.sink.moved_at());
+        *joined.sent.budget_mut() = self.saved_budgets.take(viewer, joined.sink.moved_at(), now);
         self.connections.push(joined);
         self.indexes.insert(viewer, index);
         self.rank_and_pack(index, Trigger::Join, now);

@@ -20,7 +20,7 @@ impl Compaction {
         Self { new_slots }
     }
 
-    pub fn is_free(&self, old: Slot) -> bool {
+    fn is_free(&self, old: Slot) -> bool {
         self.new_slots[old.0 as usize] == FREE
     }
 

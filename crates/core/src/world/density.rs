@@ -57,9 +57,12 @@ impl Crowding {
     ) -> u64 {
         let Some(density) = declaration.policy.density else { return 0 };
         self.counted.resize(entities.slot_count(), None);
-        let share = (self.ticks % period) as u32..entities.slot_count() as u32;
-        let share = share.step_by(period as usize).map(Slot);
-        self.count_all(share.clone(), entities, lists, declaration, &density);
+        entities.removed.iter().for_each(|&slot| self.count(slot, None));
+        // Turns go by id, because slots depend on entities that a viewer may not see.
+        let turn = |slot| (u64::from(entities.spatial(slot).tie_breaker) * period) >> 32;
+        let share: Vec<_> =
+            entities.slots().filter(|&it| turn(it) == self.ticks % period).collect();
+        self.count_all(share.iter().copied(), entities, lists, declaration, &density);
 
         let max_change = (1.0 - density.range_scale) * ramp;
         let mut changes = 0;
@@ -76,13 +79,7 @@ impl Crowding {
         changes
     }
 
-    /// A removed entity is still counted until its slot's turn, which would now never come.
     pub(super) fn compact(&mut self, compaction: &Compaction) {
-        for slot in (0..self.counted.len() as u32).map(Slot) {
-            if compaction.is_free(slot) {
-                self.count(slot, None);
-            }
-        }
         compaction.shrink(&mut self.counted);
     }
 

@@ -91,6 +91,8 @@ pub(crate) struct Spatial {
     pub bonus: f32,
     /// The [`stable_hash`](crate::ids::stable_hash) of the id.
     pub tie_breaker: u32,
+    /// The id's low bits, for ids with the same hash.
+    pub low_id: u32,
     pub class_index: u16,
     pub flags: EntityFlags,
 }

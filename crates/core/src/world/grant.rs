@@ -4,7 +4,7 @@
 //! entity has that id, since the game may not know that the entity was refused.
 
 use super::{Entities, ListIndex};
-use crate::collections::Trim;
+use crate::collections::{Trim, differences};
 use crate::ids::{EntityId, Slot, ViewerId};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -55,19 +55,19 @@ impl Grant {
         from.iter().take_while(move |&&(other, _)| other == id).map(|&(_, slot)| slot)
     }
 
-    /// Grants only those of the sorted `ids` that pass `keep`. Returns whether anything changed.
+    /// Grants only those of the sorted `ids` that pass `keep`. Returns the ids whose grant changed.
     pub fn replace(
         &mut self,
         mut ids: Vec<EntityId>,
         keep: impl Fn(EntityId) -> bool,
         viewer: ViewerId,
         index: &mut ListIndex,
-    ) -> bool {
+    ) -> Vec<EntityId> {
         debug_assert!(ids.is_sorted());
-        let removed = self.removed.len();
-        self.removed.retain(|(id, _)| ids.binary_search(id).is_ok());
+        let ended = self.removed.extract_if(.., |(id, _)| ids.binary_search(id).is_err());
+        let mut changed: Vec<_> = ended.map(|(id, _)| id).collect();
         ids.retain(|&id| keep(id));
-        let changed = self.ids != ids || self.removed.len() != removed;
+        differences(&self.ids, &ids, |id, _| changed.push(id));
         index.replace_granted(viewer, &self.ids, &ids);
         self.ids = ids;
         changed

@@ -1,6 +1,7 @@
 //! Viewers' `hidden` lists. Unlike a grant, an id stays in one when its entity is removed.
 
 use super::{DirtyFlags, Entities, ListIndex};
+use crate::collections::differences;
 use crate::ids::{EntityId, Slot};
 
 /// One viewer's list.
@@ -25,21 +26,23 @@ impl Hidden {
         has(&self.ids) || (has(&self.former) && entities.has(slot, DirtyFlags::REMOVED))
     }
 
-    /// Hides the sorted `ids`. Returns whether anything changed.
+    /// Hides the sorted `ids`. Returns the ids that the list has gained or lost.
     pub fn replace(
         &mut self,
         ids: Vec<EntityId>,
         is_removed: impl Fn(&EntityId) -> bool,
         index: &mut ListIndex,
-    ) -> bool {
-        if ids == self.ids {
-            return false;
+    ) -> Vec<EntityId> {
+        let mut changed = Vec::new();
+        differences(&self.ids, &ids, |id, _| changed.push(id));
+        if changed.is_empty() {
+            return changed;
         }
         index.replace_hidden(&self.ids, &ids);
         self.former.extend(std::mem::replace(&mut self.ids, ids).into_iter().filter(is_removed));
         self.former.sort();
         self.former.dedup();
-        true
+        changed
     }
 
     pub fn forget_removed(&mut self) {

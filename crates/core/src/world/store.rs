@@ -205,6 +205,7 @@ impl Entities {
         let spatial = self.spatial_mut(slot);
         spatial.flags = EntityFlags::EXISTS;
         spatial.tie_breaker = stable_hash(id.0);
+        spatial.low_id = id.0 as u32;
         self.mark(slot, DirtyFlags::SPAWNED | DirtyFlags::RELEVANCE);
         if let Some(predecessor) = self.slots_by_id.insert(id, slot) {
             self.pass_id_on(predecessor, slot);

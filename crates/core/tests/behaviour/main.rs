@@ -27,5 +27,6 @@ mod retune;
 mod rotations;
 mod rules;
 mod scenarios;
+mod secrecy;
 mod shrinking;
 mod survey;

@@ -112,8 +112,12 @@ impl Applying<'_> {
         let link = |entity: &Entity| entity.parent;
         let carrier = viewer.carrier.and_then(|life| world.entity(life));
         let root = carrier.and_then(|carrier| world.root(carrier));
-        before.granted_ids() != viewer.granted_ids()
-            || before.hidden != viewer.hidden
+        let scene = Scene::new(world, id, viewer, Phase::Final);
+        let may_see = |id| world.entities.get(id).is_some_and(|it| !scene.judge(it).1.is_denied());
+        let lists = before.lists().into_iter().zip(viewer.lists());
+        let mut relisted = lists.flat_map(|(old, new)| old.symmetric_difference(new));
+        (before.avatar.id(), before.follow.id()) != (viewer.avatar.id(), viewer.follow.id())
+            || relisted.any(may_see)
             || outlook(self.old, before) != outlook(world, viewer)
             || root.is_some_and(|root| root.history.jumped())
             || carrier.is_some_and(|now| self.old.entity(now.life).map(link) != Some(link(now)))

@@ -63,8 +63,8 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    pub(super) fn granted_ids(&self) -> [&BTreeSet<u64>; 4] {
-        [&self.avatar, &self.follow, &self.pinned, &self.revealed].map(|grant| &grant.ids)
+    pub(super) fn lists(&self) -> [&BTreeSet<u64>; 3] {
+        [&self.pinned.ids, &self.revealed.ids, &self.hidden]
     }
 
     fn grants_mut(&mut self) -> [&mut Grant; 4] {
