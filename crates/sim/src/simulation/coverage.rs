@@ -32,6 +32,7 @@ situations! {
     PiecesInstalled OutdatedPiecesInstalled PiecesDiscarded
     SeveralDatagramsInATick Blackout MotionPassedLostFrame RestBroughtLastPosition FrameBroughtInputAck
     DatagramOvertookEnter DatagramOvertookTeleport FrameOvertookDatagram ConvergedAfterLoss
+    SecretEntity SecretBlock SecretEvent SecretInList SameFrame SameDatagram
 }
 
 /// Every rule but the unspecified one.

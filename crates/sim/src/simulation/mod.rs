@@ -1,7 +1,8 @@
 //! A seeded simulation that checks the real core against its promises. The `driver` applies a
 //! random game (`generate`) to the real core and to a naive model (`model`). It also stalls,
 //! coalesces, reconnects, changes publisher and misses ticks. After every call into the core, each
-//! client's frames go through the real replica and are compared with the model (`check`).
+//! client's frames go through the real replica and are compared with the model (`check`). At
+//! the end, the game is played again without what one viewer never may see (`twin`).
 
 mod check;
 mod coverage;
@@ -12,6 +13,7 @@ mod model;
 pub mod reference;
 #[cfg(test)]
 mod transfer;
+mod twin;
 
 use std::fmt;
 use std::ops::Range;
@@ -73,7 +75,8 @@ pub fn trace(seed: u64) -> (Vec<String>, Option<Failure>) {
 }
 
 fn run(seed: u64, coverage: &mut Coverage, trace: &mut Trace) -> Result<(), Failure> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| Driver::new(seed, coverage, trace)?.run()));
+    let play = || Driver::new(seed, coverage, trace)?.run()?.check(coverage);
+    let outcome = catch_unwind(AssertUnwindSafe(play));
     outcome.unwrap_or_else(|_| Err(anyhow!("a panic"))).map_err(|error| Failure { seed, error })
 }
 

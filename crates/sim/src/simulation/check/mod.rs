@@ -32,7 +32,7 @@ use view::Pair;
 pub use replies::{check_nearest_viewers, check_rejections};
 
 /// A work limit above this is never reached in a simulated world.
-const AMPLE_WORK: usize = 100_000;
+pub const AMPLE_WORK: usize = 100_000;
 
 /// What the core was just asked to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,7 +13,10 @@ use super::{Cause, Checker, ViewerContext};
 use crate::simulation::coverage::{Coverage, Situation};
 use crate::simulation::model::{Audience, Entity, Rules};
 
+/// This is for a class that sets no precision.
 const ROTATION_TOLERANCE: f32 = 0.2 * PI / 180.0;
+/// The error of a float32 that holds an angle of a few turns.
+const ROTATION_SLACK: f32 = 4e-6;
 const CLOCK_SLACK_MICROS: u64 = 4;
 
 /// An entity as one viewer should have it.
@@ -60,12 +63,14 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn has_motion(&self, copy: &client::Entity) -> bool {
+        let precision = self.rules.class(self.entity.state.class).rotation_precision;
+        let tolerance = precision.map_or(ROTATION_TOLERANCE, |it| it as f32 / 2.0 + ROTATION_SLACK);
         let faces_right = match (self.entity.state.rotation, copy.rotation) {
             (Some(Rotation::Yaw(a)), Some(Rotation::Yaw(b))) => {
-                ((a - b + PI).rem_euclid(TAU) - PI).abs() <= ROTATION_TOLERANCE
+                ((a - b + PI).rem_euclid(TAU) - PI).abs() <= tolerance
             }
             (Some(Rotation::Orientation(a)), Some(Rotation::Orientation(b))) => {
-                angle_between(a, b) <= ROTATION_TOLERANCE.into()
+                angle_between(a, b) <= tolerance.into()
             }
             (a, b) => a == b,
         };

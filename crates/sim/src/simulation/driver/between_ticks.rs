@@ -11,6 +11,7 @@ use crate::simulation::check::Cause;
 use crate::simulation::coverage::Situation;
 use crate::simulation::log::Entry;
 use crate::simulation::model::Rules;
+use crate::simulation::twin::Call;
 
 /// After this many calls of `idle` in one pause, the core is taken to be stuck.
 const MAX_IDLE_CALLS: usize = 5_000;
@@ -40,6 +41,7 @@ impl Driver<'_> {
         let request = self.generator.retune();
         self.trace.note(|| format!("{request:?}"));
         let before = self.core.declaration().to_proto();
+        self.note_call(Call::Retune(request.clone()));
         self.core.retune(&request, self.now)?;
         self.log.push(Entry::Retuned(request));
         self.seen.note(Situation::Retune);
@@ -85,6 +87,7 @@ impl Driver<'_> {
         let declaration = Declaration::new(&self.generator.declared)?;
         ensure!(self.core.can_reopen(&declaration), "a compatible declaration was refused");
         let before = self.core.declaration().to_proto();
+        self.note_call(Call::Reopen(declaration.clone()));
         self.core.reopen(declaration, self.now);
         self.log.push(Entry::Opened(self.generator.declared.clone()));
         self.adopt_declaration(&before)?;
@@ -116,6 +119,7 @@ impl Driver<'_> {
             ensure!(at >= earliest, "prompt: idle at {at:?}, while ticks may still be coming");
             self.now = self.now.max(at);
             self.trace.note(|| format!("idle at {:?}", self.now));
+            self.note_call(Call::Idle);
             self.core.idle(self.now);
             self.crowding.settle(&self.model);
             self.model.come_to_rest();

@@ -1,14 +1,15 @@
 //! The core is one node of a cluster: it misses part of the log, then imports the owner's state.
 
 use anyhow::Result;
-use viewcast_core::{Declaration, History, Replicator};
-use viewcast_proto::{self as proto, cluster::WorldState};
+use viewcast_core::History;
+use viewcast_proto as proto;
 
 use super::Driver;
 use crate::simulation::check::Cause;
 use crate::simulation::coverage::Situation;
-use crate::simulation::log::Entry;
+use crate::simulation::log::{Entry, Gap};
 use crate::simulation::model::{Crowding, World};
+use crate::simulation::twin::Call;
 
 /// The world's owner as the model has it, and what it would tell a follower.
 struct Owner {
@@ -76,6 +77,8 @@ impl Driver<'_> {
     fn tick_unseen(&mut self, owner: &mut Owner, onto: &World) {
         let parts = self.generator.tick(&owner.model, &self.inputs(), owner.stream_is_new);
         owner.model = onto.after(&parts, std::mem::take(&mut owner.stream_is_new));
+        self.twin.sight.note_tick(&parts, &owner.model);
+        self.twin.sight.observe(&owner.model);
         owner.acks.append(&mut owner.model.tick.acks);
         owner.model.end_tick();
         owner.log.push(Entry::Tick(parts));
@@ -83,14 +86,13 @@ impl Driver<'_> {
     }
 
     fn import(&mut self, owner: Owner, mut model: World, history: History) -> Result<()> {
-        let mut state = self.export_after(&owner.log)?;
-        for update in state.viewers.iter_mut().filter_map(|viewer| viewer.update.as_mut()) {
-            let newest = owner.acks.iter().rfind(|(viewer, _)| *viewer == update.id);
-            update.input_ack = newest.map(|(_, ack)| ack.clone());
-            model.tick.acks.extend(newest.cloned());
-        }
+        let gap = Gap { log: owner.log.clone(), acks: owner.acks };
+        let state = gap.export(self.limits)?;
+        let updates = state.viewers.iter().filter_map(|viewer| viewer.update.as_ref());
+        model.tick.acks.extend(updates.filter_map(|it| Some((it.id, it.input_ack.clone()?))));
         self.trace.note(|| format!("step {} imports {history:?} {state:?}", model.step));
         let is_retuned = state.declaration != Some(self.core.declaration().to_proto());
+        self.note_call(Call::Import(gap, history));
         self.core.miss_events();
         self.core.import(&state, history, self.now)?;
 
@@ -115,15 +117,5 @@ impl Driver<'_> {
         self.model.end_tick();
         self.query()?;
         self.wait_until(self.now + self.interval())
-    }
-
-    /// Exports from a node that has had the whole log, and never an import.
-    fn export_after(&self, log: &[Entry]) -> Result<WorldState> {
-        let Some(Entry::Opened(first)) = log.first() else { unreachable!("a log opens its world") };
-        let mut node = Replicator::new(Declaration::new(first)?, self.limits);
-        for entry in log {
-            entry.replay(&mut node)?;
-        }
-        Ok(node.export())
     }
 }

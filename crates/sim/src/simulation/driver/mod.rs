@@ -20,6 +20,7 @@ use super::coverage::{Coverage, Situation};
 use super::generate::{Generator, Inputs, VIEWERS};
 use super::log::Entry;
 use super::model::{Crowding, World};
+use super::twin::{Call, Twin};
 
 const EXPLAINED_PAIRS: usize = 2;
 
@@ -44,6 +45,7 @@ pub struct Driver<'a> {
     /// All that the world's owner has had.
     log: Vec<Entry>,
     connections: u64,
+    twin: Twin,
     seen: &'a mut Coverage,
     trace: &'a mut Trace,
 }
@@ -53,8 +55,10 @@ impl<'a> Driver<'a> {
         let mut generator = Generator::new(seed);
         let limits = generator.limits();
         trace.note(|| format!("{:?}\n{limits:?}\n{:?}", generator.declared, generator.mix));
+        let declaration = Declaration::new(&generator.declared)?;
         Ok(Self {
-            core: Replicator::new(Declaration::new(&generator.declared)?, limits),
+            core: Replicator::new(declaration.clone(), limits),
+            twin: Twin::new(generator.outsider, declaration, limits),
             model: World::new(&generator.declared),
             log: vec![Entry::Opened(generator.declared.clone())],
             seed,
@@ -74,7 +78,8 @@ impl<'a> Driver<'a> {
         })
     }
 
-    pub fn run(&mut self) -> Result<()> {
+    /// Returns the record of the game, for playing it again.
+    pub fn run(mut self) -> Result<Twin> {
         for viewer in VIEWERS {
             if self.generator.rng.chance(0.7) {
                 self.connect(viewer)?;
@@ -89,7 +94,14 @@ impl<'a> Driver<'a> {
             self.disturb_world()?;
             self.maybe_miss_entries()?;
         }
-        self.converge()
+        self.converge()?;
+        Ok(self.twin)
+    }
+
+    /// Call this just before the core, so that the link is noted as the core finds it.
+    fn note_call(&mut self, call: Call) {
+        let sink = self.core.sink_mut(ViewerId(self.twin.viewer()));
+        self.twin.note_call(call, self.now, sink.as_deref());
     }
 
     fn interval(&self) -> Duration {
@@ -121,6 +133,10 @@ impl<'a> Driver<'a> {
                 self.connect(viewer)?;
             } else if rng.chance(0.004 * mix.reconnects) {
                 self.trace.note(|| format!("viewer {viewer} disconnects"));
+                if viewer == self.twin.viewer() {
+                    let call = Call::Disconnect(ConnectionId(client.connection));
+                    self.twin.note_call(call, self.now, None);
+                }
                 ensure!(
                     self.core
                         .disconnect(ViewerId(viewer), ConnectionId(client.connection + 1))
@@ -150,6 +166,10 @@ impl<'a> Driver<'a> {
         let path = DatagramPath { max_bytes, bytes_per_second: 0, frames_acked: 0 };
         let sink =
             MemorySink { ready, inputs: 0, sent: Vec::new(), path: has_datagrams.then_some(path) };
+        if viewer == self.twin.viewer() {
+            let call = Call::Connect(ConnectionId(self.connections));
+            self.twin.note_call(call, self.now, Some(&sink));
+        }
         let old_sink =
             self.core.connect(ViewerId(viewer), ConnectionId(self.connections), sink, self.now);
         let old_client = self.clients.remove(&viewer);
@@ -188,6 +208,9 @@ impl<'a> Driver<'a> {
         let parts = self.draw_tick();
         let after = self.model.after(&parts, self.stream_is_new);
         self.trace.note(|| format!("step {} at {:?}, {cause:?}: {parts:?}", after.step, self.now));
+        self.twin.sight.note_tick(&parts, &after);
+        let secret_events = self.twin.sight.secret_events(&parts, &self.model, &after);
+        self.note_call(Call::Tick(parts.clone(), packing, secret_events));
         let applied = self.core.apply(&parts, self.now, packing)?;
         self.seen.note_changes(&self.model, &after);
         self.model = after;
@@ -248,6 +271,12 @@ impl<'a> Driver<'a> {
             .or(self.core.sink_mut(ViewerId(viewer)))
             .context("a link is missing")?;
         let client = self.clients.get_mut(&viewer).context("a link has no client")?;
+        if viewer == self.twin.viewer() {
+            self.twin.note_sent(sink);
+            if cause == Cause::Join {
+                self.twin.sight.observe(world);
+            }
+        }
         let checked = client.inspect(&step, sink, self.seen);
         if let Some(got) = client.last_delivery.take().filter(|got| !got.headers.is_empty()) {
             self.trace
@@ -260,6 +289,7 @@ impl<'a> Driver<'a> {
     }
 
     fn inspect_all(&mut self, cause: Cause) -> Result<()> {
+        self.twin.sight.observe(&self.model);
         let viewers: Vec<_> = self.clients.keys().copied().collect();
         viewers.into_iter().try_for_each(|viewer| self.inspect(viewer, cause, None))
     }

@@ -84,7 +84,7 @@ impl Generator {
             budget: self.rng.pick(&[0, 0, 1, 2, 4, 8]),
             everywhere: id == PLACELESS_CLASS || (id == 2 && self.rng.chance(0.1)),
             scenery: self.rng.chance(0.2),
-            rotation_precision: None,
+            rotation_precision: self.rng.maybe(&[2e-5, 0.01, 0.3, 6.0]),
         }
     }
 

@@ -308,7 +308,8 @@ impl Generator {
         let spell = (step / self.gait_ticks).wrapping_add(entity.life.wrapping_mul(7));
         let stride = self.extent / 25.0 / if self.calm_ticks > 0 { 20.0 } else { 1.0 };
         let (heading_z, heading_x) = (spell as f64 * 2.4).sin_cos();
-        let offset = match (spell + entity.life / 8) % 8 {
+        let gaits = if self.mix.stampede { 3 } else { 8 };
+        let offset = match (spell + entity.life / 8) % gaits {
             0 | 1 => [heading_x * stride, 0.0, heading_z * stride],
             2 => [0.0; 3].map(|_| self.rng.within(stride)),
             3 if step.is_multiple_of(2) => [heading_x * stride, heading_z * stride, 0.0],

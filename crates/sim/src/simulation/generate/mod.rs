@@ -3,6 +3,7 @@
 mod corrupt;
 mod declaration;
 mod entities;
+mod secrets;
 mod viewers;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -57,6 +58,10 @@ pub struct Mix {
     byte_limits: f64,
     /// Half of the entities change a block and have an event in every tick.
     brawl: bool,
+    /// Every entity moves in every tick, which takes several datagrams.
+    stampede: bool,
+    /// A third of the entities are kept from the outsider throughout.
+    secrets: bool,
     pub stalls: f64,
     pub reconnects: f64,
     pub disruptions: f64,
@@ -67,6 +72,8 @@ pub struct Generator {
     pub mix: Mix,
     /// The declaration as it was last opened or retuned.
     pub declared: proto::World,
+    /// The viewer for which the game is played a second time.
+    pub outsider: u64,
     ids: Vec<u64>,
     /// Entities are within `extent` of `origin`.
     origin: f64,
@@ -104,10 +111,13 @@ impl Generator {
             reconnects: weight(),
             disruptions: weight(),
             brawl: rng.chance(0.04),
+            secrets: rng.chance(0.5),
+            stampede: seed % 12 == 3,
         };
         let mut generator = Self {
             mix,
             declared: proto::World::default(),
+            outsider: rng.pick(&VIEWERS),
             ids: (0..rng.pick(&[6, 12, 24, 40])).chain([1 << 40, u64::MAX]).collect(),
             origin: rng.pick(&[0.0, 0.0, -3e4, 1e9]),
             extent: rng.pick(&[10.0, 40.0, 80.0, 150.0]),
@@ -167,6 +177,10 @@ impl Generator {
         self.chatter(world, &mut tick);
         self.address_viewers(world, inputs, &mut tick);
         let motions = self.walk(world, &mut tick);
+        if self.mix.secrets {
+            let is_full = tick.full || opens_stream;
+            self.keep_secrets(world, &mut tick, is_full);
+        }
         self.split(tick, motions)
     }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use viewcast_proto as proto;
 
-use super::{Audience, Entity, Life, Presence, Span, World};
+use super::{Entity, Life, Presence, Span, World};
 
 const SETTLING_SECONDS: f64 = 2.0;
 
@@ -115,9 +115,7 @@ impl Footprint {
         let is_ranged = state.relations.parent.is_none()
             && !class.everywhere
             && state.standing_position().is_some();
-        let is_public = state.audience == Audience::Everyone
-            && world.viewers.values().all(|viewer| !viewer.hidden.contains(&entity.id));
-        let counts = is_ranged && is_public && !class.scenery && !entity.removed;
+        let counts = is_ranged && world.is_public(entity) && !class.scenery && !entity.removed;
         let cell = |coordinate: f64| (coordinate / density.cell_size.unwrap_or(40.0)).floor();
         let cells = rules.ground.map(|axis| {
             let coordinate = state.position.unwrap_or_default()[axis];

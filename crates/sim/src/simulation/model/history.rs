@@ -145,6 +145,16 @@ impl History {
         }
     }
 
+    /// A rotation that is packed in another width has moved, as far as a client can tell.
+    pub fn note_rules(&mut self, state: &State, [old, new]: [&Rules; 2], step: u64) {
+        if old.packed_rotation(state) != new.packed_rotation(state) {
+            self.changed = true;
+            self.awake_until = 0;
+            self.rest_from = self.rest_from.max(step + new.rest_ticks());
+            self.forget_times();
+        }
+    }
+
     /// Times on the old clock say nothing about the new one.
     pub fn forget_times(&mut self) {
         self.woke_micros = ANY_TIME;
@@ -156,7 +166,7 @@ impl History {
 pub(super) fn has_moved(old: &State, new: &State, rules: &Rules) -> bool {
     let on_the_wire = |state: &State| {
         let position = state.position.map(|position| rules.precision.quantise(position));
-        (position, state.rotation.map(|rotation| rotation.pack(Default::default())))
+        (position, rules.packed_rotation(state))
     };
     on_the_wire(old) != on_the_wire(new)
 }

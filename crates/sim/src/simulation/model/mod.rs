@@ -185,6 +185,7 @@ impl World {
         let rules = Rules::new(declared);
         for entity in self.entities.values_mut() {
             entity.history.blur_rest(self.step, rules.rest_ticks());
+            entity.history.note_rules(&entity.state, [&self.rules, &rules], self.step);
         }
         self.rules = rules;
     }
@@ -236,6 +237,16 @@ impl World {
     pub fn is_reused(&self, id: u64) -> bool {
         let removals = self.tick.removed.iter().filter(|entity| entity.id == id).count();
         removals + usize::from(self.entities.contains_key(&id)) > 1
+    }
+
+    /// Whether the entity's audience is everyone, and no viewer's list hides it.
+    pub fn is_public(&self, entity: &Entity) -> bool {
+        entity.state.audience == Audience::Everyone
+            && self.viewers.values().all(|viewer| !viewer.hidden.contains(&entity.id))
+    }
+
+    pub fn has_tombstone(&self, id: u64) -> bool {
+        self.tombstones.contains_key(&id)
     }
 
     pub fn parent(&self, child: &Entity) -> Option<&Entity> {

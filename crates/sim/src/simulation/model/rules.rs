@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use viewcast_proto as proto;
-use viewcast_wire::{MAX_RATE_SHIFT, Precision};
+use viewcast_wire::{MAX_RATE_SHIFT, PackedRotation, Precision, RotationWidths};
+
+use super::State;
 
 /// The audiences, from the widest to the narrowest. A viewer's access is the narrowest that
 /// includes it.
@@ -88,6 +90,12 @@ impl Rules {
 
     pub fn class(&self, id: u32) -> &proto::ClassSpec {
         &self.classes[&id]
+    }
+
+    pub fn packed_rotation(&self, state: &State) -> Option<PackedRotation> {
+        let precision = self.class(state.class).rotation_precision;
+        let widths = precision.map(RotationWidths::for_precision).unwrap_or_default();
+        state.rotation.map(|rotation| rotation.pack(widths))
     }
 
     /// The rank under which an entity enters, and the one under which it stays.

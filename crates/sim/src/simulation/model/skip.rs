@@ -64,6 +64,7 @@ impl World {
         let moment =
             Moment { step: new.step, previous_micros: self.time_micros, micros: new.time_micros };
         history.conclude(old, state, &new.rules, moment);
+        history.note_rules(old, [&self.rules, &new.rules], new.step);
         if new.restarts > self.restarts {
             history.forget_times();
         }
