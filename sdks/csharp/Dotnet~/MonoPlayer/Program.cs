@@ -1,5 +1,6 @@
 // A player for MonoTests, which .ci/csharp compiles with Mono's own compiler: URL TOKEN [KEY_FILE:... [PROXY]].
 // It prints one line: why it could not connect, or TCP_NODELAY of each of its connections once it has sent an input.
+// With --decode, it runs the Decoder instead.
 #nullable enable
 
 using System;
@@ -8,6 +9,12 @@ using System.IO;
 using System.Runtime.InteropServices;
 using System.Threading;
 using Viewcast;
+
+if (args[0] == "--decode")
+{
+    Decoder.Run();
+    return;
+}
 
 Uri? proxy = args.Length > 3 ? new Uri(args[3]) : null;
 byte[][]? keys = args.Length > 2 ? Array.ConvertAll(args[2].Split(':'), File.ReadAllBytes) : null;

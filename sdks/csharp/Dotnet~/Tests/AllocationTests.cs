@@ -5,34 +5,56 @@ internal static class AllocationTests
     private const uint Movers = 200;
     private const int WarmUpTicks = 400, MeasuredTicks = 1200;
 
-    private static byte[] Frame(ulong tick)
+    private static WirePose PoseAt(uint handle, ulong tick) => handle % 2 == 0
+        ? WirePose.Facing(tick * 0.1, tick * 3.0)
+        : WirePose.Oriented(3, 0, Math.Sin(tick) / 2, 0);
+
+    private static byte[] Frame(ulong tick, MotionCoder[] coders)
     {
         Wire frame = Wire.Frame(tick, tick, tick * 50_000);
-        for (uint slot = 0; slot < Movers; slot++)
+        var codes = new Bits();
+        for (uint handle = 0; handle < Movers; handle++)
         {
             if (tick == 1)
             {
-                frame.Enter(slot, slot, parent: slot % 10 == 9 ? slot - 1 : null).At(slot, 0);
-                frame.Rate(slot, (byte)(slot % 3)).Avatar(0);
+                coders[handle] = new MotionCoder(PoseAt(handle, 0));
+                frame.Enter(handle, handle, parent: handle % 10 == 9 ? handle - 1 : null);
+                frame.Pose(handle, coders[handle].Last, coder: coders[handle]).Rate(handle, (byte)(handle % 3));
+                frame.Avatar(0);
             }
-            if (tick % (1ul << (int)(slot % 3)) == 0)
-            {
-                _ = slot % 2 == 0
-                    ? frame.Facing(slot, tick * 0.1, tick * 3.0)
-                    : frame.Oriented(slot, 3, 0, Math.Sin(tick) / 2, 0);
-            }
+            coders[handle].PutCode(codes, tick % (1ul << (int)(handle % 3)) == 0 ? PoseAt(handle, tick) : null);
         }
         uint chosen = (uint)(tick % Movers);
-        return frame
+        return frame.Motions(codes)
+            .Piece(3, $"{tick:0000}").Piece(3, "more").Install(1)
             .Block(chosen, 1, $"{tick:0000}").Block(0, 2, new string('x', (int)(tick % 50))).Clear(0, tick % 2 * 4)
             .Traits(1, (uint)(tick % 2)).Event(chosen, 1, "boom").Message(2, "hello")
             .InputAck(tick * 3 - 3, BitConverter.GetBytes(tick % 7 * 0.01))
             .ToArray();
     }
 
+    public static void DecodingMoversAllocatesNothing()
+    {
+        var crowd = new Crowd(1, (int)Movers);
+        var replica = new Replica(Welcome.Decode(Wire.Welcome()));
+        long allocated = 0, changes = 0;
+        for (int tick = 0; tick < WarmUpTicks + MeasuredTicks; tick++)
+        {
+            byte[] frame = crowd.NextFrame();
+            long before = GC.GetAllocatedBytesForCurrentThread();
+            replica.Apply(frame);
+            allocated += tick < WarmUpTicks ? 0 : GC.GetAllocatedBytesForCurrentThread() - before;
+            changes += replica.Log.Count;
+        }
+        Equal(allocated, 0);
+        Require(changes > MeasuredTicks * Movers / 4);
+    }
+
     public static void ASteadyGameAllocatesNothing()
     {
-        byte[][] frames = [.. Enumerable.Range(1, WarmUpTicks + MeasuredTicks).Select(tick => Frame((ulong)tick))];
+        var coders = new MotionCoder[Movers];
+        byte[][] frames =
+            [.. Enumerable.Range(1, WarmUpTicks + MeasuredTicks).Select(tick => Frame((ulong)tick, coders))];
         byte[][] pongs = [.. Enumerable.Range(0, 200).Select(number => Wire.Pong((ulong)number).ToArray())];
         using var fixture = new ClientFixture().Connect();
         fixture.Socket.Recording = false;

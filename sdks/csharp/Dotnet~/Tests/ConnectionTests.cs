@@ -177,7 +177,7 @@ internal static class ConnectionTests
     private static ClientFixture WithInputLimits(ulong maxBytes, ulong perSecond, ulong atOnce)
     {
         ClientFixture fixture = new ClientFixture().Open();
-        fixture.Receive(Wire.Welcome().InputLimits(maxBytes, perSecond, atOnce));
+        fixture.Receive(Wire.Welcome(maxBytes: maxBytes, perSecond: perSecond, atOnce: atOnce));
         fixture.Update();
         return fixture;
     }

@@ -7,6 +7,9 @@ internal static class MalformedTests
     public static void EachFaultIsNamedAndThenRetried()
     {
         static Wire Next() => Wire.Frame(2, 2, 100_000);
+        static Wire Following() => Next().WakeAndFollow(0, 0);
+        static Wire AtTheEdge() => Next().Pose(0, new([(1L << 51) - 1, 0, 0]));
+        static Bits Code(long x) => new Bits().Flag(true).Signed(x, 2).Signed(0, 2).Signed(0, 2);
         (Wire Message, string Error)[] faults =
         [
             (new Wire(), "the message ends inside its kind"),
@@ -14,21 +17,40 @@ internal static class MalformedTests
             (Wire.Welcome(), "a second welcome came"),
             (Wire.Close(DisconnectReason.Internal, 3), "the message's retry is out of range"),
             (new Wire().Raw(3, 1, 0, 0, 1, 0xff), "the message's close detail is out of range"),
-            (Wire.Frame(3, 2, 0), "frame 3 came where frame 2 was due"),
-            (Next().Raw(0x0e), "unknown record tag 0x0e"),
+            (Wire.Frame(3, 2, 0), "a frame's sequence ends in the byte 3, where frame 2 was due"),
+            (Next().Raw(0x13), "unknown record tag 0x13"),
             (Next().Raw(0xc0, 0), "unknown record tag 0xc0"),
-            (Next().Raw(0x98, 0), "unknown record tag 0x98"),
+            (Next().Raw(0x33, 0), "unknown record tag 0x33"),
             (Next().Put(0x40, 0, ulong.MaxValue), "the message ends inside its block"),
             (Next().Put(0x0a, 1, int.MaxValue), "the message ends inside its message data"),
-            (Next().Put(0x08, 1ul << 32), "the message's slot is out of range"),
+            (Next().Leave(1u << 31), "the message's handle is out of range"),
+            (Next().Put(0x08, 1), "the message's handle is out of range"),
+            (Next().Rest(1, 0).Put(0x08, ulong.MaxValue - 1), "the message's handle is out of range"),
+            (Next().Avatar(1u << 31), "the message's avatar is out of range"),
             (Next().Raw(0x0c).Raw([.. Enumerable.Repeat((byte)0x80, 11)]),
                 "the message's input sequence is out of range"),
-            (Next().Put(0x81, 0, ulong.MaxValue), "the message's position is out of range"),
+            (Next().Put(0x30, 0, ulong.MaxValue), "the message's position is out of range"),
             (Next().Rate(0, 8), "the message's rate is out of range"),
-            (Next().Put(0x81, 0, 1ul << 52), "entity 10 is beyond the largest coordinate"),
-            (Next().By(1, 1), "entity 11 has no position to add a delta to"),
-            (Next().Event(9, 1, ""), "slot 9 holds no entity"),
-            (Next().Enter(0, 12), "slot 0 entered twice"),
+            (Next().Piece(64, ""), "the message's piece's block is out of range"),
+            (Next().Pose(0, new([0, 0, 0, 0], 3)), "the message's rotation's width is out of range"),
+            (Next().Pose(0, new([0, 0, 0, 0], 21)), "the message's rotation's width is out of range"),
+            (Next().Put(0x38, 0, 0, 0, 0).Raw(new Bits().Number(256, 0).ToArray()),
+                "the message's extrapolator is out of range"),
+            (Next().Put(0x38, 0, 0, 0, 0).Raw(new Bits().Number(0, 0).Number(255, 0).ToArray()),
+                "the message's extrapolator is out of range"),
+            (Following().Motions(new()), "the message ends inside its motion"),
+            (Following().Motions(Code(1L << 30)), "the message's motion is out of range"),
+            (Following().Motions(Code(-1L << 30)), "the message's motion is out of range"),
+            (AtTheEdge().WakeAndFollow(0, 0).Motions(Code(1)), "the message's position is out of range"),
+            (AtTheEdge().Samples(1, Bits.Parse("1 100 01000 00")), "the message's position is out of range"),
+            (Next().Motions(new()).Motions(new()), "a frame has two Motions records"),
+            (Next().Samples(1, Bits.Parse("1 100 00000")), "the message's sample's width is out of range"),
+            (Next().Samples(uint.MaxValue, new()), "the message ends inside its handle"),
+            (Next().Samples(1, Bits.Parse("01 000")), "handle 1 has no position to move from"),
+            (Next().WakeAndFollow(1, 0), "handle 1 has no position to move from"),
+            (Next().Event(9, 1, ""), "handle 9 holds no entity"),
+            (Next().Install(9), "handle 9 holds no entity"),
+            (Next().Enter(0, 12), "handle 0 entered twice"),
             (Next().Enter(2, 10), "entity 10 entered twice"),
             (Next().Traits(0, 0, parent: 1), "entity 10 would be its own ancestor"),
             (Next().Leave(0), "entity 10 left before its children"),
@@ -49,7 +71,8 @@ internal static class MalformedTests
         {
             (Wire.Welcome(tickRate: double.NaN), "tick rate is out of range"),
             (Wire.Welcome(up: 0), "up axis is out of range"),
-            (new Wire().Put(0x01, 2), "version 2, not 1"),
+            (new Wire().Put(0x01, 1), "version 1, not 2"),
+            (new Wire().Raw(Wire.Welcome().ToArray()[..^2]), "ends inside its inputs at once"),
             (Wire.Frame(1, 1, 1), "before the welcome"),
         })
         {
@@ -88,7 +111,7 @@ internal static class MalformedTests
             for (int edits = random.Next(1, 4); edits > 0; edits--)
             {
                 int at = random.Next(bytes.Count);
-                int[] choices = [bytes[at] ^ 1 << random.Next(8), random.Next(14), random.Next(256)];
+                int[] choices = [bytes[at] ^ 1 << random.Next(8), random.Next(0x13), random.Next(256)];
                 bytes[at] = (byte)choices[random.Next(choices.Length)];
                 bytes.InsertRange(at, Enumerable.Repeat((byte)0xff, random.Next(4) == 0 ? random.Next(10) : 0));
             }
@@ -101,7 +124,7 @@ internal static class MalformedTests
     private static byte[][][] Runs() => [.. VectorFiles()
         .Where(file => Path.GetFileName(file) != "malformed.jsonl")
         .Select(file => File.ReadLines(file).Select(line => (string?)JsonNode.Parse(line)!["bytes"]).OfType<string>())
-        .Select(run => run.Where((hex, index) => index == 0 || hex[..2] == "02"))
+        .Select(run => run.Where((hex, index) => index == 0 || hex is [>= '8', ..]))
         .Select(run => run.Take(20).Select(Convert.FromHexString).ToArray())
         .Where(run => run.Length > 0)];
 

@@ -65,6 +65,24 @@ internal static class MonoTests
         }
     }
 
+    public static void MoversAreDecodedExactlyAndAllocateNothing()
+    {
+        var crowd = new Crowd(2, 200);
+        using var player = new Child("mono", RelayProcess.Setting("MONO_PLAYER"), "--decode");
+        player.Input.WriteLine(Convert.ToBase64String(Wire.Welcome().ToArray()));
+        for (int frame = 0; frame < 400; frame++)
+        {
+            player.Input.WriteLine(Convert.ToBase64String(crowd.NextFrame()));
+        }
+        player.Input.Close();
+        Equal(player.ReadLine(), "0 bytes");
+        foreach ((ulong id, WirePose pose) in crowd.Poses.OrderBy(mover => mover.Id))
+        {
+            double x = pose.Components[0] / WirePose.StepsPerUnit;
+            Equal(player.ReadLine(), $"{id} {BitConverter.DoubleToInt64Bits(x)}");
+        }
+    }
+
     /// <summary>Returns what the player prints. If it has connected, its input must reach the game.</summary>
     private static string Play(GameServer game, params string[] arguments)
     {

@@ -3,7 +3,7 @@ namespace Viewcast.Tests;
 internal static class RandomFrameTests
 {
     /// <summary>
-    /// The frames reuse slots and ids, and their times repeat, leap and go back. There are also new connections,
+    /// The frames reuse handles and ids, and their times repeat, leap and go back. There are also new connections,
     /// floods that overflow the playout queue, and handlers that throw.
     /// </summary>
     public static void EventsAndEntitiesEndUpShowingWhatWasSent()
@@ -26,10 +26,11 @@ internal static class RandomFrameTests
                 }
                 micros = Math.Max(0, micros + random.GetItems([50_000, 50_000, 0, 1, 9_000_000, -70_000], 1)[0]);
                 byte flags = left == 0 ? Wire.Synced : random.GetItems<byte>([0, 0, Wire.More, Wire.Partial], 1)[0];
-                Wire frame = sent.AddRecords(Wire.Frame(++sent.Sequence, 1, (ulong)micros, flags));
+                Wire frame = sent.AddRecords(sent.StartFrame((ulong)micros, flags));
                 sent.AddRecords(floods && left == seed / 10 ? frame.Message(0, flood) : frame);
                 // A relay brings everything to rest when its ticks stop.
-                scene.Receive(left == 0 ? sent.InView.Keys.Aggregate(frame, (to, slot) => to.Rest(slot, 0)) : frame, 0);
+                _ = left == 0 ? sent.InView.Keys.Aggregate(frame, (to, handle) => to.Rest(handle, 0)) : frame;
+                scene.Receive(frame, 0);
                 checker.Play(random.Next(4), 0.03);
             }
             checker.Play(300, 0.1);
@@ -60,14 +61,23 @@ internal static class RandomFrameTests
 
     private sealed class Sender(Random random)
     {
+        private ulong sequence;
+        private Wire? unfinished;
+
         public Dictionary<uint, ExpectedEntity> InView { get; } = [];
-        public ulong Sequence { get; set; }
         public int Events { get; private set; }
 
         public void Reconnect()
         {
             InView.Clear();
-            Sequence = 0;
+            (sequence, unfinished) = (0, null);
+        }
+
+        public Wire StartFrame(ulong micros, byte flags)
+        {
+            Wire frame = Wire.Frame(++sequence, 1, micros, flags, unfinished);
+            unfinished = flags == Wire.More ? frame : null;
+            return frame;
         }
 
         public Wire AddRecords(Wire frame)
@@ -79,18 +89,19 @@ internal static class RandomFrameTests
             return frame;
         }
 
-        private void AddRecord(Wire frame, uint slot, uint classId, int block)
+        private void AddRecord(Wire frame, uint handle, uint classId, int block)
         {
-            // A parent in a lower slot cannot make a cycle.
-            uint? parent = InView.Keys.Where(other => other < slot && random.Next(3) == 0).Max(other => (uint?)other);
+            // A parent in a lower handle cannot make a cycle.
+            uint? parent = InView.Keys.Where(other => other < handle && random.Next(3) == 0)
+                .Max(other => (uint?)other);
             (uint, ulong?) traits = (classId, parent == null ? null : InView[parent.Value].Id);
-            if (!InView.TryGetValue(slot, out ExpectedEntity? entity))
+            if (!InView.TryGetValue(handle, out ExpectedEntity? entity))
             {
                 ulong id = (ulong)random.Next(8);
                 if (InView.Values.All(other => other.Id != id))
                 {
-                    InView[slot] = new ExpectedEntity(id) { Traits = traits };
-                    frame.Enter(slot, id, classId, parent);
+                    InView[handle] = new ExpectedEntity(id) { Traits = traits };
+                    frame.Enter(handle, id, classId, parent);
                 }
                 return;
             }
@@ -98,34 +109,34 @@ internal static class RandomFrameTests
             {
                 case 0:
                     entity.Traits = traits;
-                    frame.Traits(slot, classId, parent);
+                    frame.Traits(handle, classId, parent);
                     break;
                 case 1:
-                    frame.Wake(slot, (ulong)random.Next(200_000)).At(slot, entity.X = random.Next(9));
+                    frame.Wake(handle, (ulong)random.Next(200_000)).At(handle, entity.X = random.Next(9));
                     break;
                 case 2:
-                    frame.At(slot, entity.X = random.Next(9)).Rest(slot, (ulong)random.Next(200_000));
+                    frame.At(handle, entity.X = random.Next(9)).Rest(handle, (ulong)random.Next(200_000));
                     break;
                 case 3:
-                    frame.Teleport(slot, entity.X = random.Next(9));
+                    frame.Teleport(handle, entity.X = random.Next(9));
                     break;
                 case 4:
-                    frame.Block(slot, block, entity.Blocks[block] = "abc"[random.Next(4)..]);
+                    frame.Block(handle, block, entity.Blocks[block] = "abc"[random.Next(4)..]);
                     break;
                 case 5:
                     entity.Blocks[block] = null;
-                    frame.Clear(slot, 1ul << block);
+                    frame.Clear(handle, 1ul << block);
                     break;
                 case 6:
                     Events++;
-                    frame.Event(slot, 0, "boom");
+                    frame.Event(handle, 0, "boom");
                     break;
                 case 7 when InView.Values.All(other => other.Traits.Parent != entity.Id):
-                    InView.Remove(slot);
-                    frame.Leave(slot);
+                    InView.Remove(handle);
+                    frame.Leave(handle);
                     break;
                 case 8:
-                    frame.Avatar(slot);
+                    frame.Avatar(handle);
                     break;
             }
         }

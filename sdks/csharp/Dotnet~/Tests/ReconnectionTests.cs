@@ -113,7 +113,7 @@ internal static class ReconnectionTests
         fixture.EndWith(Wire.Close(DisconnectReason.ShuttingDown, AfterDelay));
         fixture.Open().EndWith(Wire.Close(DisconnectReason.BadToken, WithFreshToken));
         fixture.Open();
-        Same(fixture.Sockets.Select(socket => socket.Sent[0]), ["1101000131", "1101000131", "1101000132"]);
+        Same(fixture.Sockets.Select(socket => socket.Sent[0]), ["1102000131", "1102000131", "1102000132"]);
     }
 
     public static void AFailedOrHangingCallbackIsAFailedAttempt()

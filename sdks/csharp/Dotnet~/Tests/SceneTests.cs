@@ -91,8 +91,8 @@ internal static class SceneTests
         List<Drawn> drawn = fixture.Run(120, (frame, tick) => _ = tick switch
         {
             100 => frame.Enter(0, Id).At(0, 10),
-            > 100 and < 104 => frame.By(0, 1),
-            104 => frame.By(0, 1).Event(0, 1, "boom").Leave(0),
+            > 100 and < 104 => frame.At(0, tick - 90),
+            104 => frame.At(0, tick - 90).Event(0, 1, "boom").Leave(0),
             _ => frame,
         });
         drawn.ForEach(frame => Equal(frame.Pose != null, frame.Time is >= 5 and < 5.2));
@@ -168,10 +168,10 @@ internal static class SceneTests
         // 2,000 shots, each of which flies for 3 s.
         fixture.Run(1200, (frame, tick) =>
         {
-            for (uint slot = 0; slot < 100; slot++)
+            for (uint handle = 0; handle < 100; handle++)
             {
-                (tick % 60 == 1 ? frame.Enter(slot, slot) : frame).At(slot, tick);
-                _ = tick % 60 == 0 ? frame.Leave(slot) : frame;
+                (tick % 60 == 1 ? frame.Enter(handle, handle) : frame).At(handle, tick);
+                _ = tick % 60 == 0 ? frame.Leave(handle) : frame;
             }
         });
         fixture.Run(1);

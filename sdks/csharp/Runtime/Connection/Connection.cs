@@ -41,6 +41,7 @@ namespace Viewcast
         private InputAllowance? allowance;
         private Disconnection? end;
         private double endedAt;
+        /// <summary>Frames are only counted here. The replica checks their sequences.</summary>
         private ulong newestFrame;
         private int unackedBytes;
         private double ackDueAt = double.NegativeInfinity;
@@ -172,10 +173,10 @@ namespace Viewcast
                     break;
                 case MessageKind.Welcome:
                     throw new ProtocolException("a second welcome came");
-                case MessageKind.Frame or MessageKind.Pong when welcome == null:
+                case >= MessageKind.Frame or MessageKind.Pong when welcome == null:
                     throw new ProtocolException("a frame or a pong came before the welcome");
-                case MessageKind.Frame:
-                    KeepFrame(message, new FrameHeader(ref fields), now);
+                case >= MessageKind.Frame:
+                    KeepFrame(message, now);
                     break;
                 case MessageKind.Pong:
                     heartbeat.Answered(fields.Varint("ping number"), now);
@@ -185,7 +186,7 @@ namespace Viewcast
             }
         }
 
-        private void KeepFrame(ArraySegment<byte> message, FrameHeader header, double now)
+        private void KeepFrame(ArraySegment<byte> message, double now)
         {
             if (message.Count > MaxBacklogBytes - BacklogBytes)
             {
@@ -193,7 +194,7 @@ namespace Viewcast
             }
             frameBytes.Push(message);
             frames.Enqueue((message.Count, now));
-            newestFrame = header.Sequence;
+            newestFrame++;
             unackedBytes = Math.Min(unackedBytes + message.Count, AckBytes);
         }
 

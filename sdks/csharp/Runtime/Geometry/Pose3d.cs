@@ -46,7 +46,7 @@ namespace Viewcast
         public override string ToString() => $"{Position} turned {Rotation}";
 
         internal static Pose3d Of(in EntityState state, UpAxis up) => state.Rotation.Yaw is double yaw
-            ? WithYaw(state.Position ?? default, yaw, up)
-            : new Pose3d(state.Position ?? default, state.Rotation.Orientation?.Normalised() ?? default);
+            ? WithYaw(state.Position, yaw, up)
+            : new Pose3d(state.Position, state.Rotation.Orientation?.Normalised() ?? default);
     }
 }

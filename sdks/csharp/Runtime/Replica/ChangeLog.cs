@@ -14,7 +14,7 @@ namespace Viewcast
         Missed,
     }
 
-    /// <summary>One thing that happened in a frame. Its bytes are parts of the frame's message.</summary>
+    /// <summary>One thing that happened in a frame. Its bytes are parts of the message, or of the pieces.</summary>
     internal struct Change
     {
         public ChangeKind Kind;
@@ -43,7 +43,7 @@ namespace Viewcast
     /// </summary>
     internal sealed class ChangeLog
     {
-        /// <summary>Far more than a relay puts in a frame. One byte of a faulty frame can make one.</summary>
+        /// <summary>A relay puts far fewer in a frame. This is a power of 2, as the array doubles.</summary>
         private const int MaxChanges = 1 << 18;
 
         public Change[] Changes = new Change[16];
@@ -60,19 +60,30 @@ namespace Viewcast
             lastBlock = 0;
         }
 
-        public ref Change Add(ChangeKind kind, ulong id = 0, uint dataKind = 0, ArraySegment<byte> data = default)
+        public ref Change Add(ChangeKind kind, ulong id = 0)
         {
-            if (Count == MaxChanges)
-            {
-                throw new ProtocolException($"a frame has more than {MaxChanges} changes");
-            }
             if (Count == Changes.Length)
             {
-                Array.Resize(ref Changes, 2 * Count);
+                Grow();
             }
-            Changes[Count] = new Change { Kind = kind, Id = id, DataKind = dataKind, Data = data };
+            // Clearing the whole struct would take longer than decoding a mover. Each kind sets its other fields.
+            ref Change change = ref Changes[Count];
             Count++;
-            return ref Changes[Count - 1];
+            change.Kind = kind;
+            change.Id = id;
+            change.NewClass = change.NewParent = change.NewPosition = change.NewRotation = false;
+            change.NewRate = change.Teleport = false;
+            change.WokeMicrosAgo = null;
+            change.RestedMicrosAgo = null;
+            change.FirstBlock = 0;
+            return ref change;
+        }
+
+        public void Add(ChangeKind kind, ulong id, uint dataKind, ArraySegment<byte> data)
+        {
+            ref Change change = ref Add(kind, id);
+            change.DataKind = dataKind;
+            change.Data = data;
         }
 
         public void Enter(ReplicaEntity entity)
@@ -85,12 +96,13 @@ namespace Viewcast
         /// <summary>Returns the change that the entity's records merge into, with the entity's current state.</summary>
         public ref Change Update(ReplicaEntity entity)
         {
-            if (entity.Open < firstIndex)
+            bool isOpen = entity.Open >= firstIndex;
+            if (!isOpen)
             {
                 entity.Open = firstIndex + Count;
-                Add(ChangeKind.Update, entity.Id);
             }
-            ref Change change = ref Changes[entity.Open - firstIndex];
+            ref Change change =
+                ref isOpen ? ref Changes[entity.Open - firstIndex] : ref Add(ChangeKind.Update, entity.Id);
             change.State = entity.State;
             return ref change;
         }
@@ -113,6 +125,15 @@ namespace Viewcast
                 link = lastBlock;
             }
             Blocks[link].Value = value;
+        }
+
+        private void Grow()
+        {
+            if (Count == MaxChanges)
+            {
+                throw new ProtocolException($"a frame has more than {MaxChanges} changes");
+            }
+            Array.Resize(ref Changes, 2 * Count);
         }
     }
 }

@@ -8,65 +8,38 @@ namespace Viewcast
     /// <summary>The entities that one connection holds, as last received.</summary>
     public sealed class Replica
     {
-        /// <summary>Twice what a relay allows in a whole world by default.</summary>
-        private const int MaxEntities = 2_000_000;
-        private const int MaxBlockBytes = 1 << 30;
-        /// <summary>Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.</summary>
-        private const int MaxAncestors = 256;
-        private const int MaxRateShift = 7;
+        private const int MaxRateShift = 7, AwakeBit = 0x08;
 
-        private readonly double stepsPerUnit;
-        private readonly List<ReplicaEntity> entities = new();
-        private readonly Dictionary<uint, ReplicaEntity> bySlot = new();
-        private readonly Dictionary<ulong, ReplicaEntity> byId = new();
-        private ulong sequence;
-        private long blockBytes;
-        private bool failed;
+        private readonly Contents contents;
+        private readonly HeaderReader headers = new();
+        private int lastHandle;
+        private bool failed, hasMotions;
 
         /// <summary>An empty replica for the connection that got this welcome.</summary>
         public Replica(Welcome welcome) : this(welcome.Precision) { }
 
         internal Replica(double precision)
         {
-            stepsPerUnit = 1 / precision;
-            Entities = new EntityList<ReplicaEntity>(entities);
-        }
-
-        private enum Tag : byte
-        {
-            Enter = 0x01,
-            Traits,
-            ClearBlocks,
-            Wake,
-            Rest,
-            Rate,
-            Event,
-            LeaveRemoved,
-            LeaveOutOfView,
-            Message,
-            Missed,
-            InputAck,
-            Avatar,
-            Block = 0x40,
-            Motion = 0x80,
+            contents = new Contents(precision);
+            Entities = new EntityList<ReplicaEntity>(contents.Entities);
         }
 
         /// <summary>Every entity in view, in no particular order.</summary>
         public EntityList<ReplicaEntity> Entities { get; }
 
         /// <summary>The viewer's avatar, while it is in view.</summary>
-        public ReplicaEntity? Avatar { get; private set; }
+        public ReplicaEntity? Avatar => contents.Avatar;
 
         /// <summary>Whether the first view is complete. Once true, it stays true.</summary>
         public bool IsSynced { get; private set; }
 
         /// <summary>The last input that the game simulated.</summary>
-        public InputAck? InputAck { get; private set; }
+        public InputAck? InputAck => contents.InputAck;
 
-        internal ChangeLog Log { get; } = new();
+        internal ChangeLog Log => contents.Log;
 
         /// <summary>The entity with this id, if it is in view.</summary>
-        public ReplicaEntity? Find(ulong id) => byId.TryGetValue(id, out ReplicaEntity entity) ? entity : null;
+        public ReplicaEntity? Find(ulong id) => contents.Find(id);
 
         /// <summary>Applies the connection's next frame, given as a whole message.</summary>
         /// <exception cref="ProtocolException">
@@ -79,256 +52,127 @@ namespace Viewcast
                 throw new ProtocolException("an earlier frame was refused");
             }
             failed = true;
-            var fields = MessageReader.Open(frame, MessageKind.Frame);
-            var header = new FrameHeader(ref fields);
-            sequence++;
-            if (header.Sequence != sequence)
-            {
-                throw new ProtocolException($"frame {header.Sequence} came where frame {sequence} was due");
-            }
-            Log.StartFrame();
+            hasMotions = false;
+            lastHandle = headers.Last.More ? lastHandle : 0;
+            var fields = new MessageReader(frame);
+            FrameHeader header = headers.Read(ref fields);
+            contents.StartFrame();
             while (!fields.AtEnd)
             {
-                ApplyRecord((Tag)fields.Byte("tag"), ref fields);
+                ApplyRecord(fields.Byte("tag"), ref fields);
             }
             IsSynced |= header.Synced;
             failed = false;
             return header;
         }
 
-        /// <summary>Each record is read whole before any of it applies.</summary>
-        private void ApplyRecord(Tag tag, ref MessageReader fields)
+        /// <summary>Each record, code or sample is read whole before any of it applies.</summary>
+        private void ApplyRecord(byte tag, ref MessageReader fields)
         {
-            switch (tag)
+            switch ((RecordTag)tag)
             {
-                case >= Tag.Motion:
-                    Move(fields.Varint32("slot"), new Motion((byte)tag, ref fields));
+                case >= RecordTag.Block and < RecordTag.Reserved:
+                    contents.SetBlock(Handle(ref fields), tag - (int)RecordTag.Block, fields.Bytes("block"));
                     break;
-                case >= Tag.Block:
-                    SetBlock(fields.Varint32("slot"), tag - Tag.Block, fields.Bytes("block"));
+                case >= RecordTag.Pose and < RecordTag.Block:
+                    ApplyPose(tag, ref fields);
                     break;
-                case Tag.Enter:
-                    Enter(fields.Varint32("slot"), fields.Varint("entity id"), fields.Varint32("class"),
-                        fields.Varint32("parent"));
+                case >= RecordTag.Enter and < RecordTag.Pose:
+                    contents.Enter(Handle(ref fields), fields.Varint("entity id"), fields.Varint32("class"),
+                        fields.OptionalHandle("parent"), (tag & AwakeBit) != 0, (byte)(tag & MaxRateShift));
                     break;
-                case Tag.Traits:
-                    SetTraits(fields.Varint32("slot"), fields.Varint32("class"), fields.Varint32("parent"));
+                case RecordTag.Motions:
+                    ApplyMotions(ref fields);
                     break;
-                case Tag.ClearBlocks:
-                    ClearBlocks(fields.Varint32("slot"), fields.Varint("block mask"));
+                case RecordTag.Samples:
+                    ApplySamples(fields.Varint32("count of samples"), ref fields);
                     break;
-                case Tag.Wake:
-                    SetMoving(fields.Varint32("slot"), true, fields.Varint("wake time"));
+                case RecordTag.Traits:
+                    contents.SetTraits(Handle(ref fields), fields.Varint32("class"), fields.OptionalHandle("parent"));
                     break;
-                case Tag.Rest:
-                    SetMoving(fields.Varint32("slot"), false, fields.Varint("rest time"));
+                case RecordTag.ClearBlocks:
+                    contents.ClearBlocks(Handle(ref fields), fields.Varint("block mask"));
                     break;
-                case Tag.Rate:
-                    SetRate(fields.Varint32("slot"), fields.Byte("rate"));
+                case RecordTag.Piece:
+                    contents.AddPiece(fields.ByteUpTo(Blocks.MaxCount - 1, "piece's block"), fields.Bytes("piece"));
                     break;
-                case Tag.Event:
-                    AddEvent(fields.Varint32("slot"), fields.Varint32("event kind"), fields.Bytes("event data"));
+                case RecordTag.Install:
+                    contents.InstallPieces(Handle(ref fields));
                     break;
-                case Tag.LeaveRemoved or Tag.LeaveOutOfView:
-                    LeaveReason reason = tag == Tag.LeaveRemoved ? LeaveReason.Removed : LeaveReason.OutOfView;
-                    Leave(fields.Varint32("slot"), reason);
+                case RecordTag.Discard:
+                    contents.DiscardPieces();
                     break;
-                case Tag.Message:
+                case RecordTag.Wake or RecordTag.WakeAndFollow:
+                    contents.Wake(Handle(ref fields), fields.Varint("wake time"), follow: tag != (byte)RecordTag.Wake);
+                    break;
+                case RecordTag.Rest:
+                    contents.Rest(Handle(ref fields), fields.Varint("rest time"));
+                    break;
+                case RecordTag.Rate:
+                    contents.SetRate(Handle(ref fields), fields.ByteUpTo(MaxRateShift, "rate"));
+                    break;
+                case RecordTag.Event:
+                    contents.AddEvent(Handle(ref fields), fields.Varint32("event kind"), fields.Bytes("event data"));
+                    break;
+                case RecordTag.LeaveRemoved:
+                    contents.Leave(Handle(ref fields), LeaveReason.Removed);
+                    break;
+                case RecordTag.LeaveOutOfView:
+                    contents.Leave(Handle(ref fields), LeaveReason.OutOfView);
+                    break;
+                case RecordTag.Message:
                     Log.Add(ChangeKind.Message, 0, fields.Varint32("message kind"), fields.Bytes("message data"));
                     break;
-                case Tag.Missed:
+                case RecordTag.Missed:
                     Log.Add(ChangeKind.Missed);
                     break;
-                case Tag.InputAck:
-                    SetInputAck(fields.Varint("input sequence"), fields.Bytes("input state"));
+                case RecordTag.InputAck:
+                    contents.SetInputAck(fields.Varint("input sequence"), fields.Bytes("input state"));
                     break;
-                case Tag.Avatar:
-                    Avatar = AtOptional(fields.Varint32("avatar"));
+                case RecordTag.Avatar:
+                    contents.SetAvatar(fields.OptionalHandle("avatar"));
                     break;
                 default:
-                    throw ProtocolException.UnknownRecord((byte)tag);
+                    throw ProtocolException.UnknownRecord(tag);
             }
         }
 
-        private ReplicaEntity At(uint slot) => bySlot.TryGetValue(slot, out ReplicaEntity entity)
-            ? entity
-            : throw new ProtocolException($"slot {slot} holds no entity");
+        private int Handle(ref MessageReader fields) => fields.Handle(ref lastHandle);
 
-        private ReplicaEntity? AtOptional(uint slotPlusOne) => slotPlusOne == 0 ? null : At(slotPlusOne - 1);
+        /// <summary>This is a method of its own, so that other records do not pay to clear its large struct.</summary>
+        private void ApplyPose(byte tag, ref MessageReader fields) =>
+            contents.SetPose(Handle(ref fields), new PoseRecord(tag, ref fields));
 
-        private void Enter(uint slot, ulong id, uint classId, uint parentSlot)
+        private void ApplyMotions(ref MessageReader fields)
         {
-            if (bySlot.ContainsKey(slot))
+            if (hasMotions)
             {
-                throw new ProtocolException($"slot {slot} entered twice");
+                throw new ProtocolException("a frame has two Motions records");
             }
-            if (byId.ContainsKey(id))
+            hasMotions = true;
+            BitReader bits = fields.StartBits();
+            List<ReplicaEntity> followed = contents.Followed.InOrder();
+            for (int index = 0; index < followed.Count; index++)
             {
-                throw new ProtocolException($"entity {id} entered twice");
-            }
-            CheckLimit(entities.Count + 1, MaxEntities, "entities");
-            var entity = new ReplicaEntity(id) { Index = entities.Count };
-            entity.State.Class = classId;
-            entity.AttachTo(AtOptional(parentSlot));
-            bySlot.Add(slot, entity);
-            byId.Add(id, entity);
-            entities.Add(entity);
-            Log.Enter(entity);
-        }
-
-        private void SetTraits(uint slot, uint classId, uint parentSlot)
-        {
-            ReplicaEntity entity = At(slot);
-            ReplicaEntity? parent = AtOptional(parentSlot);
-            if (parent != entity.ParentEntity)
-            {
-                ReplicaEntity? ancestor = parent;
-                for (int depth = 1; ancestor != null; depth++, ancestor = ancestor.ParentEntity)
+                ReplicaEntity entity = followed[index];
+                if (entity.Extrapolator.ReadCode(ref bits))
                 {
-                    if (ancestor == entity)
-                    {
-                        throw new ProtocolException($"entity {entity.Id} would be its own ancestor");
-                    }
-                    CheckLimit(depth, MaxAncestors, "ancestors of one entity");
-                }
-                entity.AttachTo(parent);
-                // The new parent must not be reported ahead of its own enter.
-                if (parent?.Entered > entity.Open)
-                {
-                    entity.Open = 0;
-                }
-                Log.Update(entity).NewParent = true;
-            }
-            if (classId != entity.Class)
-            {
-                entity.State.Class = classId;
-                Log.Update(entity).NewClass = true;
-            }
-        }
-
-        private void Move(uint slot, in Motion motion)
-        {
-            ReplicaEntity entity = At(slot);
-            bool placed = entity.Position.HasValue;
-            (long x, long y, long z) = motion.Steps;
-            PackedRotation rotation = motion.Rotation;
-            if (!motion.IsAbsolute)
-            {
-                if (!placed)
-                {
-                    throw new ProtocolException($"entity {entity.Id} has no position to add a delta to");
-                }
-                x += entity.Steps.X;
-                y += entity.Steps.Y;
-                z += entity.Steps.Z;
-                rotation = rotation.Kind == RotationKind.None ? entity.State.Rotation : rotation;
-            }
-            if (Math.Max(Math.Abs(x), Math.Max(Math.Abs(y), Math.Abs(z))) > Motion.MaxSteps)
-            {
-                throw new ProtocolException($"entity {entity.Id} is beyond the largest coordinate");
-            }
-            bool moved = motion.IsTeleport || !placed || (x, y, z) != entity.Steps;
-            bool turned = !rotation.Is(entity.State.Rotation);
-            if (moved || turned)
-            {
-                entity.Steps = (x, y, z);
-                entity.State.Position = new Vector3d(x / stepsPerUnit, y / stepsPerUnit, z / stepsPerUnit);
-                entity.State.Rotation = rotation;
-                ref Change change = ref Log.Update(entity);
-                change.NewPosition |= moved;
-                change.NewRotation |= turned;
-                change.Teleport |= motion.IsTeleport;
-            }
-        }
-
-        private void SetBlock(uint slot, int id, ArraySegment<byte> value)
-        {
-            ReplicaEntity entity = At(slot);
-            if (!entity.Blocks.TryGet(id, out ArraySegment<byte> old) || !ByteArrays.Same(old, value))
-            {
-                blockBytes -= entity.Blocks.AllocatedBytes;
-                entity.Blocks.Set(id, value);
-                blockBytes += entity.Blocks.AllocatedBytes;
-                CheckLimit(blockBytes, MaxBlockBytes, "bytes of blocks");
-                Log.UpdateBlock(entity, id, value);
-            }
-        }
-
-        private void ClearBlocks(uint slot, ulong mask)
-        {
-            ReplicaEntity entity = At(slot);
-            mask &= entity.Blocks.Mask;
-            for (int id = 0; mask != 0; id++, mask >>= 1)
-            {
-                if ((mask & 1) != 0)
-                {
-                    entity.Blocks.Clear(id);
-                    Log.UpdateBlock(entity, id, null);
+                    contents.Move(entity, entity.Extrapolator.Last, isTeleport: false);
                 }
             }
+            fields.EndBits(bits);
         }
 
-        /// <summary>Logs a change even if the state is the same, as it may have flipped in skipped ticks.</summary>
-        private void SetMoving(uint slot, bool moving, ulong microsAgo)
+        private void ApplySamples(uint count, ref MessageReader fields)
         {
-            ReplicaEntity entity = At(slot);
-            entity.State.Moving = moving;
-            ref Change change = ref Log.Update(entity);
-            if (moving)
+            BitReader bits = fields.StartBits();
+            for (int handle = -1; count > 0; count--)
             {
-                change.WokeMicrosAgo = microsAgo;
+                handle = SampleReader.Handle(handle, ref bits);
+                ReplicaEntity entity = contents.At(handle);
+                contents.Move(entity, SampleReader.Pose(entity.LastPose, ref bits), isTeleport: false);
             }
-            else
-            {
-                change.RestedMicrosAgo = microsAgo;
-            }
-        }
-
-        private void SetRate(uint slot, byte shift)
-        {
-            ReplicaEntity entity = shift <= MaxRateShift ? At(slot) : throw ProtocolException.OutOfRange("rate");
-            if (shift != entity.State.RateShift)
-            {
-                entity.State.RateShift = shift;
-                Log.Update(entity).NewRate = true;
-            }
-        }
-
-        private void AddEvent(uint slot, uint kind, ArraySegment<byte> data)
-        {
-            ReplicaEntity entity = At(slot);
-            entity.Open = 0;
-            Log.Add(ChangeKind.Event, entity.Id, kind, data);
-        }
-
-        private void SetInputAck(ulong inputSequence, ArraySegment<byte> state) =>
-            InputAck = Viewcast.InputAck.Overwrite(InputAck, inputSequence, state);
-
-        private void Leave(uint slot, LeaveReason reason)
-        {
-            ReplicaEntity entity = At(slot);
-            if (entity.Children > 0)
-            {
-                throw new ProtocolException($"entity {entity.Id} left before its children");
-            }
-            ReplicaEntity last = entities[entities.Count - 1];
-            entities[entity.Index] = last;
-            last.Index = entity.Index;
-            entities.RemoveAt(entities.Count - 1);
-            bySlot.Remove(slot);
-            byId.Remove(entity.Id);
-            entity.AttachTo(null);
-            blockBytes -= entity.Blocks.AllocatedBytes;
-            Avatar = Avatar == entity ? null : Avatar;
-            Log.Add(ChangeKind.Leave, entity.Id).Reason = reason;
-        }
-
-        private static void CheckLimit(long count, int limit, string what)
-        {
-            if (count > limit)
-            {
-                throw new ProtocolException($"the view has more than {limit} {what}");
-            }
+            fields.EndBits(bits);
         }
     }
 }

@@ -5,14 +5,19 @@ namespace Viewcast
     /// <summary>An entity in view, as last received.</summary>
     public sealed class ReplicaEntity
     {
+        internal readonly int Handle;
         internal EntityState State;
         internal (long X, long Y, long Z) Steps;
         internal ReplicaEntity? ParentEntity;
         internal int Index, Children;
         /// <summary>The indices of the entity's enter, and of the change that further records merge into.</summary>
         internal long Entered, Open;
+        /// <summary>Every entity has room for one, so that a wake allocates nothing.</summary>
+        internal Extrapolator Extrapolator;
+        /// <summary>Only the <see cref="FollowedSet"/> sets these.</summary>
+        internal bool IsFollowed, IsListed;
 
-        internal ReplicaEntity(ulong id) => Id = id;
+        internal ReplicaEntity(int handle, ulong id) => (Handle, Id) = (handle, id);
 
         /// <summary>The game's id for the entity.</summary>
         public ulong Id { get; }
@@ -24,7 +29,7 @@ namespace Viewcast
         public ulong? Parent => State.Parent;
 
         /// <summary>The position relative to the parent. An entity seen from everywhere may have none.</summary>
-        public Vector3d? Position => State.Position;
+        public Vector3d? Position => State.HasPosition ? State.Position : (Vector3d?)null;
 
         /// <summary>Radians about the up axis, if the game publishes a yaw.</summary>
         public double? Yaw => State.Rotation.Yaw;
@@ -41,6 +46,11 @@ namespace Viewcast
         /// <summary>While the entity moves, its motion comes once in this many ticks.</summary>
         public int IntervalTicks => 1 << State.RateShift;
 
+        /// <summary>The last pose in a frame, which a sample or a fresh extrapolator builds on.</summary>
+        internal PackedPose LastPose => State.HasPosition
+            ? new PackedPose { X = Steps.X, Y = Steps.Y, Z = Steps.Z, Rotation = State.Rotation }
+            : throw new ProtocolException($"handle {Handle} has no position to move from");
+
         internal void AttachTo(ReplicaEntity? parent)
         {
             if (ParentEntity != null)
@@ -56,14 +66,15 @@ namespace Viewcast
         }
     }
 
-    /// <summary>An entity's state without its blocks. The default is the state of one that has just entered.</summary>
+    /// <summary>An entity's state without its blocks.</summary>
     internal struct EntityState
     {
-        public uint Class;
         public ulong? Parent;
-        public Vector3d? Position;
+        /// <summary>This is the origin until the entity has a position.</summary>
+        public Vector3d Position;
         public PackedRotation Rotation;
-        public bool Moving;
+        public uint Class;
+        public bool HasPosition, Moving;
         public byte RateShift;
     }
 }

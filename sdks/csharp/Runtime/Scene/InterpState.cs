@@ -51,7 +51,7 @@ namespace Viewcast
         {
             InterpolationBuffer buffer = Entity.Buffer;
             double time = times.Sent;
-            bool isJump = update.Teleport || update.NewParent || (state.Position == null && update.NewPosition);
+            bool isJump = update.Teleport || update.NewParent || (!state.HasPosition && update.NewPosition);
             bool moved = isJump || update.NewPosition || update.NewRotation;
             double? restTime = time - update.RestedMicrosAgo / 1e6;
             double? wokeTime = time - update.WokeMicrosAgo / 1e6 ?? (isAtRest ? time - parameters.TickSeconds : null);

@@ -7,13 +7,8 @@ namespace Viewcast
     {
         private readonly byte flags;
 
-        internal FrameHeader(ref MessageReader fields)
-        {
-            flags = fields.Byte("frame flags");
-            Sequence = fields.Varint("frame sequence");
-            Tick = fields.Varint("tick");
-            TimeMicros = fields.Varint("time");
-        }
+        internal FrameHeader(byte flags, ulong sequence, ulong tick, ulong timeMicros) =>
+            (this.flags, Sequence, Tick, TimeMicros) = (flags, sequence, tick, timeMicros);
 
         /// <summary>Frames are numbered from 1 on each connection, without gaps.</summary>
         public ulong Sequence { get; }

@@ -6,12 +6,13 @@ namespace Viewcast
     internal enum MessageKind : byte
     {
         Welcome = 0x01,
-        Frame = 0x02,
         Close = 0x03,
         Pong = 0x04,
         Hello = 0x11,
         Ack = 0x12,
         Input = 0x13,
         Ping = 0x14,
+        /// <summary>Every kind from here on is a frame, and its low bits are flags.</summary>
+        Frame = 0x80,
     }
 }

@@ -33,18 +33,22 @@ namespace Viewcast
             return reader;
         }
 
+        public static int CheckHandle(long number, string field) =>
+            number is >= 0 and <= int.MaxValue ? (int)number : throw ProtocolException.OutOfRange(field);
+
         public readonly bool AtEnd => next == end;
+
+        public readonly BitReader StartBits() => new(bytes, next, end);
+
+        /// <summary>Goes on after the bits that were read, and their padding.</summary>
+        public void EndBits(in BitReader bits) => next = bits.NextByte;
 
         public byte Byte(string field) => next < end ? bytes[next++] : throw ProtocolException.Truncated(field);
 
-        public ulong LittleEndian(int size, string field)
+        public byte ByteUpTo(int most, string field)
         {
-            ulong value = 0;
-            for (int i = 0; i < size; i++)
-            {
-                value |= (ulong)Byte(field) << (8 * i);
-            }
-            return value;
+            byte value = Byte(field);
+            return value <= most ? value : throw ProtocolException.OutOfRange(field);
         }
 
         public ulong Varint(string field)
@@ -77,9 +81,23 @@ namespace Viewcast
             return (long)(zigzag >> 1) ^ -(long)(zigzag & 1);
         }
 
+        /// <summary>Reads a step from the last handle. A sum that overflows is negative, and so is refused.</summary>
+        public int Handle(ref int last) => last = CheckHandle(unchecked(last + Signed("handle")), "handle");
+
+        public int? OptionalHandle(string field)
+        {
+            uint number = Varint32(field);
+            return number == 0 ? null : CheckHandle(number - 1, field);
+        }
+
         public double PositiveDouble(string field)
         {
-            double value = BitConverter.Int64BitsToDouble(unchecked((long)LittleEndian(8, field)));
+            long bits = 0;
+            for (int shift = 0; shift < 64; shift += 8)
+            {
+                bits |= (long)Byte(field) << shift;
+            }
+            double value = BitConverter.Int64BitsToDouble(bits);
             return value > 0 && !double.IsInfinity(value) ? value : throw ProtocolException.OutOfRange(field);
         }
 

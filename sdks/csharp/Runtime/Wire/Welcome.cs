@@ -16,7 +16,7 @@ namespace Viewcast
     /// <summary>What the relay says of the world and of one connection, as it accepts a client.</summary>
     public sealed class Welcome
     {
-        internal const ulong Version = 1;
+        internal const ulong Version = 2;
 
         private Welcome(MessageReader reader)
         {
@@ -35,13 +35,9 @@ namespace Viewcast
             {
                 throw ProtocolException.OutOfRange("up axis");
             }
-            // An older relay's welcome ends here, and it has the limits that the properties start with.
-            if (!reader.AtEnd)
-            {
-                MaxInputBytes = Capped(reader.Varint("largest input"));
-                InputsPerSecond = Capped(reader.Varint("inputs a second"));
-                InputsAtOnce = Capped(reader.Varint("inputs at once"));
-            }
+            MaxInputBytes = Capped(reader.Varint("largest input"));
+            InputsPerSecond = Capped(reader.Varint("inputs a second"));
+            InputsAtOnce = Capped(reader.Varint("inputs at once"));
         }
 
         /// <summary>The id of the viewer that the token names.</summary>
@@ -60,13 +56,13 @@ namespace Viewcast
         public UpAxis UpAxis { get; }
 
         /// <summary>The size of the largest input that the relay takes.</summary>
-        public int MaxInputBytes { get; } = 4096;
+        public int MaxInputBytes { get; }
 
         /// <summary>How many inputs the relay takes in a second.</summary>
-        public int InputsPerSecond { get; } = 256;
+        public int InputsPerSecond { get; }
 
         /// <summary>How many inputs the viewer may send straight after the welcome.</summary>
-        public int InputsAtOnce { get; } = 256;
+        public int InputsAtOnce { get; }
 
         /// <summary>Reads a whole welcome message.</summary>
         /// <exception cref="ProtocolException">The message is malformed, or is not a welcome.</exception>

@@ -26,8 +26,8 @@ internal sealed class ScriptedPeer : IDisposable
     public void Greet(Client client)
     {
         Until(() => accepted.IsCompleted, client.Update);
-        Equal(Hex(Receive()), "1101000174");
-        Send(Wire.Welcome().InputLimits(4096, 100_000, 100_000).ToArray());
+        Equal(Hex(Receive()), "1102000174");
+        Send(Wire.Welcome(perSecond: 100_000, atOnce: 100_000).ToArray());
         Until(() => client.IsConnected, client.Update);
     }
 

@@ -6,17 +6,24 @@ namespace Viewcast.Tests;
 internal sealed class Wire
 {
     public const byte More = 1, Synced = 2, Partial = 4;
-    private const double StepsPerUnit = 1000;
 
     private readonly List<byte> bytes = [];
+    private uint lastHandle;
 
     public static implicit operator ArraySegment<byte>(Wire wire) => wire.ToArray();
 
-    public static Wire Welcome(double tickRate = 20, UpAxis up = UpAxis.Y) => new Wire().Put(0x01, 1, 0, 7, 1)
-        .Raw(BitConverter.GetBytes(tickRate)).Raw(BitConverter.GetBytes(1 / StepsPerUnit)).Raw((byte)up);
+    public static Wire Welcome(double tickRate = 20, UpAxis up = UpAxis.Y,
+        ulong maxBytes = 4096, ulong perSecond = 512, ulong atOnce = 512) => new Wire().Put(0x01, 2, 0, 7, 1)
+        .Raw(BitConverter.GetBytes(tickRate)).Raw(BitConverter.GetBytes(1 / WirePose.StepsPerUnit))
+        .Put((byte)up, maxBytes, perSecond, atOnce);
 
-    public static Wire Frame(ulong sequence, ulong tick, ulong micros, byte flags = Synced) =>
-        new Wire().Put(0x02, flags, sequence, tick, micros);
+    /// <summary>A frame needs the one that it continues, if it has records with a handle.</summary>
+    public static Wire Frame(ulong sequence, ulong tick, ulong micros, byte flags = Synced, Wire? continues = null) =>
+        new Wire { lastHandle = continues?.lastHandle ?? 0 }
+            .Raw((byte)(0x80 | flags)).Put((byte)sequence, tick, micros);
+
+    public static Wire Regular(ulong sequence, long lateMicros) =>
+        new Wire().Raw(0x90 | Synced).Put((byte)sequence, (ulong)Bits.Zigzag(lateMicros));
 
     public static Wire Close(DisconnectReason reason, byte retry, ulong delayMillis = 0) =>
         new Wire().Put(0x03, (ulong)reason, retry, delayMillis).Data("because");
@@ -25,56 +32,62 @@ internal sealed class Wire
 
     public byte[] ToArray() => [.. bytes];
 
-    public Wire InputLimits(ulong maxBytes, ulong perSecond, ulong atOnce)
-    {
-        Array.ForEach([maxBytes, perSecond, atOnce], Varint);
-        return this;
-    }
+    public Wire Motions(Bits codes) => Put(0x01).Raw(codes.ToArray());
 
-    public Wire Enter(uint slot, ulong id, uint classId = 0, uint? parent = null) =>
-        Put(0x01, slot, id, classId, parent + 1 ?? 0);
+    public Wire Traits(uint handle, uint classId, uint? parent = null) => About(0x02, handle, classId, parent + 1 ?? 0);
 
-    public Wire Traits(uint slot, uint classId, uint? parent = null) => Put(0x02, slot, classId, parent + 1 ?? 0);
+    public Wire Clear(uint handle, ulong mask) => About(0x03, handle, mask);
 
-    public Wire Clear(uint slot, ulong mask) => Put(0x03, slot, mask);
+    public Wire Wake(uint handle, ulong microsAgo) => About(0x04, handle, microsAgo);
 
-    public Wire Wake(uint slot, ulong microsAgo) => Put(0x04, slot, microsAgo);
+    public Wire Rest(uint handle, ulong microsAgo) => About(0x05, handle, microsAgo);
 
-    public Wire Rest(uint slot, ulong microsAgo) => Put(0x05, slot, microsAgo);
+    public Wire Rate(uint handle, byte shift) => About(0x06, handle).Raw(shift);
 
-    public Wire Rate(uint slot, byte shift) => Put(0x06, slot).Raw(shift);
+    public Wire Event(uint handle, uint kind, string data) => About(0x07, handle, kind).Data(data);
 
-    public Wire Event(uint slot, uint kind, string data) => Put(0x07, slot, kind).Data(data);
-
-    public Wire Leave(uint slot) => Put(0x08, slot);
+    public Wire Leave(uint handle) => About(0x08, handle);
 
     public Wire Message(uint kind, string data) => Put(0x0a, kind).Data(data);
 
     public Wire InputAck(ulong sequence, byte[] state) => Put(0x0c, sequence, (ulong)state.Length).Raw(state);
 
-    public Wire Avatar(uint slot) => Put(0x0d, slot + 1);
+    public Wire Avatar(uint handle) => Put(0x0d, handle + 1);
 
-    public Wire Block(uint slot, int id, string data) => Put((byte)(0x40 + id), slot).Data(data);
+    public Wire WakeAndFollow(uint handle, ulong microsAgo) => About(0x0e, handle, microsAgo);
 
-    public Wire At(uint slot, double x) => Put(0xa1, slot, Steps(x));
+    public Wire Samples(ulong count, Bits samples) => Put(0x0f, count).Raw(samples.ToArray());
 
-    public Wire By(uint slot, double x) => Put(0x81, slot, Steps(x));
+    public Wire Piece(byte block, string data) => Raw(0x10, block).Data(data);
 
-    public Wire Teleport(uint slot, double x) => Put(0xe1, slot, Steps(x));
+    public Wire Install(uint handle) => About(0x11, handle);
 
-    public Wire Facing(uint slot, double x, double degrees) =>
-        Put(0xa9, slot, Steps(x)).Raw(BitConverter.GetBytes((short)(long)Math.Round(degrees / 360 * 65536)));
+    public Wire Discard() => Raw(0x12);
 
-    /// <summary>Orients an entity at the origin, by its largest component's index and the other three.</summary>
-    public Wire Oriented(uint slot, ulong largest, params double[] others)
+    public Wire Enter(uint handle, ulong id, uint classId = 0, uint? parent = null) =>
+        About(0x20, handle, id, classId, parent + 1 ?? 0);
+
+    /// <summary>With a coder, the client follows the entity.</summary>
+    public Wire Pose(uint handle, WirePose pose, bool teleport = false, MotionCoder? coder = null)
     {
-        ulong bits = largest << 36;
-        for (int i = 0; i < 3; i++)
-        {
-            bits |= (ulong)Math.Round(others[i] * Math.Sqrt(2) * 2047 + 2047) << (12 * i);
-        }
-        return Put(0xb0, slot).Raw(BitConverter.GetBytes(bits)[..5]);
+        Bits bits = new Bits().Put(pose.Width, pose.Kind == 0 ? 0 : 5);
+        pose.PutRotation(bits);
+        coder?.PutState(bits, pose);
+        int tag = 0x30 | pose.Kind | (teleport ? 0x04 : 0) | (coder != null ? 0x08 : 0);
+        return About((byte)tag, handle, [.. pose.Components[..3].Select(steps => (ulong)Bits.Zigzag(steps))])
+            .Raw(bits.ToArray());
     }
+
+    public Wire At(uint handle, double x) => Pose(handle, WirePose.At(x));
+
+    public Wire Teleport(uint handle, double x) => Pose(handle, WirePose.At(x), teleport: true);
+
+    public Wire Facing(uint handle, double x, double degrees) => Pose(handle, WirePose.Facing(x, degrees));
+
+    public Wire Oriented(uint handle, int largest, params double[] others) =>
+        Pose(handle, WirePose.Oriented(largest, others));
+
+    public Wire Block(uint handle, int id, string data) => About((byte)(0x40 + id), handle).Data(data);
 
     public Wire Raw(params byte[] raw)
     {
@@ -89,10 +102,11 @@ internal sealed class Wire
         return this;
     }
 
-    private static ulong Steps(double x)
+    public Wire About(byte tag, uint handle, params ulong[] numbers)
     {
-        long steps = (long)Math.Round(x * StepsPerUnit);
-        return (ulong)((steps << 1) ^ (steps >> 63));
+        long step = (long)handle - lastHandle;
+        lastHandle = handle;
+        return Put(tag, [(ulong)Bits.Zigzag(step), .. numbers]);
     }
 
     private Wire Data(string text)

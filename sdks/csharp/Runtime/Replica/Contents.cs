@@ -1,0 +1,257 @@
+#nullable enable
+
+using System;
+using System.Collections.Generic;
+
+namespace Viewcast
+{
+    /// <summary>What a replica holds, and what each record does to it.</summary>
+    internal sealed class Contents
+    {
+        /// <summary>Twice what a relay allows in a whole world by default.</summary>
+        private const int MaxEntities = 2_000_000;
+        private const int MaxBlockBytes = 1 << 30;
+        /// <summary>Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.</summary>
+        private const int MaxAncestors = 256;
+
+        private readonly double stepsPerUnit;
+        /// <summary>A faulty relay could make an array by handle huge.</summary>
+        private readonly Dictionary<int, ReplicaEntity> byHandle = new();
+        private readonly Dictionary<ulong, ReplicaEntity> byId = new();
+        private readonly Pieces pieces = new();
+        /// <summary>The size of the arrays of all blocks and pieces.</summary>
+        private long blockBytes;
+
+        public Contents(double precision) => stepsPerUnit = 1 / precision;
+
+        public List<ReplicaEntity> Entities { get; } = new();
+
+        public FollowedSet Followed { get; } = new();
+
+        public ChangeLog Log { get; } = new();
+
+        public ReplicaEntity? Avatar { get; private set; }
+
+        public InputAck? InputAck { get; private set; }
+
+        public ReplicaEntity? Find(ulong id) => byId.TryGetValue(id, out ReplicaEntity entity) ? entity : null;
+
+        public ReplicaEntity At(int handle) => byHandle.TryGetValue(handle, out ReplicaEntity entity)
+            ? entity
+            : throw new ProtocolException($"handle {handle} holds no entity");
+
+        public void StartFrame()
+        {
+            Log.StartFrame();
+            pieces.StartFrame();
+        }
+
+        public void Enter(int handle, ulong id, uint classId, int? parentHandle, bool isAwake, byte shift)
+        {
+            if (byHandle.ContainsKey(handle))
+            {
+                throw new ProtocolException($"handle {handle} entered twice");
+            }
+            if (byId.ContainsKey(id))
+            {
+                throw new ProtocolException($"entity {id} entered twice");
+            }
+            CheckLimit(Entities.Count + 1, MaxEntities, "entities");
+            var entity = new ReplicaEntity(handle, id)
+            {
+                Index = Entities.Count,
+                State = new EntityState { Class = classId, Moving = isAwake, RateShift = shift },
+            };
+            entity.AttachTo(AtOptional(parentHandle));
+            byHandle.Add(handle, entity);
+            byId.Add(id, entity);
+            Entities.Add(entity);
+            Log.Enter(entity);
+        }
+
+        public void SetTraits(int handle, uint classId, int? parentHandle)
+        {
+            ReplicaEntity entity = At(handle);
+            ReplicaEntity? parent = AtOptional(parentHandle);
+            if (parent != entity.ParentEntity)
+            {
+                ReplicaEntity? ancestor = parent;
+                for (int depth = 1; ancestor != null; depth++, ancestor = ancestor.ParentEntity)
+                {
+                    if (ancestor == entity)
+                    {
+                        throw new ProtocolException($"entity {entity.Id} would be its own ancestor");
+                    }
+                    CheckLimit(depth, MaxAncestors, "ancestors of one entity");
+                }
+                entity.AttachTo(parent);
+                // The new parent must not be reported ahead of its own enter.
+                if (parent?.Entered > entity.Open)
+                {
+                    entity.Open = 0;
+                }
+                Log.Update(entity).NewParent = true;
+            }
+            if (classId != entity.Class)
+            {
+                entity.State.Class = classId;
+                Log.Update(entity).NewClass = true;
+            }
+        }
+
+        public void SetPose(int handle, in PoseRecord record)
+        {
+            ReplicaEntity entity = At(handle);
+            Move(entity, record.Pose, record.IsTeleport);
+            if (record.IsFollowed)
+            {
+                entity.Extrapolator = record.Extrapolator;
+                Followed.Start(entity);
+            }
+            else
+            {
+                Followed.Stop(entity);
+            }
+        }
+
+        public void Move(ReplicaEntity entity, in PackedPose pose, bool isTeleport)
+        {
+            long x = pose.X, y = pose.Y, z = pose.Z;
+            bool moved = isTeleport || !entity.State.HasPosition || (x, y, z) != entity.Steps;
+            bool turned = !pose.Rotation.Is(entity.State.Rotation);
+            if (moved || turned)
+            {
+                entity.Steps = (x, y, z);
+                entity.State.Position = new Vector3d(x / stepsPerUnit, y / stepsPerUnit, z / stepsPerUnit);
+                entity.State.HasPosition = true;
+                entity.State.Rotation = pose.Rotation;
+                ref Change change = ref Log.Update(entity);
+                change.NewPosition |= moved;
+                change.NewRotation |= turned;
+                change.Teleport |= isTeleport;
+            }
+        }
+
+        public void SetBlock(int handle, int id, ArraySegment<byte> value) => SetBlock(At(handle), id, value);
+
+        public void ClearBlocks(int handle, ulong mask)
+        {
+            ReplicaEntity entity = At(handle);
+            mask &= entity.Blocks.Mask;
+            for (int id = 0; mask != 0; id++, mask >>= 1)
+            {
+                if ((mask & 1) != 0)
+                {
+                    entity.Blocks.Clear(id);
+                    Log.UpdateBlock(entity, id, null);
+                }
+            }
+        }
+
+        public void AddPiece(int id, ArraySegment<byte> data)
+        {
+            blockBytes += pieces.Growth(id, data.Count);
+            CheckLimit(blockBytes, MaxBlockBytes, "bytes of blocks");
+            pieces.Append(id, data);
+        }
+
+        public void InstallPieces(int handle)
+        {
+            ReplicaEntity entity = At(handle);
+            for (int id = 0; pieces.Mask != 0; id++)
+            {
+                if ((pieces.Mask >> id & 1) != 0)
+                {
+                    SetBlock(entity, id, pieces.Take(id));
+                }
+            }
+        }
+
+        public void DiscardPieces() => pieces.Discard();
+
+        /// <summary>A repeated wake or rest is logged too, as the state may have flipped in skipped ticks.</summary>
+        public void Wake(int handle, ulong microsAgo, bool follow)
+        {
+            ReplicaEntity entity = At(handle);
+            if (follow)
+            {
+                entity.Extrapolator = new Extrapolator(entity.LastPose);
+                Followed.Start(entity);
+            }
+            entity.State.Moving = true;
+            Log.Update(entity).WokeMicrosAgo = microsAgo;
+        }
+
+        public void Rest(int handle, ulong microsAgo)
+        {
+            ReplicaEntity entity = At(handle);
+            Followed.Stop(entity);
+            entity.State.Moving = false;
+            Log.Update(entity).RestedMicrosAgo = microsAgo;
+        }
+
+        public void SetRate(int handle, byte shift)
+        {
+            ReplicaEntity entity = At(handle);
+            if (shift != entity.State.RateShift)
+            {
+                entity.State.RateShift = shift;
+                Log.Update(entity).NewRate = true;
+            }
+        }
+
+        public void AddEvent(int handle, uint kind, ArraySegment<byte> data)
+        {
+            ReplicaEntity entity = At(handle);
+            entity.Open = 0;
+            Log.Add(ChangeKind.Event, entity.Id, kind, data);
+        }
+
+        public void SetInputAck(ulong sequence, ArraySegment<byte> state) =>
+            InputAck = Viewcast.InputAck.Overwrite(InputAck, sequence, state);
+
+        public void SetAvatar(int? handle) => Avatar = AtOptional(handle);
+
+        public void Leave(int handle, LeaveReason reason)
+        {
+            ReplicaEntity entity = At(handle);
+            if (entity.Children > 0)
+            {
+                throw new ProtocolException($"entity {entity.Id} left before its children");
+            }
+            ReplicaEntity last = Entities[Entities.Count - 1];
+            Entities[entity.Index] = last;
+            last.Index = entity.Index;
+            Entities.RemoveAt(Entities.Count - 1);
+            byHandle.Remove(handle);
+            byId.Remove(entity.Id);
+            Followed.Stop(entity);
+            entity.AttachTo(null);
+            blockBytes -= entity.Blocks.AllocatedBytes;
+            Avatar = Avatar == entity ? null : Avatar;
+            Log.Add(ChangeKind.Leave, entity.Id).Reason = reason;
+        }
+
+        private static void CheckLimit(long count, int limit, string what)
+        {
+            if (count > limit)
+            {
+                throw new ProtocolException($"the view has more than {limit} {what}");
+            }
+        }
+
+        private ReplicaEntity? AtOptional(int? handle) => handle is int held ? At(held) : null;
+
+        private void SetBlock(ReplicaEntity entity, int id, ArraySegment<byte> value)
+        {
+            if (!entity.Blocks.TryGet(id, out ArraySegment<byte> old) || !ByteArrays.Same(old, value))
+            {
+                blockBytes -= entity.Blocks.AllocatedBytes;
+                entity.Blocks.Set(id, value);
+                blockBytes += entity.Blocks.AllocatedBytes;
+                CheckLimit(blockBytes, MaxBlockBytes, "bytes of blocks");
+                Log.UpdateBlock(entity, id, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+#nullable enable
+
+using System.Runtime.CompilerServices;
+
+namespace Viewcast
+{
+    /// <summary>A position in whole steps, and a rotation in its wire form.</summary>
+    internal struct PackedPose
+    {
+        private const long MaxSteps = (1L << 51) - 1;
+
+        public long X, Y, Z;
+        public PackedRotation Rotation;
+
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        public static long Coordinate(long steps) =>
+            steps is >= -MaxSteps and <= MaxSteps ? steps : throw ProtocolException.OutOfRange("position");
+    }
+}
