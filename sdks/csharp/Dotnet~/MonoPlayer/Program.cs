@@ -1,6 +1,6 @@
 // A player for MonoTests, which .ci/csharp compiles with Mono's own compiler: URL TOKEN [KEY_FILE:... [PROXY]].
 // It prints one line: why it could not connect, or TCP_NODELAY of each of its connections once it has sent an input.
-// With --decode, it runs the Decoder instead.
+// With --header in place of the keys, it sets a header. With only --decode, it runs the Decoder.
 #nullable enable
 
 using System;
@@ -17,8 +17,9 @@ if (args[0] == "--decode")
 }
 
 Uri? proxy = args.Length > 3 ? new Uri(args[3]) : null;
-byte[][]? keys = args.Length > 2 ? Array.ConvertAll(args[2].Split(':'), File.ReadAllBytes) : null;
-ClientOptions? options = keys != null ? PrivateRelay.Options(keys, proxy) : null;
+ClientOptions? options = args.Length < 3 ? null : args[2] == "--header"
+    ? new ClientOptions { CreateSocket = () => new DotnetSocket(socket => socket.SetRequestHeader("X-Game", "test")) }
+    : PrivateRelay.Options(Array.ConvertAll(args[2].Split(':'), File.ReadAllBytes), proxy);
 using var client = new Client(args[0], args[1], options);
 Disconnection? end = null;
 client.Disconnected += cause => end = cause;

@@ -13,6 +13,7 @@ internal static class MonoTests
         using var relay = new RelayProcess();
         using var game = new GameServer(relay);
         Equal(Play(game, relay.Url, relay.IssueToken()), Connected);
+        Equal(Play(game, relay.Url, relay.IssueToken(), "--header"), Connected);
     }
 
     public static void APlayerConnectsOverIpv6()
@@ -34,6 +35,7 @@ internal static class MonoTests
             Mentions(trusting.Output.ReadToEnd(), "1 new root certificates");
         }
         Equal(Play(game, byName, token), Connected);
+        Equal(Play(game, byName, token, "--header"), Connected);
         Mentions(Play(game, $"wss://{relay.Clients}", token), "Authentication failed");
     }
 

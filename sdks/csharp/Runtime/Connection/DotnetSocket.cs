@@ -19,6 +19,9 @@ namespace Viewcast
         /// <summary>How long the last inputs and the closing handshake may take.</summary>
         private const int LingerMillis = 1000;
 
+        private static readonly bool IsMono =
+            !RuntimeInformation.FrameworkDescription.StartsWith(".NET", StringComparison.Ordinal);
+
         private readonly Action<ClientWebSocketOptions>? configure;
         /// <summary>Without one, <see cref="ClientWebSocket"/> makes the connection.</summary>
         private readonly WebSocketDialer? dialer;
@@ -34,15 +37,14 @@ namespace Viewcast
         private bool started, sending, closing;
 
         /// <param name="configure">
-        /// Sets the options of a <see cref="ClientWebSocket"/>, before connecting. In Unity that class delays inputs,
-        /// and ignores a proxy and a certificate callback, so use <see cref="Create"/> there.
+        /// Sets the options of a <see cref="ClientWebSocket"/>, before connecting. In Unity that class ignores a proxy
+        /// and a certificate callback, so use <see cref="Create"/> for those.
         /// </param>
         public DotnetSocket(Action<ClientWebSocketOptions>? configure = null)
         {
             this.configure = configure;
             // .NET's own class already sends without delay, and follows the system's proxy settings.
-            bool isMono = !RuntimeInformation.FrameworkDescription.StartsWith(".NET", StringComparison.Ordinal);
-            dialer = isMono && configure == null ? new WebSocketDialer(null, null) : null;
+            dialer = IsMono && configure == null ? new WebSocketDialer(null, null) : null;
         }
 
         private DotnetSocket(WebSocketDialer dialer) => this.dialer = dialer;
@@ -120,6 +122,10 @@ namespace Viewcast
             {
                 // A failure disposes of the socket.
                 await client.ConnectAsync(url, cancellation).ConfigureAwait(false);
+                if (IsMono)
+                {
+                    MonoNagle.TurnOff(client);
+                }
                 return client;
             };
         }
