@@ -19,7 +19,19 @@ import grpc
 from processes import ROOT, CheckError, code_blocks, relay, require, running
 from protocol_calls import Connection, Publisher, open_channel, pb
 from protocol_client.fields import ProtocolError, encode
-from protocol_client.messages import ACK, FRAME, HELLO, INPUT, PING, VERSION, WELCOME
+from protocol_client.messages import (
+    ACK,
+    FRAME,
+    HELLO,
+    INPUT,
+    MORE,
+    PARTIAL,
+    PING,
+    RESTART,
+    VERSION,
+    WELCOME,
+    Header,
+)
 from protocol_client.replica import Replica
 from protocol_crowd import check_crowd
 
@@ -59,6 +71,13 @@ def entities(replica: Replica) -> dict[str, dict[str, Any]]:
     }
 
 
+def header_fields(header: Header) -> dict[str, object]:
+    """As the vectors have them."""
+    flags = {"more": MORE, "partial": PARTIAL, "restart": RESTART}
+    clock = {"tick": str(header.tick), "time_micros": str(header.time)}
+    return clock | {name: bool(header.flags & bit) for name, bit in flags.items()}
+
+
 def check_vectors() -> None:
     checked = 0
     for path in sorted((ROOT / "conformance").glob("*.jsonl")):
@@ -85,6 +104,8 @@ def check_vectors() -> None:
             require_match(got, step["expect"], where)
             if limits := step.get("input_limits"):
                 require_match(replica.welcome.input_limits, limits, where)
+            if header := step.get("header"):
+                require_match(header_fields(replica.header), header, where)
             checked += 1
     require(checked, "conformance/ has no messages")
     print(f"the page agrees with {checked} messages of the vectors")
