@@ -22,6 +22,7 @@ pub fn welcomes() -> Vec<Value> {
     let large = usual.replace(",7,1", &format!(",{0},{0}", u64::MAX));
     script.accept("receive", "a viewer and a connection of 64 bits", &large);
     let with_rate = |bytes| usual.replace("0000000000003440", bytes);
+    script.accept("receive", "a tick rate of a half", &with_rate("000000000000e03f"));
     for (about, message, cause) in [
         ("a welcome without input limits", with_limits(""), "inside its largest input"),
         ("a welcome that ends inside an input limit", with_limits("8020 8004 80"), "at once"),
@@ -29,6 +30,8 @@ pub fn welcomes() -> Vec<Value> {
         ("a tick rate of 0", with_rate("0000000000000000"), "tick rate"),
         ("an infinite tick rate", with_rate("000000000000f07f"), "tick rate"),
         ("a precision that is not a number", welcome(0, f64::NAN), "precision"),
+        ("a precision of 0", welcome(0, 0.0), "precision"),
+        ("an infinite precision", welcome(0, f64::INFINITY), "precision"),
         ("a negative precision", welcome(0, -0.01), "precision"),
         ("an up axis of 0", usual.replace(" 01 ", " 00 "), "up axis"),
         ("an up axis of 3", usual.replace(" 01 ", " 03 "), "up axis"),
@@ -40,6 +43,7 @@ pub fn welcomes() -> Vec<Value> {
 
 pub fn headers() -> Vec<Value> {
     const MAX: u64 = u64::MAX;
+    const HALF: u64 = MAX / 2;
     let absolute =
         |start: &str, tick: u64, time: u64| (format!("{start} varint={tick},{time}"), tick, time);
     let regular = |header: &str, tick: u64, time: u64| (header.to_owned(), tick, time);
@@ -79,7 +83,14 @@ pub fn headers() -> Vec<Value> {
         .connect()
         .accept("receive", "a new connection starts from zeros", "90 01 +5")
         .stating("header", stated(0, 5, 0))
-        .gives("/synced", json!(false));
+        .gives("/synced", json!(false))
+        .accept(
+            "receive",
+            "a stride and an interval of 63 bits",
+            &format!("80 02 varint={HALF},{HALF}"),
+        )
+        .accept("receive", "a regular header of 64 bits", "90 03 -64")
+        .stating("header", stated(MAX - 1, MAX - 70, 0));
     script.ops
 }
 

@@ -40,6 +40,7 @@ const RECORDS: &[(&str, &str, &str)] = &[
     ("a step of 2^32", "40 +4294967296 00", "handle is out"),
     ("a parent of 2^31", "02 +3 01 varint=2147483649", "parent is out"),
     ("an avatar over 32 bits", "0d varint=4294967297", "avatar is out"),
+    ("an enter's class over 32 bits", "20 +1 varint=14,4294967296,0", "class is out"),
     ("a class over 32 bits", "02 +0 varint=4294967296 00", "class is out"),
     ("an event's kind over 32 bits", "07 +0 varint=4294967296 00", "kind is out"),
     ("a message's kind over 32 bits", "0a varint=4294967296 00", "kind is out"),

@@ -13,7 +13,7 @@ pub fn records() -> Vec<Value> {
 }
 
 fn handles(script: &mut Script) {
-    // A double cannot tell the two odd ids apart.
+    // A double cannot tell the last two ids apart.
     const FIFTH: u64 = u64::MAX;
     const LAST: u64 = (1 << 53) + 1;
     const FIRST: u64 = 1 << 53;
@@ -40,7 +40,7 @@ fn handles(script: &mut Script) {
         .has(FIFTH, "blocks", json!({"1": "", "2": "bb"}))
         .frame("padded varints, and a record that repeats", "42 8a00 8100bb  02 8000 8200 8100")
         .has(FIFTH, "blocks", json!({"1": "", "2": "bb"}))
-        .frame("a parent leaves once it has no child", "02 +5 03 00  09 -5")
+        .frame("a parent leaves once it has no child", "02 +5 varint=4294967295,0  09 -5")
         .has(FIFTH, "parent", Value::Null)
         .gives("/avatar", Value::Null)
         .frame("a pose and an avatar", "31 +5 +1 +2 +3 u(5)=16 s(16)=100  0d 06")
