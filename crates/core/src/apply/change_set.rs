@@ -156,7 +156,7 @@ impl ChangeSet {
             }
             let spatial = entities.spatial(slot);
             if spatial.flags.is_in_grid() {
-                self.relevance_grid.insert(slot, spatial, spatial.range);
+                self.relevance_grid.add_fixed(slot, spatial, spatial.range);
             } else if spatial.flags.contains(EntityFlags::EVERYWHERE) {
                 self.relevance_everywhere.push(slot);
             } else if let Some(parent) = entities[slot].parent {
@@ -180,13 +180,15 @@ impl ChangeSet {
             let Some(root) = entities.root(slot) else { continue };
             let Segments { first, last } = entities.segments(slot);
             events.iter_mut().for_each(|event| event.segment = event.segment.max(first).min(last));
-            let spatial = entities.spatial(root);
-            if spatial.flags.is_in_grid() {
-                self.event_grid.insert(root, spatial, spatial.range);
+            if entities.spatial(root).flags.is_in_grid() {
                 self.event_sources.push((root, slot));
             }
         }
         self.event_sources.sort_unstable();
+        for sources in self.event_sources.chunk_by(|source, next| source.0 == next.0) {
+            let (root, spatial) = (sources[0].0, entities.spatial(sources[0].0));
+            self.event_grid.add_fixed(root, spatial, spatial.range);
+        }
     }
 }
 

@@ -96,29 +96,43 @@ impl Grid {
 
     /// Adds or moves the entity, so that it is found from up to `range` away.
     pub fn insert(&mut self, slot: Slot, spatial: &Spatial, range: f64) {
-        let exponent = ((range.to_bits() >> 52) as i16 - 1023).clamp(-30, 60);
-        let cell = cell_of(ground(spatial.position, self.up_axis), exponent);
+        let (exponent, cell) = self.place(spatial, range);
         let wanted = (spatial.space, exponent, cell);
-        let is_there =
-            self.entry(slot).is_some_and(|at| (at.space, at.exponent, at.cell) == wanted);
-        if !is_there {
-            self.remove(slot);
+        if self.entry(slot).is_some_and(|at| (at.space, at.exponent, at.cell) == wanted) {
+            self.tier(spatial.space, exponent, range);
+            return;
         }
-        let tiers = self.spaces.entry(spatial.space).or_default();
+        self.remove(slot);
+        let index = self.add_fixed(slot, spatial, range);
+        self.entries.resize(self.entries.len().max(slot.0 as usize + 1), None);
+        self.entries[slot.0 as usize] =
+            Some(GridEntry { space: spatial.space, cell, index, exponent });
+    }
+
+    /// Adds a new entity that stays until the grid is cleared, and returns its index in its cell.
+    /// Unlike [`insert`](Self::insert), this takes no memory for the slots below it.
+    pub fn add_fixed(&mut self, slot: Slot, spatial: &Spatial, range: f64) -> u32 {
+        let (exponent, cell) = self.place(spatial, range);
+        let slots = self.tier(spatial.space, exponent, range).cells.entry(cell).or_default();
+        slots.push(slot);
+        slots.len() as u32 - 1
+    }
+
+    fn place(&self, spatial: &Spatial, range: f64) -> (i16, Cell) {
+        let exponent = ((range.to_bits() >> 52) as i16 - 1023).clamp(-30, 60);
+        (exponent, cell_of(ground(spatial.position, self.up_axis), exponent))
+    }
+
+    /// Finds or makes a tier, and has it reach as far as `range`.
+    fn tier(&mut self, space: u64, exponent: i16, range: f64) -> &mut Tier {
+        let tiers = self.spaces.entry(space).or_default();
         let tier = tiers.iter().position(|tier| tier.exponent == exponent).unwrap_or_else(|| {
             tiers.push(Tier { exponent, longest_range: range, cells: HashMap::default() });
             tiers.len() - 1
         });
         let tier = &mut tiers[tier];
         tier.longest_range = tier.longest_range.max(range);
-        if !is_there {
-            let slots = tier.cells.entry(cell).or_default();
-            let entry =
-                GridEntry { space: spatial.space, cell, index: slots.len() as u32, exponent };
-            slots.push(slot);
-            self.entries.resize(self.entries.len().max(slot.0 as usize + 1), None);
-            self.entries[slot.0 as usize] = Some(entry);
-        }
+        tier
     }
 
     /// Follows a change of position, if the entity is in the grid.
@@ -173,10 +187,8 @@ impl Grid {
 
     pub fn clear(&mut self) {
         self.spaces.trim();
-        let tiers = self.spaces.drain().flat_map(|(_, tiers)| tiers);
-        for slot in tiers.flat_map(|tier| tier.cells.into_values()).flatten() {
-            self.entries[slot.0 as usize] = None;
-        }
+        self.spaces.clear();
+        self.entries.clear();
     }
 
     /// Visits, a cell at a time and in no set order, every entity whose range times `scale`
