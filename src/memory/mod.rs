@@ -87,26 +87,19 @@ impl Budget {
         Arc::new(Account { budget: self.clone(), term, leaves_times, balance: Mutex::default() })
     }
 
-    /// Whether an account may grow by `more` bytes, to `size`.
+    /// An account may grow by `more` bytes, to `size`, if that leaves free a third of its size, and
+    /// a cushion for smaller accounts.
     fn allows(&self, totals: &Totals, account: &Account, more: usize, size: usize) -> bool {
         // The last sixteenth is for ticks, so that a full relay's worlds can run, and shrink.
-        let most_kept = self.limit - self.limit / 16;
-        let leaves = |free: usize, used: usize| used.saturating_add(free) <= self.limit;
-        let for_small_accounts =
-            |share: usize| size.saturating_mul(account.leaves_times).min(self.limit / share);
-        match account.term {
-            Term::Kept => {
-                let kept = totals.kept.saturating_add(more);
-                // Another world's large tick soon passes, and must not keep a small world's players out.
-                kept <= most_kept
-                    && leaves(for_small_accounts(8), kept)
-                    && leaves(size / 3, kept.saturating_add(totals.passing))
-            }
-            Term::Passing => {
-                let used = (totals.kept.min(most_kept) + totals.passing).saturating_add(more);
-                leaves((size / 3).max(for_small_accounts(32)), used)
-            }
-        }
+        let for_ticks = self.limit / 16;
+        let used = totals.kept.min(self.limit - for_ticks) + totals.passing;
+        let cushion = size.saturating_mul(account.leaves_times);
+        let cushion = match account.term {
+            // Ticks soon pass, so their memory counts as part of the cushion.
+            Term::Kept => cushion.clamp(for_ticks, self.limit / 8).saturating_sub(totals.passing),
+            Term::Passing => cushion.min(self.limit / 32),
+        };
+        more.saturating_add(cushion.max(size / 3)) <= self.limit.saturating_sub(used)
     }
 }
 
