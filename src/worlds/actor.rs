@@ -161,21 +161,22 @@ impl WorldActor {
     }
 
     fn reserve_memory(&mut self, change: &Change) -> Result<(), Error> {
-        match change {
-            Change::Tick(tick) => {
-                let Err(cause) = self.memory.reserve(self.replicator.growth(tick.parts())) else {
-                    return Ok(());
-                };
-                // More memory would not help a tick that is bad in another way too.
-                self.replicator.check(tick.parts())?;
-                Err(Error::out_of_memory("tick", cause))
-            }
+        let (subject, growth) = match change {
+            Change::Tick(tick) => ("tick", self.replicator.growth(tick.parts())),
             Change::Snapshot(state, history) => {
-                let growth = self.replicator.import_growth(state, *history);
-                self.memory.reserve(growth).map_err(|cause| Error::out_of_memory("world", cause))
+                ("world", self.replicator.import_growth(state, *history))
             }
-            Change::Open(_) | Change::Retune(_) => Ok(()),
+            Change::Open(declaration) => {
+                ("open.world.policy", self.replicator.reopen_growth(declaration))
+            }
+            Change::Retune(request) => ("policy", self.replicator.retune_growth(request)),
+        };
+        let Err(cause) = self.memory.reserve(growth) else { return Ok(()) };
+        if let Change::Tick(tick) = change {
+            // More memory would not help a tick that is bad in another way too.
+            self.replicator.check(tick.parts())?;
         }
+        Err(Error::out_of_memory(subject, cause))
     }
 
     /// Gives a tick its place among the joins, and journals it before it is applied, so that other
@@ -252,7 +253,11 @@ impl WorldActor {
 
     /// Applies a change that comes from an operator, not from the world's source.
     pub fn retune(&mut self, request: viewcast_proto::UpdateWorldRequest) -> Result<(), Error> {
-        self.apply(&Change::Retune(request.into()), Packing::Now, now()).map(drop)
+        let change = Change::Retune(request.into());
+        let outcome =
+            self.reserve_memory(&change).and_then(|()| self.apply(&change, Packing::Now, now()));
+        self.memory.settle(self.replicator.memory_bytes(), false);
+        outcome.map(drop)
     }
 
     /// Returns whether the state is kept. If it is not, the world and its clients start afresh.

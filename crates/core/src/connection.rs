@@ -21,12 +21,14 @@ const KEPT_CANDIDATES: usize = 1 << 18;
 pub(crate) struct Scratch {
     pass: Pass,
     pack: pack::Scratch,
+    /// Packing grows with the view, even on a thread that never ranks it.
+    largest_view: usize,
 }
 
 impl Scratch {
-    /// Whether an unusually large pass has left it holding more than a thread should keep.
+    /// Whether an unusually large pass or view has left it holding more than a thread should keep.
     pub fn is_bloated(&self) -> bool {
-        self.pass.capacity() > KEPT_CANDIDATES
+        self.pass.capacity().max(self.largest_view) > KEPT_CANDIDATES
     }
 }
 
@@ -95,6 +97,7 @@ impl<S: FrameSink> Connection<S> {
         }
         let messages = outbox.map_or(&[][..], |outbox| &outbox.messages);
         let input = PackInput { context, relevance, diff, messages, delivery: self.delivery };
+        scratch.largest_view = scratch.largest_view.max(self.view.entries().len());
         pack::pack(
             &input,
             &mut self.view,

@@ -95,6 +95,8 @@ pub struct Replicator<S> {
     resume_at: Option<Duration>,
     nearest: NearestIndex,
     listed_ids: ListedIds,
+    /// The most entities that have been awake at once.
+    most_awake: usize,
     stopwatch: fn() -> Duration,
     pool: Option<Arc<Pool>>,
     stats: Stats,
@@ -115,6 +117,7 @@ impl<S: FrameSink> Replicator<S> {
             resume_at: None,
             nearest: NearestIndex::default(),
             listed_ids: ListedIds::default(),
+            most_awake: 0,
             stopwatch: || Duration::ZERO,
             pool: None,
             stats: Stats::default(),

@@ -16,6 +16,8 @@ pub(crate) struct Arena {
     /// Where each of those slots' fragment is. The other slots' spans are out of date.
     spans: Vec<[u32; 2]>,
     cursor: Cursor,
+    /// How much of the capacity of `bytes` earlier revisions have made resident.
+    touched: usize,
 }
 
 impl Arena {
@@ -52,12 +54,15 @@ impl Arena {
 
     pub(super) fn clear(&mut self) {
         self.bytes.trim();
+        self.touched = self.touched.max(self.bytes.len()).min(self.bytes.capacity());
         self.bytes.clear();
         self.slots.trim();
         self.slots.clear();
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        self.bytes.len() + size_of_val(&self.slots[..]) + size_of_val(&self.spans[..])
+        self.bytes.len().max(self.touched)
+            + self.slots.capacity() * size_of::<Slot>()
+            + size_of_val(&self.spans[..])
     }
 }

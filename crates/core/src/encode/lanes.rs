@@ -161,8 +161,10 @@ impl Lanes {
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
+        let streams = self.streams.iter().filter_map(OnceLock::get);
         size_of_val(&self.words[..])
-            + size_of_val(&self.long_codes[..])
+            + streams.map(|it| it.bytes.len() + size_of_val(&it.starts[..])).sum::<usize>()
+            + self.long_codes.capacity() * size_of::<Code>()
             + self.arenas.iter().map(Arena::memory_bytes).sum::<usize>()
     }
 

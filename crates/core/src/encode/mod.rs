@@ -38,6 +38,12 @@ use motion::Step;
 /// when this doubles, and datagrams are dropped once the frames are this late.
 const KEYFRAME_SECONDS: f64 = 1.0;
 
+/// The memory that an entity's baseline takes only while the entity moves.
+pub(crate) fn bytes_to_wake(rate_count: usize) -> usize {
+    const ALLOCATION_BYTES: usize = 16;
+    rate_count * size_of::<RateState>() + ALLOCATION_BYTES
+}
+
 /// Whether a viewer is sure to get every motion that it is sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Delivery {
@@ -223,17 +229,14 @@ impl Fragments {
 
     /// The memory that depends on the rates, and on what moves and changes.
     pub fn memory_bytes(&self) -> usize {
-        self.events.len() + self.lanes.memory_bytes() + self.awake * self.bytes_to_wake()
+        self.events.len()
+            + self.lanes.memory_bytes()
+            + self.awake * bytes_to_wake(self.rates.rate_count())
     }
 
-    /// How many entities have the memory that motion takes, and how much that is for each.
+    /// How many entities have the memory that motion takes.
     pub fn awake_count(&self) -> usize {
         self.awake
-    }
-
-    pub fn bytes_to_wake(&self) -> usize {
-        const ALLOCATION_BYTES: usize = 16;
-        self.rates.rate_count() * size_of::<RateState>() + ALLOCATION_BYTES
     }
 
     /// The record of the event with this number, for any handle.

@@ -43,6 +43,11 @@ pub(super) struct Framed {
 }
 
 impl Datagrams {
+    pub fn bytes(&self) -> usize {
+        // A map has a byte of its own for each bucket, and keeps one bucket in eight free.
+        size_of::<Self>() + self.fences.capacity() * (size_of::<(Handle, u64)>() + 1) * 8 / 7
+    }
+
     /// Fenced samples have datagrams of their own, so that a lost frame holds up only its own entities.
     pub fn send(
         &mut self,

@@ -25,6 +25,10 @@ pub(crate) struct Framer {
 }
 
 impl Framer {
+    pub(super) fn bytes(&self) -> usize {
+        self.datagrams.as_deref().map_or(0, Datagrams::bytes)
+    }
+
     pub fn was_partial(&self) -> bool {
         self.partial
     }

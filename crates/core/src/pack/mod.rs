@@ -111,7 +111,8 @@ impl SendState {
 
     /// Roughly the memory that this takes beyond its own size.
     pub fn bytes(&self) -> usize {
-        self.input_ack.bytes() + self.progress.transfer.as_ref().map_or(0, |it| it.bytes())
+        let transfer = self.progress.transfer.as_ref().map_or(0, |it| it.bytes());
+        self.input_ack.bytes() + self.framer.bytes() + transfer
     }
 
     pub fn compact(&mut self, compaction: &Compaction) {

@@ -1,4 +1,4 @@
-//! How much more memory a tick or a snapshot would take, judged before it is applied.
+//! How much more memory a tick, a snapshot or a declaration would take, judged beforehand.
 //!
 //! An update counts even if it will be rejected, and a removal frees none of its descendants.
 
@@ -10,6 +10,7 @@ use super::memory::{
     LISTED_ID_BYTES, SLOT_BYTES, SPACE_BYTES, TOMBSTONE_BYTES, VIEWER_BYTES, lists,
 };
 use crate::apply::History;
+use crate::config::Declaration;
 use crate::ids::{EntityId, Slot, ViewerId};
 use crate::sink::FrameSink;
 use crate::world::{Blocks, ListIndex, World};
@@ -37,7 +38,7 @@ pub struct Growth {
 
 impl<S: FrameSink> Replicator<S> {
     /// The growth from [`apply`](Self::apply). The time that this takes follows the tick's updates,
-    /// and motions take none.
+    /// and its motions take none unless they may wake more entities than there is room for.
     pub fn growth(&self, parts: &[proto::Tick]) -> Growth {
         let mut tally = Tally::new(&self.world);
         for part in parts {
@@ -45,13 +46,40 @@ impl<S: FrameSink> Replicator<S> {
             part.viewers.iter().for_each(|update| tally.viewer_update(update));
         }
         let is_full = self.world.reopened || parts.first().is_some_and(|first| first.full);
-        let rows = parts.iter().filter_map(|part| part.motions.as_ref()).map(|it| it.ids.len());
-        let waking = rows
-            .sum::<usize>()
-            .min(self.world.entities.len())
-            .saturating_sub(self.fragments.awake_count());
-        let growth = self.total(&tally, is_full);
-        Growth { kept: growth.kept + waking * self.fragments.bytes_to_wake(), ..growth }
+        self.total(&tally, is_full, &self.world.declaration, self.waking(parts))
+    }
+
+    /// How many entities the tick may wake, or 0 if they surely have room.
+    fn waking(&self, parts: &[proto::Tick]) -> usize {
+        let updates = || parts.iter().flat_map(|part| &part.entities);
+        let rows = || parts.iter().flat_map(|part| &part.motions).flat_map(|it| &it.ids);
+        if self.has_room_to_wake(updates().count() + rows().count()) {
+            return 0;
+        }
+        let entities = &self.world.entities;
+        let moves = |update: &proto::EntityUpdate, slot| {
+            let stays = |to: proto::Vec3| [to.x, to.y, to.z] == entities.spatial(slot).position;
+            update.rotation.is_some() || !update.position.is_none_or(stays)
+        };
+        let updated = updates().filter_map(|update| {
+            entities.slot_of(EntityId(update.id)).filter(|&slot| moves(update, slot))
+        });
+        let moved = updated.chain(rows().filter_map(|&id| entities.slot_of(EntityId(id))));
+        moved.filter(|&slot| !self.fragments.baseline(slot).is_awake()).count()
+    }
+
+    /// The growth from [`reopen`](Self::reopen). A declaration that resets the world takes nothing.
+    pub fn reopen_growth(&self, declaration: &Declaration) -> Growth {
+        match self.can_reopen(declaration) {
+            true => self.total(&Tally::new(&self.world), false, declaration, 0),
+            false => Growth::default(),
+        }
+    }
+
+    /// The growth from [`retune`](Self::retune). A request that it refuses takes nothing.
+    pub fn retune_growth(&self, request: &proto::UpdateWorldRequest) -> Growth {
+        let retuned = self.world.declaration.retuned(request);
+        retuned.map(|declaration| self.reopen_growth(&declaration)).unwrap_or_default()
     }
 
     /// The growth from [`import`](Self::import).
@@ -70,10 +98,17 @@ impl<S: FrameSink> Replicator<S> {
         let viewers = state.viewers.iter().filter_map(|viewer| viewer.update.as_ref());
         viewers.for_each(|update| tally.viewer_update(update));
         tally.work += state.tombstones.len() * TOMBSTONE_BYTES;
-        self.total(&tally, true)
+        let declared = state.declaration.as_ref().and_then(|it| Declaration::new(it).ok());
+        self.total(&tally, true, declared.as_ref().unwrap_or(&self.world.declaration), 0)
     }
 
-    fn total(&self, tally: &Tally<'_>, is_full: bool) -> Growth {
+    fn total(
+        &self,
+        tally: &Tally<'_>,
+        is_full: bool,
+        declaration: &Declaration,
+        waking: usize,
+    ) -> Growth {
         let (spawned, spaces) = (tally.spawns * SLOT_BYTES, tally.spaces.len() * SPACE_BYTES);
         // A removed entity keeps its slot until the revision ends, so a spawn cannot have that one.
         let peak = tally.added + spaces + spawned.saturating_sub(self.free_slots() * SLOT_BYTES);
@@ -84,8 +119,14 @@ impl<S: FrameSink> Replicator<S> {
         let kept = net.min(peak);
         let records =
             (tally.changed_blocks + tally.events).saturating_sub(self.fragments.record_bytes());
+        let slots = self.world.entities.slot_count();
+        let new_slots = tally.spawns.saturating_sub(self.free_slots());
+        let awake = self.fragments.awake_count() + waking;
+        let motion = self
+            .room_to_move(declaration, slots + new_slots, awake)
+            .saturating_sub(self.room_to_move(&self.world.declaration, slots, 0));
         // The change set has a grid of its own for what is new.
-        Growth { kept, passing: peak - kept + tally.work + records + spaces }
+        Growth { kept: kept + motion, passing: peak - kept + tally.work + records + spaces }
     }
 }
 

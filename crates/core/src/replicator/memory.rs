@@ -6,12 +6,19 @@
 use viewcast_proto::cluster::{BlockValue, EntityState, RefusedSpawn, Tombstone, ViewerState};
 
 use super::Replicator;
+use crate::config::Declaration;
+use crate::encode::{MotionBaseline, Word, bytes_to_wake};
 use crate::ids::{EntityId, Revision};
 use crate::sink::FrameSink;
 use crate::world::Viewer;
 
-/// A slot in all the arrays and indexes of the world, of its change set and of its fragments.
-pub(super) const SLOT_BYTES: usize = 620;
+/// A slot in all the arrays and indexes of the world, of its change set and of its baseline.
+pub(super) const SLOT_BYTES: usize = 400 + size_of::<MotionBaseline>();
+/// What a moving entity takes in the arenas of a rate's two lanes, with a short record.
+const LANE_BYTES: usize = 40;
+/// This many of a world's entities have room to move even while they rest, so that a neighbour
+/// cannot take it. Far larger worlds are mostly scenery, and would pay for room that they never use.
+const ASSURED_MOVERS: usize = 1 << 16;
 /// A space's own grid.
 pub(super) const SPACE_BYTES: usize = 520;
 /// A viewer, its place in the index, and its avatar's grant.
@@ -39,10 +46,31 @@ impl<S: FrameSink> Replicator<S> {
             let count = world.viewers.values().flat_map(lists).map(<[_]>::len).sum();
             self.listed_ids = ListedIds { count, counted_in: world.revision };
         }
+        self.most_awake = self.most_awake.max(self.fragments.awake_count());
+        let room = self.room_to_move(&world.declaration, world.entities.slot_count(), 0);
         self.content_bytes()
             + self.free_slots() * SLOT_BYTES
             + world.tombstones.len() * TOMBSTONE_BYTES
-            + self.fragments.memory_bytes()
+            + self.fragments.memory_bytes().max(self.fragments.record_bytes() + room)
+    }
+
+    /// The memory that is set aside for the motion of a world with so many slots, and so many awake.
+    /// A world that pauses keeps what it had.
+    pub(super) fn room_to_move(
+        &self,
+        declaration: &Declaration,
+        slots: usize,
+        awake: usize,
+    ) -> usize {
+        let rates = declaration.policy.rates().count_ones() as usize;
+        let movers = awake.max(self.most_awake).max(ASSURED_MOVERS).min(slots);
+        slots * rates * size_of::<Word>() + movers * (bytes_to_wake(rates) + rates * LANE_BYTES)
+    }
+
+    /// Whether this many more entities could wake within the room that is set aside.
+    pub(super) fn has_room_to_wake(&self, count: usize) -> bool {
+        let awake = (self.fragments.awake_count() + count).min(self.world.entities.len());
+        awake <= self.most_awake.max(ASSURED_MOVERS)
     }
 
     /// The part of the world's memory that a full tick or a snapshot replaces.

@@ -16,6 +16,8 @@ fn the_count_is_foreseen_and_comes_back_however_blocks_and_lists_go() {
     for way_back in ways_back {
         let mut game = TestWorld::empty(&world(), Limits::default());
         game.update([at(1, 0.0), at(2, 0.0), at(3, 0.0), at(4, 0.0)]);
+        // An arena keeps the room of a small record, which must not be taken for growth.
+        game.update([entity(3).block(0, BLOCK)]);
         game.update([entity(3).removed(), entity(4).removed()]);
         let before = game.core.memory_bytes();
 

@@ -1,0 +1,198 @@
+//! The core's count of its memory, against the heap's. This test has a binary of its own, because it
+//! counts every allocation in the process.
+
+use std::alloc::System;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+use viewcast_core::{
+    ConnectionId, DatagramPath, Declaration, FrameSink, Limits, Packing, Replicator, ViewerId,
+};
+use viewcast_proto::{ClassSpec, EntityUpdate, Policy, RateBand, Tick, UpdateWorldRequest, World};
+use viewcast_testkit::messages::*;
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+/// What glibc adds to an allocation, on average.
+const ALLOCATION_BYTES: usize = 16;
+const TICK_RATE: f64 = 20.0;
+
+/// Drops its frames, and never acknowledges one.
+struct Sink {
+    reserved: Arc<AtomicUsize>,
+    has_datagrams: bool,
+}
+
+impl FrameSink for Sink {
+    fn is_ready(&mut self, _: Duration) -> bool {
+        true
+    }
+
+    fn inputs_received(&self) -> u64 {
+        0
+    }
+
+    fn send(&mut self, _: &[&[u8]], _: u64, _: Duration) {}
+
+    fn reserve(&mut self, bytes: usize) -> bool {
+        self.reserved.store(bytes, Ordering::Relaxed);
+        true
+    }
+
+    fn datagram_path(&mut self) -> Option<DatagramPath> {
+        let path = DatagramPath { max_bytes: 1200, bytes_per_second: 0, frames_acked: 0 };
+        self.has_datagrams.then_some(path)
+    }
+}
+
+struct Measured {
+    core: Replicator<Sink>,
+    /// The heap's arrays are full at a power of two. Their spare room would not be resident.
+    entities: u64,
+    ticks: u64,
+    region: Region<'static, System>,
+}
+
+impl Measured {
+    fn new(entities: u64, rate_count: u32) -> Self {
+        let world = World {
+            name: "test".into(),
+            tick_rate: TICK_RATE,
+            classes: vec![ClassSpec::default()],
+            policy: Some(policy(rate_count)),
+            ..World::default()
+        };
+        let core = Replicator::new(Declaration::new(&world).unwrap(), Limits::default());
+        Self { core, entities, ticks: 0, region: Region::new(HEAP) }
+    }
+
+    fn heap(&self) -> usize {
+        let change = self.region.change();
+        let allocations = change.allocations.saturating_sub(change.deallocations);
+        change.bytes_allocated.saturating_sub(change.bytes_deallocated)
+            + allocations * ALLOCATION_BYTES
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs_f64(self.ticks as f64 / TICK_RATE)
+    }
+
+    /// Returns the memory that the connection has asked for, as it changes.
+    fn connect(&mut self, id: u64, has_datagrams: bool) -> Arc<AtomicUsize> {
+        let reserved = Arc::<AtomicUsize>::default();
+        let sink = Sink { reserved: reserved.clone(), has_datagrams };
+        self.core.connect(ViewerId(id), ConnectionId(id), sink, self.now());
+        reserved
+    }
+
+    /// Returns what the core expected to have afterwards.
+    fn apply(&mut self, tick: Tick) -> usize {
+        self.ticks += 1;
+        let parts = [Tick { number: self.ticks, ..tick }];
+        let foreseen = self.core.memory_bytes() + self.core.growth(&parts).kept;
+        self.core.apply(&parts, self.now(), Packing::Now).unwrap();
+        foreseen
+    }
+
+    fn update_all(&mut self, update: impl Fn(u64) -> EntityUpdate) -> usize {
+        self.apply(tick(0, (0..self.entities).map(update)))
+    }
+
+    /// The relay lets the heap pass the count by an eighth before it makes up for the difference.
+    /// `spare_bytes` is what may be set aside for each entity.
+    fn check(&mut self, stage: &str, foreseen: usize, spare_bytes: f64) {
+        let (heap, counted) = (self.heap(), self.core.memory_bytes());
+        let [heap, counted, foreseen] =
+            [heap, counted, foreseen].map(|bytes| bytes as f64 / self.entities as f64);
+        println!(
+            "{stage}: {heap:.0} bytes an entity, {counted:.0} counted, {foreseen:.0} foreseen"
+        );
+        assert!(heap < counted * 1.125 && heap < foreseen * 1.25);
+        assert!(counted.max(foreseen) < heap * 1.2 + spare_bytes);
+    }
+}
+
+fn policy(rate_count: u32) -> Policy {
+    let band = |shift: u32| RateBand {
+        up_to_distance: shift.into(),
+        rate: TICK_RATE / f64::from(1 << shift),
+    };
+    Policy { rate_bands: (0..rate_count).map(band).collect(), ..Policy::default() }
+}
+
+/// A place in a field with an entity every metre.
+fn placed(id: u64, shift: f64) -> EntityUpdate {
+    entity(id).to(point((id % 256) as f64 + shift, 0.0, (id / 256) as f64))
+}
+
+fn life_of_a_world(entities: u64, rate_count: u32, has_datagrams: bool) {
+    println!("{entities} entities, {rate_count} rates, datagrams: {has_datagrams}");
+    let mut world = Measured::new(entities, rate_count);
+    world.connect(1, has_datagrams);
+    let foreseen = world.update_all(|id| placed(id, 0.0));
+    // Only a world of modest size has room set aside for all of it to move.
+    let spare_bytes = if entities < 100_000 { 140.0 * f64::from(rate_count) } else { 0.0 };
+    world.check("resting", foreseen, spare_bytes);
+    for step in 1..=2 {
+        let foreseen = world.update_all(|id| placed(id, 0.1 * f64::from(step)));
+        world.check("walking", foreseen, 0.0);
+    }
+    for step in 1..=2 {
+        let foreseen = world.update_all(|id| {
+            let wild = |salt| ((id * salt + step * step * 7919) % 201) as f64 / 100.0 - 1.0;
+            let place = point(100.0 * wild(3), 100.0 * wild(5), 100.0 * wild(7));
+            entity(id).to(place).oriented([11, 13, 17, 19].map(|salt| wild(salt) as f32 + 0.001))
+        });
+        world.check("tumbling", foreseen, 0.0);
+    }
+    let foreseen = world.update_all(|id| placed(id, 0.0).teleported());
+    world.check("teleported", foreseen, 0.0);
+}
+
+fn more_rates() {
+    let mut world = Measured::new(1 << 12, 1);
+    (0..3).for_each(|step| _ = world.update_all(|id| placed(id, step.into())));
+    let request = UpdateWorldRequest { policy: Some(policy(8)), ..Default::default() };
+    let foreseen = world.core.memory_bytes() + world.core.retune_growth(&request).kept;
+    world.core.retune(&request, world.now()).unwrap();
+    world.update_all(|id| placed(id, 0.0).teleported());
+    world.check("retuned", foreseen, 0.0);
+}
+
+fn views(has_datagrams: bool) {
+    const VIEWERS: u64 = 32;
+    let mut world = Measured::new(1000, 3);
+    world.update_all(|id| at(id, id as f64 / 100.0));
+    world.apply(changes([], (0..=VIEWERS).map(player)));
+    let mut before = 0;
+    let mut reserved = Vec::new();
+    // The first viewer pays for the thread's working memory, and for the lanes of datagrams.
+    for viewers in [0..1, 1..VIEWERS + 1] {
+        before = world.heap();
+        reserved = viewers.map(|id| world.connect(id, has_datagrams)).collect();
+        for _ in 0..20 {
+            let shift = world.ticks as f64 / 100.0;
+            world.update_all(|id| at(id, id as f64 / 100.0 + shift));
+        }
+    }
+    let heap = (world.heap() - before) / reserved.len();
+    let counted = reserved[0].load(Ordering::Relaxed);
+    println!("a view of 1000, datagrams: {has_datagrams}: {heap} bytes, {counted} counted");
+    assert!(heap > 1000 * 16, "the views are not full");
+    assert!(heap.abs_diff(counted) < heap / 8);
+}
+
+#[test]
+fn the_heap_is_as_large_as_the_core_counts_and_foresees() {
+    for has_datagrams in [false, true] {
+        for rate_count in [1, 3, 8] {
+            life_of_a_world(1 << 12, rate_count, has_datagrams);
+        }
+        views(has_datagrams);
+    }
+    life_of_a_world(1 << 18, 3, false);
+    more_rates();
+}
