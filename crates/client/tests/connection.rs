@@ -129,7 +129,7 @@ async fn acks_stop_with_the_application_and_resume_with_it() {
 async fn a_refused_input_leaves_no_gap_and_dropping_sends_the_rest() {
     let (mut relay, mut connection) = connect().await;
     // On this single thread nothing is sent until the test waits.
-    for sequence in 1..=256 {
+    for sequence in 1..=512 {
         assert_eq!(connection.send_input(b"jump", Some(0)), Ok(sequence));
     }
     let refusal = connection.send_input(&[0; 4097], Some(0));
@@ -137,9 +137,9 @@ async fn a_refused_input_leaves_no_gap_and_dropping_sends_the_rest() {
     relay.expect(input(1)).await;
     // This earns the next input.
     tokio::time::sleep(Duration::from_millis(5)).await;
-    assert_eq!(connection.send_input(b"jump", Some(0)), Ok(257));
+    assert_eq!(connection.send_input(b"jump", Some(0)), Ok(513));
     drop(connection);
-    for sequence in 2..=257 {
+    for sequence in 2..=513 {
         relay.expect(input(sequence)).await;
     }
     assert!(relay.receive().await.is_close());

@@ -147,20 +147,23 @@ fn damaged_frames_leave_the_replica_whole() {
         println!("seed {seed}");
         let mut rng = Rng::seed_from_u64(seed);
         let (mut replica, mut sequence) = (Replica::new(&WELCOME.into()), 1);
-        // The test goes on after errors, which an application should not do but might.
         for _ in 0..20 {
             let mut bytes = valid_frame(&mut rng, &replica, sequence);
             for _ in 0..rng.random_range(1..3) {
                 let at = rng.random_range(0..bytes.len());
                 bytes[at] = if rng.random() { rng.random() } else { rng.random_range(0..19) };
             }
-            match replica.apply(&bytes) {
-                Ok(_) => (accepted, sequence) = (accepted + 1, sequence + 1),
-                Err(_) => refused += 1,
-            }
+            let before = replica.clone();
+            let is_accepted = replica.apply(&bytes).is_ok();
             for entity in replica.entities() {
                 assert_eq!(replica.get(entity.id), Some(entity));
                 assert!(entity.parent.is_none_or(|parent| replica.get(parent).is_some()));
+            }
+            if is_accepted {
+                (accepted, sequence) = (accepted + 1, sequence + 1);
+            } else {
+                // A replica may refuse every frame after an error, so the test goes back.
+                (refused, replica) = (refused + 1, before);
             }
         }
     }

@@ -21,16 +21,16 @@ fn inputs_wait_for_the_application_to_hear_of_each_connection() {
 #[test]
 fn a_refused_input_leaves_no_gap_and_closing_sends_the_rest() {
     let mut it = Fixture::connected(WS);
-    for sequence in 1..=256 {
+    for sequence in 1..=512 {
         assert_eq!(it.send_input(b"", None), Ok(sequence));
     }
     assert_eq!(it.send_input(b"", None), Err(Error::InputsWaiting));
     assert_eq!(it.session.poll_transmit(), Some(input(1, b"")));
-    it.now += 4 * MILLI;
-    assert_eq!(it.send_input(b"", None), Ok(257));
+    it.now += 2 * MILLI;
+    assert_eq!(it.send_input(b"", None), Ok(513));
     it.session.close(Error::NotConnected);
     assert!(!it.session.is_finished());
-    let unsent = (2..=257).map(|sequence| input(sequence, b"")).collect();
+    let unsent = (2..=513).map(|sequence| input(sequence, b"")).collect();
     assert_eq!(it.session.poll_action(), Some(Action::Close { unsent }));
     assert!(it.session.is_finished());
 }
