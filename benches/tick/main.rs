@@ -8,6 +8,7 @@ mod extras;
 mod floor;
 mod scaling;
 mod threads;
+mod tracks;
 
 use anyhow::Result;
 use clap::Parser;
@@ -30,7 +31,7 @@ const THREADS: &str = "threads";
 /// Measures ticks on one thread, and checks what a sample of the viewers receives.
 #[derive(Parser)]
 struct Args {
-    /// Workloads, cases, `scaling`, `changes` and `threads`. Default: all of them; with --json, the workloads.
+    /// Workloads, cases, `scaling`, `changes`, `threads` and `tracks`. Default: all but `tracks`; with --json, the workloads.
     #[arg(value_parser = names())]
     names: Vec<String>,
     /// What the workloads also do in every tick.
@@ -51,6 +52,7 @@ fn names() -> PossibleValuesParser {
         ALL_CASES,
         ALL_CHANGES,
         THREADS,
+        tracks::NAME,
     ]))
 }
 
@@ -85,6 +87,11 @@ fn run(args: &Args) -> Result<()> {
             let speed_up = threads::measure(name)?;
             println!("{}", if args.json { speed_up.to_json() } else { speed_up.to_row() });
         }
+    }
+
+    // It needs outside data, so it runs only when it is named.
+    if named(tracks::NAME) {
+        tracks::run(args.json)?;
     }
 
     let all_cases = named(ALL_CASES) || (everything && !args.json);
