@@ -15,6 +15,7 @@ namespace Viewcast
     internal struct PackedRotation
     {
         private const int WidthBits = 5, LeastWidth = 4, MostWidth = 20;
+        private const double FinestYawStep = 2 * Math.PI / (1 << MostWidth);
         private const float LargestOther = 0.70710678f;
 
         /// <summary>The components. A yaw has only the first.</summary>
@@ -25,7 +26,7 @@ namespace Viewcast
         private byte largest;
 
         public readonly double? Yaw =>
-            Kind == RotationKind.Yaw ? (float)(A * (2 * Math.PI / (1 << Width))) : (double?)null;
+            Kind == RotationKind.Yaw ? (float)((A << (MostWidth - Width)) * FinestYawStep) : (double?)null;
 
         public readonly Quaterniond? Orientation
         {
