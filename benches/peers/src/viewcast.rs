@@ -6,7 +6,7 @@ use std::slice;
 use anyhow::{Context, Result};
 use viewcast_client::Replica;
 use viewcast_testkit::bench::{BenchWorld, Published, SampleChecker, timed};
-use viewcast_wire::{Record, Slot};
+use viewcast_wire::{Decoder, Handle, Item, Record};
 use viewcast_workload::Workload;
 
 use crate::step::{Cost, Step, ViewChange};
@@ -16,15 +16,23 @@ pub struct Viewcast {
     bench: BenchWorld,
     /// Each sampled viewer has a real client on the peer's side too, which must match its replica.
     sample: SampleChecker,
-    /// The workloads remove no entity, so a slot keeps its id.
-    ids: HashMap<Slot, u64>,
+    /// These are indexed by viewer.
+    readers: Vec<ViewReader>,
+}
+
+/// What it takes to read one viewer's enters and leaves.
+#[derive(Default)]
+struct ViewReader {
+    decoder: Decoder,
+    ids: HashMap<Handle, u64>,
 }
 
 impl Viewcast {
     pub fn new(workload: Workload) -> Result<Self> {
         let mut bench = BenchWorld::new(&workload.world(), workload.viewers().end)?;
         bench.connect_all();
-        Ok(Self { workload, sample: SampleChecker::new(&bench), bench, ids: HashMap::new() })
+        let readers = workload.viewers().map(|_| ViewReader::default()).collect();
+        Ok(Self { workload, sample: SampleChecker::new(&bench), bench, readers })
     }
 
     pub fn pass_ticks(&self) -> usize {
@@ -61,20 +69,22 @@ impl Viewcast {
 
     fn view_changes(&mut self, viewer: u64) -> Result<Vec<ViewChange>> {
         let mut changes = Vec::new();
-        for frame in self.bench.buffer(viewer).frames() {
-            for record in frame?.records {
-                match record? {
-                    Record::Enter { slot, id, .. } => {
-                        self.ids.insert(slot, id);
+        let ViewReader { decoder, ids } = &mut self.readers[viewer as usize];
+        for frame in self.bench.buffer(viewer).messages() {
+            decoder.frame(frame, |item, _| {
+                match item {
+                    Item::Record(Record::Enter { handle, id, .. }) => {
+                        ids.insert(handle, id);
                         changes.push(ViewChange { entity: id, visible: true });
                     }
-                    Record::Leave { slot, .. } => {
-                        let id = self.ids.get(&slot).context("a slot left that never entered")?;
-                        changes.push(ViewChange { entity: *id, visible: false });
+                    Item::Record(Record::Leave { handle, .. }) => {
+                        let id = ids.remove(&handle).context("a handle left that never entered")?;
+                        changes.push(ViewChange { entity: id, visible: false });
                     }
                     _ => {}
                 }
-            }
+                anyhow::Ok(())
+            })?;
         }
         Ok(changes)
     }
