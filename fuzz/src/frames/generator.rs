@@ -3,14 +3,26 @@
 use viewcast_fuzz::Draw;
 use viewcast_wire::*;
 
+use crate::motion::Movers;
+
 /// Two payloads of this size overflow what a scene keeps waiting.
 static LARGE: [u8; 9 << 20] = [0; 9 << 20];
 
+/// A frame or a datagram.
+pub struct Message<'a> {
+    pub bytes: Vec<u8>,
+    /// What it says, unless it or a frame before it is corrupt.
+    pub items: Option<Vec<Item<'a>>>,
+}
+
 #[derive(Default)]
 pub struct Generator {
-    sequence: u64,
+    headers: HeaderCoder,
+    cursor: Cursor,
     time_micros: u64,
-    held: Vec<Slot>,
+    held: Vec<Handle>,
+    movers: Movers,
+    is_corrupt: bool,
     large_messages: u8,
 }
 
@@ -25,36 +37,45 @@ impl Generator {
             tick_rate: draw.usually(&[20.0, 128.0, 0.001, 10_000.0]),
             precision: Precision(draw.usually(&[0.01, 1e-9, 1e6])),
             up_axis: draw.pick(&[UpAxis::Y, UpAxis::Z]),
-            input_limits: draw.maybe(|_| Default::default()),
+            input_limits: InputLimits::DEFAULT,
         };
         draw.damaged(welcome.to_vec())
     }
 
-    pub fn frame(&mut self, draw: &mut Draw) -> Vec<u8> {
-        self.sequence += 1;
+    pub fn frame<'a>(&mut self, draw: &mut Draw<'a>) -> Message<'a> {
         let step = draw.usually(&[50_000, 50_000, 50_000, 0, 1, 7_000_000, -100_000]);
         self.time_micros = self.time_micros.wrapping_add_signed(step);
-        let header = FrameHeader {
-            sequence: self.sequence,
-            tick: self.sequence,
+        let mut frame = self.start_frame(FrameHeader {
+            sequence: 0,
+            tick: self.headers.last().tick.wrapping_add(draw.usually(&[1, 1, 1, 0, 4])),
             time_micros: self.time_micros,
             more: draw.one_in(8),
             synced: true,
             partial: draw.one_in(8),
             restart: draw.one_in(32),
-        };
-        let mut frame = Vec::new();
-        header.encode(&mut frame);
-        for _ in 0..draw.below(8) {
-            self.record(draw).encode(&mut frame);
+        });
+        let (mut items, count) = (Vec::new(), draw.below(8));
+        let motions_at = draw.below(count + 1);
+        for at in 0..count {
+            if at == motions_at {
+                items.extend(self.movers.put_motions(draw, &mut frame));
+            }
+            if draw.one_in(8) {
+                items.extend(self.movers.put_samples(true, draw, &mut frame));
+            }
+            let record = self.record(draw);
+            record.encode(&mut self.cursor, &mut frame);
+            items.push(Item::Record(record));
         }
-        draw.damaged(frame)
+        let message = self.finish(frame, items, draw);
+        self.is_corrupt = message.items.is_none();
+        message
     }
 
     /// Makes a datagram that is in its place among the frames, or early, or late.
-    pub fn datagram(&mut self, draw: &mut Draw) -> Vec<u8> {
+    pub fn datagram<'a>(&mut self, draw: &mut Draw<'a>) -> Message<'a> {
         self.time_micros = self.time_micros.wrapping_add(draw.pick(&[50_000, 0]));
-        let frame = self.sequence.wrapping_add_signed(draw.usually(&[0, 0, 1, -1]));
+        let frame = self.headers.last().sequence.wrapping_add_signed(draw.usually(&[0, 0, 1, -1]));
         let header = DatagramHeader {
             number: draw.small(8),
             follows_frame: frame,
@@ -64,78 +85,98 @@ impl Generator {
         };
         let mut datagram = Vec::new();
         header.encode(&mut datagram);
-        for _ in 0..draw.below(4) {
-            let motion = Motion { kind: MotionKind::Absolute, ..motion(draw) };
-            let record = match self.slot(draw) {
-                Some(slot) if !draw.one_in(4) => Record::Motion { slot, motion },
-                _ => Record::InputAck { sequence: draw.small(8), state: draw.bytes(2) },
-            };
-            record.encode(&mut datagram);
+        let mut items = self.movers.put_samples(false, draw, &mut datagram);
+        if draw.one_in(4) {
+            let ack = Record::InputAck { sequence: draw.small(8), state: draw.bytes(2) };
+            ack.encode(&mut Cursor::default(), &mut datagram);
+            items.push(Item::Record(ack));
         }
-        draw.damaged(datagram)
+        self.finish(datagram, items, draw)
     }
 
     /// When ticks stop, everything comes to rest.
-    pub fn last_frame(&self, time_micros: u64) -> Vec<u8> {
-        let sequence = self.sequence + 1;
-        let mut frame = Vec::new();
-        FrameHeader { sequence, time_micros, ..Default::default() }.encode(&mut frame);
-        for &slot in &self.held {
-            Record::Rest { slot, micros_ago: 0 }.encode(&mut frame);
+    pub fn last_frame(mut self, time_micros: u64) -> Message<'static> {
+        let mut bytes = self.start_frame(FrameHeader { time_micros, ..Default::default() });
+        for handle in self.held {
+            Record::Rest { handle, micros_ago: 0 }.encode(&mut self.cursor, &mut bytes);
         }
+        Message { bytes, items: None }
+    }
+
+    fn start_frame(&mut self, header: FrameHeader) -> Vec<u8> {
+        let (last, mut frame) = (self.headers.last(), Vec::new());
+        if !last.more {
+            self.cursor = Cursor::default();
+        }
+        self.headers.encode(FrameHeader { sequence: last.sequence + 1, ..header }, &mut frame);
         frame
     }
 
-    fn slot(&self, draw: &mut Draw) -> Option<Slot> {
+    /// Now and then adds a record whose bits no relay would write, or damages the message.
+    fn finish<'a>(&self, whole: Vec<u8>, items: Vec<Item<'a>>, draw: &mut Draw) -> Message<'a> {
+        // These start Motions, one sample, and poses at the origin that have an extrapolator.
+        const STARTS: [&[u8]; 5] =
+            [b"\x01", b"\x0f\x01", b"\x38\0\0\0\0", b"\x39\0\0\0\0", b"\x3a\0\0\0\0"];
+        let mut bytes = whole.clone();
+        if draw.one_in(16) {
+            bytes.extend(draw.pick(&STARTS).iter().chain(draw.bytes(32)));
+        }
+        let bytes = draw.damaged(bytes);
+        Message { items: (bytes == whole && !self.is_corrupt).then_some(items), bytes }
+    }
+
+    fn handle(&self, draw: &mut Draw) -> Option<Handle> {
         match draw.one_in(64) {
-            true => Some(Slot(draw.any::<u32>().min(u32::MAX - 1))),
+            true => Some(Handle(draw.any::<u32>() >> 1)),
             false => (!self.held.is_empty()).then(|| draw.pick(&self.held)),
         }
     }
 
+    fn enter(&mut self, parent: Option<Handle>, draw: &mut Draw) -> Record<'static> {
+        let first = draw.pick(&[0, 0, 0, 70, 1 << 30]);
+        let handle = (first..).map(Handle).find(|handle| !self.held.contains(handle)).unwrap();
+        self.held.push(handle);
+        let (id, shift) = (draw.usually(&[handle.0.into()]), draw.pick(&[0, 0, 2, MAX_RATE_SHIFT]));
+        Record::Enter { handle, id, class: 0, parent, is_awake: draw.any(), shift }
+    }
+
     fn record<'a>(&mut self, draw: &mut Draw<'a>) -> Record<'a> {
-        let (subject, other) = (self.slot(draw), draw.maybe(|draw| self.slot(draw)).flatten());
+        let (subject, other) = (self.handle(draw), draw.maybe(|draw| self.handle(draw)).flatten());
         let micros = |draw: &mut Draw| draw.usually(&[0, 50_000, 200_000, u64::MAX]);
-        match (draw.below(18), subject) {
-            (0 | 1, _) | (_, None) => {
-                let slot = (0..).map(Slot).find(|slot| !self.held.contains(slot)).unwrap();
-                self.held.push(slot);
-                Record::Enter { slot, id: draw.usually(&[slot.0.into()]), class: 0, parent: other }
+        let Some(handle) = subject else { return self.enter(other, draw) };
+        match draw.below(22) {
+            0 | 1 => self.enter(other, draw),
+            2..6 => self.movers.place(handle, draw),
+            6 => Record::Traits { handle, class: draw.usually(&[0, 1]), parent: other },
+            7 => Record::Block { handle, id: draw.below(64), data: draw.bytes(2) },
+            8 => Record::ClearBlocks { handle, mask: draw.usually(&[1, u64::MAX]) },
+            9 => {
+                let follow = !draw.one_in(3) && self.movers.follow(handle);
+                Record::Wake { handle, micros_ago: micros(draw), follow }
             }
-            (2..6, Some(slot)) => Record::Motion { slot, motion: motion(draw) },
-            (6, Some(slot)) => Record::Traits { slot, class: draw.usually(&[0, 1]), parent: other },
-            (7, Some(slot)) => Record::Block { slot, id: draw.below(64), data: draw.bytes(2) },
-            (8, Some(slot)) => Record::ClearBlocks { slot, mask: draw.usually(&[1, u64::MAX]) },
-            (9, Some(slot)) => Record::Wake { slot, micros_ago: micros(draw) },
-            (10, Some(slot)) => Record::Rest { slot, micros_ago: micros(draw) },
-            (11, Some(slot)) => Record::Rate { slot, shift: draw.below(MAX_RATE_SHIFT + 1) },
-            (12, Some(slot)) => Record::Event { slot, kind: 0, data: draw.bytes(2) },
-            (13, Some(slot)) => {
-                self.held.retain(|&held| held != slot);
+            10 => {
+                self.movers.rest(handle);
+                Record::Rest { handle, micros_ago: micros(draw) }
+            }
+            11 => Record::Rate { handle, shift: draw.below(MAX_RATE_SHIFT + 1) },
+            12 => Record::Event { handle, kind: 0, data: draw.bytes(2) },
+            13 => {
+                self.held.retain(|&held| held != handle);
+                self.movers.remove(handle);
                 let reason = draw.pick(&[LeaveReason::Removed, LeaveReason::OutOfView]);
-                Record::Leave { slot, reason }
+                Record::Leave { handle, reason }
             }
-            (14, _) if self.large_messages < 2 && draw.one_in(128) => {
+            14 if self.large_messages < 2 && draw.one_in(128) => {
                 self.large_messages += 1;
                 Record::Message { kind: 0, data: &LARGE }
             }
-            (14, _) => Record::Message { kind: 0, data: draw.bytes(2) },
-            (15, _) => Record::InputAck { sequence: draw.small(8), state: draw.bytes(2) },
-            (16, _) => Record::Avatar { slot: other },
+            14 => Record::Message { kind: 0, data: draw.bytes(2) },
+            15 => Record::InputAck { sequence: draw.small(8), state: draw.bytes(2) },
+            16 => Record::Avatar { handle: other },
+            17 | 18 => Record::Piece { id: draw.pick(&[0, 0, 1, 63]), data: draw.bytes(2) },
+            19 => Record::Install { handle },
+            20 => Record::Discard,
             _ => Record::Missed,
         }
-    }
-}
-
-fn motion(draw: &mut Draw) -> Motion {
-    let coordinate = |_| draw.usually(&[0, 0, 1, -70, 300, MAX_COORDINATE, -MAX_COORDINATE]);
-    Motion {
-        position: [(); 3].map(coordinate),
-        kind: draw.pick(&[MotionKind::Absolute, MotionKind::Delta, MotionKind::Teleport]),
-        rotation: match draw.below(4) {
-            2 => Some(PackedRotation::Yaw(draw.any())),
-            3 => Some(PackedRotation::Orientation(draw.any())),
-            _ => None,
-        },
     }
 }

@@ -1,32 +1,32 @@
 //! A relay's messages against the decoder, and the replica and scene behind it.
 //!
-//! Beside panics, it finds a record that does not survive encoding again, a notice out of order,
-//! a pose that is not finite, and a scene that ends up unlike its replica.
+//! Beside panics, it finds a record or a motion that is read otherwise than it was written, a
+//! notice out of order, a pose that is not finite, and a scene that ends up unlike its replica.
 
 #![no_main]
 
+mod decoding;
 mod generator;
+mod motion;
 
 use std::collections::BTreeSet;
 
 use viewcast_client::{Notice, Scene, Welcome};
 use viewcast_fuzz::Draw;
-use viewcast_wire::{Datagram, Frame, Records, RelayMessage};
+use viewcast_wire::{DatagramHeader, Decoder, RelayMessage};
 
-use generator::Generator;
+use generator::{Generator, Message};
 
 /// With a precision coarser than any relay's, a coordinate may rightly overflow.
 const COARSEST_PRECISION: f64 = 1e6;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(RelayMessage::Frame(frame)) = RelayMessage::decode(bytes) {
-        check_round_trip(&frame);
-    }
+    decoding::check_frame(&mut Decoder::default(), &Message { bytes: bytes.into(), items: None });
     let draw = &mut Draw::new(bytes);
     let (mut generator, mut checker) = (Generator::default(), SceneChecker::default());
     while !draw.is_spent() {
         match draw.below(8) {
-            _ if !checker.is_connected => checker.receive(&generator.welcome(draw)),
+            _ if !checker.is_connected => checker.connect(&generator.welcome(draw)),
             0..4 => checker.receive(&generator.frame(draw)),
             4 => checker.receive_datagram(&generator.datagram(draw)),
             _ => checker.draw(draw.pick(&[0.016, 0.05, 0.0, 0.3, 100.0])),
@@ -36,17 +36,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     checker.compare_with_replica();
 });
 
-fn check_round_trip(frame: &Frame<'_>) {
-    for record in frame.records.clone().map_while(Result::ok) {
-        let mut bytes = Vec::new();
-        record.encode(&mut bytes);
-        assert!(Records::new(&bytes).eq([Ok(record)]), "{record:?} comes back otherwise");
-    }
-}
-
 #[derive(Default)]
 struct SceneChecker {
     scene: Option<Scene>,
+    decoder: Decoder,
     is_connected: bool,
     may_overflow: bool,
     /// The largest coordinate so far, which rounding errors grow with.
@@ -59,31 +52,30 @@ struct SceneChecker {
 }
 
 impl SceneChecker {
-    fn receive(&mut self, message: &[u8]) {
-        match (RelayMessage::decode(message), &mut self.scene) {
-            (Ok(RelayMessage::Welcome(welcome)), scene) => {
-                let welcome = Welcome::from(welcome);
-                scene.iter_mut().for_each(|scene| scene.reconnect(&welcome));
-                scene.get_or_insert_with(|| Scene::new(&welcome));
-                self.may_overflow |= welcome.precision > COARSEST_PRECISION;
-                self.is_connected = true;
-            }
-            (Ok(RelayMessage::Frame(frame)), Some(scene)) if self.is_connected => {
-                check_round_trip(&frame);
-                self.latest_micros = self.latest_micros.max(frame.header.time_micros);
-                self.is_connected = scene.receive(message, self.now).is_ok();
-            }
-            _ => self.is_connected = false,
-        }
+    fn connect(&mut self, message: &[u8]) {
+        let Ok(RelayMessage::Welcome(welcome)) = RelayMessage::decode(message) else { return };
+        let welcome = Welcome::from(welcome);
+        self.scene.iter_mut().for_each(|scene| scene.reconnect(&welcome));
+        self.scene.get_or_insert_with(|| Scene::new(&welcome));
+        self.decoder = Decoder::default();
+        self.may_overflow |= welcome.precision > COARSEST_PRECISION;
+        self.is_connected = true;
+    }
+
+    fn receive(&mut self, frame: &Message<'_>) {
+        let Some(scene) = self.scene.as_mut().filter(|_| self.is_connected) else { return };
+        decoding::check_frame(&mut self.decoder, frame);
+        self.latest_micros = self.latest_micros.max(self.decoder.last_header().time_micros);
+        self.is_connected = scene.receive(&frame.bytes, self.now).is_ok();
         self.measure();
     }
 
-    fn receive_datagram(&mut self, message: &[u8]) {
-        let (Ok(datagram), Some(scene)) = (Datagram::decode(message), &mut self.scene) else {
-            return;
-        };
-        self.latest_micros = self.latest_micros.max(datagram.header.time_micros);
-        self.is_connected = scene.receive_datagram(message, self.now).is_ok();
+    fn receive_datagram(&mut self, datagram: &Message<'_>) {
+        let Some(scene) = &mut self.scene else { return };
+        decoding::check_datagram(&mut self.decoder, datagram);
+        let time_micros = DatagramHeader::decode(&datagram.bytes).map_or(0, |it| it.time_micros);
+        self.latest_micros = self.latest_micros.max(time_micros);
+        self.is_connected = scene.receive_datagram(&datagram.bytes, self.now).is_ok();
         self.measure();
     }
 

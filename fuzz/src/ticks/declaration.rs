@@ -1,5 +1,7 @@
 //! A world's declaration, with values at the edges of what is allowed.
 
+use std::f64::consts::TAU;
+
 use viewcast_fuzz::Draw;
 use viewcast_proto::{BlockSpec, ClassSpec, Density, Policy, RateBand, World};
 
@@ -28,6 +30,7 @@ pub fn class(draw: &mut Draw, id: u32) -> ClassSpec {
         budget: draw.usually(&[0, 1, 2, 4, u32::MAX]),
         everywhere: draw.one_in(8),
         scenery: draw.one_in(8),
+        rotation_precision: draw.maybe(|draw| draw.usually(&[0.01, 2e-5, TAU])),
     }
 }
 
