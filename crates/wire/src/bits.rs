@@ -38,7 +38,7 @@ pub trait BitSink {
     /// Appends a number under 2^31. One of `order` bits or fewer takes a single bit more.
     #[inline]
     fn put_number(&mut self, number: u32, order: u32) {
-        let size = bit_length((number >> order).into());
+        let size = bit_length(number.into()).saturating_sub(order);
         let (prefix, prefix_bits) = match size < UNARY_SIZES {
             true => (1 << size, size + 1),
             false => (u64::from(size) << UNARY_SIZES, UNARY_SIZES + SIZE_BITS),
@@ -54,6 +54,7 @@ pub trait BitSink {
         self.put_number(zigzag(number) as u32, order);
     }
 
+    #[inline]
     fn put_code(&mut self, code: &Code) {
         for start in (0..code.len).step_by(32) {
             let word = code.words[start as usize / 64] >> (start % 64);
@@ -84,20 +85,31 @@ impl Code {
 }
 
 impl BitSink for Code {
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, value: u64, count: u32) {
-        let (index, shift) = (self.len as usize / 64 % 4, self.len % 64);
-        self.words[index] |= value << shift;
-        self.words[index + 1] |= value >> 1 >> (63 - shift);
+        if self.len + count < u64::BITS {
+            self.words[0] |= value << self.len;
+        } else {
+            self.words = spill(self.words, value, self.len);
+        }
         self.len += count;
     }
 }
 
-/// Appends bits to a message. The last byte is always padded with zeros.
+/// The words go by value, so that a short code can stay in a register.
+#[cold]
+fn spill(mut words: [u64; 5], value: u64, at: u32) -> [u64; 5] {
+    let (index, shift) = (at as usize / 64 % 4, at % 64);
+    words[index] |= value << shift;
+    words[index + 1] |= value >> 1 >> (63 - shift);
+    words
+}
+
+/// Appends bits to a message. Dropping it writes the last of them, padded with zeros.
 #[derive(Debug)]
 pub struct BitWriter<'a> {
     out: &'a mut Vec<u8>,
-    /// The bits of the last byte, if it is not full, and their number.
+    /// The bits that are not in the message yet, and their number.
     tail: u64,
     tail_bits: u32,
 }
@@ -111,20 +123,29 @@ impl<'a> BitWriter<'a> {
     /// The size of the whole message so far, in bits.
     #[inline]
     pub fn position(&self) -> usize {
-        8 * self.out.len() - (8 - self.tail_bits as usize) % 8
+        8 * self.out.len() + self.tail_bits as usize
     }
 }
 
 impl BitSink for BitWriter<'_> {
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, value: u64, count: u32) {
-        let start = self.out.len() - usize::from(self.tail_bits > 0);
-        let (bits, count) = (self.tail | value << self.tail_bits, self.tail_bits + count);
-        self.out.truncate(start);
-        self.out.extend_from_slice(&bits.to_le_bytes());
-        self.out.truncate(start + count.div_ceil(8) as usize);
-        self.tail = bits >> (count & !7);
-        self.tail_bits = count % 8;
+        self.tail |= value << self.tail_bits;
+        self.tail_bits += count;
+        if self.tail_bits >= u64::BITS {
+            self.out.extend_from_slice(&self.tail.to_le_bytes());
+            self.tail_bits -= u64::BITS;
+            self.tail = value >> (count - self.tail_bits);
+        }
+    }
+}
+
+impl Drop for BitWriter<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let len = self.position().div_ceil(8);
+        self.out.extend_from_slice(&self.tail.to_le_bytes());
+        self.out.truncate(len);
     }
 }
 

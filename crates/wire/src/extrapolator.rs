@@ -130,7 +130,7 @@ impl Extrapolator {
         u32::from(self.levels[component] >> 2)
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_miss(&mut self, component: usize, delta: i64, miss: i64, code: &mut Code) {
         code.put_signed(miss, self.order(component));
         self.deltas[component] = delta as i32;
@@ -159,6 +159,7 @@ impl Extrapolator {
     }
 
     /// Writes the state for a client that has only `pose`, which must be [near](Self::is_near).
+    #[inline]
     pub(crate) fn put_state(&self, pose: &Pose, out: &mut impl BitSink) {
         debug_assert!(self.is_near(pose) && pose.has_shape_of(&self.last));
         out.put_number(self.age.into(), 0);

@@ -2,7 +2,7 @@
 //! relay can share a record's bytes.
 
 use crate::bits::{BitReader, BitWriter};
-use crate::codec::{DecodeError, Reader, put_bytes, put_signed, put_varint};
+use crate::codec::{DecodeError, Reader, put_bytes, put_signed, put_varint, zigzag};
 use crate::extrapolator::Extrapolator;
 use crate::pose::{PackedRotation, Pose, RotationKind, check_coordinate};
 
@@ -32,9 +32,17 @@ impl Cursor {
     /// Appends a record's tag, and the step to its handle.
     #[inline]
     pub fn put(&mut self, tag: u8, handle: Handle, out: &mut Vec<u8>) {
-        out.push(tag);
-        put_signed(out, i64::from(handle.0) - i64::from(self.0.0));
+        let step = zigzag(i64::from(handle.0) - i64::from(self.0.0));
         self.0 = handle;
+        if step >= 1 << 14 {
+            out.push(tag);
+            return put_varint(out, step);
+        }
+        // Whether a step takes one byte or two is too irregular to branch on.
+        let is_long = step >= 0x80;
+        let len = out.len() + 2 + usize::from(is_long);
+        out.extend_from_slice(&[tag, step as u8 | u8::from(is_long) << 7, (step >> 7) as u8]);
+        out.truncate(len);
     }
 
     /// Splits encoded records into the first one's tag, and all that follows the step to its handle.

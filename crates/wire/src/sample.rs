@@ -90,9 +90,11 @@ impl<'a> SampleWriter<'a> {
         scratch.clear();
         let mut writer = SampleWriter { bits: BitWriter::new(scratch), count: 0, next: 0 };
         write(&mut writer);
-        if writer.count > 0 {
+        let count = writer.count;
+        drop(writer);
+        if count > 0 {
             out.push(SAMPLES);
-            put_varint(out, writer.count);
+            put_varint(out, count);
             out.extend_from_slice(scratch);
         }
     }

@@ -8,24 +8,32 @@ use viewcast_wire::{Cursor, Handle};
 use crate::collections::Trim;
 use crate::ids::Slot;
 
+/// A fragment's first tag, and where in the arena all that follows the step to its handle is.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    tag: u8,
+    start: u32,
+    end: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct Arena {
     pub bytes: Vec<u8>,
     /// The slots that have a fragment.
     slots: Vec<Slot>,
-    /// Where each of those slots' fragment is. The other slots' spans are out of date.
-    spans: Vec<[u32; 2]>,
+    /// Indexed by slot, and out of date for the other slots.
+    spans: Vec<Span>,
     cursor: Cursor,
     /// How much of the capacity of `bytes` earlier revisions have made resident.
     touched: usize,
 }
 
 impl Arena {
-    /// The slot must have a fragment.
+    /// The slot's first tag, and all that follows the step to its handle. It must have a fragment.
     #[inline]
-    pub fn span(&self, slot: Slot) -> Range<usize> {
-        let [start, end] = self.spans[slot.0 as usize];
-        start as usize..end as usize
+    pub fn fragment(&self, slot: Slot) -> (u8, Range<usize>) {
+        let Span { tag, start, end } = self.spans[slot.0 as usize];
+        (tag, start as usize..end as usize)
     }
 
     /// Those of `count` slots from `first` on that have a fragment.
@@ -46,8 +54,9 @@ impl Arena {
         if self.bytes.len() == start {
             return false;
         }
-        self.spans.resize(self.spans.len().max(slot.0 as usize + 1), [0; 2]);
-        self.spans[slot.0 as usize] = [start as u32, self.bytes.len() as u32];
+        let ((tag, rest), end) = (Cursor::split(&self.bytes[start..]), self.bytes.len() as u32);
+        self.spans.resize(self.spans.len().max(slot.0 as usize + 1), Span::default());
+        self.spans[slot.0 as usize] = Span { tag, start: end - rest.len() as u32, end };
         self.slots.push(slot);
         true
     }

@@ -193,7 +193,7 @@ pub(crate) struct MotionRecords<'a> {
     pub follows_wake: bool,
     pub has_pose: bool,
     /// The client follows the entity from that pose on.
-    pub extrapolator: Option<Extrapolator>,
+    pub extrapolator: Option<&'a Extrapolator>,
 }
 
 impl MotionRecords<'_> {
@@ -207,7 +207,8 @@ impl MotionRecords<'_> {
         }
         if self.has_pose {
             let (pose, teleport) = (baseline.pose, baseline.teleported > since);
-            Record::Pose { handle, pose, teleport, extrapolator }.encode(cursor, out);
+            Record::Pose { handle, pose, teleport, extrapolator: extrapolator.copied() }
+                .encode(cursor, out);
         }
         if baseline.rested > since && !baseline.is_awake() {
             Record::Rest { handle, micros_ago: ago(baseline.moved_micros) }.encode(cursor, out);

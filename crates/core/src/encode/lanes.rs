@@ -14,6 +14,7 @@ use crate::ids::Slot;
 
 /// The first arenas have the blocks for each level of [`Access`]. One for each lane follows.
 const BLOCK_ARENAS: usize = Word::BLOCKS.len();
+const SHIFTS: usize = MAX_RATE_SHIFT as usize + 1;
 
 /// What decides where each word is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -23,57 +24,74 @@ pub(super) struct Layout {
     /// Some sink has datagrams, so each rate has a second lane.
     pub for_datagrams: bool,
     pub slot_count: usize,
+    /// The shift of each rate from the fastest, and the index among those of each shift.
+    shifts: [u8; SHIFTS],
+    indexes: [u8; SHIFTS],
+    rate_count: usize,
 }
 
 impl Layout {
-    pub fn shifts(self) -> impl Iterator<Item = u8> {
-        (0..=MAX_RATE_SHIFT).filter(move |shift| self.rates >> shift & 1 != 0)
+    pub fn new(rates: u8, for_datagrams: bool, slot_count: usize) -> Self {
+        let mut layout = Self { rates, for_datagrams, slot_count, ..Self::default() };
+        for shift in (0..=MAX_RATE_SHIFT).filter(|shift| rates >> shift & 1 != 0) {
+            layout.shifts[layout.rate_count] = shift;
+            layout.indexes[usize::from(shift)] = layout.rate_count as u8;
+            layout.rate_count += 1;
+        }
+        layout
     }
 
     #[inline]
-    pub fn rate_count(self) -> usize {
-        self.rates.count_ones() as usize
+    pub fn shifts(&self) -> &[u8] {
+        &self.shifts[..self.rate_count]
     }
 
     #[inline]
-    pub fn lane_count(self) -> usize {
-        self.rate_count() * (1 + usize::from(self.for_datagrams))
+    pub fn rate_count(&self) -> usize {
+        self.rate_count
+    }
+
+    #[inline]
+    pub fn lane_count(&self) -> usize {
+        self.rate_count * (1 + usize::from(self.for_datagrams))
     }
 
     /// A viewer that joins with the world's first datagrams follows nothing yet, so any lane will do.
     #[inline]
-    pub fn lane(self, shift: u8, delivery: Delivery) -> usize {
+    pub fn lane(&self, shift: u8, delivery: Delivery) -> usize {
         let is_lossy = delivery == Delivery::Lossy && self.for_datagrams;
-        let faster = (self.rates & ((1 << shift) - 1)).count_ones() as usize;
-        faster * usize::from(self.rates >> shift & 1) + usize::from(is_lossy) * self.rate_count()
+        usize::from(self.indexes[usize::from(shift)]) + usize::from(is_lossy) * self.rate_count
     }
 }
 
-/// How the keys with one selection read their words. The masks are widened with their sign.
-#[derive(Clone, Copy, Default)]
-struct Tap {
-    start: u32,
-    keep: i16,
-    add: i16,
+/// How the keys with each selection read their words.
+#[derive(Clone, Copy)]
+struct Taps {
+    /// What to add to a key for the index of its word.
+    offsets: [u32; Key::SELECTIONS],
+    /// The parts that are taken, widened with the sign, and those that are added.
+    keep: [i16; Key::SELECTIONS],
+    add: [u16; Key::SELECTIONS],
 }
 
 /// Looks up one viewer's words.
 #[derive(Clone, Copy)]
 pub(crate) struct Words<'a> {
     words: &'a [Word],
-    taps: &'a [Tap; Key::SELECTIONS],
+    taps: &'a Taps,
 }
 
 impl Words<'_> {
     #[inline(always)]
     pub fn get(self, key: Key) -> Word {
-        let Tap { start, keep, add } = self.taps[key.selection()];
-        self.words[(start + key.slot().0) as usize] & Word(keep as u64) | Word(add as u64)
+        let index = key.0.wrapping_add(self.taps.offsets[key.selection()]);
+        self.words[index as usize] & self.mask(key) | Word(self.taps.add[key.selection()].into())
     }
 
     /// The parts of any word that the key takes.
+    #[inline(always)]
     pub fn mask(self, key: Key) -> Word {
-        Word(self.taps[key.selection()].keep as u64)
+        Word(self.taps.keep[key.selection()] as u64)
     }
 }
 
@@ -89,7 +107,7 @@ pub(crate) struct Lanes {
     pub(super) layout: Layout,
     /// Each lane's words in turn, by slot.
     words: Vec<Word>,
-    taps: [[Tap; Key::SELECTIONS]; 2],
+    taps: [Taps; 2],
     long_codes: Vec<Code>,
     pub arenas: Vec<Arena>,
     /// Few worlds have views that are worth a stream, so each is made when it is first needed.
@@ -101,7 +119,9 @@ pub(crate) struct Lanes {
 impl Default for Lanes {
     fn default() -> Self {
         let (layout, words, long_codes, arenas, streams, written) = Default::default();
-        let taps = [[Tap::default(); Key::SELECTIONS]; 2];
+        // A selection that is never set reads its slot in the first lane, and takes nothing.
+        let offsets = std::array::from_fn(|selection| Key::first(selection).0.wrapping_neg());
+        let taps = [Taps { offsets, keep: [0; _], add: [0; _] }; 2];
         Self { layout, words, taps, long_codes, arenas, streams, written }
     }
 }
@@ -150,6 +170,7 @@ impl Lanes {
                 self.put_code(word, &mut bits);
                 starts.push(bits.position());
             }
+            drop(bits);
             bytes.extend([0; 8]);
             Stream { bytes, starts }
         })
@@ -198,11 +219,13 @@ impl Lanes {
                 Feed::Muted | Feed::None => (0, Word::default()),
             };
             let start = (lane * self.layout.slot_count) as u32;
-            let add = Word::SKIP.when(feed == Feed::Muted).0 as i16;
+            let add = Word::SKIP.when(feed == Feed::Muted).0 as u16;
             for blocks in [None, Some(Access::Everyone), Some(Access::Team), Some(Access::Owner)] {
                 keep |= blocks.map_or(Word::default(), |access| Word::BLOCKS[access as usize]);
-                self.taps[delivery as usize][Key::new(Slot(0), feed, blocks).selection()] =
-                    Tap { start, keep: keep.0 as i16, add };
+                let (taps, key) =
+                    (&mut self.taps[delivery as usize], Key::new(Slot(0), feed, blocks));
+                taps.offsets[key.selection()] = start.wrapping_sub(key.0);
+                (taps.keep[key.selection()], taps.add[key.selection()]) = (keep.0 as i16, add);
             }
         }
     }
@@ -223,7 +246,12 @@ impl Lanes {
         if code.bit_count() <= Word::MAX_CODE_BITS {
             return Word::new(code.first_word(), code.bit_count());
         }
-        self.long_codes.push(*code);
+        self.word_for_long(*code)
+    }
+
+    #[cold]
+    fn word_for_long(&mut self, code: Code) -> Word {
+        self.long_codes.push(code);
         Word::new(self.long_codes.len() as u64 - 1, 0) | Word::LONG
     }
 

@@ -143,7 +143,7 @@ impl Fragments {
     fn begin(&mut self, world: &World, occasion: Occasion, now_micros: u64) -> Step {
         let Occasion { ticks, coalesce, for_datagrams, .. } = occasion;
         let (declaration, slot_count) = (&world.declaration, world.entities.slot_count());
-        let layout = Layout { rates: declaration.policy.rates(), for_datagrams, slot_count };
+        let layout = Layout::new(declaration.policy.rates(), for_datagrams, slot_count);
         self.lanes.begin(layout);
         self.follow_rates(layout);
         self.baselines.resize(slot_count, MotionBaseline::default());
@@ -169,8 +169,8 @@ impl Fragments {
         if old.rates != new.rates {
             for baseline in self.baselines.iter_mut().filter(|baseline| !baseline.rates.is_empty())
             {
-                let state = |shift| baseline.rates[old.lane(shift, Delivery::Reliable)];
-                baseline.rates = new.shifts().map(state).collect();
+                let state = |&shift| baseline.rates[old.lane(shift, Delivery::Reliable)];
+                baseline.rates = new.shifts().iter().map(state).collect();
             }
         }
     }
@@ -218,7 +218,8 @@ impl Fragments {
         compaction.shrink(&mut self.baselines);
         compaction.shrink(&mut self.pending);
         self.lanes = Lanes::default();
-        self.lanes.begin(Layout { slot_count: self.baselines.len(), ..self.rates });
+        let Layout { rates, for_datagrams, .. } = self.rates;
+        self.lanes.begin(Layout::new(rates, for_datagrams, self.baselines.len()));
         self.active = Vec::new();
     }
 
@@ -251,8 +252,8 @@ impl Fragments {
 
     /// The state that a client needs to follow the entity at a rate, if it has samples.
     #[inline]
-    pub fn extrapolator(&self, slot: Slot, shift: u8) -> Option<Extrapolator> {
-        self.rate_state(slot, shift).map(|state| state.extrapolator)
+    pub fn extrapolator(&self, slot: Slot, shift: u8) -> Option<&Extrapolator> {
+        self.rate_state(slot, shift).map(|state| &state.extrapolator)
     }
 
     #[inline]

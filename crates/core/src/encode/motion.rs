@@ -40,7 +40,7 @@ impl Step {
         let layout = lanes.layout;
         let has_records = baseline.woke.max(baseline.rested).max(baseline.jumped) > self.since;
         let (has_lossy_pose, mut sample) = (self.has_lossy_pose(baseline), None);
-        for (lane, shift) in layout.shifts().enumerate() {
+        for (lane, &shift) in layout.shifts().iter().enumerate() {
             let is_due = has_records || is_last || self.has_turn(shift, baseline.phase);
             let (word, is_sampled) = self.write_reliable(slot, baseline, lane, is_due, lanes);
             lanes.set(lane, slot, word | blocks);
@@ -113,7 +113,7 @@ impl Step {
         if restarted.is_some() || baseline.woke > self.since {
             let records = MotionRecords {
                 follows_wake: !baseline.was_followed && restarted.is_none(),
-                extrapolator: restarted,
+                extrapolator: restarted.as_ref(),
                 ..self.records(baseline, restarted.is_some())
             };
             word |= self.write_records(slot, records, lane, lanes);

@@ -27,7 +27,8 @@ impl Word {
     /// The code that says that there is no sample.
     pub const SKIP: Self = Self(1);
 
-    const CODE_SHIFT: u32 = 12;
+    /// The bit below the code is spare, for the carry in [`join`](Self::join).
+    const CODE_SHIFT: u32 = 13;
     pub(super) const MAX_CODE_BITS: u32 = u64::BITS - Self::CODE_SHIFT;
 
     #[inline]
@@ -43,6 +44,13 @@ impl Word {
     #[inline]
     pub fn length(self) -> u32 {
         (self & Self::LENGTH).0 as u32
+    }
+
+    /// Both words' codes and their length, unless either has a flag or they take over `most` bits.
+    #[inline(always)]
+    pub fn join(self, next: Self, most: u32) -> Option<(u64, u32)> {
+        let length = self.0.wrapping_add(next.0) as u32 % (1 << Self::CODE_SHIFT);
+        (length <= most).then(|| (self.code() | next.code() << self.length(), length))
     }
 
     /// Whether the word has any bit of `flags`.
@@ -101,6 +109,12 @@ impl Key {
     const SLOT_BITS: u32 = 26;
     /// The number of values that [`selection`](Self::selection) has.
     pub(super) const SELECTIONS: usize = 1 << (u32::BITS - Self::SLOT_BITS);
+    /// The key of a handle that is not in use. It takes nothing.
+    pub const VACANT: Self = Self::first(10 << 2);
+
+    pub(super) const fn first(selection: usize) -> Self {
+        Self((selection as u32) << Self::SLOT_BITS)
+    }
 
     /// `blocks` is the viewer's access, if it takes the entity's changes of blocks.
     #[inline]

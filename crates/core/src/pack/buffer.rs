@@ -17,7 +17,7 @@ const MAX_PIECES: usize = 2 * (FRAME_BYTES / BORROW_BYTES) + 1;
 /// Memory beyond this is given back after an unusually large revision.
 const KEPT_BYTES: usize = 1 << 20;
 
-/// A stretch of the buffer that is left unwritten, and the span of an arena that fills it.
+/// A span of an arena that belongs before the buffer's own byte at `at`.
 struct BorrowedSpan {
     at: usize,
     arena: usize,
@@ -27,150 +27,164 @@ struct BorrowedSpan {
 /// The buffer as it was between two records.
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
-    used: usize,
+    /// The size of the records before it.
+    pub len: usize,
+    own_bytes: usize,
+    borrowed_spans: usize,
     cursor: Cursor,
 }
 
 #[derive(Default)]
 pub(super) struct FrameBuffer {
-    /// The vector is always longer than `used`, so that copies need not grow it.
     bytes: Vec<u8>,
-    used: usize,
     cursor: Cursor,
     /// Where each frame after the first starts.
-    cuts: Vec<usize>,
+    cuts: Vec<Mark>,
+    /// The size of the records before the last frame.
+    frame_start: usize,
     borrowed: Vec<BorrowedSpan>,
-    /// Records are encoded here first, to learn their size.
-    pending: Vec<u8>,
+    borrowed_bytes: usize,
+    header: Vec<u8>,
 }
 
 impl FrameBuffer {
+    #[inline]
     pub fn clear(&mut self) {
-        if self.bytes.len() > KEPT_BYTES {
+        if self.bytes.capacity() > KEPT_BYTES {
             *self = Self::default();
         }
-        self.used = HEADROOM;
-        self.cursor = Cursor::default();
+        self.bytes.resize(HEADROOM, 0);
         self.cuts.clear();
         self.borrowed.clear();
-        self.reserve(RECORD_BYTES);
+        (self.cursor, self.frame_start, self.borrowed_bytes) = Default::default();
     }
 
     /// The size of the records so far.
+    #[inline]
     pub fn len(&self) -> usize {
-        self.used - HEADROOM
+        self.bytes.len() - HEADROOM + self.borrowed_bytes
     }
 
+    #[inline]
     pub fn mark(&self) -> Mark {
-        Mark { used: self.used, cursor: self.cursor }
+        let (own_bytes, borrowed_spans) = (self.bytes.len(), self.borrowed.len());
+        Mark { len: self.len(), own_bytes, borrowed_spans, cursor: self.cursor }
     }
 
     /// Forgets the records that came after the mark.
-    pub fn rewind(&mut self, Mark { used, cursor }: Mark) {
-        (self.used, self.cursor) = (used, cursor);
-        self.cuts.retain(|&cut| cut < used);
-        self.borrowed.retain(|borrowed| borrowed.at < used);
+    pub fn rewind(&mut self, Mark { len, own_bytes, borrowed_spans, cursor }: Mark) {
+        self.bytes.truncate(own_bytes);
+        self.borrowed.truncate(borrowed_spans);
+        self.cuts.retain(|cut| cut.len < len);
+        self.frame_start = self.cuts.last().map_or(0, |cut| cut.len);
+        (self.cursor, self.borrowed_bytes) = (cursor, len + HEADROOM - own_bytes);
     }
 
     /// Adds records that must stay in one frame, and returns their size.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, write: impl FnOnce(&mut Cursor, &mut Vec<u8>)) -> usize {
-        let mut pending = std::mem::take(&mut self.pending);
-        pending.clear();
-        write(&mut self.cursor, &mut pending);
-        self.append(&pending);
-        self.pending = pending;
-        self.pending.len()
+        let start = self.mark();
+        write(&mut self.cursor, &mut self.bytes);
+        self.keep_whole(start)
     }
 
-    #[inline]
+    #[inline(always)] // Callers name the variant, so that the encoder's match folds away.
     pub fn record(&mut self, record: Record<'_>) -> usize {
-        self.add(|cursor, out| record.encode(cursor, out))
+        let start = self.mark();
+        record.encode(&mut self.cursor, &mut self.bytes);
+        self.keep_whole(start)
     }
 
     /// Adds records that have no handle.
     #[inline]
     pub fn append(&mut self, records: &[u8]) {
-        let at = self.advance(records.len());
-        self.bytes[at..self.used].copy_from_slice(records);
+        self.add(|_, out| out.extend_from_slice(records));
     }
 
     /// Adds one entity's shared records under this viewer's handle for it.
     #[inline]
     pub fn add_shared(&mut self, records: &[u8], handle: Handle) {
-        let rest = self.add_head(records, handle);
-        self.bytes[self.used - rest.len()..self.used].copy_from_slice(rest);
-    }
-
-    /// Does `add_shared`, but only makes room for what follows the handle, and returns that.
-    #[inline]
-    fn add_head<'a>(&mut self, records: &'a [u8], handle: Handle) -> &'a [u8] {
         let (tag, rest) = Cursor::split(records);
-        self.pending.clear();
-        self.cursor.put(tag, handle, &mut self.pending);
-        let at = self.advance(self.pending.len() + rest.len());
-        match self.pending[..] {
-            [tag, step] => self.bytes[at..at + 2].copy_from_slice(&[tag, step]),
-            _ => self.bytes[at..][..self.pending.len()].copy_from_slice(&self.pending),
-        }
-        rest
+        self.add(|cursor, out| {
+            cursor.put(tag, handle, out);
+            out.extend_from_slice(rest);
+        });
     }
 
-    /// Takes `len` bytes, in a new frame if they do not fit the last, and returns where they start.
-    #[inline]
-    fn advance(&mut self, len: usize) -> usize {
-        if len > self.room() {
-            if self.used > self.frame_start() {
-                self.cuts.push(self.used);
-            }
-            self.reserve(len.max(RECORD_BYTES));
+    /// Puts the records since the mark in a new frame if they overfill the last, and returns their size.
+    #[inline(always)]
+    fn keep_whole(&mut self, start: Mark) -> usize {
+        let len = self.len();
+        if len > self.frame_start + RECORD_BYTES && start.len > self.frame_start && len > start.len
+        {
+            self.cuts.push(start);
+            self.frame_start = start.len;
         }
-        self.used += len;
-        self.used - len
+        len - start.len
     }
 
     /// Copies the fragments of `count` entities, whose slots and handles count up from the first's.
     /// One alone must have a fragment. Does nothing once the buffer has more than `limit` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn copy_fragments(
         &mut self,
         arenas: &[Arena],
+        index: usize,
+        (slot, handle): (Slot, Handle),
+        count: u32,
+        limit: usize,
+    ) {
+        if count > 1 {
+            self.copy_run(&arenas[index], index, (slot, handle), count, limit);
+        } else if self.len() <= limit {
+            self.copy_fragment(&arenas[index], index, slot, handle);
+        }
+    }
+
+    #[inline(always)]
+    fn copy_fragment(&mut self, arena: &Arena, index: usize, slot: Slot, handle: Handle) {
+        let (start, (tag, rest)) = (self.mark(), arena.fragment(slot));
+        self.cursor.put(tag, handle, &mut self.bytes);
+        self.copy(arena, index, rest);
+        self.keep_whole(start);
+    }
+
+    fn copy_run(
+        &mut self,
+        arena: &Arena,
         index: usize,
         (first, first_handle): (Slot, Handle),
         count: u32,
         limit: usize,
     ) {
-        let (arena, alone) = (&arenas[index], [first]);
-        let slots = if count == 1 { &alone } else { arena.slots_among(first, count) };
         let handle = |slot: Slot| Handle(first_handle.0 + (slot.0 - first.0));
+        let slots = arena.slots_among(first, count);
         let Some((&slot, mut others)) = slots.split_first().filter(|_| self.len() <= limit) else {
             return;
         };
-        let span = arena.span(slot);
-        let rest = self.add_head(&arena.bytes[span.clone()], handle(slot));
-        self.fill(arena, index, span.end - rest.len()..span.end);
+        self.copy_fragment(arena, index, slot, handle(slot));
 
         // The steps between the others' handles are those between their slots, as in the arena.
-        while let Some(&next) = others.first().filter(|_| self.len() <= limit) {
-            let start = arena.span(next).start;
-            let fitting =
-                others.partition_point(|&slot| arena.span(slot).end - start <= self.room());
-            let last = others[fitting.max(1) - 1];
-            self.advance(arena.span(last).end - start);
-            self.fill(arena, index, start..arena.span(last).end);
-            self.cursor = Cursor(handle(last));
-            others = &others[fitting.max(1)..];
+        let end_of = |slot| arena.fragment(slot).1.end;
+        let mut from = end_of(slot);
+        while !others.is_empty() && self.len() <= limit {
+            let start = self.mark();
+            let room = (self.frame_start + RECORD_BYTES).saturating_sub(start.len);
+            let count = others.partition_point(|&slot| end_of(slot) - from <= room).max(1);
+            let last = others[count - 1];
+            self.copy(arena, index, from..end_of(last));
+            self.keep_whole(start);
+            (self.cursor, from, others) = (Cursor(handle(last)), end_of(last), &others[count..]);
         }
     }
 
-    /// Fills the bytes that were taken last.
-    #[inline]
-    fn fill(&mut self, arena: &Arena, index: usize, span: Range<usize>) {
-        let at = self.used - span.len();
+    #[inline(always)]
+    fn copy(&mut self, arena: &Arena, index: usize, span: Range<usize>) {
         if span.len() < BORROW_BYTES {
-            self.bytes[at..self.used].copy_from_slice(&arena.bytes[span]);
+            self.bytes.extend_from_slice(&arena.bytes[span]);
         } else {
-            self.borrowed.push(BorrowedSpan { at, arena: index, span });
+            self.borrowed_bytes += span.len();
+            self.borrowed.push(BorrowedSpan { at: self.bytes.len(), arena: index, span });
         }
     }
 
@@ -183,38 +197,23 @@ impl FrameBuffer {
         mut header: impl FnMut(FrameHeader, bool) -> FrameHeader,
         mut send: impl FnMut(&[&[u8]], u64),
     ) {
-        let (mut start, mut borrowed) = (HEADROOM, self.borrowed.iter().peekable());
-        for end in self.cuts.iter().copied().chain([self.used]) {
-            let header = header(headers.last(), end < self.used);
-            self.pending.clear();
-            headers.encode(header, &mut self.pending);
+        let (mut start, mut first_span, last) = (HEADROOM, 0, self.mark());
+        for end in self.cuts.iter().chain([&last]) {
+            let header = header(headers.last(), end.len < last.len);
+            self.header.clear();
+            headers.encode(header, &mut self.header);
             // The header overwrites the tail of the frame before, which has been sent.
-            start -= self.pending.len();
-            self.bytes[start..][..self.pending.len()].copy_from_slice(&self.pending);
+            start -= self.header.len();
+            self.bytes[start..][..self.header.len()].copy_from_slice(&self.header);
 
             let mut pieces = ArrayVec::<&[u8], MAX_PIECES>::new();
-            while let Some(BorrowedSpan { at, arena, span }) =
-                borrowed.next_if(|borrowed| borrowed.at < end)
-            {
+            for BorrowedSpan { at, arena, span } in &self.borrowed[first_span..end.borrowed_spans] {
                 pieces.extend([&self.bytes[start..*at], &arenas[*arena].bytes[span.clone()]]);
-                start = at + span.len();
+                start = *at;
             }
-            pieces.push(&self.bytes[start..end]);
+            pieces.push(&self.bytes[start..end.own_bytes]);
             send(&pieces, header.sequence);
-            start = end;
+            (start, first_span) = (end.own_bytes, end.borrowed_spans);
         }
-    }
-
-    fn frame_start(&self) -> usize {
-        self.cuts.last().copied().unwrap_or(HEADROOM)
-    }
-
-    /// What the last frame can still take.
-    fn room(&self) -> usize {
-        (self.frame_start() + RECORD_BYTES).saturating_sub(self.used)
-    }
-
-    fn reserve(&mut self, bytes: usize) {
-        self.bytes.resize(self.bytes.len().max(self.used + bytes), 0);
     }
 }

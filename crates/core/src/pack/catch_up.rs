@@ -1,6 +1,6 @@
 //! Writes what a client lacks of one entity, from the newest values.
 
-use viewcast_wire::Record;
+use viewcast_wire::{Handle, Record};
 
 use super::pieces::Transfer;
 use super::samples::SampleCode;
@@ -13,6 +13,12 @@ use crate::view::{Progress, ViewEntry};
 
 /// Blocks that overdraw the budget by no more than this go whole, whatever the income.
 const ALWAYS_WHOLE_BYTES: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Placing {
+    class: u32,
+    parent: Option<Handle>,
+}
 
 /// What a client gets of an entity's blocks in this revision.
 struct BlockUpdate<'a> {
@@ -39,19 +45,31 @@ impl<'a> StateWriter<'a, '_> {
             return false;
         }
 
-        let (start, lanes_are_current) = (self.out.buffer.len(), self.lanes_are_current());
-        let follows = lanes_are_current
-            && (rank(&entry) < self.follow_below
-                || !self.fragments.baseline(entry.slot).has_samples());
-        let lacks_motion = motion_since < present;
-        let placing = lacks_motion.then(|| self.plan_motion(&entry, motion_since, follows));
-        let handle = entry.handle;
-        self.out.buffer.add(|cursor, out| {
-            if let Some((placing, motion)) = placing {
-                placing.inspect(|record| record.encode(cursor, out));
+        let lanes_are_current = self.lanes_are_current();
+        let baseline = self.fragments.baseline(entry.slot);
+        let follows =
+            lanes_are_current && (rank(&entry) < self.follow_below || !baseline.has_samples());
+        let (lacks_motion, ViewEntry { handle, shift, .. }) = (motion_since < present, entry);
+        let placing = if lacks_motion { self.plan_placing(&entry, motion_since) } else { None };
+        let motion = lacks_motion
+            .then(|| self.plan_motion(&entry, motion_since, follows, placing.is_some()));
+        let bytes = self.out.buffer.add(|cursor, out| {
+            match placing {
+                Some(Placing { class, parent }) if entry.has_entered() => {
+                    Record::Traits { handle, class, parent }.encode(cursor, out);
+                }
+                Some(Placing { class, parent }) => {
+                    let (id, is_awake) =
+                        (self.world.entities[entry.slot].id.0, baseline.is_awake());
+                    Record::Enter { handle, id, class, parent, is_awake, shift }
+                        .encode(cursor, out);
+                }
+                None => {}
+            }
+            if let Some(motion) = &motion {
                 motion.write(handle, cursor, out);
-                if entry.has_entered() && entry.shift != entry.sent_shift {
-                    Record::Rate { handle, shift: entry.shift }.encode(cursor, out);
+                if entry.has_entered() && shift != entry.sent_shift {
+                    Record::Rate { handle, shift }.encode(cursor, out);
                 }
             }
             if let Some(BlockUpdate { installs, changes, .. }) = &blocks {
@@ -60,7 +78,7 @@ impl<'a> StateWriter<'a, '_> {
             }
         });
         if urgency == Urgency::Budgeted {
-            self.out.spend(self.out.buffer.len() - start);
+            self.out.spend(bytes);
         }
         self.view.edit(index, |entry| {
             if lacks_motion {
@@ -73,37 +91,35 @@ impl<'a> StateWriter<'a, '_> {
         true
     }
 
-    /// Gives any enter or new traits, and the motion that follows them.
+    /// Gives what an enter or new traits must say, if the client needs either.
+    #[inline]
+    fn plan_placing(&mut self, entry: &ViewEntry, since: Revision) -> Option<Placing> {
+        let (slot, entities) = (entry.slot, &self.world.entities);
+        // Mostly the client lacks only motion, and then the entity itself need not be read.
+        let is_reshaped = || {
+            self.fragments.baseline(slot).details_changed > since
+                && entities[slot].class_or_parent_changed > since
+        };
+        if entry.has_entered() && !is_reshaped() {
+            return None;
+        }
+        let parent = entities.parent(slot);
+        self.view.set_parent(slot, parent);
+        self.out.stats.enters += u64::from(!entry.has_entered());
+        let parent = parent.and_then(|parent| Some(self.view.get(parent)?.handle));
+        Some(Placing { class: entities[slot].attributes.class, parent })
+    }
+
     #[inline]
     fn plan_motion(
         &mut self,
         entry: &ViewEntry,
         since: Revision,
         follows: bool,
-    ) -> (Option<Record<'static>>, MotionRecords<'a>) {
+        is_placed: bool,
+    ) -> MotionRecords<'a> {
         let (&ViewEntry { slot, handle, shift, .. }, fragments) = (entry, self.fragments);
-        let (baseline, entity) = (fragments.baseline(slot), &self.world.entities[slot]);
-        // Mostly the client lacks only motion, and then the entity itself need not be read.
-        let is_reshaped =
-            || baseline.details_changed > since && entity.class_or_parent_changed > since;
-        let placing = (!entry.has_entered() || is_reshaped()).then(|| {
-            let (parent, class) = (self.world.entities.parent(slot), entity.attributes.class);
-            self.view.set_parent(slot, parent);
-            let parent = parent.and_then(|parent| Some(self.view.get(parent)?.handle));
-            if entry.has_entered() {
-                return Record::Traits { handle, class, parent };
-            }
-            self.out.stats.enters += 1;
-            Record::Enter {
-                handle,
-                id: entity.id.0,
-                class,
-                parent,
-                is_awake: baseline.is_awake(),
-                shift,
-            }
-        });
-
+        let baseline = fragments.baseline(slot);
         let (since, has_pose) = match entry.has_entered() {
             true => (since, baseline.may_be_unsent(since)),
             false => (self.world.revision, baseline.is_posed),
@@ -111,7 +127,7 @@ impl<'a> StateWriter<'a, '_> {
         let mut motion = MotionRecords { has_pose, ..fragments.motion_records(slot, since) };
         if self.input.delivery == Delivery::Reliable {
             motion.extrapolator = fragments.extrapolator(slot, shift).filter(|_| follows);
-        } else if placing.is_some()
+        } else if is_placed
             || (has_pose && !(baseline.has_only_stepped(since) && fragments.keyframe <= since))
         {
             self.out.samples.fenced.push(handle);
@@ -119,7 +135,7 @@ impl<'a> StateWriter<'a, '_> {
             motion.has_pose = false;
             self.out.add_sample(handle, SampleCode::Own(baseline.sample()));
         }
-        (placing, motion)
+        motion
     }
 
     /// Returns `None` if the blocks must wait for their pieces.

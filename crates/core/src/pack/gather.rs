@@ -1,13 +1,13 @@
 //! Reads one viewer's words: the loop that most of a tick is spent in.
 
-use viewcast_wire::{BitSink, Cursor, Record};
+use viewcast_wire::{BitSink, Cursor, Handle, Record};
 
 use super::samples::{SampleCode, Samples};
 use crate::encode::{Delivery, Key, Lanes, Stream, Word};
-use crate::view::Roster;
+use crate::view::{Roster, Stretch};
 
-/// Keys are read this many at a time, and a run is a whole number of such batches.
-const BATCH: usize = 64;
+/// Words are all read before any is written, this many at a time, so that their misses overlap.
+const BATCH: usize = 256;
 /// The longest code, and the eight bytes that each write touches.
 const CODE_BYTES: usize = 30 + 8;
 /// Memory beyond this is given back after an unusually large view.
@@ -16,8 +16,8 @@ const KEPT_BYTES: usize = 1 << 20;
 /// Entities that may have fragments: one, or a run whose slots and handles both count up by one.
 #[derive(Clone, Copy)]
 pub(super) struct Flagged {
-    /// The first one's index in the roster.
-    pub index: u32,
+    /// The first one's.
+    pub handle: Handle,
     pub count: u32,
     pub flags: Word,
 }
@@ -29,7 +29,10 @@ pub(super) struct Gathered {
     record: Vec<u8>,
     /// The size of the codes, or of the samples for a sink with datagrams.
     pub bit_count: usize,
-    pub flagged: Vec<Flagged>,
+    flagged: Vec<Flagged>,
+    /// Every flag that any of those has.
+    flags: Word,
+    words: Vec<Word>,
 }
 
 impl Gathered {
@@ -38,79 +41,99 @@ impl Gathered {
         &self.record[..1 + self.bit_count.div_ceil(8)]
     }
 
-    pub fn gather_codes(&mut self, roster: &Roster, lanes: &Lanes) {
+    #[inline]
+    pub fn with(&self, flag: Word) -> impl Iterator<Item = &Flagged> {
+        let flagged = if self.flags.has(flag) { &self.flagged[..] } else { &[] };
+        flagged.iter().filter(move |it| it.flags.has(flag))
+    }
+
+    pub fn gather_codes(&mut self, roster: &mut Roster, lanes: &Lanes) {
         if self.record.is_empty() || self.record.len() > KEPT_BYTES {
-            *self = Self::default();
+            *self = Self { words: vec![Word::default(); BATCH + 1], ..Self::default() };
             Record::Motions.encode(&mut Cursor::default(), &mut self.record);
         }
-        let (keys, words) = (roster.keys(), lanes.words(Delivery::Reliable));
+        let ((keys, stretches), words) = (roster.stretches(), lanes.words(Delivery::Reliable));
         self.record.resize(self.record.len().max(1 + (keys.len() + 1) * CODE_BYTES), 0);
         self.flagged.clear();
         let mut bits = Bits { out: &mut self.record[1..], at: 0, tail: 0, tail_bits: 0 };
-        let mut index = 0;
-        while index < keys.len() {
-            let (first, count) = (keys[index], run_length(roster, index));
-            if let Some(shift) = first.shift().filter(|_| count > 0) {
-                bits.copy(lanes.stream(shift), first.slot().0 as usize, count);
-                let flags = words.mask(first) & Word::ANY_FRAGMENT;
-                self.flagged.push(Flagged { index: index as u32, count: count as u32, flags });
-                index += count;
-                continue;
+        for stretch in stretches {
+            let (first, keys) = (stretch.handles().start as u32, &keys[stretch.handles()]);
+            match (stretch, keys[0].shift()) {
+                (Stretch::Run(_), Some(shift)) => {
+                    bits.copy(lanes.stream(shift), keys[0].slot().0 as usize, keys.len());
+                    let (count, flags) = (keys.len() as u32, words.mask(keys[0]));
+                    self.flagged.push(Flagged { handle: Handle(first), count, flags });
+                }
+                (Stretch::Vacant(_), _) => {}
+                _ => {
+                    for (first, keys) in (first..).step_by(BATCH).zip(keys.chunks(BATCH)) {
+                        let words = read_words(keys, lanes, &mut self.words);
+                        bits = put_words(bits, words, Handle(first), lanes, &mut self.flagged);
+                    }
+                }
             }
-            let (batch, mut flagged) = (&keys[index..keys.len().min(index + BATCH)], 0u64);
-            for (at, &key) in batch.iter().enumerate() {
-                let word = words.get(key);
-                flagged |= u64::from(word.has(Word::ANY_FRAGMENT)) << at;
-                lanes.put_code(word, &mut bits);
-            }
-            while flagged != 0 {
-                let at = index + flagged.trailing_zeros() as usize;
-                self.flagged.push(Flagged {
-                    index: at as u32,
-                    count: 1,
-                    flags: words.get(keys[at]),
-                });
-                flagged &= flagged - 1;
-            }
-            index += batch.len();
         }
         self.bit_count = 8 * bits.at + bits.tail_bits as usize;
+        self.unite_flags();
     }
 
-    pub fn gather_samples(&mut self, roster: &Roster, lanes: &Lanes, samples: &mut Samples) {
-        let words = lanes.words(Delivery::Lossy);
+    pub fn gather_samples(&mut self, roster: &mut Roster, lanes: &Lanes, samples: &mut Samples) {
+        let ((keys, stretches), words) = (roster.stretches(), lanes.words(Delivery::Lossy));
         self.flagged.clear();
         samples.clear();
-        for (index, (&key, &handle)) in roster.keys().iter().zip(roster.handles()).enumerate() {
-            let word = words.get(key);
-            if word.has(Word::ANY_CODE) {
-                samples.push(handle, SampleCode::Shared(word), lanes);
-            }
-            if word.has(Word::ANY_FRAGMENT) {
-                self.flagged.push(Flagged { index: index as u32, count: 1, flags: word });
-                samples.fenced.extend(word.has(Word::FENCE).then_some(handle));
+        for stretch in stretches.filter(|stretch| !matches!(stretch, Stretch::Vacant(_))) {
+            for at in stretch.handles() {
+                let (handle, word) = (Handle(at as u32), words.get(keys[at]));
+                if word.has(Word::ANY_CODE) {
+                    samples.push(handle, SampleCode::Shared(word), lanes);
+                }
+                if word.has(Word::ANY_FRAGMENT) {
+                    self.flagged.push(Flagged { handle, count: 1, flags: word });
+                    samples.fenced.extend(word.has(Word::FENCE).then_some(handle));
+                }
             }
         }
         self.bit_count = samples.bit_count;
+        self.unite_flags();
+    }
+
+    #[inline]
+    fn unite_flags(&mut self) {
+        self.flags = self.flagged.iter().fold(Word::default(), |all, it| all | it.flags);
     }
 }
 
-/// The length of the run that starts at `index`, if the viewer follows its entities.
+/// Gives the keys' words in twos, with an empty one if their number is odd.
 #[inline]
-fn run_length(roster: &Roster, index: usize) -> usize {
-    let (keys, handles) = (&roster.keys()[index..], &roster.handles()[index..]);
-    let first = keys[0];
-    let continues = |&(count, batch): &(usize, &[Key; BATCH])| {
-        let start = first.0.wrapping_add((count * BATCH) as u32);
-        let differences =
-            |all, (at, key): (usize, &Key)| all | key.0 ^ start.wrapping_add(at as u32);
-        let last = (count + 1) * BATCH - 1;
-        batch[BATCH - 1].0 == first.0.wrapping_add(last as u32)
-            && first.shift().is_some()
-            && (handles[last].0 - handles[0].0) as usize == last
-            && batch.iter().enumerate().fold(0, differences) == 0
-    };
-    BATCH * keys.as_chunks().0.iter().enumerate().take_while(continues).count()
+fn read_words<'a>(keys: &[Key], lanes: &Lanes, room: &'a mut [Word]) -> &'a [[Word; 2]] {
+    let (words, room) = (lanes.words(Delivery::Reliable), &mut room[..=keys.len()]);
+    room.iter_mut().zip(keys).for_each(|(word, &key)| *word = words.get(key));
+    room[keys.len()] = Word::default();
+    room.as_chunks().0
+}
+
+/// The bits go by value, so that they stay in registers.
+#[inline(never)]
+fn put_words<'a>(
+    mut bits: Bits<'a>,
+    words: &[[Word; 2]],
+    first: Handle,
+    lanes: &Lanes,
+    flagged: &mut Vec<Flagged>,
+) -> Bits<'a> {
+    for (at, &[word, next]) in (first.0..).step_by(2).zip(words) {
+        if let Some((codes, length)) = word.join(next, Bits::MAX_PUT) {
+            bits.put(codes, length);
+            continue;
+        }
+        for (handle, word) in [(Handle(at), word), (Handle(at + 1), next)] {
+            lanes.put_code(word, &mut bits);
+            if word.has(Word::ANY_FRAGMENT) {
+                flagged.push(Flagged { handle, count: 1, flags: word });
+            }
+        }
+    }
+    bits
 }
 
 /// Writes bits into memory that is known to be large enough, eight bytes at a time.

@@ -19,8 +19,8 @@ pub(super) struct LeaveQueue {
     /// Those that must leave before an id is reused, each with its last segment.
     replaced: Vec<(Segment, Slot)>,
     /// Working memory.
-    by_handle: Vec<(Option<Handle>, Slot)>,
-    indexes: [Vec<usize>; 2],
+    by_handle: Vec<(Handle, u32)>,
+    indexes: Vec<usize>,
 }
 
 impl LeaveQueue {
@@ -58,7 +58,9 @@ impl LeaveQueue {
         while let Some((last, slot)) = self.replaced.pop_if(|(last, _)| *last < segment) {
             state.segment = last;
             state.send_last_state(slot);
-            leave_with_descendants(slot, events, state);
+            if let Some(index) = state.view.index_of(slot) {
+                leave_with_descendants(index, events, state);
+            }
         }
         state.segment = state.segment.max(segment);
     }
@@ -67,23 +69,29 @@ impl LeaveQueue {
     /// tell hiding from leaving range.
     #[inline]
     pub fn send_all(&mut self, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
-        let going = &mut self.removed;
-        going.extend_from_slice(&state.input.diff.leaving);
-        if !going.is_empty() {
-            self.by_handle.clear();
-            self.by_handle.extend(going.iter().map(|&slot| (handle(slot, state.view), slot)));
-            self.by_handle.sort_unstable();
-            self.by_handle.iter().for_each(|&(_, slot)| state.send_last_state(slot));
-            self.by_handle
-                .iter()
-                .for_each(|&(_, slot)| leave_with_descendants(slot, events, state));
-            going.sort_unstable();
-            state.view.dismiss(going, &mut self.indexes);
-            going.clear();
+        if !(self.removed.is_empty() && state.input.diff.leaving.is_empty()) {
+            self.send_leaves(events, state);
         }
         self.replaced.clear();
         events.clear();
         state.segment = Segment::MAX;
+    }
+
+    fn send_leaves(&mut self, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+        let Self { removed, by_handle, indexes, .. } = self;
+        let going = removed.iter().chain(&state.input.diff.leaving);
+        indexes.clear();
+        indexes.extend(going.filter_map(|&slot| state.view.index_of(slot)));
+        indexes.sort_unstable();
+        by_handle.clear();
+        by_handle.extend(indexes.iter().map(|&at| (state.view.entries()[at].handle, at as u32)));
+        by_handle.sort_unstable_by_key(|&(handle, _)| handle);
+        for &(_, at) in by_handle.iter().filter(|_| !removed.is_empty()) {
+            state.send_last_state(state.view.entries()[at as usize].slot);
+        }
+        by_handle.iter().for_each(|&(_, at)| leave_with_descendants(at as usize, events, state));
+        state.view.dismiss(indexes);
+        removed.clear();
     }
 }
 
@@ -98,8 +106,21 @@ fn add_children(parent: Slot, view: &View, list: &mut Vec<Slot>) {
     list[first..].sort_by_cached_key(|&child| handle(child, view));
 }
 
-/// A descendant that has changed parent stays, if the client can be told its new parent now.
-fn leave_with_descendants(slot: Slot, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+#[inline]
+fn leave_with_descendants(index: usize, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+    if state.view.has_children() {
+        for slot in leaving_descendants(state.view.entries()[index].slot, state).into_iter().rev() {
+            if let Some(index) = state.view.index_of(slot) {
+                leave(index, events, state);
+            }
+        }
+    }
+    leave(index, events, state);
+}
+
+/// Lists parents before their children. A descendant that has changed parent stays, if the client
+/// can be told its new parent now.
+fn leaving_descendants(slot: Slot, state: &mut StateWriter<'_, '_>) -> Vec<Slot> {
     let &PackInput { relevance, diff, .. } = state.input;
     let is_removed = |slot| relevance.entities.has(slot, DirtyFlags::REMOVED);
     let mut descendants: Vec<Slot> = Vec::new();
@@ -115,14 +136,20 @@ fn leave_with_descendants(slot: Slot, events: &mut EventQueue, state: &mut State
             next += 1;
         }
     }
-    for slot in descendants.into_iter().rev().chain([slot]) {
-        let entered =
-            state.view.index_of(slot).filter(|&at| state.view.entries()[at].has_entered());
-        if let Some(index) = entered {
-            events.send_all_of(slot, state);
-            let sees_removal = is_removed(slot) && !diff.is_leaving(slot);
-            let reason = if sees_removal { LeaveReason::Removed } else { LeaveReason::OutOfView };
-            state.send_leave(index, reason);
+    descendants
+}
+
+#[inline]
+fn leave(index: usize, events: &mut EventQueue, state: &mut StateWriter<'_, '_>) {
+    let &PackInput { relevance, diff, .. } = state.input;
+    let entry = state.view.entries()[index];
+    if entry.has_entered() {
+        let has = |flags| relevance.entities.has(entry.slot, flags);
+        if has(DirtyFlags::EVENTS) {
+            events.send_all_of(entry.slot, state);
         }
+        let sees_removal = has(DirtyFlags::REMOVED) && !diff.is_leaving(entry.slot);
+        let reason = if sees_removal { LeaveReason::Removed } else { LeaveReason::OutOfView };
+        state.send_leave(index, reason);
     }
 }

@@ -86,24 +86,17 @@ impl Copier<'_, '_> {
     #[inline]
     fn write_motion(&mut self) -> usize {
         let (roster, gathered, delivery) =
-            (self.view.roster(), &mut self.scratch.gathered, self.input.delivery);
+            (self.view.roster_mut(), &mut self.scratch.gathered, self.input.delivery);
         match delivery {
             Delivery::Reliable => gathered.gather_codes(roster, self.lanes),
             Delivery::Lossy => gathered.gather_samples(roster, self.lanes, self.out.samples),
         }
         let (start, buffer) = (self.out.buffer.len(), &mut *self.out.buffer);
-        for &Flagged { index, count, .. } in
-            gathered.flagged.iter().filter(|it| it.flags.has(Word::RECORDS))
-        {
-            let (key, handle) = (roster.keys()[index as usize], roster.handles()[index as usize]);
+        for &Flagged { handle, count, .. } in gathered.with(Word::RECORDS) {
+            let key = roster.keys()[handle.0 as usize];
             let arena = self.lanes.motion_arena(key.shift().unwrap_or(0), delivery);
-            buffer.copy_fragments(
-                &self.lanes.arenas,
-                arena,
-                (key.slot(), handle),
-                count,
-                usize::MAX,
-            );
+            let first = (key.slot(), handle);
+            buffer.copy_fragments(&self.lanes.arenas, arena, first, count, usize::MAX);
         }
         if delivery == Delivery::Lossy {
             return buffer.len() - start + gathered.bit_count.div_ceil(8);
@@ -171,7 +164,7 @@ impl Copier<'_, '_> {
     /// Copies the blocks of all current entries, or of none.
     #[inline]
     fn copy_blocks(&mut self) {
-        let (roster, flagged) = (self.view.roster(), &self.scratch.gathered.flagged);
+        let (roster, gathered) = (self.view.roster(), &self.scratch.gathered);
         let mut room = self.out.allowance_left();
         if self.view.is_lagging() {
             // Copying comes first, so it must leave something for the entries that wait.
@@ -181,12 +174,8 @@ impl Copier<'_, '_> {
         let (start, buffer) = (self.out.buffer.len(), &mut *self.out.buffer);
         let mark = buffer.mark();
         for (arena, flag) in Word::BLOCKS.into_iter().enumerate() {
-            if self.lanes.arenas[arena].bytes.is_empty() {
-                continue;
-            }
-            for &Flagged { index, count, .. } in flagged.iter().filter(|it| it.flags.has(flag)) {
-                let first =
-                    (roster.keys()[index as usize].slot(), roster.handles()[index as usize]);
+            for &Flagged { handle, count, .. } in gathered.with(flag) {
+                let first = (roster.keys()[handle.0 as usize].slot(), handle);
                 buffer.copy_fragments(&self.lanes.arenas, arena, first, count, start + room);
             }
         }

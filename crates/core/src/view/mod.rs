@@ -6,8 +6,10 @@ mod sorted;
 
 use std::collections::BTreeMap;
 
+use viewcast_wire::Handle;
+
 pub(crate) use entry::{Progress, ViewEntry};
-pub(crate) use roster::Roster;
+pub(crate) use roster::{Roster, Stretch};
 
 use crate::collections::MultiMap;
 use crate::ids::{Revision, Slot};
@@ -24,7 +26,7 @@ pub(crate) struct View {
     entries: Vec<ViewEntry>,
     roster: Roster,
     /// Every entry that is not current is here, and some that have become so.
-    behind: Vec<Slot>,
+    behind: Vec<Handle>,
     /// How many entries are muted.
     muted: usize,
     /// The hierarchy as the client has been told it, which the world may since have changed.
@@ -41,6 +43,11 @@ impl View {
     #[inline]
     pub fn roster(&self) -> &Roster {
         &self.roster
+    }
+
+    #[inline]
+    pub fn roster_mut(&mut self) -> &mut Roster {
+        &mut self.roster
     }
 
     #[inline]
@@ -62,7 +69,8 @@ impl View {
     /// The index of each entry that is listed as behind.
     pub fn behind(&self) -> impl Iterator<Item = usize> {
         let mut guess = 0;
-        self.behind.iter().filter_map(move |&slot| self.index_from(&mut guess, slot))
+        let keys = self.behind.iter().filter_map(|&handle| self.roster.get(handle));
+        keys.filter_map(move |key| self.index_from(&mut guess, key.slot()))
     }
 
     /// Takes the entries that have caught up off the list of those that are behind. `indexes` has
@@ -72,7 +80,7 @@ impl View {
         for index in indexes {
             let entry = &mut self.entries[index];
             entry.progress.set(Progress::LISTED, !entry.is_current());
-            self.behind.extend((!entry.is_current()).then_some(entry.slot));
+            self.behind.extend((!entry.is_current()).then_some(entry.handle));
         }
         if self.behind.capacity() > 4 * self.behind.len() + 64 {
             self.behind.shrink_to(self.behind.len().max(64));
@@ -86,7 +94,7 @@ impl View {
         const CHILD_BYTES: usize = 4 * size_of::<(Slot, Slot)>();
         self.entries.capacity() * size_of::<ViewEntry>()
             + self.roster.bytes()
-            + self.behind.capacity() * size_of::<Slot>()
+            + self.behind.capacity() * size_of::<Handle>()
             + self.parents.len() * CHILD_BYTES
     }
 
@@ -113,6 +121,11 @@ impl View {
         self.get(slot).is_some_and(ViewEntry::has_entered)
     }
 
+    #[inline]
+    pub fn has_children(&self) -> bool {
+        !self.parents.is_empty()
+    }
+
     pub fn children_of(&self, parent: Slot) -> impl Iterator<Item = Slot> {
         self.children.get(parent)
     }
@@ -136,7 +149,8 @@ impl View {
 
     /// Reads what a revision without a pass will, for [`prefetch`](prefetch::prefetch).
     pub fn prefetch_keys(&self) -> impl Iterator<Item = u32> {
-        prefetch::lines(self.roster.keys()).take(PREFETCHED_LINES).map(|key| key.0)
+        let lines = if self.roster.has_long_stretches() { 0 } else { PREFETCHED_LINES };
+        prefetch::lines(self.roster.keys()).take(lines).map(|key| key.0)
     }
 
     /// Sets what a pass decides, none of which the client has been told yet.
@@ -160,7 +174,7 @@ impl View {
         }
         if !entry.is_current() && !entry.progress.contains(Progress::LISTED) {
             entry.progress |= Progress::LISTED;
-            self.behind.push(entry.slot);
+            self.behind.push(entry.handle);
         }
     }
 
@@ -178,33 +192,28 @@ impl View {
         newcomers.sort_unstable_by_key(|entry| {
             (entities[entry.slot].id, entities[entry.slot].generation)
         });
-        self.roster.admit(newcomers, indexes);
+        self.roster.admit(newcomers.iter_mut());
         newcomers.sort_unstable_by_key(|entry| entry.slot);
         indexes.clear();
         for newcomer in &mut *newcomers {
             newcomer.progress |= Progress::LISTED;
-            self.behind.push(newcomer.slot);
+            self.behind.push(newcomer.handle);
             indexes.push(self.entries.partition_point(|entry| entry.slot < newcomer.slot));
         }
         insert_all(&mut self.entries, indexes, |at| newcomers[at]);
     }
 
-    /// Drops the entries of the sorted `slots`, none of which the client may still have.
-    /// `indexes` is working memory.
-    pub fn dismiss(&mut self, slots: &[Slot], indexes: &mut [Vec<usize>; 2]) {
-        let ([indexes, in_roster], mut guess) = (indexes, 0);
-        indexes.clear();
-        indexes.extend(slots.iter().filter_map(|&slot| self.index_from(&mut guess, slot)));
+    /// Drops the entries at the rising `indexes`, none of which the client may still have.
+    pub fn dismiss(&mut self, indexes: &[usize]) {
         debug_assert!(indexes.iter().all(|&index| !self.entries[index].has_entered()));
-        self.roster.dismiss(indexes.iter().map(|&index| self.entries[index].handle), in_roster);
+        self.roster.dismiss(indexes.iter().map(|&index| self.entries[index].handle));
         remove_all(&mut self.entries, indexes);
-        self.behind.retain(|slot| slots.binary_search(slot).is_err());
+        self.behind.retain(|&handle| self.roster.get(handle).is_some());
     }
 
     pub fn compact(&mut self, compaction: &Compaction) {
         let new = |slot| compaction.new_slot(slot);
         self.entries.iter_mut().for_each(|entry| entry.slot = new(entry.slot));
-        self.behind.iter_mut().for_each(|slot| *slot = new(*slot));
         self.roster.compact(compaction);
         self.parents = self.parents.iter().map(|(&child, &at)| (new(child), new(at))).collect();
         compaction.follow_both(&mut self.children);
@@ -219,10 +228,13 @@ impl View {
     }
 
     /// Notes the parent that the client has been told for `child`.
+    #[inline]
     pub fn set_parent(&mut self, child: Slot, parent: Option<Slot>) {
         debug_assert!(parent.is_none_or(|parent| self.has_entered(parent)), "parents enter first");
-        let old = self.parents.remove(&child);
-        self.parents.extend(parent.map(|parent| (child, parent)));
-        self.children.rekey(child, old, parent);
+        if parent.is_some() || self.has_children() {
+            let old = self.parents.remove(&child);
+            self.parents.extend(parent.map(|parent| (child, parent)));
+            self.children.rekey(child, old, parent);
+        }
     }
 }

@@ -1,84 +1,139 @@
 //! A view's entities in the client's order, which is that of their handles.
 
+use std::ops::Range;
+
 use viewcast_wire::Handle;
 
 use super::ViewEntry;
-use super::sorted::{insert_all, remove_all};
+use super::sorted::{reserve, trim};
 use crate::encode::Key;
 use crate::world::Compaction;
 
-/// The two lists are apart because most ticks read only the keys.
+/// Under this many, neighbours are read as quickly one by one.
+const LONG: usize = 64;
+
+/// Handles that follow one another.
+#[derive(Clone)]
+pub(crate) enum Stretch {
+    Scattered(Range<usize>),
+    /// The slots count up too, and the viewer takes the same from each.
+    Run(Range<usize>),
+    Vacant(Range<usize>),
+}
+
 #[derive(Default)]
 pub(crate) struct Roster {
-    handles: Vec<Handle>,
+    /// Indexed by handle. The last is never vacant.
     keys: Vec<Key>,
+    vacancies: usize,
+    /// The long stretches that are not scattered, unless a key has changed since they were found.
+    stretches: Option<Box<[Stretch]>>,
 }
 
 impl Roster {
-    #[inline]
-    pub fn handles(&self) -> &[Handle] {
-        &self.handles
-    }
-
     #[inline]
     pub fn keys(&self) -> &[Key] {
         &self.keys
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.keys.capacity() * (size_of::<Key>() + size_of::<Handle>())
+    /// Whether [`stretches`](Self::stretches) last found more than scattered keys.
+    #[inline]
+    pub fn has_long_stretches(&self) -> bool {
+        self.stretches.as_ref().is_some_and(|found| !found.is_empty())
     }
 
-    /// A handle's index is short of the handle by at most the number of gaps, which is mostly small.
+    /// The keys, and stretches that cover them in order.
     #[inline]
-    fn index_of(&self, handle: Handle) -> usize {
-        let (count, number) = (self.handles.len(), handle.0 as usize);
-        let gaps = self.handles[count - 1].0 as usize + 1 - count;
-        let first = number.saturating_sub(gaps);
-        first + self.handles[first..number.min(count)].partition_point(|&other| other < handle)
+    pub fn stretches(&mut self) -> (&[Key], impl Iterator<Item = Stretch>) {
+        let keys = self.keys.as_slice();
+        let mut long = self.stretches.get_or_insert_with(|| find_stretches(keys)).iter().peekable();
+        let mut next = 0;
+        let all = std::iter::from_fn(move || {
+            let end = long.peek().map_or(keys.len(), |stretch| stretch.handles().start);
+            let stretch =
+                if next < end { Stretch::Scattered(next..end) } else { long.next()?.clone() };
+            next = stretch.handles().end;
+            Some(stretch)
+        });
+        (keys, all)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.keys.capacity() * size_of::<Key>()
+    }
+
+    #[inline]
+    pub(super) fn get(&self, handle: Handle) -> Option<Key> {
+        self.keys.get(handle.0 as usize).copied().filter(|&key| key != Key::VACANT)
     }
 
     #[inline]
     pub(super) fn update(&mut self, entry: &ViewEntry) {
-        let index = self.index_of(entry.handle);
-        self.keys[index] = entry.key();
+        self.keys[entry.handle.0 as usize] = entry.key();
+        self.stretches = None;
     }
 
     /// Gives the newcomers the lowest free handles, in their order.
-    pub(super) fn admit(&mut self, newcomers: &mut [ViewEntry], indexes: &mut Vec<usize>) {
-        indexes.clear();
-        let mut passed = 0;
-        for (earlier, newcomer) in newcomers.iter_mut().enumerate() {
-            // The handles below the next gap are those that are short of no more than the gaps filled.
-            let mut end = self.handles.len();
-            while passed < end {
-                let middle = passed.midpoint(end);
-                match self.handles[middle].0 as usize <= middle + earlier {
-                    true => passed = middle + 1,
-                    false => end = middle,
-                }
+    pub(super) fn admit<'a>(
+        &mut self,
+        newcomers: impl ExactSizeIterator<Item = &'a mut ViewEntry>,
+    ) {
+        reserve(&mut self.keys, newcomers.len().saturating_sub(self.vacancies));
+        let mut next = 0;
+        for newcomer in newcomers {
+            if self.vacancies == 0 {
+                next = self.keys.len();
+                self.keys.push(Key::VACANT);
+            } else {
+                next += self.keys[next..].iter().take_while(|&&key| key != Key::VACANT).count();
+                self.vacancies -= 1;
             }
-            newcomer.handle = Handle((passed + earlier) as u32);
-            indexes.push(passed);
+            newcomer.handle = Handle(next as u32);
+            self.update(newcomer);
         }
-        insert_all(&mut self.handles, indexes, |at| newcomers[at].handle);
-        insert_all(&mut self.keys, indexes, |at| newcomers[at].key());
-        debug_assert!(self.handles.is_sorted_by(|handle, next| handle < next));
     }
 
-    pub(super) fn dismiss(
-        &mut self,
-        handles: impl Iterator<Item = Handle>,
-        indexes: &mut Vec<usize>,
-    ) {
-        indexes.clear();
-        indexes.extend(handles.map(|handle| self.index_of(handle)));
-        indexes.sort_unstable();
-        remove_all(&mut self.handles, indexes);
-        remove_all(&mut self.keys, indexes);
+    pub(super) fn dismiss(&mut self, handles: impl Iterator<Item = Handle>) {
+        for handle in handles {
+            self.keys[handle.0 as usize] = Key::VACANT;
+            self.vacancies += 1;
+        }
+        while self.keys.pop_if(|key| *key == Key::VACANT).is_some() {
+            self.vacancies -= 1;
+        }
+        trim(&mut self.keys);
+        self.stretches = None;
     }
 
     pub(super) fn compact(&mut self, compaction: &Compaction) {
-        self.keys.iter_mut().for_each(|key| *key = key.with_slot(compaction.new_slot(key.slot())));
+        for key in self.keys.iter_mut().filter(|key| **key != Key::VACANT) {
+            *key = key.with_slot(compaction.new_slot(key.slot()));
+        }
+        self.stretches = None;
     }
+}
+
+impl Stretch {
+    #[inline]
+    pub fn handles(&self) -> Range<usize> {
+        let (Self::Scattered(handles) | Self::Run(handles) | Self::Vacant(handles)) = self;
+        handles.clone()
+    }
+}
+
+fn find_stretches(keys: &[Key]) -> Box<[Stretch]> {
+    let (mut found, mut start) = (Vec::new(), 0);
+    while start + LONG <= keys.len() {
+        let (first, is_run) = (keys[start], keys[start].shift().is_some());
+        let continues = |at: usize| keys[at].0 == first.0 + (at - start) as u32 * u32::from(is_run);
+        let mut end = start;
+        if continues(start + LONG - 1) {
+            end = (start..keys.len()).find(|&at| !continues(at)).unwrap_or(keys.len());
+        }
+        if end - start >= LONG {
+            found.push(if is_run { Stretch::Run(start..end) } else { Stretch::Vacant(start..end) });
+        }
+        start = end.max(start + LONG);
+    }
+    found.into()
 }

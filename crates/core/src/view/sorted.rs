@@ -8,10 +8,7 @@ pub(super) fn insert_all<T: Copy>(
     item: impl Fn(usize) -> T,
 ) {
     let mut unmoved = items.len();
-    if items.capacity() - unmoved < indexes.len() {
-        // Views are many and their sizes steady, so doubling would waste a lot.
-        items.reserve_exact(indexes.len() + unmoved / 16);
-    }
+    reserve(items, indexes.len());
     items.extend((0..indexes.len()).map(&item));
     for (earlier, &index) in indexes.iter().enumerate().rev() {
         items.copy_within(index..unmoved, index + earlier + 1);
@@ -28,6 +25,19 @@ pub(super) fn remove_all<T: Copy>(items: &mut Vec<T>, indexes: &[usize]) {
         items.copy_within(index + 1..end, index - earlier);
     }
     items.truncate(items.len() - indexes.len());
+    trim(items);
+}
+
+/// Views are many and their sizes steady, so doubling would waste a lot.
+#[inline]
+pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize) {
+    if items.capacity() - items.len() < more {
+        items.reserve_exact(more + items.len() / 16);
+    }
+}
+
+#[inline]
+pub(super) fn trim<T>(items: &mut Vec<T>) {
     if items.capacity() > 2 * items.len() + 64 {
         items.shrink_to_fit();
     }
