@@ -44,7 +44,7 @@ const CORE: Crate = Crate {
         &["apply"],
         &["expand"],
         &["world"],
-        &["config"],
+        &["config", "threads"],
         &["collections", "error", "ids", "prefetch", "sink", "stats"],
     ],
 };

@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
+use slab::Slab;
 
 /// A collection keeps this much capacity however little it holds, so steady ticks allocate nothing.
 const KEPT_BYTES: usize = 64 * 1024;
@@ -41,6 +42,14 @@ impl<K, V> Trim for IndexMap<K, V, RandomState> {
     fn trim(&mut self) {
         if let Some(capacity) = trimmed::<(K, V)>(self.len(), self.capacity()) {
             self.shrink_to(capacity);
+        }
+    }
+}
+
+impl<T> Trim for Slab<T> {
+    fn trim(&mut self) {
+        if trimmed::<T>(self.len(), self.capacity()).is_some() {
+            self.shrink_to_fit();
         }
     }
 }

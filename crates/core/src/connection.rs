@@ -9,6 +9,7 @@ use crate::encode::{Delivery, Fragments};
 use crate::ids::{ConnectionId, Slot, ViewerId};
 use crate::interest::{Due, Pass, Relevance, Schedule, Scope, ViewDiff};
 use crate::pack::{self, PackContext, PackInput, SendState};
+use crate::prefetch::prefetch;
 use crate::sink::FrameSink;
 use crate::stats::Stats;
 use crate::view::{Progress, View};
@@ -59,6 +60,16 @@ impl<S: FrameSink> Connection<S> {
     pub fn review(&mut self, world: &World, changes: &ChangeSet) {
         let relevance = Relevance::new(world, changes, self.viewer, &mut self.viewer_hint);
         self.schedule.review(&relevance, &self.view);
+    }
+
+    /// Starts to load what [`serve`](Self::serve) reads first.
+    #[inline]
+    pub fn prefetch(&self, world: &World) {
+        self.view.prefetch();
+        world.viewers.get_index(self.viewer_hint).inspect(|(_, viewer)| viewer.prefetch());
+        if self.schedule.is_due() {
+            prefetch(self.view.entries());
+        }
     }
 
     /// Ranks the viewer if a pass is due, then packs and sends its frames.

@@ -28,6 +28,7 @@ mod prefetch;
 mod replicator;
 mod sink;
 mod stats;
+mod threads;
 mod view;
 mod world;
 
@@ -36,6 +37,7 @@ pub use config::{Declaration, Limits, check_world_name};
 pub use error::{Error, Limit};
 pub use ids::{ConnectionId, EntityId, ViewerId};
 pub use inspect::{EntitySummary, ReportEntry, Treatment, ViewReport};
-pub use replicator::{Applied, Growth, Packing, Pool, Replicator, ViewerState};
+pub use replicator::{Applied, Growth, Packing, Replicator, ViewerState};
 pub use sink::{DatagramPath, FrameSink};
 pub use stats::Stats;
+pub use threads::Pool;

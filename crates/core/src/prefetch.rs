@@ -1,17 +1,17 @@
 //! A large world does not fit the processor's cache, and a busy loop keeps few loads in flight.
 
-use std::hint::black_box;
-
 const LINE_BYTES: usize = 64;
+/// The processor fetches ahead by itself along anything longer.
+const MOST_BYTES: usize = 32 * LINE_BYTES;
 
-/// Loads values that are about to be needed. This loop is so short that their misses overlap.
-#[inline]
-pub(crate) fn prefetch(values: impl Iterator<Item = u32>) {
-    black_box(values.fold(0, |all, value| all ^ value));
-}
-
-/// One item from each cache line of the slice.
-#[inline]
-pub(crate) fn lines<T>(items: &[T]) -> impl Iterator<Item = &T> {
-    items.iter().step_by((LINE_BYTES / size_of::<T>()).max(1))
+/// Starts to load a value that is about to be needed, and does not wait for it.
+#[inline(always)]
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
+    let (start, bytes) = (std::ptr::from_ref(value).cast::<u8>(), size_of_val(value));
+    // A value that is not aligned to a line may reach into one more.
+    let overhang = LINE_BYTES.saturating_sub(align_of_val(value));
+    for line in 0..(bytes + overhang).min(MOST_BYTES).div_ceil(LINE_BYTES) {
+        let offset = (line * LINE_BYTES).min(bytes.saturating_sub(1));
+        branches::prefetch_read_data::<_, 0>(start.wrapping_add(offset));
+    }
 }

@@ -27,12 +27,12 @@ use crate::pack::{PackContext, SavedBudgets};
 use crate::prefetch::prefetch;
 use crate::sink::FrameSink;
 use crate::stats::Stats;
+use crate::threads::Pool;
 use crate::world::World;
 use crate::{expand, interest};
 use batches::in_batches;
 use memory::ListedIds;
 
-pub use batches::Pool;
 pub use growth::Growth;
 pub use inspect::ViewerState;
 
@@ -133,7 +133,8 @@ impl<S: FrameSink> Replicator<S> {
         packing: Packing,
     ) -> Result<Applied<S>, Error> {
         let tick = expand::Tick::new(parts, &self.world, &self.limits)?;
-        let rejections = apply::tick(&tick, &mut self.world, &mut self.changes, &mut self.stats);
+        let Self { world, changes, pool, stats, .. } = self;
+        let rejections = apply::tick(&tick, world, changes, pool.as_deref(), stats);
         let removed = self.changes.removed_viewers();
         self.ticks += 1;
         self.replicate(Trigger::Tick { packing, rank_now: tick.rank_now }, now);
@@ -152,7 +153,7 @@ impl<S: FrameSink> Replicator<S> {
             flush: trigger == Trigger::Flush,
             for_datagrams: connections.iter().any(|each| each.delivery == Delivery::Lossy),
         };
-        fragments.encode(world, changes, occasion, stats);
+        fragments.encode(world, changes, occasion, self.pool.as_deref(), stats);
         if self.world.clock.is_some() {
             self.schedule_passes(trigger, now);
             self.resume_at = None;
@@ -201,7 +202,7 @@ impl<S: FrameSink> Replicator<S> {
                 connection.review(world, changes);
             }
         };
-        self.stats += in_batches(&mut self.connections, self.pool.as_deref(), |batch, _, _| {
+        in_batches(&mut self.connections, self.pool.as_deref(), &mut self.stats, |batch, _, _| {
             batch.iter_mut().for_each(review);
         });
         let schedules = self.connections.iter_mut().map(|connection| &mut connection.schedule);
@@ -225,10 +226,11 @@ impl<S: FrameSink> Replicator<S> {
         };
         let (world, changes, stopwatch) = (&self.world, &self.changes, self.stopwatch);
         let connections = &mut self.connections[first..];
-        self.stats += in_batches(connections, self.pool.as_deref(), |batch, scratch, stats| {
-            prefetch(batch.iter().flat_map(|connection| connection.view.prefetch_keys()));
-            for connection in batch {
-                connection.serve(world, changes, &context, stopwatch, scratch, stats);
+        in_batches(connections, self.pool.as_deref(), &mut self.stats, |batch, scratch, stats| {
+            for at in 0..batch.len() {
+                batch.get(at + 2).inspect(|&later| prefetch(later));
+                batch.get(at + 1).inspect(|next| next.prefetch(world));
+                batch[at].serve(world, changes, &context, stopwatch, scratch, stats);
             }
         });
         if connections.iter().any(Connection::has_pending) {

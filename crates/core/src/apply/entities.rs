@@ -7,8 +7,14 @@ use super::ChangeSet;
 use super::removals::Removals;
 use crate::expand::{self, EntityEdit, Expanded, Motions, Parent, Rejections, Tick};
 use crate::ids::{EntityId, Slot};
+use crate::prefetch::prefetch;
 use crate::stats::Stats;
+use crate::threads::{self, Pool};
 use crate::world::{Attributes, DirtyFlags, Entities, Tombstones, World};
+
+const LOOKUPS_PER_JOB: usize = 4096;
+/// How far ahead of a motion its entity is loaded.
+const ROWS_AHEAD: usize = 16;
 
 const ORPHAN: &str = "its parent is removed or impossible; the entity was removed";
 const UNSENDABLE: &str = "the tick reuses ids so that no client can hold this entity together with \
@@ -150,12 +156,35 @@ fn report_losses(orphans: &[Slot], entities: &mut Entities, rejections: &mut Rej
     losses.into_iter().for_each(|(id, field, why)| rejections.entity(id.0, field, why));
 }
 
+/// The lookups have a loop of their own, so that their cache misses overlap.
+pub(super) fn find_all(
+    ids: &[u64],
+    entities: &Entities,
+    pool: Option<&Pool>,
+    stats: &mut Stats,
+) -> Vec<Option<Slot>> {
+    let mut slots = vec![None; ids.len()];
+    let jobs = ids.chunks(LOOKUPS_PER_JOB).zip(slots.chunks_mut(LOOKUPS_PER_JOB));
+    let find = |(ids, slots): (&[u64], &mut [Option<Slot>]), _: &mut Stats| {
+        slots.iter_mut().zip(ids).for_each(|(slot, &id)| *slot = entities.slot_of(EntityId(id)));
+    };
+    threads::share(pool, ids.len() >= 4 * LOOKUPS_PER_JOB, jobs, find, stats);
+    slots
+}
+
 /// An entity that the tick removes by id can still move, since removed entities stay until the end.
-pub(super) fn move_all(motions: Motions<'_>, world: &mut World, rejections: &mut Rejections) {
+pub(super) fn move_all(
+    motions: Motions<'_>,
+    slots: &[Option<Slot>],
+    world: &mut World,
+    rejections: &mut Rejections,
+) {
     let World { entities, declaration, .. } = world;
-    // The lookups have a loop of their own, so that their cache misses overlap.
-    let slots: Vec<_> = motions.ids.iter().map(|&id| entities.slot_of(EntityId(id))).collect();
-    for (row, slot) in slots.into_iter().enumerate() {
+    for (row, &slot) in slots.iter().enumerate() {
+        if let Some(&Some(later)) = slots.get(row + ROWS_AHEAD) {
+            prefetch(entities.spatial(later));
+            entities.grid.prefetch(later);
+        }
         let Some(slot) = slot else {
             rejections.entity(motions.ids[row], "motions.ids", "no such entity");
             continue;

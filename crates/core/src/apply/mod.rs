@@ -16,6 +16,7 @@ pub(crate) use snapshot::snapshot;
 use crate::expand::{Rejections, Tick};
 use crate::ids::ViewerId;
 use crate::stats::Stats;
+use crate::threads::Pool;
 use crate::world::World;
 
 /// Begins the tick's revision and fills `changes`. Returns the values that were skipped.
@@ -23,6 +24,7 @@ pub(crate) fn tick(
     tick: &Tick<'_>,
     world: &mut World,
     changes: &mut ChangeSet,
+    pool: Option<&Pool>,
     stats: &mut Stats,
 ) -> Vec<proto::Rejection> {
     world.begin_revision();
@@ -31,7 +33,10 @@ pub(crate) fn tick(
 
     let mut rejections = Rejections::default();
     let removals = entities::update(tick, world, changes, &mut rejections, stats);
-    tick.motions().for_each(|motions| entities::move_all(motions, world, &mut rejections));
+    for motions in tick.motions() {
+        let slots = entities::find_all(motions.ids, &world.entities, pool, stats);
+        entities::move_all(motions, &slots, world, &mut rejections);
+    }
     viewers::update(tick, removals, world, changes, &mut rejections);
 
     world.reopened = false;

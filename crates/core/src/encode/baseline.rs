@@ -14,7 +14,6 @@ pub(super) struct RateState {
 }
 
 #[derive(Debug, Clone, Default)]
-#[repr(C)] // The order is fixed so that `prefetch_key` reaches every cache line.
 pub(crate) struct MotionBaseline {
     pub pose: Pose,
     /// One for each rate, or none while the entity rests.
@@ -23,7 +22,7 @@ pub(crate) struct MotionBaseline {
     pub is_posed: bool,
     /// The lanes have a code for the entity, as of their last revision and the one before.
     pub(super) is_followed: bool,
-    pub was_followed: bool,
+    pub(super) was_followed: bool,
     /// Spreads the turns of a rate over its ticks.
     pub(super) phase: u8,
     pub(super) moved: Revision,
@@ -175,11 +174,6 @@ impl MotionBaseline {
     pub(super) fn restart_clock(&mut self, micros: u64) {
         self.moved_micros = micros;
         self.still_micros = micros;
-    }
-
-    /// Reads each cache line, for [`prefetch`](crate::prefetch::prefetch).
-    pub fn prefetch_key(&self) -> u32 {
-        self.pose.position[0] as u32 ^ self.moved.0 as u32 ^ self.still_micros as u32
     }
 }
 

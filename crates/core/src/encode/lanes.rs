@@ -3,10 +3,12 @@
 
 use std::sync::OnceLock;
 
-use viewcast_wire::{BitSink, BitWriter, Code, MAX_RATE_SHIFT};
+use arrayvec::ArrayVec;
+use viewcast_wire::{BitSink, BitWriter, Code, Cursor, Handle, MAX_RATE_SHIFT};
 
 use super::Delivery;
 use super::arena::Arena;
+use super::shard::{Outcome, SHARD_SLOTS};
 use super::word::{Feed, Key, Word};
 use crate::collections::Trim;
 use crate::config::Access;
@@ -15,6 +17,7 @@ use crate::ids::Slot;
 /// The first arenas have the blocks for each level of [`Access`]. One for each lane follows.
 const BLOCK_ARENAS: usize = Word::BLOCKS.len();
 const SHIFTS: usize = MAX_RATE_SHIFT as usize + 1;
+const MAX_LANES: usize = 2 * SHIFTS;
 
 /// What decides where each word is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -108,21 +111,21 @@ pub(crate) struct Lanes {
     /// Each lane's words in turn, by slot.
     words: Vec<Word>,
     taps: [Taps; 2],
-    long_codes: Vec<Code>,
+    /// One for each shard.
+    pub(super) outcomes: Vec<Outcome>,
     pub arenas: Vec<Arena>,
     /// Few worlds have views that are worth a stream, so each is made when it is first needed.
     streams: Vec<OnceLock<Stream>>,
-    /// The slots that may have a word.
-    written: Vec<Slot>,
+    pub(super) has_words: bool,
 }
 
 impl Default for Lanes {
     fn default() -> Self {
-        let (layout, words, long_codes, arenas, streams, written) = Default::default();
+        let (layout, words, outcomes, arenas, streams, has_words) = Default::default();
         // A selection that is never set reads its slot in the first lane, and takes nothing.
         let offsets = std::array::from_fn(|selection| Key::first(selection).0.wrapping_neg());
         let taps = [Taps { offsets, keep: [0; _], add: [0; _] }; 2];
-        Self { layout, words, taps, long_codes, arenas, streams, written }
+        Self { layout, words, taps, outcomes, arenas, streams, has_words }
     }
 }
 
@@ -130,7 +133,7 @@ impl Lanes {
     /// Whether no viewer has anything to copy.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.written.is_empty()
+        !self.has_words
     }
 
     #[inline]
@@ -141,7 +144,7 @@ impl Lanes {
     #[inline]
     pub fn put_code(&self, word: Word, out: &mut impl BitSink) {
         match word.has(Word::LONG) {
-            true => out.put_code(&self.long_codes[word.code() as usize]),
+            true => out.put_code(self.long_code(word)),
             false => out.put(word.code(), word.length()),
         }
     }
@@ -149,9 +152,13 @@ impl Lanes {
     #[inline]
     pub fn code_bits(&self, word: Word) -> usize {
         match word.has(Word::LONG) {
-            true => self.long_codes[word.code() as usize].bit_count() as usize,
+            true => self.long_code(word).bit_count() as usize,
             false => word.length() as usize,
         }
+    }
+
+    fn long_code(&self, word: Word) -> &Code {
+        &self.outcomes[(word.code() >> u32::BITS) as usize].long_codes[word.code() as u32 as usize]
     }
 
     /// The index of the arena with a rate's records of motion.
@@ -185,22 +192,23 @@ impl Lanes {
         let streams = self.streams.iter().filter_map(OnceLock::get);
         size_of_val(&self.words[..])
             + streams.map(|it| it.bytes.len() + size_of_val(&it.starts[..])).sum::<usize>()
-            + self.long_codes.capacity() * size_of::<Code>()
+            + self.outcomes.iter().map(Outcome::memory_bytes).sum::<usize>()
             + self.arenas.iter().map(Arena::memory_bytes).sum::<usize>()
     }
 
-    pub(super) fn begin(&mut self, layout: Layout) {
+    /// `written` has every slot that has a word from the last revision.
+    pub(super) fn begin(&mut self, layout: Layout, written: &[Slot]) {
         let slots = self.layout.slot_count;
-        if self.written.len() > slots / 8 {
+        if written.len() > slots / 8 {
             self.words.fill(Word::default());
         } else {
             for lane in self.words.chunks_mut(slots.max(1)) {
-                self.written.iter().for_each(|slot| lane[slot.0 as usize] = Word::default());
+                written.iter().for_each(|slot| lane[slot.0 as usize] = Word::default());
             }
         }
-        self.written.clear();
-        self.long_codes.trim();
-        self.long_codes.clear();
+        self.has_words = false;
+        self.outcomes.resize_with(layout.slot_count.div_ceil(SHARD_SLOTS), Outcome::default);
+        self.outcomes.iter_mut().for_each(Outcome::clear);
         self.arenas.iter_mut().for_each(Arena::clear);
         self.streams.clear();
         self.streams.resize_with(layout.rate_count(), OnceLock::new);
@@ -230,33 +238,72 @@ impl Lanes {
         }
     }
 
-    /// Notes that [`set`](Self::set) will be called for the slot.
+    /// One writer for each shard.
+    pub(super) fn writers(&mut self) -> impl Iterator<Item = LaneWriter<'_>> {
+        let (layout, lanes) = (&self.layout, self.words.chunks_mut(self.layout.slot_count.max(1)));
+        let mut lanes: ArrayVec<_, MAX_LANES> =
+            lanes.map(|it| it.chunks_mut(SHARD_SLOTS)).collect();
+        self.outcomes.iter_mut().enumerate().map(move |(shard, outcome)| {
+            let words = lanes.iter_mut().filter_map(Iterator::next).collect();
+            LaneWriter { layout, shard, words, outcome }
+        })
+    }
+
+    /// Writes a slot's records of motion for one lane. Slots must rise.
     #[inline]
-    pub(super) fn open(&mut self, slot: Slot) {
-        self.written.push(slot);
+    pub(super) fn write_motion(
+        &mut self,
+        lane: usize,
+        slot: Slot,
+        write: impl FnOnce(Handle, &mut Cursor, &mut Vec<u8>),
+    ) {
+        if self.arenas[BLOCK_ARENAS + lane].write(slot, write) {
+            self.flag(lane, slot, Word::RECORDS);
+        }
+    }
+
+    /// Writes a slot's blocks for one level of access. Slots must rise.
+    #[inline]
+    pub(super) fn write_blocks(
+        &mut self,
+        access: Access,
+        slot: Slot,
+        write: impl FnOnce(Handle, &mut Cursor, &mut Vec<u8>),
+    ) {
+        if self.arenas[access as usize].write(slot, write) {
+            let flag = Word::BLOCKS[access as usize];
+            (0..self.layout.lane_count()).for_each(|lane| self.flag(lane, slot, flag));
+        }
     }
 
     #[inline]
-    pub(super) fn set(&mut self, lane: usize, slot: Slot, word: Word) {
-        self.words[lane * self.layout.slot_count + slot.0 as usize] = word;
+    fn flag(&mut self, lane: usize, slot: Slot, flag: Word) {
+        self.words[lane * self.layout.slot_count + slot.0 as usize] |= flag;
+        self.has_words = true;
+    }
+}
+
+/// One shard's part of every lane.
+pub(super) struct LaneWriter<'a> {
+    pub layout: &'a Layout,
+    pub shard: usize,
+    words: ArrayVec<&'a mut [Word], MAX_LANES>,
+    pub outcome: &'a mut Outcome,
+}
+
+impl LaneWriter<'_> {
+    #[inline]
+    pub fn set(&mut self, lane: usize, slot: Slot, word: Word) {
+        self.words[lane][slot.0 as usize % SHARD_SLOTS] = word;
     }
 
-    #[inline]
-    pub(super) fn word_for(&mut self, code: &Code) -> Word {
+    #[inline(always)]
+    pub fn word_for(&mut self, code: Code) -> Word {
         if code.bit_count() <= Word::MAX_CODE_BITS {
             return Word::new(code.first_word(), code.bit_count());
         }
-        self.word_for_long(*code)
-    }
-
-    #[cold]
-    fn word_for_long(&mut self, code: Code) -> Word {
-        self.long_codes.push(code);
-        Word::new(self.long_codes.len() as u64 - 1, 0) | Word::LONG
-    }
-
-    #[inline]
-    pub(super) fn arena_of_lane(&mut self, lane: usize) -> &mut Arena {
-        &mut self.arenas[BLOCK_ARENAS + lane]
+        let index = self.outcome.long_codes.len() as u64;
+        self.outcome.long_codes.push(code);
+        Word::new((self.shard as u64) << u32::BITS | index, 0) | Word::LONG
     }
 }

@@ -12,6 +12,7 @@ mod baseline;
 mod blocks;
 mod lanes;
 mod motion;
+mod shard;
 mod word;
 
 use std::ops::Range;
@@ -26,17 +27,20 @@ pub(crate) use word::{Feed, Key, Word};
 
 use crate::apply::{ChangeSet, Event};
 use crate::collections::Trim;
-use crate::config::Access;
 use crate::ids::{Revision, Slot};
 use crate::stats::Stats;
+use crate::threads::{self, Pool};
 use crate::world::{Compaction, DirtyFlags, World};
 use baseline::{RateState, RevisionTime};
 use lanes::Layout;
 use motion::Step;
+use shard::{Context, SHARD_SLOTS, Shard, Status};
 
 /// A sink with datagrams gets its motion in a frame this often. Samples grow by a bit an axis
 /// when this doubles, and datagrams are dropped once the frames are this late.
 const KEYFRAME_SECONDS: f64 = 1.0;
+/// Under this many entities, handing shards to other threads costs more than it saves.
+const PARALLEL_ENTITIES: usize = 4096;
 
 /// The memory that an entity's baseline takes only while the entity moves.
 pub(crate) fn bytes_to_wake(rate_count: usize) -> usize {
@@ -75,10 +79,9 @@ pub(crate) struct Fragments {
     /// The world's count of ticks in `until`, and in `keyframe`.
     ticks: u64,
     keyframe_ticks: u64,
-    /// Indexed by slot.
+    /// These two are indexed by slot.
     baselines: Vec<MotionBaseline>,
-    /// Whether each slot's entity must be looked at even if it does not change.
-    pending: Vec<bool>,
+    statuses: Vec<Status>,
     /// The rates that the baselines have states for, and how many baselines have them.
     rates: Layout,
     awake: usize,
@@ -87,7 +90,7 @@ pub(crate) struct Fragments {
     /// The revision's event records, and where each event's is by its number.
     events: Vec<u8>,
     event_spans: Vec<Range<usize>>,
-    /// Working memory: the slots to encode.
+    /// The slots that the revision has looked at.
     active: Vec<Slot>,
     time_micros: u64,
 }
@@ -99,32 +102,39 @@ impl Fragments {
         world: &World,
         changes: &ChangeSet,
         occasion: Occasion,
+        pool: Option<&Pool>,
         stats: &mut Stats,
     ) {
         let now = self.advance_clock(world, occasion.flush);
         let step = self.begin(world, occasion, now.micros);
         self.encode_events(&changes.events);
-        let dirty = world.entities.dirty_flags();
         let repack = self.follow_widths(world);
-        let (active, rate_count) = (self.active_slots(dirty), self.rates.rate_count());
-        for &slot in &active {
-            let (baseline, change) = (&mut self.baselines[slot.0 as usize], dirty[slot.0 as usize]);
-            self.awake -= usize::from(!baseline.rates.is_empty());
-            baseline.was_followed = baseline.is_followed;
-            let moved = baseline.advance(slot, change | repack, world, now, rate_count);
-            stats.motions_encoded += u64::from(moved);
-            if !(occasion.coalesce || change.contains(DirtyFlags::SPAWNED)) {
-                write_lanes(slot, baseline, change, &step, world, &mut self.lanes);
+        self.find_active(world.entities.dirty_flags());
+        let context = Context { world, now, step, coalesce: occasion.coalesce, repack };
+
+        let mut active = self.active.as_slice();
+        let by_slot =
+            self.baselines.chunks_mut(SHARD_SLOTS).zip(self.statuses.chunks_mut(SHARD_SLOTS));
+        let shards = by_slot.zip(self.lanes.writers()).map(|((baselines, statuses), lanes)| {
+            let count = active.partition_point(|slot| slot.0 as usize / SHARD_SLOTS <= lanes.shard);
+            Shard {
+                slots: active.split_off(..count).unwrap_or_default(),
+                baselines,
+                statuses,
+                lanes,
             }
-            let is_removed = change.contains(DirtyFlags::REMOVED);
-            let is_pending = !is_removed && (occasion.coalesce || baseline.is_awake());
-            if !is_pending {
-                baseline.rates = Box::default();
-            }
-            self.awake += usize::from(!baseline.rates.is_empty());
-            self.pending[slot.0 as usize] = is_pending || (baseline.was_followed && !is_removed);
+        });
+        let is_large = self.active.len() >= PARALLEL_ENTITIES;
+        threads::share(pool, is_large, shards, |shard, stats| shard.encode(&context, stats), stats);
+
+        for index in 0..self.lanes.outcomes.len() {
+            let due = std::mem::take(&mut self.lanes.outcomes[index].fragments);
+            shard::write_fragments(&due, &self.baselines, &context, &mut self.lanes);
+            let outcome = &mut self.lanes.outcomes[index];
+            outcome.fragments = due;
+            self.lanes.has_words |= outcome.has_words;
+            self.awake = self.awake.wrapping_add_signed(outcome.woken);
         }
-        self.active = active;
     }
 
     fn advance_clock(&mut self, world: &World, flush: bool) -> RevisionTime {
@@ -144,10 +154,10 @@ impl Fragments {
         let Occasion { ticks, coalesce, for_datagrams, .. } = occasion;
         let (declaration, slot_count) = (&world.declaration, world.entities.slot_count());
         let layout = Layout::new(declaration.policy.rates(), for_datagrams, slot_count);
-        self.lanes.begin(layout);
+        self.lanes.begin(layout, &self.active);
         self.follow_rates(layout);
         self.baselines.resize(slot_count, MotionBaseline::default());
-        self.pending.resize(slot_count, false);
+        self.statuses.resize(slot_count, Status::empty());
 
         let ticks_before = self.ticks;
         self.since = self.until;
@@ -184,7 +194,7 @@ impl Fragments {
             return DirtyFlags::empty();
         }
         self.widths = widths.collect();
-        world.entities.slots().for_each(|slot| self.pending[slot.0 as usize] = true);
+        world.entities.slots().for_each(|slot| self.statuses[slot.0 as usize] |= Status::PENDING);
         DirtyFlags::POSED
     }
 
@@ -201,25 +211,24 @@ impl Fragments {
         self.events.trim();
     }
 
-    /// The slots that changed or are pending. Which they are is too irregular to branch on.
-    fn active_slots(&mut self, changes: &[DirtyFlags]) -> Vec<Slot> {
-        let (mut active, mut count) = (std::mem::take(&mut self.active), 0);
-        active.resize(changes.len(), Slot(0));
-        for (index, (change, &pending)) in changes.iter().zip(&self.pending).enumerate() {
+    /// Lists the slots that changed or are pending. Which they are is too irregular to branch on.
+    fn find_active(&mut self, changes: &[DirtyFlags]) {
+        self.active.resize(changes.len(), Slot(0));
+        let (active, mut count) = (self.active.as_mut_slice(), 0);
+        for (index, (change, status)) in changes.iter().zip(&self.statuses).enumerate() {
             active[count] = Slot(index as u32);
-            count += usize::from(!change.is_empty() | pending);
+            count += usize::from(!change.is_empty() | status.contains(Status::PENDING));
         }
-        active.truncate(count);
-        active
+        self.active.truncate(count);
     }
 
     /// Follows a compaction. Every viewer must have been served from the present lanes.
     pub fn compact(&mut self, compaction: &Compaction) {
         compaction.shrink(&mut self.baselines);
-        compaction.shrink(&mut self.pending);
+        compaction.shrink(&mut self.statuses);
         self.lanes = Lanes::default();
         let Layout { rates, for_datagrams, .. } = self.rates;
-        self.lanes.begin(Layout::new(rates, for_datagrams, self.baselines.len()));
+        self.lanes.begin(Layout::new(rates, for_datagrams, self.baselines.len()), &[]);
         self.active = Vec::new();
     }
 
@@ -248,6 +257,12 @@ impl Fragments {
     #[inline]
     pub fn baseline(&self, slot: Slot) -> &MotionBaseline {
         &self.baselines[slot.0 as usize]
+    }
+
+    /// Whether a client that has kept up with a reliable lane expects a code for the entity.
+    #[inline]
+    pub fn was_followed(&self, slot: Slot) -> bool {
+        self.statuses[slot.0 as usize].contains(Status::WAS_FOLLOWED)
     }
 
     /// The state that a client needs to follow the entity at a rate, if it has samples.
@@ -289,50 +304,4 @@ impl Fragments {
             followed
         }
     }
-}
-
-#[inline]
-fn write_lanes(
-    slot: Slot,
-    baseline: &mut MotionBaseline,
-    change: DirtyFlags,
-    step: &Step,
-    world: &World,
-    lanes: &mut Lanes,
-) {
-    let mut blocks = Word::default();
-    if baseline.details_changed > step.since {
-        blocks = write_blocks(slot, step.since, world, lanes);
-    }
-    let has_motion =
-        baseline.was_followed || baseline.may_be_unsent(step.since) || baseline.rested > step.since;
-    if !has_motion && !blocks.has(Word::ANY_BLOCKS) {
-        return;
-    }
-    lanes.open(slot);
-    let is_removed = change.contains(DirtyFlags::REMOVED);
-    if is_removed && !change.intersects(DirtyFlags::MOTION) {
-        // A client would take late motion before a leave for the entity's last position.
-        for lane in 0..lanes.layout.lane_count() {
-            let has_code = baseline.was_followed && lane < lanes.layout.rate_count();
-            lanes.set(lane, slot, blocks | Word::SKIP.when(has_code));
-        }
-    } else {
-        step.write(slot, baseline, blocks, is_removed, lanes);
-    }
-}
-
-/// Writes each block in the arena of the least access that may read it, and returns their flags.
-fn write_blocks(slot: Slot, since: Revision, world: &World, lanes: &mut Lanes) -> Word {
-    let (mut flags, mut written) = (Word::default(), 0);
-    for access in [Access::Everyone, Access::Team, Access::Owner] {
-        let readable = world.declaration.readable(access) & !written;
-        let changes =
-            BlockChanges { blocks: &world.entities[slot].blocks, readable, known: readable, since };
-        let write = |handle, cursor: &mut _, out: &mut _| changes.write(handle, cursor, out);
-        flags |= Word::BLOCKS[access as usize]
-            .when(readable != 0 && lanes.arenas[access as usize].write(slot, write));
-        written |= readable;
-    }
-    flags
 }

@@ -2,8 +2,9 @@
 
 use viewcast_wire::Extrapolator;
 
-use super::baseline::{MotionBaseline, MotionRecords, RateState};
-use super::lanes::Lanes;
+use super::baseline::{MotionBaseline, RateState};
+use super::lanes::LaneWriter;
+use super::shard::DueFragment;
 use super::word::Word;
 use crate::ids::{Revision, Slot};
 
@@ -26,37 +27,29 @@ impl Step {
         shift == 0 || before != now
     }
 
-    /// `blocks` has the flags that go in each of the entity's words. With `is_last`, no rate waits
-    /// for its turn.
+    /// With `is_last`, no rate waits for its turn.
     #[inline]
     pub fn write(
         &self,
         slot: Slot,
         baseline: &mut MotionBaseline,
-        blocks: Word,
         is_last: bool,
-        lanes: &mut Lanes,
+        lanes: &mut LaneWriter<'_>,
     ) {
-        let layout = lanes.layout;
+        let (layout, mut sample) = (lanes.layout, None);
         let has_records = baseline.woke.max(baseline.rested).max(baseline.jumped) > self.since;
-        let (has_lossy_pose, mut sample) = (self.has_lossy_pose(baseline), None);
         for (lane, &shift) in layout.shifts().iter().enumerate() {
             let is_due = has_records || is_last || self.has_turn(shift, baseline.phase);
             let (word, is_sampled) = self.write_reliable(slot, baseline, lane, is_due, lanes);
-            lanes.set(lane, slot, word | blocks);
+            lanes.set(lane, slot, word);
             if layout.for_datagrams {
-                let (lane, mut word) = (lane + layout.rate_count(), blocks);
+                let lane = lane + layout.rate_count();
+                let mut word = Word::FENCE.when(baseline.jumped > self.since);
                 if has_records {
-                    word |= self.write_records(
-                        slot,
-                        self.records(baseline, has_lossy_pose),
-                        lane,
-                        lanes,
-                    );
-                    word |= Word::FENCE.when(baseline.jumped > self.since);
+                    list_records(slot, lane, self.has_lossy_pose(baseline), lanes);
                 }
                 if (is_sampled || self.is_keyframe) && baseline.has_only_stepped(self.since) {
-                    word |= *sample.get_or_insert_with(|| lanes.word_for(&baseline.sample()));
+                    word |= *sample.get_or_insert_with(|| lanes.word_for(baseline.sample()));
                 }
                 lanes.set(lane, slot, word);
             }
@@ -82,67 +75,45 @@ impl Step {
         baseline: &mut MotionBaseline,
         lane: usize,
         is_due: bool,
-        lanes: &mut Lanes,
+        lanes: &mut LaneWriter<'_>,
     ) -> (Word, bool) {
         let has_jumped = baseline.jumped > self.since;
         if !baseline.has_samples() {
             let is_owed = baseline.rates.get(lane).is_some_and(|it| baseline.moved > it.sampled);
-            let records = self.records(baseline, has_jumped || (is_owed && baseline.is_posed));
-            return (self.write_records(slot, records, lane, lanes), false);
+            list_records(slot, lane, has_jumped || (is_owed && baseline.is_posed), lanes);
+            return (Word::default(), false);
         }
 
         let (pose, RateState { extrapolator, sampled }) =
-            (baseline.pose, &mut baseline.rates[lane]);
-        let is_sampled = baseline.moved > *sampled && (is_due || !extrapolator.is_near(&pose));
+            (&baseline.pose, &mut baseline.rates[lane]);
+        let is_sampled = baseline.moved > *sampled && (is_due || !extrapolator.is_near(pose));
         let mut word = None;
         if !is_sampled {
             extrapolator.skip();
             word = Some(Word::SKIP);
-        } else if !has_jumped {
-            word = extrapolator.encode(&pose).map(|code| lanes.word_for(&code));
-        }
-        if is_sampled {
+        } else {
             *sampled = self.until;
+            if !has_jumped && let Some(code) = extrapolator.encode(pose) {
+                word = Some(lanes.word_for(code));
+            }
         }
-        let restarted = word.is_none().then(|| {
-            *extrapolator = Extrapolator::new(pose);
+        let restarts = word.is_none();
+        if restarts {
+            *extrapolator = Extrapolator::new(*pose);
             extrapolator.skip();
-            Extrapolator::new(pose)
-        });
-        let mut word = word.unwrap_or(Word::SKIP);
-        if restarted.is_some() || baseline.woke > self.since {
-            let records = MotionRecords {
-                follows_wake: !baseline.was_followed && restarted.is_none(),
-                extrapolator: restarted.as_ref(),
-                ..self.records(baseline, restarted.is_some())
-            };
-            word |= self.write_records(slot, records, lane, lanes);
         }
-        (word, is_sampled)
-    }
-
-    #[inline]
-    fn records<'a>(&self, baseline: &'a MotionBaseline, has_pose: bool) -> MotionRecords<'a> {
-        let Self { since, now_micros, .. } = *self;
-        MotionRecords {
-            baseline,
-            since,
-            now_micros,
-            follows_wake: false,
-            has_pose,
-            extrapolator: None,
+        if restarts || baseline.woke > self.since {
+            let (lane, follows_wake) = (lane as u8, !baseline.was_followed && !restarts);
+            let due = DueFragment::Motion { lane, follows_wake, has_pose: restarts, restarts };
+            lanes.outcome.fragments.push((slot, due));
         }
+        (word.unwrap_or(Word::SKIP), is_sampled)
     }
+}
 
-    fn write_records(
-        &self,
-        slot: Slot,
-        records: MotionRecords<'_>,
-        lane: usize,
-        lanes: &mut Lanes,
-    ) -> Word {
-        let arena = lanes.arena_of_lane(lane);
-        Word::RECORDS
-            .when(arena.write(slot, |handle, cursor, out| records.write(handle, cursor, out)))
-    }
+/// Lists records after which the client does not follow the entity.
+fn list_records(slot: Slot, lane: usize, has_pose: bool, lanes: &mut LaneWriter<'_>) {
+    let due =
+        DueFragment::Motion { lane: lane as u8, follows_wake: false, has_pose, restarts: false };
+    lanes.outcome.fragments.push((slot, due));
 }

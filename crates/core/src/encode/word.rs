@@ -12,7 +12,7 @@ pub(crate) struct Word(pub(super) u64);
 
 impl Word {
     const LENGTH: Self = Self(0x3f);
-    /// The code did not fit. Its index among the long ones is in its place.
+    /// The code did not fit. Its shard, and its index among that shard's long ones, are in its place.
     pub const LONG: Self = Self(1 << 6);
     /// The lane's arena has records that go before the code.
     pub const RECORDS: Self = Self(1 << 7);

@@ -9,7 +9,7 @@ use viewcast_proto as proto;
 
 use crate::error::Error;
 use crate::ids::{EntityId, Slot, ViewerId};
-use crate::world::{EntityFlags, Location, World};
+use crate::world::{EntityFlags, Location, Member, World};
 
 /// gRPC clients take 4 MiB by default. The rest is room for the token.
 const PAGE_BYTES: usize = (4 << 20) - 32;
@@ -106,22 +106,22 @@ fn around_avatars(world: &World, distance: f64) -> Vec<Slot> {
         groups.entry((space, cube)).or_insert(at).merge(&at);
     }
     // A cell is known by its first entity, and has the box that holds the avatars near it.
-    let mut cells: HashMap<Slot, (&[Slot], AABB<[f64; 3]>)> = HashMap::default();
+    let mut cells: HashMap<Slot, (&[Member], AABB<[f64; 3]>)> = HashMap::default();
     let mut work = 0;
     for ((space, _), group) in groups {
         let (low, high) = (group.lower(), group.upper());
         let width = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
-        work += entities.grid.within(space, low, distance + width, |slots| {
-            cells.entry(slots[0]).or_insert((slots, group)).1.merge(&group);
+        work += entities.grid.within(space, low, distance + width, |members| {
+            cells.entry(members[0].slot).or_insert((members, group)).1.merge(&group);
         });
         if work > entities.len() {
             return entities.slots().collect();
         }
     }
     let mut found = Vec::from_iter(entities.everywhere.iter().copied());
-    for (slots, avatars) in cells.into_values() {
+    for (members, avatars) in cells.into_values() {
         let away = |slot| avatars.distance_2(&entities.spatial(slot).position).sqrt();
-        found.extend(slots.iter().filter(|&&slot| away(slot) <= distance));
+        found.extend(members.iter().map(|it| it.slot).filter(|&slot| away(slot) <= distance));
     }
     let mut next = 0;
     while let Some(&slot) = found.get(next) {

@@ -3,7 +3,8 @@
 
 use super::candidate::{Candidate, CandidateFlags};
 use super::rules::Relevance;
-use crate::world::CullBounds;
+use crate::ids::Slot;
+use crate::world::Member;
 
 /// This is far more than f32 rounding, relative to the numbers involved.
 const SLACK: f32 = 1e-5;
@@ -14,7 +15,7 @@ pub(super) struct BroadPhase {
     /// What rounding the coordinates may add to a distance.
     margin: f32,
     range_scale: f32,
-    /// For each [`CullBounds::group`], the factor on a range that gives the distance beyond which
+    /// For each [`Member::group`], the factor on a range that gives the distance beyond which
     /// a newcomer can neither enter nor displace anything.
     scales: Vec<f32>,
     /// For each class, how many known candidates compete, and the worst score among those ranked.
@@ -54,13 +55,31 @@ impl BroadPhase {
         }
     }
 
-    /// Whether the entity needs evaluating, and if not, whether that is only for lack of budget.
-    #[inline]
-    pub fn test(&self, bounds: &CullBounds) -> (bool, bool) {
-        let [x, y, z] = [0, 1, 2].map(|axis| bounds.position[axis] - self.viewpoint[axis]);
-        let squared = x * x + y * y + z * z;
-        let reach = bounds.range * self.scales[bounds.group as usize] + self.margin;
-        let (passes, range) = (squared <= reach * reach, bounds.range * self.range_scale);
-        (passes, !passes & (squared <= range * range))
+    /// Adds to `passing` the members that are new and need evaluating. Returns how many other new
+    /// ones fail only for lack of budget.
+    #[inline(never)]
+    pub fn sift(
+        &self,
+        members: &[Member],
+        is_new: impl Fn(Slot) -> bool,
+        passing: &mut Vec<Slot>,
+    ) -> u64 {
+        let (&Self { viewpoint, margin, range_scale, .. }, scales) = (self, self.scales.as_slice());
+        let (start, mut count, mut in_range) = (passing.len(), 0, 0);
+        passing.resize(start + members.len(), Slot(0));
+        // Whether one passes is close to a coin toss, so each is written and only some are counted.
+        let room = &mut passing[start..];
+        for member in members {
+            let [x, y, z] = [0, 1, 2].map(|axis| member.position[axis] - viewpoint[axis]);
+            let squared = x * x + y * y + z * z;
+            let reach = member.range * scales[member.group as usize] + margin;
+            let (range, is_new) = (member.range * range_scale, is_new(member.slot));
+            let passes = squared <= reach * reach;
+            room[count] = member.slot;
+            count += usize::from(is_new & passes);
+            in_range += usize::from(is_new & (passes | (squared <= range * range)));
+        }
+        passing.truncate(start + count);
+        (in_range - count) as u64
     }
 }

@@ -9,8 +9,8 @@ pub(super) fn lacks_event_source(relevance: &Relevance<'_>, view: &View) -> bool
     // In a crowd most are over budget, so only the best of each class is ranked.
     let mut best: Vec<Candidate> = Vec::new();
     let mut is_due = false;
-    relevance.near(&relevance.changes.event_grid, |slots| {
-        for &slot in slots {
+    relevance.near(&relevance.changes.event_grid, |members| {
+        for slot in members.iter().map(|member| member.slot) {
             let source = Candidate::of(relevance, slot, false);
             let rival = index_of_class(&best, &source);
             let is_outdone = source.is(CandidateFlags::RANKED)

@@ -101,7 +101,8 @@ impl Pass {
             1
         });
         if entities.outgrow_cache() {
-            prefetch(view.entries().iter().map(|entry| entities.spatial(entry.slot).tie_breaker));
+            view.entries().iter().for_each(|entry| prefetch(entities.spatial(entry.slot)));
+            relevance.near(&entities.grid, prefetch);
         }
         let (stamps, stamp) = (self.stamps.as_mut_slice(), self.stamp);
         self.candidates.clear();
@@ -139,20 +140,12 @@ impl Pass {
             Scope::View => &relevance.changes.event_grid,
             Scope::Everything => &entities.grid,
         };
-        nearby.clear();
-        relevance.near(grid, |slots| nearby.extend_from_slice(slots));
-        retain_from(nearby, 0, |slot| stamps[slot.0 as usize] != stamp);
-
-        let (first, cull_bounds, mut pruned) = (self.candidates.len(), entities.cull_bounds(), 0);
-        if entities.outgrow_cache() {
-            prefetch(nearby.iter().map(|slot| cull_bounds[slot.0 as usize].group));
-        }
+        let (first, mut pruned) = (self.candidates.len(), 0);
         self.broad_phase.prepare(relevance, position, if prune { &self.candidates } else { &[] });
-        retain_from(nearby, 0, |slot| {
-            let (passes, over_budget) = self.broad_phase.test(&cull_bounds[slot.0 as usize]);
-            pruned += u64::from(over_budget);
-            passes
-        });
+        nearby.clear();
+        let is_new = move |slot: Slot| stamps[slot.0 as usize] != stamp;
+        relevance.near(grid, |members| pruned += self.broad_phase.sift(members, is_new, nearby));
+        nearby.iter().for_each(|&slot| prefetch(entities.spatial(slot)));
         if scope == Scope::View {
             // An early enter would give away an event that is not for this viewer.
             nearby.retain(|&slot| relevance.has_event_from(slot));

@@ -10,7 +10,7 @@ use viewcast_proto::Rule;
 use crate::apply::{ChangeSet, Event};
 use crate::config::{Access, Policy};
 use crate::ids::{Slot, ViewerId, stable_hash};
-use crate::world::{Entities, EntityFlags, Grid, Spatial, Viewer, World};
+use crate::world::{Entities, EntityFlags, Grid, Member, Spatial, Viewer, World};
 
 /// Stands in for a viewer that the game has not declared.
 static UNDECLARED: LazyLock<Viewer> = LazyLock::new(Viewer::default);
@@ -185,7 +185,7 @@ impl<'a> Relevance<'a> {
 
     /// Visits the grid's entities that may be in range: none for a viewer without a position.
     #[inline]
-    pub fn near(&self, grid: &Grid, visit: impl FnMut(&[Slot])) {
+    pub fn near(&self, grid: &Grid, visit: impl FnMut(&[Member])) {
         if let Some(position) = self.viewer.viewpoint.position {
             grid.near(self.space, position, self.range_scale, visit);
         }
@@ -194,7 +194,7 @@ impl<'a> Relevance<'a> {
     /// How many entities a whole pass would give the broad phase.
     pub fn count_nearby(&self) -> usize {
         let mut count = 0;
-        self.near(&self.entities.grid, |slots| count += slots.len());
+        self.near(&self.entities.grid, |members| count += members.len());
         count
     }
 

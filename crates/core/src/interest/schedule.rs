@@ -42,6 +42,11 @@ impl Schedule {
         self.wanted_since.is_some()
     }
 
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.due.is_some()
+    }
+
     pub fn force(&mut self) {
         self.due = Some(WHOLE_PASS);
     }
@@ -188,7 +193,7 @@ fn lacks_exempt(relevance: &Relevance<'_>, view: &View) -> bool {
 
 fn any_near(grid: &Grid, relevance: &Relevance<'_>, matches: impl Fn(Slot) -> bool) -> bool {
     let mut found = false;
-    relevance.near(grid, |slots| found = found || slots.iter().any(|&slot| matches(slot)));
+    relevance.near(grid, |members| found = found || members.iter().any(|it| matches(it.slot)));
     found
 }
 

@@ -73,8 +73,7 @@ impl PackContext<'_> {
     /// Takes `parts` of an entry off the lanes, before it has copied this revision's.
     #[inline]
     pub fn fall_behind(&self, entry: &mut ViewEntry, parts: Progress, delivery: Delivery) {
-        let is_followed =
-            delivery == Delivery::Reliable && self.fragments.baseline(entry.slot).was_followed;
+        let is_followed = delivery == Delivery::Reliable && self.fragments.was_followed(entry.slot);
         entry.fall_behind(parts, self.fragments.since, is_followed);
     }
 

@@ -11,7 +11,7 @@ use crate::encode::{Delivery, Fragments};
 use crate::ids::Slot;
 use crate::prefetch::prefetch;
 use crate::view::{Progress, View, ViewEntry};
-use crate::world::{DirtyFlags, MAX_ANCESTRY, Segment, World};
+use crate::world::{Blocks, DirtyFlags, MAX_ANCESTRY, Segment, World};
 
 /// Bounds on an entry's claim to bytes, which keep the longest wait within 100 times the shortest.
 const MIN_WEIGHT: f32 = 5.0;
@@ -236,7 +236,7 @@ impl<'a, 'o> StateWriter<'a, 'o> {
         let mut deferred = 0;
         for batch in queue.chunks(PREFETCH_BATCH) {
             let indexes = batch.iter().map(|&(_, _, index)| index as usize);
-            if self.world.entities.outgrow_cache() && self.out.has_allowance() {
+            if self.out.has_allowance() {
                 self.prefetch(indexes.clone());
             }
             for index in indexes {
@@ -252,13 +252,15 @@ impl<'a, 'o> StateWriter<'a, 'o> {
         deferred == 0
     }
 
+    /// Each round follows the pointers that the one before has loaded.
     fn prefetch(&self, indexes: impl Iterator<Item = usize> + Clone) {
         let entries = indexes.map(|index| &self.view.entries()[index]);
-        prefetch(entries.clone().map(|entry| self.fragments.baseline(entry.slot).prefetch_key()));
-        let entering = entries.filter(|entry| !entry.has_entered());
-        let entering = entering.map(|entry| &self.world.entities[entry.slot]);
-        prefetch(entering.clone().map(|entity| entity.attributes.class));
-        prefetch(entering.map(|entity| entity.blocks.prefetch_key()));
+        let entering = entries.clone().filter(|entry| !entry.has_entered());
+        let blocks = entering.map(|entry| &self.world.entities[entry.slot].blocks);
+        entries.clone().for_each(|entry| prefetch(self.fragments.baseline(entry.slot)));
+        blocks.clone().for_each(Blocks::prefetch_list);
+        entries.filter_map(|it| self.fragments.extrapolator(it.slot, it.shift)).for_each(prefetch);
+        blocks.for_each(Blocks::prefetch_values);
     }
 
     /// Sends the entity's ancestors from the root down, then the entity. Returns whether the

@@ -13,12 +13,9 @@ pub(crate) use roster::{Roster, Stretch};
 
 use crate::collections::MultiMap;
 use crate::ids::{Revision, Slot};
-use crate::prefetch;
+use crate::prefetch::prefetch;
 use crate::world::{Compaction, DirtyFlags, Entities};
 use sorted::{insert_all, remove_all};
-
-/// The processor fetches ahead by itself along a longer list.
-const PREFETCHED_LINES: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct View {
@@ -147,10 +144,12 @@ impl View {
         }
     }
 
-    /// Reads what a revision without a pass will, for [`prefetch`](prefetch::prefetch).
-    pub fn prefetch_keys(&self) -> impl Iterator<Item = u32> {
-        let lines = if self.roster.has_long_stretches() { 0 } else { PREFETCHED_LINES };
-        prefetch::lines(self.roster.keys()).take(lines).map(|key| key.0)
+    /// Starts to load what a revision without a pass reads.
+    #[inline]
+    pub fn prefetch(&self) {
+        if !self.roster.has_long_stretches() {
+            prefetch(self.roster.keys());
+        }
     }
 
     /// Sets what a pass decides, none of which the client has been told yet.
@@ -189,8 +188,11 @@ impl View {
         if newcomers.is_empty() {
             return;
         }
-        newcomers.sort_unstable_by_key(|entry| {
-            (entities[entry.slot].id, entities[entry.slot].generation)
+        newcomers.iter().for_each(|entry| prefetch(&entities[entry.slot].blocks));
+        // Only entities with one id are told apart by what a second cache line holds.
+        newcomers.sort_unstable_by(|entry, other| {
+            let (entity, other) = (&entities[entry.slot], &entities[other.slot]);
+            entity.id.cmp(&other.id).then_with(|| entity.generation.cmp(&other.generation))
         });
         self.roster.admit(newcomers.iter_mut());
         newcomers.sort_unstable_by_key(|entry| entry.slot);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::ids::Revision;
+use crate::prefetch::prefetch;
 
 #[derive(Debug)]
 pub(crate) struct Block {
@@ -81,8 +82,13 @@ impl Blocks {
         self.0.iter().filter_map(|block| Some((block.id, block.value.as_deref()?)))
     }
 
-    /// Reads a byte of each value, for [`prefetch`](crate::prefetch::prefetch).
-    pub fn prefetch_key(&self) -> u32 {
-        self.values().filter_map(|(_, value)| value.first()).fold(0, |all, &b| all ^ u32::from(b))
+    #[inline]
+    pub fn prefetch_list(&self) {
+        prefetch(&self.0[..]);
+    }
+
+    #[inline]
+    pub fn prefetch_values(&self) {
+        self.values().for_each(|(_, value)| prefetch(value));
     }
 }

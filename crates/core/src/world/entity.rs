@@ -95,15 +95,8 @@ pub(crate) struct Spatial {
     pub low_id: u32,
     pub class_index: u16,
     pub flags: EntityFlags,
-}
-
-/// A coarse copy of a [`Spatial`], for the broad phase.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct CullBounds {
-    pub position: [f32; 3],
-    pub range: f32,
-    /// One more than the class's index if distance alone gives the score, and otherwise zero.
-    pub group: u32,
+    /// Everyone may see the entity, and distance alone gives its score.
+    pub ranks_by_distance: bool,
 }
 
 bitflags! {

@@ -6,12 +6,14 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
+use slab::Slab;
 use viewcast_wire::UpAxis;
 
 use super::compaction::Compaction;
 use super::entity::Spatial;
 use crate::collections::Trim;
 use crate::ids::Slot;
+use crate::prefetch::prefetch;
 
 pub(super) type Cell = [i64; 2];
 
@@ -28,23 +30,48 @@ pub(super) fn ground([x, y, z]: [f64; 3], up_axis: UpAxis) -> [f64; 2] {
 struct Tier {
     exponent: i16,
     longest_range: f64,
-    cells: HashMap<Cell, Vec<Slot>>,
+    /// The index of each cell that has members.
+    cells: HashMap<Cell, u32>,
+}
+
+/// An entity in a cell, with a coarse copy of its [`Spatial`], so that a search reads nothing else.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Member {
+    pub position: [f32; 3],
+    pub range: f32,
+    /// One more than the class's index if distance alone gives the score, and otherwise zero.
+    pub group: u32,
+    pub slot: Slot,
+}
+
+struct Occupied {
+    space: u64,
+    exponent: i16,
+    cell: Cell,
+    members: Vec<Member>,
 }
 
 /// Where in the grid an entity is.
 #[derive(Clone, Copy)]
 struct GridEntry {
-    space: u64,
-    cell: Cell,
-    index: u32,
-    exponent: i16,
+    cell: u32,
+    member: u32,
 }
 
 pub(crate) struct Grid {
     up_axis: UpAxis,
     spaces: HashMap<u64, Vec<Tier>>,
+    cells: Slab<Occupied>,
     /// Indexed by slot.
     entries: Vec<Option<GridEntry>>,
+}
+
+impl Member {
+    fn new(slot: Slot, spatial: &Spatial) -> Self {
+        let group = u32::from(spatial.ranks_by_distance) * (u32::from(spatial.class_index) + 1);
+        let (position, range) = (spatial.position.map(|at| at as f32), spatial.range as f32);
+        Self { position, range, group, slot }
+    }
 }
 
 /// Rounds down, to within a cell at exact negative multiples, and never falls as `point` rises.
@@ -54,15 +81,22 @@ fn cell_of(point: [f64; 2], exponent: i16) -> Cell {
     point.map(|at| ((at * per_unit) as i64).saturating_sub(i64::from(at < 0.0)))
 }
 
+/// Finds or makes a tier, and has it reach as far as `range`.
+fn tier(spaces: &mut HashMap<u64, Vec<Tier>>, space: u64, exponent: i16, range: f64) -> &mut Tier {
+    let tiers = spaces.entry(space).or_default();
+    let index = tiers.iter().position(|tier| tier.exponent == exponent).unwrap_or_else(|| {
+        tiers.push(Tier { exponent, longest_range: range, cells: HashMap::default() });
+        tiers.len() - 1
+    });
+    let tier = &mut tiers[index];
+    tier.longest_range = tier.longest_range.max(range);
+    tier
+}
+
 impl Tier {
     /// Visits the cells in the square around `centre`, and returns how many it took a look at.
     #[inline]
-    fn visit<'a>(
-        &'a self,
-        centre: [f64; 2],
-        reach: f64,
-        visit: &mut impl FnMut(&'a [Slot]),
-    ) -> usize {
+    fn visit(&self, centre: [f64; 2], reach: f64, mut visit: impl FnMut(u32)) -> usize {
         // The margin covers rounding in the distance that the caller then works out.
         let reach = reach * (1.0 + 1e-9);
         let low = cell_of(centre.map(|at| at - reach), self.exponent);
@@ -72,10 +106,10 @@ impl Tier {
         let area = side(0).saturating_mul(side(1));
         if area > self.cells.len() as u64 {
             let inside = |[x, y]: &Cell| columns.contains(x) && rows.contains(y);
-            self.cells.iter().filter(|(cell, _)| inside(cell)).for_each(|(_, slots)| visit(slots));
+            self.cells.iter().filter(|(cell, _)| inside(cell)).for_each(|(_, &index)| visit(index));
         } else {
             let cells = columns.flat_map(|x| rows.clone().map(move |y| [x, y]));
-            cells.filter_map(|cell| self.cells.get(&cell)).for_each(|slots| visit(slots));
+            cells.filter_map(|cell| self.cells.get(&cell)).for_each(|&index| visit(index));
         }
         area.min(self.cells.len() as u64) as usize
     }
@@ -83,7 +117,7 @@ impl Tier {
 
 impl Grid {
     pub fn new(up_axis: UpAxis) -> Self {
-        Self { up_axis, spaces: HashMap::default(), entries: Vec::new() }
+        Self { up_axis, spaces: HashMap::default(), cells: Slab::new(), entries: Vec::new() }
     }
 
     pub fn space_count(&self) -> usize {
@@ -97,25 +131,37 @@ impl Grid {
     /// Adds or moves the entity, so that it is found from up to `range` away.
     pub fn insert(&mut self, slot: Slot, spatial: &Spatial, range: f64) {
         let (exponent, cell) = self.place(spatial, range);
-        let wanted = (spatial.space, exponent, cell);
-        if self.entry(slot).is_some_and(|at| (at.space, at.exponent, at.cell) == wanted) {
-            self.tier(spatial.space, exponent, range);
-            return;
+        if let Some(entry) = self.entry(slot) {
+            let occupied = &mut self.cells[entry.cell as usize];
+            if (occupied.space, occupied.exponent, occupied.cell) == (spatial.space, exponent, cell)
+            {
+                occupied.members[entry.member as usize] = Member::new(slot, spatial);
+                tier(&mut self.spaces, spatial.space, exponent, range);
+                return;
+            }
         }
         self.remove(slot);
-        let index = self.add_fixed(slot, spatial, range);
         self.entries.resize(self.entries.len().max(slot.0 as usize + 1), None);
-        self.entries[slot.0 as usize] =
-            Some(GridEntry { space: spatial.space, cell, index, exponent });
+        self.entries[slot.0 as usize] = Some(self.add(slot, spatial, range));
     }
 
-    /// Adds a new entity that stays until the grid is cleared, and returns its index in its cell.
-    /// Unlike [`insert`](Self::insert), this takes no memory for the slots below it.
-    pub fn add_fixed(&mut self, slot: Slot, spatial: &Spatial, range: f64) -> u32 {
-        let (exponent, cell) = self.place(spatial, range);
-        let slots = self.tier(spatial.space, exponent, range).cells.entry(cell).or_default();
-        slots.push(slot);
-        slots.len() as u32 - 1
+    /// Adds a new entity that stays until the grid is cleared. Unlike [`insert`](Self::insert),
+    /// this takes no memory for the slots below it.
+    pub fn add_fixed(&mut self, slot: Slot, spatial: &Spatial, range: f64) {
+        self.add(slot, spatial, range);
+    }
+
+    fn add(&mut self, slot: Slot, spatial: &Spatial, range: f64) -> GridEntry {
+        let ((exponent, cell), space) = (self.place(spatial, range), spatial.space);
+        let tier = tier(&mut self.spaces, space, exponent, range);
+        let index = *tier.cells.entry(cell).or_insert_with(|| {
+            // In a sparse world most cells never get a second member.
+            let members = Vec::with_capacity(1);
+            self.cells.insert(Occupied { space, exponent, cell, members }) as u32
+        });
+        let members = &mut self.cells[index as usize].members;
+        members.push(Member::new(slot, spatial));
+        GridEntry { cell: index, member: members.len() as u32 - 1 }
     }
 
     fn place(&self, spatial: &Spatial, range: f64) -> (i16, Cell) {
@@ -123,31 +169,30 @@ impl Grid {
         (exponent, cell_of(ground(spatial.position, self.up_axis), exponent))
     }
 
-    /// Finds or makes a tier, and has it reach as far as `range`.
-    fn tier(&mut self, space: u64, exponent: i16, range: f64) -> &mut Tier {
-        let tiers = self.spaces.entry(space).or_default();
-        let tier = tiers.iter().position(|tier| tier.exponent == exponent).unwrap_or_else(|| {
-            tiers.push(Tier { exponent, longest_range: range, cells: HashMap::default() });
-            tiers.len() - 1
-        });
-        let tier = &mut tiers[tier];
-        tier.longest_range = tier.longest_range.max(range);
-        tier
+    /// Starts to load what [`relocate`](Self::relocate) writes.
+    #[inline(always)]
+    pub fn prefetch(&self, slot: Slot) {
+        if let Some(entry) = self.entry(slot) {
+            prefetch(&self.cells[entry.cell as usize].members[entry.member as usize].position[0]);
+        }
     }
 
     /// Follows a change of position, if the entity is in the grid.
     #[inline(always)]
     pub fn relocate(&mut self, slot: Slot, spatial: &Spatial) {
         let Some(entry) = self.entry(slot) else { return };
-        if cell_of(ground(spatial.position, self.up_axis), entry.exponent) != entry.cell {
-            self.change_cell(slot, spatial, entry);
+        let occupied = &mut self.cells[entry.cell as usize];
+        occupied.members[entry.member as usize].position = spatial.position.map(|at| at as f32);
+        let Occupied { space, exponent, cell, .. } = *occupied;
+        if cell_of(ground(spatial.position, self.up_axis), exponent) != cell {
+            self.change_cell(slot, spatial, space, exponent);
         }
     }
 
     #[cold]
-    fn change_cell(&mut self, slot: Slot, spatial: &Spatial, entry: GridEntry) {
-        let mut tiers = self.spaces.get(&entry.space).into_iter().flatten();
-        if let Some(tier) = tiers.find(|tier| tier.exponent == entry.exponent) {
+    fn change_cell(&mut self, slot: Slot, spatial: &Spatial, space: u64, exponent: i16) {
+        let mut tiers = self.spaces.get(&space).into_iter().flatten();
+        if let Some(tier) = tiers.find(|tier| tier.exponent == exponent) {
             self.insert(slot, spatial, tier.longest_range);
         }
     }
@@ -156,31 +201,47 @@ impl Grid {
         let Some(entry) = self.entries.get_mut(slot.0 as usize).and_then(Option::take) else {
             return;
         };
-        let Entry::Occupied(mut space) = self.spaces.entry(entry.space) else { return };
-        let tiers = space.get_mut();
-        let Some(tier) = tiers.iter_mut().find(|t| t.exponent == entry.exponent) else { return };
-        let Entry::Occupied(mut cell) = tier.cells.entry(entry.cell) else { return };
-        cell.get_mut().swap_remove(entry.index as usize);
-        if let Some(moved) = cell.get().get(entry.index as usize) {
-            self.entries[moved.0 as usize] = Some(entry);
+        let members = &mut self.cells[entry.cell as usize].members;
+        members.swap_remove(entry.member as usize);
+        if let Some(moved) = members.get(entry.member as usize) {
+            self.entries[moved.slot.0 as usize] = Some(entry);
         }
-        if cell.get().is_empty() {
-            cell.remove();
-            tiers.retain(|tier| !tier.cells.is_empty());
-            if tiers.is_empty() {
-                space.remove();
+        if !members.is_empty() {
+            // A crowd that wanders would otherwise leave room for all of it in each cell.
+            if members.capacity() > 4 * members.len() + 16 {
+                members.shrink_to(2 * members.len());
             }
+            return;
+        }
+        let Occupied { space, exponent, cell, .. } = self.cells.remove(entry.cell as usize);
+        let Entry::Occupied(mut space) = self.spaces.entry(space) else { return };
+        space.get_mut().retain_mut(|tier| {
+            if tier.exponent == exponent {
+                tier.cells.remove(&cell);
+            }
+            !tier.cells.is_empty()
+        });
+        if space.get().is_empty() {
+            space.remove();
         }
     }
 
     pub(super) fn compact(&mut self, compaction: &Compaction) {
         compaction.shrink(&mut self.entries);
         self.spaces.shrink_to_fit();
+        let mut old_cells = std::mem::take(&mut self.cells);
         for tier in self.spaces.values_mut().flatten() {
             tier.cells.shrink_to_fit();
-            for slots in tier.cells.values_mut() {
-                slots.shrink_to_fit();
-                slots.iter_mut().for_each(|slot| *slot = compaction.new_slot(*slot));
+            for index in tier.cells.values_mut() {
+                let mut occupied = old_cells.remove(*index as usize);
+                *index = self.cells.vacant_key() as u32;
+                occupied.members.shrink_to_fit();
+                for (at, member) in (0..).zip(&mut occupied.members) {
+                    member.slot = compaction.new_slot(member.slot);
+                    self.entries[member.slot.0 as usize] =
+                        Some(GridEntry { cell: *index, member: at });
+                }
+                self.cells.insert(occupied);
             }
         }
     }
@@ -188,16 +249,24 @@ impl Grid {
     pub fn clear(&mut self) {
         self.spaces.trim();
         self.spaces.clear();
+        self.cells.trim();
+        self.cells.clear();
         self.entries.clear();
     }
 
     /// Visits, a cell at a time and in no set order, every entity whose range times `scale`
     /// reaches `position`, along with some whose range does not.
     #[inline]
-    pub fn near(&self, space: u64, position: [f64; 3], scale: f64, mut visit: impl FnMut(&[Slot])) {
+    pub fn near<'a>(
+        &'a self,
+        space: u64,
+        position: [f64; 3],
+        scale: f64,
+        mut visit: impl FnMut(&'a [Member]),
+    ) {
         let centre = ground(position, self.up_axis);
         for tier in self.spaces.get(&space).into_iter().flatten() {
-            tier.visit(centre, tier.longest_range * scale, &mut visit);
+            tier.visit(centre, tier.longest_range * scale, |index| visit(self.members(index)));
         }
     }
 
@@ -208,11 +277,16 @@ impl Grid {
         space: u64,
         position: [f64; 3],
         distance: f64,
-        mut visit: impl FnMut(&'a [Slot]),
+        mut visit: impl FnMut(&'a [Member]),
     ) -> usize {
         let centre = ground(position, self.up_axis);
         let tiers = self.spaces.get(&space).into_iter().flatten();
-        tiers.map(|tier| tier.visit(centre, distance, &mut visit)).sum()
+        tiers.map(|tier| tier.visit(centre, distance, |index| visit(self.members(index)))).sum()
+    }
+
+    #[inline]
+    fn members(&self, cell: u32) -> &[Member] {
+        &self.cells[cell as usize].members
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use viewcast_wire::{Rotation, UpAxis};
 
 use super::compaction::Compaction;
-use super::entity::{Attributes, CullBounds, DirtyFlags, Entity, EntityFlags, Relations, Spatial};
+use super::entity::{Attributes, DirtyFlags, Entity, EntityFlags, Relations, Spatial};
 use super::grid::Grid;
 use super::hierarchy::Hierarchy;
 use super::reuse::Reuses;
@@ -23,7 +23,6 @@ pub(crate) const MAX_SLOTS: usize = 1 << 25;
 pub(crate) struct Entities {
     entities: Vec<Entity>,
     spatials: Vec<Spatial>,
-    cull_bounds: Vec<CullBounds>,
     /// As they were published.
     rotations: Vec<Option<Rotation>>,
     dirty: Vec<DirtyFlags>,
@@ -54,7 +53,6 @@ impl Entities {
         Self {
             entities: Vec::new(),
             spatials: Vec::new(),
-            cull_bounds: Vec::new(),
             rotations: Vec::new(),
             dirty: Vec::new(),
             slots_by_id: HashMap::default(),
@@ -119,11 +117,6 @@ impl Entities {
     }
 
     /// Indexed by slot.
-    pub fn cull_bounds(&self) -> &[CullBounds] {
-        &self.cull_bounds
-    }
-
-    /// Indexed by slot.
     pub fn dirty_flags(&self) -> &[DirtyFlags] {
         &self.dirty
     }
@@ -147,7 +140,6 @@ impl Entities {
         self.dirty[slot.0 as usize] |= DirtyFlags::POSED;
         let spatial = &mut self.spatials[slot.0 as usize];
         spatial.position = position.unwrap_or_default();
-        self.cull_bounds[slot.0 as usize].position = spatial.position.map(|at| at as f32);
         self.grid.relocate(slot, spatial);
         if spatial.flags.contains(EntityFlags::HAS_POSITION) != position.is_some() {
             spatial.flags.toggle(EntityFlags::HAS_POSITION);
@@ -193,7 +185,6 @@ impl Entities {
         let slot = self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
             self.entities.push(Entity::default());
             self.spatials.push(Spatial::default());
-            self.cull_bounds.push(CullBounds::default());
             self.rotations.push(None);
             self.dirty.push(DirtyFlags::empty());
             Slot(self.entities.len() as u32 - 1)
@@ -322,10 +313,8 @@ impl Entities {
         flags.set(EntityFlags::EVERYWHERE, class.everywhere && !flags.contains(EntityFlags::CHILD));
         flags.set(EntityFlags::RELATED, !open || groups != Relations::default());
 
-        let by_distance = spatial.bonus == 0.0 && groups.party.is_none() && groups.guild.is_none();
-        let bounds = &mut self.cull_bounds[slot.0 as usize];
-        bounds.range = spatial.range as f32;
-        bounds.group = if by_distance && open { class_index as u32 + 1 } else { 0 };
+        spatial.ranks_by_distance =
+            open && spatial.bonus == 0.0 && groups.party.is_none() && groups.guild.is_none();
 
         if flags.contains(EntityFlags::EVERYWHERE) {
             self.everywhere.insert(slot);
@@ -376,7 +365,6 @@ impl Entities {
         let compaction = Compaction::new(self.slot_count(), self.slots());
         compaction.shrink(&mut self.entities);
         compaction.shrink(&mut self.spatials);
-        compaction.shrink(&mut self.cull_bounds);
         compaction.shrink(&mut self.rotations);
         compaction.shrink(&mut self.dirty);
         self.free = BinaryHeap::new();

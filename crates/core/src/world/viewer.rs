@@ -4,6 +4,7 @@ use super::grant::Grant;
 use super::hidden::Hidden;
 use super::{Compaction, DirtyFlags, Entities, EntityFlags};
 use crate::ids::{EntityId, Revision, Slot, ViewerId};
+use crate::prefetch::prefetch;
 
 /// A place in the world.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -69,6 +70,13 @@ pub(crate) struct Viewer {
 impl Viewer {
     pub fn new(revision: Revision) -> Self {
         Self { changed: revision, ..Self::default() }
+    }
+
+    /// Starts to load what every tick reads.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.changed);
+        prefetch(&self.settings);
     }
 
     pub fn team(&self) -> Option<u64> {
