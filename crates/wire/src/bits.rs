@@ -54,7 +54,7 @@ pub trait BitSink {
         self.put_number(zigzag(number) as u32, order);
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_code(&mut self, code: &Code) {
         for start in (0..code.len).step_by(32) {
             let word = code.words[start as usize / 64] >> (start % 64);

@@ -30,7 +30,7 @@ pub struct Cursor(pub Handle);
 
 impl Cursor {
     /// Appends a record's tag, and the step to its handle.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, tag: u8, handle: Handle, out: &mut Vec<u8>) {
         let step = zigzag(i64::from(handle.0) - i64::from(self.0.0));
         self.0 = handle;

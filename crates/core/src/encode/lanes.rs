@@ -141,7 +141,7 @@ impl Lanes {
         Words { words: &self.words, taps: &self.taps[delivery as usize] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put_code(&self, word: Word, out: &mut impl BitSink) {
         match word.has(Word::LONG) {
             true => out.put_code(self.long_code(word)),

@@ -6,6 +6,9 @@ use std::cell::LazyCell;
 use super::candidate::{Candidate, CandidateFlags};
 use super::rules::Relevance;
 
+/// Neighbours are mostly of one class, and this many of those are quicker taken together.
+const BATCH: usize = 32;
+
 /// The rank key of the best candidate that misses a limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Cutoff {
@@ -66,8 +69,15 @@ impl Budgets {
         }
         self.keys_by_class.resize_with(classes.len(), Vec::new);
         self.keys_by_class.iter_mut().for_each(Vec::clear);
-        for candidate in candidates.iter().filter(|candidate| candidate.competes()) {
-            self.keys_by_class[usize::from(candidate.class_index)].push(candidate.key());
+        for batch in candidates.chunks(BATCH) {
+            let class = batch[0].class_index;
+            if batch.iter().fold(true, |alike, it| alike & (it.class_index == class)) {
+                add_keys(&mut self.keys_by_class[usize::from(class)], batch, Candidate::competes);
+                continue;
+            }
+            for candidate in batch.iter().filter(|candidate| candidate.competes()) {
+                self.keys_by_class[usize::from(candidate.class_index)].push(candidate.key());
+            }
         }
         self.cutoffs.clear();
         // Grouping once keeps a tie in each class from costing a look at every candidate.
@@ -127,11 +137,11 @@ impl Budgets {
         if cap == 0 || candidates.len() <= cap {
             return;
         }
-        let has_rate = |c: &Candidate| c.is(CandidateFlags::SEEN) && c.is(CandidateFlags::SCORED);
+        let has_rate = |c: &Candidate| c.is(CandidateFlags::SEEN) & c.is(CandidateFlags::SCORED);
         let cutoff = self
-            .cutoff(candidates, cap, relevance, |c| has_rate(c) && !c.is(CandidateFlags::REMOVED));
-        for candidate in candidates.iter_mut().filter(|candidate| has_rate(candidate)) {
-            let limited = !cutoff.is_cleared_by(candidate, relevance);
+            .cutoff(candidates, cap, relevance, |c| has_rate(c) & !c.is(CandidateFlags::REMOVED));
+        for candidate in candidates {
+            let limited = has_rate(candidate) & !cutoff.is_cleared_by(candidate, relevance);
             candidate.shift = relevance.policy.shift_at(candidate.distance) * u8::from(limited);
         }
     }
@@ -145,9 +155,22 @@ impl Budgets {
     ) -> Cutoff {
         let owners = candidates.iter().filter(|candidate| chosen(candidate));
         self.keys.clear();
-        self.keys.extend(owners.clone().map(Candidate::key));
+        add_keys(&mut self.keys, candidates, &chosen);
         Cutoff::new(&mut self.keys, count, || owners, relevance).unwrap_or(Cutoff::NONE)
     }
+}
+
+/// Which are chosen is too irregular to branch on, so each key is written and only some are counted.
+#[inline]
+fn add_keys(keys: &mut Vec<u64>, candidates: &[Candidate], chosen: impl Fn(&Candidate) -> bool) {
+    let mut count = keys.len();
+    keys.resize(count + candidates.len(), 0);
+    let room = keys.as_mut_slice();
+    for candidate in candidates {
+        room[count] = candidate.key();
+        count += usize::from(chosen(candidate));
+    }
+    keys.truncate(count);
 }
 
 /// Cuts the ranked candidates that miss their cutoff, for entering or for staying.

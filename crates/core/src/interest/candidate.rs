@@ -8,6 +8,8 @@ use super::rules::{Measure, Relevance, Verdict};
 use crate::ids::Slot;
 use crate::world::{DirtyFlags, EntityFlags};
 
+const BATCH: usize = 64;
+
 bitflags! {
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
     pub(crate) struct CandidateFlags: u8 {
@@ -48,31 +50,66 @@ pub(crate) struct Candidate {
 
 impl Candidate {
     /// Tests the range, which is all that a plain entity needs. Any other is only flagged
-    /// `EVALUATED`, for the caller to replace: with no branch or call, a loop of these is fast.
+    /// `EVALUATED`, for the caller to replace. The distance and the score are still to be set.
     #[inline(always)]
-    pub fn measured(relevance: &Relevance<'_>, slot: Slot, entered: bool) -> Self {
+    fn measured(relevance: &Relevance<'_>, slot: Slot, entered: bool) -> (Self, Measure) {
         let spatial = relevance.entities.spatial(slot);
-        let Measure { in_range, distance, score } = relevance.measure(spatial, entered);
+        let (in_range, measure) = relevance.measure(spatial, entered);
         let flags = (CandidateFlags::SEEN | CandidateFlags::RANKED).when(in_range)
             | CandidateFlags::ENTERED.when(entered)
             | CandidateFlags::EVALUATED.when(!relevance.is_plain(spatial));
-        Self { slot, score, distance, class_index: spatial.class_index, flags, shift: 0 }
+        let class_index = spatial.class_index;
+        (Self { slot, score: 0.0, distance: 0.0, class_index, flags, shift: 0 }, measure)
     }
 
     /// Evaluates any entity, but overlooks the viewer's avatar and lists if the entity is plain.
     #[inline]
     pub fn of(relevance: &Relevance<'_>, slot: Slot, entered: bool) -> Self {
-        let measured = Self::measured(relevance, slot, entered);
+        let (measured, measure) = Self::measured(relevance, slot, entered);
         if measured.is(CandidateFlags::EVALUATED) {
-            Self::evaluated(relevance, slot, entered)
-        } else {
-            measured
+            return Self::evaluated(relevance, slot, entered);
+        }
+        let (distance, score) = relevance.distance_and_score(measure);
+        Self { distance, score, ..measured }
+    }
+
+    /// Adds [`of`](Self::of) for each item's slot, but every child comes out unseen, so an avatar
+    /// must be evaluated again. Square roots and divisions are slow, so they have a loop that does four at once.
+    #[inline]
+    pub fn add_all<T>(
+        candidates: &mut Vec<Self>,
+        relevance: &Relevance<'_>,
+        items: &[T],
+        slot_and_entered: impl Fn(&T) -> (Slot, bool),
+    ) {
+        let [mut squares, mut ranges, mut bonuses] = [[0.0; BATCH]; 3];
+        for items in items.chunks(BATCH) {
+            let (first, mut flags) = (candidates.len(), CandidateFlags::empty());
+            candidates.extend(items.iter().zip(0..BATCH).map(|(item, at)| {
+                let (slot, entered) = slot_and_entered(item);
+                let (candidate, measure) = Self::measured(relevance, slot, entered);
+                (squares[at], ranges[at], bonuses[at]) =
+                    (measure.squared_distance, measure.range, measure.bonus);
+                flags |= candidate.flags;
+                candidate
+            }));
+            let (distances, scores) = (&mut squares, &mut bonuses);
+            for at in 0..items.len().next_multiple_of(8).min(BATCH) {
+                let (squared_distance, range, bonus) = (distances[at], ranges[at], scores[at]);
+                (distances[at], scores[at]) =
+                    relevance.distance_and_score(Measure { squared_distance, range, bonus });
+            }
+            for (candidate, at) in candidates[first..].iter_mut().zip(0..BATCH) {
+                (candidate.distance, candidate.score) = (distances[at], scores[at]);
+            }
+            if flags.contains(CandidateFlags::EVALUATED) {
+                Self::evaluate_the_rest(&mut candidates[first..], relevance);
+            }
         }
     }
 
-    /// Evaluates the candidates that `measured` only flagged. Every child comes out unseen, so an
-    /// avatar must be evaluated again.
-    pub fn evaluate_the_rest(candidates: &mut [Self], relevance: &Relevance<'_>) {
+    /// Evaluates the candidates that `measured` only flagged.
+    fn evaluate_the_rest(candidates: &mut [Self], relevance: &Relevance<'_>) {
         for candidate in
             candidates.iter_mut().filter(|candidate| candidate.is(CandidateFlags::EVALUATED))
         {

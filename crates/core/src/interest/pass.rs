@@ -101,16 +101,13 @@ impl Pass {
             1
         });
         if entities.outgrow_cache() {
-            view.entries().iter().for_each(|entry| prefetch(entities.spatial(entry.slot)));
             relevance.near(&entities.grid, prefetch);
         }
         let (stamps, stamp) = (self.stamps.as_mut_slice(), self.stamp);
+        view.entries().iter().for_each(|entry| stamps[entry.slot.0 as usize] = stamp);
         self.candidates.clear();
-        self.candidates.extend(view.entries().iter().map(|entry| {
-            stamps[entry.slot.0 as usize] = stamp;
-            Candidate::measured(relevance, entry.slot, entry.has_entered())
-        }));
-        Candidate::evaluate_the_rest(&mut self.candidates, relevance);
+        let known = |entry: &ViewEntry| (entry.slot, entry.has_entered());
+        Candidate::add_all(&mut self.candidates, relevance, view.entries(), known);
 
         let hidden = relevance.viewer.hidden.ids().iter().filter_map(|&id| entities.slot_of(id));
         for slot in relevance.exempt_from_range().chain(hidden) {
@@ -140,19 +137,16 @@ impl Pass {
             Scope::View => &relevance.changes.event_grid,
             Scope::Everything => &entities.grid,
         };
-        let (first, mut pruned) = (self.candidates.len(), 0);
+        let mut pruned = 0;
         self.broad_phase.prepare(relevance, position, if prune { &self.candidates } else { &[] });
         nearby.clear();
         let is_new = move |slot: Slot| stamps[slot.0 as usize] != stamp;
         relevance.near(grid, |members| pruned += self.broad_phase.sift(members, is_new, nearby));
-        nearby.iter().for_each(|&slot| prefetch(entities.spatial(slot)));
         if scope == Scope::View {
             // An early enter would give away an event that is not for this viewer.
             nearby.retain(|&slot| relevance.has_event_from(slot));
         }
-        self.candidates
-            .extend(nearby.iter().map(|&slot| Candidate::measured(relevance, slot, false)));
-        Candidate::evaluate_the_rest(&mut self.candidates[first..], relevance);
+        Candidate::add_all(&mut self.candidates, relevance, nearby, |&slot| (slot, false));
         pruned
     }
 
@@ -243,9 +237,11 @@ impl Pass {
             });
         }
         revoked.sort_unstable();
-        stats.pairs_rate_limited += self.candidates.iter().filter(|c| c.shift > 0).count() as u64;
-        stats.pairs_pinned +=
-            self.candidates.iter().filter(|c| c.is(CandidateFlags::PINNED)).count() as u64;
+        let (limited, pinned) = self.candidates.iter().fold((0, 0), |(limited, pinned), it| {
+            (limited + u64::from(it.shift > 0), pinned + u64::from(it.is(CandidateFlags::PINNED)))
+        });
+        stats.pairs_rate_limited += limited;
+        stats.pairs_pinned += pinned;
 
         self.newcomers.clear();
         let seen = new.iter().filter(|candidate| candidate.is(CandidateFlags::SEEN));

@@ -30,11 +30,12 @@ pub(crate) enum Verdict {
     },
 }
 
-/// Whether an entity is in range, and its score without the terms for groups.
+/// What a score is made from, apart from the terms for groups.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Measure {
-    pub in_range: bool,
-    pub distance: f32,
-    pub score: f32,
+    pub squared_distance: f32,
+    pub range: f32,
+    pub bonus: f32,
 }
 
 /// The world from one viewer's side, in the present revision.
@@ -111,11 +112,11 @@ impl<'a> Relevance<'a> {
         if viewer.pinned.covers(slot, entities) || viewer.followed.covers(slot, entities) {
             return Verdict::Seen(Rule::Pinned);
         }
-        let Measure { in_range, distance, mut score } = self.measure(spatial, entered);
+        let (in_range, measure) = self.measure(spatial, entered);
         if !in_range || !spatial.flags.contains(EntityFlags::HAS_POSITION) {
             return Verdict::Unseen(Rule::Range);
         }
-        let mut same_party = false;
+        let ((distance, mut score), mut same_party) = (self.distance_and_score(measure), false);
         if spatial.flags.contains(EntityFlags::RELATED) {
             let relations = &entities[slot].attributes.relations;
             same_party = shared(relations.party, viewer.avatar_state.party);
@@ -141,15 +142,21 @@ impl<'a> Relevance<'a> {
         (spatial.flags == EntityFlags::PLAIN) & (spatial.space == self.space)
     }
 
-    #[inline]
-    pub(super) fn measure(&self, spatial: &Spatial, entered: bool) -> Measure {
+    /// Also says whether the entity is in range.
+    #[inline(always)]
+    pub(super) fn measure(&self, spatial: &Spatial, entered: bool) -> (bool, Measure) {
         let squared = spatial.distance_squared(self.viewpoint);
         let reach = spatial.range * self.reach_scales[usize::from(entered)];
-        let distance = (squared as f32).sqrt();
-        let share = distance / self.range(spatial) as f32;
+        let (squared_distance, range) = (squared as f32, self.range(spatial) as f32);
+        (squared <= reach * reach, Measure { squared_distance, range, bonus: spatial.bonus })
+    }
+
+    #[inline(always)]
+    pub(super) fn distance_and_score(&self, measure: Measure) -> (f32, f32) {
+        let distance = measure.squared_distance.sqrt();
+        let share = distance / measure.range;
         let nearness = if share < 1.0 { 1.0 - share } else { 0.0 };
-        let score = self.proximity_weight * nearness + spatial.bonus;
-        Measure { in_range: squared <= reach * reach, distance, score }
+        (distance, self.proximity_weight * nearness + measure.bonus)
     }
 
     /// Which of the entity's blocks and events the viewer may have.

@@ -112,15 +112,16 @@ fn read_words<'a>(keys: &[Key], lanes: &Lanes, room: &'a mut [Word]) -> &'a [[Wo
     room.as_chunks().0
 }
 
-/// The bits go by value, so that they stay in registers.
 #[inline(never)]
 fn put_words<'a>(
-    mut bits: Bits<'a>,
+    Bits { out, at, tail, tail_bits }: Bits<'a>,
     words: &[[Word; 2]],
     first: Handle,
     lanes: &Lanes,
     flagged: &mut Vec<Flagged>,
 ) -> Bits<'a> {
+    // A local copy stays in registers.
+    let mut bits = Bits { out, at, tail, tail_bits };
     for (at, &[word, next]) in (first.0..).step_by(2).zip(words) {
         if let Some((codes, length)) = word.join(next, Bits::MAX_PUT) {
             bits.put(codes, length);
