@@ -13,7 +13,7 @@ use crate::sink::FrameSink;
 use crate::world::Viewer;
 
 /// A slot in all the arrays and indexes of the world, of its change set and of its baseline.
-pub(super) const SLOT_BYTES: usize = 400 + size_of::<MotionBaseline>();
+pub(super) const SLOT_BYTES: usize = 375 + size_of::<MotionBaseline>();
 /// What a moving entity takes in the arenas of a rate's two lanes, with a short record.
 const LANE_BYTES: usize = 40;
 /// This many of a world's entities have room to move even while they rest, so that a neighbour

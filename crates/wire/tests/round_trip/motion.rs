@@ -58,6 +58,7 @@ impl Followed {
             }
             items.push(Item::Motion { handle, sample });
         }
+        drop(bits);
         ([encode(&poses, Vec::new()), motions].concat(), items)
     }
 
