@@ -123,7 +123,8 @@ impl Checker {
         let at_rest = entity.history.at_rest(world.step).filter(|_| !entity.removed);
         ensure!(at_rest != Some(!received.at_rest), "wrong about rest\n{entity:?}");
 
-        pair.copy = Some(Replicated::new(received.clone(), entity));
+        let copy = pair.copy.insert(Replicated::new(received.clone(), entity));
+        copy.current_in[0] = earlier.as_ref().map(|earlier| earlier.step);
         pair.entered = true;
         pair.passed_over = 0;
         self.held.insert(entity.id, entity.life);
@@ -156,6 +157,7 @@ impl Checker {
         let earlier = earlier.flatten();
         seen.note_if(earlier.is_some(), Situation::OutdatedPiecesInstalled);
         let oracle = earlier.as_ref().map_or(oracle, |earlier| earlier.oracle(&oracle));
+        copy.current_in[0] = copy.current_in[0].max(earlier.as_ref().map(|earlier| earlier.step));
         let checked = copy.update(update, &oracle, micros, seen);
         checked.with_context(|| format!("{entity:?}\n{copy:?}"))
     }

@@ -77,9 +77,12 @@ impl Checker {
         let has_every_tick = self.settled && pair.longest_interval() == 1;
         ensure!(is_latest || !has_every_tick, "the client's copy is newer");
         // An earlier publisher or owner may have used the same number. Explain may mean that tick,
-        // but only if the copy has been current since.
+        // but only if each part of the copy has been current since.
         let first_use = context.step.first_steps[&world.number];
-        let was_current = pair.copy.as_ref().is_some_and(|copy| copy.current_in >= Some(first_use));
+        let was_current = pair
+            .copy
+            .as_ref()
+            .is_some_and(|copy| copy.current_in.iter().all(|&step| step >= Some(first_use)));
         ensure!(!is_latest || is_current || was_current, "the client's copy is older");
 
         let least = world.rules.tick_rate / f64::from(pair.longest_interval());

@@ -11,10 +11,12 @@ use super::{Checker, ViewerContext};
 use crate::simulation::model::Audience;
 
 /// An entity's blocks, and the viewer's access, in a step in which a transfer may have begun.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct EarlierBlocks {
     blocks: BTreeMap<u32, Bytes>,
     access: Audience,
+    /// The last step in which they were so.
+    pub step: u64,
 }
 
 impl Checker {
@@ -25,10 +27,9 @@ impl Checker {
             let access = Oracle::of(entity, context).access;
             pair.earlier_blocks.retain(|earlier| pair.allowed && earlier.access <= access);
             if pair.allowed && context.bytes_per_second != 0 {
-                let now = EarlierBlocks { blocks: entity.state.blocks.clone(), access };
-                if pair.earlier_blocks.last() != Some(&now) {
-                    pair.earlier_blocks.push(now);
-                }
+                let (blocks, step) = (entity.state.blocks.clone(), context.world.step);
+                pair.earlier_blocks.pop_if(|last| last.access == access && last.blocks == blocks);
+                pair.earlier_blocks.push(EarlierBlocks { blocks, access, step });
             }
         }
     }
@@ -52,7 +53,8 @@ pub(super) fn find_installed(
     let is_match =
         |it: &EarlierBlocks| it.access <= oracle.access && it.oracle(oracle).has_blocks(received);
     earlier.drain(..earlier.iter().position(is_match)?);
-    earlier.first().cloned()
+    let step = earlier.iter().rfind(|it| is_match(it))?.step;
+    Some(EarlierBlocks { step, ..earlier[0].clone() })
 }
 
 impl EarlierBlocks {

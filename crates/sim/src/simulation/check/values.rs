@@ -40,9 +40,12 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn has_lasting_state(&self, copy: &client::Entity) -> bool {
+        self.has_traits(copy) && self.has_blocks(&copy.blocks)
+    }
+
+    fn has_traits(&self, copy: &client::Entity) -> bool {
         let state = &self.entity.state;
         (copy.class, copy.parent) == (state.class, state.relations.parent)
-            && self.has_blocks(&copy.blocks)
     }
 
     pub fn has_blocks(&self, received: &BTreeMap<u8, Vec<u8>>) -> bool {
@@ -98,8 +101,9 @@ pub struct Replicated {
     told_ticks: u32,
     /// The viewer's access after the last step, if the copy was then current and at rest.
     quiet_at: Option<Audience>,
-    /// The last step in which the copy was current, if there has been one.
-    pub current_in: Option<u64>,
+    /// The last step in which the copy's blocks were current, and the same for the rest of it.
+    /// They travel apart, so a copy may reflect a tick although it has never been current.
+    pub current_in: [Option<u64>; 2],
 }
 
 impl Replicated {
@@ -111,7 +115,7 @@ impl Replicated {
             possible_teleports: entity.history.possible_teleports,
             stale_ticks: 0,
             quiet_at: None,
-            current_in: None,
+            current_in: [None; 2],
         }
     }
 
@@ -246,8 +250,12 @@ impl Checker {
             } else {
                 copy.stale_ticks = 0;
             }
-            if copy.is_current(&oracle) {
-                copy.current_in = Some(context.world.step);
+            let (has, step) = (&copy.entity, Some(context.world.step));
+            if oracle.has_blocks(&has.blocks) {
+                copy.current_in[0] = step;
+            }
+            if oracle.has_traits(has) && oracle.has_motion(has) {
+                copy.current_in[1] = step;
             }
             copy.quiet_at = (self.settled && copy.entity.at_rest).then_some(oracle.access);
         }

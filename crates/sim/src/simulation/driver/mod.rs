@@ -162,7 +162,7 @@ impl<'a> Driver<'a> {
         let has_datagrams = self.seed % 4 == 3 && !self.connections.is_multiple_of(4);
         let welcome =
             Welcome { capabilities: if has_datagrams { DATAGRAMS } else { 0 }, ..welcome };
-        let max_bytes = [128, 1150][self.connections as usize % 2];
+        let max_bytes = [1150, 128][self.connections as usize % 2];
         let path = DatagramPath { max_bytes, bytes_per_second: 0, frames_acked: 0 };
         let sink =
             MemorySink { ready, inputs: 0, sent: Vec::new(), path: has_datagrams.then_some(path) };

@@ -58,7 +58,7 @@ pub struct Mix {
     byte_limits: f64,
     /// Half of the entities change a block and have an event in every tick.
     brawl: bool,
-    /// Every entity moves in every tick, which takes several datagrams.
+    /// Many entities are near, and all move in every tick, which takes several datagrams.
     stampede: bool,
     /// A third of the entities are kept from the outsider throughout.
     secrets: bool,
@@ -93,6 +93,8 @@ pub struct Generator {
 impl Generator {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng(Xoshiro256PlusPlus::seed_from_u64(seed));
+        // Large blocks in a close group make pieces, and ticks of several frames.
+        let is_heavy = seed % 24 == 10;
         let mut weight = || rng.pick(&[0.0, 0.5, 1.0, 1.0, 3.0]);
         let mix = Mix {
             churn: 0.3 + weight(),
@@ -106,22 +108,26 @@ impl Generator {
             lists: weight(),
             cameras: weight(),
             faults: weight(),
-            byte_limits: weight(),
+            byte_limits: if is_heavy { 2.0 } else { weight() },
             stalls: weight(),
             reconnects: weight(),
             disruptions: weight(),
             brawl: rng.chance(0.04),
             secrets: rng.chance(0.5),
-            stampede: seed % 12 == 3,
+            stampede: seed % 24 == 3,
+        };
+        let (count, extent) = match mix.stampede || is_heavy {
+            true => (40, 10.0),
+            false => (rng.pick(&[6, 12, 24, 40]), rng.pick(&[10.0, 40.0, 80.0, 150.0])),
         };
         let mut generator = Self {
             mix,
             declared: proto::World::default(),
             outsider: rng.pick(&VIEWERS),
-            ids: (0..rng.pick(&[6, 12, 24, 40])).chain([1 << 40, u64::MAX]).collect(),
+            ids: (0..count).chain([1 << 40, u64::MAX]).collect(),
             origin: rng.pick(&[0.0, 0.0, -3e4, 1e9]),
-            extent: rng.pick(&[10.0, 40.0, 80.0, 150.0]),
-            payload_bytes: rng.pick(&[4, 12, 40, 40, 3_000]),
+            extent,
+            payload_bytes: if is_heavy { 3_000 } else { rng.pick(&[4, 12, 40, 40, 3_000]) },
             gait_ticks: rng.pick(&[3, 15, 60]),
             calm_ticks: 0,
             serial: 0,
