@@ -1,5 +1,6 @@
 import { type ChangeLog, isBefore, ReplicaEntity, type SendOrder } from "./replica/entity.js";
 import { Followed } from "./replica/followed.js";
+import { HandleTable } from "./replica/handle-table.js";
 import { Pieces } from "./replica/pieces.js";
 import type { Entity, InputAck, LeaveReason, Snapshot } from "./snapshot.js";
 import { BitReader } from "./wire/bits.js";
@@ -50,8 +51,8 @@ const PoseBits = { Rotation: 0x03, Teleport: 0x04, Follow: 0x08 } as const;
 
 /** The entities that one connection holds, as last received. */
 export class Replica {
-  readonly #stepsPerUnit: number;
-  readonly #byHandle = new Map<number, ReplicaEntity>();
+  readonly #stepsPerUnit: number = 0;
+  readonly #byHandle = new HandleTable<ReplicaEntity>();
   readonly #byId = new Map<bigint, Entity>();
   readonly #followed = new Followed();
   readonly #pieces = new Pieces();
@@ -239,7 +240,7 @@ export class Replica {
 
   #at(handle: number): ReplicaEntity {
     const entry = this.#byHandle.get(handle);
-    if (!entry) throw new ProtocolError(`handle ${handle} holds no entity`);
+    if (entry === undefined) throw new ProtocolError(`handle ${handle} holds no entity`);
     return entry;
   }
 
@@ -251,9 +252,11 @@ export class Replica {
     const bits = new BitReader(reader, "motion");
     for (const entry of this.#followed.inOrder()) {
       const { extrapolator } = entry;
-      if (!extrapolator?.readCode(bits)) continue;
-      entry.known = extrapolator.last;
-      entry.move(extrapolator.last, false, this.#stepsPerUnit, log);
+      if (extrapolator?.readCode(bits) !== true) continue;
+      const { last } = extrapolator;
+      // Storing an object costs more than comparing it.
+      if (entry.known !== last) entry.known = last;
+      entry.move(last, false, this.#stepsPerUnit, log);
     }
     bits.finish();
   }
@@ -261,11 +264,12 @@ export class Replica {
   #applySamples(reader: Reader, isInFrame: boolean, log: ChangeLog): void {
     const count = reader.varint32("count of samples");
     const bits = new BitReader(reader, "sample");
+    const pose = new PackedPose();
     for (let index = 0, handle = -1; index < count; index++) {
       handle += 1 + bits.number(0);
       const entry = this.#at(handle);
-      const pose = knownPose(entry).readSample(bits);
-      if (isInFrame) entry.known = pose;
+      pose.readSample(knownPose(entry), bits);
+      if (isInFrame) entry.known = pose.clone();
       entry.move(pose, false, this.#stepsPerUnit, log);
     }
     bits.finish();
@@ -300,7 +304,7 @@ export class Replica {
     const id = reader.varint64("entity id");
     const entityClass = reader.varint32("class");
     const parent = this.#optional(reader, "parent");
-    if (this.#byHandle.has(handle)) throw new ProtocolError(`handle ${handle} entered twice`);
+    if (this.#byHandle.get(handle)) throw new ProtocolError(`handle ${handle} entered twice`);
     if (this.#byId.has(id)) throw new ProtocolError(`entity ${id} entered twice`);
     checkLimit(this.#byId.size + 1, MAX_ENTITIES, "entities");
     const atRest = !(tag & EnterBits.Awake);
@@ -370,7 +374,8 @@ export class Replica {
 }
 
 function knownPose({ known, entity }: ReplicaEntity): PackedPose {
-  if (!known) throw new ProtocolError(`entity ${entity.id} has no position to move from`);
+  if (known === undefined)
+    throw new ProtocolError(`entity ${entity.id} has no position to move from`);
   return known;
 }
 

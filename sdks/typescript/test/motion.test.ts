@@ -142,3 +142,27 @@ test("a sample builds on the last pose in a frame, even one that came too late t
   assert.deepEqual([receive(3, 2, 0)?.changes, receive(5, 1, 0)], [[], undefined]);
   assert.deepEqual(position(), [start + 240, 5, 0]);
 });
+
+test("bits are read at the end of a frame of any size, by one replica after another", () => {
+  for (const size of [0, 30_000, 36_840, 36_845, 36_850, 36_855, 100_000]) {
+    for (const x of [3, -4]) {
+      const { apply } = connect(pose(0, 0, [0, 0, 0]), follow(0));
+      const entity = apply(
+        record.message(1, "x".repeat(size)),
+        motions(code([2, x], [2, 0], [2, 0])),
+      );
+      assert.deepEqual(entity.position, [x, 0, 0]);
+    }
+  }
+});
+
+test("a guess that no miss could bring into range is refused", () => {
+  const state = [
+    bit.number(0, 7),
+    "1",
+    ...[2 ** 29, 0, 0].map((delta) => component(8, delta)),
+    "0",
+  ];
+  const { apply } = connect(pose(0, 8, [0, 0, 0], ...state));
+  assert.throws(() => apply(motions(code([2, 0], [2, 0], [2, 0]))), /motion is out of range/);
+});

@@ -33,7 +33,7 @@ export interface ChangeLog {
 
 export class ReplicaEntity {
   readonly entity: EntityState;
-  readonly handle: number;
+  readonly handle: number = 0;
   parent: ReplicaEntity | undefined;
   children = 0;
   /** The last pose in a frame, which samples build on. A datagram may have shown a newer one. */
@@ -42,15 +42,16 @@ export class ReplicaEntity {
   extrapolator: Extrapolator | undefined;
   readonly #entered: number;
   /** The change index of the enter or update that further records merge into, or -1 for none. */
-  #open: number;
+  #open = -1;
   /** The pose that `entity` shows. */
   readonly #shown = new PackedPose();
   /** When its enter or latest motion was sent. An earlier motion is stale. */
-  #moved: SendOrder;
+  #movedFrame = 0;
+  #movedDatagram = 0;
 
   constructor(handle: number, entered: Entered, log: ChangeLog) {
     this.handle = handle;
-    this.#moved = log.order;
+    this.#movedFrame = log.order.frame;
     this.entity = {
       id: entered.id,
       class: entered.class,
@@ -83,11 +84,13 @@ export class ReplicaEntity {
   }
 
   move(pose: PackedPose, teleport: boolean, stepsPerUnit: number, log: ChangeLog): void {
-    if (isBefore(log.order, this.#moved)) return;
-    this.#moved = log.order;
+    const { frame, datagram } = log.order;
+    if (isBefore(log.order, { frame: this.#movedFrame, datagram: this.#movedDatagram })) return;
+    this.#movedFrame = frame;
+    this.#movedDatagram = datagram;
     const { entity } = this;
     const shown = this.#shown;
-    const moves = teleport || !entity.position || !shown.hasPositionOf(pose);
+    const moves = teleport || entity.position === null || !shown.hasPositionOf(pose);
     const turns = !shown.hasRotationOf(pose);
     if (!moves && !turns) return;
     const change = this.#change(log);
@@ -138,9 +141,10 @@ export class ReplicaEntity {
 
   /** Returns what a record merges into: the open enter's entity, the open update, or a new one. */
   #change(log: ChangeLog): EntityState | OpenUpdate {
-    const open = this.#open >= log.start ? log.changes[this.#open - log.start] : undefined;
-    if (open?.type === "update") return open as OpenUpdate;
-    if (open?.type === "enter") return open.entity as EntityState;
+    if (this.#open >= log.start) {
+      const open = log.changes[this.#open - log.start];
+      return open?.type === "enter" ? (open.entity as EntityState) : (open as OpenUpdate);
+    }
     const update: OpenUpdate = {
       type: "update",
       id: this.entity.id,

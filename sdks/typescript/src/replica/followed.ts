@@ -23,7 +23,7 @@ export class Followed {
     let lowest = added.pop();
     for (const entry of this.#sorted) {
       for (; lowest && lowest.handle < entry.handle; lowest = added.pop()) merged.push(lowest);
-      if (entry.extrapolator) merged.push(entry);
+      if (entry.extrapolator !== undefined) merged.push(entry);
     }
     for (; lowest; lowest = added.pop()) merged.push(lowest);
     this.#misplaced.clear();

@@ -1,4 +1,4 @@
-import { outOfRange, type Reader, truncated } from "./reader.js";
+import { outOfRange, type Reader, truncated, unzigzag } from "./reader.js";
 
 /** A coded number has at most this many bits. */
 const NUMBER_BITS = 31;
@@ -13,58 +13,59 @@ export function wrap(value: number, count: number): number {
   return (value << (32 - count)) >> (32 - count);
 }
 
-export function unzigzag(number: number): number {
-  return (number >> 1) ^ -(number & 1);
-}
-
 /** Reads the bits that end a record, lowest first. */
 export class BitReader {
   /** What the bits stand for, which errors name. */
   readonly field: string;
   readonly #reader: Reader;
   readonly #view: DataView;
-  readonly #end: number;
-  #position: number;
+  // A field that starts as a number, and not as undefined, needs no check of its type when read.
+  readonly #end: number = 0;
+  #position = 0;
 
   /** Starts at the reader's next byte. Call `finish` before using the reader again. */
   constructor(reader: Reader, field: string) {
     this.field = field;
     this.#reader = reader;
-    this.#view = reader.view;
-    this.#end = 8 * reader.view.byteLength;
+    this.#view = reader.padded;
+    this.#end = 8 * reader.message.length;
     this.#position = 8 * reader.at;
   }
 
-  /** Moves the reader past the bits and their padding. */
+  /** Leaves the reader after the bits and their padding. */
   finish(): void {
-    this.#reader.at = (this.#position + 7) >>> 3;
+    this.#reader.at = (this.#position + 7) >> 3;
+  }
+
+  /** Reads at most 25 bits. */
+  unsigned(count: number): number {
+    const position = this.#position;
+    if (position + count > this.#end) throw truncated(this.field);
+    this.#position = position + count;
+    return (this.#view.getInt32(position >> 3, true) >> (position & 7)) & ((1 << count) - 1);
   }
 
   /** Reads at most 31 bits. */
-  unsigned(count: number): number {
-    if (count > PEEK_BITS) return this.unsigned(16) | (this.unsigned(count - 16) << 16);
-    const bits = this.#peek() & ((1 << count) - 1);
-    this.#skip(count);
-    return bits;
-  }
-
-  flag(): boolean {
-    const bit = this.#peek() & 1;
-    this.#skip(1);
-    return bit !== 0;
+  wide(count: number): number {
+    if (count <= PEEK_BITS) return this.unsigned(count);
+    return this.unsigned(16) | (this.unsigned(count - 16) << 16);
   }
 
   /** Reads a number under 2^31, which is shortest if it fits in `order` bits. */
   number(order: number): number {
-    const bits = this.#peek();
+    const position = this.#position;
+    const bits = this.#view.getInt32(position >> 3, true) >> (position & 7);
     // The extra bit caps the count of zeros.
     const marked = bits | (1 << UNARY_SIZES);
     const size = 31 - Math.clz32(marked & -marked);
     // This is 1 if the size implies a highest bit. A branch here would often be mispredicted.
     const highest = ~bits & 1;
     const rest = size - highest + order;
-    if (size === UNARY_SIZES || size + rest >= PEEK_BITS) return this.#longNumber(size, order);
-    this.#skip(size + 1 + rest);
+    const length = size + 1 + rest;
+    if (size === UNARY_SIZES || length > PEEK_BITS || position + length > this.#end) {
+      return this.#longNumber(order);
+    }
+    this.#position = position + length;
     return ((bits >> (size + 1)) & ((1 << rest) - 1)) | (highest << rest);
   }
 
@@ -72,32 +73,13 @@ export class BitReader {
     return unzigzag(this.number(order));
   }
 
-  #longNumber(zeros: number, order: number): number {
-    this.#skip(Math.min(zeros + 1, UNARY_SIZES));
-    const size = zeros < UNARY_SIZES ? zeros : this.unsigned(SIZE_BITS);
+  #longNumber(order: number): number {
+    let size = 0;
+    while (size < UNARY_SIZES && !this.unsigned(1)) size++;
+    if (size === UNARY_SIZES) size = this.unsigned(SIZE_BITS);
     if (size + order > NUMBER_BITS) throw outOfRange(this.field);
-    if (size === 0) return this.unsigned(order);
+    if (size === 0) return this.wide(order);
     const rest = size - 1 + order;
-    return (1 << rest) | this.unsigned(rest);
-  }
-
-  /** Only the low `PEEK_BITS` count. They are zeros beyond the message's end. */
-  #peek(): number {
-    const position = this.#position;
-    if (position + 32 > this.#end) return this.#peekAtEnd();
-    return this.#view.getInt32(position >> 3, true) >> (position & 7);
-  }
-
-  #peekAtEnd(): number {
-    let bits = 0;
-    for (let at = (this.#end >> 3) - 1; at >= this.#position >> 3; at--) {
-      bits = (bits << 8) | this.#view.getUint8(at);
-    }
-    return bits >> (this.#position & 7);
-  }
-
-  #skip(count: number): void {
-    this.#position += count;
-    if (this.#position > this.#end) throw truncated(this.field);
+    return (1 << rest) | this.wide(rest);
   }
 }

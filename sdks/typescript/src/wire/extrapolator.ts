@@ -1,115 +1,119 @@
 // Motion on a reliable link: each sample comes as its miss of a guess that both ends make.
 
-import { type BitReader, unzigzag, wrap } from "./bits.js";
+import { type BitReader, wrap } from "./bits.js";
 import { checkCoordinate, type PackedPose, RotationKind } from "./packed-pose.js";
-import { outOfRange } from "./reader.js";
+import { outOfRange, unzigzag } from "./reader.js";
 
-const MAX_DELTA = 2 ** 30 - 1;
+/** Every delta of a coordinate is under this, and no miss is over it. */
+const MAX_CODED = 2 ** 30;
 const MAX_AGE = 255;
 const LEVEL_BITS = 7;
+const FIRST_LEVEL = 8;
+/** A rotation's components come after the position's three. */
+const ROTATION = 3;
+/** A component's level comes this far after its delta. */
+const LEVEL = 6;
 
-/** The motion of one coordinate, or of one component of a rotation. */
-class Component {
-  /** How far it went between the last two samples. */
-  delta = 0;
-  /** A running mean of the bits that its misses take, in quarters. */
-  level = 8;
-
-  readState(bits: BitReader): void {
-    this.level = bits.unsigned(LEVEL_BITS);
-    this.delta = this.readOffset(bits);
-  }
-
-  readOffset(bits: BitReader): number {
-    return bits.signed(this.level >> 2);
-  }
-
-  /** Reads a miss, and returns it added to the guess. */
-  readDelta(bits: BitReader, age: number, interval: number): number {
-    const { delta, level } = this;
-    const number = bits.number(level >> 2);
-    this.level = level + ((4 * (32 - Math.clz32(number)) - level + 1) >> 2);
-    return (age === interval ? delta : Math.trunc((delta * age) / interval)) + unzigzag(number);
-  }
-}
+type Six = [number, number, number, number, number, number];
 
 /** What both ends know of the motion of one entity that the client follows. */
 export class Extrapolator {
   /** The last sample. Each code that has a sample changes it in place. */
   readonly last: PackedPose;
+  /**
+   * A delta for each component, then a level for each. A delta is how far the component went between
+   * the last two samples. A level is a running mean of the bits that its misses take, in quarters.
+   */
+  readonly #state: [...Six, ...Six] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+  #components = ROTATION;
   /** The codes since the last sample, and between the last two. */
   #age = 0;
   #interval = 1;
-  readonly #x = new Component();
-  readonly #y = new Component();
-  readonly #z = new Component();
-  readonly #a = new Component();
-  readonly #b = new Component();
-  readonly #c = new Component();
 
   /** The state for an entity that has stood still. */
   constructor(pose: PackedPose) {
     this.last = pose.clone();
+    for (let at = 0; at < LEVEL; at++) this.#state[LEVEL + at] = FIRST_LEVEL;
+    if (pose.kind !== RotationKind.None) this.#components += pose.kind === RotationKind.Yaw ? 1 : 3;
   }
 
   /** Reads the state that ends a Pose record, into an extrapolator made from that record's pose. */
   readState(bits: BitReader): void {
     const { last } = this;
+    const state = this.#state;
     this.#age = bits.number(0);
     this.#interval = bits.number(0) + 1;
     if (this.#age > MAX_AGE || this.#interval > MAX_AGE) throw outOfRange("extrapolator");
-    this.#x.readState(bits);
-    this.#y.readState(bits);
-    this.#z.readState(bits);
-    if (last.kind !== RotationKind.None) this.#a.readState(bits);
-    if (last.kind === RotationKind.Orientation) {
-      this.#b.readState(bits);
-      this.#c.readState(bits);
+    for (let at = 0; at < this.#components; at++) {
+      const level = bits.unsigned(LEVEL_BITS);
+      state[LEVEL + at] = level;
+      state[at] = bits.signed(level >> 2);
     }
-    if (!bits.flag()) return;
-    last.x = checkCoordinate(last.x + this.#x.readOffset(bits));
-    last.y = checkCoordinate(last.y + this.#y.readOffset(bits));
-    last.z = checkCoordinate(last.z + this.#z.readOffset(bits));
+    if (!bits.unsigned(1)) return;
+    last.x = checkCoordinate(last.x + bits.signed(state[LEVEL] >> 2));
+    last.y = checkCoordinate(last.y + bits.signed((state[LEVEL + 1] ?? 0) >> 2));
+    last.z = checkCoordinate(last.z + bits.signed((state[LEVEL + 2] ?? 0) >> 2));
     last.readRotation(bits);
   }
 
   /** Reads one code, and returns whether it had a sample. */
   readCode(bits: BitReader): boolean {
     if (this.#age < MAX_AGE) this.#age++;
-    if (!bits.flag()) return false;
-    const { last } = this;
-    last.x = this.#move(last.x, this.#x, bits);
-    last.y = this.#move(last.y, this.#y, bits);
-    last.z = this.#move(last.z, this.#z, bits);
-    if (last.kind === RotationKind.Yaw) last.a = this.#turn(last.a, this.#a, bits);
-    else if (last.kind === RotationKind.Orientation) this.#readOrientation(bits);
-    this.#interval = this.#age;
+    if (bits.unsigned(1) === 0) return false;
+    if (this.#age !== this.#interval) this.#rescale();
     this.#age = 0;
+    const { last } = this;
+    const state = this.#state;
+    this.#addMisses(0, ROTATION, bits);
+    last.x = move(last.x, state[0]);
+    last.y = move(last.y, state[1]);
+    last.z = move(last.z, state[2]);
+    if (this.#components > ROTATION) this.#readRotation(bits);
     return true;
   }
 
-  #readOrientation(bits: BitReader): void {
+  #readRotation(bits: BitReader): void {
     const { last } = this;
-    if (bits.flag()) {
+    const { width } = last;
+    const state = this.#state;
+    if (last.kind === RotationKind.Orientation && bits.unsigned(1)) {
       last.readRotation(bits);
-      this.#a.delta = this.#b.delta = this.#c.delta = 0;
-    } else {
-      last.a = this.#turn(last.a, this.#a, bits);
-      last.b = this.#turn(last.b, this.#b, bits);
-      last.c = this.#turn(last.c, this.#c, bits);
+      state[3] = state[4] = state[5] = 0;
+      return;
+    }
+    this.#addMisses(ROTATION, this.#components, bits);
+    state[3] = wrap(state[3], width);
+    state[4] = wrap(state[4], width);
+    state[5] = wrap(state[5], width);
+    last.a = wrap(last.a + state[3], width);
+    last.b = wrap(last.b + state[4], width);
+    last.c = wrap(last.c + state[5], width);
+  }
+
+  #addMisses(from: number, to: number, bits: BitReader): void {
+    const state = this.#state;
+    for (let at = from, levelAt = from + LEVEL; at < to; at++, levelAt++) {
+      const level = state[levelAt] ?? 0;
+      // Without `| 0`, `Math.clz32` would take the number by way of a float.
+      const number = bits.number(level >> 2) | 0;
+      state[levelAt] = level + ((((32 - Math.clz32(number)) << 2) - level + 1) >> 2);
+      state[at] = (state[at] ?? 0) + unzigzag(number);
     }
   }
 
-  #move(from: number, component: Component, bits: BitReader): number {
-    const delta = component.readDelta(bits, this.#age, this.#interval);
-    if (Math.abs(delta) > MAX_DELTA) throw outOfRange("motion");
-    component.delta = delta;
-    return checkCoordinate(from + delta);
+  /** Makes the age the interval, and so each delta its guess. */
+  #rescale(): void {
+    for (let at = 0; at < this.#components; at++) {
+      const guess = ((this.#state[at] ?? 0) * this.#age) / this.#interval;
+      // No miss could bring this back into range. A rotation needs only the low bits.
+      if (at < ROTATION && Math.abs(guess) >= 2 * MAX_CODED) throw outOfRange("motion");
+      this.#state[at] = guess | 0;
+    }
+    this.#interval = this.#age;
   }
+}
 
-  #turn(from: number, component: Component, bits: BitReader): number {
-    const { width } = this.last;
-    component.delta = wrap(component.readDelta(bits, this.#age, this.#interval), width);
-    return wrap(from + component.delta, width);
-  }
+function move(from: number, delta: number): number {
+  if (Math.abs(delta) >= MAX_CODED) throw outOfRange("motion");
+  return checkCoordinate(from + delta);
 }

@@ -1,3 +1,4 @@
+import type { Quat } from "../geometry.js";
 import type { Rotation } from "../snapshot.js";
 import { type BitReader, wrap } from "./bits.js";
 import { outOfRange } from "./reader.js";
@@ -47,13 +48,14 @@ export class PackedPose {
   }
 
   hasRotationOf(other: PackedPose): boolean {
+    if (this.kind !== other.kind) return false;
     return (
-      this.a === other.a &&
-      this.b === other.b &&
-      this.c === other.c &&
-      this.largest === other.largest &&
-      this.width === other.width &&
-      this.kind === other.kind
+      this.kind === RotationKind.None ||
+      (this.a === other.a &&
+        this.b === other.b &&
+        this.c === other.c &&
+        this.largest === other.largest &&
+        this.width === other.width)
     );
   }
 
@@ -88,41 +90,43 @@ export class PackedPose {
     }
   }
 
-  /** Reads a sample, of which this is the last pose in a frame, and changes nothing. */
-  readSample(bits: BitReader): PackedPose {
-    const pose = this.clone();
-    const axes = bits.unsigned(3);
-    if (axes !== 0) {
-      const width = bits.unsigned(WIDTH_BITS);
-      if (width === 0) throw outOfRange("sample's width");
-      if (axes & 1) pose.x = readNear(pose.x, width, bits);
-      if (axes & 2) pose.y = readNear(pose.y, width, bits);
-      if (axes & 4) pose.z = readNear(pose.z, width, bits);
+  /** Becomes a sample of the entity whose last pose in a frame is `known`. */
+  readSample(known: PackedPose, bits: BitReader): void {
+    this.copyPosition(known);
+    this.copyRotation(known);
+    let axes = bits.unsigned(3);
+    const width = axes && bits.unsigned(WIDTH_BITS);
+    if (axes && !width) throw outOfRange("sample's width");
+    // With one loop for all axes, an engine inlines the reading of a coordinate.
+    for (; axes !== 0; axes &= axes - 1) {
+      const from = axes & 1 ? this.x : axes & 2 ? this.y : this.z;
+      const to = checkCoordinate(from + wrap(bits.wide(width) - from, width));
+      if (axes & 1) this.x = to;
+      else if (axes & 2) this.y = to;
+      else this.z = to;
     }
-    pose.readRotation(bits);
-    return pose;
+    this.readRotation(bits);
   }
 
   /** Rounds to 32 bits at each step, to give the same values as every other client. */
   unpackRotation(): Rotation | null {
-    const { kind, width, largest } = this;
-    if (kind === RotationKind.None) return null;
-    if (kind === RotationKind.Yaw) return Math.fround(this.a * ((2 * Math.PI) / (1 << width)));
-    const most = (1 << (width - 1)) - 1;
-    const a = unpackComponent(this.a, most);
-    const b = unpackComponent(this.b, most);
-    const c = unpackComponent(this.c, most);
-    const squares = Math.fround(Math.fround(square(a) + square(b)) + square(c));
-    const left = Math.fround(Math.sqrt(Math.max(0, Math.fround(1 - squares))));
-    if (largest === 0) return [left, a, b, c];
-    if (largest === 1) return [a, left, b, c];
-    return largest === 2 ? [a, b, left, c] : [a, b, c, left];
+    if (this.kind === RotationKind.None) return null;
+    if (this.kind === RotationKind.Orientation) return unpackOrientation(this);
+    return Math.fround(this.a * ((2 * Math.PI) / (1 << this.width)));
   }
 }
 
-/** Reads the low bits of a coordinate that is near to `known`. */
-function readNear(known: number, width: number, bits: BitReader): number {
-  return checkCoordinate(known + wrap(bits.unsigned(width) - known, width));
+function unpackOrientation(pose: PackedPose): Quat {
+  const { width, largest } = pose;
+  const most = (1 << (width - 1)) - 1;
+  const a = unpackComponent(pose.a, most);
+  const b = unpackComponent(pose.b, most);
+  const c = unpackComponent(pose.c, most);
+  const squares = Math.fround(Math.fround(square(a) + square(b)) + square(c));
+  const left = Math.fround(Math.sqrt(Math.max(0, Math.fround(1 - squares))));
+  if (largest === 0) return [left, a, b, c];
+  if (largest === 1) return [a, left, b, c];
+  return largest === 2 ? [a, b, left, c] : [a, b, c, left];
 }
 
 function unpackComponent(steps: number, most: number): number {

@@ -11,32 +11,52 @@ export function hex(byte: number): string {
   return `0x${byte.toString(16).padStart(2, "0")}`;
 }
 
+/** The signed number that one under 2^31 stands for. */
+export function unzigzag(number: number): number {
+  // Negating the low bit would make -0, which takes an engine off its path for integers.
+  return (number >> 1) ^ ((number << 31) >> 31);
+}
+
+/** A `DataView` is slow to make, so the messages that fit take turns in this one. */
+const sharedBytes = new Uint8Array(36 << 10);
+const sharedView = new DataView(sharedBytes.buffer);
+
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 /** The unread part of a message. Each method takes the field's name for its error. */
 export class Reader {
-  readonly #bytes: Uint8Array;
-  #view: DataView | undefined;
+  readonly message: Uint8Array;
   /** How many bytes have been read. */
   at = 0;
+  #padded: DataView | undefined;
 
   constructor(bytes: Uint8Array) {
-    // This makes a plain view, because the `slice` of a Node Buffer would not copy.
-    this.#bytes = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+    // The `slice` of a Node Buffer would not copy, so that gets a plain view.
+    this.message =
+      bytes.constructor === Uint8Array
+        ? bytes
+        : new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
-  /** The whole message. */
-  get view(): DataView {
-    const { buffer, byteOffset, length } = this.#bytes;
-    return (this.#view ??= new DataView(buffer, byteOffset, length));
+  /**
+   * A copy of the message, followed by at least four bytes of any value. It is good until another
+   * reader makes its own.
+   */
+  get padded(): DataView {
+    if (this.#padded) return this.#padded;
+    const size = this.message.length + 4;
+    const bytes = size <= sharedBytes.length ? sharedBytes : new Uint8Array(size);
+    bytes.set(this.message);
+    this.#padded = bytes === sharedBytes ? sharedView : new DataView(bytes.buffer);
+    return this.#padded;
   }
 
   get done(): boolean {
-    return this.at === this.#bytes.length;
+    return this.at === this.message.length;
   }
 
   byte(field: string): number {
-    const byte = this.#bytes[this.at];
+    const byte = this.message[this.at];
     if (byte === undefined) throw truncated(field);
     this.at++;
     return byte;
@@ -63,7 +83,7 @@ export class Reader {
     const start = this.at;
     const near = this.varint(field);
     if (Number.isSafeInteger(near)) return BigInt(near);
-    const digits = this.#bytes.subarray(start, this.at);
+    const digits = this.message.subarray(start, this.at);
     return digits.reduceRight((value, byte) => (value << 7n) | BigInt(byte & 0x7f), 0n);
   }
 
@@ -71,6 +91,8 @@ export class Reader {
   signed(field: string, limit: number): number {
     const zigzag = this.varint(field);
     if (zigzag > 2 * limit) throw outOfRange(field);
+    // A quotient may be boxed as a float, and would then slow down every pose.
+    if (zigzag < 2 ** 31) return unzigzag(zigzag);
     return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
   }
 
@@ -95,9 +117,9 @@ export class Reader {
   }
 
   #take(field: string, length: number): Uint8Array {
-    if (length > this.#bytes.length - this.at) throw truncated(field);
+    if (length > this.message.length - this.at) throw truncated(field);
     this.at += length;
-    return this.#bytes.slice(this.at - length, this.at);
+    return this.message.slice(this.at - length, this.at);
   }
 }
 
