@@ -3,16 +3,37 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { type Entity, type Pose, ProtocolError, Scene, type SceneEntity } from "viewcast-client";
+import {
+  type Entity,
+  type Pose,
+  ProtocolError,
+  Replica,
+  Scene,
+  type SceneEntity,
+} from "viewcast-client";
 import { decodeMessage } from "../src/wire/messages.js";
-import { WELCOME } from "./support/frames.js";
+import { isFrame, WELCOME } from "./support/frames.js";
 import { predictWalker, type WalkerInput, type Walker } from "./support/walker.js";
 
 const FOLDER = new URL("../../../conformance/", import.meta.url);
 const TOLERANCE = 1e-5;
 
+interface Header {
+  tick: string;
+  time_micros: string;
+  more: boolean;
+  partial: boolean;
+  restart: boolean;
+}
+
 type Op =
-  | { op: "receive" | "datagram"; bytes: string; now: number; input_limits?: number[] }
+  | {
+      op: "receive" | "datagram";
+      bytes: string;
+      now: number;
+      input_limits?: number[];
+      header?: Header;
+    }
   | { op: "advance"; dt: number }
   | { op: "start"; tick_rate: number }
   | ({ op: "predict"; sequence: number } & WalkerInput)
@@ -136,15 +157,18 @@ function withinTolerance(got: unknown, want: unknown): unknown {
   );
 }
 
+function linesOf(name: string): (Op & { expect: object })[] {
+  const lines = readFileSync(new URL(name, FOLDER), "utf8").trim().split("\n");
+  return lines.map((text) => JSON.parse(text) as Op & { expect: object });
+}
+
 const files = readdirSync(FOLDER).filter((name) => name.endsWith(".jsonl"));
 assert.notEqual(files.length, 0);
 
 for (const name of files) {
   test(`the vectors in ${name} hold`, () => {
     const runner = new VectorRunner();
-    const lines = readFileSync(new URL(name, FOLDER), "utf8").trim().split("\n");
-    for (const [index, text] of lines.entries()) {
-      const { expect, ...op } = JSON.parse(text) as Op & { expect: object };
+    for (const [index, { expect, ...op }] of linesOf(name).entries()) {
       const line = index + 1;
       assert.deepEqual(
         { line, result: withinTolerance(runner.play(op), expect) },
@@ -159,3 +183,24 @@ for (const name of files) {
     }
   });
 }
+
+test("the vectors' headers are read as they say", () => {
+  let replica = new Replica(WELCOME);
+  let checked = 0;
+  for (const { bytes, header, expect } of linesOf("headers.jsonl").filter((op) => "bytes" in op)) {
+    if ("refused" in expect) continue;
+    const message = Buffer.from(bytes, "hex");
+    if (!isFrame(message)) {
+      replica = new Replica(WELCOME);
+      continue;
+    }
+    const { tick, timeMicros, more, partial, restart } = replica.apply(message).header;
+    if (!header) continue;
+    assert.deepEqual(
+      { tick: String(tick), time_micros: timeMicros, more, partial, restart },
+      { ...header, time_micros: Number(header.time_micros) },
+    );
+    checked++;
+  }
+  assert.notEqual(checked, 0);
+});
