@@ -28,6 +28,7 @@ pub(super) fn patch(actor: &mut WorldActor, patch: WorldPatch) -> Result<(), Err
     let class = |patch: ClassPatch| {
         let found = world.classes.binary_search_by_key(&patch.id, |class| class.id);
         let old = found.map(|index| world.classes[index].clone()).unwrap_or_default();
+        let kept_precision = old.rotation_precision.filter(|_| !patch.clears_rotation_precision);
         ClassSpec {
             id: patch.id,
             name: patch.name.unwrap_or(old.name),
@@ -35,7 +36,7 @@ pub(super) fn patch(actor: &mut WorldActor, patch: WorldPatch) -> Result<(), Err
             budget: patch.budget.unwrap_or(old.budget),
             everywhere: patch.everywhere.unwrap_or(old.everywhere),
             scenery: patch.scenery.unwrap_or(old.scenery),
-            rotation_precision: patch.rotation_precision.or(old.rotation_precision),
+            rotation_precision: patch.rotation_precision.or(kept_precision),
         }
     };
     let classes = patch.classes.into_iter().map(class).collect();

@@ -29,7 +29,10 @@ pub(crate) struct ClassPatch {
     budget: Option<Integer>,
     everywhere: Option<bool>,
     scenery: Option<bool>,
-    rotation_precision: Option<Number>,
+    /// A rotation is within half of this many radians. Null is the default accuracy.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Number>)]
+    rotation_precision: Option<Option<Number>>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -74,7 +77,9 @@ pub(crate) struct DensityPatch {
 }
 
 /// Tells a null from a field that was left out.
-fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<DensityPatch>>, D::Error> {
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<Option<T>>, D::Error> {
     Option::deserialize(field).map(Some)
 }
 
@@ -86,16 +91,15 @@ impl TryFrom<WorldPatch> for cluster::WorldPatch {
             let ClassPatch { id, name, range, budget, everywhere, scenery, rotation_precision } =
                 patch;
             let budget = Integer::read(budget, &format!("classes[{index}].budget"))?;
-            let [range, rotation_precision] =
-                [range, rotation_precision].map(|it| it.map(Number::read));
             Ok(cluster::ClassPatch {
                 id,
                 name,
-                range,
+                range: range.map(Number::read),
                 budget,
                 everywhere,
                 scenery,
-                rotation_precision,
+                clears_rotation_precision: matches!(rotation_precision, Some(None)),
+                rotation_precision: rotation_precision.flatten().map(Number::read),
             })
         };
         Ok(Self {

@@ -175,8 +175,11 @@ async fn what_the_publisher_declared_outlasts_retunes_and_undoes_them() {
     let _game = town(&relay).await;
     let tuning = |world: &Value| json!({"classes": world["classes"], "policy": world["policy"]});
     let declared = tuning(&get(&relay, TOWN).await);
-    let change = json!({"classes": [{"id": 0, "budget": 9}], "policy": {"density": {}}});
+    let class = json!({"id": 0, "budget": 9, "rotation_precision": 0.1});
+    patch(&relay, json!({"classes": [class]})).await.json(200);
+    let change = json!({"classes": [{"id": 0}], "policy": {"density": {}}});
     let retuned = patch(&relay, change).await.json(200);
+    assert_eq!(retuned["classes"][0]["rotation_precision"], 0.1);
     assert_ne!(tuning(&retuned), declared);
     assert_eq!(retuned["declared"], declared);
     assert_eq!(tuning(&patch(&relay, declared.clone()).await.json(200)), declared);
