@@ -54,19 +54,16 @@ impl Generator {
             partial: draw.one_in(8),
             restart: draw.one_in(32),
         });
-        let (mut items, count) = (Vec::new(), draw.below(8));
-        let motions_at = draw.below(count + 1);
-        for at in 0..count {
-            if at == motions_at {
-                items.extend(self.movers.put_motions(draw, &mut frame));
-            }
-            if draw.one_in(8) {
-                items.extend(self.movers.put_samples(true, draw, &mut frame));
-            }
-            let record = self.record(draw);
-            record.encode(&mut self.cursor, &mut frame);
-            items.push(Item::Record(record));
+        let mut items = Vec::new();
+        // Few records go with the codes, so that an input has room for long runs of them.
+        self.put_records(draw, &mut frame, &mut items);
+        if !draw.one_in(8) {
+            items.extend(self.movers.put_motions(draw, &mut frame));
         }
+        if draw.one_in(8) {
+            items.extend(self.movers.put_samples(true, draw, &mut frame));
+        }
+        self.put_records(draw, &mut frame, &mut items);
         let message = self.finish(frame, items, draw);
         self.is_corrupt = message.items.is_none();
         message
@@ -110,6 +107,27 @@ impl Generator {
         }
         self.headers.encode(FrameHeader { sequence: last.sequence + 1, ..header }, &mut frame);
         frame
+    }
+
+    fn put_records<'a>(
+        &mut self,
+        draw: &mut Draw<'a>,
+        out: &mut Vec<u8>,
+        items: &mut Vec<Item<'a>>,
+    ) {
+        for _ in 0..draw.pick(&[0, 0, 1, 1, 2, 5]) {
+            let record = self.record(draw);
+            let pose = match record {
+                Record::Enter { handle, .. } if !draw.one_in(4) => {
+                    Some(self.movers.place(handle, draw))
+                }
+                _ => None,
+            };
+            for record in [record].into_iter().chain(pose) {
+                record.encode(&mut self.cursor, out);
+                items.push(Item::Record(record));
+            }
+        }
     }
 
     /// Now and then adds a record whose bits no relay would write, or damages the message.
