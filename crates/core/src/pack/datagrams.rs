@@ -1,7 +1,8 @@
 //! Divides a revision's samples among datagrams, and says which frame each needs.
 //!
 //! If a datagram is lost, the next replaces it. Everything else goes in frames, with the motion
-//! that belongs to it.
+//! that belongs to it. A keyframe's samples go in both, and their datagrams need only the keyframe
+//! before, so a stalled stream does not hold them up.
 
 use foldhash::HashMap;
 use viewcast_wire::{DatagramHeader, FrameHeader, Handle};
@@ -61,8 +62,13 @@ impl Datagrams {
         let FrameHeader { sequence: follows_frame, tick, time_micros, .. } = framed.header;
         let (fences, avatar) = (&self.fences, samples.avatar);
         let fence = |handle| fences.get(&handle).copied();
+        if let Some(avatar) = avatar {
+            // Its sample is with the ack, and must not arrive apart from that.
+            samples.take(avatar);
+        }
+        let has_samples = !framed.is_keyframe || samples.are_repeated;
         let (remaining, ack, scratch) = samples.remaining();
-        let remaining = remaining.filter(|_| !framed.is_keyframe);
+        let remaining = remaining.filter(|_| has_samples);
         let handles = remaining.clone().map(|sample| sample.handle).chain(avatar);
         let newest_fence = if fences.is_empty() { None } else { handles.filter_map(fence).max() };
 

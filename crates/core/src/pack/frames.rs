@@ -103,7 +103,7 @@ impl Framer {
             let framed = Framed {
                 header: FrameHeader { sequence: self.headers.last().sequence, ..header },
                 is_keyframe: context.is_keyframe(),
-                is_tick: context.always_send && !is_silent,
+                is_tick: context.always_send && out.takes_state,
             };
             self.datagrams.get_or_insert_default().send(
                 &framed,

@@ -64,13 +64,12 @@ impl InputAck {
             );
         }
         record.encode(&mut Cursor::default(), &mut records);
-        let is_in_datagram = self.may_be_lost && records.len() <= datagrams::room(path);
-        if let Some(avatar) = avatar.filter(|_| !(is_in_datagram && context.is_keyframe())) {
-            samples.take(avatar.handle);
-        }
-        if is_in_datagram {
+        if self.may_be_lost && records.len() <= datagrams::room(path) {
             samples.avatar = avatar.map(|avatar| avatar.handle);
         } else {
+            if let Some(avatar) = avatar {
+                samples.take(avatar.handle);
+            }
             writer.out.buffer.append(&records);
             records.clear();
         }

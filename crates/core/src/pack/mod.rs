@@ -77,7 +77,7 @@ impl PackContext<'_> {
         entry.fall_behind(parts, self.fragments.since, is_followed);
     }
 
-    /// Whether a sink with datagrams gets this revision's samples in frames.
+    /// Whether a sink with datagrams gets this revision's samples in frames too.
     fn is_keyframe(&self) -> bool {
         self.fragments.keyframe == self.revision
     }

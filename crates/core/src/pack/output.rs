@@ -114,6 +114,15 @@ impl<'a> Output<'a> {
         self.spend((self.samples.bit_count - before).div_ceil(8));
     }
 
+    /// Pays for a keyframe's samples to go in datagrams too, if the allowance has room for that.
+    pub fn repeat_samples(&mut self) {
+        let bytes = self.samples.bit_count.div_ceil(8);
+        if bytes <= self.allowance_left() {
+            self.spend(bytes);
+            self.samples.are_repeated = true;
+        }
+    }
+
     /// Moves the entity's sample from the datagrams to the frame, to arrive with its next record.
     #[inline]
     pub fn frame_sample(&mut self, handle: Handle) {

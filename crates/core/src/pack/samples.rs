@@ -43,6 +43,8 @@ pub(super) struct Samples {
     /// The records of an input ack and of the avatar's motion, which share a datagram.
     pub ack: Vec<u8>,
     pub avatar: Option<Handle>,
+    /// The byte budget has paid for a keyframe's samples to go in datagrams too.
+    pub are_repeated: bool,
     bits: Vec<u8>,
 }
 
@@ -51,7 +53,7 @@ impl Samples {
         self.all.clear();
         self.fenced.clear();
         self.ack.clear();
-        (self.sorted, self.bit_count, self.avatar) = (0, 0, None);
+        (self.sorted, self.bit_count, self.avatar, self.are_repeated) = (0, 0, None, false);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -46,6 +46,9 @@ pub(super) fn copy(
     if copier.out.sink_is_ready {
         copier.copy_motion();
         let motion_bytes = copier.out.state_bytes;
+        if input.context.is_keyframe() {
+            copier.out.repeat_samples();
+        }
         copier.copy_blocks();
         copier.out.reserve_for_motion(motion_bytes);
     } else {

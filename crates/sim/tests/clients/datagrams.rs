@@ -139,36 +139,46 @@ fn a_late_change_of_parent_is_drawn_in_one_place() {
     assert_eq!(session.scene().get(6).unwrap().parent, Some(WALKER));
 }
 
-/// The walker sets off after tick 42, and gets a sample every fourth tick. Tick 60 is a keyframe.
-/// Returns each render time, with how far behind its path the walker was drawn.
-fn walk_with_late_frames(late: impl Fn(u64) -> bool) -> Vec<(f64, f64)> {
-    let mut session = started(&[]);
-    session.run(32, |_| tick([]));
-    let mut drawn = Vec::new();
-    for number in 43..140 {
-        session.frames_held = if late(number) { 0.3 } else { 0.0 };
-        drawn.extend(session.run(1, |_| tick([walking(WALKER, 2.0, number - 42)])));
-    }
-    let on_time = |time: f64| 2.0 + (time - 3.0 * TICK - 42.0 * TICK).max(0.0) * 2.0;
-    drawn.iter().map(|frame| (frame.time, on_time(frame.time) - frame.x(WALKER))).collect()
-}
-
 #[test]
 fn an_entity_whose_wake_is_late_starts_from_rest_when_it_did() {
-    for (time, behind) in walk_with_late_frames(|number| number < 52) {
-        assert!(behind.abs() < 1e-3, "{behind} behind at {time}");
+    let mut session = started(&[]);
+    session.run(40, |_| tick([]));
+    session.frames_held = 0.3;
+    for frame in session.run(20, |number| tick([walking(WALKER, 2.0, number - 50)])) {
+        let expected = 2.0 + (frame.time - 3.0 * TICK - 2.5).max(0.0) * 2.0;
+        assert!((frame.x(WALKER) - expected).abs() < 1e-3, "{frame:?} is not at {expected}");
     }
 }
 
 #[test]
-fn a_late_keyframe_holds_an_entity_up_for_one_sample_only() {
-    let drawn = walk_with_late_frames(|number| number == 60);
-    assert!(drawn.iter().any(|&(_, behind)| behind > 1e-3), "tick 60's sample is not in a frame");
-    for (time, behind) in drawn {
-        let is_in_gap = (60.0 * TICK - TICK..68.0 * TICK).contains(&time);
-        let most = if is_in_gap { 4.0 * TICK * 2.0 } else { 0.0 };
-        assert!((-1e-3..most + 1e-3).contains(&behind), "{behind} behind at {time}");
+fn a_late_keyframe_holds_up_no_mover_that_the_byte_budget_keeps_at_full_rate() {
+    for bytes_per_second in [0, 5_000] {
+        let mut session = started(&[]);
+        let ids: Vec<u64> = (10..210).collect();
+        let step = |number| tick(ids.iter().map(|&id| walking(id, 0.0, number)));
+        session.run(1, |number| pinning(&ids, step(number)));
+        session.link().path.as_mut().unwrap().bytes_per_second = bytes_per_second;
+        session.run(100, step);
+        session.frames_held = 0.3;
+        for _ in 0..60 {
+            session.run(1, step);
+            let expected = session.tick as f64 / 10.0;
+            let x = held_x(&session, ids[0]).unwrap();
+            assert!((x - expected).abs() < 1e-3, "{x} for {expected} at {bytes_per_second} B/s");
+        }
     }
+}
+
+#[test]
+fn a_skipped_viewer_gets_its_events_but_no_datagram() {
+    let mut session = started(&[WALKER]);
+    session.wait(1);
+    session.link().ready = false;
+    session.ops.clear();
+    session.run(30, |number| tick([walking(WALKER, 2.0, number).event(1)]));
+    session.wait(1);
+    let count = |name| session.ops.iter().filter(|op| op["op"] == name).count();
+    assert_eq!([count("receive"), count("datagram")], [30, 0]);
 }
 
 #[test]
