@@ -29,6 +29,36 @@ internal static class ConformanceTests
         }
     }
 
+    public static void TheStatedHeadersHold()
+    {
+        Replica replica = null!;
+        int stated = 0;
+        foreach (string line in VectorFiles().SelectMany(File.ReadLines))
+        {
+            JsonNode op = JsonNode.Parse(line)!;
+            if (op["bytes"] == null || op["expect"]!["refused"] != null)
+            {
+                continue;
+            }
+            byte[] message = Convert.FromHexString((string)op["bytes"]!);
+            if (message is [0x01, ..])
+            {
+                replica = new Replica(Welcome.Decode(message));
+                continue;
+            }
+            FrameHeader it = replica.Apply(message);
+            if (op["header"] is { } header)
+            {
+                (string tick, string time) = ($"{it.Tick}", $"{it.TimeMicros}");
+                JsonNode? got = JsonSerializer.SerializeToNode(
+                    new { tick, time_micros = time, more = it.More, partial = it.Partial, restart = it.Restart });
+                Require(Agree(got, header), $"{got?.ToJsonString()} fits {line}");
+                stated++;
+            }
+        }
+        Require(stated > 0);
+    }
+
     private static bool Agree(JsonNode? got, JsonNode? want) => (got, want) switch
     {
         (JsonObject a, JsonObject b) =>
