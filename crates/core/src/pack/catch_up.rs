@@ -183,6 +183,13 @@ impl<'a> StateWriter<'a, '_> {
         if let Some(whole) = &update.installs {
             return Some(BlockUpdate { revision: whole.revision, access: whole.access, ..update });
         }
+        // A transfer cannot be installed until its entity's ancestors have entered, so it gives way.
+        if let Some(&Transfer { slot: other, .. }) = self.progress.transfer.as_deref()
+            && !entry.has_entered()
+            && world.entities.ancestry(other).any(|ancestor| ancestor == slot)
+        {
+            self.discard_transfer(other);
+        }
         if self.is_catching_up && self.progress.transfer.is_none() {
             self.progress.transfer = Some(Box::new(Transfer::new(slot, revision, access, changes)));
         }

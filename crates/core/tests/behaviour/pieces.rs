@@ -1,7 +1,9 @@
 //! Blocks that are too large for one tick's budget.
 
-use viewcast_core::DatagramPath;
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use viewcast_core::{DatagramPath, Packing};
 use viewcast_proto::{Audience, World};
+use viewcast_testkit::TestClient;
 
 use crate::fixture::*;
 
@@ -123,4 +125,47 @@ fn an_event_does_not_wait_for_the_pieces() {
     game.update([map(b'b').event(1)]);
     assert_eq!(game.me().take(), [Got::Enter(MAP), Got::Event(MAP, 1)]);
     assert_eq!(watch(&mut game, TRANSFER_TICKS), ["b".repeat(12)]);
+}
+
+#[test]
+fn a_transfer_gives_way_to_a_new_parent_that_needs_pieces_too() {
+    const SHIP: u64 = 3;
+    let mut game = game();
+    game.update([map(b'a')]);
+    game.update([EntityUpdate { id: SHIP, ..map(b'b') }, at(MAP, 0.0).owner(ME).parent(SHIP)]);
+    assert_eq!(watch(&mut game, 3 * TRANSFER_TICKS), ["", "aaaaaaaaaaaa"]);
+    assert_eq!(game.me().entity(MAP).parent, Some(SHIP));
+}
+
+#[test]
+fn families_with_large_blocks_arrive_however_they_are_rearranged_on_their_way() {
+    const IDS: std::ops::Range<u64> = 1..9;
+    for seed in 0..200 {
+        let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut game = TestWorld::new(&tuned(|_, it| it.bytes_per_second = Some(4_000)), []);
+        for _ in 0..40 {
+            let (id, size) = (random.random_range(IDS), random.random_range(0..3_000));
+            let update = at(id, random.random_range(0.0..9.0));
+            let update = match random.random_range(0..10) {
+                0 => update.removed(),
+                1 => update.event(1),
+                2 => update.owner(ME).block(OWNER, vec![random.random(); size]),
+                3..=5 => update.block(PUBLIC, vec![random.random(); size]),
+                _ => update.block(PUBLIC, vec![0; size]).parent(random.random_range(IDS)),
+            };
+            let packing = if random.random_ratio(1, 8) { Packing::Coalesce } else { Packing::Now };
+            game.me().ready = random.random_ratio(7, 8);
+            // A parent that makes a cycle is rejected.
+            game.apply(changes([update], []), packing).unwrap();
+        }
+        let held = |client: &TestClient| {
+            Vec::from_iter(client.ids().into_iter().map(|id| client.entity(id).clone()))
+        };
+        game.me().ready = true;
+        game.pause();
+        let caught_up = held(game.me());
+        game.connect(ME);
+        game.pause();
+        assert!(caught_up == held(game.me()), "seed {seed}");
+    }
 }
