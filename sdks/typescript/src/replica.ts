@@ -15,7 +15,10 @@ const MAX_ENTITIES = 2_000_000;
 const MAX_BLOCK_BYTES = 2 ** 30;
 /** Bounds the search for a cycle. A world allows 8, but a view can mix old and new parents. */
 const MAX_ANCESTORS = 256;
-/** A record of one byte becomes an object, so the limit on a message's size is not enough. */
+/**
+ * A record of one byte becomes an object, so the limit on a message's size is not enough. These are
+ * beyond the one for each entity that a Motions record can make.
+ */
 const MAX_CHANGES = 2 ** 18;
 const MAX_RATE_SHIFT = 7;
 const MAX_BLOCK_ID = 63;
@@ -120,7 +123,7 @@ export class Replica {
     const log = this.#startLog({ frame: header.sequence, datagram: 0 });
     while (!reader.done) {
       this.#applyRecord(reader, log);
-      checkLimit(log.changes.length, MAX_CHANGES, "changes in one frame");
+      checkLimit(log.changes.length - this.#byId.size, MAX_CHANGES, "changes in one frame");
     }
     this.#broken = false;
     this.#synced ||= header.synced;

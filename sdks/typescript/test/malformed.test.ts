@@ -86,6 +86,20 @@ for (const [message, records] of FAULTS) {
   });
 }
 
+test("takes a change for each entity of a huge view in one frame", () => {
+  const [replica, frames, perFrame] = [new Replica(WELCOME), 270, 1000];
+  for (let index = 0; index < frames; index++) {
+    const records = Array.from({ length: perFrame }, (_, at) => {
+      const handle = index * perFrame + at;
+      return [enter(handle, BigInt(handle)), pose(handle, 0, AT_ORIGIN), follow(handle)];
+    });
+    replica.apply(frame(index + 1, 1, records.flat()));
+  }
+  const code = "1" + [1, 0, 0].map((miss) => bit.signed(2, miss)).join("");
+  const moved = frame(frames + 1, 2, [motions(code.repeat(frames * perFrame))]);
+  assert.equal(replica.apply(moved).changes.length, frames * perFrame);
+});
+
 test("refuses a frame out of sequence", () => {
   assert.throws(
     () => new Replica(WELCOME).apply(frame(2, 1)),

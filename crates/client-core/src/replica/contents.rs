@@ -12,7 +12,8 @@ use crate::{Change, Entity, InputAck};
 /// This is twice what a relay allows in a whole world by default.
 const MAX_ENTITIES: usize = 2_000_000;
 const MAX_BLOCK_BYTES: usize = 1 << 30;
-/// A relay puts far fewer changes in a frame, but each byte of a faulty frame can be one.
+/// Each byte of a faulty frame can be a change. A relay's frame has far fewer, beyond the one for
+/// each entity that its Motions can make.
 const MAX_CHANGES: usize = 1 << 18;
 /// This bounds the search for a cycle. A world allows 8, but a view can mix old and new parents.
 const MAX_ANCESTORS: usize = 256;
@@ -61,7 +62,8 @@ impl Contents {
             }
             Item::Record(record) => self.apply_record(record, log)?,
         }
-        check_limit(log.changes.len(), MAX_CHANGES, "changes in one frame")
+        let further_changes = log.changes.len().saturating_sub(self.entities.len());
+        check_limit(further_changes, MAX_CHANGES, "changes in one frame")
     }
 
     #[inline]

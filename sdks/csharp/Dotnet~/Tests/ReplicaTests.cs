@@ -26,6 +26,20 @@ internal static class ReplicaTests
         }
     }
 
+    public static void AHugeViewMovesInOneFrame()
+    {
+        const uint Movers = 270_000;
+        Replica replica = NewReplica();
+        var codes = new Bits();
+        for (uint handle = 0; handle < Movers; handle++)
+        {
+            replica.Apply(Frame(handle + 1).Enter(handle, handle).At(handle, 0).WakeAndFollow(handle, 0));
+            codes.Flag(true).Signed(1, 2).Signed(0, 2).Signed(0, 2);
+        }
+        replica.Apply(Frame(Movers + 1).Motions(codes));
+        Equal(replica.Find(Movers - 1)!.Position!.Value.X > 0, true);
+    }
+
     public static void ACodeIsTheMissOfAGuess()
     {
         Replica replica = NewReplica();

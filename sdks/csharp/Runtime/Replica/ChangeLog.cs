@@ -43,18 +43,19 @@ namespace Viewcast
     /// </summary>
     internal sealed class ChangeLog
     {
-        /// <summary>A relay puts far fewer in a frame. This is a power of 2, as the array doubles.</summary>
+        /// <summary>A relay puts far fewer in a frame, beyond the one for each entity that Motions can make.</summary>
         private const int MaxChanges = 1 << 18;
 
         public Change[] Changes = new Change[16];
         public BlockChange[] Blocks = new BlockChange[16];
         public int Count;
-        private int lastBlock;
+        private int lastBlock, entityCount;
         /// <summary>Change indices count over all frames, from 1, so those of earlier frames are below this.</summary>
         private long firstIndex = 1;
 
-        public void StartFrame()
+        public void StartFrame(int entityCount)
         {
+            this.entityCount = entityCount;
             firstIndex += Count;
             Count = 0;
             lastBlock = 0;
@@ -129,7 +130,7 @@ namespace Viewcast
 
         private void Grow()
         {
-            if (Count == MaxChanges)
+            if (Count - entityCount >= MaxChanges)
             {
                 throw new ProtocolException($"a frame has more than {MaxChanges} changes");
             }

@@ -42,7 +42,7 @@ namespace Viewcast
 
         public void StartFrame()
         {
-            Log.StartFrame();
+            Log.StartFrame(Entities.Count);
             pieces.StartFrame();
         }
 
