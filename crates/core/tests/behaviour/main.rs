@@ -14,6 +14,7 @@ mod falling_behind;
 mod fixture;
 mod grants;
 mod import;
+mod large_worlds;
 mod left_out;
 mod memory;
 mod nearest;
