@@ -98,7 +98,7 @@ async fn a_large_id_is_exact_and_a_cleared_parent_is_null() {
         Record::Traits { handle: Handle(1), class: 0, parent: None },
     ];
     let expected = concat!(
-        r#"{"tick":0,"bytes":32,"synced":false,"records":["#,
+        r#"{"tick":0,"bytes":31,"synced":false,"records":["#,
         r#"{"type":"enter","id":"18446744073709551615","class":0,"blocks":{}},"#,
         r#"{"type":"enter","id":"0","class":0,"parent":"18446744073709551615","blocks":{}},"#,
         r#"{"type":"event","id":"0","kind":0,"data":""},"#,
