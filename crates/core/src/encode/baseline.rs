@@ -166,7 +166,8 @@ impl MotionBaseline {
         self.travel[0].and(self.travel[1])
     }
 
-    pub(super) fn end_keyframe(&mut self) {
+    /// A keyframe's own samples need only the keyframe before it, as those that follow do.
+    pub(super) fn start_keyframe(&mut self) {
         self.travel = [Travel::default(), self.travel[0]];
     }
 

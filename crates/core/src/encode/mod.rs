@@ -74,7 +74,7 @@ pub(crate) struct Fragments {
     pub since: Revision,
     /// The revision that they have afterwards: the present one, unless that is coalesced.
     pub until: Revision,
-    /// The last revision whose samples went in frames.
+    /// The last revision whose samples went in frames too.
     pub keyframe: Revision,
     /// The world's count of ticks in `until`, and in `keyframe`.
     ticks: u64,

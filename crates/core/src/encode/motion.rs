@@ -36,6 +36,9 @@ impl Step {
         is_last: bool,
         lanes: &mut LaneWriter<'_>,
     ) {
+        if self.is_keyframe && baseline.has_samples() {
+            baseline.start_keyframe();
+        }
         let (layout, mut sample) = (lanes.layout, None);
         let has_records = baseline.woke.max(baseline.rested).max(baseline.jumped) > self.since;
         for (lane, &shift) in layout.shifts().iter().enumerate() {
@@ -55,9 +58,6 @@ impl Step {
             }
         }
         baseline.is_followed = baseline.has_samples();
-        if self.is_keyframe && baseline.is_followed {
-            baseline.end_keyframe();
-        }
     }
 
     /// Whether a lossy lane has a pose. It has the last one before a rest, so that a client
