@@ -1,5 +1,7 @@
 //! Worlds and clients that ask for more than `limits.memory_bytes`, beside a healthy world.
 
+mod full_size;
+
 use std::ops::Range;
 
 use futures_util::future::join_all;
@@ -65,6 +67,17 @@ fn plain(id: u64) -> EntityUpdate {
 
 fn heavy(id: u64) -> EntityUpdate {
     plain(id).block(0, vec![id as u8; LARGEST_BLOCK])
+}
+
+/// A world with the default policy, which has three rates.
+fn rated() -> World {
+    World { policy: None, ..world(WORLD) }
+}
+
+fn moving(number: u64, ids: Range<u64>) -> Tick {
+    let positions = vec![1e4 + number as f64; 3 * ids.clone().count()];
+    let motions = Motions { ids: ids.collect(), positions, ..Default::default() };
+    Tick { motions: Some(motions), ..tick(number, []) }
 }
 
 /// Sends a tick in parts, and returns its outcome.
@@ -151,9 +164,7 @@ async fn a_world_at_the_limit_can_move_churn_and_shrink() {
     for name in ["first", "second"] {
         fill(&mut limited.relay.try_open(world(name)).await.unwrap(), spawning(4, heavy)).await;
     }
-    let motions =
-        Motions { ids: (0..50_000).collect(), positions: vec![1e4; 150_000], ..Default::default() };
-    steady.apply(Tick { motions: Some(motions), ..tick(2, []) }).await;
+    steady.apply(moving(2, 0..50_000)).await;
     steady.apply(tick(3, (50_000..51_000).map(plain))).await;
     for (number, first) in (4..).zip((0..50_000).step_by(5000)) {
         steady.apply(tick(number, (first..first + 5000).map(|id| entity(id).removed()))).await;
@@ -215,14 +226,34 @@ async fn worlds_that_fit_together_can_all_send_their_first_ticks_at_once() {
 }
 
 #[tokio::test]
-async fn changed_blocks_count_once_for_each_lane() {
+async fn changed_blocks_count_again_as_records() {
     let mut limited = Limited::start().await;
-    let rated = World { policy: None, ..world(WORLD) };
-    let mut game = limited.relay.try_open(rated).await.unwrap();
-    publish(&mut game, parts(1, 0..500, 100, heavy)).await.unwrap();
+    let mut game = limited.relay.try_open(rated()).await.unwrap();
+    publish(&mut game, parts(1, 0..600, 100, heavy)).await.unwrap();
+    publish(&mut game, parts(2, 0..600, 100, heavy)).await.unwrap();
     let changed = |id| plain(id).block(0, vec![!id as u8; LARGEST_BLOCK]);
-    let outcome = publish(&mut game, parts(2, 0..500, 100, changed)).await;
+    let outcome = publish(&mut game, parts(3, 0..600, 100, changed)).await;
     assert_refused(outcome, Code::ResourceExhausted, &[KEY_NAME]);
+    limited.check().await;
+}
+
+#[tokio::test]
+async fn a_world_is_refused_more_movers_or_more_rates_than_fit() {
+    const ENTITIES: u64 = 120_000;
+    let mut limited = Limited::start().await;
+    let mut game = limited.relay.try_open(rated()).await.unwrap();
+    for (number, first) in (1..).zip((0..ENTITIES).step_by(5000)) {
+        game.apply(tick(number, (first..first + 5000).map(plain))).await;
+    }
+    game.apply(moving(100, 0..60_000)).await;
+    let outcome = publish(&mut game, [moving(101, 0..ENTITIES)].into_iter()).await;
+    assert_refused(outcome, Code::ResourceExhausted, &[KEY_NAME]);
+
+    let band = |shift: u32| RateBand { up_to_distance: 1.0, rate: 20.0 / f64::from(1 << shift) };
+    let policy = Some(Policy { rate_bands: (0..8).map(band).collect(), ..Default::default() });
+    let request = UpdateWorldRequest { world: WORLD.into(), policy, ..Default::default() };
+    let outcome = limited.relay.rpc().update_world(request).await;
+    assert_refused(outcome, Code::ResourceExhausted, &["policy", KEY_NAME]);
     limited.check().await;
 }
 
@@ -239,7 +270,7 @@ async fn clients_whose_views_do_not_fit_are_closed_and_the_world_goes_on() {
     for viewer in 1..=CLIENTS {
         clients.push(limited.relay.raw_joined("ws", viewer).await);
     }
-    game.apply(Tick { rank_now: true, ..tick(2, (0..60_000).map(entity)) }).await;
+    game.apply(Tick { rank_now: true, ..tick(2, (0..35_000).map(entity)) }).await;
     game.apply(tick(3, [])).await;
 
     let closed = limited.relay.limit_hits("memory_bytes").await;
