@@ -192,8 +192,8 @@ impl Checker {
                 .events
                 .iter()
                 .any(|event| event.life == entity.life && event.audience <= oracle.access);
-            let is_owed =
-                (unhindered && entity.history.has_news()) || (context.ready && has_events);
+            let is_owed = (unhindered && entity.history.has_news(oracle.access))
+                || (context.ready && has_events);
             ensure!(
                 is_final || !is_owed || misplaced.contains(&entity.life),
                 "it left without its final state{}",

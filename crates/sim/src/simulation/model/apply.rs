@@ -130,10 +130,11 @@ impl Applying<'_> {
         entity.state = state;
         let is_new = |(block, data): &(&u32, &proto::Bytes)| kept.blocks.get(block) != Some(data);
         let declared = update.blocks.iter().filter(|(id, _)| old.rules.blocks.contains_key(id));
-        let block_changes = declared.filter(is_new).count() as u64;
+        let audiences = declared.filter(is_new).map(|(id, _)| old.rules.blocks[id]);
+        let block_changes = audiences.clone().count() as u64;
         self.new.tick.block_changes += block_changes;
         entity.history.changed |= block_changes > 0;
-        entity.history.rewrote_block |= block_changes > 0;
+        entity.history.rewrote_for = audiences.fold(entity.history.rewrote_for, Ord::min);
         if update.teleport {
             entity.history.note_teleport(placed);
         }

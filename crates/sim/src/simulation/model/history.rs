@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Rules, State};
+use super::{Audience, Rules, State};
 
 const ANY_TIME: RangeInclusive<u64> = 0..=u64::MAX;
 
@@ -12,8 +12,8 @@ pub struct History {
     pub prompted: bool,
     /// This tick wrote a different value, if only for a moment.
     pub changed: bool,
-    /// One of those values was a block.
-    pub rewrote_block: bool,
+    /// The widest audience of the blocks among those values.
+    pub rewrote_for: Audience,
     /// The entity has had a position or a rotation.
     pub was_posed: bool,
     /// Teleports that clients must be told of.
@@ -45,7 +45,7 @@ impl History {
         Self {
             prompted: true,
             changed: true,
-            rewrote_block: false,
+            rewrote_for: Audience::Nobody,
             was_posed: false,
             teleports: 0,
             possible_teleports: 0,
@@ -69,9 +69,9 @@ impl History {
         self.jumped
     }
 
-    /// Whether this tick gave the entity a new motion or block.
-    pub fn has_news(&self) -> bool {
-        self.pose_changed || self.rewrote_block
+    /// Whether this tick gave the entity a new motion, or a new block that `access` may read.
+    pub fn has_news(&self, access: Audience) -> bool {
+        self.pose_changed || self.rewrote_for <= access
     }
 
     pub fn note_pose(&mut self, state: &State) {
@@ -126,7 +126,7 @@ impl History {
     pub fn end_tick(&mut self) {
         self.prompted = false;
         self.changed = false;
-        self.rewrote_block = false;
+        self.rewrote_for = Audience::Nobody;
         self.pose_changed = false;
         self.jumped = false;
         self.maybe_jumped = false;
