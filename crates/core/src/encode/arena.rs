@@ -12,8 +12,8 @@ use crate::ids::Slot;
 #[derive(Clone, Copy, Default)]
 struct Span {
     tag: u8,
-    start: u32,
-    end: u32,
+    start: usize,
+    len: u32,
 }
 
 #[derive(Default)]
@@ -32,8 +32,8 @@ impl Arena {
     /// The slot's first tag, and all that follows the step to its handle. It must have a fragment.
     #[inline]
     pub fn fragment(&self, slot: Slot) -> (u8, Range<usize>) {
-        let Span { tag, start, end } = self.spans[slot.0 as usize];
-        (tag, start as usize..end as usize)
+        let Span { tag, start, len } = self.spans[slot.0 as usize];
+        (tag, start..start + len as usize)
     }
 
     /// Those of `count` slots from `first` on that have a fragment.
@@ -54,9 +54,10 @@ impl Arena {
         if self.bytes.len() == start {
             return false;
         }
-        let ((tag, rest), end) = (Cursor::split(&self.bytes[start..]), self.bytes.len() as u32);
+        let (tag, rest) = Cursor::split(&self.bytes[start..]);
         self.spans.resize(self.spans.len().max(slot.0 as usize + 1), Span::default());
-        self.spans[slot.0 as usize] = Span { tag, start: end - rest.len() as u32, end };
+        self.spans[slot.0 as usize] =
+            Span { tag, start: self.bytes.len() - rest.len(), len: rest.len() as u32 };
         self.slots.push(slot);
         true
     }

@@ -10,8 +10,6 @@ use crate::view::{Roster, Stretch};
 const BATCH: usize = 256;
 /// The longest code, and the eight bytes that each write touches.
 const CODE_BYTES: usize = 30 + 8;
-/// Memory beyond this is given back after an unusually large view.
-const KEPT_BYTES: usize = 1 << 20;
 
 /// Entities that may have fragments: one, or a run whose slots and handles both count up by one.
 #[derive(Clone, Copy)]
@@ -48,8 +46,8 @@ impl Gathered {
     }
 
     pub fn gather_codes(&mut self, roster: &mut Roster, lanes: &Lanes) {
-        if self.record.is_empty() || self.record.len() > KEPT_BYTES {
-            *self = Self { words: vec![Word::default(); BATCH + 1], ..Self::default() };
+        if self.record.is_empty() {
+            self.words = vec![Word::default(); BATCH + 1];
             Record::Motions.encode(&mut Cursor::default(), &mut self.record);
         }
         let ((keys, stretches), words) = (roster.stretches(), lanes.words(Delivery::Reliable));
