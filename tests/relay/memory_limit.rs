@@ -239,7 +239,7 @@ async fn changed_blocks_count_again_as_records() {
 
 #[tokio::test]
 async fn a_world_is_refused_more_movers_or_more_rates_than_fit() {
-    const ENTITIES: u64 = 120_000;
+    const ENTITIES: u64 = 110_000;
     let mut limited = Limited::start().await;
     let mut game = limited.relay.try_open(rated()).await.unwrap();
     for (number, first) in (1..).zip((0..ENTITIES).step_by(5000)) {

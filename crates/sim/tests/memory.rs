@@ -133,8 +133,8 @@ fn life_of_a_world(entities: u64, rate_count: u32, has_datagrams: bool) {
     let mut world = Measured::new(entities, rate_count);
     world.connect(1, has_datagrams);
     let foreseen = world.update_all(|id| placed(id, 0.0));
-    // Only a world of modest size has room set aside for all of it to move.
-    let spare_bytes = if entities < 100_000 { 140.0 * f64::from(rate_count) } else { 0.0 };
+    // Room is set aside for up to 65,536 entities to move.
+    let spare_bytes = 150.0 * f64::from(rate_count) * (65_536.0 / entities as f64).min(1.0);
     world.check("resting", foreseen, spare_bytes);
     for step in 1..=2 {
         let foreseen = world.update_all(|id| placed(id, 0.1 * f64::from(step)));

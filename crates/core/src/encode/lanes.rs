@@ -183,9 +183,9 @@ impl Lanes {
         })
     }
 
-    /// The size of the revision's records.
+    /// The size of the revision's records of blocks.
     pub(super) fn record_bytes(&self) -> usize {
-        self.arenas.iter().map(|arena| arena.bytes.len()).sum()
+        self.arenas.iter().take(BLOCK_ARENAS).map(|arena| arena.bytes.len()).sum()
     }
 
     pub(super) fn memory_bytes(&self) -> usize {

@@ -232,7 +232,7 @@ impl Fragments {
         self.active = Vec::new();
     }
 
-    /// The size of the revision's records.
+    /// The size of the revision's records of events and blocks.
     pub fn record_bytes(&self) -> usize {
         self.events.len() + self.lanes.record_bytes()
     }

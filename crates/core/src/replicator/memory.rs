@@ -14,8 +14,8 @@ use crate::world::Viewer;
 
 /// A slot in all the arrays and indexes of the world, of its change set and of its baseline.
 pub(super) const SLOT_BYTES: usize = 375 + size_of::<MotionBaseline>();
-/// What a moving entity takes in the arenas of a rate's two lanes, with a short record.
-const LANE_BYTES: usize = 40;
+/// What a moving entity takes in the arenas of a rate's two lanes, with a record of its pose.
+const LANE_BYTES: usize = 60;
 /// This many of a world's entities have room to move even while they rest, so that a neighbour
 /// cannot take it. Far larger worlds are mostly scenery, and would pay for room that they never use.
 const ASSURED_MOVERS: usize = 1 << 16;
