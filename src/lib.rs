@@ -33,6 +33,7 @@ mod worlds;
 
 pub use auth::check_credentials;
 pub use config::{Cluster, Config, Flags, Limits, Log, LogFormat, Port, Secret, Timeouts, Tls};
+pub use memory::{Weight, weigh};
 pub use server::{Checked, Server};
 
 /// The generated gRPC clients and servers. Their messages are in `viewcast_proto`.

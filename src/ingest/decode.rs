@@ -1,7 +1,7 @@
 //! Decodes control requests, after counting their entries and reserving their memory.
 
 use bytes::Bytes;
-use prost::Name;
+use prost::{DecodeError, Name};
 
 use crate::memory::{self, Reservation, Weight};
 use crate::telemetry::Limit;
@@ -29,14 +29,15 @@ pub(super) async fn weigh<T: Name>(message: &Bytes, max_entries: usize) -> Resul
 }
 
 /// The reservation must cover the messages' weight. It goes along with the work, which runs on
-/// even if its caller has gone.
-pub(super) async fn decode<T: Name + Default + 'static>(
+/// even if its caller has gone. Each message is a `T`, of which `decode_one` makes a `D`.
+pub(super) async fn decode<T: Name, D: Send + 'static>(
     messages: Vec<Bytes>,
     memory: Reservation,
-) -> Result<(Vec<T>, Reservation), Error> {
+    decode_one: fn(Bytes) -> Result<D, DecodeError>,
+) -> Result<(Vec<D>, Reservation), Error> {
     let work = messages.iter().map(Bytes::len).sum();
     let decode_all = move || {
-        let decoded: Result<_, _> = messages.into_iter().map(T::decode).collect();
+        let decoded: Result<_, _> = messages.into_iter().map(decode_one).collect();
         Ok((decoded.map_err(|error| malformed::<T>(&error))?, memory))
     };
     compute(work, decode_all).await?

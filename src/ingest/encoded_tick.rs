@@ -1,40 +1,20 @@
 //! A tick whose parts have been read and weighed, but not decoded.
 
 use bytes::Bytes;
-use viewcast_proto::{PublishRequest, publish_request::Request};
+use viewcast_proto::{DecodedPart, PublishRequest, RequestHead, TickHead};
 
 use super::decode::{decode, peek};
 use crate::journal::TickParts;
 use crate::memory::{Reservation, Weight};
 use crate::worlds::{Error, Error::Invalid, Publisher, Source};
 
-/// What is read of a `Tick` before all its parts have come.
-#[derive(prost::Message)]
-pub(super) struct TickHead {
-    #[prost(uint64, tag = "1")]
-    pub number: u64,
-    #[prost(bool, tag = "4")]
-    pub more: bool,
-}
-
-/// The same of a `PublishRequest`.
-#[derive(prost::Message)]
-struct RequestHead {
-    #[prost(message, optional, tag = "1")]
-    open: Option<()>,
-    #[prost(message, optional, tag = "2")]
-    tick: Option<TickHead>,
-}
-
-impl TickHead {
-    /// Fails unless the message is a part of a tick.
-    pub async fn of(message: &Bytes) -> Result<Self, Error> {
-        let RequestHead { open, tick } = peek::<PublishRequest, _>(message).await?;
-        if open.is_some() {
-            return Err(Invalid("open: a stream has only one".into()));
-        }
-        tick.ok_or_else(|| Invalid("request: set open or tick".into()))
+/// Fails unless the message is a part of a tick.
+pub(super) async fn head_of(message: &Bytes) -> Result<TickHead, Error> {
+    let RequestHead { open, tick } = peek::<PublishRequest, _>(message).await?;
+    if open.is_some() {
+        return Err(Invalid("open: a stream has only one".into()));
     }
+    tick.ok_or_else(|| Invalid("request: set open or tick".into()))
 }
 
 pub(super) struct EncodedTick {
@@ -60,12 +40,9 @@ impl EncodedTick {
         tick.turn = publisher.take_turn(memory.bytes() + decoded_bytes).await;
         publisher.source.reserve(&mut memory, decoded_bytes).await?;
         let mut kept = if publisher.is_journaled { parts.clone() } else { Vec::new() }.into_iter();
-        let (requests, memory) = decode(parts, memory).await?;
-        for PublishRequest { request } in requests {
-            if let Some(Request::Tick(part)) = request {
-                tick.push(part, kept.next());
-            }
-        }
+        let (parts, memory) =
+            decode::<PublishRequest, _>(parts, memory, DecodedPart::decode).await?;
+        parts.into_iter().flatten().for_each(|part| tick.push(part, kept.next()));
         tick.memory = Some(memory);
         Ok(tick)
     }

@@ -58,7 +58,7 @@ impl Messages {
         let Some(message) = self.read(len).await? else { return Ok(None) };
         let weight = weigh::<T>(&message, limits.message_entries).await?;
         memory.try_grow(weight.bytes).map_err(refuse)?;
-        let (mut decoded, memory) = decode(vec![message], memory).await?;
+        let (mut decoded, memory) = decode::<T, _>(vec![message], memory, T::decode).await?;
         Ok(decoded.pop().map(|message| (message, memory)))
     }
 

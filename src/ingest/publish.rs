@@ -7,11 +7,13 @@ use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio::task::{JoinHandle, unconstrained};
 use tonic::Status;
 use viewcast_core::Declaration;
-use viewcast_proto::{PublishRequest, PublishResponse, publish_request::Request};
+use viewcast_proto::{
+    DecodedPart, PublishRequest, PublishResponse, TickHead, publish_request::Request,
+};
 
 use super::decode::weigh;
 use super::departure;
-use super::encoded_tick::{EncodedTick, TickHead};
+use super::encoded_tick::{EncodedTick, head_of};
 use super::messages::Messages;
 use crate::memory::{Reservation, Term};
 use crate::relay::Relay;
@@ -19,7 +21,7 @@ use crate::telemetry::Limit;
 use crate::worlds::{Error, Error::Invalid, Publisher, Responses, Source};
 
 /// What a part takes besides its message and its lists.
-const PART_BYTES: usize = 2 * size_of::<PublishRequest>();
+const PART_BYTES: usize = 2 * size_of::<DecodedPart>();
 /// The stream's window may fill while a part of this size is worked on.
 const LARGE_PART_BYTES: usize = 1024 * 1024;
 /// A publisher that is held back is expected to send this many more ticks meanwhile.
@@ -103,7 +105,7 @@ impl Requests {
             source.reserve(&mut tick.memory, PART_BYTES + len + window).await?;
             let Some(message) = self.messages.read(len).await? else { break };
             let weight = weigh::<PublishRequest>(&message, limits.message_entries).await?;
-            let TickHead { number, more } = TickHead::of(&message).await?;
+            let TickHead { number, more } = head_of(&message).await?;
             bytes += len;
             // An empty part takes room too.
             entries += weight.entries() + 1;

@@ -8,7 +8,9 @@ use prost::Message;
 use tokio::sync::OwnedSemaphorePermit;
 use viewcast_core::{Declaration, History};
 use viewcast_proto::publish_request::Request;
-use viewcast_proto::{PublishRequest, Tick, UpdateWorldRequest, ViewerUpdate, cluster::WorldState};
+use viewcast_proto::{
+    DecodedPart, PublishRequest, UpdateWorldRequest, ViewerUpdate, cluster::WorldState,
+};
 
 use crate::memory::Reservation;
 
@@ -33,7 +35,7 @@ pub(crate) trait Journal: Send + Sync {
 /// One tick, which a publisher may have split over several messages.
 #[derive(Default)]
 pub(crate) struct TickParts {
-    parts: Vec<Tick>,
+    parts: Vec<DecodedPart>,
     /// The messages that the parts came in, if they were kept to save a journal the encoding.
     encoded: Vec<Bytes>,
     /// What the parts take, until they are dropped.
@@ -43,17 +45,17 @@ pub(crate) struct TickParts {
 }
 
 impl TickParts {
-    pub fn push(&mut self, part: Tick, encoded: Option<Bytes>) {
+    pub fn push(&mut self, part: DecodedPart, encoded: Option<Bytes>) {
         self.parts.push(part);
         self.encoded.extend(encoded);
     }
 
-    pub fn parts(&self) -> &[Tick] {
+    pub fn parts(&self) -> &[DecodedPart] {
         &self.parts
     }
 
     pub fn viewer_updates(&self) -> impl Iterator<Item = &ViewerUpdate> {
-        self.parts.iter().flat_map(|part| &part.viewers)
+        self.parts.iter().flat_map(|part| &part.tick.viewers)
     }
 
     /// Returns whether any update was dropped.
@@ -61,7 +63,7 @@ impl TickParts {
         if self.viewer_updates().all(&keep) {
             return false;
         }
-        self.parts.iter_mut().for_each(|part| part.viewers.retain(&keep));
+        self.parts.iter_mut().for_each(|part| part.tick.viewers.retain(&keep));
         self.encoded.clear();
         true
     }
@@ -71,7 +73,8 @@ impl TickParts {
         if self.encoded.len() == self.parts.len() {
             return self.encoded.clone();
         }
-        let request = |part: &Tick| PublishRequest { request: Some(Request::Tick(part.clone())) };
+        let request =
+            |part: &DecodedPart| PublishRequest { request: Some(Request::Tick(part.to_tick())) };
         self.parts.iter().map(|part| request(part).encode_to_vec().into()).collect()
     }
 
@@ -79,10 +82,7 @@ impl TickParts {
     pub fn decode(messages: Vec<Bytes>) -> Option<Self> {
         let mut tick = Self::default();
         for message in messages {
-            let Request::Tick(part) = PublishRequest::decode(message).ok()?.request? else {
-                return None;
-            };
-            tick.push(part, None);
+            tick.push(DecodedPart::decode(message).ok()??, None);
         }
         Some(tick)
     }

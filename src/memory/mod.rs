@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub(crate) use weight::{Weight, weigh};
+pub use weight::{Weight, weigh};
 
 /// How long memory is held.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

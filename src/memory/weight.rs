@@ -24,7 +24,7 @@ const MAX_DEPTH: usize = 16;
 static SHAPES: LazyLock<Shapes> = LazyLock::new(Shapes::new);
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Weight {
+pub struct Weight {
     /// What decoding allocates. The values of `bytes` fields stay in the encoded message.
     pub bytes: usize,
     ids: usize,
@@ -37,8 +37,8 @@ impl Weight {
     }
 }
 
-/// Returns `None` if the message is broken protobuf.
-pub(crate) fn weigh<T: Name>(message: &[u8]) -> Option<Weight> {
+/// Returns `None` if the message is broken protobuf, unless that is within a part with no weight.
+pub fn weigh<T: Name>(message: &[u8]) -> Option<Weight> {
     let mut weight = Weight::default();
     SHAPES.weigh(SHAPES.by_name[&format!(".{}", T::full_name())], message, 0, &mut weight)?;
     Some(weight)
@@ -58,7 +58,8 @@ enum Field {
     },
     /// A list or map of messages, with the bytes of its first entry and of each later one.
     Entries {
-        shape: usize,
+        /// This is `None` if there is nothing to weigh within an entry.
+        shape: Option<usize>,
         first: usize,
         later: usize,
     },
@@ -112,7 +113,7 @@ impl Shapes {
                 Field::Entries { shape, first, later } => {
                     sum.ids += IDS_PER_ENTRY;
                     sum.bytes += if is_first { first } else { later };
-                    self.weigh(shape, value, depth + 1, sum)?;
+                    shape.map_or(Some(()), |shape| self.weigh(shape, value, depth + 1, sum))?;
                 }
             }
         }
@@ -147,6 +148,7 @@ impl Protos<'_> {
             fields[field.number() as usize] =
                 match (self.by_name.get(field.type_name()), field.r#type()) {
                     (Some(&shape), _) if is_list => self.entries(shape),
+                    (Some(&shape), _) if self.is_flat(shape) => Field::Plain,
                     (Some(&shape), _) => Field::Nested { shape },
                     (None, Type::String) => Field::Copied,
                     (None, Type::Double | Type::Float) if is_list => Field::Copied,
@@ -159,10 +161,17 @@ impl Protos<'_> {
 
     fn entries(&self, shape: usize) -> Field {
         let size = self.struct_bytes(shape);
-        match self.messages[shape].options.as_ref().is_some_and(|options| options.map_entry()) {
+        let is_map = self.messages[shape].options.as_ref().is_some_and(|it| it.map_entry());
+        let shape = (!self.is_flat(shape)).then_some(shape);
+        match is_map {
             true => Field::Entries { shape, first: MAP_ROOM * size, later: 2 * size },
             false => Field::Entries { shape, first: LIST_ROOM * size, later: size },
         }
+    }
+
+    /// Whether decoding the message allocates nothing, so that weighing need not look into it.
+    fn is_flat(&self, shape: usize) -> bool {
+        self.fields(self.messages[shape]).iter().all(|field| matches!(field, Field::Plain))
     }
 
     /// Roughly the size of the message's struct.

@@ -148,7 +148,7 @@ impl WorldActor {
                 telemetry.ticks.increment(1);
                 telemetry.ticks_coalesced.increment((packing == Packing::Coalesce).into());
                 telemetry.rejections.increment(rejections.len() as u64);
-                let number = tick.parts().first().map_or(0, |part| part.number);
+                let number = tick.parts().first().map_or(0, |part| part.tick.number);
                 if let Some(reply) = queued.reply {
                     reply.send(TickApplied { number, rejections });
                 }

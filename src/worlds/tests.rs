@@ -49,7 +49,7 @@ fn entity(id: u64) -> EntityUpdate {
 
 fn tick(number: u64, entities: Vec<EntityUpdate>) -> TickParts {
     let mut tick = TickParts::default();
-    tick.push(Tick { number, entities, ..Default::default() }, None);
+    tick.push(Tick { number, entities, ..Default::default() }.into(), None);
     tick
 }
 

@@ -128,7 +128,7 @@ impl<S: FrameSink> Replicator<S> {
     /// A bad tick changes nothing.
     pub fn apply(
         &mut self,
-        parts: &[proto::Tick],
+        parts: &[impl proto::AsPart],
         now: Duration,
         packing: Packing,
     ) -> Result<Applied<S>, Error> {

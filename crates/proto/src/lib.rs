@@ -3,6 +3,11 @@
 //! This crate is internal to Viewcast, and any release may change it. A game server generates its
 //! own code from `relay.proto`.
 
+mod entity_table;
+mod part;
+
+pub use entity_table::{BlocksView, EntityView};
+pub use part::{AsPart, DecodedPart, Part, RequestHead, TickHead};
 pub use prost::bytes::Bytes;
 pub use viewcast::v1::*;
 

@@ -89,7 +89,7 @@ impl BenchWorld {
     }
 
     #[inline]
-    pub fn apply(&mut self, parts: &[proto::Tick]) -> Result<()> {
+    pub fn apply(&mut self, parts: &[impl proto::AsPart]) -> Result<()> {
         self.now += self.core.declaration().tick_interval();
         let applied = self.core.apply(parts, self.now, Packing::Now)?;
         ensure!(applied.rejections.is_empty(), "rejected: {:?}", applied.rejections[0]);

@@ -1,16 +1,16 @@
 //! Applies a tick's entity updates and motions.
 
 use foldhash::HashMap;
-use viewcast_proto as proto;
+use viewcast_proto::EntityView;
 
 use super::ChangeSet;
 use super::removals::Removals;
-use crate::expand::{self, EntityEdit, Expanded, Motions, Parent, Rejections, Tick};
+use crate::expand::{self, EntityEdit, Expanded, Motions, Parent, Rejections, Restated, Tick};
 use crate::ids::{EntityId, Slot};
 use crate::prefetch::prefetch;
 use crate::stats::Stats;
 use crate::threads::{self, Pool};
-use crate::world::{Attributes, DirtyFlags, Entities, Tombstones, World};
+use crate::world::{Attributes, DirtyFlags, Entities, Lookup, Reads, Tombstones, World};
 
 const LOOKUPS_PER_JOB: usize = 4096;
 /// How far ahead of a motion its entity is loaded.
@@ -31,15 +31,24 @@ pub(super) fn update(
     // A full tick states each entity whole, so what was asked for earlier no longer counts.
     let forgotten = tick.is_full.then(|| std::mem::take(&mut world.refused_spawns));
     let mut editor = Editor::default();
-    for update in tick.entities() {
-        let expanded = expand::entity(update, tick.is_full, world, rejections);
-        let slot = editor.apply(update, expanded, world, stats);
-        if let Some(slot) = slot {
-            changes.add_events(slot, &update.events, &mut world.entities);
-        }
-        if update.remove {
-            editor.removals.remove(world, EntityId(update.id), slot);
-        }
+    for part in &tick.parts {
+        let mut lookup = Lookup::new(part.entity_ids(), Reads::Everything);
+        part.entities().for_each(|update| {
+            if let Some(slot) = lookup.next(&world.entities)
+                && tick.is_full
+                && let Some(restated) = expand::restated(&update, slot, world)
+            {
+                return restate(&update, restated, world, stats);
+            }
+            let expanded = expand::entity(&update, tick.is_full, world, rejections);
+            let slot = editor.apply(&update, expanded, world, stats);
+            if let Some(slot) = slot {
+                changes.add_events(slot, update.events, &mut world.entities);
+            }
+            if update.remove {
+                editor.removals.remove(world, EntityId(update.id), slot);
+            }
+        });
     }
 
     let Editor { before, given_blocks, mut removals } = editor;
@@ -64,12 +73,25 @@ pub(super) fn update(
     removals
 }
 
+/// Touches only what differs, so that the later stages pass over an entity that is unchanged.
+#[inline(always)]
+fn restate(update: &EntityView<'_>, restated: Restated, world: &mut World, stats: &mut Stats) {
+    let (Restated { slot, position, rotation }, entities) = (restated, &mut world.entities);
+    entities.mark(slot, DirtyFlags::MENTIONED);
+    if position != entities.spatial(slot).position || rotation != entities.rotation(slot) {
+        entities.set_position(slot, Some(position));
+        entities.set_rotation(slot, rotation);
+    }
+    let blocks = update.blocks.iter().map(|(id, data)| (id as u8, data));
+    stats.blocks_encoded += entities.set_blocks(slot, blocks, 0, world.revision);
+}
+
 /// What a tick's entity updates have done so far.
 #[derive(Default)]
 struct Editor {
-    /// Each updated entity's attributes from before the tick, so that only net changes count.
+    /// Each edited entity's attributes from before the tick, so that only net changes count.
     before: Vec<(Slot, Attributes)>,
-    /// The blocks that a full tick has given each entity. The others are cleared at the end.
+    /// The blocks that a full tick has given each entity that has others, which go at the end.
     given_blocks: HashMap<Slot, u64>,
     removals: Removals,
 }
@@ -78,7 +100,7 @@ impl Editor {
     /// Returns the entity, unless the update neither found nor created one.
     fn apply(
         &mut self,
-        update: &proto::EntityUpdate,
+        update: &EntityView<'_>,
         expanded: Expanded,
         world: &mut World,
         stats: &mut Stats,
@@ -88,8 +110,8 @@ impl Editor {
         match expanded {
             Expanded::Edit(edit) => {
                 let slot = self.edit(id, &edit, world);
-                let blocks = update.blocks.iter().filter(|&(&id, _)| edit.sets_block(id));
-                let blocks = blocks.map(|(&id, data)| (id as u8, &data[..]));
+                let blocks = update.blocks.iter().filter(|&(id, _)| edit.sets_block(id));
+                let blocks = blocks.map(|(id, data)| (id as u8, data));
                 stats.blocks_encoded +=
                     world.entities.set_blocks(slot, blocks, edit.cleared_blocks, world.revision);
                 return Some(slot);
@@ -114,10 +136,10 @@ impl Editor {
             Parent::Lost => self.removals.orphan(world, slot),
         }
         let entities = &mut world.entities;
-        if !entities.has(slot, DirtyFlags::MENTIONED) {
+        if !entities.has(slot, DirtyFlags::EDITED) {
             self.before.push((slot, before));
         }
-        entities.mark(slot, DirtyFlags::MENTIONED);
+        entities.mark(slot, DirtyFlags::MENTIONED | DirtyFlags::EDITED);
         if edit.teleports {
             entities.mark(slot, DirtyFlags::TELEPORTED | DirtyFlags::RELEVANCE);
         }
@@ -130,7 +152,8 @@ impl Editor {
         if let Some(rotation) = edit.rotation {
             entities.set_rotation(slot, rotation);
         }
-        if edit.replaces_blocks {
+        let is_left_out = |(id, _): (u8, _)| !edit.sets_block(id.into());
+        if edit.replaces_blocks && entities[slot].blocks.values().any(is_left_out) {
             self.given_blocks.insert(slot, edit.given_blocks);
         } else if let Some(given) = self.given_blocks.get_mut(&slot) {
             *given |= edit.given_blocks;

@@ -217,7 +217,8 @@ impl Fragments {
         let (active, mut count) = (self.active.as_mut_slice(), 0);
         for (index, (change, status)) in changes.iter().zip(&self.statuses).enumerate() {
             active[count] = Slot(index as u32);
-            count += usize::from(!change.is_empty() | status.contains(Status::PENDING));
+            let is_changed = change.intersects(!DirtyFlags::MENTIONED);
+            count += usize::from(is_changed | status.contains(Status::PENDING));
         }
         self.active.truncate(count);
     }

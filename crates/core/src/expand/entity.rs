@@ -3,11 +3,11 @@
 
 use std::fmt::Display;
 
-use viewcast_proto::{self as proto, entity_update};
+use viewcast_proto::EntityView;
 use viewcast_wire::Rotation;
 
 use super::Rejections;
-use super::motion::{BAD_ROTATION, check_position};
+use super::motion::{BAD_ROTATION, check_position, rotation_of};
 use crate::config::{Access, MAX_DISTANCE};
 use crate::ids::{EntityId, Slot};
 use crate::world::{Attributes, DirtyFlags, Relations, World};
@@ -65,7 +65,7 @@ impl EntityEdit {
 /// `world` must already have the edits of the tick's earlier updates.
 #[inline]
 pub(crate) fn entity(
-    update: &proto::EntityUpdate,
+    update: &EntityView<'_>,
     is_full: bool,
     world: &World,
     rejections: &mut Rejections,
@@ -91,14 +91,14 @@ pub(crate) fn entity(
 }
 
 /// Whether the update says what its entity is, which one that merely trails a removal does not.
-fn is_deliberate(update: &proto::EntityUpdate) -> bool {
+fn is_deliberate(update: &EntityView<'_>) -> bool {
     update.class_id.is_some() || update.audience.is_some()
 }
 
 /// Checks the values of one update.
 struct Checker<'a> {
     world: &'a World,
-    update: &'a proto::EntityUpdate,
+    update: &'a EntityView<'a>,
     rejections: &'a mut Rejections,
     is_full: bool,
     slot: Option<Slot>,
@@ -137,8 +137,9 @@ impl Checker<'_> {
         let was_elsewhere =
             |old: Attributes| old.space != attributes.space || old.relations.parent.is_some();
         let rotation = self.rotation();
-        let given_blocks = self.block_mask("blocks", update.blocks.keys());
-        let cleared_blocks = self.block_mask("cleared_blocks", update.cleared_blocks.iter());
+        let given_blocks = self.block_mask("blocks", update.blocks.iter().map(|(id, _)| id));
+        let cleared_blocks =
+            self.block_mask("cleared_blocks", update.cleared_blocks.iter().copied());
         for audience in update.events.iter().filter_map(|event| event.audience) {
             self.audience("events.audience", audience);
         }
@@ -192,7 +193,7 @@ impl Checker<'_> {
                 .audience
                 .map_or(base.audience, |value| self.audience("audience", value)),
             space: update.space.unwrap_or(base.space),
-            relations: update.relations.map_or(base.relations, Relations::from),
+            relations: update.relations.copied().map_or(base.relations, Relations::from),
             range,
             in_combat: update.in_combat.unwrap_or(base.in_combat),
             priority,
@@ -273,13 +274,9 @@ impl Checker<'_> {
     }
 
     fn rotation(&mut self) -> Option<Rotation> {
-        let (field, rotation) = match self.update.rotation? {
-            entity_update::Rotation::Yaw(yaw) => ("yaw", Rotation::Yaw(yaw)),
-            entity_update::Rotation::Orientation(q) => {
-                ("orientation", Rotation::Orientation([q.x, q.y, q.z, q.w]))
-            }
-        };
+        let rotation = rotation_of(self.update.rotation?);
         if !rotation.is_valid() {
+            let field = if matches!(rotation, Rotation::Yaw(_)) { "yaw" } else { "orientation" };
             self.reject(field, BAD_ROTATION);
             return None;
         }
@@ -297,9 +294,9 @@ impl Checker<'_> {
         needed
     }
 
-    fn block_mask<'a>(&mut self, field: &str, ids: impl Iterator<Item = &'a u32>) -> u64 {
+    fn block_mask(&mut self, field: &str, ids: impl Iterator<Item = u32>) -> u64 {
         let mut mask = 0;
-        for &id in ids {
+        for id in ids {
             match self.world.declaration.block_id(id) {
                 Some(id) => mask |= 1 << id,
                 None => self.reject(field, format_args!("block {id} is not declared")),

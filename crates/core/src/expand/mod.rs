@@ -8,6 +8,7 @@
 mod entity;
 mod motion;
 mod rejections;
+mod restated;
 mod snapshot;
 mod tick;
 mod viewer;
@@ -15,6 +16,7 @@ mod viewer;
 pub(crate) use entity::{EntityEdit, Expanded, Parent, entity};
 pub(crate) use motion::Motions;
 pub(crate) use rejections::Rejections;
+pub(crate) use restated::{Restated, restated};
 pub(crate) use snapshot::{Snapshot, SnapshotEntity};
 pub(crate) use tick::Tick;
 pub(crate) use viewer::{Camera, ViewerEdit, viewer};

@@ -1,6 +1,6 @@
 //! Checks positions and rotations.
 
-use viewcast_proto as proto;
+use viewcast_proto::{self as proto, entity_update};
 use viewcast_wire::{MAX_COORDINATE, Precision, Rotation};
 
 use super::Rejections;
@@ -24,6 +24,14 @@ pub(super) fn check_position(
     let limit = (MAX_COORDINATE - 2) as f64 * precision.0;
     let fits = position.iter().all(|at| at.abs() <= limit);
     fits.then_some(position).ok_or(OutOfBounds { position, limit })
+}
+
+#[inline]
+pub(super) fn rotation_of(rotation: entity_update::Rotation) -> Rotation {
+    match rotation {
+        entity_update::Rotation::Yaw(yaw) => Rotation::Yaw(yaw),
+        entity_update::Rotation::Orientation(q) => Rotation::Orientation([q.x, q.y, q.z, q.w]),
+    }
 }
 
 /// A tick's `Motions`, whose columns are known to have matching lengths.

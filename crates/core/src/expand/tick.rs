@@ -1,7 +1,7 @@
 //! Joins a tick's parts, and finds what makes the whole tick bad.
 
 use foldhash::HashMap;
-use viewcast_proto as proto;
+use viewcast_proto::{self as proto, AsPart, EntityView, Part};
 
 use super::Motions;
 use crate::config::Limits;
@@ -11,7 +11,7 @@ use crate::world::{Clock, MAX_SLOTS, World};
 
 /// A tick that the world can take.
 pub(crate) struct Tick<'a> {
-    parts: &'a [proto::Tick],
+    pub parts: Vec<Part<'a>>,
     pub clock: Clock,
     /// The tick replaces the whole world, as a publisher's first always does.
     pub is_full: bool,
@@ -22,11 +22,12 @@ pub(crate) struct Tick<'a> {
 }
 
 impl<'a> Tick<'a> {
-    pub fn new(parts: &'a [proto::Tick], world: &World, limits: &Limits) -> Result<Self, Error> {
-        let first = parts.first().ok_or_else(|| Error::Invalid("a tick has no parts".into()))?;
-        check_order(parts, world)?;
-        for part in parts {
-            part.motions.as_ref().map_or(Ok(()), check_columns)?;
+    pub fn new(parts: &'a [impl AsPart], world: &World, limits: &Limits) -> Result<Self, Error> {
+        let parts: Vec<_> = parts.iter().map(AsPart::as_part).collect();
+        let first = parts.first().ok_or_else(|| Error::Invalid("a tick has no parts".into()))?.tick;
+        check_order(&parts, world)?;
+        for &part in &parts {
+            part.tick.motions.as_ref().map_or(Ok(()), check_columns)?;
             check_payloads(part, limits.payload_bytes)?;
         }
         let implied = || (first.number as f64 * 1e6 / world.declaration.tick_rate).round() as u64;
@@ -35,33 +36,29 @@ impl<'a> Tick<'a> {
         let clock = Clock { tick: first.number, time_micros, ..last };
         let goes_back = clock.is_before(last);
         let tick = Self {
-            parts,
             clock: Clock { restarts: last.restarts + u64::from(goes_back), ..clock },
             is_full: first.full || world.reopened,
             follows_restart: goes_back && world.reopened,
-            rank_now: parts.iter().any(|part| part.rank_now),
+            rank_now: parts.iter().any(|part| part.tick.rank_now),
             max_tombstones: limits.entities,
+            parts,
         };
         tick.check_counts(world, limits)?;
         Ok(tick)
     }
 
-    pub fn entities(&self) -> impl Iterator<Item = &'a proto::EntityUpdate> + Clone {
-        self.parts.iter().flat_map(|part| &part.entities)
-    }
-
     pub fn motions(&self) -> impl Iterator<Item = Motions<'a>> {
-        self.parts.iter().filter_map(|part| part.motions.as_ref().map(Motions::new))
+        self.parts.iter().filter_map(|part| part.tick.motions.as_ref().map(Motions::new))
     }
 
     pub fn viewers(&self) -> impl Iterator<Item = &'a proto::ViewerUpdate> + Clone {
-        self.parts.iter().flat_map(|part| &part.viewers)
+        self.parts.iter().flat_map(|part| &part.tick.viewers)
     }
 
     fn check_counts(&self, world: &World, limits: &Limits) -> Result<(), Error> {
         let World { entities, refused_spawns, viewers, .. } = world;
         // Removed entities keep their slots until the tick ends.
-        let updates = self.entities().count();
+        let updates: usize = self.parts.iter().map(|part| part.entity_count()).sum();
         if entities.len() + updates > MAX_SLOTS {
             return Err(Error::over_fixed_limit(format!(
                 "entities has {updates} updates; with those in the world, the limit is {MAX_SLOTS}"
@@ -70,22 +67,24 @@ impl<'a> Tick<'a> {
         let is_used = |id| entities.slot_of(id).is_some() || refused_spawns.get(id).is_some();
         let exists = |id| !self.is_full && is_used(EntityId(id));
         let count = if self.is_full { 0 } else { entities.len() + refused_spawns.len() };
-        let updates = self.entities().map(|update| (update.id, update.remove));
+        let all = self.parts.iter().flat_map(|part| part.entities());
+        let updates = (updates, all.map(|update| (update.id, update.remove)));
         check_count("entities", Limit::Entities, count, exists, updates, limits.entities)?;
 
         let exists = |id| !self.is_full && viewers.contains_key(&ViewerId(id));
         let count = if self.is_full { 0 } else { viewers.len() };
-        let updates = self.viewers().map(|update| (update.id, update.remove));
+        let updates =
+            (self.viewers().count(), self.viewers().map(|update| (update.id, update.remove)));
         check_count("viewers", Limit::Viewers, count, exists, updates, limits.viewers)
     }
 }
 
-fn check_order(parts: &[proto::Tick], world: &World) -> Result<(), Error> {
-    let number = parts[0].number;
-    if let Some(other) = parts.iter().find(|part| part.number != number) {
+fn check_order(parts: &[Part<'_>], world: &World) -> Result<(), Error> {
+    let number = parts[0].tick.number;
+    if let Some(other) = parts.iter().find(|part| part.tick.number != number) {
         return Err(Error::Invalid(format!(
             "tick.number is {} in a message that continues tick {number}",
-            other.number
+            other.tick.number
         )));
     }
     match world.clock {
@@ -134,30 +133,30 @@ pub(super) fn check_payload(
     }
 }
 
-fn check_payloads(part: &proto::Tick, limit: usize) -> Result<(), Error> {
+fn check_payloads(part: Part<'_>, limit: usize) -> Result<(), Error> {
     let check =
         |field, subject, id, payload: &[u8]| check_payload(field, subject, id, payload, limit);
-    for proto::EntityUpdate { id, blocks, events, .. } in &part.entities {
-        blocks.values().try_for_each(|data| check("blocks", "entity", *id, data))?;
-        events.iter().try_for_each(|event| check("events", "entity", *id, &event.data))?;
-    }
-    for proto::ViewerUpdate { id, messages, input_ack, .. } in &part.viewers {
+    part.entities().try_for_each(|EntityView { id, blocks, events, .. }| {
+        blocks.iter().try_for_each(|(_, data)| check("blocks", "entity", id, data))?;
+        events.iter().try_for_each(|event| check("events", "entity", id, &event.data))
+    })?;
+    for proto::ViewerUpdate { id, messages, input_ack, .. } in &part.tick.viewers {
         messages.iter().try_for_each(|message| check("messages", "viewer", *id, &message.data))?;
         input_ack.iter().try_for_each(|ack| check("input_ack", "viewer", *id, &ack.state))?;
     }
     Ok(())
 }
 
-/// `updates` are (id, remove). An update that will be refused for a bad value still counts.
+/// `updates` are (id, remove), `len` of them. An update that will be refused for a bad value still counts.
 fn check_count(
     field: &str,
     which: Limit,
     count: usize,
     exists: impl Fn(u64) -> bool,
-    updates: impl Iterator<Item = (u64, bool)> + Clone,
+    (len, updates): (usize, impl Iterator<Item = (u64, bool)>),
     limit: usize,
 ) -> Result<(), Error> {
-    if count + updates.clone().count() <= limit {
+    if count + len <= limit {
         return Ok(());
     }
     let is_removed: HashMap<u64, bool> = updates.collect();

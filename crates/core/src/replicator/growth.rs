@@ -3,7 +3,7 @@
 //! An update counts even if it will be rejected, and a removal frees none of its descendants.
 
 use foldhash::{HashMap, HashSet};
-use viewcast_proto::{self as proto, cluster};
+use viewcast_proto::{self as proto, AsPart, EntityView, cluster};
 
 use super::Replicator;
 use super::memory::{
@@ -13,7 +13,7 @@ use crate::apply::History;
 use crate::config::Declaration;
 use crate::ids::{EntityId, Slot, ViewerId};
 use crate::sink::FrameSink;
-use crate::world::{Blocks, ListIndex, World};
+use crate::world::{Blocks, ListIndex, Lookup, Reads, World};
 
 /// What applying keeps about an updated entity until the tick ends.
 const UPDATE_WORK_BYTES: usize = 176;
@@ -39,30 +39,35 @@ pub struct Growth {
 impl<S: FrameSink> Replicator<S> {
     /// The growth from [`apply`](Self::apply). The time that this takes follows the tick's updates,
     /// and its motions take none unless they may wake more entities than there is room for.
-    pub fn growth(&self, parts: &[proto::Tick]) -> Growth {
+    pub fn growth(&self, parts: &[impl AsPart]) -> Growth {
         let mut tally = Tally::new(&self.world);
-        for part in parts {
-            part.entities.iter().for_each(|update| tally.entity_update(update));
-            part.viewers.iter().for_each(|update| tally.viewer_update(update));
+        for part in parts.iter().map(AsPart::as_part) {
+            let mut lookup = Lookup::new(part.entity_ids(), Reads::Blocks);
+            part.entities().for_each(|update| {
+                tally.entity_update(&update, lookup.next(&self.world.entities));
+            });
+            part.tick.viewers.iter().for_each(|update| tally.viewer_update(update));
         }
-        let is_full = self.world.reopened || parts.first().is_some_and(|first| first.full);
+        let is_full =
+            self.world.reopened || parts.first().is_some_and(|first| first.as_part().tick.full);
         self.total(&tally, is_full, &self.world.declaration, self.waking(parts))
     }
 
     /// How many entities the tick may wake, or 0 if they surely have room.
-    fn waking(&self, parts: &[proto::Tick]) -> usize {
-        let updates = || parts.iter().flat_map(|part| &part.entities);
-        let rows = || parts.iter().flat_map(|part| &part.motions).flat_map(|it| &it.ids);
-        if self.has_room_to_wake(updates().count() + rows().count()) {
+    fn waking(&self, parts: &[impl AsPart]) -> usize {
+        let parts = || parts.iter().map(AsPart::as_part);
+        let rows = || parts().flat_map(|part| &part.tick.motions).flat_map(|it| &it.ids);
+        let updates: usize = parts().map(|part| part.entity_count()).sum();
+        if self.has_room_to_wake(updates + rows().count()) {
             return 0;
         }
         let entities = &self.world.entities;
-        let moves = |update: &proto::EntityUpdate, slot| {
+        let moves = |update: &EntityView<'_>, slot| {
             let stays = |to: proto::Vec3| [to.x, to.y, to.z] == entities.spatial(slot).position;
             update.rotation.is_some() || !update.position.is_none_or(stays)
         };
-        let updated = updates().filter_map(|update| {
-            entities.slot_of(EntityId(update.id)).filter(|&slot| moves(update, slot))
+        let updated = parts().flat_map(|part| part.entities()).filter_map(|update| {
+            entities.slot_of(EntityId(update.id)).filter(|&slot| moves(&update, slot))
         });
         let moved = updated.chain(rows().filter_map(|&id| entities.slot_of(EntityId(id))));
         moved.filter(|&slot| !self.fragments.baseline(slot).is_awake()).count()
@@ -175,9 +180,10 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn entity_update(&mut self, update: &proto::EntityUpdate) {
+    #[inline(always)]
+    fn entity_update(&mut self, update: &EntityView<'_>, slot: Option<Slot>) {
         let (entities, known) = (&self.world.entities, self.exists.get(&update.id).copied());
-        let slot = entities.slot_of(EntityId(update.id)).filter(|_| known.is_none());
+        let slot = slot.filter(|_| known.is_none());
         let existed = known.unwrap_or(slot.is_some());
         let only_removes = update.remove && update.position.is_none() && update.events.is_empty();
         self.spawns += usize::from(!existed && !only_removes);
@@ -187,7 +193,7 @@ impl<'a> Tally<'a> {
         self.work += UPDATE_WORK_BYTES + update.events.len() * EVENT_WORK_BYTES;
         self.events += update.events.iter().map(|event| event.data.len()).sum::<usize>();
         let freed_before = self.freed;
-        self.entity(slot, update.space, update.blocks.iter().map(|(&id, data)| (id, &data[..])));
+        self.entity(slot, update.space, update.blocks.iter());
 
         let Some(slot) = slot else { return };
         let blocks = &entities[slot].blocks;
@@ -197,7 +203,7 @@ impl<'a> Tally<'a> {
         }
         if !update.cleared_blocks.is_empty() {
             let is_cleared =
-                |id| update.cleared_blocks.contains(&id) && !update.blocks.contains_key(&id);
+                |id| update.cleared_blocks.contains(&id) && !update.blocks.contains(id);
             let cleared = blocks.values().filter(|&(id, _)| is_cleared(id.into()));
             self.freed += cleared.map(|(_, data)| data.len()).sum::<usize>();
         }
@@ -206,6 +212,7 @@ impl<'a> Tally<'a> {
         }
     }
 
+    #[inline(always)]
     fn entity<'b>(
         &mut self,
         slot: Option<Slot>,

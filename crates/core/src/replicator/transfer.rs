@@ -13,7 +13,7 @@ use crate::world::Clock;
 
 impl<S: FrameSink> Replicator<S> {
     /// The refusal that [`apply`](Self::apply) would give.
-    pub fn check(&self, parts: &[proto::Tick]) -> Result<(), Error> {
+    pub fn check(&self, parts: &[impl proto::AsPart]) -> Result<(), Error> {
         Tick::new(parts, &self.world, &self.limits).map(drop)
     }
 

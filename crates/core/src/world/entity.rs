@@ -138,6 +138,8 @@ bitflags! {
         const RELINKED = 1 << 10;
         /// Another entity had the same id in this revision too.
         const ID_REUSED = 1 << 11;
+        /// An update did more than restate the entity, so its earlier attributes are noted.
+        const EDITED = 1 << 12;
     }
 }
 

@@ -13,6 +13,7 @@ mod grid;
 mod hidden;
 mod hierarchy;
 mod list_index;
+mod lookup;
 mod permission;
 mod refused_spawns;
 mod reuse;
@@ -33,6 +34,7 @@ pub(crate) use entity::{Attributes, DirtyFlags, EntityFlags, Relations, Spatial}
 pub(crate) use grid::{Grid, Member};
 pub(crate) use hierarchy::{MAX_ANCESTORS, MAX_ANCESTRY};
 pub(crate) use list_index::ListIndex;
+pub(crate) use lookup::{Lookup, Reads};
 pub(crate) use refused_spawns::RefusedSpawns;
 pub(crate) use reuse::{Segment, Segments};
 pub(crate) use store::{Entities, MAX_SLOTS};

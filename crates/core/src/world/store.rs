@@ -16,6 +16,7 @@ use super::seats::Seats;
 use crate::collections::{MultiMap, Trim};
 use crate::config::{Access, Declaration};
 use crate::ids::{EntityId, Revision, Slot, ViewerId, stable_hash};
+use crate::prefetch::prefetch;
 
 /// A view packs a slot and more into 32 bits.
 pub(crate) const MAX_SLOTS: usize = 1 << 25;
@@ -114,6 +115,13 @@ impl Entities {
     /// Whether there are so many entities that reading them at random misses the cache.
     pub fn outgrow_cache(&self) -> bool {
         self.slot_count() > 8192
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, slot: Slot) {
+        prefetch(&self[slot]);
+        prefetch(self.spatial(slot));
+        prefetch(&self.rotations[slot.0 as usize]);
     }
 
     /// Indexed by slot.

@@ -49,7 +49,10 @@ fn numbers_must_rise_and_agree_between_parts() {
 #[test]
 fn a_tick_needs_a_part() {
     let mut game = game();
-    assert_invalid(&game.core.apply(&[], game.now, Packing::Now).err().unwrap(), "parts");
+    assert_invalid(
+        &game.core.apply(&[] as &[Tick], game.now, Packing::Now).err().unwrap(),
+        "parts",
+    );
 }
 
 #[test]

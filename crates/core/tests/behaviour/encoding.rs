@@ -84,6 +84,25 @@ fn a_full_tick_that_changes_nothing_costs_what_an_empty_one_does() {
 }
 
 #[test]
+fn what_follows_a_restatement_in_a_full_tick_still_counts() {
+    let cast = || [1, 2, 3, 4].map(|id| at(id, 1.0).block(PUBLIC, "a"));
+    let mut game = TestWorld::new(&world(), cast());
+    let later = [
+        entity(1).in_space(7),
+        entity(2).removed(),
+        at(2, 2.0),
+        at(3, 3.0),
+        entity(4).block(PUBLIC, "b"),
+    ];
+    let updates = [at(ME, 0.0)].into_iter().chain(cast()).chain(later);
+    game.publish(Tick { full: true, ..changes(updates, [player(ME)]) });
+    let me = game.me();
+    assert!(!me.holds(1));
+    assert_eq!([2, 3, 4].map(|id| me.x(id)), [2.0, 3.0, 1.0]);
+    assert_eq!([2, 3, 4].map(|id| me.block(id, PUBLIC)), [None, Some("a"), Some("b")]);
+}
+
+#[test]
 fn deltas_do_not_drift() {
     let mut game = TestWorld::new(&world(), [at(ME, 1e9)]);
     for step in 1..=5_000 {
