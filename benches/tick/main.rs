@@ -6,6 +6,7 @@ mod changes;
 mod cost;
 mod extras;
 mod floor;
+mod full;
 mod scaling;
 mod threads;
 mod tracks;
@@ -31,7 +32,7 @@ const THREADS: &str = "threads";
 /// Measures ticks on one thread, and checks what a sample of the viewers receives.
 #[derive(Parser)]
 struct Args {
-    /// Workloads, cases, `scaling`, `changes`, `threads` and `tracks`. Default: all but `tracks`; with --json, the workloads.
+    /// Workloads, cases, `scaling`, `changes`, `threads`, `full` and `tracks`. Default: all but `tracks`; with --json, the workloads.
     #[arg(value_parser = names())]
     names: Vec<String>,
     /// What the workloads also do in every tick.
@@ -52,6 +53,7 @@ fn names() -> PossibleValuesParser {
         ALL_CASES,
         ALL_CHANGES,
         THREADS,
+        full::NAME,
         tracks::NAME,
     ]))
 }
@@ -118,6 +120,11 @@ fn run(args: &Args) -> Result<()> {
             let point = changes::measure(case, divisor)?;
             println!("{}", if args.json { point.to_json() } else { point.to_row() });
         }
+    }
+
+    // It tunes the allocator for good, so it comes last.
+    if named(full::NAME) || (everything && !args.json) {
+        full::run(args.json)?;
     }
     Ok(())
 }
