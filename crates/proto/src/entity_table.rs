@@ -125,7 +125,7 @@ impl EntityTable {
             blocks[first_block..].reverse();
             blocks[first_block..].sort_by_key(|block| block.id);
             let mut end = first_block + 1;
-            for index in end..blocks.len() {
+            for index in first_block + 1..blocks.len() {
                 if blocks[index].id != blocks[end - 1].id {
                     blocks[end] = blocks[index];
                     end += 1;
