@@ -13,7 +13,9 @@ const CLOCK_SLACK_MICROS: u64 = 2;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Enter,
-    /// Motion, blocks, class, parent and rest.
+    /// Codes, samples, poses, waking and rest.
+    Motion,
+    /// Blocks, class and parent.
     Value,
     /// Blocks that were cleared, or that the viewer lost access to.
     Clear,
@@ -94,7 +96,7 @@ impl Checker {
     fn classify(&mut self, item: Item<'_>) -> (Kind, Option<u64>) {
         let record = match item {
             Item::Motion { handle, .. } => {
-                return (Kind::Value, self.handles.get(&handle).copied());
+                return (Kind::Motion, self.handles.get(&handle).copied());
             }
             Item::Record(record) => record,
         };
@@ -103,18 +105,17 @@ impl Checker {
                 self.handles.insert(handle, id);
                 (Kind::Enter, handle)
             }
-            Record::Traits { handle, .. }
-            | Record::Pose { handle, .. }
-            | Record::Block { handle, .. }
+            Record::Pose { handle, .. }
             | Record::Wake { handle, .. }
-            | Record::Rest { handle, .. } => (Kind::Value, handle),
+            | Record::Rest { handle, .. } => (Kind::Motion, handle),
+            Record::Traits { handle, .. } | Record::Block { handle, .. } => (Kind::Value, handle),
             Record::Install { handle } => (Kind::Install, handle),
             Record::ClearBlocks { handle, .. } => (Kind::Clear, handle),
             Record::Rate { handle, .. } => (Kind::Rate, handle),
             Record::Event { handle, .. } | Record::Leave { handle, .. } => (Kind::Urgent, handle),
             Record::InputAck { .. } => return (Kind::Ack, None),
             Record::Piece { .. } => return (Kind::Piece, None),
-            Record::Motions | Record::Samples { .. } => return (Kind::Value, None),
+            Record::Motions | Record::Samples { .. } => return (Kind::Motion, None),
             Record::Message { .. } | Record::Missed | Record::Avatar { .. } | Record::Discard => {
                 return (Kind::Urgent, None);
             }
