@@ -88,9 +88,10 @@ impl ByteBudget {
         earned * REPAYMENT_SHARE >= self.depth - self.tokens + self.debt
     }
 
-    pub fn spend(&mut self, state_bytes: usize, urgent_bytes: usize) {
+    /// Urgent bytes are paid from what state has left, but not from what it has `reserved`.
+    pub fn spend(&mut self, state_bytes: usize, urgent_bytes: usize, reserved: usize) {
         self.tokens -= state_bytes as f64;
-        let paid = (urgent_bytes as f64).min(self.tokens.max(0.0));
+        let paid = (urgent_bytes as f64).min((self.tokens - reserved as f64).max(0.0));
         self.tokens -= paid;
         self.debt = (self.debt + urgent_bytes as f64 - paid).min(self.rate * MAX_DEBT_SECONDS);
     }
@@ -137,12 +138,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn urgent_bytes_become_debt_rather_than_take_what_state_has_reserved() {
+        let mut budget = ByteBudget::default();
+        assert_eq!(budget.refill(1000, 20.0, Duration::ZERO).bytes, 250);
+        budget.spend(100, 400, 60);
+        assert_eq!(budget.refill(1000, 20.0, Duration::ZERO).bytes, 60);
+        assert_eq!(budget.debt, 310.0);
+    }
+
+    #[test]
     fn saved_budgets_are_bounded_and_last_until_they_have_recovered() {
         let mut saved = SavedBudgets::default();
         for id in 0..MAX_SAVED as u64 + 10 {
             let mut budget = ByteBudget::default();
             budget.refill(1000, 20.0, Duration::ZERO);
-            budget.spend(if id == 0 { 5000 } else { 250 }, 0);
+            budget.spend(if id == 0 { 5000 } else { 250 }, 0, 0);
             saved.save(ViewerId(id), budget);
         }
         let kept = [0, 1, 4, 7].map(|seconds| {

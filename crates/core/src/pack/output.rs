@@ -154,7 +154,11 @@ impl<'a> Output<'a> {
     /// Charges the connection for the revision's frames and datagrams.
     pub fn charge(self, bytes: usize) {
         self.stats.frame_bytes += bytes as u64;
-        self.flow.budget.spend(self.state_bytes, bytes.saturating_sub(self.state_bytes));
+        self.flow.budget.spend(
+            self.state_bytes,
+            bytes.saturating_sub(self.state_bytes),
+            self.reserved,
+        );
         if !self.sink_is_ready {
             self.flow.backlog_bytes += bytes;
         }
