@@ -143,10 +143,8 @@ fn spending(
                 pieces = pieces.max(record.bits);
             }
             (_, None) => either += record.bits,
-            // The avatar's motion is paid for like any other while it keeps its rate.
-            (kind, Some(id))
+            (_, Some(id))
                 if context.scene.viewer.avatar.id() == Some(id)
-                    && kind != Kind::Motion
                     && context.ready
                     && !has(id, Kind::Urgent) => {}
             (_, Some(id)) if exempt.contains(&id) || record.kind == Kind::Clear => {

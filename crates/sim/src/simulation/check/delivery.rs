@@ -13,9 +13,7 @@ const CLOCK_SLACK_MICROS: u64 = 2;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Enter,
-    /// Codes, samples, poses, waking and rest.
-    Motion,
-    /// Blocks, class and parent.
+    /// Motion, blocks, class, parent and rest.
     Value,
     /// Blocks that were cleared, or that the viewer lost access to.
     Clear,
@@ -96,7 +94,7 @@ impl Checker {
     fn classify(&mut self, item: Item<'_>) -> (Kind, Option<u64>) {
         let record = match item {
             Item::Motion { handle, .. } => {
-                return (Kind::Motion, self.handles.get(&handle).copied());
+                return (Kind::Value, self.handles.get(&handle).copied());
             }
             Item::Record(record) => record,
         };
@@ -105,17 +103,18 @@ impl Checker {
                 self.handles.insert(handle, id);
                 (Kind::Enter, handle)
             }
-            Record::Pose { handle, .. }
+            Record::Traits { handle, .. }
+            | Record::Pose { handle, .. }
+            | Record::Block { handle, .. }
             | Record::Wake { handle, .. }
-            | Record::Rest { handle, .. } => (Kind::Motion, handle),
-            Record::Traits { handle, .. } | Record::Block { handle, .. } => (Kind::Value, handle),
+            | Record::Rest { handle, .. } => (Kind::Value, handle),
             Record::Install { handle } => (Kind::Install, handle),
             Record::ClearBlocks { handle, .. } => (Kind::Clear, handle),
             Record::Rate { handle, .. } => (Kind::Rate, handle),
             Record::Event { handle, .. } | Record::Leave { handle, .. } => (Kind::Urgent, handle),
             Record::InputAck { .. } => return (Kind::Ack, None),
             Record::Piece { .. } => return (Kind::Piece, None),
-            Record::Motions | Record::Samples { .. } => return (Kind::Motion, None),
+            Record::Motions | Record::Samples { .. } => return (Kind::Value, None),
             Record::Message { .. } | Record::Missed | Record::Avatar { .. } | Record::Discard => {
                 return (Kind::Urgent, None);
             }

@@ -195,9 +195,8 @@ impl Checker {
             return Ok(());
         };
         let mut later = delivery.records[came..].iter().filter(|r| r.id == Some(avatar));
-        let is_first = later.any(|record| {
-            matches!(record.kind, Kind::Enter | Kind::Motion | Kind::Value | Kind::Install)
-        });
+        let is_first =
+            later.any(|record| matches!(record.kind, Kind::Enter | Kind::Value | Kind::Install));
         ensure!(!is_first, "its input ack came before its avatar's state");
         ensure!(self.is_current(avatar, context), "its input ack came without its avatar's state");
         seen.note(Situation::AckWithAvatar);

@@ -278,10 +278,7 @@ impl Checker {
             let mut kinds = delivery.records.iter().filter(|r| r.id == Some(id)).map(|r| r.kind);
             let is_repeated = kinds
                 .find(|kind| {
-                    matches!(
-                        kind,
-                        Kind::Enter | Kind::Motion | Kind::Value | Kind::Install | Kind::Clear
-                    )
+                    matches!(kind, Kind::Enter | Kind::Value | Kind::Install | Kind::Clear)
                 })
                 .is_some_and(|first| first != Kind::Enter);
             ensure!(!is_repeated, "encoded once: resent {entity:?}");
