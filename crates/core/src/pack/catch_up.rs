@@ -170,7 +170,12 @@ impl<'a> StateWriter<'a, '_> {
                 Some(whole) => {
                     (changes.known, changes.since) = (readable(whole.access), whole.revision)
                 }
-                None if urgency == Urgency::Urgent => self.discard_transfer(slot),
+                // A budget that has been lifted lets the blocks go whole after all.
+                None if urgency == Urgency::Urgent
+                    || changes.value_bytes() <= self.out.allowance_left() =>
+                {
+                    self.discard_transfer(slot);
+                }
                 None => return None,
             }
         }
