@@ -77,7 +77,7 @@ pub(super) fn update(
 #[inline(always)]
 fn restate(update: &EntityView<'_>, restated: Restated, world: &mut World, stats: &mut Stats) {
     let (Restated { slot, position, rotation }, entities) = (restated, &mut world.entities);
-    entities.mark(slot, DirtyFlags::MENTIONED);
+    entities.mark(slot, DirtyFlags::MENTIONED | DirtyFlags::RESTATED);
     if position != entities.spatial(slot).position || rotation != entities.rotation(slot) {
         entities.set_position(slot, Some(position));
         entities.set_rotation(slot, rotation);

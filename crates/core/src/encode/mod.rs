@@ -217,7 +217,7 @@ impl Fragments {
         let (active, mut count) = (self.active.as_mut_slice(), 0);
         for (index, (change, status)) in changes.iter().zip(&self.statuses).enumerate() {
             active[count] = Slot(index as u32);
-            let is_changed = change.intersects(!DirtyFlags::MENTIONED);
+            let is_changed = change.intersects(!(DirtyFlags::MENTIONED | DirtyFlags::RESTATED));
             count += usize::from(is_changed | status.contains(Status::PENDING));
         }
         self.active.truncate(count);

@@ -140,12 +140,15 @@ bitflags! {
         const ID_REUSED = 1 << 11;
         /// An update did more than restate the entity, so its earlier attributes are noted.
         const EDITED = 1 << 12;
+        /// A full tick repeated the entity. This counts as `POSED`, but alone needs no encoding.
+        const RESTATED = 1 << 13;
     }
 }
 
 impl DirtyFlags {
     /// The changes that may give an entity another pose. Its class decides how a rotation is packed.
-    pub const MOTION: Self = Self::POSED.union(Self::TELEPORTED).union(Self::CLASS_OR_PARENT);
+    pub const MOTION: Self =
+        Self::POSED.union(Self::RESTATED).union(Self::TELEPORTED).union(Self::CLASS_OR_PARENT);
 }
 
 impl EntityFlags {

@@ -48,6 +48,22 @@ fn secrets_in_a_large_crowd_leave_no_trace_whatever_the_budget() {
 }
 
 #[test]
+fn a_secret_block_does_not_change_how_a_repeated_entity_leaves() {
+    let world = tuned(|_, policy| policy.full_rate_cap = Some(0));
+    let [with, without] = [true, false].map(|has_secret| {
+        let mut game = TestWorld::new(&world, [at(1, 1.0)]);
+        let moved = at(1, 2.0);
+        game.update([if has_secret { moved.block(OWNER, "gone next") } else { moved }]);
+        // The entity comes to rest in the tick that repeats and removes it.
+        (0..3).for_each(|_| game.update([]));
+        let updates = [at(ME, 0.0), at(1, 2.0), entity(1).removed()];
+        game.publish(Tick { full: true, ..changes(updates, [player(ME)]) });
+        game.me().bytes.clone()
+    });
+    assert_eq!(with, without);
+}
+
+#[test]
 fn a_secret_child_of_the_avatar_does_not_change_when_others_leave() {
     let world = tuned(|classes, policy| {
         (classes[0].budget, policy.pass_interval_seconds) = (1, Some(3_600.0));
