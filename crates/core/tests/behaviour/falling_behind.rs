@@ -8,9 +8,10 @@ const MOVERS: RangeInclusive<u64> = 1..=150;
 /// Stands where [`ME`] does, and is never held back.
 const OTHER: u64 = 1_000;
 
-/// Lower ids are nearer. Each moves in every tick, at an uneven pace.
+/// Lower ids are nearer. Each moves in every tick, at an uneven pace, and never to where it has been:
+/// a client does not count an update that changes nothing.
 fn x(id: u64, tick: u64) -> f64 {
-    (50 * id + 10 * (tick % 2) + (tick * tick * id) % 7) as f64 / 100.0
+    (50 * id + 7 * tick + (tick * tick * id) % 7) as f64 / 100.0
 }
 
 fn crowd() -> TestWorld {
