@@ -20,9 +20,8 @@ pub(crate) struct MotionBaseline {
     pub(super) rates: Box<[RateState]>,
     /// The entity has a position or a rotation.
     pub is_posed: bool,
-    /// The lanes have a code for the entity, as of their last revision and the one before.
+    /// The lanes have a code for the entity, as of the last revision that was written to them.
     pub(super) is_followed: bool,
-    pub(super) was_followed: bool,
     /// Spreads the turns of a rate over its ticks.
     pub(super) phase: u8,
     pub(super) moved: Revision,

@@ -82,8 +82,7 @@ pub(crate) struct Fragments {
     /// These two are indexed by slot.
     baselines: Vec<MotionBaseline>,
     statuses: Vec<Status>,
-    /// The rates that the baselines have states for, and how many baselines have them.
-    rates: Layout,
+    /// How many baselines have states for the lanes' rates.
     awake: usize,
     /// The widths that each class's rotations have been packed into.
     widths: Vec<(u32, RotationWidths)>,
@@ -154,8 +153,8 @@ impl Fragments {
         let Occasion { ticks, coalesce, for_datagrams, .. } = occasion;
         let (declaration, slot_count) = (&world.declaration, world.entities.slot_count());
         let layout = Layout::new(declaration.policy.rates(), for_datagrams, slot_count);
-        self.lanes.begin(layout, &self.active);
         self.follow_rates(layout);
+        self.lanes.begin(layout, &self.active);
         self.baselines.resize(slot_count, MotionBaseline::default());
         self.statuses.resize(slot_count, Status::empty());
 
@@ -175,7 +174,7 @@ impl Fragments {
 
     /// No viewer follows a new rate yet, so it can start from any other's state.
     fn follow_rates(&mut self, new: Layout) {
-        let old = std::mem::replace(&mut self.rates, new);
+        let old = self.lanes.layout;
         if old.rates != new.rates {
             for baseline in self.baselines.iter_mut().filter(|baseline| !baseline.rates.is_empty())
             {
@@ -227,8 +226,7 @@ impl Fragments {
     pub fn compact(&mut self, compaction: &Compaction) {
         compaction.shrink(&mut self.baselines);
         compaction.shrink(&mut self.statuses);
-        self.lanes = Lanes::default();
-        let Layout { rates, for_datagrams, .. } = self.rates;
+        let Layout { rates, for_datagrams, .. } = std::mem::take(&mut self.lanes).layout;
         self.lanes.begin(Layout::new(rates, for_datagrams, self.baselines.len()), &[]);
         self.active = Vec::new();
     }
@@ -242,7 +240,7 @@ impl Fragments {
     pub fn memory_bytes(&self) -> usize {
         self.events.len()
             + self.lanes.memory_bytes()
-            + self.awake * bytes_to_wake(self.rates.rate_count())
+            + self.awake * bytes_to_wake(self.lanes.layout.rate_count())
     }
 
     /// How many entities have the memory that motion takes.
@@ -275,7 +273,7 @@ impl Fragments {
     #[inline]
     fn rate_state(&self, slot: Slot, shift: u8) -> Option<&RateState> {
         let baseline = self.baseline(slot);
-        let state = baseline.rates.get(self.rates.lane(shift, Delivery::Reliable));
+        let state = baseline.rates.get(self.lanes.layout.lane(shift, Delivery::Reliable));
         state.filter(|_| baseline.is_posed)
     }
 

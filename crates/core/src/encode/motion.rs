@@ -103,7 +103,7 @@ impl Step {
             extrapolator.skip();
         }
         if restarts || baseline.woke > self.since {
-            let (lane, follows_wake) = (lane as u8, !baseline.was_followed && !restarts);
+            let (lane, follows_wake) = (lane as u8, !baseline.is_followed && !restarts);
             let due = DueFragment::Motion { lane, follows_wake, has_pose: restarts, restarts };
             lanes.outcome.fragments.push((slot, due));
         }

@@ -86,10 +86,10 @@ impl Shard<'_> {
             }
             let (baseline, change) = (&mut self.baselines[index(slot)], dirty[slot.0 as usize]);
             let had_rates = !baseline.rates.is_empty();
-            baseline.was_followed = baseline.is_followed;
             let rate_count = self.lanes.layout.rate_count();
             let moved = baseline.advance(slot, change | repack, world, now, rate_count);
             stats.motions_encoded += u64::from(moved);
+            let was_followed = baseline.is_followed;
             if !(coalesce || change.contains(DirtyFlags::SPAWNED)) {
                 write_words(slot, baseline, change, &context.step, &mut self.lanes);
             }
@@ -101,8 +101,8 @@ impl Shard<'_> {
             self.lanes.outcome.woken +=
                 isize::from(!baseline.rates.is_empty()) - isize::from(had_rates);
             let status = &mut self.statuses[index(slot)];
-            status.set(Status::PENDING, is_pending || (baseline.was_followed && !is_removed));
-            status.set(Status::WAS_FOLLOWED, baseline.was_followed);
+            status.set(Status::PENDING, is_pending || (was_followed && !is_removed));
+            status.set(Status::WAS_FOLLOWED, was_followed);
         }
     }
 }
@@ -118,9 +118,7 @@ fn write_words(
     if baseline.details_changed > step.since {
         lanes.outcome.fragments.push((slot, DueFragment::Blocks));
     }
-    if !(baseline.was_followed
-        || baseline.may_be_unsent(step.since)
-        || baseline.rested > step.since)
+    if !(baseline.is_followed || baseline.may_be_unsent(step.since) || baseline.rested > step.since)
     {
         return;
     }
@@ -128,7 +126,7 @@ fn write_words(
     let is_removed = change.contains(DirtyFlags::REMOVED);
     if !is_removed || change.intersects(DirtyFlags::MOTION) {
         step.write(slot, baseline, is_removed, lanes);
-    } else if baseline.was_followed {
+    } else if baseline.is_followed {
         // A client would take late motion before a leave for the entity's last position.
         (0..lanes.layout.rate_count()).for_each(|lane| lanes.set(lane, slot, Word::SKIP));
     }
